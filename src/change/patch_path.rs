@@ -1,0 +1,53 @@
+//! File names as patches write them.
+
+use bstr::ByteSlice;
+
+/// The name after `---`, `+++`, `rename from` or `rename to`. `None` for `/dev/null`.
+pub fn name(field: &[u8]) -> Option<String> {
+    // `diff -u` puts a time after a tab, and git a lone tab after a name with spaces.
+    let bytes = unquote(field).map_or_else(|| field.split_str("\t").next().unwrap_or(field).to_vec(), |(name, _)| name);
+    (bytes != b"/dev/null").then(|| bytes.to_str_lossy().into_owned())
+}
+
+/// The two names after `diff --git`. They may hold spaces, but when they differ, later lines give them again.
+pub fn pair(field: &[u8]) -> (Option<String>, Option<String>) {
+    if let Some((old, rest)) = unquote(field) {
+        return (Some(old.to_str_lossy().into_owned()), name(rest.trim_ascii_start()));
+    }
+    let middle = field.len() / 2;
+    let split = field.find(" \"").or((field.get(middle) == Some(&b' ')).then_some(middle)).or(field.find(" b/"));
+    split.map_or((None, None), |space| (name(&field[..space]), name(&field[space + 1..])))
+}
+
+/// Drops `a/` and `b/`, or whichever prefixes the two names differ by.
+pub fn without_prefixes(old: Option<String>, new: Option<String>) -> Option<String> {
+    let tail = |name: &str| name.split_once('/').map(|(_, tail)| tail.to_owned());
+    match (old, new) {
+        (Some(old), Some(new)) if old == new => Some(new),
+        (Some(old), Some(new)) if tail(&old) == tail(&new) => tail(&new).or(Some(new)),
+        (_, Some(new)) => Some(new.strip_prefix("b/").unwrap_or(&new).to_owned()),
+        (Some(old), None) => Some(old.strip_prefix("a/").unwrap_or(&old).to_owned()),
+        (None, None) => None,
+    }
+}
+
+/// A name in C's quoting, and what follows it.
+fn unquote(field: &[u8]) -> Option<(Vec<u8>, &[u8])> {
+    let mut rest = field.strip_prefix(b"\"")?;
+    let mut name = Vec::new();
+    loop {
+        let (byte, tail) = match rest {
+            [b'"', tail @ ..] => return Some((name, tail)),
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', tail @ ..] => {
+                ((high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'), tail)
+            }
+            [b'\\', letter, tail @ ..] => {
+                (b"abtnvfr".find_byte(*letter).map_or(*letter, |index| b"\x07\x08\t\n\x0b\x0c\r"[index]), tail)
+            }
+            [byte, tail @ ..] => (*byte, tail),
+            [] => return None,
+        };
+        name.push(byte);
+        rest = tail;
+    }
+}

@@ -1,0 +1,82 @@
+//! GitHub and GitLab behind one trait. Their quirks end here.
+
+mod types;
+
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+pub use types::*;
+
+use crate::{
+    git::{Oid, Remote},
+    record::CiCheck,
+};
+
+pub type Result<T> = std::result::Result<T, ForgeError>;
+
+/// One repository on a forge.
+///
+/// Reads follow every page and retry by themselves. A write is sent again only after a rate limit, which is known not
+/// to have applied it: after `Unavailable` the caller looks before it tries again. A write that finds its work already
+/// done succeeds.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    fn dialect(&self) -> Dialect;
+    /// `owner/name`, with any subgroups.
+    fn project(&self) -> &str;
+    fn remote(&self) -> Remote;
+
+    async fn pull(&self, number: u64) -> Result<Pull>;
+    async fn branch(&self, name: &str) -> Result<Branch>;
+    /// A person who is no member has `Role::None`; only a failed lookup is an error.
+    async fn role(&self, account: &Account) -> Result<Role>;
+    async fn conversation(&self, pull: &Pull) -> Result<Conversation>;
+    /// The latest time known to be no later than the push of the head, to tell which commit a command was meant for.
+    async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>>;
+    /// The newest status of each name. Where jobs are statuses, they are included.
+    async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>>;
+    /// CI on the head, given its statuses, without this job and whatever waits for it.
+    async fn checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>>;
+    /// `None` if there is no such issue, or the number is a pull request's.
+    async fn issue(&self, number: u64) -> Result<Option<Issue>>;
+    /// Inline threads on other recent pull requests, newest first, from a small and fixed number of requests.
+    async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>>;
+    async fn labels(&self) -> Result<Vec<RepoLabel>>;
+    /// The pull requests whose changes are in a merge queue's commit.
+    async fn queued_pulls(&self, group: &MergeGroup) -> Result<Vec<u64>>;
+
+    async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment>;
+    async fn edit_comment(&self, pull: &Pull, comment: &Comment, body: &str) -> Result<()>;
+    /// Reacts with eyes.
+    async fn acknowledge(&self, pull: &Pull, comment: &Comment) -> Result<()>;
+    /// Posts inline comments and a verdict, with as few notifications as the forge allows.
+    async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()>;
+    /// Takes back our approval or change request.
+    async fn withdraw_review(&self, pull: &Pull, review: &NativeReview, why: &str) -> Result<()>;
+    async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()>;
+    async fn set_resolved(&self, pull: &Pull, thread: &Thread, resolved: bool) -> Result<()>;
+    /// With a `colour` (`RRGGBB`), the label is first created if the repository lacks it.
+    async fn add_label(&self, pull: &Pull, name: &str, colour: Option<&str>) -> Result<()>;
+    async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()>;
+    /// `pull` is missing for a merge queue's commit.
+    async fn set_status(&self, pull: Option<&Pull>, commit: &Oid, status: &Status) -> Result<()>;
+    async fn close(&self, pull: &Pull) -> Result<()>;
+}
+
+/// Each message says what was tried, what the server answered and, after `help:`, the next step. None holds the token.
+#[derive(Debug, thiserror::Error)]
+pub enum ForgeError {
+    /// The token is missing, wrong, or lacks the permission.
+    #[error("{0}")]
+    Denied(String),
+    #[error("{0}")]
+    NotFound(String),
+    /// The forge understood, and will not do it.
+    #[error("{0}")]
+    Refused(String),
+    /// A server error, a time-out or a lost connection. A write may have been applied all the same.
+    #[error("{0}")]
+    Unavailable(String),
+    /// An answer that we cannot read, or a bad address.
+    #[error("{0}")]
+    Malformed(String),
+}

@@ -1,0 +1,225 @@
+//! What every forge has, under one name each. A merge request is a pull request here.
+
+use chrono::{DateTime, Utc};
+
+use crate::git::Oid;
+
+/// What text and policy must allow for on a forge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    pub max_comment_bytes: usize,
+    /// A suggestion's fence says how many lines above the comment it replaces.
+    pub suggestion_offsets: bool,
+    /// A status is a job of the pipeline, so any but success can block a merge.
+    pub status_is_job: bool,
+    /// An inline comment that cannot be placed is posted as a general one.
+    pub unplaced_notes: bool,
+}
+
+impl Dialect {
+    pub const GITHUB: Self =
+        Self { max_comment_bytes: 65_000, suggestion_offsets: false, status_is_job: false, unplaced_notes: false };
+    pub const GITLAB: Self =
+        Self { max_comment_bytes: 250_000, suggestion_offsets: true, status_is_job: true, unplaced_notes: true };
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Account {
+    /// On GitHub a bot's always ends in `[bot]`, whichever API named it.
+    pub login: String,
+    /// Where the forge looks members up by number.
+    pub id: Option<u64>,
+    pub bot: bool,
+}
+
+impl Account {
+    pub fn is(&self, other: &Self) -> bool {
+        self.login.eq_ignore_ascii_case(&other.login)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    #[default]
+    None,
+    Read,
+    Triage,
+    /// Or higher.
+    Write,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pull {
+    pub number: u64,
+    pub url: String,
+    pub title: String,
+    pub description: String,
+    pub author: Account,
+    pub state: PullState,
+    pub draft: bool,
+    pub fork: bool,
+    pub labels: Vec<String>,
+    pub head: Oid,
+    pub target: String,
+    /// A commit of the target from before the merge, from which a merged change can still be told.
+    pub base: Option<Oid>,
+    pub default_branch: String,
+    /// Anyone can read what is posted on it.
+    pub public: bool,
+    pub created: DateTime<Utc>,
+    pub updated: DateTime<Utc>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PullState {
+    Open,
+    Closed,
+    Merged,
+}
+
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub tip: Oid,
+    pub protected: bool,
+}
+
+/// Everything said on a pull request, oldest first, without the forge's own notes.
+#[derive(Clone, Debug, Default)]
+pub struct Conversation {
+    /// Whom the token speaks as.
+    pub identity: Account,
+    /// General comments, replies to them included.
+    pub comments: Vec<Comment>,
+    /// Inline threads and, on a forge where general comments can be resolved, those threads too.
+    pub threads: Vec<Thread>,
+    pub reviews: Vec<NativeReview>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Comment {
+    pub id: u64,
+    pub kind: CommentKind,
+    pub author: Account,
+    pub body: String,
+    pub url: String,
+    pub created: DateTime<Utc>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CommentKind {
+    #[default]
+    General,
+    Inline,
+    /// The text of a native review. It takes no reaction.
+    Review,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Thread {
+    pub id: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    pub resolved: bool,
+    /// The login, spelled as in `Account`.
+    pub resolved_by: Option<String>,
+    pub can_resolve: bool,
+    /// Never empty.
+    pub comments: Vec<Comment>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PastThread {
+    pub pull: u64,
+    pub thread: Thread,
+}
+
+/// An approval, a change request or a comment review. Pending ones are left out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NativeReview {
+    pub id: u64,
+    pub author: Account,
+    pub verdict: NativeVerdict,
+    pub withdrawn: bool,
+    /// `None` when it is not known to be about any one commit.
+    pub commit: Option<Oid>,
+    /// `None` where the forge keeps no text with it.
+    pub body: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NativeVerdict {
+    Approve,
+    RequestChanges,
+    Comment,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReviewDraft {
+    pub commit: Oid,
+    pub verdict: NativeVerdict,
+    pub body: String,
+    /// A change request may start a fix agent.
+    pub hand_off: bool,
+    pub comments: Vec<InlineComment>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InlineComment {
+    /// The id of its finding.
+    pub finding: String,
+    /// `None` only under `Dialect::unplaced_notes`.
+    pub anchor: Option<Anchor>,
+    pub body: String,
+    /// The same, for posting as a general comment: it names its place and has no suggestion.
+    pub unplaced_body: String,
+}
+
+/// A place inside one hunk.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Anchor {
+    pub path: String,
+    pub old_path: String,
+    /// Of the last line: an added one has only `new_line`, a removed one only `old_line`, and context both.
+    pub old_line: Option<u32>,
+    pub new_line: Option<u32>,
+    /// The first of several lines, on the new side if there is a `new_line` and else on the old.
+    pub start_line: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Status {
+    pub name: String,
+    pub state: StatusState,
+    /// At most 140 characters. It reads back as it was set.
+    pub description: String,
+    pub url: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum StatusState {
+    Pending,
+    Success,
+    Failure,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Issue {
+    pub title: String,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RepoLabel {
+    pub name: String,
+    pub description: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct MergeGroup {
+    pub head: Oid,
+    /// The queue's own branch, such as `refs/heads/gh-readonly-queue/main/pr-7-SHA`.
+    pub head_ref: String,
+    pub target: String,
+}

@@ -1,0 +1,43 @@
+//! Commits, trees, blobs and fetching, through the git command.
+//!
+//! Only plumbing with explicit flags is used, so that the user's git settings alter nothing.
+
+mod diff;
+mod history;
+mod objects;
+mod oid;
+mod repo;
+mod snapshot;
+#[cfg(test)]
+pub mod testing;
+mod tree;
+
+pub use history::Remote;
+pub use oid::Oid;
+pub use repo::Repo;
+pub use tree::{Entry, EntryKind, Tree};
+
+/// Larger files are neither compared nor read.
+pub const MAX_FILE_BYTES: u64 = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("cannot run git: {0}\nhelp: install git 2.38 or newer and put it on PATH")]
+    NotRunnable(#[source] std::io::Error),
+    #[error("cannot write git's temporary files: {0}\nhelp: set TMPDIR to a folder with free space")]
+    Scratch(#[source] std::io::Error),
+    #[error("{0} is not in a git repository\nhelp: run this in a checkout, or name a change with `--patch` or `--pr`")]
+    NotARepository(String),
+    #[error("unknown revision `{0}`\nhelp: check the spelling, or run `git fetch` to get it")]
+    UnknownRevision(String),
+    #[error("{0} and {1} share no history\nhelp: name a base that the change started from")]
+    Unrelated(String, String),
+    #[error("cannot fetch from {url}: {reason}\nhelp: check the address, and that the token may read the code")]
+    Fetch { url: String, reason: String },
+    #[error("git object {0} is missing or damaged\nhelp: run `git fetch`, then `git fsck`")]
+    BadObject(Oid),
+    #[error("{0} is larger than {limit} MiB, so it is not read", limit = MAX_FILE_BYTES >> 20)]
+    TooLarge(String),
+    #[error("`git {command}` failed: {reason}")]
+    Failed { command: String, reason: String },
+}

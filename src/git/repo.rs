@@ -1,0 +1,204 @@
+//! Finding a repository and running git in it.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+    sync::Arc,
+};
+
+use tempfile::TempDir;
+
+use super::{GitError, Oid, Tree, objects::Objects};
+
+const SETTINGS: [&str; 6] = [
+    "core.fsmonitor=false",
+    "core.hooksPath=/dev/null",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    // Git would otherwise map gigabytes of packs, which fails under a memory cap.
+    "core.packedGitWindowSize=32m",
+    "core.packedGitLimit=128m",
+];
+const INHERITED_LOCATIONS: [&str; 5] =
+    ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_DIFF_OPTS"];
+
+/// A repository. Clones share one long-lived reader of objects.
+#[derive(Clone)]
+pub struct Repo(pub(super) Arc<Inner>);
+
+pub(super) struct Inner {
+    pub layout: Layout,
+    /// Holds what we write, so that a review leaves nothing behind in the user's repository.
+    pub scratch: TempDir,
+    pub objects: Objects,
+}
+
+pub(super) struct Layout {
+    pub git_dir: PathBuf,
+    pub objects: PathBuf,
+    pub shallow_file: PathBuf,
+    pub index: PathBuf,
+    pub work_tree: Option<PathBuf>,
+    pub sha256: bool,
+}
+
+impl Layout {
+    pub fn find(folder: &Path) -> Result<Self, GitError> {
+        let mut probe = Command::new("git");
+        probe.current_dir(folder).args(["-c", "safe.directory=*", "rev-parse", "--path-format=absolute", "--git-dir"]);
+        for path in ["objects", "shallow", "index"] {
+            probe.args(["--git-path", path]);
+        }
+        // The last answer is missing in a bare repository, and git then fails after giving the others.
+        let output = probe.args(["--show-object-format", "--show-toplevel"]).output().map_err(GitError::NotRunnable)?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let lines: Vec<&str> = text.lines().collect();
+        let [git_dir, objects, shallow_file, index, format, top @ ..] = &lines[..] else {
+            return Err(GitError::NotARepository(folder.display().to_string()));
+        };
+        Ok(Self {
+            git_dir: git_dir.into(),
+            objects: objects.into(),
+            shallow_file: shallow_file.into(),
+            index: index.into(),
+            work_tree: top.first().map(PathBuf::from),
+            sha256: *format == "sha256",
+        })
+    }
+}
+
+impl Repo {
+    /// The repository that `folder` is in.
+    pub fn open(folder: &Path) -> Result<Self, GitError> {
+        Ok(Self::at(Layout::find(folder)?, new_scratch()?))
+    }
+
+    /// A temporary repository to fetch into. It borrows the objects of `checkout`, which is never written to.
+    pub fn temporary(checkout: Option<&Path>) -> Result<Self, GitError> {
+        // A partial clone would lend commits without their files.
+        let lender = checkout.and_then(|folder| Self::open(folder).ok()).filter(|repo| !repo.is_partial());
+        let lender = lender.as_ref().map(|repo| &repo.0.layout);
+        let scratch = new_scratch()?;
+        let git_dir = scratch.path().join("repo.git");
+        let layout = Layout {
+            objects: git_dir.join("objects"),
+            shallow_file: git_dir.join("shallow"),
+            index: git_dir.join("index"),
+            work_tree: None,
+            sha256: lender.is_some_and(|lender| lender.sha256),
+            git_dir,
+        };
+        let repo = Self::at(layout, scratch);
+        let own = &repo.0.layout;
+        let format = if own.sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
+        repo.run(&["init", "--quiet", "--bare", "--template=", format])?;
+        if let Some(lender) = lender {
+            fs::write(own.objects.join("info/alternates"), lender.objects.as_os_str().as_encoded_bytes())
+                .map_err(GitError::Scratch)?;
+            if lender.shallow_file.exists() {
+                fs::copy(&lender.shallow_file, &own.shallow_file).map_err(GitError::Scratch)?;
+            }
+        }
+        Ok(repo)
+    }
+
+    pub(super) fn at(layout: Layout, scratch: TempDir) -> Self {
+        Self(Arc::new(Inner { layout, scratch, objects: Objects::default() }))
+    }
+
+    pub fn work_tree(&self) -> Option<&Path> {
+        self.0.layout.work_tree.as_deref()
+    }
+
+    /// The files of a commit or a tree.
+    pub fn tree(&self, id: &Oid) -> Tree {
+        Tree::new(self.clone(), id.clone())
+    }
+
+    /// The commit that `revision` names.
+    pub fn resolve(&self, revision: &str) -> Result<Oid, GitError> {
+        let commit = format!("{revision}^{{commit}}");
+        self.run_for_oid(self.command(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]))
+            .map_err(|_| GitError::UnknownRevision(revision.to_owned()))
+    }
+
+    pub(super) fn is_partial(&self) -> bool {
+        self.run(&["config", "--local", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"]).is_ok()
+    }
+
+    /// Runs git and returns its output. Callers spell out every flag that a user's settings could change.
+    pub fn run(&self, args: &[&str]) -> Result<Vec<u8>, GitError> {
+        self.run_with_input(args, b"")
+    }
+
+    pub fn run_with_input(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
+        finish(self.command(args), input)
+    }
+
+    pub(super) fn run_for_oid(&self, command: Command) -> Result<Oid, GitError> {
+        let name = subcommand(&command);
+        let output = finish(command, b"")?;
+        let parsed = String::from_utf8_lossy(&output).trim().parse::<Oid>();
+        parsed.map_err(|error| GitError::Failed { command: name, reason: error.to_string() })
+    }
+
+    pub(super) fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        for name in INHERITED_LOCATIONS {
+            command.env_remove(name);
+        }
+        // Naming the folder outright also spares a container the ownership check on a mounted checkout.
+        command
+            .current_dir(self.work_tree().unwrap_or(self.0.scratch.path()))
+            .env("GIT_DIR", &self.0.layout.git_dir)
+            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.scratch_objects())
+            .env("GIT_NO_REPLACE_OBJECTS", "1")
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("LC_ALL", "C");
+        for setting in SETTINGS {
+            command.args(["-c", setting]);
+        }
+        command.args(args);
+        command
+    }
+
+    pub(super) fn scratch_objects(&self) -> PathBuf {
+        self.0.scratch.path().join("objects")
+    }
+}
+
+pub(super) fn new_scratch() -> Result<TempDir, GitError> {
+    let scratch = TempDir::with_prefix("fs-review-").map_err(GitError::Scratch)?;
+    fs::create_dir(scratch.path().join("objects")).map_err(GitError::Scratch)?;
+    Ok(scratch)
+}
+
+pub(super) fn output_of(command: &mut Command, input: &[u8]) -> Result<Output, GitError> {
+    if input.is_empty() {
+        return command.stdin(Stdio::null()).output().map_err(GitError::NotRunnable);
+    }
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(GitError::NotRunnable)?;
+    let stdin = child.stdin.take();
+    std::thread::scope(|scope| {
+        // If git stops reading early, its exit status says why.
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+        child.wait_with_output().map_err(GitError::NotRunnable)
+    })
+}
+
+pub(super) fn finish(mut command: Command, input: &[u8]) -> Result<Vec<u8>, GitError> {
+    let output = output_of(&mut command, input)?;
+    if output.status.success() { Ok(output.stdout) } else { Err(failure(&command, &output.stderr)) }
+}
+
+pub(super) fn failure(command: &Command, stderr: &[u8]) -> GitError {
+    GitError::Failed { command: subcommand(command), reason: String::from_utf8_lossy(stderr).trim().to_owned() }
+}
+
+fn subcommand(command: &Command) -> String {
+    let mut words = command.get_args().map(|word| word.to_string_lossy());
+    words.find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default().into_owned()
+}

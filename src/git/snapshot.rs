@@ -1,0 +1,58 @@
+//! Turns what is not committed into trees, so that everything else reads only git objects.
+
+use std::{fs, process::Command};
+
+use super::{GitError, Oid, Repo, repo::finish};
+
+impl Repo {
+    pub fn empty_tree(&self) -> Oid {
+        Oid::empty_tree(self.0.layout.sha256)
+    }
+
+    pub(super) fn empty_blob(&self) -> Result<Oid, GitError> {
+        self.run_for_oid(self.in_scratch(&["hash-object", "-w", "--stdin"]))
+    }
+
+    /// What `git commit` would commit.
+    pub fn staged_tree(&self) -> Result<Oid, GitError> {
+        self.copy_index()?;
+        self.run_for_oid(self.in_scratch(&["write-tree"]))
+    }
+
+    /// The files as they are now, with the new ones that git does not ignore.
+    pub fn working_tree(&self) -> Result<Oid, GitError> {
+        self.copy_index()?;
+        finish(self.in_scratch(&["-c", "core.safecrlf=false", "add", "--all"]), b"")?;
+        self.run_for_oid(self.in_scratch(&["write-tree"]))
+    }
+
+    /// The tree that a patch makes of `start`, or with `reverse` the one that it came from. `None` if it does not fit.
+    pub fn patched_tree(&self, start: &Oid, patch: &[u8], reverse: bool) -> Result<Option<Oid>, GitError> {
+        finish(self.in_scratch(&["read-tree", start.as_str()]), b"")?;
+        let mut apply = self.in_scratch(&["apply", "--cached", "--whitespace=nowarn", "--no-ignore-whitespace"]);
+        apply.args(reverse.then_some("--reverse"));
+        if finish(apply, patch).is_err() {
+            return Ok(None);
+        }
+        self.run_for_oid(self.in_scratch(&["write-tree"])).map(Some)
+    }
+
+    fn copy_index(&self) -> Result<(), GitError> {
+        let (index, copy) = (&self.0.layout.index, self.0.scratch.path().join("index"));
+        let Ok(written) = fs::metadata(index).and_then(|index| index.modified()) else { return Ok(()) };
+        fs::copy(index, &copy).map_err(GitError::Scratch)?;
+        // Git tells from the index's own time which files may have changed unnoticed.
+        fs::File::open(copy).and_then(|copy| copy.set_modified(written)).map_err(GitError::Scratch)
+    }
+
+    /// A command whose index and new objects stay in our own folder.
+    fn in_scratch(&self, args: &[&str]) -> Command {
+        let mut command = self.command(&["-c", "core.splitIndex=false"]);
+        command
+            .args(args)
+            .env("GIT_INDEX_FILE", self.0.scratch.path().join("index"))
+            .env("GIT_OBJECT_DIRECTORY", self.scratch_objects())
+            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &self.0.layout.objects);
+        command
+    }
+}

@@ -1,0 +1,10 @@
+//! fs-review: an AI code reviewer for GitHub, GitLab and the terminal. `docs/architecture.md` is the map.
+
+mod change;
+mod digest;
+mod forge;
+mod git;
+mod net;
+mod record;
+
+fn main() {}

@@ -1,0 +1,17 @@
+//! The result and the hidden state: the shared types, and their versions.
+
+mod coverage;
+mod finding;
+mod review;
+mod state;
+mod usage;
+
+pub use coverage::*;
+pub use finding::*;
+pub use review::*;
+pub use state::*;
+pub use usage::*;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
