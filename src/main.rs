@@ -1,10 +1,12 @@
 //! fs-review: an AI code reviewer for GitHub, GitLab and the terminal. `docs/architecture.md` is the map.
 
 mod change;
+mod config;
 mod digest;
 mod forge;
 mod git;
 mod net;
 mod record;
+mod tracker;
 
 fn main() {}

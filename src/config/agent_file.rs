@@ -1,0 +1,106 @@
+//! An agent's file: front matter, then the prompt.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, SeqAccess, Visitor, value::SeqAccessDeserializer},
+};
+use serde_saphyr::Spanned;
+
+use super::{Agent, ConfigError, Globs, source::Text, values, yaml};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct FrontMatter {
+    name: Option<String>,
+    description: Option<String>,
+    #[serde(alias = "file-types")]
+    file_types: Option<FileTypes>,
+    provider: Option<Spanned<String>>,
+    model: Option<Spanned<String>>,
+    enabled: Option<bool>,
+    #[serde(alias = "may-block")]
+    may_block: Option<bool>,
+    prompts: BTreeMap<String, String>,
+}
+
+/// Lays a file over an agent. What the file leaves out stays as it was.
+pub fn apply(file: &Text, agent: Agent) -> Result<Agent, ConfigError> {
+    let (front, body) = yaml::split_front_matter(file)?;
+    let front: FrontMatter = yaml::parse(file, front)?;
+    let agent = Agent {
+        model: model(file, &front)?.or(agent.model),
+        name: front.name.filter(|name| !name.trim().is_empty()).unwrap_or(agent.name),
+        description: front.description.map_or(agent.description, |text| text.trim().to_owned()),
+        file_types: front.file_types.map_or(agent.file_types, |types| types.0),
+        enabled: front.enabled.unwrap_or(agent.enabled),
+        may_block: front.may_block.unwrap_or(agent.may_block),
+        prompt: if body.is_empty() { agent.prompt } else { body.to_owned() },
+        prompts: front.prompts,
+        ..agent
+    };
+    let missing = match &agent {
+        Agent { description, .. } if description.is_empty() => "a `description` in the front matter",
+        Agent { prompt, .. } if prompt.is_empty() => "a prompt below the front matter",
+        _ => return Ok(agent),
+    };
+    let problem = format!("`{}` is not a built-in agent, so it needs {missing}", agent.id);
+    let help = format!(
+        "add that; to change a built-in, name the file after it: {}",
+        Agent::suggest(&agent.id, &known(&agent))
+    );
+    Err(file.mistake(1, problem, help).into())
+}
+
+/// A built-in file is parsed while the list of built-ins is being made, so it must not ask for that list.
+fn known(agent: &Agent) -> Vec<Agent> {
+    if agent.builtin { Vec::new() } else { Agent::builtins() }
+}
+
+fn model(file: &Text, front: &FrontMatter) -> Result<Option<String>, ConfigError> {
+    let (name, line) = match (&front.provider, &front.model) {
+        (None, None) => return Ok(None),
+        (Some(provider), Some(model)) => (format!("{}/{}", provider.value, model.value), model.referenced.line()),
+        (Some(provider), None) => (String::new(), provider.referenced.line()),
+        (None, Some(model)) => (model.value.clone(), model.referenced.line()),
+    };
+    if values::is_model(&name) {
+        return Ok(Some(name));
+    }
+    Err(file
+        .mistake(line, "not a model's full name", "write `model: PROVIDER/NAME`, or both `provider` and `model`")
+        .into())
+}
+
+/// A list, or Gryndel's one line with commas.
+struct FileTypes(Globs);
+
+impl<'de> Deserialize<'de> for FileTypes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(FileTypesVisitor).map(Self)
+    }
+}
+
+struct FileTypesVisitor;
+
+impl<'de> Visitor<'de> for FileTypesVisitor {
+    type Value = Globs;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a list of patterns")
+    }
+
+    fn visit_str<E: de::Error>(self, line: &str) -> Result<Globs, E> {
+        let mut braces = 0;
+        let patterns = line.split(|character| {
+            braces += i32::from(character == '{') - i32::from(character == '}');
+            character == ',' && braces == 0
+        });
+        Globs::new(patterns.map(str::trim).filter(|pattern| !pattern.is_empty())).map_err(E::custom)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Globs, A::Error> {
+        Globs::deserialize(SeqAccessDeserializer::new(list))
+    }
+}

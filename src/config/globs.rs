@@ -1,0 +1,153 @@
+//! Path patterns. One set of rules serves `ignore`, `paths`, path rules and agents' file types.
+
+use std::borrow::Cow;
+
+use globset::{Glob, GlobBuilder, GlobSet};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
+
+use super::values::parsed;
+
+const MAX_PATTERN_BYTES: usize = 500;
+
+#[derive(Debug, thiserror::Error)]
+#[error("bad pattern `{pattern:.80}`: {reason}\nhelp: patterns look like `tsx`, `*.test.ts`, `vendor/` or `**/gen/**`")]
+pub struct GlobError {
+    pattern: String,
+    reason: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Globs {
+    patterns: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, GlobError> {
+        let patterns: Vec<String> = patterns.into_iter().map(Into::into).collect();
+        let globs: Vec<Vec<Glob>> = patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_, _>>()?;
+        let set = GlobSet::new(globs.iter().flatten())
+            .map_err(|error| GlobError { pattern: patterns.join(", "), reason: error.kind().to_string() })?;
+        Ok(Self { patterns, set })
+    }
+
+    /// An empty list matches nothing.
+    pub fn is_match(&self, path: &str) -> bool {
+        self.set.is_match(path)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub fn patterns(&self) -> &[String] {
+        &self.patterns
+    }
+}
+
+fn compile(pattern: &str) -> Result<Vec<Glob>, GlobError> {
+    let bad = |reason: String| GlobError { pattern: pattern.to_owned(), reason };
+    if pattern.trim().is_empty() {
+        return Err(bad("it is empty".into()));
+    }
+    if pattern.starts_with('!') {
+        return Err(bad("a pattern cannot be negated".into()));
+    }
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(bad(format!("it is longer than {MAX_PATTERN_BYTES} bytes")));
+    }
+    let build = |glob: &String| GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).build();
+    expand(pattern.trim()).iter().map(build).collect::<Result<_, _>>().map_err(|error| bad(error.kind().to_string()))
+}
+
+/// The globs over whole paths that a pattern stands for.
+fn expand(pattern: &str) -> Vec<String> {
+    if pattern.contains('/') {
+        let from_top = pattern.strip_prefix("./").unwrap_or(pattern).trim_start_matches('/');
+        let is_folder = pattern.ends_with('/');
+        return vec![if is_folder { format!("{from_top}**") } else { from_top.to_owned() }];
+    }
+    let is_literal = !pattern.contains(['*', '?', '[', '{']);
+    if is_literal && pattern.starts_with('.') {
+        vec![format!("**/*{pattern}")]
+    } else if is_literal && !pattern.contains('.') {
+        // `tsx` is an extension and `Makefile` a name, and nothing tells them apart.
+        vec![format!("**/*.{pattern}"), format!("**/{pattern}")]
+    } else {
+        vec![format!("**/{pattern}")]
+    }
+}
+
+impl PartialEq for Globs {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns == other.patterns
+    }
+}
+
+impl Serialize for Globs {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.patterns.serialize(serializer)
+    }
+}
+
+/// Checked one at a time, so that an error has the line of its pattern.
+struct Pattern(String);
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parsed(deserializer, |pattern| compile(pattern).map(|_| Self(pattern.to_owned())))
+    }
+}
+
+impl<'de> Deserialize<'de> for Globs {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let patterns = Vec::<Pattern>::deserialize(deserializer)?;
+        Self::new(patterns.into_iter().map(|pattern| pattern.0)).map_err(D::Error::custom)
+    }
+}
+
+impl JsonSchema for Globs {
+    fn schema_name() -> Cow<'static, str> {
+        "Patterns".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Vec::<String>::json_schema(generator)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("tsx", "web/ui/a.tsx", "web/tsx/a.ts")]
+    #[case(".tsx", "a.tsx", "a.TSX")]
+    #[case(".env", "api/.env", "api/.environment")]
+    #[case("Makefile", "lib/Makefile", "lib/Makefile.bak")]
+    #[case("go.mod", "api/go.mod", "api/cargo.mod")]
+    #[case("*.test.ts", "deep/er/a.test.ts", "a.test.ts/b.js")]
+    #[case("*.{css,less}", "ui/a.less", "ui/a.scss")]
+    #[case("migrations/**", "migrations/a/1.sql", "app/migrations/1.sql")]
+    #[case("**/migrations/**", "app/migrations/1.sql", "app/migrations.sql")]
+    #[case("vendor/", "vendor/a/b.go", "vendored/b.go")]
+    #[case("src/*.rs", "src/a.rs", "src/deep/a.rs")]
+    #[case("/README.md", "README.md", "docs/README.md")]
+    #[case("./docs/", "docs/a.md", "web/docs/a.md")]
+    fn a_pattern_matches(#[case] pattern: &str, #[case] hit: &str, #[case] miss: &str) {
+        let globs = Globs::new([pattern]).unwrap();
+        assert!(globs.is_match(hit));
+        assert!(!globs.is_match(miss));
+    }
+
+    #[test]
+    fn a_pattern_that_could_not_work_is_refused() {
+        let nested = format!("{}a{}", "{".repeat(20_000), "}".repeat(20_000));
+        for pattern in ["", " ", "!keep.rs", "src/[a", "{a,b", &nested] {
+            assert!(Globs::new([pattern]).unwrap_err().to_string().starts_with("bad pattern"), "{pattern:.20}");
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! Typed settings, agents and skills, and their order: defaults, `base:` files, the repository's file, the operator.
+
+mod agent;
+mod agent_file;
+mod compose;
+mod error;
+mod globs;
+mod hints;
+mod load;
+mod protected;
+mod rules;
+mod settings;
+mod skill;
+mod source;
+mod values;
+mod yaml;
+
+pub use agent::Agent;
+pub use error::ConfigError;
+pub use globs::Globs;
+pub use load::{check_proposed, load};
+pub use rules::Rules;
+pub use settings::*;
+pub use skill::Skill;
+
+pub const SETTINGS_FILE: &str = ".fs-review.yaml";
+pub const AGENTS_FOLDER: &str = ".fs-review/agents";

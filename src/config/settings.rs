@@ -1,0 +1,242 @@
+//! `.fs-review.yaml` as types. Their doc comments are what editors show, through the schema.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Globs, protected, values};
+use crate::record::{Category, Mode, Severity};
+
+/// How fs-review reviews a repository.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "fs-review settings")]
+pub struct Settings {
+    /// A settings file that this one builds on: a path from this file's folder, or a URL that the operator allows.
+    pub base: Option<String>,
+    /// Who reads the change, and whether their issues are verified.
+    pub mode: Mode,
+    /// Report only: never approve, request changes or close.
+    pub advisory: bool,
+    /// Files that are not reviewed.
+    pub ignore: Globs,
+    /// Review only pull requests that touch one of these. Empty means all.
+    pub paths: Globs,
+    /// Logins whose pull requests are skipped, in any letter case.
+    pub skip_authors: Vec<String>,
+    /// Path prefixes whose change needs a person's approval. Setting this replaces the defaults.
+    #[serde(deserialize_with = "values::prefixes")]
+    pub protected_paths: Vec<String>,
+    /// Files where even a change of ten lines or fewer goes through triage. Protected paths always do.
+    pub sensitive_paths: Globs,
+    /// Findings below this severity are withheld.
+    pub severity_threshold: Severity,
+    /// Which findings request changes.
+    pub blocking: Blocking,
+    /// How many suggestions, nitpicks and questions are posted.
+    pub comment_level: CommentLevel,
+    /// Close a pull request whose verdict is `reject`.
+    pub close_rejected: bool,
+    /// Let a pull request's author dismiss its findings and override its status.
+    pub author_may_clear: bool,
+    /// The path of one more guidance file, from the top of the repository.
+    pub conventions: Option<String>,
+    /// Short rules for the files that they match. They add to those of `base`.
+    pub rules: Vec<PathRule>,
+    /// Add fitting labels that the repository already has.
+    pub labels: bool,
+    /// The ids of the agents that may run. Empty means every enabled one.
+    pub agents: Vec<String>,
+    /// Folders with a SKILL.md, from this file's folder. Each replaces any skill of its name, a built-in too.
+    pub skills: Vec<String>,
+    /// The call that picks agents and, in mode `triage`, scores batches.
+    pub triage: TriageSettings,
+    /// The call that checks each issue.
+    pub verification: VerificationSettings,
+    /// For mode `gate`.
+    pub gate: GateSettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Blocking {
+    /// Only these categories block. Empty means all.
+    pub categories: Vec<Category>,
+    /// At most this many findings are shown as blocking.
+    #[serde(deserialize_with = "values::at_least_one")]
+    #[schemars(range(min = 1))]
+    pub max: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CommentLevel {
+    /// None.
+    Whisper,
+    /// Up to 3.
+    Quiet,
+    /// Up to 10.
+    #[default]
+    Normal,
+    /// Up to 50.
+    Thorough,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PathRule {
+    /// The files that it is for. Left out, it is for all.
+    #[serde(default = "every_file")]
+    pub paths: Globs,
+    /// A sentence or two.
+    pub rule: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TriageSettings {
+    /// PROVIDER/NAME, among those that the operator allows.
+    #[serde(deserialize_with = "values::model")]
+    pub model: Option<String>,
+    /// How many flagged batches reach the reader.
+    #[serde(deserialize_with = "values::at_least_one")]
+    #[schemars(range(min = 1))]
+    pub max_batches: usize,
+    /// The score for a likely defect at which a batch is flagged.
+    #[serde(deserialize_with = "values::score")]
+    #[schemars(range(min = 0, max = 1))]
+    pub concern: f64,
+    /// The score for drift from the description at which a batch is flagged.
+    #[serde(deserialize_with = "values::score")]
+    #[schemars(range(min = 0, max = 1))]
+    pub drift: f64,
+    /// The score for risk at which a batch is flagged.
+    #[serde(deserialize_with = "values::score")]
+    #[schemars(range(min = 0, max = 1))]
+    pub risk: f64,
+    /// The score for breaking the repository's rules at which a batch is flagged.
+    #[serde(deserialize_with = "values::score")]
+    #[schemars(range(min = 0, max = 1))]
+    pub rules: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct VerificationSettings {
+    /// PROVIDER/NAME, among those that the operator allows.
+    #[serde(deserialize_with = "values::model")]
+    pub model: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GateSettings {
+    /// The logins of coding agents. With neither these nor a signature, every pull request is gated.
+    pub accounts: Vec<String>,
+    /// Text in a description that marks the pull request as an agent's.
+    #[serde(deserialize_with = "values::signature")]
+    pub signature: Option<String>,
+    /// The mode for other pull requests. Left out, they are skipped.
+    #[serde(deserialize_with = "values::other_mode")]
+    pub others: Option<Mode>,
+    /// How long to wait for the other checks, such as `90s` or `5m`.
+    #[serde(serialize_with = "values::wait::serialize", deserialize_with = "values::wait::deserialize")]
+    #[schemars(with = "String")]
+    pub wait: Duration,
+}
+
+/// What the operator sets. It is applied last.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub mode: Option<Mode>,
+    pub advisory: Option<bool>,
+    pub severity_threshold: Option<Severity>,
+    pub protected_paths: Option<Vec<String>>,
+    pub skip_authors: Option<Vec<String>>,
+    /// The URL prefixes under which a `base:` may lie.
+    pub remote_bases: Vec<String>,
+}
+
+impl Settings {
+    pub fn skips_author(&self, login: &str) -> bool {
+        // GitHub's CLI writes `app/renovate` where its API writes `renovate[bot]`.
+        let spelled = |login: &str| {
+            let login = login.trim().trim_start_matches('@').to_lowercase();
+            login.strip_prefix("app/").map_or_else(|| login.clone(), |app| format!("{app}[bot]"))
+        };
+        self.skip_authors.iter().any(|author| spelled(author) == spelled(login))
+    }
+
+    pub(super) fn overridden_by(self, operator: &Overrides) -> Self {
+        Self {
+            mode: operator.mode.unwrap_or(self.mode),
+            advisory: operator.advisory.unwrap_or(self.advisory),
+            severity_threshold: operator.severity_threshold.unwrap_or(self.severity_threshold),
+            protected_paths: operator.protected_paths.clone().unwrap_or(self.protected_paths),
+            skip_authors: operator.skip_authors.clone().unwrap_or(self.skip_authors),
+            ..self
+        }
+    }
+}
+
+impl CommentLevel {
+    pub fn cap(self) -> usize {
+        match self {
+            Self::Whisper => 0,
+            Self::Quiet => 3,
+            Self::Normal => 10,
+            Self::Thorough => 50,
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            base: None,
+            mode: Mode::default(),
+            advisory: false,
+            ignore: Globs::default(),
+            paths: Globs::default(),
+            skip_authors: Vec::new(),
+            protected_paths: protected::PREFIXES.iter().map(ToString::to_string).collect(),
+            sensitive_paths: protected::SENSITIVE.clone(),
+            severity_threshold: Severity::Low,
+            blocking: Blocking::default(),
+            comment_level: CommentLevel::default(),
+            close_rejected: true,
+            author_may_clear: false,
+            conventions: None,
+            rules: Vec::new(),
+            labels: true,
+            agents: Vec::new(),
+            skills: Vec::new(),
+            triage: TriageSettings::default(),
+            verification: VerificationSettings::default(),
+            gate: GateSettings::default(),
+        }
+    }
+}
+
+impl Default for Blocking {
+    fn default() -> Self {
+        Self { categories: Vec::new(), max: 5 }
+    }
+}
+
+impl Default for TriageSettings {
+    fn default() -> Self {
+        Self { model: None, max_batches: 2, concern: 0.6, drift: 0.6, risk: 0.5, rules: 0.5 }
+    }
+}
+
+impl Default for GateSettings {
+    fn default() -> Self {
+        Self { accounts: Vec::new(), signature: None, others: None, wait: Duration::from_secs(5 * 60) }
+    }
+}
+
+fn every_file() -> Globs {
+    Globs::new(["*"]).unwrap_or_default()
+}

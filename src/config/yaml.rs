@@ -1,0 +1,72 @@
+//! YAML within limits, with errors that point at the line.
+
+use serde::de::DeserializeOwned;
+use serde_saphyr::{Error, MessageFormatter as _, UserMessageFormatter};
+
+use super::{ConfigError, error::Mistake, hints, source::Text};
+
+const MAX_DEPTH: usize = 16;
+const MAX_NODES: usize = 20_000;
+const MAX_EXPANDED_BYTES: usize = 1 << 20;
+
+/// Reads `yaml`, which is the file or its first lines. With nothing but comments, that is the default.
+pub fn parse<T: DeserializeOwned + Default>(file: &Text, yaml: &str) -> Result<T, ConfigError> {
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_nodes: MAX_NODES,
+            max_total_scalar_bytes: MAX_EXPANDED_BYTES,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
+    };
+    let value: Result<Option<T>, _> = serde_saphyr::from_str_with_options(yaml, options);
+    value.map(Option::unwrap_or_default).map_err(|error| explain(file, &error).into())
+}
+
+/// The front matter and the body. The front matter keeps its opening `---`, so its lines keep their numbers.
+pub fn split_front_matter(file: &Text) -> Result<(&str, &str), ConfigError> {
+    let content = file.content.as_str();
+    let mut lines = content.split_inclusive('\n').scan(0, |offset, line| {
+        let start = std::mem::replace(offset, *offset + line.len());
+        Some((start..*offset, line.trim_end()))
+    });
+    if lines.find(|(_, line)| !line.is_empty()).is_none_or(|(_, line)| line != "---") {
+        return Ok(("", content.trim()));
+    }
+    match lines.find(|(_, line)| *line == "---") {
+        Some((fence, _)) => Ok((&content[..fence.start], content[fence.end..].trim())),
+        None => Err(file.mistake(1, "the front matter never ends", "close it with a line of `---`").into()),
+    }
+}
+
+fn explain(file: &Text, error: &Error) -> Mistake {
+    let line = error.location().map_or(0, |location| location.line());
+    match error.original_error() {
+        Error::SerdeUnknownField { field, .. } if hints::is_the_operators(field) => {
+            let problem = format!("only the operator sets `{field}`");
+            let help = "endpoints, keys, budgets and commands come from flags, the environment or the CI job's inputs";
+            Mistake { quote: None, ..file.mistake(line, problem, help) }
+        }
+        Error::SerdeUnknownField { field, expected, .. } => {
+            file.mistake(line, format!("unknown key `{field}`"), hints::for_key(field, expected))
+        }
+        Error::SerdeUnknownVariant { variant, expected, .. } => {
+            file.mistake(line, format!("unknown value `{variant}`"), hints::for_value(variant, expected))
+        }
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
+            let problem = format!("it expands past {MAX_NODES} values, {MAX_DEPTH} levels or 1 MiB");
+            file.mistake(line, problem, "write the values out, with fewer aliases and less nesting")
+        }
+        other => {
+            let message = UserMessageFormatter.format_message(other).replace("\\nhelp: ", "\nhelp: ");
+            match message.split_once("\nhelp: ") {
+                Some((problem, help)) => file.mistake(line, problem, help),
+                None => {
+                    let mistake = file.mistake(line, message, "");
+                    Mistake { help: hints::for_line(mistake.quote.as_deref().unwrap_or_default()), ..mistake }
+                }
+            }
+        }
+    }
+}
