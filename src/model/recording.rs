@@ -1,0 +1,73 @@
+//! Answers on disk, one file for each question, named by the question's digest.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{ModelError, ModelId, budget::Meter, conversation::Question, error::detail};
+use crate::record::Call;
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    version: u32,
+    /// Null when the prompt was too long, which is kept so that a playback splits it in the same way.
+    answer: Option<Value>,
+    calls: Vec<Call>,
+}
+
+fn file(folder: &Path, model: &ModelId, question: &Question<'_>) -> PathBuf {
+    folder.join(format!("{}-{}.json", question.stage, question.digest(&model.to_string())))
+}
+
+pub fn record(
+    folder: &Path,
+    model: &ModelId,
+    question: &Question<'_>,
+    outcome: &Result<Value, ModelError>,
+) -> Result<(), ModelError> {
+    if outcome.as_ref().is_err_and(|error| !error.is_overflow()) {
+        return Ok(());
+    }
+    let entry = Entry { version: VERSION, answer: outcome.as_ref().ok().cloned(), calls: question.calls() };
+    let file = file(folder, model, question);
+    write(folder, &file, &entry)
+        .map_err(|error| unusable(&file, &error.to_string(), "name a folder that can be written"))
+}
+
+/// Through a temporary file, so that an interrupted run leaves no half of one.
+fn write(folder: &Path, file: &Path, entry: &Entry) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(&serde_json::to_vec_pretty(entry)?)?;
+    draft.persist(file)?;
+    Ok(())
+}
+
+pub fn play(folder: &Path, model: &ModelId, question: &Question<'_>, meter: &Meter) -> Result<Value, ModelError> {
+    let file = file(folder, model, question);
+    let stale = |why: &str| unusable(&file, why, "record again: a changed prompt, model or change needs new answers");
+    let text = fs::read_to_string(&file).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => stale("this question was never recorded"),
+        _ => stale(&error.to_string()),
+    })?;
+    let entry: Entry =
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| stale(&error.to_string()))?;
+    if entry.version != VERSION {
+        return Err(stale(&format!("it has version {}, not {VERSION}", entry.version)));
+    }
+    meter.replay(entry.calls);
+    let answer =
+        entry.answer.ok_or_else(|| ModelError::Overflow { model: model.to_string(), detail: "as recorded".into() })?;
+    question.shape.read(&answer.to_string()).map_err(|problem| stale(&problem))
+}
+
+fn unusable(file: &Path, why: &str, help: &'static str) -> ModelError {
+    ModelError::Recording { file: file.display().to_string(), detail: detail(why), help }
+}

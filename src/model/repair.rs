@@ -1,0 +1,124 @@
+//! Mends the slips in an answer that have only one reading. Nothing is ever completed or guessed: an answer that
+//! breaks off must not pass for a short one.
+
+use serde_json::{Value, json};
+
+use super::schema::branches;
+
+/// The first complete JSON object that has a property of the schema, whatever surrounds it.
+pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
+    let text = without_thinking(text.trim_start_matches('\u{feff}').trim());
+    let unfenced = text.trim_start_matches("```json").trim_start_matches("```").trim_start();
+    if unfenced.starts_with('[')
+        && let Ok(list) = serde_json::from_str(&tidy(unfenced).0)
+    {
+        return Ok(sole_list(schema).map_or_else(|| Value::clone(&list), |name| json!({ name: list })));
+    }
+    let is_known = |name: &String| schema["properties"].get(name).is_some();
+    let (mut rest, mut problem) = (text, None);
+    while let Some(start) = rest.find('{') {
+        let (candidate, length) = tidy(&rest[start..]);
+        match serde_json::from_str::<Value>(&candidate) {
+            Ok(Value::Object(fields)) if fields.keys().any(is_known) => return Ok(fields.into()),
+            Ok(_) => problem = Some("the JSON object has none of the schema's properties".into()),
+            // The real answer is broken. What follows, or lies inside it, is not a second one.
+            Err(error) if candidate[1..].trim_start().starts_with('"') => return Err(format!("broken JSON: {error}")),
+            Err(_) => {}
+        }
+        rest = &rest[start + length..];
+    }
+    Err(problem.unwrap_or_else(|| "there is no JSON object in it".into()))
+}
+
+/// Some templates open the `<think>` block themselves, so only its end is seen.
+fn without_thinking(text: &str) -> &str {
+    match text.split_once("</think>") {
+        _ if text.starts_with(['{', '[', '`']) => text,
+        Some((_, answer)) => answer.trim_start(),
+        None if text.starts_with("<think>") => "",
+        None => text,
+    }
+}
+
+/// The bracketed value that starts `text`, without trailing commas or raw line breaks in strings, and how many
+/// bytes of `text` it took.
+fn tidy(text: &str) -> (String, usize) {
+    let (mut tidied, mut depth, mut in_string, mut escaped) = (String::new(), 0_usize, false, false);
+    for (at, letter) in text.char_indices() {
+        match letter {
+            _ if escaped => escaped = false,
+            '\\' if in_string => escaped = true,
+            '"' => in_string = !in_string,
+            '\n' | '\r' | '\t' if in_string => {
+                tidied.extend(letter.escape_default());
+                continue;
+            }
+            '{' | '[' if !in_string => depth += 1,
+            '}' | ']' if !in_string => {
+                depth = depth.saturating_sub(1);
+                let length = tidied.trim_end().strip_suffix(',').map_or(tidied.len(), str::len);
+                tidied.truncate(length);
+            }
+            _ => {}
+        }
+        tidied.push(letter);
+        if depth == 0 {
+            return (tidied, at + letter.len_utf8());
+        }
+    }
+    (tidied, text.len())
+}
+
+/// The property that a bare list can only have meant.
+fn sole_list(schema: &Value) -> Option<&str> {
+    let [name] = schema["required"].as_array()?.as_slice() else { return None };
+    name.as_str().filter(|name| schema["properties"][name]["type"] == "array")
+}
+
+/// Numbers and booleans in quotes, a choice in the wrong case, and null for a field that may be left out.
+pub fn conform(value: &mut Value, schema: &Value) {
+    match value {
+        Value::String(text) => {
+            if let Some(meant) = meant(text.trim(), schema) {
+                *value = meant;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| conform(item, &solid(schema)["items"])),
+        Value::Object(fields) => {
+            let schema = solid(schema);
+            let is_required = |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
+            fields.retain(|name, field| !field.is_null() || is_required(name));
+            fields.iter_mut().for_each(|(name, field)| conform(field, &schema["properties"][name]));
+        }
+        _ => {}
+    }
+}
+
+/// The branch of an optional value that is not null.
+fn solid(schema: &Value) -> &Value {
+    match branches(schema).map(Vec::as_slice) {
+        Some([solid, null]) if null["type"] == "null" => solid,
+        _ => schema,
+    }
+}
+
+fn meant(text: &str, schema: &Value) -> Option<Value> {
+    let plain = |text: &str| text.to_lowercase().replace(['_', ' '], "-");
+    let mut choices = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"));
+    if let Some(choice) = choices.find(|choice| choice.as_str().is_some_and(|choice| plain(choice) == plain(text))) {
+        return Some(choice.clone());
+    }
+    if let Some(branches) = branches(schema) {
+        return branches.iter().find_map(|branch| meant(text, branch));
+    }
+    let allows =
+        |kind: &str| schema["type"] == kind || schema["type"].as_array().is_some_and(|all| all.contains(&kind.into()));
+    if allows("string") {
+        return None;
+    }
+    serde_json::from_str(text).ok().filter(|parsed| match parsed {
+        Value::Number(_) => allows("integer") || allows("number"),
+        Value::Bool(_) => allows("boolean"),
+        _ => false,
+    })
+}
