@@ -1,6 +1,7 @@
 //! fs-review: an AI code reviewer for GitHub, GitLab and the terminal. `docs/architecture.md` is the map.
 
 mod change;
+mod cli;
 mod config;
 mod digest;
 mod forge;

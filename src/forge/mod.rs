@@ -1,11 +1,21 @@
 //! GitHub and GitLab behind one trait. Their quirks end here.
 
+pub mod address;
+mod github;
+mod gitlab;
+mod site;
+mod transport;
 mod types;
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 pub use types::*;
 
+pub use self::{
+    github::GitHub,
+    gitlab::{GitLab, Pipeline},
+    site::{Job, Site},
+};
 use crate::{
     git::{Oid, Remote},
     record::CiCheck,
@@ -40,6 +50,8 @@ pub trait Forge: Send + Sync {
     async fn issue(&self, number: u64) -> Result<Option<Issue>>;
     /// Inline threads on other recent pull requests, newest first, from a small and fixed number of requests.
     async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>>;
+    /// Pull requests in any state that were updated since then, the latest first.
+    async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>>;
     async fn labels(&self) -> Result<Vec<RepoLabel>>;
     /// The pull requests whose changes are in a merge queue's commit.
     async fn queued_pulls(&self, group: &MergeGroup) -> Result<Vec<u64>>;

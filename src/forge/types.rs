@@ -2,7 +2,10 @@
 
 use chrono::{DateTime, Utc};
 
-use crate::git::Oid;
+use crate::{
+    git::Oid,
+    record::{CiCheck, CiResult},
+};
 
 /// What text and policy must allow for on a forge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -222,4 +225,15 @@ pub struct MergeGroup {
     /// The queue's own branch, such as `refs/heads/gh-readonly-queue/main/pr-7-SHA`.
     pub head_ref: String,
     pub target: String,
+}
+
+impl From<&Status> for CiCheck {
+    fn from(status: &Status) -> Self {
+        let result = match status.state {
+            StatusState::Pending => CiResult::Running,
+            StatusState::Success => CiResult::Passed,
+            StatusState::Failure | StatusState::Error => CiResult::Failed,
+        };
+        Self { name: status.name.clone(), result, detail: status.description.clone() }
+    }
 }

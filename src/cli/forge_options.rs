@@ -1,0 +1,256 @@
+//! Which forge to talk to, and with which token.
+
+use std::{collections::HashMap, env, fmt, path::Path, sync::Arc};
+
+use clap::Args;
+use reqwest::Client;
+use secrecy::SecretString;
+use url::Url;
+
+use crate::forge::{
+    Forge, ForgeError, GitHub, GitLab, Job, Pipeline, Result, Site,
+    address::{Address, Kind, Server, is_project, parse_url},
+};
+
+/// In order of preference. fullsend's own names say nothing of the forge, so they count only in its CI.
+const GITHUB_TOKENS: [&str; 5] =
+    ["REVIEW_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "FULLSEND_FORGE_TOKEN"];
+const GITLAB_TOKENS: [&str; 3] = ["REVIEW_TOKEN", "GITLAB_TOKEN", "FULLSEND_FORGE_TOKEN"];
+const FULLSEND_TOKENS: [&str; 2] = ["REVIEW_TOKEN", "FULLSEND_FORGE_TOKEN"];
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Forge (tokens come from GITHUB_TOKEN or GITLAB_TOKEN)")]
+pub struct ForgeOptions {
+    /// The GitHub server that the token is for [default: GH_HOST, else https://github.com]
+    #[arg(long, env = "GITHUB_SERVER_URL", value_name = "URL")]
+    github_url: Option<String>,
+    /// Its REST API, if that is not in the usual place
+    #[arg(long, env = "GITHUB_API_URL", value_name = "URL")]
+    github_api_url: Option<String>,
+    /// The GitLab server that the token is for, with any path prefix [default: GITLAB_HOST, else https://gitlab.com]
+    #[arg(long, env = "CI_SERVER_URL", value_name = "URL")]
+    gitlab_url: Option<String>,
+    /// Its REST API, if that is not in the usual place
+    #[arg(long, env = "CI_API_V4_URL", value_name = "URL")]
+    gitlab_api_url: Option<String>,
+    #[arg(skip = Variables::of_process())]
+    variables: Variables,
+}
+
+/// What has no flag: tokens, which would show in a list of processes, and what CI says about the job.
+#[derive(Clone, Default)]
+struct Variables(HashMap<String, String>);
+
+/// All of these need a running tokio runtime.
+impl ForgeOptions {
+    /// The repository that this CI job is about.
+    pub fn in_ci(&self, client: &Client, ca_file: Option<&Path>) -> Result<Arc<dyn Forge>> {
+        match self.ci() {
+            Some(Kind::GitHub) => {
+                let site = self.site_with_token(Kind::GitHub, client, ca_file)?;
+                let project = self.variables.project(&["GITHUB_REPOSITORY", "REPO_FULL_NAME"])?;
+                Ok(Arc::new(GitHub::new(site, project, self.job())?))
+            }
+            Some(Kind::GitLab) => Ok(Arc::new(self.gitlab_in_ci(client, ca_file)?)),
+            None => Err(ForgeError::Malformed(
+                "cannot tell the forge: neither GITHUB_REPOSITORY nor CI_PROJECT_PATH is set\n\
+                 help: run this in GitHub Actions or GitLab CI; elsewhere, use `fs-review review --pr URL`"
+                    .into(),
+            )),
+        }
+    }
+
+    /// The repository of a pull request's address, and its number.
+    pub fn for_url(&self, url: &str, client: &Client, ca_file: Option<&Path>) -> Result<(Arc<dyn Forge>, u64)> {
+        let address = self.address(url)?;
+        let number = address.number.ok_or_else(|| {
+            ForgeError::Malformed(format!(
+                "the address names `{}`, but no pull request\nhelp: it should end in /pull/N or /-/merge_requests/N",
+                address.project
+            ))
+        })?;
+        Ok((self.connect(address, client, ca_file)?, number))
+    }
+
+    /// The repository at a web or clone address; without one, this CI job's.
+    pub fn for_project(&self, url: Option<&str>, client: &Client, ca_file: Option<&Path>) -> Result<Arc<dyn Forge>> {
+        match url {
+            Some(url) => self.connect(self.address(url)?, client, ca_file),
+            None => self.in_ci(client, ca_file),
+        }
+    }
+
+    /// Every forge token in the environment, used or not, for masking.
+    pub fn tokens(&self) -> Vec<String> {
+        let names = GITHUB_TOKENS.iter().chain(&GITLAB_TOKENS).chain(&["CI_JOB_TOKEN"]);
+        names.filter_map(|name| self.variables.get(name)).map(str::to_owned).collect()
+    }
+
+    /// Whose CI this is, if any.
+    pub fn ci(&self) -> Option<Kind> {
+        let set = |name| self.variables.get(name).is_some();
+        match self.variables.get("FULLSEND_FORGE") {
+            Some("github") => Some(Kind::GitHub),
+            Some("gitlab") => Some(Kind::GitLab),
+            _ if set("GITLAB_CI") => Some(Kind::GitLab),
+            _ if set("GITHUB_ACTIONS") || set("GITHUB_REPOSITORY") => Some(Kind::GitHub),
+            _ => set("CI_PROJECT_PATH").then_some(Kind::GitLab),
+        }
+    }
+
+    /// A fork's pipeline runs in the fork, but its merge request belongs to the target project.
+    pub fn gitlab_in_ci(&self, client: &Client, ca_file: Option<&Path>) -> Result<GitLab> {
+        let site = self.site_with_token(Kind::GitLab, client, ca_file)?;
+        let path = self.variables.project(&["CI_MERGE_REQUEST_PROJECT_PATH", "CI_PROJECT_PATH", "REPO_FULL_NAME"])?;
+        let id = self.variables.number("CI_MERGE_REQUEST_PROJECT_ID").or(self.variables.number("CI_PROJECT_ID"));
+        Ok(GitLab::new(site, path, id, self.job()).running_in(self.merge_request_pipeline()))
+    }
+
+    pub fn site_with_token(&self, kind: Kind, client: &Client, ca_file: Option<&Path>) -> Result<Site> {
+        let server = self.server(kind)?;
+        if server.token.is_some() {
+            return Ok(site(server, client, ca_file));
+        }
+        Err(ForgeError::Denied(String::from(match kind {
+            Kind::GitHub => "GITHUB_TOKEN is not set\nhelp: pass the job's token, `${{ github.token }}`, or an App's",
+            Kind::GitLab => {
+                "GITLAB_TOKEN is not set, and the job token cannot comment or approve\n\
+                 help: store an access token with the `api` scope in a masked CI/CD variable of that name; a \
+                 protected variable reaches protected branches only"
+            }
+        })))
+    }
+
+    fn address(&self, url: &str) -> Result<Address> {
+        Address::parse(url, &[self.server(Kind::GitHub)?, self.server(Kind::GitLab)?])
+    }
+
+    fn connect(&self, address: Address, client: &Client, ca_file: Option<&Path>) -> Result<Arc<dyn Forge>> {
+        let (kind, site) = (address.server.kind, site(address.server, client, ca_file));
+        Ok(match kind {
+            Kind::GitHub => Arc::new(GitHub::new(site, &address.project, self.job())?),
+            Kind::GitLab => Arc::new(GitLab::new(site, &address.project, None, self.job())),
+        })
+    }
+
+    /// The one server of this kind that the token belongs to.
+    fn server(&self, kind: Kind) -> Result<Server> {
+        let (web, api, host) = match kind {
+            Kind::GitHub => (&self.github_url, &self.github_api_url, "GH_HOST"),
+            Kind::GitLab => (&self.gitlab_url, &self.gitlab_api_url, "GITLAB_HOST"),
+        };
+        let (web, api) = (root(web.as_deref())?, root(api.as_deref())?);
+        let web = if web.is_none() && api.is_none() { root(self.variables.get(host))? } else { web };
+        let server = Server::new(kind, web, api)?;
+        Ok(Server { token: self.token(&server)?, ..server })
+    }
+
+    fn token(&self, server: &Server) -> Result<Option<SecretString>> {
+        let names: &[&str] = if server.kind == Kind::GitHub { &GITHUB_TOKENS } else { &GITLAB_TOKENS };
+        let belongs = |name: &&&str| match **name {
+            "GH_ENTERPRISE_TOKEN" => server.web.host_str() != Some("github.com"),
+            name => !FULLSEND_TOKENS.contains(&name) || self.ci() == Some(server.kind),
+        };
+        let mut set = names.iter().filter(belongs).filter_map(|name| Some((name, self.variables.get(name)?)));
+        let Some((name, token)) = set.next() else { return Ok(None) };
+        if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let why = "holds a space or another character that no token has\nhelp: copy the token again";
+            return Err(ForgeError::Denied(format!("{name} {why}")));
+        }
+        if token.starts_with("glcbt-") || self.variables.get("CI_JOB_TOKEN") == Some(token) {
+            return Err(ForgeError::Denied(format!(
+                "{name} is a CI job token, which cannot comment, approve or set a status\n\
+                 help: use a project, group or personal access token with the `api` scope"
+            )));
+        }
+        Ok(Some(token.into()))
+    }
+
+    fn job(&self) -> Job {
+        let name = self.variables.get("GITHUB_JOB").or(self.variables.get("CI_JOB_NAME"));
+        Job { name: name.map(str::to_owned), run: self.variables.get("GITHUB_RUN_ID").map(str::to_owned) }
+    }
+
+    fn merge_request_pipeline(&self) -> Option<Pipeline> {
+        self.variables.get("CI_PIPELINE_SOURCE").filter(|source| *source == "merge_request_event")?;
+        let merged = self.variables.get("CI_MERGE_REQUEST_EVENT_TYPE") == Some("merged_result");
+        let number = self.variables.number("CI_MERGE_REQUEST_IID")?;
+        Some(Pipeline {
+            id: self.variables.number("CI_PIPELINE_ID")?,
+            sha: self.variables.get("CI_COMMIT_SHA")?.parse().ok()?,
+            reference: Some(format!("refs/merge-requests/{number}/{}", if merged { "merge" } else { "head" })),
+            project_id: self.variables.number("CI_PROJECT_ID"),
+        })
+    }
+}
+
+fn site(server: Server, client: &Client, ca_file: Option<&Path>) -> Site {
+    let Server { web, api, token, .. } = server;
+    Site { web, api, token, client: client.clone(), ca_file: ca_file.map(Path::to_owned) }
+}
+
+/// A server's address. A bare host name means HTTPS, and empty means unset.
+fn root(text: Option<&str>) -> Result<Option<Url>> {
+    let with_scheme = |text: &str| if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
+    text.map(str::trim).filter(|text| !text.is_empty()).map(|text| parse_url(&with_scheme(text))).transpose()
+}
+
+impl Variables {
+    fn of_process() -> Self {
+        Self(env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect())
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    fn number(&self, name: &str) -> Option<u64> {
+        self.get(name)?.parse().ok()
+    }
+
+    fn project(&self, names: &[&str]) -> Result<&str> {
+        names.iter().find_map(|name| self.get(name)).filter(|path| is_project(path)).ok_or_else(|| {
+            ForgeError::Malformed(format!("cannot tell the project\nhelp: set {} to OWNER/NAME", names.join(" or ")))
+        })
+    }
+}
+
+impl fmt::Debug for Variables {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Variables").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    fn options(variables: &[(&str, &str)]) -> ForgeOptions {
+        let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+        ForgeOptions { variables: Variables(variables.collect()), ..ForgeOptions::default() }
+    }
+
+    fn token_for(url: &str, variables: &[(&str, &str)]) -> Option<String> {
+        options(variables).address(url).unwrap().server.token.map(|token| token.expose_secret().to_owned())
+    }
+
+    #[test]
+    fn a_token_goes_only_to_its_own_server() {
+        let (public, own) = ("https://github.com/a/b/pull/1", "https://git.test/a/b/pull/1");
+        let plain = [("GITHUB_TOKEN", ""), ("GH_TOKEN", "hub\n"), ("GITLAB_TOKEN", "lab")];
+        assert_eq!((token_for(public, &plain), token_for(own, &plain)), (Some("hub".into()), None));
+        let enterprise = [("GITHUB_TOKEN", "hub"), ("GH_HOST", "git.test")];
+        assert_eq!((token_for(public, &enterprise), token_for(own, &enterprise)), (None, Some("hub".into())));
+        assert_eq!(token_for(public, &[("GITLAB_CI", "true"), ("REVIEW_TOKEN", "lab")]), None);
+        assert_eq!(token_for(public, &[("GH_ENTERPRISE_TOKEN", "own")]), None);
+    }
+
+    #[test]
+    fn a_job_token_is_named_as_such() {
+        let options = options(&[("GITLAB_TOKEN", "same"), ("CI_JOB_TOKEN", "same")]);
+        assert!(options.server(Kind::GitLab).unwrap_err().to_string().starts_with("GITLAB_TOKEN is a CI job token"));
+        assert!(!format!("{options:?}").contains("same"));
+    }
+}

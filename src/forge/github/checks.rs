@@ -1,0 +1,74 @@
+//! What CI says about a commit: check runs, beside the statuses.
+
+use serde::Deserialize;
+
+use super::{GitHub, api::purpose};
+use crate::{
+    forge::{Job, Pull, Result, Status, transport::one_line},
+    record::{CiCheck, CiResult},
+};
+
+#[derive(Deserialize)]
+struct CheckRuns {
+    check_runs: Vec<CheckRun>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CheckRun {
+    name: String,
+    conclusion: Option<String>,
+    details_url: Option<String>,
+    output: serde_json::Value,
+}
+
+impl GitHub {
+    pub(super) async fn ci_checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>> {
+        let path = format!("commits/{}/check-runs?per_page=100", pull.head);
+        let listed: CheckRuns = self.api.get(purpose("read the check runs", "checks: read"), &path).await?;
+        let runs = listed.check_runs.into_iter().filter(|run| !run.is_part_of(&self.job)).map(CiCheck::from);
+        let statuses = statuses.iter().filter(|status| !self.job.is_reviewer(&status.name)).map(CiCheck::from);
+        Ok(runs.chain(statuses).collect())
+    }
+}
+
+impl CheckRun {
+    /// A job does not know its own display name, so all that is unfinished in its run is left out.
+    fn is_part_of(&self, job: &Job) -> bool {
+        let in_run = |(url, run): (&String, &String)| url.contains(&format!("/actions/runs/{run}/"));
+        job.is_reviewer(&self.name)
+            || (self.conclusion.is_none() && self.details_url.as_ref().zip(job.run.as_ref()).is_some_and(in_run))
+    }
+}
+
+impl From<CheckRun> for CiCheck {
+    fn from(run: CheckRun) -> Self {
+        let result = match run.conclusion.as_deref() {
+            None => CiResult::Running,
+            Some("success") => CiResult::Passed,
+            Some("skipped" | "neutral" | "cancelled" | "stale") => CiResult::Skipped,
+            Some(_) => CiResult::Failed,
+        };
+        let said = ["title", "summary"].map(|field| run.output[field].as_str().unwrap_or_default());
+        Self { name: run.name, result, detail: one_line(&said.join(" ")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_unfinished_jobs_of_our_own_run_are_left_out() {
+        let job = Job { name: Some("review".into()), run: Some("12".into()) };
+        let run = |id: u32, conclusion: Option<&str>| CheckRun {
+            name: "Tests".into(),
+            conclusion: conclusion.map(str::to_owned),
+            details_url: Some(format!("https://github.com/acme/shop/actions/runs/{id}/job/5")),
+            ..CheckRun::default()
+        };
+        assert!(run(12, None).is_part_of(&job));
+        assert!(!run(12, Some("failure")).is_part_of(&job));
+        assert!(!run(123, None).is_part_of(&job));
+    }
+}

@@ -1,0 +1,245 @@
+//! GitHub.com and Enterprise Server.
+
+mod api;
+mod checks;
+mod commits;
+mod review;
+mod threads;
+mod wire;
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use chrono::{DateTime, Utc};
+use http::Method;
+use itertools::Itertools;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use self::api::{Api, purpose};
+use super::{
+    Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue, Job, MergeGroup,
+    NativeReview, PastThread, Pull, RepoLabel, Result, ReviewDraft, Role, Site, Status, Thread,
+    transport::{escaped, found, optional},
+};
+use crate::{
+    git::{Oid, Remote},
+    record::CiCheck,
+};
+
+const READ: &str = "pull-requests: read";
+const WRITE: &str = "pull-requests: write";
+
+pub struct GitHub {
+    api: Api,
+    site: Site,
+    project: String,
+    job: Job,
+    /// By the number of each pull request read so far.
+    sources: Mutex<HashMap<u64, Source>>,
+}
+
+/// The branch that a pull request's commits are pushed to.
+#[derive(Clone)]
+struct Source {
+    project: String,
+    branch: String,
+}
+
+impl GitHub {
+    /// Needs a running tokio runtime.
+    pub fn new(site: Site, project: &str, job: Job) -> Result<Self> {
+        Ok(Self { api: Api::new(&site, project)?, site, project: project.to_owned(), job, sources: Mutex::default() })
+    }
+
+    async fn change(&self, action: &str, method: Method, path: &str, body: Value) -> Result<()> {
+        self.api.write(purpose(action, WRITE), method, path, body).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Forge for GitHub {
+    fn dialect(&self) -> Dialect {
+        Dialect::GITHUB
+    }
+
+    fn project(&self) -> &str {
+        &self.project
+    }
+
+    fn remote(&self) -> Remote {
+        self.site.remote(&self.project, "x-access-token")
+    }
+
+    async fn pull(&self, number: u64) -> Result<Pull> {
+        let action = format!("read pull request #{number}");
+        let pull: wire::Pull = self.api.get(purpose(&action, READ), &format!("pulls/{number}")).await?;
+        if let Some(repo) = &pull.head.repo {
+            let source = Source { project: repo.full_name.clone(), branch: pull.head.branch.clone() };
+            self.sources.lock().await.insert(number, source);
+        }
+        Ok(pull.into())
+    }
+
+    async fn branch(&self, name: &str) -> Result<Branch> {
+        let (action, path) = (format!("read the branch `{name}`"), format!("branches/{}", path_of(name)));
+        let branch: wire::Branch = self.api.get(purpose(&action, "contents: read"), &path).await?;
+        Ok(Branch { tip: branch.commit.sha, protected: branch.protected })
+    }
+
+    async fn role(&self, account: &Account) -> Result<Role> {
+        let action = format!("look up the permission of {}", account.login);
+        let path = format!("collaborators/{}/permission", escaped(&account.login));
+        let permission = found(self.api.get::<wire::Permission>(purpose(&action, "contents: read"), &path).await)?;
+        Ok(permission.map(|permission| permission.role()).unwrap_or_default())
+    }
+
+    async fn conversation(&self, pull: &Pull) -> Result<Conversation> {
+        let (comments, reviews) =
+            (format!("issues/{}/comments", pull.number), format!("pulls/{}/reviews", pull.number));
+        let (comments, reviews, (identity, threads)) = tokio::try_join!(
+            self.api.list::<wire::Comment>(purpose("read the comments", READ), &comments),
+            self.api.list::<wire::Review>(purpose("read the reviews", READ), &reviews),
+            self.identity_and_threads(pull),
+        )?;
+        let (reviews, texts): (Vec<_>, Vec<_>) = reviews.into_iter().filter_map(wire::Review::submitted).unzip();
+        let by_people =
+            texts.into_iter().filter(|text| !(text.body.is_empty() || text.author.bot || text.author.is(&identity)));
+        let general = comments.into_iter().map(|comment| comment.into_kind(CommentKind::General));
+        let comments = general.chain(by_people).sorted_by_key(|comment| comment.created).collect();
+        Ok(Conversation { identity, comments, threads, reviews })
+    }
+
+    async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
+        self.pushed_at(pull).await
+    }
+
+    async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>> {
+        let read = purpose("read the commit's statuses", "statuses: write");
+        let newest_first = self.api.list::<wire::Status>(read, &format!("commits/{commit}/statuses")).await?;
+        Ok(newest_first.into_iter().map(Status::from).unique_by(|status| status.name.clone()).collect())
+    }
+
+    async fn checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>> {
+        self.ci_checks(pull, statuses).await
+    }
+
+    async fn issue(&self, number: u64) -> Result<Option<Issue>> {
+        let (action, path) = (format!("read issue #{number}"), format!("issues/{number}"));
+        let issue = found(self.api.get::<wire::Issue>(purpose(&action, "issues: read"), &path).await)?;
+        let issue = issue.filter(|issue| issue.pull_request.is_none());
+        Ok(issue.map(|issue| Issue { title: issue.title, body: issue.body.unwrap_or_default() }))
+    }
+
+    async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
+        self.threads_elsewhere(pull).await
+    }
+
+    async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>> {
+        let (read, path) = (purpose("list the pull requests", READ), "pulls?state=all&sort=updated&direction=desc");
+        let pulls = self.api.list_while(read, path, |pull: &wire::Pull| pull.updated_at >= since).await?;
+        Ok(pulls.into_iter().map(Pull::from).unique_by(|pull| pull.number).collect())
+    }
+
+    async fn labels(&self) -> Result<Vec<RepoLabel>> {
+        let labels = self.api.list::<wire::Label>(purpose("list the labels", READ), "labels").await?;
+        let described = |it: wire::Label| RepoLabel { name: it.name, description: it.description.unwrap_or_default() };
+        Ok(labels.into_iter().map(described).collect())
+    }
+
+    async fn queued_pulls(&self, group: &MergeGroup) -> Result<Vec<u64>> {
+        self.pulls_in(group).await
+    }
+
+    async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {
+        let (post, path) = (purpose("post a comment", WRITE), format!("issues/{}/comments", pull.number));
+        let answer = self.api.write(post, Method::POST, &path, json!({ "body": body })).await?;
+        Ok(answer.json::<wire::Comment>(post.action)?.into_kind(CommentKind::General))
+    }
+
+    async fn edit_comment(&self, pull: &Pull, comment: &Comment, body: &str) -> Result<()> {
+        let method = if comment.kind == CommentKind::Review { Method::PUT } else { Method::PATCH };
+        self.change("edit a comment", method, &comment_path(pull, comment), json!({ "body": body })).await
+    }
+
+    async fn acknowledge(&self, pull: &Pull, comment: &Comment) -> Result<()> {
+        if comment.kind == CommentKind::Review {
+            return Ok(());
+        }
+        let path = format!("{}/reactions", comment_path(pull, comment));
+        self.change("react to a comment", Method::POST, &path, json!({ "content": "eyes" })).await
+    }
+
+    async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()> {
+        let path = format!("pulls/{}/reviews", pull.number);
+        match self.change("submit the review", Method::POST, &path, review::request(review)).await {
+            Err(ForgeError::Refused(why)) if why.contains("not permitted to approve") => Err(ForgeError::Refused(
+                "cannot approve: GitHub Actions is not permitted to approve pull requests\n\
+                 help: allow that under Settings > Actions > General, or use a GitHub App's token"
+                    .into(),
+            )),
+            other => other,
+        }
+    }
+
+    async fn withdraw_review(&self, pull: &Pull, review: &NativeReview, why: &str) -> Result<()> {
+        let path = format!("pulls/{}/reviews/{}/dismissals", pull.number, review.id);
+        match self.change("dismiss our review", Method::PUT, &path, json!({ "message": why })).await {
+            Err(ForgeError::Refused(why)) if why.to_lowercase().contains("a dismissed") => Ok(()),
+            other => other,
+        }
+    }
+
+    async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
+        let first = thread.comments.first().map(|comment| comment.id).unwrap_or_default();
+        let path = format!("pulls/{}/comments/{first}/replies", pull.number);
+        self.change("reply in a thread", Method::POST, &path, json!({ "body": body })).await
+    }
+
+    async fn set_resolved(&self, _: &Pull, thread: &Thread, resolved: bool) -> Result<()> {
+        self.resolve(thread, resolved).await
+    }
+
+    async fn add_label(&self, pull: &Pull, name: &str, colour: Option<&str>) -> Result<()> {
+        let action = format!("add the label `{name}`");
+        if let Some(colour) = colour {
+            // Refused when it exists already.
+            optional(self.change(&action, Method::POST, "labels", json!({ "name": name, "color": colour })).await)?;
+        }
+        self.change(&action, Method::POST, &format!("issues/{}/labels", pull.number), json!({ "labels": [name] })).await
+    }
+
+    async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()> {
+        let path = format!("issues/{}/labels/{}", pull.number, escaped(name));
+        found(self.change(&format!("remove the label `{name}`"), Method::DELETE, &path, Value::Null).await).map(drop)
+    }
+
+    async fn set_status(&self, _: Option<&Pull>, commit: &Oid, status: &Status) -> Result<()> {
+        let body = json!({
+            "context": status.name,
+            "state": status.state.to_string(),
+            "description": status.description,
+            "target_url": status.url,
+        });
+        let set = purpose("set the commit status", "statuses: write");
+        self.api.write(set, Method::POST, &format!("statuses/{commit}"), body).await.map(drop)
+    }
+
+    async fn close(&self, pull: &Pull) -> Result<()> {
+        let path = format!("pulls/{}", pull.number);
+        self.change("close the pull request", Method::PATCH, &path, json!({ "state": "closed" })).await
+    }
+}
+
+fn comment_path(pull: &Pull, comment: &Comment) -> String {
+    match comment.kind {
+        CommentKind::General => format!("issues/comments/{}", comment.id),
+        CommentKind::Inline => format!("pulls/comments/{}", comment.id),
+        CommentKind::Review => format!("pulls/{}/reviews/{}", pull.number, comment.id),
+    }
+}
+
+/// A branch's slashes stay slashes in a URL.
+fn path_of(branch: &str) -> String {
+    branch.split('/').map(escaped).join("/")
+}

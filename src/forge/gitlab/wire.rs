@@ -1,0 +1,277 @@
+//! The parts of GitLab's answers that we read.
+
+use std::sync::LazyLock;
+
+use chrono::{DateTime, Utc};
+use regex::Regex;
+use serde::Deserialize;
+
+use super::Pipeline;
+use crate::{
+    forge::{Account, Comment, CommentKind, Pull, PullState, Role, Thread},
+    git::Oid,
+};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct User {
+    pub id: u64,
+    username: String,
+    bot: Option<bool>,
+}
+
+impl From<User> for Account {
+    /// Most answers leave `bot` out, and only the name tells.
+    fn from(user: User) -> Self {
+        static BOT_NAME: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(r"^((project|group)_\d+_bot|service_account_)").ok());
+        let bot = user.bot.unwrap_or_else(|| BOT_NAME.as_ref().is_some_and(|name| name.is_match(&user.username)));
+        Self { login: user.username, id: Some(user.id), bot }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Project {
+    pub id: u64,
+    pub path_with_namespace: String,
+    default_branch: Option<String>,
+    visibility: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct MergeRequest {
+    pub iid: u64,
+    #[serde(default)]
+    web_url: String,
+    #[serde(default)]
+    title: String,
+    description: Option<String>,
+    author: Option<User>,
+    state: String,
+    draft: Option<bool>,
+    work_in_progress: Option<bool>,
+    source_project_id: Option<u64>,
+    pub target_project_id: Option<u64>,
+    #[serde(default)]
+    labels: Vec<String>,
+    /// Null for a moment after it is opened.
+    pub sha: Option<Oid>,
+    #[serde(default)]
+    pub source_branch: String,
+    target_branch: String,
+    #[serde(default)]
+    diff_refs: serde_json::Value,
+    pub head_pipeline: Option<Pipeline>,
+    pub user_notes_count: Option<u64>,
+    #[serde(default)]
+    created_at: DateTime<Utc>,
+    #[serde(default)]
+    updated_at: DateTime<Utc>,
+}
+
+impl MergeRequest {
+    pub fn into_pull(self, project: &Project) -> Option<Pull> {
+        let fork = self.source_project_id != self.target_project_id;
+        let author = Account::from(self.author.unwrap_or_default());
+        Some(Pull {
+            number: self.iid,
+            url: self.web_url,
+            title: self.title,
+            description: self.description.unwrap_or_default(),
+            // Anyone can take a name like a bot's and fork. Only a member can open one from the project's own branch.
+            author: Account { bot: author.bot && !fork, ..author },
+            state: match self.state.as_str() {
+                "opened" => PullState::Open,
+                "merged" | "locked" => PullState::Merged,
+                _ => PullState::Closed,
+            },
+            draft: self.draft.or(self.work_in_progress).unwrap_or_default(),
+            fork,
+            labels: self.labels,
+            head: self.sha?,
+            default_branch: project.default_branch.clone().unwrap_or_else(|| self.target_branch.clone()),
+            target: self.target_branch,
+            base: self.diff_refs["start_sha"].as_str().and_then(|sha| sha.parse().ok()),
+            // Without a token only public projects answer, and they leave this out.
+            public: project.visibility.as_deref().is_none_or(|visibility| visibility == "public"),
+            created: self.created_at,
+            updated: self.updated_at,
+        })
+    }
+}
+
+/// The diff as of one push, or of one change of target.
+#[derive(Deserialize)]
+pub struct Version {
+    pub head_commit_sha: Option<String>,
+    pub base_commit_sha: Option<String>,
+    pub start_commit_sha: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+impl Version {
+    pub fn is_of(&self, commit: &Oid) -> bool {
+        self.head_commit_sha.as_deref() == Some(commit.as_str())
+    }
+}
+
+/// When `head` last became the head, given the versions newest first.
+pub fn pushed_at(versions: &[Version], head: &Oid) -> Option<DateTime<Utc>> {
+    versions.iter().take_while(|version| version.is_of(head)).last().map(|version| version.created_at)
+}
+
+#[derive(Deserialize)]
+pub struct Commit {
+    pub id: Oid,
+    pub parent_ids: Option<Vec<Oid>>,
+}
+
+#[derive(Deserialize)]
+pub struct Branch {
+    pub commit: Commit,
+    #[serde(default)]
+    pub protected: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Member {
+    access_level: u32,
+    state: Option<String>,
+}
+
+impl Member {
+    pub fn role(&self) -> Role {
+        match self.access_level {
+            _ if self.state.as_deref().is_some_and(|state| state != "active") => Role::None,
+            30.. => Role::Write,
+            20.. => Role::Triage,
+            10.. => Role::Read,
+            _ => Role::None,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Issue {
+    pub title: String,
+    pub description: Option<String>,
+    pub confidential: Option<bool>,
+}
+
+#[derive(Deserialize)]
+pub struct Label {
+    pub name: String,
+    pub description: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Event {
+    pub author_id: Option<u64>,
+    pub target_iid: Option<u64>,
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Deserialize)]
+pub struct Discussion {
+    id: String,
+    #[serde(default)]
+    individual_note: bool,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Deserialize)]
+pub struct Note {
+    id: u64,
+    pub body: Option<String>,
+    pub author: Option<User>,
+    #[serde(default)]
+    pub created_at: DateTime<Utc>,
+    #[serde(default)]
+    pub system: bool,
+    internal: Option<bool>,
+    resolvable: Option<bool>,
+    resolved: Option<bool>,
+    resolved_by: Option<User>,
+    position: Option<Position>,
+}
+
+#[derive(Deserialize)]
+struct Position {
+    new_path: Option<String>,
+    new_line: Option<u32>,
+}
+
+impl Note {
+    /// An internal note is for members only, so it must not reach a prompt and, from there, a comment.
+    fn is_open_speech(&self) -> bool {
+        !self.system && self.internal != Some(true)
+    }
+
+    pub fn to_comment(&self, pull_url: &str) -> Comment {
+        Comment {
+            id: self.id,
+            kind: if self.position.is_some() { CommentKind::Inline } else { CommentKind::General },
+            author: self.author.clone().unwrap_or_default().into(),
+            body: self.body.clone().unwrap_or_default(),
+            url: format!("{pull_url}#note_{}", self.id),
+            created: self.created_at,
+        }
+    }
+}
+
+impl Discussion {
+    pub fn comments(&self, pull_url: &str) -> Vec<Comment> {
+        self.notes.iter().filter(|note| note.is_open_speech()).map(|note| note.to_comment(pull_url)).collect()
+    }
+
+    /// A lone note is no thread until someone replies.
+    pub fn thread(&self, pull_url: &str) -> Option<Thread> {
+        let first = self.notes.iter().find(|note| note.is_open_speech()).filter(|_| !self.individual_note)?;
+        Some(Thread {
+            id: self.id.clone(),
+            path: first.position.as_ref().and_then(|position| position.new_path.clone()),
+            line: first.position.as_ref().and_then(|position| position.new_line),
+            resolved: first.resolved.unwrap_or_default(),
+            resolved_by: first.resolved_by.clone().map(|user| user.username),
+            can_resolve: first.resolvable.unwrap_or_default(),
+            comments: self.comments(pull_url),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_name_like_a_bots_earns_a_fork_nothing() {
+        let from_project = |source: u64| {
+            let answer = json!({
+                "iid": 1, "state": "opened", "sha": "a".repeat(40), "target_branch": "main",
+                "author": {"id": 9, "username": "project_7_bot_1f"}, "source_project_id": source, "target_project_id": 7,
+            });
+            from_value::<MergeRequest>(answer).unwrap().into_pull(&Project::default()).unwrap()
+        };
+        assert!(from_project(7).author.bot);
+        assert!(!from_project(8).author.bot);
+    }
+
+    #[test]
+    fn system_and_internal_notes_are_not_part_of_a_thread() {
+        let notes = json!([{"id": 1}, {"id": 2, "system": true}, {"id": 3, "internal": true}, {"id": 4}]);
+        let thread = from_value::<Discussion>(json!({"id": "d", "notes": notes})).unwrap().thread("").unwrap();
+        assert_eq!(thread.comments.iter().map(|comment| comment.id).collect::<Vec<_>>(), [1, 4]);
+    }
+
+    #[test]
+    fn a_retarget_is_no_push_and_a_return_to_an_old_head_is_one() {
+        let version = |head: &str, day: u32| json!({"head_commit_sha": head.repeat(40), "created_at": format!("2026-01-0{day}T00:00:00Z")});
+        let versions: Vec<Version> =
+            from_value(json!([version("a", 4), version("a", 3), version("b", 2), version("a", 1)])).unwrap();
+        assert_eq!(pushed_at(&versions, &"a".repeat(40).parse().unwrap()), Some(versions[1].created_at));
+        assert_eq!(pushed_at(&versions, &"b".repeat(40).parse().unwrap()), None);
+    }
+}

@@ -1,0 +1,50 @@
+//! Where a forge is, and how we reach it.
+
+use std::path::PathBuf;
+
+use secrecy::SecretString;
+use url::Url;
+
+use crate::git::Remote;
+
+/// One installation of GitHub or GitLab.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// Where people browse it, with any path prefix.
+    pub web: Url,
+    pub api: Url,
+    /// Only ever this site's own.
+    pub token: Option<SecretString>,
+    pub client: reqwest::Client,
+    pub ca_file: Option<PathBuf>,
+}
+
+/// The CI job that we run in. It is no evidence about the change.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub name: Option<String>,
+    /// The workflow run, on GitHub.
+    pub run: Option<String>,
+}
+
+impl Site {
+    pub(super) fn remote(&self, project: &str, user: &str) -> Remote {
+        Remote {
+            url: below(&self.web, &format!("{project}.git")),
+            login: self.token.clone().map(|token| (user.to_owned(), token)),
+            ca_file: self.ca_file.clone(),
+        }
+    }
+}
+
+impl Job {
+    /// Whether a check of this name is the reviewer itself, in this run or an earlier one.
+    pub(super) fn is_reviewer(&self, name: &str) -> bool {
+        name.contains("fs-review") || self.name.as_deref() == Some(name)
+    }
+}
+
+/// Unlike `Url::join`, this keeps the last segment of `root`.
+pub(super) fn below(root: &Url, path: &str) -> String {
+    format!("{}/{path}", root.as_str().trim_end_matches('/'))
+}

@@ -1,0 +1,248 @@
+//! What every request to a forge shares: a time limit, retries, and errors that name the next step.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use chrono::Utc;
+use http::{HeaderMap, StatusCode};
+use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use super::{ForgeError, Result};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_millis(600), Duration::from_millis(1800)];
+/// A rate limit that lasts longer is left to the next run.
+const LONGEST_PAUSE: Duration = Duration::from_secs(90);
+const MAX_PAGES: u32 = 300;
+const MAX_EXPLANATION_CHARS: usize = 400;
+pub const PAGE_SIZE: u32 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    Writes,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+/// Sends a request until it has an answer worth keeping. `action` completes "cannot …".
+pub async fn exchange<F>(action: &str, url: &Url, effect: Effect, send: impl Fn() -> F) -> Result<Answer>
+where
+    F: Future<Output = std::result::Result<Answer, String>>,
+{
+    let mut pauses = PAUSES.into_iter();
+    loop {
+        let timed_out = |_| Err(format!("no answer in {} seconds", TIME_LIMIT.as_secs()));
+        let outcome = tokio::time::timeout(TIME_LIMIT, send()).await.unwrap_or_else(timed_out);
+        let Some(pause) = pauses.next().and_then(|usual| pause_before_retry(outcome.as_ref().ok(), effect, usual))
+        else {
+            return outcome.map_err(|cause| {
+                ForgeError::Unavailable(format!(
+                    "cannot {action}: cannot reach {}: {cause}\n\
+                     help: check the address, HTTPS_PROXY and FS_REVIEW_CA_FILE, then run again",
+                    url.origin().ascii_serialization()
+                ))
+            });
+        };
+        tracing::debug!("trying again in {pause:?} to {action}");
+        tokio::time::sleep(pause).await;
+    }
+}
+
+fn pause_before_retry(answer: Option<&Answer>, effect: Effect, usual: Duration) -> Option<Duration> {
+    let transient = answer.is_none_or(Answer::is_transient);
+    let retry = answer.is_some_and(Answer::is_rate_limit) || (transient && effect == Effect::Reads);
+    let pause = answer.and_then(Answer::asked_pause).unwrap_or(usual);
+    (retry && pause <= LONGEST_PAUSE).then_some(pause)
+}
+
+/// Gathers pages until the last, or until one ends in an item that is not `wanted`.
+///
+/// Pages are asked for by number. An address in a `Link` header is never followed, so the token stays on its host.
+pub async fn pages<T: DeserializeOwned, F: Future<Output = Result<Answer>>>(
+    action: &str,
+    wanted: impl Fn(&T) -> bool,
+    fetch: impl Fn(u32) -> F,
+) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    for page in 1..=MAX_PAGES {
+        let answer = fetch(page).await?;
+        items.extend(answer.json::<Vec<T>>(action)?);
+        if !answer.has_next_page() || items.last().is_some_and(|last| !wanted(last)) {
+            items.retain(wanted);
+            return Ok(items);
+        }
+    }
+    Err(endless(action))
+}
+
+pub fn endless(action: &str) -> ForgeError {
+    ForgeError::Malformed(format!("cannot {action}: the list has no end\nhelp: check any proxy in front of the API"))
+}
+
+impl Answer {
+    pub fn json<T: DeserializeOwned>(&self, action: &str) -> Result<T> {
+        serde_json::from_slice(&self.body).map_err(|error| unreadable(action, &error))
+    }
+
+    /// Passes a success on. `help` gives the next step for what only the adapter can explain.
+    pub fn accept(self, action: &str, forge: &str, help: impl FnOnce(&Self) -> String) -> Result<Self> {
+        if self.status.is_success() {
+            return Ok(self);
+        }
+        let (kind, help): (fn(String) -> ForgeError, String) = match self.status.as_u16() {
+            _ if self.is_rate_limit() => (ForgeError::Unavailable, "run again when the rate limit has reset".into()),
+            _ if self.is_transient() => (ForgeError::Unavailable, "run again when the server has recovered".into()),
+            300..=399 => (ForgeError::Malformed, "it redirects to another host: give the API's final address".into()),
+            401 | 403 => (ForgeError::Denied, help(&self)),
+            404 | 410 => (ForgeError::NotFound, help(&self)),
+            _ => (ForgeError::Refused, "mend what the server names, then run again".into()),
+        };
+        Err(kind(format!("cannot {action}: {forge} answered {}{}\nhelp: {help}", self.status, self.explanation())))
+    }
+
+    /// The server's own words, on one line and after a colon. An HTML page has none.
+    pub fn explanation(&self) -> String {
+        let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+        let errors = body["errors"].as_array().into_iter().flatten();
+        let details = errors.map(|error| error.get("message").or_else(|| error.get("code")).unwrap_or(error));
+        let text = [&body["message"], &body["error"], &body["error_description"]]
+            .into_iter()
+            .chain(details)
+            .filter(|part| !part.is_null())
+            .map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned))
+            .join("; ");
+        if text.is_empty() { text } else { format!(": {}", one_line(&text)) }
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok().map(str::trim)
+    }
+
+    fn has_next_page(&self) -> bool {
+        self.header("x-next-page").is_some_and(|page| !page.is_empty())
+            || self.header("link").is_some_and(|links| links.contains(r#"rel="next""#))
+    }
+
+    fn is_transient(&self) -> bool {
+        self.status.is_server_error() || self.status == StatusCode::REQUEST_TIMEOUT
+    }
+
+    /// GitHub's can arrive as 403.
+    fn is_rate_limit(&self) -> bool {
+        self.status == StatusCode::TOO_MANY_REQUESTS
+            || (self.status == StatusCode::FORBIDDEN && self.asked_pause().is_some())
+    }
+
+    fn asked_pause(&self) -> Option<Duration> {
+        let number = |name| self.header(name)?.parse::<u64>().ok();
+        let until_reset = || {
+            let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
+            Some(reset.saturating_sub(Utc::now().timestamp().unsigned_abs()).saturating_add(1))
+        };
+        let unspecified = || self.explanation().contains("secondary rate limit").then_some(60);
+        number("retry-after").or_else(until_reset).or_else(unspecified).map(Duration::from_secs)
+    }
+}
+
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
+    words.filter(|word| !word.is_empty()).join(" ").chars().take(MAX_EXPLANATION_CHARS).collect()
+}
+
+pub fn unreadable(action: &str, cause: &dyn std::fmt::Display) -> ForgeError {
+    ForgeError::Malformed(format!(
+        "cannot {action}: the answer is not what the API promises: {}\n\
+         help: check that GITHUB_API_URL or CI_API_V4_URL names the API, and not a sign-in page",
+        one_line(&cause.to_string())
+    ))
+}
+
+pub fn bad_request(action: &str, cause: &dyn std::fmt::Display) -> ForgeError {
+    ForgeError::Malformed(format!("cannot {action}: {cause}\nhelp: check the forge's address and the project's name"))
+}
+
+/// Text as one segment of a path, or one value of a query.
+pub fn escaped(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// "Not found" as a value.
+pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(ForgeError::NotFound(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// For a step that can be done without. Only an outage is still an error.
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(outage @ ForgeError::Unavailable(_)) => Err(outage),
+        Err(error) => {
+            tracing::debug!("{error}");
+            Ok(None)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const USUAL: Duration = Duration::from_millis(5);
+
+    fn answer(status: u16, headers: &[(&'static str, &str)], body: &str) -> Answer {
+        Answer {
+            status: StatusCode::from_u16(status).unwrap(),
+            headers: headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect(),
+            body: body.to_owned().into(),
+        }
+    }
+
+    #[test]
+    fn a_write_is_sent_again_only_after_a_rate_limit() {
+        let pause = |answer: Option<&Answer>| pause_before_retry(answer, Effect::Writes, USUAL);
+        assert_eq!(pause(None), None);
+        assert_eq!(pause(Some(&answer(502, &[("retry-after", "1")], ""))), None);
+        assert_eq!(pause(Some(&answer(403, &[], ""))), None);
+        assert_eq!(pause(Some(&answer(429, &[], ""))), Some(USUAL));
+        assert_eq!(pause(Some(&answer(403, &[("retry-after", "7")], ""))), Some(Duration::from_secs(7)));
+    }
+
+    #[test]
+    fn a_read_is_sent_again_unless_the_wait_is_long() {
+        let pause = |answer: Option<&Answer>| pause_before_retry(answer, Effect::Reads, USUAL);
+        assert_eq!(pause(None), Some(USUAL));
+        assert_eq!(pause(Some(&answer(503, &[], ""))), Some(USUAL));
+        assert_eq!(pause(Some(&answer(404, &[], ""))), None);
+        let spent = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "99999999999")];
+        assert_eq!(pause(Some(&answer(403, &spent, ""))), None);
+    }
+
+    #[test]
+    fn an_error_keeps_the_words_of_the_server_on_one_line() {
+        let body = r#"{"message": "Validation\nFailed", "errors": ["no such line", {"code": "invalid"}]}"#;
+        let error = answer(422, &[], body).accept("post", "GitHub", |_| String::new()).unwrap_err();
+        assert!(matches!(error, ForgeError::Refused(_)));
+        assert!(error.to_string().contains(": Validation Failed; no such line; invalid\nhelp: "), "{error}");
+    }
+
+    #[tokio::test]
+    async fn paging_goes_past_a_short_page_and_stops_at_an_unwanted_item() {
+        let fetch = |page: u32| async move { Ok(answer(200, &[("x-next-page", "9")], &format!("[{page}]"))) };
+        assert_eq!(pages("list", |item: &u32| *item < 4, fetch).await.unwrap(), [1, 2, 3]);
+        assert!(matches!(pages("list", |_: &u32| true, fetch).await, Err(ForgeError::Malformed(_))));
+    }
+}
