@@ -1,6 +1,7 @@
 //! fs-review: an AI code reviewer for GitHub, GitLab and the terminal. `docs/architecture.md` is the map.
 
 mod change;
+mod checks;
 mod cli;
 mod config;
 mod digest;
@@ -8,6 +9,7 @@ mod forge;
 mod git;
 mod net;
 mod record;
+mod redact;
 mod tracker;
 
 fn main() {}

@@ -1,0 +1,82 @@
+//! What a path says about a file.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Python,
+    /// And TypeScript.
+    JavaScript,
+    Go,
+    Rust,
+    /// And Kotlin and C#, whose comments, strings and handlers are close enough.
+    Java,
+    Ruby,
+    Sql,
+    Prose,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct FileKind {
+    pub language: Language,
+    pub is_test: bool,
+    /// Documentation, an example or a fixture: it is not what ships.
+    pub is_sample: bool,
+    /// Vendored, bundled or minified: its style is not the author's.
+    pub is_third_party: bool,
+    pub is_migration: bool,
+    /// The file that undoes a migration.
+    pub is_rollback: bool,
+}
+
+impl FileKind {
+    pub fn of(path: &str) -> Self {
+        let lower = path.to_ascii_lowercase();
+        let (folders, name) = lower.rsplit_once('/').unwrap_or(("", &lower));
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        let is_under = |names: &str| folders.split('/').any(|folder| is_among(folder, names));
+        let words: Vec<_> = stem.split(['.', '_', '-']).collect();
+        let (first, last) = (words.first().copied().unwrap_or_default(), words.last().copied().unwrap_or_default());
+        let language = language_of(extension);
+        let is_flyway = |letter| stem.contains("__") && first.strip_prefix(letter).is_some_and(is_number);
+        Self {
+            language,
+            is_test: is_under("test tests __tests__ spec specs e2e cypress")
+                || is_among(first, "test tests conftest")
+                || is_among(last, "test tests spec cy")
+                || ["Test.", "Tests.", "IT."].iter().any(|ending| path.contains(ending)),
+            // In Java, `example` is a usual part of a package's name.
+            is_sample: language == Language::Prose
+                || is_under("doc docs examples samples fixtures __fixtures__ testdata")
+                || is_among(extension, "example sample"),
+            is_third_party: is_under("vendor node_modules third_party dist .yarn") || is_among(last, "min bundle"),
+            is_migration: lower.contains("migrat")
+                || is_under("alembic versions changelog flyway liquibase drizzle evolutions")
+                || is_flyway('v'),
+            is_rollback: is_among(last, "down rollback undo revert")
+                || is_under("down rollback rollbacks undo revert")
+                || is_flyway('u'),
+        }
+    }
+}
+
+fn language_of(extension: &str) -> Language {
+    match extension {
+        "py" => Language::Python,
+        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => Language::JavaScript,
+        "go" => Language::Go,
+        "rs" => Language::Rust,
+        "java" | "kt" | "cs" => Language::Java,
+        "rb" | "rake" => Language::Ruby,
+        "sql" | "psql" | "ddl" => Language::Sql,
+        "md" | "mdx" | "markdown" | "rst" | "adoc" | "rdoc" | "po" => Language::Prose,
+        _ => Language::Other,
+    }
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words.split(' ').any(|known| known == word)
+}
+
+fn is_number(text: &str) -> bool {
+    text.parse::<u64>().is_ok()
+}

@@ -1,0 +1,196 @@
+//! Findings that need no model. `docs/checks.md` lists them, and says how their certainty was measured.
+
+mod exemption;
+mod file_kind;
+mod secret;
+mod source;
+mod syntax;
+#[cfg(test)]
+mod testing;
+
+use std::{collections::HashMap, ops::Range};
+
+pub use exemption::Exemption;
+use file_kind::FileKind;
+use itertools::Itertools;
+use source::{Side, Source};
+
+use crate::{
+    change::{FileChange, Status},
+    git::Tree,
+    record::{Category, Finding, Label, Severity, Verification},
+};
+
+const CHECKS: [Check; 1] = [secret::CHECK];
+
+/// One file cannot bury a review in findings of one check.
+const MAX_PER_FILE: usize = 20;
+const MAX_QUOTED_LINES: usize = 8;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Raised {
+    pub finding: Finding,
+    pub exemption: Option<Exemption>,
+}
+
+struct Check {
+    /// Also its name.
+    category: Category,
+    /// A cheap look at one hunk: whether the file is worth reading.
+    suspects: fn(&Source) -> bool,
+    find: fn(&Source) -> Vec<Hit>,
+}
+
+/// One way to fail a check.
+struct Form {
+    severity: Severity,
+    /// Only for a form that raised no false alarm on the measured commits.
+    is_certain: bool,
+    /// `{}` stands for the hit's subject.
+    description: &'static str,
+    remediation: &'static str,
+}
+
+struct Hit {
+    form: &'static Form,
+    span: Range<usize>,
+    subject: String,
+}
+
+/// The same for code that was moved, indented or quoted differently.
+type Identity = (&'static str, Vec<u8>);
+
+/// Takes the change before it is masked. With `head`, hunks are read in the context of their whole file.
+pub fn run(files: &[&FileChange], head: Option<&Tree>) -> Vec<Raised> {
+    let mut raised = Vec::new();
+    let hunks: Vec<_> = files.iter().map(|file| hunks_of(file, Side::New)).collect();
+    for check in &CHECKS {
+        // Most changes raise nothing, and then their old side is never read.
+        let mut taken_out = None;
+        for (file, hunks) in files.iter().zip(&hunks) {
+            let sources = check.sources(file, hunks, head, Side::New);
+            let found = sources.iter().flat_map(|source| check.touched_hits(source).map(move |hit| (source, hit)));
+            let is_new = |(source, hit): &(&Source, Hit)| {
+                let taken_out = taken_out.get_or_insert_with(|| check.taken_out(files, head));
+                taken_out.get_mut(&hit.identity(source)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+            };
+            let new = found.filter(is_new).unique_by(|(source, hit)| source.rows[source.row_at(hit.span.start)].number);
+            raised.extend(capped(new.map(|(source, hit)| check.raise(&file.path, source, &hit)).collect()));
+        }
+    }
+    raised.sort_by(|a, b| (&a.finding.file, a.finding.line).cmp(&(&b.finding.file, b.finding.line)));
+    raised
+}
+
+impl Check {
+    /// The whole file if it can be had, else its hunks; nothing if no hunk is suspect.
+    fn sources(&self, file: &FileChange, hunks: &[Source], head: Option<&Tree>, side: Side) -> Vec<Source> {
+        if !hunks.iter().any(self.suspects) {
+            return Vec::new();
+        }
+        let head = head.filter(|_| !matches!(file.status, Status::Added | Status::Deleted));
+        match head.and_then(|head| source::whole_file(file, &head.text(&file.path).ok()??)) {
+            Some(lines) => vec![Source::new(kind_of(file, side), &lines, side)],
+            None => hunks_of(file, side),
+        }
+    }
+
+    /// The certain ones first.
+    fn touched_hits(&self, source: &Source) -> impl Iterator<Item = Hit> {
+        let hits = (self.find)(source).into_iter().filter(|hit| source.is_touched(source.rows_of(&hit.span)));
+        hits.sorted_by_key(|hit| !hit.form.is_certain)
+    }
+
+    /// What the change removes it may put back elsewhere, as many times.
+    fn taken_out(&self, files: &[&FileChange], head: Option<&Tree>) -> HashMap<Identity, usize> {
+        let sources = files.iter().flat_map(|file| self.sources(file, &hunks_of(file, Side::Old), head, Side::Old));
+        sources.flat_map(|source| self.touched_hits(&source).map(|hit| hit.identity(&source)).collect_vec()).counts()
+    }
+
+    fn raise(&self, path: &str, source: &Source, hit: &Hit) -> Raised {
+        let rows = source.rows_of(&hit.span);
+        let quoted = rows.start..rows.end.min(rows.start + MAX_QUOTED_LINES);
+        let finding = Finding {
+            severity: hit.form.severity,
+            label: Label::Issue,
+            category: self.category.to_string(),
+            file: path.to_owned(),
+            line: Some(source.rows[quoted.start].number),
+            end_line: (quoted.len() > 1).then(|| source.rows[quoted.end - 1].number),
+            quote: source.masked(quoted).join("\n"),
+            description: hit.form.description.replace("{}", &hit.subject),
+            remediation: Some(hit.form.remediation.to_owned()),
+            actionable: true,
+            found_by: vec![format!("check:{}", self.category)],
+            verification: if hit.form.is_certain { Verification::Certain } else { Verification::Unverified },
+            ..Finding::default()
+        };
+        Raised { finding, exemption: exemption::find(source, rows, self.category) }
+    }
+}
+
+impl Hit {
+    fn new(form: &'static Form, span: Range<usize>) -> Self {
+        Self { form, span, subject: String::new() }
+    }
+
+    fn about(self, subject: impl Into<String>) -> Self {
+        Self { subject: subject.into(), ..self }
+    }
+
+    fn identity(&self, source: &Source) -> Identity {
+        let bytes = source.text.as_bytes()[self.span.clone()].iter().copied();
+        (
+            self.form.description,
+            bytes.filter(|byte| !byte.is_ascii_whitespace() && !byte.is_ascii_punctuation()).collect(),
+        )
+    }
+}
+
+fn kind_of(file: &FileChange, side: Side) -> FileKind {
+    FileKind::of(if side == Side::New { &file.path } else { file.old_path() })
+}
+
+fn hunks_of(file: &FileChange, side: Side) -> Vec<Source> {
+    let kind = kind_of(file, side);
+    file.hunks
+        .iter()
+        .map(|hunk| Source::new(kind, &hunk.lines, side))
+        .filter(|source| !source.rows.is_empty())
+        .collect()
+}
+
+/// Exempted findings take no room from the others.
+fn capped(raised: Vec<Raised>) -> Vec<Raised> {
+    let (exempted, mut open): (Vec<_>, Vec<_>) = raised.into_iter().partition(|raised| raised.exemption.is_some());
+    let more = open.len().saturating_sub(MAX_PER_FILE);
+    open.truncate(MAX_PER_FILE);
+    if let Some(last) = open.last_mut().filter(|_| more > 0) {
+        last.finding.description += &format!(" This check found {more} more in this file.");
+    }
+    open.extend(exempted);
+    open
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{testing::*, *};
+    use crate::{change::Change, redact::testing::*};
+
+    #[test]
+    fn a_moved_line_is_quiet_but_its_copy_is_not() {
+        let line = format!("use('{}')\n", github_token());
+        let indented = format!("if x:\n    {}", line.replace('\'', "\""));
+        let before = [("a.py", line.as_str())];
+        assert_eq!(check(&Change::of(&before, &[("a.py", "other()\n"), ("b.py", &indented)])), []);
+        assert_eq!(check(&Change::of(&before, &[("a.py", ""), ("b.py", &indented), ("c.py", &indented)])).len(), 1);
+    }
+
+    #[test]
+    fn a_flood_is_counted() {
+        let text: String = (0..25).map(|seed| format!("ghp_{}\n", random(36, seed))).collect();
+        let raised = added("tokens.txt", &text);
+        assert_eq!(raised.len(), MAX_PER_FILE);
+        assert!(raised[MAX_PER_FILE - 1].finding.description.ends_with("5 more in this file."));
+    }
+}

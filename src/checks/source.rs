@@ -1,0 +1,102 @@
+//! What a check reads: one side of a changed file, whole if possible, with its changed lines marked.
+
+use std::{cell::OnceCell, ops::Range};
+
+use super::{file_kind::FileKind, syntax::Syntax};
+use crate::{
+    change::{FileChange, Line, LineKind},
+    redact,
+};
+
+pub struct Source {
+    pub kind: FileKind,
+    /// Every line ends with `\n`.
+    pub text: String,
+    pub rows: Vec<Row>,
+    syntax: OnceCell<Syntax>,
+    masked: OnceCell<Vec<String>>,
+}
+
+pub struct Row {
+    pub number: u32,
+    pub span: Range<usize>,
+    /// Only this side has it.
+    pub is_changed: bool,
+    /// The other side has more lines just above it.
+    follows_gap: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Old,
+    New,
+}
+
+impl Source {
+    pub fn new(kind: FileKind, lines: &[Line], side: Side) -> Self {
+        let (mut text, mut rows, mut follows_gap) = (String::new(), Vec::new(), false);
+        let absent = if side == Side::New { LineKind::Removed } else { LineKind::Added };
+        for line in lines {
+            if line.kind != absent {
+                let start = text.len();
+                text.push_str(if rows.is_empty() && line.new <= 1 { without_bom(&line.text) } else { &line.text });
+                let is_changed = line.kind != LineKind::Context;
+                rows.push(Row { number: line.new, span: start..text.len(), is_changed, follows_gap });
+                text.push('\n');
+            }
+            follows_gap = line.kind == absent;
+        }
+        Self { kind, text, rows, syntax: OnceCell::new(), masked: OnceCell::new() }
+    }
+
+    pub fn syntax(&self) -> &Syntax {
+        self.syntax.get_or_init(|| Syntax::of(self.text.as_bytes(), self.kind.language))
+    }
+
+    pub fn code(&self) -> &[u8] {
+        &self.syntax().code
+    }
+
+    pub fn row_code(&self, row: usize) -> &[u8] {
+        self.rows.get(row).map_or(&[], |row| &self.code()[row.span.clone()])
+    }
+
+    pub fn row_at(&self, offset: usize) -> usize {
+        self.rows.partition_point(|row| row.span.start <= offset).saturating_sub(1)
+    }
+
+    pub fn rows_of(&self, span: &Range<usize>) -> Range<usize> {
+        self.row_at(span.start)..self.row_at(span.end.saturating_sub(1).max(span.start)) + 1
+    }
+
+    /// Taking lines out counts: that is how a handler becomes empty.
+    pub fn is_touched(&self, rows: Range<usize>) -> bool {
+        self.rows[rows].iter().enumerate().any(|(index, row)| row.is_changed || index > 0 && row.follows_gap)
+    }
+
+    pub fn masked(&self, rows: Range<usize>) -> &[String] {
+        &self.masked.get_or_init(|| redact::mask(&self.text).split('\n').map(str::to_owned).collect())[rows]
+    }
+}
+
+/// The diff with all of the file as its context. `None` if `head_text` is not what the hunks lead to.
+pub fn whole_file(file: &FileChange, head_text: &str) -> Option<Vec<Line>> {
+    let context = |(text, new): (&str, u32)| Line { kind: LineKind::Context, old: 0, new, text: text.to_owned() };
+    let mut head = head_text.lines().zip(1..).peekable();
+    let mut lines = Vec::new();
+    for line in file.lines() {
+        lines.extend(std::iter::from_fn(|| head.next_if(|(_, number)| *number < line.new)).map(context));
+        if line.kind != LineKind::Removed
+            && without_bom(head.next()?.0).trim_end() != without_bom(&line.text).trim_end()
+        {
+            return None;
+        }
+        lines.push(line.clone());
+    }
+    lines.extend(head.map(context));
+    Some(lines)
+}
+
+fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}

@@ -1,0 +1,119 @@
+//! Values in no known format, which their name or their place gives away.
+
+use bstr::ByteSlice;
+use itertools::Itertools;
+
+use super::{Kind, Pattern, Secret, is_placeholder};
+
+/// These three are matched against the text in lower case.
+static ASSIGNMENT: Pattern = Pattern::new(
+    &["pass", "pwd", "secret", "token", "key", "credential"],
+    r#"(?x)
+    (?: (?<password> pass(?:word|wd|phrase) | _pass | _pwd )
+      | secret | token | credentials? | key_base
+      | (?:api|access|account|auth|encryption|master|private|secret|signing) [_-]? key )
+    ["']? \]? [\ \t]* (?: :\ &?(?:'static\ )?str(?:ing)?\ ? | string\ )? (?: := | => | [:=] )
+    (?: \s* b? ["'`] (?<quoted> [\w!\#$%&*+./:=?@^~-]{8,} ) ["'`]
+      | [\ \t]* (?<bare> [\w!\#%*+/@^~-]{8,} =* ) (?: [\s;&"'] | $ ) )"#,
+);
+static URL: Pattern = Pattern::new(&["://"], r"://([\w.%+-]*):([\w!$%&*+.=^~-]+)@([\w.-]+)");
+static HEADER: Pattern = Pattern::new(&["bearer ", "basic "], r"\b(?:bearer|basic) ([\w.+/~-]{16,}=*)");
+
+pub fn find(text: &str) -> Vec<Secret> {
+    let (text, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
+    let mut secrets = Vec::new();
+    for found in ASSIGNMENT.captures(&lower) {
+        let Some(span) = found.name("quoted").or(found.name("bare")).map(|value| value.range()) else { continue };
+        let value = &text[span.clone()];
+        // Without quotes it could be a variable, unless this is `NAME=value` as in a shell.
+        let name = &text[found.get_match().start()..span.start];
+        let is_literal = found.name("quoted").is_some() || name.ends_with(b"=") && name[0].is_ascii_uppercase();
+        if looks_random(value) || is_literal && found.name("password").is_some() && looks_like_password(value) {
+            secrets.push(Secret { span, kind: Kind::Credential });
+        }
+    }
+    for found in URL.captures(&lower).filter(|found| found[1] != found[2]) {
+        let kind = if is_sample_host(&found[3]) { Kind::Precaution } else { Kind::Credential };
+        let password = found.get(2).filter(|password| password.len() >= 6 && !is_stand_in(password.as_bytes()));
+        secrets.extend(password.map(|password| Secret { span: password.range(), kind }));
+    }
+    let headers = HEADER.captures(&lower).filter_map(|found| found.get(1)).map(|value| value.range());
+    secrets.extend(
+        headers.filter(|span| looks_random(&text[span.clone()])).map(|span| Secret { span, kind: Kind::Credential }),
+    );
+    secrets
+}
+
+/// Words keep to one kind of character for long stretches; generated values do not.
+fn looks_random(value: &[u8]) -> bool {
+    let is_switch = |(left, right): &(&u8, &u8)| {
+        left.is_ascii_alphanumeric()
+            && right.is_ascii_alphanumeric()
+            && (left.is_ascii_digit() != right.is_ascii_digit()
+                || left.is_ascii_lowercase() && right.is_ascii_uppercase())
+    };
+    let switches = value.iter().tuple_windows().filter(is_switch).count();
+    let has_digit = value.iter().any(u8::is_ascii_digit);
+    value.len() >= 16 && switches * if has_digit { 5 } else { 4 } >= value.len() && !is_stand_in(value)
+}
+
+fn looks_like_password(value: &[u8]) -> bool {
+    value.iter().any(u8::is_ascii_alphabetic) && value.iter().any(u8::is_ascii_digit) && !is_stand_in(value)
+}
+
+/// A placeholder, a variable, a path, an address or a hash.
+fn is_stand_in(value: &[u8]) -> bool {
+    const WORDS: [&str; 4] = ["pass", "password", "secret", "token"];
+    is_placeholder(value)
+        || ["$", "%", "./", "../", "~/", "/run/", "/etc/", "arn:"].iter().any(|start| value.starts_with_str(start))
+        || value.contains_str("://")
+        || WORDS.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+fn is_sample_host(host: &[u8]) -> bool {
+    !host.contains(&b'.') || host.starts_with(b"127.") || host.contains_str("example") || host.ends_with(b".test")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::redact::{MASK, mask, testing::random};
+
+    #[test]
+    fn a_name_or_a_place_gives_a_value_away() {
+        let forms = [
+            "API_KEY = \"VALUE\"",
+            "const clientSecret: string =\n  'VALUE';",
+            "const TOKEN: &str = \"VALUE\";",
+            "authToken := `VALUE`",
+            "{\"password\": \"VALUE\"}",
+            ":secret_key_base => 'VALUE'",
+            "export AWS_SECRET_ACCESS_KEY=VALUE",
+            "  token: VALUE\r\n",
+            "postgres://shop:VALUE@db.internal/shop",
+            "Authorization: Bearer VALUE",
+        ];
+        for form in forms {
+            assert_eq!(mask(&form.replace("VALUE", &random(32, 2))), form.replace("VALUE", MASK));
+        }
+        assert_eq!(mask(&format!("DB_PASSWORD=winter{}", 2031)), format!("DB_PASSWORD={MASK}"));
+    }
+
+    #[test]
+    fn code_and_placeholders_stay() {
+        let lines = [
+            "password = os.environ[\"DB_PASSWORD\"]",
+            "connect(password=password2)",
+            "token = base64EncodedSessionToken",
+            "token: ${{ secrets.GITHUB_TOKEN }}",
+            "api_key = \"your-api-key-here-123\"",
+            "const TOKEN = \"x-amz-security-token\"",
+            "password: 'Passwords must match'",
+            "postgres://postgres:postgres@db/shop",
+            "https://user:${PASSWORD}@host.internal",
+            "redis://user:password@cache.internal",
+        ];
+        for line in lines {
+            assert_eq!(mask(line), line);
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Finds secrets, and hides them before text reaches a model, a forge or a log.
+//!
+//! Only the value is hidden, never the code around it: a change must not be able to hide itself from review.
+
+mod credentials;
+mod key_blocks;
+mod pattern;
+#[cfg(test)]
+pub mod testing;
+mod tokens;
+
+use std::{
+    borrow::Cow,
+    ops::Range,
+    sync::{PoisonError, RwLock},
+};
+
+use itertools::Itertools;
+pub use pattern::Pattern;
+
+use crate::change::{Change, Hunk, LineKind};
+
+/// What stands in the place of a secret.
+pub const MASK: &str = "[masked-secret]";
+
+/// Shorter keys are stand-ins such as `none`, and hiding those would garble code.
+const MIN_REGISTERED_BYTES: usize = 8;
+
+static REGISTERED: RwLock<Vec<String>> = RwLock::new(Vec::new());
+
+/// Never longer than a line.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Secret {
+    pub span: Range<usize>,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// In a format that only its issuer uses, and only for secrets. It holds what to call it.
+    Token(&'static str),
+    /// In a known format that is sometimes public or harmless.
+    PossibleToken(&'static str),
+    /// A line of a private key.
+    PrivateKey,
+    /// A value that its name or its place marks as a password or a key.
+    Credential,
+    /// Hidden to be safe, but no sign of a leak: a sample token, or what may be the middle of a key.
+    Precaution,
+}
+
+/// From now on `mask` also hides this key of the operator's.
+pub fn register(secret: &str) {
+    let mut registered = REGISTERED.write().unwrap_or_else(PoisonError::into_inner);
+    for line in secret.lines().map(str::trim) {
+        let is_telling = line.len() >= MIN_REGISTERED_BYTES && !line.starts_with("-----");
+        if is_telling && !registered.iter().any(|known| known == line) {
+            registered.push(line.to_owned());
+        }
+    }
+}
+
+/// The secrets that `text` gives away by itself, in order. They may overlap.
+pub fn find(text: &str) -> Vec<Secret> {
+    let mut secrets = tokens::find(text);
+    secrets.extend(key_blocks::find(text));
+    secrets.extend(credentials::find(text));
+    secrets.sort_by_key(|secret| secret.span.start);
+    secrets
+}
+
+/// Keeps every line break, and changes nothing when applied again.
+pub fn mask(text: &str) -> Cow<'_, str> {
+    let mut text = Cow::Borrowed(text);
+    // Hiding one value can change how its neighbour reads.
+    while let Some(masked) = mask_once(&text) {
+        text = Cow::Owned(masked);
+    }
+    text
+}
+
+pub fn is_masked(text: &str) -> bool {
+    text.contains(MASK)
+}
+
+pub fn mask_change(change: &mut Change) {
+    change.files.iter_mut().flat_map(|file| &mut file.hunks).for_each(mask_hunk);
+}
+
+/// Each side is masked as one text, since a key is known by the lines around it.
+fn mask_hunk(hunk: &mut Hunk) {
+    hunk.heading = mask(&hunk.heading).into_owned();
+    let sides = [LineKind::Removed, LineKind::Added].map(|absent| {
+        let text = hunk.lines.iter().filter(|line| line.kind != absent).map(|line| &line.text).join("\n");
+        (absent, text)
+    });
+    for (absent, text) in sides {
+        let Cow::Owned(masked) = mask(&text) else { continue };
+        for (line, masked) in hunk.lines.iter_mut().filter(|line| line.kind != absent).zip(masked.split('\n')) {
+            if is_masked(masked) {
+                masked.clone_into(&mut line.text);
+            }
+        }
+    }
+}
+
+fn mask_once(text: &str) -> Option<String> {
+    let masks: Vec<_> = occurrences(text, MASK).collect();
+    let is_hidden = |span: &Range<usize>| {
+        let next = masks.get(masks.partition_point(|mask| mask.end <= span.start));
+        next.is_some_and(|mask| mask.start < span.end)
+    };
+    let mut spans: Vec<_> = find(text).into_iter().map(|secret| secret.span).collect();
+    for secret in REGISTERED.read().unwrap_or_else(PoisonError::into_inner).iter() {
+        spans.extend(occurrences(text, secret));
+    }
+    spans.retain(|span| !is_hidden(span));
+    spans.sort_by_key(|span| span.start);
+    if spans.is_empty() {
+        return None;
+    }
+    let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+    for span in spans {
+        if let Some(between) = text.get(done..span.start) {
+            masked.extend([between, MASK]);
+        }
+        done = done.max(span.end);
+    }
+    Some(masked + text.get(done..).unwrap_or_default())
+}
+
+fn occurrences<'a>(text: &'a str, needle: &'a str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices(needle).map(|(start, found)| start..start + found.len())
+}
+
+/// Whether a value says that it is not the real one.
+fn is_placeholder(value: &[u8]) -> bool {
+    const WORDS: &str =
+        "example sample placeholder dummy fake your changeme change_me change-me replace redacted xxxx ...";
+    let lower = String::from_utf8_lossy(value).to_ascii_lowercase();
+    WORDS.split(' ').any(|word| lower.contains(word)) || value.iter().unique().nth(4).is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{testing::*, *};
+
+    #[test]
+    fn only_the_value_is_hidden() {
+        let text = format!("é = login(\"{}\")\r\nrun()", github_token());
+        assert_eq!(mask(&text), format!("é = login(\"{MASK}\")\r\nrun()"));
+        assert!(is_masked(&mask(&text)) && !is_masked(&text));
+        assert!(matches!(mask("let token = next_token();"), Cow::Borrowed(_)));
+    }
+
+    #[test]
+    fn the_operators_keys_are_hidden_whatever_they_look_like() {
+        register("plain words of the operator\n");
+        register("none");
+        register("masked-secret");
+        assert_eq!(mask("none: plain words of the operator."), format!("none: {MASK}."));
+    }
+
+    #[test]
+    fn a_key_is_hidden_wherever_a_hunk_cuts_it() {
+        let key = private_key(12);
+        let lines: Vec<_> = key.lines().collect();
+        for edited in 0..lines.len() {
+            let mut after = lines.clone();
+            let other = random(64, 99);
+            after.insert(edited, &other);
+            let mut change = Change::of(&[("key.pem", &key)], &[("key.pem", &(after.join("\n") + "\n"))]);
+            mask_change(&mut change);
+            let shown = format!("{:?}", change.files);
+            for line in after.iter().filter(|line| !line.starts_with("-----")) {
+                assert!(!shown.contains(line), "line {edited}: {shown}");
+            }
+        }
+    }
+
+    #[test]
+    fn masking_keeps_the_lines_and_is_idempotent() {
+        let key = private_key(2);
+        let (token, value) = (github_token(), random(24, 3));
+        let mut pieces =
+            vec!["\n", "\r\n", "\"", "'", " ", "=", "é", "\\n", "password", "://u:", "@h", "Bearer ", MASK];
+        pieces.extend(key.lines().chain([token.as_str(), &value]));
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let text: String = (0..rng.usize(..14)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let masked = mask(&text);
+            assert_eq!(masked.matches('\n').count(), text.matches('\n').count(), "{text:?}");
+            assert_eq!(mask(&masked), masked, "{text:?}");
+        }
+    }
+}

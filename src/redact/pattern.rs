@@ -1,0 +1,37 @@
+//! A regex that costs nothing until a text might match it.
+
+use std::sync::OnceLock;
+
+use bstr::ByteSlice;
+use regex::bytes::{Captures, Regex, RegexBuilder};
+
+/// Compiling every regex would take longer than checking a usual commit, so each waits for one of its hints.
+pub struct Pattern {
+    hints: &'static [&'static str],
+    source: &'static str,
+    regex: OnceLock<Regex>,
+}
+
+impl Pattern {
+    /// Every match holds one of the `hints`; without any, every text is searched. Classes are ASCII only.
+    pub const fn new(hints: &'static [&'static str], source: &'static str) -> Self {
+        Self { hints, source, regex: OnceLock::new() }
+    }
+
+    pub fn is_hinted(&self, text: &[u8]) -> bool {
+        self.hints.is_empty() || self.hints.iter().any(|hint| text.contains_str(hint))
+    }
+
+    pub fn is_match(&self, text: &[u8]) -> bool {
+        self.is_hinted(text) && self.regex().is_match(text)
+    }
+
+    pub fn captures<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {
+        self.is_hinted(text).then(|| self.regex().captures_iter(text)).into_iter().flatten()
+    }
+
+    #[expect(clippy::expect_used, reason = "the source is a constant, and tests compile it")]
+    fn regex(&self) -> &Regex {
+        self.regex.get_or_init(|| RegexBuilder::new(self.source).unicode(false).build().expect("a valid regex"))
+    }
+}
