@@ -24,6 +24,8 @@ pub struct FileKind {
     /// Vendored, bundled or minified: its style is not the author's.
     pub is_third_party: bool,
     pub is_migration: bool,
+    /// Its name has a version or a date, as a single migration's does and a migration tool's source does not.
+    pub is_numbered: bool,
     /// The file that undoes a migration.
     pub is_rollback: bool,
 }
@@ -51,7 +53,9 @@ impl FileKind {
             is_third_party: is_under("vendor node_modules third_party dist .yarn") || is_among(last, "min bundle"),
             is_migration: lower.contains("migrat")
                 || is_under("alembic versions changelog flyway liquibase drizzle evolutions")
-                || is_flyway('v'),
+                || is_flyway('v')
+                || language == Language::Sql && is_number(first),
+            is_numbered: stem.contains(|letter: char| letter.is_ascii_digit()),
             is_rollback: is_among(last, "down rollback undo revert")
                 || is_under("down rollback rollbacks undo revert")
                 || is_flyway('u'),

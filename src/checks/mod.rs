@@ -1,9 +1,13 @@
 //! Findings that need no model. `docs/checks.md` lists them, and says how their certainty was measured.
 
+mod destructive_migration;
+mod disabled_test;
 mod exemption;
 mod file_kind;
+mod hidden_unicode;
 mod secret;
 mod source;
+mod swallowed_error;
 mod syntax;
 #[cfg(test)]
 mod testing;
@@ -19,9 +23,11 @@ use crate::{
     change::{FileChange, Status},
     git::Tree,
     record::{Category, Finding, Label, Severity, Verification},
+    redact,
 };
 
-const CHECKS: [Check; 1] = [secret::CHECK];
+const CHECKS: [Check; 5] =
+    [secret::CHECK, destructive_migration::CHECK, swallowed_error::CHECK, disabled_test::CHECK, hidden_unicode::CHECK];
 
 /// One file cannot bury a review in findings of one check.
 const MAX_PER_FILE: usize = 20;
@@ -58,7 +64,7 @@ struct Hit {
 }
 
 /// The same for code that was moved, indented or quoted differently.
-type Identity = (&'static str, Vec<u8>);
+type Identity = (String, Vec<u8>);
 
 /// Takes the change before it is masked. With `head`, hunks are read in the context of their whole file.
 pub fn run(files: &[&FileChange], head: Option<&Tree>) -> Vec<Raised> {
@@ -118,7 +124,7 @@ impl Check {
             line: Some(source.rows[quoted.start].number),
             end_line: (quoted.len() > 1).then(|| source.rows[quoted.end - 1].number),
             quote: source.masked(quoted).join("\n"),
-            description: hit.form.description.replace("{}", &hit.subject),
+            description: redact::mask(&hit.description()).into_owned(),
             remediation: Some(hit.form.remediation.to_owned()),
             actionable: true,
             found_by: vec![format!("check:{}", self.category)],
@@ -138,12 +144,13 @@ impl Hit {
         Self { subject: subject.into(), ..self }
     }
 
+    fn description(&self) -> String {
+        self.form.description.replace("{}", &self.subject)
+    }
+
     fn identity(&self, source: &Source) -> Identity {
         let bytes = source.text.as_bytes()[self.span.clone()].iter().copied();
-        (
-            self.form.description,
-            bytes.filter(|byte| !byte.is_ascii_whitespace() && !byte.is_ascii_punctuation()).collect(),
-        )
+        (self.description(), bytes.filter(|byte| !byte.is_ascii_whitespace() && !byte.is_ascii_punctuation()).collect())
     }
 }
 
@@ -192,5 +199,36 @@ mod tests {
         let raised = added("tokens.txt", &text);
         assert_eq!(raised.len(), MAX_PER_FILE);
         assert!(raised[MAX_PER_FILE - 1].finding.description.ends_with("5 more in this file."));
+    }
+
+    #[test]
+    fn the_bundled_example_raises_four_checks() {
+        let raised = check(&Change::from_patch(include_bytes!("../../examples/refunds.patch")).unwrap());
+        let seen = raised.iter().map(|raised| format!("{} {}", raised.finding.place(), raised.finding.category));
+        assert_eq!(
+            seen.collect_vec(),
+            [
+                "migrations/0007_refunds.sql:7 destructive-migration",
+                "shop/refunds.py:3 secret",
+                "shop/refunds.py:11 swallowed-error",
+                "tests/test_refunds.py:6 disabled-test",
+            ]
+        );
+    }
+
+    #[test]
+    fn any_text_gives_findings_that_quote_their_own_lines() {
+        let pieces = "\n|\n  |\n\t| |'|\"|\"\"\"|`|\\|/|/*|#|--|r#\"|<<~A|é|\u{feff}|\u{202e}|;|(|{|}|except:|pass|catch {}|rescue|end|\
+            DROP TABLE a|ALTER TABLE é DROP b|.drop_table(|def down|it.skip('|#[ignore]|t.Skip(|fs-review: allow(secret) a";
+        let pieces = pieces.split('|').collect_vec();
+        let mut rng = fastrand::Rng::with_seed(1);
+        for extension in ["py", "js", "go", "rs", "java", "rb", "sql", "xml"].repeat(300) {
+            let text: String = (0..rng.usize(..25)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let text = format!("a\n{text}");
+            for Raised { finding, .. } in added(&format!("migrations/1.{extension}"), &text) {
+                let cited = text.lines().zip(1..).filter(|(_, number)| finding.lines().unwrap().contains(number));
+                assert_eq!(finding.quote, cited.map(|(line, _)| line).join("\n"), "{text:?}");
+            }
+        }
     }
 }

@@ -2,11 +2,16 @@
 
 use std::{cell::OnceCell, ops::Range};
 
+use itertools::Itertools;
+use regex::bytes::Captures;
+
 use super::{file_kind::FileKind, syntax::Syntax};
 use crate::{
     change::{FileChange, Line, LineKind},
     redact,
 };
+
+const MAX_BLOCK_ROWS: usize = 300;
 
 pub struct Source {
     pub kind: FileKind,
@@ -22,6 +27,7 @@ pub struct Row {
     pub span: Range<usize>,
     /// Only this side has it.
     pub is_changed: bool,
+    indent: usize,
     /// The other side has more lines just above it.
     follows_gap: bool,
 }
@@ -41,7 +47,8 @@ impl Source {
                 let start = text.len();
                 text.push_str(if rows.is_empty() && line.new <= 1 { without_bom(&line.text) } else { &line.text });
                 let is_changed = line.kind != LineKind::Context;
-                rows.push(Row { number: line.new, span: start..text.len(), is_changed, follows_gap });
+                let indent = line.text.len() - line.text.trim_ascii_start().len();
+                rows.push(Row { number: line.new, indent, span: start..text.len(), is_changed, follows_gap });
                 text.push('\n');
             }
             follows_gap = line.kind == absent;
@@ -67,6 +74,28 @@ impl Source {
 
     pub fn rows_of(&self, span: &Range<usize>) -> Range<usize> {
         self.row_at(span.start)..self.row_at(span.end.saturating_sub(1).max(span.start)) + 1
+    }
+
+    /// Keeps the work on a line with very many matches linear.
+    pub fn first_on_each_row<'a>(
+        &self,
+        matches: impl Iterator<Item = Captures<'a>>,
+    ) -> impl Iterator<Item = Captures<'a>> {
+        matches.unique_by(|found| self.row_at(found.get_match().start()))
+    }
+
+    /// `None` for a row that starts no statement: it is blank, a comment, part of a string or the end of a signature.
+    pub fn indent(&self, row: usize) -> Option<usize> {
+        let indent = self.rows.get(row)?.indent;
+        self.row_code(row).get(indent).filter(|first| !b" \"'`){".contains(first)).map(|_| indent)
+    }
+
+    /// The rows that open the blocks around `row`, innermost first, going by indentation.
+    pub fn enclosing_rows(&self, row: usize) -> impl Iterator<Item = usize> {
+        let mut depth = self.rows[row].indent;
+        (row.saturating_sub(MAX_BLOCK_ROWS)..row).rev().filter(move |row| {
+            self.indent(*row).filter(|indent| *indent < depth).inspect(|indent| depth = *indent).is_some()
+        })
     }
 
     /// Taking lines out counts: that is how a handler becomes empty.

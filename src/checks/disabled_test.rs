@@ -1,0 +1,254 @@
+//! A test that is turned off everywhere. A skip that depends on a condition is not one.
+
+use bstr::ByteSlice;
+
+use super::{
+    Check, Form, Hit,
+    file_kind::Language::{self, *},
+    source::Source,
+};
+use crate::{
+    record::{Category, Severity},
+    redact::Pattern,
+};
+
+pub const CHECK: Check = Check { category: Category::DisabledTest, suspects, find };
+
+const REMEDIATION: &str = "Make the test pass, skip it only where it cannot run, or delete it if it no longer applies.";
+
+static SKIPPED: Form = Form {
+    severity: Severity::Medium,
+    is_certain: true,
+    description: "This turns off {} everywhere, so the suite stays green when the code under test breaks.",
+    remediation: REMEDIATION,
+};
+static SET_ASIDE: Form = Form {
+    severity: Severity::Medium,
+    is_certain: false,
+    description: "This sets {} aside: its failure no longer fails a usual run of the suite.",
+    remediation: REMEDIATION,
+};
+static FOCUSED: Form = Form {
+    severity: Severity::Medium,
+    is_certain: true,
+    description: "This focuses the run on {}, which turns off the tests around it.",
+    remediation: "Remove the focus, so that every test runs again.",
+};
+
+/// Where the test is, seen from the match.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Below,
+    Here,
+    Around,
+}
+
+/// Matched against code alone, where strings are blank.
+static RULES: [(Language, &Form, Place, Pattern); 15] = [
+    (
+        Python,
+        &SKIPPED,
+        Place::Below,
+        Pattern::new(&["skip"], r"@(?:pytest\.mark\.|mark\.|unittest\.)skip(?:\b|[iI]f\(\s*True\b|Unless\(\s*False\b)"),
+    ),
+    (Python, &SKIPPED, Place::Here, Pattern::new(&["pytestmark"], r"(?m)^pytestmark = \[?\s*pytest\.mark\.skip\b")),
+    (
+        Python,
+        &SET_ASIDE,
+        Place::Below,
+        Pattern::new(
+            &["@skip(", "xfail", "expectedFailure"],
+            r#"(?m)@(?:skip\(\s*["']|pytest\.mark\.xfail(?: *$|\(\s*(?:reason\b|\)))|unittest\.expectedFailure\b)"#,
+        ),
+    ),
+    (
+        Python,
+        &SKIPPED,
+        Place::Around,
+        Pattern::new(
+            &["skip", "SkipTest"],
+            r"(?m)^[ \t]+(?:pytest\.skip|self\.skipTest|raise (?:unittest\.)?SkipTest)\(",
+        ),
+    ),
+    (
+        JavaScript,
+        &SKIPPED,
+        Place::Here,
+        Pattern::new(
+            &[".skip", ".fixme", "xit", "xtest", "xdescribe", "xcontext"],
+            r#"(?mx) ^[\ \t]* (?: (?:it|test|describe|context|suite)(?:\.\w+)*?\s*\.(?:skip|fixme) | x(?:it|test|describe|context) )
+               (?: \.each\b | \(\s*["'`]\ * )"#,
+        ),
+    ),
+    (
+        JavaScript,
+        &FOCUSED,
+        Place::Here,
+        Pattern::new(
+            &[".only", "fit(", "fdescribe"],
+            r#"(?mx) ^[\ \t]* (?: (?:it|test|describe|context|suite)(?:\.\w+)*?\s*\.only (?:\.each\b | \(\s*["'`]\ *)
+               | f(?:it|describe) \(\s*["'`]\ *["'`],\s*(?:async|function|\(\)) )"#,
+        ),
+    ),
+    (
+        JavaScript,
+        &SKIPPED,
+        Place::Here,
+        Pattern::new(&["skip:"], r#"(?m)^[ \t]*(?:it|test|describe)\(\s*["'`] *["'`],\s*\{\s*skip: (?:true\b|["'])"#),
+    ),
+    (JavaScript, &SKIPPED, Place::Around, Pattern::new(&[".skip()"], r"(?m)^[ \t]+(?:this|t|test)\.skip\(\)")),
+    (Go, &SKIPPED, Place::Around, Pattern::new(&[".Skip"], r"(?m)^[ \t]+(?:t|\w+\.T\(\))\.Skip(?:f|Now)?\(")),
+    (Rust, &SKIPPED, Place::Below, Pattern::new(&["#[ignore]"], r"#\[ignore\]")),
+    // With a reason, this is also how slow tests are kept for a run of their own.
+    (Rust, &SET_ASIDE, Place::Below, Pattern::new(&["#[ignore"], r"#\[ignore\s*=")),
+    (
+        Java,
+        &SKIPPED,
+        Place::Below,
+        Pattern::new(
+            &["Ignore", "Disabled", "enabled"],
+            r"@(?:org\.junit\.[a-z.]*)?(?:Ignore|Disabled)\b|@Test\s*\([^()]*\benabled\s*=\s*false\b",
+        ),
+    ),
+    (
+        Ruby,
+        &SKIPPED,
+        Place::Here,
+        Pattern::new(
+            &["xit", "xspecify", "xdescribe", "xcontext", "xscenario", "skip"],
+            r#"(?mx) ^[\ \t]* (?:RSpec\.)? (?: x(?:it|specify|describe|context|scenario) [\ (] (?:["']\ *|[A-Z]\w*|do\b)
+               | (?:it|specify|describe|context|scenario) [\ (] .*,\ (?::skip\b|skip:\ (?:true\b|["'])) )"#,
+        ),
+    ),
+    (
+        Ruby,
+        &FOCUSED,
+        Place::Here,
+        Pattern::new(&["fit ", "fdescribe", "fcontext"], r#"(?m)^[ \t]*f(?:it|describe|context) ["'] *["'] do\b"#),
+    ),
+    (
+        Ruby,
+        &SKIPPED,
+        Place::Around,
+        Pattern::new(&["skip", "pending"], r#"(?m)^[ \t]+(?:skip|pending)(?:[ (]["'] *["']\)?)? *$"#),
+    ),
+];
+
+static CONDITION: Pattern = Pattern::new(&[], r"^[\s}]*(?:if|unless|else|elif|elsif|except|rescue|catch|case|when)\b");
+static DEFINITION: Pattern = Pattern::new(&[], r"\b(?:def|fn|func|fun|void|class)\s+(?:\([^()]*\) )?(\w+)");
+static TEST_OPENING: Pattern = Pattern::new(
+    &[],
+    r#"^\s*(?:(?:async )?def (?:test|setUp|setup)|func (?:\([^()]*\) )?Test|t\.Run\(|(?:it|test|specify|scenario)[ (])"#,
+);
+
+fn rules(source: &Source) -> impl Iterator<Item = &'static (Language, &'static Form, Place, Pattern)> {
+    let kind = source.kind;
+    RULES.iter().filter(move |(language, ..)| *language == kind.language && !kind.is_sample && !kind.is_third_party)
+}
+
+fn suspects(hunk: &Source) -> bool {
+    rules(hunk).any(|(.., pattern)| pattern.is_hinted(hunk.text.as_bytes()))
+}
+
+fn find(source: &Source) -> Vec<Hit> {
+    // Outside tests, `@Ignore` belongs to a serialiser or a database mapper.
+    if source.kind.language == Java && !source.kind.is_test && !source.text.contains("@Test") {
+        return Vec::new();
+    }
+    let mut hits = Vec::new();
+    for (_, form, place, pattern) in rules(source) {
+        for found in source.first_on_each_row(pattern.captures(source.code())) {
+            let span = found.get_match().range();
+            let row = source.row_at(span.start);
+            if source.enclosing_rows(row).any(|row| CONDITION.is_match(source.row_code(row))) {
+                continue;
+            }
+            let name = match place {
+                Place::Here => None,
+                Place::Below => (row..row + 12).find_map(|row| defined_name(source, row)),
+                Place::Around => match test_that_always_reaches(source, row) {
+                    Some(test) => defined_name(source, test),
+                    None => continue,
+                },
+            };
+            hits.push(Hit::new(form, span).about(name.unwrap_or_else(|| "a test or a group of tests".into())));
+        }
+    }
+    hits
+}
+
+fn defined_name(source: &Source, row: usize) -> Option<String> {
+    DEFINITION.captures(source.row_code(row)).next().map(|found| format!("`{}`", found[1].as_bstr()))
+}
+
+/// The test whose own body holds `row`, unless it can return earlier.
+fn test_that_always_reaches(source: &Source, row: usize) -> Option<usize> {
+    let test = source.enclosing_rows(row).next().filter(|test| TEST_OPENING.is_match(source.row_code(*test)))?;
+    (test..row).all(|row| !source.row_code(row).contains_str("return")).then_some(test)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::checks::testing::*;
+
+    #[test]
+    fn an_unconditional_skip_is_certain() {
+        expect(
+            CERTAIN,
+            &[
+                ("test_a.py", "@pytest.mark.skip(\n    reason='flaky'\n)\ndef test_a(): ..."),
+                ("test_a.py", "@unittest.skipIf(True, 'later')\ndef test_a(): ..."),
+                ("test_a.py", "pytestmark = pytest.mark.skip"),
+                ("test_a.py", "def test_a(\n    shop,\n):\n    '''Pays.'''\n    pytest.skip('later')"),
+                ("a.test.ts", "it.skip(\n  'pays', () => {})"),
+                ("a.test.ts", "describe.skip.each([1])('pays', () => {})"),
+                ("a.test.js", "xit('pays', () => {})"),
+                ("a.test.js", "test.only('pays', () => {})"),
+                ("a.test.js", "test('pays', { skip: true }, () => {})"),
+                ("a.test.js", "it('pays', function () {\n  this.skip()\n})"),
+                ("a_test.go", "func TestA(t *testing.T) {\n\tt.Parallel()\n\tt.Skip(\"later\")\n}"),
+                ("a.rs", "#[test]\n#[ignore]\nfn pays() {}"),
+                ("ATest.java", "@Test @Disabled(\"later\")\nvoid pays() {}"),
+                ("ATest.java", "@Test(priority = 1,\n  enabled = false)\nvoid pays() {}"),
+                ("a_spec.rb", "xit 'pays' do\nend"),
+                ("a_spec.rb", "it 'pays', skip: 'later' do\nend"),
+                ("a_spec.rb", "fit 'pays' do\nend"),
+                ("a_test.rb", "def test_a\n  skip 'later'\nend"),
+            ],
+        );
+        expect(
+            POSSIBLE,
+            &[("a.rs", "#[ignore = \"slow\"]\nfn a() {}"), ("test_a.py", "@pytest.mark.xfail\ndef a(): ...")],
+        );
+    }
+
+    #[test]
+    fn conditions_and_lookalikes_are_quiet() {
+        expect(
+            QUIET,
+            &[
+                ("test_a.py", "@pytest.mark.skipif(WINDOWS, reason='no fork')\ndef test_a(): ..."),
+                ("test_a.py", "def test_a():\n    if WINDOWS:\n        pytest.skip('no fork')"),
+                ("test_a.py", "def test_a():\n    if ready():\n        return run()\n    pytest.skip('not ready')"),
+                ("test_a.py", "# @pytest.mark.skip\ntext = '@unittest.skip'"),
+                ("a.test.ts", "test.skip(isWebkit, 'no support')\nit.skipIf(ci)('pays', () => {})"),
+                ("a.test.ts", "if (!database) {\n  it.skip('pays', () => {})\n}"),
+                ("a.ts", "query.skip(10)\nfit('cover')\nexit('now')"),
+                ("a_test.go", "func TestA(t *testing.T) {\n\tif testing.Short() {\n\t\tt.Skip()\n\t}\n}"),
+                ("a_test.go", "func skipSlow(t *testing.T) {\n\tt.Skip()\n}"),
+                ("a.rs", "#[cfg_attr(miri, ignore)]\n/// #[ignore]\nfn a() {}"),
+                ("ATest.java", "@DisabledOnOs(WINDOWS)\nvoid pays() {}"),
+                ("Order.java", "@Ignore\nint cached;"),
+                ("a_test.rb", "def test_a\n  skip 'no fork' unless fork?\nend"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_skip_that_moves_to_another_test_is_new() {
+        let (one, two) = ("fn one() {\n    a();\n    b();\n}\n", "fn two() {}\n");
+        let raised = edited("a.rs", &format!("#[ignore]\n{one}{two}"), &format!("{one}#[ignore]\n{two}"));
+        assert!(raised[0].finding.description.contains("`two`"));
+        assert_eq!(edited("a.rs", &format!("{one}#[ignore]\n{two}"), &format!("#[ignore]\n{two}{one}")), []);
+    }
+}

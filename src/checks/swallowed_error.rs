@@ -1,0 +1,269 @@
+//! An error that is caught and then dropped without a trace.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+
+use super::{
+    Check, Form, Hit, exemption,
+    file_kind::Language::{self, *},
+    source::Source,
+};
+use crate::{
+    record::{Category, Severity},
+    redact::Pattern,
+};
+
+pub const CHECK: Check = Check { category: Category::SwallowedError, suspects, find };
+
+const REMEDIATION: &str =
+    "Handle the error, log it or pass it on. If it is safe to ignore, say why in a comment at that place.";
+
+static EMPTY: Form = Form {
+    severity: Severity::Medium,
+    is_certain: true,
+    description: "This handler catches an error and does nothing, so the code goes on as if the call had worked and \
+                  the failure leaves no trace.",
+    remediation: REMEDIATION,
+};
+static DISCARDED: Form = Form {
+    severity: Severity::Medium,
+    is_certain: false,
+    description: "An error is discarded here. If the call fails, nothing reports it and the caller sees success.",
+    remediation: REMEDIATION,
+};
+
+/// Catching one of these and going on is the usual way to ask whether something is there.
+const EXPECTED_ERRORS: &str = "Import ModuleNotFound Load Key Index Lookup Attribute Value Type Argument NumberFormat \
+    Parse Decode Stop Cancel Interrupt Empty Full NotFound NoSuch DoesNotExist Exists NotImplemented Unsupported ENOENT";
+
+/// Matched against code alone. A group named `caught` holds the handler's types and variable.
+static RULES: [(Language, &Form, Pattern); 16] = [
+    (
+        Python,
+        &EMPTY,
+        Pattern::new(&["except"], r"(?m)\bexcept\b(?<caught>[\w .,*]*(?:\([\w\s.,]*\)[\w ]*)?):\s*(?:pass|\.\.\.) *$"),
+    ),
+    (Python, &DISCARDED, Pattern::new(&["except"], r"\bexcept(?: (?:Base)?Exception(?: as \w+)?)?:\s*continue\b")),
+    (Python, &DISCARDED, Pattern::new(&["suppress("], r"\bsuppress\((?:Base)?Exception\)")),
+    (JavaScript, &EMPTY, Pattern::new(&["catch"], r"\}\s*catch\s*(?:\((?<caught>[\w\s:]*)\))?\s*\{[\s;]*\}")),
+    (
+        JavaScript,
+        &DISCARDED,
+        Pattern::new(
+            &[".catch("],
+            r"\.catch\(\s*(?:(?:function\s*\(\w*\)|(?:\([\w :]*\)|\w+)\s*=>)\s*\{\s*\}|noop),?\s*\)",
+        ),
+    ),
+    (Java, &EMPTY, Pattern::new(&["catch"], r"\bcatch\s*(?:\((?<caught>[\w\s.|:]*)\))?\s*\{[\s;]*\}")),
+    (Go, &EMPTY, Pattern::new(&["rr != nil"], r"(?m)(?:\bif|;) \w*[eE]rr != nil \{\s*\} *$")),
+    (Go, &DISCARDED, Pattern::new(&["rr != nil"], r"(?:\bif|;) err != nil \{\s*(?<success>return nil)\s*\}")),
+    (
+        Go,
+        &DISCARDED,
+        Pattern::new(
+            &["_ = ", "_ := "],
+            r"(?m)\b_ :?= (?:err *$|[\w.]+\.(?:Commit|Exec|ExecContext|Save|Unmarshal|WriteFile|Rename)\()",
+        ),
+    ),
+    (Go, &DISCARDED, Pattern::new(&["recover()"], r"func\(\) \{\s*(?:_ = )?recover\(\)\s*\}")),
+    (Rust, &EMPTY, Pattern::new(&["if let Err("], r"(?m)\bif let Err\(\w+\) = [^{};]+\{\s*\} *$")),
+    (Rust, &DISCARDED, Pattern::new(&["Err(_", "Err(e"], r"\bErr\(\w+\) => (?:\{\s*\}|\(\))")),
+    (
+        Rust,
+        &DISCARDED,
+        Pattern::new(
+            &["let _ =", ".ok();"],
+            r"(?mx) \blet\ _\ =\s [\w\s.:]*? \b(?:fs::write|fs::rename|write_all|sync_all|commit|execute|save)\(
+              | ^[\ \t]* [\w.:]*? \b(?:fs::write|fs::rename|write_all|sync_all|commit|execute|save)\( [^;{}]* \.ok\(\);",
+        ),
+    ),
+    (Ruby, &EMPTY, Pattern::new(&["rescue"], r"\brescue\b(?<caught>[\w :,=>]*)[\n;]\s*(?:end|ensure)\b")),
+    (
+        Ruby,
+        &DISCARDED,
+        Pattern::new(
+            &["rescue"],
+            r"(?m)\brescue(?: nil *$|(?: StandardError| Exception)?(?: => \w+)? *\n\s*nil\s+end\b)",
+        ),
+    ),
+    (
+        Sql,
+        &EMPTY,
+        Pattern::new(
+            &["OTHERS", "others", "CATCH", "catch"],
+            r"(?i)\bwhen\s+others\s+then\s+(?:null\s*;\s*)?end\b|\bbegin\s+catch\s+end\s+catch\b",
+        ),
+    ),
+];
+
+fn rules(source: &Source) -> impl Iterator<Item = &'static (Language, &'static Form, Pattern)> {
+    let kind = source.kind;
+    RULES.iter().filter(move |(language, ..)| *language == kind.language && !kind.is_sample && !kind.is_third_party)
+}
+
+fn suspects(hunk: &Source) -> bool {
+    rules(hunk).any(|(.., pattern)| pattern.is_hinted(hunk.text.as_bytes()))
+}
+
+fn find(source: &Source) -> Vec<Hit> {
+    let mut hits = Vec::new();
+    for (_, form, pattern) in rules(source) {
+        for found in source.first_on_each_row(pattern.captures(source.code())) {
+            let span = found.get_match().range();
+            let caught = found.name("caught").map(|caught| caught.as_bytes().to_str_lossy()).unwrap_or_default();
+            let is_harmless = found.name("success").is_some() && !returns_only_an_error(source, &span)
+                || source.kind.language == Python && block_goes_on(source, &span);
+            let doubt = doubt_from_types(&caught).max(doubt_from_comments(source, &span));
+            match doubt {
+                _ if is_harmless => {}
+                Doubt::None if !source.kind.is_test => hits.push(Hit::new(form, span)),
+                // A test often provokes an error on purpose.
+                Doubt::None if form.is_certain => hits.push(Hit::new(&DISCARDED, span)),
+                Doubt::Some if !source.kind.is_test => hits.push(Hit::new(&DISCARDED, span)),
+                _ => {}
+            }
+        }
+    }
+    hits
+}
+
+/// How much suggests that the author meant it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Doubt {
+    None,
+    Some,
+    Deliberate,
+}
+
+fn doubt_from_types(caught: &str) -> Doubt {
+    let words = || caught.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let is_type = |word: &&str| word.starts_with(char::is_uppercase);
+    let is_broad =
+        |word| matches!(word, "Exception" | "BaseException" | "StandardError" | "Throwable" | "RuntimeException");
+    if words().any(|word| ["ignore", "expected", "unused"].iter().any(|name| word.starts_with(name))) {
+        Doubt::Deliberate
+    } else if words().any(is_broad) || !words().any(|word| is_type(&word)) {
+        Doubt::None
+    } else if words().filter(is_type).all(|word| EXPECTED_ERRORS.split(' ').any(|known| word.contains(known))) {
+        Doubt::Deliberate
+    } else {
+        Doubt::Some
+    }
+}
+
+/// A few words of explanation settle it. A to-do or a note to a linter explains nothing.
+fn doubt_from_comments(source: &Source, span: &Range<usize>) -> Doubt {
+    const NO_EXPLANATION: [&str; 7] = [exemption::MARKER, "TODO", "FIXME", "noqa", "pylint:", "eslint-", "rubocop:"];
+    let line_end = source.rows[source.rows_of(span).end - 1].span.end;
+    let comments =
+        source.syntax().comments_in(span.start..line_end).filter_map(|comment| source.text.get(comment.clone()));
+    let words = comments
+        .filter(|comment| !NO_EXPLANATION.iter().any(|note| comment.contains(note)))
+        .flat_map(str::split_whitespace);
+    match words.filter(|word| word.contains(char::is_alphabetic)).count() {
+        0 => Doubt::None,
+        1 | 2 => Doubt::Some,
+        _ => Doubt::Deliberate,
+    }
+}
+
+/// More statements follow the `pass`.
+fn block_goes_on(source: &Source, span: &Range<usize>) -> bool {
+    let rows = source.rows_of(span);
+    let next = (rows.end..source.rows.len()).find_map(|row| source.indent(row));
+    source.code()[span.clone()].starts_with(b"except") && next > source.indent(rows.start)
+}
+
+/// Only then does `return nil` claim success.
+fn returns_only_an_error(source: &Source, span: &Range<usize>) -> bool {
+    let mut enclosing = source.enclosing_rows(source.row_at(span.start)).map(|row| source.row_code(row));
+    enclosing.find(|code| code.contains_str("func")).is_some_and(|code| code.trim_ascii().ends_with(b") error {"))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::checks::testing::*;
+
+    #[test]
+    fn a_handler_that_drops_everything_is_certain() {
+        expect(
+            CERTAIN,
+            &[
+                ("a.py", "try:\n    pay()\nexcept:\n    pass\nnext()"),
+                ("a.py", "try:\r\n    pay()\r\nexcept (KeyError,\r\n  Exception) as e:  # noqa\r\n\r\n    ...\r\n"),
+                ("a.ts", "try { pay() } catch {}"),
+                ("a.js", "try {\n  pay()\n} catch (e) {\n  // TODO: handle this one day\n}"),
+                ("A.java", "try { pay(); }\ncatch (final Exception e)\n{\n}"),
+                ("a.go", "if err := pay(); err != nil {\n}"),
+                ("a.rs", "if let Err(_) = pay() {}"),
+                ("a.rb", "begin\n  pay\nrescue StandardError => e\nend"),
+                ("a.sql", "EXCEPTION WHEN OTHERS THEN\n  NULL;\nEND;"),
+            ],
+        );
+    }
+
+    #[test]
+    fn what_may_be_meant_needs_verifying() {
+        expect(
+            POSSIBLE,
+            &[
+                ("a.py", "except GatewayError:\n    pass"),
+                ("a.py", "except Exception:\n    continue"),
+                ("a.py", "with suppress(Exception):\n    pay()"),
+                ("a.js", "pay().catch(() => {})"),
+                ("a.js", "try { pay() } catch (e) { /* ignore */ }"),
+                ("A.java", "} catch (IOException e) {}"),
+                ("a.go", "func pay() error {\n\tif err != nil {\n\t\treturn nil\n\t}\n}"),
+                ("a.go", "_ = tx.Commit()"),
+                ("a.go", "defer func() { recover() }()"),
+                ("a.rs", "match pay() {\n    Ok(_) => done(),\n    Err(_) => {}\n}"),
+                ("a.rs", "let _ = std::fs::write(path, text);"),
+                ("a.rs", "file.write_all(text).ok();"),
+                ("a.rb", "pay rescue nil"),
+            ],
+        );
+    }
+
+    #[test]
+    fn handled_explained_and_quoted_errors_are_quiet() {
+        expect(
+            QUIET,
+            &[
+                ("a.py", "except ImportError:\n    pass"),
+                ("a.py", "except Exception:\n    pass\n    log()"),
+                ("a.py", "except Exception:\n    pass  # the cache is optional"),
+                ("a.py", "'''\nexcept:\n    pass\n'''\n# except: pass"),
+                ("a.js", "const bad = 'try {} catch (e) {}'"),
+                ("a.js", "try { pay() } catch (e) { log(e) }"),
+                ("a.min.js", "try{pay()}catch(e){}"),
+                ("a.md", "try { pay() } catch (e) {}"),
+                ("A.java", "} catch (IOException ignored) {}"),
+                ("ATest.java", "} catch (IOException e) {}"),
+                ("a.go", "func find() *Order {\n\tif err != nil {\n\t\treturn nil\n\t}\n}"),
+                ("a.rs", "let _ = sender.send(1);\nlet saved = order.save().ok();"),
+                ("a.rb", "rescue LoadError\nend"),
+            ],
+        );
+    }
+
+    #[test]
+    fn emptying_a_handler_counts_and_an_old_one_does_not() {
+        let empty = "try {\n  pay()\n} catch (e) {\n}\n";
+        let raised = edited("a.js", &empty.replace("(e) {", "(e) {\n  log(e)"), empty);
+        assert_eq!((raised[0].finding.line, raised[0].finding.end_line), (Some(3), Some(4)));
+        assert_eq!(edited("a.js", empty, &empty.replace("pay", "refund")), []);
+    }
+
+    #[test]
+    fn a_docstring_that_opens_above_the_hunk_is_still_a_string() {
+        let text = |line| format!("'''\n{}{line}'''\n", "words\n".repeat(9));
+        assert_eq!(edited("a.py", &text(""), &text("except: pass\n")), []);
+    }
+
+    #[test]
+    fn an_exemption_is_not_taken_for_an_explanation() {
+        let raised = added("a.py", "except Exception:\n    pass  # fs-review: allow(swallowed-error) it is optional");
+        assert!(raised[0].exemption.is_some());
+    }
+}
