@@ -7,6 +7,7 @@ mod config;
 mod digest;
 mod forge;
 mod git;
+mod model;
 mod net;
 mod record;
 mod redact;
