@@ -1,6 +1,7 @@
 //! The change under review: its files, hunks and lines.
 
 mod load;
+pub mod moved;
 mod patch;
 mod patch_path;
 

@@ -2,6 +2,7 @@
 //!
 //! Only plumbing with explicit flags is used, so that the user's git settings alter nothing.
 
+mod bulk;
 mod diff;
 mod history;
 mod objects;
@@ -12,6 +13,7 @@ mod snapshot;
 pub mod testing;
 mod tree;
 
+pub use bulk::Listed;
 pub use history::Remote;
 pub use oid::Oid;
 pub use repo::Repo;

@@ -8,7 +8,7 @@ use std::{
 use bstr::ByteSlice;
 
 use super::{
-    GitError, MAX_FILE_BYTES, Oid, Repo,
+    GitError, Listed, MAX_FILE_BYTES, Oid, Repo,
     repo::{failure, output_of},
 };
 
@@ -18,6 +18,7 @@ pub struct Tree {
     id: Oid,
     folders: Arc<Mutex<HashMap<Oid, Arc<Folder>>>>,
     blobs_fetched: Arc<OnceLock<()>>,
+    files: Arc<Mutex<Option<Arc<[Listed]>>>>,
 }
 
 type Folder = BTreeMap<String, Entry>;
@@ -38,7 +39,7 @@ pub enum EntryKind {
 
 impl Tree {
     pub(super) fn new(repo: Repo, id: Oid) -> Self {
-        Self { repo, id, folders: Arc::default(), blobs_fetched: Arc::default() }
+        Self { repo, id, folders: Arc::default(), blobs_fetched: Arc::default(), files: Arc::default() }
     }
 
     /// A commit, or a bare tree when uncommitted work is reviewed.
@@ -117,7 +118,7 @@ impl Tree {
         if needles.is_empty() {
             return Ok(Vec::new());
         }
-        self.blobs_fetched.get_or_init(|| self.repo.fetch_missing_blobs(&self.id));
+        self.fetch_blobs();
         let mut grep = self.repo.command(&["grep", "--no-color", "--no-recurse-submodules", "--no-textconv"]);
         grep.args(["--full-name", "--text", "-Flz", "-f", "-", self.id.as_str(), "--"]);
         let output = output_of(&mut grep, needles.join("\n").as_bytes())?;
@@ -127,6 +128,20 @@ impl Tree {
         }
         let paths = output.stdout.split_str("\0").filter_map(|hit| hit.get(self.id.as_str().len() + 1..));
         Ok(paths.map(|path| path.to_str_lossy().into_owned()).collect())
+    }
+
+    /// Every file and symlink, in order of their paths.
+    pub fn files(&self) -> Result<Arc<[Listed]>, GitError> {
+        let mut known = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*known {
+            Some(files) => Ok(files.clone()),
+            None => Ok(known.insert(self.repo.list_files(&self.id)?.into()).clone()),
+        }
+    }
+
+    /// Before reading all of a blobless clone, which would otherwise fetch its files one at a time.
+    pub fn fetch_blobs(&self) {
+        self.blobs_fetched.get_or_init(|| self.repo.fetch_missing_blobs(&self.id));
     }
 
     fn folder(&self, id: &Oid) -> Result<Arc<Folder>, GitError> {

@@ -1,0 +1,71 @@
+//! The changed files before and after, and what changed between them.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::{
+    change::{Change, FileChange, Line, LineKind, Status},
+    git::GitError,
+    redact,
+    symbols::{Source, Symbol, altered_symbols, read_sources},
+};
+
+const MAX_CALLED_NAMES: usize = 40;
+
+/// By path. Empty for a patch that has no repository.
+#[derive(Default)]
+pub struct Versions {
+    old: HashMap<String, Source>,
+    pub new: HashMap<String, Source>,
+}
+
+pub struct Changed<'a> {
+    pub file: &'a FileChange,
+    pub source: Option<&'a Source>,
+    pub symbols: Vec<Symbol>,
+    /// In order.
+    pub added_lines: Vec<u32>,
+    /// What the added lines call.
+    pub called: Vec<&'a str>,
+}
+
+impl Versions {
+    pub fn read(change: &Change, files: &[&FileChange]) -> Result<Self, GitError> {
+        let (Some(base), Some(head)) = (&change.base, &change.head) else { return Ok(Self::default()) };
+        let edited = || files.iter().filter(|file| !file.hunks.is_empty());
+        let (old, new) = rayon::join(
+            || read_sources(base, edited().filter(|file| file.status != Status::Added).map(|file| file.old_path())),
+            || read_sources(head, edited().map(|file| file.path.as_str())),
+        );
+        Ok(Self { old: old?, new: new? })
+    }
+
+    pub fn compare<'a>(&'a self, files: &[&'a FileChange]) -> Vec<Changed<'a>> {
+        files.par_iter().map(|file| self.compare_one(file)).collect()
+    }
+
+    fn compare_one<'a>(&'a self, file: &'a FileChange) -> Changed<'a> {
+        let (old, source) = (self.old.get(file.old_path()), self.new.get(&file.path));
+        let added_lines: Vec<u32> = file.added().map(|line| line.new).sorted().collect();
+        let called = source.map(|source| source.names_called_on(&added_lines)).unwrap_or_default();
+        let called = called.into_iter().filter(|name| name.len() > 2).unique().take(MAX_CALLED_NAMES).collect();
+        Changed { file, source, symbols: altered_symbols(file, old, source), added_lines, called }
+    }
+
+    /// A changed line's true bytes. `None` where masking or decoding may have made two different lines look alike.
+    pub fn exact<'a>(&'a self, file: &FileChange, line: &'a Line) -> Option<&'a str> {
+        let (source, number) = match line.kind {
+            LineKind::Removed => (self.old.get(file.old_path()), line.old),
+            _ => (self.new.get(&file.path), line.new),
+        };
+        if line.text.contains(char::REPLACEMENT_CHARACTER) {
+            return None;
+        }
+        match source {
+            Some(source) => source.raw_line(number).filter(|raw| raw.trim_end_matches(['\r', '\n']) == line.text),
+            None => (!redact::is_masked(&line.text)).then_some(&line.text),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The definitions that new code calls.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::{changed::Changed, diff_text::row, lookup::Shelf, notes::Notes};
+use crate::symbols::{Index, Source, folder_of, is_distinctive, module_name};
+
+const MAX_PER_FILE: usize = 8;
+const MAX_LINES: u32 = 25;
+const MAX_LINE_BYTES: usize = 200;
+/// A name that more files define says too little about which is meant.
+const MAX_DEFINERS: usize = 20;
+
+pub struct Wanted<'a> {
+    changed: &'a Changed<'a>,
+    /// Each name, with the file that probably defines it.
+    names: Vec<(&'a str, usize)>,
+}
+
+impl Wanted<'_> {
+    pub fn files(&self) -> Vec<usize> {
+        self.names.iter().map(|(_, file)| *file).collect()
+    }
+}
+
+pub fn wanted<'a>(index: &Index, changed: &'a [Changed]) -> Vec<Wanted<'a>> {
+    let definers_of = |name| index.mentions(name).iter().filter(|mention| mention.defines).map(|mention| mention.file);
+    let names = changed.iter().flat_map(|changed| &changed.called).unique();
+    let definers: HashMap<&str, Vec<usize>> = names.map(|name| (*name, definers_of(name).collect())).collect();
+    let want = |changed: &'a Changed| {
+        let (source, home) = (changed.source?, index.file(&changed.file.path)?);
+        let placed = changed.called.iter().filter_map(|name| Some((*name, definer(index, source, home, name, &definers[name])?)));
+        let names = placed.sorted_by_key(|(name, _)| !is_distinctive(name)).take(2 * MAX_PER_FILE).collect();
+        Some(Wanted { changed, names })
+    };
+    changed.iter().filter_map(want).collect()
+}
+
+fn definer(index: &Index, caller: &Source, home: usize, name: &str, definers: &[usize]) -> Option<usize> {
+    if definers.binary_search(&home).is_ok() {
+        return Some(home);
+    }
+    if definers.len() > MAX_DEFINERS {
+        return None;
+    }
+    let linked = definers.iter().copied().filter(|file| index.kind(*file).links_with(caller.kind)).collect_vec();
+    let is_known = |file: &usize| {
+        let (path, module) = (index.path(*file), module_name(index.path(*file)));
+        caller.kind.shares_folder() && folder_of(path) == folder_of(&caller.path) || !module.is_empty() && caller.text.contains(module)
+    };
+    let only = linked.iter().copied().exactly_one().ok().filter(|_| is_distinctive(name));
+    only.or_else(|| linked.iter().copied().filter(is_known).exactly_one().ok())
+}
+
+pub fn add_notes(shelf: &Shelf, wanted: &[Wanted], notes: &mut Notes) {
+    for Wanted { changed, names } in wanted {
+        let found = names.iter().filter_map(|(name, file)| describe(shelf.source(*file)?, name, changed));
+        for (title, text) in found.take(MAX_PER_FILE) {
+            notes.add(Some(&changed.file.path), "definitions", &title, &text);
+        }
+    }
+}
+
+fn describe(source: &Source, name: &str, changed: &Changed) -> Option<(String, String)> {
+    let named = source.outline().definitions.iter().filter(|definition| definition.name == name);
+    let definition = named.min_by_key(|definition| !definition.has_body)?;
+    let lines = definition.first_line..=definition.last_line;
+    if source.path == changed.file.path && changed.added_lines.iter().any(|line| lines.contains(line)) {
+        return None;
+    }
+    let shown = |number| Some(row(number, ' ', &super::notes::clipped(source.line(number)?, MAX_LINE_BYTES)));
+    let mut text: String = lines.take(MAX_LINES as usize).filter_map(shown).collect();
+    if definition.last_line >= definition.first_line + MAX_LINES {
+        text += &format!("[cut: it ends on line {}]", definition.last_line);
+    }
+    Some((format!("`{name}`, as defined in {}", source.path), text))
+}

@@ -1,0 +1,182 @@
+//! A file's hunks as an agent sees them: numbered, widened to their functions, with moved code folded away.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::RangeInclusive,
+};
+
+use super::changed::Versions;
+use crate::{
+    change::{Content, FileChange, Hunk, Line, LineKind, Status, moved},
+    redact,
+    symbols::Source,
+};
+
+/// A longer function is shown only this far on each side of a hunk, under its first line.
+const MAX_FUNCTION_LINES: u32 = 80;
+const NEARBY_LINES: u32 = 10;
+const MAX_WIDENED_LINE_BYTES: usize = 400;
+/// Lines left in sight at each end of a moved run, so that its place can be judged.
+const FOLD_MARGIN: u32 = 1;
+
+#[derive(Default)]
+pub struct Layout {
+    sources: HashMap<String, Source>,
+    folds: HashMap<String, Folds>,
+}
+
+/// By their first lines.
+#[derive(Default)]
+struct Folds {
+    removed: BTreeMap<u32, Fold>,
+    added: BTreeMap<u32, Fold>,
+}
+
+struct Fold {
+    length: u32,
+    text: String,
+}
+
+/// Hunks, and the lines of the new text that are shown with them.
+struct Run<'a> {
+    hunks: Vec<&'a Hunk>,
+    window: RangeInclusive<u32>,
+}
+
+impl Layout {
+    pub fn new(files: &[&FileChange], versions: Versions) -> Self {
+        let mut folds: HashMap<String, Folds> = HashMap::new();
+        for found in moved::find(files, |file, line| versions.exact(file, line)) {
+            let (from, to) = (files[found.from_file], files[found.to_file]);
+            let (old, new) = (found.old_line + FOLD_MARGIN, found.new_line + FOLD_MARGIN);
+            let length = found.length - 2 * FOLD_MARGIN;
+            let how = if found.reindented { "re-indented but otherwise unchanged" } else { "unchanged" };
+            let left = format!("[{length} lines moved to {}:{new}, {how}]", to.path);
+            let came = format!("[{length} lines moved here from {}:{old}, {how}]", from.old_path());
+            folds.entry(from.path.clone()).or_default().removed.insert(old, Fold { length, text: left });
+            folds.entry(to.path.clone()).or_default().added.insert(new, Fold { length, text: came });
+        }
+        Self { sources: versions.new, folds }
+    }
+
+    pub fn pieces(&self, file: &FileChange) -> Vec<String> {
+        let source = self.sources.get(&file.path);
+        let mut pieces: Vec<String> =
+            runs(file, source).iter().map(|run| write_run(run, source, self.folds.get(&file.path))).collect();
+        let facts = redact::mask(&facts_about(file)).into_owned();
+        match pieces.first_mut() {
+            Some(first) => first.insert_str(0, &facts),
+            None if facts.is_empty() => pieces.push("[no line changed]\n".to_owned()),
+            None => pieces.push(facts),
+        }
+        pieces
+    }
+}
+
+/// What the lines do not show.
+fn facts_about(file: &FileChange) -> String {
+    let status = match file.status {
+        Status::Added => Some("new file".to_owned()),
+        Status::Deleted => Some("file deleted".to_owned()),
+        Status::Renamed | Status::Modified => file.renamed_from.as_ref().map(|old| format!("renamed from {old}")),
+    };
+    let mode = match (file.old_mode.as_deref(), file.new_mode.as_deref()) {
+        (_, Some("120000")) => Some("a symlink: its text is its target".to_owned()),
+        (Some(old), Some(new)) if old != new => Some(format!("mode changed from {old} to {new}")),
+        (None, Some("100755")) => Some("executable".to_owned()),
+        _ => None,
+    };
+    let content = match file.content {
+        Content::Text => None,
+        Content::Binary | Content::Opaque => Some("not text, so not shown".to_owned()),
+        Content::Submodule => Some("a submodule: its files are not shown".to_owned()),
+        Content::TooLarge => Some("too large to show".to_owned()),
+    };
+    [status, mode, content].into_iter().flatten().map(|fact| format!("[{fact}]\n")).collect()
+}
+
+fn runs<'a>(file: &'a FileChange, source: Option<&Source>) -> Vec<Run<'a>> {
+    let mut runs: Vec<Run> = Vec::new();
+    for hunk in &file.hunks {
+        let mut run = Run { hunks: vec![hunk], window: window_of(hunk, source) };
+        while let Some(mut last) = runs.pop_if(|last| source.is_some() && run.window.start() <= last.window.end()) {
+            last.hunks.append(&mut run.hunks);
+            let window = *last.window.start().min(run.window.start())..=*last.window.end().max(run.window.end());
+            run = Run { hunks: last.hunks, window };
+        }
+        runs.push(run);
+    }
+    runs
+}
+
+fn window_of(hunk: &Hunk, source: Option<&Source>) -> RangeInclusive<u32> {
+    let first = hunk.lines.first().map_or(1, |line| line.new);
+    let last = hunk.new_side().last().map_or(first, |line| line.new);
+    let mut edits = hunk.lines.iter().filter(|line| line.kind != LineKind::Context).map(|line| line.new);
+    let (first_edit, last_edit) = (edits.next(), edits.next_back());
+    let reach = |line: Option<u32>| {
+        let line = line?;
+        let mut around = functions_around(source?, line).peekable();
+        around.peek()?;
+        let whole = around.find(|function| function.end() - function.start() < MAX_FUNCTION_LINES);
+        Some(whole.cloned().unwrap_or(line.saturating_sub(NEARBY_LINES).max(1)..=line.saturating_add(NEARBY_LINES)))
+    };
+    let start = reach(first_edit).map_or(first, |reach| first.min(*reach.start()));
+    start..=reach(last_edit.or(first_edit)).map_or(last, |reach| last.max(*reach.end()))
+}
+
+/// The outermost first.
+fn functions_around(source: &Source, line: u32) -> impl Iterator<Item = &RangeInclusive<u32>> {
+    let functions = &source.outline().functions;
+    functions[..functions.partition_point(|function| *function.start() <= line)].iter().filter(move |function| *function.end() >= line)
+}
+
+fn write_run(run: &Run, source: Option<&Source>, folds: Option<&Folds>) -> String {
+    let mut next = *run.window.start();
+    let mut text = heading(run, source);
+    for hunk in &run.hunks {
+        let first = hunk.lines.first().map_or(next, |line| line.new);
+        text.extend((next..first).filter_map(|number| unchanged_line(source?, number)));
+        text.extend(hunk.lines.iter().filter_map(|line| hunk_line(line, folds)));
+        next = hunk.new_side().last().map_or(first, |line| line.new.saturating_add(1)).max(next);
+    }
+    text.extend((next..=*run.window.end()).filter_map(|number| unchanged_line(source?, number)));
+    text
+}
+
+/// Names the function in which the piece starts, when its first line is out of sight.
+fn heading(run: &Run, source: Option<&Source>) -> String {
+    let start = *run.window.start();
+    let name = match source.filter(|source| !source.outline().functions.is_empty()) {
+        Some(source) => {
+            let cut = functions_around(source, start).find(|function| *function.start() < start && *function.end() > start + 2);
+            cut.map(|function| source.excerpt(*function.start()))
+        }
+        None => run.hunks.first().map(|hunk| redact::mask(&hunk.heading).into_owned()),
+    };
+    format!("{}\n", format!("@@ {}", name.unwrap_or_default()).trim_end())
+}
+
+fn unchanged_line(source: &Source, number: u32) -> Option<String> {
+    let line = source.line(number)?;
+    Some(if line.len() > MAX_WIDENED_LINE_BYTES { row(number, ' ', &source.excerpt(number)) } else { row(number, ' ', line) })
+}
+
+/// `None` for a line inside a fold.
+fn hunk_line(line: &Line, folds: Option<&Folds>) -> Option<String> {
+    let (number, folds) = match line.kind {
+        LineKind::Context => return Some(row(line.new, ' ', &line.text)),
+        LineKind::Added => (line.new, folds.map(|folds| &folds.added)),
+        LineKind::Removed => (line.old, folds.map(|folds| &folds.removed)),
+    };
+    match folds.and_then(|folds| folds.range(..=number).next_back()) {
+        // No line of code starts without a number or a sign, so none can pass for this.
+        Some((first, fold)) if number - first < fold.length => (number == *first).then(|| format!("{}\n", redact::mask(&fold.text))),
+        _ if line.kind == LineKind::Added => Some(row(line.new, '+', &line.text)),
+        _ => Some(row("", '-', &line.text)),
+    }
+}
+
+pub fn row(number: impl std::fmt::Display, sign: char, text: &str) -> String {
+    format!("{number:>4} {sign} {text}\n")
+}

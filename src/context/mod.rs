@@ -1,0 +1,133 @@
+//! What a careful reader would look up: callers, definitions, guidance, prior threads and history.
+
+mod callers;
+mod changed;
+mod definitions;
+mod diff_text;
+pub mod guidance;
+mod history;
+mod importers;
+mod lookup;
+mod notes;
+mod reach;
+#[cfg(test)]
+mod tests;
+mod threads;
+
+use std::collections::HashMap;
+
+pub use callers::Caller;
+pub use guidance::Guidance;
+pub use notes::Note;
+
+use self::{changed::Versions, diff_text::Layout, guidance::Guides, notes::Notes};
+use crate::{
+    change::{Change, FileChange},
+    forge::{PastThread, Thread},
+    git::{GitError, Tree},
+    record::{CiCheck, SourceProblem},
+    tracker::LinkedIssue,
+};
+
+pub struct Sources<'a> {
+    /// Masked.
+    pub change: &'a Change,
+    /// The source files to review.
+    pub files: &'a [&'a FileChange],
+    pub rules_tree: Option<&'a Tree>,
+    pub conventions: Option<&'a str>,
+    pub other_repos: &'a [(String, Tree)],
+    pub threads: &'a [Thread],
+    pub past_threads: &'a [PastThread],
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Intent {
+    pub title: String,
+    pub description: String,
+    pub issues: Vec<LinkedIssue>,
+}
+
+#[derive(Default)]
+pub struct Context {
+    pub intent: Intent,
+    pub ci: Vec<CiCheck>,
+    /// Exactly those that the notes show.
+    pub callers: Vec<Caller>,
+    pub problems: Vec<SourceProblem>,
+    layout: Layout,
+    guides: Guides,
+    notes: Notes,
+    dependencies: HashMap<String, Vec<String>>,
+}
+
+impl Context {
+    /// A source that fails is named in `problems`, and the others go on.
+    pub fn gather(sources: Sources) -> Self {
+        let mut context = Self::default();
+        let (mut guides, mut history) = (Ok(Guides::default()), Ok(Notes::default()));
+        std::thread::scope(|scope| {
+            scope.spawn(|| guides = Guides::load(sources.rules_tree, sources.conventions, sources.change));
+            scope.spawn(|| history = history::notes(sources.change, sources.files));
+            context.look_up_code(&sources);
+        });
+        context.guides = context.or_report("guidance", guides);
+        context.problems.extend(context.guides.problems());
+        let history = context.or_report("history", history);
+        context.notes.extend(history);
+        context.notes.extend(threads::notes(&sources));
+        context
+    }
+
+    /// The change alone, with nothing looked up.
+    pub fn bare(change: &Change) -> Self {
+        Self { layout: Layout::new(&change.files.iter().collect::<Vec<_>>(), Versions::default()), ..Self::default() }
+    }
+
+    /// Masked, but written by others: not to be trusted.
+    pub fn notes_on(&self, files: &[&FileChange]) -> Vec<Note> {
+        self.notes.on(files)
+    }
+
+    /// The most general first.
+    pub fn guidance_for(&self, files: &[&FileChange]) -> Vec<Guidance> {
+        self.guides.applying_to(files)
+    }
+
+    /// Every path that was read as guidance.
+    pub fn guidance_files(&self) -> Vec<String> {
+        self.guides.files()
+    }
+
+    /// The other changed files whose changed symbols this file uses.
+    pub fn depends_on(&self, path: &str) -> Vec<&str> {
+        self.dependencies.get(path).into_iter().flatten().map(String::as_str).collect()
+    }
+
+    /// What an agent is shown of a file: a piece for each hunk, or for each run of hunks that meet once widened.
+    pub fn diff_text(&self, file: &FileChange) -> Vec<String> {
+        self.layout.pieces(file)
+    }
+
+    fn look_up_code(&mut self, sources: &Sources) {
+        let versions = self.or_report("surroundings", Versions::read(sources.change, sources.files));
+        let changed = versions.compare(sources.files);
+        if let Some(head) = &sources.change.head {
+            let found = self.or_report("callers", lookup::in_head(head, &changed));
+            (self.callers, self.notes, self.dependencies) = (found.callers, found.notes, found.dependencies);
+        }
+        for (name, tree) in sources.other_repos {
+            let notes = self.or_report(&format!("contracts in {name}"), lookup::in_other_repo(name, tree, &changed));
+            self.notes.extend(notes);
+        }
+        self.layout = Layout::new(sources.files, versions);
+    }
+
+    fn or_report<T: Default>(&mut self, source: &str, result: Result<T, GitError>) -> T {
+        result.unwrap_or_else(|error| {
+            let problem = crate::redact::mask(&error.to_string()).into_owned();
+            self.problems.push(SourceProblem { source: source.to_owned(), problem });
+            T::default()
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! Notes by the file that they concern, and the budget of each source.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::{change::FileChange, redact};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Note {
+    pub source: &'static str,
+    pub title: String,
+    pub text: String,
+}
+
+/// In the order shown, with the bytes that each may take in one prompt. Callers are counted out when they are found.
+const BUDGETS: [(&str, usize); 7] = [
+    ("callers", usize::MAX),
+    ("contracts", 8_000),
+    ("definitions", 10_000),
+    ("importers", 2_500),
+    ("docs", 3_000),
+    ("threads", 8_000),
+    ("history", 2_000),
+];
+
+/// Under `None` are those about the change as a whole.
+#[derive(Default)]
+pub struct Notes(HashMap<Option<String>, Vec<Note>>);
+
+impl Notes {
+    pub fn add(&mut self, file: Option<&str>, source: &'static str, title: &str, text: &str) {
+        let note = Note { source, title: redact::mask(title).into_owned(), text: redact::mask(text.trim_end()).into_owned() };
+        self.0.entry(file.map(str::to_owned)).or_default().push(note);
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        for (file, notes) in other.0 {
+            self.0.entry(file).or_default().extend(notes);
+        }
+    }
+
+    pub fn on(&self, files: &[&FileChange]) -> Vec<Note> {
+        let keys = files.iter().map(|file| Some(file.path.clone())).chain([None]);
+        let lists: Vec<&Vec<Note>> = keys.filter_map(|key| self.0.get(&key)).collect();
+        BUDGETS.iter().flat_map(|&(source, budget)| within_budget(&lists, source, budget)).collect()
+    }
+}
+
+/// Every file gets its first note in before any gets its second.
+fn within_budget(lists: &[&Vec<Note>], source: &'static str, mut room: usize) -> Vec<Note> {
+    let ranked = lists.iter().flat_map(|notes| notes.iter().filter(|note| note.source == source).enumerate());
+    let (mut shown, mut left_out) = (Vec::new(), 0);
+    for note in ranked.sorted_by_key(|(rank, _)| *rank).map(|(_, note)| note).unique() {
+        match room.checked_sub(note.title.len() + note.text.len()) {
+            Some(rest) => {
+                room = rest;
+                shown.push(note.clone());
+            }
+            None => left_out += 1,
+        }
+    }
+    if left_out > 0 {
+        shown.push(Note { source, title: format!("More {source}"), text: format!("[cut: {left_out} more not shown]") });
+    }
+    shown
+}
+
+/// At most so many bytes, and a mark where it was cut. Mask first: half a secret is not recognised.
+pub fn clipped(text: &str, limit: usize) -> String {
+    let kept = &text[..text.floor_char_boundary(limit)];
+    if kept.len() < text.len() { format!("{kept} [cut]") } else { kept.to_owned() }
+}

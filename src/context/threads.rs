@@ -1,0 +1,71 @@
+//! What people already said about these files, so that a settled point is not raised again.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::{
+    Sources,
+    notes::{Notes, clipped},
+};
+use crate::{
+    forge::{Comment, Thread},
+    redact,
+};
+
+const FINDING_MARKER: &str = "<!-- finding:";
+const MAX_COMMENT_BYTES: usize = 500;
+/// A long thread shows how it began and how it ended.
+const LAST_REPLIES: usize = 3;
+
+pub fn notes(sources: &Sources) -> Notes {
+    let now_at: HashMap<&str, &str> =
+        sources.files.iter().flat_map(|file| file.paths().map(|path| (path, file.path.as_str()))).collect();
+    let current = sources.threads.iter().map(|thread| (None, thread));
+    let past = sources.past_threads.iter().map(|past| (Some(past.pull), &past.thread));
+    let mut notes = Notes::default();
+    for (pull, thread) in current.chain(past).filter(|(_, thread)| has_a_say(thread)) {
+        let file = thread.path.as_deref().and_then(|path| now_at.get(path).copied());
+        if file.is_some() || thread.path.is_none() && pull.is_none() {
+            notes.add(file, "threads", &title(pull, thread), &transcript(thread));
+        }
+    }
+    notes
+}
+
+/// Our own finding, with no person's reply, would only be an echo.
+fn has_a_say(thread: &Thread) -> bool {
+    let Some((first, replies)) = thread.comments.split_first() else { return false };
+    let is_summary = thread.path.is_none() && first.body.contains("<!--");
+    let is_ours = is_summary || first.body.contains(FINDING_MARKER);
+    let is_persons = |reply: &Comment| !reply.author.bot && !(reply.author.is(&first.author) && reply.body.contains("<!--"));
+    !is_ours || replies.iter().any(is_persons)
+}
+
+fn title(pull: Option<u64>, thread: &Thread) -> String {
+    let state = if thread.resolved { "Resolved" } else { "Open" };
+    let place = match (&thread.path, thread.line) {
+        (Some(path), Some(line)) => format!(" at {path}:{line}"),
+        (Some(path), None) => format!(" on {path}"),
+        (None, _) => String::new(),
+    };
+    let pull = pull.map_or("this pull request".to_owned(), |number| format!("the earlier pull request {number}"));
+    format!("{state} thread{place}, in {pull}")
+}
+
+fn transcript(thread: &Thread) -> String {
+    let skipped = thread.comments.len().saturating_sub(1 + LAST_REPLIES);
+    let said = |comment: &Comment| {
+        let words = visible(&redact::mask(&comment.body)).split_whitespace().join(" ");
+        format!("{}: {}", comment.author.login, clipped(&words, MAX_COMMENT_BYTES))
+    };
+    let cut = (skipped > 0).then(|| format!("[cut: {skipped} replies]"));
+    thread.comments.iter().take(1).map(said).chain(cut).chain(thread.comments.iter().skip(1 + skipped).map(said)).join("\n")
+}
+
+/// Without HTML comments, which nobody in the thread saw.
+fn visible(body: &str) -> String {
+    let mut parts = body.split("<!--");
+    let first = parts.next();
+    first.into_iter().chain(parts.filter_map(|part| Some(part.split_once("-->")?.1))).collect()
+}

@@ -1,0 +1,179 @@
+//! Which symbols a change to one file removes, renames, alters or adds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::{
+    arity::Arity,
+    definition::{Definition, Kind},
+    lexical::{is_distinctive, is_word_char},
+    source::Source,
+};
+use crate::change::{FileChange, Line, LineKind};
+
+const CONSTRUCTORS: [&str; 4] = ["__init__", "initialize", "constructor", "__construct"];
+const MAX_LITERALS: usize = 20;
+
+/// The gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Alteration {
+    Removed,
+    Signature,
+    Body,
+    Added,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    /// As its users write it: a constructor has its class's name.
+    pub name: String,
+    pub owner: Option<String>,
+    pub kind: Kind,
+    pub alteration: Alteration,
+    pub renamed_to: Option<String>,
+    pub is_local: bool,
+    /// One for each overload.
+    old_arities: Vec<Arity>,
+    new_arities: Vec<Arity>,
+}
+
+impl Symbol {
+    /// Whether a call with so many arguments fitted before, and no longer does.
+    pub fn breaks_call_with(&self, arguments: usize) -> bool {
+        let fits = |arities: &[Arity]| arities.iter().any(|arity| arity.accepts(arguments));
+        fits(&self.old_arities) && !self.new_arities.is_empty() && !fits(&self.new_arities)
+    }
+
+    /// Whether a call with so many arguments was never a call of this.
+    pub fn never_took(&self, arguments: usize) -> bool {
+        !self.old_arities.is_empty() && !self.old_arities.iter().any(|arity| arity.accepts(arguments))
+    }
+
+    fn of(definition: &Definition, alteration: Alteration, old: &[&Definition], new: &[&Definition]) -> Self {
+        let arities = |overloads: &[&Definition]| overloads.iter().filter_map(|overload| overload.arity).collect();
+        let class = definition.owner.as_ref().filter(|_| CONSTRUCTORS.contains(&definition.name.as_str()));
+        let is_constructor = class.is_some() || definition.owner.as_ref() == Some(&definition.name);
+        Self {
+            name: class.unwrap_or(&definition.name).clone(),
+            owner: definition.owner.clone().filter(|_| !is_constructor),
+            kind: definition.kind,
+            alteration: match alteration {
+                Alteration::Removed if is_constructor => Alteration::Signature,
+                other => other,
+            },
+            renamed_to: None,
+            is_local: definition.is_local,
+            old_arities: arities(old),
+            new_arities: arities(new),
+        }
+    }
+}
+
+type Overloads<'a> = BTreeMap<(Option<&'a str>, &'a str), Vec<&'a Definition>>;
+
+/// The gravest first, each once.
+pub fn altered_symbols(file: &FileChange, old: Option<&Source>, new: Option<&Source>) -> Vec<Symbol> {
+    let after = overloads(new);
+    // Most edits stay inside a function. Then the old text defines what the new one does, and need not be parsed.
+    let before = if new.is_some_and(|new| stays_in_bodies(file, new)) { after.clone() } else { overloads(old) };
+    let edited = edited_definitions(file, new);
+    let arrivals: Vec<&Definition> =
+        after.iter().filter(|(key, _)| !before.contains_key(key)).map(|(_, overloads)| overloads[0]).collect();
+    let by_shape: BTreeMap<_, _> = arrivals.iter().map(|arrival| (shape(arrival), &arrival.name)).collect();
+    // A new field, variant or abstract method concerns whoever builds, matches or implements the type.
+    let members = arrivals.iter().filter(|member| member.kind == Kind::Value || !member.has_body);
+    let grown: BTreeSet<&str> = members.filter_map(|member| member.owner.as_deref()).collect();
+
+    let mut symbols = Vec::new();
+    for (key, was) in &before {
+        let now = after.get(key).map_or(&[][..], Vec::as_slice);
+        let signatures: BTreeSet<&str> = now.iter().map(|overload| overload.signature.as_str()).collect();
+        if now.is_empty() {
+            let renamed_to = by_shape.get(&shape(was[0])).map(|name| (*name).clone());
+            symbols.push(Symbol { renamed_to, ..Symbol::of(was[0], Alteration::Removed, was, now) });
+        } else if let Some(lost) = was.iter().find(|overload| !signatures.contains(overload.signature.as_str())) {
+            symbols.push(Symbol::of(lost, Alteration::Signature, was, now));
+        } else if edited.contains(key) || grown.contains(key.1) {
+            symbols.push(Symbol::of(was[0], Alteration::Body, was, now));
+        }
+    }
+    symbols.extend(arrivals.iter().map(|arrival| Symbol::of(arrival, Alteration::Added, &[], &[])));
+    symbols.extend(vanished_literals(file, new));
+    symbols.retain(|symbol| symbol.name.len() > 1 && !(symbol.name.starts_with("__") && symbol.name.ends_with("__")));
+    symbols.sort_by_key(|symbol| (symbol.alteration, symbol.kind == Kind::Type));
+    symbols.into_iter().unique_by(|symbol| (symbol.owner.clone(), symbol.name.clone())).collect()
+}
+
+fn overloads(source: Option<&Source>) -> Overloads<'_> {
+    let mut grouped = Overloads::new();
+    for definition in source.iter().flat_map(|source| &source.outline().definitions) {
+        grouped.entry((definition.owner.as_deref(), &definition.name)).or_default().push(definition);
+    }
+    grouped
+}
+
+/// What a definition has in common with itself under another name.
+fn shape(definition: &Definition) -> (Option<&str>, String) {
+    (definition.owner.as_deref(), definition.signature.replace(&definition.name, ""))
+}
+
+fn edits(file: &FileChange) -> impl Iterator<Item = &Line> {
+    file.lines().filter(|line| line.kind != LineKind::Context && !line.text.trim().is_empty())
+}
+
+/// For each line, the innermost definition around it that other files can name.
+fn definitions_by_line(source: &Source) -> Vec<Option<&Definition>> {
+    let mut by_line = Vec::new();
+    for definition in source.outline().definitions.iter().filter(|definition| !definition.is_local) {
+        let (first, last) = (definition.first_line as usize, definition.last_line as usize);
+        by_line.resize(by_line.len().max(last + 1), None);
+        by_line[first.min(last)..=last].fill(Some(definition));
+    }
+    by_line
+}
+
+/// A removed line lies between two lines of the new text, and counts for the one before it.
+fn place_of(line: &Line) -> usize {
+    (line.new as usize).saturating_sub(usize::from(line.kind == LineKind::Removed))
+}
+
+fn edited_definitions<'a>(file: &FileChange, new: Option<&'a Source>) -> BTreeSet<(Option<&'a str>, &'a str)> {
+    let by_line = new.map(definitions_by_line).unwrap_or_default();
+    let edited = edits(file).filter_map(|line| *by_line.get(place_of(line))?);
+    edited.filter(|edited| edited.kind != Kind::Type).map(|edited| (edited.owner.as_deref(), &*edited.name)).collect()
+}
+
+fn stays_in_bodies(file: &FileChange, new: &Source) -> bool {
+    let by_line = definitions_by_line(new);
+    let indent = |text: &str| text.len() - text.trim_start().len();
+    let is_in_body = |line: &Line| {
+        let function = by_line.get(place_of(line)).copied().flatten().filter(|around| around.kind == Kind::Function)?;
+        let header = new.raw_line(function.line)?;
+        let is_whole_header = header.trim_end().ends_with([':', '{']) && header.matches('(').count() == header.matches(')').count();
+        (is_whole_header && place_of(line) >= function.line as usize && indent(&line.text) > indent(header)).then_some(())
+    };
+    let has_inner_functions = new.outline().definitions.iter().any(|definition| definition.is_local);
+    new.outline().is_exact && !has_inner_functions && edits(file).all(|line| is_in_body(line).is_some())
+}
+
+/// Routes, flags and names of environment variables that the file no longer holds.
+fn vanished_literals(file: &FileChange, new: Option<&Source>) -> Vec<Symbol> {
+    let quoted = file.removed().flat_map(|line| line.text.split(['"', '\'', '`']).skip(1).step_by(2));
+    let keys = file.removed().map(|line| line.text.trim()).filter(|key| key.starts_with('/') && key.ends_with(':'));
+    let literals = quoted.chain(keys).filter_map(contract_in).unique().take(MAX_LITERALS);
+    let is_kept = |literal: &str| {
+        let ends_there = |text: &str, at: usize| !text[at + literal.len()..].starts_with(is_word_char);
+        new.is_some_and(|new| new.text.match_indices(literal).any(|(at, _)| ends_there(&new.text, at)))
+    };
+    let described = |name: &str| Definition { name: name.to_owned(), kind: Kind::Literal, ..Definition::default() };
+    literals.filter(|literal| !is_kept(literal)).map(|name| Symbol::of(&described(name), Alteration::Removed, &[], &[])).collect()
+}
+
+/// Of a route, only the part before its first parameter.
+fn contract_in(literal: &str) -> Option<&str> {
+    let fixed = literal.split(['{', ':', '<', '?', '$']).next()?.trim_end_matches('/');
+    let is_plain = fixed.chars().all(|character| is_word_char(character) || "/-.".contains(character));
+    let is_variable = fixed.chars().all(|character| character.is_ascii_uppercase() || character == '_');
+    (is_plain && is_distinctive(fixed) && (is_variable || fixed.starts_with('/') || fixed.starts_with("--"))).then_some(fixed)
+}

@@ -1,0 +1,129 @@
+//! What a path says about its file.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    Rust,
+    Python,
+    JavaScript,
+    TypeScript,
+    Tsx,
+    Go,
+    Java,
+    Ruby,
+    C,
+    Cpp,
+    CSharp,
+    Php,
+    Kotlin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FileKind {
+    Parsed(Language),
+    /// Code in a language that we have no grammar for.
+    Other,
+    /// Settings and schemas, whose keys other files name.
+    Data,
+    Prose,
+    /// Not written by hand, or not text.
+    Unsearched,
+}
+
+impl FileKind {
+    pub fn of(path: &str) -> Self {
+        let name = file_name(path);
+        if name.ends_with(".min.js") || name.ends_with("-lock.json") || name.ends_with("-lock.yaml") {
+            return Self::Unsearched;
+        }
+        Self::Parsed(match name.rsplit('.').next().unwrap_or(name).to_ascii_lowercase().as_str() {
+            "rs" => Language::Rust,
+            "py" | "pyi" => Language::Python,
+            "js" | "jsx" | "mjs" | "cjs" => Language::JavaScript,
+            "ts" | "mts" | "cts" => Language::TypeScript,
+            "tsx" => Language::Tsx,
+            "go" => Language::Go,
+            "java" => Language::Java,
+            "rb" | "rake" | "ru" | "gemspec" | "rakefile" => Language::Ruby,
+            "c" => Language::C,
+            // A `.h` may be either, and the C++ grammar reads nearly all of C.
+            "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Language::Cpp,
+            "cs" => Language::CSharp,
+            "php" => Language::Php,
+            "kt" | "kts" => Language::Kotlin,
+            "json" | "yaml" | "yml" | "toml" | "ini" | "cfg" | "properties" | "proto" | "graphql" | "gql" => {
+                return Self::Data;
+            }
+            "md" | "mdx" | "markdown" | "rst" | "adoc" | "rdoc" | "txt" | "readme" | "license" | "changes"
+            | "changelog" => return Self::Prose,
+            "lock" | "sum" | "map" | "svg" | "png" | "jpg" | "jpeg" | "gif" | "webp" | "ico" | "pdf" | "zip" | "gz"
+            | "jar" | "woff" | "woff2" | "ttf" | "mp3" | "mp4" | "bin" | "so" | "dll" | "exe" | "wasm" | "csv" => {
+                return Self::Unsearched;
+            }
+            _ => return Self::Other,
+        })
+    }
+
+    pub fn is_code(self) -> bool {
+        matches!(self, Self::Parsed(_) | Self::Other)
+    }
+
+    /// Whether code of one kind can plainly name code of the other.
+    pub fn links_with(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Parsed(one), Self::Parsed(other)) => one.family() == other.family(),
+            _ => self.is_code() && other.is_code(),
+        }
+    }
+
+    /// Whether files in one folder see each other's names without an import.
+    pub fn shares_folder(self) -> bool {
+        matches!(self, Self::Parsed(Language::Go | Language::Kotlin))
+    }
+}
+
+impl Language {
+    pub fn grammar(self) -> tree_sitter::Language {
+        match self {
+            Self::Rust => tree_sitter_rust::LANGUAGE,
+            Self::Python => tree_sitter_python::LANGUAGE,
+            Self::JavaScript => tree_sitter_javascript::LANGUAGE,
+            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Self::Tsx => tree_sitter_typescript::LANGUAGE_TSX,
+            Self::Go => tree_sitter_go::LANGUAGE,
+            Self::Java => tree_sitter_java::LANGUAGE,
+            Self::Ruby => tree_sitter_ruby::LANGUAGE,
+            Self::C => tree_sitter_c::LANGUAGE,
+            Self::Cpp => tree_sitter_cpp::LANGUAGE,
+            Self::CSharp => tree_sitter_c_sharp::LANGUAGE,
+            Self::Php => tree_sitter_php::LANGUAGE_PHP,
+            Self::Kotlin => tree_sitter_kotlin_ng::LANGUAGE,
+        }
+        .into()
+    }
+
+    pub fn family(self) -> Self {
+        match self {
+            Self::TypeScript | Self::Tsx => Self::JavaScript,
+            Self::Cpp => Self::C,
+            Self::Kotlin => Self::Java,
+            other => other,
+        }
+    }
+}
+
+pub fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The word by which other files import this one. Empty if the path does not tell.
+pub fn module_name(path: &str) -> &str {
+    let stem = file_name(path).split('.').next().unwrap_or_default();
+    if path.ends_with(".go") || matches!(stem, "mod" | "lib" | "index" | "__init__") {
+        return folder_of(path).rsplit('/').find(|folder| *folder != "src").unwrap_or_default();
+    }
+    stem
+}

@@ -1,0 +1,55 @@
+//! What a file defines and uses: by tree-sitter where there is a grammar, by words elsewhere.
+
+mod arity;
+mod changed;
+mod definition;
+mod index;
+mod language;
+mod lexical;
+mod outline;
+mod source;
+#[cfg(test)]
+mod tests;
+
+pub use changed::{Alteration, Symbol, altered_symbols};
+pub use definition::Kind;
+pub use index::{Index, Mention};
+pub use language::{FileKind, folder_of, module_name};
+pub use lexical::{is_distinctive, is_import};
+pub use source::{Role, Source, Use, read_sources};
+
+use crate::git::{GitError, Tree};
+
+const MAX_FILES: usize = 100;
+const MAX_HITS_PER_FILE: usize = 50;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hit {
+    pub file: String,
+    pub line: u32,
+    pub is_definition: bool,
+    /// Masked.
+    pub text: String,
+}
+
+/// Where a name is defined, then where it is used. Of `Type::name` or `module.name`, the last part counts.
+pub fn find(tree: &Tree, name: &str) -> Result<Vec<Hit>, GitError> {
+    let name = name.rsplit([':', '.', '#', '\\', '>']).next().unwrap_or(name).trim().trim_end_matches(['(', ')', '?', '!']);
+    let index = Index::build(tree, [name])?;
+    let mut mentions: Vec<&Mention> = index.mentions(name).iter().collect();
+    mentions.sort_by_key(|mention| (!mention.defines, !index.kind(mention.file).is_code()));
+    let files: Vec<usize> = mentions.iter().take(MAX_FILES).map(|mention| mention.file).collect();
+    let mut hits = Vec::new();
+    for source in index.read(&files)? {
+        let mut uses = source.uses(index.words()).remove(name).unwrap_or_default();
+        uses.sort_by_key(|found| found.role != Role::Definition);
+        hits.extend(uses.iter().take(MAX_HITS_PER_FILE).map(|found| Hit {
+            file: source.path.clone(),
+            line: found.line,
+            is_definition: found.role == Role::Definition,
+            text: source.excerpt(found.line),
+        }));
+    }
+    hits.sort_by_key(|hit| !hit.is_definition);
+    Ok(hits)
+}

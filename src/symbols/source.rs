@@ -1,0 +1,191 @@
+//! The text of one file, with its outline.
+
+use std::{collections::HashMap, ops::Range, sync::OnceLock};
+
+use bstr::ByteSlice;
+use rayon::prelude::*;
+
+use super::{
+    index::{Words, around},
+    language::FileKind,
+    lexical,
+    outline::Outline,
+};
+use crate::{
+    git::{GitError, Listed, Tree},
+    redact,
+};
+
+/// For the files that a search turns up. Past it, they are judged by their words.
+const PARSE_BUDGET_BYTES: usize = 2 << 20;
+/// Past this, a file is read as if it were empty.
+const TEXT_BUDGET_BYTES: usize = 64 << 20;
+const MAX_EXCERPT_BYTES: usize = 200;
+
+pub struct Source {
+    pub path: String,
+    pub kind: FileKind,
+    /// Not masked.
+    pub text: String,
+    line_starts: Vec<usize>,
+    may_parse: bool,
+    outline: OnceLock<Outline>,
+    masked: OnceLock<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Use {
+    pub line: u32,
+    pub role: Role,
+    pub arguments: Option<usize>,
+    /// It follows a `.` or the like.
+    pub is_member: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    Call,
+    Reference,
+    Definition,
+    /// In a string, or in a file that is not code.
+    Text,
+    Comment,
+}
+
+impl Source {
+    pub fn new(path: &str, text: String) -> Self {
+        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let (outline, masked) = Default::default();
+        Self { path: path.to_owned(), kind: FileKind::of(path), text, line_starts, may_parse: true, outline, masked }
+    }
+
+    pub fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| {
+            let parsed = match self.kind {
+                FileKind::Parsed(language) if self.may_parse => Outline::parse(language, &self.text),
+                _ => None,
+            };
+            match parsed {
+                Some(outline) if outline.is_exact => outline,
+                Some(outline) => self.with_guesses(outline),
+                None => lexical::outline(self.kind, &self.text),
+            }
+        })
+    }
+
+    /// A syntax error, or a macro, can hide definitions from the grammar.
+    fn with_guesses(&self, mut outline: Outline) -> Outline {
+        let known: std::collections::HashSet<u32> = outline.definitions.iter().map(|known| known.line).collect();
+        let guessed = lexical::outline(self.kind, &self.text).definitions;
+        outline.definitions.extend(guessed.into_iter().filter(|guess| !known.contains(&guess.line)));
+        outline
+    }
+
+    /// With its line ending, and not masked.
+    pub fn raw_line(&self, number: u32) -> Option<&str> {
+        let start = *self.line_starts.get((number as usize).checked_sub(1)?)?;
+        self.text.get(start..self.line_starts.get(number as usize).copied().unwrap_or(self.text.len()))
+    }
+
+    /// Masked as part of the whole file, since a line alone does not show that it is inside a key.
+    pub fn line(&self, number: u32) -> Option<&str> {
+        let lines = self.masked.get_or_init(|| redact::mask(&self.text).lines().map(str::to_owned).collect());
+        lines.get((number as usize).checked_sub(1)?).map(String::as_str)
+    }
+
+    /// A masked line, trimmed and kept short.
+    pub fn excerpt(&self, number: u32) -> String {
+        let line = self.line(number).unwrap_or_default().trim();
+        let kept = &line[..line.floor_char_boundary(MAX_EXCERPT_BYTES)];
+        if kept.len() < line.len() { format!("{kept}…") } else { kept.to_owned() }
+    }
+
+    /// Each word's uses, one a line.
+    pub fn uses<'w>(&self, words: &'w Words) -> HashMap<&'w str, Vec<Use>> {
+        let mut uses: HashMap<&str, Vec<Use>> = HashMap::new();
+        for (word, place) in words.find(self.text.as_bytes()) {
+            let (found, known) = (self.use_at(&place), uses.entry(words.get(word)).or_default());
+            match known.last_mut().filter(|last| last.line == found.line) {
+                Some(last) if found.role < last.role => *last = found,
+                Some(_) => {}
+                None => known.push(found),
+            }
+        }
+        uses
+    }
+
+    fn use_at(&self, place: &Range<usize>) -> Use {
+        let (outline, bytes) = (self.outline(), self.text.as_bytes());
+        let (before, after) = around(bytes, place);
+        let (before, after) = (bytes[before].to_str_lossy(), bytes[after].to_str_lossy());
+        let name = outline.names.binary_search_by_key(&place.start, |name| name.bytes.start).ok().map(|at| &outline.names[at]);
+        let role = match name {
+            Some(name) if name.is_definition => Role::Definition,
+            Some(name) if name.is_call || after.starts_with('(') => Role::Call,
+            Some(_) => Role::Reference,
+            None if self.kind == FileKind::Prose => Role::Text,
+            None if lexical::is_comment(&before) => Role::Comment,
+            None if outline.is_exact || !self.kind.is_code() => Role::Text,
+            None if lexical::defines(&before, &after).is_some() => Role::Definition,
+            None if after.starts_with('(') => Role::Call,
+            None => Role::Reference,
+        };
+        Use {
+            line: self.line_starts.partition_point(|start| *start <= place.start) as u32,
+            role,
+            arguments: name.and_then(|name| name.arguments),
+            is_member: before.ends_with('.') || before.ends_with("->") || before.ends_with("::"),
+        }
+    }
+
+    /// What these lines call, and the types that they name. The lines are in order.
+    pub fn names_called_on(&self, lines: &[u32]) -> Vec<&str> {
+        let outline = self.outline();
+        if outline.names.is_empty() && self.kind.is_code() {
+            let lines = lines.iter().filter_map(|line| self.raw_line(*line));
+            let called = |line| lexical::words(line).filter(move |(at, word)| line[at + word.len()..].starts_with('('));
+            return lines.flat_map(called).map(|(_, word)| word).collect();
+        }
+        let there = outline.names.iter().filter(|name| !name.is_definition && lines.binary_search(&name.line).is_ok());
+        let written = there.filter_map(|name| Some((name.is_call, self.text.get(name.bytes.clone())?)));
+        let wanted = written.filter(|(is_call, name)| *is_call || name.starts_with(char::is_uppercase));
+        wanted.map(|(_, name)| name.trim_end_matches(['?', '!'])).collect()
+    }
+}
+
+/// The files at these paths, by path. Symlinks and missing files are left out.
+pub fn read_sources<'a>(
+    tree: &Tree,
+    paths: impl IntoIterator<Item = &'a str>,
+) -> Result<HashMap<String, Source>, GitError> {
+    let files = tree.files()?;
+    let find = |path: &str| files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &files[at]);
+    let listed: Vec<&Listed> = paths.into_iter().filter_map(find).filter(|file| !file.is_link).collect();
+    Ok(read_within_budget(tree, &listed)?.into_iter().map(|source| (source.path.clone(), source)).collect())
+}
+
+pub(super) fn read_listed(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, GitError> {
+    let mut sources = read_within_budget(tree, files)?;
+    let mut spent = 0;
+    for source in sources.iter_mut().filter(|source| matches!(source.kind, FileKind::Parsed(_))) {
+        spent += source.text.len();
+        source.may_parse = spent <= PARSE_BUDGET_BYTES;
+    }
+    sources.par_iter().for_each(|source| _ = source.outline());
+    Ok(sources)
+}
+
+fn read_within_budget(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, GitError> {
+    // Small enough for one stream, so that the budget runs out at the same file every time.
+    const FILES_AT_ONCE: usize = 1000;
+    let spent = std::sync::atomic::AtomicUsize::new(0);
+    let mut sources = Vec::new();
+    for files in files.chunks(FILES_AT_ONCE) {
+        let ids: Vec<_> = files.iter().map(|file| &file.id).collect();
+        sources.extend(tree.repo().map_blobs(&ids, |at, bytes| {
+            let fits = spent.fetch_add(bytes.len(), std::sync::atomic::Ordering::Relaxed) < TEXT_BUDGET_BYTES;
+            Source::new(&files[at].path, if fits { bytes.to_str_lossy().into_owned() } else { String::new() })
+        })?);
+    }
+    Ok(sources)
+}
