@@ -4,6 +4,7 @@ mod change;
 mod checks;
 mod cli;
 mod config;
+mod context;
 mod digest;
 mod forge;
 mod git;
@@ -11,6 +12,7 @@ mod model;
 mod net;
 mod record;
 mod redact;
+mod symbols;
 mod tracker;
 
 fn main() {}

@@ -54,7 +54,14 @@ pub fn find<'a>(files: &[&'a FileChange], exact: impl Fn(&'a FileChange, &'a Lin
         };
         let (from, to) = (&removed[start], &added[at]);
         let (old_line, new_line) = (from.number, to.number);
-        moves.push(Move { from_file: from.file, to_file: to.file, old_line, new_line, length: length as u32, reindented });
+        moves.push(Move {
+            from_file: from.file,
+            to_file: to.file,
+            old_line,
+            new_line,
+            length: length as u32,
+            reindented,
+        });
         taken[start..start + length].fill(true);
         at += length;
     }

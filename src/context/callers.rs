@@ -57,11 +57,19 @@ pub fn files_to_read(reach: &Reach) -> Vec<usize> {
 
 fn plausible<'a>(reach: &'a Reach) -> impl Iterator<Item = &'a Candidate> {
     let alteration = reach.symbol.alteration;
-    reach.code.iter().filter(move |candidate| alteration <= Alteration::Signature || alteration == Alteration::Body && candidate.is_likely)
+    reach.code.iter().filter(move |candidate| {
+        alteration <= Alteration::Signature || alteration == Alteration::Body && candidate.is_likely
+    })
 }
 
 /// Adds a note for each symbol, and returns the callers that the notes show. `repo` names another repository.
-pub fn choose(shelf: &Shelf, reaches: &[Reach], changed: &[Changed], repo: Option<&str>, notes: &mut Notes) -> Vec<Caller> {
+pub fn choose(
+    shelf: &Shelf,
+    reaches: &[Reach],
+    changed: &[Changed],
+    repo: Option<&str>,
+    notes: &mut Notes,
+) -> Vec<Caller> {
     let added = changed.iter().map(|changed| (changed.file.path.as_str(), changed.added_lines.as_slice())).collect();
     let sites: Vec<Vec<Site>> = reaches.iter().map(|reach| sites_of(reach, shelf, &added)).collect();
     let quotas = quotas(&sites, USUAL_CALLERS + changed.len());
@@ -72,7 +80,12 @@ pub fn choose(shelf: &Shelf, reaches: &[Reach], changed: &[Changed], repo: Optio
         let shown: Vec<Caller> = sites[..quota].iter().map(|site| caller(reach, site)).collect();
         if !shown.is_empty() {
             let source = if repo.is_some() { "contracts" } else { "callers" };
-            notes.add(Some(&reach.changed.file.path), source, &title(reach, repo), &list(&shown, sites.len() - quota, unread));
+            notes.add(
+                Some(&reach.changed.file.path),
+                source,
+                &title(reach, repo),
+                &list(&shown, sites.len() - quota, unread),
+            );
         } else if sites.len() + unread > 0 {
             unshown.push(reach);
         }
@@ -93,7 +106,8 @@ fn sites_of<'a>(reach: &Reach, shelf: &Shelf<'a>, added: &HashMap<&str, &[u32]>)
             // An added line is in the diff already, and was written with the change in mind.
             if concern == Concern::Broken || added.binary_search(&found.line).is_err() {
                 // One file with many uses must not crowd out the others.
-                let order = (concern, found.role > Role::Reference, turn / 10, found.role, Reverse(candidate.closeness));
+                let order =
+                    (concern, found.role > Role::Reference, turn / 10, found.role, Reverse(candidate.closeness));
                 sites.push((order, Site { source, line: found.line, concern }));
             }
         }
@@ -108,13 +122,19 @@ fn concern(reach: &Reach, candidate: &Candidate, found: &Use, source: &Source) -
     let is_named_in_text = symbol.kind == Kind::Literal || FileKind::of(&reach.changed.file.path) == FileKind::Data;
     match found.role {
         Role::Comment => None,
-        _ if symbol.alteration == Alteration::Body => (is_likely && found.role <= Role::Reference).then_some(Concern::BodyEdited),
+        _ if symbol.alteration == Alteration::Body => {
+            (is_likely && found.role <= Role::Reference).then_some(Concern::BodyEdited)
+        }
         _ if is_named_in_text => Some(Concern::Doubtful).filter(|_| !candidate.is_home),
         // Mocks, reflection and templates name code in strings.
         Role::Text => (is_removed && is_distinctive(&symbol.name)).then_some(Concern::Doubtful),
         // An override, or a prototype.
         Role::Definition => (!candidate.is_home && candidate.is_likely).then_some(Concern::Doubtful),
-        _ if !is_likely => (candidate.is_likely || found.role == Role::Call || is_distinctive(&symbol.name) || symbol.kind != Kind::Value && found.is_member).then_some(Concern::Doubtful),
+        _ if !is_likely => (candidate.is_likely
+            || found.role == Role::Call
+            || is_distinctive(&symbol.name)
+            || symbol.kind != Kind::Value && found.is_member)
+            .then_some(Concern::Doubtful),
         _ if is_removed && reach.moved_to.is_none() => Some(Concern::Broken),
         _ if found.arguments.is_some_and(|count| symbol.breaks_call_with(count)) => Some(Concern::Broken),
         _ => Some(Concern::Affected),
@@ -200,6 +220,11 @@ fn note_unshown(unshown: &[&Reach], repo: Option<&str>, notes: &mut Notes) {
         let names = reaches.iter().take(MAX_NAMES).map(|reach| &reach.symbol.name).join(", ");
         let more = if reaches.len() > MAX_NAMES { " and more" } else { "" };
         let source = if repo.is_some() { "contracts" } else { "callers" };
-        notes.add(Some(path), source, &format!("Other uses{} of {path}", in_repo(repo)), &format!("[cut: {names}{more}]"));
+        notes.add(
+            Some(path),
+            source,
+            &format!("Other uses{} of {path}", in_repo(repo)),
+            &format!("[cut: {names}{more}]"),
+        );
     }
 }

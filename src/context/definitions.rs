@@ -31,7 +31,10 @@ pub fn wanted<'a>(index: &Index, changed: &'a [Changed]) -> Vec<Wanted<'a>> {
     let definers: HashMap<&str, Vec<usize>> = names.map(|name| (*name, definers_of(name).collect())).collect();
     let want = |changed: &'a Changed| {
         let (source, home) = (changed.source?, index.file(&changed.file.path)?);
-        let placed = changed.called.iter().filter_map(|name| Some((*name, definer(index, source, home, name, &definers[name])?)));
+        let placed = changed
+            .called
+            .iter()
+            .filter_map(|name| Some((*name, definer(index, source, home, name, &definers[name])?)));
         let names = placed.sorted_by_key(|(name, _)| !is_distinctive(name)).take(2 * MAX_PER_FILE).collect();
         Some(Wanted { changed, names })
     };
@@ -48,7 +51,8 @@ fn definer(index: &Index, caller: &Source, home: usize, name: &str, definers: &[
     let linked = definers.iter().copied().filter(|file| index.kind(*file).links_with(caller.kind)).collect_vec();
     let is_known = |file: &usize| {
         let (path, module) = (index.path(*file), module_name(index.path(*file)));
-        caller.kind.shares_folder() && folder_of(path) == folder_of(&caller.path) || !module.is_empty() && caller.text.contains(module)
+        caller.kind.shares_folder() && folder_of(path) == folder_of(&caller.path)
+            || !module.is_empty() && caller.text.contains(module)
     };
     let only = linked.iter().copied().exactly_one().ok().filter(|_| is_distinctive(name));
     only.or_else(|| linked.iter().copied().filter(is_known).exactly_one().ok())

@@ -128,7 +128,9 @@ fn window_of(hunk: &Hunk, source: Option<&Source>) -> RangeInclusive<u32> {
 /// The outermost first.
 fn functions_around(source: &Source, line: u32) -> impl Iterator<Item = &RangeInclusive<u32>> {
     let functions = &source.outline().functions;
-    functions[..functions.partition_point(|function| *function.start() <= line)].iter().filter(move |function| *function.end() >= line)
+    functions[..functions.partition_point(|function| *function.start() <= line)]
+        .iter()
+        .filter(move |function| *function.end() >= line)
 }
 
 fn write_run(run: &Run, source: Option<&Source>, folds: Option<&Folds>) -> String {
@@ -149,7 +151,8 @@ fn heading(run: &Run, source: Option<&Source>) -> String {
     let start = *run.window.start();
     let name = match source.filter(|source| !source.outline().functions.is_empty()) {
         Some(source) => {
-            let cut = functions_around(source, start).find(|function| *function.start() < start && *function.end() > start + 2);
+            let cut = functions_around(source, start)
+                .find(|function| *function.start() < start && *function.end() > start + 2);
             cut.map(|function| source.excerpt(*function.start()))
         }
         None => run.hunks.first().map(|hunk| redact::mask(&hunk.heading).into_owned()),
@@ -159,7 +162,11 @@ fn heading(run: &Run, source: Option<&Source>) -> String {
 
 fn unchanged_line(source: &Source, number: u32) -> Option<String> {
     let line = source.line(number)?;
-    Some(if line.len() > MAX_WIDENED_LINE_BYTES { row(number, ' ', &source.excerpt(number)) } else { row(number, ' ', line) })
+    Some(if line.len() > MAX_WIDENED_LINE_BYTES {
+        row(number, ' ', &source.excerpt(number))
+    } else {
+        row(number, ' ', line)
+    })
 }
 
 /// `None` for a line inside a fold.
@@ -171,7 +178,9 @@ fn hunk_line(line: &Line, folds: Option<&Folds>) -> Option<String> {
     };
     match folds.and_then(|folds| folds.range(..=number).next_back()) {
         // No line of code starts without a number or a sign, so none can pass for this.
-        Some((first, fold)) if number - first < fold.length => (number == *first).then(|| format!("{}\n", redact::mask(&fold.text))),
+        Some((first, fold)) if number - first < fold.length => {
+            (number == *first).then(|| format!("{}\n", redact::mask(&fold.text)))
+        }
         _ if line.kind == LineKind::Added => Some(row(line.new, '+', &line.text)),
         _ => Some(row("", '-', &line.text)),
     }

@@ -41,7 +41,11 @@ pub(super) struct Guides {
 }
 
 /// A digest that changes when guidance does, and every path that is read as guidance.
-pub fn digest_and_files(rules_tree: Option<&Tree>, conventions: Option<&str>, change: &Change) -> (String, Vec<String>) {
+pub fn digest_and_files(
+    rules_tree: Option<&Tree>,
+    conventions: Option<&str>,
+    change: &Change,
+) -> (String, Vec<String>) {
     // `Context::gather` meets the same failure, and reports it.
     let guides = Guides::load(rules_tree, conventions, change).unwrap_or_default();
     let scopes = guides.by_folder.iter().flat_map(|(folder, paths)| paths.iter().flat_map(move |path| [folder, path]));
@@ -55,7 +59,9 @@ impl Guides {
         if let Some(path) = conventions
             && !guides.add(tree, "", path)?
         {
-            guides.problems.insert(format!("the conventions file {path} is not in the branch that the rules come from"));
+            guides
+                .problems
+                .insert(format!("the conventions file {path} is not in the branch that the rules come from"));
         }
         let files = tree.files()?;
         let mut found = files.iter().filter_map(|file| Some((scope_of(&file.path)?, &file.path))).collect_vec();
@@ -122,7 +128,10 @@ impl Guides {
     }
 
     pub fn problems(&self) -> Vec<SourceProblem> {
-        self.problems.iter().map(|problem| SourceProblem { source: "guidance".into(), problem: problem.clone() }).collect()
+        self.problems
+            .iter()
+            .map(|problem| SourceProblem { source: "guidance".into(), problem: problem.clone() })
+            .collect()
     }
 }
 
@@ -161,7 +170,8 @@ fn imports_of(text: &str) -> Vec<String> {
             Event::Text(prose) if !in_code => {
                 let named = prose.split_whitespace().filter_map(|word| word.trim_start_matches('(').strip_prefix('@'));
                 let paths = named.map(|path| path.trim_end_matches(['.', ',', ';', ':', ')']));
-                imports.extend(paths.filter(|path| !path.is_empty() && !path.starts_with(['/', '~'])).map(str::to_owned));
+                imports
+                    .extend(paths.filter(|path| !path.is_empty() && !path.starts_with(['/', '~'])).map(str::to_owned));
             }
             _ => {}
         }

@@ -36,11 +36,18 @@ pub fn notes(change: &Change, files: &[&FileChange]) -> Result<Notes, GitError> 
         let mut rows = Vec::new();
         if own.len() >= MIN_HOTSPOT_COMMITS {
             let fixes = own.iter().filter(|commit| commit.is_fix).count();
-            rows.push(format!("A hotspot: {} of the last {} commits changed it, {fixes} as fixes.", own.len(), commits.len()));
+            rows.push(format!(
+                "A hotspot: {} of the last {} commits changed it, {fixes} as fixes.",
+                own.len(),
+                commits.len()
+            ));
         }
         for (partner, shared) in partners(own).filter(|(path, _)| !touched.contains(path)).take(MAX_PARTNERS) {
             if base.entry(partner)?.is_some() {
-                rows.push(format!("{partner} changed with it in {shared} of {} commits, but not in this change.", own.len()));
+                rows.push(format!(
+                    "{partner} changed with it in {shared} of {} commits, but not in this change.",
+                    own.len()
+                ));
             }
         }
         if !rows.is_empty() {
@@ -53,11 +60,15 @@ pub fn notes(change: &Change, files: &[&FileChange]) -> Result<Notes, GitError> 
 fn partners<'a>(commits: &[&'a Commit]) -> impl Iterator<Item = (&'a str, usize)> {
     let least = MIN_SHARED_COMMITS.max((commits.len() * MIN_SHARED_PERCENT).div_ceil(100));
     let counts = commits.iter().flat_map(|commit| &commit.paths).map(String::as_str).counts();
-    counts.into_iter().filter(|(_, shared)| *shared >= least).sorted_by_key(|&(path, shared)| (std::cmp::Reverse(shared), path))
+    counts
+        .into_iter()
+        .filter(|(_, shared)| *shared >= least)
+        .sorted_by_key(|&(path, shared)| (std::cmp::Reverse(shared), path))
 }
 
 fn recent_commits(base: &Tree) -> Result<Vec<Commit>, GitError> {
-    let ids = base.repo().run(&["rev-list", "--no-merges", "--min-parents=1", MAX_COMMITS, base.id().as_str(), "--"])?;
+    let ids =
+        base.repo().run(&["rev-list", "--no-merges", "--min-parents=1", MAX_COMMITS, base.id().as_str(), "--"])?;
     if ids.is_empty() {
         return Ok(Vec::new());
     }

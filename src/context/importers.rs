@@ -29,7 +29,8 @@ pub fn add_notes(index: &Index, changed: &[Changed], notes: &mut Notes) {
 }
 
 fn importers(index: &Index, module: &str, kind: FileKind) -> String {
-    let mentions = index.mentions(module).iter().filter(|mention| mention.imports && index.kind(mention.file).links_with(kind));
+    let mentions =
+        index.mentions(module).iter().filter(|mention| mention.imports && index.kind(mention.file).links_with(kind));
     let mut paths = mentions.map(|mention| index.path(mention.file));
     let shown = paths.by_ref().take(MAX_SHOWN).join("\n");
     match paths.count() {

@@ -54,7 +54,8 @@ pub fn in_head(head: &Tree, changed: &[Changed]) -> Result<Found, GitError> {
     let reaches = reach::reaches(&index, changed, true);
     let wanted = definitions::wanted(&index, changed);
 
-    let at_hand: HashMap<&str, &Source> = changed.iter().filter_map(|changed| changed.source).map(|source| (&*source.path, source)).collect();
+    let at_hand: HashMap<&str, &Source> =
+        changed.iter().filter_map(|changed| changed.source).map(|source| (&*source.path, source)).collect();
     let lists = reaches.iter().flat_map(|reach| [callers::files_to_read(reach), docs_to_read(reach).to_vec()]);
     let files = in_turns(lists.chain(wanted.iter().map(definitions::Wanted::files)));
     let (held, missing): (Vec<usize>, Vec<usize>) = files.partition(|file| at_hand.contains_key(index.path(*file)));

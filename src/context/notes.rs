@@ -31,7 +31,8 @@ pub struct Notes(HashMap<Option<String>, Vec<Note>>);
 
 impl Notes {
     pub fn add(&mut self, file: Option<&str>, source: &'static str, title: &str, text: &str) {
-        let note = Note { source, title: redact::mask(title).into_owned(), text: redact::mask(text.trim_end()).into_owned() };
+        let note =
+            Note { source, title: redact::mask(title).into_owned(), text: redact::mask(text.trim_end()).into_owned() };
         self.0.entry(file.map(str::to_owned)).or_default().push(note);
     }
 

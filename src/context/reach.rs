@@ -42,20 +42,34 @@ pub fn reaches<'a>(index: &Index, changed: &'a [Changed], is_own_repo: bool) -> 
     let symbols = || changed.iter().flat_map(|changed| changed.symbols.iter().map(move |symbol| (changed, symbol)));
     let namesakes = symbols().counts_by(|(_, symbol)| symbol.name.as_str());
     let added = symbols().filter(|(_, symbol)| symbol.alteration == Alteration::Added);
-    let arrivals: HashMap<_, _> = added.map(|(to, symbol)| ((&symbol.owner, &symbol.name), to.file.path.as_str())).collect();
-    let definers: HashMap<&str, usize> =
-        namesakes.keys().map(|name| (*name, index.mentions(name).iter().filter(|mention| mention.defines).count())).collect();
+    let arrivals: HashMap<_, _> =
+        added.map(|(to, symbol)| ((&symbol.owner, &symbol.name), to.file.path.as_str())).collect();
+    let definers: HashMap<&str, usize> = namesakes
+        .keys()
+        .map(|name| (*name, index.mentions(name).iter().filter(|mention| mention.defines).count()))
+        .collect();
     let reach = |(changed, symbol): (&'a Changed, &'a Symbol)| {
         let name = symbol.name.as_str();
         let home = index.file(&changed.file.path).filter(|_| is_own_repo);
-        let moved_to = arrivals.get(&(&symbol.owner, &symbol.name)).copied().filter(|_| symbol.alteration == Alteration::Removed);
+        let moved_to =
+            arrivals.get(&(&symbol.owner, &symbol.name)).copied().filter(|_| symbol.alteration == Alteration::Removed);
         let defined_at_home = home.and_then(|home| index.mention(name, home)).is_some_and(|mention| mention.defines);
         let is_unique = definers[name] <= usize::from(defined_at_home) + usize::from(moved_to.is_some());
-        let search = Search { index, path: changed.file.old_path(), kind: FileKind::of(changed.file.old_path()), symbol, home, is_own_repo, is_unique };
+        let search = Search {
+            index,
+            path: changed.file.old_path(),
+            kind: FileKind::of(changed.file.old_path()),
+            symbol,
+            home,
+            is_own_repo,
+            is_unique,
+        };
         let mentions = search.mentions(namesakes[name] > MAX_NAMESAKES);
-        let (prose, code): (Vec<_>, Vec<_>) = mentions.into_iter().partition(|mention| index.kind(mention.file) == FileKind::Prose);
+        let (prose, code): (Vec<_>, Vec<_>) =
+            mentions.into_iter().partition(|mention| index.kind(mention.file) == FileKind::Prose);
         let code = code.into_iter().filter_map(|mention| search.judge(mention));
-        let code = code.sorted_by_key(|candidate| std::cmp::Reverse((candidate.is_likely, candidate.closeness))).collect();
+        let code =
+            code.sorted_by_key(|candidate| std::cmp::Reverse((candidate.is_likely, candidate.closeness))).collect();
         Reach { changed, symbol, moved_to, code, prose: prose.iter().map(|mention| mention.file).collect() }
     };
     symbols().sorted_by_key(|(_, symbol)| symbol.alteration).map(reach).collect()
@@ -100,7 +114,17 @@ impl<'a> Search<'a> {
         let names_owner = symbol.owner.as_ref().is_some_and(|owner| self.index.mention(owner, file).is_some());
         let is_neighbour = self.is_own_repo && folder_of(self.index.path(file)) == folder_of(self.path);
         let knows_module = module.is_some_and(|module| module.imports) || is_neighbour && self.kind.shares_folder();
-        let signs = [is_home, is_home, is_home, knows_module, names_owner, names_owner, module.is_some(), is_neighbour, !mention.defines];
+        let signs = [
+            is_home,
+            is_home,
+            is_home,
+            knows_module,
+            names_owner,
+            names_owner,
+            module.is_some(),
+            is_neighbour,
+            !mention.defines,
+        ];
 
         let links = self.kind.links_with(self.index.kind(file));
         let is_telling = is_distinctive(&symbol.name);
@@ -111,9 +135,18 @@ impl<'a> Search<'a> {
             _ if self.kind == FileKind::Data => is_telling && !is_shadowed,
             _ if !links || is_shadowed => false,
             Kind::Value if symbol.owner.is_some() && !is_telling => is_home || names_owner,
-            _ => is_related || self.is_unique && (is_telling || self.is_own_repo && symbol.owner.is_none() && symbol.kind != Kind::Value),
+            _ => {
+                is_related
+                    || self.is_unique
+                        && (is_telling || self.is_own_repo && symbol.owner.is_none() && symbol.kind != Kind::Value)
+            }
         };
         let is_worth_reading = (links || is_telling || is_likely) && (mention.uses || names_owner && !is_home);
-        is_worth_reading.then(|| Candidate { file, closeness: signs.into_iter().map(u8::from).sum(), is_likely, is_home })
+        is_worth_reading.then(|| Candidate {
+            file,
+            closeness: signs.into_iter().map(u8::from).sum(),
+            is_likely,
+            is_home,
+        })
     }
 }

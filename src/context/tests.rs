@@ -42,13 +42,28 @@ fn between(repo: &TestRepo, base: &Tree, head: &Tree) -> Change {
 #[case("py", "def price($):\n    pass\n", "a", "import shop\nshop.price(1)\n# price\n")]
 #[case("js", "export const price = ($) => 1\n", "a", "import * as s from './shop'\ns.price(1)\n// price\n")]
 #[case("ts", "export function price<T>($) {}\n", "a: T", "import * as s from './shop'\ns.price<A>(1)\n// price\n")]
-#[case("tsx", "export function price($) {}\n", "a: T", "import * as s from './shop'\nlet x = <b>{s.price(1)}</b>\n// price\n")]
+#[case(
+    "tsx",
+    "export function price($) {}\n",
+    "a: T",
+    "import * as s from './shop'\nlet x = <b>{s.price(1)}</b>\n// price\n"
+)]
 #[case("go", "package p\nfunc (c *Cart) price($) {}\n", "a int", "package p\nfunc f() { c.price(1) }\n// price\n")]
-#[case("java", "class Cart {\n  void price($) {}\n}\n", "int a", "class U {\n  void f(Cart c) { c.price(1); }\n  // price\n}\n")]
+#[case(
+    "java",
+    "class Cart {\n  void price($) {}\n}\n",
+    "int a",
+    "class U {\n  void f(Cart c) { c.price(1); }\n  // price\n}\n"
+)]
 #[case("rb", "class Cart\n  def price($)\n  end\nend\n", "a", "c = Cart.new\nc.price 1\n# price\n")]
 #[case("c", "int *price($) { return 0; }\n", "int a", "void f(void) {\n  price(1);\n  /* price */\n}\n")]
 #[case("cpp", "int Cart::price($) { return 0; }\n", "int a", "void f(Cart *c) {\n  c->price(1);\n  // price\n}\n")]
-#[case("cs", "class Cart {\n  void price($) {}\n}\n", "int a", "class U {\n  void F(Cart c) { c.price(1); }\n  // price\n}\n")]
+#[case(
+    "cs",
+    "class Cart {\n  void price($) {}\n}\n",
+    "int a",
+    "class U {\n  void F(Cart c) { c.price(1); }\n  // price\n}\n"
+)]
 #[case("php", "<?php\nfunction price($) {}\n", "$a", "<?php\nprice(1);\n// price\n")]
 #[case("kt", "fun price($) {}\n", "a: Int", "fun f() {\n    price(1)\n    // price\n}\n")]
 fn a_broken_caller_is_found(#[case] extension: &str, #[case] home: &str, #[case] parameter: &str, #[case] user: &str) {
@@ -58,7 +73,8 @@ fn a_broken_caller_is_found(#[case] extension: &str, #[case] home: &str, #[case]
     for after in [widened, before.replace("price", "cost")] {
         let change = Change::of(&[(&home_path, &before), (&user_path, user)], &[(&home_path, &after)]);
         let context = gather(&change);
-        let found = context.callers.iter().map(|caller| (&*caller.symbol, &caller.file, caller.line, caller.looks_broken));
+        let found =
+            context.callers.iter().map(|caller| (&*caller.symbol, &caller.file, caller.line, caller.looks_broken));
         assert_eq!(found.collect_vec(), [("price", &user_path, 2, true)], "{after}");
         assert_eq!(context.depends_on(&user_path), [&home_path]);
     }
@@ -99,9 +115,12 @@ fn a_long_list_keeps_the_broken_and_says_that_it_was_cut() {
 
 #[test]
 fn a_namesake_elsewhere_is_not_a_dependency() {
-    let before = [("a.py", "def load(x):\n    return 1\n"), ("b.py", "def load():\n    pass\nload()\n"), ("c.rb", "load(1)\n")];
+    let before =
+        [("a.py", "def load(x):\n    return 1\n"), ("b.py", "def load():\n    pass\nload()\n"), ("c.rb", "load(1)\n")];
     let context = gather(&Change::of(&before, &[("a.py", "def load(x):\n    return 2\n")]));
-    assert!(context.callers.is_empty() && context.depends_on("b.py").is_empty() && context.depends_on("c.rb").is_empty());
+    assert!(
+        context.callers.is_empty() && context.depends_on("b.py").is_empty() && context.depends_on("c.rb").is_empty()
+    );
 }
 
 #[test]
@@ -114,7 +133,9 @@ fn definitions_importers_and_docs_come_along() {
     ];
     let change = Change::of(&before, &[("pricing.py", "def net_price(a):\n    return a + tax_on(a)\n")]);
     let context = gather(&change);
-    assert!(notes_from("definitions", &context, &change).contains("tax.py\n   1   def tax_on(a):\n   2       return a / 5"));
+    assert!(
+        notes_from("definitions", &context, &change).contains("tax.py\n   1   def tax_on(a):\n   2       return a / 5")
+    );
     assert!(notes_from("importers", &context, &change).ends_with("\ncart.py"));
     assert!(notes_from("docs", &context, &change).ends_with("README.md:1: Call `net_price`."));
 }
@@ -122,10 +143,14 @@ fn definitions_importers_and_docs_come_along() {
 #[test]
 fn another_repository_is_searched_for_names_fields_and_routes() {
     let change = Change::of(
-        &[("api.py", "@get('/v1/orders/<id>')\ndef find_order(a):\n    pass\n"), ("o.proto", "  string order_id = 1;\n")],
+        &[
+            ("api.py", "@get('/v1/orders/<id>')\ndef find_order(a):\n    pass\n"),
+            ("o.proto", "  string order_id = 1;\n"),
+        ],
         &[("api.py", "@get('/v2/orders/<id>')\ndef get_order(a):\n    pass\n"), ("o.proto", "  string id = 1;\n")],
     );
-    let other = TestRepo::new().commit(&[("job.py", "find_order(1)\n"), ("web.ts", "get(`/v1/orders/${o.order_id}`)\n")]);
+    let other =
+        TestRepo::new().commit(&[("job.py", "find_order(1)\n"), ("web.ts", "get(`/v1/orders/${o.order_id}`)\n")]);
     let (files, other_repos) = (all_files(&change), [("acme/web".to_owned(), other)]);
     let context = Context::gather(Sources { other_repos: &other_repos, ..sources(&change, &files) });
     let notes = notes_from("contracts", &context, &change);
@@ -151,7 +176,8 @@ fn steps(range: std::ops::Range<usize>) -> String {
 #[test]
 fn hunks_are_widened_to_their_function_and_merged() {
     let before = format!("def first():\n{}\n\ndef second():\n{}", steps(0..30), steps(30..200));
-    let after = ["step(8)", "step(20)", "step(150)"].iter().fold(before.clone(), |text, old| text.replace(old, "edit()"));
+    let after =
+        ["step(8)", "step(20)", "step(150)"].iter().fold(before.clone(), |text, old| text.replace(old, "edit()"));
     let change = Change::of(&[("a.py", &before)], &[("a.py", &after)]);
     let pieces = gather(&change).diff_text(&change.files[0]);
 
@@ -166,7 +192,8 @@ fn hunks_are_widened_to_their_function_and_merged() {
 fn moved_code_is_folded_but_its_edit_is_shown() {
     let (body, kept) = (steps(0..900), steps(1000..2000));
     let edited = body.replace("step(450)", "steal()");
-    let moved = shown(&Change::of(&[("a.py", &(kept.clone() + &body)), ("b.py", "")], &[("a.py", &kept), ("b.py", &edited)]));
+    let moved =
+        shown(&Change::of(&[("a.py", &(kept.clone() + &body)), ("b.py", "")], &[("a.py", &kept), ("b.py", &edited)]));
     let fresh = shown(&Change::of(&[("b.py", "")], &[("b.py", &edited)]));
 
     assert!(moved.len() * 5 < fresh.len());
@@ -189,11 +216,15 @@ fn no_edit_is_lost_and_every_number_is_true() {
         let mut after = before.clone();
         for edit in 0..random.usize(1..12) {
             let at = random.usize(..after.len() - 3);
-            after.splice(at..at + random.usize(..3), (0..random.usize(..3)).map(|more| format!("    new({edit}, {more})")));
+            after.splice(
+                at..at + random.usize(..3),
+                (0..random.usize(..3)).map(|more| format!("    new({edit}, {more})")),
+            );
         }
         let change = Change::of(&[("a.py", &before.join("\n"))], &[("a.py", &after.join("\n"))]);
         let text = shown(&change);
-        let rows = text.lines().filter_map(|row| Some((row.get(..4)?.trim().parse::<usize>().ok()?, &row[7..]))).collect_vec();
+        let rows =
+            text.lines().filter_map(|row| Some((row.get(..4)?.trim().parse::<usize>().ok()?, &row[7..]))).collect_vec();
         assert!(rows.iter().all(|(number, text)| after[number - 1] == *text));
         assert!(rows.is_sorted_by(|above, below| above.0 < below.0), "{text}");
         let edits = text.lines().filter(|row| matches!(row.get(5..6), Some("+" | "-"))).count();
@@ -242,7 +273,9 @@ fn guidance_comes_from_the_rules_tree_and_applies_to_its_own_folder() {
     let paths = guidance.iter().map(|guide| &guide.path).collect_vec();
     assert_eq!(paths, ["TEAM.md", "AGENTS.md", "docs/our_style.md", "api/REVIEW.md"]);
     assert_eq!(guidance[3].text, "Check auth");
-    assert!(["CLAUDE.md", "docs/our_style.md"].iter().all(|path| context.guidance_files().iter().any(|file| file == path)));
+    assert!(
+        ["CLAUDE.md", "docs/our_style.md"].iter().all(|path| context.guidance_files().iter().any(|file| file == path))
+    );
 
     let digest = |tree: Option<&Tree>, change: &Change| guidance::digest_and_files(tree, None, change).0;
     assert_eq!(digest(Some(&base), &change), digest(Some(&base), &Change::default()));
@@ -261,7 +294,10 @@ fn history_names_hotspots_and_missing_partners_even_for_uncommitted_work() {
     let head = repo.repo.tree(&repo.git(&["rev-parse", "HEAD^{tree}"]).parse().unwrap());
     let change = between(&repo, &base, &head);
     let notes = notes_from("history", &gather(&change), &change);
-    assert!(notes.contains("A hotspot: 10 of the last 10") && notes.contains("schema.sql changed with it in 10 of 10"), "{notes}");
+    assert!(
+        notes.contains("A hotspot: 10 of the last 10") && notes.contains("schema.sql changed with it in 10 of 10"),
+        "{notes}"
+    );
 }
 
 #[test]
@@ -281,7 +317,8 @@ fn our_own_findings_are_left_out_until_a_person_replies() {
     let past_threads = [PastThread { pull: 4, thread: thread("a.py", &[("maintainer", "Keep it simple")]) }];
     let change = Change::of(&[], &[("a.py", "x\n")]);
     let files = all_files(&change);
-    let context = Context::gather(Sources { threads: &threads, past_threads: &past_threads, ..sources(&change, &files) });
+    let context =
+        Context::gather(Sources { threads: &threads, past_threads: &past_threads, ..sources(&change, &files) });
     assert_eq!(
         notes_from("threads", &context, &change),
         "Open thread on a.py, in this pull request\napp[bot]: Racy\nauthor: It holds the lock\n\

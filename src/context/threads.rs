@@ -38,7 +38,8 @@ fn has_a_say(thread: &Thread) -> bool {
     let Some((first, replies)) = thread.comments.split_first() else { return false };
     let is_summary = thread.path.is_none() && first.body.contains("<!--");
     let is_ours = is_summary || first.body.contains(FINDING_MARKER);
-    let is_persons = |reply: &Comment| !reply.author.bot && !(reply.author.is(&first.author) && reply.body.contains("<!--"));
+    let is_persons =
+        |reply: &Comment| !reply.author.bot && !(reply.author.is(&first.author) && reply.body.contains("<!--"));
     !is_ours || replies.iter().any(is_persons)
 }
 
@@ -60,7 +61,14 @@ fn transcript(thread: &Thread) -> String {
         format!("{}: {}", comment.author.login, clipped(&words, MAX_COMMENT_BYTES))
     };
     let cut = (skipped > 0).then(|| format!("[cut: {skipped} replies]"));
-    thread.comments.iter().take(1).map(said).chain(cut).chain(thread.comments.iter().skip(1 + skipped).map(said)).join("\n")
+    thread
+        .comments
+        .iter()
+        .take(1)
+        .map(said)
+        .chain(cut)
+        .chain(thread.comments.iter().skip(1 + skipped).map(said))
+        .join("\n")
 }
 
 /// Without HTML comments, which nobody in the thread saw.

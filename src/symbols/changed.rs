@@ -150,8 +150,10 @@ fn stays_in_bodies(file: &FileChange, new: &Source) -> bool {
     let is_in_body = |line: &Line| {
         let function = by_line.get(place_of(line)).copied().flatten().filter(|around| around.kind == Kind::Function)?;
         let header = new.raw_line(function.line)?;
-        let is_whole_header = header.trim_end().ends_with([':', '{']) && header.matches('(').count() == header.matches(')').count();
-        (is_whole_header && place_of(line) >= function.line as usize && indent(&line.text) > indent(header)).then_some(())
+        let is_whole_header =
+            header.trim_end().ends_with([':', '{']) && header.matches('(').count() == header.matches(')').count();
+        (is_whole_header && place_of(line) >= function.line as usize && indent(&line.text) > indent(header))
+            .then_some(())
     };
     let has_inner_functions = new.outline().definitions.iter().any(|definition| definition.is_local);
     new.outline().is_exact && !has_inner_functions && edits(file).all(|line| is_in_body(line).is_some())
@@ -167,7 +169,10 @@ fn vanished_literals(file: &FileChange, new: Option<&Source>) -> Vec<Symbol> {
         new.is_some_and(|new| new.text.match_indices(literal).any(|(at, _)| ends_there(&new.text, at)))
     };
     let described = |name: &str| Definition { name: name.to_owned(), kind: Kind::Literal, ..Definition::default() };
-    literals.filter(|literal| !is_kept(literal)).map(|name| Symbol::of(&described(name), Alteration::Removed, &[], &[])).collect()
+    literals
+        .filter(|literal| !is_kept(literal))
+        .map(|name| Symbol::of(&described(name), Alteration::Removed, &[], &[]))
+        .collect()
 }
 
 /// Of a route, only the part before its first parameter.
@@ -175,5 +180,6 @@ fn contract_in(literal: &str) -> Option<&str> {
     let fixed = literal.split(['{', ':', '<', '?', '$']).next()?.trim_end_matches('/');
     let is_plain = fixed.chars().all(|character| is_word_char(character) || "/-.".contains(character));
     let is_variable = fixed.chars().all(|character| character.is_ascii_uppercase() || character == '_');
-    (is_plain && is_distinctive(fixed) && (is_variable || fixed.starts_with('/') || fixed.starts_with("--"))).then_some(fixed)
+    (is_plain && is_distinctive(fixed) && (is_variable || fixed.starts_with('/') || fixed.starts_with("--")))
+        .then_some(fixed)
 }

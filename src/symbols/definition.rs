@@ -67,9 +67,11 @@ pub fn is_function(kind: &str) -> bool {
 pub fn defined_by<'t>(node: Node<'t>, kind: &str, language: Language, text: &str) -> Vec<(Kind, Node<'t>)> {
     let field = |name: &str| node.child_by_field_name(name);
     let all = |name: &str| -> Vec<Node<'t>> { node.children_by_field_name(name, &mut node.walk()).collect() };
-    let one = |kind: Kind, name: Option<Node<'t>>| Vec::from_iter(name.and_then(innermost_name).map(|name| (kind, name)));
+    let one =
+        |kind: Kind, name: Option<Node<'t>>| Vec::from_iter(name.and_then(innermost_name).map(|name| (kind, name)));
     let each = |kind: Kind, names: Vec<Node<'t>>| names.into_iter().flat_map(|name| one(kind, Some(name))).collect();
-    let by_value = || if value_of(node).is_some_and(|value| is_function(value.kind())) { Kind::Function } else { Kind::Value };
+    let by_value =
+        || if value_of(node).is_some_and(|value| is_function(value.kind())) { Kind::Function } else { Kind::Value };
     let is_c = language.family() == Language::C;
     match kind {
         "function_definition" if is_c => one(Kind::Function, field("declarator")),
@@ -82,19 +84,54 @@ pub fn defined_by<'t>(node: Node<'t>, kind: &str, language: Language, text: &str
         }
         "function_expression" => Vec::new(),
         _ if is_function(kind) && kind != "accessor_declaration" => one(Kind::Function, field("name")),
-        "function_signature_item" | "function_signature" | "method_signature" | "abstract_method_signature"
-        | "method_elem" | "macro_definition" | "preproc_function_def" | "delegate_declaration"
-        | "annotation_type_element_declaration" | "alias" => one(Kind::Function, field("name")),
-        "struct_item" | "enum_item" | "union_item" | "trait_item" | "type_item" | "mod_item" | "class_definition"
-        | "class_declaration" | "abstract_class_declaration" | "interface_declaration" | "enum_declaration"
-        | "record_declaration" | "struct_declaration" | "trait_declaration" | "object_declaration"
-        | "annotation_type_declaration" | "type_alias_declaration" | "alias_declaration" | "type_spec" | "class"
-        | "module" | "internal_module" | "type_alias" => one(Kind::Type, field("name").or(field("type"))),
-        "const_item" | "static_item" | "enum_variant" | "field_declaration" | "const_spec" | "var_spec"
-        | "enum_constant" | "enumerator" | "enum_member_declaration" | "enum_case" | "enum_assignment"
-        | "preproc_def" | "property_declaration" | "property_signature" | "property_element" => {
-            each(Kind::Value, all("name"))
-        }
+        "function_signature_item"
+        | "function_signature"
+        | "method_signature"
+        | "abstract_method_signature"
+        | "method_elem"
+        | "macro_definition"
+        | "preproc_function_def"
+        | "delegate_declaration"
+        | "annotation_type_element_declaration"
+        | "alias" => one(Kind::Function, field("name")),
+        "struct_item"
+        | "enum_item"
+        | "union_item"
+        | "trait_item"
+        | "type_item"
+        | "mod_item"
+        | "class_definition"
+        | "class_declaration"
+        | "abstract_class_declaration"
+        | "interface_declaration"
+        | "enum_declaration"
+        | "record_declaration"
+        | "struct_declaration"
+        | "trait_declaration"
+        | "object_declaration"
+        | "annotation_type_declaration"
+        | "type_alias_declaration"
+        | "alias_declaration"
+        | "type_spec"
+        | "class"
+        | "module"
+        | "internal_module"
+        | "type_alias" => one(Kind::Type, field("name").or(field("type"))),
+        "const_item"
+        | "static_item"
+        | "enum_variant"
+        | "field_declaration"
+        | "const_spec"
+        | "var_spec"
+        | "enum_constant"
+        | "enumerator"
+        | "enum_member_declaration"
+        | "enum_case"
+        | "enum_assignment"
+        | "preproc_def"
+        | "property_declaration"
+        | "property_signature"
+        | "property_element" => each(Kind::Value, all("name")),
         "enum_body" => each(Kind::Value, all("name")),
         "const_element" | "enum_entry" => one(Kind::Value, node.named_child(0)),
         "variable_declaration" | "class_parameter" if language == Language::Kotlin => {
@@ -109,7 +146,10 @@ pub fn defined_by<'t>(node: Node<'t>, kind: &str, language: Language, text: &str
         "assignment_expression" if language.family() == Language::JavaScript => {
             one(by_value(), field("left").and_then(|left| left.child_by_field_name("property")))
         }
-        "call" if language == Language::Ruby && field("method").is_some_and(|name| text_of(name, text).starts_with("attr_")) => {
+        "call"
+            if language == Language::Ruby
+                && field("method").is_some_and(|name| text_of(name, text).starts_with("attr_")) =>
+        {
             let names = field("arguments").map(|list| list.named_children(&mut list.walk()).collect());
             each(Kind::Function, names.unwrap_or_default())
         }
@@ -118,7 +158,9 @@ pub fn defined_by<'t>(node: Node<'t>, kind: &str, language: Language, text: &str
 }
 
 pub fn is_name(kind: &str) -> bool {
-    kind.ends_with("identifier") || kind.ends_with("identifier_pattern") || matches!(kind, "name" | "constant" | "simple_symbol")
+    kind.ends_with("identifier")
+        || kind.ends_with("identifier_pattern")
+        || matches!(kind, "name" | "constant" | "simple_symbol")
 }
 
 /// Through pointers, qualifiers and the like, to the name itself.
@@ -142,7 +184,8 @@ pub fn function_of(node: Node) -> Node {
 
 pub fn body_of(node: Node) -> Option<Node> {
     let node = function_of(node);
-    let is_body = |child: &Node| child.kind().ends_with("_body") || matches!(child.kind(), "struct_type" | "interface_type");
+    let is_body =
+        |child: &Node| child.kind().ends_with("_body") || matches!(child.kind(), "struct_type" | "interface_type");
     let body = node.child_by_field_name("body").or_else(|| value_of(node));
     body.or_else(|| node.named_children(&mut node.walk()).find(is_body))
 }

@@ -42,9 +42,11 @@ pub struct Mention {
 
 impl Words {
     fn new<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self, GitError> {
-        let unique: BTreeSet<&str> = words.into_iter().filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len())).collect();
+        let unique: BTreeSet<&str> =
+            words.into_iter().filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len())).collect();
         let automaton = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&unique);
-        let automaton = automaton.map_err(|error| GitError::Failed { command: "grep".into(), reason: error.to_string() })?;
+        let automaton =
+            automaton.map_err(|error| GitError::Failed { command: "grep".into(), reason: error.to_string() })?;
         Ok(Self { sorted: unique.into_iter().map(str::to_owned).collect(), automaton })
     }
 

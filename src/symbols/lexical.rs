@@ -64,8 +64,10 @@ pub fn defines(before: &str, after: &str) -> Option<Kind> {
         return None;
     }
     let is_statement = lead.split(' ').any(|word| {
-        matches!(word, "return" | "new" | "await" | "else" | "throw" | "yield" | "if" | "elif" | "in" | "not" | "and" | "or")
-            || matches!(word, "raise" | "assert" | "with" | "go" | "defer" | "case" | "match" | "while" | "for")
+        matches!(
+            word,
+            "return" | "new" | "await" | "else" | "throw" | "yield" | "if" | "elif" | "in" | "not" | "and" | "or"
+        ) || matches!(word, "raise" | "assert" | "with" | "go" | "defer" | "case" | "match" | "while" | "for")
     });
     let follows_type = lead.ends_with(|last| is_word_char(last) || "*&>]".contains(last)) && !lead.ends_with("->");
     let is_function = match lead {
@@ -90,7 +92,9 @@ fn is_key(name: &str, before: &str, after: &str) -> bool {
 pub fn words(line: &str) -> impl Iterator<Item = (usize, &str)> {
     let pieces = line.split_inclusive(|character| !is_word_char(character));
     let placed = pieces.scan(0, |at, piece| Some((std::mem::replace(at, *at + piece.len()), piece)));
-    placed.map(|(at, piece)| (at, piece.trim_end_matches(|last| !is_word_char(last)))).filter(|(_, word)| !word.is_empty())
+    placed
+        .map(|(at, piece)| (at, piece.trim_end_matches(|last| !is_word_char(last))))
+        .filter(|(_, word)| !word.is_empty())
 }
 
 pub fn outline(kind: FileKind, text: &str) -> Outline {
@@ -121,7 +125,8 @@ pub fn outline(kind: FileKind, text: &str) -> Outline {
 }
 
 fn definition_on(line: &str, file: FileKind) -> Option<(&str, Kind)> {
-    let is_keyword = |word| introduced_by(word).is_some() || matches!(word, "if" | "for" | "while" | "switch" | "catch");
+    let is_keyword =
+        |word| introduced_by(word).is_some() || matches!(word, "if" | "for" | "while" | "switch" | "catch");
     words(line).filter(|(_, word)| !is_keyword(word)).find_map(|(at, word)| {
         let (before, after) = (&line[..at], &line[at + word.len()..]);
         let kind = match defines(before, after) {

@@ -118,7 +118,8 @@ impl Source {
         let (outline, bytes) = (self.outline(), self.text.as_bytes());
         let (before, after) = around(bytes, place);
         let (before, after) = (bytes[before].to_str_lossy(), bytes[after].to_str_lossy());
-        let name = outline.names.binary_search_by_key(&place.start, |name| name.bytes.start).ok().map(|at| &outline.names[at]);
+        let name =
+            outline.names.binary_search_by_key(&place.start, |name| name.bytes.start).ok().map(|at| &outline.names[at]);
         let role = match name {
             Some(name) if name.is_definition => Role::Definition,
             Some(name) if name.is_call || after.starts_with('(') => Role::Call,

@@ -11,13 +11,29 @@ fn altered(path: &str, before: &str, after: &str) -> Vec<String> {
 }
 
 #[rstest]
-#[case("a.rs", "struct S { f: u8 }\nenum E { V }\nconst C: u8 = 1;\nimpl<T> S<T> { fn m(&self) { let x = 1; } }", "S S.f E E.V C S.m")]
+#[case(
+    "a.rs",
+    "struct S { f: u8 }\nenum E { V }\nconst C: u8 = 1;\nimpl<T> S<T> { fn m(&self) { let x = 1; } }",
+    "S S.f E E.V C S.m"
+)]
 #[case("a.py", "C = 1\nclass K:\n    f = 2\n    @property\n    def m(self):\n        x = 1\n", "C K K.f K.m")]
-#[case("a.js", "const f = () => { const x = 1 }\nexports.g = function () {}\nclass K { m() {} }\nexport { f as h }", "f g K K.m h")]
+#[case(
+    "a.js",
+    "const f = () => { const x = 1 }\nexports.g = function () {}\nclass K { m() {} }\nexport { f as h }",
+    "f g K K.m h"
+)]
 #[case("a.ts", "interface I { p: string; m(): void }\nenum E { A, B = 2 }\ntype T = 1", "I I.p I.m E E.A E.B T")]
-#[case("a.go", "package p\ntype S struct { F int }\nconst A, B = 1, 2\nfunc (s *S) M() { var x int }\n", "S S.F A B S.M")]
+#[case(
+    "a.go",
+    "package p\ntype S struct { F int }\nconst A, B = 1, 2\nfunc (s *S) M() { var x int }\n",
+    "S S.F A B S.M"
+)]
 #[case("A.java", "class K { int f; K() {} void m() { int x; } enum E { V } }", "K K.f K.K K.m K.E E.V")]
-#[case("a.rb", "module M\n  C = 1\n  attr_reader :a, :b\n  def self.ok?\n    x = 1\n  end\nend\n", "M M.C M.a M.b M.ok")]
+#[case(
+    "a.rb",
+    "module M\n  C = 1\n  attr_reader :a, :b\n  def self.ok?\n    x = 1\n  end\nend\n",
+    "M M.C M.a M.b M.ok"
+)]
 #[case("a.c", "#define D 1\ntypedef int t;\nstruct s { int f; };\nchar *g(void) { int x; }\n", "D t s s.f g")]
 #[case("a.cpp", "class K { int &m(); };\nint &K::m() { int x; }\n", "K K.m K.m")]
 #[case("A.cs", "class K { int f; int P { get; } void M() { int x; } }", "K K.f K.P K.M")]
@@ -55,7 +71,8 @@ fn a_lost_export_and_a_new_variant_concern_the_users() {
 
 #[test]
 fn find_gives_definitions_first_and_whole_words_only() {
-    let tree = TestRepo::new().commit(&[("a.py", "total(1)\nsubtotal(2)\n"), ("z.py", "\u{feff}def total(x):\r\n    pass")]);
+    let tree =
+        TestRepo::new().commit(&[("a.py", "total(1)\nsubtotal(2)\n"), ("z.py", "\u{feff}def total(x):\r\n    pass")]);
     let hits = find(&tree, "cart.total").unwrap();
     let places: Vec<_> = hits.iter().map(|hit| (hit.file.as_str(), hit.line, hit.is_definition)).collect();
     assert_eq!(places, [("z.py", 1, true), ("a.py", 1, false)]);
@@ -64,7 +81,10 @@ fn find_gives_definitions_first_and_whole_words_only() {
 
 #[test]
 fn any_text_can_be_outlined_in_any_language() {
-    let pieces = ["def ", "fn ", "class ", "é", "名", "(", ")", "{", "}", "\n", "\r\n", "  ", "a_b", "=", ":", "\"", "\0", "<?php ", "@"];
+    let pieces = [
+        "def ", "fn ", "class ", "é", "名", "(", ")", "{", "}", "\n", "\r\n", "  ", "a_b", "=", ":", "\"", "\0",
+        "<?php ", "@",
+    ];
     let mut random = fastrand::Rng::with_seed(3);
     for extension in "rs py js ts tsx go java rb c cpp cs php kt sh yaml".split(' ') {
         for _ in 0..20 {
