@@ -192,11 +192,7 @@ pub fn body_of(node: Node) -> Option<Node> {
 
 pub fn parameters_of(node: Node) -> Option<Node> {
     let node = function_of(node);
-    let mut declarators = std::iter::successors(Some(node), |outer| {
-        let inner = outer.child_by_field_name("declarator");
-        inner.or_else(|| outer.named_child(0).filter(|_| outer.kind() == "reference_declarator"))
-    });
-    let listed = declarators.find_map(|declarator| declarator.child_by_field_name("parameters"));
+    let listed = declarators(node).find_map(|declarator| declarator.child_by_field_name("parameters"));
     listed.or_else(|| node.named_children(&mut node.walk()).find(|child| child.kind() == "function_value_parameters"))
 }
 
@@ -205,7 +201,15 @@ pub fn receiver_of<'a>(node: Node, text: &'a str) -> Option<&'a str> {
     let written = match node.kind() {
         "impl_item" => node.child_by_field_name("type")?,
         "method_declaration" => node.child_by_field_name("receiver")?.named_child(0)?.child_by_field_name("type")?,
-        _ => node.child_by_field_name("declarator")?.child_by_field_name("declarator")?.child_by_field_name("scope")?,
+        _ => declarators(node).find_map(|declarator| declarator.child_by_field_name("scope"))?,
     };
     text_of(written, text).split(['<', '[']).next()?.rsplit([':', '*', '&', ' ']).next()
+}
+
+/// The node, then each layer of a C declarator within it.
+fn declarators(node: Node) -> impl Iterator<Item = Node> {
+    std::iter::successors(Some(node), |outer| {
+        let inner = outer.child_by_field_name("declarator");
+        inner.or_else(|| outer.named_child(0).filter(|_| outer.kind() == "reference_declarator"))
+    })
 }

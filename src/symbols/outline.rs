@@ -168,7 +168,7 @@ impl<'a> Walk<'a> {
             last_line: last_line(node),
             signature: signature(header.unwrap_or_default()),
             arity: arity.or(matches!(node.kind(), "method" | "singleton_method").then(Arity::default)),
-            has_body: body.is_some(),
+            has_body: body.is_some() || matches!(node.kind(), "method" | "singleton_method"),
             is_local: around.in_function,
         }
     }
