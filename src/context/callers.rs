@@ -11,10 +11,11 @@ use super::{
     notes::Notes,
     reach::{Candidate, Reach},
 };
-use crate::symbols::{Alteration, FileKind, Kind, Role, Source, Symbol, Use, is_distinctive};
+use crate::symbols::{Alteration, FileKind, Kind, Role, Source, Symbol, Use, is_distinctive, is_import};
 
 const MAX_CALLERS: usize = 300;
 const MAX_PER_SYMBOL: usize = 50;
+const MAX_DOUBTFUL_PER_SYMBOL: usize = 25;
 const MAX_PER_EDITED_BODY: usize = 4;
 /// Uses that are doubtful, or of an edited body, fill the list only up to this, plus one for each changed file.
 const USUAL_CALLERS: usize = 35;
@@ -120,6 +121,10 @@ fn concern(reach: &Reach, candidate: &Candidate, found: &Use, source: &Source) -
     let is_likely = candidate.is_likely && fits(symbol, found, source);
     let is_removed = symbol.alteration == Alteration::Removed;
     let is_named_in_text = symbol.kind == Kind::Literal || FileKind::of(&reach.changed.file.path) == FileKind::Data;
+    let is_telling = is_distinctive(&symbol.name);
+    let has_telling_form = is_telling || found.role == Role::Call || symbol.kind != Kind::Value && found.is_member;
+    // Without types, `x.write()` may be any class's.
+    let is_ambiguous = !reach.is_unique && symbol.owner.is_some() && !is_telling;
     match found.role {
         Role::Comment => None,
         _ if symbol.alteration == Alteration::Body => {
@@ -127,14 +132,11 @@ fn concern(reach: &Reach, candidate: &Candidate, found: &Use, source: &Source) -
         }
         _ if is_named_in_text => Some(Concern::Doubtful).filter(|_| !candidate.is_home),
         // Mocks, reflection and templates name code in strings.
-        Role::Text => (is_removed && is_distinctive(&symbol.name)).then_some(Concern::Doubtful),
+        Role::Text => (is_removed && is_telling).then_some(Concern::Doubtful),
         // An override, or a prototype.
         Role::Definition => (!candidate.is_home && candidate.is_likely).then_some(Concern::Doubtful),
-        _ if !is_likely => (candidate.is_likely
-            || found.role == Role::Call
-            || is_distinctive(&symbol.name)
-            || symbol.kind != Kind::Value && found.is_member)
-            .then_some(Concern::Doubtful),
+        _ if !is_likely => (candidate.is_likely || has_telling_form).then_some(Concern::Doubtful),
+        _ if is_ambiguous && is_removed => Some(Concern::Affected),
         _ if is_removed && reach.moved_to.is_none() => Some(Concern::Broken),
         _ if found.arguments.is_some_and(|count| symbol.breaks_call_with(count)) => Some(Concern::Broken),
         _ => Some(Concern::Affected),
@@ -146,7 +148,7 @@ fn fits(symbol: &Symbol, found: &Use, source: &Source) -> bool {
     if is_distinctive(&symbol.name) {
         return true;
     }
-    let is_imported = || source.raw_line(found.line).is_some_and(crate::symbols::is_import);
+    let is_imported = || source.raw_line(found.line).is_some_and(is_import);
     match symbol.kind {
         Kind::Function if found.role == Role::Call => !found.arguments.is_some_and(|count| symbol.never_took(count)),
         Kind::Function => found.is_member || is_imported(),
@@ -164,7 +166,9 @@ fn quotas(sites: &[Vec<Site>], usual: usize) -> Vec<usize> {
     for (concern, turn, symbol) in ranked.sorted() {
         let is_shown = match concern {
             Concern::Broken | Concern::Affected => true,
-            Concern::Doubtful => total < usual || turn < MIN_PER_SYMBOL && total < 2 * usual,
+            Concern::Doubtful => {
+                total < usual && turn < MAX_DOUBTFUL_PER_SYMBOL || turn < MIN_PER_SYMBOL && total < 2 * usual
+            }
             Concern::BodyEdited => total < usual && turn < MAX_PER_EDITED_BODY,
         };
         if is_shown && total < MAX_CALLERS {
@@ -196,7 +200,8 @@ fn title(reach: &Reach, repo: Option<&str>) -> String {
         (Alteration::Body | Alteration::Added, ..) => format!("which was edited in {path}"),
     };
     let owner = symbol.owner.as_ref().map(|owner| format!("{owner}.")).unwrap_or_default();
-    format!("Uses{} of `{owner}{}`, {what}", in_repo(repo), symbol.name)
+    let caveat = if reach.is_unique { "" } else { " (the name is not unique, so some may mean another)" };
+    format!("Uses{} of `{owner}{}`, {what}{caveat}", in_repo(repo), symbol.name)
 }
 
 fn in_repo(repo: Option<&str>) -> String {
@@ -224,7 +229,7 @@ fn note_unshown(unshown: &[&Reach], repo: Option<&str>, notes: &mut Notes) {
             Some(path),
             source,
             &format!("Other uses{} of {path}", in_repo(repo)),
-            &format!("[cut: {names}{more}]"),
+            &format!("[cut: those of {names}{more}]"),
         );
     }
 }

@@ -4,8 +4,13 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{changed::Changed, diff_text::row, lookup::Shelf, notes::Notes};
-use crate::symbols::{Index, Source, folder_of, is_distinctive, module_name};
+use super::{
+    changed::Changed,
+    diff_text::row,
+    lookup::Shelf,
+    notes::{Notes, clipped},
+};
+use crate::symbols::{Index, Source, folder_of, is_distinctive, is_import, module_name};
 
 const MAX_PER_FILE: usize = 8;
 const MAX_LINES: u32 = 25;
@@ -31,17 +36,25 @@ pub fn wanted<'a>(index: &Index, changed: &'a [Changed]) -> Vec<Wanted<'a>> {
     let definers: HashMap<&str, Vec<usize>> = names.map(|name| (*name, definers_of(name).collect())).collect();
     let want = |changed: &'a Changed| {
         let (source, home) = (changed.source?, index.file(&changed.file.path)?);
+        let imports = source.text.lines().filter(|line| is_import(line)).join("\n");
         let placed = changed
             .called
             .iter()
-            .filter_map(|name| Some((*name, definer(index, source, home, name, &definers[name])?)));
+            .filter_map(|name| Some((*name, definer(index, source, &imports, home, name, &definers[name])?)));
         let names = placed.sorted_by_key(|(name, _)| !is_distinctive(name)).take(2 * MAX_PER_FILE).collect();
         Some(Wanted { changed, names })
     };
     changed.iter().filter_map(want).collect()
 }
 
-fn definer(index: &Index, caller: &Source, home: usize, name: &str, definers: &[usize]) -> Option<usize> {
+fn definer(
+    index: &Index,
+    caller: &Source,
+    imports: &str,
+    home: usize,
+    name: &str,
+    definers: &[usize],
+) -> Option<usize> {
     if definers.binary_search(&home).is_ok() {
         return Some(home);
     }
@@ -52,7 +65,8 @@ fn definer(index: &Index, caller: &Source, home: usize, name: &str, definers: &[
     let is_known = |file: &usize| {
         let (path, module) = (index.path(*file), module_name(index.path(*file)));
         caller.kind.shares_folder() && folder_of(path) == folder_of(&caller.path)
-            || !module.is_empty() && caller.text.contains(module)
+            || module == name
+            || !module.is_empty() && imports.contains(module)
     };
     let only = linked.iter().copied().exactly_one().ok().filter(|_| is_distinctive(name));
     only.or_else(|| linked.iter().copied().filter(is_known).exactly_one().ok())
@@ -74,7 +88,7 @@ fn describe(source: &Source, name: &str, changed: &Changed) -> Option<(String, S
     if source.path == changed.file.path && changed.added_lines.iter().any(|line| lines.contains(line)) {
         return None;
     }
-    let shown = |number| Some(row(number, ' ', &super::notes::clipped(source.line(number)?, MAX_LINE_BYTES)));
+    let shown = |number| Some(row(number, ' ', &clipped(source.line(number)?, MAX_LINE_BYTES)));
     let mut text: String = lines.take(MAX_LINES as usize).filter_map(shown).collect();
     if definition.last_line >= definition.first_line + MAX_LINES {
         text += &format!("[cut: it ends on line {}]", definition.last_line);

@@ -16,6 +16,8 @@ pub struct Reach<'a> {
     pub symbol: &'a Symbol,
     /// Where the change defines a removed symbol anew.
     pub moved_to: Option<&'a str>,
+    /// No other file seems to define the name.
+    pub is_unique: bool,
     /// The closest first.
     pub code: Vec<Candidate>,
     pub prose: Vec<usize>,
@@ -24,7 +26,7 @@ pub struct Reach<'a> {
 #[derive(Clone, Copy)]
 pub struct Candidate {
     pub file: usize,
-    /// How many signs there are that the file knows the symbol's module.
+    /// How strong the signs are that the file knows the symbol's module.
     pub closeness: u8,
     /// Whether the name, in this file, probably means this symbol.
     pub is_likely: bool,
@@ -41,36 +43,22 @@ pub fn words_for<'a>(changed: &'a Changed) -> impl Iterator<Item = &'a str> {
 pub fn reaches<'a>(index: &Index, changed: &'a [Changed], is_own_repo: bool) -> Vec<Reach<'a>> {
     let symbols = || changed.iter().flat_map(|changed| changed.symbols.iter().map(move |symbol| (changed, symbol)));
     let namesakes = symbols().counts_by(|(_, symbol)| symbol.name.as_str());
+    let count_definers = |name| index.mentions(name).iter().filter(|mention| mention.defines).count();
+    let definers: HashMap<&str, usize> = namesakes.keys().map(|name| (*name, count_definers(name))).collect();
     let added = symbols().filter(|(_, symbol)| symbol.alteration == Alteration::Added);
     let arrivals: HashMap<_, _> =
         added.map(|(to, symbol)| ((&symbol.owner, &symbol.name), to.file.path.as_str())).collect();
-    let definers: HashMap<&str, usize> = namesakes
-        .keys()
-        .map(|name| (*name, index.mentions(name).iter().filter(|mention| mention.defines).count()))
-        .collect();
+
     let reach = |(changed, symbol): (&'a Changed, &'a Symbol)| {
-        let name = symbol.name.as_str();
+        let (name, path) = (symbol.name.as_str(), changed.file.old_path());
         let home = index.file(&changed.file.path).filter(|_| is_own_repo);
-        let moved_to =
-            arrivals.get(&(&symbol.owner, &symbol.name)).copied().filter(|_| symbol.alteration == Alteration::Removed);
+        let is_removed = symbol.alteration == Alteration::Removed;
+        let moved_to = arrivals.get(&(&symbol.owner, &symbol.name)).copied().filter(|_| is_removed);
         let defined_at_home = home.and_then(|home| index.mention(name, home)).is_some_and(|mention| mention.defines);
-        let is_unique = definers[name] <= usize::from(defined_at_home) + usize::from(moved_to.is_some());
-        let search = Search {
-            index,
-            path: changed.file.old_path(),
-            kind: FileKind::of(changed.file.old_path()),
-            symbol,
-            home,
-            is_own_repo,
-            is_unique,
-        };
-        let mentions = search.mentions(namesakes[name] > MAX_NAMESAKES);
-        let (prose, code): (Vec<_>, Vec<_>) =
-            mentions.into_iter().partition(|mention| index.kind(mention.file) == FileKind::Prose);
-        let code = code.into_iter().filter_map(|mention| search.judge(mention));
-        let code =
-            code.sorted_by_key(|candidate| std::cmp::Reverse((candidate.is_likely, candidate.closeness))).collect();
-        Reach { changed, symbol, moved_to, code, prose: prose.iter().map(|mention| mention.file).collect() }
+        let is_unique = definers[name] <= usize::from(if is_removed { moved_to.is_some() } else { defined_at_home });
+        let search = Search { index, path, kind: FileKind::of(path), symbol, home, is_own_repo, is_unique };
+        let (code, prose) = search.run(namesakes[name] > MAX_NAMESAKES);
+        Reach { changed, symbol, moved_to, is_unique, code, prose }
     };
     symbols().sorted_by_key(|(_, symbol)| symbol.alteration).map(reach).collect()
 }
@@ -92,11 +80,18 @@ struct Search<'a> {
     symbol: &'a Symbol,
     home: Option<usize>,
     is_own_repo: bool,
-    /// No other file seems to define the name.
     is_unique: bool,
 }
 
 impl<'a> Search<'a> {
+    fn run(&self, only_near: bool) -> (Vec<Candidate>, Vec<usize>) {
+        let is_prose = |mention: &&Mention| self.index.kind(mention.file) == FileKind::Prose;
+        let (prose, code): (Vec<_>, Vec<_>) = self.mentions(only_near).into_iter().partition(is_prose);
+        let mut code = code.into_iter().filter_map(|mention| self.judge(mention)).collect_vec();
+        code.sort_by_key(|candidate| std::cmp::Reverse((candidate.is_likely, candidate.closeness)));
+        (code, prose.iter().map(|mention| mention.file).collect())
+    }
+
     fn mentions(&self, only_near: bool) -> Vec<&'a Mention> {
         let name = &self.symbol.name;
         if !only_near && !self.symbol.is_local {
@@ -114,17 +109,8 @@ impl<'a> Search<'a> {
         let names_owner = symbol.owner.as_ref().is_some_and(|owner| self.index.mention(owner, file).is_some());
         let is_neighbour = self.is_own_repo && folder_of(self.index.path(file)) == folder_of(self.path);
         let knows_module = module.is_some_and(|module| module.imports) || is_neighbour && self.kind.shares_folder();
-        let signs = [
-            is_home,
-            is_home,
-            is_home,
-            knows_module,
-            names_owner,
-            names_owner,
-            module.is_some(),
-            is_neighbour,
-            !mention.defines,
-        ];
+        let signs = [(is_home, 3), (names_owner, 2), (knows_module, 1), (module.is_some(), 1), (is_neighbour, 1)];
+        let closeness = signs.iter().filter(|(holds, _)| *holds).map(|(_, weight)| weight).sum();
 
         let links = self.kind.links_with(self.index.kind(file));
         let is_telling = is_distinctive(&symbol.name);
@@ -142,11 +128,6 @@ impl<'a> Search<'a> {
             }
         };
         let is_worth_reading = (links || is_telling || is_likely) && (mention.uses || names_owner && !is_home);
-        is_worth_reading.then(|| Candidate {
-            file,
-            closeness: signs.into_iter().map(u8::from).sum(),
-            is_likely,
-            is_home,
-        })
+        is_worth_reading.then_some(Candidate { file, closeness, is_likely, is_home })
     }
 }

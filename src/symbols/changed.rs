@@ -10,7 +10,7 @@ use super::{
     lexical::{is_distinctive, is_word_char},
     source::Source,
 };
-use crate::change::{FileChange, Line, LineKind};
+use crate::change::{FileChange, Line, LineKind, Status};
 
 const CONSTRUCTORS: [&str; 4] = ["__init__", "initialize", "constructor", "__construct"];
 const MAX_LITERALS: usize = 20;
@@ -70,14 +70,37 @@ impl Symbol {
     }
 }
 
-type Overloads<'a> = BTreeMap<(Option<&'a str>, &'a str), Vec<&'a Definition>>;
+/// The owner and the name.
+type Key<'a> = (Option<&'a str>, &'a str);
+type Overloads<'a> = BTreeMap<Key<'a>, Vec<&'a Definition>>;
 
 /// The gravest first, each once.
 pub fn altered_symbols(file: &FileChange, old: Option<&Source>, new: Option<&Source>) -> Vec<Symbol> {
+    if new.is_none() && file.status != Status::Deleted {
+        return Vec::new();
+    }
     let after = overloads(new);
     // Most edits stay inside a function. Then the old text defines what the new one does, and need not be parsed.
     let before = if new.is_some_and(|new| stays_in_bodies(file, new)) { after.clone() } else { overloads(old) };
-    let edited = edited_definitions(file, new);
+    let mut symbols = compare(&before, &after, &edited_definitions(file, new));
+    if new.is_some_and(|new| !new.outline().is_exact) {
+        // A guessed definition has no owner, and would pass for the loss of one that had.
+        let guessed: BTreeSet<&str> =
+            after.keys().filter(|(owner, _)| owner.is_none()).map(|(_, name)| *name).collect();
+        for symbol in symbols
+            .iter_mut()
+            .filter(|symbol| symbol.alteration == Alteration::Removed && guessed.contains(&*symbol.name))
+        {
+            symbol.alteration = Alteration::Body;
+        }
+    }
+    symbols.extend(vanished_literals(file, new));
+    symbols.retain(|symbol| symbol.name.len() > 1 && !(symbol.name.starts_with("__") && symbol.name.ends_with("__")));
+    symbols.sort_by_key(|symbol| (symbol.alteration, symbol.kind == Kind::Type));
+    symbols.into_iter().unique_by(|symbol| (symbol.owner.clone(), symbol.name.clone())).collect()
+}
+
+fn compare(before: &Overloads, after: &Overloads, edited: &BTreeSet<Key>) -> Vec<Symbol> {
     let arrivals: Vec<&Definition> =
         after.iter().filter(|(key, _)| !before.contains_key(key)).map(|(_, overloads)| overloads[0]).collect();
     let by_shape: BTreeMap<_, _> = arrivals.iter().map(|arrival| (shape(arrival), &arrival.name)).collect();
@@ -85,8 +108,8 @@ pub fn altered_symbols(file: &FileChange, old: Option<&Source>, new: Option<&Sou
     let members = arrivals.iter().filter(|member| member.kind == Kind::Value || !member.has_body);
     let grown: BTreeSet<&str> = members.filter_map(|member| member.owner.as_deref()).collect();
 
-    let mut symbols = Vec::new();
-    for (key, was) in &before {
+    let mut symbols = arrivals.iter().map(|arrival| Symbol::of(arrival, Alteration::Added, &[], &[])).collect_vec();
+    for (key, was) in before {
         let now = after.get(key).map_or(&[][..], Vec::as_slice);
         let signatures: BTreeSet<&str> = now.iter().map(|overload| overload.signature.as_str()).collect();
         if now.is_empty() {
@@ -98,11 +121,7 @@ pub fn altered_symbols(file: &FileChange, old: Option<&Source>, new: Option<&Sou
             symbols.push(Symbol::of(was[0], Alteration::Body, was, now));
         }
     }
-    symbols.extend(arrivals.iter().map(|arrival| Symbol::of(arrival, Alteration::Added, &[], &[])));
-    symbols.extend(vanished_literals(file, new));
-    symbols.retain(|symbol| symbol.name.len() > 1 && !(symbol.name.starts_with("__") && symbol.name.ends_with("__")));
-    symbols.sort_by_key(|symbol| (symbol.alteration, symbol.kind == Kind::Type));
-    symbols.into_iter().unique_by(|symbol| (symbol.owner.clone(), symbol.name.clone())).collect()
+    symbols
 }
 
 fn overloads(source: Option<&Source>) -> Overloads<'_> {
@@ -138,7 +157,7 @@ fn place_of(line: &Line) -> usize {
     (line.new as usize).saturating_sub(usize::from(line.kind == LineKind::Removed))
 }
 
-fn edited_definitions<'a>(file: &FileChange, new: Option<&'a Source>) -> BTreeSet<(Option<&'a str>, &'a str)> {
+fn edited_definitions<'a>(file: &FileChange, new: Option<&'a Source>) -> BTreeSet<Key<'a>> {
     let by_line = new.map(definitions_by_line).unwrap_or_default();
     let edited = edits(file).filter_map(|line| *by_line.get(place_of(line))?);
     edited.filter(|edited| edited.kind != Kind::Type).map(|edited| (edited.owner.as_deref(), &*edited.name)).collect()

@@ -1,6 +1,13 @@
 //! The text of one file, with its outline.
 
-use std::{collections::HashMap, ops::Range, sync::OnceLock};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
 use bstr::ByteSlice;
 use rayon::prelude::*;
@@ -18,7 +25,7 @@ use crate::{
 
 /// For the files that a search turns up. Past it, they are judged by their words.
 const PARSE_BUDGET_BYTES: usize = 2 << 20;
-/// Past this, a file is read as if it were empty.
+/// Past this, files are left out.
 const TEXT_BUDGET_BYTES: usize = 64 << 20;
 const MAX_EXCERPT_BYTES: usize = 200;
 
@@ -75,7 +82,7 @@ impl Source {
 
     /// A syntax error, or a macro, can hide definitions from the grammar.
     fn with_guesses(&self, mut outline: Outline) -> Outline {
-        let known: std::collections::HashSet<u32> = outline.definitions.iter().map(|known| known.line).collect();
+        let known: HashSet<u32> = outline.definitions.iter().map(|known| known.line).collect();
         let guessed = lexical::outline(self.kind, &self.text).definitions;
         outline.definitions.extend(guessed.into_iter().filter(|guess| !known.contains(&guess.line)));
         outline
@@ -179,14 +186,14 @@ pub(super) fn read_listed(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>,
 fn read_within_budget(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, GitError> {
     // Small enough for one stream, so that the budget runs out at the same file every time.
     const FILES_AT_ONCE: usize = 1000;
-    let spent = std::sync::atomic::AtomicUsize::new(0);
+    let spent = AtomicUsize::new(0);
     let mut sources = Vec::new();
     for files in files.chunks(FILES_AT_ONCE) {
         let ids: Vec<_> = files.iter().map(|file| &file.id).collect();
         sources.extend(tree.repo().map_blobs(&ids, |at, bytes| {
-            let fits = spent.fetch_add(bytes.len(), std::sync::atomic::Ordering::Relaxed) < TEXT_BUDGET_BYTES;
-            Source::new(&files[at].path, if fits { bytes.to_str_lossy().into_owned() } else { String::new() })
+            let fits = spent.fetch_add(bytes.len(), Ordering::Relaxed) < TEXT_BUDGET_BYTES;
+            fits.then(|| Source::new(&files[at].path, bytes.to_str_lossy().into_owned()))
         })?);
     }
-    Ok(sources)
+    Ok(sources.into_iter().flatten().collect())
 }
