@@ -127,8 +127,11 @@ impl Source {
         let (before, after) = (bytes[before].to_str_lossy(), bytes[after].to_str_lossy());
         let name =
             outline.names.binary_search_by_key(&place.start, |name| name.bytes.start).ok().map(|at| &outline.names[at]);
+        // After a syntax error, a grammar can take a bare call for a method's header.
+        let is_bare_call =
+            || before.trim().is_empty() && after.starts_with('(') && lexical::defines(&before, &after).is_none();
         let role = match name {
-            Some(name) if name.is_definition => Role::Definition,
+            Some(name) if name.is_definition && (outline.is_exact || !is_bare_call()) => Role::Definition,
             Some(name) if name.is_call || after.starts_with('(') => Role::Call,
             Some(_) => Role::Reference,
             None if self.kind == FileKind::Prose => Role::Text,
