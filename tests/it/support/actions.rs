@@ -1,0 +1,154 @@
+//! What people and other CI jobs do to a pull request. Each becomes the event of the next job.
+
+use serde_json::json;
+
+use super::*;
+
+impl Scenario {
+    pub fn author_pushes(&self, files: Files) {
+        self.author_pushes_edits(&edits(files));
+    }
+
+    pub fn author_pushes_edits(&self, edits: &Edits) {
+        self.pushes_onto(&self.head(), edits);
+    }
+
+    /// Force-pushes the same edits as one new commit on the target's tip, with `files` in place of their namesakes.
+    pub fn author_rebases(&self, files: Files) {
+        let pull = self.pull();
+        let tip = self.world().origin.tip(&pull.target).unwrap();
+        self.pushes_onto(&tip, &pull.edits.into_iter().chain(edits(files)).collect());
+    }
+
+    fn pushes_onto(&self, parent: &str, edits: &Edits) {
+        let before = self.pull();
+        self.world().push(self.number, parent, "A later commit of the change", edits);
+        self.world().system_note(self.number, &before.author, "added 1 commit");
+        self.happens(
+            &before.author,
+            Event::Pull("synchronize", json!({ "before": before.head(), "after": self.head() })),
+        );
+    }
+
+    /// A branch that does not exist yet starts from `main`. This starts no job.
+    pub fn branch_gains(&self, branch: &str, files: Files) {
+        self.branch_gains_edits(branch, &edits(files));
+    }
+
+    pub fn branch_gains_edits(&self, branch: &str, edits: &Edits) {
+        let origin = &mut self.world().origin;
+        let parent = origin.tip(branch).or(origin.tip("main")).unwrap();
+        origin.commit(&format!("refs/heads/{branch}"), &[&parent], "Other work", edits);
+    }
+
+    pub fn author_retargets(&self, branch: &str) {
+        let pull = self.pull();
+        let mut world = self.world();
+        world.touch(self.number).target = branch.into();
+        world.add_version(self.number, pull.head().into());
+        let note = format!("changed target branch from `{}` to `{branch}`", pull.target);
+        world.system_note(self.number, &pull.author, &note);
+        let base = json!({ "ref": { "from": pull.target }, "sha": { "from": pull.version().target_tip } });
+        self.happens(&pull.author, Event::Pull("edited", json!({ "changes": { "base": base } })));
+    }
+
+    pub fn author_describes(&self, description: &str) {
+        let pull = self.pull();
+        self.world().touch(self.number).description = description.into();
+        self.world().system_note(self.number, &pull.author, "changed the description");
+        self.happens(
+            &pull.author,
+            Event::Pull("edited", json!({ "changes": { "body": { "from": pull.description } } })),
+        );
+    }
+
+    pub fn author_marks_ready(&self) {
+        let author = self.pull().author;
+        self.world().touch(self.number).draft = false;
+        self.world().system_note(self.number, &author, "marked this merge request as **ready**");
+        self.happens(&author, Event::Pull("ready_for_review", json!({})));
+    }
+
+    /// This starts no job, so the next one is that of an earlier event, running late.
+    pub fn is_closed_by(&self, person: &str) {
+        self.world().touch(self.number).closed = true;
+        self.world().system_note(self.number, person, "closed");
+    }
+
+    pub fn is_reopened_by(&self, person: &str) {
+        self.world().touch(self.number).closed = false;
+        self.world().system_note(self.number, person, "reopened");
+        self.happens(person, Event::Pull("reopened", json!({})));
+    }
+
+    pub fn is_labelled(&self, person: &str, label: &str) {
+        self.world().set_label(self.number, person, label, true);
+        self.happens(person, Event::Pull("labeled", json!({ "label": { "name": label } })));
+    }
+
+    /// A general comment. Gives its id.
+    pub fn says(&self, person: &str, body: &str) -> u64 {
+        let id = self.world().start_thread(self.number, person, body, None).id;
+        self.happens(person, Event::Comment(id));
+        id
+    }
+
+    /// The next job is the one that this comment started, although more has happened since.
+    pub fn late_job_is_for(&self, comment: u64) {
+        let author = self.world().find_comment(comment).unwrap().2.author.clone();
+        self.happens(&author, Event::Comment(comment));
+    }
+
+    pub fn replies(&self, person: &str, thread: &Thread, body: &str) -> u64 {
+        let id = self.world().reply(self.number, thread.id, person, body);
+        self.happens(person, Event::Comment(id));
+        id
+    }
+
+    /// This starts no job.
+    pub fn resolves(&self, person: &str, thread: &Thread) {
+        self.world().thread_mut(thread.id).unwrap().resolved_by = Some(person.into());
+    }
+
+    pub fn is_approved_by(&self, person: &str) {
+        let head = self.head();
+        let review = self.world().add_review(self.number, person, Verdict::Approved, &head, "");
+        self.happens(person, Event::Review("submitted", review.id));
+    }
+
+    pub fn is_unapproved_by(&self, person: &str) {
+        assert!(self.world().unapprove(self.number, person));
+        let review = self.pull().reviews.into_iter().rfind(|review| review.author == person).unwrap();
+        self.happens(person, Event::Review("dismissed", review.id));
+    }
+
+    /// Edits the sticky comment behind the reviewer's back.
+    pub fn sticky_is_rewritten(&self, rewrite: impl FnOnce(&str) -> String) {
+        let sticky = self.sticky_thread();
+        let body = rewrite(sticky.body());
+        assert_ne!(body, sticky.body());
+        self.world().edit_comment(sticky.id, &body);
+    }
+
+    /// Another CI job on the head: `None` while it runs.
+    pub fn check_is(&self, name: &str, passed: Option<bool>) {
+        let commit = self.head();
+        let mut world = self.world();
+        let check = Check { id: world.new_id(), commit, name: name.into(), passed };
+        world.checks.retain(|other| (&other.commit, &other.name) != (&check.commit, &check.name));
+        world.checks.push(check);
+    }
+
+    /// Joins GitHub's merge queue behind `ahead`, which are squashed in turn. Gives the group's commit.
+    pub fn is_queued_behind(&self, ahead: &[&Scenario]) -> String {
+        let mut tip = self.world().origin.tip("main").unwrap();
+        let mut branch = String::new();
+        for pull in ahead.iter().chain([&self]).map(|queued| queued.pull()) {
+            branch = format!("refs/heads/gh-readonly-queue/main/pr-{}-{tip}", pull.number);
+            let message = format!("{} (#{})", pull.title, pull.number);
+            tip = self.world().origin.commit(&branch, &[&tip], &message, &pull.edits);
+        }
+        self.happens(MAINTAINER, Event::MergeGroup(tip.clone(), branch));
+        tip
+    }
+}

@@ -1,0 +1,199 @@
+//! What people see on a pull request.
+
+use std::fmt::Write;
+
+use regex::Regex;
+
+use super::*;
+
+pub const STICKY_MARKER: &str = "<!-- fullsend:review-agent -->";
+pub const FIX_MARKER: &str = "<!-- fullsend:changes-requested -->";
+const HISTORY_MARKER: &str = "<!-- sticky:history-start -->";
+const OUTCOME_LABELS: [&str; 3] = ["ready-for-merge", "requires-manual-review", "rejected"];
+
+/// Everything that decides whether a pull request can merge.
+#[derive(Debug, Default, PartialEq)]
+pub struct Standing {
+    /// In GitHub's words, but `failure` for an error too: GitLab has one word for both.
+    pub status: Option<&'static str>,
+    pub labels: Vec<String>,
+    pub approved: bool,
+    pub changes_requested: bool,
+}
+
+impl Scenario {
+    fn our_threads(&self) -> Vec<Thread> {
+        let ours = |thread: &Thread| !thread.system && thread.comments[0].author == self.forge.reviewer();
+        self.pull().threads.into_iter().filter(ours).collect()
+    }
+
+    /// The reviewer's general comments.
+    pub fn notes(&self) -> Vec<Thread> {
+        self.our_threads().into_iter().filter(|thread| thread.place.is_none()).collect()
+    }
+
+    /// The reviewer's inline threads.
+    pub fn threads(&self) -> Vec<Thread> {
+        self.our_threads().into_iter().filter(|thread| thread.place.is_some()).collect()
+    }
+
+    #[track_caller]
+    pub fn sticky_thread(&self) -> Thread {
+        let mut found: Vec<_> = self.notes().into_iter().filter(|note| note.body().contains(STICKY_MARKER)).collect();
+        assert_eq!(found.len(), 1, "expected one sticky comment in:\n{}", self.transcript());
+        found.remove(0)
+    }
+
+    /// The one sticky comment as it reads, without its history and what is hidden in it.
+    #[track_caller]
+    pub fn sticky(&self) -> String {
+        readable(self.sticky_thread().body())
+    }
+
+    #[track_caller]
+    pub fn expect_sticky_says(&self, words: &str) {
+        expect_in(&self.sticky(), words);
+    }
+
+    /// Exactly these, as `path:line`, in any order.
+    #[track_caller]
+    pub fn expect_threads_at(&self, places: &[&str]) {
+        let mut found: Vec<_> = self.threads().iter().filter_map(Thread::at).collect();
+        let mut places = places.to_vec();
+        found.sort();
+        places.sort();
+        assert_eq!(found, places, "\n{}", self.transcript());
+    }
+
+    /// The one inline thread.
+    #[track_caller]
+    pub fn thread(&self) -> Thread {
+        assert_eq!(self.threads().len(), 1, "expected one inline thread in:\n{}", self.transcript());
+        self.threads().remove(0)
+    }
+
+    /// The id that the one inline thread shows.
+    #[track_caller]
+    pub fn finding_id(&self) -> String {
+        let shown = readable(self.thread().body());
+        Regex::new(r"\b[0-9a-f]{8}\b").unwrap().find(&shown).expect("the finding shows no id").as_str().into()
+    }
+
+    pub fn status_of(&self, commit: &str, name: &str) -> Option<Status> {
+        self.world().latest_statuses(commit).into_iter().find(|status| status.name == name).cloned()
+    }
+
+    /// `fs-review` on the head.
+    pub fn status(&self) -> Option<Status> {
+        self.status_of(&self.head(), "fs-review")
+    }
+
+    #[track_caller]
+    pub fn expect_status_says(&self, words: &str) {
+        expect_in(&self.status().expect("there is no status").description, words);
+    }
+
+    pub fn reactions_to(&self, comment: u64) -> Vec<String> {
+        self.world().find_comment(comment).unwrap().2.reactions.clone()
+    }
+
+    pub fn standing(&self) -> Standing {
+        let pull = self.pull();
+        let ours = pull.reviews.iter().filter(|review| review.author == self.forge.reviewer());
+        // A later comment review lifts nothing; a later verdict replaces the one before.
+        let verdict = ours.map(|review| review.verdict).rfind(|verdict| *verdict != Verdict::Commented);
+        let asks_in_a_note = self.forge == GitLab && self.notes().iter().any(|note| note.body().contains(FIX_MARKER));
+        Standing {
+            status: self.status().map(|status| match status.state.as_str() {
+                "success" => "success",
+                "pending" | "running" => "pending",
+                _ => "failure",
+            }),
+            labels: pull.labels.iter().filter(|label| OUTCOME_LABELS.contains(&label.as_str())).cloned().collect(),
+            approved: verdict == Some(Verdict::Approved),
+            changes_requested: verdict == Some(Verdict::ChangesRequested) || asks_in_a_note,
+        }
+    }
+
+    #[track_caller]
+    pub fn expect_standing(&self, standing: Standing) {
+        assert_eq!(self.standing(), standing, "\n{}", self.transcript());
+    }
+
+    #[track_caller]
+    pub fn expect_approved(&self) {
+        self.expect_standing(Standing { approved: true, ..Standing::of("success", &["ready-for-merge"]) });
+    }
+
+    #[track_caller]
+    pub fn expect_changes_requested(&self) {
+        self.expect_standing(Standing { changes_requested: true, ..Standing::of("failure", &[]) });
+    }
+
+    #[track_caller]
+    pub fn expect_left_to_a_person(&self) {
+        self.expect_standing(Standing::of("pending", &["requires-manual-review"]));
+    }
+
+    #[track_caller]
+    pub fn expect_incomplete(&self) {
+        self.expect_standing(Standing::of("failure", &[]));
+        assert_eq!(self.status().unwrap().state, self.forge.pick("error", "failed"));
+    }
+
+    /// A green status that says `why`, with no approval and no label.
+    #[track_caller]
+    pub fn expect_waved_through(&self, why: &str) {
+        self.expect_standing(Standing::of("success", &[]));
+        self.expect_status_says(why);
+    }
+
+    /// No approval, no `ready-for-merge` and no green status.
+    #[track_caller]
+    pub fn expect_not_mergeable(&self) {
+        let standing = self.standing();
+        let labelled = standing.labels.iter().any(|label| label == "ready-for-merge");
+        assert!(!standing.approved && !labelled && standing.status != Some("success"), "{}", self.transcript());
+    }
+
+    /// No model call and no write, since the scenario began or was last `reviewed`.
+    #[track_caller]
+    pub fn expect_nothing_happened(&self) {
+        self.model.expect_no_calls();
+        assert_eq!(self.server.writes().iter().map(Request::line).collect::<Vec<_>>(), [""; 0]);
+    }
+
+    /// The whole pull request as a person reads it, with nothing in it that differs between two equal runs.
+    pub fn transcript(&self) -> String {
+        let pull = self.pull();
+        let status = self.status().map_or("none".into(), |status| format!("{}: {}", status.state, status.description));
+        let mut page = format!("status: {status}\nlabels: {:?}\nclosed: {}\n", pull.labels, pull.closed);
+        for review in &pull.reviews {
+            writeln!(page, "\n=== review by {}: {:?}\n{}", review.author, review.verdict, readable(&review.body))
+                .unwrap();
+        }
+        let mut threads: Vec<_> = pull.threads.iter().filter(|thread| !thread.system).collect();
+        threads.sort_by_key(|thread| thread.at());
+        for thread in threads {
+            let resolved = if thread.resolved_by.is_some() { ", resolved" } else { "" };
+            writeln!(page, "\n=== {}{resolved}", thread.at().unwrap_or("comment".into())).unwrap();
+            for comment in &thread.comments {
+                let reactions: String = comment.reactions.iter().map(|name| format!(" :{name}:")).collect();
+                writeln!(page, "--- {}{reactions}\n{}", comment.author, readable(&comment.body)).unwrap();
+            }
+        }
+        let page = page.replace(&self.server.url, "https://forge.example");
+        Regex::new(r"(#issuecomment-|#note_|#discussion_r)\d+").unwrap().replace_all(&page, "${1}ID").into_owned()
+    }
+}
+
+impl Standing {
+    pub fn of(status: &'static str, labels: &[&str]) -> Self {
+        Self { status: Some(status), labels: labels.iter().map(|label| label.to_string()).collect(), ..Self::default() }
+    }
+}
+
+fn readable(body: &str) -> String {
+    let current = body.split(HISTORY_MARKER).next().unwrap();
+    Regex::new(r"(?s)<!--.*?-->\n?").unwrap().replace_all(current, "").trim().to_owned()
+}

@@ -1,0 +1,61 @@
+//! The few GraphQL operations that a reviewer needs, told apart by the field that they select.
+
+use serde_json::{Value, json};
+
+use super::{super::*, views};
+
+const PAGE_SIZE: usize = 100;
+
+pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<Response> {
+    let fields = request.fields();
+    let (query, variables) = (text(&fields["query"]), &fields["variables"]);
+    let may_resolve = may_write && world.permits.resolve;
+    let thread_id = || text(&variables["id"]).strip_prefix("PRRT_")?.parse().ok();
+    let data = if request.is_write() {
+        let name = ["unresolveReviewThread", "resolveReviewThread"].into_iter().find(|name| query.contains(name))?;
+        if !may_resolve {
+            let errors = json!([{ "type": "FORBIDDEN", "message": "Resource not accessible by integration" }]);
+            return Some(Response::ok(json!({ "data": { name: null }, "errors": errors })));
+        }
+        world.thread_mut(thread_id()?)?.resolved_by = name.starts_with("resolve").then(|| GitHub.reviewer().into());
+        json!({ name: { "thread": { "id": variables["id"] } } })
+    } else if query.contains("reviewThreads") {
+        let inline = world.pulls.get(&variables["number"].as_u64()?)?.threads.iter().filter(|it| it.place.is_some());
+        let threads = page(inline.map(|inline| thread(world, inline, may_resolve)), &variables["after"]);
+        json!({ "viewer": { "login": GitHub.reviewer() }, "repository": { "pullRequest": { "reviewThreads": threads } } })
+    } else {
+        json!({ "node": { "comments": comments(world, world.find_comment(thread_id()?)?.1, &variables["after"]) } })
+    };
+    Some(Response::ok(json!({ "data": data })))
+}
+
+fn thread(world: &World, thread: &Thread, may_resolve: bool) -> Value {
+    let (place, resolved) = (thread.place.as_ref().unwrap(), thread.resolved_by.is_some());
+    json!({
+        "id": format!("PRRT_{}", thread.id), "path": place.path, "line": place.line.or(place.old_line),
+        "isResolved": resolved, "resolvedBy": thread.resolved_by.as_ref().map(|login| json!({ "login": login })),
+        "viewerCanResolve": may_resolve && !resolved, "viewerCanUnresolve": may_resolve && resolved,
+        "comments": comments(world, thread, &Value::Null),
+    })
+}
+
+/// Unlike REST, GraphQL names a bot without its `[bot]`.
+fn comments(world: &World, thread: &Thread, after: &Value) -> Value {
+    let node = |comment: &Comment| {
+        let rest = views::comment(world, comment.id);
+        json!({
+            "fullDatabaseId": comment.id.to_string(), "body": comment.body, "url": rest["html_url"],
+            "createdAt": comment.created,
+            "author": { "login": comment.author.trim_end_matches("[bot]"), "__typename": rest["user"]["type"] },
+        })
+    };
+    page(thread.comments.iter().map(node), after)
+}
+
+fn page(nodes: impl Iterator<Item = Value>, after: &Value) -> Value {
+    let start = text(after).parse().unwrap_or(0);
+    let mut rest = nodes.skip(start);
+    let nodes: Value = rest.by_ref().take(PAGE_SIZE).collect();
+    let info = json!({ "hasNextPage": rest.next().is_some(), "endCursor": (start + PAGE_SIZE).to_string() });
+    json!({ "nodes": nodes, "pageInfo": info })
+}

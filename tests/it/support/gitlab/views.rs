@@ -1,0 +1,151 @@
+//! The shared state in the shapes of GitLab's REST API. Each diff version has a pipeline with the same id.
+
+use serde_json::{Value, json};
+
+use super::{super::*, PROJECT_ID};
+
+pub const JOB_ID: u64 = 555;
+
+pub fn user(login: &str) -> Value {
+    json!({ "id": user_id(login), "username": login, "name": login, "state": "active" })
+}
+
+pub fn own_user() -> Value {
+    with(user(GitLab.reviewer()), json!({ "bot": true }))
+}
+
+pub fn member(world: &World, id: u64) -> Option<Value> {
+    let (login, role) = world.roles.iter().find(|(login, _)| user_id(login) == id)?;
+    let level = match role {
+        Role::None => return None,
+        Role::Read => 10,
+        Role::Triage => 20,
+        Role::Write => 30,
+        Role::Maintain => 40,
+    };
+    Some(with(user(login), json!({ "access_level": level, "expires_at": null })))
+}
+
+pub fn project(world: &World) -> Value {
+    json!({
+        "id": PROJECT_ID, "path_with_namespace": world.project, "default_branch": "main", "web_url": world.web_url(),
+        "http_url_to_repo": format!("{}.git", world.web_url()), "archived": false,
+        "visibility": if world.public { "public" } else { "private" },
+        "permissions": { "project_access": { "access_level": 30 }, "group_access": null },
+    })
+}
+
+pub fn label(name: &str) -> Value {
+    json!({ "name": name, "color": "#ededed", "description": null })
+}
+
+pub fn label_event(event: &LabelEvent) -> Value {
+    json!({
+        "id": event.id, "user": user(&event.by), "label": label(&event.label), "created_at": event.created,
+        "action": if event.added { "add" } else { "remove" },
+    })
+}
+
+pub fn state(pull: &Pull) -> &'static str {
+    if pull.closed { "closed" } else { "opened" }
+}
+
+/// A listing leaves out `diff_refs` and `head_pipeline`.
+pub fn listed_merge_request(world: &World, pull: &Pull) -> Value {
+    json!({
+        "id": pull.number + 500, "iid": pull.number, "project_id": PROJECT_ID, "web_url": world.pull_url(pull.number),
+        "title": format!("{}{}", if pull.draft { "Draft: " } else { "" }, pull.title), "draft": pull.draft,
+        "description": Some(&pull.description).filter(|text| !text.is_empty()), "author": user(&pull.author),
+        "state": state(pull), "labels": pull.labels, "sha": pull.head(),
+        "source_branch": pull.branch(), "source_project_id": PROJECT_ID + u64::from(pull.fork),
+        "target_branch": pull.target, "target_project_id": PROJECT_ID,
+        "user_notes_count": pull.comments().filter(|(thread, _)| !thread.system).count(),
+        "references": { "full": format!("{}!{}", world.project, pull.number) },
+        "created_at": pull.created, "updated_at": pull.updated,
+    })
+}
+
+pub fn merge_request(world: &World, pull: &Pull) -> Value {
+    let version = pull.version();
+    let refs =
+        json!({ "base_sha": world.merge_base(version), "start_sha": version.target_tip, "head_sha": version.head });
+    with(listed_merge_request(world, pull), json!({ "diff_refs": refs, "head_pipeline": pipeline(pull, version) }))
+}
+
+pub fn version(world: &World, version: &Version) -> Value {
+    json!({
+        "id": version.id, "head_commit_sha": version.head, "base_commit_sha": world.merge_base(version),
+        "start_commit_sha": version.target_tip, "created_at": version.created, "state": "collected",
+    })
+}
+
+pub fn pipeline(pull: &Pull, version: &Version) -> Value {
+    json!({
+        "id": version.id, "project_id": PROJECT_ID, "sha": version.head, "status": "running",
+        "ref": format!("refs/merge-requests/{}/head", pull.number), "source": "merge_request_event",
+        "created_at": version.created,
+    })
+}
+
+/// Approvals outlive a push, as they do unless a paid setting removes them.
+pub fn approvals(pull: &Pull) -> Value {
+    let standing = pull.reviews.iter().filter(|review| review.verdict == Verdict::Approved);
+    let approval = |review: &Review| json!({ "user": user(&review.author), "approved_at": review.created });
+    json!({ "approved": standing.clone().next().is_some(), "approved_by": standing.map(approval).collect::<Value>() })
+}
+
+pub fn discussion(pull: &Pull, thread: &Thread) -> Value {
+    let notes: Value = thread.comments.iter().map(|comment| note(pull, thread, comment)).collect();
+    json!({ "id": format!("{:040x}", thread.id), "individual_note": !thread.resolvable, "notes": notes })
+}
+
+pub fn note(pull: &Pull, thread: &Thread, comment: &Comment) -> Value {
+    let kind = if thread.place.is_some() { "DiffNote" } else { "DiscussionNote" };
+    let mut note = json!({
+        "id": comment.id, "type": thread.resolvable.then_some(kind), "body": comment.body,
+        "author": user(&comment.author), "system": thread.system, "resolvable": thread.resolvable, "internal": false,
+        "noteable_iid": pull.number, "noteable_type": "MergeRequest",
+        "created_at": comment.created, "updated_at": comment.updated,
+    });
+    if thread.resolvable {
+        let by = thread.resolved_by.as_deref().map(user);
+        note = with(note, json!({ "resolved": by.is_some(), "resolved_by": by }));
+    }
+    if let Some(place) = &thread.place {
+        note["position"] = json!({
+            "position_type": "text", "head_sha": place.commit, "new_path": place.path, "old_path": place.old_path,
+            "new_line": place.line, "old_line": place.old_line,
+        });
+    }
+    note
+}
+
+pub fn status(status: &Status) -> Value {
+    json!({
+        "id": status.id, "sha": status.commit, "name": status.name, "status": status.state, "allow_failure": false,
+        "description": status.description, "target_url": status.url, "pipeline_id": status.pipeline,
+        "author": user(GitLab.reviewer()), "created_at": status.created,
+    })
+}
+
+/// Jobs are statuses too, and the one that asks is always among them, still running.
+pub fn statuses(world: &World, commit: &str) -> Vec<Value> {
+    let mut versions = world.pulls.values().flat_map(|pull| &pull.versions);
+    let pipeline = versions.rfind(|version| version.head == commit).map(|version| version.id);
+    let job = |id: u64, name: &str, passed: Option<bool>| {
+        json!({
+            "id": id, "sha": commit, "name": name, "description": null, "target_url": null, "allow_failure": false,
+            "status": passed.map_or("running", |passed| if passed { "success" } else { "failed" }),
+            "pipeline_id": pipeline, "author": user(AUTHOR),
+        })
+    };
+    let others = world.checks.iter().filter(|check| check.commit == commit);
+    let jobs = others.map(|check| job(check.id, &check.name, check.passed));
+    let posted = world.latest_statuses(commit).into_iter().rev().map(status);
+    [job(JOB_ID, "review", None)].into_iter().chain(jobs).chain(posted).collect()
+}
+
+fn with(mut object: Value, more: Value) -> Value {
+    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+}

@@ -1,0 +1,167 @@
+//! One run of the real binary, in an environment that holds only what the test puts there.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use rustix::process::Pid;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Model, Running};
+
+pub struct Job<'a> {
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+    folder: PathBuf,
+    input: Vec<u8>,
+    running: Running,
+    afterwards: Box<dyn Fn() + 'a>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(folder: &Path, args: &[&str]) -> Self {
+        Self {
+            args: args.iter().map(|arg| arg.to_string()).collect(),
+            env: BTreeMap::from([("PATH".into(), std::env::var("PATH").unwrap())]),
+            folder: folder.into(),
+            input: Vec::new(),
+            running: Running::default(),
+            afterwards: Box::new(|| {}),
+        }
+    }
+
+    pub(super) fn watched(self, running: Running, afterwards: impl Fn() + 'a) -> Self {
+        Self { running, afterwards: Box::new(afterwards), ..self }
+    }
+
+    pub fn env(self, name: &str, value: impl ToString) -> Self {
+        self.envs([(name, value)])
+    }
+
+    pub fn envs(mut self, variables: impl IntoIterator<Item = (impl ToString, impl ToString)>) -> Self {
+        self.env.extend(variables.into_iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.env.remove(name);
+        self
+    }
+
+    pub fn model(self, model: &Model) -> Self {
+        self.envs(model.env())
+    }
+
+    pub fn without_model(self) -> Self {
+        self.without("FS_REVIEW_MODEL").without("FS_REVIEW_BASE_URL").without("FS_REVIEW_API_KEY")
+    }
+
+    /// In place of the forge's usual token.
+    pub fn token(self, token: &str) -> Self {
+        let name = if self.env.contains_key("GITHUB_TOKEN") { "GITHUB_TOKEN" } else { "GITLAB_TOKEN" };
+        self.env(name, token)
+    }
+
+    pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    /// Runs it, and expects exit status 0.
+    #[track_caller]
+    pub fn succeeds(self) -> Run {
+        self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Run {
+        let run = self.run();
+        assert_eq!(run.code, Some(code), "\n{}\n{}", run.stdout, run.stderr);
+        run
+    }
+
+    /// Expects exit status 3, with a message that gives `cause` and a next step.
+    #[track_caller]
+    pub fn fails_with(self, cause: &str) -> Run {
+        let run = self.exits(3);
+        run.expect_said(cause).expect_said("help:");
+        run
+    }
+
+    #[track_caller]
+    pub fn run(self) -> Run {
+        // Also its temporary folder, so that a killed job leaves nothing behind.
+        let home = TempDir::new().unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_fs-review"));
+        command.args(&self.args).current_dir(&self.folder).env_clear();
+        command.env("HOME", home.path()).env("TMPDIR", home.path()).env("GIT_CONFIG_NOSYSTEM", "1").envs(&self.env);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = {
+            let mut running = self.running.lock().unwrap();
+            let child = command.spawn().unwrap();
+            *running = Some(Pid::from_child(&child));
+            child
+        };
+        child.stdin.take().unwrap().write_all(&self.input).ok();
+        let output = child.wait_with_output().unwrap();
+        *self.running.lock().unwrap() = None;
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let run = Run { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) };
+        // The test harness shows this only when the test fails.
+        eprintln!("$ fs-review {} -> {:?}\n{}", self.args.join(" "), run.code, run.stderr);
+        assert!(!run.stderr.contains("panicked at"));
+        (self.afterwards)();
+        run
+    }
+}
+
+#[derive(Debug)]
+pub struct Run {
+    /// `None` when a signal ended it.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in:\n{}", self.stdout))
+    }
+
+    pub fn said(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    /// On either stream, in any letter case.
+    #[track_caller]
+    pub fn expect_said(&self, words: &str) -> &Self {
+        expect_in(&self.said(), words);
+        self
+    }
+}
+
+/// In any letter case.
+#[track_caller]
+pub fn expect_in(text: &str, words: &str) {
+    assert!(text.to_lowercase().contains(&words.to_lowercase()), "{words:?} is missing from:\n{text}");
+}
+
+#[track_caller]
+pub fn expect_not_in(text: &str, words: &str) {
+    assert!(!text.to_lowercase().contains(&words.to_lowercase()), "{words:?} should not be in:\n{text}");
+}
+
+#[track_caller]
+pub fn read_json(file: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
+}
+
+/// One text field of every item in a JSON list.
+pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    list.as_array().into_iter().flatten().map(|item| item[field].as_str().unwrap_or_default()).collect()
+}

@@ -1,0 +1,66 @@
+//! A developer's own checkout, with no forge in sight.
+
+use std::{fs, path::Path};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Files, Job, Model, Running, fixtures::BASE, git};
+
+pub struct Laptop {
+    pub model: Model,
+    folder: TempDir,
+}
+
+impl Laptop {
+    /// `main` holds the usual base files, and the branch `feature` is checked out on it.
+    pub fn new() -> Self {
+        Self::with(&[])
+    }
+
+    /// With more files on `main`.
+    pub fn with(files: Files) -> Self {
+        let laptop = Self { model: Model::start(Running::default()), folder: TempDir::new().unwrap() };
+        laptop.git(&["init", "--quiet", "--template=", "--initial-branch=main"]);
+        laptop.writes(BASE).commits(files).git(&["switch", "--quiet", "--create", "feature"]);
+        laptop
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn git(&self, args: &[&str]) -> String {
+        git(self.path(), args)
+    }
+
+    pub fn writes(&self, files: Files) -> &Self {
+        for (path, text) in files {
+            let file = self.path().join(path);
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, text).unwrap();
+        }
+        self
+    }
+
+    pub fn stages(&self, files: Files) -> &Self {
+        self.writes(files).git(&["add", "--all"]);
+        self
+    }
+
+    pub fn commits(&self, files: Files) -> &Self {
+        self.stages(files).git(&["commit", "--quiet", "--message=Work"]);
+        self
+    }
+
+    /// With the scripted model.
+    pub fn job(&self, args: &[&str]) -> Job<'_> {
+        Job::new(self.path(), args).model(&self.model)
+    }
+
+    /// The result of a finished `review`.
+    #[track_caller]
+    pub fn review(&self) -> Value {
+        self.job(&["review", "--format", "json"]).succeeds().json()
+    }
+}

@@ -1,0 +1,27 @@
+//! Fake forges, a scripted model and the means to run the real binary against them.
+//!
+//! `Scenario` is a pull request on a forge, and `Laptop` a checkout with none. The fakes follow the services'
+//! documentation, refuse what the services refuse, and fail the test on a route that they do not know.
+
+mod actions;
+mod expect;
+pub mod fixtures;
+mod forge;
+mod github;
+mod gitlab;
+mod job;
+mod laptop;
+mod model;
+mod origin;
+mod scenario;
+mod server;
+mod world;
+
+pub use expect::*;
+pub use job::*;
+pub use laptop::*;
+pub use model::*;
+pub use origin::*;
+pub use scenario::*;
+pub use server::*;
+pub use world::{ForgeKind::*, *};

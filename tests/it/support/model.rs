@@ -1,0 +1,288 @@
+//! A model that speaks chat completions and says what the test tells it to.
+
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use super::{Request, Response, Running, Server};
+
+pub const MODEL_KEY: &str = "scripted-model-key";
+
+/// Told by the top-level property of the schema that the answer must fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Triage,
+    Agent,
+    Verification,
+    Criteria,
+    Labels,
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub stage: Stage,
+    /// The text of every message.
+    pub prompt: String,
+    pub request: Value,
+}
+
+impl Call {
+    fn read(request: Value) -> Self {
+        let messages = request["messages"].as_array().into_iter().flatten();
+        let prompt = messages.map(|message| text_of(&message["content"])).collect::<Vec<_>>().join("\n");
+        let mut call = Self { stage: Stage::Other, prompt, request };
+        let stages = [
+            ("agents", Stage::Triage),
+            ("findings", Stage::Agent),
+            ("verdict", Stage::Verification),
+            ("criteria", Stage::Criteria),
+            ("labels", Stage::Labels),
+        ];
+        call.stage = stages.iter().find(|(name, _)| call.asks_for(name)).map_or(Stage::Other, |(_, stage)| *stage);
+        call
+    }
+
+    pub fn schema(&self) -> &Value {
+        &self.request["response_format"]["json_schema"]["schema"]
+    }
+
+    pub fn asks_for(&self, property: &str) -> bool {
+        self.schema()["properties"].get(property).is_some()
+    }
+
+    pub fn model(&self) -> &str {
+        self.request["model"].as_str().unwrap()
+    }
+
+    pub fn has_tools(&self) -> bool {
+        self.request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
+    }
+
+    pub fn tool_results(&self) -> Vec<String> {
+        let messages = self.request["messages"].as_array().into_iter().flatten();
+        messages.filter(|message| message["role"] == "tool").map(|message| text_of(&message["content"])).collect()
+    }
+}
+
+fn text_of(content: &Value) -> String {
+    match content {
+        Value::Array(parts) => parts.iter().map(|part| text_of(&part["text"])).collect(),
+        other => other.as_str().unwrap_or_default().to_owned(),
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    /// Required fields that it leaves out are filled in from the schema.
+    Json(Value),
+    Text(String),
+    Tool(&'static str, Value),
+    Truncated,
+    Refusal,
+    Status(u16),
+}
+
+/// A finding that every agent reports when its quote is in the prompt, and that verification confirms.
+#[derive(Clone, Debug)]
+pub struct Bug {
+    fields: Value,
+    cue: String,
+    confirmed: bool,
+}
+
+impl Bug {
+    /// A high `issue`.
+    pub fn new(file: &str, line: u32, quote: &str, description: &str) -> Self {
+        let fields = json!({
+            "file": file, "line": line, "quote": quote, "description": description, "severity": "high",
+            "label": "issue", "category": "logic-error", "remediation": "Correct it.", "replacement": null,
+        });
+        Self { fields, cue: quote.lines().next().unwrap_or_default().trim().to_owned(), confirmed: true }
+    }
+
+    /// Sets any field of the finding: `severity`, `label`, `replacement`, `unrepairable`.
+    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.fields[field] = value.into();
+        self
+    }
+
+    /// It is reported when the prompt holds this, in place of its quote.
+    pub fn on_seeing(self, cue: &str) -> Self {
+        Self { cue: cue.into(), ..self }
+    }
+
+    pub fn rejected(self) -> Self {
+        Self { confirmed: false, ..self }
+    }
+
+    pub fn description(&self) -> &str {
+        self.fields["description"].as_str().unwrap()
+    }
+}
+
+type Rule = Arc<dyn Fn(&Call) -> Option<Reply> + Send + Sync>;
+
+#[derive(Default)]
+struct Script {
+    bugs: Vec<Bug>,
+    fixed: Vec<String>,
+    rules: Vec<Rule>,
+    calls: Vec<Call>,
+}
+
+/// Left alone, it finds nothing, and its triage picks nobody, so every agent whose files match runs.
+pub struct Model {
+    pub server: Server,
+    script: Arc<Mutex<Script>>,
+}
+
+impl Model {
+    pub fn start(running: Running) -> Self {
+        let script = Arc::<Mutex<Script>>::default();
+        let shared = script.clone();
+        Self { server: Server::watching(running, move |request| answer(&shared, request)), script }
+    }
+
+    pub fn env(&self) -> [(&'static str, String); 3] {
+        [
+            ("FS_REVIEW_MODEL", "openai-compatible/scripted".into()),
+            ("FS_REVIEW_BASE_URL", format!("{}/v1", self.server.url)),
+            ("FS_REVIEW_API_KEY", MODEL_KEY.into()),
+        ]
+    }
+
+    pub fn finds(&self, bug: Bug) {
+        self.script.lock().unwrap().bugs.push(bug);
+    }
+
+    /// Agents miss every planted bug from now on. Verification would still confirm them.
+    pub fn finds_nothing(&self) {
+        self.script.lock().unwrap().bugs.clear();
+    }
+
+    /// Agents no longer report it, and verification rejects it.
+    pub fn sees_fixed(&self, bug: &Bug) {
+        let mut script = self.script.lock().unwrap();
+        script.bugs.retain(|other| other.description() != bug.description());
+        script.fixed.push(bug.description().into());
+    }
+
+    /// The latest rule that gives a reply wins over everything else. A rule may block.
+    pub fn script(&self, rule: impl Fn(&Call) -> Option<Reply> + Send + Sync + 'static) {
+        self.script.lock().unwrap().rules.push(Arc::new(rule));
+    }
+
+    pub fn answers(&self, stage: Stage, reply: Reply) {
+        self.script(move |call| (call.stage == stage).then(|| reply.clone()));
+    }
+
+    /// Removes every rule. Planted bugs stay.
+    pub fn recovers(&self) {
+        self.script.lock().unwrap().rules.clear();
+    }
+
+    pub fn calls(&self) -> Vec<Call> {
+        self.script.lock().unwrap().calls.clone()
+    }
+
+    pub fn calls_at(&self, stage: Stage) -> Vec<Call> {
+        self.calls().into_iter().filter(|call| call.stage == stage).collect()
+    }
+
+    /// Every prompt, end to end.
+    pub fn prompts(&self) -> String {
+        self.calls().into_iter().map(|call| call.prompt).collect()
+    }
+
+    pub fn forget_calls(&self) {
+        self.script.lock().unwrap().calls.clear();
+    }
+
+    #[track_caller]
+    pub fn expect_no_calls(&self) {
+        let stages: Vec<_> = self.calls().iter().map(|call| call.stage).collect();
+        assert!(stages.is_empty(), "the model was called: {stages:?}");
+    }
+}
+
+fn answer(script: &Mutex<Script>, request: &Request) -> Option<Response> {
+    if request.line() != "POST /v1/chat/completions" {
+        return None;
+    }
+    if request.header("authorization") != format!("Bearer {MODEL_KEY}") {
+        return Some(failure(401));
+    }
+    let call = Call::read(request.fields());
+    let (rules, usual) = {
+        let mut script = script.lock().unwrap();
+        script.calls.push(call.clone());
+        (script.rules.clone(), script.usual_answer(&call))
+    };
+    let (message, finish) = match rules.iter().rev().find_map(|rule| rule(&call)).unwrap_or(Reply::Json(usual)) {
+        Reply::Status(status) => return Some(failure(status)),
+        Reply::Json(value) => (json!({ "content": filled(value, call.schema()).to_string() }), "stop"),
+        Reply::Text(text) => (json!({ "content": text }), "stop"),
+        Reply::Truncated => (json!({ "content": r#"{"findings": ["# }), "length"),
+        Reply::Refusal => (json!({ "content": null, "refusal": "I cannot help with that." }), "stop"),
+        Reply::Tool(name, arguments) => {
+            let function = json!({ "name": name, "arguments": arguments.to_string() });
+            let id = format!("call_{}", call.tool_results().len());
+            (
+                json!({ "content": null, "tool_calls": [{ "id": id, "type": "function", "function": function }] }),
+                "tool_calls",
+            )
+        }
+    };
+    Some(completion(&call, message, finish))
+}
+
+fn completion(call: &Call, mut message: Value, finish: &str) -> Response {
+    message["role"] = "assistant".into();
+    let (input, output) = (call.prompt.len() / 4, message.to_string().len() / 4);
+    Response::ok(json!({
+        "id": "chatcmpl-1", "object": "chat.completion", "created": 1_750_000_000, "model": call.model(),
+        "choices": [{ "index": 0, "message": message, "finish_reason": finish }],
+        "usage": { "prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output },
+    }))
+}
+
+fn failure(status: u16) -> Response {
+    let message = if status == 401 { "Incorrect API key provided" } else { "the scripted model failed" };
+    Response::json(status, json!({ "error": { "message": message } })).header("retry-after", 0)
+}
+
+impl Script {
+    fn usual_answer(&self, call: &Call) -> Value {
+        match call.stage {
+            Stage::Agent => {
+                let seen = self.bugs.iter().filter(|bug| call.prompt.contains(&bug.cue));
+                json!({ "findings": seen.map(|bug| &bug.fields).collect::<Vec<_>>() })
+            }
+            Stage::Verification => {
+                let bug = self.bugs.iter().find(|bug| call.prompt.contains(bug.description()));
+                let fixed = self.fixed.iter().any(|description| call.prompt.contains(description));
+                let confirmed = bug.map_or(!fixed, |bug| bug.confirmed);
+                let unrepairable = bug.is_some_and(|bug| bug.fields["unrepairable"] == true);
+                json!({ "verdict": if confirmed { "confirmed" } else { "rejected" }, "unrepairable": unrepairable })
+            }
+            _ => json!({}),
+        }
+    }
+}
+
+/// `value` with the plainest value for each property that `schema` has and it lacks.
+fn filled(value: Value, schema: &Value) -> Value {
+    match (value, schema["type"].as_str()) {
+        (Value::Array(items), _) => items.into_iter().map(|item| filled(item, &schema["items"])).collect(),
+        (value @ (Value::Null | Value::Object(_)), Some("object")) => {
+            let properties = schema["properties"].as_object().into_iter().flatten();
+            properties.map(|(name, property)| (name.clone(), filled(value[name].clone(), property))).collect()
+        }
+        (Value::Null, Some("string")) => schema["enum"].get(0).cloned().unwrap_or("Scripted.".into()),
+        (Value::Null, Some("array")) => json!([]),
+        (Value::Null, Some("boolean")) => json!(false),
+        (Value::Null, Some("integer" | "number")) => json!(0),
+        (value, _) => value,
+    }
+}

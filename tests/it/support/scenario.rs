@@ -1,0 +1,244 @@
+//! A pull request on a fake forge: what people do to it, and the CI jobs that follow.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+use tempfile::TempDir;
+
+use super::{fixtures::BASE, *};
+
+/// The last thing that happened, which is what a GitHub job is told. A GitLab job is told only the merge request.
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// The action, and more fields for the payload.
+    Pull(&'static str, serde_json::Value),
+    Comment(u64),
+    Review(&'static str, u64),
+    /// The queue's commit and branch.
+    MergeGroup(String, String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Checkout {
+    None,
+    /// One commit deep, as CI checks out: the head, or its merge into the target.
+    Head,
+    MergeCommit,
+    /// The default branch, one commit deep.
+    Main,
+}
+
+struct Shared {
+    world: Arc<Mutex<World>>,
+    running: Running,
+    folder: TempDir,
+}
+
+/// Clones are the same pull request, so that a fault's callback can act on it.
+#[derive(Clone)]
+pub struct Scenario {
+    pub forge: ForgeKind,
+    pub number: u64,
+    pub server: Arc<Server>,
+    pub model: Arc<Model>,
+    event: Arc<Mutex<(Event, String)>>,
+    shared: Arc<Shared>,
+}
+
+impl Scenario {
+    /// A repository whose `main` holds the base files, and `AUTHOR`'s pull request 7, not yet opened.
+    pub fn on(forge: ForgeKind) -> Self {
+        let (world, running) = (Arc::new(Mutex::new(World::new(forge))), Running::default());
+        let served = world.clone();
+        let server = Server::watching(running.clone(), move |request| super::forge::answer(&served, request));
+        world.lock().unwrap().url = server.url.clone();
+        world.lock().unwrap().origin.commit("refs/heads/main", &[], "Start", &edits(BASE));
+        let model = Arc::new(Model::start(running.clone()));
+        let shared = Arc::new(Shared { world, running, folder: TempDir::new().unwrap() });
+        Self { forge, number: 0, server: Arc::new(server), model, event: opening(), shared }.another(7)
+    }
+
+    /// One more pull request in the same repository, not yet opened.
+    pub fn another(&self, number: u64) -> Self {
+        let pull = Pull {
+            number,
+            title: "Tidy the paging code".into(),
+            description: "Names the start of a page.".into(),
+            author: AUTHOR.into(),
+            target: "main".into(),
+            ..Pull::default()
+        };
+        self.world().pulls.insert(number, pull);
+        Self { number, event: opening(), ..self.clone() }
+    }
+
+    /// For whatever has no method here. Do not hold it while a job runs.
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.shared.world.lock().unwrap()
+    }
+
+    pub fn pull(&self) -> Pull {
+        self.world().pulls[&self.number].clone()
+    }
+
+    pub fn head(&self) -> String {
+        self.pull().head().into()
+    }
+
+    /// A path for a file that outlives a job.
+    pub fn file(&self, name: &str) -> String {
+        self.shared.folder.path().join(name).display().to_string()
+    }
+
+    /// Enterprise Server, or a GitLab under a URL prefix with the project in a subgroup.
+    pub fn self_hosted(self) -> Self {
+        let mut world = self.world();
+        world.self_hosted = true;
+        if self.forge == GitLab {
+            world.url += "/gitlab";
+            world.project = "acme/web/shop".into();
+        }
+        drop(world);
+        self
+    }
+
+    pub fn with_files(self, files: Files) -> Self {
+        self.branch_gains("main", files);
+        self
+    }
+
+    pub fn with_settings(self, yaml: &str) -> Self {
+        self.with_files(&[(".fs-review.yaml", yaml)])
+    }
+
+    pub fn with_issue(self, number: u64, body: &str) -> Self {
+        self.world().issues.insert(number, ("Paging".into(), body.into()));
+        self
+    }
+
+    /// Changes the pull request before it is opened.
+    pub fn with(self, change: impl FnOnce(&mut Pull)) -> Self {
+        change(self.world().pulls.get_mut(&self.number).unwrap());
+        self
+    }
+
+    pub fn by(self, author: &str) -> Self {
+        self.with(|pull| pull.author = author.into())
+    }
+
+    pub fn described(self, description: &str) -> Self {
+        self.with(|pull| pull.description = description.into())
+    }
+
+    pub fn draft(self) -> Self {
+        self.with(|pull| pull.draft = true)
+    }
+
+    pub fn forked(self) -> Self {
+        self.with(|pull| pull.fork = true)
+    }
+
+    pub fn opens(self, files: Files) -> Self {
+        self.opens_edits(&edits(files))
+    }
+
+    pub fn opens_edits(self, edits: &Edits) -> Self {
+        let mut world = self.world();
+        let pull = world.touch(self.number);
+        pull.created = pull.updated;
+        let target = pull.target.clone();
+        let tip = world.origin.tip(&target).unwrap();
+        world.push(self.number, &tip, "First commit of the change", edits);
+        drop(world);
+        self
+    }
+
+    /// Opens `BUGGY`, whose bug the model finds.
+    pub fn opens_with_bug(self) -> Self {
+        self.model.finds(fixtures::off_by_one());
+        self.opens(fixtures::BUGGY)
+    }
+
+    /// Runs the job once, so that a story can start from a reviewed pull request.
+    #[track_caller]
+    pub fn reviewed(self) -> Self {
+        self.ci_runs();
+        self.model.forget_calls();
+        self.server.forget_requests();
+        self
+    }
+
+    pub(super) fn happens(&self, by: &str, event: Event) {
+        *self.event.lock().unwrap() = (event, by.into());
+    }
+
+    /// `fs-review run` for the last event, which must exit with 0.
+    #[track_caller]
+    pub fn ci_runs(&self) -> Run {
+        self.ci().succeeds()
+    }
+
+    pub fn ci(&self) -> Job<'_> {
+        self.job(&["run"])
+    }
+
+    /// Any command, in a CI job for the last event, with the token and the model but no checkout.
+    pub fn job(&self, args: &[&str]) -> Job<'_> {
+        self.job_in(Checkout::None, args)
+    }
+
+    pub fn job_in(&self, checkout: Checkout, args: &[&str]) -> Job<'_> {
+        let workspace = self.check_out(checkout);
+        let event = self.event.lock().unwrap().clone();
+        let world = self.world();
+        let env = match self.forge {
+            ForgeKind::GitHub => github::job_env(&world, self.number, &event, &workspace, self.shared.folder.path()),
+            ForgeKind::GitLab => gitlab::job_env(&world, self.number, &event.1, &workspace),
+        };
+        let job = Job::new(&workspace, args).envs(env).model(&self.model);
+        job.watched(self.shared.running.clone(), || self.expect_good_manners())
+    }
+
+    /// A command on someone's own machine, in an empty folder, with the model but no token.
+    pub fn outside_ci(&self, args: &[&str]) -> Job<'_> {
+        let job = Job::new(&self.check_out(Checkout::None), args).model(&self.model);
+        job.watched(self.shared.running.clone(), || self.expect_good_manners())
+    }
+
+    fn expect_good_manners(&self) {
+        assert_eq!(self.server.unknown_routes(), [""; 0], "the fake forge has no such route");
+        let offences = self.world().offences.clone();
+        assert_eq!(offences, [""; 0]);
+    }
+
+    fn check_out(&self, checkout: Checkout) -> PathBuf {
+        let workspace = TempDir::new_in(self.shared.folder.path()).unwrap().keep();
+        let mut world = self.world();
+        let reference = match checkout {
+            Checkout::None => return workspace,
+            Checkout::Main => "refs/heads/main".into(),
+            Checkout::Head => world.pull_ref(self.number, "head"),
+            Checkout::MergeCommit => {
+                let (pull, merge) = (world.pulls[&self.number].clone(), world.pull_ref(self.number, "merge"));
+                let tip = world.origin.tip(&pull.target).unwrap();
+                let origin = world.origin.path();
+                let tree = git(origin, &["merge-tree", "--write-tree", &tip, pull.head()]);
+                let commit = git(origin, &["commit-tree", "-m", "Merge", "-p", &tip, "-p", pull.head(), &tree]);
+                world.origin.set_ref(&merge, &commit);
+                merge
+            }
+        };
+        let source = format!("file://{}", world.origin.path().display());
+        git(&workspace, &["init", "--quiet", "--template="]);
+        git(&workspace, &["remote", "add", "origin", &format!("{}.git", world.web_url())]);
+        git(&workspace, &["fetch", "--quiet", "--depth=1", &source, &reference]);
+        git(&workspace, &["checkout", "--quiet", "FETCH_HEAD"]);
+        workspace
+    }
+}
+
+fn opening() -> Arc<Mutex<(Event, String)>> {
+    Arc::new(Mutex::new((Event::Pull("opened", serde_json::json!({})), AUTHOR.into())))
+}

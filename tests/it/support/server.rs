@@ -1,0 +1,290 @@
+//! A server on loopback that answers from a plain function, logs every request and misbehaves on demand.
+
+use std::{
+    collections::BTreeMap,
+    net::TcpListener,
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use axum::{Router, body::Body, extract::State};
+use percent_encoding::percent_decode_str;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: String,
+    /// As it was sent, still percent-encoded.
+    pub path: String,
+    pub query: BTreeMap<String, String>,
+    pub headers: http::HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Request {
+    /// `METHOD /path`.
+    pub fn line(&self) -> String {
+        format!("{} {}", self.method, self.path)
+    }
+
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    pub fn param(&self, name: &str) -> Option<&str> {
+        self.query.get(name).map(String::as_str)
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    /// The query and the body, JSON or form, as one object. `a[b]=c` is `{"a": {"b": "c"}}`.
+    pub fn fields(&self) -> Value {
+        let is_form = self.header("content-type").contains("x-www-form-urlencoded");
+        let form = url::form_urlencoded::parse(if is_form { &self.body } else { &[] }).into_owned();
+        let mut fields = serde_json::from_slice(&self.body).ok().filter(Value::is_object).unwrap_or(json!({}));
+        for (name, value) in self.query.clone().into_iter().chain(form) {
+            let keys = name.split(['[', ']']).filter(|key| !key.is_empty());
+            *keys.fold(&mut fields, |inner, key| &mut inner[key]) = value.into();
+        }
+        fields
+    }
+
+    /// The decoded parts of the path after `prefix`.
+    pub fn segments(&self, prefix: &str) -> Option<Vec<String>> {
+        let rest = self.path.strip_prefix(prefix)?.strip_prefix('/')?;
+        Some(rest.split('/').map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()).collect())
+    }
+
+    pub fn is_git(&self) -> bool {
+        self.path.ends_with("/info/refs") || self.path.ends_with("/git-upload-pack")
+    }
+
+    pub fn is_write(&self) -> bool {
+        if self.path.ends_with("/graphql") {
+            return self.fields()["query"].as_str().is_some_and(|query| query.trim_start().starts_with("mutation"));
+        }
+        self.method != "GET" && self.method != "HEAD" && !self.is_git()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Response {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+impl Response {
+    pub fn bytes(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
+        Self { status, headers: vec![("content-type".into(), content_type.into())], body: body.into() }
+    }
+
+    pub fn json(status: u16, body: Value) -> Self {
+        Self::bytes(status, "application/json", body.to_string())
+    }
+
+    pub fn ok(body: Value) -> Self {
+        Self::json(200, body)
+    }
+
+    pub fn error(status: u16, message: &str) -> Self {
+        Self::json(status, json!({ "message": message }))
+    }
+
+    pub fn header(mut self, name: &str, value: impl ToString) -> Self {
+        self.headers.push((name.into(), value.to_string()));
+        self
+    }
+}
+
+#[derive(Clone)]
+pub enum Upset {
+    /// This answer, and the request is not applied.
+    Answer(Response),
+    /// The request is applied, and answered with this status all the same.
+    StatusAfter(u16),
+    /// The connection is lost before the request is applied.
+    DropBefore,
+    /// The request is applied, and the connection is lost.
+    Drop,
+    /// The request is applied, and the job gets this signal before it hears so.
+    Signal(Signal),
+    /// Something else happens just before the request is answered as usual.
+    Call(Arc<dyn Fn() + Send + Sync>),
+}
+
+impl Upset {
+    pub const KILL: Self = Self::Signal(Signal::KILL);
+
+    pub fn status(status: u16) -> Self {
+        Self::Answer(Response::error(status, "upset by the test").header("retry-after", 0))
+    }
+
+    pub fn call(happen: impl Fn() + Send + Sync + 'static) -> Self {
+        Self::Call(Arc::new(happen))
+    }
+}
+
+/// Upsets the first request that matches, unless told otherwise.
+pub struct Fault {
+    matches: Box<dyn Fn(&Request) -> bool + Send>,
+    upset: Upset,
+    skip: usize,
+    times: usize,
+}
+
+impl Fault {
+    pub fn when(matches: impl Fn(&Request) -> bool + Send + 'static, upset: Upset) -> Self {
+        Self { matches: Box::new(matches), upset, skip: 0, times: 1 }
+    }
+
+    /// Requests whose `METHOD /path` matches a regular expression.
+    pub fn on(pattern: &str, upset: Upset) -> Self {
+        let pattern = regex::Regex::new(pattern).unwrap();
+        Self::when(move |request| pattern.is_match(&request.line()), upset)
+    }
+
+    pub fn after(self, skip: usize) -> Self {
+        Self { skip, ..self }
+    }
+
+    pub fn times(self, times: usize) -> Self {
+        Self { times, ..self }
+    }
+
+    pub fn always(self) -> Self {
+        self.times(usize::MAX)
+    }
+
+    fn strikes(&mut self, request: &Request) -> Option<Upset> {
+        if self.times == 0 || !(self.matches)(request) {
+            return None;
+        }
+        if self.skip > 0 {
+            self.skip -= 1;
+            return None;
+        }
+        self.times -= 1;
+        Some(self.upset.clone())
+    }
+}
+
+/// The process of the job that is running, if any.
+pub type Running = Arc<Mutex<Option<Pid>>>;
+
+type Handler = Box<dyn Fn(&Request) -> Option<Response> + Send + Sync>;
+
+struct Shared {
+    handler: Handler,
+    running: Running,
+    faults: Mutex<Vec<Fault>>,
+    log: Mutex<Vec<Request>>,
+    unknown: Mutex<Vec<String>>,
+}
+
+pub struct Server {
+    pub url: String,
+    shared: Arc<Shared>,
+    _stop: oneshot::Sender<()>,
+}
+
+impl Server {
+    /// `handler` gives `None` for a route that it does not know.
+    pub fn start(handler: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static) -> Self {
+        Self::watching(Running::default(), handler)
+    }
+
+    /// A server whose faults can signal the job in `running`.
+    pub fn watching(running: Running, handler: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let (faults, log, unknown) = Default::default();
+        let shared = Arc::new(Shared { handler: Box::new(handler), running, faults, log, unknown });
+        let router = Router::new().fallback(serve).with_state(shared.clone());
+        let (stop, stopped) = oneshot::channel();
+        thread::spawn(move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+                tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).into_future());
+                stopped.await.ok();
+            })
+        });
+        Self { url, shared, _stop: stop }
+    }
+
+    pub fn inject(&self, fault: Fault) {
+        self.shared.faults.lock().unwrap().push(fault);
+    }
+
+    /// Removes every fault.
+    pub fn recovers(&self) {
+        self.shared.faults.lock().unwrap().clear();
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.shared.log.lock().unwrap().clone()
+    }
+
+    pub fn writes(&self) -> Vec<Request> {
+        self.requests().into_iter().filter(Request::is_write).collect()
+    }
+
+    pub fn forget_requests(&self) {
+        self.shared.log.lock().unwrap().clear();
+    }
+
+    pub fn unknown_routes(&self) -> Vec<String> {
+        self.shared.unknown.lock().unwrap().clone()
+    }
+}
+
+impl Shared {
+    /// `None` loses the connection.
+    fn answer(&self, request: &Request) -> Option<Response> {
+        self.log.lock().unwrap().push(request.clone());
+        let upset = self.faults.lock().unwrap().iter_mut().find_map(|fault| fault.strikes(request));
+        match &upset {
+            Some(Upset::Answer(response)) => return Some(response.clone()),
+            Some(Upset::DropBefore) => return None,
+            Some(Upset::Call(happen)) => happen(),
+            _ => {}
+        }
+        let response = (self.handler)(request).unwrap_or_else(|| {
+            self.unknown.lock().unwrap().push(request.line());
+            Response::error(404, "Not Found")
+        });
+        match upset {
+            Some(Upset::StatusAfter(status)) => Some(Response::bytes(status, "text/html", "<h1>Server error</h1>")),
+            Some(Upset::Drop) => None,
+            Some(Upset::Signal(signal)) => {
+                kill_process(self.running.lock().unwrap().expect("no job is running"), signal).unwrap();
+                Some(response)
+            }
+            _ => Some(response),
+        }
+    }
+}
+
+async fn serve(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> axum::response::Response {
+    let (head, body) = request.into_parts();
+    let request = Request {
+        method: head.method.to_string(),
+        path: head.uri.path().to_owned(),
+        query: url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+        headers: head.headers,
+        body: axum::body::to_bytes(body, usize::MAX).await.unwrap_or_else(|_| hang_up()).to_vec(),
+    };
+    let Ok(Some(answer)) = tokio::task::spawn_blocking(move || shared.answer(&request)).await else { hang_up() };
+    let response = http::Response::builder().status(answer.status);
+    let response = answer.headers.iter().fold(response, |response, (name, value)| response.header(name, value));
+    response.body(Body::from(answer.body)).unwrap()
+}
+
+/// Unwinding ends the connection's task, and so closes its socket, without a panic's message.
+fn hang_up() -> ! {
+    std::panic::resume_unwind(Box::new(()))
+}
