@@ -78,6 +78,13 @@ mod tests {
     }
 
     #[test]
+    fn the_example_in_the_docs_is_exempt() {
+        let example = include_str!("../../docs/checks.md").split("```sql").nth(1).unwrap().split("```").next().unwrap();
+        let raised = added("migrations/0008_tidy.sql", example);
+        assert_eq!(raised[0].exemption.as_ref().unwrap().reason, "copied to refunds by 0007, unused since 2.4");
+    }
+
+    #[test]
     fn it_says_whether_the_change_wrote_it() {
         let comment = "# fs-review: allow(secret) why\n";
         let after = format!("{comment}use('{}')\n", github_token());

@@ -23,6 +23,7 @@ pub struct FileKind {
     pub is_sample: bool,
     /// Vendored, bundled or minified: its style is not the author's.
     pub is_third_party: bool,
+    pub is_page: bool,
     pub is_migration: bool,
     /// Its name has a version or a date, as a single migration's does and a migration tool's source does not.
     pub is_numbered: bool,
@@ -51,6 +52,7 @@ impl FileKind {
                 || is_under("doc docs examples samples fixtures __fixtures__ testdata")
                 || is_among(extension, "example sample"),
             is_third_party: is_under("vendor node_modules third_party dist .yarn") || is_among(last, "min bundle"),
+            is_page: is_among(extension, "html htm svg"),
             is_migration: lower.contains("migrat")
                 || is_under("alembic versions changelog flyway liquibase drizzle evolutions")
                 || is_flyway('v')

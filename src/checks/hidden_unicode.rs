@@ -49,7 +49,10 @@ fn on_row(source: &Source, row: usize) -> Option<Hit> {
     let line = Some(&source.text[span.clone()]).filter(|line| !line.is_ascii())?;
     let is_program = !matches!(source.kind.language, Language::Prose | Language::Other);
     let is_right_to_left = line.chars().any(is_right_to_left_letter);
-    let is_plain_text = source.kind.is_test || source.kind.is_sample || source.kind.is_third_party;
+    // Bytes that are not text decode to anything, and pages use such characters to steer line breaks.
+    let is_garbled = !is_program && line.contains(char::REPLACEMENT_CHARACTER);
+    let is_plain_text =
+        is_garbled || source.kind.is_page || source.kind.is_test || source.kind.is_sample || source.kind.is_third_party;
     let form_of = |(offset, letter, hidden)| {
         let is_code = is_program && source.code()[span.start + offset] != b' ';
         let form = match hidden {
@@ -147,6 +150,8 @@ mod tests {
                 ("a.js", "'🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}'"),
                 ("a.py", "text = 'می\u{200c}خواهم'"),
                 ("he.json", "{\"hello\": \"\u{202b}שלום\u{202c}\"}"),
+                ("a.html", "finger\u{200b}print"),
+                ("a.pdf", "\u{fffd}\u{ad}"),
                 ("a.md", "Thanks to @\u{200b}author"),
                 ("a.py", r"mark = '\u202e'"),
             ],

@@ -38,7 +38,7 @@ const EXPECTED_ERRORS: &str = "Import ModuleNotFound Load Key Index Lookup Attri
     Parse Decode Stop Cancel Interrupt Empty Full NotFound NoSuch DoesNotExist Exists NotImplemented Unsupported ENOENT";
 
 /// Matched against code alone. A group named `caught` holds the handler's types and variable.
-static RULES: [(Language, &Form, Pattern); 16] = [
+static RULES: [(Language, &Form, Pattern); 17] = [
     (
         Python,
         &EMPTY,
@@ -46,7 +46,9 @@ static RULES: [(Language, &Form, Pattern); 16] = [
     ),
     (Python, &DISCARDED, Pattern::new(&["except"], r"\bexcept(?: (?:Base)?Exception(?: as \w+)?)?:\s*continue\b")),
     (Python, &DISCARDED, Pattern::new(&["suppress("], r"\bsuppress\((?:Base)?Exception\)")),
-    (JavaScript, &EMPTY, Pattern::new(&["catch"], r"\}\s*catch\s*(?:\((?<caught>[\w\s:]*)\))?\s*\{[\s;]*\}")),
+    (JavaScript, &EMPTY, Pattern::new(&["catch"], r"\}\s*catch\s*\((?<caught>[\w\s:]*)\)\s*\{[\s;]*\}")),
+    // Leaving out the variable is how code probes for a feature.
+    (JavaScript, &DISCARDED, Pattern::new(&["catch"], r"\}\s*catch\s*\{[\s;]*\}")),
     (
         JavaScript,
         &DISCARDED,
@@ -78,7 +80,11 @@ static RULES: [(Language, &Form, Pattern); 16] = [
               | ^[\ \t]* [\w.:]*? \b(?:fs::write|fs::rename|write_all|sync_all|commit|execute|save)\( [^;{}]* \.ok\(\);",
         ),
     ),
-    (Ruby, &EMPTY, Pattern::new(&["rescue"], r"\brescue\b(?<caught>[\w :,=>]*)[\n;]\s*(?:end|ensure)\b")),
+    (
+        Ruby,
+        &EMPTY,
+        Pattern::new(&["rescue"], r"(?m)(?:^|;)[ \t]*rescue\b(?<caught>[\w :,=>]*)[\n;]\s*(?:end|ensure)\b"),
+    ),
     (
         Ruby,
         &DISCARDED,
@@ -114,7 +120,9 @@ fn find(source: &Source) -> Vec<Hit> {
             let caught = found.name("caught").map(|caught| caught.as_bytes().to_str_lossy()).unwrap_or_default();
             let is_harmless = found.name("success").is_some() && !returns_only_an_error(source, &span)
                 || source.kind.language == Python && block_goes_on(source, &span);
-            let doubt = doubt_from_types(&caught).max(doubt_from_comments(source, &span));
+            let doubt = doubt_from_types(&caught)
+                .max(doubt_from_comments(source, &span))
+                .max(doubt_from_attempt(source, &span));
             match doubt {
                 _ if is_harmless => {}
                 Doubt::None if !source.kind.is_test => hits.push(Hit::new(form, span)),
@@ -138,7 +146,9 @@ enum Doubt {
 
 fn doubt_from_types(caught: &str) -> Doubt {
     let words = || caught.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    let is_type = |word: &&str| word.starts_with(char::is_uppercase);
+    let is_type = |word: &&str| {
+        word.starts_with(char::is_uppercase) || caught.contains('.') && matches!(*word, "error" | "timeout")
+    };
     let is_broad =
         |word| matches!(word, "Exception" | "BaseException" | "StandardError" | "Throwable" | "RuntimeException");
     if words().any(|word| ["ignore", "expected", "unused"].iter().any(|name| word.starts_with(name))) {
@@ -168,6 +178,13 @@ fn doubt_from_comments(source: &Source, span: &Range<usize>) -> Doubt {
     }
 }
 
+/// Tidying up is often allowed to fail.
+fn doubt_from_attempt(source: &Source, span: &Range<usize>) -> Doubt {
+    const TIDYING: [&str; 7] = [".close(", ".flush(", ".detach(", ".unlink(", ".dispose(", ".cancel(", " del "];
+    let last = source.row_at(span.start).checked_sub(1).map_or(&[][..], |row| source.row_code(row));
+    if TIDYING.iter().any(|call| last.contains_str(call)) { Doubt::Some } else { Doubt::None }
+}
+
 /// More statements follow the `pass`.
 fn block_goes_on(source: &Source, span: &Range<usize>) -> bool {
     let rows = source.rows_of(span);
@@ -192,7 +209,7 @@ mod tests {
             &[
                 ("a.py", "try:\n    pay()\nexcept:\n    pass\nnext()"),
                 ("a.py", "try:\r\n    pay()\r\nexcept (KeyError,\r\n  Exception) as e:  # noqa\r\n\r\n    ...\r\n"),
-                ("a.ts", "try { pay() } catch {}"),
+                ("a.ts", "try { pay() } catch (e: unknown) {}"),
                 ("a.js", "try {\n  pay()\n} catch (e) {\n  // TODO: handle this one day\n}"),
                 ("A.java", "try { pay(); }\ncatch (final Exception e)\n{\n}"),
                 ("a.go", "if err := pay(); err != nil {\n}"),
@@ -215,12 +232,15 @@ mod tests {
                 ("a.js", "try { pay() } catch (e) { /* ignore */ }"),
                 ("A.java", "} catch (IOException e) {}"),
                 ("a.go", "func pay() error {\n\tif err != nil {\n\t\treturn nil\n\t}\n}"),
+                ("a.py", "try:\n    file.close()\nexcept Exception:\n    pass"),
                 ("a.go", "_ = tx.Commit()"),
                 ("a.go", "defer func() { recover() }()"),
                 ("a.rs", "match pay() {\n    Ok(_) => done(),\n    Err(_) => {}\n}"),
                 ("a.rs", "let _ = std::fs::write(path, text);"),
                 ("a.rs", "file.write_all(text).ok();"),
-                ("a.rb", "pay rescue nil"),
+                ("a.rb", "def pay\n  charge rescue nil\nend"),
+                ("a.ts", "try { pay() } catch {}"),
+                ("a.py", "except socket.error:\n    pass"),
             ],
         );
     }

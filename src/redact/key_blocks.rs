@@ -51,8 +51,9 @@ fn key_body(text: &[u8], is_closed: bool) -> Vec<Range<usize>> {
         let bytes = &text[run.clone()];
         let is_long = bytes.len() >= MIN_BODY_RUN && looks_encoded(bytes);
         let ends_key = is_closed && index + 1 == runs.len() && !body.is_empty();
-        let is_tail =
-            follows_body && bytes.len() % 4 == 0 && (ends_key || bytes.ends_with(b"=") || looks_encoded(bytes));
+        let is_tail = follows_body
+            && bytes.len().is_multiple_of(4)
+            && (ends_key || bytes.ends_with(b"=") || looks_encoded(bytes));
         if is_long || is_tail && (is_closed || !body.is_empty()) {
             body.push(run.clone());
         }
@@ -71,7 +72,7 @@ fn wrapped_lines(text: &[u8]) -> Vec<Range<usize>> {
             runs.next().filter(|run| follows_full || run.len() >= LINE_WIDTHS[0]).filter(|_| runs.next().is_none());
         let bytes = only.clone().map_or(&[][..], |run| &line[run]);
         let is_full = LINE_WIDTHS.contains(&bytes.len()) && looks_encoded(bytes);
-        if is_full || follows_full && bytes.len() % 4 == 0 && (bytes.ends_with(b"=") || looks_encoded(bytes)) {
+        if is_full || follows_full && bytes.len().is_multiple_of(4) && (bytes.ends_with(b"=") || looks_encoded(bytes)) {
             found.extend(only.map(|run| start + run.start..start + run.end));
         }
         (start, follows_full) = (start + line.len(), is_full);
