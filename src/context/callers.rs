@@ -11,7 +11,7 @@ use super::{
     notes::Notes,
     reach::{Candidate, Reach},
 };
-use crate::symbols::{Alteration, FileKind, Kind, Role, Source, Symbol, Use, is_distinctive, is_import};
+use crate::symbols::{Alteration, FileKind, Kind, Role, Source, Use, is_distinctive, is_import};
 
 const MAX_CALLERS: usize = 300;
 const MAX_PER_SYMBOL: usize = 50;
@@ -118,7 +118,7 @@ fn sites_of<'a>(reach: &Reach, shelf: &Shelf<'a>, added: &HashMap<&str, &[u32]>)
 
 fn concern(reach: &Reach, candidate: &Candidate, found: &Use, source: &Source) -> Option<Concern> {
     let symbol = reach.symbol;
-    let is_likely = candidate.is_likely && fits(symbol, found, source);
+    let is_likely = candidate.is_likely && fits(reach, found, source);
     let is_removed = symbol.alteration == Alteration::Removed;
     let is_named_in_text = symbol.kind == Kind::Literal || FileKind::of(&reach.changed.file.path) == FileKind::Data;
     let is_telling = is_distinctive(&symbol.name);
@@ -134,7 +134,8 @@ fn concern(reach: &Reach, candidate: &Candidate, found: &Use, source: &Source) -
         // Mocks, reflection and templates name code in strings.
         Role::Text => (is_removed && is_telling).then_some(Concern::Doubtful),
         // An override, or a prototype.
-        Role::Definition => (!candidate.is_home && candidate.is_likely).then_some(Concern::Doubtful),
+        Role::Definition => (!candidate.is_home && (candidate.is_likely || is_telling && symbol.owner.is_some()))
+            .then_some(Concern::Doubtful),
         _ if !is_likely => (candidate.is_likely || has_telling_form).then_some(Concern::Doubtful),
         _ if is_ambiguous && is_removed => Some(Concern::Affected),
         _ if is_removed && reach.moved_to.is_none() => Some(Concern::Broken),
@@ -144,14 +145,15 @@ fn concern(reach: &Reach, candidate: &Candidate, found: &Use, source: &Source) -
 }
 
 /// Whether the use has the form that this symbol's would have.
-fn fits(symbol: &Symbol, found: &Use, source: &Source) -> bool {
-    if is_distinctive(&symbol.name) {
+fn fits(reach: &Reach, found: &Use, source: &Source) -> bool {
+    let symbol = reach.symbol;
+    if reach.is_unique && is_distinctive(&symbol.name) {
         return true;
     }
     let is_imported = || source.raw_line(found.line).is_some_and(is_import);
     match symbol.kind {
         Kind::Function if found.role == Role::Call => !found.arguments.is_some_and(|count| symbol.never_took(count)),
-        Kind::Function => found.is_member || is_imported(),
+        Kind::Function => found.is_member || is_distinctive(&symbol.name) || is_imported(),
         Kind::Value => symbol.owner.is_none() || found.is_member || symbol.name.starts_with(char::is_uppercase),
         Kind::Type | Kind::Literal => true,
     }
@@ -166,9 +168,7 @@ fn quotas(sites: &[Vec<Site>], usual: usize) -> Vec<usize> {
     for (concern, turn, symbol) in ranked.sorted() {
         let is_shown = match concern {
             Concern::Broken | Concern::Affected => true,
-            Concern::Doubtful => {
-                total < usual && turn < MAX_DOUBTFUL_PER_SYMBOL || turn < MIN_PER_SYMBOL && total < 2 * usual
-            }
+            Concern::Doubtful => total < usual && turn < MAX_DOUBTFUL_PER_SYMBOL || turn < MIN_PER_SYMBOL,
             Concern::BodyEdited => total < usual && turn < MAX_PER_EDITED_BODY,
         };
         if is_shown && total < MAX_CALLERS {

@@ -108,7 +108,10 @@ impl<'a> Search<'a> {
         let module = self.index.mention(module_name(self.path), file);
         let names_owner = symbol.owner.as_ref().is_some_and(|owner| self.index.mention(owner, file).is_some());
         let is_neighbour = self.is_own_repo && folder_of(self.index.path(file)) == folder_of(self.path);
-        let knows_module = module.is_some_and(|module| module.imports) || is_neighbour && self.kind.shares_folder();
+        // A file that is named after its class is known by that name, with no import inside a package.
+        let is_class_file = module_name(self.path).starts_with(char::is_uppercase);
+        let knows_module =
+            module.is_some_and(|module| module.imports || is_class_file) || is_neighbour && self.kind.shares_folder();
         let signs = [(is_home, 3), (names_owner, 2), (knows_module, 1), (module.is_some(), 1), (is_neighbour, 1)];
         let closeness = signs.iter().filter(|(holds, _)| *holds).map(|(_, weight)| weight).sum();
 

@@ -101,6 +101,17 @@ fn other_languages_are_searched_by_word() {
 }
 
 #[test]
+fn a_prototype_is_a_use_and_hides_no_call() {
+    let before =
+        [("lib.c", "int run_all(int a) { return 0; }\n"), ("main.c", "int run_all(int a);\nint x = run_all(1);\n")];
+    let context = gather(&Change::of(&before, &[("lib.c", "int run_all(int a, int b) { return 0; }\n")]));
+    assert_eq!(
+        context.callers.iter().map(|caller| (caller.line, caller.looks_broken)).collect_vec(),
+        [(2, true), (1, false)]
+    );
+}
+
+#[test]
 fn a_long_list_keeps_the_broken_and_says_that_it_was_cut() {
     let calls = "net_price(1, 2)\n".repeat(80) + "net_price(1)\n";
     let before = [("a.py", "def net_price(a, b=0):\n    pass\n"), ("b.py", &calls)];

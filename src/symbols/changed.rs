@@ -103,7 +103,7 @@ pub fn altered_symbols(file: &FileChange, old: Option<&Source>, new: Option<&Sou
 fn compare(before: &Overloads, after: &Overloads, edited: &BTreeSet<Key>) -> Vec<Symbol> {
     let arrivals: Vec<&Definition> =
         after.iter().filter(|(key, _)| !before.contains_key(key)).map(|(_, overloads)| overloads[0]).collect();
-    let by_shape: BTreeMap<_, _> = arrivals.iter().map(|arrival| (shape(arrival), &arrival.name)).collect();
+    let by_shape = arrivals.iter().map(|arrival| (shape(arrival), &arrival.name)).into_group_map();
     // A new field, variant or abstract method concerns whoever builds, matches or implements the type.
     let members = arrivals.iter().filter(|member| member.kind == Kind::Value || !member.has_body);
     let grown: BTreeSet<&str> = members.filter_map(|member| member.owner.as_deref()).collect();
@@ -113,7 +113,8 @@ fn compare(before: &Overloads, after: &Overloads, edited: &BTreeSet<Key>) -> Vec
         let now = after.get(key).map_or(&[][..], Vec::as_slice);
         let signatures: BTreeSet<&str> = now.iter().map(|overload| overload.signature.as_str()).collect();
         if now.is_empty() {
-            let renamed_to = by_shape.get(&shape(was[0])).map(|name| (*name).clone());
+            let renamed_to =
+                by_shape.get(&shape(was[0])).filter(|names| names.len() == 1).map(|names| names[0].clone());
             symbols.push(Symbol { renamed_to, ..Symbol::of(was[0], Alteration::Removed, was, now) });
         } else if let Some(lost) = was.iter().find(|overload| !signatures.contains(overload.signature.as_str())) {
             symbols.push(Symbol::of(lost, Alteration::Signature, was, now));

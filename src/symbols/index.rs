@@ -122,7 +122,11 @@ fn mentions_in(file: usize, text: &[u8], words: &Words) -> Vec<(usize, Mention)>
         let mention = found.entry(word).or_insert(Mention { file, defines: false, imports: false, uses: false });
         let (before, after) = around(text, &place);
         let line = text[before.start..after.end].to_str_lossy();
-        let defines = lexical::defines(&text[before].to_str_lossy(), &text[after].to_str_lossy()).is_some();
+        // A prototype speaks of a function that is defined elsewhere.
+        let is_prototype =
+            text[after.clone()].starts_with(b"(") && line.trim_end().ends_with(';') && !line.contains(['{', '>']);
+        let defines =
+            !is_prototype && lexical::defines(&text[before].to_str_lossy(), &text[after].to_str_lossy()).is_some();
         let imports = lexical::is_import(&line);
         mention.defines |= defines && !imports;
         mention.imports |= imports;
