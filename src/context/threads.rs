@@ -38,9 +38,9 @@ fn has_a_say(thread: &Thread) -> bool {
     let Some((first, replies)) = thread.comments.split_first() else { return false };
     let is_summary = thread.path.is_none() && first.body.contains("<!--");
     let is_ours = is_summary || first.body.contains(FINDING_MARKER);
-    let is_persons =
-        |reply: &Comment| !reply.author.bot && !(reply.author.is(&first.author) && reply.body.contains("<!--"));
-    !is_ours || replies.iter().any(is_persons)
+    let is_automatic =
+        |reply: &Comment| reply.author.bot || reply.author.is(&first.author) && reply.body.contains("<!--");
+    !is_ours || !replies.iter().all(is_automatic)
 }
 
 fn title(pull: Option<u64>, thread: &Thread) -> String {
