@@ -15,6 +15,8 @@ mod model;
 mod origin;
 mod scenario;
 mod server;
+mod tls;
+mod tracker;
 mod world;
 
 pub use expect::*;
@@ -24,4 +26,6 @@ pub use model::*;
 pub use origin::*;
 pub use scenario::*;
 pub use server::*;
+pub use tls::*;
+pub use tracker::*;
 pub use world::{ForgeKind::*, *};

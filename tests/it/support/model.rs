@@ -1,6 +1,6 @@
 //! A model that speaks chat completions and says what the test tells it to.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 
 use serde_json::{Value, json};
 
@@ -34,6 +34,7 @@ impl Call {
         let mut call = Self { stage: Stage::Other, prompt, request };
         let stages = [
             ("agents", Stage::Triage),
+            ("hunks", Stage::Triage),
             ("findings", Stage::Agent),
             ("verdict", Stage::Verification),
             ("criteria", Stage::Criteria),
@@ -177,6 +178,14 @@ impl Model {
         self.script(move |call| (call.stage == stage).then(|| reply.clone()));
     }
 
+    /// It answers nothing until the result is dropped.
+    pub fn hangs(&self) -> mpsc::Sender<()> {
+        let (release, released) = mpsc::channel();
+        let released = Mutex::new(released);
+        self.script(move |_| released.lock().unwrap().recv().ok().and(None));
+        release
+    }
+
     /// Removes every rule. Planted bugs stay.
     pub fn recovers(&self) {
         self.script.lock().unwrap().rules.clear();
@@ -279,7 +288,7 @@ fn filled(value: Value, schema: &Value) -> Value {
             let properties = schema["properties"].as_object().into_iter().flatten();
             properties.map(|(name, property)| (name.clone(), filled(value[name].clone(), property))).collect()
         }
-        (Value::Null, Some("string")) => schema["enum"].get(0).cloned().unwrap_or("Scripted.".into()),
+        (Value::Null, Some("string")) => schema["enum"].get(0).cloned().unwrap_or("".into()),
         (Value::Null, Some("array")) => json!([]),
         (Value::Null, Some("boolean")) => json!(false),
         (Value::Null, Some("integer" | "number")) => json!(0),

@@ -113,6 +113,8 @@ pub enum Upset {
     Drop,
     /// The request is applied, and the job gets this signal before it hears so.
     Signal(Signal),
+    /// The job gets SIGTERM just before the request is answered as usual.
+    Cancel,
     /// Something else happens just before the request is answered as usual.
     Call(Arc<dyn Fn() + Send + Sync>),
 }
@@ -216,6 +218,12 @@ impl Server {
         Self { url, shared, _stop: stop }
     }
 
+    /// An HTTP proxy that knows no servers but these.
+    pub fn proxy_to(servers: &[&Server]) -> Self {
+        let known: BTreeMap<_, _> = servers.iter().map(|server| (server.url.clone(), server.shared.clone())).collect();
+        Self::start(move |request| known.get(&format!("http://{}", request.header("host")))?.answer(request))
+    }
+
     pub fn inject(&self, fault: Fault) {
         self.shared.faults.lock().unwrap().push(fault);
     }
@@ -243,6 +251,10 @@ impl Server {
 }
 
 impl Shared {
+    fn signal(&self, signal: Signal) {
+        kill_process(self.running.lock().unwrap().expect("no job is running"), signal).unwrap();
+    }
+
     /// `None` loses the connection.
     fn answer(&self, request: &Request) -> Option<Response> {
         self.log.lock().unwrap().push(request.clone());
@@ -250,6 +262,7 @@ impl Shared {
         match &upset {
             Some(Upset::Answer(response)) => return Some(response.clone()),
             Some(Upset::DropBefore) => return None,
+            Some(Upset::Cancel) => self.signal(Signal::TERM),
             Some(Upset::Call(happen)) => happen(),
             _ => {}
         }
@@ -261,7 +274,7 @@ impl Shared {
             Some(Upset::StatusAfter(status)) => Some(Response::bytes(status, "text/html", "<h1>Server error</h1>")),
             Some(Upset::Drop) => None,
             Some(Upset::Signal(signal)) => {
-                kill_process(self.running.lock().unwrap().expect("no job is running"), signal).unwrap();
+                self.signal(signal);
                 Some(response)
             }
             _ => Some(response),
