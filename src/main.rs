@@ -14,5 +14,6 @@ mod record;
 mod redact;
 mod symbols;
 mod tracker;
+mod render;
 
 fn main() {}

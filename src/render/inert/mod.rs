@@ -1,0 +1,135 @@
+//! Untrusted text stays text. Ordinary prose and code pass byte for byte, because fix agents search for them.
+
+mod prose;
+#[cfg(test)]
+mod tests;
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use itertools::Itertools;
+use regex::Regex;
+
+use crate::redact;
+
+/// Parsers differ on what very long runs of backticks mean.
+const MAX_BACKTICKS: usize = 32;
+
+#[expect(clippy::expect_used, reason = "the patterns are constants, and tests use each")]
+pub(super) fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// Markdown with no HTML, link, image, mention, marker or command. Code, lists and emphasis still work.
+pub fn markdown(text: &str) -> String {
+    disarm(&prose::escape(&plain(text)))
+}
+
+/// For a terminal or a CI log.
+pub fn terminal(text: &str) -> String {
+    without_workflow_commands(&plain(text))
+}
+
+/// Like [`terminal`], on one line.
+pub fn one_line(text: &str) -> String {
+    without_workflow_commands(&flat(text))
+}
+
+/// Masked, with line endings as `\n` and every character that cannot be seen spelled out.
+pub(super) fn plain(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        if is_unseen(character) { shown.extend(character.escape_unicode()) } else { shown.push(character) }
+    }
+    redact::mask(&shown).into_owned()
+}
+
+pub(super) fn flat(text: &str) -> String {
+    plain(text).lines().map(str::trim).filter(|line| !line.is_empty()).join(" ")
+}
+
+/// Markdown on one line, of at most `limit` characters before escaping.
+pub(super) fn line(text: &str, limit: usize) -> String {
+    disarm(&prose::escape_line(&clip(&flat(text), limit)))
+}
+
+pub(super) fn code(text: &str) -> String {
+    const MAX_CHARS: usize = 500;
+    let text = disarm_anywhere(&short_backticks(&clip(&flat(text), MAX_CHARS)));
+    let ticks = "`".repeat(longest_backticks(&text) + 1);
+    let pad = if text.is_empty() || text.starts_with('`') || text.ends_with('`') { " " } else { "" };
+    format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+/// Inert Markdown of one line, made fit for a table. There a bare pipe would cut a code span open.
+pub(super) fn cell(markdown: &str) -> String {
+    markdown.replace("\\|", "\\ |").replace('|', "\\|")
+}
+
+/// A category, or the id of a finding or an agent: safe in any position.
+pub(super) fn word(text: &str) -> String {
+    let keep = |character: char| character.is_alphanumeric() || "-_:.".contains(character);
+    flat(text).chars().take(64).map(|character| if keep(character) { character } else { '-' }).collect()
+}
+
+pub(super) fn code_block(text: &str) -> String {
+    fence("text", &disarm(&short_backticks(plain(text).trim_end())))
+}
+
+/// `None` if the text would have to be altered to be safe: applying an altered suggestion would damage the file.
+pub(super) fn exact_code_block(info: &str, text: &str) -> Option<String> {
+    (disarm(&short_backticks(&plain(text))) == text && !redact::is_masked(text)).then(|| fence(info, text))
+}
+
+/// Breaks what is acted on wherever it stands, code included: markers, quick actions and commands.
+pub(super) fn disarm(text: &str) -> String {
+    static SLASH_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mi)^([^\S\n]*)(/fs-|/[a-z][\w-]*(?:[^\S\n]|$))"));
+    without_workflow_commands(&disarm_anywhere(&SLASH_COMMAND.replace_all(text, r"$1\$2")))
+}
+
+fn disarm_anywhere(text: &str) -> String {
+    static MARKER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)<(!--\s*(?:fullsend|fs-review|sticky|finding|\*\*Head))"));
+    without_log_commands(&MARKER.replace_all(text, r"<\$1"))
+}
+
+fn without_workflow_commands(text: &str) -> String {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([^\S\n]*)::"));
+    without_log_commands(&COMMAND.replace_all(text, r"$1\::"))
+}
+
+/// Runners obey this older form in the middle of a line too.
+pub(super) fn without_log_commands(text: &str) -> String {
+    text.replace("##[", r"##\[").replace("##vso[", r"##vso\[")
+}
+
+/// Mask before clipping: half a secret is no longer recognised.
+pub(super) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.chars().nth(limit) {
+        None => text.into(),
+        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+    }
+}
+
+fn fence(info: &str, body: &str) -> String {
+    let ticks = "`".repeat(longest_backticks(body).max(2) + 1);
+    let end = if body.is_empty() { "" } else { "\n" };
+    format!("{ticks}{info}\n{body}{end}{ticks}")
+}
+
+fn longest_backticks(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or_default()
+}
+
+fn short_backticks(text: &str) -> Cow<'_, str> {
+    static LONG_RUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(`{{{MAX_BACKTICKS}}})`+")));
+    LONG_RUN.replace_all(text, "$1")
+}
+
+fn is_unseen(character: char) -> bool {
+    let formatting = matches!(
+        character,
+        '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}'
+            | '\u{e0000}'..='\u{e007f}'
+    );
+    formatting || (character.is_control() && !matches!(character, '\n' | '\t'))
+}

@@ -1,0 +1,59 @@
+use rstest::rstest;
+
+use super::*;
+use crate::render::testing::{assert_inert, hostile_text};
+
+#[rstest]
+#[case("The loop stops at `len - 1`, so the last item is skipped.")]
+#[case("When a < b && b <= c, items[0] is *never* read (see #12); mail ops@example.com.")]
+#[case("`Vec<String>` has no `@Override`, and ``a`b`` costs $5 & more.")]
+#[case("/api/users returns 500 for C:\\temp and std::fs::read.")]
+#[case("Two cases:\n- `a | b`\n- c\n\n```rust\n// <b>@name</b>\nlet x = `y`;\n```")]
+#[case("Voir https://example.com/a?b=1&c=2 – naïve 👩‍💻, `<!-- a comment -->`")]
+fn ordinary_text_is_unchanged(#[case] text: &str) {
+    assert_eq!(markdown(text), text);
+    assert_eq!(terminal(text), text);
+}
+
+#[rstest]
+#[case("ask @team", "ask @&#8203;team")]
+#[case("&#64;team", "&amp;#64;team")]
+#[case("<img src=x>", "&lt;img src=x>")]
+#[case("![a](http://example.com/a)", "!&#91;a]&#40;http://example.com/a)")]
+#[case("a\r\n/approve\n  /fs-dismiss 1", "a\n\\/approve\n  \\/fs-dismiss 1")]
+#[case("`<!-- fullsend:review-agent -->`", "`<\\!-- fullsend:review-agent -->`")]
+#[case("```suggestion\nx", "```\nx\n```")]
+#[case("http://a.b/`<b>`", "http://a.b/&#96;&lt;b>&#96;")]
+#[case("$a `$ <b>`", "&#36;a `$ <b>`")]
+fn active_markdown_is_escaped(#[case] text: &str, #[case] expected: &str) {
+    assert_eq!(markdown(text), expected);
+}
+
+#[test]
+fn a_log_gets_no_commands_or_control_characters() {
+    assert_eq!(terminal(" ::error::x\na ##[group]\x1b[2J\u{202e}"), " \\::error::x\na ##\\[group]\\u{1b}[2J\\u{202e}");
+    assert_eq!(one_line("\n::set-output name=a::b\r\nnext"), "\\::set-output name=a::b next");
+}
+
+#[test]
+fn secrets_are_masked_before_they_are_clipped() {
+    let secret = "render-test-operator-key-0123456789";
+    redact::register(secret);
+    for shown in [markdown(secret), terminal(secret), one_line(secret), line(secret, 30), code(secret), word(secret)] {
+        assert!(!shown.contains(&secret[..25]), "{shown}");
+    }
+    assert_eq!(exact_code_block("suggestion", secret), None);
+}
+
+#[test]
+fn nothing_hostile_stays_active() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..4000 {
+        let text = hostile_text(&mut random);
+        assert_inert(&markdown(&text));
+        assert_inert(&code_block(&text));
+        assert_inert(&format!("{} {}", code(&text), line(&text, 40)));
+        assert_inert(&format!("| a | b |\n|-|-|\n| {} | {} |", cell(&line(&text, 99)), cell(&code(&text))));
+        assert_eq!(disarm(&disarm(&text)), disarm(&text));
+    }
+}

@@ -1,0 +1,150 @@
+//! Reviews to render in tests, and an independent judge of whether Markdown is inert.
+
+use std::sync::LazyLock;
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, TextMergeStream};
+use regex::Regex;
+use serde_json::json;
+
+use super::inert::pattern;
+use crate::{
+    change::{Change, Status},
+    record::*,
+};
+
+pub fn change() -> Change {
+    let page = |end: &str| format!("def page(items, start, size):\n    end = {end}\n    return items[start:end]\n");
+    Change::of(&[("src/page.py", &page("start + size"))], &[("src/page.py", &page("start + size - 1"))])
+}
+
+pub fn finding() -> Finding {
+    Finding {
+        id: "1a2b3c4d".into(),
+        severity: Severity::High,
+        category: "logic-error".into(),
+        file: "src/page.py".into(),
+        line: Some(2),
+        quote: "    end = start + size - 1".into(),
+        description: "A slice excludes `end`, so every page loses its last item.".into(),
+        remediation: Some("Do not subtract one.".into()),
+        replacement: Some("    end = start + size".into()),
+        found_by: vec!["correctness".into()],
+        verification: Verification::Confirmed,
+        blocking: true,
+        ..Finding::default()
+    }
+}
+
+pub fn covering(files: &[(&str, Outcome, &str)]) -> Review {
+    let cover = |&(path, outcome, reason): &(&str, Outcome, &str)| FileCoverage {
+        path: path.into(),
+        renamed_from: None,
+        change: Status::Modified,
+        outcome,
+        read_by: if outcome == Outcome::Read { vec!["correctness".into(), "security".into()] } else { vec![] },
+        reason: reason.into(),
+    };
+    let coverage: Vec<_> = files.iter().map(cover).collect();
+    Review { tally: Tally::of(&coverage), coverage, ..Review::default() }
+}
+
+/// A review with something in every part.
+pub fn review() -> Review {
+    let files = covering(&[("Cargo.lock", Outcome::Skipped, "lockfile"), ("src/page.py", Outcome::Read, "")]);
+    let call = |stage, name, start_ms, duration_ms| {
+        json!({"stage": stage, "name": name, "model": "test/model", "start_ms": start_ms, "duration_ms": duration_ms,
+               "input_tokens": 3000, "output_tokens": 200, "cost_usd": 0.012})
+    };
+    let review = json!({
+        "version": 1, "action": "request-changes", "complete": true, "repo": "acme/shop", "pr_number": 7,
+        "head_sha": "a".repeat(40), "coverage": files.coverage, "tally": files.tally,
+        "findings": [
+            {"id": "5e6f7a8b", "severity": "medium", "label": "question", "category": "scope", "file": NO_FILE,
+             "description": "Is the new retry loop meant to be here?", "found_by": ["intent"], "carried": true},
+            finding(),
+        ],
+        "fixed": [{"id": "9c0d1e2f", "severity": "high", "category": "injection", "file": "src/db.py", "line": 9,
+                   "description": "The query is built from user input."}],
+        "withheld": [{"severity": "high", "category": "security", "file": "src/page.py", "line": 3, "reason": "rejected",
+                      "description": "`start` may be negative.", "detail": "Every caller checks it."}],
+        "criteria": [
+            {"issue": "#12", "text": "Pages hold `size` items", "binding": true, "judgement": "unmet",
+             "explanation": "One is lost.", "place": "src/page.py:2", "quote": "end = start + size - 1"},
+            {"issue": "#13", "text": "Both a | b work", "judgement": "cannot-tell"},
+        ],
+        "agents": [{"id": "correctness", "status": "ran", "why": "always runs", "model": "test/model", "valid": 1},
+                   {"id": "security", "status": "ran", "why": "always runs", "model": "test/model", "invalid": 1},
+                   {"id": "docs", "why": "triage did not pick it"}],
+        "context": {"issues": ["#12", "#13"], "guidance": ["AGENTS.md"], "callers": 3,
+                    "ci": [{"name": "lint", "result": "passed"}, {"name": "unit", "result": "failed"}],
+                    "problems": [{"source": "history", "problem": "the clone is shallow"}]},
+        "triage": {"risk": "medium", "claims": ["Pages no longer overlap."],
+                   "batches": [{"category": "logic", "files": ["src/page.py"], "concern": 0.8, "drift": 0.1, "risk": 0.5,
+                                "flagged": true, "read": true}]},
+        "notes": ["The fallback model answered."],
+        "usage": {"input_tokens": 9000, "cached_tokens": 2500, "output_tokens": 600, "cost_usd": 0.036, "seconds": 12.5,
+                  "calls": [call("agent", "correctness", 200, 8000), call("agent", "security", 200, 6000),
+                            call("verification", "1a2b3c4d", 8300, 4000)]},
+    });
+    serde_json::from_value(review).unwrap()
+}
+
+pub fn hostile_text(random: &mut fastrand::Rng) -> String {
+    #[rustfmt::skip]
+    const PIECES: &[&str] = &[
+        "`", "`", "``", "```", "~~~", "\n", "\n", "\n\n", "\r", "\r\n", " ", "    ", "\t", "\\", "|", "-|-", "- ", "1. ",
+        "> ", "# ", "---", "*", "_", "$", "[", "]", "(", ")", "!", "<", ">", "a", "é", "\u{a0}", ":", "@", "@team",
+        "&#64;team", "&commat;team", "<img src=x>", "<script>", "</details>", "<div", "![a](http://example.com/a)",
+        "[a]: http://example.com", "[a]", "[^", "http://example.com/", "<1", "@a.b>", "<!--", "-->", "/approve",
+        "<!-- fullsend:review-agent -->", "<!-- sticky:history-end -->", "<!-- fs-review:state:x -->", "/fs-override a",
+        "::error::", "##[group]", "\x1b[2J", "\u{9b}", "\0", "\u{202e}", "\u{2028}",
+        "\n<details>\n<summary>Previous run</summary>\n",
+    ];
+    (0..random.usize(..14)).map(|_| PIECES[random.usize(..PIECES.len())]).collect()
+}
+
+pub fn hostile_review(random: &mut fastrand::Rng) -> Review {
+    let mut text = || hostile_text(random);
+    let mut review = review();
+    for finding in review.findings.iter_mut().chain(&mut review.fixed).chain([&mut review.withheld[0].finding]) {
+        [finding.id, finding.category, finding.file, finding.quote, finding.description] = [(); 5].map(|()| text());
+        [finding.remediation, finding.replacement] = [(); 2].map(|()| Some(text()));
+        (finding.line, finding.found_by) = (Some(2), vec![text()]);
+    }
+    let criterion = &mut review.criteria[0];
+    [criterion.issue, criterion.text, criterion.explanation] = [(); 3].map(|()| text());
+    [criterion.place, criterion.quote, review.reason] = [(); 3].map(|()| Some(text()));
+    [review.coverage[0].path, review.coverage[0].reason] = [(); 2].map(|()| text());
+    [review.agents[0].id, review.context.ci[1].name, review.context.problems[0].problem] = [(); 3].map(|()| text());
+    (review.complete, review.gaps, review.notes) = (false, vec![Gap::new(GapKind::Failure, text())], vec![text()]);
+    review
+}
+
+pub fn assert_no_commands(text: &str) {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*::|##\[|[\p{Cc}\u{202e}\u{2028}--\n\t]"));
+    assert_eq!(COMMAND.find(text), None, "in {text:?}");
+}
+
+pub fn assert_inert(markdown: &str) {
+    static RAW: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*/(approve(\s|$)|fs-)|<!-- (fullsend|sticky|fs-review)"));
+    static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^[:alnum:]])@[[:alnum:]]"));
+    assert_no_commands(markdown);
+    assert_eq!(RAW.find(markdown), None, "in {markdown:?}");
+    let options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH;
+    let (followed, mut in_code, mut ended) = (format!("{markdown}\n\nThe end"), false, false);
+    for event in TextMergeStream::new(Parser::new_ext(&followed, options)) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => in_code = true,
+            Event::End(TagEnd::CodeBlock) => in_code = false,
+            Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. } | Tag::Link { .. }) => {
+                panic!("{event:?} in {markdown:?}")
+            }
+            Event::Text(text) if !in_code => {
+                assert!(!MENTION.is_match(&text), "a mention in {markdown:?}");
+                ended = &*text == "The end";
+            }
+            _ => {}
+        }
+    }
+    assert!(ended, "a block is left open in {markdown:?}");
+}
