@@ -15,5 +15,6 @@ mod redact;
 mod symbols;
 mod tracker;
 mod render;
+mod tracker;
 
 fn main() {}

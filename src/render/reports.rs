@@ -1,0 +1,158 @@
+//! Reports for the forges' own viewers: SARIF for code scanning, and GitLab's Code Quality.
+
+use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::inert;
+use crate::{
+    digest::digest,
+    record::{Finding, NO_FILE, Review, Severity},
+};
+
+const URI_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+pub fn sarif(review: &Review) -> String {
+    let rules = review.findings.iter().map(rule).sorted().dedup();
+    let problems = review.gaps.iter().map(|gap| json!({"level": "error", "message": sarif_message(&gap.message)}));
+    serialized(&json!({
+        "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {
+                "name": "fs-review",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": rules.map(|id| json!({"id": id, "shortDescription": {"text": id.replace('-', " ")}})).collect_vec(),
+            }},
+            "invocations": [{"executionSuccessful": review.complete, "toolExecutionNotifications": problems.collect_vec()}],
+            "results": review.findings.iter().map(|finding| sarif_result(review, finding)).collect_vec(),
+            "properties": {"action": review.action},
+        }],
+    }))
+}
+
+fn sarif_result(review: &Review, finding: &Finding) -> Value {
+    let level = match finding.severity {
+        Severity::Critical | Severity::High => "error",
+        Severity::Medium => "warning",
+        Severity::Low | Severity::Info => "note",
+    };
+    let (path, first, last) = location(review, finding);
+    let artifact = json!({"uri": utf8_percent_encode(&path, URI_ESCAPES).to_string(), "uriBaseId": "%SRCROOT%"});
+    let region = json!({"startLine": first, "endLine": last});
+    let mut result = json!({
+        "ruleId": rule(finding),
+        "level": level,
+        "message": sarif_message(&description(finding)),
+        "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
+        "partialFingerprints": {"fsReviewFinding/v1": fingerprint(finding)},
+        "properties": {"severity": finding.severity, "label": finding.label, "blocking": finding.blocking},
+    });
+    if let Some(text) = exact_replacement(finding) {
+        let replacement = json!({"deletedRegion": region, "insertedContent": {"text": text}});
+        result["fixes"] = json!([{"artifactChanges": [{"artifactLocation": artifact, "replacements": [replacement]}]}]);
+    }
+    result
+}
+
+/// In a SARIF message, braces are placeholders and `[text](target)` is a link.
+fn sarif_message(text: &str) -> Value {
+    json!({"text": inert::plain(text).replace('{', "{{").replace('}', "}}").replace("](", "] (")})
+}
+
+fn exact_replacement(finding: &Finding) -> Option<&str> {
+    let text = finding.replacement.as_deref().filter(|_| finding.line.is_some() && !finding.removed)?;
+    (inert::plain(text) == text && !crate::redact::is_masked(text)).then(|| text.strip_suffix('\n').unwrap_or(text))
+}
+
+/// The format has no way to say that a run failed, so an incomplete review is an entry of its own.
+pub fn codequality(review: &Review) -> String {
+    let gaps = review.gaps.iter().map(|gap| gap.message.as_str()).join("; ");
+    let incomplete = (!review.complete && review.skipped.is_none()).then(|| Finding {
+        severity: Severity::High,
+        category: "incomplete-review".to_owned(),
+        file: NO_FILE.to_owned(),
+        description: format!("The review is incomplete. {gaps}"),
+        ..Finding::default()
+    });
+    serialized(&review.findings.iter().chain(&incomplete).map(|finding| codequality_entry(review, finding)).collect())
+}
+
+fn codequality_entry(review: &Review, finding: &Finding) -> Value {
+    let severity = match finding.severity {
+        Severity::Critical => "blocker",
+        Severity::High => "critical",
+        Severity::Medium => "major",
+        Severity::Low => "minor",
+        Severity::Info => "info",
+    };
+    let (path, first, last) = location(review, finding);
+    json!({
+        "description": inert::flat(&description(finding)),
+        "check_name": rule(finding),
+        "fingerprint": fingerprint(finding),
+        "severity": severity,
+        "location": {"path": path, "lines": {"begin": first, "end": last}},
+    })
+}
+
+fn rule(finding: &Finding) -> String {
+    inert::word(&finding.category)
+}
+
+fn description(finding: &Finding) -> String {
+    let remediation = finding.remediation.as_deref().map(|text| format!("\nRemediation: {text}"));
+    format!("{}{}", finding.description, remediation.unwrap_or_default())
+}
+
+/// Both viewers need a file and a line of the head. Without a file, it is the first changed one; without a line, 1.
+fn location(review: &Review, finding: &Finding) -> (String, u32, u32) {
+    let first_changed = || review.coverage.first().map_or(".", |file| &file.path);
+    let path = if finding.file == NO_FILE { first_changed() } else { &finding.file };
+    let (first, last) = finding.lines().filter(|_| !finding.removed).map_or((1, 1), |lines| lines.into_inner());
+    (inert::plain(path), first.max(1), last.max(1))
+}
+
+fn fingerprint(finding: &Finding) -> String {
+    match finding.id.as_str() {
+        "" => digest([finding.file.as_str(), &finding.category, &finding.description]),
+        id => inert::word(id),
+    }
+}
+
+/// The escape reads the same as JSON, and means nothing to a CI runner that logs the report.
+fn serialized(report: &Value) -> String {
+    format!("{report:#}\n").replace("##", r"#\u0023")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        record::{Gap, GapKind},
+        render::testing::{assert_no_commands, hostile_review, review},
+    };
+
+    #[test]
+    fn as_sarif() {
+        insta::assert_snapshot!(sarif(&review()).replace(env!("CARGO_PKG_VERSION"), "VERSION"));
+    }
+
+    #[test]
+    fn as_code_quality_where_an_incomplete_review_is_an_entry() {
+        let gaps = vec![Gap::new(GapKind::Time, "ten minutes passed")];
+        insta::assert_snapshot!(codequality(&Review { complete: false, gaps, ..review() }));
+    }
+
+    #[test]
+    fn reports_are_json_and_hold_no_commands() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..100 {
+            let review = hostile_review(&mut random);
+            for report in [sarif(&review), codequality(&review)] {
+                assert_no_commands(&report);
+                serde_json::from_str::<Value>(&report).unwrap();
+            }
+        }
+    }
+}

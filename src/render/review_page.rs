@@ -1,0 +1,155 @@
+//! The review page: everything that a review holds, in one file.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{
+    diff_rows,
+    page::{Bar, Plot, Tone, page},
+    summary,
+};
+use crate::{
+    change::Change,
+    record::{Action, Call, Finding, NO_FILE, Outcome, Review, ScoredBatch, Severity, Withheld},
+};
+
+/// Past this many lines a browser labours, so further files' diffs are left out. Findings keep their excerpts.
+const MAX_DIFF_LINES: usize = 10_000;
+
+/// `change` has to be masked already: a key is known by the lines around it, which an excerpt may lack.
+pub fn html(review: &Review, change: Option<&Change>) -> String {
+    let verdict = summary::verdict(review, false);
+    let tone = if review.skipped.is_some() { Tone::Plain } else { action_tone(review.action) };
+    let (diffs, diffs_left_out) = change.map(diffs).unwrap_or_default();
+    let data = json!({
+        "review": review,
+        "verdict": {"title": verdict.title, "why": verdict.why, "tone": tone},
+        "no_model": review.skipped.is_none() && summary::no_model_read(review),
+        "figures": figures(review),
+        "findings": summary::by_gravity(&review.findings).into_iter().map(|it| card(it, change)).collect_vec(),
+        "fixed": review.fixed.iter().map(fixed_card).collect_vec(),
+        "withheld": review.withheld.iter().map(withheld_card).collect_vec(),
+        "judgements": review.criteria.iter().map(|criterion| summary::judgement(criterion.judgement)).collect_vec(),
+        "diffs": diffs,
+        "diffs_left_out": diffs_left_out,
+        "scores": review.triage.batches.iter().map(scores).collect_vec(),
+        "spending": summary::spending(&review.usage),
+        "timeline": Plot::fitted(review.usage.calls.iter().sorted_by_key(|call| call.start_ms).map(span)),
+    });
+    page(include_str!("review_page.html"), data)
+}
+
+pub fn action_tone(action: Action) -> Tone {
+    match action {
+        Action::Approve => Tone::Good,
+        Action::Comment => Tone::Warn,
+        Action::Failure | Action::RequestChanges | Action::Reject => Tone::Bad,
+    }
+}
+
+fn figures(review: &Review) -> Vec<(&'static str, String)> {
+    let read = review.tally.count(Outcome::Read).saturating_add(review.tally.count(Outcome::Carried));
+    let mut figures = vec![
+        ("Findings", review.findings.len().to_string()),
+        ("Withheld", review.withheld.len().to_string()),
+        ("Files read", format!("{read} of {}", review.tally.total())),
+    ];
+    if !review.usage.calls.is_empty() {
+        figures
+            .push(("Cost", review.usage.cost_usd.map_or_else(|| "unknown".to_owned(), |cost| format!("${cost:.3}"))));
+        figures.push(("Time", format!("{:.1} s", review.usage.seconds)));
+    }
+    figures
+}
+
+fn card(finding: &Finding, change: Option<&Change>) -> Value {
+    let tone = match finding.severity {
+        Severity::Critical | Severity::High => Tone::Bad,
+        Severity::Medium => Tone::Warn,
+        Severity::Low | Severity::Info => Tone::Plain,
+    };
+    let lead = [finding.id.clone(), if finding.carried { "still open".to_owned() } else { String::new() }];
+    json!({
+        "finding": finding,
+        "tone": tone,
+        "place": (finding.file != NO_FILE).then(|| finding.place()),
+        "rows": diff_rows::around(finding, change),
+        "patch": diff_rows::patch(finding),
+        "byline": lead.into_iter().filter(|text| !text.is_empty()).chain(summary::traits(finding)).join(" · "),
+    })
+}
+
+fn fixed_card(finding: &Finding) -> Value {
+    card(&Finding { blocking: false, carried: false, replacement: None, remediation: None, ..finding.clone() }, None)
+}
+
+fn withheld_card(withheld: &Withheld) -> Value {
+    let mut card = card(&withheld.finding, None);
+    card["withheld"] = format!("{}. {}", summary::why_withheld(withheld.reason), withheld.detail).trim().into();
+    card
+}
+
+/// The diffs that fit, and how many do not.
+fn diffs(change: &Change) -> (Vec<Value>, usize) {
+    let (mut diffs, mut left_out, mut room) = (Vec::new(), 0, MAX_DIFF_LINES);
+    for file in change.files.iter().filter(|file| !file.hunks.is_empty()) {
+        let Some(left) = room.checked_sub(file.lines().count()) else {
+            left_out += 1;
+            continue;
+        };
+        room = left;
+        let (added, removed) = (file.added().count(), file.removed().count());
+        diffs.push(json!({"path": file.path, "added": added, "removed": removed, "rows": diff_rows::whole(file)}));
+    }
+    (diffs, left_out)
+}
+
+fn scores(batch: &ScoredBatch) -> Plot {
+    let scores = [("concern", batch.concern), ("drift", batch.drift), ("risk", batch.risk), ("rules", batch.rules)];
+    Plot::up_to(1.0, scores.map(|(name, score)| Bar::new(name, score, format!("{score:.2}"))))
+}
+
+fn span(call: &Call) -> Bar {
+    let (start, seconds) = (call.start_ms as f64 / 1000.0, call.duration_ms as f64 / 1000.0);
+    let cost = call.cost_usd.map(|cost| format!(", ${cost:.3}")).unwrap_or_default();
+    let bar = Bar::new(format!("{} {}", call.stage, call.name), start + seconds, format!("{seconds:.1} s{cost}"));
+    Bar { from: start, ..bar.toned(if call.error.is_some() { Tone::Bad } else { Tone::Plain }) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::render::testing::{assert_no_commands, change, hostile_review, review};
+
+    #[test]
+    fn the_page_shows_every_part_of_a_review() {
+        let page = html(&review(), Some(&change()));
+        let parts = [
+            "<tr class=\"added cited\">",
+            "Suggested change",
+            "rejected by verification. Every caller checks it.",
+            "cannot be told",
+            "lockfile",
+            "Pages no longer overlap.",
+            "0.80",
+            "verification 1a2b3c4d",
+            "unit: ",
+            "$0.036",
+        ];
+        for part in parts {
+            assert!(page.contains(part), "no {part} in {page}");
+        }
+        assert!(html(&Review::default(), None).contains("Review incomplete"));
+    }
+
+    #[test]
+    fn untrusted_text_adds_no_element() {
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..40 {
+            let page = html(&hostile_review(&mut random), None);
+            assert!(page.starts_with("<!doctype html>"));
+            assert_no_commands(&page);
+            assert!(["<img", "<script", "<!--", "<details"].iter().all(|tag| !page.contains(tag)), "{page}");
+        }
+    }
+}
