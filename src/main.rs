@@ -12,9 +12,8 @@ mod model;
 mod net;
 mod record;
 mod redact;
-mod symbols;
-mod tracker;
 mod render;
+mod symbols;
 mod tracker;
 
 fn main() {}

@@ -43,6 +43,11 @@ pub(super) fn plain(text: &str) -> String {
     redact::mask(&shown).into_owned()
 }
 
+/// For text that never starts a line of a log.
+pub(super) fn loggable(text: &str) -> String {
+    without_log_commands(&plain(text))
+}
+
 pub(super) fn flat(text: &str) -> String {
     plain(text).lines().map(str::trim).filter(|line| !line.is_empty()).join(" ")
 }
