@@ -1,0 +1,171 @@
+//! What every stage of one review works with, and the one way in which they ask a model.
+
+use std::{
+    collections::BTreeSet,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use futures::future::join_all;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::{
+    Progress,
+    batch::{Batch, Piece, pack},
+    code::Code,
+    material::{self, Audience, Material},
+    tools::Tools,
+};
+use crate::{
+    change::FileChange,
+    context::Context,
+    git::Tree,
+    model::{Ask, Models},
+    record::{Gap, GapKind, Stage},
+};
+
+/// A model that has no room for a diff this small has none for any other.
+const HOPELESS_CHARS: usize = 1000;
+
+pub struct Session<'a> {
+    pub models: &'a Models,
+    pub code: Arc<Code>,
+    pub context: Arc<Context>,
+    pub material: Material<'a>,
+    pub source: &'a [&'a FileChange],
+    pub other_repos: &'a [(String, Tree)],
+    pub log: Log<'a>,
+}
+
+pub struct Log<'a> {
+    progress: &'a (dyn Fn(Progress) + Sync),
+    started: AtomicUsize,
+    done: AtomicUsize,
+    notes: Mutex<BTreeSet<String>>,
+}
+
+#[derive(Clone)]
+pub struct Failure {
+    pub gap: Gap,
+    pub overflow: bool,
+}
+
+/// A batch, and what a model made of it.
+pub type Answered<T> = (Batch, Result<T, Failure>);
+
+impl From<Gap> for Failure {
+    fn from(gap: Gap) -> Self {
+        Self { gap, overflow: false }
+    }
+}
+
+/// Runs git and parsing work off the threads that wait for models.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and drops this task next.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+impl<'a> Log<'a> {
+    pub fn new(progress: &'a (dyn Fn(Progress) + Sync)) -> Self {
+        Self { progress, started: AtomicUsize::new(0), done: AtomicUsize::new(0), notes: Mutex::default() }
+    }
+
+    pub fn note(&self, note: String) {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner).insert(note);
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+    }
+
+    fn count(&self, counter: &AtomicUsize, ask: &Ask) {
+        counter.fetch_add(1, Relaxed);
+        let doing = match ask.stage {
+            Stage::Agent => format!("reading: {}", ask.name),
+            Stage::Verification => "verifying findings".to_owned(),
+            stage => stage.to_string(),
+        };
+        (self.progress)(Progress { done: self.done.load(Relaxed), total: self.started.load(Relaxed), doing });
+    }
+}
+
+impl Session<'_> {
+    pub async fn ask<T: DeserializeOwned + JsonSchema>(&self, ask: Ask<'_>) -> Result<T, Failure> {
+        self.log.count(&self.log.started, &ask);
+        let answer = self.models.ask(ask).await;
+        self.log.count(&self.log.done, &ask);
+        answer.map_err(|error| Failure { gap: error.gap(), overflow: error.is_overflow() })
+    }
+
+    pub fn tools(&self, may_leave: bool) -> Option<Tools> {
+        let head = self.code.change.head.clone().filter(|_| !self.material.is_blind())?;
+        Some(Tools { head, other_repos: self.other_repos.to_vec(), may_leave })
+    }
+
+    pub async fn pieces(&self, files: &[&FileChange]) -> Vec<Piece> {
+        let (change, context) = (self.code.change.clone(), self.context.clone());
+        let paths = files.iter().map(|file| file.path.clone()).collect_vec();
+        blocking(move || {
+            paths.iter().filter_map(|path| change.file(path)).flat_map(|file| material::pieces(&context, file)).collect()
+        })
+        .await
+    }
+
+    pub fn shared(&self, audience: Audience, batch: &Batch) -> Result<String, Gap> {
+        let diff = if audience == Audience::Scorer { batch.numbered_text() } else { batch.text() };
+        let shared = self.material.shared(audience, &batch.paths(), &diff, batch.limit)?;
+        if shared.rules_cut && audience == Audience::Agent {
+            self.log.note("Some of the repository's rules, guidance and skills did not fit beside the diff.".to_owned());
+        }
+        Ok(shared.text)
+    }
+
+    /// Asks about every piece, in batches that fit the model. Each piece comes back once, answered or failed.
+    pub async fn in_batches<T, Asking: Future<Output = Result<T, Failure>>>(
+        &self,
+        pieces: Vec<Piece>,
+        model: Option<&str>,
+        ask: impl Fn(Batch) -> Asking,
+    ) -> Vec<Answered<T>> {
+        let packed = pack(pieces, self.models.batch_chars(model));
+        let answered = join_all(packed.batches.into_iter().map(|batch| halving(batch, &ask))).await;
+        let too_long = packed.too_long.into_iter().map(|piece| {
+            let message = format!(
+                "{} has a line too long for the model to read\nhelp: ignore the file, or use a model with a larger window",
+                piece.path
+            );
+            (Batch { pieces: vec![piece], limit: 0 }, Err(Gap::new(GapKind::Limit, message).into()))
+        });
+        answered.into_iter().flatten().chain(too_long).collect()
+    }
+}
+
+/// Halves are asked about in turn, so that a model which refuses everything is found out in a few calls.
+async fn halving<T, Asking: Future<Output = Result<T, Failure>>>(
+    batch: Batch,
+    ask: &impl Fn(Batch) -> Asking,
+) -> Vec<Answered<T>> {
+    let (mut waiting, mut answered) = (vec![batch], Vec::new());
+    while let Some(batch) = waiting.pop() {
+        let answer = ask(batch.clone()).await;
+        if let Some(failure) = answer.as_ref().err().filter(|failure| failure.overflow) {
+            if let Some([first, second]) = batch.halves() {
+                waiting.extend([second, first]);
+                continue;
+            }
+            if batch.size() < HOPELESS_CHARS {
+                answered.extend(waiting.drain(..).map(|batch| (batch, Err(failure.clone()))));
+            }
+        }
+        answered.push((batch, answer));
+    }
+    answered
+}
