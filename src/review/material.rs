@@ -72,12 +72,7 @@ pub fn pieces(context: &Context, file: &FileChange) -> Vec<Piece> {
 /// A line break in a path must not start what looks like another file.
 fn heading(file: &FileChange) -> String {
     let from = file.renamed_from.as_ref().map(|old| format!(" from {old}")).unwrap_or_default();
-    let mode = match (&file.old_mode, &file.new_mode) {
-        (Some(old), Some(new)) if old != new => format!(", mode {old} to {new}"),
-        (_, Some(new)) if new == "120000" => ", a symbolic link".to_owned(),
-        _ => String::new(),
-    };
-    mask(&format!("{} ({}{from}{mode})", file.path, file.status)).replace('\n', "\\n")
+    mask(&format!("{} ({}{from})", file.path, file.status)).replace('\n', "\\n")
 }
 
 fn path_list<'a>(files: impl Iterator<Item = &'a FileChange>) -> String {

@@ -23,6 +23,8 @@ mod scoring;
 mod selection;
 mod session;
 mod sheet;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod triage;
 mod verify;

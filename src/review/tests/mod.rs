@@ -1,0 +1,209 @@
+//! Reviews of real repositories by a scripted model behind a real HTTP server.
+
+mod grounding;
+mod memory;
+mod modes;
+mod reading;
+mod selecting;
+
+use std::sync::{Arc, Mutex};
+
+use axum::{Json, Router, http::StatusCode, response::IntoResponse};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    context::{Intent, Sources},
+    git::testing::TestRepo,
+    model::{Access, ModelSettings},
+    record::*,
+    redact,
+};
+
+const PAGE: &str = "def page(items, size):\n    return items[:size]\n";
+const BUGGY: &str = "def page(items, size):\n    return items[:size - 1]\n";
+const BUG: &str = "return items[:size - 1]";
+
+#[derive(Clone)]
+struct Call {
+    /// The top-level property that tells the stages apart.
+    asks_for: &'static str,
+    prompt: String,
+    has_tools: bool,
+}
+
+type Answer = Result<Value, StatusCode>;
+type Script = Box<dyn Fn(&Call) -> Option<Answer> + Send>;
+
+/// Every agent reports the planted claims whose `cue` or quote it is shown, and verification confirms them.
+#[derive(Default)]
+struct Model {
+    planted: Vec<Value>,
+    script: Option<Script>,
+    calls: Vec<Call>,
+}
+
+impl Model {
+    fn answer(&mut self, request: &Value) -> Answer {
+        let properties = &request["response_format"]["json_schema"]["schema"]["properties"];
+        let stages = ["agents", "findings", "verdict", "criteria", "labels", "hunks"];
+        let asks_for = stages.into_iter().filter(|name| properties.get(name).is_some()).exactly_one().unwrap();
+        let prompt = request["messages"].as_array().unwrap().iter().filter_map(|it| it["content"].as_str()).join("\n");
+        let call = Call { asks_for, prompt, has_tools: request.get("tools").is_some() };
+        self.calls.push(call.clone());
+        let is_shown = |claim: &&Value| call.prompt.contains(claim.get("cue").unwrap_or(&claim["quote"]).as_str().unwrap());
+        self.script.as_ref().and_then(|script| script(&call)).unwrap_or_else(|| match asks_for {
+            "findings" => Ok(json!({ "findings": self.planted.iter().filter(is_shown).collect_vec() })),
+            "verdict" => Ok(json!({ "verdict": "confirmed" })),
+            other => Ok(json!({ other: [] })),
+        })
+    }
+}
+
+/// A pull request that remembers each review for the next, as the pipeline does.
+struct Pull {
+    repo: TestRepo,
+    base: Tree,
+    head: Tree,
+    rules: Rules,
+    mode: Mode,
+    intent: Intent,
+    labels: Vec<RepoLabel>,
+    memory: Memory,
+    /// In place of the real checks.
+    raised: Vec<Raised>,
+    context_tokens: u32,
+    model: Arc<Mutex<Model>>,
+}
+
+impl Pull {
+    fn new(before: &[(&str, &str)], after: &[(&str, &str)]) -> Self {
+        let repo = TestRepo::new();
+        let (base, head) = (repo.commit(before), repo.commit(after));
+        let (rules, mode, intent, labels, memory, raised, model) = Default::default();
+        Self { repo, base, head, rules, mode, intent, labels, memory, raised, context_tokens: 128_000, model }
+    }
+
+    fn with_bug() -> Self {
+        let pull = Self::new(&[("page.py", PAGE)], &[("page.py", BUGGY)]);
+        pull.plant([claim(BUG, "The last item of each page is skipped.")]);
+        pull
+    }
+
+    fn push(&mut self, files: &[(&str, &str)]) {
+        self.head = self.repo.commit(files);
+    }
+
+    fn plant(&self, claims: impl IntoIterator<Item = Value>) {
+        self.model.lock().unwrap().planted = claims.into_iter().collect();
+    }
+
+    fn script(&self, script: impl Fn(&Call) -> Option<Answer> + Send + 'static) {
+        self.model.lock().unwrap().script = Some(Box::new(script));
+    }
+
+    fn answers(&self, stage: &'static str, answer: Answer) {
+        self.script(move |call| (call.asks_for == stage).then(|| answer.clone()));
+    }
+
+    /// Of the last review.
+    fn calls(&self) -> Vec<Call> {
+        self.model.lock().unwrap().calls.clone()
+    }
+
+    fn prompts(&self, stage: &str) -> Vec<String> {
+        self.calls().into_iter().filter(|call| call.asks_for == stage).map(|call| call.prompt).collect()
+    }
+
+    fn change(&self) -> Change {
+        Change::between(&self.repo.repo, &[self.base.id().clone()], self.head.id()).unwrap()
+    }
+
+    async fn models(&self) -> Models {
+        let model = self.model.clone();
+        model.lock().unwrap().calls.clear();
+        let app = Router::new().fallback(move |Json(request): Json<Value>| async move {
+            let answer = model.lock().unwrap().answer(&request);
+            let choice = |answer: Value| json!({ "message": { "role": "assistant", "content": answer.to_string() }, "finish_reason": "stop" });
+            answer.map(|answer| Json(json!({ "choices": [choice(answer)] }))).into_response()
+        });
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let base_url = format!("http://{}/v1", listener.local_addr().unwrap()).parse().ok();
+        tokio::spawn(async { axum::serve(listener, app).await });
+        let mut settings = ModelSettings::new("openai-compatible/scripted".parse().unwrap());
+        settings.access.insert(settings.model.provider, Access { base_url, ..Access::default() });
+        settings.context_tokens = self.context_tokens;
+        Models::new(&settings, reqwest::Client::builder().no_proxy().build().unwrap()).unwrap()
+    }
+
+    async fn review(&mut self) -> Review {
+        let (models, mut change) = (self.models().await, self.change());
+        let selection = &Selection::of(&change, &self.rules, Some(&self.base));
+        redact::mask_change(&mut change);
+        let mut context = Context::gather(Sources {
+            change: &change,
+            files: &selection.source(&change),
+            rules_tree: Some(&self.base),
+            conventions: None,
+            other_repos: &[],
+            threads: &[],
+            past_threads: &[],
+        });
+        context.intent = self.intent.clone();
+        let review = review(Input {
+            change: Arc::new(change),
+            selection,
+            raised: self.raised.clone(),
+            context: Arc::new(context),
+            rules: &self.rules,
+            mode: self.mode,
+            models: Some(&models),
+            memory: self.memory.clone(),
+            repo_labels: &self.labels,
+            other_repos: &[],
+            progress: &|progress| assert!(progress.total > 0),
+        })
+        .await;
+        let Review { findings: open, reading, criteria, .. } = review.clone();
+        let (dismissals, previous_head) = (self.memory.dismissals.clone(), Some(self.head.clone()));
+        self.memory = Memory { open, reading, criteria, dismissals, previous_head, intent_changed: false };
+        review
+    }
+}
+
+fn claim(quote: &str, description: &str) -> Value {
+    json!({
+        "file": "page.py", "line": 2, "quote": quote, "description": description,
+        "category": "logic-error", "label": "issue", "severity": "high",
+    })
+}
+
+fn with(mut claim: Value, field: &str, value: impl Into<Value>) -> Value {
+    claim[field] = value.into();
+    claim
+}
+
+fn only<T>(items: &[T]) -> &T {
+    assert_eq!(items.len(), 1);
+    &items[0]
+}
+
+/// Distinct lines, so that none counts as moved.
+fn lines(name: &str, count: usize) -> String {
+    (0..count).map(|number| format!("{name}_{number} = {number}\n")).collect()
+}
+
+fn outcomes(review: &Review) -> Vec<(&str, Outcome)> {
+    review.coverage.iter().map(|file| (file.path.as_str(), file.outcome)).collect()
+}
+
+fn ran(review: &Review) -> Vec<&str> {
+    review.agents.iter().filter(|agent| agent.status == AgentStatus::Ran).map(|agent| &*agent.id).sorted().collect()
+}
+
+const REFUSED: Answer = Err(StatusCode::BAD_REQUEST);
+
+fn rejected() -> Answer {
+    Ok(json!({ "reasoning": "The caller adds one.", "verdict": "rejected" }))
+}
