@@ -13,6 +13,7 @@ mod net;
 mod record;
 mod redact;
 mod render;
+mod review;
 mod symbols;
 mod tracker;
 

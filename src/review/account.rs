@@ -34,7 +34,8 @@ impl Account<'_> {
     pub fn coverage(&self) -> Vec<FileCoverage> {
         let cover = |file: &FileChange| {
             let (outcome, reason) = self.outcome(file);
-            let partly = self.reports.iter().filter(|it| it.partly_read.contains(&file.path)).map(|it| it.agent.clone());
+            let partly =
+                self.reports.iter().filter(|it| it.partly_read.contains(&file.path)).map(|it| it.agent.clone());
             FileCoverage {
                 path: file.path.clone(),
                 renamed_from: file.renamed_from.clone(),
@@ -68,7 +69,8 @@ impl Account<'_> {
 
     /// In this review or an earlier one.
     fn readers(&self, file: &FileChange) -> Vec<String> {
-        let now = |agent: &Agent| self.reports.iter().any(|it| it.agent == agent.id && it.finished.contains(&file.path));
+        let now =
+            |agent: &Agent| self.reports.iter().any(|it| it.agent == agent.id && it.finished.contains(&file.path));
         let team = self.team.iter().filter(|agent| self.concerns(agent, file));
         team.filter(|agent| now(agent) || self.ledger.has_read(&agent.id, &file.path)).map(|it| it.id.clone()).collect()
     }
@@ -86,9 +88,13 @@ impl Account<'_> {
         let stopped = causes.into_iter().map(|(message, (kind, agents))| {
             Gap::new(kind, format!("Not everything was read by {}: {message}", agents.iter().dedup().join(", ")))
         });
-        let too_large = self.change.files.iter().filter(|file| self.selection.treatment(&file.path) == Treatment::TooLarge);
+        let too_large =
+            self.change.files.iter().filter(|file| self.selection.treatment(&file.path) == Treatment::TooLarge);
         let too_large = too_large.filter(|_| self.models.is_ok()).map(|file| {
-            Gap::new(GapKind::Limit, format!("{} is too large to read\nhelp: list it under `ignore`, or split it", file.path))
+            Gap::new(
+                GapKind::Limit,
+                format!("{} is too large to read\nhelp: list it under `ignore`, or split it", file.path),
+            )
         });
         stopped.chain(too_large).collect()
     }
@@ -99,7 +105,9 @@ impl Account<'_> {
             return Vec::new();
         }
         let entry = |path: &str| match self.change.file(path).filter(|file| !unresolved.contains(&file.path)) {
-            Some(file) => Entry { agents: self.readers(file).into_iter().collect(), settled: self.miss(path).is_none() },
+            Some(file) => {
+                Entry { agents: self.readers(file).into_iter().collect(), settled: self.miss(path).is_none() }
+            }
             None => Entry::default(),
         };
         let concerns = |id: &str, path: &str| {
@@ -114,7 +122,10 @@ impl Account<'_> {
             let (status, why) = self.status(agent);
             let model = self.models.map(|models| models.model_name(agent.model.as_deref())).unwrap_or_default();
             let valid = review.findings.iter().filter(|it| !it.carried && it.verification != Verification::Unverified);
-            let invalid = review.withheld.iter().filter(|it| matches!(it.reason, WithheldReason::Ungrounded | WithheldReason::Rejected));
+            let invalid = review
+                .withheld
+                .iter()
+                .filter(|it| matches!(it.reason, WithheldReason::Ungrounded | WithheldReason::Rejected));
             AgentRun {
                 id: agent.id.clone(),
                 name: agent.name.clone(),
@@ -134,7 +145,9 @@ impl Account<'_> {
         match (self.models, self.reports.iter().find(|report| report.agent == agent.id)) {
             (Err(reason), _) => (AgentStatus::NotRun, reason),
             (_, Some(report)) if !report.missed.is_empty() => (AgentStatus::Failed, &report.why),
-            (_, Some(report)) if report.finished.len() + report.partly_read.len() > 0 => (AgentStatus::Ran, &report.why),
+            (_, Some(report)) if report.finished.len() + report.partly_read.len() > 0 => {
+                (AgentStatus::Ran, &report.why)
+            }
             _ if files().next().is_none() => (AgentStatus::NotRun, "no changed source file matches it"),
             _ if files().any(|file| self.ledger.has_read(&agent.id, &file.path)) => {
                 (AgentStatus::Carried, "it read its part in an earlier review")

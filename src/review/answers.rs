@@ -47,7 +47,8 @@ pub struct Claim {
 
 fn agent_categories(_: &mut SchemaGenerator) -> Schema {
     use Category::{AcceptanceCriteria, Exemption, ProtectedPath, Settings};
-    let open_to_agents = |category: &Category| !matches!(category, AcceptanceCriteria | ProtectedPath | Exemption | Settings);
+    let open_to_agents =
+        |category: &Category| !matches!(category, AcceptanceCriteria | ProtectedPath | Exemption | Settings);
     json_schema!({ "type": "string", "enum": Category::iter().filter(open_to_agents).collect::<Vec<_>>() })
 }
 

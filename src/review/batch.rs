@@ -134,7 +134,9 @@ mod tests {
             assert!(packed.too_long.iter().all(|piece| piece.text.lines().count() == 1));
             let halved = packed.batches.iter().flat_map(|batch| batch.halves().map_or(vec![batch.clone()], Vec::from));
             let kept = halved.flat_map(|batch| batch.pieces).chain(packed.too_long).collect_vec();
-            let lines = |pieces: &[Piece]| pieces.iter().flat_map(|it| it.text.lines().map(str::to_owned)).sorted().collect_vec();
+            let lines = |pieces: &[Piece]| {
+                pieces.iter().flat_map(|it| it.text.lines().map(str::to_owned)).sorted().collect_vec()
+            };
             assert_eq!(lines(&kept), lines(&pieces));
         }
     }

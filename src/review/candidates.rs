@@ -15,7 +15,13 @@ pub struct Candidates {
 }
 
 impl Candidates {
-    pub fn gather(code: &Code, rules: &Rules, intent: &str, raised: Vec<Raised>, claims: &[(String, Vec<Claim>)]) -> Self {
+    pub fn gather(
+        code: &Code,
+        rules: &Rules,
+        intent: &str,
+        raised: Vec<Raised>,
+        claims: &[(String, Vec<Claim>)],
+    ) -> Self {
         let mut candidates = Self::default();
         raised.into_iter().for_each(|raised| candidates.add_raised(code, raised));
         let exempt: Vec<Withheld> = candidates.withheld.clone();
@@ -38,13 +44,18 @@ impl Candidates {
         finding.id = code.id_of(&finding);
         let Some(exemption) = exemption else { return self.findings.push(finding) };
         self.findings.extend(exemption.added.then(|| question(&finding, &exemption)));
-        self.withheld.push(Withheld { finding, reason: WithheldReason::Exempt, detail: mask(&exemption.reason).into() });
+        self.withheld.push(Withheld {
+            finding,
+            reason: WithheldReason::Exempt,
+            detail: mask(&exemption.reason).into(),
+        });
     }
 }
 
 /// Its file is ignored, or it says again what a check was exempted from saying.
 fn is_excused(finding: &Finding, rules: &Rules, exempt: &[Withheld]) -> bool {
-    let ignored = finding.line.is_some() && rules.settings.ignore.is_match(&finding.file) && !rules.is_protected(&finding.file);
+    let ignored =
+        finding.line.is_some() && rules.settings.ignore.is_match(&finding.file) && !rules.is_protected(&finding.file);
     ignored || exempt.iter().any(|it| it.finding.category == finding.category && merge::overlap(&it.finding, finding))
 }
 

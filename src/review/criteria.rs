@@ -49,7 +49,8 @@ pub async fn assess(session: &Session<'_>, memory: &Memory) -> Assessment {
     }
     let reading = reading(session);
     if memory.reading.contains(&reading) && memory.criteria.len() == criteria.len() {
-        let keep = |(now, kept): (Criterion, &Criterion)| Criterion { text: now.text, binding: now.binding, ..kept.clone() };
+        let keep =
+            |(now, kept): (Criterion, &Criterion)| Criterion { text: now.text, binding: now.binding, ..kept.clone() };
         let criteria = criteria.into_iter().zip(&memory.criteria).map(keep).collect();
         return Assessment { criteria, gaps: Vec::new(), reading: Some(reading) };
     }
@@ -58,7 +59,8 @@ pub async fn assess(session: &Session<'_>, memory: &Memory) -> Assessment {
     let whole: usize = pieces.iter().map(|piece| piece.text.len()).sum();
     let answered = session.in_batches(pieces, model(session), |batch| ask(session, asked, batch, whole)).await;
     let (parts, failures): (Vec<_>, Vec<_>) = answered.into_iter().map(|(_, answer)| answer).partition_result();
-    let explain = |Failure { gap, .. }| Gap::new(gap.kind, format!("The criteria could not be judged: {}", gap.message));
+    let explain =
+        |Failure { gap, .. }| Gap::new(gap.kind, format!("The criteria could not be judged: {}", gap.message));
     let gaps = failures.into_iter().map(explain).collect_vec();
     let (code, complete) = (session.code.clone(), gaps.is_empty());
     let criteria = blocking(move || (1..).zip(criteria).map(|(n, it)| judge(&code, it, n, &parts, complete)).collect());
@@ -68,7 +70,8 @@ pub async fn assess(session: &Session<'_>, memory: &Memory) -> Assessment {
 fn reading(session: &Session) -> Reading {
     let edits = session.code.change.files.iter().map(|file| file.digest());
     let issues = session.context.intent.issues.iter();
-    let asked = issues.map(|issue| digest([&issue.reference, &issue.title, &issue.body].into_iter().chain(&issue.criteria)));
+    let asked =
+        issues.map(|issue| digest([&issue.reference, &issue.title, &issue.body].into_iter().chain(&issue.criteria)));
     Reading { agents: vec![Stage::Criteria.to_string()], settled: true, digests: vec![digest(edits.chain(asked))] }
 }
 
@@ -85,14 +88,20 @@ async fn ask(session: &Session<'_>, criteria: &[Criterion], batch: Batch, whole:
     let shared = &session.shared(Audience::Judge, &batch)?;
     let task = &render("criteria.task.md", context! { criteria, in_parts })?;
     let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
-    session.ask(Ask { stage: Stage::Criteria, name: "criteria", model: model(session), system, shared, task, tools }).await
+    session
+        .ask(Ask { stage: Stage::Criteria, name: "criteria", model: model(session), system, shared, task, tools })
+        .await
 }
 
 /// Code against a criterion outweighs code for it. That nothing meets it is known only if every part says so.
 fn judge(code: &Code, criterion: Criterion, number: usize, parts: &[Judgements], complete: bool) -> Criterion {
     let answers = parts.iter().map(|part| part.criteria.iter().find(|judged| judged.number == number)).collect_vec();
     let said = |judgement| answers.iter().flatten().copied().filter(move |judged| judged.judgement == judgement);
-    let with = |judgement, explanation: &str| Criterion { judgement, explanation: mask(explanation).into(), ..criterion.clone() };
+    let with = |judgement, explanation: &str| Criterion {
+        judgement,
+        explanation: mask(explanation).into(),
+        ..criterion.clone()
+    };
     let shown = |judged: &Judged| {
         let place = locate(code, &judged.file, judged.line, &judged.quote)?;
         let (place, quote) = (Some(format!("{}:{}", place.file, place.span.line)), Some(place.span.text));

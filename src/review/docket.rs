@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    merge::{credit, fold, gravity, is_check, only_checks_found, overlap, same_lines, similar},
     code::put_with,
+    merge::{credit, fold, gravity, is_check, only_checks_found, overlap, same_lines, similar},
     relocate::Remembered,
     sheet::normalise,
 };
@@ -65,10 +65,12 @@ impl Docket {
     pub fn new(open: Vec<Open>, dismissed: &[Remembered], candidates: Vec<Finding>, terms: &Terms) -> Self {
         let remembered: Vec<&Remembered> = open.iter().map(|open| &open.remembered).collect();
         let dismissed: Vec<&Remembered> = dismissed.iter().collect();
-        let fresh: Vec<Case> = candidates.into_iter().map(|finding| identify(finding, &remembered, &dismissed)).collect();
+        let fresh: Vec<Case> =
+            candidates.into_iter().map(|finding| identify(finding, &remembered, &dismissed)).collect();
         let mut cases: Vec<Case> = Vec::new();
         for (index, open) in open.into_iter().enumerate() {
-            let raised = |case: &&Case| case.joins == Some(index) && case.finding.found_by.iter().any(|by| is_check(by));
+            let raised =
+                |case: &&Case| case.joins == Some(index) && case.finding.found_by.iter().any(|by| is_check(by));
             cases.push(reopen(open, fresh.iter().find(raised).map(|case| &case.finding), terms));
         }
         for mut case in fresh {
@@ -140,7 +142,8 @@ fn recognise(finding: &Finding, remembered: &[&Remembered]) -> Option<usize> {
     let nearly = |Remembered { finding: known, lost }: &Remembered| {
         let in_place = overlap(known, finding) && (known.category == finding.category || similar(known, finding));
         // A check words all its findings alike.
-        let alike = normalise(&known.quote) == normalise(&finding.quote) || similar(known, finding) && !only_checks_found(known);
+        let alike = normalise(&known.quote) == normalise(&finding.quote)
+            || similar(known, finding) && !only_checks_found(known);
         in_place || *lost && known.file == finding.file && alike
     };
     remembered.iter().position(exactly).or_else(|| remembered.iter().position(|known| nearly(known)))
@@ -149,7 +152,8 @@ fn recognise(finding: &Finding, remembered: &[&Remembered]) -> Option<usize> {
 fn identify(mut finding: Finding, open: &[&Remembered], dismissed: &[&Remembered]) -> Case {
     let joins = recognise(&finding, open);
     // A dismissal is of the code that it quotes, and does not pass to what replaced that code.
-    let in_force: Vec<&Remembered> = dismissed.iter().copied().filter(|known| !known.lost || known.finding.id == finding.id).collect();
+    let in_force: Vec<&Remembered> =
+        dismissed.iter().copied().filter(|known| !known.lost || known.finding.id == finding.id).collect();
     if let Some(index) = recognise(&finding, &in_force) {
         finding.id.clone_from(&in_force[index].finding.id);
     } else {
@@ -204,7 +208,10 @@ fn first_state(finding: &Finding, earlier: Option<&Case>, terms: &Terms) -> Stat
         State::Stands
     } else if repeats {
         State::Repeats
-    } else if finding.verification != Verification::Unverified || !terms.has_model || is_dismissed(finding, terms.dismissals) {
+    } else if finding.verification != Verification::Unverified
+        || !terms.has_model
+        || is_dismissed(finding, terms.dismissals)
+    {
         State::Stands
     } else if earlier.is_none() && only_checks_found(finding) && (terms.is_settled)(&finding.file) {
         State::Rejected("An earlier review of the same edit did not keep it.".to_owned())

@@ -55,7 +55,8 @@ pub async fn review(mut input: Input<'_>) -> Review {
     };
     let (candidates, open, dismissed) = prepare(&input, &code, raised, &mut heard.reports).await;
     let is_settled = &|path: &str| ledger.is_settled(path);
-    let terms = Terms { has_model: models.is_ok(), waived: *mode == Mode::Single, dismissals: &memory.dismissals, is_settled };
+    let terms =
+        Terms { has_model: models.is_ok(), waived: *mode == Mode::Single, dismissals: &memory.dismissals, is_settled };
     let mut docket = Docket::new(open, &dismissed, candidates.findings, &terms);
     let (unverified, notes, criteria) = match &session {
         Some(session) => (verify(session, &mut docket).await, session.log.notes(), heard.assessment.criteria),
@@ -89,7 +90,9 @@ pub async fn review(mut input: Input<'_>) -> Review {
 fn models<'a>(input: &Input<'a>) -> Result<&'a Models, &'static str> {
     match input.mode {
         Mode::Checks => Err("mode `checks` uses no model"),
-        Mode::Gate if criteria::listed(&input.context, Mode::Gate).is_empty() => Err("there are no criteria to read it against"),
+        Mode::Gate if criteria::listed(&input.context, Mode::Gate).is_empty() => {
+            Err("there are no criteria to read it against")
+        }
         _ => input.models.ok_or("no model was asked to read it"),
     }
 }
@@ -130,7 +133,8 @@ async fn hear(session: &Session<'_>, roster: &Roster<'_>, input: &Input<'_>) -> 
             return triage::read(session, roster).await;
         }
         let agent = Agent::general();
-        let owed = unsettled.iter().copied().filter(|file| !roster.ledger.has_read(&agent.id, &file.path)).collect_vec();
+        let owed =
+            unsettled.iter().copied().filter(|file| !roster.ledger.has_read(&agent.id, &file.path)).collect_vec();
         let pieces = session.pieces(&owed).await;
         let (report, triage) = match input.mode {
             Mode::Triage => scoring::read(session, &agent, pieces).await,
@@ -139,7 +143,8 @@ async fn hear(session: &Session<'_>, roster: &Roster<'_>, input: &Input<'_>) -> 
         (vec![report], triage)
     };
     let labels = labels::pick(session, if unsettled.is_empty() { &[] } else { input.repo_labels });
-    let ((reports, triage), assessment, label_actions) = join3(reading, criteria::assess(session, &input.memory), labels).await;
+    let ((reports, triage), assessment, label_actions) =
+        join3(reading, criteria::assess(session, &input.memory), labels).await;
     Heard { reports, triage, assessment, label_actions }
 }
 
@@ -151,13 +156,15 @@ async fn prepare(
     reports: &mut [Report],
 ) -> (Candidates, Vec<Open>, Vec<Remembered>) {
     raised.extend(input.selection.question(&input.change).map(|finding| Raised { finding, exemption: None }));
-    let claims = reports.iter_mut().map(|report| (report.agent.clone(), std::mem::take(&mut report.claims))).collect_vec();
+    let claims =
+        reports.iter_mut().map(|report| (report.agent.clone(), std::mem::take(&mut report.claims))).collect_vec();
     let (code, context, rules) = (code.clone(), input.context.clone(), input.rules.clone());
     let (intent, Memory { open, dismissals, previous_head, .. }) = (material(input).intent(), input.memory.clone());
     blocking(move || {
         let find = |finding: Finding| relocate(&code, previous_head.as_ref(), finding);
         // Policy raises its own findings afresh each time.
-        let open = open.into_iter().filter(|finding| finding.found_by != ["policy"]).unique_by(|finding| finding.id.clone());
+        let open =
+            open.into_iter().filter(|finding| finding.found_by != ["policy"]).unique_by(|finding| finding.id.clone());
         let open = open.map(|finding| reconsider(&code, &context, find(finding))).collect();
         let dismissed = dismissals.into_iter().map(|dismissal| find(dismissal.finding)).collect();
         (Candidates::gather(&code, &rules, &intent, raised, &claims), open, dismissed)

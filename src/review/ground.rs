@@ -46,7 +46,8 @@ pub fn ground(code: &Code, intent: &str, claim: &Claim, agent: &str) -> Result<F
         place.give_to(&mut finding);
         let proposed = claim.replacement.as_deref().filter(|_| !place.removed);
         finding.replacement = proposed.and_then(|text| replacement::fit(&place.span, &claim.quote, text));
-    } else if code.change.file(&claim.file).is_some_and(|file| file.hunks.is_empty() && file.paths().contains(&&*quote)) {
+    } else if code.change.file(&claim.file).is_some_and(|file| file.hunks.is_empty() && file.paths().contains(&&*quote))
+    {
         (finding.line, finding.quote) = (None, String::new());
     } else if finding.is_in(Category::Scope) && !quote.is_empty() && normalise(intent).contains(&quote) {
         (finding.line, finding.file) = (None, NO_FILE.to_owned());
@@ -92,7 +93,8 @@ pub fn locate(code: &Code, file: &str, line: i64, quote: &str) -> Option<Place> 
 
 fn likeliest(change: &Change, path: &str, spans: Vec<Span>, line: u32) -> Option<Span> {
     let added: Vec<u32> = change.file(path).iter().flat_map(|file| file.added()).map(|line| line.new).collect();
-    let is_new = |span: &Span| added.get(added.partition_point(|new| *new < span.line)).is_some_and(|new| span.holds(*new));
+    let is_new =
+        |span: &Span| added.get(added.partition_point(|new| *new < span.line)).is_some_and(|new| span.holds(*new));
     spans.into_iter().min_by_key(|span| (Reverse((span.holds(line), is_new(span))), span.line.abs_diff(line)))
 }
 
@@ -127,8 +129,10 @@ fn paths_meant(change: &Change, file: &str) -> Vec<String> {
 /// The one changed file whose added lines hold the quote.
 fn only_adder<'a>(code: &'a Code, quote: &str) -> Option<&'a str> {
     let quote = Some(normalise(quote)).filter(|quote| quote.len() >= DISTINCTIVE_CHARS)?;
-    let adders = code.change.files.iter().filter(|file| {
-        normalise(&file.added().map(|line| line.text.as_str()).join("\n")).contains(&quote)
-    });
+    let adders = code
+        .change
+        .files
+        .iter()
+        .filter(|file| normalise(&file.added().map(|line| line.text.as_str()).join("\n")).contains(&quote));
     adders.exactly_one().ok().map(|file| file.path.as_str())
 }

@@ -40,7 +40,8 @@ pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelAc
         session.log.note(format!("No labels were chosen: {cause}"));
     };
     let answer = ask(session, &offered).await.inspect_err(note).ok()?;
-    let chosen = answer.labels.iter().filter_map(|name| offered.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim())));
+    let chosen =
+        answer.labels.iter().filter_map(|name| offered.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim())));
     let actions = chosen.map(|label| label.name.clone()).unique().take(MOST).map(LabelAction::Add).collect_vec();
     let reason = Some(mask(answer.reason.trim())).filter(|reason| !reason.is_empty());
     let reason = reason.map_or_else(|| "They fit the change.".to_owned(), String::from);

@@ -31,9 +31,11 @@ pub struct Ledger {
 impl Ledger {
     pub fn new(change: &Change, selection: &Selection, context: &Context, reading: &[Reading]) -> Self {
         // Skipped files are here for the checks' findings in them, which are verified once.
-        let counts = |file: &&FileChange| matches!(selection.treatment(&file.path), Treatment::Source | Treatment::Skipped(_));
+        let counts =
+            |file: &&FileChange| matches!(selection.treatment(&file.path), Treatment::Source | Treatment::Skipped(_));
         let files = change.files.iter().filter(counts).collect_vec();
-        let edits: HashMap<&str, String> = change.files.iter().map(|file| (file.path.as_str(), file.digest())).collect();
+        let edits: HashMap<&str, String> =
+            change.files.iter().map(|file| (file.path.as_str(), file.digest())).collect();
         let digest_of = |file: &FileChange| {
             let role = if selection.treatment(&file.path) == Treatment::Source { "source" } else { "skipped" };
             let paths = [file.path.as_str()].into_iter().chain(context.depends_on(&file.path).into_iter().sorted());
@@ -81,7 +83,11 @@ impl Ledger {
                 groups.entry(entry).or_default().push(digest.clone());
             }
         }
-        let reading = |(entry, digests): (Entry, _)| Reading { agents: Vec::from_iter(entry.agents), settled: entry.settled, digests };
+        let reading = |(entry, digests): (Entry, _)| Reading {
+            agents: Vec::from_iter(entry.agents),
+            settled: entry.settled,
+            digests,
+        };
         groups.into_iter().map(reading).collect()
     }
 }

@@ -96,7 +96,8 @@ impl Material<'_> {
         let others = room.take(&clip(&path_list(others.take(PATH_LIST_CHARS / 10)), PATH_LIST_CHARS), 6);
         let notes = room.take(&self.notes(&files, audience), 1);
         let rules_cut = guidance != all_guidance;
-        let text = prompts::render("shared.md", context! { guidance, intent, issues, ci, dismissals, notes, others, diff })?;
+        let text =
+            prompts::render("shared.md", context! { guidance, intent, issues, ci, dismissals, notes, others, diff })?;
         Ok(Shared { text, rules_cut })
     }
 
@@ -116,7 +117,8 @@ impl Material<'_> {
 
     fn issues(&self) -> String {
         let issues = self.context.intent.issues.iter();
-        mask(&issues.map(|issue| format!("## {}: {}\n{}", issue.reference, issue.title, issue.body)).join("\n\n")).into()
+        mask(&issues.map(|issue| format!("## {}: {}\n{}", issue.reference, issue.title, issue.body)).join("\n\n"))
+            .into()
     }
 
     fn ci(&self) -> String {
@@ -129,10 +131,12 @@ impl Material<'_> {
             paths.is_empty() || files.iter().flat_map(|file| file.paths()).any(|path| paths.is_match(path))
         };
         let rules = self.rules.settings.rules.iter().filter(|rule| applies(&rule.paths)).map(|rule| {
-            let scope = if rule.paths.is_empty() { "every file".to_owned() } else { rule.paths.patterns().iter().join(", ") };
+            let scope =
+                if rule.paths.is_empty() { "every file".to_owned() } else { rule.paths.patterns().iter().join(", ") };
             format!("## A rule for {scope}\n{}", rule.rule)
         });
-        let guidance = self.context.guidance_for(files).into_iter().map(|file| format!("## {}\n{}", file.path, file.text));
+        let guidance =
+            self.context.guidance_for(files).into_iter().map(|file| format!("## {}\n{}", file.path, file.text));
         let skills = (audience == Audience::Agent).then(|| self.skills()).into_iter().flatten();
         mask(&rules.chain(guidance).chain(skills).join("\n\n")).into()
     }

@@ -52,7 +52,8 @@ pub fn credit(finding: &mut Finding, other: &Finding) {
 /// Similar wording goes first: an agent that reports two defects on one line has said that they are distinct.
 pub fn duplicates(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| Reverse((gravity(finding), finding.verification == Verification::Certain)));
-    let other_finders = |one: &Finding, other: &Finding| !one.found_by.iter().any(|finder| other.found_by.contains(finder));
+    let other_finders =
+        |one: &Finding, other: &Finding| !one.found_by.iter().any(|finder| other.found_by.contains(finder));
     let reworded = merge_by(findings, similar);
     merge_by(reworded, |one, other| one.category == other.category && other_finders(one, other))
 }
@@ -72,7 +73,9 @@ fn merge_by(gravest_first: Vec<Finding>, alike: impl Fn(&Finding, &Finding) -> b
 
 /// Makes one finding of distinct ones on the same code, since they share an id and so a thread.
 pub fn fold(mut findings: Vec<Finding>) -> Option<Finding> {
-    let stands = |finding: &Finding| finding.verification != Verification::Unverified && gravity(finding).0 == Some(Label::Issue);
+    let stands = |finding: &Finding| {
+        finding.verification != Verification::Unverified && gravity(finding).0 == Some(Label::Issue)
+    };
     findings.sort_by_key(|finding| Reverse((stands(finding), gravity(finding))));
     findings.into_iter().reduce(|mut lead, other| {
         credit(&mut lead, &other);

@@ -59,7 +59,7 @@ pub fn untrusted(kind: &str, text: &str) -> String {
 /// Changes whenever the wording that an agent is given does.
 pub fn version(speciality: &str) -> String {
     let common = ["agent.system.md", "agent.task.md", "shared.md", "untrusted.md"].into_iter().filter_map(source);
-    digest(common.chain([speciality]))[..8].to_owned()
+    digest([speciality.to_owned(), common.collect()])[..8].to_owned()
 }
 
 #[cfg(test)]

@@ -60,7 +60,8 @@ fn new_path(code: &Code, previous: Option<&Tree>, finding: &Finding) -> Option<S
         return None;
     }
     let is_new = |file: &&FileChange| previous.is_none_or(|tree| matches!(tree.entry(&file.path), Ok(None)));
-    let holds_quote = |file: &&FileChange| code.find(&file.path, &finding.quote, finding.removed).iter().any(Span::is_whole);
+    let holds_quote =
+        |file: &&FileChange| code.find(&file.path, &finding.quote, finding.removed).iter().any(Span::is_whole);
     let renamed = files.iter().find(|file| file.renamed_from.as_ref() == Some(&finding.file));
     renamed.or_else(|| files.iter().filter(is_new).find(holds_quote)).map(|file| file.path.clone())
 }
@@ -95,12 +96,14 @@ pub fn code_digest(code: &Code, context: &Context, finding: &Finding) -> String 
     let bears_on_it = |file: &&FileChange| {
         let path = file.path.as_str();
         let named = path.rsplit('/').next().is_some_and(|name| wording.contains(name));
-        path != finding.file && (about_all || named || used.contains(&path) || context.depends_on(path).contains(&&*finding.file))
+        path != finding.file
+            && (about_all || named || used.contains(&path) || context.depends_on(path).contains(&&*finding.file))
     };
     let edit = change.file(&finding.file);
     let blob = change.head.as_ref().and_then(|head| head.entry(&finding.file).ok()?).filter(|_| finding.line.is_some());
     let own = blob.map(|entry| entry.id.as_str().to_owned()).or_else(|| edit.map(FileChange::digest));
-    let mut parts = own.into_iter().chain(change.files.iter().filter(bears_on_it).map(FileChange::digest)).collect_vec();
+    let mut parts =
+        own.into_iter().chain(change.files.iter().filter(bears_on_it).map(FileChange::digest)).collect_vec();
     if finding.is_in(Category::Scope) {
         let intent = &context.intent;
         parts.extend([intent.title.clone(), intent.description.clone()]);

@@ -48,7 +48,10 @@ fn indented(span: &Span, quote: &str, proposed: &str) -> String {
     let opens_block = first.trim_end().ends_with([':', '{', '(', '[']);
     let body_is_shallow = opens_block && depths.clone().next().is_some_and(|depth| depth <= indent.len());
     if body_is_shallow || depths.any(|depth| depth < indent.len()) {
-        return proposed.lines().map(|line| if line.is_empty() { String::new() } else { format!("{indent}{line}") }).join("\n");
+        return proposed
+            .lines()
+            .map(|line| if line.is_empty() { String::new() } else { format!("{indent}{line}") })
+            .join("\n");
     }
     format!("{indent}{proposed}")
 }

@@ -68,7 +68,8 @@ fn rank(sorted: &[(Batch, Sorting)], settings: &TriageSettings) -> Vec<Pile> {
     let mut piles: BTreeMap<Area, Pile> = BTreeMap::new();
     for (batch, sorting) in sorted {
         for (number, piece) in (1..).zip(&batch.pieces) {
-            let area = sorting.hunks.iter().find(|tag| tag.number == number).map(|tag| tag.category).unwrap_or_default();
+            let area =
+                sorting.hunks.iter().find(|tag| tag.number == number).map(|tag| tag.category).unwrap_or_default();
             let pile = piles.entry(area).or_default();
             pile.scores.category = area.to_string();
             pile.pieces.push(piece.clone());

@@ -114,7 +114,11 @@ impl Session<'_> {
         let (change, context) = (self.code.change.clone(), self.context.clone());
         let paths = files.iter().map(|file| file.path.clone()).collect_vec();
         blocking(move || {
-            paths.iter().filter_map(|path| change.file(path)).flat_map(|file| material::pieces(&context, file)).collect()
+            paths
+                .iter()
+                .filter_map(|path| change.file(path))
+                .flat_map(|file| material::pieces(&context, file))
+                .collect()
         })
         .await
     }
@@ -123,7 +127,8 @@ impl Session<'_> {
         let diff = if audience == Audience::Scorer { batch.numbered_text() } else { batch.text() };
         let shared = self.material.shared(audience, &batch.paths(), &diff, batch.limit)?;
         if shared.rules_cut && audience == Audience::Agent {
-            self.log.note("Some of the repository's rules, guidance and skills did not fit beside the diff.".to_owned());
+            self.log
+                .note("Some of the repository's rules, guidance and skills did not fit beside the diff.".to_owned());
         }
         Ok(shared.text)
     }

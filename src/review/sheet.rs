@@ -130,7 +130,10 @@ mod tests {
             let (first, more) = (random.usize(..4), random.usize(..3));
             let quote = lines[first..=first + more].join("\r\n");
             let found = Sheet::new(1, lines.iter().map(String::as_str)).find(&quote);
-            assert_eq!(found.iter().map(|span| (span.line as usize, span.is_whole())).collect_vec(), [(first + 1, true)]);
+            assert_eq!(
+                found.iter().map(|span| (span.line as usize, span.is_whole())).collect_vec(),
+                [(first + 1, true)]
+            );
         }
     }
 }

@@ -43,7 +43,11 @@ impl Toolbox for Tools {
         let start_line = json!({ "type": "integer", "description": "The first line to show; 1 for the top." });
         let read = json!({ "path": text("From the repository's root."), "start_line": start_line });
         vec![
-            self.spec("read_file", "Shows numbered lines of a file as it is after the change, or lists a folder.", read),
+            self.spec(
+                "read_file",
+                "Shows numbered lines of a file as it is after the change, or lists a folder.",
+                read,
+            ),
             self.spec("search", "Lists the lines that hold a text.", json!({ "text": text("Exact, not a pattern.") })),
             self.spec("find_symbol", "Lists a symbol's definitions and uses.", json!({ "name": text("Unqualified.") })),
         ]

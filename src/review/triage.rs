@@ -45,7 +45,8 @@ struct Assignment<'a> {
 impl<'a> Roster<'a> {
     fn owed_by(&self, agent: &Agent) -> Vec<&'a FileChange> {
         let owed = |path: &str| self.reopened_for(agent) || !self.ledger.is_settled(path);
-        let files = self.source.iter().filter(|file| agent.matches(file) && !self.ledger.has_read(&agent.id, &file.path));
+        let files =
+            self.source.iter().filter(|file| agent.matches(file) && !self.ledger.has_read(&agent.id, &file.path));
         files.filter(|file| owed(&file.path)).copied().collect()
     }
 
@@ -92,8 +93,10 @@ pub async fn read(session: &Session<'_>, roster: &Roster<'_>) -> (Vec<Report>, T
     let pieces = session.pieces(&open).await;
 
     let after_triage = async {
-        let picks = if roster.small || specialists.is_empty() { None } else { pick(session, &open, &specialists).await };
-        let named = |id: &&str| picks.iter().flat_map(|picks| &picks.agents).any(|pick| pick.trim().eq_ignore_ascii_case(id));
+        let picks =
+            if roster.small || specialists.is_empty() { None } else { pick(session, &open, &specialists).await };
+        let named =
+            |id: &&str| picks.iter().flat_map(|picks| &picks.agents).any(|pick| pick.trim().eq_ignore_ascii_case(id));
         let picked = team.iter().map(|agent| agent.id.as_str()).filter(named).collect_vec();
         let assigned = specialists.iter().map(|agent| roster.assign(agent, &picked, team)).collect_vec();
         (carry_out(session, &assigned, &pieces).await, picks.and_then(|picks| picks.risk))

@@ -60,7 +60,8 @@ async fn confirm(session: &Session<'_>, case: &mut Case, ruling: Ruling) {
 
 /// Where verification points, or else the line that took the place of the quoted one.
 fn new_place(code: &Code, finding: &Finding, ruling: &Ruling) -> Option<Place> {
-    let cited = locate(code, &ruling.file, ruling.line, &ruling.quote).filter(|place| finding.removed || !place.removed);
+    let cited =
+        locate(code, &ruling.file, ruling.line, &ruling.quote).filter(|place| finding.removed || !place.removed);
     cited.or_else(|| {
         let sheets = code.sheets(&finding.file);
         let lines = sheets.iter().flat_map(Sheet::numbered).filter(|(_, text)| !text.trim().is_empty());
@@ -111,8 +112,10 @@ async fn excerpt(session: &Session<'_>, finding: &Finding, limit: usize) -> Stri
     let Some(lines) = finding.lines().filter(|_| !finding.removed) else { return String::new() };
     let (code, path) = (session.code.clone(), finding.file.clone());
     blocking(move || {
-        let around = |more: u32| code.excerpt(&path, lines.start().saturating_sub(more), lines.end().saturating_add(more));
-        let fitting = [LINES_AROUND, 5].into_iter().map(|more| around(more).join("\n")).find(|text| text.len() <= limit);
+        let around =
+            |more: u32| code.excerpt(&path, lines.start().saturating_sub(more), lines.end().saturating_add(more));
+        let fitting =
+            [LINES_AROUND, 5].into_iter().map(|more| around(more).join("\n")).find(|text| text.len() <= limit);
         match fitting.unwrap_or_else(|| clip(&around(0).join("\n"), limit)) {
             text if text.is_empty() => format!("{path} has no such lines any more."),
             text => format!("## {path}\n{text}"),
@@ -124,7 +127,8 @@ async fn excerpt(session: &Session<'_>, finding: &Finding, limit: usize) -> Stri
 /// The diff of the finding's file and of the changed files that bear on it: the batch with its quote, if many.
 async fn evidence(session: &Session<'_>, finding: &Finding, limit: usize) -> Batch {
     let used = session.context.depends_on(&finding.file);
-    let about_all = finding.file == NO_FILE || finding.is_in(Category::TestCoverage) || finding.is_in(Category::Documentation);
+    let about_all =
+        finding.file == NO_FILE || finding.is_in(Category::TestCoverage) || finding.is_in(Category::Documentation);
     let files = session.source.iter().copied().filter(|file| {
         let named = file.path.rsplit('/').next().is_some_and(|name| finding.description.contains(name));
         file.path != finding.file && (about_all || named || used.contains(&file.path.as_str()))

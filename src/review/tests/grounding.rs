@@ -1,7 +1,10 @@
 use rstest::rstest;
 
 use super::*;
-use crate::{model::Toolbox, review::{code::Code, ground::locate, tools::Tools}};
+use crate::{
+    model::Toolbox,
+    review::{code::Code, ground::locate, tools::Tools},
+};
 
 #[tokio::test]
 async fn a_bug_that_two_agents_find_is_verified_once_without_their_reasoning() {
@@ -73,8 +76,13 @@ fn quotes_are_found_with_or_without_a_repository(
     #[case] expected: Option<(u32, bool)>,
 ) {
     let patch = "--- a/src/a.py\n+++ b/src/a.py\n@@ -1,3 +1,3 @@\n def f(price):\n-    check(price)\n+    total = price * 2\n     return total\n";
-    let (before, after) = ("def f(price):\n    check(price)\n    return total\n", "def f(price):\r\n    total = price * 2\r\n    return total");
-    for change in [Change::from_patch(patch.as_bytes()).unwrap(), Change::of(&[("src/a.py", before)], &[("src/a.py", after)])] {
+    let (before, after) = (
+        "def f(price):\n    check(price)\n    return total\n",
+        "def f(price):\r\n    total = price * 2\r\n    return total",
+    );
+    for change in
+        [Change::from_patch(patch.as_bytes()).unwrap(), Change::of(&[("src/a.py", before)], &[("src/a.py", after)])]
+    {
         let place = locate(&Code::new(Arc::new(change)), file, line, quote);
         assert_eq!(place.map(|place| (place.span.line, place.removed)), expected);
     }

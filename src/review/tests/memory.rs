@@ -93,7 +93,8 @@ async fn a_copy_of_the_line_added_above_does_not_take_its_id() {
 async fn mending_a_caller_has_the_finding_on_the_signature_verified_again() {
     let signature = "def page(items, size, start):";
     let after = PAGE.replace("def page(items, size):", signature);
-    let mut pull = Pull::new(&[("page.py", PAGE), ("list.py", "from page import page\npage([], 1)\n")], &[("page.py", &after)]);
+    let mut pull =
+        Pull::new(&[("page.py", PAGE), ("list.py", "from page import page\npage([], 1)\n")], &[("page.py", &after)]);
     pull.plant([claim(signature, "A caller passes two arguments.")]);
     pull.review().await;
     pull.push(&[("list.py", "from page import page\npage([], 1, 0)\n")]);
@@ -163,7 +164,8 @@ async fn a_new_description_is_read_by_the_intent_agent_and_can_answer_a_scope_qu
 #[rstest]
 #[tokio::test]
 async fn a_one_hunk_push_costs_under_a_twentieth(#[values(300, 600)] count: usize) {
-    let files = (0..count).map(|n| (format!("shop/rules_{n}.txt"), lines(&format!("rule_number_{n}"), 30))).collect_vec();
+    let files =
+        (0..count).map(|n| (format!("shop/rules_{n}.txt"), lines(&format!("rule_number_{n}"), 30))).collect_vec();
     let mut pull = Pull::new(&[], &files.iter().map(|(path, text)| (&**path, &**text)).collect_vec());
     let cost = |pull: &Pull| pull.calls().iter().map(|call| call.prompt.len()).sum::<usize>();
     let review = pull.review().await;

@@ -52,7 +52,8 @@ impl Model {
         let prompt = request["messages"].as_array().unwrap().iter().filter_map(|it| it["content"].as_str()).join("\n");
         let call = Call { asks_for, prompt, has_tools: request.get("tools").is_some() };
         self.calls.push(call.clone());
-        let is_shown = |claim: &&Value| call.prompt.contains(claim.get("cue").unwrap_or(&claim["quote"]).as_str().unwrap());
+        let is_shown =
+            |claim: &&Value| call.prompt.contains(claim.get("cue").unwrap_or(&claim["quote"]).as_str().unwrap());
         self.script.as_ref().and_then(|script| script(&call)).unwrap_or_else(|| match asks_for {
             "findings" => Ok(json!({ "findings": self.planted.iter().filter(is_shown).collect_vec() })),
             "verdict" => Ok(json!({ "verdict": "confirmed" })),

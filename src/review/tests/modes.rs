@@ -69,7 +69,9 @@ async fn criteria_are_judged_across_the_parts_of_a_large_change() {
     (pull.mode, pull.context_tokens) = (Mode::Gate, 8000);
     pull.script(|call| {
         let answers = match call.prompt.contains("a_1 = 1") {
-            true => [judged(1, "met", "a.py", "a_1 = 1"), judged(2, "met", "a.py", "a_2 = 2"), judged(3, "unmet", "", "")],
+            true => {
+                [judged(1, "met", "a.py", "a_1 = 1"), judged(2, "met", "a.py", "a_2 = 2"), judged(3, "unmet", "", "")]
+            }
             false => [judged(1, "unmet", "", ""), judged(2, "unmet", "b.py", "b_2 = 2"), judged(3, "unmet", "", "")],
         };
         (call.asks_for == "criteria").then(|| Ok(json!({ "criteria": answers })))
@@ -94,7 +96,11 @@ fn scored(concerns: [f64; 3]) -> Pull {
 #[case([0.8, 0.9, 1.0], [Outcome::Unread, Outcome::Read, Outcome::Read], 2)]
 #[case([0.1, 0.0, 0.2], [Outcome::Unread; 3], 0)]
 #[tokio::test]
-async fn only_the_top_flagged_batches_are_read(#[case] concerns: [f64; 3], #[case] expected: [Outcome; 3], #[case] readers: usize) {
+async fn only_the_top_flagged_batches_are_read(
+    #[case] concerns: [f64; 3],
+    #[case] expected: [Outcome; 3],
+    #[case] readers: usize,
+) {
     let mut pull = scored(concerns);
     let review = pull.review().await;
     assert_eq!(review.coverage.iter().map(|file| file.outcome).collect_vec(), expected);

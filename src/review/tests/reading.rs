@@ -94,7 +94,8 @@ async fn a_long_description_and_long_guidance_make_way_for_the_diff() {
 #[tokio::test]
 async fn only_existing_labels_that_control_nothing_are_added() {
     let mut pull = Pull::with_bug();
-    pull.labels = ["Bug", "ready-for-merge"].map(|name| RepoLabel { name: name.into(), description: String::new() }).into();
+    pull.labels =
+        ["Bug", "ready-for-merge"].map(|name| RepoLabel { name: name.into(), description: String::new() }).into();
     pull.answers("labels", Ok(json!({ "reason": "A fix.", "labels": ["bug", "ready-for-merge", "invented"] })));
     assert_eq!(pull.review().await.label_actions.unwrap().actions, [LabelAction::Add("Bug".into())]);
     assert!(!only(&pull.prompts("labels")).contains("ready-for-merge"));

@@ -31,14 +31,18 @@ async fn what_is_not_source_is_skipped_with_its_reason() {
 
 #[tokio::test]
 async fn a_change_cannot_mark_its_own_files_as_not_source() {
-    let mut pull = Pull::new(&[("moved.py", PAGE), ("a.go", "a\n")], &[("a.go", &format!("{NOTICE}a\n")), ("b.py", "b\n")]);
+    let mut pull =
+        Pull::new(&[("moved.py", PAGE), ("a.go", "a\n")], &[("a.go", &format!("{NOTICE}a\n")), ("b.py", "b\n")]);
     pull.repo.git(&["rm", "-q", "moved.py"]);
     pull.push(&[("vendor/moved.py", PAGE), (".gitattributes", "b.py linguist-vendored=true\n")]);
     let review = pull.review().await;
 
     assert_eq!(review.tally.count(Outcome::Read), 4);
     let question = only(&review.findings);
-    assert_eq!((question.label, question.verification, question.quote.as_str()), (Label::Question, Verification::Certain, NOTICE.trim()));
+    assert_eq!(
+        (question.label, question.verification, question.quote.as_str()),
+        (Label::Question, Verification::Certain, NOTICE.trim())
+    );
     assert!(question.description.contains("`a.go`, `b.py`, `vendor/moved.py`"), "{}", question.description);
 }
 
