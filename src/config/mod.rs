@@ -12,6 +12,8 @@ mod rules;
 mod settings;
 mod skill;
 mod source;
+#[cfg(test)]
+mod tests;
 mod values;
 mod yaml;
 

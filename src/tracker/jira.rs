@@ -1,0 +1,72 @@
+//! Jira Cloud and Data Center, through version 2 of the REST API, where both give a description as wiki markup.
+
+use async_trait::async_trait;
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use secrecy::{ExposeSecret as _, SecretString};
+use url::Url;
+
+use super::{
+    Tracker, TrackerError, jira_markup, lists,
+    request::{self, Answer, Failure},
+};
+use crate::{forge::Issue, redact};
+
+#[derive(Clone, Debug)]
+pub struct JiraSettings {
+    /// The site, or `https://api.atlassian.com/ex/jira/CLOUD_ID` for a scoped token.
+    pub url: Url,
+    /// For Cloud. Without it, the token is a personal access token of Data Center.
+    pub email: Option<String>,
+    pub token: SecretString,
+    pub projects: Vec<String>,
+}
+
+pub struct Jira {
+    settings: JiraSettings,
+    authorization: SecretString,
+    http: reqwest::Client,
+}
+
+impl Jira {
+    pub fn new(settings: JiraSettings, http: reqwest::Client) -> Self {
+        let token = settings.token.expose_secret();
+        let (scheme, credential) = match &settings.email {
+            Some(email) => ("Basic", BASE64_STANDARD.encode(format!("{email}:{token}"))),
+            None => ("Bearer", token.to_owned()),
+        };
+        redact::register(token);
+        redact::register(&credential);
+        Self { authorization: format!("{scheme} {credential}").into(), settings, http }
+    }
+
+    /// The gateway for scoped tokens does not tell which Cloud site is behind it.
+    fn is_our_site(&self, url: &Url) -> bool {
+        match self.settings.url.host_str() {
+            Some("api.atlassian.com") => url.host_str().is_some_and(|host| host.ends_with(".atlassian.net")),
+            ours => url.host_str() == ours,
+        }
+    }
+}
+
+#[async_trait]
+impl Tracker for Jira {
+    fn serves(&self, project: &str, url: Option<&Url>) -> bool {
+        lists(&self.settings.projects, project) && url.is_none_or(|url| self.is_our_site(url))
+    }
+
+    async fn issue(&self, key: &str) -> Result<Issue, TrackerError> {
+        let site = self.settings.url.as_str().trim_end_matches('/');
+        let request = || self.http.get(format!("{site}/rest/api/2/issue/{key}?fields=summary,description"));
+        request::send(request, &self.authorization, read).await.map_err(|failure| failure.about("Jira", key))
+    }
+}
+
+fn read(answer: Answer) -> Result<Issue, Failure> {
+    let fields = &answer.json["fields"];
+    match (fields["summary"].as_str(), request::description(fields)) {
+        (Some(title), Some(body)) if answer.status.is_success() => {
+            Ok(Issue { title: title.into(), body: jira_markup::to_markdown(body) })
+        }
+        _ => Err(answer.failure(answer.cause(), answer.json["errorMessages"][0].as_str())),
+    }
+}

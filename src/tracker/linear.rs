@@ -1,0 +1,70 @@
+//! Linear, through its GraphQL API.
+
+use async_trait::async_trait;
+use secrecy::{ExposeSecret as _, SecretString};
+use serde_json::json;
+use url::Url;
+
+use super::{
+    Tracker, TrackerError, lists,
+    request::{self, Answer, Cause, Failure},
+};
+use crate::{forge::Issue, redact};
+
+const QUERY: &str = "query Issue($id: String!) { issue(id: $id) { title description } }";
+
+#[derive(Clone, Debug)]
+pub struct LinearSettings {
+    /// Of the GraphQL endpoint.
+    pub url: Url,
+    pub key: SecretString,
+    pub teams: Vec<String>,
+}
+
+pub struct Linear {
+    settings: LinearSettings,
+    authorization: SecretString,
+    http: reqwest::Client,
+}
+
+impl Linear {
+    pub fn new(settings: LinearSettings, http: reqwest::Client) -> Self {
+        let key = settings.key.expose_secret();
+        redact::register(key.trim_start_matches("Bearer "));
+        // A personal key is refused with `Bearer`, and an OAuth token needs it.
+        let scheme = if key.starts_with("lin_oauth_") { "Bearer " } else { "" };
+        Self { authorization: format!("{scheme}{key}").into(), settings, http }
+    }
+}
+
+#[async_trait]
+impl Tracker for Linear {
+    fn serves(&self, team: &str, url: Option<&Url>) -> bool {
+        lists(&self.settings.teams, team) && url.is_none_or(|url| url.host_str() == Some("linear.app"))
+    }
+
+    async fn issue(&self, key: &str) -> Result<Issue, TrackerError> {
+        let body = json!({ "query": QUERY, "variables": { "id": key } });
+        let request = || self.http.post(self.settings.url.clone()).json(&body);
+        request::send(request, &self.authorization, read).await.map_err(|failure| failure.about("Linear", key))
+    }
+}
+
+/// Errors can come with status 200, and a rate limit comes with 400.
+fn read(answer: Answer) -> Result<Issue, Failure> {
+    let (issue, error) = (&answer.json["data"]["issue"], &answer.json["errors"][0]);
+    if answer.status.is_success()
+        && error.is_null()
+        && let (Some(title), Some(body)) = (issue["title"].as_str(), request::description(issue))
+    {
+        return Ok(Issue { title: title.into(), body: body.into() });
+    }
+    let message = error["message"].as_str();
+    let cause = match error["extensions"]["code"].as_str() {
+        Some("RATELIMITED" | "INTERNAL_SERVER_ERROR") => Cause::Unavailable,
+        Some("AUTHENTICATION_ERROR" | "FORBIDDEN") => Cause::Denied,
+        _ if message.is_some_and(|message| message.contains("not found")) => Cause::Missing,
+        _ => answer.cause(),
+    };
+    Err(answer.failure(cause, message))
+}

@@ -1,0 +1,106 @@
+//! One request to a tracker: retried, limited in time and size, and explained when it fails.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable as _};
+use reqwest::{RequestBuilder, StatusCode, header};
+use secrecy::{ExposeSecret as _, SecretString};
+use serde_json::Value;
+
+use super::TrackerError;
+use crate::{net, redact::mask};
+
+const TIME: Duration = Duration::from_secs(20);
+const MAX_ANSWER_BYTES: usize = 4 << 20;
+const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 500 });
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+
+pub struct Answer {
+    pub status: StatusCode,
+    /// Null when it is not JSON.
+    pub json: Value,
+    retry_after: Option<Duration>,
+}
+
+pub struct Failure {
+    cause: Cause,
+    reason: String,
+    retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    Unavailable,
+    Denied,
+    Missing,
+    Malformed,
+}
+
+impl Answer {
+    /// With the server's own words, if it gave any.
+    pub fn failure(&self, cause: Cause, message: Option<&str>) -> Failure {
+        let message = message.map(|message| format!(": {:.300}", mask(message))).unwrap_or_default();
+        Failure { cause, reason: format!("it answered {}{message}", self.status), retry_after: self.retry_after }
+    }
+
+    pub fn cause(&self) -> Cause {
+        match self.status.as_u16() {
+            401 | 403 => Cause::Denied,
+            404 => Cause::Missing,
+            408 | 429 | 500.. => Cause::Unavailable,
+            _ => Cause::Malformed,
+        }
+    }
+}
+
+impl Failure {
+    fn new(cause: Cause, reason: impl Into<String>) -> Self {
+        Self { cause, reason: reason.into(), retry_after: None }
+    }
+
+    pub fn about(self, tracker: &'static str, key: &str) -> TrackerError {
+        let help = match self.cause {
+            Cause::Unavailable => "review again when the tracker is back",
+            Cause::Denied => "check that the tracker's key is valid and may read issues",
+            Cause::Missing => "check the link; a wrong key, or one that may not see the issue, gets the same answer",
+            Cause::Malformed => "check the tracker's address: this is not the answer of its API",
+        };
+        TrackerError::Unreadable { tracker, key: key.to_owned(), reason: self.reason, help }
+    }
+}
+
+pub async fn send<T>(
+    request: impl Fn() -> RequestBuilder,
+    authorization: &SecretString,
+    read: impl Fn(Answer) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    let mut authorization = header::HeaderValue::from_str(authorization.expose_secret())
+        .map_err(|_| Failure::new(Cause::Denied, "the key holds a character that cannot be sent"))?;
+    authorization.set_sensitive(true);
+    let attempt = || async { read(receive(request().header(header::AUTHORIZATION, &authorization)).await?) };
+    attempt
+        .retry(ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(2))
+        .when(|failure: &Failure| failure.cause == Cause::Unavailable)
+        .adjust(|failure, pause| pause.map(|pause| failure.retry_after.unwrap_or(pause)).filter(|pause| *pause <= LONGEST_PAUSE))
+        .await
+}
+
+async fn receive(request: RequestBuilder) -> Result<Answer, Failure> {
+    let lost = |error: reqwest::Error| Failure::new(Cause::Unavailable, net::explain(&error.without_url()));
+    let mut response = request.header(header::ACCEPT, "application/json").timeout(TIME).send().await.map_err(lost)?;
+    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(lost)? {
+        body.extend(chunk);
+        if body.len() > MAX_ANSWER_BYTES {
+            return Err(Failure::new(Cause::Malformed, format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20)));
+        }
+    }
+    let json = serde_json::from_slice(&body).unwrap_or_default();
+    Ok(Answer { status: response.status(), json, retry_after: seconds.map(Duration::from_secs) })
+}
+
+/// An issue's description is text or null. Anything else must not pass for an issue with no criteria.
+pub fn description(issue: &Value) -> Option<&str> {
+    issue.get("description").and_then(|text| if text.is_null() { Some("") } else { text.as_str() })
+}
