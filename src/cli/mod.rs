@@ -2,3 +2,4 @@
 
 pub mod forge_options;
 pub mod model_options;
+pub mod tracker_options;

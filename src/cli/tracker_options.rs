@@ -39,7 +39,11 @@ impl TrackerOptions {
         };
         let linear = list(&self.linear_teams).map(|teams| {
             let url = address(filled(&self.linear_url).unwrap_or(LINEAR_URL), "FS_REVIEW_LINEAR_URL")?;
-            Ok::<_, TrackerError>(LinearSettings { url, key: secret("FS_REVIEW_LINEAR_TEAMS", "LINEAR_API_KEY")?, teams })
+            Ok::<_, TrackerError>(LinearSettings {
+                url,
+                key: secret("FS_REVIEW_LINEAR_TEAMS", "LINEAR_API_KEY")?,
+                teams,
+            })
         });
         let jira = list(&self.jira_projects).map(|projects| {
             let (given, missing) = ("FS_REVIEW_JIRA_PROJECTS", "FS_REVIEW_JIRA_URL");
@@ -72,7 +76,8 @@ mod tests {
 
     #[test]
     fn empty_inputs_mean_no_tracker() {
-        let options = TrackerOptions { linear_teams: Some(" ".into()), jira_url: Some(String::new()), ..Default::default() };
+        let options =
+            TrackerOptions { linear_teams: Some(" ".into()), jira_url: Some(String::new()), ..Default::default() };
         let settings = options.settings_with(|_| Some("key".into())).unwrap();
         assert!(settings.linear.is_none() && settings.jira.is_none());
     }

@@ -22,6 +22,7 @@ struct FrontMatter {
     enabled: Option<bool>,
     #[serde(alias = "may-block")]
     may_block: Option<bool>,
+    #[serde(deserialize_with = "values::or_default")]
     prompts: BTreeMap<String, String>,
 }
 

@@ -8,7 +8,7 @@ use super::{
     ConfigError, SETTINGS_FILE, Settings,
     error::Mistake,
     source::{Source, Text},
-    yaml,
+    values, yaml,
 };
 
 const MAX_BASES: usize = 5;
@@ -26,7 +26,9 @@ pub struct Layer {
 #[serde(default)]
 pub struct References {
     base: Option<Spanned<String>>,
+    #[serde(deserialize_with = "values::or_default")]
     pub agents: Vec<Spanned<String>>,
+    #[serde(deserialize_with = "values::or_default")]
     pub skills: Vec<Spanned<String>>,
 }
 

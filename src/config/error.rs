@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::git::GitError;
+use crate::{git::GitError, redact::mask};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -21,7 +21,7 @@ pub enum ConfigError {
 pub struct Mistake {
     pub file: String,
     pub line: Option<u32>,
-    /// The text of that line, unless it may hold a key.
+    /// That line with secrets masked, unless it sets a key.
     pub quote: Option<String>,
     pub problem: String,
     pub help: String,
@@ -29,7 +29,8 @@ pub struct Mistake {
 
 impl Mistake {
     pub fn new(file: impl fmt::Display, problem: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { file: file.to_string(), problem: problem.into(), help: help.into(), ..Self::default() }
+        let problem = mask(&problem.into()).into_owned();
+        Self { file: file.to_string(), problem, help: help.into(), ..Self::default() }
     }
 }
 

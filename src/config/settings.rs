@@ -24,6 +24,7 @@ pub struct Settings {
     /// Review only pull requests that touch one of these. Empty means all.
     pub paths: Globs,
     /// Logins whose pull requests are skipped, in any letter case.
+    #[serde(deserialize_with = "values::or_default")]
     pub skip_authors: Vec<String>,
     /// Path prefixes whose change needs a person's approval. Setting this replaces the defaults.
     #[serde(deserialize_with = "values::prefixes")]
@@ -33,6 +34,7 @@ pub struct Settings {
     /// Findings below this severity are withheld.
     pub severity_threshold: Severity,
     /// Which findings request changes.
+    #[serde(deserialize_with = "values::or_default")]
     pub blocking: Blocking,
     /// How many suggestions, nitpicks and questions are posted.
     pub comment_level: CommentLevel,
@@ -43,18 +45,24 @@ pub struct Settings {
     /// The path of one more guidance file, from the top of the repository.
     pub conventions: Option<String>,
     /// Short rules for the files that they match. They add to those of `base`.
+    #[serde(deserialize_with = "values::or_default")]
     pub rules: Vec<PathRule>,
     /// Add fitting labels that the repository already has.
     pub labels: bool,
     /// The ids of the agents that may run. Empty means every enabled one.
+    #[serde(deserialize_with = "values::or_default")]
     pub agents: Vec<String>,
     /// Folders with a SKILL.md, from this file's folder. Each replaces any skill of its name, a built-in too.
+    #[serde(deserialize_with = "values::or_default")]
     pub skills: Vec<String>,
     /// The call that picks agents and, in mode `triage`, scores batches.
+    #[serde(deserialize_with = "values::or_default")]
     pub triage: TriageSettings,
     /// The call that checks each issue.
+    #[serde(deserialize_with = "values::or_default")]
     pub verification: VerificationSettings,
     /// For mode `gate`.
+    #[serde(deserialize_with = "values::or_default")]
     pub gate: GateSettings,
 }
 
@@ -62,6 +70,7 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields)]
 pub struct Blocking {
     /// Only these categories block. Empty means all.
+    #[serde(deserialize_with = "values::or_default")]
     pub categories: Vec<Category>,
     /// At most this many findings are shown as blocking.
     #[serde(deserialize_with = "values::at_least_one")]
@@ -133,6 +142,7 @@ pub struct VerificationSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct GateSettings {
     /// The logins of coding agents. With neither these nor a signature, every pull request is gated.
+    #[serde(deserialize_with = "values::or_default")]
     pub accounts: Vec<String>,
     /// Text in a description that marks the pull request as an agent's.
     #[serde(deserialize_with = "values::signature")]

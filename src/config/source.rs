@@ -9,6 +9,7 @@ use super::{ConfigError, error::Mistake};
 use crate::{
     git::{GitError, Tree},
     net,
+    redact::mask,
 };
 
 const MAX_RULE_BYTES: usize = 256 << 10;
@@ -66,7 +67,7 @@ impl Text {
     /// A line of 0 is an unknown one.
     pub fn mistake(&self, line: u64, problem: impl Into<String>, help: impl Into<String>) -> Mistake {
         let found = (1..).zip(self.content.lines()).take_while(|(number, _)| u64::from(*number) <= line).last();
-        let (line, quote) = found.map(|(number, text): (u32, _)| (number, text.to_owned())).unzip();
+        let (line, quote) = found.map(|(number, text): (u32, _)| (number, mask(text).into_owned())).unzip();
         Mistake { line, quote, ..Mistake::new(&self.place, problem, help) }
     }
 }

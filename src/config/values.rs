@@ -29,12 +29,17 @@ pub fn parsed<'de, D: Deserializer<'de>, T, E: fmt::Display>(
     deserializer.deserialize_string(Parser(parse))
 }
 
-fn checked<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+/// A list or a section whose items are all commented out is null to YAML.
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+fn checked<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
     is_valid: impl FnOnce(&T) -> bool,
     complaint: &str,
 ) -> Result<T, D::Error> {
-    Some(T::deserialize(deserializer)?).filter(|value| is_valid(value)).ok_or_else(|| D::Error::custom(complaint))
+    Some(or_default(deserializer)?).filter(|value| is_valid(value)).ok_or_else(|| D::Error::custom(complaint))
 }
 
 pub fn score<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {

@@ -15,12 +15,17 @@ static ITEM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:(?:[-*+•◦]|(?<number>[0-9]{1,3}(?:\.[0-9]{1,3})*[.)]))(?:\s+|$))?(?<box>\[[ xX]?\](?:\s+|$))?")
 });
 static TITLE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)^(?::[a-z_]+:|\P{L})*(?:acceptance[\s-]+criteri(?:a|on)|definition[\s-]+of[\s-]+done)(?<rest>\P{L}.*)?$")
+    pattern(
+        r"(?i)^(?::[a-z_]+:|\P{L})*(?:acceptance[\s-]+criteri(?:a|on)|definition[\s-]+of[\s-]+done)(?<rest>\P{L}.*)?$",
+    )
 });
 static OTHER_TOPIC: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)^\P{L}*(?:out[ -]of[ -]scope|not in scope|non[ -]?goals|notes?|nice[ -]to[ -]haves?|references|links|open questions)\P{L}*$")
+    pattern(
+        r"(?i)^\P{L}*(?:out[ -]of[ -]scope|not in scope|non[ -]?goals|notes?|nice[ -]to[ -]haves?|references|links|open questions)\P{L}*$",
+    )
 });
-static DECORATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"</?(?:h[1-6]|b|strong|u|summary|details)>|\{color[^}]*\}"));
+static DECORATION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"</?(?:h[1-6]|b|strong|u|summary|details)>|\{color[^}]*\}"));
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?(?:-->|\z)"));
 
 /// Below every real heading: a line that is bold, or ends in a colon.
@@ -48,7 +53,8 @@ pub fn find(body: &str, or_checklist: bool) -> Vec<String> {
     let lines = lines(&without_code_and_comments(&markdown));
     let mut criteria = texts(&under_titles(&lines));
     if criteria.is_empty() && or_checklist {
-        criteria = texts(&lines.iter().filter(|line| matches!(line.kind, Kind::Item { checkbox: true, .. })).collect_vec());
+        criteria =
+            texts(&lines.iter().filter(|line| matches!(line.kind, Kind::Item { checkbox: true, .. })).collect_vec());
     }
     criteria
 }
@@ -73,7 +79,8 @@ fn without_code_and_comments(markdown: &str) -> String {
 fn lines(text: &str) -> Vec<Line> {
     let mut lines: Vec<Line> = Vec::new();
     for line in text.lines().map(classify) {
-        let is_rule = line.kind == Kind::Text && line.text.len() >= 3 && line.text.chars().all(|mark| "=-*_".contains(mark));
+        let is_rule =
+            line.kind == Kind::Text && line.text.len() >= 3 && line.text.chars().all(|mark| "=-*_".contains(mark));
         match lines.last_mut() {
             Some(last) if is_rule && matches!(last.kind, Kind::Text | Kind::Heading(LABEL)) => {
                 last.kind = Kind::Heading(if line.text.starts_with('=') { 1 } else { 2 });
@@ -91,7 +98,8 @@ fn lines(text: &str) -> Vec<Line> {
 fn classify(line: &str) -> Line {
     let unquoted = line.trim_start_matches('>');
     let text = unquoted.trim();
-    let indent = unquoted.chars().take_while(|space| space.is_whitespace()).map(|space| if space == '\t' { 4 } else { 1 }).sum();
+    let indent =
+        unquoted.chars().take_while(|space| space.is_whitespace()).map(|space| if space == '\t' { 4 } else { 1 }).sum();
     let hashes = text.len() - text.trim_start_matches('#').len();
     let plain = DECORATION.replace_all(text, "");
     let is_bold = (text.starts_with(['*', '_']) && text.ends_with(['*', '_'])) || plain.len() < text.len();
@@ -154,7 +162,10 @@ fn texts(items: &[&Line]) -> Vec<String> {
         parents.retain(|parent| parent.indent < item.indent);
         let has_children = items.get(index + 1).is_some_and(|next| next.indent > item.indent && !next.text.is_empty());
         let introduces = item.text.trim_end_matches(['*', '_']).ends_with(':');
-        if has_children && introduces && parents.iter().chain([item]).map(|line| line.text.len()).sum::<usize>() <= MAX_PARENT_BYTES {
+        if has_children
+            && introduces
+            && parents.iter().chain([item]).map(|line| line.text.len()).sum::<usize>() <= MAX_PARENT_BYTES
+        {
             parents.push(item);
         } else {
             criteria.push(parents.iter().chain([item]).map(|line| &line.text).join(" "));
@@ -197,7 +208,11 @@ mod tests {
     #[test]
     fn wrapped_and_nested_items_keep_their_meaning() {
         let body = "## Acceptance criteria\n- A refund is refused when:\n  - it is late\n  - it exceeds\n    the charge\n- `<!--` is escaped";
-        let expected = ["A refund is refused when: it is late", "A refund is refused when: it exceeds the charge", "`<!--` is escaped"];
+        let expected = [
+            "A refund is refused when: it is late",
+            "A refund is refused when: it exceeds the charge",
+            "`<!--` is escaped",
+        ];
         assert_eq!(find(body, false), expected);
     }
 
@@ -213,21 +228,41 @@ mod tests {
     fn any_heading_with_any_marker_gives_exactly_its_items() {
         let mut random = fastrand::Rng::with_seed(9);
         for _ in 0..500 {
-            let styles = [("## ", ""), ("**", "**"), ("__", ":__"), ("", ":"), ("### **", "**:"), ("h2. ", ""), ("", "\n===")];
+            let styles =
+                [("## ", ""), ("**", "**"), ("__", ":__"), ("", ":"), ("### **", "**:"), ("h2. ", ""), ("", "\n===")];
             let (open, close) = random.choice(styles).unwrap();
             let title = random.choice(["Acceptance criteria", "ACCEPTANCE CRITERIA", "Definition of Done"]).unwrap();
             let marker = random.choice(["- ", "* ", "+ ", "1. ", "2) ", "- [ ] ", "  * [x] "]).unwrap();
             let gap = random.choice(["\n", "\n\n", "\r\n", "\r\n\r\n"]).unwrap();
             let expected = (0..random.usize(1..6)).map(|index| format!("Case {index} costs 5 €")).collect_vec();
             let items = expected.iter().map(|text| format!("{marker}{text}")).join(gap);
-            let body = format!("- [ ] before\n\n{open}{title}{close}{gap}{items}\n\n{open}Design{close}{gap}- [ ] after");
+            let body =
+                format!("- [ ] before\n\n{open}{title}{close}{gap}{items}\n\n{open}Design{close}{gap}- [ ] after");
             assert_eq!(find(&body, random.bool()), expected, "{body}");
         }
     }
 
     #[test]
     fn no_text_gives_an_empty_or_broken_criterion() {
-        let pieces = ["Acceptance criteria", "\n", "\n- ", "\n  ", "#", "[ ] ", "é", ":", "<!--", "-->", "```", "h2. ", "{code}", ">", "\t", "**", "1. "];
+        let pieces = [
+            "Acceptance criteria",
+            "\n",
+            "\n- ",
+            "\n  ",
+            "#",
+            "[ ] ",
+            "é",
+            ":",
+            "<!--",
+            "-->",
+            "```",
+            "h2. ",
+            "{code}",
+            ">",
+            "\t",
+            "**",
+            "1. ",
+        ];
         let mut random = fastrand::Rng::with_seed(10);
         for _ in 0..2000 {
             let body: String = (0..random.usize(..30)).map(|_| random.choice(pieces).unwrap()).collect();

@@ -11,10 +11,14 @@ const ITEM: char = '\u{1e}';
 const GAP: &str = "\u{fffc}";
 
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)\b(?:(?<closes>close[sd]?|fix(?:e[sd])?|resolve[sd]?)|refs?|part +of)\b(?: +issues?\b)?[ \t]*:?[ \t]*")
+    pattern(
+        r"(?i)\b(?:(?<closes>close[sd]?|fix(?:e[sd])?|resolve[sd]?)|refs?|part +of)\b(?: +issues?\b)?[ \t]*:?[ \t]*",
+    )
 });
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:https?://[^\s,;<>()\x1e\x{fffc}]+|(?:[A-Za-z0-9_./-]{0,255}#|[A-Za-z][A-Za-z0-9_]{0,31}-)[0-9]{1,18}(?-u:\b))")
+    pattern(
+        r"^(?:https?://[^\s,;<>()\x1e\x{fffc}]+|(?:[A-Za-z0-9_./-]{0,255}#|[A-Za-z][A-Za-z0-9_]{0,31}-)[0-9]{1,18}(?-u:\b))",
+    )
 });
 static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[ \t]*(?:,\s*)?(?:(?:and|&)\s+)?"));
 static HIDDEN_HTML: LazyLock<Regex> =
@@ -195,7 +199,10 @@ mod tests {
     #[case("- Fixes #1\n- #2 stays open", "#1!")]
     #[case("Fixes other/repo#1, Acme/Shop#2, #3", "#2! #3!")]
     #[case("Fixes https://forge.test/acme/shop/issues/1#issuecomment-5.", "#1!")]
-    #[case("Refs <https://forge.test/acme/shop/-/issues/1>, [it](https://forge.test/acme/shop/-/work_items/2)", "#1 #2")]
+    #[case(
+        "Refs <https://forge.test/acme/shop/-/issues/1>, [it](https://forge.test/acme/shop/-/work_items/2)",
+        "#1 #2"
+    )]
     #[case("Fixes eng-12, https://linear.app/acme/issue/ENG-13/title", "ENG-12! ENG-13!")]
     #[case("<!-- say why -->Fixes #1\n\nFixes <!-- number --> #2", "#1! #2!")]
     #[case("Write `<!--` or \\<code> first.\n\nFixes #1", "#1!")]
@@ -241,7 +248,10 @@ mod tests {
 
     #[test]
     fn nothing_is_linked_without_a_keyword_whatever_the_text() {
-        let pieces = ["Fixes", " ", "#1", "\n", "- ", "[", "](", ")", "<", ">", "`", "é", "\u{1e}", "<!--", "https://", ",", "A-1", "!"];
+        let pieces = [
+            "Fixes", " ", "#1", "\n", "- ", "[", "](", ")", "<", ">", "`", "é", "\u{1e}", "<!--", "https://", ",",
+            "A-1", "!",
+        ];
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..2000 {
             let text: String = (0..random.usize(..30)).map(|_| random.choice(pieces).unwrap()).collect();

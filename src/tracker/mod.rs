@@ -76,7 +76,12 @@ impl Trackers {
     }
 
     /// In the order of the description. Only for the `gate` does a plain checklist give criteria.
-    pub async fn linked_issues(&self, forge: &dyn Forge, pull: &Pull, gate: bool) -> Result<Vec<LinkedIssue>, TrackerError> {
+    pub async fn linked_issues(
+        &self,
+        forge: &dyn Forge,
+        pull: &Pull,
+        gate: bool,
+    ) -> Result<Vec<LinkedIssue>, TrackerError> {
         let links = links::find(&pull.description, forge.project(), &pull.url);
         self.read_all(links, gate, |number| forge.issue(number)).await
     }
@@ -103,7 +108,8 @@ impl Trackers {
                 Ok::<_, TrackerError>(issue.map(|issue| LinkedIssue::new(&link, &issue, gate)))
             }
         };
-        let issues: Vec<_> = stream::iter(links.into_iter().map(read).collect::<Vec<_>>()).buffered(AT_ONCE).try_collect().await?;
+        let issues: Vec<_> =
+            stream::iter(links.into_iter().map(read).collect::<Vec<_>>()).buffered(AT_ONCE).try_collect().await?;
         Ok(issues.into_iter().flatten().collect())
     }
 

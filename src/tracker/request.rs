@@ -81,7 +81,9 @@ pub async fn send<T>(
     attempt
         .retry(ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(2))
         .when(|failure: &Failure| failure.cause == Cause::Unavailable)
-        .adjust(|failure, pause| pause.map(|pause| failure.retry_after.unwrap_or(pause)).filter(|pause| *pause <= LONGEST_PAUSE))
+        .adjust(|failure, pause| {
+            pause.map(|pause| failure.retry_after.unwrap_or(pause)).filter(|pause| *pause <= LONGEST_PAUSE)
+        })
         .await
 }
 

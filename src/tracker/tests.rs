@@ -25,7 +25,8 @@ fn authorization(headers: &HeaderMap) -> &str {
 }
 
 fn linear(headers: &HeaderMap, request: &Value, calls: usize) -> (StatusCode, Json<Value>) {
-    let error = |code: &str, message: &str| Json(json!({ "errors": [{ "message": message, "extensions": { "code": code } }] }));
+    let error =
+        |code: &str, message: &str| Json(json!({ "errors": [{ "message": message, "extensions": { "code": code } }] }));
     assert!(request["query"].as_str().unwrap().contains("issue(id: $id)"));
     match request["variables"]["id"].as_str().unwrap() {
         _ if authorization(headers) != KEY => {
@@ -44,7 +45,9 @@ fn linear(headers: &HeaderMap, request: &Value, calls: usize) -> (StatusCode, Js
 /// Like Jira Cloud, it takes wrong credentials for an anonymous visitor's.
 async fn jira(headers: HeaderMap, Path(key): Path<String>) -> (StatusCode, Json<Value>) {
     let known = [format!("Bearer {KEY}"), format!("Basic {}", BASE64_STANDARD.encode(format!("{EMAIL}:{KEY}")))];
-    let issue = |description: Value| (StatusCode::OK, Json(json!({ "fields": { "summary": "Tax", "description": description } })));
+    let issue = |description: Value| {
+        (StatusCode::OK, Json(json!({ "fields": { "summary": "Tax", "description": description } })))
+    };
     match (known.iter().any(|known| known == authorization(&headers)), key.as_str()) {
         (true, "PROJ-1") => issue(json!("*Acceptance criteria*\r\n# From Jira")),
         (true, "PROJ-2") => issue(Value::Null),
@@ -69,8 +72,11 @@ async fn read(description: &str, key: &str, email: Option<&str>) -> Result<Vec<L
     let jira = JiraSettings { url, email, token: key.into(), projects: vec!["PROJ".into()] };
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
     let trackers = Trackers::new(TrackerSettings { linear: Some(linear), jira: Some(jira) }, http);
-    let links = links::find(&description.replace("SITE/", site.as_str()), "acme/shop", "https://forge.test/acme/shop/pull/7");
-    let on_forge = |number| async move { Ok((number == 1).then(|| Issue { title: "Own".into(), body: "- [ ] From the forge".into() })) };
+    let links =
+        links::find(&description.replace("SITE/", site.as_str()), "acme/shop", "https://forge.test/acme/shop/pull/7");
+    let on_forge = |number| async move {
+        Ok((number == 1).then(|| Issue { title: "Own".into(), body: "- [ ] From the forge".into() }))
+    };
     trackers.read_all(links, true, on_forge).await
 }
 
@@ -78,7 +84,8 @@ async fn read(description: &str, key: &str, email: Option<&str>) -> Result<Vec<L
 #[tokio::test]
 async fn issues_come_from_the_forge_linear_and_both_kinds_of_jira(#[values(None, Some(EMAIL))] email: Option<&str>) {
     let issues = read("Fixes #1, #404, ENG-1. Refs SITE/jira/browse/PROJ-1, PROJ-2", KEY, email).await.unwrap();
-    let seen: Vec<_> = issues.iter().map(|issue| (&*issue.reference, issue.closes, issue.private, issue.criteria.join("|"))).collect();
+    let seen: Vec<_> =
+        issues.iter().map(|issue| (&*issue.reference, issue.closes, issue.private, issue.criteria.join("|"))).collect();
     let expected = [
         ("#1", true, false, "From the forge".to_owned()),
         ("ENG-1", true, true, "From Linear".to_owned()),

@@ -38,7 +38,10 @@ async fn a_team_adds_an_agent() {
     let rules = rules(&[(".fs-review/agents/pay.md", text), (".fs-review/agents/README.md", "Ours")]).await;
     let agent = rules.agents.last().unwrap();
     assert_eq!((&*agent.id, agent.model.as_deref(), agent.builtin), ("pay", Some("openrouter/lab/big"), false));
-    assert_eq!(["openrouter/lab/big", "other/small", "a/b"].map(|model| agent.prompt_for(model)), ["Bare", "Full", "Main\n\n---\nMore"]);
+    assert_eq!(
+        ["openrouter/lab/big", "other/small", "a/b"].map(|model| agent.prompt_for(model)),
+        ["Bare", "Full", "Main\n\n---\nMore"]
+    );
     assert!(agent.matches(&file("db/a.sql")) && !agent.matches(&file("a.py")));
     assert!(agent.matches(&FileChange { renamed_from: Some("pay/a.py".into()), ..file("a.py") }));
 }
@@ -103,7 +106,12 @@ async fn a_built_in_skill_shadows_the_repositorys_unless_the_settings_name_it() 
     assert_eq!(shadowed.label_skill, Skill::issue_labels());
     assert!(shadowed.skills.is_empty() && shadowed.warnings[0].contains("shadows"));
 
-    let named = rules(&[own, (SETTINGS_FILE, "base: ci/org.yaml"), ("ci/org.yaml", "skills: [../.agents/skills/issue-labels/]")]).await;
+    let named = rules(&[
+        own,
+        (SETTINGS_FILE, "base: ci/org.yaml"),
+        ("ci/org.yaml", "skills: [../.agents/skills/issue-labels/]"),
+    ])
+    .await;
     assert_eq!(named.label_skill.body, "Ours");
     assert!(named.skills.is_empty() && named.warnings.is_empty());
 }

@@ -24,7 +24,8 @@ fn the_settings_schema_is_current() {
 
 /// Each YAML or Markdown block, with the path that its `title` gives.
 fn examples(page: &str) -> Vec<(&str, &str)> {
-    let blocks = page.split("```").skip(1).step_by(2).filter(|block| block.starts_with("yaml") || block.starts_with("markdown"));
+    let blocks =
+        page.split("```").skip(1).step_by(2).filter(|block| block.starts_with("yaml") || block.starts_with("markdown"));
     blocks.map(|block| (block.split('"').nth(1).unwrap(), block.split_once('\n').unwrap().1)).collect()
 }
 

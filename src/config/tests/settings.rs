@@ -11,7 +11,8 @@ use crate::{
 #[rstest]
 #[tokio::test]
 async fn a_file_that_sets_nothing_gives_the_defaults(
-    #[values("", "# Nothing yet\n", "---\n", "ignore:\nprotected_paths:\n#  - a/\ngate:\n")] file: &str,
+    #[values("", "# Nothing yet\n", "---\n", "ignore:\nprotected_paths:\n#  - a/\ngate:\nagents:\nrules:\n")]
+    file: &str,
 ) {
     assert_eq!(rules(&[(SETTINGS_FILE, file)]).await.digest, Rules::default().digest);
 }
@@ -136,7 +137,15 @@ async fn rule_files_are_protected_at_any_depth_until_the_list_is_replaced() {
 #[test]
 fn authentication_migrations_and_manifests_are_sensitive() {
     let rules = Rules::default();
-    for path in ["app/auth.py", "src/auth/a.go", "AuthService.java", "authz.rs", "db/migrate/1.rb", "web/package.json", "Dockerfile"] {
+    for path in [
+        "app/auth.py",
+        "src/auth/a.go",
+        "AuthService.java",
+        "authz.rs",
+        "db/migrate/1.rb",
+        "web/package.json",
+        "Dockerfile",
+    ] {
         assert!(rules.is_sensitive(path), "{path}");
     }
     assert!(!rules.is_sensitive("blog/author.py"));
@@ -152,7 +161,9 @@ fn authors_are_skipped_in_either_spelling() {
 #[tokio::test]
 async fn settings_that_would_silently_do_nothing_get_a_warning() {
     let rules = rules(&[(SETTINGS_FILE, "ignore: [vendor]"), ("vendor/a.go", ""), (".fs-review.yml", "")]).await;
-    assert!(rules.warnings[0].contains("`.fs-review.yml` is not read") && rules.warnings[1].contains("write `vendor/`"));
+    assert!(
+        rules.warnings[0].contains("`.fs-review.yml` is not read") && rules.warnings[1].contains("write `vendor/`")
+    );
 }
 
 #[test]
