@@ -6,7 +6,7 @@ use globset::{Glob, GlobBuilder, GlobSet};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use super::values::{or_default, parsed};
+use super::values::parsed;
 
 const MAX_PATTERN_BYTES: usize = 500;
 
@@ -102,7 +102,7 @@ impl<'de> Deserialize<'de> for Pattern {
 
 impl<'de> Deserialize<'de> for Globs {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let patterns: Vec<Pattern> = or_default(deserializer)?;
+        let patterns = Vec::<Pattern>::deserialize(deserializer)?;
         Self::new(patterns.into_iter().map(|pattern| pattern.0)).map_err(D::Error::custom)
     }
 }

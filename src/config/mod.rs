@@ -2,6 +2,7 @@
 
 mod agent;
 mod agent_file;
+mod agent_text;
 mod compose;
 mod error;
 mod globs;
@@ -18,6 +19,7 @@ mod values;
 mod yaml;
 
 pub use agent::Agent;
+pub use agent_text::{as_file, scaffold};
 pub use error::ConfigError;
 pub use globs::Globs;
 pub use load::{check_proposed, load};

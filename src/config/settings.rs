@@ -20,8 +20,10 @@ pub struct Settings {
     /// Report only: never approve, request changes or close.
     pub advisory: bool,
     /// Files that are not reviewed.
+    #[serde(deserialize_with = "values::or_default")]
     pub ignore: Globs,
     /// Review only pull requests that touch one of these. Empty means all.
+    #[serde(deserialize_with = "values::or_default")]
     pub paths: Globs,
     /// Logins whose pull requests are skipped, in any letter case.
     #[serde(deserialize_with = "values::or_default")]
@@ -30,6 +32,7 @@ pub struct Settings {
     #[serde(deserialize_with = "values::prefixes")]
     pub protected_paths: Vec<String>,
     /// Files where even a change of ten lines or fewer goes through triage. Protected paths always do.
+    #[serde(deserialize_with = "values::or_default")]
     pub sensitive_paths: Globs,
     /// Findings below this severity are withheld.
     pub severity_threshold: Severity,

@@ -115,3 +115,22 @@ async fn a_built_in_skill_shadows_the_repositorys_unless_the_settings_name_it() 
     assert_eq!(named.label_skill.body, "Ours");
     assert!(named.skills.is_empty() && named.warnings.is_empty());
 }
+
+#[tokio::test]
+async fn an_agent_that_is_written_out_reads_back_the_same() {
+    let prompts = [("a/b".to_owned(), "Say \"no\":\n---\n# twice".to_owned())].into();
+    let (id, file) = ("own".to_owned(), Some(".fs-review/agents/own.md".to_owned()));
+    let agent = Agent { id, file, builtin: false, model: Some("a/b".into()), prompts, ..Agent::builtins().remove(6) };
+    assert_eq!(rules(&[(".fs-review/agents/own.md", &as_file(&agent))]).await.agents.last(), Some(&agent));
+}
+
+#[rstest]
+#[tokio::test]
+async fn a_scaffold_loads_and_alters_no_review(#[values("security", "payments")] id: &str) {
+    let rules = rules(&[(&format!("{AGENTS_FOLDER}/{id}.md"), &scaffold(id))]).await;
+    assert_eq!(
+        rules.agents.iter().map(as_file).collect::<Vec<_>>(),
+        Agent::builtins().iter().map(as_file).collect::<Vec<_>>()
+    );
+    assert!(rules.all_agents().any(|agent| agent.id == id && agent.file.is_some()));
+}
