@@ -22,7 +22,7 @@ const DISTINCTIVE_CHARS: usize = 20;
 
 /// A line number and a `+` or `-`, in either order, as a model may copy them from its prompt.
 static MARGIN: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"^\s*(?:([+-]?)\s*[0-9]+(?:\s*[|:]|\s|$)\s*?([+-]?)|([+-]))").ok());
+    LazyLock::new(|| Regex::new(r"^\s*(?:([+-]?)\s*[0-9]+\b(?:\s*[|:])?(?: {0,2}([+-]))?|([+-]))").ok());
 
 pub struct Place {
     pub file: String,

@@ -42,8 +42,9 @@ pub fn relocate(code: &Code, previous: Option<&Tree>, mut finding: Finding) -> R
             same.map(|(_, span)| span).or_else(|| nearest(&spans, line))
         }
     };
-    if let Some(span) = found {
-        put_at(&mut finding, span);
+    match found {
+        Some(span) => put_at(&mut finding, span),
+        None => finding.replacement = None,
     }
     Remembered { finding, lost: found.is_none() }
 }
@@ -86,19 +87,20 @@ fn follow(code: &Code, finding: &Finding, before: &str) -> Option<Trail> {
     Some(Trail { line, copies: copies.len() })
 }
 
-/// Covers the finding's file and the changed files that it uses, that use it or that the finding names.
-pub fn code_digest(code: &Code, context: &Context, finding: &Finding) -> String {
-    let change = &code.change;
+/// Whether another changed file uses the finding's file, is used by it, or is named in the finding.
+pub fn bears_on(context: &Context, finding: &Finding, path: &str) -> bool {
     let about_all = finding.file == NO_FILE
         || [Category::Documentation, Category::TestCoverage, Category::Scope].into_iter().any(|it| finding.is_in(it));
-    let wording = format!("{} {}", finding.description, finding.remediation.as_deref().unwrap_or_default());
-    let used = context.depends_on(&finding.file);
-    let bears_on_it = |file: &&FileChange| {
-        let path = file.path.as_str();
-        let named = path.rsplit('/').next().is_some_and(|name| wording.contains(name));
-        path != finding.file
-            && (about_all || named || used.contains(&path) || context.depends_on(path).contains(&&*finding.file))
-    };
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let named = finding.remediation.iter().chain([&finding.description]).any(|text| text.contains(name));
+    let uses = |user: &str, used: &str| context.depends_on(user).contains(&used);
+    path != finding.file && (about_all || named || uses(&finding.file, path) || uses(path, &finding.file))
+}
+
+/// Covers the finding's file and the changed files that bear on it.
+pub fn code_digest(code: &Code, context: &Context, finding: &Finding) -> String {
+    let change = &code.change;
+    let bears_on_it = |file: &&FileChange| bears_on(context, finding, &file.path);
     let edit = change.file(&finding.file);
     let blob = change.head.as_ref().and_then(|head| head.entry(&finding.file).ok()?).filter(|_| finding.line.is_some());
     let own = blob.map(|entry| entry.id.as_str().to_owned()).or_else(|| edit.map(FileChange::digest));

@@ -12,12 +12,13 @@ use super::{
     ground::{Place, locate},
     material::{Audience, clip},
     prompts::render,
+    relocate::bears_on,
     session::{Failure, Session, blocking},
     sheet::{Sheet, Span},
 };
 use crate::{
     model::{Ask, Toolbox},
-    record::{Category, Finding, Gap, Label, NO_FILE, Stage, Verification},
+    record::{Finding, Gap, Label, Stage, Verification},
     redact::mask,
 };
 
@@ -126,13 +127,7 @@ async fn excerpt(session: &Session<'_>, finding: &Finding, limit: usize) -> Stri
 
 /// The diff of the finding's file and of the changed files that bear on it: the batch with its quote, if many.
 async fn evidence(session: &Session<'_>, finding: &Finding, limit: usize) -> Batch {
-    let used = session.context.depends_on(&finding.file);
-    let about_all =
-        finding.file == NO_FILE || finding.is_in(Category::TestCoverage) || finding.is_in(Category::Documentation);
-    let files = session.source.iter().copied().filter(|file| {
-        let named = file.path.rsplit('/').next().is_some_and(|name| finding.description.contains(name));
-        file.path != finding.file && (about_all || named || used.contains(&file.path.as_str()))
-    });
+    let files = session.source.iter().copied().filter(|file| bears_on(&session.context, finding, &file.path));
     let files = session.code.change.file(&finding.file).into_iter().chain(files).collect_vec();
     let batches = pack(session.pieces(&files).await, limit).batches;
     let quoted = finding.quote.lines().map(str::trim).max_by_key(|line| line.len()).unwrap_or_default();

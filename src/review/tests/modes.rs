@@ -111,6 +111,17 @@ async fn only_the_top_flagged_batches_are_read(
 }
 
 #[tokio::test]
+async fn the_examples_in_the_manual_are_valid_settings() {
+    let examples = include_str!("../../../docs/modes.md").split("```yaml\n").skip(1);
+    let mut modes = Vec::new();
+    for example in examples.filter_map(|rest| rest.split("```").next()) {
+        let tree = TestRepo::new().commit(&[(crate::config::SETTINGS_FILE, example)]);
+        modes.push(crate::config::load(Some(&tree), &Default::default(), None).await.unwrap().settings.mode);
+    }
+    assert_eq!(modes, [Mode::Verified, Mode::Triage]);
+}
+
+#[tokio::test]
 async fn what_triage_could_not_score_is_read() {
     let mut pull = scored([0.0; 3]);
     pull.answers("hunks", REFUSED);
