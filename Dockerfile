@@ -1,0 +1,18 @@
+# One image for GitHub and GitLab. The build image's glibc must be no newer than the base image's.
+ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
+ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
+
+FROM ${BUILD_IMAGE} AS build
+WORKDIR /src
+COPY . .
+RUN cargo build --release --locked --bin fs-review
+
+FROM ${BASE_IMAGE}
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git \
+    && rm -rf /var/lib/apt/lists/*
+COPY LICENSE /usr/share/doc/fs-review/LICENSE
+COPY --from=build /src/target/release/fs-review /usr/local/bin/fs-review
+# No USER: GitHub's runner mounts files that only root can write in a container.
+ENTRYPOINT ["/usr/local/bin/fs-review"]
+CMD ["run"]

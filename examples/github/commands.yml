@@ -1,0 +1,31 @@
+# Reviews only when someone comments `/fs-review`, and obeys `/fs-dismiss` and `/fs-override`. Use it in place of fs-review.yml.
+name: fs-review
+
+on:
+  issue_comment: # zizmor: ignore[dangerous-triggers] The commenter's permission is checked, and no code is run.
+    types: [created]
+  pull_request_review_comment:
+    types: [created]
+
+permissions: {}
+
+jobs:
+  review:
+    if: (!github.event.issue || github.event.issue.pull_request) && contains(github.event.comment.body, '/fs-')
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      issues: read
+      checks: read
+      pull-requests: write
+      statuses: write
+    concurrency:
+      group: fs-review-${{ github.event.comment.id }}
+    steps:
+      - uses: OWNER/fs-review@main
+        with:
+          model: anthropic/claude-sonnet-5
+          api-key: ${{ secrets.FS_REVIEW_API_KEY }}
+          # Nothing here sees a push, so nothing could withdraw an approval.
+          advisory: true

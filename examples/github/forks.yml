@@ -1,0 +1,59 @@
+# Use it beside fs-review.yml. A fork's own jobs have no secrets and cannot write, so this one follows each of them from
+# the default branch. It reviews a member's push, withdraws the verdict on anyone else's, and settles an approval.
+name: fs-review for forks
+
+on: # zizmor: ignore[dangerous-triggers] Nothing from the fork is checked out, downloaded or run.
+  workflow_run:
+    workflows: [fs-review]
+    types: [completed]
+
+permissions: {}
+
+jobs:
+  find:
+    name: fs-review find
+    if: startsWith(github.event.workflow_run.event, 'pull_request') && github.event.workflow_run.conclusion != 'skipped'
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      pull-requests: read
+    outputs:
+      numbers: ${{ steps.find.outputs.numbers }}
+    steps:
+      # The event lists no pull request for a fork.
+      - id: find
+        shell: bash
+        env:
+          GH_TOKEN: ${{ github.token }}
+          COMMIT: ${{ github.event.workflow_run.head_sha }}
+        run: |
+          numbers=$(gh api --paginate "repos/$GITHUB_REPOSITORY/pulls?per_page=100" \
+            --jq '.[] | select(.head.sha == env.COMMIT and .head.repo.id != .base.repo.id) | .number' | paste -sd, -)
+          echo "numbers=[$numbers]" >>"$GITHUB_OUTPUT"
+
+  review:
+    name: fs-review fork
+    needs: find
+    if: needs.find.outputs.numbers != '[]'
+    strategy:
+      fail-fast: false
+      matrix:
+        number: ${{ fromJSON(needs.find.outputs.numbers) }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      issues: read
+      checks: read
+      pull-requests: write
+      statuses: write
+    # Each of these jobs reads the pull request afresh, so any can stand in for another.
+    concurrency:
+      group: fs-review-${{ matrix.number }}-fork
+    steps:
+      - uses: OWNER/fs-review@main
+        with:
+          number: ${{ matrix.number }}
+          model: anthropic/claude-sonnet-5
+          api-key: ${{ secrets.FS_REVIEW_API_KEY }}
+          advisory: true # Keep the inputs the same as in fs-review.yml.

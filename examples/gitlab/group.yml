@@ -1,0 +1,10 @@
+# One project's schedule reviews a whole group, with a job for each merge request that is due.
+# GitLab finds a component only on its own instance, so mirror fs-review there, as OWNER/fs-review.
+include:
+  - component: $CI_SERVER_FQDN/OWNER/fs-review/fs-review@main
+    inputs:
+      model: anthropic/claude-sonnet-5
+      group: YOUR-GROUP
+      runs-in: child-pipeline
+      max-reviews-per-poll: 50
+      advisory: true
