@@ -227,6 +227,18 @@ pub struct MergeGroup {
     pub target: String,
 }
 
+/// A sign that something may have happened to a pull request.
+#[derive(Clone, Debug, Default)]
+pub struct Activity {
+    pub number: u64,
+    pub at: DateTime<Utc>,
+    /// The same for as long as nothing more happens.
+    pub fingerprint: String,
+    pub open: bool,
+    pub has_comments: bool,
+    pub labels: Vec<String>,
+}
+
 impl From<&Status> for CiCheck {
     fn from(status: &Status) -> Self {
         let result = match status.state {

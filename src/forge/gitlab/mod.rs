@@ -1,5 +1,6 @@
 //! GitLab.com and self-managed GitLab.
 
+mod activity;
 mod api;
 mod change_request;
 mod conversation;

@@ -167,6 +167,9 @@ pub struct Label {
 
 #[derive(Deserialize)]
 pub struct Event {
+    pub id: Option<u64>,
+    #[serde(default)]
+    pub note: serde_json::Value,
     pub author_id: Option<u64>,
     pub target_iid: Option<u64>,
     pub created_at: DateTime<Utc>,

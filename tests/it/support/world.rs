@@ -221,6 +221,8 @@ pub struct World {
     pub protected_branches: Vec<String>,
     pub statuses: Vec<Status>,
     pub checks: Vec<Check>,
+    /// GitLab's CI/CD variables.
+    pub variables: BTreeMap<String, String>,
     pub permits: Permits,
     pub public: bool,
     pub self_hosted: bool,
@@ -253,6 +255,7 @@ impl World {
             protected_branches: vec!["main".into()],
             statuses: Vec::new(),
             checks: Vec::new(),
+            variables: BTreeMap::new(),
             permits: Permits { approve: true, resolve: true },
             public: false,
             self_hosted: false,

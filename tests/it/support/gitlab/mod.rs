@@ -1,6 +1,7 @@
 //! GitLab's REST API, and the environment of a merge request pipeline.
 
 mod notes;
+mod polling;
 mod views;
 
 use std::path::Path;
@@ -50,6 +51,7 @@ pub fn answer(world: &mut World, request: &Request) -> Option<Response> {
     }
     let segments = request.segments(&format!("{}/api/v4", world.prefix()))?;
     match &segments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["groups", group, "projects"] => Some(polling::projects(world, request, group)),
         ["user"] => Some(Response::ok(views::own_user())),
         ["projects", project, ..] if *project != world.project && *project != PROJECT_ID.to_string() => {
             Some(not_found("Project"))
@@ -71,6 +73,8 @@ fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response> {
     let found = |what, value: Option<Value>| value.map_or_else(|| not_found(what), Response::ok);
     Some(match path {
         [] => Response::ok(views::project(world)),
+        ["events"] => polling::events(world, request)?,
+        ["variables", key] => found("Variable", world.variables.get(*key).map(|value| json!({ "value": value }))),
         ["merge_requests"] => list_merge_requests(world, request),
         ["merge_requests", number, rest @ ..] => match world.pulls.get(&number.parse().ok()?) {
             Some(pull) => read_merge_request(world, request, pull, rest)?,
@@ -127,6 +131,9 @@ fn read_merge_request(world: &World, request: &Request, pull: &Pull, path: &[&st
 fn write(world: &mut World, request: &Request, path: &[&str]) -> Option<Response> {
     let fields = request.fields();
     Some(match (request.method.as_str(), path) {
+        ("POST", ["variables"]) => polling::set_variable(world, text(&fields["key"]), &fields),
+        ("PUT", ["variables", key]) if world.variables.contains_key(*key) => polling::set_variable(world, key, &fields),
+        ("PUT", ["variables", _]) => not_found("Variable"),
         ("POST", ["statuses", commit]) => set_status(world, commit, &fields),
         ("POST", ["labels"]) if !text(&fields["color"]).starts_with('#') => {
             bad_request("color must be a valid color code")

@@ -1,0 +1,205 @@
+//! `fs-review poll`
+
+use std::{
+    cell::{Cell, RefCell},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
+use clap::{Args as _, builder::BoolishValueParser};
+use futures::FutureExt;
+use itertools::Itertools;
+
+use super::{
+    FAILED, Result,
+    child_pipeline::{self, ChildPipeline},
+    files::{self, Records},
+    operator_options::{OperatorOptions, hosted, list},
+    output,
+    run::{cancellation, conclude},
+    variable,
+};
+use crate::{
+    forge::{
+        Forge, GitLab, Job,
+        address::{Kind, is_project},
+    },
+    pipeline::{
+        Operator, PipelineError,
+        poll::{Handled, Poll, Project, Store},
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    poll: PollOptions,
+    #[command(flatten)]
+    records: Records,
+    #[command(flatten)]
+    operator: OperatorOptions,
+}
+
+#[derive(clap::Args)]
+struct PollOptions {
+    /// The paths of the projects to poll [default: this job's]
+    #[arg(long, env = "FS_REVIEW_PROJECTS", value_name = "LIST")]
+    project: Vec<String>,
+    /// Poll every project of this group and its subgroups
+    #[arg(long, env = "FS_REVIEW_GROUP", value_name = "PATH")]
+    group: Option<String>,
+    /// A merge request that was never reviewed is due only for activity after this [default: a day before the first poll]
+    #[arg(long, env = "FS_REVIEW_SINCE", value_name = "TIME", value_parser = start_time)]
+    since: Option<DateTime<Utc>>,
+    /// Review the older open merge requests too
+    #[arg(long, env = "FS_REVIEW_BACKFILL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    backfill: bool,
+    /// Reviews that one poll may begin; 0 means no limit
+    #[arg(long, env = "FS_REVIEW_MAX_REVIEWS_PER_POLL", value_name = "N", default_value_t = 10)]
+    max_reviews_per_poll: usize,
+    /// Keep the watermark in this folder, and not in a variable of each project
+    #[arg(long, env = "FS_REVIEW_WATERMARK_DIR", value_name = "FOLDER")]
+    watermark_dir: Option<PathBuf>,
+    /// Review nothing: write a child pipeline with a job for each merge request that is due
+    #[arg(long, value_name = "FILE")]
+    emit_pipeline: Option<PathBuf>,
+    /// The image of those jobs [default: CI_JOB_IMAGE]
+    #[arg(long, env = "FS_REVIEW_JOB_IMAGE", value_name = "IMAGE")]
+    job_image: Option<String>,
+    /// The runner tags of those jobs
+    #[arg(long, env = "FS_REVIEW_JOB_TAGS", value_name = "LIST")]
+    job_tags: Option<String>,
+    /// Look at this merge request alone, as one of those jobs does
+    #[arg(long, value_name = "N", conflicts_with = "emit_pipeline")]
+    merge_request: Option<u64>,
+}
+
+/// What became of the merge requests that were due.
+#[derive(Default)]
+struct Tally {
+    ran: usize,
+    postponed: usize,
+    delegated: Vec<(String, u64)>,
+    failed: bool,
+}
+
+pub async fn run(args: Args) -> Result<u8> {
+    let (options, operator) = (&args.poll, args.operator.operator());
+    let child = options.emit_pipeline.as_ref().map(|_| options.child_pipeline(&operator)).transpose()?;
+    let projects = args.projects(&operator).await?;
+    let tally = RefCell::new(Tally::default());
+    let poll = Poll {
+        start: options.since,
+        backfill: options.backfill,
+        allowance: Cell::new(Some(options.max_reviews_per_poll).filter(|cap| *cap > 0).unwrap_or(usize::MAX)),
+        delegate: child.is_some(),
+        store: options.watermark_dir.clone().map_or(Store::Variable, Store::Folder),
+        cancelled: cancellation()?.boxed_local().shared(),
+        report: &|project, number, handled| tally.borrow_mut().add(project, number, handled, &args.records),
+    };
+    let mut unreachable = 0;
+    for project in &projects {
+        if let Some(number) = options.merge_request {
+            poll.visit(project, number, None).await;
+        } else if let Err(error) = poll.sweep(project).await {
+            output::error(&error.to_string());
+            unreachable += 1;
+        }
+        if poll.is_cancelled() {
+            return Err(PipelineError::Cancelled.into());
+        }
+    }
+    if unreachable > 0 && unreachable == projects.len() {
+        return Ok(FAILED);
+    }
+    let tally = tally.take();
+    output::print(&tally.summary())?;
+    if let Some((file, child)) = options.emit_pipeline.as_ref().zip(child) {
+        let due = tally.delegated.into_iter().sorted().collect_vec();
+        files::write(file, &serde_saphyr::to_string(&child.with_jobs(&due))?)?;
+        // A failure here would keep the child pipeline from starting, and so hold up all the others.
+        return Ok(0);
+    }
+    Ok(if tally.failed || unreachable > 0 { FAILED } else { 0 })
+}
+
+impl Args {
+    async fn projects(&self, operator: &Operator) -> Result<Vec<Project>> {
+        let (forge, client, ca_file) = (&self.operator.forge, operator.http()?, operator.ca_file.as_deref());
+        let paths = self.poll.project.iter().flat_map(|paths| list(paths)).collect_vec();
+        let group = self.poll.group.as_deref().filter(|_| self.poll.merge_request.is_none());
+        if let Some(path) = paths.iter().find(|path| !is_project(path)) {
+            return Err(format!("`{path}` is not a project's path\nhelp: write it as GROUP/NAME").into());
+        }
+        let mut projects = Vec::new();
+        if !paths.is_empty() || group.is_some() {
+            let site = forge.site_with_token(Kind::GitLab, &client, ca_file)?;
+            projects.extend(paths.iter().map(|path| GitLab::new(site.clone(), path, None, Job::default())));
+            if let Some(group) = group {
+                projects.extend(GitLab::of_group(&site, group).await?);
+            }
+        } else if forge.ci() == Some(Kind::GitLab) {
+            projects.push(forge.gitlab_in_ci(&client, ca_file)?);
+        } else {
+            return Err("there is no GitLab project to poll\n\
+                help: run this in a scheduled GitLab pipeline, or name one with --project; on GitHub, use `fs-review run`"
+                .into());
+        }
+        let distinct = projects.into_iter().unique_by(|gitlab| gitlab.project().to_lowercase()).map(Arc::new);
+        Ok(distinct.map(|gitlab| Project { hosted: hosted(gitlab.clone(), operator.clone()), gitlab }).collect())
+    }
+}
+
+impl PollOptions {
+    fn child_pipeline(&self, operator: &Operator) -> Result<ChildPipeline> {
+        let image = self.job_image.clone().or_else(|| variable("CI_JOB_IMAGE"));
+        Ok(ChildPipeline {
+            image: image
+                .ok_or("the child jobs have no image: CI_JOB_IMAGE is not set\nhelp: name one with --job-image")?,
+            tags: self.job_tags.as_deref().map(list).unwrap_or_default(),
+            settings: child_pipeline::inherited_settings(&Self::augment_args(clap::Command::new("poll"))),
+            name: operator.speaker.status_name(),
+        })
+    }
+}
+
+impl Tally {
+    fn add(&mut self, project: &str, number: u64, handled: Handled, records: &Records) {
+        let status = match handled {
+            Handled::Postponed => return self.postponed += 1,
+            // Its path goes into a script.
+            Handled::Delegated if is_project(project) => return self.delegated.push((project.to_owned(), number)),
+            Handled::Delegated => {
+                Err("no job can be written for this path\nhelp: poll it without --emit-pipeline".into())
+            }
+            Handled::Failed(error) => Err(error.into()),
+            Handled::Ran(finished) => {
+                self.ran += 1;
+                output::print(&format!("{project}!{number}")).and_then(|()| conclude(*finished, records, None))
+            }
+        };
+        if let Err(error) = &status {
+            output::error(&format!("{project}!{number}: {error}"));
+        }
+        self.failed |= !matches!(status, Ok(0));
+    }
+
+    fn summary(&self) -> String {
+        let counts =
+            [(self.ran, "handled"), (self.delegated.len(), "given a job"), (self.postponed, "left for the next poll")];
+        match counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).join(", ") {
+            text if !text.is_empty() => format!("merge requests: {text}"),
+            _ if self.failed => "nothing else is due".into(),
+            _ => "nothing is due".into(),
+        }
+    }
+}
+
+fn start_time(text: &str) -> std::result::Result<DateTime<Utc>, &'static str> {
+    let midnight = |_| text.trim().parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN).and_utc());
+    text.trim()
+        .parse()
+        .or_else(midnight)
+        .map_err(|_| "write a time like 2026-01-31T09:00:00Z, or a day like 2026-01-31")
+}

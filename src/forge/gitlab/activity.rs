@@ -1,0 +1,156 @@
+//! What a poll needs beyond `Forge`: cheap signs that something happened, and a place for its watermark.
+
+use chrono::{DateTime, Utc};
+use gitlab::api::{
+    groups::projects::GroupProjects,
+    projects::{
+        merge_requests::{MergeRequestResourceLabelEvents, MergeRequestState, MergeRequests},
+        variables::{CreateProjectVariable, ProjectVariable, UpdateProjectVariable},
+    },
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{GitLab, api::Call, wire};
+use crate::{
+    digest::digest,
+    forge::{
+        Activity, Job, Pull, Result, Site,
+        transport::{found, optional},
+    },
+};
+
+/// A note moves `updated_at` only once a minute, so the rest of these tell too.
+const TELLING_FIELDS: [&str; 9] =
+    ["updated_at", "user_notes_count", "sha", "state", "draft", "labels", "target_branch", "title", "description"];
+
+#[derive(Deserialize)]
+struct Variable {
+    value: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct LabelEvent {
+    action: String,
+    label: Option<wire::Label>,
+    created_at: DateTime<Utc>,
+}
+
+impl GitLab {
+    /// The projects of a group and its subgroups that can have merge requests.
+    pub async fn of_group(site: &Site, group: &str) -> Result<Vec<Self>> {
+        let mut listed = GroupProjects::builder();
+        listed
+            .group(group)
+            .include_subgroups(true)
+            .with_shared(false)
+            .archived(false)
+            .with_merge_requests_enabled(true);
+        let projects: Vec<wire::Project> =
+            Call::new(site, group, "list the group's projects", listed.build())?.all().await?;
+        let connect = |it: wire::Project| Self::new(site.clone(), &it.path_with_namespace, Some(it.id), Job::default());
+        Ok(projects.into_iter().map(connect).collect())
+    }
+
+    /// Every open merge request, and those that were closed since then.
+    pub async fn all_activity(&self, closed_since: DateTime<Utc>) -> Result<Vec<Activity>> {
+        let (open, closed) = tokio::try_join!(
+            self.listed(Some(MergeRequestState::Opened), None),
+            self.listed(Some(MergeRequestState::Closed), Some(closed_since)),
+        )?;
+        Ok([open, closed].concat())
+    }
+
+    /// Merge requests that were updated since then, and commands and approvals, which need not update one.
+    pub async fn activity_since(&self, since: DateTime<Utc>) -> Result<Vec<Activity>> {
+        let (updated, notes, approvals) = tokio::try_join!(
+            self.listed(None, Some(since)),
+            async { optional(self.events("commented", since).await) },
+            async { optional(self.events("approved", since).await) },
+        )?;
+        let commands = notes.iter().flatten().filter(|event| has_command(&event.note));
+        let commands = commands.filter_map(|event| spoken(event, event.note["noteable_iid"].as_u64()?));
+        let approvals = approvals.iter().flatten().filter_map(|event| spoken(event, event.target_iid?));
+        Ok(updated.into_iter().chain(commands).chain(approvals).collect())
+    }
+
+    /// In the order of creation, which an update during the listing cannot shuffle.
+    async fn listed(&self, state: Option<MergeRequestState>, since: Option<DateTime<Utc>>) -> Result<Vec<Activity>> {
+        let mut listed = MergeRequests::builder();
+        listed.project(self.id());
+        if let Some(state) = state {
+            listed.state(state);
+        }
+        if let Some(since) = since {
+            listed.updated_after(since);
+        }
+        let rows: Vec<Value> = self.call("list the merge requests", listed.build())?.all().await?;
+        Ok(rows.iter().filter_map(activity).collect())
+    }
+
+    pub async fn labelled_at(&self, pull: &Pull, label: &str) -> Result<Option<DateTime<Utc>>> {
+        let events = MergeRequestResourceLabelEvents::builder().project(self.id()).merge_request(pull.number).build();
+        let events: Vec<LabelEvent> = self.call("read the label events", events)?.all().await?;
+        let adds_it = |event: &&LabelEvent| {
+            event.action == "add" && event.label.as_ref().is_some_and(|added| added.name.eq_ignore_ascii_case(label))
+        };
+        Ok(events.iter().filter(adds_it).map(|event| event.created_at).max())
+    }
+
+    /// Takes the Maintainer role.
+    pub async fn variable(&self, key: &str) -> Result<Option<String>> {
+        let variable = ProjectVariable::builder().project(self.id()).key(key).build();
+        let variable = found(self.call(&format!("read the variable {key}"), variable)?.json::<Variable>().await)?;
+        Ok(variable.and_then(|variable| variable.value))
+    }
+
+    /// A new one is protected, which keeps it out of most jobs.
+    pub async fn set_variable(&self, key: &str, value: &str) -> Result<()> {
+        let action = format!("write the variable {key}");
+        let update = UpdateProjectVariable::builder().project(self.id()).key(key).value(value).build();
+        if found(self.call(&action, update)?.send().await)?.is_some() {
+            return Ok(());
+        }
+        let create = CreateProjectVariable::builder().project(self.id()).key(key).value(value).protected(true).build();
+        self.call(&action, create)?.send().await
+    }
+}
+
+fn activity(row: &Value) -> Option<Activity> {
+    let number = row["iid"].as_u64()?;
+    let facts = TELLING_FIELDS.iter().map(|field| row[field].to_string());
+    Some(Activity {
+        number,
+        at: row["updated_at"].as_str()?.parse().ok()?,
+        fingerprint: digest([number.to_string()].into_iter().chain(facts)),
+        open: row["state"] == "opened",
+        has_comments: row["user_notes_count"] != 0,
+        labels: serde_json::from_value(row["labels"].clone()).unwrap_or_default(),
+    })
+}
+
+fn spoken(event: &wire::Event, number: u64) -> Option<Activity> {
+    let fingerprint = digest([number.to_string(), event.id?.to_string()]);
+    Some(Activity { number, at: event.created_at, fingerprint, open: true, has_comments: true, labels: Vec::new() })
+}
+
+fn has_command(note: &Value) -> bool {
+    let mut lines = note["body"].as_str().unwrap_or_default().lines();
+    note["noteable_type"] == "MergeRequest" && lines.any(|line| line.trim_start().to_lowercase().starts_with("/fs-"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_note_shows_although_the_time_of_update_stood_still() {
+        let with_notes = |count: u32| {
+            activity(&json!({"iid": 7, "updated_at": "2026-01-01T00:00:00Z", "user_notes_count": count})).unwrap()
+        };
+        assert_eq!(with_notes(1).fingerprint, with_notes(1).fingerprint);
+        assert_ne!(with_notes(1).fingerprint, with_notes(2).fingerprint);
+    }
+}
