@@ -72,7 +72,11 @@ fn reading(session: &Session) -> Reading {
     let issues = session.context.intent.issues.iter();
     let asked =
         issues.map(|issue| digest([&issue.reference, &issue.title, &issue.body].into_iter().chain(&issue.criteria)));
-    Reading { agents: vec![Stage::Criteria.to_string()], settled: true, digests: vec![digest(edits.chain(asked))] }
+    Reading {
+        agents: vec![Stage::Criteria.to_string()],
+        settled: true,
+        digests: vec![digest(edits.chain(asked).chain([session.material.mode.to_string()]))],
+    }
 }
 
 /// Mode `triage` promises that the main model sees only what is flagged.

@@ -107,7 +107,7 @@ fn team(input: &Input) -> Vec<Agent> {
 
 /// A new intent undoes the reading of whoever compares the change with it.
 fn ledger(input: &Input, small: bool) -> Ledger {
-    let mut ledger = Ledger::new(&input.change, input.selection, &input.context, &input.memory.reading);
+    let mut ledger = Ledger::new(&input.change, input.selection, &input.context, input.mode, &input.memory.reading);
     match input.memory.intent_changed {
         true if input.mode == Mode::Agents && !small => ledger.forget_agent(triage::INTENT),
         true => ledger.forget_all(),

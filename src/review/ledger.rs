@@ -9,7 +9,7 @@ use crate::{
     change::{Change, FileChange},
     context::Context,
     digest::digest,
-    record::Reading,
+    record::{Mode, Reading},
 };
 
 /// Above this, files share digests by a hash of their path, so that the state fits in a comment.
@@ -29,7 +29,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(change: &Change, selection: &Selection, context: &Context, reading: &[Reading]) -> Self {
+    pub fn new(change: &Change, selection: &Selection, context: &Context, mode: Mode, reading: &[Reading]) -> Self {
         // Skipped files are here for the checks' findings in them, which are verified once.
         let counts =
             |file: &&FileChange| matches!(selection.treatment(&file.path), Treatment::Source | Treatment::Skipped(_));
@@ -39,7 +39,7 @@ impl Ledger {
         let digest_of = |file: &FileChange| {
             let role = if selection.treatment(&file.path) == Treatment::Source { "source" } else { "skipped" };
             let paths = [file.path.as_str()].into_iter().chain(context.depends_on(&file.path).into_iter().sorted());
-            digest(paths.filter_map(|path| edits.get(path)).map(String::as_str).chain([role]))
+            digest(paths.filter_map(|path| edits.get(path)).map(String::as_str).chain([role, &mode.to_string()]))
         };
         let mut buckets: BTreeMap<String, Vec<&FileChange>> = BTreeMap::new();
         for file in &files {

@@ -68,7 +68,7 @@ pub struct Memory {
     /// With those that the threshold or the comment level withheld: their files may not be read again.
     pub open: Vec<Finding>,
     pub dismissals: Vec<Dismissal>,
-    /// Empty for a full review, and when the rules or the mode have changed.
+    /// Empty for a full review, and when the rules have changed.
     pub reading: Vec<Reading>,
     pub criteria: Vec<Criterion>,
     pub intent_changed: bool,

@@ -15,6 +15,14 @@ async fn the_same_change_again_asks_nothing() {
 }
 
 #[tokio::test]
+async fn what_one_mode_read_is_read_again_in_another() {
+    let mut pull = Pull::with_bug();
+    pull.review().await;
+    pull.mode = Mode::Verified;
+    assert_eq!(outcomes(&pull.review().await), [("page.py", Outcome::Read)]);
+}
+
+#[tokio::test]
 async fn a_finding_survives_rewording_shifts_and_renames() {
     let mut pull = Pull::with_bug();
     let first = only(&pull.review().await.findings).clone();
