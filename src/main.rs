@@ -10,11 +10,17 @@ mod forge;
 mod git;
 mod model;
 mod net;
+mod pipeline;
+mod policy;
+mod publish;
 mod record;
 mod redact;
 mod render;
 mod review;
 mod symbols;
 mod tracker;
+mod trigger;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,5 +1,98 @@
-//! The command line.
+//! The commands, a file each. Only code in this folder reads flags or the environment.
 
-pub mod forge_options;
-pub mod model_options;
-pub mod tracker_options;
+mod actions;
+mod change_options;
+mod context;
+mod files;
+mod forge_options;
+mod local;
+mod model_options;
+mod operator_options;
+mod output;
+mod progress;
+mod publish;
+mod review;
+mod run;
+mod tracker_options;
+
+use std::{env, process::ExitCode};
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+/// For any error, and for an incomplete review.
+const FAILED: u8 = 3;
+
+type Error = Box<dyn std::error::Error + Send + Sync>;
+type Result<T> = std::result::Result<T, Error>;
+
+/// An AI code reviewer for GitHub, GitLab and the terminal
+#[derive(Parser)]
+#[command(name = "fs-review", version, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Review a change, and post nothing
+    Review(review::Args),
+    /// In CI: read the event, review the pull request and publish the verdict
+    Run(run::Args),
+    /// Post a result on its pull request
+    Publish(publish::Args),
+    /// The commit hook: review a diff on standard input, else the staged change
+    Local(local::Args),
+    /// Print what the agents would be shown, and call no model
+    Context(context::Args),
+}
+
+impl Command {
+    async fn run(self) -> Result<u8> {
+        match self {
+            Self::Review(args) => review::run(args).await,
+            Self::Run(args) => run::run(args).await,
+            Self::Publish(args) => publish::run(args).await,
+            Self::Local(args) => local::run(args).await,
+            Self::Context(args) => context::run(args).await,
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    // The hook's own errors never block a commit.
+    let failed = if env::args_os().nth(1).is_some_and(|command| command == "local") { 0 } else { FAILED };
+    output::start_logging();
+    let parsed = ignoring_empty_variables(Cli::command()).try_get_matches().and_then(|found| Cli::from_arg_matches(&found));
+    ExitCode::from(match parsed {
+        Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
+            output::error(&error.to_string());
+            failed
+        }),
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { failed } else { 0 }
+        }
+    })
+}
+
+fn execute(command: Command) -> Result<u8> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let status = runtime.block_on(command.run());
+    // A cancelled job does not wait for a fetch that is still running.
+    runtime.shutdown_background();
+    status
+}
+
+/// CI passes an input that was left out as an empty variable.
+fn ignoring_empty_variables(command: clap::Command) -> clap::Command {
+    let is_empty = |name: &std::ffi::OsStr| env::var_os(name).is_some_and(|value| value.is_empty());
+    command
+        .mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg })
+        .mut_subcommands(ignoring_empty_variables)
+}
+
+/// A variable that is set and not blank.
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

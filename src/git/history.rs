@@ -104,6 +104,20 @@ impl Repo {
         self.run(&["merge-base", "--is-ancestor", ancestor.as_str(), of.as_str()]).is_ok()
     }
 
+    /// Asks the commit itself, since the last one of a shallow clone only looks like a root.
+    pub fn is_root(&self, commit: &Oid) -> Result<bool, GitError> {
+        let raw = self.blob(commit, u64::MAX)?.unwrap_or_default();
+        Ok(!raw.lines().nth(1).is_some_and(|line| line.starts_with(b"parent ")))
+    }
+
+    /// The messages of the latest commits that `head` has and `base` lacks, oldest first.
+    pub fn messages(&self, base: &Oid, head: &Oid) -> Result<String, GitError> {
+        let range = format!("{base}..{head}");
+        let format = ["--format=%B", "--no-commit-header", "--encoding=UTF-8"];
+        let text = self.run(&[&["rev-list", "--reverse", "--no-merges", "--max-count=20"], &format[..], &[&range]].concat())?;
+        Ok(text.to_str_lossy().into_owned())
+    }
+
     /// Searching a partial clone would otherwise fetch blob by blob. If this fails, the search reports what is missing.
     pub(super) fn fetch_missing_blobs(&self, tree: &Oid) {
         if !self.is_partial() {

@@ -74,6 +74,8 @@ pub enum GapKind {
     NoModel,
     Budget,
     Time,
+    /// The pull request has had its reviews for the day.
+    DailyLimit,
     /// Something was too large to read.
     Limit,
     /// Something that the verdict rests on, such as the linked issue, could not be fetched.
@@ -95,7 +97,7 @@ impl GapKind {
     pub fn reason(self) -> &'static str {
         match self {
             Self::Failure | Self::NoModel => "tool-failure",
-            Self::Budget | Self::Limit => "token-limit",
+            Self::Budget | Self::DailyLimit | Self::Limit => "token-limit",
             Self::Time => "time-budget",
             Self::Context => "missing-context",
             Self::NoOutput => "agent-no-output",

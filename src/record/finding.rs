@@ -188,3 +188,10 @@ pub enum WithheldReason {
     /// Its line carries an exemption, or its file is ignored.
     Exempt,
 }
+
+impl WithheldReason {
+    /// The finding stands, and the policy alone keeps it back.
+    pub fn is_filter(self) -> bool {
+        matches!(self, Self::BelowThreshold | Self::CommentLevel | Self::Dismissed)
+    }
+}

@@ -2,6 +2,9 @@
 
 mod coverage;
 mod finding;
+pub mod hidden;
+pub mod ledger;
+pub mod result_file;
 mod review;
 mod state;
 mod usage;

@@ -31,6 +31,9 @@ pub struct Review {
     pub head_sha: Option<Oid>,
     pub basis: Basis,
     pub mode: Mode,
+    /// It came from a plain fullsend result, so its `action` is only ever lowered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub imported: bool,
     /// The review as Markdown. Publishing writes it afresh from the other fields.
     pub body: String,
     pub findings: Vec<Finding>,
@@ -55,6 +58,18 @@ pub struct Review {
     #[serde(skip_serializing_if = "is_default")]
     pub reading: Vec<Reading>,
     pub usage: Usage,
+}
+
+impl Review {
+    pub fn has_gap(&self, kind: super::GapKind) -> bool {
+        self.gaps.iter().any(|gap| gap.kind == kind)
+    }
+
+    /// The findings that stand, also those that the settings or a dismissal keep from being shown.
+    pub fn standing(&self) -> impl Iterator<Item = &Finding> {
+        let filtered = self.withheld.iter().filter(|withheld| withheld.reason.is_filter());
+        self.findings.iter().chain(filtered.map(|withheld| &withheld.finding))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]

@@ -11,6 +11,8 @@ use crate::git::Oid;
 pub struct State {
     /// The last review, without its costs and with only the start of its coverage.
     pub review: Review,
+    /// A digest of the result that it came from, so that publishing that again counts nothing twice.
+    pub result: String,
     /// Findings had to be left out for room, so the verdict cannot be worked out again from this.
     pub overflowed: bool,
     /// Every step of publishing that review was carried out.

@@ -1,0 +1,43 @@
+//! `fs-review context`
+
+use serde_json::json;
+
+use super::{Result, change_options::ChangeOptions, files, operator_options::OperatorOptions, output};
+use crate::{pipeline::gather_context, render::inert, review};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    change: ChangeOptions,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    operator: OperatorOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub async fn run(args: Args) -> Result<u8> {
+    let named = args.change.load(&args.operator).await?;
+    let (subject, assessment) = (&named.subject, named.assessment(&|_| ()));
+    let context = gather_context(&assessment).await?.context;
+    let shown = review::shown(&subject.change, &subject.selection, &context, &subject.rules, assessment.mode);
+    for problem in &context.problems {
+        tracing::warn!("{}: {}", problem.source, problem.problem);
+    }
+    output::print(&match args.format {
+        Format::Text => inert::terminal(&shown).to_string(),
+        Format::Json => files::json(&json!({
+            "callers": context.callers,
+            "guidance": context.guidance_files(),
+            "ci": context.ci,
+            "problems": context.problems,
+            "shown": shown,
+        }))?,
+    })?;
+    Ok(0)
+}

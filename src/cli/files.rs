@@ -1,0 +1,84 @@
+//! Reading and writing the files that users name.
+
+use std::{
+    fs::{self, File, OpenOptions},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+};
+
+use super::variable;
+use crate::record::{
+    Review,
+    ledger::LedgerEntry,
+    result_file::{self, MAX_RESULT_BYTES, ResultError},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("cannot read {what} {path}: {source}\nhelp: check the path, and that the step which writes it ran")]
+    Unreadable { what: &'static str, path: PathBuf, source: io::Error },
+    #[error("{what} {path} is larger than {} MiB\nhelp: check the path, or split the change", limit >> 20)]
+    TooLarge { what: &'static str, path: PathBuf, limit: usize },
+    #[error("cannot write {path}: {source}\nhelp: name a file in a folder that you may write to")]
+    Unwritable { path: PathBuf, source: io::Error },
+    #[error("cannot publish {path}: {source}")]
+    BadResult { path: PathBuf, source: ResultError },
+}
+
+/// `-` is standard input.
+pub fn read(what: &'static str, path: &Path, limit: usize) -> Result<Vec<u8>, FileError> {
+    let mut bytes = Vec::new();
+    let mut read_from = |source: &mut dyn Read| source.take(limit as u64 + 1).read_to_end(&mut bytes);
+    let outcome = if path == Path::new("-") { read_from(&mut io::stdin()) } else { File::open(path).and_then(|mut file| read_from(&mut file)) };
+    match outcome {
+        Err(source) => Err(FileError::Unreadable { what, path: path.into(), source }),
+        Ok(size) if size > limit => Err(FileError::TooLarge { what, path: path.into(), limit }),
+        Ok(_) => Ok(bytes),
+    }
+}
+
+pub fn read_result(path: &Path) -> Result<Review, FileError> {
+    let bytes = read("the result", path, MAX_RESULT_BYTES)?;
+    result_file::parse(&String::from_utf8_lossy(&bytes)).map_err(|source| FileError::BadResult { path: path.into(), source })
+}
+
+pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
+    put(path, text, OpenOptions::new().write(true).truncate(true))
+}
+
+/// In one write, so that lines from parallel jobs do not mix.
+pub fn append(path: &Path, text: &str) -> Result<(), FileError> {
+    put(path, text, OpenOptions::new().append(true))
+}
+
+fn put(path: &Path, text: &str, options: &mut OpenOptions) -> Result<(), FileError> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    let written = folder.and_then(|()| options.create(true).open(path)?.write_all(text.as_bytes()));
+    written.map_err(|source| FileError::Unwritable { path: path.into(), source })
+}
+
+pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// The files that a review leaves besides its result.
+#[derive(clap::Args)]
+pub struct Records {
+    /// Add a line for each review to this JSONL file
+    #[arg(long, env = "FS_REVIEW_LEDGER", value_name = "FILE")]
+    ledger: Option<PathBuf>,
+}
+
+impl Records {
+    pub fn keep(&self, review: &Review, entry: Option<&LedgerEntry>) -> super::Result<()> {
+        if let Some(folder) = variable("FULLSEND_OUTPUT_DIR").filter(|_| review.skipped.is_none()) {
+            write(&Path::new(&folder).join("agent-result.json"), &json(&result_file::strict(review))?)?;
+        }
+        if let Some((ledger, entry)) = self.ledger.as_ref().zip(entry) {
+            // An editor may have saved it without its last newline.
+            let is_open_ended = fs::read(ledger).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
+            append(ledger, &format!("{}{}\n", if is_open_ended { "\n" } else { "" }, serde_json::to_string(entry)?))?;
+        }
+        Ok(())
+    }
+}

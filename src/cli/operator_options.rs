@@ -1,0 +1,144 @@
+//! The options that every reviewing command shares.
+
+use std::{env, path::PathBuf, sync::Arc};
+
+use clap::builder::BoolishValueParser;
+
+use super::{
+    Result, forge_options::ForgeOptions, model_options::ModelOptions, tracker_options::TrackerOptions, variable,
+};
+use crate::{
+    config::Overrides,
+    forge::Forge,
+    pipeline::{Hosted, Misconfigured, Operator},
+    publish::Speaker,
+    record::Mode,
+    redact,
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Operator's settings")]
+pub struct OperatorOptions {
+    /// Overrides the repository's mode: agents, verified, single, triage, gate or checks
+    #[arg(long, env = "FS_REVIEW_MODE")]
+    mode: Option<Mode>,
+    /// Never approve, request changes or close
+    #[arg(long, env = "FS_REVIEW_ADVISORY", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    advisory: Option<bool>,
+    /// Withhold findings below this: info, low, medium, high or critical
+    #[arg(long, env = "REVIEW_FINDING_SEVERITY_THRESHOLD", value_name = "SEVERITY")]
+    severity_threshold: Option<String>,
+    /// Path prefixes whose change needs a person's approval; empty protects none [env: REVIEW_PROTECTED_PATHS]
+    #[arg(long, value_name = "LIST")]
+    protected_paths: Option<String>,
+    /// Authors whose pull requests are skipped
+    #[arg(long, env = "REVIEW_SKIP_AUTHORS", value_name = "LIST")]
+    skip_authors: Option<String>,
+    /// URL prefixes from which `base:` may load settings
+    #[arg(long, env = "FS_REVIEW_REMOTE_BASES", value_name = "LIST")]
+    remote_bases: Option<String>,
+    /// Projects on the same forge, or git URLs, in which to look for users of what changed
+    #[arg(long, env = "FS_REVIEW_OTHER_REPOS", value_name = "LIST")]
+    other_repos: Option<String>,
+    /// Let a public pull request quote trackers and other repositories
+    #[arg(long, env = "FS_REVIEW_QUOTE_PRIVATE", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    quote_private: bool,
+    /// Reviews of one pull request in 24 hours; 0 means no limit
+    #[arg(long, env = "FS_REVIEW_MAX_REVIEWS_PER_DAY", value_name = "N", default_value_t = 6)]
+    max_reviews_per_day: usize,
+    /// The model that wrote the change, which the gate refuses as its reviewer
+    #[arg(long, env = "FS_REVIEW_AUTHOR_MODEL", value_name = "NAME")]
+    author_model: Option<String>,
+    /// Keeps this job apart from another on the same pull request; its status is fs-review/NAME
+    #[arg(long, env = "FS_REVIEW_NAME", value_parser = job_name)]
+    name: Option<String>,
+    /// The login that publishes, where this job's token is another's
+    #[arg(long, env = "FS_REVIEW_LOGIN")]
+    login: Option<String>,
+    /// A PEM file of certificate authorities to trust, for every connection
+    #[arg(long, env = "FS_REVIEW_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub models: ModelOptions,
+    #[command(flatten)]
+    trackers: TrackerOptions,
+    #[command(flatten)]
+    pub forge: ForgeOptions,
+}
+
+impl OperatorOptions {
+    pub fn operator(&self) -> Operator {
+        let state_key = variable("FS_REVIEW_STATE_KEY");
+        self.forge.tokens().iter().chain(&state_key).for_each(|secret| redact::register(secret));
+        Operator {
+            overrides: self.overrides(),
+            models: self.models.settings().map_err(Misconfigured::by),
+            trackers: self.trackers.settings().map_err(Misconfigured::by),
+            has_model_key: self.models.has_key(),
+            speaker: Speaker { name: self.name.clone(), login: self.login.clone(), key: state_key.map(Into::into) },
+            ca_file: self.ca_file.clone().or_else(|| variable("SSL_CERT_FILE").map(PathBuf::from)),
+            reviews_per_day: self.max_reviews_per_day,
+            other_repos: self.other_repos.as_deref().map(list).unwrap_or_default(),
+            quote_private: self.quote_private,
+            author_model: self.author_model.clone(),
+            http: Arc::default(),
+        }
+    }
+
+    /// The repository that this CI job belongs to.
+    pub fn in_ci(&self) -> Result<Hosted> {
+        let operator = self.operator();
+        Ok(hosted(self.forge.in_ci(operator.http()?, operator.ca_file.clone())?, operator))
+    }
+
+    /// The repository and the number of the pull request at `url`.
+    pub fn at_url(&self, url: &str) -> Result<(Hosted, u64)> {
+        let operator = self.operator();
+        let (forge, number) = self.forge.for_url(url, operator.http()?, operator.ca_file.clone())?;
+        Ok((hosted(forge, operator), number))
+    }
+
+    fn overrides(&self) -> std::result::Result<Overrides, Misconfigured> {
+        let threshold = self.severity_threshold.as_deref().map(|text| {
+            text.trim().parse().map_err(|_| {
+                Misconfigured(format!(
+                    "REVIEW_FINDING_SEVERITY_THRESHOLD is `{text}`\nhelp: use info, low, medium, high or critical"
+                ))
+            })
+        });
+        // Here an empty variable means something: fullsend's users set it to protect nothing.
+        let protected = self.protected_paths.clone().or_else(|| env::var("REVIEW_PROTECTED_PATHS").ok());
+        if protected.as_ref().is_some_and(|text| text.contains(',') && list(text).is_empty()) {
+            let help = "name some paths, or leave it empty to protect none";
+            return Err(Misconfigured(format!("REVIEW_PROTECTED_PATHS has only commas\nhelp: {help}")));
+        }
+        Ok(Overrides {
+            mode: self.mode,
+            advisory: self.advisory,
+            severity_threshold: threshold.transpose()?,
+            protected_paths: protected.as_deref().map(list),
+            skip_authors: self.skip_authors.as_deref().map(list),
+            remote_bases: self.remote_bases.as_deref().map(list).unwrap_or_default(),
+        })
+    }
+}
+
+pub fn hosted(forge: Arc<dyn Forge>, operator: Operator) -> Hosted {
+    let workspace = variable("GITHUB_WORKSPACE").or_else(|| variable("CI_PROJECT_DIR"));
+    Hosted { forge, operator, checkout: workspace.map(PathBuf::from).or_else(|| env::current_dir().ok()) }
+}
+
+/// Separated by commas or by lines.
+pub fn list(text: &str) -> Vec<String> {
+    text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+}
+
+fn job_name(name: &str) -> std::result::Result<String, &'static str> {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if is_plain && (1..=40).contains(&name.len()) && name != "tests" && !name.contains("--") {
+        Ok(name.to_owned())
+    } else {
+        Err("use up to 40 letters, digits, `-` and `_`; `tests` is taken")
+    }
+}

@@ -1,0 +1,62 @@
+//! Results go to standard output, and progress and logs to standard error.
+
+use std::{
+    fmt,
+    io::{self, Write},
+    path::Path,
+};
+
+use anstyle::{AnsiColor, Style};
+use tracing::Level;
+use tracing_subscriber::{
+    EnvFilter,
+    fmt::{FmtContext, FormatEvent, FormatFields, format::Writer},
+    registry::LookupSpan,
+};
+
+use super::{Result, files, variable};
+use crate::render::inert;
+
+const ERROR: Style = AnsiColor::Red.on_default().bold();
+
+/// Colour is kept only on a terminal. A reader that has gone, such as `head`, is no error.
+pub fn print(text: &str) -> Result<()> {
+    let ending = if text.ends_with('\n') { "" } else { "\n" };
+    match write!(anstream::stdout(), "{text}{ending}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot print the result: {error}").into()),
+        _ => Ok(()),
+    }
+}
+
+/// To a file if one is named. If that fails it is printed, so that nothing is lost.
+pub fn deliver(text: &str, file: Option<&Path>) -> Result<()> {
+    let Some(file) = file else { return print(text) };
+    files::write(file, &anstream::adapter::strip_str(text).to_string()).or_else(|error| print(text).and(Err(error.into())))
+}
+
+pub fn error(message: &str) {
+    let _ = writeln!(anstream::stderr(), "{ERROR}error{ERROR:#}: {}", inert::terminal(message));
+}
+
+pub fn start_logging() {
+    // Only our own messages: a library's may hold a request's headers.
+    let level = variable("FS_REVIEW_LOG").and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
+    let filter = EnvFilter::new(format!("fs_review={level}"));
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).event_format(InertLine).init();
+}
+
+/// A message may quote a server or a file name, and CI runs commands that it finds in a log.
+struct InertLine;
+
+impl<S, N> FormatEvent<S, N> for InertLine
+where
+    S: tracing::Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(&self, context: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &tracing::Event<'_>) -> fmt::Result {
+        let mut message = String::new();
+        context.format_fields(Writer::new(&mut message), event)?;
+        let prefix = if *event.metadata().level() <= Level::WARN { "warning: " } else { "" };
+        writeln!(line, "{prefix}{}", inert::terminal(&message))
+    }
+}

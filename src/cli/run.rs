@@ -1,0 +1,146 @@
+//! `fs-review run`
+
+use std::path::{Path, PathBuf};
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{
+    FAILED, Result, actions,
+    files::{self, Records},
+    operator_options::OperatorOptions,
+    output, progress,
+    review::report_gaps,
+    variable,
+};
+use crate::{
+    pipeline::{
+        Situation,
+        ci::{self, Finished, Job},
+        queue,
+    },
+    record::{GapKind, REVIEW_VERSION, Review},
+    render,
+    trigger::{
+        Event, EventKind,
+        github_event::{self, MAX_EVENT_BYTES, Trigger},
+    },
+};
+
+const RESULT_FILE: &str = "review.json";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run one phase only, so that the job with the model's key needs no write token
+    #[arg(long, env = "FS_REVIEW_PHASE", value_enum, default_value = "all")]
+    phase: Phase,
+    /// Where the review phase writes its result and the publish phase reads it [default: review.json]
+    #[arg(long, env = "FS_REVIEW_RESULT", value_name = "FILE")]
+    result: Option<PathBuf>,
+    /// The pull request to look at, in a job that no pull request's event started
+    #[arg(long, env = "FS_REVIEW_NUMBER", value_name = "N")]
+    number: Option<u64>,
+    #[command(flatten)]
+    records: Records,
+    #[command(flatten)]
+    operator: OperatorOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Phase {
+    All,
+    Begin,
+    Review,
+    Publish,
+}
+
+pub async fn run(args: Args) -> Result<u8> {
+    let result_file = args.result.clone().or((args.phase != Phase::All).then(|| RESULT_FILE.into()));
+    let finished = match trigger(args.number)? {
+        Trigger::Pull(event) => run_job(&args, &event, result_file.as_deref()).await?,
+        Trigger::MergeGroup(group) if matches!(args.phase, Phase::All | Phase::Publish) => {
+            let status = queue::settle(&args.operator.in_ci()?, &group).await?;
+            output::print(&format!("{}: {}", status.state, status.description))?;
+            Finished { status: Some(status.state), ..Finished::default() }
+        }
+        Trigger::MergeGroup(_) => Finished::skipping("a merge group needs only the publish phase"),
+        Trigger::Nothing(reason) => Finished::skipping(&reason),
+    };
+    let written = result_file.filter(|_| matches!(args.phase, Phase::All | Phase::Review));
+    if let Some(file) = &written {
+        // Also after a skip, so that a file which came with the change is never taken for our result.
+        let skip = Review { version: REVIEW_VERSION, skipped: finished.skipped.clone(), ..Review::default() };
+        files::write(file, &files::json(finished.review.as_ref().unwrap_or(&skip))?)?;
+    }
+    conclude(finished, &args.records, written.as_deref())
+}
+
+async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Result<Finished> {
+    let hosted = args.operator.in_ci()?;
+    let phase = match (args.phase, result_file) {
+        (Phase::Publish, Some(file)) => ci::Phase::Publish(files::read_result(file).map(Box::new).map_err(|why| why.to_string())),
+        (Phase::Begin, _) => ci::Phase::Begin,
+        (Phase::Review, _) => ci::Phase::Review,
+        _ => ci::Phase::All,
+    };
+    let situation = Situation::fetch(&hosted, event, None).await?;
+    Ok(Job { hosted: &hosted, event, progress: &progress::reporter() }.run(phase, situation, cancellation()?).await?)
+}
+
+fn trigger(number: Option<u64>) -> Result<Trigger> {
+    let on_gitlab = variable("GITLAB_CI").is_some();
+    let merge_request = || variable("CI_MERGE_REQUEST_IID")?.parse().ok();
+    if let Some(number) = number.or_else(merge_request) {
+        let event = Event::new(number, if on_gitlab { EventKind::Swept } else { EventKind::Changed });
+        return Ok(Trigger::Pull(Box::new(event)));
+    }
+    match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
+        Some((name, path)) => {
+            let payload = files::read("the event", Path::new(&path), MAX_EVENT_BYTES)?;
+            Ok(github_event::parse(&name, &String::from_utf8_lossy(&payload))?)
+        }
+        None if on_gitlab => Err("this is not a merge request pipeline\nhelp: in a scheduled one, use `fs-review poll`".into()),
+        None => Err("there is no event to read: GITHUB_EVENT_NAME or GITHUB_EVENT_PATH is not set\n\
+            help: `run` is for GitHub Actions and GitLab CI; on your own machine, use `fs-review review`"
+            .into()),
+    }
+}
+
+/// Completes when the runner cancels the job. GitHub sends SIGINT first.
+pub fn cancellation() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+/// Tells the log, the runner and the ledger how a job ended, and gives its exit status.
+pub fn conclude(finished: Finished, records: &Records, result_file: Option<&Path>) -> Result<u8> {
+    match (&finished.skipped, &finished.review) {
+        (Some(reason), _) => output::print(&format!("skipped: {}", render::inert::terminal(reason)))?,
+        (None, Some(review)) if finished.reviewed => output::print(&render::terminal(review, None))?,
+        _ => {}
+    }
+    if let Some(status) = finished.status {
+        tracing::info!("the status is {status}");
+    }
+    actions::report(&finished, result_file)?;
+    if let Some(review) = &finished.review {
+        records.keep(review, finished.ledger.as_ref())?;
+    }
+    if let Some(error) = finished.error {
+        return Err(error.into());
+    }
+    // A review that a push overtook is no fault of this job.
+    let failed = finished.review.filter(|review| finished.reviewed && !review.complete && !review.has_gap(GapKind::Stale));
+    Ok(failed.as_ref().map(report_gaps).map_or(0, |()| FAILED))
+}
+
+pub fn number_of_this_job() -> Option<u64> {
+    match trigger(None) {
+        Ok(Trigger::Pull(event)) => Some(event.number),
+        _ => None,
+    }
+}

@@ -1,0 +1,99 @@
+//! A pull request's change, from git objects, with the rules of a branch that its author cannot write to.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::{Misconfigured, Operator, Result, Subject, blocking};
+use crate::{
+    change::Change,
+    digest::digest,
+    forge::{Forge, Pull, PullState},
+    git::{Oid, Remote, Repo, Tree},
+    record::{Gap, GapKind, Mode},
+    redact,
+    tracker::Trackers,
+    trigger::description_digest,
+};
+
+/// A repository on a forge, and the operator who has us review it.
+#[derive(Clone)]
+pub struct Hosted {
+    pub forge: Arc<dyn Forge>,
+    pub operator: Operator,
+    /// Lends its objects, which saves fetching them. Its files are never read.
+    pub checkout: Option<PathBuf>,
+}
+
+impl Hosted {
+    pub async fn subject(&self, pull: &Pull) -> Result<Subject> {
+        let (target, rules_commit) = self.target_and_rules(pull).await?;
+        let (checkout, remote, head) = (self.checkout.clone(), self.forge.remote(), pull.head.clone());
+        let (change, merge_bases, rules_tree) = blocking(move || {
+            let repo = Repo::temporary(checkout.as_deref())?;
+            repo.obtain(&remote, &[&head, &target, &rules_commit])?;
+            let merge_bases = repo.merge_bases(&remote, &target, &head)?;
+            Ok((Change::between(&repo, &merge_bases, &head)?, merge_bases, repo.tree(&rules_commit)))
+        })
+        .await?;
+
+        let mut subject = Subject::of(change, Some(rules_tree), &self.operator).await?;
+        subject.head = Some(pull.head.clone());
+        subject.basis.target.clone_from(&pull.target);
+        subject.basis.merge_bases = merge_bases;
+        subject.basis.description = description_digest(pull);
+        subject.intent.title = redact::mask(&pull.title).into_owned();
+        subject.intent.description = redact::mask(&pull.description).into_owned();
+        self.link_issues(pull, &mut subject).await?;
+        Ok(subject)
+    }
+
+    async fn target_and_rules(&self, pull: &Pull) -> Result<(Oid, Oid)> {
+        // The target has a merged change by now, so it is read as it then stood.
+        if let Some(base) = pull.base.as_ref().filter(|_| pull.state == PullState::Merged) {
+            return Ok((base.clone(), base.clone()));
+        }
+        let target = self.forge.branch(&pull.target).await?;
+        if target.protected || pull.target == pull.default_branch {
+            return Ok((target.tip.clone(), target.tip));
+        }
+        Ok((target.tip, self.forge.branch(&pull.default_branch).await?.tip))
+    }
+
+    async fn link_issues(&self, pull: &Pull, subject: &mut Subject) -> Result<()> {
+        let trackers = Trackers::new(self.operator.trackers.clone()?, self.operator.http()?);
+        match trackers.linked_issues(&*self.forge, pull, subject.rules.settings.mode == Mode::Gate).await {
+            Ok(issues) => subject.intent.issues = issues,
+            Err(error) => subject.intent_gap = Some(Gap::new(GapKind::Context, error.to_string())),
+        }
+        let issues = subject.intent.issues.iter();
+        subject.basis.issues = digest(issues.flat_map(|issue| [&issue.reference, &issue.title, &issue.body]));
+        Ok(())
+    }
+
+    /// Whether `commit` is, or once was, a head of the pull request: the forge has it, and the target does not.
+    pub(super) async fn was_a_head(&self, commit: &Oid, subject: &Subject) -> Result<bool> {
+        let Some(repo) = subject.change.head.as_ref().map(|tree| tree.repo().clone()) else { return Ok(false) };
+        let (remote, commit, bases) = (self.forge.remote(), commit.clone(), subject.basis.merge_bases.clone());
+        blocking(move || {
+            Ok(repo.obtain(&remote, &[&commit]).is_ok() && !bases.iter().any(|base| repo.is_ancestor(&commit, base)))
+        })
+        .await
+    }
+}
+
+/// The default branch of another repository. The forge's token is sent only for a project on that forge.
+pub(super) fn other_repo(name: &str, forge: Option<&dyn Forge>, operator: &Operator) -> Result<Tree> {
+    let remote = match forge {
+        _ if name.contains("://") || name.starts_with(['/', '.']) => {
+            let url = std::fs::canonicalize(name).map_or_else(|_| name.to_owned(), |path| path.display().to_string());
+            Remote { url, login: None, ca_file: operator.ca_file.clone() }
+        }
+        Some(forge) => {
+            let own = forge.remote();
+            let root = own.url.rsplit_once(forge.project()).map_or(own.url.as_str(), |(root, _)| root);
+            Remote { url: format!("{root}{name}.git"), ..own }
+        }
+        None => return Err(Misconfigured(format!("a local review needs a URL or a path, not `{name}`")).into()),
+    };
+    let repo = Repo::temporary(None)?;
+    Ok(repo.tree(&repo.fetch_tip(&remote, "HEAD")?))
+}

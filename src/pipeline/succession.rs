@@ -1,0 +1,145 @@
+//! What passes from one review of a pull request to the next. Pure.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use itertools::Itertools;
+
+use super::{Situation, Subject};
+use crate::{
+    config::Settings,
+    digest::digest,
+    forge::Role,
+    policy,
+    record::{Basis, Category, Finding, Gap, REVIEW_VERSION, Review, Run, Score, State, ledger},
+    review::Memory,
+};
+
+const RUNS_KEPT: usize = 50;
+const SCORES_KEPT: usize = 60;
+
+impl Situation {
+    /// Whether the last review was of just what is there now.
+    pub(super) fn is_current(&self, subject: &Subject) -> bool {
+        self.state.review.head_sha == subject.head && self.state.review.basis == subject.basis
+    }
+
+    /// Whether the last verdict stands, so that running again has nothing to add.
+    pub(super) fn is_settled(&self, subject: &Subject) -> bool {
+        let review = &self.state.review;
+        self.is_current(subject) && review.complete && !review.imported && self.voices.review_asked_by().is_none()
+    }
+
+    /// The findings that are open, from our threads where the state cannot tell.
+    pub(super) fn open_findings(&self) -> Vec<Finding> {
+        let review = &self.state.review;
+        let is_whole = review.version > 0 && !review.imported && !self.state.overflowed;
+        let recovered = self.shown.findings_in_threads().filter(|_| !is_whole);
+        (review.standing().cloned().chain(recovered)).unique_by(|finding| finding.id.clone()).collect()
+    }
+
+    /// The state after the commands, which may also name the findings of a review that is not in it yet.
+    pub(super) fn obeyed(&self, fresh: Option<&Review>, settings: &Settings) -> State {
+        let mut state = self.state.clone();
+        let findings = self.open_findings().into_iter().chain(fresh.into_iter().flat_map(Review::standing).cloned());
+        self.voices.obey(&mut state, &findings.collect_vec(), &self.shown.pull, settings);
+        state
+    }
+
+    pub(super) fn memory(&self, subject: &Subject) -> Memory {
+        let State { review: last, dismissals, .. } = self.obeyed(None, &subject.rules.settings);
+        let from_scratch = self.voices.review_asked_by().is_some() || last.basis.rules != subject.basis.rules;
+        let is_made_afresh = |finding: &Finding| policy::is_own(finding) || finding.is_in(Category::Settings);
+        let is_dismissed = |finding: &Finding| dismissals.iter().any(|it| it.covers(&finding.id, finding.severity));
+        let mut open = self.open_findings();
+        // Without a quote, as from another reviewer's result, a finding cannot be followed.
+        open.retain(|finding| !is_made_afresh(finding) && !is_dismissed(finding) && !finding.found_by.is_empty());
+        Memory {
+            open,
+            intent_changed: last.version > 0
+                && (last.basis.description != subject.basis.description || last.basis.issues != subject.basis.issues),
+            previous_head: last.head_sha.zip(subject.change.head.as_ref()).map(|(old, head)| head.repo().tree(&old)),
+            reading: if from_scratch { Vec::new() } else { last.reading },
+            criteria: if from_scratch { Vec::new() } else { last.criteria },
+            dismissals,
+        }
+    }
+
+    /// A review that read nothing. It keeps what the last one knew, so that the next can resume.
+    pub(super) fn failure(&self, gap: Gap) -> Review {
+        let (last, pull) = (&self.state.review, &self.shown.pull);
+        let open = self.open_findings().into_iter().filter(|finding| !policy::is_own(finding));
+        Review {
+            version: REVIEW_VERSION,
+            repo: Some(self.shown.project.clone()),
+            pr_number: Some(pull.number),
+            head_sha: Some(pull.head.clone()),
+            // The rest of the basis says what `reading` belongs to.
+            basis: Basis { target: pull.target.clone(), ..last.basis.clone() },
+            mode: last.mode,
+            findings: open.map(|finding| Finding { carried: true, ..finding }).collect(),
+            reading: last.reading.clone(),
+            gaps: vec![gap],
+            ..Review::default()
+        }
+    }
+
+    pub(super) fn is_past_daily_limit(&self, limit: usize, now: DateTime<Utc>) -> bool {
+        let today = self.state.runs.iter().filter(|run| run.counted && now - run.at < TimeDelta::days(1));
+        limit > 0 && today.count() >= limit && !self.is_exempt()
+    }
+
+    fn is_exempt(&self) -> bool {
+        self.voices.review_asked_by() >= Some(Role::Write)
+    }
+
+    /// Puts a review into the state. False if it has nothing that the state lacks.
+    pub(super) fn succeed(&self, state: &mut State, review: Review, now: DateTime<Utc>, waited: Option<u64>) -> bool {
+        let (last, result) = (&state.review, result_digest(&review));
+        let same_head = last.head_sha == review.head_sha;
+        let repeats = same_head && last.basis == review.basis && last.complete && review.complete
+            && review.usage.calls.is_empty() && !review.imported && !last.imported;
+        let is_new = !repeats && result != state.result;
+        if is_new {
+            let counted = !review.usage.calls.is_empty() && !self.is_exempt();
+            state.runs.push(Run { at: now, action: review.action, counted, push_to_status_seconds: waited });
+            state.runs.drain(..state.runs.len().saturating_sub(RUNS_KEPT));
+            add_scores(state, &review);
+            state.result = result;
+            state.refused_writes.clear();
+            if !same_head {
+                state.failed_tries = 0;
+                state.refusals.retain(|refusal| !self.state.refusals.contains(refusal));
+            }
+        }
+        if !repeats {
+            state.failed_tries = if review.complete { 0 } else { state.failed_tries.saturating_add(1) };
+        }
+        if is_new || state.overflowed {
+            (state.review, state.overflowed) = (review, false);
+        }
+        is_new
+    }
+}
+
+/// The calls tell two reviews apart even when they say the same.
+fn result_digest(review: &Review) -> String {
+    let facts = (&review.head_sha, &review.basis, &review.gaps, &review.usage.calls, &review.tally, &review.notes);
+    let ids = review.standing().map(|finding| (&finding.id, &finding.description)).sorted().collect_vec();
+    let imported = review.imported.then_some(review.action);
+    digest([serde_json::to_vec(&(facts, ids, imported)).unwrap_or_default()])
+}
+
+fn add_scores(state: &mut State, review: &Review) {
+    for new in ledger::scores(review) {
+        let same = |old: &&mut Score| {
+            (&old.agent, &old.model, &old.prompt_version) == (&new.agent, &new.model, &new.prompt_version)
+        };
+        match state.scores.iter_mut().find(same) {
+            Some(old) => {
+                let counts = [(&mut old.reviews, new.reviews), (&mut old.valid, new.valid), (&mut old.invalid, new.invalid), (&mut old.fixed, new.fixed)];
+                counts.into_iter().for_each(|(count, more)| *count = count.saturating_add(more));
+            }
+            None => state.scores.push(new),
+        }
+    }
+    state.scores.drain(..state.scores.len().saturating_sub(SCORES_KEPT));
+}

@@ -1,0 +1,13 @@
+//! Makes the forge show a record. `plan` compares the two and is pure; `apply` carries its steps out.
+
+mod apply;
+mod markers;
+mod placement;
+mod plan;
+mod publication;
+mod shown;
+mod step;
+
+pub use apply::{Applied, apply};
+pub use publication::{Publication, Report};
+pub use shown::{Shown, Speaker};

@@ -1,0 +1,67 @@
+//! Where a finding goes in the diff.
+
+use super::markers;
+use crate::{
+    change::{Change, Line, LineKind},
+    forge::{Anchor, Dialect, InlineComment},
+    record::{Finding, NO_FILE},
+    render::{self, SuggestionStyle},
+};
+
+/// `None` for a finding that only the sticky comment shows.
+pub fn inline_comment(finding: &Finding, change: &Change, dialect: Dialect, name: Option<&str>) -> Option<InlineComment> {
+    let placed = anchor(finding, change);
+    if placed.is_none() && (!dialect.unplaced_notes || finding.file == NO_FILE || finding.line.is_none()) {
+        return None;
+    }
+    let applicable = placed.as_ref().is_some_and(|(_, whole)| *whole) && !finding.removed;
+    let suggestion = applicable.then_some(SuggestionStyle { offsets: dialect.suggestion_offsets });
+    let markers = markers::thread(finding, name);
+    Some(InlineComment {
+        finding: finding.id.clone(),
+        anchor: placed.map(|(anchor, _)| anchor),
+        body: format!("{markers}{}", render::inline_comment(finding, suggestion, false)),
+        unplaced_body: format!("{markers}{}", render::inline_comment(finding, None, true)),
+    })
+}
+
+/// The quoted lines of the first hunk that has any, and whether those are all of them.
+fn anchor(finding: &Finding, change: &Change) -> Option<(Anchor, bool)> {
+    let (file, quoted) = (change.file(&finding.file)?, finding.lines()?);
+    let number = |line: &Line| if finding.removed { line.old } else { line.new };
+    let is_quoted = |line: &&Line| (line.kind == LineKind::Removed) == finding.removed && quoted.contains(&number(line));
+    let (first, last) = file.hunks.iter().find_map(|hunk| {
+        Some((hunk.lines.iter().find(is_quoted)?, hunk.lines.iter().rfind(is_quoted)?))
+    })?;
+    let anchor = Anchor {
+        path: file.path.clone(),
+        old_path: file.old_path().to_owned(),
+        old_line: (last.kind != LineKind::Added).then_some(last.old),
+        new_line: (last.kind != LineKind::Removed).then_some(last.new),
+        start_line: (number(first) < number(last)).then(|| number(first)),
+    };
+    Some((anchor, quoted == (number(first)..=number(last))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_across_hunks_is_narrowed_and_loses_its_suggestion() {
+        let patch = "--- a/a.rs\n+++ b/a.rs\n@@ -1,2 +1,3 @@\n+new\n one\n two\n@@ -9 +10 @@\n-old\n+newer\n";
+        let change = Change::from_patch(patch.as_bytes()).unwrap();
+        let comment = |line, end_line| {
+            let (file, replacement) = ("a.rs".into(), Some("better".into()));
+            let finding = Finding { file, line: Some(line), end_line, replacement, ..Finding::default() };
+            inline_comment(&finding, &change, Dialect::GITHUB, None)
+        };
+
+        let across = comment(2, Some(10)).unwrap();
+        let anchor = across.anchor.unwrap();
+        assert_eq!((anchor.start_line, anchor.old_line, anchor.new_line), (Some(2), Some(2), Some(3)));
+        assert!(!across.body.contains("```suggestion"));
+        assert!(comment(10, None).unwrap().body.contains("```suggestion\nbetter"));
+        assert_eq!(comment(6, None), None);
+    }
+}

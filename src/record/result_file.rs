@@ -1,0 +1,133 @@
+//! `review.json` and fullsend's `agent-result.json`: reading both, and writing the strict one.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Action, Finding, Gap, GapKind, LabelActions, REVIEW_VERSION, Review, Verification, finding_id};
+use crate::git::Oid;
+
+pub const MAX_RESULT_BYTES: usize = 32 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ResultError {
+    #[error("it is not a review result: {0}\nhelp: make one with `fs-review review --pr URL --format json`")]
+    Invalid(String),
+    #[error("it has format {0}, and this fs-review reads format {REVIEW_VERSION}\nhelp: upgrade fs-review")]
+    Newer(u64),
+}
+
+#[derive(Deserialize)]
+struct Plain {
+    action: Action,
+    pr_number: u64,
+    repo: String,
+    head_sha: Option<Oid>,
+    #[serde(default)]
+    body: String,
+    #[serde(default)]
+    findings: Vec<Finding>,
+    reason: Option<String>,
+    label_actions: Option<LabelActions>,
+}
+
+/// A result without a `version` is a plain fullsend one.
+pub fn parse(text: &str) -> Result<Review, ResultError> {
+    let invalid = |error: serde_json::Error| ResultError::Invalid(error.to_string());
+    let text = text.trim_start_matches('\u{feff}');
+    let fields: serde_json::Map<String, Value> = serde_json::from_str(text).map_err(invalid)?;
+    let mut review: Review = match fields.get("version").map(Value::as_u64) {
+        None => import(serde_json::from_str(text).map_err(invalid)?),
+        Some(Some(version)) if version > REVIEW_VERSION.into() => return Err(ResultError::Newer(version)),
+        Some(_) => serde_json::from_str(text).map_err(invalid)?,
+    };
+    if !fields.contains_key("action") {
+        return Err(ResultError::Invalid("it has no `action`".into()));
+    }
+    if review.head_sha.is_none() && review.action != Action::Failure {
+        return Err(ResultError::Invalid("it has no `head_sha`".into()));
+    }
+    if review.gaps.is_empty() && review.skipped.is_none() && (!review.complete || review.action == Action::Failure) {
+        let reason = review.reason.as_deref().unwrap_or("no reason given");
+        let kinds = [GapKind::Limit, GapKind::Time, GapKind::Context];
+        let kind = kinds.into_iter().find(|kind| kind.reason() == reason).unwrap_or(GapKind::Failure);
+        review.gaps.push(Gap::new(kind, format!("The reviewer did not finish ({reason}).")));
+    }
+    // Ids go into markers, so only our own form is kept.
+    for finding in review.findings.iter_mut().chain(review.withheld.iter_mut().map(|withheld| &mut withheld.finding)) {
+        if finding.id.len() != 8 || !finding.id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            finding.id = finding_id([finding.place().as_str(), &finding.category]);
+        }
+    }
+    Ok(review)
+}
+
+fn import(plain: Plain) -> Review {
+    let taken_on_trust = |finding| Finding { verification: Verification::Waived, ..finding };
+    Review {
+        version: REVIEW_VERSION,
+        imported: true,
+        action: plain.action,
+        complete: true,
+        reason: plain.reason,
+        repo: Some(plain.repo),
+        pr_number: Some(plain.pr_number),
+        head_sha: plain.head_sha,
+        findings: plain.findings.into_iter().map(taken_on_trust).collect(),
+        notes: Vec::from_iter((!plain.body.trim().is_empty()).then_some(plain.body)),
+        label_actions: plain.label_actions,
+        ..Review::default()
+    }
+}
+
+/// Only the keys and values that fullsend's schema allows.
+pub fn strict(review: &Review) -> Value {
+    let finding = |finding: &Finding| {
+        without_nulls(json!({
+            "severity": finding.severity, "category": finding.category, "file": finding.file, "line": finding.line,
+            "description": finding.description, "remediation": finding.remediation, "actionable": finding.actionable,
+        }))
+    };
+    let findings: Vec<Value> = review.findings.iter().map(finding).collect();
+    let reason = review.reason.as_deref().map(|reason| match reason {
+        "token-limit" | "time-budget" => "token-limit",
+        "missing-context" | "ambiguous-findings" => reason,
+        _ => "tool-failure",
+    });
+    without_nulls(json!({
+        "action": review.action, "pr_number": review.pr_number, "repo": review.repo, "head_sha": review.head_sha,
+        "body": review.body, "findings": (!findings.is_empty()).then_some(findings), "reason": reason,
+        "label_actions": review.label_actions,
+    }))
+}
+
+fn without_nulls(mut value: Value) -> Value {
+    if let Some(fields) = value.as_object_mut() {
+        fields.retain(|_, field| !field.is_null());
+    }
+    value
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_published_schema_is_current() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/schemas/review.schema.json");
+        let schema = serde_json::to_string_pretty(&schemars::schema_for!(Review)).unwrap() + "\n";
+        if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+            std::fs::write(path, &schema).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == schema, "stale: run `UPDATE_SCHEMAS=1 cargo test schema`");
+    }
+
+    #[test]
+    fn a_result_that_says_too_little_never_reads_as_complete() {
+        let head = "a".repeat(40);
+        assert!(parse(r#"{"version": 1}"#).is_err());
+        assert!(parse(r#"{"version": 1, "action": "approve", "complete": true}"#).is_err());
+        assert!(matches!(parse(r#"{"version": 2}"#), Err(ResultError::Newer(2))));
+        let review = parse(&format!("\u{feff}{{\"version\": 1, \"action\": \"approve\",\r\n\"head_sha\": \"{head}\"}}"));
+        assert_eq!(review.unwrap().gaps.len(), 1);
+    }
+}

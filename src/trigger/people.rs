@@ -1,0 +1,179 @@
+//! What people have asked for or approved, and what of it they are entitled to.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+use itertools::Itertools;
+
+use super::{
+    Event, EventKind,
+    command::{self, Command},
+};
+use crate::{
+    config::Settings,
+    forge::{Account, Comment, NativeVerdict, Pull, Role},
+    policy,
+    publish::Shown,
+    record::{Dismissal, Finding, Override, State},
+};
+
+const HANDLED_KEPT: usize = 500;
+/// Each costs a request, and anyone can comment.
+const MAX_LOOKUPS: usize = 20;
+
+/// The commands not yet handled, and the approvals of the head.
+#[derive(Clone, Default)]
+pub struct Voices {
+    requests: Vec<Request>,
+    approvers: Vec<Account>,
+    /// By login. Whoever is missing, as after a failed lookup, has no role.
+    pub roles: HashMap<String, Role>,
+    /// A command from before this was meant for another commit.
+    pub head_pushed_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone)]
+struct Request {
+    comment: Comment,
+    command: Command,
+}
+
+impl Voices {
+    pub fn gather(event: &Event, shown: &Shown, state: &State) -> Self {
+        let mut finding_of: HashMap<u64, String> = (shown.our_threads())
+            .flat_map(|ours| ours.thread.comments.iter().map(move |comment| (comment.id, ours.finding.id.clone())))
+            .collect();
+        if let EventKind::Commented { comment, in_reply_to: Some(parent) } = &event.kind {
+            finding_of.extend(finding_of.get(parent).cloned().map(|finding| (comment.id, finding)));
+        }
+        let talk = &shown.conversation;
+        let listed = talk.comments.iter().chain(talk.threads.iter().flat_map(|thread| &thread.comments));
+        let unhandled = (event.comment().into_iter().chain(listed).unique_by(|comment| comment.id))
+            .filter(|comment| !comment.author.bot && !state.handled.contains(&comment.id));
+
+        let mut requests = Vec::new();
+        for comment in unhandled.sorted_by_key(|comment| comment.created) {
+            // A dismissal belongs to no commit, so any run can make up for a job that was cancelled.
+            let is_due = matches!(event.kind, EventKind::Swept) || event.comment().is_some_and(|own| own.id == comment.id);
+            for mut command in command::parse(&comment.body) {
+                match &mut command {
+                    Command::Dismiss { id, .. } => *id = id.take().or_else(|| finding_of.get(&comment.id).cloned()),
+                    _ if !is_due => continue,
+                    _ => {}
+                }
+                requests.push(Request { comment: comment.clone(), command });
+            }
+        }
+        Self { requests, approvers: approvers(shown), ..Self::default() }
+    }
+
+    /// Whose roles are needed, the latest speakers first.
+    pub fn speakers(&self) -> Vec<Account> {
+        let commanders = self.requests.iter().rev().map(|request| &request.comment.author);
+        commanders.unique().take(MAX_LOOKUPS).chain(self.approvers.iter().unique().take(MAX_LOOKUPS)).cloned().collect()
+    }
+
+    pub fn has_commands_for_a_commit(&self) -> bool {
+        self.requests.iter().any(|request| !matches!(request.command, Command::Dismiss { .. }))
+    }
+
+    pub fn role(&self, account: &Account) -> Role {
+        self.roles.get(&account.login).copied().unwrap_or_default()
+    }
+
+    pub(super) fn has_requests(&self) -> bool {
+        !self.requests.is_empty()
+    }
+
+    fn entitled(&self) -> impl Iterator<Item = &Request> {
+        self.requests.iter().filter(|request| {
+            let needed = if request.command == Command::Review { Role::Triage } else { Role::Write };
+            self.role(&request.comment.author) >= needed
+        })
+    }
+
+    fn is_for_head(&self, request: &Request) -> bool {
+        self.head_pushed_at.is_none_or(|pushed| pushed.timestamp() <= request.comment.created.timestamp())
+    }
+
+    /// The comments whose commands will be obeyed or answered.
+    pub fn accepted(&self) -> impl Iterator<Item = &Comment> {
+        self.entitled().map(|request| &request.comment).unique_by(|comment| comment.id)
+    }
+
+    /// The highest role among those who asked for a review of the head.
+    pub fn review_asked_by(&self) -> Option<Role> {
+        let asking = self.entitled().filter(|request| request.command == Command::Review && self.is_for_head(request));
+        asking.map(|request| self.role(&request.comment.author)).max()
+    }
+
+    pub fn approver(&self) -> Option<&str> {
+        self.approvers.iter().find(|account| self.role(account) >= Role::Write).map(|account| account.login.as_str())
+    }
+
+    /// Writes the commands into the state. `findings` are those that can be dismissed, as people last saw them first.
+    pub fn obey(&self, state: &mut State, findings: &[Finding], pull: &Pull, settings: &Settings) {
+        if self.entitled().next().is_some() {
+            state.refusals.clear();
+        }
+        for request in self.entitled() {
+            let by = &request.comment.author;
+            let is_alone = by.is(&pull.author) && !settings.author_may_clear;
+            let obeyed = match &request.command {
+                Command::Dismiss { id, reason } => dismissable(id.as_deref(), findings, is_alone, settings)
+                    .map(|finding| dismiss(state, finding, &by.login, reason)),
+                _ if !self.is_for_head(request) => Err("a commit was pushed after it. Repeat it for that commit".into()),
+                Command::Review => Ok(state.refused_writes.clear()),
+                Command::Override { reason } if reason.is_empty() => Err("`/fs-override` needs a reason".into()),
+                Command::Override { .. } if is_alone => Err(ALONE.into()),
+                Command::Override { reason } => {
+                    let (head, target) = (pull.head.clone(), pull.target.clone());
+                    state.overridden = Some(Override { head, target, by: by.login.clone(), reason: reason.clone() });
+                    Ok(())
+                }
+            };
+            state.refusals.extend(obeyed.err().map(|why| format!("The command by {} was refused: {why}.", by.login)));
+        }
+        state.handled.extend(self.accepted().map(|comment| comment.id));
+        state.handled.drain(..state.handled.len().saturating_sub(HANDLED_KEPT));
+        state.refusals.drain(..state.refusals.len().saturating_sub(5));
+        state.overridden.take_if(|given| given.head != pull.head || given.target != pull.target);
+    }
+}
+
+const ALONE: &str = "the author cannot clear this alone. Ask someone else with write permission, or set `author_may_clear`";
+
+fn dismissable<'a>(id: Option<&str>, findings: &'a [Finding], is_alone: bool, settings: &Settings) -> Result<&'a Finding, String> {
+    let id = id.ok_or("`/fs-dismiss` needs the id of a finding, unless it is written in that finding's thread")?;
+    match findings.iter().find(|finding| finding.id == id) {
+        None => Err(format!("no open finding has the id `{id}`")),
+        Some(finding) if !policy::may_be_dismissed(finding) => Err(format!("only an approval settles `{id}`")),
+        Some(finding) if is_alone && policy::would_block(finding, settings) => Err(ALONE.into()),
+        Some(finding) => Ok(finding),
+    }
+}
+
+fn dismiss(state: &mut State, finding: &Finding, by: &str, reason: &str) {
+    if state.dismissals.iter().any(|dismissal| dismissal.covers(&finding.id, finding.severity)) {
+        return;
+    }
+    for finder in &finding.found_by {
+        if let Some(score) = state.scores.iter_mut().rfind(|score| score.agent == *finder) {
+            score.dismissed = score.dismissed.saturating_add(1);
+        }
+    }
+    state.dismissals.retain(|dismissal| dismissal.finding.id != finding.id);
+    let finding = Finding { remediation: None, replacement: None, ..finding.clone() };
+    state.dismissals.push(Dismissal { finding, by: by.into(), reason: reason.into() });
+}
+
+/// People other than the author whose latest verdict approves the head.
+fn approvers(shown: &Shown) -> Vec<Account> {
+    let verdicts = shown.conversation.reviews.iter().rev().filter(|review| review.verdict != NativeVerdict::Comment);
+    (verdicts.unique_by(|review| &review.author.login))
+        .filter(|review| review.verdict == NativeVerdict::Approve && !review.withdrawn)
+        .filter(|review| review.commit.as_ref() == Some(&shown.pull.head))
+        .map(|review| review.author.clone())
+        .filter(|account| !account.bot && !account.is(&shown.pull.author) && !shown.is_us(account))
+        .collect()
+}
