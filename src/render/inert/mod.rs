@@ -43,11 +43,6 @@ pub(super) fn plain(text: &str) -> String {
     redact::mask(&shown).into_owned()
 }
 
-/// For text that never starts a line of a log.
-pub(super) fn loggable(text: &str) -> String {
-    without_log_commands(&plain(text))
-}
-
 pub(super) fn flat(text: &str) -> String {
     plain(text).lines().map(str::trim).filter(|line| !line.is_empty()).join(" ")
 }
@@ -87,8 +82,7 @@ pub(super) fn exact_code_block(info: &str, text: &str) -> Option<String> {
 
 /// Breaks what is acted on wherever it stands, code included: markers, quick actions and commands.
 pub(super) fn disarm(text: &str) -> String {
-    static SLASH_COMMAND: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?mi)^([^\S\n]*)(/fs-|/[a-z][\w-]*(?:[^\S\n]|$))"));
+    static SLASH_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mi)^([^\S\n]*)(/fs-|/[a-z][\w-]*(?:[^\S\n]|$))"));
     without_workflow_commands(&disarm_anywhere(&SLASH_COMMAND.replace_all(text, r"$1\$2")))
 }
 
