@@ -47,7 +47,11 @@ fn suggestion_block(finding: &Finding, style: SuggestionStyle) -> Option<String>
     let lines = finding.lines()?;
     let above = lines.end() - lines.start();
     let changes_nothing = replacement == finding.quote.trim_end_matches('\n');
-    if finding.removed || changes_nothing || replacement.len() > SUGGESTION_BYTES || (style.offsets && above > MAX_OFFSET) {
+    if finding.removed
+        || changes_nothing
+        || replacement.len() > SUGGESTION_BYTES
+        || (style.offsets && above > MAX_OFFSET)
+    {
         return None;
     }
     let info = if style.offsets { format!("suggestion:-{above}+0") } else { "suggestion".to_owned() };
@@ -128,7 +132,8 @@ mod tests {
         let status = |review: &Review| status_description(review, &Extras::default());
         assert_eq!(status(&review()), "changes requested: 1 blocking finding");
         assert_eq!(status(&Review { skipped: Some("a bot's change".into()), ..review() }), "skipped: a bot's change");
-        let lockfile = Review { action: Action::Comment, complete: true, ..covering(&[("a.lock", Outcome::Skipped, "")]) };
+        let lockfile =
+            Review { action: Action::Comment, complete: true, ..covering(&[("a.lock", Outcome::Skipped, "")]) };
         assert_eq!(status(&lockfile), "nothing to review: no source file changed");
 
         let approved = Extras { approved_by: Some("maintainer"), ..Extras::default() };

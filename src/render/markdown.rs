@@ -69,8 +69,12 @@ fn headline(review: &Review, extras: &Extras) -> Vec<String> {
         blocks.push(list(review.gaps.iter().map(|gap| line(&gap.message.replace("\nhelp:", "; help:")))));
     }
     blocks.extend(extras.overridden.map(|it| format!("**Overridden** by {}: {}", code(&it.by), line(&it.reason))));
-    blocks.extend(extras.approved_by.map(|by| format!("The manual review is settled: {} approved this commit.", code(by))));
-    blocks.extend(extras.refusals.iter().take(LIST_ITEMS).map(|refusal| format!("**Command refused:** {}", line(refusal))));
+    blocks.extend(
+        extras.approved_by.map(|by| format!("The manual review is settled: {} approved this commit.", code(by))),
+    );
+    blocks.extend(
+        extras.refusals.iter().take(LIST_ITEMS).map(|refusal| format!("**Command refused:** {}", line(refusal))),
+    );
     blocks.retain(|block| !block.is_empty());
     blocks
 }
@@ -137,7 +141,8 @@ fn criteria(criteria: &[Criterion], room: Room) -> Option<String> {
             (true, _) => format!("**{judgement}**"),
         };
         let quote = criterion.quote.as_deref().map(|quote| inert::clip(&inert::flat(quote), 80).into_owned());
-        let code = [criterion.place.clone(), quote].into_iter().flatten().filter(|it| !it.is_empty()).map(|it| code(&it));
+        let code =
+            [criterion.place.clone(), quote].into_iter().flatten().filter(|it| !it.is_empty()).map(|it| code(&it));
         let evidence = code.chain([inert::line(&criterion.explanation, chars)]).join(" ");
         let cells = [inert::line(&criterion.issue, 40), inert::line(&criterion.text, chars), result, evidence];
         format!("| {} |", cells.iter().map(|text| cell(text.trim())).join(" | "))

@@ -1,8 +1,12 @@
 //! A review as people and tools read it. This is the only place where untrusted text is made inert.
 
 mod comments;
+mod diff_rows;
 pub mod inert;
 mod markdown;
+pub mod page;
+mod reports;
+mod review_page;
 mod sticky;
 mod summary;
 mod terminal;
@@ -11,6 +15,8 @@ mod testing;
 
 pub use comments::{SuggestionStyle, fixed_reply, inline_comment, review_body, status_description, tests_comment};
 pub use markdown::markdown;
+pub use reports::{codequality, sarif};
+pub use review_page::{action_tone, html};
 pub use sticky::{ParsedSticky, Sticky, parse_sticky, sticky};
 pub use summary::count;
 pub use terminal::terminal;

@@ -12,10 +12,10 @@ use crate::{
 
 const URI_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-pub fn sarif(review: &Review) -> Value {
+pub fn sarif(review: &Review) -> String {
     let rules = review.findings.iter().map(rule).sorted().dedup();
     let problems = review.gaps.iter().map(|gap| json!({"level": "error", "message": sarif_message(&gap.message)}));
-    json!({
+    serialized(&json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
@@ -28,7 +28,7 @@ pub fn sarif(review: &Review) -> Value {
             "results": review.findings.iter().map(|finding| sarif_result(review, finding)).collect_vec(),
             "properties": {"action": review.action},
         }],
-    })
+    }))
 }
 
 fn sarif_result(review: &Review, finding: &Finding) -> Value {
@@ -57,16 +57,16 @@ fn sarif_result(review: &Review, finding: &Finding) -> Value {
 
 /// In a SARIF message, braces are placeholders and `[text](target)` is a link.
 fn sarif_message(text: &str) -> Value {
-    json!({"text": inert::loggable(text).replace('{', "{{").replace('}', "}}").replace("](", "] (")})
+    json!({"text": inert::plain(text).replace('{', "{{").replace('}', "}}").replace("](", "] (")})
 }
 
 fn exact_replacement(finding: &Finding) -> Option<&str> {
     let text = finding.replacement.as_deref().filter(|_| finding.line.is_some() && !finding.removed)?;
-    (inert::loggable(text) == text && !crate::redact::is_masked(text)).then(|| text.strip_suffix('\n').unwrap_or(text))
+    (inert::plain(text) == text && !crate::redact::is_masked(text)).then(|| text.strip_suffix('\n').unwrap_or(text))
 }
 
 /// The format has no way to say that a run failed, so an incomplete review is an entry of its own.
-pub fn codequality(review: &Review) -> Value {
+pub fn codequality(review: &Review) -> String {
     let gaps = review.gaps.iter().map(|gap| gap.message.as_str()).join("; ");
     let incomplete = (!review.complete && review.skipped.is_none()).then(|| Finding {
         severity: Severity::High,
@@ -75,7 +75,7 @@ pub fn codequality(review: &Review) -> Value {
         description: format!("The review is incomplete. {gaps}"),
         ..Finding::default()
     });
-    review.findings.iter().chain(&incomplete).map(|finding| codequality_entry(review, finding)).collect()
+    serialized(&review.findings.iter().chain(&incomplete).map(|finding| codequality_entry(review, finding)).collect())
 }
 
 fn codequality_entry(review: &Review, finding: &Finding) -> Value {
@@ -88,7 +88,7 @@ fn codequality_entry(review: &Review, finding: &Finding) -> Value {
     };
     let (path, first, last) = location(review, finding);
     json!({
-        "description": inert::one_line(&description(finding)),
+        "description": inert::flat(&description(finding)),
         "check_name": rule(finding),
         "fingerprint": fingerprint(finding),
         "severity": severity,
@@ -110,7 +110,7 @@ fn location(review: &Review, finding: &Finding) -> (String, u32, u32) {
     let first_changed = || review.coverage.first().map_or(".", |file| &file.path);
     let path = if finding.file == NO_FILE { first_changed() } else { &finding.file };
     let (first, last) = finding.lines().filter(|_| !finding.removed).map_or((1, 1), |lines| lines.into_inner());
-    (inert::loggable(path), first.max(1), last.max(1))
+    (inert::plain(path), first.max(1), last.max(1))
 }
 
 fn fingerprint(finding: &Finding) -> String {
@@ -118,6 +118,11 @@ fn fingerprint(finding: &Finding) -> String {
         "" => digest([finding.file.as_str(), &finding.category, &finding.description]),
         id => inert::word(id),
     }
+}
+
+/// The escape reads the same as JSON, and means nothing to a CI runner that logs the report.
+fn serialized(report: &Value) -> String {
+    format!("{report:#}\n").replace("##", r"#\u0023")
 }
 
 #[cfg(test)]
@@ -130,22 +135,23 @@ mod tests {
 
     #[test]
     fn as_sarif() {
-        insta::assert_snapshot!(format!("{:#}", sarif(&review())).replace(env!("CARGO_PKG_VERSION"), "VERSION"));
+        insta::assert_snapshot!(sarif(&review()).replace(env!("CARGO_PKG_VERSION"), "VERSION"));
     }
 
     #[test]
     fn as_code_quality_where_an_incomplete_review_is_an_entry() {
         let gaps = vec![Gap::new(GapKind::Time, "ten minutes passed")];
-        insta::assert_snapshot!(format!("{:#}", codequality(&Review { complete: false, gaps, ..review() })));
+        insta::assert_snapshot!(codequality(&Review { complete: false, gaps, ..review() }));
     }
 
     #[test]
-    fn reports_hold_no_commands() {
+    fn reports_are_json_and_hold_no_commands() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..100 {
             let review = hostile_review(&mut random);
             for report in [sarif(&review), codequality(&review)] {
-                assert_no_commands(&format!("{report:#}"));
+                assert_no_commands(&report);
+                serde_json::from_str::<Value>(&report).unwrap();
             }
         }
     }

@@ -182,7 +182,8 @@ mod tests {
             let history = vec![visible.clone(), "older".to_owned()];
             let body = render(&review, &history, 65_000);
             let head = review.head_sha.as_ref().map(ToString::to_string);
-            let expected = ParsedSticky { name: Some("a b-->".into()), head, visible, hidden: Some(HIDDEN.into()), history };
+            let expected =
+                ParsedSticky { name: Some("a b-->".into()), head, visible, hidden: Some(HIDDEN.into()), history };
             assert_eq!(parse_sticky(&body.replace('\n', "\r\n")).as_ref(), Some(&expected));
             assert_eq!(parse_sticky(&body), Some(expected));
         }
@@ -200,7 +201,10 @@ mod tests {
             assert_eq!(parsed.hidden.as_deref(), Some(HIDDEN));
             (parsed.history.len(), parsed.visible.contains('…'), parsed.visible.matches("Remediation").count())
         };
-        assert_eq!([65_000, 48_000, 15_000, 400].map(shown), [(2, false, 20), (1, false, 20), (0, true, 20), (0, false, 0)]);
+        assert_eq!(
+            [65_000, 48_000, 15_000, 400].map(shown),
+            [(2, false, 20), (1, false, 20), (0, true, 20), (0, false, 0)]
+        );
         let (_, _, kept) = shown(4000);
         assert!(kept > 0 && render(&review, &[], 4000).contains(&format!("for {} more findings", 20 - kept)));
         assert!((0..300).step_by(37).all(|max_bytes| render(&review, &history, max_bytes).len() <= max_bytes));
@@ -213,7 +217,8 @@ mod tests {
              <!-- **Head SHA:** 1234567 -->\nsecond\n\n<details>\n<summary>Previous run</summary>\n\nfirst\n\n</details>\n\n</details>"
         );
         let history = vec!["second".into(), "first".into()];
-        let expected = ParsedSticky { head: Some("abcdef1".into()), visible: "now".into(), history, ..Default::default() };
+        let expected =
+            ParsedSticky { head: Some("abcdef1".into()), visible: "now".into(), history, ..Default::default() };
         assert_eq!(parse_sticky(&body), Some(expected));
         assert_eq!(parse_sticky(&format!("As it said:\n{body}")), None);
     }

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use crate::record::{
-    Action, AgentStatus, Category, CiResult, Finding, GapKind, Judgement, Label, Mode, Outcome, Review, Severity, Usage,
-    Verification, WithheldReason,
+    Action, AgentStatus, Category, CiResult, Finding, GapKind, Judgement, Label, Mode, Outcome, Review, Severity,
+    Usage, Verification, WithheldReason,
 };
 
 /// How many names stand for a longer list.
@@ -39,7 +39,8 @@ pub fn verdict(review: &Review, advisory: bool) -> Verdict {
 
 pub fn has_nothing_to_review(review: &Review) -> bool {
     let skipped = review.tally.count(Outcome::Skipped);
-    let passes = matches!(review.action, Action::Approve | Action::Comment) && !review.findings.iter().any(needs_person);
+    let passes =
+        matches!(review.action, Action::Approve | Action::Comment) && !review.findings.iter().any(needs_person);
     passes && review.complete && skipped > 0 && skipped == review.tally.total()
 }
 
@@ -76,8 +77,11 @@ fn why_incomplete(review: &Review) -> &'static str {
 }
 
 fn why_manual(review: &Review) -> String {
-    let (protected, others): (Vec<_>, Vec<_>) =
-        review.findings.iter().filter(|finding| needs_person(finding)).partition(|it| it.is_in(Category::ProtectedPath));
+    let (protected, others): (Vec<_>, Vec<_>) = review
+        .findings
+        .iter()
+        .filter(|finding| needs_person(finding))
+        .partition(|it| it.is_in(Category::ProtectedPath));
     let untold = review.criteria.iter().any(|it| it.binding && it.judgement == Judgement::CannotTell);
     let unread = review.tally.count(Outcome::Unread);
     let reasons = [
@@ -177,12 +181,14 @@ pub fn files_not_read(review: &Review, name: fn(&str) -> String, reason: fn(&str
 
 pub fn ci(review: &Review, name: fn(&str) -> String) -> Option<String> {
     let by_result = review.context.ci.iter().sorted_by_key(|check| check.result).chunk_by(|check| check.result);
-    let mut parts = by_result.into_iter().map(|(result, checks)| (result, checks.collect_vec())).map(|(result, checks)| match result {
-        CiResult::Failed | CiResult::Running => {
-            format!("{} {result} ({})", checks.len(), some_of(checks.len(), checks.iter().map(|it| name(&it.name))))
-        }
-        CiResult::Passed | CiResult::Skipped => format!("{} {result}", checks.len()),
-    });
+    let mut parts = by_result.into_iter().map(|(result, checks)| (result, checks.collect_vec())).map(
+        |(result, checks)| match result {
+            CiResult::Failed | CiResult::Running => {
+                format!("{} {result} ({})", checks.len(), some_of(checks.len(), checks.iter().map(|it| name(&it.name))))
+            }
+            CiResult::Passed | CiResult::Skipped => format!("{} {result}", checks.len()),
+        },
+    );
     (!review.context.ci.is_empty()).then(|| format!("CI: {}.", parts.join(", ")))
 }
 

@@ -33,7 +33,8 @@ fn diagnostic(finding: &Finding, change: Option<&Change>) -> String {
         Severity::Critical | Severity::High | Severity::Medium => Level::WARNING,
         Severity::Low | Severity::Info => Level::INFO,
     };
-    let title = level.with_name(finding.severity.to_string()).primary_title(inert::terminal(finding.description.trim()));
+    let title =
+        level.with_name(finding.severity.to_string()).primary_title(inert::terminal(finding.description.trim()));
     let mut group = Group::with_title(title.id(inert::word(&finding.category)));
     let quote = source(&finding.quote);
     let line = finding.line.filter(|_| !quote.trim().is_empty());

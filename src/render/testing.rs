@@ -126,7 +126,8 @@ pub fn assert_no_commands(text: &str) {
 }
 
 pub fn assert_inert(markdown: &str) {
-    static RAW: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*/(approve(\s|$)|fs-)|<!-- (fullsend|sticky|fs-review)"));
+    static RAW: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^\s*/(approve(\s|$)|fs-)|<!-- (fullsend|sticky|fs-review)"));
     static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^[:alnum:]])@[[:alnum:]]"));
     assert_no_commands(markdown);
     assert_eq!(RAW.find(markdown), None, "in {markdown:?}");

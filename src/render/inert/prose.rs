@@ -81,7 +81,8 @@ impl Hazards {
         let (mut escaped, mut at, mut in_url) = (String::new(), 0, false);
         while let Some(character) = line[at..].chars().next() {
             let (before, rest) = line.split_at(at);
-            in_url = (in_url && !character.is_ascii_whitespace()) || rest.starts_with("://") || rest.starts_with("www.");
+            in_url =
+                (in_url && !character.is_ascii_whitespace()) || rest.starts_with("://") || rest.starts_with("www.");
             let (written, read) = match character {
                 '\\' if rest.starts_with("\\\\") => (&rest[..2], 2),
                 '\\' if rest.starts_with("\\`") => ("&#96;", 2),
@@ -135,7 +136,8 @@ fn opens_tag(after: &str) -> bool {
 }
 
 fn is_mention(before: &str, after: &str) -> bool {
-    !before.ends_with(|last: char| last.is_ascii_alphanumeric()) && after.starts_with(|next: char| !next.is_whitespace())
+    !before.ends_with(|last: char| last.is_ascii_alphanumeric())
+        && after.starts_with(|next: char| !next.is_whitespace())
 }
 
 /// For each run of backticks in a line, the text up to the end of the next run of the same length.
