@@ -89,13 +89,13 @@ impl OperatorOptions {
     /// The repository that this CI job belongs to.
     pub fn in_ci(&self) -> Result<Hosted> {
         let operator = self.operator();
-        Ok(hosted(self.forge.in_ci(operator.http()?, operator.ca_file.clone())?, operator))
+        Ok(hosted(self.forge.in_ci(&operator.http()?, operator.ca_file.as_deref())?, operator))
     }
 
     /// The repository and the number of the pull request at `url`.
     pub fn at_url(&self, url: &str) -> Result<(Hosted, u64)> {
         let operator = self.operator();
-        let (forge, number) = self.forge.for_url(url, operator.http()?, operator.ca_file.clone())?;
+        let (forge, number) = self.forge.for_url(url, &operator.http()?, operator.ca_file.as_deref())?;
         Ok((hosted(forge, operator), number))
     }
 

@@ -42,6 +42,9 @@ enum Format {
     Text,
     Json,
     Markdown,
+    Html,
+    Sarif,
+    Codequality,
 }
 
 pub async fn run(args: Args) -> Result<u8> {
@@ -78,6 +81,9 @@ impl Format {
             Self::Text => render::terminal(review, Some(change)),
             Self::Json => files::json(review)?,
             Self::Markdown => review.body.clone(),
+            Self::Html => render::html(review, Some(change)),
+            Self::Sarif => files::json(&render::sarif(review))?,
+            Self::Codequality => files::json(&render::codequality(review))?,
         })
     }
 }
