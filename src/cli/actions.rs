@@ -11,9 +11,13 @@ const MAX_SUMMARY_BYTES: usize = 1_000_000;
 pub fn report(finished: &Finished, result_file: Option<&Path>) -> Result<()> {
     let review = finished.review.as_ref().filter(|_| finished.skipped.is_none());
     if let Some(file) = variable("GITHUB_STEP_SUMMARY") {
-        let skipped = finished.skipped.as_ref().map(|reason| format!("fs-review skipped this: {}.", inert::markdown(reason)));
+        let skipped =
+            finished.skipped.as_ref().map(|reason| format!("fs-review skipped this: {}.", inert::markdown(reason)));
         if let Some(summary) = skipped.as_ref().or(review.map(|review| &review.body)) {
-            files::append(Path::new(&file), &format!("{}\n", &summary[..summary.floor_char_boundary(MAX_SUMMARY_BYTES)]))?;
+            files::append(
+                Path::new(&file),
+                &format!("{}\n", &summary[..summary.floor_char_boundary(MAX_SUMMARY_BYTES)]),
+            )?;
         }
     }
     if let Some(file) = variable("GITHUB_OUTPUT") {
@@ -31,7 +35,8 @@ pub fn report(finished: &Finished, result_file: Option<&Path>) -> Result<()> {
             ("result", result_file.map(|file| file.display().to_string())),
         ];
         // On one line each, no value can set another output.
-        let lines = outputs.map(|(name, value)| format!("{name}={}\n", value.unwrap_or_default().replace(char::is_control, " ")));
+        let lines = outputs
+            .map(|(name, value)| format!("{name}={}\n", value.unwrap_or_default().replace(char::is_control, " ")));
         files::append(Path::new(&file), &lines.concat())?;
     }
     Ok(())

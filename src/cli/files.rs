@@ -29,7 +29,11 @@ pub enum FileError {
 pub fn read(what: &'static str, path: &Path, limit: usize) -> Result<Vec<u8>, FileError> {
     let mut bytes = Vec::new();
     let mut read_from = |source: &mut dyn Read| source.take(limit as u64 + 1).read_to_end(&mut bytes);
-    let outcome = if path == Path::new("-") { read_from(&mut io::stdin()) } else { File::open(path).and_then(|mut file| read_from(&mut file)) };
+    let outcome = if path == Path::new("-") {
+        read_from(&mut io::stdin())
+    } else {
+        File::open(path).and_then(|mut file| read_from(&mut file))
+    };
     match outcome {
         Err(source) => Err(FileError::Unreadable { what, path: path.into(), source }),
         Ok(size) if size > limit => Err(FileError::TooLarge { what, path: path.into(), limit }),
@@ -39,7 +43,8 @@ pub fn read(what: &'static str, path: &Path, limit: usize) -> Result<Vec<u8>, Fi
 
 pub fn read_result(path: &Path) -> Result<Review, FileError> {
     let bytes = read("the result", path, MAX_RESULT_BYTES)?;
-    result_file::parse(&String::from_utf8_lossy(&bytes)).map_err(|source| FileError::BadResult { path: path.into(), source })
+    result_file::parse(&String::from_utf8_lossy(&bytes))
+        .map_err(|source| FileError::BadResult { path: path.into(), source })
 }
 
 pub fn write(path: &Path, text: &str) -> Result<(), FileError> {

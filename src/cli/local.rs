@@ -12,7 +12,10 @@ use itertools::Itertools;
 use super::{Result, files, operator_options::OperatorOptions, output, progress};
 use crate::{
     change::MAX_PATCH_BYTES,
-    pipeline::{hook, local::{self, Target}},
+    pipeline::{
+        hook,
+        local::{self, Target},
+    },
     record::Category,
     render,
 };
@@ -33,7 +36,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<u8> {
-    let text = if io::stdin().is_terminal() { Vec::new() } else { files::read("the diff", Path::new("-"), MAX_PATCH_BYTES)? };
+    let text =
+        if io::stdin().is_terminal() { Vec::new() } else { files::read("the diff", Path::new("-"), MAX_PATCH_BYTES)? };
     let target = if text.trim_ascii().is_empty() { Target::Staged } else { Target::Patch { text, base: None } };
     let operator = args.operator.operator();
     let subject = local::subject(&env::current_dir()?, target, &operator).await?;

@@ -23,7 +23,9 @@ const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub fn print(text: &str) -> Result<()> {
     let ending = if text.ends_with('\n') { "" } else { "\n" };
     match write!(anstream::stdout(), "{text}{ending}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot print the result: {error}").into()),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot print the result: {error}").into())
+        }
         _ => Ok(()),
     }
 }
@@ -31,7 +33,8 @@ pub fn print(text: &str) -> Result<()> {
 /// To a file if one is named. If that fails it is printed, so that nothing is lost.
 pub fn deliver(text: &str, file: Option<&Path>) -> Result<()> {
     let Some(file) = file else { return print(text) };
-    files::write(file, &anstream::adapter::strip_str(text).to_string()).or_else(|error| print(text).and(Err(error.into())))
+    files::write(file, &anstream::adapter::strip_str(text).to_string())
+        .or_else(|error| print(text).and(Err(error.into())))
 }
 
 pub fn error(message: &str) {
@@ -53,7 +56,12 @@ where
     S: tracing::Subscriber + for<'a> LookupSpan<'a>,
     N: for<'a> FormatFields<'a> + 'static,
 {
-    fn format_event(&self, context: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &tracing::Event<'_>) -> fmt::Result {
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut line: Writer<'_>,
+        event: &tracing::Event<'_>,
+    ) -> fmt::Result {
         let mut message = String::new();
         context.format_fields(Writer::new(&mut message), event)?;
         let prefix = if *event.metadata().level() <= Level::WARN { "warning: " } else { "" };

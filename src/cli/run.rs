@@ -77,7 +77,9 @@ pub async fn run(args: Args) -> Result<u8> {
 async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Result<Finished> {
     let hosted = args.operator.in_ci()?;
     let phase = match (args.phase, result_file) {
-        (Phase::Publish, Some(file)) => ci::Phase::Publish(files::read_result(file).map(Box::new).map_err(|why| why.to_string())),
+        (Phase::Publish, Some(file)) => {
+            ci::Phase::Publish(files::read_result(file).map(Box::new).map_err(|why| why.to_string()))
+        }
         (Phase::Begin, _) => ci::Phase::Begin,
         (Phase::Review, _) => ci::Phase::Review,
         _ => ci::Phase::All,
@@ -98,7 +100,9 @@ fn trigger(number: Option<u64>) -> Result<Trigger> {
             let payload = files::read("the event", Path::new(&path), MAX_EVENT_BYTES)?;
             Ok(github_event::parse(&name, &String::from_utf8_lossy(&payload))?)
         }
-        None if on_gitlab => Err("this is not a merge request pipeline\nhelp: in a scheduled one, use `fs-review poll`".into()),
+        None if on_gitlab => {
+            Err("this is not a merge request pipeline\nhelp: in a scheduled one, use `fs-review poll`".into())
+        }
         None => Err("there is no event to read: GITHUB_EVENT_NAME or GITHUB_EVENT_PATH is not set\n\
             help: `run` is for GitHub Actions and GitLab CI; on your own machine, use `fs-review review`"
             .into()),
@@ -134,7 +138,8 @@ pub fn conclude(finished: Finished, records: &Records, result_file: Option<&Path
         return Err(error.into());
     }
     // A review that a push overtook is no fault of this job.
-    let failed = finished.review.filter(|review| finished.reviewed && !review.complete && !review.has_gap(GapKind::Stale));
+    let failed =
+        finished.review.filter(|review| finished.reviewed && !review.complete && !review.has_gap(GapKind::Stale));
     Ok(failed.as_ref().map(report_gaps).map_or(0, |()| FAILED))
 }
 

@@ -114,7 +114,8 @@ impl Repo {
     pub fn messages(&self, base: &Oid, head: &Oid) -> Result<String, GitError> {
         let range = format!("{base}..{head}");
         let format = ["--format=%B", "--no-commit-header", "--encoding=UTF-8"];
-        let text = self.run(&[&["rev-list", "--reverse", "--no-merges", "--max-count=20"], &format[..], &[&range]].concat())?;
+        let text =
+            self.run(&[&["rev-list", "--reverse", "--no-merges", "--max-count=20"], &format[..], &[&range]].concat())?;
         Ok(text.to_str_lossy().into_owned())
     }
 

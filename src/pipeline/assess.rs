@@ -53,12 +53,13 @@ pub async fn assess(assessment: Assessment<'_>) -> Result<Review> {
 
     let mut review = match gate::refusal(subject, mode, pull, operator)? {
         Some(refusal) => gate::review_of(refusal, subject, &assessment.memory.open),
-        None => read(assessment).await?,
+        None => Box::pin(read(assessment)).await?,
     };
     review.findings.extend(subject.broken_settings.clone());
     review.notes.extend(subject.rules.warnings.iter().cloned());
     review.usage.seconds = started.elapsed().as_secs_f64();
-    (review.repo, review.pr_number) = hosted.map(|(forge, shown)| (forge.project().to_owned(), shown.pull.number)).unzip();
+    (review.repo, review.pr_number) =
+        hosted.map(|(forge, shown)| (forge.project().to_owned(), shown.pull.number)).unzip();
     if pull.is_some_and(|pull| pull.public) && !operator.quote_private {
         privacy::unquote(&mut review, &subject.intent.issues);
     }
@@ -139,7 +140,11 @@ pub async fn gather_context(assessment: &Assessment<'_>) -> Result<Gathered> {
                 true => other_repo(name, forge.as_deref(), &operator).map_err(|error| error.to_string()),
                 false => Err("on a public pull request they are read only with FS_REVIEW_QUOTE_PRIVATE".to_owned()),
             };
-            other_repos.extend(or_named("other repositories", tree.map(|tree| vec![(name.clone(), tree)]), &mut problems));
+            other_repos.extend(or_named(
+                "other repositories",
+                tree.map(|tree| vec![(name.clone(), tree)]),
+                &mut problems,
+            ));
         }
         let mut context = Context::gather(Sources {
             change: &subject.change,
@@ -161,8 +166,13 @@ async fn fetch_if<T>(wanted: bool, request: impl Future<Output = forge::Result<V
     if wanted { request.await } else { Ok(Vec::new()) }
 }
 
-fn or_named<T>(source: &str, got: std::result::Result<Vec<T>, impl ToString>, problems: &mut Vec<SourceProblem>) -> Vec<T> {
-    got.map_err(|error| problems.push(SourceProblem { source: source.into(), problem: error.to_string() })).unwrap_or_default()
+fn or_named<T>(
+    source: &str,
+    got: std::result::Result<Vec<T>, impl ToString>,
+    problems: &mut Vec<SourceProblem>,
+) -> Vec<T> {
+    got.map_err(|error| problems.push(SourceProblem { source: source.into(), problem: error.to_string() }))
+        .unwrap_or_default()
 }
 
 fn report(context: &Context) -> ContextReport {

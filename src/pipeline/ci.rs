@@ -2,10 +2,7 @@
 
 use chrono::Utc;
 
-use super::{
-    Assessment, Hosted, PipelineError, Result, Situation, Subject, assess,
-    verdict::Judge,
-};
+use super::{Assessment, Hosted, PipelineError, Result, Situation, Subject, assess, verdict::Judge};
 use crate::{
     config::Settings,
     forge::{CommentKind, PullState, StatusState},
@@ -57,7 +54,12 @@ pub(super) type Prepared = std::result::Result<Subject, Gap>;
 
 impl Job<'_> {
     /// When `cancelled` completes, the job sets its status and ends.
-    pub async fn run(&self, phase: Phase, situation: Situation, cancelled: impl Future<Output = ()>) -> Result<Finished> {
+    pub async fn run(
+        &self,
+        phase: Phase,
+        situation: Situation,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Finished> {
         let may_write = !matches!(phase, Phase::Review);
         let decision = situation.decide(self.event, self.hosted.operator.has_model_key);
         if let Decision::Skip(reason) = decision {
@@ -77,10 +79,14 @@ impl Job<'_> {
         let work = async {
             match phase {
                 _ if decision == Decision::Settle => Ok(self.publish(&situation, &prepared, None).await),
-                Phase::Begin => self.begin(&situation, &prepared).await.map(|()| Finished { review_is_due: true, ..Finished::default() }),
+                Phase::Begin => self
+                    .begin(&situation, &prepared)
+                    .await
+                    .map(|()| Finished { review_is_due: true, ..Finished::default() }),
                 Phase::Review => Ok(self.only_review(&situation, &prepared).await),
                 Phase::Publish(result) => {
-                    let review = result.map_or_else(|why| situation.failure(Gap::new(GapKind::NoOutput, why)), |review| *review);
+                    let review =
+                        result.map_or_else(|why| situation.failure(Gap::new(GapKind::NoOutput, why)), |review| *review);
                     self.check_and_publish(&situation, &prepared, review).await
                 }
                 Phase::All => self.all_phases(&situation, &prepared).await,
@@ -93,7 +99,8 @@ impl Job<'_> {
         if may_write {
             self.retract(&situation, &prepared, "The job was cancelled before it finished").await;
         }
-        let review = self.judged_alone(&situation, &prepared, situation.failure(Gap::new(GapKind::Failure, error.to_string())));
+        let review =
+            self.judged_alone(&situation, &prepared, situation.failure(Gap::new(GapKind::Failure, error.to_string())));
         let ledger = Some(LedgerEntry::of(&review, Utc::now(), None));
         Ok(Finished { review: Some(review), reviewed: true, ledger, error: Some(error), ..Finished::default() })
     }
@@ -116,7 +123,12 @@ impl Job<'_> {
             Err(error) => {
                 self.retract(situation, prepared, "The review could not be published").await;
                 let review = self.judged_alone(situation, prepared, review);
-                return Ok(Finished { review: Some(review), reviewed: true, error: Some(error), ..Finished::default() });
+                return Ok(Finished {
+                    review: Some(review),
+                    reviewed: true,
+                    error: Some(error),
+                    ..Finished::default()
+                });
             }
         };
         let (before, after) = (&situation.shown.pull, &now.shown.pull);
@@ -146,7 +158,8 @@ impl Job<'_> {
     /// A push that we do not review must not inherit the approval of the commit before it.
     async fn withdraw_unreviewed(&self, situation: &Situation) {
         let (shown, pull) = (&situation.shown, &situation.shown.pull);
-        let is_about_the_change = matches!(self.event.kind, EventKind::Changed | EventKind::Reopened | EventKind::Swept);
+        let is_about_the_change =
+            matches!(self.event.kind, EventKind::Changed | EventKind::Reopened | EventKind::Swept);
         let can_write = !(pull.fork && self.event.restricted_for_forks) || self.hosted.operator.has_model_key;
         let was_ours = shown.sticky().is_some() && !situation.looks_reviewed();
         if pull.state == PullState::Open && is_about_the_change && can_write && was_ours {
@@ -194,13 +207,20 @@ impl Job<'_> {
         };
         let limit = operator.reviews_per_day;
         if mode != Mode::Checks && !situation.is_settled(subject) && situation.is_past_daily_limit(limit, Utc::now()) {
-            let message = format!("Past the limit of {limit} reviews a day. `/fs-review` by a person with write permission gets one more.");
+            let message = format!(
+                "Past the limit of {limit} reviews a day. `/fs-review` by a person with write permission gets one more."
+            );
             return situation.failure(Gap::new(GapKind::DailyLimit, message));
         }
         let (hosted, memory) = (Some((forge, &situation.shown)), situation.memory(subject));
         let assessment = Assessment { subject, operator, mode, hosted, in_ci: true, memory, progress: self.progress };
         let mut review = assess(assessment).await.unwrap_or_else(|error| situation.failure(failure(error)));
-        review.notes.extend(situation.untrusted.iter().map(|why| format!("This is a full review. The stored state was not trusted: {why}.")));
+        review.notes.extend(
+            situation
+                .untrusted
+                .iter()
+                .map(|why| format!("This is a full review. The stored state was not trusted: {why}.")),
+        );
         review
     }
 
@@ -212,16 +232,28 @@ impl Job<'_> {
     /// With its verdict and its text, for a review that is not published here.
     fn judged_alone(&self, situation: &Situation, prepared: &Prepared, mut review: Review) -> Review {
         let settings = self.settings(prepared);
-        policy::judge(&mut review, &settings, &situation.obeyed(None, &settings).dismissals, situation.shown.pull.draft);
+        policy::judge(
+            &mut review,
+            &settings,
+            &situation.obeyed(None, &settings).dismissals,
+            situation.shown.pull.draft,
+        );
         Review { body: render::markdown(&review, &render::Extras::default()), ..review }
     }
 
     pub(super) fn settings(&self, prepared: &Prepared) -> Settings {
         let advisory = self.hosted.operator.overrides.as_ref().is_ok_and(|overrides| overrides.advisory == Some(true));
-        prepared.as_ref().map_or_else(|_| Settings { advisory, ..Settings::default() }, |subject| subject.rules.settings.clone())
+        prepared
+            .as_ref()
+            .map_or_else(|_| Settings { advisory, ..Settings::default() }, |subject| subject.rules.settings.clone())
     }
 
-    pub(super) fn judge<'a>(&self, situation: &'a Situation, subject: Option<&'a Subject>, settings: &'a Settings) -> Judge<'a> {
+    pub(super) fn judge<'a>(
+        &self,
+        situation: &'a Situation,
+        subject: Option<&'a Subject>,
+        settings: &'a Settings,
+    ) -> Judge<'a> {
         Judge { situation, subject, settings, dialect: self.hosted.forge.dialect() }
     }
 }

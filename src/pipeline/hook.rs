@@ -24,7 +24,9 @@ pub async fn review(
         _ if matches!(operator.models, Ok(None)) => Ok(in_mode(Mode::Checks).await?),
         Mode::Checks => Ok(in_mode(Mode::Checks).await?),
         _ if lines > MAX_LINES => Err(format!("it has {lines} changed lines, and the hook reads up to {MAX_LINES}")),
-        mode => match tokio::time::timeout(budget, in_mode(if mode == Mode::Single { mode } else { Mode::Verified })).await {
+        mode => match tokio::time::timeout(budget, in_mode(if mode == Mode::Single { mode } else { Mode::Verified }))
+            .await
+        {
             Ok(outcome) => outcome.map_err(|error| error.to_string()),
             Err(_) => Err(format!("the time budget of {} ran out", humantime::format_duration(budget))),
         },

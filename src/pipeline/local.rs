@@ -16,8 +16,14 @@ const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "
 
 pub enum Target {
     /// Without a head: this branch and its uncommitted work. Without a base: the default branch, else the last commit.
-    Range { base: Option<String>, head: Option<String> },
-    Patch { text: Vec<u8>, base: Option<String> },
+    Range {
+        base: Option<String>,
+        head: Option<String>,
+    },
+    Patch {
+        text: Vec<u8>,
+        base: Option<String>,
+    },
     Staged,
 }
 
@@ -50,7 +56,9 @@ pub async fn subject(folder: &Path, target: Target, operator: &Operator) -> Resu
 fn range(repo: &Repo, base: Option<&str>, head: Option<&str>) -> Result<Found> {
     let commit = match head {
         Some(head) => repo.resolve_or_fetch(head)?,
-        None if base.is_none() && repo.resolve("HEAD").is_err() => return since_nothing(repo, &repo.working_tree()?, None),
+        None if base.is_none() && repo.resolve("HEAD").is_err() => {
+            return since_nothing(repo, &repo.working_tree()?, None);
+        }
         None => repo.resolve("HEAD")?,
     };
     let tree = if head.is_none() && repo.work_tree().is_some() { repo.working_tree()? } else { commit.clone() };
@@ -96,7 +104,9 @@ fn patch(folder: &Path, text: &[u8], base: Option<&str>) -> Result<Found> {
     let (repo, start) = match (Repo::open(folder), base) {
         (Ok(repo), Some(base)) => (repo.clone(), repo.resolve_or_fetch(base)?),
         (Ok(repo), None) => (repo.clone(), repo.resolve("HEAD").unwrap_or_else(|_| repo.empty_tree())),
-        (Err(GitError::NotARepository(_) | GitError::NotRunnable(_)), None) => return Ok(Found { change, ..Found::default() }),
+        (Err(GitError::NotARepository(_) | GitError::NotRunnable(_)), None) => {
+            return Ok(Found { change, ..Found::default() });
+        }
         (Err(error), _) => return Err(error.into()),
     };
     let sides = match repo.patched_tree(&start, text, false)? {

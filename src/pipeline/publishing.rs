@@ -2,7 +2,11 @@
 
 use chrono::Utc;
 
-use super::{PipelineError, Result, Situation, ci::{Finished, Job, Prepared}, verdict::Judged};
+use super::{
+    PipelineError, Result, Situation,
+    ci::{Finished, Job, Prepared},
+    verdict::Judged,
+};
 use crate::{
     config::Settings,
     forge::StatusState,
@@ -14,7 +18,12 @@ use crate::{
 };
 
 impl Job<'_> {
-    pub(super) async fn check_and_publish(&self, situation: &Situation, prepared: &Prepared, review: Review) -> Result<Finished> {
+    pub(super) async fn check_and_publish(
+        &self,
+        situation: &Situation,
+        prepared: &Prepared,
+        review: Review,
+    ) -> Result<Finished> {
         let (project, pull) = (self.hosted.forge.project(), &situation.shown.pull);
         let expected = format!("{project}#{} at {}", pull.number, pull.head.short());
         let is_for_this_pull = review.repo.as_ref().is_some_and(|repo| repo.eq_ignore_ascii_case(project))
@@ -32,7 +41,9 @@ impl Job<'_> {
         let review = match prepared {
             Err(gap) => situation.failure(gap.clone()),
             // A skip is the rules' to give, not the result's.
-            Ok(subject) if review.skipped.is_some() && matches!(self.admission(situation, subject), Admission::Review(_)) => {
+            Ok(subject)
+                if review.skipped.is_some() && matches!(self.admission(situation, subject), Admission::Review(_)) =>
+            {
                 situation.failure(Gap::new(GapKind::NoOutput, "The review phase skipped a change that needs a review."))
             }
             Ok(_) => self.with_known_labels(review).await,
@@ -57,7 +68,9 @@ impl Job<'_> {
         let (settings, pull, now) = (self.settings(prepared), &situation.shown.pull, Utc::now());
         let is_stale = review.as_ref().is_some_and(|review| {
             review.head_sha.as_ref().is_some_and(|head| *head != pull.head)
-                || !review.imported && !review.coverage.is_empty() && prepared.as_ref().is_ok_and(|subject| subject.basis != review.basis)
+                || !review.imported
+                    && !review.coverage.is_empty()
+                    && prepared.as_ref().is_ok_and(|subject| subject.basis != review.basis)
         });
         if is_stale && prepared.as_ref().is_ok_and(|subject| situation.is_current(subject)) {
             return Finished::skipping("a newer review was published meanwhile");
@@ -111,7 +124,8 @@ impl Job<'_> {
     pub(super) async fn retract(&self, before: &Situation, prepared: &Prepared, why: &str) {
         let now = Situation::fetch(self.hosted, self.event, Some(&before.voices)).await.ok();
         let situation = now.as_ref().filter(|now| now.shown.pull.head == before.shown.pull.head).unwrap_or(before);
-        let publication = self.judge(situation, None, &self.settings(prepared)).undecided(Some(StatusState::Error), why);
+        let publication =
+            self.judge(situation, None, &self.settings(prepared)).undecided(Some(StatusState::Error), why);
         self.apply_or_warn(publication, situation).await;
     }
 
@@ -126,5 +140,4 @@ impl Job<'_> {
             tracing::warn!("{error}");
         }
     }
-
 }

@@ -21,7 +21,9 @@ pub async fn settle(hosted: &Hosted, group: &MergeGroup) -> Result<Status> {
 /// Never pending: nothing would come to settle it, and the queue would wait for its time-out.
 fn combine(verdicts: &[(u64, Option<StatusState>)]) -> (StatusState, String) {
     match verdicts.iter().find(|(_, state)| *state != Some(StatusState::Success)) {
-        Some((number, Some(StatusState::Failure))) => (StatusState::Failure, format!("#{number} did not pass its review")),
+        Some((number, Some(StatusState::Failure))) => {
+            (StatusState::Failure, format!("#{number} did not pass its review"))
+        }
         Some((number, _)) => (StatusState::Error, format!("#{number} has no passing review")),
         None if verdicts.is_empty() => (StatusState::Error, "Cannot tell which pull requests are in this group".into()),
         None => (StatusState::Success, "Every pull request in the group passed its review".into()),

@@ -39,13 +39,17 @@ impl Subject {
         let mut rules = config::load(rules_tree.as_ref(), &overrides, http.as_ref()).await?;
         blocking(move || {
             let conventions = rules.settings.conventions.as_deref();
-            let (guidance_digest, guidance_files) = guidance::digest_and_files(rules_tree.as_ref(), conventions, &change);
+            let (guidance_digest, guidance_files) =
+                guidance::digest_and_files(rules_tree.as_ref(), conventions, &change);
             rules.files.extend(guidance_files);
             let selection = Selection::of(&change, &rules, rules_tree.as_ref());
             let raised = checks::run(&selection.checked(&change), change.head.as_ref());
             redact::mask_change(&mut change);
             Ok(Self {
-                broken_settings: change.head.as_ref().and_then(|head| config::check_proposed(head, &change, &overrides)),
+                broken_settings: change
+                    .head
+                    .as_ref()
+                    .and_then(|head| config::check_proposed(head, &change, &overrides)),
                 basis: Basis { rules: digest([&rules.digest, &guidance_digest]), ..Basis::default() },
                 change: Arc::new(change),
                 rules: Arc::new(rules),

@@ -95,8 +95,13 @@ impl Situation {
     pub(super) fn succeed(&self, state: &mut State, review: Review, now: DateTime<Utc>, waited: Option<u64>) -> bool {
         let (last, result) = (&state.review, result_digest(&review));
         let same_head = last.head_sha == review.head_sha;
-        let repeats = same_head && last.basis == review.basis && last.complete && review.complete
-            && review.usage.calls.is_empty() && !review.imported && !last.imported;
+        let repeats = same_head
+            && last.basis == review.basis
+            && last.complete
+            && review.complete
+            && review.usage.calls.is_empty()
+            && !review.imported
+            && !last.imported;
         let is_new = !repeats && result != state.result;
         if is_new {
             let counted = !review.usage.calls.is_empty() && !self.is_exempt();
@@ -135,7 +140,12 @@ fn add_scores(state: &mut State, review: &Review) {
         };
         match state.scores.iter_mut().find(same) {
             Some(old) => {
-                let counts = [(&mut old.reviews, new.reviews), (&mut old.valid, new.valid), (&mut old.invalid, new.invalid), (&mut old.fixed, new.fixed)];
+                let counts = [
+                    (&mut old.reviews, new.reviews),
+                    (&mut old.valid, new.valid),
+                    (&mut old.invalid, new.invalid),
+                    (&mut old.fixed, new.fixed),
+                ];
                 counts.into_iter().for_each(|(count, more)| *count = count.saturating_add(more));
             }
             None => state.scores.push(new),

@@ -70,8 +70,10 @@ impl Judge<'_> {
             return self.conclude(state, false, false);
         }
         // The review of what is there now is another job's. This one only records what was said.
-        let was_of_this_head = state.review.head_sha.as_ref() == Some(&situation.shown.pull.head) && state.review.complete;
-        let mut publication = self.undecided(was_of_this_head.then_some(StatusState::Pending), "Waiting for a new review");
+        let was_of_this_head =
+            state.review.head_sha.as_ref() == Some(&situation.shown.pull.head) && state.review.complete;
+        let mut publication =
+            self.undecided(was_of_this_head.then_some(StatusState::Pending), "Waiting for a new review");
         let mut report = self.report(state);
         policy::judge(&mut report.state.review, self.settings, &report.state.dismissals, true);
         let review = report.review().clone();
@@ -88,17 +90,21 @@ impl Judge<'_> {
         }
         let read_nothing = !review.gaps.is_empty() && review.coverage.is_empty();
         if review.head_sha != subject.head {
-            let (old, new) = (review.head_sha.as_ref().map_or("", |id| id.short()), self.situation.shown.pull.head.short());
+            let (old, new) =
+                (review.head_sha.as_ref().map_or("", |id| id.short()), self.situation.shown.pull.head.short());
             let message = format!("The head moved from {old} to {new} during this review. That commit gets its own.");
             review.gaps.insert(0, Gap::new(GapKind::Stale, message));
         } else if review.basis != subject.basis && !read_nothing {
-            let message = "The target, the rules or the intent changed during this review. Comment `/fs-review` for another.";
+            let message =
+                "The target, the rules or the intent changed during this review. Comment `/fs-review` for another.";
             review.gaps.insert(0, subject.intent_gap.clone().unwrap_or(Gap::new(GapKind::Stale, message)));
         } else if !review.imported && !read_nothing {
             review.tally = Tally::of(&review.coverage);
             let covered: HashSet<&str> = review.coverage.iter().map(|file| file.path.as_str()).collect();
             if let Some(file) = subject.change.files.iter().find(|file| !covered.contains(file.path.as_str())) {
-                review.gaps.push(Gap::new(GapKind::Failure, format!("The result does not account for `{}`.", file.path)));
+                review
+                    .gaps
+                    .push(Gap::new(GapKind::Failure, format!("The result does not account for `{}`.", file.path)));
             }
         }
         review.gaps.dedup();
@@ -117,16 +123,21 @@ impl Judge<'_> {
         if pull.state == PullState::Open && was_reopened(&mut state, &situation.state, reopened) {
             outcome.close = false;
         }
-        let is_of_head = !state.review.has_gap(GapKind::Stale)
-            && (state.review.imported || state.review.tally.total() > 0);
+        let is_of_head =
+            !state.review.has_gap(GapKind::Stale) && (state.review.imported || state.review.tally.total() > 0);
         // A person may take a contextual label off again, so each review offers its own only once.
         let labels = state.review.label_actions.iter().filter(|_| is_of_head && (is_new || !situation.state.published));
-        let labels = labels.flat_map(|labels| &labels.actions).filter(|action| is_contextual(action)).cloned().collect();
+        let labels =
+            labels.flat_map(|labels| &labels.actions).filter(|action| is_contextual(action)).cloned().collect();
         let change = self.subject.filter(|_| is_of_head).map(|subject| subject.change.clone());
         let report = Report { change, labels, supersedes: is_new, ..self.report(state) };
         let status_description = render::status_description(report.review(), &report.extras());
         let review = report.review().clone();
-        Judged { publication: Publication { dialect: self.dialect, outcome, status_description, report: Some(report) }, review, is_new }
+        Judged {
+            publication: Publication { dialect: self.dialect, outcome, status_description, report: Some(report) },
+            review,
+            is_new,
+        }
     }
 
     fn status_only(&self, state: State) -> Judged {

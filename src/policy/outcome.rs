@@ -38,7 +38,8 @@ pub struct Standing<'a> {
 impl Outcome {
     pub fn of(review: &Review, standing: Standing) -> Self {
         use {NativeVerdict as Native, OutcomeLabel as Label, StatusState as Status};
-        let nothing_to_review = !review.imported && review.tally.count(record::Outcome::Skipped) == review.tally.total();
+        let nothing_to_review =
+            !review.imported && review.tally.count(record::Outcome::Skipped) == review.tally.total();
         let (label, native, status) = match review.action {
             _ if review.skipped.is_some() => (None, None, Status::Success),
             Action::Reject => (Some(Label::Rejected), Some(Native::RequestChanges), Status::Failure),
@@ -55,7 +56,10 @@ impl Outcome {
             native: native.filter(|_| !advisory),
             lifts_change_request: advisory || review.action <= Action::Comment,
             status: standing.status(status),
-            close: review.action == Action::Reject && standing.settings.close_rejected && !advisory && !standing.overridden,
+            close: review.action == Action::Reject
+                && standing.settings.close_rejected
+                && !advisory
+                && !standing.overridden,
         }
     }
 

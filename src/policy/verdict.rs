@@ -57,19 +57,23 @@ fn filter(review: &mut Review, settings: &Settings, dismissals: &[Dismissal]) {
     for finding in gravest_first {
         let from_rules = finding.found_by.iter().any(|finder| finder == "policy") || !may_be_dismissed(&finding);
         let is_remark = finding.label != Label::Issue && !needs_a_person(&finding);
-        let reason = if may_be_dismissed(&finding) && dismissals.iter().any(|it| it.covers(&finding.id, finding.severity))
-        {
-            WithheldReason::Dismissed
-        } else if finding.severity < settings.severity_threshold && !from_rules {
-            WithheldReason::BelowThreshold
-        } else if is_remark && remarks >= settings.comment_level.cap() {
-            WithheldReason::CommentLevel
-        } else {
-            remarks += usize::from(is_remark);
-            review.findings.push(finding);
-            continue;
-        };
-        review.withheld.push(Withheld { finding: Finding { blocking: false, ..finding }, reason, detail: String::new() });
+        let reason =
+            if may_be_dismissed(&finding) && dismissals.iter().any(|it| it.covers(&finding.id, finding.severity)) {
+                WithheldReason::Dismissed
+            } else if finding.severity < settings.severity_threshold && !from_rules {
+                WithheldReason::BelowThreshold
+            } else if is_remark && remarks >= settings.comment_level.cap() {
+                WithheldReason::CommentLevel
+            } else {
+                remarks += usize::from(is_remark);
+                review.findings.push(finding);
+                continue;
+            };
+        review.withheld.push(Withheld {
+            finding: Finding { blocking: false, ..finding },
+            reason,
+            detail: String::new(),
+        });
     }
 }
 
@@ -79,9 +83,8 @@ fn needs_a_person(finding: &Finding) -> bool {
 
 fn action(review: &Review, settings: &Settings) -> Action {
     let any = |holds: fn(&Finding) -> bool| review.findings.iter().any(holds);
-    let hidden_by_threshold = |held: &Withheld| {
-        held.reason == WithheldReason::BelowThreshold && would_block(&held.finding, settings)
-    };
+    let hidden_by_threshold =
+        |held: &Withheld| held.reason == WithheldReason::BelowThreshold && would_block(&held.finding, settings);
     // Findings that were not checked against this commit decide nothing about it.
     if !review.complete && (review.tally.total() == 0 || review.has_gap(GapKind::Stale)) {
         Action::Failure
@@ -113,7 +116,9 @@ fn lowered(review: &Review) -> Action {
     let protected = |finding: &Finding| finding.is_in(Category::ProtectedPath);
     match review.action {
         _ if !review.complete => Action::Failure,
-        Action::RequestChanges | Action::Reject if !review.withheld.is_empty() && review.findings.iter().all(protected) => {
+        Action::RequestChanges | Action::Reject
+            if !review.withheld.is_empty() && review.findings.iter().all(protected) =>
+        {
             Action::Comment
         }
         Action::Approve if review.findings.iter().any(protected) => Action::Comment,
@@ -163,7 +168,11 @@ mod tests {
     #[case(vec![finding(Label::Question, Severity::Medium, Verification::NotNeeded)], Outcome::Read, Action::Comment)]
     #[case(vec![finding(Label::Suggestion, Severity::High, Verification::NotNeeded)], Outcome::Read, Action::Approve)]
     #[case(vec![bug(Severity::Low)], Outcome::Carried, Action::Approve)]
-    fn the_first_rule_that_holds_wins(#[case] findings: Vec<Finding>, #[case] outcome: Outcome, #[case] action: Action) {
+    fn the_first_rule_that_holds_wins(
+        #[case] findings: Vec<Finding>,
+        #[case] outcome: Outcome,
+        #[case] action: Action,
+    ) {
         assert_eq!(judged(review(findings, outcome), &Settings::default(), &[]).action, action);
     }
 
@@ -179,7 +188,8 @@ mod tests {
     #[test]
     fn a_dismissal_does_not_cover_a_graver_finding() {
         let dismissals = [Dismissal { finding: bug(Severity::Medium), ..Dismissal::default() }];
-        let action = |severity| judged(review(vec![bug(severity)], Outcome::Read), &Settings::default(), &dismissals).action;
+        let action =
+            |severity| judged(review(vec![bug(severity)], Outcome::Read), &Settings::default(), &dismissals).action;
         assert_eq!((action(Severity::Medium), action(Severity::High)), (Action::Approve, Action::RequestChanges));
     }
 

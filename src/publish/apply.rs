@@ -114,7 +114,8 @@ impl Run<'_> {
         let Some(report) = &self.publication.report else { return Ok(()) };
         let body = report.sticky_body(&self.shown, self.publication.dialect, published);
         if let Some((old, _)) = self.shown.sticky() {
-            let edit = if old.body == body { Ok(()) } else { self.forge.edit_comment(&self.shown.pull, old, &body).await };
+            let edit =
+                if old.body == body { Ok(()) } else { self.forge.edit_comment(&self.shown.pull, old, &body).await };
             match edit {
                 Ok(()) => {
                     let id = old.id;

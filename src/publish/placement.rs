@@ -9,7 +9,12 @@ use crate::{
 };
 
 /// `None` for a finding that only the sticky comment shows.
-pub fn inline_comment(finding: &Finding, change: &Change, dialect: Dialect, name: Option<&str>) -> Option<InlineComment> {
+pub fn inline_comment(
+    finding: &Finding,
+    change: &Change,
+    dialect: Dialect,
+    name: Option<&str>,
+) -> Option<InlineComment> {
     let placed = anchor(finding, change);
     if placed.is_none() && (!dialect.unplaced_notes || finding.file == NO_FILE || finding.line.is_none()) {
         return None;
@@ -29,10 +34,12 @@ pub fn inline_comment(finding: &Finding, change: &Change, dialect: Dialect, name
 fn anchor(finding: &Finding, change: &Change) -> Option<(Anchor, bool)> {
     let (file, quoted) = (change.file(&finding.file)?, finding.lines()?);
     let number = |line: &Line| if finding.removed { line.old } else { line.new };
-    let is_quoted = |line: &&Line| (line.kind == LineKind::Removed) == finding.removed && quoted.contains(&number(line));
-    let (first, last) = file.hunks.iter().find_map(|hunk| {
-        Some((hunk.lines.iter().find(is_quoted)?, hunk.lines.iter().rfind(is_quoted)?))
-    })?;
+    let is_quoted =
+        |line: &&Line| (line.kind == LineKind::Removed) == finding.removed && quoted.contains(&number(line));
+    let (first, last) = file
+        .hunks
+        .iter()
+        .find_map(|hunk| Some((hunk.lines.iter().find(is_quoted)?, hunk.lines.iter().rfind(is_quoted)?)))?;
     let anchor = Anchor {
         path: file.path.clone(),
         old_path: file.old_path().to_owned(),

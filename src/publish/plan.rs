@@ -27,7 +27,8 @@ pub fn plan(publication: &Publication, shown: &Shown) -> Vec<Step> {
 
     let body = shown.sticky().map(|(comment, _)| comment.body.replace('\r', ""));
     let is_written = |published| {
-        body.as_ref().is_some_and(|body| body.trim() == report.sticky_body(shown, publication.dialect, published).trim())
+        body.as_ref()
+            .is_some_and(|body| body.trim() == report.sticky_body(shown, publication.dialect, published).trim())
     };
     let marked = is_written(true);
     if !work.is_empty() && !marked && !is_written(false) {
@@ -74,13 +75,21 @@ fn additions(publication: &Publication, shown: &Shown) -> Vec<Step> {
 
     let description = publication.status_description.clone();
     let status = outcome.status.map(|state| Status { name: shown.speaker.status_name(), state, description, url });
-    let is_new = |new: &Status| shown.our_status().is_none_or(|old| (old.state, &old.description) != (new.state, &new.description));
+    let is_new = |new: &Status| {
+        shown.our_status().is_none_or(|old| (old.state, &old.description) != (new.state, &new.description))
+    };
     steps.extend(status.filter(is_new).map(Step::SetStatus));
     steps.extend((outcome.close && has_a_vote(shown) && shown.pull.state == PullState::Open).then_some(Step::Close));
     steps
 }
 
-fn native_review(publication: &Publication, report: &Report, shown: &Shown, threads: &[OurThread], url: &str) -> Option<Step> {
+fn native_review(
+    publication: &Publication,
+    report: &Report,
+    shown: &Shown,
+    threads: &[OurThread],
+    url: &str,
+) -> Option<Step> {
     let (review, pull, name) = (report.review(), &shown.pull, shown.speaker.name.as_deref());
     let has_thread: HashSet<&str> = threads.iter().map(|ours| ours.finding.id.as_str()).collect();
     let comments: Vec<InlineComment> = (review.findings.iter().unique_by(|finding| &finding.id))
@@ -101,7 +110,9 @@ fn native_review(publication: &Publication, report: &Report, shown: &Shown, thre
             commit: pull.head.clone(),
             verdict: verdict.unwrap_or(NativeVerdict::Comment),
             body: format!("{}\n\n{}", render::review_body(review, url), markers::review(name)),
-            hand_off: verdict == Some(NativeVerdict::RequestChanges) && !pull.fork && !shown.has_label("fullsend-no-fix"),
+            hand_off: verdict == Some(NativeVerdict::RequestChanges)
+                && !pull.fork
+                && !shown.has_label("fullsend-no-fix"),
             comments,
         })
     })
@@ -112,7 +123,8 @@ fn thread_step(report: &Report, ours: &OurThread, shown: &Shown) -> Option<Step>
     if review.findings.iter().any(|finding| finding.id == *id) {
         return ours.resolved_by_us.then(|| Step::Reopen(thread.clone()));
     }
-    let dismissed = review.withheld.iter().any(|held| held.reason == WithheldReason::Dismissed && held.finding.id == *id);
+    let dismissed =
+        review.withheld.iter().any(|held| held.reason == WithheldReason::Dismissed && held.finding.id == *id);
     // An interrupted run may have found it fixed, and then a complete review no longer knows it.
     let accounts_for_all = review.complete && !review.imported && !report.state.overflowed && report.change.is_some();
     let fixed = review.fixed.iter().any(|finding| finding.id == *id)

@@ -57,7 +57,13 @@ impl Shown {
             Err(forge::ForgeError::Denied(_)) => Vec::new(),
             read => read?,
         };
-        Ok(Self { speaker: speaker.clone(), project: forge.project().into(), pull, conversation: conversation?, statuses })
+        Ok(Self {
+            speaker: speaker.clone(),
+            project: forge.project().into(),
+            pull,
+            conversation: conversation?,
+            statuses,
+        })
     }
 
     pub fn is_us(&self, account: &Account) -> bool {
@@ -100,7 +106,8 @@ impl Shown {
     pub fn our_threads(&self) -> impl Iterator<Item = OurThread<'_>> {
         self.conversation.threads.iter().filter_map(|thread| {
             let opening = thread.comments.first().filter(|comment| self.is_us(&comment.author))?;
-            let says_fixed = |comment: &Comment| self.is_us(&comment.author) && comment.body.starts_with(markers::FIXED);
+            let says_fixed =
+                |comment: &Comment| self.is_us(&comment.author) && comment.body.starts_with(markers::FIXED);
             Some(OurThread {
                 thread,
                 finding: markers::thread_finding(&opening.body, self.speaker.name.as_deref())?,

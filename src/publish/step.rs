@@ -5,13 +5,21 @@ use crate::forge::{NativeReview, NativeVerdict, ReviewDraft, Status, Thread};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     /// The body is made when the step is taken, so that it records what the forge refused.
-    Sticky { published: bool },
+    Sticky {
+        published: bool,
+    },
     Withdraw(NativeReview),
     Submit(ReviewDraft),
-    Resolve { thread: Thread, otherwise: Option<String> },
+    Resolve {
+        thread: Thread,
+        otherwise: Option<String>,
+    },
     Reopen(Thread),
     Reply(Thread, String),
-    AddLabel { name: String, colour: Option<&'static str> },
+    AddLabel {
+        name: String,
+        colour: Option<&'static str>,
+    },
     RemoveLabel(String),
     SetStatus(Status),
     Close,
@@ -42,7 +50,12 @@ impl Step {
         match self {
             Self::Submit(draft) if !draft.comments.is_empty() => {
                 let only = |comments| {
-                    Self::Submit(ReviewDraft { verdict: NativeVerdict::Comment, hand_off: false, comments, ..draft.clone() })
+                    Self::Submit(ReviewDraft {
+                        verdict: NativeVerdict::Comment,
+                        hand_off: false,
+                        comments,
+                        ..draft.clone()
+                    })
                 };
                 if draft.verdict != NativeVerdict::Comment {
                     vec![only(draft.comments.clone()), Self::Submit(ReviewDraft { comments: Vec::new(), ..draft })]
@@ -61,8 +74,8 @@ impl Step {
     pub fn without(self, refused: &[String]) -> Vec<Self> {
         let is_refused = |step: &Self| refused.contains(&step.key());
         let parts = self.clone().fallback();
-        let has_refused_part = matches!(self, Self::Submit(_))
-            && parts.iter().any(|part| part.clone().without(refused) != [part.clone()]);
+        let has_refused_part =
+            matches!(self, Self::Submit(_)) && parts.iter().any(|part| part.clone().without(refused) != [part.clone()]);
         if is_refused(&self) || has_refused_part {
             parts.into_iter().flat_map(|part| part.without(refused)).collect()
         } else {
@@ -70,4 +83,3 @@ impl Step {
         }
     }
 }
-

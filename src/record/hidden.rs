@@ -186,7 +186,8 @@ mod tests {
             let (id, quote, description) = (text(8), text(60), text(300) + "é --> \n");
             state.review.findings.push(Finding { id, quote, description, ..Finding::default() });
         }
-        state.review.reading = vec![Reading { digests: (0..digests).map(|_| text(32)).collect(), ..Reading::default() }];
+        state.review.reading =
+            vec![Reading { digests: (0..digests).map(|_| text(32)).collect(), ..Reading::default() }];
         state
     }
 

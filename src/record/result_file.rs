@@ -127,7 +127,8 @@ mod tests {
         assert!(parse(r#"{"version": 1}"#).is_err());
         assert!(parse(r#"{"version": 1, "action": "approve", "complete": true}"#).is_err());
         assert!(matches!(parse(r#"{"version": 2}"#), Err(ResultError::Newer(2))));
-        let review = parse(&format!("\u{feff}{{\"version\": 1, \"action\": \"approve\",\r\n\"head_sha\": \"{head}\"}}"));
+        let review =
+            parse(&format!("\u{feff}{{\"version\": 1, \"action\": \"approve\",\r\n\"head_sha\": \"{head}\"}}"));
         assert_eq!(review.unwrap().gaps.len(), 1);
     }
 }

@@ -68,6 +68,7 @@ fn why_incomplete(review: &Review) -> &'static str {
         Some(GapKind::NoModel) => "no model is set up",
         Some(GapKind::Budget) => "a budget ran out",
         Some(GapKind::Time) => "time ran out",
+        Some(GapKind::DailyLimit) => "past the daily review limit; `/fs-review` gets one more",
         Some(GapKind::Limit) => "part of the change is too large",
         Some(GapKind::Context) => "something it needs could not be fetched",
         Some(GapKind::NoOutput) => "the review left no result",

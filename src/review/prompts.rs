@@ -58,8 +58,9 @@ pub fn untrusted(kind: &str, text: &str) -> String {
 
 /// Changes whenever the wording that an agent is given does.
 pub fn version(speciality: &str) -> String {
-    let common = ["agent.system.md", "agent.task.md", "shared.md", "untrusted.md"].into_iter().filter_map(source);
-    digest([speciality.to_owned(), common.collect()])[..8].to_owned()
+    let common =
+        ["agent.system.md", "agent.task.md", "shared.md", "untrusted.md"].map(|name| source(name).unwrap_or_default());
+    digest(common.iter().chain([&speciality]))[..8].to_owned()
 }
 
 #[cfg(test)]

@@ -8,8 +8,13 @@ const MAX_REASON_CHARS: usize = 300;
 pub enum Command {
     Review,
     /// Without an id, it means the finding in whose thread it stands.
-    Dismiss { id: Option<String>, reason: String },
-    Override { reason: String },
+    Dismiss {
+        id: Option<String>,
+        reason: String,
+    },
+    Override {
+        reason: String,
+    },
 }
 
 /// `/fs-review` and `/fs-override` must open the comment. `/fs-dismiss` may open any line that is not quoted or code.
@@ -63,9 +68,13 @@ mod tests {
 
     #[test]
     fn reads_commands_as_people_type_them() {
-        let dismiss = |id: Option<&str>, reason: &str| Command::Dismiss { id: id.map(Into::into), reason: reason.into() };
+        let dismiss =
+            |id: Option<&str>, reason: &str| Command::Dismiss { id: id.map(Into::into), reason: reason.into() };
         assert_eq!(parse("\r\n /FS-review please"), [Command::Review]);
-        assert_eq!(parse("/fs-override the model\r\nis down"), [Command::Override { reason: "the model is down".into() }]);
+        assert_eq!(
+            parse("/fs-override the model\r\nis down"),
+            [Command::Override { reason: "the model is down".into() }]
+        );
         assert_eq!(
             parse("Two of these:\r\n/fs-dismiss `0A1b2c3d`: intended\r\n/fs-dismiss not a bug"),
             [dismiss(Some("0a1b2c3d"), "intended"), dismiss(None, "not a bug")]

@@ -36,7 +36,9 @@ pub fn decide(&Facts { event, pull, state, voices, has_secrets }: &Facts) -> Dec
         return if was_interrupted { Decision::Settle } else { Decision::Skip("the pull request is closed") };
     }
     if pull.fork && event.restricted_for_forks && !has_secrets {
-        return Decision::Skip("a fork's job gets no secrets, so nothing was reviewed; a maintainer's `/fs-review` does that");
+        return Decision::Skip(
+            "a fork's job gets no secrets, so nothing was reviewed; a maintainer's `/fs-review` does that",
+        );
     }
     if voices.review_asked_by().is_some() {
         return Decision::Review;
@@ -58,6 +60,8 @@ pub fn decide(&Facts { event, pull, state, voices, has_secrets }: &Facts) -> Dec
             if head_was_reviewed { Decision::Settle } else { skip_unless_commanded(reason) }
         }
         _ if pull.author.bot || voices.role(&pull.author) >= Role::Triage || head_was_reviewed => Decision::Review,
-        _ => skip_unless_commanded("the author lacks triage permission; a maintainer's `/fs-review` reviews this commit"),
+        _ => {
+            skip_unless_commanded("the author lacks triage permission; a maintainer's `/fs-review` reviews this commit")
+        }
     }
 }

@@ -19,7 +19,9 @@ pub enum Trigger {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the `{name}` event is broken: {problem}\nhelp: GITHUB_EVENT_PATH must name the JSON file that the runner wrote")]
+#[error(
+    "the `{name}` event is broken: {problem}\nhelp: GITHUB_EVENT_PATH must name the JSON file that the runner wrote"
+)]
 pub struct BrokenEvent {
     name: String,
     problem: String,

@@ -29,9 +29,14 @@ pub enum EventKind {
     Reopened,
     /// It was given the `ready-for-review` label.
     Labelled,
-    Commented { comment: Comment, in_reply_to: Option<u64> },
+    Commented {
+        comment: Comment,
+        in_reply_to: Option<u64>,
+    },
     /// A person gave or withdrew a native review, perhaps with a command in its text.
-    Reviewed { comment: Option<Comment> },
+    Reviewed {
+        comment: Option<Comment>,
+    },
     /// Nothing says what happened, so every command since the push that was not handled counts.
     Swept,
 }

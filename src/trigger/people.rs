@@ -54,7 +54,8 @@ impl Voices {
         let mut requests = Vec::new();
         for comment in unhandled.sorted_by_key(|comment| comment.created) {
             // A dismissal belongs to no commit, so any run can make up for a job that was cancelled.
-            let is_due = matches!(event.kind, EventKind::Swept) || event.comment().is_some_and(|own| own.id == comment.id);
+            let is_due =
+                matches!(event.kind, EventKind::Swept) || event.comment().is_some_and(|own| own.id == comment.id);
             for mut command in command::parse(&comment.body) {
                 match &mut command {
                     Command::Dismiss { id, .. } => *id = id.take().or_else(|| finding_of.get(&comment.id).cloned()),
@@ -122,7 +123,9 @@ impl Voices {
             let obeyed = match &request.command {
                 Command::Dismiss { id, reason } => dismissable(id.as_deref(), findings, is_alone, settings)
                     .map(|finding| dismiss(state, finding, &by.login, reason)),
-                _ if !self.is_for_head(request) => Err("a commit was pushed after it. Repeat it for that commit".into()),
+                _ if !self.is_for_head(request) => {
+                    Err("a commit was pushed after it. Repeat it for that commit".into())
+                }
                 Command::Review => Ok(state.refused_writes.clear()),
                 Command::Override { reason } if reason.is_empty() => Err("`/fs-override` needs a reason".into()),
                 Command::Override { .. } if is_alone => Err(ALONE.into()),
@@ -141,9 +144,15 @@ impl Voices {
     }
 }
 
-const ALONE: &str = "the author cannot clear this alone. Ask someone else with write permission, or set `author_may_clear`";
+const ALONE: &str =
+    "the author cannot clear this alone. Ask someone else with write permission, or set `author_may_clear`";
 
-fn dismissable<'a>(id: Option<&str>, findings: &'a [Finding], is_alone: bool, settings: &Settings) -> Result<&'a Finding, String> {
+fn dismissable<'a>(
+    id: Option<&str>,
+    findings: &'a [Finding],
+    is_alone: bool,
+    settings: &Settings,
+) -> Result<&'a Finding, String> {
     let id = id.ok_or("`/fs-dismiss` needs the id of a finding, unless it is written in that finding's thread")?;
     match findings.iter().find(|finding| finding.id == id) {
         None => Err(format!("no open finding has the id `{id}`")),

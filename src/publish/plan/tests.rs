@@ -55,11 +55,16 @@ fn random_publication(random: &mut Rng, head: &Oid) -> Publication {
         ..Finding::default()
     };
     let severities = [Severity::Info, Severity::Low, Severity::High, Severity::Critical];
-    let findings = (1..=4).filter_map(|line| severities.get(random.usize(..10)).map(|severity| finding(line, *severity))).collect();
-    let outcome = random.choice([record::Outcome::Read, record::Outcome::Carried, record::Outcome::Unread, record::Outcome::Missed]).unwrap();
+    let findings = (1..=4)
+        .filter_map(|line| severities.get(random.usize(..10)).map(|severity| finding(line, *severity)))
+        .collect();
+    let outcome = random
+        .choice([record::Outcome::Read, record::Outcome::Carried, record::Outcome::Unread, record::Outcome::Missed])
+        .unwrap();
     let (path, read_by, reason) = ("a.rs".into(), Vec::new(), String::new());
     let coverage = vec![FileCoverage { path, renamed_from: None, change: FileStatus::Added, outcome, read_by, reason }];
-    let mut review = Review { head_sha: Some(head.clone()), findings, tally: Tally::of(&coverage), coverage, ..Review::default() };
+    let mut review =
+        Review { head_sha: Some(head.clone()), findings, tally: Tally::of(&coverage), coverage, ..Review::default() };
 
     let settings = Settings { advisory: random.u8(..5) == 0, ..Settings::default() };
     policy::judge(&mut review, &settings, &[], false);
@@ -83,7 +88,13 @@ fn random_publication(random: &mut Rng, head: &Oid) -> Publication {
 fn take(step: Step, publication: &Publication, shown: &mut Shown, random: &mut Rng) {
     let author = shown.conversation.identity.clone();
     let (id, login) = (random.u64(..), author.login.clone());
-    let comment = |body| Comment { id, author: author.clone(), body, url: "https://forge.example/c".into(), ..Comment::default() };
+    let comment = |body| Comment {
+        id,
+        author: author.clone(),
+        body,
+        url: "https://forge.example/c".into(),
+        ..Comment::default()
+    };
     let edit = |shown: &mut Shown, thread: &Thread, edit: &dyn Fn(&mut Thread)| {
         shown.conversation.threads.iter_mut().filter(|it| it.id == thread.id).for_each(edit);
     };
@@ -99,9 +110,18 @@ fn take(step: Step, publication: &Publication, shown: &mut Shown, random: &mut R
                 shown.conversation.threads.push(Thread { id, can_resolve, comments, ..Thread::default() });
             }
             let (verdict, commit, body) = (draft.verdict, Some(draft.commit), Some(draft.body));
-            shown.conversation.reviews.push(NativeReview { id, author: author.clone(), verdict, withdrawn: false, commit, body });
+            shown.conversation.reviews.push(NativeReview {
+                id,
+                author: author.clone(),
+                verdict,
+                withdrawn: false,
+                commit,
+                body,
+            });
         }
-        Step::Resolve { thread, .. } => edit(shown, &thread, &|it| (it.resolved, it.resolved_by) = (true, Some(login.clone()))),
+        Step::Resolve { thread, .. } => {
+            edit(shown, &thread, &|it| (it.resolved, it.resolved_by) = (true, Some(login.clone())))
+        }
         Step::Reopen(thread) => edit(shown, &thread, &|it| (it.resolved, it.resolved_by) = (false, None)),
         Step::Reply(thread, body) => edit(shown, &thread, &|it| it.comments.push(comment(body.clone()))),
         Step::AddLabel { name, .. } => shown.pull.labels.push(name),
