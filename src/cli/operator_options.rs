@@ -42,7 +42,7 @@ pub struct OperatorOptions {
     #[arg(long, env = "FS_REVIEW_OTHER_REPOS", value_name = "LIST")]
     other_repos: Option<String>,
     /// Let a public pull request quote trackers and other repositories
-    #[arg(long, env = "FS_REVIEW_QUOTE_PRIVATE", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long, env = "FS_REVIEW_QUOTE_PRIVATE", value_parser = BoolishValueParser::new())]
     quote_private: bool,
     /// Reviews of one pull request in 24 hours; 0 means no limit
     #[arg(long, env = "FS_REVIEW_MAX_REVIEWS_PER_DAY", value_name = "N", default_value_t = 6)]
