@@ -2,6 +2,7 @@
 
 mod actions;
 mod change_options;
+mod child_pipeline;
 mod context;
 mod files;
 mod forge_options;
@@ -9,6 +10,7 @@ mod local;
 mod model_options;
 mod operator_options;
 mod output;
+mod poll;
 mod progress;
 mod publish;
 mod review;
@@ -39,6 +41,8 @@ enum Command {
     Review(review::Args),
     /// In CI: read the event, review the pull request and publish the verdict
     Run(run::Args),
+    /// On GitLab, in a scheduled pipeline: find the merge requests that are due, and review them
+    Poll(poll::Args),
     /// Post a result on its pull request
     Publish(publish::Args),
     /// The commit hook: review a diff on standard input, else the staged change
@@ -52,6 +56,7 @@ impl Command {
         match self {
             Self::Review(args) => review::run(args).await,
             Self::Run(args) => run::run(args).await,
+            Self::Poll(args) => poll::run(args).await,
             Self::Publish(args) => publish::run(args).await,
             Self::Local(args) => local::run(args).await,
             Self::Context(args) => context::run(args).await,

@@ -6,6 +6,7 @@ mod gate;
 pub mod hook;
 pub mod local;
 mod operator;
+pub mod poll;
 mod privacy;
 mod publishing;
 mod pull;

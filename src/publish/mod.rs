@@ -9,5 +9,6 @@ mod shown;
 mod step;
 
 pub use apply::{Applied, apply};
+pub use plan::plan;
 pub use publication::{Publication, Report};
 pub use shown::{Shown, Speaker};

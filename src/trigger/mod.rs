@@ -4,6 +4,8 @@ mod command;
 mod decide;
 pub mod github_event;
 mod people;
+pub mod poll;
+pub mod watermark;
 
 use chrono::{DateTime, Utc};
 pub use decide::{Decision, Facts, decide, description_digest};

@@ -8,4 +8,5 @@
     reason = "this is all test code"
 )]
 
+mod poll;
 mod support;
