@@ -1,6 +1,7 @@
 //! The commands, a file each. Only code in this folder reads flags or the environment.
 
 mod actions;
+mod agents;
 mod change_options;
 mod child_pipeline;
 mod context;
@@ -49,6 +50,8 @@ enum Command {
     Local(local::Args),
     /// Print what the agents would be shown, and call no model
     Context(context::Args),
+    /// List, show and scaffold agents, and explain which would run
+    Agents(agents::Args),
 }
 
 impl Command {
@@ -60,6 +63,7 @@ impl Command {
             Self::Publish(args) => publish::run(args).await,
             Self::Local(args) => local::run(args).await,
             Self::Context(args) => context::run(args).await,
+            Self::Agents(args) => agents::run(args).await,
         }
     }
 }

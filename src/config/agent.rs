@@ -53,6 +53,8 @@ pub struct Agent {
 }
 
 impl Agent {
+    pub const ID_HELP: &str = "use small letters, digits and hyphens; `general`, `criteria` and `policy` are taken";
+
     /// The one reader of the modes that have no specialists.
     pub fn general() -> Self {
         builtin(GENERAL, include_str!("../../prompts/agents/general.md")).unwrap_or_default()
@@ -84,7 +86,7 @@ impl Agent {
 
     pub fn is_valid_id(id: &str) -> bool {
         let is_plain = id.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
-        is_plain && (1..=60).contains(&id.len()) && ![GENERAL, "policy"].contains(&id)
+        is_plain && (1..=60).contains(&id.len()) && ![GENERAL, "criteria", "policy"].contains(&id)
     }
 
     /// What to say to someone who named an agent that does not exist.
@@ -113,8 +115,7 @@ pub(super) fn read_all(source: &mut Source<'_>) -> Result<Vec<Agent>, ConfigErro
         };
         let refuse = |problem: String, help: &str| ConfigError::from(Mistake::new(&path, problem, help));
         if !Agent::is_valid_id(id) {
-            let help = "name the file with small letters, digits and hyphens; `general` and `policy` are taken";
-            return Err(refuse(format!("`{id}` cannot be an agent's id"), help));
+            return Err(refuse(format!("`{id}` cannot be an agent's id"), Agent::ID_HELP));
         }
         let file = source.read(&path)?.ok_or_else(|| refuse("it leads to no file".into(), "make it a plain file"))?;
         let from = |agent: Agent| agent_file::apply(&file, Agent { file: Some(path.clone()), ..agent });

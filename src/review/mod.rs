@@ -10,6 +10,7 @@ mod code;
 mod criteria;
 mod docket;
 mod flow;
+mod forecast;
 mod ground;
 mod labels;
 mod ledger;
@@ -35,7 +36,11 @@ use self::{
     batch::Batch,
     material::{Audience, Material},
 };
-pub use self::{flow::review, selection::Selection};
+pub use self::{
+    flow::review,
+    forecast::{Forecast, Runs, forecast},
+    selection::Selection,
+};
 use crate::{
     change::Change,
     checks::Raised,

@@ -19,7 +19,7 @@ use crate::{
     record::{Stage, TriageReport},
 };
 
-const ALWAYS: [&str; 2] = ["correctness", "security"];
+pub const ALWAYS: [&str; 2] = ["correctness", "security"];
 pub const INTENT: &str = "intent";
 const SMALL_CHANGE_LINES: usize = 10;
 

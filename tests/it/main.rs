@@ -8,5 +8,6 @@
     reason = "this is all test code"
 )]
 
+mod agents;
 mod poll;
 mod support;

@@ -1,0 +1,167 @@
+//! `fs-review agents`
+
+use std::{env, fs, io::Write as _, path::PathBuf};
+
+use itertools::Itertools as _;
+
+use super::{
+    Result,
+    change_options::ChangeOptions,
+    operator_options::{self, OperatorOptions},
+    output,
+};
+use crate::{
+    config::{self, AGENTS_FOLDER, Agent, Rules},
+    git::{GitError, Repo},
+    net,
+    pipeline::Subject,
+    render::inert,
+    review::{Forecast, Runs, forecast},
+};
+
+const FILES_NAMED: usize = 3;
+const WIDEST_COLUMN: usize = 64;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    list: Reading,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the agents of this working tree (the default)
+    List(Reading),
+    /// Print one agent in full, as an agent file
+    Show {
+        id: String,
+        #[command(flatten)]
+        reading: Reading,
+    },
+    /// Write a file for a new agent, or for changes to a built-in
+    New { id: String },
+    /// Say which agents would run on a change, and why
+    Explain(Box<Explain>),
+}
+
+#[derive(clap::Args)]
+struct Reading {
+    /// URL prefixes from which `base:` may load settings
+    #[arg(long, env = "FS_REVIEW_REMOTE_BASES", value_name = "LIST")]
+    remote_bases: Option<String>,
+    /// A PEM file of certificate authorities to trust
+    #[arg(long, env = "FS_REVIEW_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct Explain {
+    #[command(flatten)]
+    change: ChangeOptions,
+    #[command(flatten)]
+    operator: OperatorOptions,
+}
+
+pub async fn run(args: Args) -> Result<u8> {
+    let text = match args.command.unwrap_or(Command::List(args.list)) {
+        Command::List(reading) => list(&reading.rules().await?),
+        Command::Show { id, reading } => show(&reading.rules().await?, Agent::canonical_id(&id))?,
+        Command::New { id } => create(Agent::canonical_id(&id))?,
+        Command::Explain(args) => explain(&args.change.load(&args.operator).await?.subject),
+    };
+    output::print(&inert::terminal(&text))?;
+    Ok(0)
+}
+
+impl Reading {
+    /// Of the working tree, so that an edit can be checked before it is committed. Outside a repository, the defaults.
+    async fn rules(self) -> Result<Rules> {
+        let tree = match Repo::open(&env::current_dir()?) {
+            Ok(repo) => Some(repo.tree(&repo.working_tree()?)),
+            Err(GitError::NotARepository(_)) => None,
+            Err(error) => return Err(error.into()),
+        };
+        let remote_bases = self.remote_bases.as_deref().map(operator_options::list);
+        let http = remote_bases.is_some().then(|| net::client(self.ca_file.as_deref())).transpose()?;
+        let overrides = config::Overrides { remote_bases: remote_bases.unwrap_or_default(), ..Default::default() };
+        let rules = config::load(tree.as_ref(), &overrides, http.as_ref()).await?;
+        for warning in &rules.warnings {
+            tracing::warn!("{warning}");
+        }
+        Ok(rules)
+    }
+}
+
+fn list(rules: &Rules) -> String {
+    let row = |agent: &Agent, state: &str| {
+        let from = match &agent.file {
+            Some(file) if agent.builtin => format!("built in, and {file}"),
+            Some(file) => file.clone(),
+            None => "built in".into(),
+        };
+        let files = if agent.file_types.is_empty() { "all".into() } else { some_of(agent.file_types.patterns()) };
+        [agent.id.clone(), state.into(), agent.model.as_deref().unwrap_or("default").into(), from, files]
+    };
+    let active = rules.agents.iter().map(|agent| row(agent, if agent.may_block { "may block" } else { "suggests" }));
+    let idle = rules.idle_agents.iter().map(|agent| row(agent, why_idle(agent)));
+    table(["AGENT", "STATE", "MODEL", "FROM", "FILE TYPES"], active.chain(idle))
+}
+
+fn why_idle(agent: &Agent) -> &'static str {
+    if agent.enabled { "not listed in `agents:`" } else { "disabled" }
+}
+
+fn show(rules: &Rules, id: &str) -> Result<String> {
+    let general = Agent::general();
+    let agent = rules.all_agents().chain([&general]).find(|agent| agent.id == id);
+    let unknown = || format!("unknown agent `{id}`\nhelp: {}", Agent::suggest(id, rules.all_agents()));
+    Ok(config::as_file(agent.ok_or_else(unknown)?))
+}
+
+fn create(id: &str) -> Result<String> {
+    if !Agent::is_valid_id(id) {
+        return Err(format!("`{id}` cannot be an agent's id\nhelp: {}", Agent::ID_HELP).into());
+    }
+    let repo = Repo::open(&env::current_dir()?)?;
+    let top = repo.work_tree().ok_or("this repository has no working tree\nhelp: run this in a checkout")?;
+    let path = format!("{AGENTS_FOLDER}/{id}.md");
+    fs::create_dir_all(top.join(AGENTS_FOLDER))
+        .and_then(|()| fs::File::create_new(top.join(&path)))
+        .and_then(|mut file| file.write_all(config::scaffold(id).as_bytes()))
+        .map_err(|error| format!("cannot create {path}: {error}\nhelp: if it is there already, edit it"))?;
+    Ok(format!("Wrote {path}. Fill it in, then check it with `fs-review agents`. It takes effect once it is merged."))
+}
+
+fn explain(Subject { change, selection, rules, .. }: &Subject) -> String {
+    let active = forecast(change, selection, rules).into_iter().map(|Forecast { agent, runs, why, files }| {
+        [agent.id.clone(), runs.to_string(), why.into(), some_of(&files.iter().map(|file| &file.path).collect_vec())]
+    });
+    let idle = rules.idle_agents.iter();
+    let idle = idle.map(|agent| [agent.id.clone(), Runs::No.to_string(), why_idle(agent).into(), String::new()]);
+    format!(
+        "Mode `{}`, by the rules of the base. Files to review: {} of {} changed.\n\n{}",
+        rules.settings.mode,
+        selection.source(change).len(),
+        change.files.len(),
+        table(["AGENT", "RUNS", "WHY", "MATCHING FILES"], active.chain(idle))
+    )
+}
+
+fn some_of(names: &[impl std::fmt::Display]) -> String {
+    let named = names.iter().take(FILES_NAMED).join(", ");
+    match names.len().saturating_sub(FILES_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}
+
+fn table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows = std::iter::once(heads.map(str::to_owned)).chain(rows).collect_vec();
+    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
+    let widths: [usize; N] = std::array::from_fn(|column| widest(column).min(WIDEST_COLUMN));
+    let line = |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).join("  ");
+    rows.iter().map(|row| line(row).trim_end().to_owned()).join("\n")
+}
