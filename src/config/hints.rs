@@ -67,6 +67,9 @@ pub fn for_line(line: &str) -> String {
     if [": *", "- *", "[*", ", *"].iter().any(|start| line.contains(start)) {
         return "put a pattern that starts with `*` in quotes".into();
     }
+    if line.contains("[bot]") && !line.contains(['"', '\'']) {
+        return "put a login with `[bot]` in quotes".into();
+    }
     if line.starts_with('\t') {
         return "indent with spaces, not tabs".into();
     }

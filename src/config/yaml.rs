@@ -60,6 +60,7 @@ fn explain(file: &Text, error: &Error) -> Mistake {
         }
         other => {
             let message = UserMessageFormatter.format_message(other).replace("\\nhelp: ", "\nhelp: ");
+            let message = message.replace("mapping start", "`key: value` here").replace("sequence start", "a list");
             match message.split_once("\nhelp: ") {
                 Some((problem, help)) => file.mistake(line, problem, help),
                 None => {

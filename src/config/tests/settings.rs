@@ -44,6 +44,8 @@ async fn files_read_the_same_however_they_are_saved() {
 #[case("ignore:\n  - fine\n  - 'src/[a'\n  - fine", 4, "bad pattern `src/[a`")]
 #[case("ignore:\n  - *.lock", 3, "in quotes")]
 #[case("ignore: vendor/", 2, "takes a list")]
+#[case("skip_authors: [renovate[bot]]", 2, "in quotes")]
+#[case("rules:\n  - Use cents", 3, "expected `key: value`")]
 #[case("advisory: perhaps", 2, "`true` or `false`")]
 #[case("labels: false", 2, "given once")]
 #[case("triage:\n  risk: 0.1\n  drift: 60", 4, "from 0 to 1")]
