@@ -23,7 +23,7 @@ jobs:
     timeout-minutes: 30
     permissions:
       contents: read
-      pull-requests: read
+      pull-requests: write
       statuses: write
     concurrency:
       group: fs-review-tests-${{ github.event.pull_request.number }}

@@ -5,8 +5,10 @@ mod agents;
 mod change_options;
 mod child_pipeline;
 mod context;
+mod doctor;
 mod files;
 mod forge_options;
+mod init;
 mod local;
 mod model_options;
 mod operator_options;
@@ -16,6 +18,7 @@ mod progress;
 mod publish;
 mod review;
 mod run;
+mod tests;
 mod tracker_options;
 
 use std::{env, process::ExitCode};
@@ -44,6 +47,12 @@ enum Command {
     Run(run::Args),
     /// On GitLab, in a scheduled pipeline: find the merge requests that are due, and review them
     Poll(poll::Args),
+    /// In CI: run the project's tests on a trusted author's pull request, and set the status fs-review/tests
+    Tests(tests::Args),
+    /// Write a workflow or pipeline and a settings file, or install the commit hook
+    Init(init::Args),
+    /// Try git, the token, the settings and the model, and say how to mend what fails
+    Doctor(doctor::Args),
     /// Post a result on its pull request
     Publish(publish::Args),
     /// The commit hook: review a diff on standard input, else the staged change
@@ -60,6 +69,9 @@ impl Command {
             Self::Review(args) => review::run(args).await,
             Self::Run(args) => run::run(args).await,
             Self::Poll(args) => poll::run(args).await,
+            Self::Tests(args) => tests::run(args).await,
+            Self::Init(args) => init::run(&args),
+            Self::Doctor(args) => doctor::run(args).await,
             Self::Publish(args) => publish::run(args).await,
             Self::Local(args) => local::run(args).await,
             Self::Context(args) => context::run(args).await,

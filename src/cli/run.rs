@@ -88,7 +88,7 @@ async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Resu
     Ok(Job { hosted: &hosted, event, progress: &progress::reporter() }.run(phase, situation, cancellation()?).await?)
 }
 
-fn trigger(number: Option<u64>) -> Result<Trigger> {
+pub fn trigger(number: Option<u64>) -> Result<Trigger> {
     let on_gitlab = variable("GITLAB_CI").is_some();
     let merge_request = || variable("CI_MERGE_REQUEST_IID")?.parse().ok();
     if let Some(number) = number.or_else(merge_request) {

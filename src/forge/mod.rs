@@ -55,6 +55,8 @@ pub trait Forge: Send + Sync {
     async fn labels(&self) -> Result<Vec<RepoLabel>>;
     /// The pull requests whose changes are in a merge queue's commit.
     async fn queued_pulls(&self, group: &MergeGroup) -> Result<Vec<u64>>;
+    /// Tries each thing that a review needs of the token, and changes nothing. An error means that it sees no project.
+    async fn try_access(&self) -> Result<Vec<Access>>;
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment>;
     async fn edit_comment(&self, pull: &Pull, comment: &Comment, body: &str) -> Result<()>;

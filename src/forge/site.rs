@@ -40,7 +40,7 @@ impl Site {
 impl Job {
     /// Whether a check of this name is the reviewer itself, in this run or an earlier one.
     pub(super) fn is_reviewer(&self, name: &str) -> bool {
-        name.contains("fs-review") || self.name.as_deref() == Some(name)
+        (name.contains("fs-review") && name != super::TESTS_STATUS) || self.name.as_deref() == Some(name)
     }
 }
 

@@ -189,6 +189,15 @@ pub struct Anchor {
     pub start_line: Option<u32>,
 }
 
+/// One thing that a review needs of the token, and whether it has it.
+pub struct Access {
+    pub what: &'static str,
+    pub outcome: super::Result<()>,
+}
+
+/// The status that `fs-review tests` sets. Unlike our others, it is evidence about the change.
+pub const TESTS_STATUS: &str = "fs-review/tests";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {
     pub name: String,

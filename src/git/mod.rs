@@ -3,6 +3,7 @@
 //! Only plumbing with explicit flags is used, so that the user's git settings alter nothing.
 
 mod bulk;
+mod checkout;
 mod diff;
 mod history;
 mod objects;
@@ -14,6 +15,7 @@ pub mod testing;
 mod tree;
 
 pub use bulk::Listed;
+pub use checkout::{OLDEST_VERSION, version};
 pub use history::Remote;
 pub use oid::Oid;
 pub use repo::Repo;

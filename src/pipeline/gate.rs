@@ -79,8 +79,9 @@ pub fn review_of(refusal: Refusal, subject: &Subject, open: &[Finding]) -> Revie
 /// CI on the head without our own reviews. With `wait`, once it has finished or that time has passed.
 pub async fn other_checks(forge: &dyn Forge, shown: &Shown, wait: Option<Duration>) -> forge::Result<Vec<CiCheck>> {
     let (started, own) = (Instant::now(), shown.speaker.status_name());
-    let is_review =
-        |name: &str| name == own || name == "fs-review" || name.starts_with("fs-review/") && name != "fs-review/tests";
+    let is_review = |name: &str| {
+        name == own || name == "fs-review" || name.starts_with("fs-review/") && name != forge::TESTS_STATUS
+    };
     let mut statuses = shown.statuses.clone();
     let mut pause = Duration::from_secs(1);
     loop {

@@ -2,6 +2,7 @@
 
 mod assess;
 pub mod ci;
+pub mod doctor;
 mod gate;
 pub mod hook;
 pub mod local;
@@ -11,9 +12,11 @@ mod privacy;
 mod publishing;
 mod pull;
 pub mod queue;
+pub mod setup;
 mod situation;
 mod subject;
 mod succession;
+pub mod test_run;
 mod verdict;
 
 pub use assess::{Assessment, assess, gather_context};
@@ -40,6 +43,8 @@ pub enum PipelineError {
     Net(#[from] NetError),
     #[error(transparent)]
     Misconfigured(#[from] Misconfigured),
+    #[error(transparent)]
+    Tests(#[from] test_run::NotRunnable),
     #[error("the result is for {found}, not for {expected}\nhelp: review this pull request, and publish that result")]
     WrongResult { found: String, expected: String },
     #[error("the job was cancelled before the review was published\nhelp: run it again")]

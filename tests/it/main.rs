@@ -9,5 +9,9 @@
 )]
 
 mod agents;
+mod doctor;
+mod init;
+mod packaging;
 mod poll;
 mod support;
+mod test_command;

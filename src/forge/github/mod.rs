@@ -1,5 +1,6 @@
 //! GitHub.com and Enterprise Server.
 
+mod access;
 mod api;
 mod checks;
 mod commits;
@@ -18,7 +19,7 @@ use tokio::sync::Mutex;
 
 use self::api::{Api, purpose};
 use super::{
-    Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue, Job, MergeGroup,
+    Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue, Job, MergeGroup,
     NativeReview, PastThread, Pull, RepoLabel, Result, ReviewDraft, Role, Site, Status, Thread,
     transport::{escaped, found, optional},
 };
@@ -149,6 +150,10 @@ impl Forge for GitHub {
 
     async fn queued_pulls(&self, group: &MergeGroup) -> Result<Vec<u64>> {
         self.pulls_in(group).await
+    }
+
+    async fn try_access(&self) -> Result<Vec<Access>> {
+        self.try_token().await
     }
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {

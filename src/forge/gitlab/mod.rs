@@ -1,5 +1,6 @@
 //! GitLab.com and self-managed GitLab.
 
+mod access;
 mod activity;
 mod api;
 mod change_request;
@@ -33,7 +34,7 @@ use tokio::sync::{Mutex, OnceCell};
 
 use self::{api::Call, quick_actions::defuse};
 use super::{
-    Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, Job, MergeGroup, NativeReview,
+    Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, Job, MergeGroup, NativeReview,
     PastThread, Pull, RepoLabel, Result, ReviewDraft, Role, Site, Status, Thread,
     transport::{found, optional},
 };
@@ -199,6 +200,10 @@ impl Forge for GitLab {
             "cannot read a merge group: GitLab has none\nhelp: review in merge request pipelines, or with `poll`"
                 .into(),
         ))
+    }
+
+    async fn try_access(&self) -> Result<Vec<Access>> {
+        self.try_token().await
     }
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {

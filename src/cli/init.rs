@@ -1,0 +1,92 @@
+//! `fs-review init`
+
+use std::env;
+
+use chrono::Utc;
+
+use super::{Result, output};
+use crate::{
+    forge::address::Kind,
+    git::Repo,
+    model::ModelId,
+    pipeline::setup::{self, Choices, EXAMPLE_ACTION, EXAMPLE_IMAGE, EXAMPLE_MODEL, Written},
+    render::inert,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Whose CI to set up [default: told from the remote `origin`]
+    #[arg(long, value_enum)]
+    forge: Option<ForgeName>,
+    /// Install the commit hook. Without --forge, write nothing else
+    #[arg(long)]
+    hook: bool,
+    /// The model that CI reviews with
+    #[arg(long, value_name = "PROVIDER/NAME", default_value = EXAMPLE_MODEL, value_parser = model)]
+    model: String,
+    /// On GitHub: the repository that hosts fs-review, and its tag, branch or commit
+    #[arg(long, value_name = "OWNER/NAME@REF", default_value = EXAMPLE_ACTION, value_parser = action)]
+    action: String,
+    /// On GitLab: an image built from fs-review's Dockerfile
+    #[arg(long, default_value = EXAMPLE_IMAGE, value_parser = plain)]
+    image: String,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ForgeName {
+    Github,
+    Gitlab,
+}
+
+pub fn run(args: &Args) -> Result<u8> {
+    let here = env::current_dir()?;
+    let repo = Repo::open(&here).ok();
+    let root = repo.as_ref().and_then(Repo::work_tree).unwrap_or(&here);
+    let forge = match args.forge {
+        Some(ForgeName::Github) => Some(Kind::GitHub),
+        Some(ForgeName::Gitlab) => Some(Kind::GitLab),
+        None if args.hook => None,
+        None => Some(setup::guess_forge(root, repo.as_ref().and_then(Repo::origin_url).as_deref())),
+    };
+    let choices = Choices { action: &args.action, image: &args.image, model: &args.model, now: Utc::now() };
+    let mut files = forge.map(|forge| setup::ci_files(forge, &choices)).unwrap_or_default();
+    if args.hook {
+        let repo =
+            repo.as_ref().ok_or("a hook needs a git repository\nhelp: run this in a checkout, or after `git init`")?;
+        files.push(setup::hook(&repo.hooks_folder()?, &env::current_exe()?));
+    }
+    for file in &files {
+        let name = inert::one_line(&file.path.strip_prefix(root).unwrap_or(&file.path).to_string_lossy());
+        output::print(&match file.write(root)? {
+            Written::Created => format!("wrote {name}"),
+            Written::Kept => format!("kept {name}, which exists already"),
+            Written::Lacks(text) => format!("kept {name}, which exists already. Add this to it:\n\n{text}"),
+        })?;
+    }
+    if let Some(forge) = forge {
+        let steps = (1..).zip(setup::next_steps(forge, &choices)).map(|(number, step)| format!("{number}. {step}\n"));
+        output::print(&format!("\nNext:\n{}", steps.collect::<String>()))?;
+    }
+    Ok(0)
+}
+
+/// It goes into YAML without quotes.
+fn plain(text: &str) -> std::result::Result<String, String> {
+    let is_plain = text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._/:@$-".contains(letter));
+    if is_plain && !text.is_empty() && !text.starts_with('@') && !text.ends_with(':') {
+        Ok(text.to_owned())
+    } else {
+        Err("use only letters, digits and ._/:@$- between them".into())
+    }
+}
+
+fn model(text: &str) -> std::result::Result<String, String> {
+    text.parse::<ModelId>().and_then(|_| plain(text))
+}
+
+fn action(text: &str) -> std::result::Result<String, String> {
+    match text.split_once('@') {
+        Some((repository, reference)) if repository.contains('/') && !reference.is_empty() => plain(text),
+        _ => Err("write it as OWNER/NAME@REF".into()),
+    }
+}

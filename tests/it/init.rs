@@ -1,0 +1,108 @@
+//! `init`, and the hook that it installs.
+
+use std::{fs, os::unix::fs::symlink, process::Command};
+
+use rstest::rstest;
+
+use crate::support::*;
+
+const WORKFLOW: &str = ".github/workflows/fs-review.yml";
+
+fn read(laptop: &Laptop, path: &str) -> String {
+    fs::read_to_string(laptop.path().join(path)).unwrap()
+}
+
+/// With a PATH that lacks fs-review, as an editor's may.
+fn can_commit(laptop: &Laptop, files: Files) -> bool {
+    let mut git = Command::new("git");
+    git.current_dir(laptop.stages(files).path()).env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin");
+    git.args(["-c", "user.name=author", "-c", "user.email=author@example.test", "commit", "--message=Work"]);
+    git.output().unwrap().status.success()
+}
+
+#[test]
+fn on_github_it_writes_the_first_example_and_settings_that_load() {
+    let laptop = Laptop::new();
+    Job::new(&laptop.path().join("src"), &["init"]).succeeds().expect_said("replace OWNER/fs-review@main");
+    assert_eq!(read(&laptop, WORKFLOW), include_str!("../../examples/github/fs-review.yml"));
+    expect_in(&read(&laptop, WORKFLOW), "advisory: true");
+    laptop.job(&["doctor"]).succeeds().expect_said("mode agents (.fs-review.yaml");
+}
+
+#[test]
+fn flags_fill_the_placeholders() {
+    let laptop = Laptop::new();
+    let run = laptop.job(&["init", "--action", "acme/fs-review@v1", "--model", "openai/gpt-5"]).succeeds();
+    let workflow = read(&laptop, WORKFLOW);
+    assert!(workflow.contains("uses: acme/fs-review@v1\n") && workflow.contains("model: openai/gpt-5\n"), "{workflow}");
+    expect_not_in(&run.said(), "OWNER");
+}
+
+#[rstest]
+fn a_value_that_would_break_the_file_is_refused(
+    #[values("--action=acme/fs-review", "--model=gpt-5", "--image=a\nb: c", "--forge=gitea")] flag: &str,
+) {
+    let laptop = Laptop::new();
+    laptop.job(&["init", flag]).exits(3).expect_said("invalid value");
+    assert_eq!(laptop.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn on_gitlab_it_writes_a_pipeline_that_starts_now() {
+    let laptop = Laptop::new();
+    laptop.git(&["remote", "add", "origin", "git@gitlab.example.test:acme/shop.git"]);
+    let before = chrono::Utc::now().timestamp();
+    laptop.job(&["init", "--image", "registry.example.test/fs-review:1"]).succeeds().expect_said("schedule");
+
+    let pipeline: serde_json::Value = serde_saphyr::from_str(&read(&laptop, ".gitlab-ci.yml")).unwrap();
+    let (include, inputs) = (&pipeline["include"][0], &pipeline["include"][0]["inputs"]);
+    assert_eq!(read(&laptop, text(&include["local"])), include_str!("../../gitlab-ci-component.yml"));
+    assert_eq!((text(&inputs["image"]), &inputs["advisory"]), ("registry.example.test/fs-review:1", &true.into()));
+    let since = text(&inputs["since"]).parse::<Time>().unwrap().timestamp();
+    assert!((before..=chrono::Utc::now().timestamp()).contains(&since));
+    assert!(!laptop.path().join(".github").exists());
+}
+
+#[test]
+fn nothing_is_overwritten() {
+    let laptop = Laptop::with(&[(".gitlab-ci.yml", "test:\r\n  script: make\r\n")]);
+    symlink("elsewhere", laptop.path().join(".fs-review.yaml")).unwrap();
+    laptop.writes(&[(".git/hooks/pre-commit", "#!/bin/sh\nmake lint\n")]);
+
+    let run = laptop.job(&["init", "--forge", "gitlab", "--hook"]).succeeds();
+    run.expect_said("kept .fs-review.yaml")
+        .expect_said("- local: .fs-review/gitlab-ci.yml")
+        .expect_said("fs-review local");
+    assert_eq!(read(&laptop, ".gitlab-ci.yml"), "test:\r\n  script: make\r\n");
+    assert_eq!(read(&laptop, ".git/hooks/pre-commit"), "#!/bin/sh\nmake lint\n");
+    assert!(!laptop.path().join("elsewhere").exists());
+}
+
+#[test]
+fn a_second_run_asks_for_nothing_to_be_added() {
+    let laptop = Laptop::new();
+    let init = || laptop.job(&["init", "--forge", "gitlab", "--hook"]).succeeds();
+    init();
+    let again = init().stdout;
+    assert!(!again.contains("wrote") && !again.contains("Add this"), "{again}");
+}
+
+#[rstest]
+fn the_hook_blocks_a_secret_and_lets_other_commits_through(#[values(None, Some("my hooks"))] hooks_path: Option<&str>) {
+    let laptop = Laptop::new();
+    if let Some(path) = hooks_path {
+        laptop.git(&["config", "core.hooksPath", path]);
+    }
+    laptop.job(&["init", "--hook"]).succeeds();
+    assert!(!laptop.path().join(WORKFLOW).exists());
+
+    assert!(can_commit(&laptop, &[("src/size.py", "SIZE = 10\n")]));
+    assert!(!can_commit(&laptop, &[("src/keys.py", &format!("TOKEN = \"{}\"\n", fixtures::leaked_token()))]));
+}
+
+#[test]
+fn a_hook_needs_a_repository() {
+    let folder = tempfile::TempDir::new().unwrap();
+    Job::new(folder.path(), &["init", "--hook", "--forge", "github"]).fails_with("needs a git repository");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+}

@@ -1,0 +1,128 @@
+//! The Action, the component and the examples agree with the binary and with the manual.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use serde_json::Value;
+
+use crate::support::*;
+
+fn read(path: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}
+
+fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap()
+}
+
+fn keys(map: &Value) -> BTreeSet<&str> {
+    map.as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect()
+}
+
+fn examples(forge: &str) -> Vec<Value> {
+    let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(forge)).unwrap();
+    files.map(|file| yaml(&fs::read_to_string(file.unwrap().path()).unwrap())).collect()
+}
+
+fn input_in(expression: &Value) -> &str {
+    text(expression).strip_prefix("${{ inputs.").and_then(|rest| rest.strip_suffix(" }}")).unwrap()
+}
+
+/// The Action as the runner starts it: every variable is set, and an input that was left out is empty.
+fn action<'a>(pr: &'a Scenario, with: &[(&str, &str)]) -> Job<'a> {
+    let (action, [(_, model), (_, base_url), (_, key)]) = (yaml(&read("action.yml")), pr.model.env());
+    let usual = [("model", &*model), ("base-url", &base_url), ("api-key", &key), ("github-token", TOKEN)];
+    let value = |expression: &Value| {
+        let name = input_in(expression);
+        let given = with.iter().chain(&usual).find(|(input, _)| *input == name);
+        given.map_or(text(&action["inputs"][name]["default"]), |(_, value)| value).to_owned()
+    };
+    let variables = action["runs"]["env"].as_object().unwrap().iter().map(|(name, input)| (name, value(input)));
+    pr.job(&[&value(&action["runs"]["args"][0])]).without_model().without("GITHUB_TOKEN").envs(variables)
+}
+
+#[test]
+fn with_only_a_model_the_action_reviews_and_sets_the_outputs_that_it_declares() {
+    let pr = Scenario::on(GitHub).opens_with_bug();
+    action(&pr, &[]).env("GITHUB_OUTPUT", pr.file("outputs")).succeeds();
+    pr.expect_changes_requested();
+    let outputs = fs::read_to_string(pr.file("outputs")).unwrap();
+    let names: BTreeSet<_> = outputs.lines().filter_map(|line| Some(line.split_once('=')?.0)).collect();
+    assert_eq!(names, keys(&yaml(&read("action.yml"))["outputs"]));
+}
+
+#[test]
+fn inputs_that_were_left_out_keep_the_protected_paths_and_the_repositorys_settings() {
+    let pr = Scenario::on(GitHub).with_settings("advisory: true\n").opens(&[("scripts/deploy.py", "print(1)\n")]);
+    action(&pr, &[]).succeeds();
+    pr.expect_left_to_a_person();
+    pr.expect_status_says("[advisory]");
+}
+
+#[test]
+fn the_phases_run_as_the_example_has_them() {
+    let pr = Scenario::on(GitHub).opens_with_bug();
+    let result = pr.file("review.json");
+    let without_key =
+        |phase| [("phase", phase), ("result", result.as_str()), ("model", ""), ("api-key", ""), ("base-url", "")];
+    action(&pr, &without_key("begin")).succeeds();
+    action(&pr, &[("phase", "review"), ("result", &result), ("github-token", READ_ONLY_TOKEN)]).succeeds();
+    action(&pr, &without_key("publish")).succeeds();
+    pr.expect_changes_requested();
+}
+
+#[test]
+fn the_job_that_follows_a_forks_job_settles_an_approval_and_reviews_no_strangers_push() {
+    let pr = Scenario::on(GitHub).forked().by(OUTSIDER).opens(&[("scripts/deploy.py", "print(1)\n")]);
+    let follow = || action(&pr, &[("number", "7")]).env("GITHUB_EVENT_NAME", "workflow_run").succeeds();
+    pr.says(MAINTAINER, "/fs-review");
+    let pr = pr.clone().reviewed();
+    pr.expect_left_to_a_person();
+
+    pr.is_approved_by(MAINTAINER);
+    follow();
+    assert_eq!(pr.standing().status, Some("success"));
+    pr.author_pushes(fixtures::BUGGY);
+    follow();
+    assert!(pr.status().is_none());
+    pr.model.expect_no_calls();
+}
+
+#[test]
+fn each_input_sets_a_variable_that_is_read_and_the_manual_lists_it() {
+    let (action, manual) = (yaml(&read("action.yml")), read("docs/github.md"));
+    let help = Laptop::new().job(&["run", "--help"]).succeeds().stdout + "FS_REVIEW_STATE_KEY";
+    let mut used = BTreeSet::from([input_in(&action["runs"]["args"][0])]);
+    for (variable, input) in action["runs"]["env"].as_object().unwrap() {
+        expect_in(&help, variable);
+        expect_in(&manual, &format!("| `{}` | `{variable}` |", input_in(input)));
+        used.insert(input_in(input));
+    }
+    assert_eq!(used, keys(&action["inputs"]));
+
+    for (heading, section) in [("## Inputs", "inputs"), ("## Outputs", "outputs")] {
+        let rows = manual.split(heading).nth(1).unwrap().split("\n## ").next().unwrap().lines();
+        let listed: BTreeSet<_> = rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
+        assert_eq!(listed, keys(&action[section]));
+    }
+}
+
+#[test]
+fn the_examples_use_only_inputs_that_exist() {
+    let (action, workflows) = (yaml(&read("action.yml")), examples("github"));
+    let jobs = workflows.iter().flat_map(|workflow| workflow["jobs"].as_object().unwrap().values());
+    let steps = jobs.flat_map(|job| job["steps"].as_array().unwrap());
+    let ours = steps.filter(|step| text(&step["uses"]).starts_with("OWNER/fs-review@"));
+    let used: BTreeSet<_> = ours.flat_map(|step| keys(&step["with"])).collect();
+    assert!(used.contains("phase") && used.is_subset(&keys(&action["inputs"])), "{used:?}");
+
+    let (spec, pipelines) =
+        (yaml(read("gitlab-ci-component.yml").split("\n---\n").next().unwrap()), examples("gitlab"));
+    let used: BTreeSet<_> = pipelines.iter().flat_map(|pipeline| keys(&pipeline["include"][0]["inputs"])).collect();
+    assert!(used.contains("since") && used.is_subset(&keys(&spec["spec"]["inputs"])), "{used:?}");
+}
+
+#[test]
+fn the_template_is_a_copy_of_the_component() {
+    let is_same = read("gitlab-ci-component.yml") == read("templates/fs-review.yml");
+    assert!(is_same, "run: cp gitlab-ci-component.yml templates/fs-review.yml");
+}
