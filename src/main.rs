@@ -6,6 +6,7 @@ mod cli;
 mod config;
 mod context;
 mod digest;
+mod eval;
 mod forge;
 mod git;
 mod model;

@@ -16,8 +16,11 @@ mod output;
 mod poll;
 mod progress;
 mod publish;
+mod replay;
+mod repo_options;
 mod review;
 mod run;
+mod stats;
 mod tests;
 mod tracker_options;
 
@@ -61,6 +64,10 @@ enum Command {
     Context(context::Args),
     /// List, show and scaffold agents, and explain which would run
     Agents(agents::Args),
+    /// Review merged pull requests as they then stood, and post nothing
+    Replay(replay::Args),
+    /// Sum up verdicts, cost, waiting and each agent's efficiency
+    Stats(stats::Args),
 }
 
 impl Command {
@@ -76,6 +83,8 @@ impl Command {
             Self::Local(args) => local::run(args).await,
             Self::Context(args) => context::run(args).await,
             Self::Agents(args) => agents::run(args).await,
+            Self::Replay(args) => replay::run(args).await,
+            Self::Stats(args) => stats::run(args).await,
         }
     }
 }

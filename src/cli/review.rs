@@ -82,8 +82,8 @@ impl Format {
             Self::Json => files::json(review)?,
             Self::Markdown => review.body.clone(),
             Self::Html => render::html(review, Some(change)),
-            Self::Sarif => files::json(&render::sarif(review))?,
-            Self::Codequality => files::json(&render::codequality(review))?,
+            Self::Sarif => render::sarif(review),
+            Self::Codequality => render::codequality(review),
         })
     }
 }

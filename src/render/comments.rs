@@ -133,7 +133,7 @@ mod tests {
         assert_eq!(status(&review()), "changes requested: 1 blocking finding");
         assert_eq!(status(&Review { skipped: Some("a bot's change".into()), ..review() }), "skipped: a bot's change");
         let lockfile =
-            Review { action: Action::Comment, complete: true, ..covering(&[("a.lock", Outcome::Skipped, "")]) };
+            Review { action: Action::Approve, complete: true, ..covering(&[("a.lock", Outcome::Skipped, "")]) };
         assert_eq!(status(&lockfile), "nothing to review: no source file changed");
 
         let approved = Extras { approved_by: Some("maintainer"), ..Extras::default() };

@@ -36,7 +36,7 @@ pub(super) fn within(review: &Review, extras: &Extras, room: Room) -> String {
     blocks.extend(criteria(&review.criteria, room));
     blocks.extend(closed(review, extras));
     blocks.extend(not_checked(review));
-    for footer in [protected_paths(review), labels(review), account(review), next_steps(review, extras)] {
+    for footer in [protected_paths(review), labels(review), account(review, room), next_steps(review, extras)] {
         blocks.extend(footer.map(|footer| format!("---\n\n{footer}")));
     }
     blocks.join("\n\n") + "\n"
@@ -191,7 +191,13 @@ fn labels(review: &Review) -> Option<String> {
 }
 
 /// How the review went.
-fn account(review: &Review) -> Option<String> {
+fn account(review: &Review, room: Room) -> Option<String> {
+    if review.imported {
+        // Its notes hold another reviewer's whole text, which may say what no finding does.
+        let text = inert::markdown(&inert::clip(&inert::plain(&review.notes.join("\n\n")), room.chars));
+        // Quoted, so that no line of its code can pass for the start of the history.
+        return (!text.is_empty()).then(|| text.lines().map(|line| format!("> {line}")).join("\n"));
+    }
     let facts = [summary::agents(review), summary::files_read(review), summary::ci(review, code)];
     let blocks = [facts.into_iter().flatten().join(" "), list(review.notes.iter().map(|note| line(note)))];
     Some(blocks.into_iter().filter(|block| !block.is_empty()).join("\n\n")).filter(|text| !text.is_empty())
@@ -246,13 +252,20 @@ mod tests {
         };
         let reviews = [
             passed(Action::Approve, Outcome::Read),
-            passed(Action::Comment, Outcome::Skipped),
+            passed(Action::Approve, Outcome::Skipped),
             Review { mode: Mode::Checks, ..passed(Action::Comment, Outcome::Unread) },
             Review { skipped: Some("the author is on the skip list".into()), ..Review::default() },
             failed,
         ];
         let extras = Extras { on_forge: true, ..Extras::default() };
         insta::assert_snapshot!(reviews.iter().map(|review| markdown(review, &extras)).join("\n=====\n\n"));
+    }
+
+    #[test]
+    fn another_reviewers_text_is_kept_whole() {
+        let body = format!("First.\n\n{}Last.", "More. ".repeat(200));
+        let imported = Review { imported: true, notes: vec![body.clone()], ..review() };
+        assert!(markdown(&imported, &Extras::default()).contains(&format!("> {}", body.replace('\n', "\n> "))));
     }
 
     #[test]

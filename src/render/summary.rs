@@ -38,10 +38,7 @@ pub fn verdict(review: &Review, advisory: bool) -> Verdict {
 }
 
 pub fn has_nothing_to_review(review: &Review) -> bool {
-    let skipped = review.tally.count(Outcome::Skipped);
-    let passes =
-        matches!(review.action, Action::Approve | Action::Comment) && !review.findings.iter().any(needs_person);
-    passes && review.complete && skipped > 0 && skipped == review.tally.total()
+    review.action == Action::Approve && !review.imported && review.tally.count(Outcome::Skipped) == review.tally.total()
 }
 
 pub fn no_model_read(review: &Review) -> bool {

@@ -117,6 +117,7 @@ pub fn hostile_review(random: &mut fastrand::Rng) -> Review {
     [review.coverage[0].path, review.coverage[0].reason] = [(); 2].map(|()| text());
     [review.agents[0].id, review.context.ci[1].name, review.context.problems[0].problem] = [(); 3].map(|()| text());
     (review.complete, review.gaps, review.notes) = (false, vec![Gap::new(GapKind::Failure, text())], vec![text()]);
+    review.imported = random.bool();
     review
 }
 

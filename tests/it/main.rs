@@ -10,8 +10,11 @@
 
 mod agents;
 mod doctor;
+mod formats;
 mod init;
 mod packaging;
 mod poll;
+mod replay;
+mod stats;
 mod support;
 mod test_command;

@@ -75,6 +75,15 @@ impl Scenario {
         self.world().system_note(self.number, person, "closed");
     }
 
+    /// With a merge commit, so that the target then holds its head.
+    pub fn is_merged(&self) {
+        let (pull, mut world) = (self.pull(), self.world());
+        let tip = world.origin.tip(&pull.target).unwrap();
+        world.origin.commit(&format!("refs/heads/{}", pull.target), &[&tip, pull.head()], "Merge", &pull.edits);
+        let pull = world.touch(self.number);
+        (pull.closed, pull.merged) = (true, true);
+    }
+
     pub fn is_reopened_by(&self, person: &str) {
         self.world().touch(self.number).closed = false;
         self.world().system_note(self.number, person, "reopened");

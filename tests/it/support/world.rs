@@ -141,6 +141,7 @@ pub struct Pull {
     pub target: String,
     pub draft: bool,
     pub closed: bool,
+    pub merged: bool,
     pub fork: bool,
     /// Everything that its commits do, for a rebase.
     pub edits: Edits,

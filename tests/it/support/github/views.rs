@@ -26,7 +26,8 @@ pub fn pull(world: &World, pull: &Pull) -> Value {
     json!({
         "id": pull.number + 500, "number": pull.number, "html_url": world.pull_url(pull.number), "title": pull.title,
         "body": Some(&pull.description).filter(|text| !text.is_empty()), "user": user(&pull.author),
-        "state": if pull.closed { "closed" } else { "open" }, "merged": false, "merged_at": null, "draft": pull.draft,
+        "state": if pull.closed { "closed" } else { "open" },
+        "merged": pull.merged, "merged_at": pull.merged.then_some(pull.updated), "draft": pull.draft,
         "labels": pull.labels.iter().map(|name| label(name)).collect::<Value>(),
         "head": { "sha": pull.head(), "ref": pull.branch(), "repo": repository(world, pull.fork) },
         "base": { "sha": pull.version().target_tip, "ref": pull.target, "repo": repository(world, false) },

@@ -47,7 +47,11 @@ pub fn label_event(event: &LabelEvent) -> Value {
 }
 
 pub fn state(pull: &Pull) -> &'static str {
-    if pull.closed { "closed" } else { "opened" }
+    match (pull.merged, pull.closed) {
+        (true, _) => "merged",
+        (false, true) => "closed",
+        (false, false) => "opened",
+    }
 }
 
 /// A listing leaves out `diff_refs` and `head_pipeline`.

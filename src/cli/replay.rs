@@ -1,0 +1,59 @@
+//! `fs-review replay`
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{FAILED, Result, files, operator_options::OperatorOptions, output, progress, repo_options::RepoOptions};
+use crate::{
+    eval::replay::{Flagged, Replayed, replay},
+    record::Action,
+    render::{self, inert},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The numbers of merged pull requests
+    #[arg(required = true, value_name = "NUMBER", value_parser = pull_number)]
+    numbers: Vec<u64>,
+    #[command(flatten)]
+    repo: RepoOptions,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    operator: OperatorOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub async fn run(args: Args) -> Result<u8> {
+    let hosted = args.repo.connect(&args.operator)?;
+    let (mut flagged, mut reviews) = (Flagged::default(), Vec::new());
+    for number in args.numbers.into_iter().unique() {
+        let replayed = replay(&hosted, number, &progress::reporter()).await;
+        flagged.add(replayed.as_ref().map_or(Action::Failure, |replayed| replayed.review.action));
+        match replayed {
+            Ok(Replayed { title, subject, review }) => {
+                if args.format == Format::Text {
+                    let text = render::terminal(&review, Some(&subject.change));
+                    output::print(&format!("#{number} {}\n\n{text}\n", inert::one_line(&title)))?;
+                }
+                super::review::report_gaps(&review);
+                reviews.push(review);
+            }
+            Err(error) => output::error(&format!("cannot replay #{number}: {error}")),
+        }
+    }
+    output::print(&match args.format {
+        Format::Text => flagged.to_string(),
+        Format::Json => files::json(&json!({"version": 1, "summary": flagged, "reviews": reviews}))?,
+    })?;
+    Ok(if flagged.unjudged == 0 && reviews.iter().all(|review| review.complete) { 0 } else { FAILED })
+}
+
+fn pull_number(text: &str) -> std::result::Result<u64, &'static str> {
+    text.trim_start_matches(['#', '!']).parse().map_err(|_| "give a number, such as 12, and the address with --repo")
+}

@@ -1,0 +1,36 @@
+//! The flag that names a repository on a forge.
+
+use std::env;
+
+use super::{
+    Result,
+    operator_options::{OperatorOptions, hosted},
+};
+use crate::{git::Repo, pipeline::Hosted};
+
+#[derive(clap::Args)]
+pub struct RepoOptions {
+    /// The repository's web or clone address [default: this CI job's, else the remote `origin`]
+    #[arg(long, value_name = "URL")]
+    pub repo: Option<String>,
+}
+
+impl RepoOptions {
+    pub fn connect(&self, options: &OperatorOptions) -> Result<Hosted> {
+        let url = match (&self.repo, options.forge.ci()) {
+            (Some(url), _) => Some(url.clone()),
+            (None, Some(_)) => None,
+            (None, None) => Some(origin().ok_or(
+                "cannot tell the repository: this is no checkout with a remote `origin`\nhelp: name it with --repo URL",
+            )?),
+        };
+        let operator = options.operator();
+        let forge = options.forge.for_project(url.as_deref(), &operator.http()?, operator.ca_file.as_deref())?;
+        Ok(hosted(forge, operator))
+    }
+}
+
+fn origin() -> Option<String> {
+    let url = Repo::open(&env::current_dir().ok()?).ok()?.run(&["config", "--get", "remote.origin.url"]).ok()?;
+    Some(String::from_utf8_lossy(&url).trim().to_owned()).filter(|url| !url.is_empty())
+}
