@@ -15,7 +15,7 @@ mod testing;
 use std::{collections::HashMap, ops::Range};
 
 pub use exemption::Exemption;
-use file_kind::FileKind;
+pub use file_kind::FileKind;
 use itertools::Itertools;
 use source::{Side, Source};
 

@@ -6,6 +6,7 @@ mod change_options;
 mod child_pipeline;
 mod context;
 mod doctor;
+mod eval;
 mod files;
 mod forge_options;
 mod init;
@@ -68,6 +69,8 @@ enum Command {
     Replay(replay::Args),
     /// Sum up verdicts, cost, waiting and each agent's efficiency
     Stats(stats::Args),
+    /// Measure the reviewer on changes whose bugs are known
+    Eval(eval::Args),
 }
 
 impl Command {
@@ -85,6 +88,7 @@ impl Command {
             Self::Agents(args) => agents::run(args).await,
             Self::Replay(args) => replay::run(args).await,
             Self::Stats(args) => stats::run(args).await,
+            Self::Eval(args) => eval::run(args).await,
         }
     }
 }

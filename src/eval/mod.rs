@@ -1,7 +1,30 @@
-//! Measuring the reviewer.
+//! Measuring the reviewer: `mine` makes a corpus, `runner` reviews it, `score` and `compare` work out the figures, and
+//! `report` shows them. `replay` and `stats` look at a repository's own pull requests.
 
+mod compare;
+pub mod corpus;
+mod error;
+mod interval;
+pub mod jsonl;
+mod judge;
+mod judgements;
+mod mine;
 pub mod replay;
+mod report;
+mod run;
+mod runner;
+mod score;
 pub mod stats;
 pub mod stats_ledger;
 pub mod stats_pulls;
 pub mod stats_report;
+
+pub use compare::{Comparison, Goals};
+pub use corpus::{Case, Kind};
+pub use error::EvalError;
+pub use judgements::Judgements;
+pub use mine::{Wanted, mine};
+pub use report::{REPORT_VERSION, Report};
+pub use run::Run;
+pub use runner::{Located, Runner};
+pub use score::Scores;

@@ -39,6 +39,7 @@ use self::{
 pub use self::{
     flow::review,
     forecast::{Forecast, Runs, forecast},
+    prompts::{prompts_digest, untrusted},
     selection::Selection,
 };
 use crate::{

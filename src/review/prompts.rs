@@ -63,6 +63,11 @@ pub fn version(speciality: &str) -> String {
     digest(common.iter().chain([&speciality]))[..8].to_owned()
 }
 
+/// Changes whenever any stage's wording does.
+pub fn prompts_digest() -> String {
+    digest(FILES.map(|(_, text)| text))
+}
+
 #[cfg(test)]
 mod tests {
     use minijinja::context;

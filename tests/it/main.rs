@@ -10,6 +10,7 @@
 
 mod agents;
 mod doctor;
+mod eval;
 mod formats;
 mod init;
 mod packaging;

@@ -1,0 +1,145 @@
+//! `fs-review eval report`, which is also how `eval run` ends.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::load;
+use crate::{
+    cli::{FAILED, Result, files, output},
+    eval::{Comparison, Goals, Judgements, REPORT_VERSION, Report, Run, Scores, jsonl},
+    render::count,
+};
+
+const REGRESSED: u8 = 1;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file that `eval run` saved
+    #[arg(default_value = "eval-run.json")]
+    run: PathBuf,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Report")]
+pub struct ReportOptions {
+    /// [default: text, or what the extension of --output names]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Write the report to this file
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Where a person settles doubtful and unmatched findings [default: eval-judgements.jsonl, beside the run]
+    #[arg(long, value_name = "FILE")]
+    judgements: Option<PathBuf>,
+    /// An earlier run, to compare with case by case
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Exit with 1 if fewer bugs are caught than in the baseline, or more findings are unfounded
+    #[arg(long, requires = "baseline")]
+    fail_on_regression: bool,
+    /// By how many either may be worse
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "fail_on_regression")]
+    tolerance: usize,
+    /// Exit with 1 if less than this share of the bugs is caught
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(..=100))]
+    min_caught: Option<u8>,
+    /// Exit with 1 if a clean change gets more unfounded findings than this, on average
+    #[arg(long, value_name = "RATE")]
+    max_unfounded: Option<f64>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Html,
+}
+
+pub struct Reporter<'a> {
+    options: &'a ReportOptions,
+    judgements_file: PathBuf,
+    baseline: Option<Run>,
+}
+
+pub fn run(args: Args) -> Result<u8> {
+    args.report.prepare(&args.run)?.deliver(&load("the run", &args.run, Run::read)?)
+}
+
+impl ReportOptions {
+    pub fn prepare(&self, run_file: &Path) -> Result<Reporter<'_>> {
+        let resolved = |file: &Path| std::path::absolute(file).ok();
+        if self.output.as_deref().is_some_and(|output| resolved(output) == resolved(run_file)) {
+            return Err("the report would replace the run\nhelp: give --output another name".into());
+        }
+        let reporter = Reporter {
+            options: self,
+            judgements_file: self
+                .judgements
+                .clone()
+                .unwrap_or_else(|| run_file.with_file_name("eval-judgements.jsonl")),
+            baseline: self.baseline.as_ref().map(|file| load("the baseline", file, Run::read)).transpose()?,
+        };
+        reporter.judgements().map(|_| reporter)
+    }
+
+    fn format(&self) -> Format {
+        let by_extension = || clap::ValueEnum::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
+        self.format.or_else(by_extension).unwrap_or(Format::Text)
+    }
+}
+
+impl Reporter<'_> {
+    pub fn deliver(&self, run: &Run) -> Result<u8> {
+        let judgements = self.judgements()?;
+        let report = self.report(run, &judgements)?;
+        let text = match self.options.format() {
+            Format::Text => report.text(),
+            Format::Json => files::json(&report)?,
+            Format::Html => report.html(),
+        };
+        output::deliver(&text, self.options.output.as_deref())?;
+        self.add_questions(run, &judgements)?;
+
+        report.failures.iter().for_each(|failure| output::error(failure));
+        if let [first, ..] = &report.scores.unfinished[..] {
+            let (cases, why) = (count(report.scores.unfinished.len(), "case"), &first.problem);
+            output::error(&format!("{cases} not finished; {}: {why}\nhelp: `eval run` resumes the run", first.id));
+            return Ok(FAILED);
+        }
+        Ok(if report.failures.is_empty() { 0 } else { REGRESSED })
+    }
+
+    fn report(&self, run: &Run, judgements: &Judgements) -> Result<Report> {
+        let options = self.options;
+        let scores = Scores::of(run, judgements);
+        // With nothing finished, why that is so matters more than that nothing can be compared.
+        let baseline = self.baseline.as_ref().filter(|_| !scores.cases.is_empty());
+        let comparison = baseline.map(|old| Comparison::of(&Scores::of(old, judgements), &scores)).transpose()?;
+        let goals = Goals { min_caught_percent: options.min_caught, max_unfounded: options.max_unfounded };
+        let mut failures = goals.missed_by(&scores.figures);
+        if let Some(comparison) = comparison.as_ref().filter(|_| options.fail_on_regression) {
+            failures.extend(comparison.regressions(options.tolerance));
+        }
+        let judgements = self.judgements_file.display().to_string();
+        Ok(Report { version: REPORT_VERSION, scores, comparison, failures, judgements })
+    }
+
+    fn judgements(&self) -> Result<Judgements> {
+        let file = &self.judgements_file;
+        if file.exists() { load("the judgements", file, Judgements::read) } else { Ok(Judgements::default()) }
+    }
+
+    fn add_questions(&self, run: &Run, judgements: &Judgements) -> Result<()> {
+        let lines = jsonl::write(&judgements.new_questions(run))?;
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let is_open_ended =
+            fs::read(&self.judgements_file).is_ok_and(|old| old.last().is_some_and(|end| *end != b'\n'));
+        Ok(files::append(&self.judgements_file, &format!("{}{lines}", if is_open_ended { "\n" } else { "" }))?)
+    }
+}

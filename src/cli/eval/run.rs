@@ -1,0 +1,107 @@
+//! `fs-review eval run`
+
+use std::{
+    env,
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+};
+
+use super::{load, report::ReportOptions};
+use crate::{
+    cli::{Result, operator_options::OperatorOptions, progress},
+    eval::{Case, Located, Run, Runner, corpus},
+    git::{Repo, Tree},
+    model::ModelId,
+    pipeline::Operator,
+    record::Mode,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The cases, as `eval mine` writes them
+    corpus: PathBuf,
+    /// Keep the run in this file. One that is there is resumed
+    #[arg(long, value_name = "FILE", default_value = "eval-run.json")]
+    save: PathBuf,
+    /// Review every case again
+    #[arg(long)]
+    restart: bool,
+    /// Where a case's repository is; may be repeated, and PATH may hold {owner} and {name} [default: here]
+    #[arg(long = "repo", value_name = "[OWNER/NAME=]PATH")]
+    repos: Vec<String>,
+    /// Only these cases, separated by commas
+    #[arg(long = "case", value_name = "ID", value_delimiter = ',')]
+    cases: Vec<String>,
+    /// Only this many cases, drawn at random
+    #[arg(long, value_name = "N")]
+    sample: Option<NonZeroUsize>,
+    /// The same seed draws the same sample
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "sample")]
+    seed: u64,
+    /// How many cases are reviewed at once
+    #[arg(long, value_name = "N", default_value = "2")]
+    jobs: NonZeroUsize,
+    /// Take settings, agents and skills from this commit of this checkout [default: each case's base]
+    #[arg(long, value_name = "REV")]
+    rules: Option<String>,
+    /// The model that says whether a finding is the known bug, or `none` [default: the reviewing model]
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    judge: Option<String>,
+    #[command(flatten)]
+    report: ReportOptions,
+    #[command(flatten)]
+    operator: OperatorOptions,
+}
+
+pub async fn run(args: Args) -> Result<u8> {
+    // Whatever can be wrong is found before the first model call.
+    let cases = args.cases()?;
+    let reporter = args.report.prepare(&args.save)?;
+    let locate = |case| Located::find(case, folder_of(case, &args.repos));
+    let located = cases.iter().map(locate).collect::<std::result::Result<Vec<_>, _>>()?;
+    let operator = args.operator.operator();
+    let judge = args.judge(&operator)?;
+    let runner = Runner::new(operator, judge, args.rules_tree()?.as_ref()).await?;
+    if runner.setup.model.is_none() && runner.setup.mode != Some(Mode::Checks) {
+        return Err(
+            "there is no model to measure\nhelp: set FS_REVIEW_MODEL and its key, or add `--mode checks`".into()
+        );
+    }
+    let mut run = match args.save.exists() && !args.restart {
+        true => load("the run", &args.save, |file, text| Run::read(file, text)?.resumed(file, &runner.setup))?,
+        false => Run::new(runner.setup.clone()),
+    };
+    runner.complete(&mut run, &args.save, &located, args.jobs.get(), &progress::reporter()).await?;
+    reporter.deliver(&run.only(&cases))
+}
+
+impl Args {
+    fn cases(&self) -> Result<Vec<Case>> {
+        let cases = corpus::named(load("the corpus", &self.corpus, corpus::read)?, &self.cases)?;
+        Ok(match self.sample {
+            Some(size) => corpus::sample(cases, size.get(), self.seed),
+            None => cases,
+        })
+    }
+
+    fn judge(&self, operator: &Operator) -> Result<Option<ModelId>> {
+        Ok(match self.judge.as_deref() {
+            None => operator.models.clone()?.map(|settings| settings.model),
+            Some("none") => None,
+            Some(name) => Some(name.parse().map_err(|error| format!("--judge: {error}"))?),
+        })
+    }
+
+    fn rules_tree(&self) -> Result<Option<Tree>> {
+        let Some(revision) = &self.rules else { return Ok(None) };
+        let repo = Repo::open(&env::current_dir()?)?;
+        Ok(Some(repo.tree(&repo.resolve(revision)?)))
+    }
+}
+
+fn folder_of(case: &Case, repos: &[String]) -> PathBuf {
+    let own = repos.iter().find_map(|entry| entry.strip_prefix(&case.repo)?.strip_prefix('='));
+    let general = || repos.iter().map(String::as_str).find(|entry| !entry.contains('='));
+    let (owner, name) = case.repo.rsplit_once('/').unwrap_or(("", &case.repo));
+    Path::new(&own.or_else(general).unwrap_or(".").replace("{owner}", owner).replace("{name}", name)).into()
+}

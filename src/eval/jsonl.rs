@@ -1,0 +1,38 @@
+//! Files of one JSON value a line, as editors save them.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::EvalError;
+
+/// Stops at the first line that cannot be read or that `check` refuses: leaving it out would change a figure.
+pub fn read<T: DeserializeOwned>(
+    file: &str,
+    text: &str,
+    mut check: impl FnMut(&T) -> Result<(), String>,
+) -> Result<Vec<T>, EvalError> {
+    let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).zip(1..);
+    let read_line = |(text, line)| {
+        let value = serde_json::from_str(text).map_err(|error| problem(text, &error));
+        value.and_then(|value| check(&value).map(|()| value)).map_err(|problem| EvalError::BadLine {
+            file: file.to_owned(),
+            line,
+            problem,
+        })
+    };
+    lines.filter(|(text, _)| !text.is_empty()).map(read_line).collect()
+}
+
+fn problem(text: &str, error: &serde_json::Error) -> String {
+    if text.contains('\0') {
+        return "it is saved as UTF-16, not as UTF-8".to_owned();
+    }
+    error.to_string().replace(" at line 1 column ", " at column ")
+}
+
+pub fn write<T: Serialize>(values: &[T]) -> serde_json::Result<String> {
+    values.iter().map(|value| Ok(serde_json::to_string(value)? + "\n")).collect()
+}
+
+pub fn known_version(version: u32, known: u32) -> Result<(), String> {
+    if version == known { Ok(()) } else { Err(format!("it has version {version}, and this fs-review reads {known}")) }
+}

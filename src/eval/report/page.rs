@@ -1,0 +1,85 @@
+//! The report as one HTML page.
+
+use std::iter::zip;
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{Measure, Report, bug_note, measures};
+use crate::{
+    eval::{
+        compare::Comparison,
+        score::{CaseScore, Catch},
+    },
+    render::page::{Bar, Plot, Tone, page},
+};
+
+impl Report {
+    pub fn html(&self) -> String {
+        let (cases, all) = (&self.scores.cases, measures(&self.scores.figures));
+        let by_tokens = cases.iter().sorted_by_key(|case| std::cmp::Reverse(case.tokens));
+        let data = json!({
+            "headline": self.headline(),
+            "byline": self.byline(),
+            "warnings": self.warnings(),
+            "failures": self.failures,
+            "judgements": self.judgements,
+            "tiles": ([0, 1, 3, 5, 6].map(|index| (all[index].name, all[index].value()))),
+            "shares": Plot::up_to(1.0, self.bars(0..2)),
+            "rates": Plot::fitted(self.bars(2..4)),
+            "spending": all[4..].iter().map(|each| (each.name, each.value(), each.interval())).collect_vec(),
+            "tokens": Plot::fitted(by_tokens.map(spent)),
+            "comparison": self.comparison.as_ref().map(compared),
+            "cases": cases.iter().map(card).collect_vec(),
+        });
+        page(include_str!("page.html"), data)
+    }
+
+    /// With a baseline, both bars of a measure are over the cases that the runs share.
+    fn bars(&self, which: std::ops::Range<usize>) -> Vec<Bar> {
+        let Some(comparison) = &self.comparison else {
+            return measures(&self.scores.figures)[which].iter().map(|measure| bar(measure, "")).collect();
+        };
+        let (before, after) = (measures(&comparison.before), measures(&comparison.after));
+        let pairs = zip(&before[which.clone()], &after[which]);
+        pairs.flat_map(|(before, after)| [bar(before, ", baseline").toned(Tone::Warn), bar(after, "")]).collect()
+    }
+}
+
+fn bar(measure: &Measure, suffix: &str) -> Bar {
+    let interval = measure.estimate.and_then(|estimate| estimate.interval);
+    let text = interval.map_or_else(|| measure.value(), |_| format!("{} ({})", measure.value(), measure.interval()));
+    let value = measure.estimate.map_or(0.0, |estimate| estimate.value);
+    Bar { interval, ..Bar::new(format!("{}{suffix}", measure.name), value, text) }
+}
+
+fn spent(case: &CaseScore) -> Bar {
+    let cost = case.cost_usd.map(|cost| format!(", ${cost:.3}")).unwrap_or_default();
+    Bar::new(&case.id, case.tokens as f64, format!("{}{cost}", case.tokens))
+}
+
+fn compared(comparison: &Comparison) -> Value {
+    let pairs = zip(measures(&comparison.before), measures(&comparison.after));
+    json!({
+        "byline": comparison.byline(),
+        "rows": pairs.map(|(before, after)| (before.name, before.value(), after.value())).collect_vec(),
+        "differences": comparison.differences.iter().map(|case| (&case.id, case.described())).collect_vec(),
+    })
+}
+
+fn card(case: &CaseScore) -> Value {
+    let (caught, unfounded) = (case.bugs_that_are(Catch::Caught), case.unfounded());
+    let mut summary =
+        if case.bugs.is_empty() { "clean".to_owned() } else { format!("caught {caught} of {}", case.bugs.len()) };
+    for (number, what) in [(case.bugs_that_are(Catch::Doubtful), "doubtful"), (unfounded, "unfounded")] {
+        if number > 0 {
+            summary += &format!(", {number} {what}");
+        }
+    }
+    let tone = match case.bugs_that_are(Catch::Missed) {
+        0 if caught == case.bugs.len() && unfounded == 0 => Tone::Good,
+        0 => Tone::Warn,
+        _ => Tone::Bad,
+    };
+    json!({ "score": case, "summary": summary, "tone": tone, "notes": case.bugs.iter().map(bug_note).collect_vec() })
+}

@@ -1,0 +1,139 @@
+//! What a run found, as it is saved. It holds no figures: they are worked out afresh, with a person's judgements.
+
+use std::{collections::BTreeMap, fs, io, io::Write, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+use super::{EvalError, corpus::Case, jsonl, judge::Opinion};
+use crate::record::{Finding, Mode, Review, Tokens, Withheld};
+
+pub const RUN_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub version: u32,
+    pub setup: Setup,
+    /// In order of their ids.
+    pub trials: Vec<Trial>,
+}
+
+/// What must stay the same for two reviews to belong to one run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub model: Option<String>,
+    pub judge: Option<String>,
+    /// Missing when each case's settings choose it.
+    pub mode: Option<Mode>,
+    pub played_back: bool,
+    /// A digest of the prompts, of the operator's settings and of any rules that replace the cases' own.
+    pub rules: String,
+}
+
+/// The review of one case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub case: Case,
+    /// Why it is not finished. Such a case is in no figure, and the next run tries it again.
+    pub problem: Option<String>,
+    pub findings: Vec<Finding>,
+    /// Kept so that a miss can be traced to grounding or to verification.
+    pub withheld: Vec<Withheld>,
+    /// The judging model's, by the id of a pair.
+    pub opinions: BTreeMap<String, Opinion>,
+    pub tokens: Tokens,
+    pub cost_usd: Option<f64>,
+    pub seconds: f64,
+}
+
+impl Trial {
+    pub fn of(case: &Case, review: Review) -> Self {
+        Self {
+            case: case.clone(),
+            problem: (!review.complete).then(|| review.gaps.first().map(|gap| gap.message.clone()).unwrap_or_default()),
+            // What follows from the rules alone, such as a protected path, is no claim about the code.
+            findings: review.findings.into_iter().filter(|finding| finding.found_by != ["policy"]).collect(),
+            withheld: review.withheld,
+            opinions: BTreeMap::new(),
+            tokens: review.usage.tokens,
+            cost_usd: if review.usage.calls.is_empty() { Some(0.0) } else { review.usage.cost_usd },
+            seconds: review.usage.seconds,
+        }
+    }
+
+    pub fn unfinished(case: &Case, problem: String) -> Self {
+        Self { problem: Some(problem), ..Self::of(case, Review::default()) }
+    }
+}
+
+impl Run {
+    pub fn new(setup: Setup) -> Self {
+        Self { version: RUN_VERSION, setup, trials: Vec::new() }
+    }
+
+    pub fn read(file: &str, text: &str) -> Result<Self, EvalError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let bad = |problem| EvalError::BadRun { file: file.to_owned(), problem };
+        let Versioned { version } = serde_json::from_str(text).map_err(|error| bad(error.to_string()))?;
+        jsonl::known_version(version, RUN_VERSION).map_err(bad)?;
+        serde_json::from_str(text).map_err(|error| bad(error.to_string()))
+    }
+
+    /// Refuses to go on in another way than it began, since its figures would describe neither.
+    pub fn resumed(self, file: &str, setup: &Setup) -> Result<Self, EvalError> {
+        let own = &self.setup;
+        let differences = [
+            ("model", own.model != setup.model),
+            ("judge", own.judge != setup.judge),
+            ("mode", own.mode != setup.mode),
+            ("source of answers (live or played back)", own.played_back != setup.played_back),
+            ("set of prompts and rules", own.rules != setup.rules),
+        ];
+        match differences.into_iter().find(|(_, differs)| *differs) {
+            Some((what, _)) => Err(EvalError::OtherSetup { file: file.to_owned(), what }),
+            None => Ok(self),
+        }
+    }
+
+    /// A finished review of that change, under the labels that the corpus has now.
+    pub fn finished(&self, case: &Case) -> Option<Trial> {
+        let trial = self.trials.iter().find(|trial| trial.case.is_same_change(case) && trial.problem.is_none())?;
+        Some(Trial { case: case.clone(), ..trial.clone() })
+    }
+
+    pub fn keep(&mut self, trial: Trial) {
+        self.trials.retain(|old| old.case.id != trial.case.id);
+        self.trials.push(trial);
+        self.trials.sort_by(|one, other| one.case.id.cmp(&other.case.id));
+    }
+
+    pub fn only(mut self, cases: &[Case]) -> Self {
+        self.trials.retain(|trial| cases.iter().any(|case| case.id == trial.case.id));
+        self
+    }
+
+    /// Through a temporary file, so that an interruption leaves no half of one.
+    pub fn save(&self, file: &Path) -> Result<(), EvalError> {
+        let write = || -> io::Result<()> {
+            let file = std::path::absolute(file)?;
+            let folder = file.parent().unwrap_or(&file);
+            fs::create_dir_all(folder)?;
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            draft.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes())?;
+            draft.persist(&file)?;
+            Ok(())
+        };
+        write().map_err(|source| EvalError::Unsaved { file: file.display().to_string(), source })
+    }
+}
+
+#[cfg(test)]
+impl Run {
+    /// One bug caught, one doubtful, and a clean change with one issue.
+    pub fn stored() -> Self {
+        Self::read("run", include_str!("../../tests/fixtures/eval/run-v1.json")).unwrap()
+    }
+}

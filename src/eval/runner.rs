@@ -1,0 +1,157 @@
+//! Reviews the cases of a corpus, several at once, saving the run as each one ends.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures::{StreamExt, stream};
+
+use super::{
+    EvalError,
+    corpus::Case,
+    judge,
+    run::{Run, Setup, Trial},
+};
+use crate::{
+    config::{self, Rules},
+    digest::digest,
+    git::{GitError, Oid, Remote, Repo, Tree},
+    model::{ModelId, Recording},
+    pipeline::{
+        self, Assessment, Operator, PipelineError, Subject, assess,
+        local::{self, Target},
+    },
+    record::Review,
+    review::{self, Progress, Selection},
+};
+
+pub struct Runner {
+    operator: Operator,
+    /// The operator with the judging model in the reviewer's place.
+    judge: Option<Operator>,
+    /// In place of those that each case's base had.
+    rules: Option<Arc<Rules>>,
+    pub setup: Setup,
+}
+
+/// A case whose commits were found.
+pub struct Located {
+    case: Case,
+    folder: PathBuf,
+    /// Where the head left the base. A base that moved on since would bring later rules and guidance with it.
+    start: Oid,
+}
+
+impl Located {
+    pub fn find(case: &Case, folder: PathBuf) -> Result<Self, EvalError> {
+        let start = || -> Result<Oid, GitError> {
+            if !folder.is_dir() {
+                return Err(GitError::NotARepository(folder.display().to_string()));
+            }
+            let repo = Repo::open(&folder)?;
+            let (base, head) = (repo.resolve(case.base.as_str())?, repo.resolve(case.head.as_str())?);
+            Ok(repo.merge_bases(&Remote::origin(), &base, &head)?.into_iter().next().unwrap_or(base))
+        };
+        let start = start().map_err(|error| EvalError::NotHere {
+            case: case.id.clone(),
+            repo: case.repo.clone(),
+            problem: error.to_string().lines().next().unwrap_or_default().to_owned(),
+        })?;
+        Ok(Self { case: case.clone(), folder, start })
+    }
+}
+
+impl Runner {
+    pub async fn new(mut operator: Operator, judge: Option<ModelId>, rules: Option<&Tree>) -> pipeline::Result<Self> {
+        // They would be read as they stand today, which is after every case.
+        operator.other_repos.clear();
+        let (overrides, settings) = (operator.overrides.clone()?, operator.models.clone()?);
+        let judge = judge.zip(settings.clone()).map(|(model, mut settings)| {
+            (settings.model, settings.fallback) = (model, None);
+            settings
+        });
+        let loaded = config::load(rules, &overrides, Some(&operator.http()?)).await?;
+        let prompts = [review::prompts_digest(), judge::PROMPT.to_owned(), loaded.digest.clone()];
+        let setup = Setup {
+            model: settings.as_ref().map(|settings| settings.model.to_string()),
+            judge: judge.as_ref().map(|settings| settings.model.to_string()),
+            mode: overrides.mode.or(rules.map(|_| loaded.settings.mode)),
+            played_back: settings.is_some_and(|settings| matches!(settings.recording, Some(Recording::Play(_)))),
+            rules: digest(prompts),
+        };
+        let judge = judge.map(|settings| Operator { models: Ok(Some(settings)), ..operator.clone() });
+        // A missing key is better told once, now, than once for each case.
+        judge.iter().chain([&operator]).try_for_each(|operator| operator.models().map(drop))?;
+        Ok(Self { operator, judge, rules: rules.map(|_| Arc::new(loaded)), setup })
+    }
+
+    /// What `run` has finished is not reviewed again.
+    pub async fn complete(
+        &self,
+        run: &mut Run,
+        file: &Path,
+        cases: &[Located],
+        at_once: usize,
+        progress: &dyn Fn(Progress),
+    ) -> Result<(), EvalError> {
+        let earlier: Vec<_> = cases.iter().map(|located| run.finished(&located.case)).collect();
+        for (located, earlier) in cases.iter().zip(&earlier) {
+            // So that the file of an interrupted run does not pass for a whole one.
+            let waiting = || Trial::unfinished(&located.case, "it has not been reviewed yet".to_owned());
+            run.keep(earlier.clone().unwrap_or_else(waiting));
+        }
+        run.save(file)?;
+        let (mut done, total) = (earlier.iter().flatten().count(), cases.len());
+        progress(Progress { done, total, doing: if done > 0 { "resuming" } else { "reviewing" }.to_owned() });
+
+        let attempts = cases
+            .iter()
+            .zip(earlier)
+            .map(|(located, earlier)| async move { (earlier.is_none(), self.trial(located, earlier).await) });
+        let mut attempts = stream::iter(attempts).buffer_unordered(at_once);
+        while let Some((is_new, trial)) = attempts.next().await {
+            if is_new {
+                done += 1;
+                let state = if trial.problem.is_some() { "not finished" } else { "reviewed" };
+                progress(Progress { done, total, doing: format!("{}: {state}", trial.case.id) });
+            }
+            run.keep(trial);
+            run.save(file)?;
+        }
+        Ok(())
+    }
+
+    async fn trial(&self, located: &Located, earlier: Option<Trial>) -> Trial {
+        let mut trial = match earlier {
+            Some(trial) => trial,
+            None => match self.review(located).await {
+                Ok(review) => Trial::of(&located.case, review),
+                Err(error) => Trial::unfinished(&located.case, error.to_string()),
+            },
+        };
+        let judge = self.judge.as_ref().filter(|_| trial.problem.is_none());
+        if let Some(models) = judge.and_then(|judge| judge.models().ok().flatten()) {
+            judge::give_opinions(&models, &mut trial).await;
+        }
+        trial
+    }
+
+    /// A review reads two commits and what led to them, and is given nothing else of the case.
+    async fn review(&self, located: &Located) -> Result<Review, PipelineError> {
+        let range = Target::Range { base: Some(located.start.to_string()), head: Some(located.case.head.to_string()) };
+        let mut subject = local::subject(&located.folder, range, &self.operator).await?;
+        if let Some(rules) = self.rules.clone() {
+            subject = tokio::task::spawn_blocking(move || under_rules(subject, rules)).await?;
+        }
+        assess(Assessment { in_ci: true, ..Assessment::local(&subject, &self.operator, &|_| {}) }).await
+    }
+}
+
+/// Guidance files still come from the case's base: today's may describe its fix.
+fn under_rules(mut subject: Subject, rules: Arc<Rules>) -> Subject {
+    let selection = Selection::of(&subject.change, &rules, subject.rules_tree.as_ref());
+    let checked = selection.checked(&subject.change);
+    subject.raised.retain(|raised| checked.iter().any(|file| file.path == raised.finding.file));
+    Subject { selection: Arc::new(selection), rules, ..subject }
+}
