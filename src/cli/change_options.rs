@@ -7,7 +7,7 @@ use crate::{
     change::MAX_PATCH_BYTES,
     forge::Forge,
     pipeline::{
-        Assessment, Operator, Subject,
+        Assessment, Operator, Situation, Subject,
         local::{self, Target},
     },
     publish::Shown,
@@ -33,7 +33,7 @@ pub struct ChangeOptions {
 pub struct Named {
     pub subject: Subject,
     pub operator: Operator,
-    hosted: Option<(Arc<dyn Forge>, Shown)>,
+    hosted: Option<(Arc<dyn Forge>, Situation)>,
 }
 
 impl ChangeOptions {
@@ -42,7 +42,11 @@ impl ChangeOptions {
             let (hosted, number) = options.at_url(url)?;
             let shown = Shown::fetch(&*hosted.forge, &hosted.operator.speaker, number).await?;
             let subject = hosted.subject(&shown.pull).await?;
-            return Ok(Named { subject, operator: hosted.operator, hosted: Some((hosted.forge, shown)) });
+            return Ok(Named {
+                subject,
+                operator: hosted.operator,
+                hosted: Some((hosted.forge, Situation::of(shown))),
+            });
         }
         let target = match self.patch {
             Some(file) => {
@@ -61,7 +65,12 @@ impl ChangeOptions {
 
 impl Named {
     pub fn assessment<'a>(&'a self, progress: &'a (dyn Fn(Progress) + Sync)) -> Assessment<'a> {
-        let hosted = self.hosted.as_ref().map(|(forge, shown)| (forge, shown));
-        Assessment { hosted, ..Assessment::local(&self.subject, &self.operator, progress) }
+        let local = Assessment::local(&self.subject, &self.operator, progress);
+        let Some((forge, situation)) = &self.hosted else { return local };
+        Assessment {
+            hosted: Some((forge, &situation.shown)),
+            memory: situation.memory_of_findings(&self.subject),
+            ..local
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::{
     run::conclude,
 };
 use crate::{
-    pipeline::{PipelineError, Situation, ci::Job},
+    pipeline::{Hosted, PipelineError, Situation, ci::Job},
     trigger::{Event, EventKind},
 };
 
@@ -27,18 +27,28 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<u8> {
-    let review = files::read_result(&args.file)?;
-    let (hosted, number) = match &args.pr {
-        Some(url) => args.operator.at_url(url).map(|(hosted, number)| (hosted, Some(number)))?,
-        // The job's own event says which pull request it may write to.
-        None => (args.operator.in_ci()?, super::run::number_of_this_job().or(review.pr_number)),
+    let result = files::read_result(&args.file).map_err(|error| error.to_string());
+    // A result that cannot be read is published as a failure, if anything else says where.
+    let claimed = result.as_ref().ok().and_then(|review| review.pr_number);
+    let (hosted, number) = match (destination(&args, claimed), &result) {
+        (Err(_), Err(unreadable)) => return Err(unreadable.as_str().into()),
+        (found, _) => found?,
     };
-    let number = number.ok_or_else(|| PipelineError::WrongResult {
+    let event = Event::new(number, EventKind::Changed);
+    let situation = Situation::fetch(&hosted, &event).await?;
+    let finished = Job { hosted: &hosted, event: &event, progress: &|_| () }.publish_result(situation, result).await?;
+    conclude(finished, &args.records, None)
+}
+
+fn destination(args: &Args, claimed: Option<u64>) -> Result<(Hosted, u64)> {
+    if let Some(url) = &args.pr {
+        return args.operator.at_url(url);
+    }
+    let hosted = args.operator.in_ci()?;
+    // The job's own event says which pull request it may write to.
+    let number = super::run::number_of_this_job().or(claimed).ok_or_else(|| PipelineError::WrongResult {
         found: "a local change".into(),
         expected: "a pull request".into(),
     })?;
-    let event = Event::new(number, EventKind::Changed);
-    let situation = Situation::fetch(&hosted, &event, None).await?;
-    let finished = Job { hosted: &hosted, event: &event, progress: &|_| () }.publish_result(situation, review).await?;
-    conclude(finished, &args.records, None)
+    Ok((hosted, number))
 }

@@ -55,6 +55,11 @@ enum Phase {
 
 pub async fn run(args: Args) -> Result<u8> {
     let result_file = args.result.clone().or((args.phase != Phase::All).then(|| RESULT_FILE.into()));
+    let written = result_file.as_deref().filter(|_| matches!(args.phase, Phase::All | Phase::Review));
+    // The change may have put a file or a link there. It must be neither published nor written through.
+    if let Some(file) = written.filter(|file| file.is_relative()) {
+        let _ = std::fs::remove_file(file);
+    }
     let finished = match trigger(args.number)? {
         Trigger::Pull(event) => run_job(&args, &event, result_file.as_deref()).await?,
         Trigger::MergeGroup(group) if matches!(args.phase, Phase::All | Phase::Publish) => {
@@ -65,13 +70,11 @@ pub async fn run(args: Args) -> Result<u8> {
         Trigger::MergeGroup(_) => Finished::skipping("a merge group needs only the publish phase"),
         Trigger::Nothing(reason) => Finished::skipping(&reason),
     };
-    let written = result_file.filter(|_| matches!(args.phase, Phase::All | Phase::Review));
-    if let Some(file) = &written {
-        // Also after a skip, so that a file which came with the change is never taken for our result.
+    if let Some(file) = written {
         let skip = Review { version: REVIEW_VERSION, skipped: finished.skipped.clone(), ..Review::default() };
         files::write(file, &files::json(finished.review.as_ref().unwrap_or(&skip))?)?;
     }
-    conclude(finished, &args.records, written.as_deref())
+    conclude(finished, &args.records, written)
 }
 
 async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Result<Finished> {
@@ -84,7 +87,7 @@ async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Resu
         (Phase::Review, _) => ci::Phase::Review,
         _ => ci::Phase::All,
     };
-    let situation = Situation::fetch(&hosted, event, None).await?;
+    let situation = Situation::fetch(&hosted, event).await?;
     Ok(Job { hosted: &hosted, event, progress: &progress::reporter() }.run(phase, situation, cancellation()?).await?)
 }
 

@@ -73,11 +73,13 @@ pub async fn assess(assessment: Assessment<'_>) -> Result<Review> {
 
 async fn read(assessment: Assessment<'_>) -> Result<Review> {
     let Assessment { subject, operator, mode, .. } = assessment;
-    let models = if mode == Mode::Checks { None } else { operator.models()? };
-    let Gathered { context, labels, other_repos } = match models {
+    let new_models = || if mode == Mode::Checks { Ok(None) } else { operator.models() };
+    let Gathered { context, labels, other_repos } = match new_models()? {
         Some(_) => gather_context(&assessment).await?,
-        None => Gathered { context: bare_context(subject), labels: Vec::new(), other_repos: Vec::new() },
+        None => Gathered { context: bare_context(subject, mode), labels: Vec::new(), other_repos: Vec::new() },
     };
+    // Only now, or the wait for other checks would use up the time budget.
+    let models = new_models()?;
     let context = Arc::new(context);
     let mut review = review::review(Input {
         change: subject.change.clone(),
@@ -106,9 +108,9 @@ async fn read(assessment: Assessment<'_>) -> Result<Review> {
     Ok(review)
 }
 
-fn bare_context(subject: &Subject) -> Context {
+fn bare_context(subject: &Subject, mode: Mode) -> Context {
     let mut context = Context::bare(&subject.change);
-    context.intent = subject.intent.clone();
+    context.intent = subject.intent_for(mode);
     context
 }
 
@@ -155,7 +157,7 @@ pub async fn gather_context(assessment: &Assessment<'_>) -> Result<Gathered> {
             threads: &threads,
             past_threads: &past_threads,
         });
-        (context.intent, context.ci) = (subject.intent.clone(), ci);
+        (context.intent, context.ci) = (subject.intent_for(mode), ci);
         context.problems.extend(problems);
         Ok(Gathered { context, labels, other_repos })
     })

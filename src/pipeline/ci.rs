@@ -1,5 +1,7 @@
 //! A job on a pull request, in three phases: begin, review and publish. Each can be a process of its own.
 
+use std::cell::OnceCell;
+
 use chrono::Utc;
 
 use super::{Assessment, Hosted, PipelineError, Result, Situation, Subject, assess, verdict::Judge};
@@ -12,6 +14,9 @@ use crate::{
     review::Progress,
     trigger::{Decision, Event, EventKind},
 };
+
+/// The status from the begin phase until there is a verdict.
+pub(super) const REVIEWING: &str = "Reviewing";
 
 pub enum Phase {
     All,
@@ -75,75 +80,70 @@ impl Job<'_> {
             return Ok(Finished::skipping("this needs no review, only the publish phase"));
         }
 
-        let prepared = self.prepare(&situation).await;
+        // Fetching a large repository can take longer than a runner waits after it cancels.
+        let kept = OnceCell::new();
         let work = async {
-            match phase {
-                _ if decision == Decision::Settle => Ok(self.publish(&situation, &prepared, None).await),
-                Phase::Begin => self
-                    .begin(&situation, &prepared)
-                    .await
-                    .map(|()| Finished { review_is_due: true, ..Finished::default() }),
-                Phase::Review => Ok(self.only_review(&situation, &prepared).await),
-                Phase::Publish(result) => {
-                    let review =
-                        result.map_or_else(|why| situation.failure(Gap::new(GapKind::NoOutput, why)), |review| *review);
-                    self.check_and_publish(&situation, &prepared, review).await
-                }
-                Phase::All => self.all_phases(&situation, &prepared).await,
+            let prepared = self.prepare(&situation).await;
+            let prepared = kept.get_or_init(|| prepared);
+            match decision {
+                Decision::Settle => Ok(self.publish(&situation, prepared, None).await),
+                _ => self.run_phase(phase, &situation, prepared).await,
             }
         };
-        let error = tokio::select! {
+        tokio::select! {
             finished = work => return finished,
-            () = cancelled => PipelineError::Cancelled,
-        };
-        if may_write {
-            self.retract(&situation, &prepared, "The job was cancelled before it finished").await;
+            () = cancelled => {}
         }
-        let review =
-            self.judged_alone(&situation, &prepared, situation.failure(Gap::new(GapKind::Failure, error.to_string())));
-        let ledger = Some(LedgerEntry::of(&review, Utc::now(), None));
-        Ok(Finished { review: Some(review), reviewed: true, ledger, error: Some(error), ..Finished::default() })
+        let prepared = kept.get_or_init(|| Err(failure(PipelineError::Cancelled)));
+        if may_write {
+            self.retract(&situation, prepared, "The job was cancelled before it finished").await;
+        }
+        let review = situation.failure(failure(PipelineError::Cancelled));
+        Ok(Finished { error: Some(PipelineError::Cancelled), ..self.unpublished(&situation, prepared, Some(review)) })
     }
 
-    /// Publishes a result that was made elsewhere.
-    pub async fn publish_result(&self, situation: Situation, review: Review) -> Result<Finished> {
-        if situation.shown.pull.state != PullState::Open && situation.state.published {
+    async fn run_phase(&self, phase: Phase, situation: &Situation, prepared: &Prepared) -> Result<Finished> {
+        let review = match phase {
+            Phase::Begin => {
+                self.begin(situation, prepared).await?;
+                return Ok(Finished { review_is_due: true, ..Finished::default() });
+            }
+            Phase::Review => {
+                let review = self.review(situation, prepared).await;
+                // The line in the ledger is the publish phase's to write.
+                return Ok(Finished { ledger: None, ..self.unpublished(situation, prepared, Some(review)) });
+            }
+            Phase::Publish(Ok(review)) => {
+                let checked = self.checked(situation, prepared, *review).await;
+                checked.unwrap_or_else(|error| situation.failure(failure(error)))
+            }
+            Phase::Publish(Err(why)) => situation.failure(Gap::new(GapKind::NoOutput, why)),
+            Phase::All => {
+                self.begin(situation, prepared).await?;
+                self.review(situation, prepared).await
+            }
+        };
+        Ok(self.publish(situation, prepared, Some(review)).await)
+    }
+
+    /// Publishes a result that was made elsewhere, or that it could not be read.
+    pub async fn publish_result(
+        &self,
+        situation: Situation,
+        result: std::result::Result<Review, String>,
+    ) -> Result<Finished> {
+        if situation.is_over() {
             return Ok(Finished::skipping("the pull request is closed"));
         }
         let prepared = self.prepare(&situation).await;
-        self.check_and_publish(&situation, &prepared, review).await
-    }
-
-    async fn all_phases(&self, situation: &Situation, prepared: &Prepared) -> Result<Finished> {
-        self.begin(situation, prepared).await?;
-        let review = self.review(situation, prepared).await;
-        // Anything may have happened while the model worked.
-        let now = match Situation::fetch(self.hosted, self.event, Some(&situation.voices)).await {
-            Ok(now) => now,
-            Err(error) => {
-                self.retract(situation, prepared, "The review could not be published").await;
-                let review = self.judged_alone(situation, prepared, review);
-                return Ok(Finished {
-                    review: Some(review),
-                    reviewed: true,
-                    error: Some(error),
-                    ..Finished::default()
-                });
-            }
+        let review = match result {
+            Ok(review) => self.checked(&situation, &prepared, review).await?,
+            Err(why) => situation.failure(Gap::new(GapKind::NoOutput, why)),
         };
-        let (before, after) = (&situation.shown.pull, &now.shown.pull);
-        if after.state != PullState::Open {
-            return Ok(Finished::skipping("the pull request was closed meanwhile"));
-        }
-        if (&before.head, &before.target, &before.title, &before.description)
-            == (&after.head, &after.target, &after.title, &after.description)
-        {
-            return Ok(self.publish(&now, prepared, Some(review)).await);
-        }
-        Ok(self.publish(&now, &self.prepare(&now).await, Some(review)).await)
+        Ok(self.publish(&situation, &prepared, Some(review)).await)
     }
 
-    async fn prepare(&self, situation: &Situation) -> Prepared {
+    pub(super) async fn prepare(&self, situation: &Situation) -> Prepared {
         self.hosted.subject(&situation.shown.pull).await.map_err(failure)
     }
 
@@ -169,23 +169,23 @@ impl Job<'_> {
     }
 
     async fn begin(&self, situation: &Situation, prepared: &Prepared) -> Result<()> {
-        let settled = prepared.as_ref().is_ok_and(|subject| {
-            situation.is_settled(subject) || matches!(self.admission(situation, subject), Admission::Skip(_))
-        });
-        if settled || situation.is_past_daily_limit(self.hosted.operator.reviews_per_day, Utc::now()) {
+        let subject = prepared.as_ref().ok();
+        if subject.is_some_and(|subject| situation.is_settled(subject)) {
             return Ok(());
         }
-        let settings = self.settings(prepared);
-        let publication = self.judge(situation, None, &settings).undecided(Some(StatusState::Pending), "Reviewing");
-        self.apply(publication, situation).await.map(drop)
+        // Where no model will be called, the verdict follows at once. An old approval goes all the same.
+        let is_brief = situation.is_past_daily_limit(self.hosted.operator.reviews_per_day, Utc::now())
+            || subject.is_some_and(|subject| matches!(self.admission(situation, subject), Admission::Skip(_)));
+        let (status, settings) = ((!is_brief).then_some(StatusState::Pending), self.settings(prepared));
+        self.apply(self.judge(situation, None, &settings).undecided(status, REVIEWING), situation).await.map(drop)
     }
 
     pub(super) fn admission(&self, situation: &Situation, subject: &Subject) -> Admission {
-        let (pull, state, settings) = (&situation.shown.pull, &situation.state, &subject.rules.settings);
+        let settings = &subject.rules.settings;
         let applicant = Applicant {
-            pull,
+            pull: &situation.shown.pull,
             change: &subject.change,
-            by_agent: state.by_agent || policy::is_by_agent(pull, settings),
+            by_agent: situation.is_by_agent(settings),
             asked: situation.voices.review_asked_by().is_some() || situation.is_current(subject),
             touches_protected: !subject.protected_paths().is_empty(),
         };
@@ -215,30 +215,26 @@ impl Job<'_> {
         let (hosted, memory) = (Some((forge, &situation.shown)), situation.memory(subject));
         let assessment = Assessment { subject, operator, mode, hosted, in_ci: true, memory, progress: self.progress };
         let mut review = assess(assessment).await.unwrap_or_else(|error| situation.failure(failure(error)));
-        review.notes.extend(
-            situation
-                .untrusted
-                .iter()
-                .map(|why| format!("This is a full review. The stored state was not trusted: {why}.")),
-        );
+        if let Some(why) = &situation.untrusted {
+            review.notes.push(format!("This is a full review. The stored state was not trusted: {why}."));
+        }
         review
     }
 
-    async fn only_review(&self, situation: &Situation, prepared: &Prepared) -> Finished {
-        let review = self.judged_alone(situation, prepared, self.review(situation, prepared).await);
-        Finished { skipped: review.skipped.clone(), review: Some(review), reviewed: true, ..Finished::default() }
-    }
-
-    /// With its verdict and its text, for a review that is not published here.
-    fn judged_alone(&self, situation: &Situation, prepared: &Prepared, mut review: Review) -> Review {
+    /// How a job ends that posts no verdict. Its review, if it made one, still gets a verdict and a line in the ledger.
+    pub(super) fn unpublished(&self, situation: &Situation, prepared: &Prepared, review: Option<Review>) -> Finished {
+        let Some(mut review) = review else { return Finished::default() };
         let settings = self.settings(prepared);
-        policy::judge(
-            &mut review,
-            &settings,
-            &situation.obeyed(None, &settings).dismissals,
-            situation.shown.pull.draft,
-        );
-        Review { body: render::markdown(&review, &render::Extras::default()), ..review }
+        let dismissals = situation.obeyed(None, &settings).dismissals;
+        policy::judge(&mut review, &settings, &dismissals, situation.shown.pull.draft);
+        review.body = render::markdown(&review, &render::Extras { dismissals: &dismissals, ..Default::default() });
+        Finished {
+            skipped: review.skipped.clone(),
+            ledger: review.skipped.is_none().then(|| LedgerEntry::of(&review, Utc::now(), None)),
+            review: Some(review),
+            reviewed: true,
+            ..Finished::default()
+        }
     }
 
     pub(super) fn settings(&self, prepared: &Prepared) -> Settings {

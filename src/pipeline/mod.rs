@@ -47,6 +47,8 @@ pub enum PipelineError {
     Tests(#[from] test_run::NotRunnable),
     #[error("the result is for {found}, not for {expected}\nhelp: review this pull request, and publish that result")]
     WrongResult { found: String, expected: String },
+    #[error("cannot tell whether the verdict still holds: {0}")]
+    Unsettled(String),
     #[error("the job was cancelled before the review was published\nhelp: run it again")]
     Cancelled,
     #[error("internal error: {0}\nhelp: this is a bug in fs-review; please report it")]

@@ -3,13 +3,14 @@
 use chrono::Utc;
 
 use super::{
-    PipelineError, Result, Situation,
-    ci::{Finished, Job, Prepared},
+    PipelineError, Result, Situation, Subject,
+    ci::{Finished, Job, Prepared, REVIEWING},
     verdict::Judged,
 };
 use crate::{
     config::Settings,
-    forge::StatusState,
+    forge::{Pull, Status, StatusState},
+    git::Oid,
     policy::{Admission, OutcomeLabel},
     publish::{self, Applied, Publication},
     record::{Gap, GapKind, LabelAction, Review, ledger::LedgerEntry},
@@ -18,12 +19,8 @@ use crate::{
 };
 
 impl Job<'_> {
-    pub(super) async fn check_and_publish(
-        &self,
-        situation: &Situation,
-        prepared: &Prepared,
-        review: Review,
-    ) -> Result<Finished> {
+    /// A result from another process, if it is one of this pull request.
+    pub(super) async fn checked(&self, situation: &Situation, prepared: &Prepared, review: Review) -> Result<Review> {
         let (project, pull) = (self.hosted.forge.project(), &situation.shown.pull);
         let expected = format!("{project}#{} at {}", pull.number, pull.head.short());
         let is_for_this_pull = review.repo.as_ref().is_some_and(|repo| repo.eq_ignore_ascii_case(project))
@@ -38,17 +35,7 @@ impl Job<'_> {
             let found = format!("{}{number}{commit}", review.repo.as_deref().unwrap_or("a local change"));
             return Err(PipelineError::WrongResult { found, expected });
         }
-        let review = match prepared {
-            Err(gap) => situation.failure(gap.clone()),
-            // A skip is the rules' to give, not the result's.
-            Ok(subject)
-                if review.skipped.is_some() && matches!(self.admission(situation, subject), Admission::Review(_)) =>
-            {
-                situation.failure(Gap::new(GapKind::NoOutput, "The review phase skipped a change that needs a review."))
-            }
-            Ok(_) => self.with_known_labels(review).await,
-        };
-        Ok(self.publish(situation, prepared, Some(review)).await)
+        Ok(self.with_known_labels(review).await)
     }
 
     /// Adding a label would create it, and only those that the repository has may be added.
@@ -64,17 +51,68 @@ impl Job<'_> {
     }
 
     /// Without a review, the verdict is worked out again from the state.
-    pub(super) async fn publish(&self, situation: &Situation, prepared: &Prepared, review: Option<Review>) -> Finished {
-        let (settings, pull, now) = (self.settings(prepared), &situation.shown.pull, Utc::now());
-        let is_stale = review.as_ref().is_some_and(|review| {
-            review.head_sha.as_ref().is_some_and(|head| *head != pull.head)
-                || !review.imported
-                    && !review.coverage.is_empty()
-                    && prepared.as_ref().is_ok_and(|subject| subject.basis != review.basis)
-        });
-        if is_stale && prepared.as_ref().is_ok_and(|subject| situation.is_current(subject)) {
-            return Finished::skipping("a newer review was published meanwhile");
+    pub(super) async fn publish(&self, before: &Situation, prepared: &Prepared, review: Option<Review>) -> Finished {
+        // Anything may have happened while git or the model worked, another job's publishing too.
+        let now = match before.fetch_again(self.hosted, self.event).await {
+            Ok(now) => now,
+            Err(error) => {
+                self.retract(before, prepared, "The review could not be published").await;
+                return Finished { error: Some(error), ..self.unpublished(before, prepared, review) };
+            }
+        };
+        let reviewed_head = review.as_ref().and_then(|review| review.head_sha.as_ref());
+        if let Some(head) = reviewed_head.filter(|head| now.is_over() || **head != now.shown.pull.head) {
+            self.leave_nothing_pending(&now.shown.pull, head).await;
         }
+        let skipping = |reason: &str, review| Finished {
+            skipped: Some(reason.into()),
+            reviewed: false,
+            ..self.unpublished(before, prepared, review)
+        };
+        if now.is_over() {
+            return skipping("the pull request was closed meanwhile", review);
+        }
+        let afresh = match is_same_request(&before.shown.pull, &now.shown.pull) {
+            true => None,
+            false => Some(self.prepare(&now).await),
+        };
+        let prepared = afresh.as_ref().unwrap_or(prepared);
+        let review = match (review, prepared) {
+            (None, _) => None,
+            (Some(review), Ok(subject)) if subject.has_outgrown(&review) && now.is_current(subject) => {
+                return skipping("a newer review was published meanwhile", Some(review));
+            }
+            (Some(review), Ok(subject)) => Some(self.without_unfounded_skip(&now, subject, review)),
+            // Without the change and its rules, nothing in the result can be checked.
+            (Some(review), Err(gap)) => Some(Review { usage: review.usage, ..now.failure(gap.clone()) }),
+        };
+        self.post(&now, prepared, review).await
+    }
+
+    /// A skip is the rules' to give, not the result's.
+    fn without_unfounded_skip(&self, situation: &Situation, subject: &Subject, review: Review) -> Review {
+        let skips_this_head = review.skipped.is_some() && !subject.has_outgrown(&review);
+        if skips_this_head && matches!(self.admission(situation, subject), Admission::Review(_)) {
+            return situation.failure(Gap::new(GapKind::NoOutput, "A change that needs a review was skipped."));
+        }
+        review
+    }
+
+    /// No other job will come for a commit that is no longer the head of an open pull request.
+    async fn leave_nothing_pending(&self, pull: &Pull, commit: &Oid) {
+        let (forge, name) = (&self.hosted.forge, self.hosted.operator.speaker.status_name());
+        let is_ours = |status: &Status| status.name == name && status.state == StatusState::Pending;
+        let Some(begun) = forge.statuses(commit).await.unwrap_or_default().into_iter().find(is_ours) else { return };
+        let Some(prefix) = begun.description.strip_suffix(REVIEWING) else { return };
+        let description = format!("{prefix}The pull request changed before this review was published");
+        let status = Status { state: StatusState::Error, description, ..begun };
+        if let Err(error) = forge.set_status(Some(pull), commit, &status).await {
+            tracing::warn!("{error}");
+        }
+    }
+
+    async fn post(&self, situation: &Situation, prepared: &Prepared, review: Option<Review>) -> Finished {
+        let (settings, pull, now) = (self.settings(prepared), &situation.shown.pull, Utc::now());
         let waited = self.event.pushed_at.and_then(|pushed| u64::try_from((now - pushed).num_seconds()).ok());
         let (judge, reviewed) = (self.judge(situation, prepared.as_ref().ok(), &settings), review.is_some());
         let Judged { mut publication, mut review, is_new } = match review {
@@ -85,6 +123,8 @@ impl Job<'_> {
             // The new head's status is for the job that reviews it.
             publication.outcome.status = None;
         }
+        let is_overridden = publication.report.as_ref().is_some_and(|report| report.state.overridden.is_some());
+        let unknown = prepared.as_ref().map_or_else(Some, |subject| subject.intent_gap.as_ref());
         review.body = match &publication.report {
             Some(report) => render::markdown(report.review(), &report.extras()),
             None => render::markdown(&review, &render::Extras::default()),
@@ -95,6 +135,9 @@ impl Job<'_> {
             ledger: (is_new && reviewed).then(|| LedgerEntry::of(&review, now, waited)),
             review: Some(review),
             reviewed,
+            error: unknown
+                .filter(|_| !reviewed && !is_overridden)
+                .map(|gap| PipelineError::Unsettled(gap.message.clone())),
             ..Finished::default()
         };
         let invites_a_merge = publication.outcome.label == Some(OutcomeLabel::ReadyForMerge) && is_new;
@@ -107,13 +150,13 @@ impl Job<'_> {
         }
         // A label belongs to no commit, so a push during those last writes would inherit it.
         if invites_a_merge && self.hosted.forge.pull(pull.number).await.is_ok_and(|latest| latest.head != pull.head) {
-            self.withdraw_after_push().await;
+            self.withdraw_after_push(situation).await;
         }
         finished
     }
 
-    async fn withdraw_after_push(&self) {
-        match Situation::fetch(self.hosted, self.event, None).await {
+    async fn withdraw_after_push(&self, before: &Situation) {
+        match before.fetch_again(self.hosted, self.event).await {
             Ok(now) if now.looks_reviewed() => {}
             Ok(now) => self.apply_or_warn(self.judge(&now, None, &Settings::default()).undecided(None, ""), &now).await,
             Err(error) => tracing::warn!("{error}"),
@@ -122,7 +165,7 @@ impl Job<'_> {
 
     /// As far as the forge lets us: no approval, no label, and an error for a status.
     pub(super) async fn retract(&self, before: &Situation, prepared: &Prepared, why: &str) {
-        let now = Situation::fetch(self.hosted, self.event, Some(&before.voices)).await.ok();
+        let now = before.fetch_again(self.hosted, self.event).await.ok();
         let situation = now.as_ref().filter(|now| now.shown.pull.head == before.shown.pull.head).unwrap_or(before);
         let publication =
             self.judge(situation, None, &self.settings(prepared)).undecided(Some(StatusState::Error), why);
@@ -140,4 +183,10 @@ impl Job<'_> {
             tracing::warn!("{error}");
         }
     }
+}
+
+/// Whether all that the forge knows of a verdict's basis is the same.
+fn is_same_request(one: &Pull, other: &Pull) -> bool {
+    (&one.head, &one.target, &one.title, &one.description)
+        == (&other.head, &other.target, &other.title, &other.description)
 }

@@ -10,9 +10,10 @@ use crate::{
     context::{Intent, guidance},
     digest::digest,
     git::{Oid, Tree},
-    record::{Basis, Finding, Gap, REVIEW_VERSION, Review},
+    record::{Basis, Finding, Gap, Mode, REVIEW_VERSION, Review},
     redact,
     review::Selection,
+    tracker::LinkedIssue,
 };
 
 #[derive(Clone)]
@@ -67,6 +68,19 @@ impl Subject {
     pub fn protected_paths(&self) -> Vec<&str> {
         let paths = self.change.files.iter().flat_map(|file| file.paths());
         paths.filter(|path| self.rules.is_protected(path)).collect()
+    }
+
+    /// The issues were read before it was known which mode this pull request gets.
+    pub(super) fn intent_for(&self, mode: Mode) -> Intent {
+        let mut intent = self.intent.clone();
+        intent.issues.iter_mut().filter(|_| mode != Mode::Gate).for_each(LinkedIssue::drop_plain_checklist);
+        intent
+    }
+
+    /// Whether a review read another head, or this one on another basis.
+    pub fn has_outgrown(&self, review: &Review) -> bool {
+        let has_a_basis = !review.imported && !review.coverage.is_empty();
+        review.head_sha.is_some() && review.head_sha != self.head || has_a_basis && review.basis != self.basis
     }
 
     /// Says what a review is a review of.

@@ -1,5 +1,7 @@
 //! What passes from one review of a pull request to the next. Pure.
 
+use std::collections::HashSet;
+
 use chrono::{DateTime, TimeDelta, Utc};
 use itertools::Itertools;
 
@@ -9,7 +11,7 @@ use crate::{
     digest::digest,
     forge::Role,
     policy,
-    record::{Basis, Category, Finding, Gap, REVIEW_VERSION, Review, Run, Score, State, ledger},
+    record::{Basis, Category, Dismissal, Finding, Gap, Outcome, REVIEW_VERSION, Review, Run, Score, State, ledger},
     review::Memory,
 };
 
@@ -44,16 +46,36 @@ impl Situation {
         state
     }
 
-    pub(super) fn memory(&self, subject: &Subject) -> Memory {
-        let State { review: last, dismissals, .. } = self.obeyed(None, &subject.rules.settings);
-        let from_scratch = self.voices.review_asked_by().is_some() || last.basis.rules != subject.basis.rules;
+    /// The open findings that a review has to keep, or to find fixed.
+    fn findings_to_follow(&self, dismissals: &[Dismissal]) -> Vec<Finding> {
         let is_made_afresh = |finding: &Finding| policy::is_own(finding) || finding.is_in(Category::Settings);
-        let is_dismissed = |finding: &Finding| dismissals.iter().any(|it| it.covers(&finding.id, finding.severity));
+        let is_dismissed = |finding: &Finding| dismissals.iter().any(|dismissal| dismissal.covers(finding));
         let mut open = self.open_findings();
         // Without a quote, as from another reviewer's result, a finding cannot be followed.
         open.retain(|finding| !is_made_afresh(finding) && !is_dismissed(finding) && !finding.found_by.is_empty());
+        open
+    }
+
+    /// Another job may have published while this review ran. Not knowing of a finding does not clear it.
+    pub(super) fn carry_forgotten(&self, review: &mut Review, settings: &Settings) {
+        let withheld = review.withheld.iter().map(|withheld| &withheld.finding);
+        let known: HashSet<String> =
+            review.findings.iter().chain(&review.fixed).chain(withheld).map(|finding| finding.id.clone()).collect();
+        let open = self.findings_to_follow(&self.obeyed(None, settings).dismissals);
+        let forgotten = open.into_iter().filter(|finding| !known.contains(&finding.id));
+        review.findings.extend(forgotten.map(|finding| Finding { carried: true, ..finding }));
+    }
+
+    /// For a review that reads everything, and whose result may be published later.
+    pub fn memory_of_findings(&self, subject: &Subject) -> Memory {
+        Memory { reading: Vec::new(), criteria: Vec::new(), ..self.memory(subject) }
+    }
+
+    pub(super) fn memory(&self, subject: &Subject) -> Memory {
+        let State { review: last, dismissals, .. } = self.obeyed(None, &subject.rules.settings);
+        let from_scratch = self.voices.review_asked_by().is_some() || last.basis.rules != subject.basis.rules;
         Memory {
-            open,
+            open: self.findings_to_follow(&dismissals),
             intent_changed: last.version > 0
                 && (last.basis.description != subject.basis.description || last.basis.issues != subject.basis.issues),
             previous_head: last.head_sha.zip(subject.change.head.as_ref()).map(|(old, head)| head.repo().tree(&old)),
@@ -95,13 +117,7 @@ impl Situation {
     pub(super) fn succeed(&self, state: &mut State, review: Review, now: DateTime<Utc>, waited: Option<u64>) -> bool {
         let (last, result) = (&state.review, result_digest(&review));
         let same_head = last.head_sha == review.head_sha;
-        let repeats = same_head
-            && last.basis == review.basis
-            && last.complete
-            && review.complete
-            && review.usage.calls.is_empty()
-            && !review.imported
-            && !last.imported;
+        let repeats = same_head && repeats(last, &review);
         let is_new = !repeats && result != state.result;
         if is_new {
             let counted = !review.usage.calls.is_empty() && !self.is_exempt();
@@ -118,17 +134,31 @@ impl Situation {
         if !repeats {
             state.failed_tries = if review.complete { 0 } else { state.failed_tries.saturating_add(1) };
         }
-        if is_new || state.overflowed {
+        // What the state keeps of another reviewer's verdict may have been lowered for a draft.
+        if is_new || state.overflowed || review.imported {
             (state.review, state.overflowed) = (review, false);
         }
         is_new
     }
 }
 
+/// A second run over the same commit only carries over what the first one found.
+fn repeats(last: &Review, review: &Review) -> bool {
+    let substance = |review: &Review| {
+        let ids = review.standing().map(|finding| (finding.id.clone(), finding.severity)).sorted().collect_vec();
+        (ids, review.tally.count(Outcome::Unread))
+    };
+    [last, review].iter().all(|review| review.complete && !review.imported)
+        && review.usage.calls.is_empty()
+        && last.basis == review.basis
+        && substance(last) == substance(review)
+}
+
 /// The calls tell two reviews apart even when they say the same.
 fn result_digest(review: &Review) -> String {
     let facts = (&review.head_sha, &review.basis, &review.gaps, &review.usage.calls, &review.tally, &review.notes);
-    let ids = review.standing().map(|finding| (&finding.id, &finding.description)).sorted().collect_vec();
+    let ids =
+        review.standing().map(|finding| (&finding.id, finding.severity, &finding.description)).sorted().collect_vec();
     let imported = review.imported.then_some(review.action);
     digest([serde_json::to_vec(&(facts, ids, imported)).unwrap_or_default()])
 }

@@ -15,6 +15,8 @@ use crate::{
     render,
 };
 
+const OUT_OF_DATE: &str = "The target, the rules or the intent changed. Comment `/fs-review` if no review follows";
+
 pub struct Judge<'a> {
     pub situation: &'a Situation,
     /// Missing when the change or its rules could not be had.
@@ -48,7 +50,7 @@ impl Judge<'_> {
         let situation = self.situation;
         self.distrust(&mut review);
         let mut state = situation.obeyed(Some(&review), self.settings);
-        state.by_agent |= policy::is_by_agent(&situation.shown.pull, self.settings);
+        state.by_agent = situation.is_by_agent(self.settings);
         policy::judge(&mut review, self.settings, &state.dismissals, false);
         if review.skipped.is_some() || review.has_gap(GapKind::DailyLimit) {
             return self.status_only(State { review, ..state });
@@ -70,10 +72,14 @@ impl Judge<'_> {
             return self.conclude(state, false, false);
         }
         // The review of what is there now is another job's. This one only records what was said.
-        let was_of_this_head =
-            state.review.head_sha.as_ref() == Some(&situation.shown.pull.head) && state.review.complete;
-        let mut publication =
-            self.undecided(was_of_this_head.then_some(StatusState::Pending), "Waiting for a new review");
+        let (status, why) = match self.subject {
+            Some(Subject { intent_gap: None, .. }) => (StatusState::Pending, OUT_OF_DATE),
+            _ => (StatusState::Error, "Cannot tell whether the verdict still holds. Run the job again"),
+        };
+        let is_green = situation.shown.our_status().is_some_and(|status| status.state == StatusState::Success);
+        let has_a_verdict =
+            state.review.head_sha.as_ref() == Some(&situation.shown.pull.head) && (state.review.complete || is_green);
+        let mut publication = self.undecided(has_a_verdict.then_some(status), why);
         let mut report = self.report(state);
         policy::judge(&mut report.state.review, self.settings, &report.state.dismissals, true);
         let review = report.review().clone();
@@ -88,6 +94,9 @@ impl Judge<'_> {
             review.basis = subject.basis.clone();
             review.head_sha = review.head_sha.take().or(subject.head.clone());
         }
+        if !review.imported && (review.head_sha != subject.head || self.situation.is_current(subject)) {
+            self.situation.carry_forgotten(review, self.settings);
+        }
         let read_nothing = !review.gaps.is_empty() && review.coverage.is_empty();
         if review.head_sha != subject.head {
             let (old, new) =
@@ -100,6 +109,7 @@ impl Judge<'_> {
             review.gaps.insert(0, subject.intent_gap.clone().unwrap_or(Gap::new(GapKind::Stale, message)));
         } else if !review.imported && !read_nothing {
             review.tally = Tally::of(&review.coverage);
+            review.gaps.extend(subject.intent_gap.clone().filter(|_| !review.has_gap(GapKind::Context)));
             let covered: HashSet<&str> = review.coverage.iter().map(|file| file.path.as_str()).collect();
             if let Some(file) = subject.change.files.iter().find(|file| !covered.contains(file.path.as_str())) {
                 review
@@ -107,7 +117,7 @@ impl Judge<'_> {
                     .push(Gap::new(GapKind::Failure, format!("The result does not account for `{}`.", file.path)));
             }
         }
-        review.gaps.dedup();
+        review.gaps = review.gaps.drain(..).unique_by(|gap| gap.message.clone()).collect();
         policy::add_own_findings(review, &subject.protected_paths());
     }
 

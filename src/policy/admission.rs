@@ -17,10 +17,10 @@ pub struct Applicant<'a> {
     pub touches_protected: bool,
 }
 
-pub fn is_by_agent(pull: &Pull, settings: &Settings) -> bool {
+pub fn is_by_agent(author: &str, description: &str, settings: &Settings) -> bool {
     let gate = &settings.gate;
-    gate.accounts.iter().any(|account| account.eq_ignore_ascii_case(&pull.author.login))
-        || gate.signature.as_ref().is_some_and(|signature| pull.description.contains(signature))
+    gate.accounts.iter().any(|account| account.eq_ignore_ascii_case(author))
+        || gate.signature.as_ref().is_some_and(|signature| description.contains(signature))
 }
 
 pub fn admit(applicant: &Applicant, settings: &Settings) -> Admission {

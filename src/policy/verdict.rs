@@ -30,12 +30,17 @@ pub fn judge(review: &mut Review, settings: &Settings, dismissals: &[Dismissal],
     review.reason = (review.action == Action::Failure).then(|| first_gap.reason().to_owned());
 }
 
-pub fn would_block(finding: &Finding, settings: &Settings) -> bool {
+fn would_block(finding: &Finding, settings: &Settings) -> bool {
     let categories = &settings.blocking.categories;
     finding.label == Label::Issue
         && finding.severity >= Severity::Medium
         && matches!(finding.verification, Verification::Confirmed | Verification::Certain | Verification::Waived)
         && (categories.is_empty() || is_own(finding) || categories.iter().any(|category| finding.is_in(*category)))
+}
+
+/// The author cannot dismiss it alone: it blocks, or would once verified, or is a criterion of the work.
+pub fn needs_a_second_person(finding: &Finding, settings: &Settings) -> bool {
+    is_own(finding) || would_block(&Finding { verification: Verification::Confirmed, ..finding.clone() }, settings)
 }
 
 /// The others ask for a person's approval, and only that settles them.
@@ -57,18 +62,17 @@ fn filter(review: &mut Review, settings: &Settings, dismissals: &[Dismissal]) {
     for finding in gravest_first {
         let from_rules = finding.found_by.iter().any(|finder| finder == "policy") || !may_be_dismissed(&finding);
         let is_remark = finding.label != Label::Issue && !needs_a_person(&finding);
-        let reason =
-            if may_be_dismissed(&finding) && dismissals.iter().any(|it| it.covers(&finding.id, finding.severity)) {
-                WithheldReason::Dismissed
-            } else if finding.severity < settings.severity_threshold && !from_rules {
-                WithheldReason::BelowThreshold
-            } else if is_remark && remarks >= settings.comment_level.cap() {
-                WithheldReason::CommentLevel
-            } else {
-                remarks += usize::from(is_remark);
-                review.findings.push(finding);
-                continue;
-            };
+        let reason = if may_be_dismissed(&finding) && dismissals.iter().any(|it| it.covers(&finding)) {
+            WithheldReason::Dismissed
+        } else if finding.severity < settings.severity_threshold && !from_rules {
+            WithheldReason::BelowThreshold
+        } else if is_remark && remarks >= settings.comment_level.cap() {
+            WithheldReason::CommentLevel
+        } else {
+            remarks += usize::from(is_remark);
+            review.findings.push(finding);
+            continue;
+        };
         review.withheld.push(Withheld {
             finding: Finding { blocking: false, ..finding },
             reason,
@@ -191,6 +195,18 @@ mod tests {
         let action =
             |severity| judged(review(vec![bug(severity)], Outcome::Read), &Settings::default(), &dismissals).action;
         assert_eq!((action(Severity::Medium), action(Severity::High)), (Action::Approve, Action::RequestChanges));
+    }
+
+    #[test]
+    fn the_author_cannot_clear_a_finding_before_it_blocks() {
+        let settings = Settings::default();
+        assert!(needs_a_second_person(&finding(Label::Issue, Severity::High, Verification::Unverified), &settings));
+
+        let question = finding(Label::Question, Severity::Medium, Verification::NotNeeded);
+        assert!(!needs_a_second_person(&question, &settings));
+        let dismissals = [Dismissal { finding: question, ..Dismissal::default() }];
+        let as_an_issue = review(vec![bug(Severity::Medium)], Outcome::Read);
+        assert_eq!(judged(as_an_issue, &settings, &dismissals).action, Action::RequestChanges);
     }
 
     #[test]

@@ -122,11 +122,13 @@ impl Shown {
         self.our_threads().filter(|ours| !ours.resolved_by_us && !ours.answered_as_fixed).map(|ours| ours.finding)
     }
 
-    /// Other workflows may review under the same login, so the marker counts too.
+    /// Other workflows may review under the same login, so the marker counts too, unless that login is fullsend's.
     pub fn our_standing_reviews(&self) -> impl Iterator<Item = &NativeReview> {
         let marker = markers::review(self.speaker.name.as_deref());
         self.conversation.reviews.iter().filter(move |review| {
-            let marked = review.body.as_ref().map_or(self.speaker.name.is_none(), |body| body.contains(&marker));
+            let needs_no_marker = review.body.is_none() || self.is_fullsend(&review.author);
+            let marked = review.body.as_ref().is_some_and(|body| body.contains(&marker))
+                || needs_no_marker && self.speaker.name.is_none();
             marked && !review.withdrawn && self.is_us(&review.author)
         })
     }

@@ -22,7 +22,7 @@ const PATHS_KEPT: usize = 30;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Untrusted {
-    #[error("it is truncated or damaged")]
+    #[error("it is missing, truncated or damaged")]
     Damaged,
     #[error("a newer fs-review wrote it (format {0})")]
     Newer(u32),

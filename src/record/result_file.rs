@@ -1,10 +1,12 @@
 //! `review.json` and fullsend's `agent-result.json`: reading both, and writing the strict one.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Action, Finding, Gap, GapKind, LabelActions, REVIEW_VERSION, Review, Verification, finding_id};
-use crate::git::Oid;
+use crate::{git::Oid, redact};
 
 pub const MAX_RESULT_BYTES: usize = 32 << 20;
 
@@ -52,13 +54,26 @@ pub fn parse(text: &str) -> Result<Review, ResultError> {
         let kind = kinds.into_iter().find(|kind| kind.reason() == reason).unwrap_or(GapKind::Failure);
         review.gaps.push(Gap::new(kind, format!("The reviewer did not finish ({reason}).")));
     }
-    // Ids go into markers, so only our own form is kept.
-    for finding in review.findings.iter_mut().chain(review.withheld.iter_mut().map(|withheld| &mut withheld.finding)) {
+    clean(&mut review);
+    Ok(review)
+}
+
+/// Ids go into markers, so only our own form is kept. Text goes into the hidden state as it is, so it is masked here.
+fn clean(review: &mut Review) {
+    let mask = |text: &mut String| *text = redact::mask(text).into_owned();
+    let mut made = HashSet::new();
+    let withheld = review.withheld.iter_mut().map(|withheld| &mut withheld.finding);
+    for finding in review.findings.iter_mut().chain(&mut review.fixed).chain(withheld) {
         if finding.id.len() != 8 || !finding.id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             finding.id = finding_id([finding.place().as_str(), &finding.category]);
+            while !made.insert(finding.id.clone()) {
+                finding.id = finding_id([finding.id.as_str()]);
+            }
         }
+        let optional = finding.remediation.iter_mut().chain(&mut finding.replacement);
+        optional.chain([&mut finding.description, &mut finding.quote]).for_each(mask);
     }
-    Ok(review)
+    review.notes.iter_mut().for_each(mask);
 }
 
 fn import(plain: Plain) -> Review {
@@ -119,6 +134,16 @@ mod tests {
             std::fs::write(path, &schema).unwrap();
         }
         assert!(std::fs::read_to_string(path).unwrap() == schema, "stale: run `UPDATE_SCHEMAS=1 cargo test schema`");
+    }
+
+    #[test]
+    fn plain_findings_on_one_line_keep_apart_and_lose_their_secrets() {
+        let token = ["ghp", "R7kq2ZtV9mXw4LpB8nYc3HdF6sJg1AeU5oTi"].join("_");
+        let finding = json!({ "severity": "high", "category": "secret", "file": "a", "line": 1, "description": token });
+        let result = json!({ "action": "failure", "pr_number": 1, "repo": "a/b", "body": token, "findings": [finding, finding] });
+        let review = parse(&result.to_string()).unwrap();
+        assert_ne!(review.findings[0].id, review.findings[1].id);
+        assert!(!serde_json::to_string(&review).unwrap().contains(&token));
     }
 
     #[test]

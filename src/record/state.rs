@@ -48,8 +48,11 @@ pub struct Dismissal {
 }
 
 impl Dismissal {
-    pub fn covers(&self, id: &str, severity: Severity) -> bool {
-        self.finding.id == id && severity <= self.finding.severity
+    pub fn covers(&self, finding: &Finding) -> bool {
+        let dismissed = &self.finding;
+        // From medium up, an issue outweighs a question and a question a suggestion.
+        let weighs_more = finding.severity >= Severity::Medium && finding.label > dismissed.label;
+        dismissed.id == finding.id && finding.severity <= dismissed.severity && !weighs_more
     }
 }
 

@@ -133,7 +133,7 @@ fn may_reject(finding: &Finding) -> bool {
 }
 
 fn is_dismissed(finding: &Finding, dismissals: &[Dismissal]) -> bool {
-    dismissals.iter().any(|dismissal| dismissal.covers(&finding.id, finding.severity))
+    dismissals.iter().any(|dismissal| dismissal.covers(finding))
 }
 
 /// Which of the remembered findings is about the same code.

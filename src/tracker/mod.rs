@@ -120,6 +120,11 @@ impl Trackers {
 }
 
 impl LinkedIssue {
+    /// For a pull request that the gate leaves to another mode.
+    pub fn drop_plain_checklist(&mut self) {
+        self.criteria = criteria::find(&self.body, false);
+    }
+
     fn new(link: &Link, issue: &Issue, gate: bool) -> Self {
         let body = mask(issue.body.trim_start_matches('\u{feff}')).replace("\r\n", "\n");
         Self {

@@ -27,13 +27,17 @@ pub fn description_digest(pull: &Pull) -> String {
     crate::digest::digest([pull.title.trim(), pull.description.replace('\r', "").trim()])
 }
 
+/// Closed, and not by a job of ours that was stopped before it could record that.
+pub fn is_over(pull: &Pull, state: &State) -> bool {
+    let is_rejected = state.review.head_sha.as_ref() == Some(&pull.head) && state.review.action == Action::Reject;
+    pull.state != PullState::Open && (state.published || !is_rejected)
+}
+
 pub fn decide(&Facts { event, pull, state, voices, has_secrets }: &Facts) -> Decision {
     let head_was_reviewed = state.review.head_sha.as_ref() == Some(&pull.head);
     let has_commands = voices.accepted().next().is_some();
     if pull.state != PullState::Open {
-        // We closed it ourselves, and were stopped before we could record that.
-        let was_interrupted = head_was_reviewed && state.review.action == Action::Reject && !state.published;
-        return if was_interrupted { Decision::Settle } else { Decision::Skip("the pull request is closed") };
+        return if is_over(pull, state) { Decision::Skip("the pull request is closed") } else { Decision::Settle };
     }
     if pull.fork && event.restricted_for_forks && !has_secrets {
         return Decision::Skip(

@@ -37,6 +37,8 @@ struct Payload {
     review: Option<CommentPayload>,
     label: Option<LabelPayload>,
     merge_group: Option<GroupPayload>,
+    #[serde(default)]
+    changes: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -81,7 +83,7 @@ struct GroupPayload {
 pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
     let broken = |problem: String| BrokenEvent { name: name.to_owned(), problem };
     let lacks = |field: &str| broken(format!("it has no `{field}`"));
-    let Payload { action, pull_request, issue, comment, review, label, merge_group } =
+    let Payload { action, pull_request, issue, comment, review, label, merge_group, changes } =
         serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| broken(error.to_string()))?;
     let pull = pull_request.ok_or_else(|| lacks("pull_request"));
     let nothing = |reason: &str| Ok(Trigger::Nothing(reason.to_owned()));
@@ -105,7 +107,8 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
                 _ => return nothing(&format!("a pull request that is {action} needs no review")),
             };
             let pushed_at = pull.updated_at.filter(|_| matches!(action, "opened" | "synchronize"));
-            Event { pushed_at, ..Event::new(pull.number, kind) }
+            let former_description = changes["body"]["from"].as_str().map(str::to_owned);
+            Event { pushed_at, former_description, ..Event::new(pull.number, kind) }
         }
         ("issue_comment" | "pull_request_review_comment", "created") => {
             let (number, kind) = match issue {

@@ -8,7 +8,7 @@ pub mod poll;
 pub mod watermark;
 
 use chrono::{DateTime, Utc};
-pub use decide::{Decision, Facts, decide, description_digest};
+pub use decide::{Decision, Facts, decide, description_digest, is_over};
 pub use people::Voices;
 
 use crate::forge::Comment;
@@ -22,6 +22,8 @@ pub struct Event {
     pub restricted_for_forks: bool,
     /// When the head was pushed, if the event is about that.
     pub pushed_at: Option<DateTime<Utc>>,
+    /// What an edit replaced.
+    pub former_description: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,7 +47,7 @@ pub enum EventKind {
 
 impl Event {
     pub fn new(number: u64, kind: EventKind) -> Self {
-        Self { number, kind, restricted_for_forks: false, pushed_at: None }
+        Self { number, kind, restricted_for_forks: false, pushed_at: None, former_description: None }
     }
 
     /// The comment that caused it.

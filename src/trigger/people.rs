@@ -157,13 +157,13 @@ fn dismissable<'a>(
     match findings.iter().find(|finding| finding.id == id) {
         None => Err(format!("no open finding has the id `{id}`")),
         Some(finding) if !policy::may_be_dismissed(finding) => Err(format!("only an approval settles `{id}`")),
-        Some(finding) if is_alone && policy::would_block(finding, settings) => Err(ALONE.into()),
+        Some(finding) if is_alone && policy::needs_a_second_person(finding, settings) => Err(ALONE.into()),
         Some(finding) => Ok(finding),
     }
 }
 
 fn dismiss(state: &mut State, finding: &Finding, by: &str, reason: &str) {
-    if state.dismissals.iter().any(|dismissal| dismissal.covers(&finding.id, finding.severity)) {
+    if state.dismissals.iter().any(|dismissal| dismissal.covers(finding)) {
         return;
     }
     for finder in &finding.found_by {

@@ -31,7 +31,7 @@ pub async fn inspect(
     start: Option<DateTime<Utc>>,
 ) -> Result<Inspection> {
     let mut event = Event::new(number, EventKind::Swept);
-    let situation = Situation::fetch(hosted, &event, None).await?;
+    let situation = Situation::fetch(hosted, &event).await?;
     let glance = glance(hosted, &situation, start);
     if !glance.commanded && !glance.in_backlog && label_asks_for_review(hosted, gitlab, &situation).await? {
         event.kind = EventKind::Labelled;
