@@ -38,7 +38,6 @@ fn reason_in(comment: &str, category: Category) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::{
         checks::testing::{added, edited},
         redact::testing::github_token,

@@ -53,7 +53,7 @@ struct PollOptions {
     #[arg(long, env = "FS_REVIEW_SINCE", value_name = "TIME", value_parser = start_time)]
     since: Option<DateTime<Utc>>,
     /// Review the older open merge requests too
-    #[arg(long, env = "FS_REVIEW_BACKFILL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(long, env = "FS_REVIEW_BACKFILL", value_parser = BoolishValueParser::new())]
     backfill: bool,
     /// Reviews that one poll may begin; 0 means no limit
     #[arg(long, env = "FS_REVIEW_MAX_REVIEWS_PER_POLL", value_name = "N", default_value_t = 10)]

@@ -29,14 +29,13 @@ pub struct Found {
 
 /// The files that were read, by their place in the index.
 pub struct Shelf<'a> {
-    pub index: &'a Index,
     files: HashMap<usize, (&'a Source, HashMap<&'a str, Vec<Use>>)>,
 }
 
 impl<'a> Shelf<'a> {
     fn new(index: &'a Index, sources: Vec<&'a Source>) -> Self {
         let shelve = |source: &'a Source| Some((index.file(&source.path)?, (source, source.uses(index.words()))));
-        Self { index, files: sources.into_par_iter().filter_map(shelve).collect() }
+        Self { files: sources.into_par_iter().filter_map(shelve).collect() }
     }
 
     pub fn source(&self, file: usize) -> Option<&'a Source> {

@@ -19,7 +19,7 @@ pub use checkout::{OLDEST_VERSION, version};
 pub use history::Remote;
 pub use oid::Oid;
 pub use repo::Repo;
-pub use tree::{Entry, EntryKind, Tree};
+pub use tree::Tree;
 
 /// Larger files are neither compared nor read.
 pub const MAX_FILE_BYTES: u64 = 4 << 20;

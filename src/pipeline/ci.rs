@@ -85,10 +85,14 @@ impl Job<'_> {
         let work = async {
             let prepared = self.prepare(&situation).await;
             let prepared = kept.get_or_init(|| prepared);
-            match decision {
-                Decision::Settle => Ok(self.publish(&situation, prepared, None).await),
-                _ => self.run_phase(phase, &situation, prepared).await,
+            // On GitLab any job may be the one that finds a command, and obeying it must not need a model.
+            let only_obeys = matches!(phase, Phase::All)
+                && situation.voices.accepted().next().is_some()
+                && prepared.as_ref().is_ok_and(|subject| situation.is_settled(subject));
+            if decision == Decision::Settle || only_obeys {
+                return Ok(self.publish(&situation, prepared, None).await);
             }
+            self.run_phase(phase, &situation, prepared).await
         };
         tokio::select! {
             finished = work => return finished,

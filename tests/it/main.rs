@@ -9,13 +9,29 @@
 )]
 
 mod agents;
+mod bad_input;
+mod budgets;
+mod checkouts;
 mod doctor;
 mod eval;
 mod formats;
+mod gate;
+mod hook;
 mod init;
+mod interruptions;
+mod layers;
+mod modes;
 mod packaging;
+mod people;
+mod phases;
 mod poll;
 mod replay;
+mod reports;
+mod rereview;
+mod state;
 mod stats;
 mod support;
+mod terminal;
 mod test_command;
+mod triggers;
+mod verdict;

@@ -24,10 +24,7 @@ fn expect_a_quiet_poll(mr: &Scenario) {
     mr.model.forget_calls();
     mr.server.forget_requests();
     poll(mr, &[]).succeeds().expect_said("nothing is due");
-    mr.model.expect_no_calls();
-    let writes: Vec<_> =
-        mr.server.writes().iter().map(Request::line).filter(|line| !line.contains("/variables")).collect();
-    assert_eq!(writes, [""; 0]);
+    mr.expect_nothing_happened();
 }
 
 fn last_moved(mr: &Scenario, days_ago: i64) {

@@ -156,11 +156,12 @@ impl Scenario {
         assert!(!standing.approved && !labelled && standing.status != Some("success"), "{}", self.transcript());
     }
 
-    /// No model call and no write, since the scenario began or was last `reviewed`.
+    /// No model call and no write but a poll's watermark, since the scenario began or was last `reviewed`.
     #[track_caller]
     pub fn expect_nothing_happened(&self) {
         self.model.expect_no_calls();
-        assert_eq!(self.server.writes().iter().map(Request::line).collect::<Vec<_>>(), [""; 0]);
+        let writes = self.server.writes();
+        assert_eq!(writes.iter().map(Request::line).find(|line| !line.contains("/variables")), None);
     }
 
     /// The whole pull request as a person reads it, with nothing in it that differs between two equal runs.

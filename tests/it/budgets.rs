@@ -1,0 +1,112 @@
+//! Money, time, reviews per day, cancellation and the ledger.
+
+use std::fs;
+
+use rstest::rstest;
+use serde_json::Value;
+
+use crate::support::{fixtures::*, *};
+
+/// A dollar for a thousand tokens in, and nothing for those out.
+const DEAR: &str = "openai-compatible/scripted=1000/0";
+
+#[rstest]
+fn running_out_of_money_is_incomplete_and_parallel_agents_do_not_overspend(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens(&[("big.py", &numbered("value", 40))]);
+    let job = pr.job(&["run", "--result", &pr.file("review.json")]);
+    job.env("FS_REVIEW_PRICES", DEAR).env("FS_REVIEW_MAX_COST", "7.25").exits(3).expect_said("cost");
+
+    pr.expect_incomplete();
+    let spent = read_json(pr.file("review.json"))["usage"]["cost_usd"].as_f64().unwrap();
+    assert!(spent > 0.0 && spent <= 7.25, "{spent}");
+    pr.expect_sticky_says("cost");
+    expect_not_in(&pr.transcript(), "$");
+
+    pr.ci().env("FS_REVIEW_PRICES", DEAR).env("FS_REVIEW_MAX_COST", 0).succeeds();
+    pr.expect_approved();
+}
+
+#[rstest]
+fn without_a_price_the_token_limit_holds_and_findings_so_far_are_kept(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens(&[("deploy.py", &format!("TOKEN = \"{}\"\n", leaked_token()))]);
+    pr.ci().env("FS_REVIEW_MAX_TOKENS", 100).exits(3).expect_said("price");
+
+    pr.model.expect_no_calls();
+    pr.expect_threads_at(&["deploy.py:1"]);
+    pr.expect_sticky_says("FS_REVIEW_MAX_TOKENS");
+}
+
+#[rstest]
+fn running_out_of_time_is_incomplete(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens(CLEAN);
+    let _hanging = pr.model.hangs();
+    pr.ci().env("FS_REVIEW_MAX_MINUTES", "0.002").exits(3);
+
+    pr.expect_incomplete();
+    pr.expect_sticky_says("FS_REVIEW_MAX_MINUTES");
+}
+
+#[rstest]
+fn past_the_daily_limit_only_the_status_changes_and_only_a_writer_can_go_on(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let pr = Scenario::on(forge).opens(CLEAN);
+    let limited = || pr.ci().env("FS_REVIEW_MAX_REVIEWS_PER_DAY", 2).run();
+    limited();
+    // This calls no model, and so does not count.
+    pr.author_rebases(&[]);
+    limited();
+    pr.author_pushes(UNRELATED);
+    limited();
+    pr.expect_approved();
+
+    let sticky = pr.sticky();
+    pr.model.forget_calls();
+    pr.author_pushes(&[("third.py", "third = 3\n")]);
+    limited();
+    pr.expect_incomplete();
+    pr.expect_status_says("limit");
+    assert_eq!(pr.sticky(), sticky);
+
+    pr.says(TRIAGER, "/fs-review");
+    limited();
+    pr.model.expect_no_calls();
+    pr.says(MAINTAINER, "/fs-review");
+    limited();
+    pr.expect_approved();
+}
+
+#[rstest]
+fn a_cancelled_job_sets_its_status_before_it_goes(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens(CLEAN);
+    let _hanging = pr.model.hangs();
+    pr.model.server.inject(Fault::on("POST", Upset::Cancel));
+    pr.ci().env("FS_REVIEW_LEDGER", pr.file("ledger.jsonl")).exits(3);
+
+    pr.expect_incomplete();
+    pr.expect_status_says("cancel");
+    assert_eq!(read_json(pr.file("ledger.jsonl"))["complete"], false);
+}
+
+#[rstest]
+fn every_review_adds_a_line_to_the_ledger(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug();
+    let job = || {
+        pr.ci()
+            .env("FS_REVIEW_LEDGER", pr.file("ledger.jsonl"))
+            .env("FS_REVIEW_PRICES", "openai-compatible/scripted=3/15")
+    };
+    pr.model.script(|_| Some(Reply::Refusal));
+    job().exits(3);
+    pr.model.recovers();
+    job().succeeds();
+    job().succeeds();
+
+    let ledger = fs::read_to_string(pr.file("ledger.jsonl")).unwrap();
+    let lines: Value = ledger.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+    assert_eq!(each(&lines, "action"), ["failure", "request-changes"]);
+    assert_eq!((&lines[1]["version"], &lines[1]["pr_number"]), (&1.into(), &7.into()));
+    for figure in ["input_tokens", "cost_usd", "minutes"] {
+        assert!(lines[1][figure].as_f64() > Some(0.0), "{figure}");
+    }
+}

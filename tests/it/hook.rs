@@ -1,0 +1,90 @@
+//! `fs-review local`, the commit hook.
+
+use rstest::rstest;
+
+use crate::support::{fixtures::*, *};
+
+const MIGRATION: (&str, &str) = ("migrations/002_drop.sql", "DROP TABLE orders;\n");
+const EXEMPT_MIGRATION: Files =
+    &[(MIGRATION.0, "DROP TABLE orders; -- fs-review: allow(destructive-migration) archived last year\n")];
+
+#[rstest]
+#[case::secret("deploy.py", &format!("TOKEN = \"{}\"\n", leaked_token()))]
+#[case::destructive_migration(MIGRATION.0, MIGRATION.1)]
+#[case::swallowed_error("pay.py", "try:\n    charge()\nexcept Exception:\n    pass\n")]
+#[case::disabled_test("pay.test.js", "it.skip('charges once', () => {});\n")]
+fn it_blocks_four_kinds_of_finding_without_a_model(#[case] path: &str, #[case] text: &str) {
+    let laptop = Laptop::new();
+    laptop.stages(&[(path, text)]).job(&["local"]).without_model().exits(1).expect_said(path);
+}
+
+#[test]
+fn it_reads_what_is_staged_and_only_prints_other_findings() {
+    let laptop = Laptop::new();
+    laptop.stages(BUGGY).writes(&[MIGRATION]).model.finds(off_by_one());
+    let run = laptop.job(&["local"]).succeeds();
+    run.expect_said(off_by_one().description());
+    expect_not_in(&run.said(), MIGRATION.0);
+
+    laptop.job(&["local", "--block", "logic-error"]).exits(1);
+}
+
+#[test]
+fn a_diff_on_standard_input_takes_the_place_of_what_is_staged() {
+    let laptop = Laptop::new();
+    let diff = format!("--- /dev/null\n+++ b/{}\n@@ -0,0 +1 @@\n+{}", MIGRATION.0, MIGRATION.1);
+
+    laptop.stages(CLEAN).job(&["local"]).stdin(diff).exits(1).expect_said(MIGRATION.0);
+}
+
+#[test]
+fn past_600_lines_the_checks_still_run_and_the_model_does_not() {
+    let laptop = Laptop::new();
+    laptop.stages(&[MIGRATION, ("big.py", &numbered("value", 600))]);
+    laptop.job(&["local"]).exits(1).expect_said("did not read");
+
+    laptop.model.expect_no_calls();
+}
+
+#[test]
+fn out_of_time_it_keeps_the_checks_findings() {
+    let laptop = Laptop::new();
+    let _hanging = laptop.model.hangs();
+
+    laptop.stages(&[MIGRATION]).job(&["local", "--budget", "100ms"]).exits(1).expect_said("did not read");
+}
+
+#[test]
+fn its_own_errors_never_block_a_commit() {
+    let laptop = Laptop::new();
+    laptop.stages(CLEAN);
+    laptop.job(&["local"]).env("FS_REVIEW_API_KEY", "an-expired-key").succeeds().expect_said("401");
+    laptop.job(&["local"]).env("FS_REVIEW_MODEL", "nonsense").succeeds().expect_said("nonsense");
+    laptop.job(&["local"]).stdin("This is no diff.\n").succeeds().expect_said("patch");
+    Scenario::on(GitHub).outside_ci(&["local"]).succeeds().expect_said("repository");
+}
+
+#[test]
+fn a_broken_model_does_not_let_a_checks_finding_through() {
+    let laptop = Laptop::new();
+
+    laptop.stages(&[MIGRATION]).job(&["local"]).env("FS_REVIEW_API_KEY", "an-expired-key").exits(1);
+}
+
+#[test]
+fn a_line_can_be_exempted_but_only_with_a_reason() {
+    let laptop = Laptop::new();
+    laptop.stages(EXEMPT_MIGRATION).job(&["local"]).without_model().succeeds();
+
+    let no_reason = EXEMPT_MIGRATION[0].1.replace(" archived last year", "");
+    laptop.stages(&[(MIGRATION.0, &no_reason)]).job(&["local"]).without_model().exits(1);
+}
+
+#[rstest]
+fn in_ci_an_exemption_that_the_change_adds_needs_a_person(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens(EXEMPT_MIGRATION);
+    pr.ci_runs();
+
+    pr.expect_left_to_a_person();
+    pr.expect_sticky_says("archived last year");
+}

@@ -1,0 +1,169 @@
+//! People have the last word: dismissals, overrides and approvals.
+
+use rstest::rstest;
+
+use crate::support::{fixtures::*, *};
+
+fn left_to_a_person(forge: ForgeKind) -> Scenario {
+    let pr = Scenario::on(forge).opens(BUGGY);
+    pr.model.finds(off_by_one().with("label", "question"));
+    pr.reviewed()
+}
+
+#[rstest]
+fn a_dismissal_holds_for_good_and_later_agents_are_told_why(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    let command = pr.says(MAINTAINER, &format!("/fs-dismiss {} the last row is a footer", pr.finding_id()));
+    pr.ci().without_model().succeeds();
+    pr.expect_approved();
+    pr.expect_sticky_says("the last row is a footer");
+    assert_eq!(pr.reactions_to(command), ["eyes"]);
+
+    pr.author_pushes(&[(PAGE, &PAGE_BUGGY.replace("number * size", "size * number"))]);
+    pr.ci_runs();
+    pr.expect_approved();
+    pr.expect_threads_at(&["src/page.py:6"]);
+    expect_in(&pr.model.prompts(), "the last row is a footer");
+}
+
+#[rstest]
+fn in_the_findings_own_thread_no_id_is_needed(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    pr.replies(MAINTAINER, &pr.thread(), "/fs-dismiss");
+    pr.ci_runs();
+
+    pr.expect_approved();
+    pr.model.expect_no_calls();
+}
+
+#[rstest]
+fn a_dismissal_does_not_cover_a_graver_finding_on_the_same_code(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    pr.replies(MAINTAINER, &pr.thread(), "/fs-dismiss");
+    pr.ci_runs();
+    pr.model.finds_nothing();
+    pr.model.finds(off_by_one().with("severity", "critical").with("description", "Orders are lost."));
+    pr.says(MAINTAINER, "/fs-review");
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+    pr.expect_sticky_says("Orders are lost.");
+}
+
+#[rstest]
+fn neither_a_triager_nor_the_author_alone_can_clear_a_blocking_finding(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    for person in [TRIAGER, AUTHOR] {
+        for command in [format!("/fs-dismiss {}", pr.finding_id()), "/fs-override it is fine".into()] {
+            pr.says(person, &command);
+            pr.ci_runs();
+            pr.expect_changes_requested();
+        }
+    }
+
+    pr.expect_sticky_says("author_may_clear");
+}
+
+#[rstest]
+fn a_setting_lets_someone_who_works_alone_clear_it(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).with_settings("author_may_clear: true").opens_with_bug().reviewed();
+    pr.replies(AUTHOR, &pr.thread(), "/fs-dismiss intended");
+    pr.ci_runs();
+
+    pr.expect_approved();
+}
+
+#[test]
+fn an_unknown_id_or_a_missing_reason_is_answered() {
+    let pr = Scenario::on(GitHub).opens_with_bug().reviewed();
+    for (command, answer) in [("/fs-dismiss 0000aaaa", "0000aaaa"), ("/fs-override", "needs a reason")] {
+        pr.says(MAINTAINER, command);
+        pr.ci_runs();
+        pr.expect_sticky_says(answer);
+        pr.expect_changes_requested();
+    }
+}
+
+#[rstest]
+fn resolving_a_thread_by_hand_dismisses_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    pr.resolves(AUTHOR, &pr.thread());
+    pr.author_pushes(UNRELATED);
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+    pr.expect_threads_at(&["src/page.py:6"]);
+    pr.expect_sticky_says("resolving");
+}
+
+#[rstest]
+fn an_override_turns_one_commit_green_during_an_outage(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens(CLEAN);
+    pr.model.script(|_| Some(Reply::Status(401)));
+    pr.ci().exits(3);
+
+    pr.says(MAINTAINER, "/fs-override the provider is down");
+    pr.ci().run();
+    pr.expect_waved_through(MAINTAINER);
+    pr.expect_status_says("the provider is down");
+
+    pr.author_pushes(UNRELATED);
+    pr.ci().exits(3);
+    pr.expect_incomplete();
+}
+
+#[rstest]
+fn an_override_outlasts_a_rerun_and_approves_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    pr.says(MAINTAINER, "/fs-override a hotfix");
+    pr.ci().without_model().succeeds();
+    pr.is_reopened_by(MAINTAINER);
+    pr.ci_runs();
+
+    let standing = pr.standing();
+    assert_eq!((standing.status, standing.approved, standing.labels.len()), (Some("success"), false, 0));
+    pr.expect_sticky_says("a hotfix");
+}
+
+#[rstest]
+fn a_persons_approval_settles_a_manual_review_until_it_is_withdrawn(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = left_to_a_person(forge);
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+    pr.expect_waved_through(MAINTAINER);
+
+    pr.is_unapproved_by(MAINTAINER);
+    pr.ci_runs();
+    pr.expect_left_to_a_person();
+    pr.model.expect_no_calls();
+}
+
+#[rstest]
+fn the_author_a_triager_and_a_bot_settle_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = left_to_a_person(forge);
+    for person in [forge.bot(), AUTHOR, TRIAGER] {
+        pr.is_approved_by(person);
+    }
+    pr.ci_runs();
+
+    pr.expect_left_to_a_person();
+}
+
+#[rstest]
+fn an_approval_of_an_earlier_commit_settles_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = left_to_a_person(forge);
+    pr.is_approved_by(MAINTAINER);
+    pr.author_pushes(UNRELATED);
+    pr.ci_runs();
+
+    pr.expect_left_to_a_person();
+}
+
+#[rstest]
+fn an_approval_does_not_lift_a_change_request(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+}
