@@ -7,6 +7,8 @@ pub mod ledger;
 pub mod result_file;
 mod review;
 mod state;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 pub use coverage::*;

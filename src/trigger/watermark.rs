@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::poll::MAX_TRIES;
 use crate::{forge::Activity, git::Oid, policy::OutcomeLabel};
 
+const VERSION: u32 = 1;
 /// Covers clocks that differ, and GitLab's habit of moving a time of update only once a minute.
 const OVERLAP: TimeDelta = TimeDelta::minutes(10);
 /// Together these keep it within the 10,000 characters of a CI/CD variable.
@@ -18,6 +19,7 @@ const FINGERPRINT_CHARS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Watermark {
+    version: u32,
     /// Before this, a merge request that we never reviewed is backlog.
     start: DateTime<Utc>,
     /// All activity before this was dealt with, but for `owed`.
@@ -50,11 +52,15 @@ impl Watermark {
     pub fn resume(stored: Option<&str>, start: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Self {
         let stored = stored.and_then(|text| serde_json::from_str::<Self>(text.trim_start_matches('\u{feff}')).ok());
         let usable = |stored: &Self| {
-            start.is_none_or(|start| start == stored.start) && stored.at.is_none_or(|at| at <= now + OVERLAP)
+            stored.version == VERSION
+                && start.is_none_or(|start| start == stored.start)
+                && stored.at.is_none_or(|at| at <= now + OVERLAP)
         };
-        stored
-            .filter(usable)
-            .unwrap_or_else(|| Self { start: start.unwrap_or(now - TimeDelta::days(1)), ..Self::default() })
+        stored.filter(usable).unwrap_or_else(|| Self {
+            version: VERSION,
+            start: start.unwrap_or(now - TimeDelta::days(1)),
+            ..Self::default()
+        })
     }
 
     pub fn start(&self) -> DateTime<Utc> {
@@ -115,7 +121,7 @@ impl Watermark {
         let seen = recent.iter().filter(|sign| is_dealt_with(sign)).take(MAX_SEEN).map(|sign| short(sign)).collect();
         // What does not fit must be found again by its activity.
         let at = if owed.len() > MAX_OWED { self.at } else { Some(began) };
-        Self { start: self.start, at, seen, owed: owed.into_iter().take(MAX_OWED).collect() }
+        Self { version: VERSION, start: self.start, at, seen, owed: owed.into_iter().take(MAX_OWED).collect() }
     }
 }
 
@@ -170,6 +176,13 @@ mod tests {
         assert_eq!(Watermark::resume(Some(&stored), None, later).start(), fresh().start());
         assert_eq!(Watermark::resume(Some(&stored), Some(now()), later).window(), None);
         assert_eq!(Watermark::resume(Some(&stored[..20]), None, later).window(), None);
+    }
+
+    #[test]
+    fn version_1_opens_whole_and_a_newer_one_is_not_used() {
+        let stored = include_str!("../../tests/fixtures/watermark-v1.json").trim();
+        assert_eq!(serde_json::to_string(&Watermark::resume(Some(stored), None, now())).unwrap(), stored);
+        assert_eq!(Watermark::resume(Some(&stored.replace(":1,\"start", ":2,\"start")), None, now()), fresh());
     }
 
     #[test]
