@@ -19,7 +19,7 @@ const GITLAB_TOKENS: [&str; 3] = ["REVIEW_TOKEN", "GITLAB_TOKEN", "FULLSEND_FORG
 const FULLSEND_TOKENS: [&str; 2] = ["REVIEW_TOKEN", "FULLSEND_FORGE_TOKEN"];
 
 #[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Forge (tokens come from GITHUB_TOKEN or GITLAB_TOKEN)")]
+#[command(next_help_heading = "Forge")]
 pub struct ForgeOptions {
     /// The GitHub server that the token is for [default: GH_HOST, else https://github.com]
     #[arg(long, env = "GITHUB_SERVER_URL", value_name = "URL")]

@@ -22,6 +22,8 @@ mod repo_options;
 mod review;
 mod run;
 mod stats;
+#[cfg(test)]
+mod surface;
 mod tests;
 mod tracker_options;
 

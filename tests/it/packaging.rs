@@ -126,3 +126,14 @@ fn the_template_is_a_copy_of_the_component() {
     let is_same = read("gitlab-ci-component.yml") == read("templates/fs-review.yml");
     assert!(is_same, "run: cp gitlab-ci-component.yml templates/fs-review.yml");
 }
+
+#[test]
+fn the_readme_has_the_first_workflow_and_a_true_sample() {
+    let readme = read("README.md");
+    expect_in(&readme, &read("examples/github/fs-review.yml"));
+    let laptop = Laptop::new();
+    let review =
+        laptop.job(&["review", "--patch", "-"]).without_model().stdin(read("examples/refunds.patch")).succeeds();
+    let sample = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    sample.lines().for_each(|line| expect_in(&review.stdout, line));
+}
