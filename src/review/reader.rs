@@ -18,6 +18,8 @@ use crate::{
 };
 
 pub const CONTRACTS: &str = "contracts";
+/// Every bug breaks some promise, so these would each report it again from their own side.
+const LEAVES_BUGS: [&str; 5] = ["intent", "docs", "style", "structure", CONTRACTS];
 
 #[derive(Default)]
 pub struct Report {
@@ -60,10 +62,12 @@ pub async fn read(session: &Session<'_>, agent: &Agent, pieces: Vec<Piece>, why:
 
 async fn ask(session: &Session<'_>, agent: &Agent, batch: Batch) -> Result<Findings, Failure> {
     let (model, tools) = (agent.model.as_deref(), session.tools(agent.id == CONTRACTS));
+    let has_correctness = session.material.rules.agents.iter().any(|agent| agent.id == "correctness");
     let task = context! {
         name => agent.name.as_str(),
         speciality => agent.prompt_for(&session.models.model_name(model)).trim(),
         alone => session.material.mode != Mode::Agents,
+        leaves_bugs => has_correctness && LEAVES_BUGS.contains(&agent.id.as_str()),
         blind => session.material.is_blind(),
         may_block => agent.may_block,
     };
