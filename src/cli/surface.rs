@@ -44,7 +44,10 @@ fn commands(parent: &Command, prefix: &str) -> Vec<(String, Command)> {
 
 fn spelling(arg: &Arg) -> String {
     let value = arg.get_value_names().filter(|_| arg.get_action().takes_values()).map(|names| names.iter().join(" "));
-    arg.get_long().map(|long| format!("--{long}")).into_iter().chain(value).join(" ")
+    match (arg.get_long(), value) {
+        (Some(long), Some(value)) if arg.is_require_equals_set() => format!("--{long}[={value}]"),
+        (long, value) => long.map(|long| format!("--{long}")).into_iter().chain(value).join(" "),
+    }
 }
 
 fn choices(arg: &Arg) -> Vec<String> {

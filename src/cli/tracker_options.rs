@@ -29,7 +29,7 @@ pub struct TrackerOptions {
 
 impl TrackerOptions {
     pub fn settings(&self) -> Result<TrackerSettings, TrackerError> {
-        self.settings_with(|name| std::env::var(name).ok())
+        self.settings_with(super::variable)
     }
 
     /// A tracker is in use once its teams or projects are listed.
