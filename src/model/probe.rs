@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Ask, ModelError, Models, ToolSpec, Toolbox};
+use super::{Ask, ModelError, Models, Question, Shape, ToolSpec, Toolbox, conversation};
 use crate::record::Stage;
 
 #[derive(Deserialize, JsonSchema)]
@@ -34,6 +34,10 @@ impl Toolbox for WordTool {
 }
 
 impl Models {
+    pub fn fallback_name(&self) -> Option<String> {
+        self.0.settings.fallback.as_ref().map(ToString::to_string)
+    }
+
     /// Asks for a tool call and then a structured answer. `Ok(false)`: the model answered, but used no tool.
     pub async fn probe(&self, wish: Option<&str>) -> Result<bool, ModelError> {
         let tool = WordTool::default();
@@ -46,8 +50,10 @@ impl Models {
             task: "Call get_word once, then give the word that it returns as `word`.",
             tools: Some(&tool),
         };
-        let echo: Echo = self.ask(ask).await?;
-        tracing::debug!("the model answered {:?}", echo.word);
+        // Not through `ask`, where the fallback would hide this model's failure.
+        let (route, question) = (self.0.route(wish), Question::new(ask, Shape::of::<Echo>()?));
+        let answer = self.0.meter.in_time(conversation::hold(&self.0, route, &question)).await?;
+        tracing::debug!("the model answered {:?}", serde_json::from_value::<Echo>(answer).map(|echo| echo.word));
         Ok(tool.called.into_inner())
     }
 }

@@ -136,7 +136,8 @@ async fn try_models(operator: &Operator, rules: &Rules) -> Vec<Diagnosis> {
         Err(error) => return vec![Diagnosis::new("model", Health::Failed, error)],
     };
     let of_agents = rules.agents.iter().map(|agent| &agent.model);
-    let wishes = [&None, &settings.triage.model, &settings.verification.model].into_iter().chain(of_agents);
+    let fallback = models.fallback_name();
+    let wishes = [&None, &fallback, &settings.triage.model, &settings.verification.model].into_iter().chain(of_agents);
     let distinct = wishes.map(Option::as_deref).unique_by(|wish| models.model_name(*wish));
     let mut found = join_all(distinct.map(|wish| try_model(&models, wish))).await;
     found.extend(models.notes().into_iter().map(|note| Diagnosis::new("model", Health::Warning, note)));

@@ -102,3 +102,14 @@ fn a_server_that_fails_on_a_tool_result_fails_and_one_that_ignores_tools_warns()
 fn a_missing_git_is_named() {
     Laptop::new().job(&["doctor"]).env("PATH", "/nonexistent").fails_with("install git");
 }
+
+#[test]
+fn the_fallback_is_tried_too_and_hides_no_failure() {
+    let laptop = Laptop::new();
+    let doctor = || laptop.job(&["doctor"]).env("FS_REVIEW_FALLBACK_MODEL", "openai-compatible/spare");
+    calls_the_tool(&laptop.model);
+    doctor().succeeds().expect_said("openai-compatible/spare called a tool");
+
+    laptop.model.script(|call| (call.model() != "spare").then_some(Reply::Status(402)));
+    doctor().fails_with("the scripted model failed").expect_said("openai-compatible/spare called a tool");
+}
