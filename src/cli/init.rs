@@ -60,7 +60,7 @@ pub fn run(args: &Args) -> Result<u8> {
         output::print(&match file.write(root)? {
             Written::Created => format!("wrote {name}"),
             Written::Kept => format!("kept {name}, which exists already"),
-            Written::Lacks(text) => format!("kept {name}, which exists already. Add this to it:\n\n{text}"),
+            Written::Lacks(how) => format!("kept {name}, which exists already. {how}"),
         })?;
     }
     if let Some(forge) = forge {
