@@ -11,7 +11,7 @@ use super::{
     output,
 };
 use crate::{
-    config::{self, AGENTS_FOLDER, Agent, Rules},
+    config::{self, AGENTS_FOLDER, Agent, Rules, SETTINGS_FILE},
     git::{GitError, Repo},
     net,
     pipeline::Subject,
@@ -21,6 +21,8 @@ use crate::{
 
 const FILES_NAMED: usize = 3;
 const WIDEST_COLUMN: usize = 64;
+const UNMERGED_RULES: &str = "\n\nThe settings and agents that this change edits do not count yet. To try them, commit them, \
+    edit some code and add `--base HEAD`.";
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -37,12 +39,16 @@ enum Command {
     List(Reading),
     /// Print one agent in full, as an agent file
     Show {
+        /// The agent, as `fs-review agents` lists it
         id: String,
         #[command(flatten)]
         reading: Reading,
     },
     /// Write a file for a new agent, or for changes to a built-in
-    New { id: String },
+    New {
+        /// Small letters, digits and hyphens. It names the file
+        id: String,
+    },
     /// Say which agents would run on a change, and why
     Explain(Box<Explain>),
 }
@@ -125,8 +131,12 @@ fn create(id: &str) -> Result<String> {
     if !Agent::is_valid_id(id) {
         return Err(format!("`{id}` cannot be an agent's id\nhelp: {}", Agent::ID_HELP).into());
     }
-    let repo = Repo::open(&env::current_dir()?)?;
-    let top = repo.work_tree().ok_or("this repository has no working tree\nhelp: run this in a checkout")?;
+    let repo = match Repo::open(&env::current_dir()?) {
+        Err(GitError::NotARepository(_)) => None,
+        other => Some(other?),
+    };
+    let top = repo.as_ref().and_then(Repo::work_tree);
+    let top = top.ok_or("an agent belongs to a git repository\nhelp: run this in a checkout")?;
     let path = format!("{AGENTS_FOLDER}/{id}.md");
     fs::create_dir_all(top.join(AGENTS_FOLDER))
         .and_then(|()| fs::File::create_new(top.join(&path)))
@@ -141,8 +151,11 @@ fn explain(Subject { change, selection, rules, .. }: &Subject) -> String {
     });
     let idle = rules.idle_agents.iter();
     let idle = idle.map(|agent| [agent.id.clone(), Runs::No.to_string(), why_idle(agent).into(), String::new()]);
+    let edits_rules =
+        change.files.iter().any(|file| file.path == SETTINGS_FILE || file.path.starts_with(AGENTS_FOLDER));
+    let note = if edits_rules { UNMERGED_RULES } else { "" };
     format!(
-        "Mode `{}`, by the rules of the base. Files to review: {} of {} changed.\n\n{}",
+        "Mode `{}`, by the rules of the base. Files to review: {} of {} changed.\n\n{}{note}",
         rules.settings.mode,
         selection.source(change).len(),
         change.files.len(),

@@ -41,3 +41,14 @@ fn explain_says_which_agents_would_run_and_agrees_with_the_review() {
     let large = laptop.job(&["agents", "explain", "--base", "main", "--head", "feature"]).succeeds().said();
     assert_eq!(row(&large, "payments"), "payments maybe if triage picks it billing/tax.py");
 }
+
+#[test]
+fn explain_says_how_to_try_an_agent_that_is_not_merged() {
+    let laptop = Laptop::new();
+    laptop.commits(&[PAYMENTS]).writes(&[("billing/tax.py", &"rate += 1\n".repeat(11))]);
+    laptop.job(&["agents", "explain"]).succeeds().expect_said("`--base HEAD`");
+
+    let tried = laptop.job(&["agents", "explain", "--base", "HEAD"]).succeeds().said();
+    assert_eq!(row(&tried, "payments"), "payments maybe if triage picks it billing/tax.py");
+    expect_not_in(&tried, "do not count yet");
+}
