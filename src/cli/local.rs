@@ -22,15 +22,18 @@ use crate::{
 
 const BLOCKED: u8 = 1;
 
+/// An item of `--block`, which may be empty.
+type Listed = Option<Category>;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// How long to wait for the model
     #[arg(long, default_value = "20s", value_name = "TIME", value_parser = humantime::parse_duration)]
     budget: Duration,
-    /// The categories that block the commit
+    /// The categories that block the commit; empty blocks nothing
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = category)]
     #[arg(default_value = "secret,destructive-migration,swallowed-error,disabled-test")]
-    block: Vec<Category>,
+    block: Vec<Listed>,
     #[command(flatten)]
     operator: OperatorOptions,
 }
@@ -44,8 +47,9 @@ pub async fn run(args: Args) -> Result<u8> {
     if subject.change.files.is_empty() {
         return Ok(0);
     }
-    let review = hook::review(&subject, &operator, args.budget, &args.block, &progress::reporter()).await?;
-    output::print(&render::terminal(&review, Some(&subject.change)))?;
+    let block = args.block.into_iter().flatten().collect_vec();
+    let review = hook::review(&subject, &operator, args.budget, &block, &progress::reporter()).await?;
+    output::print(&render::before_commit(&review, &subject.change))?;
 
     let blocking = review.findings.iter().filter(|finding| finding.blocking).map(|finding| &finding.category);
     let Some(category) = blocking.clone().next() else { return Ok(0) };
@@ -56,7 +60,14 @@ pub async fn run(args: Args) -> Result<u8> {
     Ok(BLOCKED)
 }
 
-fn category(name: &str) -> std::result::Result<Category, String> {
+/// The hook's own errors never block a commit.
+pub fn fail_open() -> u8 {
+    tracing::warn!("fs-review did not check this commit, and does not block it");
+    0
+}
+
+fn category(name: &str) -> std::result::Result<Listed, String> {
     let known = || <Category as strum::IntoEnumIterator>::iter().join(", ");
-    name.trim().parse().map_err(|_| format!("the categories are {}", known()))
+    let name = Some(name.trim()).filter(|name| !name.is_empty());
+    name.map(str::parse).transpose().map_err(|_| format!("the categories are {}", known()))
 }

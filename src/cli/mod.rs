@@ -96,19 +96,19 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    // The hook's own errors never block a commit.
-    let failed = if env::args_os().nth(1).is_some_and(|command| command == "local") { 0 } else { FAILED };
+    let failed =
+        || if env::args_os().nth(1).is_some_and(|command| command == "local") { local::fail_open() } else { FAILED };
     output::start_logging();
     let parsed =
         ignoring_empty_variables(Cli::command()).try_get_matches().and_then(|found| Cli::from_arg_matches(&found));
     ExitCode::from(match parsed {
         Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
             output::error(&error.to_string());
-            failed
+            failed()
         }),
         Err(usage) => {
             let _ = usage.print();
-            if usage.use_stderr() { failed } else { 0 }
+            if usage.use_stderr() { failed() } else { 0 }
         }
     })
 }

@@ -2,7 +2,10 @@
 
 use std::{fs, process::Command};
 
-use super::{GitError, Oid, Repo, repo::finish};
+use super::{
+    GitError, Oid, Repo,
+    repo::{finish, output_of},
+};
 
 impl Repo {
     pub fn empty_tree(&self) -> Oid {
@@ -17,6 +20,17 @@ impl Repo {
     pub fn staged_tree(&self) -> Result<Oid, GitError> {
         self.copy_index()?;
         self.run_for_oid(self.in_scratch(&["write-tree"]))
+    }
+
+    /// During a merge, what git made of it by itself, conflict markers and all.
+    pub fn automatic_merge(&self) -> Option<Oid> {
+        if !self.0.layout.git_dir.join("MERGE_HEAD").exists() {
+            return None;
+        }
+        let mut merge = self.in_scratch(&["merge-tree", "--write-tree", "--allow-unrelated-histories"]);
+        // A conflict makes it fail, after it has printed the tree.
+        let output = output_of(merge.args(["HEAD", "MERGE_HEAD"]), b"").ok()?;
+        String::from_utf8_lossy(&output.stdout).lines().next()?.parse().ok()
     }
 
     /// The files as they are now, with the new ones that git does not ignore.

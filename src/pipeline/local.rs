@@ -94,7 +94,9 @@ fn since_nothing(repo: &Repo, tree: &Oid, head: Option<Oid>) -> Result<Found> {
 fn staged(repo: &Repo) -> Result<Found> {
     let tree = repo.staged_tree()?;
     let Ok(head) = repo.resolve("HEAD") else { return since_nothing(repo, &tree, None) };
-    let change = Change::between(repo, slice::from_ref(&head), &tree)?;
+    // What a merge brings in is other people's work.
+    let start = repo.automatic_merge().unwrap_or_else(|| head.clone());
+    let change = Change::between(repo, &[start], &tree)?;
     Ok(Found { change, rules_tree: Some(repo.tree(&head)), head: Some(head), ..Found::default() })
 }
 

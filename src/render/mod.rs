@@ -19,7 +19,7 @@ pub use reports::{codequality, sarif};
 pub use review_page::{action_tone, html};
 pub use sticky::{ParsedSticky, Sticky, parse_sticky, sticky};
 pub use summary::count;
-pub use terminal::terminal;
+pub use terminal::{before_commit, terminal};
 
 use crate::record::{Dismissal, Override};
 

@@ -23,6 +23,21 @@ pub fn terminal(review: &Review, change: Option<&Change>) -> String {
     blocks.iter().filter(|block| !block.is_empty()).join("\n\n") + "\n"
 }
 
+/// For the commit hook. A pull request's verdict and its account of files would be noise on every commit.
+pub fn before_commit(review: &Review, change: &Change) -> String {
+    let found = match review.findings.len() {
+        0 => "no findings".to_owned(),
+        number => summary::count(number, "finding"),
+    };
+    let unread = if summary::no_model_read(review) { " No model read this change." } else { "" };
+    let gaps = review.gaps.iter().map(|gap| format!("Incomplete: {}", gap.message));
+    let remarks = gaps.chain(review.notes.iter().cloned()).chain(summary::spending(&review.usage));
+    let ending =
+        [format!("fs-review: {found}.{unread}")].into_iter().chain(remarks.map(|line| indented(&line))).join("\n");
+    let findings = summary::by_gravity(&review.findings).into_iter().map(|finding| diagnostic(finding, Some(change)));
+    findings.chain([ending]).join("\n\n")
+}
+
 fn indented(text: &str) -> String {
     inert::terminal(text).lines().map(|line| format!("  {line}")).join("\n")
 }

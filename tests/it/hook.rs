@@ -30,6 +30,36 @@ fn it_reads_what_is_staged_and_only_prints_other_findings() {
 }
 
 #[test]
+fn a_clean_commit_gets_one_line() {
+    let laptop = Laptop::new();
+    let run = laptop.stages(CLEAN).job(&["local"]).without_model().succeeds();
+
+    assert_eq!(run.said().trim(), "fs-review: no findings. No model read this change.");
+}
+
+#[test]
+fn an_empty_list_blocks_nothing() {
+    let laptop = Laptop::new();
+
+    laptop.stages(&[MIGRATION]).job(&["local", "--block", ""]).without_model().succeeds().expect_said(MIGRATION.0);
+}
+
+#[test]
+fn in_a_merge_it_reads_only_what_the_committer_wrote() {
+    let laptop = Laptop::new();
+    laptop.commits(&[MIGRATION, ("pay.py", "charge(1)\n")]).git(&["switch", "--quiet", "main"]);
+    laptop.commits(&[("pay.py", "charge(2)\n")]);
+    let mut merge = std::process::Command::new("git");
+    merge.current_dir(laptop.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    merge.args(["-c", "user.name=author", "-c", "user.email=author@example.test"]);
+    expect_in(&String::from_utf8_lossy(&merge.args(["merge", "feature"]).output().unwrap().stdout), "CONFLICT");
+    laptop.stages(&[("pay.py", "charge(3)\n")]).job(&["local"]).without_model().succeeds().expect_said("no findings");
+
+    laptop.stages(&[("pay.py", "try:\n    charge(3)\nexcept Exception:\n    pass\n")]);
+    expect_not_in(&laptop.job(&["local"]).without_model().exits(1).said(), MIGRATION.0);
+}
+
+#[test]
 fn a_diff_on_standard_input_takes_the_place_of_what_is_staged() {
     let laptop = Laptop::new();
     let diff = format!("--- /dev/null\n+++ b/{}\n@@ -0,0 +1 @@\n+{}", MIGRATION.0, MIGRATION.1);
@@ -60,7 +90,8 @@ fn its_own_errors_never_block_a_commit() {
     laptop.stages(CLEAN);
     laptop.job(&["local"]).env("FS_REVIEW_API_KEY", "an-expired-key").succeeds().expect_said("401");
     laptop.job(&["local"]).env("FS_REVIEW_MODEL", "nonsense").succeeds().expect_said("nonsense");
-    laptop.job(&["local"]).stdin("This is no diff.\n").succeeds().expect_said("patch");
+    laptop.job(&["local"]).stdin("This is no diff.\n").succeeds().expect_said("patch").expect_said("did not check");
+    laptop.job(&["local", "--block", "secrets"]).succeeds().expect_said("did not check");
     Scenario::on(GitHub).outside_ci(&["local"]).succeeds().expect_said("repository");
 }
 
@@ -87,4 +118,17 @@ fn in_ci_an_exemption_that_the_change_adds_needs_a_person(#[values(GitHub, GitLa
 
     pr.expect_left_to_a_person();
     pr.expect_sticky_says("archived last year");
+}
+
+#[test]
+fn the_manuals_exemption_and_its_hook_id_work() {
+    let example =
+        |language: &str| include_str!("../../docs/local.md").split("```").find_map(|it| it.strip_prefix(language));
+    let (laptop, exempt) = (Laptop::new(), example("python\n").unwrap());
+    laptop.stages(&[("poll.py", exempt)]).job(&["local"]).without_model().succeeds().expect_said("the next poll");
+    laptop.stages(&[("poll.py", &exempt.replace("allow", "deny"))]).job(&["local"]).without_model().exits(1);
+
+    let yaml = |text| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
+    let (settings, hooks) = (yaml(example("yaml\n").unwrap()), yaml(include_str!("../../.pre-commit-hooks.yaml")));
+    assert!(each(&hooks, "id").contains(&text(&settings["repos"][0]["hooks"][0]["id"])));
 }
