@@ -122,6 +122,15 @@ fn the_examples_use_only_inputs_that_exist() {
 }
 
 #[test]
+fn the_manual_lists_each_input_of_the_component() {
+    let (spec, manual) =
+        (yaml(read("gitlab-ci-component.yml").split("\n---\n").next().unwrap()), read("docs/gitlab.md"));
+    let rows = manual.split("## The component").nth(1).unwrap().split("\n## ").next().unwrap().lines();
+    let names = rows.filter_map(|row| row.strip_prefix("| `")?.split("` |").next());
+    assert_eq!(names.flat_map(|names| names.split("`, `")).collect::<BTreeSet<_>>(), keys(&spec["spec"]["inputs"]));
+}
+
+#[test]
 fn the_template_is_a_copy_of_the_component() {
     let is_same = read("gitlab-ci-component.yml") == read("templates/fs-review.yml");
     assert!(is_same, "run: cp gitlab-ci-component.yml templates/fs-review.yml");
