@@ -21,13 +21,13 @@ const FULLSEND_TOKENS: [&str; 2] = ["REVIEW_TOKEN", "FULLSEND_FORGE_TOKEN"];
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Forge")]
 pub struct ForgeOptions {
-    /// The GitHub server that the token is for [default: GH_HOST, else https://github.com]
+    /// The GitHub server that GITHUB_TOKEN is for [default: GH_HOST, else https://github.com]
     #[arg(long, env = "GITHUB_SERVER_URL", value_name = "URL")]
     github_url: Option<String>,
     /// Its REST API, if that is not in the usual place
     #[arg(long, env = "GITHUB_API_URL", value_name = "URL")]
     github_api_url: Option<String>,
-    /// The GitLab server that the token is for, with any path prefix [default: GITLAB_HOST, else https://gitlab.com]
+    /// The GitLab server that GITLAB_TOKEN is for, with any path prefix [default: GITLAB_HOST, else https://gitlab.com]
     #[arg(long, env = "CI_SERVER_URL", value_name = "URL")]
     gitlab_url: Option<String>,
     /// Its REST API, if that is not in the usual place
