@@ -8,11 +8,10 @@ use super::{
     changed::Changed,
     diff_text::row,
     lookup::Shelf,
-    notes::{Notes, clipped},
+    notes::{MAX_QUOTES_PER_FILE, Notes, clipped},
 };
 use crate::symbols::{Index, Source, folder_of, is_distinctive, is_import, module_name};
 
-const MAX_PER_FILE: usize = 8;
 const MAX_LINES: u32 = 25;
 const MAX_LINE_BYTES: usize = 200;
 /// A name that more files define says too little about which is meant.
@@ -41,7 +40,7 @@ pub fn wanted<'a>(index: &Index, changed: &'a [Changed]) -> Vec<Wanted<'a>> {
             .called
             .iter()
             .filter_map(|name| Some((*name, definer(index, source, &imports, home, name, &definers[name])?)));
-        let names = placed.sorted_by_key(|(name, _)| !is_distinctive(name)).take(2 * MAX_PER_FILE).collect();
+        let names = placed.sorted_by_key(|(name, _)| !is_distinctive(name)).take(2 * MAX_QUOTES_PER_FILE).collect();
         Some(Wanted { changed, names })
     };
     changed.iter().filter_map(want).collect()
@@ -74,14 +73,16 @@ fn definer(
 
 pub fn add_notes(shelf: &Shelf, wanted: &[Wanted], notes: &mut Notes) {
     for Wanted { changed, names } in wanted {
-        let found = names.iter().filter_map(|(name, file)| describe(shelf.source(*file)?, name, changed));
-        for (title, text) in found.take(MAX_PER_FILE) {
-            notes.add(Some(&changed.file.path), "definitions", &title, &text);
+        for (name, source) in names.iter().filter_map(|(name, file)| Some((name, shelf.source(*file)?))) {
+            if let Some(rows) = first_rows(source, name, changed) {
+                let title = format!("`{name}`, as defined in {}", source.path);
+                notes.add_quote(&changed.file.path, "definitions", &title, &source.path, &rows);
+            }
         }
     }
 }
 
-fn describe(source: &Source, name: &str, changed: &Changed) -> Option<(String, String)> {
+fn first_rows(source: &Source, name: &str, changed: &Changed) -> Option<String> {
     let named = source.outline().definitions.iter().filter(|definition| definition.name == name);
     let definition = named.min_by_key(|definition| !definition.has_body)?;
     let lines = definition.first_line..=definition.last_line;
@@ -93,5 +94,5 @@ fn describe(source: &Source, name: &str, changed: &Changed) -> Option<(String, S
     if definition.last_line >= definition.first_line + MAX_LINES {
         text += &format!("[cut: it ends on line {}]", definition.last_line);
     }
-    Some((format!("`{name}`, as defined in {}", source.path), text))
+    Some(text)
 }

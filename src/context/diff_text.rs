@@ -189,3 +189,11 @@ fn hunk_line(line: &Line, folds: Option<&Folds>) -> Option<String> {
 pub fn row(number: impl std::fmt::Display, sign: char, text: &str) -> String {
     format!("{number:>4} {sign} {text}\n")
 }
+
+/// The number and the code of each `row` that has both, whatever its sign.
+pub fn numbered_rows(text: &str) -> impl Iterator<Item = (u32, &str)> {
+    text.lines().filter_map(|row| {
+        let (number, rest) = row.trim().split_once(' ')?;
+        Some((number.parse().ok()?, rest.get(2..)?))
+    })
+}

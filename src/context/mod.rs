@@ -84,9 +84,9 @@ impl Context {
         Self { layout: Layout::new(&change.files.iter().collect::<Vec<_>>(), Versions::default()), ..Self::default() }
     }
 
-    /// Masked, but written by others: not to be trusted.
-    pub fn notes_on(&self, files: &[&FileChange]) -> Vec<Note> {
-        self.notes.on(files)
+    /// What goes beside this `diff` of these files. Masked, but written by others: not to be trusted.
+    pub fn notes_on(&self, files: &[&FileChange], diff: &str) -> Vec<Note> {
+        self.notes.on(files, diff)
     }
 
     /// The most general first.

@@ -23,7 +23,7 @@ fn gather(change: &Change) -> Context {
 }
 
 fn notes_from(source: &str, context: &Context, change: &Change) -> String {
-    let notes = context.notes_on(&all_files(change)).into_iter().filter(|note| note.source == source);
+    let notes = context.notes_on(&all_files(change), "").into_iter().filter(|note| note.source == source);
     notes.map(|note| format!("{}\n{}", note.title, note.text)).join("\n")
 }
 
@@ -149,6 +149,29 @@ fn definitions_importers_and_docs_come_along() {
     );
     assert!(notes_from("importers", &context, &change).ends_with("\ncart.py"));
     assert!(notes_from("docs", &context, &change).ends_with("README.md:1: Call `net_price`."));
+}
+
+#[test]
+fn a_definition_is_left_out_only_where_the_diff_shows_it() {
+    let tax = |rate| format!("def tax_on(a):\n\n    return a / {rate}\n\n\n\n\n\ndef fee_on(a):\n    return 1\n");
+    let change = Change::of(
+        &[("tax.py", &tax(5))],
+        &[
+            ("tax.py", &tax(4)),
+            ("cart.py", "total = tax_on(1) + fee_on(1) + tip_on(1)\n"),
+            ("tip.py", "def tip_on(a):\n    return 2\n"),
+        ],
+    );
+    let (context, files) = (gather(&change), all_files(&change));
+    let defined = |files: &[&FileChange], in_diff: &[&FileChange]| {
+        let diff: String = in_diff.iter().flat_map(|file| context.diff_text(file)).collect();
+        let notes = context.notes_on(files, &diff).into_iter().filter(|note| note.source == "definitions");
+        notes.map(|note| note.title.split('`').nth(1).unwrap().to_owned()).join(" ")
+    };
+    assert_eq!(defined(&files, &files), "fee_on");
+    assert_eq!(defined(&files[..1], &files[..1]), "tax_on fee_on tip_on");
+    // A long file's hunks can be spread over several prompts.
+    assert_eq!(defined(&files, &files[..2]), "fee_on tip_on");
 }
 
 #[test]

@@ -94,7 +94,7 @@ impl Material<'_> {
         let dismissals = room.take(&if audience == Audience::Agent { self.dismissed() } else { String::new() }, 4);
         let others = self.change.files.iter().filter(|file| !paths.contains(file.path.as_str()));
         let others = room.take(&clip(&path_list(others.take(PATH_LIST_CHARS / 10)), PATH_LIST_CHARS), 6);
-        let notes = room.take(&self.notes(&files, audience), 1);
+        let notes = room.take(&self.notes(&files, diff, audience), 1);
         let rules_cut = guidance != all_guidance;
         let text =
             prompts::render("shared.md", context! { guidance, intent, issues, ci, dismissals, notes, others, diff })?;
@@ -160,10 +160,10 @@ impl Material<'_> {
         mask(&self.dismissals.iter().rev().filter(|_| !self.is_blind()).map(show).join("\n")).into()
     }
 
-    fn notes(&self, files: &[&FileChange], audience: Audience) -> String {
+    fn notes(&self, files: &[&FileChange], diff: &str, audience: Audience) -> String {
         if self.is_blind() || audience == Audience::Scorer {
             return String::new();
         }
-        self.context.notes_on(files).iter().map(|note| format!("## {}\n{}", note.title, note.text)).join("\n\n")
+        self.context.notes_on(files, diff).iter().map(|note| format!("## {}\n{}", note.title, note.text)).join("\n\n")
     }
 }
