@@ -92,13 +92,18 @@ impl<'a> Job<'a> {
         run
     }
 
+    pub fn command(&self, home: &Path) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_fs-review"));
+        command.args(&self.args).current_dir(&self.folder).env_clear();
+        command.env("HOME", home).env("TMPDIR", home).env("GIT_CONFIG_NOSYSTEM", "1").envs(&self.env);
+        command
+    }
+
     #[track_caller]
     pub fn run(self) -> Run {
         // Also its temporary folder, so that a killed job leaves nothing behind.
         let home = TempDir::new().unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_fs-review"));
-        command.args(&self.args).current_dir(&self.folder).env_clear();
-        command.env("HOME", home.path()).env("TMPDIR", home.path()).env("GIT_CONFIG_NOSYSTEM", "1").envs(&self.env);
+        let mut command = self.command(home.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = {
             let mut running = self.running.lock().unwrap();

@@ -1,0 +1,24 @@
+//! `fs-review local` without a model.
+
+use crate::{
+    meter::{self, best_of},
+    row,
+    shop::{self, Change},
+    support::{Entry, Job, git},
+};
+
+pub fn measure() {
+    let change = Change::of((5, 9));
+    let folder = shop::checkout((5..1000).map(|index| shop::module(index, &[])).chain(change.before).collect(), None);
+    for (path, entry) in change.after {
+        let Entry::File(text) = entry else { continue };
+        std::fs::write(folder.path().join(path), text).unwrap();
+    }
+    git(folder.path(), &["add", "--all"]);
+    let cost = best_of(20, || {
+        let (cost, run) = meter::job(Job::new(folder.path(), &["local"]), 0);
+        run.expect_said("No model read this change");
+        cost
+    });
+    row("5 staged files of 1,000", cost);
+}
