@@ -3,6 +3,7 @@
 mod load;
 pub mod moved;
 mod patch;
+mod patch_notice;
 mod patch_path;
 
 use schemars::JsonSchema;
@@ -19,7 +20,9 @@ pub enum ChangeError {
     Git(#[from] GitError),
     #[error("the patch is broken at line {line}: {problem}\nhelp: make it again with `git diff`")]
     BrokenPatch { line: usize, problem: &'static str },
-    #[error("this is not a patch: it has no `diff --git` or `---` and `+++` lines\nhelp: make one with `git diff`")]
+    #[error(
+        "this is not a patch: it has no `diff --git` or `---` and `+++` lines\nhelp: make one with `git diff --no-color`"
+    )]
     NotAPatch,
     #[error("the patch is saved as UTF-16\nhelp: let git write it, with `git diff --output=FILE`")]
     Utf16,

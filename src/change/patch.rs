@@ -4,7 +4,9 @@ use std::iter::Peekable;
 
 use bstr::ByteSlice;
 
-use super::{ChangeError, Content, FileChange, Hunk, Line, LineKind, MAX_PATCH_LINES, Status, patch_path};
+use super::{
+    ChangeError, Content, FileChange, Hunk, Line, LineKind, MAX_PATCH_LINES, Status, patch_notice, patch_path,
+};
 use crate::digest::digest;
 
 const SUBMODULE_MODE: &str = "160000";
@@ -19,6 +21,7 @@ pub fn parse(patch: &[u8]) -> Result<Vec<FileChange>, ChangeError> {
     }
     let patch = patch.strip_prefix("\u{feff}".as_bytes()).unwrap_or(patch);
     let mut reader = Reader { lines: patch.lines_with_terminator().peekable(), number: 0 };
+    let is_gits = patch.lines().any(|line| line.starts_with(b"diff --git "));
     let mut files = Vec::new();
     while let Some(line) = reader.next() {
         if let Some(names) = line.strip_prefix(b"diff --git ") {
@@ -31,6 +34,8 @@ pub fn parse(patch: &[u8]) -> Result<Vec<FileChange>, ChangeError> {
             return Err(reader.broken("this is the combined diff of a merge"));
         } else if line.starts_with(b"@@ -") {
             return Err(reader.broken("this hunk belongs to no file"));
+        } else {
+            files.extend(patch_notice::read(line, is_gits));
         }
     }
     if files.is_empty() && !patch.trim_ascii().is_empty() { Err(ChangeError::NotAPatch) } else { Ok(files) }
