@@ -5,6 +5,15 @@ use serde_json::{Value, json};
 
 use super::schema::branches;
 
+const THINKING: [(&str, &str); 6] = [
+    ("<think>", "</think>"),
+    ("<thinking>", "</thinking>"),
+    ("<thought>", "</thought>"),
+    ("<reasoning>", "</reasoning>"),
+    ("[THINK]", "[/THINK]"),
+    ("<|channel|>analysis", "<|channel|>final"),
+];
+
 /// The first complete JSON object that has a property of the schema, whatever surrounds it.
 pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
     let text = without_thinking(text.trim_start_matches('\u{feff}').trim());
@@ -30,14 +39,19 @@ pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
     Err(problem.unwrap_or_else(|| "there is no JSON object in it".into()))
 }
 
-/// Some templates open the `<think>` block themselves, so only its end is seen.
+/// A draft in a model's thinking is not its answer.
 fn without_thinking(text: &str) -> &str {
-    match text.split_once("</think>") {
-        _ if text.starts_with(['{', '[', '`']) => text,
-        Some((_, answer)) => answer.trim_start(),
-        None if text.starts_with("<think>") => "",
-        None => text,
+    if let Some((_, close)) = THINKING.iter().find(|(open, _)| text.starts_with(open)) {
+        return text.split_once(close).map_or("", |(_, answer)| answer.trim_start());
     }
+    // Some templates open the block themselves. Inside a JSON string, none of these can follow its end.
+    let is_outside = |rest: &&str| {
+        let rest = rest.trim_start_matches(' ');
+        rest.is_empty() || rest.starts_with(['\n', '\r']) || rest.starts_with("{\"")
+    };
+    let after = |close: &str| text.match_indices(close).map(|(at, _)| &text[at + close.len()..]).find(is_outside);
+    let answer = THINKING.iter().find_map(|(_, close)| after(close)).filter(|_| !text.starts_with(['{', '[', '`']));
+    answer.map_or(text, str::trim_start)
 }
 
 /// The bracketed value that starts `text`, without trailing commas or raw line breaks in strings, and how many

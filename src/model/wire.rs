@@ -146,13 +146,16 @@ fn unparsed_reply(raw: &Value) -> Result<Reply, Failure> {
                 counted,
             })
         }
+        None if raw["choices"].is_array() => Err(Failure::Broken("the reply holds no choice".into())),
         None => Err(Failure::Foreign(format!("the reply holds no answer: {raw}"))),
     }
 }
 
 /// Gateways report a failure behind them with status 200.
 fn reported_error(raw: &Value) -> Result<(), Failure> {
-    match raw.get("error").filter(|error| !error.is_null()) {
+    let broke_off = raw.pointer("/choices/0/finish_reason").filter(|reason| *reason == "error");
+    match [raw.get("error"), raw.pointer("/choices/0/error"), broke_off].into_iter().flatten().find(|it| !it.is_null())
+    {
         Some(error) => Err(Failure::Broken(explanation(&error.to_string()))),
         None => Ok(()),
     }

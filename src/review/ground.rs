@@ -116,7 +116,10 @@ pub fn split_margin(line: &str) -> (&str, &str) {
 }
 
 fn paths_meant(change: &Change, file: &str) -> Vec<String> {
-    let tidy = file.trim().split('/').filter(|name| !matches!(*name, "" | ".")).join("/");
+    let named = file.trim().trim_matches('`');
+    let is_lines = |lines: &str| lines.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    let named = named.rsplit_once(':').filter(|(_, lines)| is_lines(lines)).map_or(named, |(path, _)| path);
+    let tidy = named.split('/').filter(|name| !matches!(*name, "" | ".")).join("/");
     let bare = tidy.strip_prefix("a/").or_else(|| tidy.strip_prefix("b/")).unwrap_or(&tidy);
     let ending = format!("/{bare}");
     let renamed = change.files.iter().filter(|changed| changed.old_path() == bare);

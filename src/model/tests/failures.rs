@@ -45,6 +45,18 @@ async fn a_hiccup_costs_nothing_and_shows_in_the_calls() {
 }
 
 #[rstest]
+#[case(json!({ "choices": [] }))]
+#[case(json!({ "choices": [{ "message": { "content": CLEAN }, "finish_reason": "error" }] }))]
+#[case(json!({ "choices": [{ "message": { "content": "" }, "error": { "message": "the provider went away" } }] }))]
+#[tokio::test]
+async fn a_gateways_empty_or_broken_reply_is_asked_for_again(#[case] reply: Value) {
+    let server = Server::replying(vec![reply, says(CLEAN)]).await;
+    ask(&server.models()).await.unwrap();
+    let seen = server.seen();
+    assert_eq!((seen.len(), &seen[0].body), (2, &seen[1].body));
+}
+
+#[rstest]
 #[case("x-should-retry", "false")]
 #[case("retry-after", "86400")]
 #[tokio::test]
