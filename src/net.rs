@@ -2,7 +2,9 @@
 
 use std::{fs, path::Path, time::Duration};
 
-use reqwest::{Certificate, Client, redirect::Policy};
+use bstr::ByteSlice;
+use chrono::{DateTime, Utc};
+use reqwest::{Certificate, Client, header::HeaderMap, redirect::Policy};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -22,7 +24,7 @@ pub fn client(ca_file: Option<&Path>) -> Result<Client, NetError> {
         .redirect(same_origin_only());
     if let Some(file) = ca_file {
         let unusable = |reason: String| NetError::Certificates { file: file.display().to_string(), reason };
-        let pem = fs::read(file).map_err(|error| unusable(error.to_string()))?;
+        let pem = fs::read(file).map_err(|error| unusable(error.to_string()))?.replace("\u{feff}", "");
         let certificates = Certificate::from_pem_bundle(&pem).map_err(|error| unusable(explain(&error)))?;
         if certificates.is_empty() {
             return Err(unusable("it holds none".into()));
@@ -43,4 +45,40 @@ fn same_origin_only() -> Policy {
 /// The innermost cause, which is the one that says what happened: "Connection refused", "invalid peer certificate".
 pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok().map(str::trim)
+}
+
+/// `Retry-After` in any of its forms.
+pub fn asked_wait(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
+    let number = |name, per_second: f64| {
+        Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? / per_second).ok()
+    };
+    number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(|| {
+        let date = DateTime::parse_from_rfc2822(header(headers, "retry-after")?).ok()?;
+        (date.to_utc() - now).to_std().ok()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("retry-after", "7", Some(7000))]
+    #[case("retry-after", "0.5", Some(500))]
+    #[case("retry-after-ms", "250", Some(250))]
+    #[case("retry-after", "Thu, 01 Jan 1970 00:00:30 GMT", Some(30_000))]
+    #[case("retry-after", "-1", None)]
+    #[case("retry-after", "1e300", None)]
+    #[case("retry-after", "soon", None)]
+    fn a_wait_is_read_in_every_form(#[case] name: &'static str, #[case] value: &str, #[case] millis: Option<u64>) {
+        let mut headers = HeaderMap::new();
+        headers.insert(name, value.parse().unwrap());
+        assert_eq!(asked_wait(&headers, DateTime::UNIX_EPOCH), millis.map(Duration::from_millis));
+    }
 }

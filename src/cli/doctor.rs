@@ -51,7 +51,7 @@ impl Args {
                 origin => origin,
             },
         };
-        Ok(Connection::To(options.for_project(url.as_deref(), &operator.http()?, operator.ca_file.as_deref())?))
+        Ok(Connection::To(options.for_project(url.as_deref(), &operator.http()?)?))
     }
 }
 

@@ -7,10 +7,13 @@ use std::{
 };
 
 use super::variable;
-use crate::record::{
-    Review,
-    ledger::LedgerEntry,
-    result_file::{self, MAX_RESULT_BYTES, ResultError},
+use crate::{
+    record::{
+        Review,
+        ledger::LedgerEntry,
+        result_file::{self, MAX_RESULT_BYTES, ResultError},
+    },
+    render::inert,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -63,7 +66,7 @@ fn put(path: &Path, text: &str, options: &mut OpenOptions) -> Result<(), FileErr
 }
 
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
+    Ok(inert::json(&serde_json::to_string_pretty(value)?) + "\n")
 }
 
 /// The files that a review leaves besides its result.

@@ -1,6 +1,6 @@
 //! Which forge to talk to, and with which token.
 
-use std::{collections::HashMap, env, fmt, path::Path, sync::Arc};
+use std::{collections::HashMap, env, fmt, sync::Arc};
 
 use clap::Args;
 use reqwest::Client;
@@ -44,14 +44,14 @@ struct Variables(HashMap<String, String>);
 /// All of these need a running tokio runtime.
 impl ForgeOptions {
     /// The repository that this CI job is about.
-    pub fn in_ci(&self, client: &Client, ca_file: Option<&Path>) -> Result<Arc<dyn Forge>> {
+    pub fn in_ci(&self, client: &Client) -> Result<Arc<dyn Forge>> {
         match self.ci() {
             Some(Kind::GitHub) => {
-                let site = self.site_with_token(Kind::GitHub, client, ca_file)?;
+                let site = self.site_with_token(Kind::GitHub, client)?;
                 let project = self.variables.project(&["GITHUB_REPOSITORY", "REPO_FULL_NAME"])?;
                 Ok(Arc::new(GitHub::new(site, project, self.job())?))
             }
-            Some(Kind::GitLab) => Ok(Arc::new(self.gitlab_in_ci(client, ca_file)?)),
+            Some(Kind::GitLab) => Ok(Arc::new(self.gitlab_in_ci(client)?)),
             None => Err(ForgeError::Malformed(
                 "cannot tell the forge: neither GITHUB_REPOSITORY nor CI_PROJECT_PATH is set\n\
                  help: run this in GitHub Actions or GitLab CI; elsewhere, use `fs-review review --pr URL`"
@@ -61,7 +61,7 @@ impl ForgeOptions {
     }
 
     /// The repository of a pull request's address, and its number.
-    pub fn for_url(&self, url: &str, client: &Client, ca_file: Option<&Path>) -> Result<(Arc<dyn Forge>, u64)> {
+    pub fn for_url(&self, url: &str, client: &Client) -> Result<(Arc<dyn Forge>, u64)> {
         let address = self.address(url)?;
         let number = address.number.ok_or_else(|| {
             ForgeError::Malformed(format!(
@@ -69,14 +69,14 @@ impl ForgeOptions {
                 address.project
             ))
         })?;
-        Ok((self.connect(address, client, ca_file)?, number))
+        Ok((self.connect(address, client)?, number))
     }
 
     /// The repository at a web or clone address; without one, this CI job's.
-    pub fn for_project(&self, url: Option<&str>, client: &Client, ca_file: Option<&Path>) -> Result<Arc<dyn Forge>> {
+    pub fn for_project(&self, url: Option<&str>, client: &Client) -> Result<Arc<dyn Forge>> {
         match url {
-            Some(url) => self.connect(self.address(url)?, client, ca_file),
-            None => self.in_ci(client, ca_file),
+            Some(url) => self.connect(self.address(url)?, client),
+            None => self.in_ci(client),
         }
     }
 
@@ -99,17 +99,17 @@ impl ForgeOptions {
     }
 
     /// A fork's pipeline runs in the fork, but its merge request belongs to the target project.
-    pub fn gitlab_in_ci(&self, client: &Client, ca_file: Option<&Path>) -> Result<GitLab> {
-        let site = self.site_with_token(Kind::GitLab, client, ca_file)?;
+    pub fn gitlab_in_ci(&self, client: &Client) -> Result<GitLab> {
+        let site = self.site_with_token(Kind::GitLab, client)?;
         let path = self.variables.project(&["CI_MERGE_REQUEST_PROJECT_PATH", "CI_PROJECT_PATH", "REPO_FULL_NAME"])?;
         let id = self.variables.number("CI_MERGE_REQUEST_PROJECT_ID").or(self.variables.number("CI_PROJECT_ID"));
         Ok(GitLab::new(site, path, id, self.job()).running_in(self.merge_request_pipeline()))
     }
 
-    pub fn site_with_token(&self, kind: Kind, client: &Client, ca_file: Option<&Path>) -> Result<Site> {
+    pub fn site_with_token(&self, kind: Kind, client: &Client) -> Result<Site> {
         let server = self.server(kind)?;
         if server.token.is_some() {
-            return Ok(site(server, client, ca_file));
+            return Ok(site(server, client));
         }
         Err(ForgeError::Denied(String::from(match kind {
             Kind::GitHub => "GITHUB_TOKEN is not set\nhelp: pass the job's token, `${{ github.token }}`, or an App's",
@@ -125,8 +125,8 @@ impl ForgeOptions {
         Address::parse(url, &[self.server(Kind::GitHub)?, self.server(Kind::GitLab)?])
     }
 
-    fn connect(&self, address: Address, client: &Client, ca_file: Option<&Path>) -> Result<Arc<dyn Forge>> {
-        let (kind, site) = (address.server.kind, site(address.server, client, ca_file));
+    fn connect(&self, address: Address, client: &Client) -> Result<Arc<dyn Forge>> {
+        let (kind, site) = (address.server.kind, site(address.server, client));
         Ok(match kind {
             Kind::GitHub => Arc::new(GitHub::new(site, &address.project, self.job())?),
             Kind::GitLab => Arc::new(GitLab::new(site, &address.project, None, self.job())),
@@ -184,9 +184,9 @@ impl ForgeOptions {
     }
 }
 
-fn site(server: Server, client: &Client, ca_file: Option<&Path>) -> Site {
+fn site(server: Server, client: &Client) -> Site {
     let Server { web, api, token, .. } = server;
-    Site { web, api, token, client: client.clone(), ca_file: ca_file.map(Path::to_owned) }
+    Site { web, api, token, client: client.clone() }
 }
 
 /// A server's address. A bare host name means HTTPS, and empty means unset.

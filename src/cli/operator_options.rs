@@ -10,6 +10,7 @@ use super::{
 use crate::{
     config::Overrides,
     forge::Forge,
+    git,
     pipeline::{Hosted, Misconfigured, Operator},
     publish::Speaker,
     record::Mode,
@@ -71,13 +72,17 @@ impl OperatorOptions {
     pub fn operator(&self) -> Operator {
         let state_key = variable("FS_REVIEW_STATE_KEY");
         self.forge.tokens().iter().chain(&state_key).for_each(|secret| redact::register(secret));
+        let ca_file = self.ca_file();
+        let http_proxy = variable("HTTP_PROXY").or_else(|| variable("http_proxy"));
+        let own_ca_file = variable("GIT_SSL_CAINFO").map(PathBuf::from);
+        git::Network { ca_file: ca_file.clone(), own_ca_file, http_proxy }.install();
         Operator {
             overrides: self.overrides(),
             models: self.models.settings().map_err(Misconfigured::by),
             trackers: self.trackers.settings().map_err(Misconfigured::by),
             has_model_key: self.models.has_key(),
             speaker: Speaker { name: self.name.clone(), login: self.login.clone(), key: state_key.map(Into::into) },
-            ca_file: self.ca_file.clone().or_else(|| variable("SSL_CERT_FILE").map(PathBuf::from)),
+            ca_file,
             reviews_per_day: self.max_reviews_per_day,
             other_repos: self.other_repos.as_deref().map(list).unwrap_or_default(),
             quote_private: self.quote_private,
@@ -89,14 +94,21 @@ impl OperatorOptions {
     /// The repository that this CI job belongs to.
     pub fn in_ci(&self) -> Result<Hosted> {
         let operator = self.operator();
-        Ok(hosted(self.forge.in_ci(&operator.http()?, operator.ca_file.as_deref())?, operator))
+        Ok(hosted(self.forge.in_ci(&operator.http()?)?, operator))
     }
 
     /// The repository and the number of the pull request at `url`.
     pub fn at_url(&self, url: &str) -> Result<(Hosted, u64)> {
         let operator = self.operator();
-        let (forge, number) = self.forge.for_url(url, &operator.http()?, operator.ca_file.as_deref())?;
+        let (forge, number) = self.forge.for_url(url, &operator.http()?)?;
         Ok((hosted(forge, operator), number))
+    }
+
+    /// A GitLab runner names the authority of its own server.
+    fn ca_file(&self) -> Option<PathBuf> {
+        let mut implied =
+            ["CI_SERVER_TLS_CA_FILE", "SSL_CERT_FILE"].into_iter().filter_map(variable).map(PathBuf::from);
+        self.ca_file.clone().or_else(|| implied.find(|file| file.is_file()))
     }
 
     fn overrides(&self) -> std::result::Result<Overrides, Misconfigured> {

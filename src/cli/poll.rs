@@ -126,7 +126,7 @@ pub async fn run(args: Args) -> Result<u8> {
 
 impl Args {
     async fn projects(&self, operator: &Operator) -> Result<Vec<Project>> {
-        let (forge, client, ca_file) = (&self.operator.forge, operator.http()?, operator.ca_file.as_deref());
+        let (forge, client) = (&self.operator.forge, operator.http()?);
         let paths = self.poll.project.iter().flat_map(|paths| list(paths)).collect_vec();
         let group = self.poll.group.as_deref().filter(|_| self.poll.merge_request.is_none());
         if let Some(path) = paths.iter().find(|path| !is_project(path)) {
@@ -134,13 +134,13 @@ impl Args {
         }
         let mut projects = Vec::new();
         if !paths.is_empty() || group.is_some() {
-            let site = forge.site_with_token(Kind::GitLab, &client, ca_file)?;
+            let site = forge.site_with_token(Kind::GitLab, &client)?;
             projects.extend(paths.iter().map(|path| GitLab::new(site.clone(), path, None, Job::default())));
             if let Some(group) = group {
                 projects.extend(GitLab::of_group(&site, group).await?);
             }
         } else if forge.ci() == Some(Kind::GitLab) {
-            projects.push(forge.gitlab_in_ci(&client, ca_file)?);
+            projects.push(forge.gitlab_in_ci(&client)?);
         } else {
             return Err("there is no GitLab project to poll\n\
                 help: run this in a scheduled GitLab pipeline, or name one with --project; on GitHub, use `fs-review run`"

@@ -25,7 +25,7 @@ impl RepoOptions {
             )?),
         };
         let operator = options.operator();
-        let forge = options.forge.for_project(url.as_deref(), &operator.http()?, operator.ca_file.as_deref())?;
+        let forge = options.forge.for_project(url.as_deref(), &operator.http()?)?;
         Ok(hosted(forge, operator))
     }
 }

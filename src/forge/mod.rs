@@ -25,9 +25,9 @@ pub type Result<T> = std::result::Result<T, ForgeError>;
 
 /// One repository on a forge.
 ///
-/// Reads follow every page and retry by themselves. A write is sent again only after a rate limit, which is known not
-/// to have applied it: after `Unavailable` the caller looks before it tries again. A write that finds its work already
-/// done succeeds.
+/// Reads follow every page and retry by themselves. A write is sent again only after a rate limit or a lock, which is
+/// known not to have applied it: after `Unavailable` the caller looks before it tries again. A write that finds its
+/// work already done succeeds.
 #[async_trait]
 pub trait Forge: Send + Sync {
     fn dialect(&self) -> Dialect;

@@ -1,11 +1,9 @@
 //! Where a forge is, and how we reach it.
 
-use std::path::PathBuf;
-
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use crate::git::Remote;
+use crate::{git::Remote, redact};
 
 /// One installation of GitHub or GitLab.
 #[derive(Clone, Debug)]
@@ -16,7 +14,6 @@ pub struct Site {
     /// Only ever this site's own.
     pub token: Option<SecretString>,
     pub client: reqwest::Client,
-    pub ca_file: Option<PathBuf>,
 }
 
 /// The CI job that we run in. It is no evidence about the change.
@@ -29,11 +26,9 @@ pub struct Job {
 
 impl Site {
     pub(super) fn remote(&self, project: &str, user: &str) -> Remote {
-        Remote {
-            url: below(&self.web, &format!("{project}.git")),
-            login: self.token.clone().map(|token| (user.to_owned(), token)),
-            ca_file: self.ca_file.clone(),
-        }
+        let login = self.token.as_ref().map(|token| Remote::login(user, token.expose_secret()));
+        login.iter().for_each(|login| redact::register(login.expose_secret()));
+        Remote { url: below(&self.web, &format!("{project}.git")), login }
     }
 }
 

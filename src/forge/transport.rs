@@ -12,6 +12,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{ForgeError, Result};
+use crate::{net, redact::mask};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_millis(600), Duration::from_millis(1800)];
@@ -20,6 +21,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(90);
 const MAX_PAGES: u32 = 300;
 const MAX_EXPLANATION_CHARS: usize = 400;
 pub const PAGE_SIZE: u32 = 100;
+/// Rate limits that may name no time. GitHub's come with 403 or 422, and its advice is to wait a minute.
+const LIMITS: [&str; 4] = ["secondary rate limit", "submitted too quickly", "; abuse", "requested too many times"];
+/// GitLab's 409 while another request holds what ours would change.
+const LOCKS: [&str; 2] = ["is in progress", "Resource lock"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -60,7 +65,7 @@ where
 
 fn pause_before_retry(answer: Option<&Answer>, effect: Effect, usual: Duration) -> Option<Duration> {
     let transient = answer.is_none_or(Answer::is_transient);
-    let retry = answer.is_some_and(Answer::is_rate_limit) || (transient && effect == Effect::Reads);
+    let retry = answer.is_some_and(Answer::is_put_off) || (transient && effect == Effect::Reads);
     let pause = answer.and_then(Answer::asked_pause).unwrap_or(usual);
     (retry && pause <= LONGEST_PAUSE).then_some(pause)
 }
@@ -97,10 +102,15 @@ impl Answer {
     /// Passes a success on. `help` gives the next step for what only the adapter can explain.
     pub fn accept(self, action: &str, forge: &str, help: impl FnOnce(&Self) -> String) -> Result<Self> {
         if self.status.is_success() {
-            return Ok(self);
+            // A gateway's sign-in page must not pass for a write that was applied.
+            let is_page = self.header("content-type").is_some_and(|kind| kind.starts_with("text/html"));
+            let is_page = is_page && self.body.trim_ascii_start().starts_with(b"<");
+            return if is_page { Err(unreadable(action, &"it is a web page")) } else { Ok(self) };
         }
         let (kind, help): (fn(String) -> ForgeError, String) = match self.status.as_u16() {
-            _ if self.is_rate_limit() => (ForgeError::Unavailable, "run again when the rate limit has reset".into()),
+            _ if self.is_put_off() => {
+                (ForgeError::Unavailable, "run again when the rate limit or the lock has passed".into())
+            }
             _ if self.is_transient() => (ForgeError::Unavailable, "run again when the server has recovered".into()),
             300..=399 => (ForgeError::Malformed, "it redirects to another host: give the API's final address".into()),
             401 | 403 => (ForgeError::Denied, help(&self)),
@@ -125,7 +135,7 @@ impl Answer {
     }
 
     fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok().map(str::trim)
+        net::header(&self.headers, name)
     }
 
     fn has_next_page(&self) -> bool {
@@ -137,10 +147,20 @@ impl Answer {
         self.status.is_server_error() || self.status == StatusCode::REQUEST_TIMEOUT
     }
 
-    /// GitHub's can arrive as 403.
-    fn is_rate_limit(&self) -> bool {
-        self.status == StatusCode::TOO_MANY_REQUESTS
-            || (self.status == StatusCode::FORBIDDEN && self.asked_pause().is_some())
+    /// Not applied, and worth asking again. Taken for a refusal, a write would be given up for good.
+    fn is_put_off(&self) -> bool {
+        match self.status {
+            StatusCode::TOO_MANY_REQUESTS => true,
+            StatusCode::FORBIDDEN => self.asked_pause().is_some(),
+            StatusCode::UNPROCESSABLE_ENTITY => self.says(&LIMITS),
+            StatusCode::CONFLICT => self.says(&LOCKS),
+            _ => false,
+        }
+    }
+
+    fn says(&self, phrases: &[&str]) -> bool {
+        let said = self.explanation();
+        phrases.iter().any(|phrase| said.contains(phrase))
     }
 
     fn asked_pause(&self) -> Option<Duration> {
@@ -149,12 +169,15 @@ impl Answer {
             let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
             Some(reset.saturating_sub(Utc::now().timestamp().unsigned_abs()).saturating_add(1))
         };
-        let unspecified = || self.explanation().contains("secondary rate limit").then_some(60);
-        number("retry-after").or_else(until_reset).or_else(unspecified).map(Duration::from_secs)
+        let unspecified = || self.says(&LIMITS).then_some(60);
+        net::asked_wait(&self.headers, Utc::now())
+            .or_else(|| until_reset().or_else(unspecified).map(Duration::from_secs))
     }
 }
 
+/// Masked first, so that the cut cannot split a token.
 pub fn one_line(text: &str) -> String {
+    let text = mask(text);
     let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
     words.filter(|word| !word.is_empty()).join(" ").chars().take(MAX_EXPLANATION_CHARS).collect()
 }
@@ -219,6 +242,18 @@ mod tests {
         assert_eq!(pause(Some(&answer(403, &[], ""))), None);
         assert_eq!(pause(Some(&answer(429, &[], ""))), Some(USUAL));
         assert_eq!(pause(Some(&answer(403, &[("retry-after", "7")], ""))), Some(Duration::from_secs(7)));
+    }
+
+    #[test]
+    fn a_limit_or_a_lock_is_no_refusal_whatever_its_status() {
+        let pause = |status, body: &str| pause_before_retry(Some(&answer(status, &[], body)), Effect::Writes, USUAL);
+        let invalid = |error: &str| format!(r#"{{"message": "Validation Failed", "errors": [{error}]}}"#);
+        let minute = Some(Duration::from_secs(60));
+        assert_eq!(pause(422, &invalid(r#""was submitted too quickly""#)), minute);
+        assert_eq!(pause(422, &invalid(r#"{"code": "abuse"}"#)), minute);
+        assert_eq!(pause(422, &invalid(r#""src/abuse.py is not in the diff""#)), None);
+        assert_eq!(pause(409, r#"{"message": "Another update to this commit status is in progress"}"#), Some(USUAL));
+        assert_eq!(pause(409, r#"{"message": "SHA does not match HEAD of source branch"}"#), None);
     }
 
     #[test]

@@ -17,13 +17,25 @@ pub struct Dialect {
     pub status_is_job: bool,
     /// An inline comment that cannot be placed is posted as a general one.
     pub unplaced_notes: bool,
+    /// A review is posted comment by comment, so a refusal leaves the earlier ones standing.
+    pub piecemeal_reviews: bool,
 }
 
 impl Dialect {
-    pub const GITHUB: Self =
-        Self { max_comment_bytes: 65_000, suggestion_offsets: false, status_is_job: false, unplaced_notes: false };
-    pub const GITLAB: Self =
-        Self { max_comment_bytes: 250_000, suggestion_offsets: true, status_is_job: true, unplaced_notes: true };
+    pub const GITHUB: Self = Self {
+        max_comment_bytes: 65_000,
+        suggestion_offsets: false,
+        status_is_job: false,
+        unplaced_notes: false,
+        piecemeal_reviews: false,
+    };
+    pub const GITLAB: Self = Self {
+        max_comment_bytes: 250_000,
+        suggestion_offsets: true,
+        status_is_job: true,
+        unplaced_notes: true,
+        piecemeal_reviews: true,
+    };
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -220,6 +232,8 @@ pub enum StatusState {
 pub struct Issue {
     pub title: String,
     pub body: String,
+    /// Some who can read the pull request may have no access to it.
+    pub private: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

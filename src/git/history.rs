@@ -1,50 +1,17 @@
 //! Fetching just enough history to know a merge base for certain.
 
-use std::{collections::HashSet, fs, path::PathBuf};
+use std::{collections::HashSet, fs};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use bstr::ByteSlice;
 use itertools::Itertools;
-use secrecy::{ExposeSecret, SecretString};
 
 use super::{
-    GitError, Oid, Repo,
+    GitError, Oid, Remote, Repo,
     repo::{failure, finish, output_of},
 };
 
 /// The last is git's own number for "all of it".
 const DEPTHS: [u32; 3] = [100, 2_000, 0x7fff_ffff];
-
-/// Where commits are fetched from.
-#[derive(Clone, Debug)]
-pub struct Remote {
-    /// A URL, or the name of one of the repository's remotes.
-    pub url: String,
-    /// A user name and its token.
-    pub login: Option<(String, SecretString)>,
-    pub ca_file: Option<PathBuf>,
-}
-
-impl Remote {
-    /// The checkout's own remote, reached with the user's own credentials.
-    pub fn origin() -> Self {
-        Self { url: "origin".into(), login: None, ca_file: None }
-    }
-
-    fn settings(&self) -> Vec<(String, String)> {
-        let mut settings = vec![("protocol.version", "2".into()), ("http.lowSpeedLimit", "100".into())];
-        settings.push(("http.lowSpeedTime", "60".to_owned()));
-        settings.extend(self.ca_file.iter().map(|file| ("http.sslCAInfo", file.display().to_string())));
-        let header = format!("http.{}.extraHeader", self.url);
-        if let Some((user, token)) = &self.login {
-            let pair = BASE64_STANDARD.encode(format!("{user}:{}", token.expose_secret()));
-            // After a redirect git would send the header to the new host.
-            settings.extend([("http.followRedirects", "false".into()), ("credential.helper", String::new())]);
-            settings.extend([(header.as_str(), String::new()), (&header, format!("Authorization: Basic {pair}"))]);
-        }
-        settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
-    }
-}
 
 impl Repo {
     /// The best common ancestors: several after criss-cross merges. A shallow clone can give a wrong one, so history
@@ -138,14 +105,10 @@ impl Repo {
 
     fn fetch(&self, remote: &Remote, wanted: &[&str], depth: Option<u32>) -> Result<(), GitError> {
         tracing::info!("fetching commits from {}", remote.url);
-        let mut fetch = self.command(&["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]);
+        let mut fetch = self.command(&[]);
+        remote.configure(&mut fetch);
+        fetch.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]);
         fetch.args(depth.map(|depth| format!("--depth={depth}"))).args(["--end-of-options", &remote.url]).args(wanted);
-        // In the environment, since other processes can read arguments.
-        let settings = remote.settings();
-        fetch.env("GIT_CONFIG_COUNT", settings.len().to_string());
-        for (index, (key, value)) in settings.into_iter().enumerate() {
-            fetch.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
-        }
         finish(fetch, b"").map(drop).map_err(|error| match error {
             GitError::Failed { reason, .. } => GitError::Fetch { url: remote.url.clone(), reason },
             other => other,

@@ -8,6 +8,7 @@ mod diff;
 mod history;
 mod objects;
 mod oid;
+mod remote;
 mod repo;
 mod snapshot;
 #[cfg(test)]
@@ -16,8 +17,8 @@ mod tree;
 
 pub use bulk::Listed;
 pub use checkout::{OLDEST_VERSION, version};
-pub use history::Remote;
 pub use oid::Oid;
+pub use remote::{Network, Remote};
 pub use repo::Repo;
 pub use tree::Tree;
 
@@ -36,7 +37,9 @@ pub enum GitError {
     UnknownRevision(String),
     #[error("{0} and {1} share no history\nhelp: name a base that the change started from")]
     Unrelated(String, String),
-    #[error("cannot fetch from {url}: {reason}\nhelp: check the address, and that the token may read the code")]
+    #[error(
+        "cannot fetch from {url}: {reason}\nhelp: check the address, HTTPS_PROXY, FS_REVIEW_CA_FILE, and that the token may read the code"
+    )]
     Fetch { url: String, reason: String },
     #[error("git object {0} is missing or damaged\nhelp: run `git fetch`, then `git fsck`")]
     BadObject(Oid),

@@ -10,7 +10,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{GitError, Oid, Tree, objects::Objects};
+use super::{GitError, Network, Oid, Tree, objects::Objects};
 
 const SETTINGS: [&str; 6] = [
     "core.fsmonitor=false",
@@ -160,6 +160,7 @@ impl Repo {
         for setting in SETTINGS {
             command.args(["-c", setting]);
         }
+        Network::configure(&mut command, self.0.scratch.path());
         command.args(args);
         command
     }
@@ -172,6 +173,7 @@ impl Repo {
 pub(super) fn new_scratch() -> Result<TempDir, GitError> {
     let scratch = TempDir::with_prefix("fs-review-").map_err(GitError::Scratch)?;
     fs::create_dir(scratch.path().join("objects")).map_err(GitError::Scratch)?;
+    Network::write_authorities(scratch.path()).map_err(GitError::Scratch)?;
     Ok(scratch)
 }
 

@@ -11,6 +11,7 @@ use super::{
     error::detail,
     exchange::{Quirk, Request},
 };
+use crate::net::{asked_wait, explain, header};
 
 const OVERFLOW: &[&str] = &[
     "prompt is too long",
@@ -57,7 +58,7 @@ pub enum Retry {
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         let unreachable = error.is_connect() || error.is_builder();
-        let cause = crate::net::explain(&error.without_url());
+        let cause = explain(&error.without_url());
         if unreachable { Self::Unreachable(cause) } else { Self::Broken(cause) }
     }
 }
@@ -131,39 +132,4 @@ pub fn explanation(body: &str) -> String {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let places = ["/error/message", "/0/error/message", "/message", "/error", "/detail"];
     places.iter().find_map(|place| json.pointer(place)?.as_str()).unwrap_or(body).into()
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok().map(str::trim)
-}
-
-fn asked_wait(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
-    let number = |name, per_second: f64| {
-        Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? / per_second).ok()
-    };
-    number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(|| {
-        let date = DateTime::parse_from_rfc2822(header(headers, "retry-after")?).ok()?;
-        (date.to_utc() - now).to_std().ok()
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    use super::*;
-
-    #[rstest]
-    #[case("retry-after", "7", Some(7000))]
-    #[case("retry-after", "0.5", Some(500))]
-    #[case("retry-after-ms", "250", Some(250))]
-    #[case("retry-after", "Thu, 01 Jan 1970 00:00:30 GMT", Some(30_000))]
-    #[case("retry-after", "-1", None)]
-    #[case("retry-after", "1e300", None)]
-    #[case("retry-after", "soon", None)]
-    fn a_wait_is_read_in_every_form(#[case] name: &'static str, #[case] value: &str, #[case] millis: Option<u64>) {
-        let mut headers = HeaderMap::new();
-        headers.insert(name, value.parse().unwrap());
-        assert_eq!(asked_wait(&headers, DateTime::UNIX_EPOCH), millis.map(Duration::from_millis));
-    }
 }

@@ -139,7 +139,7 @@ pub async fn gather_context(assessment: &Assessment<'_>) -> Result<Gathered> {
         let mut other_repos = Vec::new();
         for name in &operator.other_repos {
             let tree = match may_quote {
-                true => other_repo(name, forge.as_deref(), &operator).map_err(|error| error.to_string()),
+                true => other_repo(name, forge.as_deref()).map_err(|error| error.to_string()),
                 false => Err("on a public pull request they are read only with FS_REVIEW_QUOTE_PRIVATE".to_owned()),
             };
             other_repos.extend(or_named(

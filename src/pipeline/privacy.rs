@@ -1,11 +1,16 @@
 //! Keeps a private tracker's words off a public pull request.
 
-use crate::{record::Review, tracker::LinkedIssue};
+use itertools::Itertools;
+
+use crate::{
+    record::{Finding, Review},
+    tracker::LinkedIssue,
+};
 
 /// Shorter lines are too likely to be in the code as well.
 const SHORTEST_QUOTE: usize = 16;
 
-/// Criteria are named by number, and lines that a model copied are taken out. It cannot catch a paraphrase.
+/// Criteria are named by number, and sentences that a model copied are taken out. It cannot catch a paraphrase.
 pub fn unquote(review: &mut Review, issues: &[LinkedIssue]) {
     for issue in issues.iter().filter(|issue| issue.private) {
         let criteria = review.criteria.iter_mut().filter(|criterion| criterion.issue == issue.reference);
@@ -13,18 +18,31 @@ pub fn unquote(review: &mut Review, issues: &[LinkedIssue]) {
             criterion.text = format!("Criterion {}", index + 1);
             criterion.explanation.clear();
         }
-        let lines = issue.criteria.iter().map(String::as_str).chain(issue.body.lines()).chain([issue.title.as_str()]);
-        let lines = lines.map(|line| line.trim_matches(|letter: char| !letter.is_alphanumeric()));
-        let withheld = review.withheld.iter_mut().map(|withheld| &mut withheld.finding);
-        let findings = review.findings.iter_mut().chain(withheld);
-        let mut texts: Vec<&mut String> = findings
-            .flat_map(|finding| finding.remediation.iter_mut().chain([&mut finding.description]))
-            .chain(review.agents.iter_mut().map(|agent| &mut agent.why))
-            .chain(review.label_actions.iter_mut().map(|labels| &mut labels.reason))
-            .chain(&mut review.triage.claims)
-            .collect();
-        for line in lines.filter(|line| line.len() >= SHORTEST_QUOTE) {
-            texts.iter_mut().for_each(|text| **text = text.replace(line, &format!("(text of {})", issue.reference)));
+        for passage in passages(issue) {
+            let stand_in = format!("(text of {})", issue.reference);
+            let take_out = |text: &mut String| *text = text.replace(passage, &stand_in);
+            for withheld in &mut review.withheld {
+                // This quote need not be code.
+                [&mut withheld.detail, &mut withheld.finding.quote].into_iter().for_each(take_out);
+            }
+            let withheld = review.withheld.iter_mut().map(|withheld| &mut withheld.finding);
+            for Finding { description, remediation, replacement, .. } in review.findings.iter_mut().chain(withheld) {
+                remediation.iter_mut().chain([description]).for_each(take_out);
+                replacement.take_if(|code| code.contains(passage));
+            }
+            (review.agents.iter_mut().map(|agent| &mut agent.why))
+                .chain(review.label_actions.iter_mut().map(|labels| &mut labels.reason))
+                .chain(&mut review.triage.claims)
+                .for_each(take_out);
         }
     }
+}
+
+/// Each line, and then each of its sentences.
+fn passages(issue: &LinkedIssue) -> impl Iterator<Item = &str> {
+    let lines = issue.criteria.iter().map(String::as_str).chain(issue.body.lines()).chain([issue.title.as_str()]);
+    (lines.flat_map(|line| [line].into_iter().chain(line.split(". "))))
+        .map(|passage| passage.trim_matches(|letter: char| !letter.is_alphanumeric()))
+        .filter(|passage| passage.len() >= SHORTEST_QUOTE)
+        .dedup()
 }

@@ -2,6 +2,10 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use percent_encoding::percent_decode_str;
+use secrecy::ExposeSecret;
+use url::Url;
+
 use super::{Misconfigured, Operator, Result, Subject, blocking};
 use crate::{
     change::Change,
@@ -81,11 +85,11 @@ impl Hosted {
 }
 
 /// The default branch of another repository. The forge's token is sent only for a project on that forge.
-pub(super) fn other_repo(name: &str, forge: Option<&dyn Forge>, operator: &Operator) -> Result<Tree> {
+pub(super) fn other_repo(name: &str, forge: Option<&dyn Forge>) -> Result<Tree> {
     let remote = match forge {
         _ if name.contains("://") || name.starts_with(['/', '.']) => {
             let url = std::fs::canonicalize(name).map_or_else(|_| name.to_owned(), |path| path.display().to_string());
-            Remote { url, login: None, ca_file: operator.ca_file.clone() }
+            with_login_apart(url)
         }
         Some(forge) => {
             let own = forge.remote();
@@ -96,4 +100,18 @@ pub(super) fn other_repo(name: &str, forge: Option<&dyn Forge>, operator: &Opera
     };
     let repo = Repo::temporary(None)?;
     Ok(repo.tree(&repo.fetch_tip(&remote, "HEAD")?))
+}
+
+/// A password in an address would show among git's arguments and in logs.
+fn with_login_apart(address: String) -> Remote {
+    let has_login = |url: &Url| url.scheme().starts_with("http") && url.authority().contains('@');
+    let Some(url) = Url::parse(&address).ok().filter(has_login) else { return Remote { url: address, login: None } };
+    let written = [url.username(), url.password().unwrap_or_default()];
+    let [user, password] = written.map(|part| percent_decode_str(part).decode_utf8_lossy());
+    let login = Remote::login(&user, &password);
+    // With no password, the user's name is the token.
+    for secret in [url.password().unwrap_or(url.username()), &password, login.expose_secret()] {
+        redact::register(secret);
+    }
+    Remote { url: format!("{}{}", url.origin().ascii_serialization(), url.path()), login: Some(login) }
 }

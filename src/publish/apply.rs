@@ -30,14 +30,13 @@ pub async fn apply(forge: &dyn Forge, publication: Publication, shown: Shown) ->
             Err(error @ ForgeError::Unavailable(_)) => {
                 run.note_unknown_outcome(&step, error)?;
                 tokio::time::sleep(PAUSE * run.tries[&step.key()]).await;
-                let now = Shown::fetch(forge, &run.shown.speaker, run.shown.pull.number).await?;
-                if now.pull.head != run.shown.pull.head {
-                    return Err(ForgeError::Unavailable("the pull request got a new commit while publishing".into()));
-                }
-                run.shown = now;
-                steps = run.plan();
+                steps = run.look_and_plan().await?;
             }
             Err(error) if matches!(step, Step::Sticky { .. }) => return Err(error),
+            Err(error) if forge.dialect().piecemeal_reviews && step.has_parts() => {
+                run.note_refusal(step, &error);
+                steps = run.look_and_plan().await?;
+            }
             Err(error) => run.note_refusal(step, &error).into_iter().rev().for_each(|step| steps.push_front(step)),
         }
     }
@@ -57,6 +56,15 @@ impl Run<'_> {
     fn plan(&self) -> VecDeque<Step> {
         let given_up = |step: &Step| self.tries.get(&step.key()).is_some_and(|tries| *tries >= TRIES);
         plan(&self.publication, &self.shown).into_iter().filter(|step| !given_up(step)).collect()
+    }
+
+    async fn look_and_plan(&mut self) -> Result<VecDeque<Step>> {
+        let now = Shown::fetch(self.forge, &self.shown.speaker, self.shown.pull.number).await?;
+        if now.pull.head != self.shown.pull.head {
+            return Err(ForgeError::Unavailable("the pull request got a new commit while publishing".into()));
+        }
+        self.shown = now;
+        Ok(self.plan())
     }
 
     fn note_unknown_outcome(&mut self, step: &Step, error: ForgeError) -> Result<()> {

@@ -120,9 +120,8 @@ fn fingerprint(finding: &Finding) -> String {
     }
 }
 
-/// The escape reads the same as JSON, and means nothing to a CI runner that logs the report.
 fn serialized(report: &Value) -> String {
-    format!("{report:#}\n").replace("##", r"#\u0023")
+    inert::json(&format!("{report:#}\n"))
 }
 
 #[cfg(test)]

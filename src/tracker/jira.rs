@@ -65,7 +65,7 @@ fn read(answer: Answer) -> Result<Issue, Failure> {
     let fields = &answer.json["fields"];
     match (fields["summary"].as_str(), request::description(fields)) {
         (Some(title), Some(body)) if answer.status.is_success() => {
-            Ok(Issue { title: title.into(), body: jira_markup::to_markdown(body) })
+            Ok(Issue { title: title.into(), body: jira_markup::to_markdown(body), private: true })
         }
         _ => Err(answer.failure(answer.cause(), answer.json["errorMessages"][0].as_str())),
     }

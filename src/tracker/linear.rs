@@ -57,7 +57,7 @@ fn read(answer: Answer) -> Result<Issue, Failure> {
         && error.is_null()
         && let (Some(title), Some(body)) = (issue["title"].as_str(), request::description(issue))
     {
-        return Ok(Issue { title: title.into(), body: body.into() });
+        return Ok(Issue { title: title.into(), body: body.into(), private: true });
     }
     let message = error["message"].as_str();
     let cause = match error["extensions"]["code"].as_str() {

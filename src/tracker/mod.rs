@@ -133,7 +133,7 @@ impl LinkedIssue {
             title: mask(&issue.title).into_owned(),
             criteria: criteria::find(&body, gate),
             body,
-            private: matches!(link.target, Target::Key { .. }),
+            private: issue.private,
         }
     }
 }

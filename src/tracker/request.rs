@@ -90,7 +90,7 @@ pub async fn send<T>(
 async fn receive(request: RequestBuilder) -> Result<Answer, Failure> {
     let lost = |error: reqwest::Error| Failure::new(Cause::Unavailable, net::explain(&error.without_url()));
     let mut response = request.header(header::ACCEPT, "application/json").timeout(TIME).send().await.map_err(lost)?;
-    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let retry_after = net::asked_wait(response.headers(), chrono::Utc::now());
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(lost)? {
         body.extend(chunk);
@@ -99,7 +99,7 @@ async fn receive(request: RequestBuilder) -> Result<Answer, Failure> {
         }
     }
     let json = serde_json::from_slice(&body).unwrap_or_default();
-    Ok(Answer { status: response.status(), json, retry_after: seconds.map(Duration::from_secs) })
+    Ok(Answer { status: response.status(), json, retry_after })
 }
 
 /// An issue's description is text or null. Anything else must not pass for an issue with no criteria.

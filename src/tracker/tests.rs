@@ -75,7 +75,7 @@ async fn read(description: &str, key: &str, email: Option<&str>) -> Result<Vec<L
     let links =
         links::find(&description.replace("SITE/", site.as_str()), "acme/shop", "https://forge.test/acme/shop/pull/7");
     let on_forge = |number| async move {
-        Ok((number == 1).then(|| Issue { title: "Own".into(), body: "- [ ] From the forge".into() }))
+        Ok((number == 1).then(|| Issue { title: "Own".into(), body: "- [ ] From the forge".into(), private: false }))
     };
     trackers.read_all(links, true, on_forge).await
 }

@@ -73,12 +73,22 @@ impl Api {
         path: &str,
         wanted: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>> {
+        transport::pages(purpose.action, wanted, |page| self.page(purpose, path, page)).await
+    }
+
+    /// For a list that each page wraps in an object, under `field`.
+    pub async fn list_in<T: DeserializeOwned>(&self, purpose: Purpose<'_>, path: &str, field: &str) -> Result<Vec<T>> {
+        let unwrapped = |page| async move {
+            let answer = self.page(purpose, path, page).await?;
+            Ok(Answer { body: answer.json::<Value>(purpose.action)?[field].to_string().into(), ..answer })
+        };
+        transport::pages(purpose.action, |_| true, unwrapped).await
+    }
+
+    async fn page(&self, purpose: Purpose<'_>, path: &str, page: u32) -> Result<Answer> {
         let joint = if path.contains('?') { '&' } else { '?' };
-        transport::pages(purpose.action, wanted, |page| async move {
-            let url = self.url(&self.project, &format!("{path}{joint}per_page={PAGE_SIZE}&page={page}"));
-            self.send(purpose, Effect::Reads, Method::GET, &url, None).await
-        })
-        .await
+        let url = self.url(&self.project, &format!("{path}{joint}per_page={PAGE_SIZE}&page={page}"));
+        self.send(purpose, Effect::Reads, Method::GET, &url, None).await
     }
 
     pub async fn write(&self, purpose: Purpose<'_>, method: Method, path: &str, body: Value) -> Result<Answer> {
@@ -120,7 +130,9 @@ impl Api {
         let request = Request::builder().method(method).uri(url).header("accept", "application/vnd.github+json");
         let response = self.octocrab.execute(self.octocrab.build_request(request, body)?).await?;
         let (status, headers) = (response.status(), response.headers().clone());
-        Ok(Answer { status, headers, body: self.octocrab.body_to_string(response).await?.into() })
+        let body = self.octocrab.body_to_string(response).await?;
+        let status = if url.ends_with("/graphql") { passing_failure(&body).unwrap_or(status) } else { status };
+        Ok(Answer { status, headers, body: body.into() })
     }
 
     /// GraphQL reports failures with status 200.
@@ -130,7 +142,10 @@ impl Api {
                 (ForgeError::Denied, self.help(purpose, StatusCode::FORBIDDEN))
             }
             Some("NOT_FOUND") => (ForgeError::NotFound, self.help(purpose, StatusCode::NOT_FOUND)),
-            Some("RATE_LIMITED") | None => (ForgeError::Unavailable, "run again later".into()),
+            None if error["extensions"]["code"] == "undefinedField" => {
+                (ForgeError::Malformed, "this Enterprise Server is too old: upgrade it to a supported release".into())
+            }
+            None => (ForgeError::Unavailable, "run again later".into()),
             Some(_) => (ForgeError::Refused, "mend what the server names, then run again".into()),
         };
         let message = transport::one_line(error["message"].as_str().unwrap_or("an error"));
@@ -151,6 +166,16 @@ impl Api {
             ),
             _ => format!("check that it exists in the repository `{}`, and that the token can see it", self.project),
         }
+    }
+}
+
+/// The status that REST would give to a GraphQL error which is worth another try.
+fn passing_failure(body: &str) -> Option<StatusCode> {
+    let reply: Value = serde_json::from_str(body).ok()?;
+    let error = &reply["errors"][0];
+    match error["type"].as_str() {
+        Some("RATE_LIMITED" | "RATE_LIMIT") => Some(StatusCode::TOO_MANY_REQUESTS),
+        _ => error["message"].as_str()?.starts_with("Something went wrong").then_some(StatusCode::BAD_GATEWAY),
     }
 }
 

@@ -8,11 +8,6 @@ use crate::{
     record::{CiCheck, CiResult},
 };
 
-#[derive(Deserialize)]
-struct CheckRuns {
-    check_runs: Vec<CheckRun>,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct CheckRun {
@@ -24,9 +19,10 @@ struct CheckRun {
 
 impl GitHub {
     pub(super) async fn ci_checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>> {
-        let path = format!("commits/{}/check-runs?per_page=100", pull.head);
-        let listed: CheckRuns = self.api.get(purpose("read the check runs", "checks: read"), &path).await?;
-        let runs = listed.check_runs.into_iter().filter(|run| !run.is_part_of(&self.job)).map(CiCheck::from);
+        let path = format!("commits/{}/check-runs", pull.head);
+        let listed: Vec<CheckRun> =
+            self.api.list_in(purpose("read the check runs", "checks: read"), &path, "check_runs").await?;
+        let runs = listed.into_iter().filter(|run| !run.is_part_of(&self.job)).map(CiCheck::from);
         let statuses = statuses.iter().filter(|status| !self.job.is_reviewer(&status.name)).map(CiCheck::from);
         Ok(runs.chain(statuses).collect())
     }

@@ -22,11 +22,6 @@ struct Push {
 }
 
 #[derive(Deserialize)]
-struct Comparison {
-    commits: Vec<wire::Commit>,
-}
-
-#[derive(Deserialize)]
 struct Reference {
     #[serde(rename = "ref")]
     name: String,
@@ -59,11 +54,11 @@ impl GitHub {
         let queue = format!("git/matching-refs/heads/gh-readonly-queue/{target}/");
         let open = format!("pulls?state=open&base={}", escaped(&group.target));
         let (comparison, queue, open) = tokio::try_join!(
-            async { found(self.api.get::<Comparison>(read, &span).await) },
+            async { found(self.api.list_in::<wire::Commit>(read, &span, "commits").await) },
             async { found(self.api.get::<Vec<Reference>>(read, &queue).await) },
             self.api.list::<wire::Pull>(read, &open),
         )?;
-        let commits: HashSet<Oid> = comparison.into_iter().flat_map(|it| it.commits).map(|it| it.sha).collect();
+        let commits: HashSet<Oid> = comparison.into_iter().flatten().map(|it| it.sha).collect();
         let ahead = queue.iter().flatten().filter(|branch| commits.contains(&branch.object.sha));
         let named = ahead.map(|branch| &branch.name).chain([&group.head_ref]).filter_map(|name| queued_number(name));
         let merged = open.iter().filter(|pull| commits.contains(&pull.head.sha)).map(|pull| pull.number);

@@ -129,7 +129,7 @@ impl Forge for GitHub {
         let (action, path) = (format!("read issue #{number}"), format!("issues/{number}"));
         let issue = found(self.api.get::<wire::Issue>(purpose(&action, "issues: read"), &path).await)?;
         let issue = issue.filter(|issue| issue.pull_request.is_none());
-        Ok(issue.map(|issue| Issue { title: issue.title, body: issue.body.unwrap_or_default() }))
+        Ok(issue.map(|issue| issue.asked_of(&self.project)))
     }
 
     async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {

@@ -118,6 +118,16 @@ pub struct Issue {
     pub title: String,
     pub body: Option<String>,
     pub pull_request: Option<serde::de::IgnoredAny>,
+    repository_url: Option<String>,
+}
+
+impl Issue {
+    /// A transferred issue answers from its new repository, which may be a private one.
+    pub fn asked_of(self, project: &str) -> forge::Issue {
+        let home = format!("/repos/{project}").to_lowercase();
+        let private = self.repository_url.is_some_and(|url| !url.to_lowercase().ends_with(&home));
+        forge::Issue { title: self.title, body: self.body.unwrap_or_default(), private }
+    }
 }
 
 #[derive(Default, Deserialize)]

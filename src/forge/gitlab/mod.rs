@@ -174,7 +174,8 @@ impl Forge for GitLab {
         let endpoint = projects::issues::Issue::builder().project(self.id()).issue(number).build();
         let issue = found(self.call(&format!("read issue #{number}"), endpoint)?.json::<wire::Issue>().await)?;
         let issue = issue.filter(|issue| issue.confidential != Some(true));
-        Ok(issue.map(|issue| Issue { title: issue.title, body: issue.description.unwrap_or_default() }))
+        let private = self.details().await?.issues_access_level.as_deref() == Some("private");
+        Ok(issue.map(|issue| Issue { title: issue.title, body: issue.description.unwrap_or_default(), private }))
     }
 
     async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {

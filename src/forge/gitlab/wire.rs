@@ -37,6 +37,8 @@ pub struct Project {
     pub path_with_namespace: String,
     default_branch: Option<String>,
     visibility: Option<String>,
+    /// A public project can keep its issues to its members.
+    pub issues_access_level: Option<String>,
 }
 
 #[derive(Clone, Deserialize)]

@@ -34,6 +34,19 @@ pub fn one_line(text: &str) -> String {
     without_workflow_commands(&flat(text))
 }
 
+/// Serialized JSON that reads the same, and means nothing to a terminal or to a CI runner that logs it.
+pub fn json(serialized: &str) -> String {
+    let mut shown = String::with_capacity(serialized.len());
+    for character in serialized.chars() {
+        if is_unseen(character) {
+            shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            shown.push(character);
+        }
+    }
+    shown.replace("##[", r"##\u005b").replace("##vso[", r"##vso\u005b")
+}
+
 /// Masked, with line endings as `\n` and every character that cannot be seen spelled out.
 pub(super) fn plain(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

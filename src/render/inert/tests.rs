@@ -1,7 +1,7 @@
 use rstest::rstest;
 
 use super::*;
-use crate::render::testing::{assert_inert, hostile_text};
+use crate::render::testing::{assert_inert, assert_no_commands, hostile_text};
 
 #[rstest]
 #[case("The loop stops at `len - 1`, so the last item is skipped.")]
@@ -55,5 +55,16 @@ fn nothing_hostile_stays_active() {
         assert_inert(&format!("{} {}", code(&text), line(&text, 40)));
         assert_inert(&format!("| a | b |\n|-|-|\n| {} | {} |", cell(&line(&text, 99)), cell(&code(&text))));
         assert_eq!(disarm(&disarm(&text)), disarm(&text));
+    }
+}
+
+#[test]
+fn json_reads_the_same_and_holds_no_command() {
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..2000 {
+        let text = format!("{}\u{e0041}{}", hostile_text(&mut random), hostile_text(&mut random));
+        let shown = json(&serde_json::to_string(&text).unwrap());
+        assert_no_commands(&shown);
+        assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), text);
     }
 }

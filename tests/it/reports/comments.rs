@@ -116,6 +116,32 @@ fn one_refused_comment_neither_loses_nor_repeats_the_others(#[values(GitHub, Git
     pr.expect_nothing_happened();
 }
 
+#[test]
+fn a_comment_that_is_refused_in_any_place_does_not_repeat_those_before_it() {
+    let pr = Scenario::on(GitLab).opens(&[("a.py", &numbered("value", 30))]);
+    [5, 15, 25].into_iter().for_each(|line| pr.model.finds(on_line("a.py", line)));
+    let is_the_second = |request: &Request| {
+        request.path.ends_with("/discussions") && request.fields()["body"].to_string().contains("Number 15")
+    };
+    pr.server.inject(Fault::when(is_the_second, Upset::status(400)).always());
+    let pr = pr.reviewed();
+
+    pr.expect_changes_requested();
+    pr.expect_threads_at(&["a.py:5", "a.py:25"]);
+    pr.expect_sticky_says("Number 15 is wrong.");
+    pr.ci_runs();
+    pr.expect_nothing_happened();
+}
+
+#[rstest]
+fn a_path_that_the_model_decorates_is_still_found(#[values("`a.py`", "a.py:2", "./a.py:2-3")] file: &str) {
+    let pr = Scenario::on(GitHub).opens(&[("a.py", &numbered("value", 3))]);
+    pr.model.finds(on_line("a.py", 2).with("file", file));
+    pr.ci_runs();
+
+    pr.expect_threads_at(&["a.py:2"]);
+}
+
 /// anthropics/claude-code-action#789
 #[rstest]
 fn two_differently_configured_jobs_keep_apart(#[values(GitHub, GitLab)] forge: ForgeKind) {

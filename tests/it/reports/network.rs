@@ -1,3 +1,6 @@
+use std::fs;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
 use rstest::rstest;
 use serde_json::json;
 
@@ -27,18 +30,55 @@ fn one_setting_makes_a_private_authority_trusted_everywhere(#[values(GitHub, Git
     pr.expect_approved();
 }
 
+#[rstest]
+fn git_gains_the_authority_however_it_is_named(#[values("FS_REVIEW_CA_FILE", "CI_SERVER_TLS_CA_FILE")] name: &str) {
+    let pr = Scenario::on(GitLab).opens(CLEAN);
+    pr.world().url = with_tls(&pr.server);
+    let as_windows_saves_it = format!("\u{feff}{}", fs::read_to_string(AUTHORITY).unwrap().replace('\n', "\r\n"));
+    fs::write(pr.file("ca.pem"), as_windows_saves_it).unwrap();
+    pr.ci().env(name, "../ca.pem").env("GIT_SSL_CAINFO", other_certificate()).succeeds();
+
+    pr.expect_approved();
+}
+
+#[test]
+fn git_keeps_the_authorities_that_it_had() {
+    let pr = Scenario::on(GitHub).opens(CLEAN);
+    pr.world().url = with_tls(&pr.server);
+    pr.ci().env("SSL_CERT_FILE", AUTHORITY).env("FS_REVIEW_CA_FILE", other_certificate()).succeeds();
+
+    pr.expect_approved();
+}
+
+#[test]
+fn a_shallow_checkout_is_deepened_with_the_authority_and_the_users_own_git_settings() {
+    let pr = Scenario::on(GitHub).opens(CLEAN);
+    pr.world().url = with_tls(&pr.server);
+    let login = format!("Authorization: Basic {}", BASE64_STANDARD.encode(format!("someone:{TOKEN}")));
+    let own = [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "http.extraHeader"), ("GIT_CONFIG_VALUE_0", &login)];
+    let job = pr.job_in(Checkout::Head, &["review", "--base", "origin/main", "--format", "json"]);
+
+    assert_eq!(job.envs(own).env("FS_REVIEW_CA_FILE", AUTHORITY).succeeds().json()["action"], "approve");
+}
+
+fn other_certificate() -> String {
+    AUTHORITY.replace("authority.pem", "unrelated.pem")
+}
+
 /// reviewdog/reviewdog#98
 #[rstest]
-fn the_proxy_and_its_exceptions_hold_for_the_forge_git_and_the_model(#[values(GitHub, GitLab)] forge: ForgeKind) {
+#[case(GitHub, "http_proxy")]
+#[case(GitLab, "HTTP_PROXY")]
+fn the_proxy_and_its_exceptions_hold_for_the_forge_git_and_the_model(#[case] forge: ForgeKind, #[case] name: &str) {
     let pr = Scenario::on(forge).opens(CLEAN);
     let proxy = Server::proxy_to(&[&pr.server, &pr.model.server]);
-    pr.ci().env("http_proxy", &proxy.url).succeeds();
+    pr.ci().env(name, &proxy.url).succeeds();
     pr.expect_approved();
     assert_eq!(proxy.requests().len(), pr.server.requests().len() + pr.model.server.requests().len());
 
     proxy.forget_requests();
     pr.author_pushes(UNRELATED);
-    pr.ci().env("http_proxy", &proxy.url).env("NO_PROXY", "127.0.0.1").succeeds();
+    pr.ci().env(name, &proxy.url).env("NO_PROXY", "127.0.0.1").succeeds();
     pr.expect_approved();
     assert!(proxy.requests().is_empty());
 }

@@ -1,0 +1,89 @@
+//! How git reaches a server: its address, the login, the proxy and whom to trust.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::OnceLock,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bstr::ByteSlice;
+use secrecy::{ExposeSecret, SecretString};
+
+const AUTHORITIES: &str = "authorities.pem";
+/// Holds the header, since other processes can read arguments.
+const HEADER_VARIABLE: &str = "FS_REVIEW_GIT_HEADER";
+
+static NETWORK: OnceLock<Network> = OnceLock::new();
+
+/// Where commits are fetched from.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    /// A URL, or the name of one of the repository's remotes.
+    pub url: String,
+    /// For Basic authentication, from [`Remote::login`].
+    pub login: Option<SecretString>,
+}
+
+impl Remote {
+    /// The checkout's own remote, reached with the user's own credentials.
+    pub fn origin() -> Self {
+        Self { url: "origin".into(), login: None }
+    }
+
+    /// As it travels, which is also how a server would echo it.
+    pub fn login(user: &str, password: &str) -> SecretString {
+        BASE64_STANDARD.encode(format!("{user}:{password}")).into()
+    }
+
+    /// Adds the options that go before `fetch`.
+    pub(super) fn configure(&self, git: &mut Command) {
+        git.args(["-c", "protocol.version=2", "-c", "http.lowSpeedLimit=100", "-c", "http.lowSpeedTime=60"]);
+        let Some(login) = &self.login else { return };
+        let header = format!("http.{}.extraHeader", self.url);
+        // After a redirect git would send the header to the new host.
+        git.args(["-c", "http.followRedirects=false", "-c", "credential.helper=", "-c", &format!("{header}=")])
+            .arg(format!("--config-env={header}={HEADER_VARIABLE}"))
+            .env(HEADER_VARIABLE, format!("Authorization: Basic {}", login.expose_secret()));
+    }
+}
+
+/// What git must be told to connect as our HTTP client does. In a partial clone any command may fetch.
+#[derive(Debug)]
+pub struct Network {
+    pub ca_file: Option<PathBuf>,
+    /// `GIT_SSL_CAINFO`.
+    pub own_ca_file: Option<PathBuf>,
+    /// Git reads this variable only in lower case.
+    pub http_proxy: Option<String>,
+}
+
+impl Network {
+    /// It holds for every repository that is opened from now on.
+    pub fn install(self) {
+        NETWORK.get_or_init(|| self);
+    }
+
+    /// Git takes one file and then trusts nothing else, so it gets ours joined to those that it trusted before.
+    pub(super) fn write_authorities(scratch: &Path) -> io::Result<()> {
+        let Some(Self { ca_file: Some(ours), own_ca_file, .. }) = NETWORK.get() else { return Ok(()) };
+        let configured = Command::new("git").args(["config", "--type=path", "http.sslCAInfo"]).output();
+        let configured = configured.ok().and_then(|output| Some(output.stdout.trim().to_path().ok()?.to_owned()));
+        let system = openssl_probe::probe().cert_file;
+        let files = [system.as_ref(), configured.as_ref(), own_ca_file.as_ref(), Some(ours)].into_iter().flatten();
+        let texts = files.filter_map(|file| fs::read(file).ok()).map(|pem| pem.replace("\u{feff}", ""));
+        fs::write(scratch.join(AUTHORITIES), bstr::join("\n", texts))
+    }
+
+    pub(super) fn configure(git: &mut Command, scratch: &Path) {
+        let Some(network) = NETWORK.get() else { return };
+        git.envs(network.http_proxy.iter().map(|proxy| ("http_proxy", proxy)));
+        if network.ca_file.is_some() {
+            let file = scratch.join(AUTHORITIES);
+            // As a setting, it yields to one that the checkout has for its own server.
+            git.env_remove("GIT_SSL_CAINFO").args(["-c", &format!("http.sslCAInfo={}", file.display())]);
+            git.args(["-c", &format!("http.proxySSLCAInfo={}", file.display())]);
+        }
+    }
+}
