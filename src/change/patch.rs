@@ -251,6 +251,8 @@ mod tests {
     fn reads_names_with_spaces_and_any_prefix() {
         for (header, path) in [
             ("diff --git a/x b/y z b/x b/y z\nold mode 100644\nnew mode 100755\n", "x b/y z"),
+            ("diff --git a/a.rs b/a.rs   \nold mode 100644\nnew mode 100755\n", "a.rs"),
+            ("diff --git a/a.rs  b/a.rs \nold mode 100644\nnew mode 100755\n", "a.rs "),
             ("diff --git i/src/a.rs w/src/a.rs\nold mode 100644\nnew mode 100755\n", "src/a.rs"),
             ("diff --git b/a.rs b/a.rs\nold mode 100644\nnew mode 100755\n", "b/a.rs"),
             ("--- old/a.rs\t2026-01-01\n+++ new/a.rs\t2026-01-02\n@@ -1 +1 @@\n-a\n+b\n", "a.rs"),
@@ -270,6 +272,30 @@ mod tests {
         ] {
             let error = parse(patch.as_bytes()).unwrap_err().to_string();
             assert!(error.contains(message), "{error}");
+        }
+    }
+
+    #[test]
+    fn the_hunks_of_any_edit_hold_exactly_that_edit() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let pieces =
+            ["a", "é", "", " ", "-- a/b", "++ b/b", "@@ -1 +1 @@", "\\ No newline", "diff --git a/b b/b", "- "];
+        for _ in 0..1_000 {
+            let [old, new] = [(); 2].map(|()| {
+                (0..random.usize(1..12)).map(|_| pieces[random.usize(..pieces.len())]).collect::<Vec<_>>().join("\n")
+                    + "."
+            });
+            let diff = similar::TextDiff::from_lines(&old, &new);
+            let files = parse(diff.unified_diff().header("a/f", "b/f").to_string().as_bytes()).unwrap();
+            assert_eq!(files.len(), usize::from(old != new));
+            let lines = || files.iter().flat_map(FileChange::lines);
+            for line in lines() {
+                let at = |text: &str, number: u32| text.lines().nth(number as usize - 1).map(str::to_owned);
+                assert!(line.kind == LineKind::Added || at(&old, line.old).as_ref() == Some(&line.text), "{old:?}");
+                assert!(line.kind == LineKind::Removed || at(&new, line.new).as_ref() == Some(&line.text), "{new:?}");
+            }
+            let changed = diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
+            assert_eq!(lines().filter(|line| line.kind != LineKind::Context).count(), changed.count());
         }
     }
 

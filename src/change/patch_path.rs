@@ -14,9 +14,18 @@ pub fn pair(field: &[u8]) -> (Option<String>, Option<String>) {
     if let Some((old, rest)) = unquote(field) {
         return (Some(old.to_str_lossy().into_owned()), name(rest.trim_ascii_start()));
     }
+    // Text copied from a terminal is padded. A name that truly ends in a space has it on both sides.
+    let trimmed = field.trim_ascii_end();
+    let field = if is_twice(trimmed) { trimmed } else { field };
     let middle = field.len() / 2;
     let split = field.find(" \"").or((field.get(middle) == Some(&b' ')).then_some(middle)).or(field.find(" b/"));
     split.map_or((None, None), |space| (name(&field[..space]), name(&field[space + 1..])))
+}
+
+/// Whether the halves are one name, but for a prefix of one letter.
+fn is_twice(field: &[u8]) -> bool {
+    let (old, new) = field.split_at(field.len() / 2);
+    new.starts_with(b" ") && old.get(1..) == new.get(2..)
 }
 
 /// Drops `a/` and `b/`, or whichever prefixes the two names differ by.

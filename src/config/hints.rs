@@ -70,6 +70,9 @@ pub fn for_line(line: &str) -> String {
     if line.contains("[bot]") && !line.contains(['"', '\'']) {
         return "put a login with `[bot]` in quotes".into();
     }
+    if line.contains('\u{a0}') {
+        return "this line holds a no-break space, as text from a web page does: type a plain one".into();
+    }
     if line.starts_with('\t') {
         return "indent with spaces, not tabs".into();
     }

@@ -61,6 +61,7 @@ impl Text {
             return Err(Mistake::new(place, "it is saved as UTF-16", "save it as UTF-8").into());
         }
         let content = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let content = content.replace('\r', "\n");
         Ok(Self { place, content: format!("{}\n", content.trim_end_matches('\n')) })
     }
 

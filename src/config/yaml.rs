@@ -61,6 +61,7 @@ fn explain(file: &Text, error: &Error) -> Mistake {
         other => {
             let message = UserMessageFormatter.format_message(other).replace("\\nhelp: ", "\nhelp: ");
             let message = message.replace("mapping start", "`key: value` here").replace("sequence start", "a list");
+            let message = message.replace("invalid u64", "this is not a whole number without quotes");
             match message.split_once("\nhelp: ") {
                 Some((problem, help)) => file.mistake(line, problem, help),
                 None => {

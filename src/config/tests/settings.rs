@@ -30,10 +30,15 @@ async fn files_read_the_same_however_they_are_saved() {
     assert_eq!(clean.settings.gate.wait, Duration::ZERO);
     assert!(clean.settings.rules[0].paths.is_match("any/file.rs"));
     assert_eq!(rules(&saved).await.digest, clean.digest);
+    let old_mac = files.map(|(_, text)| text.replace('\n', "\r"));
+    let old_mac: Vec<_> = files.iter().zip(&old_mac).map(|((path, _), text)| (*path, text.as_str())).collect();
+    assert_eq!(rules(&old_mac).await.digest, clean.digest);
     assert_ne!(clean.digest, Rules::default().digest);
 }
 
 #[rstest]
+#[case("mode:\u{a0}single", 2, "no-break space")]
+#[case("blocking:\n  max: '3'", 3, "whole number")]
 #[case("ignroe: [a]", 2, "did you mean `ignore`?")]
 #[case("blocking:\n  ignore: [a]", 3, "belongs at the top level")]
 #[case("reviews:\n  ignore: [a]", 2, "to the top level")]
