@@ -60,7 +60,15 @@ pub async fn run(args: Args) -> Result<u8> {
     if let Some(file) = written.filter(|file| file.is_relative()) {
         let _ = std::fs::remove_file(file);
     }
-    let finished = match trigger(args.number)? {
+    let trigger = trigger(args.number);
+    if trigger.is_err()
+        && args.phase != Phase::Review
+        && let Some((hosted, number)) = args.operator.in_ci().ok().zip(number_in_ref())
+        && let Err(error) = ci::withdraw_outdated(&hosted, number).await
+    {
+        tracing::warn!("{error}");
+    }
+    let finished = match trigger? {
         Trigger::Pull(event) => run_job(&args, &event, result_file.as_deref()).await?,
         Trigger::MergeGroup(group) if matches!(args.phase, Phase::All | Phase::Publish) => {
             let status = queue::settle(&args.operator.in_ci()?, &group).await?;
@@ -110,6 +118,10 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
             help: `run` is for GitHub Actions and GitLab CI; on your own machine, use `fs-review review`"
             .into()),
     }
+}
+
+fn number_in_ref() -> Option<u64> {
+    variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok()
 }
 
 /// Completes when the runner cancels the job. GitHub sends SIGINT first.

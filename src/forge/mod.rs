@@ -60,6 +60,7 @@ pub trait Forge: Send + Sync {
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment>;
     async fn edit_comment(&self, pull: &Pull, comment: &Comment, body: &str) -> Result<()>;
+    async fn delete_comment(&self, pull: &Pull, comment: &Comment) -> Result<()>;
     /// Reacts with eyes.
     async fn acknowledge(&self, pull: &Pull, comment: &Comment) -> Result<()>;
     /// Posts inline comments and a verdict, with as few notifications as the forge allows.

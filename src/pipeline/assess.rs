@@ -1,6 +1,9 @@
 //! The review itself: context → triage → agents → ground → merge → verify → verdict. It writes to no forge.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
 
 use itertools::Itertools;
 
@@ -9,6 +12,7 @@ use crate::{
     context::{Context, Sources},
     forge::{self, Forge, PastThread, RepoLabel},
     git::Tree,
+    model::Models,
     policy,
     publish::Shown,
     record::{ContextReport, Gap, GapKind, Mode, Review, SourceProblem},
@@ -29,6 +33,8 @@ pub struct Assessment<'a> {
     pub in_ci: bool,
     pub memory: Memory,
     pub progress: &'a (dyn Fn(Progress) + Sync),
+    /// Is given the models, so that what they spent is known even if the review is cut off.
+    pub meter: Option<&'a OnceLock<Models>>,
 }
 
 pub struct Gathered {
@@ -41,7 +47,7 @@ impl<'a> Assessment<'a> {
     /// A first review of a change that is on no forge.
     pub fn local(subject: &'a Subject, operator: &'a Operator, progress: &'a (dyn Fn(Progress) + Sync)) -> Self {
         let mode = subject.rules.settings.mode;
-        Self { subject, operator, mode, hosted: None, in_ci: false, memory: Memory::default(), progress }
+        Self { subject, operator, mode, hosted: None, in_ci: false, memory: Memory::default(), progress, meter: None }
     }
 }
 
@@ -80,6 +86,9 @@ async fn read(assessment: Assessment<'_>) -> Result<Review> {
     };
     // Only now, or the wait for other checks would use up the time budget.
     let models = new_models()?;
+    if let Some((meter, models)) = assessment.meter.zip(models.as_ref()) {
+        meter.get_or_init(|| models.clone());
+    }
     let context = Arc::new(context);
     let mut review = review::review(Input {
         change: subject.change.clone(),

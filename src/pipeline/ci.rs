@@ -1,6 +1,6 @@
 //! A job on a pull request, in three phases: begin, review and publish. Each can be a process of its own.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, sync::OnceLock, time::Instant};
 
 use chrono::Utc;
 
@@ -8,11 +8,12 @@ use super::{Assessment, Hosted, PipelineError, Result, Situation, Subject, asses
 use crate::{
     config::Settings,
     forge::{CommentKind, PullState, StatusState},
+    model::Models,
     policy::{self, Admission, Applicant},
-    record::{Gap, GapKind, Mode, Review, ledger::LedgerEntry},
+    record::{Gap, GapKind, Mode, Review, Usage, ledger::LedgerEntry},
     redact, render,
     review::Progress,
-    trigger::{Decision, Event, EventKind},
+    trigger::{Decision, Event, EventKind, poll::MAX_TRIES},
 };
 
 /// The status from the begin phase until there is a verdict.
@@ -57,6 +58,14 @@ pub struct Job<'a> {
 /// The subject, or what kept us from it. Either way the pull request gets a status.
 pub(super) type Prepared = std::result::Result<Subject, Gap>;
 
+/// For a job that cannot start: whatever it was to review must not keep the approval of what came before.
+pub async fn withdraw_outdated(hosted: &Hosted, number: u64) -> Result<()> {
+    let event = Event::new(number, EventKind::Changed);
+    let situation = Situation::fetch(hosted, &event).await?;
+    Job { hosted, event: &event, progress: &|_| {} }.withdraw_unreviewed(&situation).await;
+    Ok(())
+}
+
 impl Job<'_> {
     /// When `cancelled` completes, the job sets its status and ends.
     pub async fn run(
@@ -81,7 +90,7 @@ impl Job<'_> {
         }
 
         // Fetching a large repository can take longer than a runner waits after it cancels.
-        let kept = OnceCell::new();
+        let (kept, meter, started) = (OnceCell::new(), OnceLock::new(), Instant::now());
         let work = async {
             let prepared = self.prepare(&situation).await;
             let prepared = kept.get_or_init(|| prepared);
@@ -92,7 +101,7 @@ impl Job<'_> {
             if decision == Decision::Settle || only_obeys {
                 return Ok(self.publish(&situation, prepared, None).await);
             }
-            self.run_phase(phase, &situation, prepared).await
+            self.run_phase(phase, &situation, prepared, &meter).await
         };
         tokio::select! {
             finished = work => return finished,
@@ -102,18 +111,26 @@ impl Job<'_> {
         if may_write {
             self.retract(&situation, prepared, "The job was cancelled before it finished").await;
         }
-        let review = situation.failure(failure(PipelineError::Cancelled));
+        let spent = meter.get().map(Models::usage).unwrap_or_default();
+        let usage = Usage { seconds: started.elapsed().as_secs_f64(), ..spent };
+        let review = Review { usage, ..situation.failure(failure(PipelineError::Cancelled)) };
         Ok(Finished { error: Some(PipelineError::Cancelled), ..self.unpublished(&situation, prepared, Some(review)) })
     }
 
-    async fn run_phase(&self, phase: Phase, situation: &Situation, prepared: &Prepared) -> Result<Finished> {
+    async fn run_phase(
+        &self,
+        phase: Phase,
+        situation: &Situation,
+        prepared: &Prepared,
+        meter: &OnceLock<Models>,
+    ) -> Result<Finished> {
         let review = match phase {
             Phase::Begin => {
                 self.begin(situation, prepared).await?;
                 return Ok(Finished { review_is_due: true, ..Finished::default() });
             }
             Phase::Review => {
-                let review = self.review(situation, prepared).await;
+                let review = self.review(situation, prepared, meter).await;
                 // The line in the ledger is the publish phase's to write.
                 return Ok(Finished { ledger: None, ..self.unpublished(situation, prepared, Some(review)) });
             }
@@ -124,7 +141,14 @@ impl Job<'_> {
             Phase::Publish(Err(why)) => situation.failure(Gap::new(GapKind::NoOutput, why)),
             Phase::All => {
                 self.begin(situation, prepared).await?;
-                self.review(situation, prepared).await
+                let mut review = self.review(situation, prepared, meter).await;
+                let failed = !review.complete && review.skipped.is_none();
+                if failed && matches!(self.event.kind, EventKind::Swept) && situation.failed_tries() >= MAX_TRIES - 1 {
+                    let note =
+                        format!("Polls give up after {MAX_TRIES} tries. Push, or comment `/fs-review`, for another.");
+                    review.notes.push(note);
+                }
+                review
             }
         };
         Ok(self.publish(situation, prepared, Some(review)).await)
@@ -196,7 +220,7 @@ impl Job<'_> {
         policy::admit(&applicant, settings)
     }
 
-    async fn review(&self, situation: &Situation, prepared: &Prepared) -> Review {
+    async fn review(&self, situation: &Situation, prepared: &Prepared, meter: &OnceLock<Models>) -> Review {
         let subject = match prepared {
             Ok(subject) => subject,
             Err(gap) => return situation.failure(gap.clone()),
@@ -217,7 +241,8 @@ impl Job<'_> {
             return situation.failure(Gap::new(GapKind::DailyLimit, message));
         }
         let (hosted, memory) = (Some((forge, &situation.shown)), situation.memory(subject));
-        let assessment = Assessment { subject, operator, mode, hosted, in_ci: true, memory, progress: self.progress };
+        let (progress, meter) = (self.progress, Some(meter));
+        let assessment = Assessment { subject, operator, mode, hosted, in_ci: true, memory, progress, meter };
         let mut review = assess(assessment).await.unwrap_or_else(|error| situation.failure(failure(error)));
         if let Some(why) = &situation.untrusted {
             review.notes.push(format!("This is a full review. The stored state was not trusted: {why}."));

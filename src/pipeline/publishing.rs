@@ -1,6 +1,6 @@
 //! The publish phase of a job. It calls no model, and takes no result on trust.
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 
 use super::{
     PipelineError, Result, Situation, Subject,
@@ -106,14 +106,15 @@ impl Job<'_> {
         let Some(prefix) = begun.description.strip_suffix(REVIEWING) else { return };
         let description = format!("{prefix}The pull request changed before this review was published");
         let status = Status { state: StatusState::Error, description, ..begun };
-        if let Err(error) = forge.set_status(Some(pull), commit, &status).await {
+        if let Err(error) = publish::ensure_status(&**forge, Some(pull), commit, &status).await {
             tracing::warn!("{error}");
         }
     }
 
     async fn post(&self, situation: &Situation, prepared: &Prepared, review: Option<Review>) -> Finished {
+        let pushed_at = if review.is_some() { self.pushed_at(situation).await } else { None };
         let (settings, pull, now) = (self.settings(prepared), &situation.shown.pull, Utc::now());
-        let waited = self.event.pushed_at.and_then(|pushed| u64::try_from((now - pushed).num_seconds()).ok());
+        let waited = pushed_at.and_then(|pushed| u64::try_from((now - pushed).num_seconds()).ok());
         let (judge, reviewed) = (self.judge(situation, prepared.as_ref().ok(), &settings), review.is_some());
         let Judged { mut publication, mut review, is_new } = match review {
             Some(review) => judge.result(review, matches!(self.event.kind, EventKind::Reopened), now, waited),
@@ -142,10 +143,13 @@ impl Job<'_> {
         };
         let invites_a_merge = publication.outcome.label == Some(OutcomeLabel::ReadyForMerge) && is_new;
         match self.apply(publication, situation).await {
-            Ok(applied) => finished.comment_url = applied.comment_url,
+            Ok(applied) => {
+                finished.status.take_if(|_| applied.status_refused);
+                finished.comment_url = applied.comment_url;
+            }
             Err(error) => {
-                self.retract(situation, prepared, "The review could not be published").await;
-                (finished.status, finished.error) = (Some(StatusState::Error), Some(error));
+                finished.status = self.retract(situation, prepared, "The review could not be published").await;
+                finished.error = Some(error);
             }
         }
         // A label belongs to no commit, so a push during those last writes would inherit it.
@@ -153,6 +157,16 @@ impl Job<'_> {
             self.withdraw_after_push(situation).await;
         }
         finished
+    }
+
+    /// When the push was that started this review. Where no event tells, the forge is asked about a new head.
+    async fn pushed_at(&self, situation: &Situation) -> Option<DateTime<Utc>> {
+        let pull = &situation.shown.pull;
+        let is_new_head = situation.state.review.head_sha.as_ref() != Some(&pull.head);
+        if matches!(self.event.kind, EventKind::Swept) && is_new_head && situation.voices.review_asked_by().is_none() {
+            return self.hosted.forge.head_pushed_at(pull).await.ok().flatten();
+        }
+        self.event.pushed_at
     }
 
     async fn withdraw_after_push(&self, before: &Situation) {
@@ -163,13 +177,15 @@ impl Job<'_> {
         }
     }
 
-    /// As far as the forge lets us: no approval, no label, and an error for a status.
-    pub(super) async fn retract(&self, before: &Situation, prepared: &Prepared, why: &str) {
+    /// As far as the forge lets us: no approval, no label, and an error for a status. Gives the status that it set.
+    pub(super) async fn retract(&self, before: &Situation, prepared: &Prepared, why: &str) -> Option<StatusState> {
         let now = before.fetch_again(self.hosted, self.event).await.ok();
         let situation = now.as_ref().filter(|now| now.shown.pull.head == before.shown.pull.head).unwrap_or(before);
         let publication =
             self.judge(situation, None, &self.settings(prepared)).undecided(Some(StatusState::Error), why);
-        self.apply_or_warn(publication, situation).await;
+        let status = publication.outcome.status;
+        let applied = self.apply(publication, situation).await.inspect_err(|error| tracing::warn!("{error}")).ok()?;
+        status.filter(|_| !applied.status_refused)
     }
 
     pub(super) async fn apply(&self, publication: Publication, situation: &Situation) -> Result<Applied> {

@@ -1,21 +1,32 @@
 //! The status of a merge queue's commit, from the verdicts of the pull requests in it.
 
 use super::{Hosted, Result};
-use crate::forge::{MergeGroup, Status, StatusState};
+use crate::{
+    forge::{Forge, MergeGroup, Status, StatusState},
+    publish,
+};
 
 pub async fn settle(hosted: &Hosted, group: &MergeGroup) -> Result<Status> {
     let (forge, name) = (&*hosted.forge, hosted.operator.speaker.status_name());
+    let verdicts = verdicts(forge, group, &name).await;
+    let (state, description) = match &verdicts {
+        Ok(verdicts) => combine(verdicts),
+        Err(_) => (StatusState::Error, "The verdicts in this group could not be read".into()),
+    };
+    let status = Status { name, state, description, url: None };
+    let set = publish::ensure_status(forge, None, &group.head, &status).await;
+    verdicts?;
+    set?;
+    Ok(status)
+}
+
+async fn verdicts(forge: &dyn Forge, group: &MergeGroup, name: &str) -> Result<Vec<(u64, Option<StatusState>)>> {
     let mut verdicts = Vec::new();
     for number in forge.queued_pulls(group).await? {
         let statuses = forge.statuses(&forge.pull(number).await?.head).await?;
         verdicts.push((number, statuses.into_iter().find(|status| status.name == name).map(|status| status.state)));
     }
-    let (state, description) = combine(&verdicts);
-    let status = Status { name, state, description, url: None };
-    if !forge.statuses(&group.head).await?.iter().any(|old| Status { url: None, ..old.clone() } == status) {
-        forge.set_status(None, &group.head, &status).await?;
-    }
-    Ok(status)
+    Ok(verdicts)
 }
 
 /// Never pending: nothing would come to settle it, and the queue would wait for its time-out.

@@ -11,8 +11,12 @@ use crate::{
     digest::digest,
     forge::Role,
     policy,
-    record::{Basis, Category, Dismissal, Finding, Gap, Outcome, REVIEW_VERSION, Review, Run, Score, State, ledger},
+    record::{
+        Basis, Category, Criterion, Dismissal, Finding, Gap, Judgement, Outcome, REVIEW_VERSION, Reading, Review, Run,
+        Score, Stage, State, WithheldReason, ledger,
+    },
     review::Memory,
+    trigger::poll,
 };
 
 const RUNS_KEPT: usize = 50;
@@ -66,6 +70,20 @@ impl Situation {
         review.findings.extend(forgotten.map(|finding| Finding { carried: true, ..finding }));
     }
 
+    /// Asking again until the model misses it clears no unmet criterion. Other code, another issue or other CI does.
+    pub(super) fn keep_unmet(&self, review: &mut Review) {
+        let last = &self.state.review;
+        let is_of_criteria = |reading: &&Reading| reading.agents == [Stage::Criteria.to_string()];
+        let same_evidence = review.reading.iter().find(is_of_criteria).is_some_and(|it| last.reading.contains(it))
+            && last.context.ci == review.context.ci
+            && last.criteria.len() == review.criteria.len();
+        for (now, before) in review.criteria.iter_mut().zip(&last.criteria).filter(|_| same_evidence) {
+            if before.judgement == Judgement::Unmet && now.judgement != Judgement::Unmet {
+                *now = Criterion { binding: now.binding, ..before.clone() };
+            }
+        }
+    }
+
     /// For a review that reads everything, and whose result may be published later.
     pub fn memory_of_findings(&self, subject: &Subject) -> Memory {
         Memory { reading: Vec::new(), criteria: Vec::new(), ..self.memory(subject) }
@@ -109,6 +127,10 @@ impl Situation {
         limit > 0 && today.count() >= limit && !self.is_exempt()
     }
 
+    pub(super) fn failed_tries(&self) -> u32 {
+        poll::failed_tries(&self.shown.pull, &self.state)
+    }
+
     fn is_exempt(&self) -> bool {
         self.voices.review_asked_by() >= Some(Role::Write)
     }
@@ -127,12 +149,15 @@ impl Situation {
             state.result = result;
             state.refused_writes.clear();
             if !same_head {
-                state.failed_tries = 0;
                 state.refusals.retain(|refusal| !self.state.refusals.contains(refusal));
             }
         }
         if !repeats {
-            state.failed_tries = if review.complete { 0 } else { state.failed_tries.saturating_add(1) };
+            let before = if same_head { self.failed_tries() } else { 0 };
+            (state.failed_tries, state.failed_on) = match review.complete {
+                true => Default::default(),
+                false => (before.saturating_add(1), poll::request_digest(&self.shown.pull)),
+            };
         }
         // What the state keeps of another reviewer's verdict may have been lowered for a draft.
         if is_new || state.overflowed || review.imported {
@@ -145,7 +170,11 @@ impl Situation {
 /// A second run over the same commit only carries over what the first one found.
 fn repeats(last: &Review, review: &Review) -> bool {
     let substance = |review: &Review| {
-        let ids = review.standing().map(|finding| (finding.id.clone(), finding.severity)).sorted().collect_vec();
+        // A dismissed finding is not followed, so only the review that met the dismissal still holds it.
+        let held =
+            review.withheld.iter().filter(|held| held.reason.is_filter() && held.reason != WithheldReason::Dismissed);
+        let open = review.findings.iter().chain(held.map(|held| &held.finding));
+        let ids = open.map(|finding| (finding.id.clone(), finding.severity)).sorted().collect_vec();
         (ids, review.tally.count(Outcome::Unread))
     };
     [last, review].iter().all(|review| review.complete && !review.imported)

@@ -53,7 +53,12 @@ impl Judge<'_> {
         state.by_agent = situation.is_by_agent(self.settings);
         policy::judge(&mut review, self.settings, &state.dismissals, false);
         if review.skipped.is_some() || review.has_gap(GapKind::DailyLimit) {
-            return self.status_only(State { review, ..state });
+            // What a person ordered is recorded all the same, or every later poll would find it unhandled.
+            let recorded =
+                (review.skipped.is_none() && situation.voices.has_orders()).then(|| self.earlier(state.clone()));
+            let mut judged = self.status_only(State { review, ..state });
+            judged.publication.report = recorded;
+            return judged;
         }
         let is_new = situation.succeed(&mut state, review.clone(), now, waited);
         policy::judge(&mut review, self.settings, &state.dismissals, situation.shown.pull.draft);
@@ -80,11 +85,16 @@ impl Judge<'_> {
         let has_a_verdict =
             state.review.head_sha.as_ref() == Some(&situation.shown.pull.head) && (state.review.complete || is_green);
         let mut publication = self.undecided(has_a_verdict.then_some(status), why);
-        let mut report = self.report(state);
-        policy::judge(&mut report.state.review, self.settings, &report.state.dismissals, true);
+        let report = self.earlier(state);
         let review = report.review().clone();
         publication.report = Some(report);
         Judged { publication, review, is_new: false }
+    }
+
+    /// The stored review, which is no longer of what is there, and so is shown as no approval.
+    fn earlier(&self, mut state: State) -> Report {
+        policy::judge(&mut state.review, self.settings, &state.dismissals, true);
+        self.report(state)
     }
 
     /// A result is only a claim: what it is of, and what it covers, is checked against git.
@@ -97,6 +107,7 @@ impl Judge<'_> {
         if !review.imported && (review.head_sha != subject.head || self.situation.is_current(subject)) {
             self.situation.carry_forgotten(review, self.settings);
         }
+        self.situation.keep_unmet(review);
         let read_nothing = !review.gaps.is_empty() && review.coverage.is_empty();
         if review.head_sha != subject.head {
             let (old, new) =
@@ -126,7 +137,7 @@ impl Judge<'_> {
         let floor = state.overflowed.then_some(state.review.action);
         policy::judge(&mut state.review, self.settings, &state.dismissals, pull.draft);
         state.review.action = state.review.action.max(floor.unwrap_or(Action::Approve));
-        let awaits_a_person = state.review.action == Action::Comment && !pull.draft;
+        let awaits_a_person = state.review.action == Action::Comment;
         state.approved_by = situation.voices.approver().filter(|_| awaits_a_person).map(str::to_owned);
 
         let mut outcome = Outcome::of(&state.review, self.standing(&state));

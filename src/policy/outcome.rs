@@ -13,7 +13,7 @@ pub struct Outcome {
     pub label: Option<OutcomeLabel>,
     /// Never `Comment`: a comment review only carries inline comments.
     pub native: Option<NativeVerdict>,
-    /// An earlier change request stands until a complete review lifts it.
+    /// An earlier change request stands until a complete review or an override lifts it.
     pub lifts_change_request: bool,
     pub status: Option<StatusState>,
     pub close: bool,
@@ -51,10 +51,12 @@ impl Outcome {
             Action::Approve => (Some(Label::ReadyForMerge), Some(Native::Approve), Status::Success),
         };
         let advisory = standing.settings.advisory;
+        // A change request would hold up the merge that an override allows.
+        let is_overruled = standing.overridden && native == Some(Native::RequestChanges);
         Self {
             label,
-            native: native.filter(|_| !advisory),
-            lifts_change_request: advisory || review.action <= Action::Comment,
+            native: native.filter(|_| !advisory && !is_overruled),
+            lifts_change_request: advisory || standing.overridden || review.action <= Action::Comment,
             status: standing.status(status),
             close: review.action == Action::Reject
                 && standing.settings.close_rejected
@@ -66,7 +68,11 @@ impl Outcome {
     /// While there is no verdict for this commit.
     pub fn undecided(status: Option<StatusState>, standing: Standing) -> Self {
         let status = status.or(standing.overridden.then_some(StatusState::Success));
-        Self { status: status.and_then(|status| standing.status(status)), ..Self::default() }
+        Self {
+            status: status.and_then(|status| standing.status(status)),
+            lifts_change_request: standing.overridden,
+            ..Self::default()
+        }
     }
 }
 

@@ -23,7 +23,7 @@ pub fn add_own_findings(review: &mut Review, protected: &[&str]) {
 /// What the gate holds a pull request to when there is nothing else to hold it to.
 pub fn no_criteria(linked: &[String]) -> Criterion {
     let explanation = match linked {
-        [] => "It links no issue. Add a line such as `Closes #12` to the description.".to_owned(),
+        [] => "It links no issue that can be found. Add a line such as `Closes #12` to the description.".to_owned(),
         _ => format!("{} lists none. Add them under a heading `Acceptance criteria`.", linked.join(", ")),
     };
     Criterion {

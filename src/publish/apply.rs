@@ -5,8 +5,15 @@ use std::{
     time::Duration,
 };
 
-use super::{Publication, Shown, plan::plan, step::Step};
-use crate::forge::{Comment, Forge, ForgeError, Result};
+use super::{
+    Publication, Shown,
+    plan::{plan, repetitions},
+    step::Step,
+};
+use crate::{
+    forge::{Comment, Forge, ForgeError, NativeVerdict, Pull, Result, Status},
+    git::Oid,
+};
 
 const TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(200);
@@ -14,12 +21,14 @@ const PAUSE: Duration = Duration::from_millis(200);
 #[derive(Default)]
 pub struct Applied {
     pub comment_url: Option<String>,
+    /// The forge did not let us set the status.
+    pub status_refused: bool,
     /// Writes that failed, and that the verdict can do without.
     pub warnings: Vec<String>,
 }
 
 pub async fn apply(forge: &dyn Forge, publication: Publication, shown: Shown) -> Result<Applied> {
-    let mut run = Run { forge, publication, shown, warnings: Vec::new(), tries: HashMap::new() };
+    let mut run = Run { forge, publication, shown, applied: Applied::default(), tries: HashMap::new(), posted: false };
     let mut steps = run.plan();
     while let Some(step) = steps.pop_front() {
         let had_sticky = run.shown.sticky().map(|(comment, _)| comment.id);
@@ -40,16 +49,45 @@ pub async fn apply(forge: &dyn Forge, publication: Publication, shown: Shown) ->
             Err(error) => run.note_refusal(step, &error).into_iter().rev().for_each(|step| steps.push_front(step)),
         }
     }
-    Ok(Applied { comment_url: run.shown.sticky().map(|(comment, _)| comment.url.clone()), warnings: run.warnings })
+    if run.posted
+        && let Err(error) = run.take_back_repetitions().await
+    {
+        run.applied.warnings.push(error.to_string());
+    }
+    Ok(Applied { comment_url: run.shown.sticky().map(|(comment, _)| comment.url.clone()), ..run.applied })
+}
+
+/// For a write outside a plan. `attempt` must look whether it is needed before it writes.
+pub async fn converge(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
+    for tries in 1..TRIES {
+        match attempt().await {
+            Err(ForgeError::Unavailable(_)) => tokio::time::sleep(PAUSE * tries).await,
+            known => return known,
+        }
+    }
+    attempt().await
+}
+
+/// Sets a status that goes with no review, unless the commit has it.
+pub async fn ensure_status(forge: &dyn Forge, pull: Option<&Pull>, commit: &Oid, status: &Status) -> Result<()> {
+    let is_it =
+        |old: &Status| (&old.name, old.state, &old.description) == (&status.name, status.state, &status.description);
+    converge(async || match forge.statuses(commit).await?.iter().any(is_it) {
+        true => Ok(()),
+        false => forge.set_status(pull, commit, status).await,
+    })
+    .await
 }
 
 struct Run<'a> {
     forge: &'a dyn Forge,
     publication: Publication,
     shown: Shown,
-    warnings: Vec<String>,
+    applied: Applied,
     /// By the key of the step.
     tries: HashMap<String, u32>,
+    /// We made something new, as a job beside us may have done too.
+    posted: bool,
 }
 
 impl Run<'_> {
@@ -73,13 +111,14 @@ impl Run<'_> {
         match step {
             _ if *tries < TRIES => tracing::info!("looking whether a write arrived: {error}"),
             Step::Sticky { .. } | Step::SetStatus(_) | Step::Withdraw(_) | Step::RemoveLabel(_) => return Err(error),
-            _ => self.warnings.push(error.to_string()),
+            _ => self.applied.warnings.push(error.to_string()),
         }
         Ok(())
     }
 
     /// Returns what to try instead.
     fn note_refusal(&mut self, step: Step, error: &ForgeError) -> Vec<Step> {
+        self.applied.status_refused |= matches!(step, Step::SetStatus(_));
         // Trying these again notifies nobody, and succeeds as soon as the permission is granted.
         let worth_repeating = matches!(step, Step::SetStatus(_) | Step::Withdraw(_) | Step::RemoveLabel(_));
         match &mut self.publication.report {
@@ -88,9 +127,22 @@ impl Run<'_> {
         }
         let fallback = step.fallback();
         if fallback.is_empty() {
-            self.warnings.push(error.to_string());
+            self.applied.warnings.push(error.to_string());
         }
         fallback
+    }
+
+    /// No whole plan is made from this look: a listing that lags behind our writes would have them repeated.
+    async fn take_back_repetitions(&mut self) -> Result<()> {
+        let now = Shown { conversation: self.forge.conversation(&self.shown.pull).await?, ..self.shown.clone() };
+        let steps = repetitions(&now);
+        if !steps.is_empty() {
+            self.shown = now;
+        }
+        for step in &steps {
+            self.take(step).await?;
+        }
+        Ok(())
     }
 
     async fn take(&mut self, step: &Step) -> Result<()> {
@@ -103,7 +155,11 @@ impl Run<'_> {
                 self.shown.conversation.reviews.retain(|standing| standing != review);
                 Ok(())
             }
-            Step::Submit(draft) => forge.submit_review(pull, draft).await,
+            Step::Submit(draft) => {
+                self.posted |= draft.verdict == NativeVerdict::RequestChanges || !draft.comments.is_empty();
+                forge.submit_review(pull, draft).await
+            }
+            Step::Delete(comment) => forge.delete_comment(pull, comment).await,
             Step::Resolve { thread, .. } => forge.set_resolved(pull, thread, true).await,
             Step::Reopen(thread) => forge.set_resolved(pull, thread, false).await,
             Step::Reply(thread, body) => forge.reply(pull, thread, body).await,
@@ -137,6 +193,7 @@ impl Run<'_> {
                 Err(error) => return Err(error),
             }
         }
+        self.posted = true;
         let posted = self.forge.post_comment(&self.shown.pull, &body).await?;
         if !self.shown.is_us(&posted.author) {
             return Err(ForgeError::Denied(format!(

@@ -8,7 +8,7 @@ mod publication;
 mod shown;
 mod step;
 
-pub use apply::{Applied, apply};
+pub use apply::{Applied, apply, converge, ensure_status};
 pub use plan::plan;
 pub use publication::{Publication, Report};
 pub use shown::{Shown, Speaker};

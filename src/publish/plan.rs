@@ -40,6 +40,22 @@ pub fn plan(publication: &Publication, shown: &Shown) -> Vec<Step> {
     steps
 }
 
+/// What two jobs said twice, because each looked before the other wrote. Both pick the same copy to keep.
+pub(super) fn repetitions(shown: &Shown) -> Vec<Step> {
+    let mut seen = HashSet::new();
+    let threads = (shown.our_threads().sorted_by_key(|ours| ours.thread.comments.first().map(|opening| opening.id)))
+        .filter(|ours| !seen.insert(ours.finding.id.clone()))
+        .filter_map(|ours| ours.thread.comments.iter().exactly_one().ok());
+    // The forge goes by a reviewer's latest verdict, so of these the last one stays.
+    let requests = (shown.our_standing_reviews())
+        .filter(|given| {
+            given.verdict == NativeVerdict::RequestChanges && given.commit.as_ref() == Some(&shown.pull.head)
+        })
+        .collect_vec();
+    let earlier = requests.into_iter().dropping_back(1).cloned().map(Step::Withdraw);
+    shown.later_stickies().chain(threads).cloned().map(Step::Delete).chain(earlier).collect()
+}
+
 /// A named job speaks only through its comment, threads and status: reviews and labels are shared by all jobs.
 fn has_a_vote(shown: &Shown) -> bool {
     shown.speaker.name.is_none()
@@ -66,6 +82,7 @@ fn additions(publication: &Publication, shown: &Shown) -> Vec<Step> {
     let mut steps = Vec::new();
     if let Some(report) = &publication.report {
         let threads = shown.our_threads().collect_vec();
+        steps.extend(repetitions(shown));
         steps.extend(native_review(publication, report, shown, &threads, url.as_deref().unwrap_or(&shown.pull.url)));
         steps.extend(threads.iter().filter_map(|ours| thread_step(report, ours, shown)));
         steps.extend(report.labels.iter().filter_map(|action| label_step(action, shown)));

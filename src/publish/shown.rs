@@ -91,6 +91,12 @@ impl Shown {
         own.or_else(|| self.stickies().filter(|(comment, _)| self.is_fullsend(&comment.author)).last())
     }
 
+    /// Ours too, from a job that ran beside the one that wrote the first.
+    pub(super) fn later_stickies(&self) -> impl Iterator<Item = &Comment> {
+        let own = self.stickies().filter(|(comment, _)| self.is_us(&comment.author));
+        own.skip(1).filter(|(_, sticky)| sticky.hidden.is_some()).map(|(comment, _)| comment)
+    }
+
     /// `Ok(None)` before the first review.
     pub fn state(&self) -> Result<Option<State>, Untrusted> {
         match self.sticky() {
@@ -122,11 +128,12 @@ impl Shown {
         self.our_threads().filter(|ours| !ours.resolved_by_us && !ours.answered_as_fixed).map(|ours| ours.finding)
     }
 
-    /// Other workflows may review under the same login, so the marker counts too, unless that login is fullsend's.
+    /// Other workflows may review under the same login, so the marker counts too, unless fullsend left the review:
+    /// under its own login, or as a note that names no commit.
     pub fn our_standing_reviews(&self) -> impl Iterator<Item = &NativeReview> {
         let marker = markers::review(self.speaker.name.as_deref());
         self.conversation.reviews.iter().filter(move |review| {
-            let needs_no_marker = review.body.is_none() || self.is_fullsend(&review.author);
+            let needs_no_marker = review.body.is_none() || review.commit.is_none() || self.is_fullsend(&review.author);
             let marked = review.body.as_ref().is_some_and(|body| body.contains(&marker))
                 || needs_no_marker && self.speaker.name.is_none();
             marked && !review.withdrawn && self.is_us(&review.author)

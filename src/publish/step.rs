@@ -1,6 +1,6 @@
 //! One write to the forge, and what stands in for it when it is refused.
 
-use crate::forge::{NativeReview, NativeVerdict, ReviewDraft, Status, Thread};
+use crate::forge::{Comment, NativeReview, NativeVerdict, ReviewDraft, Status, Thread};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -16,6 +16,7 @@ pub enum Step {
     },
     Reopen(Thread),
     Reply(Thread, String),
+    Delete(Comment),
     AddLabel {
         name: String,
         colour: Option<&'static str>,
@@ -38,6 +39,7 @@ impl Step {
             Self::Resolve { thread, .. } => format!("resolve:{}", thread.id),
             Self::Reopen(thread) => format!("reopen:{}", thread.id),
             Self::Reply(thread, _) => format!("reply:{}", thread.id),
+            Self::Delete(comment) => format!("delete:{}", comment.id),
             Self::AddLabel { name, .. } => format!("label:{name}"),
             Self::RemoveLabel(name) => format!("unlabel:{name}"),
             Self::SetStatus(_) => "status".into(),

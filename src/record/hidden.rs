@@ -19,6 +19,7 @@ const SUFFIX: &str = " -->";
 const MAX_INFLATED_BYTES: u64 = 16 << 20;
 /// Of each outcome: enough for the comment to name a few.
 const PATHS_KEPT: usize = 30;
+const FEW_DIGESTS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Untrusted {
@@ -45,10 +46,11 @@ impl Seal {
         Some(mac.chain_update(format!("{STATE_VERSION}\n{}\n{payload}", self.scope)))
     }
 
-    /// The state as one line of at most `room` bytes. Digests go first, then wording, and findings last.
+    /// The state as one line of at most `room` bytes. Many digests go first, then wording, and findings last.
     pub fn close(&self, state: &State, room: usize) -> String {
         let mut state = state.clone();
-        let mut reductions = [drop_digests, |state: &mut State| shorten(state, 200), drop_details].into_iter();
+        let mut reductions =
+            [drop_many_digests, |state: &mut State| shorten(state, 200), drop_details, drop_digests].into_iter();
         loop {
             let payload = pack(&state);
             let signature = self.mac(&payload).map(|mac| hex::encode(mac.finalize().into_bytes())).unwrap_or_default();
@@ -117,6 +119,13 @@ fn unpack<T: DeserializeOwned>(payload: &str) -> Option<T> {
     let mut json = Vec::new();
     ZlibDecoder::new(deflated.as_slice()).take(MAX_INFLATED_BYTES).read_to_end(&mut json).ok()?;
     serde_json::from_slice(&json).ok()
+}
+
+/// A few take next to no room, and save the next run its model calls.
+fn drop_many_digests(state: &mut State) {
+    if state.review.reading.iter().map(|reading| reading.digests.len()).sum::<usize>() > FEW_DIGESTS {
+        drop_digests(state);
+    }
 }
 
 fn drop_digests(state: &mut State) {
@@ -222,6 +231,11 @@ mod tests {
         let state = random_state(&mut random, 20, 1_000);
         let kept = seal.open(&seal.close(&state, 20_000)).unwrap();
         assert_eq!((kept.review.findings, kept.review.reading), (state.review.findings, vec![]));
+
+        let state = random_state(&mut random, 70, 5);
+        let kept = seal.open(&seal.close(&state, 20_000)).unwrap();
+        assert!(kept.review.findings[0].description.ends_with('…'));
+        assert_eq!(kept.review.reading, state.review.reading);
 
         let mut state = random_state(&mut random, 500, 0);
         state.review.findings[499].severity = Severity::Critical;

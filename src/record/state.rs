@@ -33,6 +33,9 @@ pub struct State {
     pub by_agent: bool,
     /// Reviews in a row of this head that ended incomplete.
     pub failed_tries: u32,
+    /// A digest of the target, the title and the description that they had. With another, the count starts again.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub failed_on: String,
     /// The latest reviews, oldest first.
     pub runs: Vec<Run>,
     pub scores: Vec<Score>,

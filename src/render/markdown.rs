@@ -7,7 +7,10 @@ use super::{
     inert::{self, cell, code},
     summary::{self, count},
 };
-use crate::record::{Action, Category, Criterion, Finding, Judgement, NO_FILE, Review};
+use crate::{
+    policy,
+    record::{Action, Category, Criterion, Finding, Judgement, NO_FILE, Review},
+};
 
 const LINE_CHARS: usize = 400;
 const LIST_ITEMS: usize = 20;
@@ -36,7 +39,7 @@ pub(super) fn within(review: &Review, extras: &Extras, room: Room) -> String {
     blocks.extend(criteria(&review.criteria, room));
     blocks.extend(closed(review, extras));
     blocks.extend(not_checked(review));
-    for footer in [protected_paths(review), labels(review), account(review, room), next_steps(review, extras)] {
+    for footer in [protected_paths(review), labels(review), account(review, extras, room), next_steps(review, extras)] {
         blocks.extend(footer.map(|footer| format!("---\n\n{footer}")));
     }
     blocks.join("\n\n") + "\n"
@@ -160,7 +163,9 @@ fn closed(review: &Review, extras: &Extras) -> Vec<String> {
         format!("{}{place} — {}", code(&inert::word(&finding.id)), inert::line(text, 200))
     };
     let fixed = list(review.fixed.iter().map(|finding| brief(finding, &finding.description)));
-    let dismissed = list(extras.dismissals.iter().rev().map(|dismissal| {
+    let is_outweighed = |id: &String| review.findings.iter().any(|open| open.id == *id);
+    let in_force = extras.dismissals.iter().rev().filter(|it| !is_outweighed(&it.finding.id)).collect_vec();
+    let dismissed = list(in_force.into_iter().map(|dismissal| {
         let reason = if dismissal.reason.trim().is_empty() { "no reason given" } else { &dismissal.reason };
         format!("By {}: {}", code(&dismissal.by), brief(&dismissal.finding, reason))
     }));
@@ -191,14 +196,16 @@ fn labels(review: &Review) -> Option<String> {
 }
 
 /// How the review went.
-fn account(review: &Review, room: Room) -> Option<String> {
+fn account(review: &Review, extras: &Extras, room: Room) -> Option<String> {
     if review.imported {
         // Its notes hold another reviewer's whole text, which may say what no finding does.
         let text = inert::markdown(&inert::clip(&inert::plain(&review.notes.join("\n\n")), room.chars));
         // Quoted, so that no line of its code can pass for the start of the history.
         return (!text.is_empty()).then(|| text.lines().map(|line| format!("> {line}")).join("\n"));
     }
-    let facts = [summary::agents(review), summary::files_read(review), summary::ci(review, code)];
+    // The comment outlives a push, and an unreviewed commit must not seem to have its verdict.
+    let commit = review.head_sha.as_ref().filter(|_| extras.on_forge).map(|head| format!("Commit {}.", head.short()));
+    let facts = [commit, summary::agents(review), summary::files_read(review), summary::ci(review, code)];
     let blocks = [facts.into_iter().flatten().join(" "), list(review.notes.iter().map(|note| line(note)))];
     Some(blocks.into_iter().filter(|block| !block.is_empty()).join("\n\n")).filter(|text| !text.is_empty())
 }
@@ -221,7 +228,7 @@ fn next_steps(review: &Review, extras: &Extras) -> Option<String> {
         }
         Action::Comment | Action::Approve | Action::Reject => None,
     };
-    let dismissing = (!review.findings.is_empty())
+    let dismissing = (review.findings.iter().any(policy::may_be_dismissed))
         .then_some("If a finding is wrong, comment `/fs-dismiss ID REASON`. Resolving its thread dismisses nothing.");
     Some(step.filter(|_| is_open).into_iter().chain(dismissing).join("\n\n")).filter(|text| !text.is_empty())
 }
@@ -236,7 +243,12 @@ mod tests {
 
     #[test]
     fn a_second_review_that_requests_changes() {
-        let dismissals = [Dismissal { finding: finding(), by: "maintainer".into(), reason: "It is intended.".into() }];
+        // The second is outweighed by an open finding, and so is not listed.
+        let dismissals = [Finding { id: "7a7a7a7a".into(), ..finding() }, finding()].map(|finding| Dismissal {
+            finding,
+            by: "maintainer".into(),
+            reason: "It is intended.".into(),
+        });
         let refusals = ["The author cannot dismiss a blocking finding.".to_owned()];
         let extras = Extras { dismissals: &dismissals, refusals: &refusals, on_forge: true, ..Extras::default() };
         insta::assert_snapshot!(markdown(&review(), &extras));

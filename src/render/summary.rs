@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::record::{
     Action, AgentStatus, Category, CiResult, Finding, GapKind, Judgement, Label, Mode, Outcome, Review, Severity,
-    Usage, Verification, WithheldReason,
+    Usage, Verification, Withheld, WithheldReason,
 };
 
 /// How many names stand for a longer list.
@@ -82,7 +82,13 @@ fn why_manual(review: &Review) -> String {
         .partition(|it| it.is_in(Category::ProtectedPath));
     let untold = review.criteria.iter().any(|it| it.binding && it.judgement == Judgement::CannotTell);
     let unread = review.tally.count(Outcome::Unread);
+    let is_hidden = |held: &Withheld| {
+        held.reason == WithheldReason::BelowThreshold
+            && held.finding.label == Label::Issue
+            && needs_person(&held.finding)
+    };
     let reasons = [
+        review.withheld.iter().any(is_hidden).then(|| "the severity threshold hides an issue".to_owned()),
         (!others.is_empty()).then(|| format!("{} to weigh", count(others.len(), "finding"))),
         (!protected.is_empty()).then(|| "a protected path changed".to_owned()),
         untold.then(|| "not every criterion could be judged".to_owned()),

@@ -102,6 +102,11 @@ impl Voices {
         self.entitled().map(|request| &request.comment).unique_by(|comment| comment.id)
     }
 
+    /// Whether there is something to obey or to answer besides a request to review the head.
+    pub fn has_orders(&self) -> bool {
+        self.entitled().any(|request| request.command != Command::Review || !self.is_for_head(request))
+    }
+
     /// The highest role among those who asked for a review of the head.
     pub fn review_asked_by(&self) -> Option<Role> {
         let asking = self.entitled().filter(|request| request.command == Command::Review && self.is_for_head(request));
@@ -135,7 +140,7 @@ impl Voices {
                     Ok(())
                 }
             };
-            state.refusals.extend(obeyed.err().map(|why| format!("The command by {} was refused: {why}.", by.login)));
+            state.refusals.extend(obeyed.err().map(|why| format!("{why} (asked by {}).", by.login)));
         }
         state.handled.extend(self.accepted().map(|comment| comment.id));
         state.handled.drain(..state.handled.len().saturating_sub(HANDLED_KEPT));

@@ -2,9 +2,10 @@
 
 use strum::IntoEnumIterator;
 
-use super::Decision;
+use super::{Decision, description_digest};
 use crate::{
-    forge::{Comment, NativeVerdict, PullState, StatusState},
+    digest::digest,
+    forge::{Comment, NativeVerdict, Pull, PullState, StatusState},
     git::Oid,
     policy::OutcomeLabel,
     publish::Shown,
@@ -30,11 +31,13 @@ pub struct Glance {
     pub in_backlog: bool,
     pub closed: bool,
     pub review_asked: bool,
+    /// There are other commands.
     pub commanded: bool,
     /// The last review was of this head, target and description.
     pub looks_reviewed: bool,
     pub complete: bool,
     pub given_up: bool,
+    pub overridden: bool,
     /// It carries our approval or an outcome label.
     pub shows_a_verdict: bool,
     pub past_daily_limit: bool,
@@ -45,8 +48,13 @@ pub struct Glance {
 #[derive(Clone, Copy, Debug)]
 pub enum Comparison {
     SkippedByRule,
-    Stands { is_shown: bool },
-    Outdated,
+    Stands {
+        is_shown: bool,
+    },
+    /// In advisory, no status tells that the daily limit was announced.
+    Outdated {
+        advisory: bool,
+    },
 }
 
 impl Glance {
@@ -56,26 +64,30 @@ impl Glance {
             _ if self.in_backlog => Due::Nothing,
             Decision::Skip(_) if self.closed || self.looks_reviewed => Due::Nothing,
             Decision::Skip(_) => self.withdrawal(),
-            _ if self.review_asked => Due::Review,
+            _ if self.review_asked && !self.past_daily_limit => Due::Review,
             _ if self.commanded || self.closed => Due::Settle,
-            _ if self.given_up => Due::Nothing,
+            _ if self.given_up && !self.review_asked => Due::Nothing,
             _ if (self.looks_reviewed && self.complete) || self.status == Some(StatusState::Success) => return None,
-            _ => self.renewal(decision),
+            _ if self.past_daily_limit && self.status.is_none() => return None,
+            _ => self.renewal(decision, false),
         })
     }
 
     pub fn due_after(&self, comparison: Comparison, decision: &Decision) -> Due {
         match comparison {
             Comparison::SkippedByRule if self.status == Some(StatusState::Success) => Due::Nothing,
+            Comparison::Stands { is_shown: true } if self.review_asked => Due::Later,
             Comparison::Stands { is_shown: true } => Due::Nothing,
             Comparison::SkippedByRule | Comparison::Stands { is_shown: false } => Due::Settle,
-            Comparison::Outdated => self.renewal(decision),
+            Comparison::Outdated { advisory } => self.renewal(decision, advisory),
         }
     }
 
-    fn renewal(&self, decision: &Decision) -> Due {
+    fn renewal(&self, decision: &Decision, advisory: bool) -> Due {
+        let has_nothing_to_announce =
+            self.status == Some(StatusState::Error) || (advisory || self.overridden) && !self.shows_a_verdict;
         match decision {
-            Decision::Review if self.past_daily_limit && self.status == Some(StatusState::Error) => Due::Later,
+            Decision::Review if self.past_daily_limit && has_nothing_to_announce => Due::Later,
             Decision::Review => Due::Review,
             _ => self.withdrawal(),
         }
@@ -98,13 +110,28 @@ impl Glance {
         Self {
             closed: pull.state != PullState::Open,
             complete: review.complete,
-            given_up: (is_of_head && state.failed_tries >= MAX_TRIES)
+            overridden: state
+                .overridden
+                .as_ref()
+                .is_some_and(|given| given.head == pull.head && given.target == pull.target),
+            given_up: failed_tries(pull, state) >= MAX_TRIES
                 || (!stands && shown.conversation.comments.iter().any(said_so)),
             shows_a_verdict: shown.sticky().is_some() && shown.speaker.name.is_none() && (approves || labelled),
             status: shown.our_status().map(|status| status.state),
             ..Self::default()
         }
     }
+}
+
+/// How many reviews in a row of the merge request, as it is now, ended incomplete.
+pub fn failed_tries(pull: &Pull, state: &State) -> u32 {
+    let is_the_same = state.review.head_sha.as_ref() == Some(&pull.head) && state.failed_on == request_digest(pull);
+    if is_the_same { state.failed_tries } else { 0 }
+}
+
+/// What the author can change without a push, and so perhaps mend a review that keeps failing.
+pub fn request_digest(pull: &Pull) -> String {
+    digest([&pull.target, &description_digest(pull)])
 }
 
 /// For failures that kept us from writing the sticky comment, where the others are counted and explained.
@@ -146,13 +173,14 @@ mod tests {
         let green = Glance { status: Some(StatusState::Success), ..Glance::default() };
         assert_eq!(green.due(&Decision::Review), None);
         assert_eq!(green.due_after(Comparison::SkippedByRule, &Decision::Review), Due::Nothing);
-        assert_eq!(green.due_after(Comparison::Outdated, &Decision::Review), Due::Review);
+        assert_eq!(green.due_after(Comparison::Outdated { advisory: false }, &Decision::Review), Due::Review);
     }
 
     #[test]
     fn the_daily_limit_is_announced_once_and_then_waited_out() {
         let limited = Glance { past_daily_limit: true, ..Glance::default() };
-        assert_eq!(limited.due(&Decision::Review), Some(Due::Review));
+        let unannounced = |advisory| limited.due_after(Comparison::Outdated { advisory }, &Decision::Review);
+        assert_eq!((unannounced(false), unannounced(true)), (Due::Review, Due::Later));
         assert_eq!(Glance { status: Some(StatusState::Error), ..limited }.due(&Decision::Review), Some(Due::Later));
     }
 }

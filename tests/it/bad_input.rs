@@ -20,6 +20,17 @@ fn a_broken_event() {
 }
 
 #[test]
+fn a_push_whose_event_is_broken_still_loses_its_approval() {
+    let pr = Scenario::on(GitHub).opens(CLEAN).reviewed();
+    pr.author_pushes(BUGGY);
+    let job = pr.ci().env("GITHUB_REF", "refs/pull/7/merge");
+    fs::write(pr.file("event.json"), "{").unwrap();
+    job.fails_with("event");
+
+    pr.expect_not_mergeable();
+}
+
+#[test]
 fn a_broken_patch_or_an_unknown_revision() {
     let laptop = Laptop::new();
     let cut_short = "--- a/a.py\n+++ b/a.py\n@@ -1,5 +1,5 @@\n-a\n";

@@ -106,7 +106,18 @@ fn every_review_adds_a_line_to_the_ledger(#[values(GitHub, GitLab)] forge: Forge
     let lines: Value = ledger.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
     assert_eq!(each(&lines, "action"), ["failure", "request-changes"]);
     assert_eq!((&lines[1]["version"], &lines[1]["pr_number"]), (&1.into(), &7.into()));
+    assert!(lines[0]["push_to_status_seconds"].is_u64());
     for figure in ["input_tokens", "cost_usd", "minutes"] {
         assert!(lines[1][figure].as_f64() > Some(0.0), "{figure}");
     }
+}
+
+#[test]
+fn what_a_cancelled_job_had_spent_is_in_the_ledger() {
+    let pr = Scenario::on(GitHub).opens_with_bug();
+    let _hanging = pr.model.hangs_at(Stage::Verification);
+    pr.model.server.inject(Fault::when(|request| request.text().contains(off_by_one().description()), Upset::Cancel));
+    pr.ci().env("FS_REVIEW_LEDGER", pr.file("ledger.jsonl")).exits(3);
+
+    assert!(read_json(pr.file("ledger.jsonl"))["input_tokens"].as_u64() > Some(0));
 }

@@ -249,3 +249,18 @@ fn a_public_pull_request_does_not_quote_a_private_tracker(#[values(GitHub, GitLa
     pr.expect_changes_requested();
     expect_not_in(&pr.transcript(), "The first page is number 0");
 }
+
+#[rstest]
+fn asking_again_clears_no_unmet_criterion_but_a_push_does(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = gate(forge, "").opens(CLEAN);
+    model_judges(&pr, &["met", "unmet"]);
+    pr.ci_runs();
+    model_judges(&pr, &["met", "met"]);
+    pr.says(AUTHOR, "/fs-review");
+    pr.ci_runs();
+    pr.expect_changes_requested();
+
+    pr.author_pushes(UNRELATED);
+    pr.ci_runs();
+    pr.expect_approved();
+}

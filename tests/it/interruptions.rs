@@ -68,3 +68,28 @@ fn a_write_that_never_arrived_or_was_throttled_is_sent_again(#[values(GitHub, Gi
     pr.expect_threads_at(&["src/page.py:6"]);
     pr.expect_sticky_says(off_by_one().description());
 }
+
+#[rstest]
+fn two_jobs_that_publish_at_once_leave_each_comment_once(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+    #[values(false, true)] left_over: bool,
+) {
+    let pr = Scenario::on(forge).opens_with_bug();
+    let other = pr.clone();
+    let other_job = Upset::call(move || drop(other.ci_runs()));
+    pr.server.inject(Fault::on("POST .*/(comments|notes)$", other_job));
+    if left_over {
+        pr.server.inject(Fault::on("DELETE .*/(comments|notes)/", Upset::status(403)));
+        pr.ci_runs();
+    }
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+    pr.expect_threads_at(&["src/page.py:6"]);
+    pr.expect_sticky_says(off_by_one().description());
+    assert!(pr.notes().iter().filter(|note| note.body().contains(FIX_MARKER)).count() <= 1);
+    pr.server.forget_requests();
+    pr.model.forget_calls();
+    pr.ci_runs();
+    pr.expect_nothing_happened();
+}

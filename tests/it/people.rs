@@ -120,8 +120,7 @@ fn an_override_outlasts_a_rerun_and_approves_nothing(#[values(GitHub, GitLab)] f
     pr.is_reopened_by(MAINTAINER);
     pr.ci_runs();
 
-    let standing = pr.standing();
-    assert_eq!((standing.status, standing.approved, standing.labels.len()), (Some("success"), false, 0));
+    pr.expect_waved_through("a hotfix");
     pr.expect_sticky_says("a hotfix");
 }
 
@@ -166,4 +165,27 @@ fn an_approval_does_not_lift_a_change_request(#[values(GitHub, GitLab)] forge: F
     pr.ci_runs();
 
     pr.expect_changes_requested();
+}
+
+#[rstest]
+fn a_run_after_a_dismissal_writes_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    pr.replies(MAINTAINER, &pr.thread(), "/fs-dismiss intended");
+    let pr = pr.reviewed();
+    pr.is_reopened_by(MAINTAINER);
+    pr.ci_runs();
+
+    pr.expect_nothing_happened();
+}
+
+#[rstest]
+fn an_approval_settles_a_drafts_manual_review_as_its_comment_says(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).draft().opens(CLEAN);
+    pr.says(MAINTAINER, "/fs-review");
+    pr.ci_runs();
+    pr.expect_sticky_says("An approval of this commit");
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+
+    pr.expect_waved_through(MAINTAINER);
 }

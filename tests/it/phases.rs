@@ -131,3 +131,16 @@ fn a_merge_group_is_as_good_as_its_worst_pull_request() {
     assert_ne!(status_behind(&unreviewed, &[&clean]), "success");
     clean.model.expect_no_calls();
 }
+
+#[test]
+fn a_merge_group_is_never_left_waiting() {
+    let pr = Scenario::on(GitHub).opens(CLEAN).reviewed();
+    let group = pr.is_queued_behind(&[]);
+    pr.server.inject(Fault::on("GET .*/pulls/7$", Upset::status(404)));
+    pr.ci().fails_with("#7");
+    assert_eq!(pr.status_of(&group, "fs-review").unwrap().state, "error");
+
+    pr.server.inject(Fault::on("POST .*/statuses/", Upset::DropBefore));
+    pr.ci_runs();
+    assert_eq!(pr.status_of(&group, "fs-review").unwrap().state, "success");
+}

@@ -186,6 +186,7 @@ fn a_review_that_keeps_failing_is_tried_three_times_and_then_only_when_asked() {
         poll(&mr, &[]).without_model().exits(3);
     }
     mr.expect_incomplete();
+    mr.expect_sticky_says("give up after 3 tries");
     mr.world().variables.clear();
     expect_a_quiet_poll(&mr);
 
@@ -273,8 +274,8 @@ fn an_emitted_job_reviews_its_merge_request_with_the_polls_settings() {
     mr.expect_changes_requested();
     assert_eq!(mr.model.calls().len(), 1, "mode `single` has one reader and no verification");
 
-    poll(&mr, &options).succeeds().expect_said("nothing is due");
-    assert_eq!(emitted(&mr, &[]).as_object().unwrap().keys().collect::<Vec<_>>(), ["nothing is due"]);
+    poll(&mr, &options).env("FS_REVIEW_MODE", "single").succeeds().expect_said("nothing is due");
+    assert_eq!(emitted(&mr, &["--mode", "single"]).as_object().unwrap().keys().collect::<Vec<_>>(), ["nothing is due"]);
 }
 
 #[test]
@@ -283,4 +284,41 @@ fn a_token_that_cannot_do_the_work_is_explained() {
     poll(&mr, &[]).token("token-of-the-job").fails_with("is a CI job token");
     poll(&mr, &[]).without("GITLAB_TOKEN").fails_with("GITLAB_TOKEN is not set");
     poll(&mr, &[]).token(READ_ONLY_TOKEN).fails_with("lacks the `api` scope");
+}
+
+#[test]
+fn a_new_description_is_tried_although_the_old_one_was_given_up() {
+    let mr = Scenario::on(GitLab).described("Closes #12").opens(CLEAN);
+    mr.server.inject(Fault::on("GET .*/issues/12", Upset::status(403)).always());
+    for _ in 0..3 {
+        poll(&mr, &[]).exits(3);
+    }
+    expect_a_quiet_poll(&mr);
+
+    mr.author_describes("No issue after all.");
+    poll(&mr, &[]).succeeds();
+    mr.expect_approved();
+}
+
+#[rstest::rstest]
+fn past_the_daily_limit_each_thing_is_handled_once(#[values(false, true)] advisory: bool) {
+    let mr = polled(Scenario::on(GitLab).with_settings(&format!("advisory: {advisory}")).opens(CLEAN));
+    let limited = || poll(&mr, &["--max-reviews-per-day", "1"]);
+    let expect_quiet = || {
+        mr.server.forget_requests();
+        limited().succeeds().expect_said("nothing is due");
+        mr.expect_nothing_happened();
+    };
+    mr.author_pushes(UNRELATED);
+    limited().exits(3);
+    mr.expect_not_mergeable();
+    expect_quiet();
+
+    mr.says(TRIAGER, "/fs-review");
+    expect_quiet();
+
+    mr.says(MAINTAINER, "/fs-override a hotfix");
+    limited().run();
+    mr.expect_waved_through("a hotfix");
+    expect_quiet();
 }

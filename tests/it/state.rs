@@ -99,3 +99,12 @@ fn fullsends_comment_is_adopted_with_its_history(#[case] forge: ForgeKind, #[cas
         expect_in(general[0].body(), kept);
     }
 }
+
+#[test]
+fn the_change_request_that_fullsend_left_is_retired() {
+    let mr = Scenario::on(GitLab).opens(CLEAN);
+    mr.world().start_thread(mr.number, GitLab.reviewer(), &format!("{FIX_MARKER}\n\nSee the review."), None);
+    mr.ci_runs();
+
+    mr.expect_approved();
+}

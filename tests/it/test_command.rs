@@ -155,3 +155,17 @@ fn the_command_and_the_authors_must_be_given() {
     pr.job(&["tests", "--command", "true"]).env("FS_REVIEW_TEST_AUTHORS", "").fails_with("--authors");
     pr.expect_nothing_happened();
 }
+
+#[rstest]
+fn a_write_with_an_unknown_outcome_is_looked_up(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    for upset in [Upset::StatusAfter(502), Upset::DropBefore] {
+        for nth in 0..3 {
+            let pr = opened(forge);
+            pr.server.inject(Fault::when(Request::is_write, upset.clone()).after(nth));
+            tests(&pr, "false").succeeds();
+
+            expect_tests(&pr, forge.pick("failure", "failed"), "failed");
+            assert_eq!(pr.notes().len(), 1);
+        }
+    }
+}

@@ -167,6 +167,11 @@ impl Forge for GitHub {
         self.change("edit a comment", method, &comment_path(pull, comment), json!({ "body": body })).await
     }
 
+    async fn delete_comment(&self, pull: &Pull, comment: &Comment) -> Result<()> {
+        found(self.change("delete a comment", Method::DELETE, &comment_path(pull, comment), Value::Null).await)
+            .map(drop)
+    }
+
     async fn acknowledge(&self, pull: &Pull, comment: &Comment) -> Result<()> {
         if comment.kind == CommentKind::Review {
             return Ok(());

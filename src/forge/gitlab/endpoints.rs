@@ -47,6 +47,10 @@ pub fn reply(project: &str, number: u64, discussion: &str, body: String) -> Buil
     Ok(Custom { method: Method::POST, path, field: Some(("body", body)) })
 }
 
+pub fn delete_note(project: &str, number: u64, note: u64) -> Built {
+    Ok(Custom { method: Method::DELETE, path: merge_request(project, number, &format!("notes/{note}")), field: None })
+}
+
 pub fn resolve(project: &str, number: u64, discussion: &str, resolved: bool) -> Built {
     let path = merge_request(project, number, &format!("discussions/{}", escaped(discussion)));
     Ok(Custom { method: Method::PUT, path, field: Some(("resolved", resolved.to_string())) })

@@ -217,6 +217,11 @@ impl Forge for GitLab {
         self.edit_note(pull, comment.id, body).await
     }
 
+    async fn delete_comment(&self, pull: &Pull, comment: &Comment) -> Result<()> {
+        found(self.call("delete a note", endpoints::delete_note(self.id(), pull.number, comment.id))?.send().await)
+            .map(drop)
+    }
+
     async fn acknowledge(&self, pull: &Pull, comment: &Comment) -> Result<()> {
         let mut award = CreateMergeRequestNoteAward::builder();
         award.project(self.id()).merge_request(pull.number).note(comment.id).name("eyes");

@@ -33,7 +33,11 @@ pub async fn inspect(
     let mut event = Event::new(number, EventKind::Swept);
     let situation = Situation::fetch(hosted, &event).await?;
     let glance = glance(hosted, &situation, start);
-    if !glance.commanded && !glance.in_backlog && label_asks_for_review(hosted, gitlab, &situation).await? {
+    if !glance.commanded
+        && !glance.review_asked
+        && !glance.in_backlog
+        && label_asks_for_review(hosted, gitlab, &situation).await?
+    {
         event.kind = EventKind::Labelled;
     }
     let decision = situation.decide(&event, hosted.operator.has_model_key);
@@ -67,7 +71,7 @@ fn glance(hosted: &Hosted, situation: &Situation, start: Option<DateTime<Utc>>) 
     Glance {
         in_backlog: !was_begun && start.is_some_and(|start| shown.pull.updated < start),
         review_asked: voices.review_asked_by().is_some(),
-        commanded: voices.accepted().next().is_some(),
+        commanded: voices.has_orders(),
         looks_reviewed: situation.looks_reviewed(),
         past_daily_limit: situation.is_past_daily_limit(hosted.operator.reviews_per_day, Utc::now()),
         ..Glance::of(shown, state)
@@ -94,7 +98,7 @@ fn compare(job: &Job, situation: &Situation, subject: &Subject) -> Comparison {
     }
     // An override is a verdict too, although the review under it is incomplete.
     if !situation.is_current(subject) || !(situation.state.review.complete || situation.state.overridden.is_some()) {
-        return Comparison::Outdated;
+        return Comparison::Outdated { advisory: subject.rules.settings.advisory };
     }
     let judged = job.judge(situation, Some(subject), &subject.rules.settings).state_alone(Utc::now());
     Comparison::Stands { is_shown: publish::plan(&judged.publication, &situation.shown).is_empty() }

@@ -11,9 +11,9 @@ use tempfile::TempDir;
 use self::process::{Ending, Ran};
 use super::{Hosted, PipelineError, Result, blocking};
 use crate::{
-    forge::{Forge, Pull, PullState, Status, StatusState, TESTS_STATUS},
+    forge::{self, Forge, Pull, PullState, Status, StatusState, TESTS_STATUS},
     git::{GitError, Repo},
-    redact,
+    publish, redact,
     render::{self, inert},
 };
 
@@ -73,14 +73,9 @@ pub async fn run(hosted: &Hosted, number: u64, plan: &TestPlan, cancelled: impl 
     let (state, summary) = summarise(ending, plan.timeout);
     let description = if state == StatusState::Success { summary.clone() } else { with_end_of(&output, &summary) };
     set_status(hosted, &pull, state, &description).await?;
-    if let Err(error) = comment(
-        &*hosted.forge,
-        &pull,
-        &plan.command,
-        &summary,
-        Some(&*output).filter(|_| state != StatusState::Success),
-    )
-    .await
+    let failure = Some(&*output).filter(|_| state != StatusState::Success);
+    if let Err(error) =
+        publish::converge(async || comment(&*hosted.forge, &pull, &plan.command, &summary, failure).await).await
     {
         tracing::warn!("{error}");
     }
@@ -137,11 +132,17 @@ fn with_end_of(output: &str, summary: &str) -> String {
 
 async fn set_status(hosted: &Hosted, pull: &Pull, state: StatusState, description: &str) -> Result<()> {
     let status = Status { name: TESTS_STATUS.into(), state, description: description.into(), url: None };
-    Ok(hosted.forge.set_status(Some(pull), &pull.head, &status).await?)
+    Ok(publish::ensure_status(&*hosted.forge, Some(pull), &pull.head, &status).await?)
 }
 
 /// One comment, which the first failure posts and later runs keep up to date.
-async fn comment(forge: &dyn Forge, pull: &Pull, command: &str, summary: &str, failure: Option<&str>) -> Result<()> {
+async fn comment(
+    forge: &dyn Forge,
+    pull: &Pull,
+    command: &str,
+    summary: &str,
+    failure: Option<&str>,
+) -> forge::Result<()> {
     let summary = format!("{summary} on {}", pull.head.short());
     let text = render::tests_comment(&redact::mask(command), &summary, failure.unwrap_or_default());
     let (body, talk) = (format!("{MARKER}\n{text}"), forge.conversation(pull).await?);

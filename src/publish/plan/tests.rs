@@ -124,6 +124,7 @@ fn take(step: Step, publication: &Publication, shown: &mut Shown, random: &mut R
         }
         Step::Reopen(thread) => edit(shown, &thread, &|it| (it.resolved, it.resolved_by) = (false, None)),
         Step::Reply(thread, body) => edit(shown, &thread, &|it| it.comments.push(comment(body.clone()))),
+        Step::Delete(repeated) => panic!("one job said this twice: {}", repeated.body),
         Step::AddLabel { name, .. } => shown.pull.labels.push(name),
         Step::RemoveLabel(name) => shown.pull.labels.retain(|label| *label != name),
         Step::SetStatus(status) => shown.statuses = vec![status],

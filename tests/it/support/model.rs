@@ -180,9 +180,17 @@ impl Model {
 
     /// It answers nothing until the result is dropped.
     pub fn hangs(&self) -> mpsc::Sender<()> {
+        self.hangs_if(|_| true)
+    }
+
+    pub fn hangs_at(&self, stage: Stage) -> mpsc::Sender<()> {
+        self.hangs_if(move |call| call.stage == stage)
+    }
+
+    fn hangs_if(&self, holds: impl Fn(&Call) -> bool + Send + Sync + 'static) -> mpsc::Sender<()> {
         let (release, released) = mpsc::channel();
         let released = Mutex::new(released);
-        self.script(move |_| released.lock().unwrap().recv().ok().and(None));
+        self.script(move |call| holds(call).then(|| released.lock().unwrap().recv()).and(None));
         release
     }
 

@@ -379,6 +379,13 @@ impl World {
     }
 
     /// Gives the new comment's id.
+    pub fn delete_comment(&mut self, id: u64) {
+        for pull in self.pulls.values_mut() {
+            pull.threads.iter_mut().for_each(|thread| thread.comments.retain(|comment| comment.id != id));
+            pull.threads.retain(|thread| !thread.comments.is_empty());
+        }
+    }
+
     pub fn reply(&mut self, number: u64, thread: u64, author: &str, body: &str) -> u64 {
         let comment = self.new_comment(author, body);
         let thread = self.touch(number).threads.iter_mut().find(|other| other.id == thread).unwrap();

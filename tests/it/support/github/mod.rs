@@ -101,6 +101,10 @@ fn write(world: &mut World, request: &Request, path: &[&str]) -> Option<Response
                     world.edit_comment(id, text(&fields["body"]));
                     Response::ok(views::comment(world, id))
                 }
+                ("DELETE", []) => {
+                    world.delete_comment(id);
+                    Response::bytes(204, "application/json", "")
+                }
                 ("POST", ["reactions"]) => react(world.comment_mut(id)?, text(&fields["content"])),
                 _ => return None,
             }

@@ -33,6 +33,10 @@ pub fn write(world: &mut World, method: &str, number: u64, path: &[&str], fields
                 note(world, 200, id)
             }
         },
+        ("DELETE", ["notes", id]) => {
+            world.delete_comment(id.parse().ok()?);
+            Response::bytes(204, "application/json", "")
+        }
         ("POST", ["notes", id, "award_emoji"]) => award(world.comment_mut(id.parse().ok()?)?, text(&fields["name"])),
         ("POST", ["discussions"]) => {
             match fields.get("position").map(|position| place(world, number, position)).transpose() {
