@@ -48,11 +48,11 @@ pub enum ModelError {
     Declined { model: String, detail: String },
     #[error("{model} gave no usable answer: {detail}\nhelp: use a model that supports JSON-schema output")]
     Malformed { model: String, detail: String },
-    #[error("the review's cost budget ran out\nhelp: run it again to resume, or raise FS_REVIEW_MAX_COST")]
+    #[error("the review's cost budget ran out\nhelp: raise FS_REVIEW_MAX_COST; in CI, the next run also resumes it")]
     CostBudget,
-    #[error("the review's token budget ran out\nhelp: run it again to resume, or raise FS_REVIEW_MAX_TOKENS")]
+    #[error("the review's token budget ran out\nhelp: raise FS_REVIEW_MAX_TOKENS; in CI, the next run also resumes it")]
     TokenBudget,
-    #[error("the review's time budget ran out\nhelp: run it again to resume, or raise FS_REVIEW_MAX_MINUTES")]
+    #[error("the review's time budget ran out\nhelp: raise FS_REVIEW_MAX_MINUTES; in CI, the next run also resumes it")]
     TimeBudget,
     #[error("cannot use the recording {file}: {detail}\nhelp: {help}")]
     Recording { file: String, detail: String, help: &'static str },

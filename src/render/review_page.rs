@@ -112,7 +112,8 @@ fn scores(batch: &ScoredBatch) -> Plot {
 fn span(call: &Call) -> Bar {
     let (start, seconds) = (call.start_ms as f64 / 1000.0, call.duration_ms as f64 / 1000.0);
     let cost = call.cost_usd.map(|cost| format!(", ${cost:.3}")).unwrap_or_default();
-    let bar = Bar::new(format!("{} {}", call.stage, call.name), start + seconds, format!("{seconds:.1} s{cost}"));
+    let label = [call.stage.to_string(), call.name.clone()].iter().dedup().join(" ");
+    let bar = Bar::new(label, start + seconds, format!("{seconds:.1} s{cost}"));
     Bar { from: start, ..bar.toned(if call.error.is_some() { Tone::Bad } else { Tone::Plain }) }
 }
 

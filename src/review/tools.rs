@@ -100,7 +100,7 @@ fn read_file(tree: &Tree, path: &str, start_line: usize) -> Result<String, GitEr
     let text = mask(&text);
     let lines = (1_usize..).zip(text.lines()).skip(start_line.saturating_sub(1)).take(READ_LINES);
     let shown = lines.map(|(number, line)| format!("{number} {line}")).join("\n");
-    Ok(format!("{path} has {} lines.\n{shown}", text.lines().count()))
+    Ok(format!("{path} has {} lines; one call shows up to {READ_LINES}.\n{shown}", text.lines().count()))
 }
 
 fn search(tree: &Tree, needle: &str) -> Result<String, GitError> {

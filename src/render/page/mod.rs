@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::inert;
 
-/// Renders a template that extends `shell`, and may import `plot` and `tiles` from `parts`.
+/// Renders a template that extends `shell`, and may import `plot`, `prose` and `tiles` from `parts`.
 /// Every string in `data` is untrusted: it is masked and escaped.
 pub fn page(template: &str, mut data: Value) -> String {
     make_plain(&mut data);
@@ -34,5 +34,17 @@ fn make_plain(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(make_plain),
         Value::Object(fields) => fields.values_mut().for_each(make_plain),
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn prose_sets_paired_backticks_as_code_and_stays_text() {
+        let prose = |text| super::page(r#"{% from "parts" import prose %}{{ prose(text) }}"#, json!({ "text": text }));
+        assert_eq!(prose("<b> `a<i>` c"), "&lt;b&gt; <code>a&lt;i&gt;</code> c\n");
+        assert_eq!(prose("one ` <b>"), "one ` &lt;b&gt;\n");
     }
 }
