@@ -27,6 +27,20 @@ fn a_status_that_gitlab_has_locked_is_sent_again() {
     pr.expect_approved();
 }
 
+#[test]
+fn a_position_that_breaks_gitlab_holds_up_no_other_comment() {
+    let pr = Scenario::on(GitLab).opens(&[("a.py", &numbered("value", 30))]);
+    for line in [5, 15, 25] {
+        pr.model.finds(Bug::new("a.py", line, &format!("value_{line} = {line}"), &format!("Number {line} is wrong.")));
+    }
+    let places_the_second = |request: &Request| request.fields()["position"]["new_line"] == "15";
+    pr.server.inject(Fault::when(places_the_second, Upset::status(500)).always());
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+    pr.expect_threads_at(&["a.py:5", "a.py:25"]);
+}
+
 #[rstest]
 #[case(json!({ "type": "RATE_LIMITED", "message": "API rate limit exceeded" }))]
 #[case(json!({ "message": "Something went wrong while executing your query." }))]

@@ -28,10 +28,15 @@ impl GitLab {
         }
         let versions = self.versions(pull).await?;
         let version = versions.first().filter(|newest| newest.is_of(&review.commit));
+        // GitLab answers 500 to some positions every time, which must not hold up the other comments.
+        let mut outage = None;
         for comment in &review.comments {
-            self.post_finding(pull, comment, version).await?;
+            match self.post_finding(pull, comment, version).await {
+                Err(error @ ForgeError::Unavailable(_)) if outage.is_none() => outage = Some(error),
+                other => other?,
+            }
         }
-        Ok(())
+        outage.map_or(Ok(()), Err)
     }
 
     pub(super) async fn retire_review(&self, pull: &Pull, review: &NativeReview, why: &str) -> Result<()> {
