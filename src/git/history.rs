@@ -1,6 +1,6 @@
 //! Fetching just enough history to know a merge base for certain.
 
-use std::{collections::HashSet, fs};
+use std::{collections::HashSet, fs, thread, time::Duration};
 
 use bstr::ByteSlice;
 use itertools::Itertools;
@@ -12,6 +12,10 @@ use super::{
 
 /// The last is git's own number for "all of it".
 const DEPTHS: [u32; 3] = [100, 2_000, 0x7fff_ffff];
+/// Git's and curl's words for a server error or a lost connection, after which a fetch is tried again.
+const PASSING_FAULTS: [&str; 5] =
+    ["returned error: 5", "returned error: 429", "Empty reply", "Recv failure", "early EOF"];
+const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
 
 impl Repo {
     /// The best common ancestors: several after criss-cross merges. A shallow clone can give a wrong one, so history
@@ -105,6 +109,18 @@ impl Repo {
 
     fn fetch(&self, remote: &Remote, wanted: &[&str], depth: Option<u32>) -> Result<(), GitError> {
         tracing::info!("fetching commits from {}", remote.url);
+        for pause in PAUSES {
+            match self.fetch_once(remote, wanted, depth) {
+                Err(GitError::Fetch { reason, .. }) if PASSING_FAULTS.iter().any(|fault| reason.contains(fault)) => {
+                    thread::sleep(pause);
+                }
+                ended => return ended,
+            }
+        }
+        self.fetch_once(remote, wanted, depth)
+    }
+
+    fn fetch_once(&self, remote: &Remote, wanted: &[&str], depth: Option<u32>) -> Result<(), GitError> {
         let mut fetch = self.command(&[]);
         remote.configure(&mut fetch);
         fetch.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]);

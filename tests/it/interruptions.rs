@@ -70,6 +70,15 @@ fn a_write_that_never_arrived_or_was_throttled_is_sent_again(#[values(GitHub, Gi
 }
 
 #[rstest]
+fn a_fetch_that_fails_once_is_tried_again(#[values(Upset::status(502), Upset::DropBefore)] upset: Upset) {
+    let pr = Scenario::on(GitHub).opens(CLEAN);
+    pr.server.inject(Fault::when(Request::is_git, upset));
+    pr.ci_runs();
+
+    pr.expect_approved();
+}
+
+#[rstest]
 fn two_jobs_that_publish_at_once_leave_each_comment_once(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[values(false, true)] left_over: bool,
