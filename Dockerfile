@@ -8,9 +8,10 @@ COPY . .
 RUN cargo build --release --locked --bin fs-review
 
 FROM ${BASE_IMAGE}
+# Git's package pulls in 50 MB of Perl, which none of the commands that we run needs.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git \
-    && rm -rf /var/lib/apt/lists/*
+    && rm -rf /var/lib/apt/lists/* /usr/share/perl /usr/lib/*/perl /usr/lib/*/libperl.so*
 COPY LICENSE /usr/share/doc/fs-review/LICENSE
 COPY --from=build /src/target/release/fs-review /usr/local/bin/fs-review
 # No USER: GitHub's runner mounts files that only root can write in a container.
