@@ -7,6 +7,8 @@ use super::{FileChange, Line, LineKind};
 /// Shorter runs repeat by chance, and cost little to read.
 const MIN_LINES: usize = 6;
 const MAX_CANDIDATES: usize = 16;
+/// On each side. Lines past these are shown in full.
+const MAX_EDITS: usize = 100_000;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Move {
@@ -84,6 +86,9 @@ fn edits<'a>(
             let (indent, code) = text.split_at(text.len() - text.trim_start_matches([' ', '\t']).len());
             let number = if kind == LineKind::Added { line.new } else { line.old };
             edits.push(Edit { file: position, run, number, extension, indent, code });
+            if edits.len() == MAX_EDITS {
+                return edits;
+            }
         }
     }
     edits

@@ -172,6 +172,7 @@ impl<'a> Reader<'a> {
         if lines.is_empty() {
             return Err(self.broken("the hunk is empty"));
         }
+        lines.shrink_to_fit();
         // The heading tells the same edit in another function apart.
         let digest = digest(raw_lines.into_iter().chain([heading.as_bytes()]));
         Ok(Hunk { heading: heading.to_owned(), lines, digest })

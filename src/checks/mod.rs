@@ -69,12 +69,12 @@ type Identity = (String, Vec<u8>);
 /// Takes the change before it is masked. With `head`, hunks are read in the context of their whole file.
 pub fn run(files: &[&FileChange], head: Option<&Tree>) -> Vec<Raised> {
     let mut raised = Vec::new();
-    let hunks: Vec<_> = files.iter().map(|file| hunks_of(file, Side::New)).collect();
-    for check in &CHECKS {
-        // Most changes raise nothing, and then their old side is never read.
-        let mut taken_out = None;
-        for (file, hunks) in files.iter().zip(&hunks) {
-            let sources = check.sources(file, hunks, head, Side::New);
+    // Most changes raise nothing, and then their old side is never read.
+    let mut taken_out = CHECKS.map(|_| None);
+    for file in files {
+        let hunks = hunks_of(file, Side::New);
+        for (check, taken_out) in CHECKS.iter().zip(&mut taken_out) {
+            let sources = check.sources(file, &hunks, head, Side::New);
             let found = sources.iter().flat_map(|source| check.touched_hits(source).map(move |hit| (source, hit)));
             let is_new = |(source, hit): &(&Source, Hit)| {
                 let taken_out = taken_out.get_or_insert_with(|| check.taken_out(files, head));

@@ -1,6 +1,6 @@
 //! The changed files before and after, and what changed between them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use crate::{
     change::{Change, FileChange, Line, LineKind, Status},
     git::GitError,
+    record::SourceProblem,
     redact,
     symbols::{Source, Symbol, altered_symbols, read_sources},
 };
@@ -19,6 +20,8 @@ const MAX_CALLED_NAMES: usize = 40;
 pub struct Versions {
     old: HashMap<String, Source>,
     pub new: HashMap<String, Source>,
+    /// Past the budget for reading, on either side.
+    left_out: BTreeSet<String>,
 }
 
 pub struct Changed<'a> {
@@ -39,11 +42,29 @@ impl Versions {
             || read_sources(base, edited().filter(|file| file.status != Status::Added).map(|file| file.old_path())),
             || read_sources(head, edited().map(|file| file.path.as_str())),
         );
-        Ok(Self { old: old?, new: new? })
+        let ((mut old, old_left_out), (mut new, new_left_out)) = (old?, new?);
+        let mut left_out = BTreeSet::new();
+        // One side alone would make every symbol look new, or gone.
+        for file in edited().filter(|file| old_left_out.contains(file.old_path()) || new_left_out.contains(&file.path))
+        {
+            old.remove(file.old_path());
+            new.remove(&file.path);
+            left_out.insert(file.path.clone());
+        }
+        Ok(Self { old, new, left_out })
+    }
+
+    pub fn problem(&self) -> Option<SourceProblem> {
+        let (count, first) = (self.left_out.len(), redact::mask(self.left_out.first()?));
+        let problem = format!(
+            "the change is so large that {count} of its files, from {first} on, are shown without their functions, \
+             callers and definitions"
+        );
+        Some(SourceProblem { source: "surroundings".into(), problem })
     }
 
     pub fn compare<'a>(&'a self, files: &[&'a FileChange]) -> Vec<Changed<'a>> {
-        files.par_iter().map(|file| self.compare_one(file)).collect()
+        files.par_iter().filter(|file| !self.left_out.contains(&file.path)).map(|file| self.compare_one(file)).collect()
     }
 
     fn compare_one<'a>(&'a self, file: &'a FileChange) -> Changed<'a> {
@@ -60,7 +81,7 @@ impl Versions {
             LineKind::Removed => (self.old.get(file.old_path()), line.old),
             _ => (self.new.get(&file.path), line.new),
         };
-        if line.text.contains(char::REPLACEMENT_CHARACTER) {
+        if line.text.contains(char::REPLACEMENT_CHARACTER) || self.left_out.contains(&file.path) {
             return None;
         }
         match source {

@@ -111,6 +111,7 @@ impl Context {
 
     fn look_up_code(&mut self, sources: &Sources) {
         let versions = self.or_report("surroundings", Versions::read(sources.change, sources.files));
+        self.problems.extend(versions.problem());
         let changed = versions.compare(sources.files);
         if let Some(head) = &sources.change.head {
             let found = self.or_report("callers", lookup::in_head(head, &changed));

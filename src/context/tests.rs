@@ -175,6 +175,19 @@ fn a_definition_is_left_out_only_where_the_diff_shows_it() {
 }
 
 #[test]
+fn files_past_the_budget_for_surroundings_are_named_and_still_shown() {
+    let long = |first| format!("{first}{}", "\n".repeat(600_000));
+    let change = Change::of(
+        &[("a.txt", &long("old")), ("b.py", "def net_price(a):\n    pass\n"), ("c.py", "net_price(1)\n")],
+        &[("a.txt", &long("new")), ("b.py", "def net_price(a):\n    return a\n")],
+    );
+    let context = Context::gather(sources(&change, &all_files(&change)));
+    assert!(context.problems[0].problem.contains("1 of its files, from b.py on"), "{:?}", context.problems);
+    assert!(context.diff_text(&change.files[1]).concat().contains("   2 +     return a"));
+    assert_eq!(context.callers, []);
+}
+
+#[test]
 fn another_repository_is_searched_for_names_fields_and_routes() {
     let change = Change::of(
         &[

@@ -120,6 +120,10 @@ impl Models {
         self.0.settings.batch_chars()
     }
 
+    pub fn concurrency(&self) -> usize {
+        self.0.settings.concurrency.max(1)
+    }
+
     pub fn usage(&self) -> Usage {
         self.0.meter.usage()
     }

@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -133,6 +133,13 @@ impl Session<'_> {
         Ok(shared.text)
     }
 
+    /// A question holds its prompt from its start, so no more are started than the model takes at once.
+    pub async fn few_at_once<T>(&self, questions: Vec<impl Future<Output = T>>) -> Vec<T> {
+        let numbered = questions.into_iter().enumerate().map(|(at, question)| async move { (at, question.await) });
+        let answers: Vec<_> = stream::iter(numbered).buffer_unordered(self.models.concurrency()).collect().await;
+        answers.into_iter().sorted_by_key(|(at, _)| *at).map(|(_, answer)| answer).collect()
+    }
+
     /// Asks about every piece, in batches that fit the model. Each piece comes back once, answered or failed.
     pub async fn in_batches<T, Asking: Future<Output = Result<T, Failure>>>(
         &self,
@@ -141,7 +148,7 @@ impl Session<'_> {
         ask: impl Fn(Batch) -> Asking,
     ) -> Vec<Answered<T>> {
         let packed = pack(pieces, self.models.batch_chars(model));
-        let answered = join_all(packed.batches.into_iter().map(|batch| halving(batch, &ask))).await;
+        let answered = self.few_at_once(packed.batches.into_iter().map(|batch| halving(batch, &ask)).collect()).await;
         let too_long = packed.too_long.into_iter().map(|piece| {
             let message = format!(
                 "{} has a line too long for the model to read\nhelp: ignore the file, or use a model with a larger window",

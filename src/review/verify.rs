@@ -1,6 +1,5 @@
 //! Checks each claim in a fresh call that sees the code and the claim, and none of the finder's reasoning.
 
-use futures::future::join_all;
 use itertools::Itertools;
 use minijinja::context;
 
@@ -29,7 +28,7 @@ const HALVINGS: usize = 4;
 /// Returns a gap for each finding that could not be verified.
 pub async fn verify(session: &Session<'_>, docket: &mut Docket) -> Vec<Gap> {
     let due = docket.cases.iter_mut().filter(|case| case.state == State::Due);
-    join_all(due.map(|case| settle(session, case)).collect_vec()).await.into_iter().flatten().collect()
+    session.few_at_once(due.map(|case| settle(session, case)).collect()).await.into_iter().flatten().collect()
 }
 
 async fn settle(session: &Session<'_>, case: &mut Case) -> Option<Gap> {

@@ -49,6 +49,8 @@ impl Outline {
             }
             while !cursor.goto_next_sibling() {
                 if !cursor.goto_parent() {
+                    walk.outline.names.shrink_to_fit();
+                    walk.outline.definitions.shrink_to_fit();
                     return Some(walk.outline);
                 }
             }

@@ -1,6 +1,7 @@
 //! The text of one file, with its outline.
 
 use std::{
+    borrow::Cow,
     collections::{HashMap, HashSet},
     ops::Range,
     sync::{
@@ -25,8 +26,9 @@ use crate::{
 
 /// For the files that a search turns up. Past it, they are judged by their words.
 const PARSE_BUDGET_BYTES: usize = 2 << 20;
-/// Past this, files are left out.
-const TEXT_BUDGET_BYTES: usize = 64 << 20;
+/// Past this, files are left out. A line counts for more than its bytes, since memory goes by what it defines and names.
+const TEXT_BUDGET_BYTES: usize = 32 << 20;
+const BYTES_PER_LINE: usize = 64;
 const MAX_EXCERPT_BYTES: usize = 200;
 
 pub struct Source {
@@ -37,7 +39,8 @@ pub struct Source {
     line_starts: Vec<usize>,
     may_parse: bool,
     outline: OnceLock<Outline>,
-    masked: OnceLock<Vec<String>>,
+    /// `None` if the text holds no secret.
+    masked: OnceLock<Option<Vec<String>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,8 +99,14 @@ impl Source {
 
     /// Masked as part of the whole file, since a line alone does not show that it is inside a key.
     pub fn line(&self, number: u32) -> Option<&str> {
-        let lines = self.masked.get_or_init(|| redact::mask(&self.text).lines().map(str::to_owned).collect());
-        lines.get((number as usize).checked_sub(1)?).map(String::as_str)
+        let masked = self.masked.get_or_init(|| match redact::mask(&self.text) {
+            Cow::Borrowed(_) => None,
+            Cow::Owned(text) => Some(text.lines().map(str::to_owned).collect()),
+        });
+        match masked {
+            Some(lines) => lines.get((number as usize).checked_sub(1)?).map(String::as_str),
+            None => self.raw_line(number)?.lines().next(),
+        }
     }
 
     /// A masked line, trimmed and kept short.
@@ -164,15 +173,18 @@ impl Source {
     }
 }
 
-/// The files at these paths, by path. Symlinks and missing files are left out.
+/// The files at these paths, by path, and the paths that the budget had no room for. Symlinks are in neither.
 pub fn read_sources<'a>(
     tree: &Tree,
     paths: impl IntoIterator<Item = &'a str>,
-) -> Result<HashMap<String, Source>, GitError> {
+) -> Result<(HashMap<String, Source>, HashSet<String>), GitError> {
     let files = tree.files()?;
     let find = |path: &str| files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &files[at]);
     let listed: Vec<&Listed> = paths.into_iter().filter_map(find).filter(|file| !file.is_link).collect();
-    Ok(read_within_budget(tree, &listed)?.into_iter().map(|source| (source.path.clone(), source)).collect())
+    let read: HashMap<String, Source> =
+        read_within_budget(tree, &listed)?.into_iter().map(|source| (source.path.clone(), source)).collect();
+    let left_out = listed.iter().filter(|file| !read.contains_key(&file.path)).map(|file| file.path.clone()).collect();
+    Ok((read, left_out))
 }
 
 pub(super) fn read_listed(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, GitError> {
@@ -191,10 +203,11 @@ fn read_within_budget(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, Git
     const FILES_AT_ONCE: usize = 1000;
     let spent = AtomicUsize::new(0);
     let mut sources = Vec::new();
-    for files in files.chunks(FILES_AT_ONCE) {
+    for files in files.chunks(FILES_AT_ONCE).take_while(|_| spent.load(Ordering::Relaxed) < TEXT_BUDGET_BYTES) {
         let ids: Vec<_> = files.iter().map(|file| &file.id).collect();
         sources.extend(tree.repo().map_blobs(&ids, |at, bytes| {
-            let fits = spent.fetch_add(bytes.len(), Ordering::Relaxed) < TEXT_BUDGET_BYTES;
+            let weight = bytes.len() + BYTES_PER_LINE * bytes.find_iter("\n").count();
+            let fits = spent.fetch_add(weight, Ordering::Relaxed) < TEXT_BUDGET_BYTES;
             fits.then(|| Source::new(&files[at].path, bytes.to_str_lossy().into_owned()))
         })?);
     }
