@@ -18,7 +18,9 @@ mod record;
 mod redact;
 mod render;
 mod review;
+mod save;
 mod symbols;
+mod text;
 mod tracker;
 mod trigger;
 

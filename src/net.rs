@@ -4,7 +4,7 @@ use std::{fs, path::Path, time::Duration};
 
 use bstr::ByteSlice;
 use chrono::{DateTime, Utc};
-use reqwest::{Certificate, Client, header::HeaderMap, redirect::Policy};
+use reqwest::{Certificate, Client, Response, header::HeaderMap, redirect::Policy};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -45,6 +45,18 @@ fn same_origin_only() -> Policy {
 /// The innermost cause, which is the one that says what happened: "Connection refused", "invalid peer certificate".
 pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+/// `None` as soon as it is longer than `limit`.
+pub async fn body(mut response: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if bytes.len() + chunk.len() > limit {
+            return Ok(None);
+        }
+        bytes.extend(chunk);
+    }
+    Ok(Some(bytes))
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -27,6 +27,8 @@ mod redact;
 mod repair;
 #[path = "../../src/review/sheet.rs"]
 mod sheet;
+#[path = "../../src/text.rs"]
+mod text;
 
 /// All that `repair` takes from its neighbour, whose other needs are heavy to build.
 mod schema {

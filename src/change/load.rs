@@ -36,9 +36,10 @@ impl Change {
     }
 }
 
+/// Both names of a rename must say so, or source could be taken away unseen.
 fn has_binary_name(file: &FileChange) -> bool {
-    let extension = file.path.rsplit_once('.').map_or("", |(_, extension)| extension);
-    BINARY_EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
+    let mut extensions = file.paths().map(|path| path.rsplit_once('.').map_or("", |(_, extension)| extension));
+    extensions.all(|extension| BINARY_EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension)))
 }
 
 /// One NUL in a comment makes git call a source file binary, so its word is not enough.
@@ -167,5 +168,15 @@ mod tests {
         assert_eq!(digest("", "new\n"), digest("\n\n", "new\n"));
         assert_ne!(digest("", "new\n"), digest("", " new\n"));
         assert_ne!(digest("", "new\n"), digest("", "new\r\n"));
+    }
+
+    #[test]
+    fn source_that_is_renamed_to_look_binary_is_still_source() {
+        let (repo, code) = (TestRepo::new(), "check(user)\n".repeat(20));
+        let base = repo.commit(&[("auth.py", &code)]).id().clone();
+        repo.git(&["mv", "auth.py", "auth.dat"]);
+        let head = repo.commit(&[("auth.dat", &format!("{code}#\0\n"))]).id().clone();
+        let files = Change::between(&repo.repo, &[base], &head).unwrap().files;
+        assert_eq!((files[0].status, files[0].content), (Status::Renamed, Content::Text));
     }
 }

@@ -6,7 +6,7 @@ use super::{Content, FileChange, patch_path};
 
 /// A patch of git's has no notices of `diff -r`, but may have commit messages that read like one.
 pub fn read(line: &[u8], is_gits: bool) -> Option<FileChange> {
-    let line = line.to_str().ok()?;
+    let line = &*line.to_str_lossy();
     let (path, content) = match submodule(line) {
         Some(path) => (path.to_owned(), Content::Submodule),
         None if is_gits => return None,

@@ -51,14 +51,19 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
         Place::Below,
         Pattern::new(&["skip"], r"@(?:pytest\.mark\.|mark\.|unittest\.)skip(?:\b|[iI]f\(\s*True\b|Unless\(\s*False\b)"),
     ),
-    (Python, &SKIPPED, Place::Here, Pattern::new(&["pytestmark"], r"(?m)^pytestmark = \[?\s*pytest\.mark\.skip\b")),
+    (
+        Python,
+        &SKIPPED,
+        Place::Here,
+        Pattern::new(&["skip"], r"(?m)(?:^pytestmark = (?:\[[^\]]*?)?|\bmarks=)pytest\.mark\.skip\b|^pytest\.skip\("),
+    ),
     (
         Python,
         &SET_ASIDE,
         Place::Below,
         Pattern::new(
             &["@skip(", "xfail", "expectedFailure"],
-            r#"(?m)@(?:skip\(\s*["']|pytest\.mark\.xfail(?: *$|\(\s*(?:reason\b|\)))|unittest\.expectedFailure\b)"#,
+            r#"(?m)@(?:skip\(\s*["']|pytest\.mark\.xfail(?: *$|\(\s*(?:reason\b|strict\b|\)))|unittest\.expectedFailure\b)"#,
         ),
     ),
     (
@@ -77,7 +82,8 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
         Pattern::new(
             &[".skip", ".fixme", "xit", "xtest", "xdescribe", "xcontext"],
             r#"(?mx) ^[\ \t]* (?: (?:it|test|describe|context|suite)(?:\.\w+)*?\s*\.(?:skip|fixme) | x(?:it|test|describe|context) )
-               (?: \.each\b | \(\s*["'`]\ * )"#,
+               (?: \.each\b | \(\s*["'`][^"'`\n]*["'`]\s*[,)+] )
+               | ^[\ \t]* (?:describe|context|suite)\.skip\([\w.]+,"#,
         ),
     ),
     (
@@ -86,7 +92,7 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
         Place::Here,
         Pattern::new(
             &[".only", "fit(", "fdescribe"],
-            r#"(?mx) ^[\ \t]* (?: (?:it|test|describe|context|suite)(?:\.\w+)*?\s*\.only (?:\.each\b | \(\s*["'`]\ *)
+            r#"(?mx) ^[\ \t]* (?: (?:it|test|describe|context|suite)(?:\.\w+)*?\s*\.only (?:\.each\b | \(\s*(?:["'`]\ *|[\w.]+,))
                | f(?:it|describe) \(\s*["'`]\ *["'`],\s*(?:async|function|\(\)) )"#,
         ),
     ),
@@ -106,8 +112,8 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
         &SKIPPED,
         Place::Below,
         Pattern::new(
-            &["Ignore", "Disabled", "enabled"],
-            r"@(?:org\.junit\.[a-z.]*)?(?:Ignore|Disabled)\b|@Test\s*\([^()]*\benabled\s*=\s*false\b",
+            &["Ignore", "Disabled", "enabled", "Skip"],
+            r"@(?:org\.junit\.[a-z.]*)?(?:Ignore|Disabled)\b|@Test\s*\([^()]*\benabled\s*=\s*false\b|\[(?:Fact|Theory)\([^()]*\bSkip\s*=\s*\x22",
         ),
     ),
     (
@@ -124,7 +130,10 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
         Ruby,
         &FOCUSED,
         Place::Here,
-        Pattern::new(&["fit ", "fdescribe", "fcontext"], r#"(?m)^[ \t]*f(?:it|describe|context) ["'] *["'] do\b"#),
+        Pattern::new(
+            &["fit ", "fdescribe", "fcontext"],
+            r#"(?m)^[ \t]*(?:RSpec\.)?f(?:it|describe|context) (?:["'] *["']|[A-Z][\w:]*) do\b"#,
+        ),
     ),
     (
         Ruby,
@@ -135,6 +144,7 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
 ];
 
 static CONDITION: Pattern = Pattern::new(&[], r"^[\s}]*(?:if|unless|else|elif|elsif|except|rescue|catch|case|when)\b");
+static RETURN: Pattern = Pattern::new(&["return"], r"\breturn\b");
 static DEFINITION: Pattern = Pattern::new(&[], r"\b(?:def|fn|func|fun|void|class)\s+(?:\([^()]*\) )?(\w+)");
 static TEST_OPENING: Pattern = Pattern::new(
     &[],
@@ -184,7 +194,7 @@ fn defined_name(source: &Source, row: usize) -> Option<String> {
 /// The test whose own body holds `row`, unless it can return earlier.
 fn test_that_always_reaches(source: &Source, row: usize) -> Option<usize> {
     let test = source.enclosing_rows(row).next().filter(|test| TEST_OPENING.is_match(source.row_code(*test)))?;
-    (test..row).all(|row| !source.row_code(row).contains_str("return")).then_some(test)
+    (test..row).all(|row| !RETURN.is_match(source.row_code(row))).then_some(test)
 }
 
 #[cfg(test)]
@@ -202,6 +212,12 @@ mod tests {
                 ("test_a.py", "def test_a(\n    shop,\n):\n    '''Pays.'''\n    pytest.skip('later')"),
                 ("a.test.ts", "it.skip(\n  'pays', () => {})"),
                 ("a.test.ts", "describe.skip.each([1])('pays', () => {})"),
+                ("test_a.py", "def test_returns_total():\n    pytest.skip('later')"),
+                ("test_a.py", "pytestmark = [slow, pytest.mark.skip]"),
+                ("test_a.py", "pytest.skip('later', allow_module_level=True)"),
+                ("a.test.ts", "describe.skip(Cart.name, () => {})"),
+                ("ATests.cs", "[Fact(Skip = \"later\")]\nvoid Pays() {}"),
+                ("a_spec.rb", "RSpec.fdescribe Cart do\nend"),
                 ("a.test.js", "xit('pays', () => {})"),
                 ("a.test.js", "test.only('pays', () => {})"),
                 ("a.test.js", "test('pays', { skip: true }, () => {})"),
@@ -233,6 +249,7 @@ mod tests {
                 ("test_a.py", "# @pytest.mark.skip\ntext = '@unittest.skip'"),
                 ("a.test.ts", "test.skip(isWebkit, 'no support')\nit.skipIf(ci)('pays', () => {})"),
                 ("a.test.ts", "if (!database) {\n  it.skip('pays', () => {})\n}"),
+                ("a.test.ts", "test.skip('webkit' === name, 'no support')"),
                 ("a.ts", "query.skip(10)\nfit('cover')\nexit('now')"),
                 ("a_test.go", "func TestA(t *testing.T) {\n\tif testing.Short() {\n\t\tt.Skip()\n\t}\n}"),
                 ("a_test.go", "func skipSlow(t *testing.T) {\n\tt.Skip()\n}"),

@@ -41,22 +41,27 @@ impl FileKind {
         let (first, last) = (words.first().copied().unwrap_or_default(), words.last().copied().unwrap_or_default());
         let language = language_of(extension);
         let is_flyway = |letter| stem.contains("__") && first.strip_prefix(letter).is_some_and(is_number);
+        let is_migration = lower.contains("migrat")
+            || is_under("alembic versions changelog flyway liquibase drizzle evolutions")
+            || is_flyway('v')
+            || language == Language::Sql && is_number(first);
+        // A migration's name says what it does, as in `0007_drop_ab_tests`.
+        let is_described = is_migration && (is_number(first) || is_flyway('v')) && language != Language::Go;
+        let is_named_a_test = is_among(first, "test tests conftest")
+            || is_among(last, "test tests spec cy")
+            || ["Test.", "Tests.", "IT."].iter().any(|ending| path.contains(ending));
         Self {
             language,
             is_test: is_under("test tests __tests__ spec specs e2e cypress")
-                || is_among(first, "test tests conftest")
-                || is_among(last, "test tests spec cy")
-                || ["Test.", "Tests.", "IT."].iter().any(|ending| path.contains(ending)),
+                || is_named_a_test && (!is_described || stem.contains('.')),
             // In Java, `example` is a usual part of a package's name.
             is_sample: language == Language::Prose
                 || is_under("doc docs examples samples fixtures __fixtures__ testdata")
                 || is_among(extension, "example sample"),
-            is_third_party: is_under("vendor node_modules third_party dist .yarn") || is_among(last, "min bundle"),
+            is_third_party: is_under("vendor node_modules third_party dist .yarn")
+                || is_among(last, "min bundle") && is_among(extension, "js mjs cjs css"),
             is_page: is_among(extension, "html htm svg"),
-            is_migration: lower.contains("migrat")
-                || is_under("alembic versions changelog flyway liquibase drizzle evolutions")
-                || is_flyway('v')
-                || language == Language::Sql && is_number(first),
+            is_migration,
             is_numbered: stem.contains(|letter: char| letter.is_ascii_digit()),
             is_rollback: is_among(last, "down rollback undo revert")
                 || is_under("down rollback rollbacks undo revert")

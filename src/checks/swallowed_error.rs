@@ -54,7 +54,7 @@ static RULES: [(Language, &Form, Pattern); 17] = [
         &DISCARDED,
         Pattern::new(
             &[".catch("],
-            r"\.catch\(\s*(?:(?:function\s*\(\w*\)|(?:\([\w :]*\)|\w+)\s*=>)\s*\{\s*\}|noop),?\s*\)",
+            r"\.catch\(\s*(?:async\s+)?(?:(?:function\s*\(\w*\)|(?:\([\w :]*\)|\w+)\s*=>)\s*\{\s*\}|noop),?\s*\)",
         ),
     ),
     (Java, &EMPTY, Pattern::new(&["catch"], r"\bcatch\s*(?:\((?<caught>[\w\s.|:]*)\))?\s*\{[\s;]*\}")),
@@ -164,14 +164,17 @@ fn doubt_from_types(caught: &str) -> Doubt {
 
 /// A few words of explanation settle it. A to-do or a note to a linter explains nothing.
 fn doubt_from_comments(source: &Source, span: &Range<usize>) -> Doubt {
-    const NO_EXPLANATION: [&str; 7] = [exemption::MARKER, "TODO", "FIXME", "noqa", "pylint:", "eslint-", "rubocop:"];
+    const NOTES: &str = "TODO FIXME noqa nosec nolint NOSONAR pylint: pragma: type: rubocop: eslint- istanbul @ts-";
     let line_end = source.rows[source.rows_of(span).end - 1].span.end;
     let comments =
         source.syntax().comments_in(span.start..line_end).filter_map(|comment| source.text.get(comment.clone()));
     let words = comments
-        .filter(|comment| !NO_EXPLANATION.iter().any(|note| comment.contains(note)))
+        .filter(|comment| !NOTES.split(' ').chain([exemption::MARKER]).any(|note| comment.contains(note)))
         .flat_map(str::split_whitespace);
-    match words.filter(|word| word.contains(char::is_alphabetic)).count() {
+    // Chinese and Japanese have no spaces, and about two characters to a word.
+    let weight =
+        |word: &str| (word.chars().filter(|letter| ('\u{3040}'..='\u{9fff}').contains(letter)).count() / 2).max(1);
+    match words.filter(|word| word.contains(char::is_alphabetic)).map(weight).sum() {
         0 => Doubt::None,
         1 | 2 => Doubt::Some,
         _ => Doubt::Deliberate,
@@ -209,6 +212,7 @@ mod tests {
             &[
                 ("a.py", "try:\n    pay()\nexcept:\n    pass\nnext()"),
                 ("a.py", "try:\r\n    pay()\r\nexcept (KeyError,\r\n  Exception) as e:  # noqa\r\n\r\n    ...\r\n"),
+                ("price_min.py", "except Exception:  # pragma: no cover\n    pass"),
                 ("a.ts", "try { pay() } catch (e: unknown) {}"),
                 ("a.js", "try {\n  pay()\n} catch (e) {\n  // TODO: handle this one day\n}"),
                 ("A.java", "try { pay(); }\ncatch (final Exception e)\n{\n}"),
@@ -254,6 +258,7 @@ mod tests {
                 ("a.py", "except Exception:\n    pass\n    log()"),
                 ("a.py", "except Exception:\n    pass  # the cache is optional"),
                 ("a.py", "'''\nexcept:\n    pass\n'''\n# except: pass"),
+                ("a.py", "except Exception:\n    pass  # 缓存是可选的可以忽略"),
                 ("a.js", "const bad = 'try {} catch (e) {}'"),
                 ("a.js", "try { pay() } catch (e) { log(e) }"),
                 ("a.min.js", "try{pay()}catch(e){}"),

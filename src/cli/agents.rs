@@ -15,12 +15,12 @@ use crate::{
     git::{GitError, Repo},
     net,
     pipeline::Subject,
-    render::inert,
+    render::{inert, table},
     review::{Forecast, Runs, forecast},
+    text,
 };
 
 const FILES_NAMED: usize = 3;
-const WIDEST_COLUMN: usize = 64;
 const UNMERGED_RULES: &str = "\n\nThe settings and agents that this change edits do not count yet. To try them, commit them, \
     edit some code and add `--base HEAD`.";
 
@@ -164,17 +164,5 @@ fn explain(Subject { change, selection, rules, .. }: &Subject) -> String {
 }
 
 fn some_of(names: &[impl std::fmt::Display]) -> String {
-    let named = names.iter().take(FILES_NAMED).join(", ");
-    match names.len().saturating_sub(FILES_NAMED) {
-        0 => named,
-        more => format!("{named} and {more} more"),
-    }
-}
-
-fn table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows = std::iter::once(heads.map(str::to_owned)).chain(rows).collect_vec();
-    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
-    let widths: [usize; N] = std::array::from_fn(|column| widest(column).min(WIDEST_COLUMN));
-    let line = |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).join("  ");
-    rows.iter().map(|row| line(row).trim_end().to_owned()).join("\n")
+    text::some_of(names, FILES_NAMED, names.len())
 }

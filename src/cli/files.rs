@@ -14,6 +14,7 @@ use crate::{
         result_file::{self, MAX_RESULT_BYTES, ResultError},
     },
     render::inert,
+    text,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -44,9 +45,12 @@ pub fn read(what: &'static str, path: &Path, limit: usize) -> Result<Vec<u8>, Fi
     }
 }
 
+pub fn read_text(what: &'static str, path: &Path, limit: usize) -> Result<String, FileError> {
+    Ok(text::decode(&read(what, path, limit)?).into_owned())
+}
+
 pub fn read_result(path: &Path) -> Result<Review, FileError> {
-    let bytes = read("the result", path, MAX_RESULT_BYTES)?;
-    result_file::parse(&String::from_utf8_lossy(&bytes))
+    result_file::parse(&read_text("the result", path, MAX_RESULT_BYTES)?)
         .map_err(|source| FileError::BadResult { path: path.into(), source })
 }
 
@@ -57,6 +61,18 @@ pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
 /// In one write, so that lines from parallel jobs do not mix.
 pub fn append(path: &Path, text: &str) -> Result<(), FileError> {
     put(path, text, OpenOptions::new().append(true))
+}
+
+/// An editor may have saved the file without its last newline.
+pub fn append_lines(path: &Path, lines: &str) -> Result<(), FileError> {
+    let is_open_ended = fs::read(path).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
+    append(path, &format!("{}{lines}", if is_open_ended { "\n" } else { "" }))
+}
+
+/// The format that the name of an output file asks for.
+pub fn format_of<Format: clap::ValueEnum>(output: Option<&Path>) -> Option<Format> {
+    let extension = output?.extension()?.to_str()?;
+    Format::from_str(if extension == "md" { "markdown" } else { extension }, true).ok()
 }
 
 fn put(path: &Path, text: &str, options: &mut OpenOptions) -> Result<(), FileError> {
@@ -83,9 +99,7 @@ impl Records {
             write(&Path::new(&folder).join("agent-result.json"), &json(&result_file::strict(review))?)?;
         }
         if let Some((ledger, entry)) = self.ledger.as_ref().zip(entry) {
-            // An editor may have saved it without its last newline.
-            let is_open_ended = fs::read(ledger).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
-            append(ledger, &format!("{}{}\n", if is_open_ended { "\n" } else { "" }, serde_json::to_string(entry)?))?;
+            append_lines(ledger, &(serde_json::to_string(entry)? + "\n"))?;
         }
         Ok(())
     }

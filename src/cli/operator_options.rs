@@ -8,7 +8,7 @@ use super::{
     Result, forge_options::ForgeOptions, model_options::ModelOptions, tracker_options::TrackerOptions, variable,
 };
 use crate::{
-    config::Overrides,
+    config::{NOT_PREFIXES, Overrides, is_prefix},
     forge::Forge,
     git,
     pipeline::{Hosted, Misconfigured, Operator},
@@ -125,11 +125,15 @@ impl OperatorOptions {
             let help = "name some paths, or leave it empty to protect none";
             return Err(Misconfigured(format!("REVIEW_PROTECTED_PATHS has only commas\nhelp: {help}")));
         }
+        let protected_paths = protected.as_deref().map(list);
+        if let Some(path) = protected_paths.iter().flatten().find(|path| !is_prefix(path)) {
+            return Err(Misconfigured(format!("REVIEW_PROTECTED_PATHS has `{path}`: {NOT_PREFIXES}")));
+        }
         Ok(Overrides {
             mode: self.mode,
             advisory: self.advisory,
             severity_threshold: threshold.transpose()?,
-            protected_paths: protected.as_deref().map(list),
+            protected_paths,
             skip_authors: self.skip_authors.as_deref().map(list),
             remote_bases: self.remote_bases.as_deref().map(list).unwrap_or_default(),
         })

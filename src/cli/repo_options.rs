@@ -31,6 +31,5 @@ impl RepoOptions {
 }
 
 fn origin() -> Option<String> {
-    let url = Repo::open(&env::current_dir().ok()?).ok()?.run(&["config", "--get", "remote.origin.url"]).ok()?;
-    Some(String::from_utf8_lossy(&url).trim().to_owned()).filter(|url| !url.is_empty())
+    Repo::open(&env::current_dir().ok()?).ok()?.origin_url()
 }

@@ -51,11 +51,7 @@ pub async fn run(args: Args) -> Result<u8> {
     let named = args.change.load(&args.operator).await?;
     let review = assess(named.assessment(&progress::reporter())).await?;
 
-    let by_extension = || match args.output.as_ref()?.extension()?.to_str()? {
-        "md" => Some(Format::Markdown),
-        other => clap::ValueEnum::from_str(other, true).ok(),
-    };
-    let format = args.format.or_else(by_extension).unwrap_or(Format::Text);
+    let format = args.format.or_else(|| files::format_of(args.output.as_deref())).unwrap_or(Format::Text);
     output::deliver(&format.render(&review, &named.subject.change)?, args.output.as_deref())?;
     args.records.keep(&review, Some(&LedgerEntry::of(&review, Utc::now(), None)))?;
     report_gaps(&review);

@@ -108,8 +108,8 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
     }
     match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
         Some((name, path)) => {
-            let payload = files::read("the event", Path::new(&path), MAX_EVENT_BYTES)?;
-            Ok(github_event::parse(&name, &String::from_utf8_lossy(&payload))?)
+            let payload = files::read_text("the event", Path::new(&path), MAX_EVENT_BYTES)?;
+            Ok(github_event::parse(&name, &payload)?)
         }
         None if on_gitlab => {
             Err("this is not a merge request pipeline\nhelp: in a scheduled one, use `fs-review poll`".into())

@@ -43,8 +43,7 @@ enum Format {
 
 pub async fn run(args: Args) -> Result<u8> {
     let stats = gather(&args).await?;
-    let by_extension = || clap::ValueEnum::from_str(args.output.as_ref()?.extension()?.to_str()?, true).ok();
-    let report = match args.format.or_else(by_extension).unwrap_or(Format::Text) {
+    let report = match args.format.or_else(|| files::format_of(args.output.as_deref())).unwrap_or(Format::Text) {
         Format::Text => stats_report::text(&stats) + "\n",
         Format::Json => files::json(&stats)?,
         Format::Html => stats_report::html(&stats),

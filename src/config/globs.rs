@@ -1,6 +1,6 @@
 //! Path patterns. One set of rules serves `ignore`, `paths`, path rules and agents' file types.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, path::Path};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -37,6 +37,11 @@ impl Globs {
         self.set.is_match(path)
     }
 
+    /// For where too many matches do no harm: a bare word then names a folder at the top as well.
+    pub fn is_match_or_folder(&self, path: &str) -> bool {
+        self.is_match(path) || self.patterns.iter().any(|folder| Path::new(path).starts_with(folder))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.patterns.is_empty()
     }
@@ -63,12 +68,15 @@ fn compile(pattern: &str) -> Result<Vec<Glob>, GlobError> {
 
 /// The globs over whole paths that a pattern stands for.
 fn expand(pattern: &str) -> Vec<String> {
+    let is_literal = !pattern.rsplit('/').next().unwrap_or(pattern).contains(['*', '?', '[', '{', '}']);
     if pattern.contains('/') {
         let from_top = pattern.strip_prefix("./").unwrap_or(pattern).trim_start_matches('/');
-        let is_folder = pattern.ends_with('/');
-        return vec![if is_folder { format!("{from_top}**") } else { from_top.to_owned() }];
+        return match pattern.ends_with('/') {
+            true => vec![format!("{from_top}**")],
+            false if is_literal => vec![from_top.to_owned(), format!("{from_top}/**")],
+            false => vec![from_top.to_owned()],
+        };
     }
-    let is_literal = !pattern.contains(['*', '?', '[', '{']);
     if is_literal && pattern.starts_with('.') {
         vec![format!("**/*{pattern}")]
     } else if is_literal && !pattern.contains('.') {
@@ -134,6 +142,7 @@ mod tests {
     #[case("migrations/**", "migrations/a/1.sql", "app/migrations/1.sql")]
     #[case("**/migrations/**", "app/migrations/1.sql", "app/migrations.sql")]
     #[case("vendor/", "vendor/a/b.go", "vendored/b.go")]
+    #[case("src/billing", "src/billing/a/b.go", "src/billing.go")]
     #[case("src/*.rs", "src/a.rs", "src/deep/a.rs")]
     #[case("/README.md", "README.md", "docs/README.md")]
     #[case("./docs/", "docs/a.md", "web/docs/a.md")]

@@ -101,8 +101,8 @@ fn warn_of_idle_settings(source: &mut Source<'_>, settings: &Settings) -> Result
             source.warnings.push(format!("`{name}` is not read: the settings file is `{SETTINGS_FILE}`"));
         }
     }
-    for pattern in settings.ignore.patterns().iter().chain(settings.paths.patterns()) {
-        if !pattern.ends_with('/') && !source.tree.list(pattern)?.is_empty() {
+    for pattern in settings.ignore.patterns() {
+        if !pattern.contains('/') && !source.tree.list(pattern)?.is_empty() {
             source.warnings.push(format!("the pattern `{pattern}` matches files, not the folder: write `{pattern}/`"));
         }
     }

@@ -26,6 +26,7 @@ pub use load::{check_proposed, load};
 pub use rules::Rules;
 pub use settings::*;
 pub use skill::Skill;
+pub use values::{NOT_PREFIXES, is_prefix};
 
 pub const SETTINGS_FILE: &str = ".fs-review.yaml";
 pub const AGENTS_FOLDER: &str = ".fs-review/agents";

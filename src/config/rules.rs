@@ -1,5 +1,7 @@
 //! Everything that a repository and the operator say about a review.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use super::{Agent, Settings, Skill, protected};
@@ -16,7 +18,7 @@ pub struct Rules {
     pub skills: Vec<Skill>,
     pub label_skill: Skill,
     pub warnings: Vec<String>,
-    /// Every path that is read as a rule.
+    /// Every file and folder that is read as a rule.
     pub files: Vec<String>,
     /// Of what the rules mean, so a comment or a line ending does not alter it.
     pub digest: String,
@@ -33,7 +35,8 @@ impl Rules {
     /// A list that was set is the whole truth. With the default list, every rule file counts too.
     pub fn is_protected(&self, path: &str) -> bool {
         let prefixes = &self.settings.protected_paths;
-        let is_rule = || protected::is_named_as_a_rule(path) || self.files.iter().any(|file| file == path);
+        let is_rule =
+            || protected::is_named_as_a_rule(path) || self.files.iter().any(|rule| Path::new(path).starts_with(rule));
         prefixes.iter().any(|prefix| path.starts_with(prefix)) || (prefixes == protected::PREFIXES && is_rule())
     }
 

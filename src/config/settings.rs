@@ -171,14 +171,18 @@ pub struct Overrides {
     pub remote_bases: Vec<String>,
 }
 
+pub fn is_same_login(one: &str, other: &str) -> bool {
+    // GitHub's CLI writes `app/renovate` where its API writes `renovate[bot]`.
+    let spelled = |login: &str| {
+        let login = login.trim().trim_start_matches('@').to_lowercase();
+        login.strip_prefix("app/").map_or_else(|| login.clone(), |app| format!("{app}[bot]"))
+    };
+    spelled(one) == spelled(other)
+}
+
 impl Settings {
     pub fn skips_author(&self, login: &str) -> bool {
-        // GitHub's CLI writes `app/renovate` where its API writes `renovate[bot]`.
-        let spelled = |login: &str| {
-            let login = login.trim().trim_start_matches('@').to_lowercase();
-            login.strip_prefix("app/").map_or_else(|| login.clone(), |app| format!("{app}[bot]"))
-        };
-        self.skip_authors.iter().any(|author| spelled(author) == spelled(login))
+        self.skip_authors.iter().any(|author| is_same_login(author, login))
     }
 
     pub(super) fn overridden_by(self, operator: &Overrides) -> Self {

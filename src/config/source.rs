@@ -10,6 +10,7 @@ use crate::{
     git::{GitError, Tree},
     net,
     redact::mask,
+    text,
 };
 
 const MAX_RULE_BYTES: usize = 256 << 10;
@@ -57,11 +58,7 @@ impl Text {
         if bytes.len() > MAX_RULE_BYTES {
             return Err(too_large(&place));
         }
-        if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-            return Err(Mistake::new(place, "it is saved as UTF-16", "save it as UTF-8").into());
-        }
-        let content = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let content = content.replace('\r', "\n");
+        let content = text::decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
         Ok(Self { place, content: format!("{}\n", content.trim_end_matches('\n')) })
     }
 
@@ -100,18 +97,16 @@ impl Source<'_> {
         }
     }
 
-    /// Records that a path is a rule, and gives where it leads.
+    /// Records that a path is a rule, as is each link on the way to it, and gives where it leads.
     pub fn note(&mut self, path: &str) -> Result<Option<String>, GitError> {
-        let real = self.tree.follow_links(path)?;
-        if let Some(real) = &real {
-            self.files.insert(real.clone());
-            self.files.extend(self.tree.entry(path)?.map(|_| path.to_owned()));
-        }
+        let real = self.tree.follow_links_noting(path, |link| self.files.extend([link]))?;
+        self.files.extend(real.clone());
         Ok(real)
     }
 
-    pub fn names_in(&self, folder: &str) -> Result<Vec<String>, GitError> {
-        let Some(real) = self.tree.follow_links(folder)? else { return Ok(Vec::new()) };
+    /// Whatever is added to this folder is a rule too.
+    pub fn names_in(&mut self, folder: &str) -> Result<Vec<String>, GitError> {
+        let Some(real) = self.note(folder)? else { return Ok(Vec::new()) };
         Ok(self.tree.list(&real)?.keys().cloned().collect())
     }
 
@@ -158,15 +153,9 @@ pub async fn download(http: Option<&reqwest::Client>, url: &Url) -> Result<Vec<u
     let failed = |reason: String| ConfigError::Fetch { url: Place::Remote(url.clone()).to_string(), reason };
     let lost = |error: reqwest::Error| failed(net::explain(&error.without_url()));
     let http = http.ok_or_else(|| failed("this command does not use the network".into()))?;
-    let mut response = http.get(url.clone()).timeout(FETCH_TIME).send().await.map_err(lost)?;
+    let response = http.get(url.clone()).timeout(FETCH_TIME).send().await.map_err(lost)?;
     if !response.status().is_success() {
         return Err(failed(format!("the server answered {}", response.status())));
     }
-    let mut bytes = Vec::new();
-    while bytes.len() <= MAX_RULE_BYTES
-        && let Some(chunk) = response.chunk().await.map_err(lost)?
-    {
-        bytes.extend(chunk);
-    }
-    Ok(bytes)
+    net::body(response, MAX_RULE_BYTES).await.map_err(lost)?.ok_or_else(|| too_large(&Place::Remote(url.clone())))
 }

@@ -71,14 +71,15 @@ pub fn other_mode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<M
     checked(deserializer, |mode| *mode != Some(Mode::Gate), complaint)
 }
 
+pub const NOT_PREFIXES: &str =
+    "protected paths are prefixes, not patterns\nhelp: write them like `deploy/` or `Dockerfile`";
+
+pub fn is_prefix(path: &str) -> bool {
+    !path.is_empty() && !path.contains('*') && !path.starts_with('/') && !path.starts_with("./")
+}
+
 pub fn prefixes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let is_prefix = |path: &String| !path.is_empty() && !path.contains('*') && !path.starts_with('/');
-    let complaint = "protected paths are prefixes, not patterns\nhelp: write them like `deploy/` or `Dockerfile`";
-    checked(
-        deserializer,
-        |paths: &Vec<String>| paths.iter().all(|path| is_prefix(path) && !path.starts_with("./")),
-        complaint,
-    )
+    checked(deserializer, |paths: &Vec<String>| paths.iter().all(|path| is_prefix(path)), NOT_PREFIXES)
 }
 
 pub mod wait {

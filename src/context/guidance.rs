@@ -14,6 +14,7 @@ use crate::{
     record::SourceProblem,
     redact,
     symbols::folder_of,
+    text,
 };
 
 const NAMES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "REVIEW.md"];
@@ -101,15 +102,15 @@ impl Guides {
     fn read(&mut self, tree: &Tree, path: &str) -> Result<Option<String>, GitError> {
         let Some(real) = tree.follow_links(path)? else { return Ok(None) };
         if !self.texts.contains_key(&real) {
-            let text = match tree.text(&real) {
+            let bytes = match tree.read(&real) {
                 Err(error @ GitError::TooLarge(_)) => {
                     self.problems.insert(error.to_string());
                     None
                 }
                 other => other?,
             };
-            let Some(text) = text else { return Ok(None) };
-            let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            let Some(bytes) = bytes else { return Ok(None) };
+            let text = text::decode(&bytes).replace("\r\n", "\n");
             self.texts.insert(real.clone(), redact::mask(text.trim()).into_owned());
         }
         Ok(Some(real))

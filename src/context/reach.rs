@@ -130,7 +130,10 @@ impl<'a> Search<'a> {
                         && (is_telling || self.is_own_repo && symbol.owner.is_none() && symbol.kind != Kind::Value)
             }
         };
-        let is_worth_reading = (links || is_telling || is_likely) && (mention.uses || names_owner && !is_home);
+        // In Go, what implements an interface does not name it.
+        let may_implement = links && is_telling && symbol.owner.is_some() && symbol.alteration == Alteration::Signature;
+        let is_worth_reading =
+            (links || is_telling || is_likely) && (mention.uses || (names_owner || may_implement) && !is_home);
         is_worth_reading.then_some(Candidate { file, closeness, is_likely, is_home })
     }
 }

@@ -93,6 +93,24 @@ fn an_optional_parameter_breaks_nobody(#[case] path: &str, #[case] home: &str, #
     assert_eq!(context.callers.iter().map(|caller| caller.looks_broken).collect_vec(), [false]);
 }
 
+/// `$` stands for what changes. The user's second line depends on it.
+#[rstest]
+#[case("py", "class Cart:\n    def __init__(self):\n        self.$ = 0\n", ("total_due", "owed"), "import shop\nc.total_due\n")]
+#[case("java", "record Row(int $) {}\n", ("quantity", "count"), "class U {\n  int f(Row r) { return r.quantity(); }\n}\n")]
+#[case("cpp", "class SHOP_API Cart {\n  int $() const;\n};\n", ("size", "length"), "int f(Cart c) {\n  return c.size();\n}\n")]
+#[case("go", "package p\ntype Store interface {\n\tSaveOrder($ int)\n}\n", ("a", "a, b"), "package q\nfunc (d *Disk) SaveOrder(a int) {}\n")]
+fn users_of_other_kinds_of_member_are_found(
+    #[case] extension: &str,
+    #[case] home: &str,
+    #[case] edit: (&str, &str),
+    #[case] user: &str,
+) {
+    let (home_path, user_path) = (format!("shop.{extension}"), format!("app/user.{extension}"));
+    let before = [(&*home_path, &*home.replace('$', edit.0)), (&user_path, user)];
+    let callers = gather(&Change::of(&before, &[(&home_path, &home.replace('$', edit.1))])).callers;
+    assert!(callers.iter().any(|caller| (&caller.file, caller.line) == (&user_path, 2)), "{callers:?}");
+}
+
 #[test]
 fn other_languages_are_searched_by_word() {
     let before = [("lib.lua", "function net_price(a)\nend\n"), ("use.lua", "print(net_price(1))\n")];

@@ -2,6 +2,8 @@ use crate::{change::ChangeError, git::GitError, pipeline::PipelineError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EvalError {
+    #[error("the case {case} cannot be right: {problem}\nhelp: correct its line in the corpus")]
+    Mislabelled { case: String, problem: String },
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]

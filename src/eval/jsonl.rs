@@ -10,9 +10,10 @@ pub fn read<T: DeserializeOwned>(
     text: &str,
     mut check: impl FnMut(&T) -> Result<(), String>,
 ) -> Result<Vec<T>, EvalError> {
+    // Files that were joined with `cat` have their byte-order marks in the middle.
     let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).zip(1..);
     let read_line = |(text, line)| {
-        let value = serde_json::from_str(text).map_err(|error| problem(text, &error));
+        let value = serde_json::from_str(text).map_err(|error| problem(&error));
         value.and_then(|value| check(&value).map(|()| value)).map_err(|problem| EvalError::BadLine {
             file: file.to_owned(),
             line,
@@ -22,10 +23,7 @@ pub fn read<T: DeserializeOwned>(
     lines.filter(|(text, _)| !text.is_empty()).map(read_line).collect()
 }
 
-fn problem(text: &str, error: &serde_json::Error) -> String {
-    if text.contains('\0') {
-        return "it is saved as UTF-16, not as UTF-8".to_owned();
-    }
+fn problem(error: &serde_json::Error) -> String {
     error.to_string().replace(" at line 1 column ", " at column ")
 }
 

@@ -1,11 +1,14 @@
 //! What a run found, as it is saved. It holds no figures: they are worked out afresh, with a person's judgements.
 
-use std::{collections::BTreeMap, fs, io, io::Write, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
 use serde::{Deserialize, Serialize};
 
 use super::{EvalError, corpus::Case, jsonl, judge::Opinion};
-use crate::record::{Finding, Mode, Review, Tokens, Withheld};
+use crate::{
+    record::{Finding, Mode, Review, Tokens, Withheld},
+    save,
+};
 
 pub const RUN_VERSION: u32 = 1;
 
@@ -75,7 +78,6 @@ impl Run {
         struct Versioned {
             version: u32,
         }
-        let text = text.trim_start_matches('\u{feff}');
         let bad = |problem| EvalError::BadRun { file: file.to_owned(), problem };
         let Versioned { version } = serde_json::from_str(text).map_err(|error| bad(error.to_string()))?;
         jsonl::known_version(version, RUN_VERSION).map_err(bad)?;
@@ -115,18 +117,8 @@ impl Run {
         self
     }
 
-    /// Through a temporary file, so that an interruption leaves no half of one.
     pub fn save(&self, file: &Path) -> Result<(), EvalError> {
-        let write = || -> io::Result<()> {
-            let file = std::path::absolute(file)?;
-            let folder = file.parent().unwrap_or(&file);
-            fs::create_dir_all(folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-            draft.write_all((serde_json::to_string_pretty(self)? + "\n").as_bytes())?;
-            draft.persist(&file)?;
-            Ok(())
-        };
-        write().map_err(|source| EvalError::Unsaved { file: file.display().to_string(), source })
+        save::as_json(file, self).map_err(|source| EvalError::Unsaved { file: file.display().to_string(), source })
     }
 }
 

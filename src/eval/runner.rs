@@ -45,21 +45,41 @@ pub struct Located {
 
 impl Located {
     pub fn find(case: &Case, folder: PathBuf) -> Result<Self, EvalError> {
-        let start = || -> Result<Oid, GitError> {
+        let look = || -> Result<(Oid, Tree), GitError> {
             if !folder.is_dir() {
                 return Err(GitError::NotARepository(folder.display().to_string()));
             }
             let repo = Repo::open(&folder)?;
             let (base, head) = (repo.resolve(case.base.as_str())?, repo.resolve(case.head.as_str())?);
-            Ok(repo.merge_bases(&Remote::origin(), &base, &head)?.into_iter().next().unwrap_or(base))
+            Ok((
+                repo.merge_bases(&Remote::origin(), &base, &head)?.into_iter().next().unwrap_or(base),
+                repo.tree(&head),
+            ))
         };
-        let start = start().map_err(|error| EvalError::NotHere {
+        let (start, head) = look().map_err(|error| EvalError::NotHere {
             case: case.id.clone(),
             repo: case.repo.clone(),
             problem: error.to_string().lines().next().unwrap_or_default().to_owned(),
         })?;
-        Ok(Self { case: case.clone(), folder, start })
+        match mislabelling(case, &start, &head) {
+            Some(problem) => Err(EvalError::Mislabelled { case: case.id.clone(), problem }),
+            None => Ok(Self { case: case.clone(), folder, start }),
+        }
     }
+}
+
+/// What no review could match, and so would pass for a miss.
+fn mislabelling(case: &Case, start: &Oid, head: &Tree) -> Option<String> {
+    if start == head.id() {
+        return Some("its `head` adds nothing to its `base`".to_owned());
+    }
+    case.bugs.iter().find_map(|bug| match head.text(&bug.file) {
+        Ok(None) => Some(format!("its `head` has no file `{}`", bug.file)),
+        Ok(Some(text)) if text.lines().count() < bug.lines.0 as usize => {
+            Some(format!("`{}` has no line {} in its `head`", bug.file, bug.lines.0))
+        }
+        _ => None,
+    })
 }
 
 impl Runner {

@@ -110,11 +110,5 @@ fn cells(row: &AgentStats) -> [String; 8] {
 }
 
 fn table(agents: &[AgentStats]) -> String {
-    const WIDEST: usize = 60;
-    let rows = [COLUMNS.map(String::from)].into_iter().chain(agents.iter().map(cells)).collect_vec();
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default().min(WIDEST);
-    let widths = (0..COLUMNS.len()).map(width).collect_vec();
-    let line = |row: &[String; 8]| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).join("  ");
-    rows.iter().map(|row| line(row).trim_end().to_owned()).join("\n")
+    crate::render::table(COLUMNS, agents.iter().map(cells))
 }

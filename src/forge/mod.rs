@@ -72,8 +72,7 @@ pub trait Forge: Send + Sync {
     /// With a `colour` (`RRGGBB`), the label is first created if the repository lacks it.
     async fn add_label(&self, pull: &Pull, name: &str, colour: Option<&str>) -> Result<()>;
     async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()>;
-    /// `pull` is missing for a merge queue's commit.
-    async fn set_status(&self, pull: Option<&Pull>, commit: &Oid, status: &Status) -> Result<()>;
+    async fn set_status(&self, commit: &Oid, status: &Status) -> Result<()>;
     async fn close(&self, pull: &Pull) -> Result<()>;
 }
 

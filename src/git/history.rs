@@ -1,7 +1,8 @@
 //! Fetching just enough history to know a merge base for certain.
 
-use std::{collections::HashSet, fs, thread, time::Duration};
+use std::{collections::HashSet, fs, time::Duration};
 
+use backon::BlockingRetryable;
 use bstr::ByteSlice;
 use itertools::Itertools;
 
@@ -109,15 +110,8 @@ impl Repo {
 
     fn fetch(&self, remote: &Remote, wanted: &[&str], depth: Option<u32>) -> Result<(), GitError> {
         tracing::info!("fetching commits from {}", remote.url);
-        for pause in PAUSES {
-            match self.fetch_once(remote, wanted, depth) {
-                Err(GitError::Fetch { reason, .. }) if PASSING_FAULTS.iter().any(|fault| reason.contains(fault)) => {
-                    thread::sleep(pause);
-                }
-                ended => return ended,
-            }
-        }
-        self.fetch_once(remote, wanted, depth)
+        let may_pass = |error: &GitError| matches!(error, GitError::Fetch { reason, .. } if PASSING_FAULTS.iter().any(|fault| reason.contains(fault)));
+        (|| self.fetch_once(remote, wanted, depth)).retry(PAUSES.into_iter()).when(may_pass).call()
     }
 
     fn fetch_once(&self, remote: &Remote, wanted: &[&str], depth: Option<u32>) -> Result<(), GitError> {

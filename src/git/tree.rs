@@ -87,6 +87,11 @@ impl Tree {
 
     /// Where `path` leads when symlinks are followed inside this tree. `None` if it is missing or leads out.
     pub fn follow_links(&self, path: &str) -> Result<Option<String>, GitError> {
+        self.follow_links_noting(path, |_| {})
+    }
+
+    /// The same, and `passed` is told of each link on the way.
+    pub fn follow_links_noting(&self, path: &str, mut passed: impl FnMut(String)) -> Result<Option<String>, GitError> {
         const MAX_LINKS: usize = 8;
         let mut ahead: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
         let mut walked: Vec<String> = Vec::new();
@@ -101,6 +106,7 @@ impl Tree {
             let Some(entry) = self.entry(&here)? else { return Ok(None) };
             if entry.kind == EntryKind::Symlink {
                 let target = self.text(&here)?.unwrap_or_default();
+                passed(here);
                 links += 1;
                 if links > MAX_LINKS || target.starts_with('/') {
                     return Ok(None);

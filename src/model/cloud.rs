@@ -13,21 +13,15 @@ use super::{
     provider::below,
     wire::Target,
 };
-use crate::record::Tokens;
+use crate::{net, record::Tokens};
 
 pub async fn post(http: &reqwest::Client, target: &Target<'_>, request: &Request<'_>) -> Result<Reply, Failure> {
     let key = target.access.secret().unwrap_or_default();
-    let mut response = http.post(url(target)).bearer_auth(key).json(&body(target, request)).send().await?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if bytes.len() + chunk.len() > MAX_ANSWER_BYTES {
-            return Err(Failure::TooLarge);
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    if !response.status().is_success() {
-        let (headers, body) = (Box::new(response.headers().clone()), String::from_utf8_lossy(&bytes).into_owned());
-        return Err(Failure::Status { status: response.status(), headers, body });
+    let response = http.post(url(target)).bearer_auth(key).json(&body(target, request)).send().await?;
+    let (status, headers) = (response.status(), Box::new(response.headers().clone()));
+    let bytes = net::body(response, MAX_ANSWER_BYTES).await?.ok_or(Failure::TooLarge)?;
+    if !status.is_success() {
+        return Err(Failure::Status { status, headers, body: String::from_utf8_lossy(&bytes).into_owned() });
     }
     let message = serde_json::from_slice(&bytes);
     message.map(reply).map_err(|error| Failure::Foreign(format!("the reply is not a message: {error}")))

@@ -116,7 +116,7 @@ impl Models {
     }
 
     /// How much `Ask::shared` may hold. Every model has the window that the operator states.
-    pub fn batch_chars(&self, _wish: Option<&str>) -> usize {
+    pub fn batch_chars(&self) -> usize {
         self.0.settings.batch_chars()
     }
 

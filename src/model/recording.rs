@@ -1,8 +1,7 @@
 //! Answers on disk, one file for each question, named by the question's digest.
 
 use std::{
-    fs,
-    io::{self, Write},
+    fs, io,
     path::{Path, PathBuf},
 };
 
@@ -10,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{ModelError, ModelId, budget::Meter, conversation::Question, error::detail};
-use crate::record::Call;
+use crate::{record::Call, save, text};
 
 const VERSION: u32 = 1;
 
@@ -37,28 +36,18 @@ pub fn record(
     }
     let entry = Entry { version: VERSION, answer: outcome.as_ref().ok().cloned(), calls: question.calls() };
     let file = file(folder, model, question);
-    write(folder, &file, &entry)
+    save::as_json(&file, &entry)
         .map_err(|error| unusable(&file, &error.to_string(), "name a folder that can be written"))
-}
-
-/// Through a temporary file, so that an interrupted run leaves no half of one.
-fn write(folder: &Path, file: &Path, entry: &Entry) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(&serde_json::to_vec_pretty(entry)?)?;
-    draft.persist(file)?;
-    Ok(())
 }
 
 pub fn play(folder: &Path, model: &ModelId, question: &Question<'_>, meter: &Meter) -> Result<Value, ModelError> {
     let file = file(folder, model, question);
     let stale = |why: &str| unusable(&file, why, "record again: a changed prompt, model or change needs new answers");
-    let text = fs::read_to_string(&file).map_err(|error| match error.kind() {
+    let bytes = fs::read(&file).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => stale("this question was never recorded"),
         _ => stale(&error.to_string()),
     })?;
-    let entry: Entry =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| stale(&error.to_string()))?;
+    let entry: Entry = serde_json::from_str(&text::decode(&bytes)).map_err(|error| stale(&error.to_string()))?;
     if entry.version != VERSION {
         return Err(stale(&format!("it has version {}, not {VERSION}", entry.version)));
     }

@@ -17,26 +17,43 @@ const THINKING: [(&str, &str); 6] = [
 /// The first complete JSON object that has a property of the schema, whatever surrounds it.
 pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
     let text = without_thinking(text.trim_start_matches('\u{feff}').trim());
-    let unfenced = text.trim_start_matches("```json").trim_start_matches("```").trim_start();
-    if unfenced.starts_with('[')
-        && let Ok(list) = serde_json::from_str(&tidy(unfenced).0)
-    {
-        return Ok(sole_list(schema).map_or_else(|| Value::clone(&list), |name| json!({ name: list })));
+    if let Some(list) = bare_list(text) {
+        return Ok(sole_list(schema).map_or_else(|| list.clone(), |name| json!({ name: list })));
     }
+    let (answer, rest) = first_object(text, schema)?;
+    let has_items = |answer: &Value| {
+        answer.as_object().into_iter().flatten().any(|(_, field)| field.as_array().is_some_and(|all| !all.is_empty()))
+    };
+    if !has_items(&answer) && first_object(rest, schema).is_ok_and(|(second, _)| has_items(&second)) {
+        return Err("it holds two answers, and the first is empty".into());
+    }
+    Ok(answer)
+}
+
+/// Empty brackets before more text may be a check box, and must not pass for "nothing found".
+fn bare_list(text: &str) -> Option<Value> {
+    let text = text.trim_start_matches("```json").trim_start_matches("```").trim_start();
+    let (tidied, length) = tidy(Some(text).filter(|text| text.starts_with('['))?);
+    let list: Vec<Value> = serde_json::from_str(&tidied).ok()?;
+    (!list.is_empty() || text[length..].trim().trim_matches('`').is_empty()).then(|| list.into())
+}
+
+/// With the text after it.
+fn first_object<'a>(mut text: &'a str, schema: &Value) -> Result<(Value, &'a str), String> {
     let is_known = |name: &String| schema["properties"].get(name).is_some();
-    let (mut rest, mut problem) = (text, None);
-    while let Some(start) = rest.find('{') {
-        let (candidate, length) = tidy(&rest[start..]);
+    let mut problem = "there is no JSON object in it";
+    while let Some(start) = text.find('{') {
+        let (candidate, length) = tidy(&text[start..]);
+        text = &text[start + length..];
         match serde_json::from_str::<Value>(&candidate) {
-            Ok(Value::Object(fields)) if fields.keys().any(is_known) => return Ok(fields.into()),
-            Ok(_) => problem = Some("the JSON object has none of the schema's properties".into()),
+            Ok(Value::Object(fields)) if fields.keys().any(is_known) => return Ok((fields.into(), text)),
+            Ok(_) => problem = "the JSON object has none of the schema's properties",
             // The real answer is broken. What follows, or lies inside it, is not a second one.
             Err(error) if candidate[1..].trim_start().starts_with('"') => return Err(format!("broken JSON: {error}")),
             Err(_) => {}
         }
-        rest = &rest[start + length..];
     }
-    Err(problem.unwrap_or_else(|| "there is no JSON object in it".into()))
+    Err(problem.into())
 }
 
 /// A draft in a model's thinking is not its answer.

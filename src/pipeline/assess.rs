@@ -138,7 +138,6 @@ pub async fn gather_context(assessment: &Assessment<'_>) -> Result<Gathered> {
         ci = or_named("ci", fetched.0, &mut problems);
         past_threads = or_named("threads", fetched.1, &mut problems);
         labels = or_named("labels", fetched.2, &mut problems);
-        labels.retain(|label| !policy::is_control_label(&label.name));
     }
 
     let may_quote = operator.quote_private || hosted.is_none_or(|(_, shown)| !shown.pull.public);
@@ -147,15 +146,11 @@ pub async fn gather_context(assessment: &Assessment<'_>) -> Result<Gathered> {
     blocking(move || {
         let mut other_repos = Vec::new();
         for name in &operator.other_repos {
-            let tree = match may_quote {
-                true => other_repo(name, forge.as_deref()).map_err(|error| error.to_string()),
+            let fetched = match may_quote {
+                true => other_repo(name, forge.as_deref()).map(|repo| vec![repo]).map_err(|error| error.to_string()),
                 false => Err("on a public pull request they are read only with FS_REVIEW_QUOTE_PRIVATE".to_owned()),
             };
-            other_repos.extend(or_named(
-                "other repositories",
-                tree.map(|tree| vec![(name.clone(), tree)]),
-                &mut problems,
-            ));
+            other_repos.extend(or_named("other repositories", fetched, &mut problems));
         }
         let mut context = Context::gather(Sources {
             change: &subject.change,

@@ -14,12 +14,13 @@ use crate::{
     policy,
     publish::Shown,
     record::{CiCheck, CiResult, Criterion, FileCoverage, Finding, Gap, GapKind, Mode, Outcome, Review, Tally},
+    text::pattern,
 };
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
-static DECLARED_MODEL: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"(?im)(?:^[\s*_>-]*(?:<!--\s*)?model|\bauthor[ _-]model)[*_]*\s*[:=][\s*_`]*([\w./:@-]*\w)").ok()
+static DECLARED_MODEL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?im)(?:^[\s*_>-]*(?:<!--\s*)?model|\bauthor[ _-]model)[*_]*\s*[:=][\s*_`]*([\w./:@-]*\w)")
 });
 
 pub enum Refusal {
@@ -40,7 +41,7 @@ pub fn refusal(subject: &Subject, mode: Mode, pull: Option<&Pull>, operator: &Op
     }
     let reviewer =
         operator.models()?.map(|models| models.model_name(None)).filter(|_| !subject.rules.settings.advisory);
-    let declared = DECLARED_MODEL.iter().flat_map(|pattern| pattern.captures_iter(&pull.description));
+    let declared = DECLARED_MODEL.captures_iter(&pull.description);
     let mut authors = declared.map(|found| found[1].to_owned()).chain(operator.author_model.clone());
     Ok(reviewer.filter(|reviewer| authors.any(|author| is_same_model(&author, reviewer))).map(|reviewer| {
         let message = format!("The reviewer's model, {reviewer}, is the author's too. Set FS_REVIEW_MODEL to another.");
@@ -78,15 +79,11 @@ pub fn review_of(refusal: Refusal, subject: &Subject, open: &[Finding]) -> Revie
 
 /// CI on the head without our own reviews. With `wait`, once it has finished or that time has passed.
 pub async fn other_checks(forge: &dyn Forge, shown: &Shown, wait: Option<Duration>) -> forge::Result<Vec<CiCheck>> {
-    let (started, own) = (Instant::now(), shown.speaker.status_name());
-    let is_review = |name: &str| {
-        name == own || name == "fs-review" || name.starts_with("fs-review/") && name != forge::TESTS_STATUS
-    };
+    let started = Instant::now();
     let mut statuses = shown.statuses.clone();
     let mut pause = Duration::from_secs(1);
     loop {
-        let mut checks = forge.checks(&shown.pull, &statuses).await?;
-        checks.retain(|check| !is_review(&check.name));
+        let checks = forge.checks(&shown.pull, &statuses).await?;
         let left = wait.unwrap_or_default().saturating_sub(started.elapsed());
         let running =
             checks.iter().filter(|check| check.result == CiResult::Running).map(|check| &check.name).join(", ");

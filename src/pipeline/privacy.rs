@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use crate::{
+    digest::digest,
     record::{Finding, Review},
     tracker::LinkedIssue,
 };
@@ -15,6 +16,7 @@ pub fn unquote(review: &mut Review, issues: &[LinkedIssue]) {
     for issue in issues.iter().filter(|issue| issue.private) {
         let criteria = review.criteria.iter_mut().filter(|criterion| criterion.issue == issue.reference);
         for (index, criterion) in criteria.enumerate() {
+            criterion.digest = digest([&criterion.text]);
             criterion.text = format!("Criterion {}", index + 1);
             criterion.explanation.clear();
         }
@@ -32,6 +34,7 @@ pub fn unquote(review: &mut Review, issues: &[LinkedIssue]) {
             }
             (review.agents.iter_mut().map(|agent| &mut agent.why))
                 .chain(review.label_actions.iter_mut().map(|labels| &mut labels.reason))
+                .chain(review.criteria.iter_mut().map(|criterion| &mut criterion.explanation))
                 .chain(&mut review.triage.claims)
                 .for_each(take_out);
         }

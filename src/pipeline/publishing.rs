@@ -62,7 +62,7 @@ impl Job<'_> {
         };
         let reviewed_head = review.as_ref().and_then(|review| review.head_sha.as_ref());
         if let Some(head) = reviewed_head.filter(|head| now.is_over() || **head != now.shown.pull.head) {
-            self.leave_nothing_pending(&now.shown.pull, head).await;
+            self.leave_nothing_pending(head).await;
         }
         let skipping = |reason: &str, review| Finished {
             skipped: Some(reason.into()),
@@ -82,6 +82,9 @@ impl Job<'_> {
             (Some(review), Ok(subject)) if subject.has_outgrown(&review) && now.is_current(subject) => {
                 return skipping("a newer review was published meanwhile", Some(review));
             }
+            (Some(review), Ok(subject)) if review.skipped.is_some() && subject.is_past_head_of(&review) => {
+                return skipping("a commit was pushed meanwhile", Some(review));
+            }
             (Some(review), Ok(subject)) => Some(self.without_unfounded_skip(&now, subject, review)),
             // Without the change and its rules, nothing in the result can be checked.
             (Some(review), Err(gap)) => Some(Review { usage: review.usage, ..now.failure(gap.clone()) }),
@@ -91,22 +94,21 @@ impl Job<'_> {
 
     /// A skip is the rules' to give, not the result's.
     fn without_unfounded_skip(&self, situation: &Situation, subject: &Subject, review: Review) -> Review {
-        let skips_this_head = review.skipped.is_some() && !subject.has_outgrown(&review);
-        if skips_this_head && matches!(self.admission(situation, subject), Admission::Review(_)) {
+        if review.skipped.is_some() && matches!(self.admission(situation, subject), Admission::Review(_)) {
             return situation.failure(Gap::new(GapKind::NoOutput, "A change that needs a review was skipped."));
         }
         review
     }
 
     /// No other job will come for a commit that is no longer the head of an open pull request.
-    async fn leave_nothing_pending(&self, pull: &Pull, commit: &Oid) {
+    async fn leave_nothing_pending(&self, commit: &Oid) {
         let (forge, name) = (&self.hosted.forge, self.hosted.operator.speaker.status_name());
         let is_ours = |status: &Status| status.name == name && status.state == StatusState::Pending;
         let Some(begun) = forge.statuses(commit).await.unwrap_or_default().into_iter().find(is_ours) else { return };
         let Some(prefix) = begun.description.strip_suffix(REVIEWING) else { return };
         let description = format!("{prefix}The pull request changed before this review was published");
         let status = Status { state: StatusState::Error, description, ..begun };
-        if let Err(error) = publish::ensure_status(&**forge, Some(pull), commit, &status).await {
+        if let Err(error) = publish::ensure_status(&**forge, commit, &status).await {
             tracing::warn!("{error}");
         }
     }
@@ -114,7 +116,8 @@ impl Job<'_> {
     async fn post(&self, situation: &Situation, prepared: &Prepared, review: Option<Review>) -> Finished {
         let pushed_at = if review.is_some() { self.pushed_at(situation).await } else { None };
         let (settings, pull, now) = (self.settings(prepared), &situation.shown.pull, Utc::now());
-        let waited = pushed_at.and_then(|pushed| u64::try_from((now - pushed).num_seconds()).ok());
+        // The forge's clock may be ahead of ours.
+        let waited = pushed_at.map(|pushed| (now - pushed).num_seconds().max(0).unsigned_abs());
         let (judge, reviewed) = (self.judge(situation, prepared.as_ref().ok(), &settings), review.is_some());
         let Judged { mut publication, mut review, is_new } = match review {
             Some(review) => judge.result(review, matches!(self.event.kind, EventKind::Reopened), now, waited),

@@ -84,8 +84,9 @@ impl Hosted {
     }
 }
 
-/// The default branch of another repository. The forge's token is sent only for a project on that forge.
-pub(super) fn other_repo(name: &str, forge: Option<&dyn Forge>) -> Result<Tree> {
+/// Another repository's name, without any login in it, and its default branch. The forge's token is sent only for a
+/// project on that forge.
+pub(super) fn other_repo(name: &str, forge: Option<&dyn Forge>) -> Result<(String, Tree)> {
     let remote = match forge {
         _ if name.contains("://") || name.starts_with(['/', '.']) => {
             let url = std::fs::canonicalize(name).map_or_else(|_| name.to_owned(), |path| path.display().to_string());
@@ -99,7 +100,8 @@ pub(super) fn other_repo(name: &str, forge: Option<&dyn Forge>) -> Result<Tree> 
         None => return Err(Misconfigured(format!("a local review needs a URL or a path, not `{name}`")).into()),
     };
     let repo = Repo::temporary(None)?;
-    Ok(repo.tree(&repo.fetch_tip(&remote, "HEAD")?))
+    let tree = repo.tree(&repo.fetch_tip(&remote, "HEAD")?);
+    Ok((if name.contains("://") { remote.url } else { name.to_owned() }, tree))
 }
 
 /// A password in an address would show among git's arguments and in logs.

@@ -14,7 +14,7 @@ pub async fn settle(hosted: &Hosted, group: &MergeGroup) -> Result<Status> {
         Err(_) => (StatusState::Error, "The verdicts in this group could not be read".into()),
     };
     let status = Status { name, state, description, url: None };
-    let set = publish::ensure_status(forge, None, &group.head, &status).await;
+    let set = publish::ensure_status(forge, &group.head, &status).await;
     verdicts?;
     set?;
     Ok(status)

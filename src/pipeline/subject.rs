@@ -80,7 +80,11 @@ impl Subject {
     /// Whether a review read another head, or this one on another basis.
     pub fn has_outgrown(&self, review: &Review) -> bool {
         let has_a_basis = !review.imported && !review.coverage.is_empty();
-        review.head_sha.is_some() && review.head_sha != self.head || has_a_basis && review.basis != self.basis
+        self.is_past_head_of(review) || has_a_basis && review.basis != self.basis
+    }
+
+    pub(super) fn is_past_head_of(&self, review: &Review) -> bool {
+        review.head_sha.is_some() && review.head_sha != self.head
     }
 
     /// Says what a review is a review of.

@@ -73,8 +73,11 @@ impl Situation {
     /// Asking again until the model misses it clears no unmet criterion. Other code, another issue or other CI does.
     pub(super) fn keep_unmet(&self, review: &mut Review) {
         let last = &self.state.review;
-        let is_of_criteria = |reading: &&Reading| reading.agents == [Stage::Criteria.to_string()];
-        let same_evidence = review.reading.iter().find(is_of_criteria).is_some_and(|it| last.reading.contains(it))
+        let evidence = |review: &Review| {
+            let is_of_criteria = |reading: &&Reading| reading.agents == [Stage::Criteria.to_string()];
+            review.reading.iter().find(is_of_criteria).map(|reading| reading.digests.clone())
+        };
+        let same_evidence = evidence(review).is_some_and(|digests| Some(digests) == evidence(last))
             && last.context.ci == review.context.ci
             && last.criteria.len() == review.criteria.len();
         for (now, before) in review.criteria.iter_mut().zip(&last.criteria).filter(|_| same_evidence) {
@@ -107,7 +110,10 @@ impl Situation {
     pub(super) fn failure(&self, gap: Gap) -> Review {
         let (last, pull) = (&self.state.review, &self.shown.pull);
         let open = self.open_findings().into_iter().filter(|finding| !policy::is_own(finding));
+        let of_head = Some(last).filter(|last| last.head_sha.as_ref() == Some(&pull.head));
         Review {
+            criteria: of_head.map(|last| last.criteria.clone()).unwrap_or_default(),
+            context: of_head.map(|last| last.context.clone()).unwrap_or_default(),
             version: REVIEW_VERSION,
             repo: Some(self.shown.project.clone()),
             pr_number: Some(pull.number),
@@ -123,7 +129,7 @@ impl Situation {
     }
 
     pub(super) fn is_past_daily_limit(&self, limit: usize, now: DateTime<Utc>) -> bool {
-        let today = self.state.runs.iter().filter(|run| run.counted && now - run.at < TimeDelta::days(1));
+        let today = self.state.runs.iter().filter(|run| counts_today(run, now));
         limit > 0 && today.count() >= limit && !self.is_exempt()
     }
 
@@ -141,10 +147,14 @@ impl Situation {
         let same_head = last.head_sha == review.head_sha;
         let repeats = same_head && repeats(last, &review);
         let is_new = !repeats && result != state.result;
+        if same_head && last.basis.target != review.basis.target {
+            state.void_approvals = self.voices.approval_ids();
+        }
         if is_new {
             let counted = !review.usage.calls.is_empty() && !self.is_exempt();
             state.runs.push(Run { at: now, action: review.action, counted, push_to_status_seconds: waited });
-            state.runs.drain(..state.runs.len().saturating_sub(RUNS_KEPT));
+            let older = ..state.runs.len().saturating_sub(RUNS_KEPT);
+            state.runs.extract_if(older, |run| !counts_today(run, now)).for_each(drop);
             add_scores(state, &review);
             state.result = result;
             state.refused_writes.clear();
@@ -165,6 +175,10 @@ impl Situation {
         }
         is_new
     }
+}
+
+fn counts_today(run: &Run, now: DateTime<Utc>) -> bool {
+    run.counted && now - run.at < TimeDelta::days(1)
 }
 
 /// A second run over the same commit only carries over what the first one found.

@@ -138,7 +138,7 @@ impl Judge<'_> {
         policy::judge(&mut state.review, self.settings, &state.dismissals, pull.draft);
         state.review.action = state.review.action.max(floor.unwrap_or(Action::Approve));
         let awaits_a_person = state.review.action == Action::Comment;
-        state.approved_by = situation.voices.approver().filter(|_| awaits_a_person).map(str::to_owned);
+        state.approved_by = situation.voices.approver(&state).filter(|_| awaits_a_person).map(str::to_owned);
 
         let mut outcome = Outcome::of(&state.review, self.standing(&state));
         if pull.state == PullState::Open && was_reopened(&mut state, &situation.state, reopened) {

@@ -1,6 +1,11 @@
 //! Whether the repository's own rules want a pull request reviewed, and in which mode.
 
-use crate::{change::Change, config::Settings, forge::Pull, record::Mode};
+use crate::{
+    change::Change,
+    config::{Settings, is_same_login},
+    forge::Pull,
+    record::Mode,
+};
 
 #[derive(Debug, PartialEq)]
 pub enum Admission {
@@ -19,7 +24,7 @@ pub struct Applicant<'a> {
 
 pub fn is_by_agent(author: &str, description: &str, settings: &Settings) -> bool {
     let gate = &settings.gate;
-    gate.accounts.iter().any(|account| account.eq_ignore_ascii_case(author))
+    gate.accounts.iter().any(|account| is_same_login(account, author))
         || gate.signature.as_ref().is_some_and(|signature| description.contains(signature))
 }
 
@@ -27,7 +32,7 @@ pub fn admit(applicant: &Applicant, settings: &Settings) -> Admission {
     let gate = &settings.gate;
     let only_for_agents = settings.mode == Mode::Gate && (!gate.accounts.is_empty() || gate.signature.is_some());
     let mut paths = applicant.change.files.iter().flat_map(|file| file.paths());
-    let outside_paths = !settings.paths.is_empty() && !paths.any(|path| settings.paths.is_match(path));
+    let outside_paths = !settings.paths.is_empty() && !paths.any(|path| settings.paths.is_match_or_folder(path));
     let author = &applicant.pull.author.login;
 
     let (reason, other_mode) = if settings.skips_author(author) {

@@ -5,7 +5,7 @@ use strum::{EnumIter, IntoEnumIterator};
 use crate::{
     config::Settings,
     forge::{Dialect, NativeVerdict, StatusState},
-    record::{self, Action, Review},
+    record::{Action, Review},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,8 +38,6 @@ pub struct Standing<'a> {
 impl Outcome {
     pub fn of(review: &Review, standing: Standing) -> Self {
         use {NativeVerdict as Native, OutcomeLabel as Label, StatusState as Status};
-        let nothing_to_review =
-            !review.imported && review.tally.count(record::Outcome::Skipped) == review.tally.total();
         let (label, native, status) = match review.action {
             _ if review.skipped.is_some() => (None, None, Status::Success),
             Action::Reject => (Some(Label::Rejected), Some(Native::RequestChanges), Status::Failure),
@@ -47,7 +45,7 @@ impl Outcome {
             Action::Failure => (None, None, Status::Error),
             Action::Comment if standing.approved_by_a_person => (None, None, Status::Success),
             Action::Comment => (Some(Label::RequiresManualReview), None, Status::Pending),
-            Action::Approve if nothing_to_review => (None, None, Status::Success),
+            Action::Approve if review.has_nothing_to_review() => (None, None, Status::Success),
             Action::Approve => (Some(Label::ReadyForMerge), Some(Native::Approve), Status::Success),
         };
         let advisory = standing.settings.advisory;
@@ -102,8 +100,11 @@ impl OutcomeLabel {
     }
 }
 
+/// Starts a review.
+pub const REVIEW_LABEL: &str = "ready-for-review";
+
 /// A label that steers a bot or a merge. No model may add or remove one.
 pub fn is_control_label(name: &str) -> bool {
-    let others = ["ready-for-review", "ready-to-code", "fullsend-fix", "fullsend-no-fix"];
+    let others = [REVIEW_LABEL, "ready-to-code", "fullsend-fix", "fullsend-no-fix"];
     OutcomeLabel::iter().map(OutcomeLabel::name).chain(others).any(|control| control.eq_ignore_ascii_case(name.trim()))
 }

@@ -1,9 +1,8 @@
 //! Findings that follow from the rules alone. They are made afresh for every verdict.
 
-use itertools::Itertools;
-
-use crate::record::{
-    Category, Criterion, Finding, Judgement, Label, NO_FILE, Review, Severity, Verification, finding_id,
+use crate::{
+    record::{Category, Criterion, Finding, Judgement, Label, NO_FILE, Review, Severity, Verification, finding_id},
+    text,
 };
 
 const FINDER: &str = "policy";
@@ -43,7 +42,10 @@ fn criterion_finding(criterion: &Criterion) -> Option<Finding> {
     };
     let source = if criterion.issue.is_empty() { String::new() } else { format!(" ({})", criterion.issue) };
     Some(Finding {
-        id: finding_id([criterion.issue.as_str(), &criterion.text]),
+        id: finding_id([
+            criterion.issue.as_str(),
+            if criterion.digest.is_empty() { &criterion.text } else { &criterion.digest },
+        ]),
         label,
         severity,
         description: format!("{opening}{source}: {}", criterion.text),
@@ -54,10 +56,7 @@ fn criterion_finding(criterion: &Criterion) -> Option<Finding> {
 }
 
 fn protected_finding(paths: &[&str]) -> Option<Finding> {
-    let mut named = paths.iter().take(PATHS_NAMED).map(|path| format!("`{path}`")).join(", ");
-    if paths.len() > PATHS_NAMED {
-        named += &format!(" and {} more", paths.len() - PATHS_NAMED);
-    }
+    let named = text::some_of(paths.iter().map(|path| format!("`{path}`")), PATHS_NAMED, paths.len());
     Some(Finding {
         id: finding_id(["protected-path"]),
         file: (*paths.first()?).to_owned(),

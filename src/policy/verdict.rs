@@ -61,7 +61,7 @@ fn filter(review: &mut Review, settings: &Settings, dismissals: &[Dismissal]) {
     let mut remarks = 0;
     for finding in gravest_first {
         let from_rules = finding.found_by.iter().any(|finder| finder == "policy") || !may_be_dismissed(&finding);
-        let is_remark = finding.label != Label::Issue && !needs_a_person(&finding);
+        let is_remark = finding.label != Label::Issue && !finding.withholds_approval();
         let reason = if may_be_dismissed(&finding) && dismissals.iter().any(|it| it.covers(&finding)) {
             WithheldReason::Dismissed
         } else if finding.severity < settings.severity_threshold && !from_rules {
@@ -81,10 +81,6 @@ fn filter(review: &mut Review, settings: &Settings, dismissals: &[Dismissal]) {
     }
 }
 
-fn needs_a_person(finding: &Finding) -> bool {
-    finding.label >= Label::Question && finding.severity >= Severity::Medium
-}
-
 fn action(review: &Review, settings: &Settings) -> Action {
     let any = |holds: fn(&Finding) -> bool| review.findings.iter().any(holds);
     let hidden_by_threshold =
@@ -98,7 +94,7 @@ fn action(review: &Review, settings: &Settings) -> Action {
         Action::RequestChanges
     } else if !review.complete {
         Action::Failure
-    } else if any(needs_a_person)
+    } else if any(Finding::withholds_approval)
         || review.tally.count(Outcome::Unread) > 0
         || review.withheld.iter().any(hidden_by_threshold)
     {

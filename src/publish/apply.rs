@@ -5,13 +5,15 @@ use std::{
     time::Duration,
 };
 
+use backon::Retryable;
+
 use super::{
     Publication, Shown,
     plan::{plan, repetitions},
     step::Step,
 };
 use crate::{
-    forge::{Comment, Forge, ForgeError, NativeVerdict, Pull, Result, Status},
+    forge::{Comment, Forge, ForgeError, NativeVerdict, Result, Status},
     git::Oid,
 };
 
@@ -59,22 +61,17 @@ pub async fn apply(forge: &dyn Forge, publication: Publication, shown: Shown) ->
 
 /// For a write outside a plan. `attempt` must look whether it is needed before it writes.
 pub async fn converge(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
-    for tries in 1..TRIES {
-        match attempt().await {
-            Err(ForgeError::Unavailable(_)) => tokio::time::sleep(PAUSE * tries).await,
-            known => return known,
-        }
-    }
-    attempt().await
+    let is_unknown = |error: &ForgeError| matches!(error, ForgeError::Unavailable(_));
+    (|| attempt()).retry((1..TRIES).map(|tries| PAUSE * tries)).when(is_unknown).await
 }
 
 /// Sets a status that goes with no review, unless the commit has it.
-pub async fn ensure_status(forge: &dyn Forge, pull: Option<&Pull>, commit: &Oid, status: &Status) -> Result<()> {
+pub async fn ensure_status(forge: &dyn Forge, commit: &Oid, status: &Status) -> Result<()> {
     let is_it =
         |old: &Status| (&old.name, old.state, &old.description) == (&status.name, status.state, &status.description);
     converge(async || match forge.statuses(commit).await?.iter().any(is_it) {
         true => Ok(()),
-        false => forge.set_status(pull, commit, status).await,
+        false => forge.set_status(commit, status).await,
     })
     .await
 }
@@ -169,7 +166,7 @@ impl Run<'_> {
                 self.shown.pull.labels.retain(|label| !label.eq_ignore_ascii_case(name));
                 Ok(())
             }
-            Step::SetStatus(status) => forge.set_status(Some(pull), &pull.head, status).await,
+            Step::SetStatus(status) => forge.set_status(&pull.head, status).await,
             Step::Close => forge.close(pull).await,
         }
     }

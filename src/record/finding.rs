@@ -67,6 +67,10 @@ impl Finding {
         self.line.map(|line| line..=self.end_line.unwrap_or(line).max(line))
     }
 
+    pub fn withholds_approval(&self) -> bool {
+        self.label >= Label::Question && self.severity >= Severity::Medium
+    }
+
     pub fn is_in(&self, category: Category) -> bool {
         self.category.parse() == Ok(category)
     }

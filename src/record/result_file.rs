@@ -35,7 +35,6 @@ struct Plain {
 /// A result without a `version` is a plain fullsend one.
 pub fn parse(text: &str) -> Result<Review, ResultError> {
     let invalid = |error: serde_json::Error| ResultError::Invalid(error.to_string());
-    let text = text.trim_start_matches('\u{feff}');
     let fields: serde_json::Map<String, Value> = serde_json::from_str(text).map_err(invalid)?;
     let mut review: Review = match fields.get("version").map(Value::as_u64) {
         None => import(serde_json::from_str(text).map_err(invalid)?),
@@ -152,8 +151,7 @@ mod tests {
         assert!(parse(r#"{"version": 1}"#).is_err());
         assert!(parse(r#"{"version": 1, "action": "approve", "complete": true}"#).is_err());
         assert!(matches!(parse(r#"{"version": 2}"#), Err(ResultError::Newer(2))));
-        let review =
-            parse(&format!("\u{feff}{{\"version\": 1, \"action\": \"approve\",\r\n\"head_sha\": \"{head}\"}}"));
+        let review = parse(&format!("{{\"version\": 1, \"action\": \"approve\",\r\n\"head_sha\": \"{head}\"}}"));
         assert_eq!(review.unwrap().gaps.len(), 1);
     }
 }

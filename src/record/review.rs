@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use super::{FileCoverage, Finding, Gap, Tally, Usage, Withheld, is_default};
+use super::{FileCoverage, Finding, Gap, Outcome, Tally, Usage, Withheld, is_default};
 use crate::git::Oid;
 
 pub const REVIEW_VERSION: u32 = 1;
@@ -63,6 +63,11 @@ pub struct Review {
 impl Review {
     pub fn has_gap(&self, kind: super::GapKind) -> bool {
         self.gaps.iter().any(|gap| gap.kind == kind)
+    }
+
+    /// Every changed file was skipped, as a lockfile is.
+    pub fn has_nothing_to_review(&self) -> bool {
+        self.action == Action::Approve && !self.imported && self.tally.count(Outcome::Skipped) == self.tally.total()
     }
 
     /// The findings that stand, also those that the settings or a dismissal keep from being shown.
@@ -146,6 +151,9 @@ pub struct Criterion {
     /// `#12` or `ENG-12`.
     pub issue: String,
     pub text: String,
+    /// Stands for the text where that is private, so that a dismissal stays with it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub digest: String,
     /// Whether it decides the verdict, or is only reported.
     pub binding: bool,
     pub judgement: Judgement,

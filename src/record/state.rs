@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Review, Severity};
+use super::{Finding, Label, Review, Severity, is_default};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct State {
     pub overridden: Option<Override>,
     /// The login of the person whose approval settled a manual review.
     pub approved_by: Option<String>,
+    /// The ids of approvals that were given while the pull request had another target.
+    #[serde(skip_serializing_if = "is_default")]
+    pub void_approvals: Vec<u64>,
     /// The ids of comments whose commands were obeyed or refused.
     pub handled: Vec<u64>,
     /// Why the latest commands were refused.
@@ -48,6 +51,9 @@ pub struct Dismissal {
     pub finding: Finding,
     pub by: String,
     pub reason: String,
+    /// The author gave it, who could not have dismissed a finding that blocks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub alone: bool,
 }
 
 impl Dismissal {
@@ -55,7 +61,9 @@ impl Dismissal {
         let dismissed = &self.finding;
         // From medium up, an issue outweighs a question and a question a suggestion.
         let weighs_more = finding.severity >= Severity::Medium && finding.label > dismissed.label;
-        dismissed.id == finding.id && finding.severity <= dismissed.severity && !weighs_more
+        let may_block = finding.label == Label::Issue && finding.withholds_approval();
+        let needs_another = self.alone && may_block && finding.category != dismissed.category;
+        dismissed.id == finding.id && finding.severity <= dismissed.severity && !weighs_more && !needs_another
     }
 }
 

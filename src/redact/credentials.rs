@@ -11,10 +11,14 @@ static ASSIGNMENT: Pattern = Pattern::new(
     r#"(?x)
     (?: (?<password> pass(?:word|wd|phrase) | _pass | _pwd )
       | secret | token | credentials? | key_base
-      | (?:api|access|account|auth|encryption|master|private|secret|signing) [_-]? key )
-    ["']? \]? [\ \t]* (?: :\ &?(?:'static\ )?str(?:ing)?\ ? | string\ )? (?: := | => | [:=] )
-    (?: \s* b? ["'`] (?<quoted> [\w!\#$%&*+./:=?@^~-]{8,} ) ["'`]
-      | [\ \t]* (?<bare> [\w!\#%*+/@^~-]{8,} =* ) (?: [\s;&"'] | $ ) )"#,
+      | (?:api|access|account|auth|encryption|master|private|secret|signing) [_-]? key
+      | (?<any_key> _key ) )
+    (?: [_-] (?: prod(?:uction)? | live | stag(?:e|ing) | dev | old | new | v?\d{1,2} ) )?
+    (?: ["']? \]? [\ \t]* (?: :\ &?(?:'static\ )?str(?:ing)?\ ? | string\ )? (?: := | => | :- | [:=] )
+      | ["']? \r?\n [\ \t]+ value:
+      | (?<loose> ["'], | ["']? [\])]? \ (?: \|\| | \?\? | or\  ) | [(>\ ] ) )
+    (?: \s* b? ["'`] (?<quoted> [\w!\#$%&()*+./:=?@^~-]{8,} ) ["'`]
+      | [\ \t]* (?<bare> [\w!\#%*+/@^~-]{8,} =* ) (?: [\s;&"'<}] | $ ) )"#,
 );
 static URL: Pattern = Pattern::new(&["://"], r"://([\w.%+-]*):([\w!$%&*+.=^~-]+)@([\w.-]+)");
 static HEADER: Pattern = Pattern::new(&["bearer ", "basic "], r"\b(?:bearer|basic) ([\w.+/~-]{16,}=*)");
@@ -24,12 +28,21 @@ pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     for found in ASSIGNMENT.captures(&lower) {
         let Some(span) = found.name("quoted").or(found.name("bare")).map(|value| value.range()) else { continue };
-        let value = &text[span.clone()];
+        let (value, start) = (&text[span.clone()], found.get_match().start());
+        let name = &text[start..span.start];
+        let is_loose = found.name("loose").is_some();
         // Without quotes it could be a variable, unless this is `NAME=value` as in a shell.
-        let name = &text[found.get_match().start()..span.start];
         let is_literal = found.name("quoted").is_some() || name.ends_with(b"=") && name[0].is_ascii_uppercase();
-        if looks_random(value) || is_literal && found.name("password").is_some() && looks_like_password(value) {
-            secrets.push(Secret { span, kind: Kind::Credential });
+        let is_chosen = is_literal
+            && found.name("password").is_some()
+            && (!is_loose || name.starts_with(b"PASS"))
+            && looks_like_password(value);
+        let is_value = is_literal || !is_loose || name.ends_with(b">");
+        // Many keys open nothing: a cache's, a public one, or the token that names a .NET assembly's.
+        let is_weak = found.name("any_key").is_some();
+        let is_named = !lower[..start].ends_with(b"publickey") && (!is_weak || name.starts_with(b"_KEY"));
+        if is_named && (is_chosen || is_value && looks_random(value)) {
+            secrets.push(Secret { span, kind: if is_weak { Kind::Precaution } else { Kind::Credential } });
         }
     }
     for found in URL.captures(&lower).filter(|found| found[1] != found[2]) {
@@ -52,13 +65,17 @@ fn looks_random(value: &[u8]) -> bool {
             && (left.is_ascii_digit() != right.is_ascii_digit()
                 || left.is_ascii_lowercase() && right.is_ascii_uppercase())
     };
-    let switches = value.iter().tuple_windows().filter(is_switch).count();
+    let symbols = value.iter().filter(|byte| b"!#$%&*@^".contains(byte)).unique().count();
+    let switches = value.iter().tuple_windows().filter(is_switch).count() + 2 * symbols.saturating_sub(1);
     let has_digit = value.iter().any(u8::is_ascii_digit);
     value.len() >= 16 && switches * if has_digit { 5 } else { 4 } >= value.len() && !is_stand_in(value)
 }
 
 fn looks_like_password(value: &[u8]) -> bool {
-    value.iter().any(u8::is_ascii_alphabetic) && value.iter().any(u8::is_ascii_digit) && !is_stand_in(value)
+    !value.contains(&b'(')
+        && value.iter().any(u8::is_ascii_alphabetic)
+        && value.iter().any(u8::is_ascii_digit)
+        && !is_stand_in(value)
 }
 
 /// A placeholder, a variable, a path, an address or a hash.
@@ -91,10 +108,21 @@ mod tests {
             "  token: VALUE\r\n",
             "postgres://shop:VALUE@db.internal/shop",
             "Authorization: Bearer VALUE",
+            "os.getenv(\"SECRET_KEY\", \"VALUE\")",
+            "process.env.JWT_SECRET || 'VALUE'",
+            "${DB_PASSWORD:-VALUE}",
+            "DB_PASSWORD_PROD=VALUE",
+            "STRIPE_KEY=VALUE",
+            "CREATE ROLE shop WITH PASSWORD 'VALUE';",
+            "<password>VALUE</password>",
+            "source.setPassword(\"VALUE\")",
+            "- name: DB_PASSWORD\n  value: VALUE",
         ];
         for form in forms {
             assert_eq!(mask(&form.replace("VALUE", &random(32, 2))), form.replace("VALUE", MASK));
         }
+        let with_symbols = format!("SECRET_KEY = '{}'", ["k9(xq$w", "b@t^l)e", "7m!zr#c"].concat());
+        assert_eq!(mask(&with_symbols), format!("SECRET_KEY = '{MASK}'"));
         assert_eq!(mask(&format!("DB_PASSWORD=winter{}", 2031)), format!("DB_PASSWORD={MASK}"));
     }
 
@@ -103,6 +131,9 @@ mod tests {
         let lines = [
             "password = os.environ[\"DB_PASSWORD\"]",
             "connect(password=password2)",
+            "check_token(x509Cert2Der4Base64Url)",
+            "fields = [\"password\", \"address_line_2\"]",
+            "Version=4.0.0.0, PublicKeyToken=b77a5c561934e089",
             "token = base64EncodedSessionToken",
             "token: ${{ secrets.GITHUB_TOKEN }}",
             "api_key = \"your-api-key-here-123\"",

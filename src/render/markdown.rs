@@ -61,7 +61,7 @@ fn section(title: &str, body: String) -> Option<String> {
 
 fn headline(review: &Review, extras: &Extras) -> Vec<String> {
     let verdict = summary::verdict(review, extras.advisory);
-    let reviewed = review.skipped.is_none() && !summary::has_nothing_to_review(review);
+    let reviewed = review.skipped.is_none() && !review.has_nothing_to_review();
     let clean = reviewed && review.action == Action::Approve && review.findings.is_empty();
     let advisory = if extras.advisory { " This review is advisory." } else { "" };
     let praise = if clean { " Looks good to me." } else { "" };
@@ -211,7 +211,7 @@ fn account(review: &Review, extras: &Extras, room: Room) -> Option<String> {
 }
 
 fn next_steps(review: &Review, extras: &Extras) -> Option<String> {
-    if !extras.on_forge || review.skipped.is_some() || summary::has_nothing_to_review(review) {
+    if !extras.on_forge || review.skipped.is_some() || review.has_nothing_to_review() {
         return None;
     }
     let is_open = extras.overridden.is_none() && extras.approved_by.is_none();
@@ -245,6 +245,7 @@ mod tests {
     fn a_second_review_that_requests_changes() {
         // The second is outweighed by an open finding, and so is not listed.
         let dismissals = [Finding { id: "7a7a7a7a".into(), ..finding() }, finding()].map(|finding| Dismissal {
+            alone: false,
             finding,
             by: "maintainer".into(),
             reason: "It is intended.".into(),

@@ -1,4 +1,4 @@
-//! A review as people and tools read it. This is the only place where untrusted text is made inert.
+//! A review as people and tools read it, with untrusted text made inert.
 
 mod comments;
 mod diff_rows;
@@ -9,6 +9,7 @@ mod reports;
 mod review_page;
 mod sticky;
 mod summary;
+mod table;
 mod terminal;
 #[cfg(test)]
 mod testing;
@@ -19,6 +20,7 @@ pub use reports::{codequality, sarif};
 pub use review_page::{action_tone, html};
 pub use sticky::{ParsedSticky, Sticky, parse_sticky, sticky};
 pub use summary::count;
+pub use table::table;
 pub use terminal::{before_commit, terminal};
 
 use crate::record::{Dismissal, Override};

@@ -7,11 +7,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use regex::Regex;
 
 use super::{
-    Extras,
-    inert::{self, pattern},
+    Extras, inert,
     markdown::{Room, within},
 };
-use crate::record::Review;
+use crate::{record::Review, text::pattern};
 
 const MARKER: &str = "<!-- fullsend:review-agent -->";
 const NAME_PREFIX: &str = "<!-- fs-review:name:";

@@ -4,9 +4,12 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use crate::record::{
-    Action, AgentStatus, Category, CiResult, Finding, GapKind, Judgement, Label, Mode, Outcome, Review, Severity,
-    Usage, Verification, Withheld, WithheldReason,
+use crate::{
+    record::{
+        Action, AgentStatus, Category, CiResult, Finding, GapKind, Judgement, Label, Mode, Outcome, Review, Usage,
+        Verification, Withheld, WithheldReason,
+    },
+    text,
 };
 
 /// How many names stand for a longer list.
@@ -30,15 +33,11 @@ pub fn verdict(review: &Review, advisory: bool) -> Verdict {
             (if advisory { "Would request changes" } else { "Changes requested" }, why_blocked(review))
         }
         (None, Action::Failure) => ("Review incomplete", why_incomplete(review).to_owned()),
-        _ if has_nothing_to_review(review) => ("Nothing to review", "no source file changed".to_owned()),
+        _ if review.has_nothing_to_review() => ("Nothing to review", "no source file changed".to_owned()),
         (None, Action::Comment) => ("Needs a person's review", why_manual(review)),
         (None, Action::Approve) => (if advisory { "Would approve" } else { "Approved" }, why_approved(review)),
     };
     Verdict { title: if advisory && title == "Rejected" { "Would reject" } else { title }, why }
-}
-
-pub fn has_nothing_to_review(review: &Review) -> bool {
-    review.action == Action::Approve && !review.imported && review.tally.count(Outcome::Skipped) == review.tally.total()
 }
 
 pub fn no_model_read(review: &Review) -> bool {
@@ -50,7 +49,7 @@ pub fn no_model_read(review: &Review) -> bool {
 }
 
 fn needs_person(finding: &Finding) -> bool {
-    finding.is_in(Category::ProtectedPath) || (finding.label >= Label::Question && finding.severity >= Severity::Medium)
+    finding.is_in(Category::ProtectedPath) || finding.withholds_approval()
 }
 
 fn why_blocked(review: &Review) -> String {
@@ -135,11 +134,7 @@ pub fn names(all: impl IntoIterator<Item = String>) -> String {
 
 /// The first few of `total` names.
 pub fn some_of(total: usize, names: impl IntoIterator<Item = String>) -> String {
-    let shown = names.into_iter().take(NAMES_SHOWN).collect_vec();
-    match total.saturating_sub(shown.len()) {
-        more if more > 0 && !shown.is_empty() => format!("{} and {more} more", shown.join(", ")),
-        _ => shown.join(", "),
-    }
+    text::some_of(names, NAMES_SHOWN, total)
 }
 
 pub fn agents(review: &Review) -> Option<String> {

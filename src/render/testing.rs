@@ -6,10 +6,10 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, TextMergeStream};
 use regex::Regex;
 use serde_json::json;
 
-use super::inert::pattern;
 use crate::{
     change::{Change, Status},
     record::*,
+    text::pattern,
 };
 
 pub fn change() -> Change {

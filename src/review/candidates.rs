@@ -4,7 +4,7 @@ use super::{answers::Claim, code::Code, ground::ground, merge};
 use crate::{
     checks::{Exemption, Raised},
     config::Rules,
-    record::{Category, Finding, Label, Severity, Verification, Withheld, WithheldReason},
+    record::{Category, Finding, Label, Severity, Verification, Withheld, WithheldReason, finding_id},
     redact::mask,
 };
 
@@ -35,9 +35,12 @@ impl Candidates {
         }
         for (findings, reason) in [(ungrounded, WithheldReason::Ungrounded), (excused, WithheldReason::Exempt)] {
             let withhold = |finding| Withheld { finding, reason, detail: String::new() };
-            candidates.withheld.extend(merge::duplicates(findings).into_iter().map(withhold));
+            candidates.withheld.extend(merge::duplicates(findings, &[]).into_iter().map(withhold));
         }
-        Self { findings: merge::duplicates(candidates.findings), withheld: candidates.withheld }
+        Self {
+            findings: merge::duplicates(candidates.findings, &rules.settings.blocking.categories),
+            withheld: candidates.withheld,
+        }
     }
 
     fn add_raised(&mut self, code: &Code, Raised { mut finding, exemption }: Raised) {
@@ -61,6 +64,8 @@ fn is_excused(finding: &Finding, rules: &Rules, exempt: &[Withheld]) -> bool {
 
 fn question(exempted: &Finding, exemption: &Exemption) -> Finding {
     Finding {
+        // Only an approval settles it, so it shares no thread with a defect in the same code.
+        id: finding_id([exempted.id.as_str(), "exemption"]),
         severity: Severity::Medium,
         label: Label::Question,
         category: Category::Exemption.to_string(),

@@ -25,7 +25,7 @@ use crate::{
 pub struct Assessment {
     pub criteria: Vec<Criterion>,
     pub gaps: Vec<Gap>,
-    /// Lets the next review of the same change and criteria keep these judgements.
+    /// What was judged. If it is settled, the next review of the same change and criteria keeps these judgements.
     pub reading: Option<Reading>,
 }
 
@@ -57,14 +57,14 @@ pub async fn assess(session: &Session<'_>, memory: &Memory) -> Assessment {
     let asked = &criteria;
     let pieces = session.pieces(session.source).await;
     let whole: usize = pieces.iter().map(|piece| piece.text.len()).sum();
-    let answered = session.in_batches(pieces, model(session), |batch| ask(session, asked, batch, whole)).await;
+    let answered = session.in_batches(pieces, |batch| ask(session, asked, batch, whole)).await;
     let (parts, failures): (Vec<_>, Vec<_>) = answered.into_iter().map(|(_, answer)| answer).partition_result();
     let explain =
         |Failure { gap, .. }| Gap::new(gap.kind, format!("The criteria could not be judged: {}", gap.message));
     let gaps = failures.into_iter().map(explain).collect_vec();
     let (code, complete) = (session.code.clone(), gaps.is_empty());
     let criteria = blocking(move || (1..).zip(criteria).map(|(n, it)| judge(&code, it, n, &parts, complete)).collect());
-    Assessment { criteria: criteria.await, gaps, reading: complete.then_some(reading) }
+    Assessment { criteria: criteria.await, gaps, reading: Some(Reading { settled: complete, ..reading }) }
 }
 
 fn reading(session: &Session) -> Reading {

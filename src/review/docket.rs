@@ -8,7 +8,9 @@ use super::{
     relocate::Remembered,
     sheet::normalise,
 };
-use crate::record::{Dismissal, Finding, Label, Severity, Verification, Withheld, WithheldReason, finding_id};
+use crate::record::{
+    Category, Dismissal, Finding, Label, Severity, Verification, Withheld, WithheldReason, finding_id,
+};
 
 /// A finding of an earlier review.
 pub struct Open {
@@ -83,7 +85,7 @@ impl Docket {
         Self { cases }
     }
 
-    pub fn decide(self, dismissals: &[Dismissal]) -> Decided {
+    pub fn decide(self, dismissals: &[Dismissal], blocking: &[Category]) -> Decided {
         let mut decided = Decided::default();
         let mut open: BTreeMap<usize, Case> = BTreeMap::new();
         let mut fresh: BTreeMap<String, Vec<Finding>> = BTreeMap::new();
@@ -99,12 +101,16 @@ impl Docket {
                 (_, None) => fresh.entry(case.finding.id.clone()).or_default().push(case.finding),
             }
         }
-        for case in open.into_values() {
+        for mut case in open.into_values() {
+            // Its quote is gone, and nobody has said that the defect is not.
+            if case.lost && case.state == State::Undecided && case.finding.label == Label::Issue {
+                case.finding.verification = Verification::Unverified;
+            }
             decided.overdue.extend((case.state != State::Stands).then(|| case.finding.id.clone()));
             decided.findings.push(case.finding);
         }
         for same_code in fresh.into_values() {
-            decided.add(same_code, dismissals);
+            decided.add(same_code, dismissals, blocking);
         }
         decided.findings.iter_mut().for_each(|finding| finding.unrepairable &= may_reject(finding));
         decided
@@ -112,13 +118,13 @@ impl Docket {
 }
 
 impl Decided {
-    fn add(&mut self, mut same_code: Vec<Finding>, dismissals: &[Dismissal]) {
+    fn add(&mut self, mut same_code: Vec<Finding>, dismissals: &[Dismissal], blocking: &[Category]) {
         if !same_code.iter().all(|finding| is_dismissed(finding, dismissals)) {
             same_code.retain(|finding| !is_dismissed(finding, dismissals));
         }
         let unverified = |finding: &Finding| finding.verification == Verification::Unverified;
         let had_unverified = same_code.iter().any(|finding| unverified(finding) && !is_dismissed(finding, dismissals));
-        let Some(mut finding) = fold(same_code) else { return };
+        let Some(mut finding) = fold(same_code, blocking) else { return };
         if had_unverified && !unverified(&finding) {
             self.unresolved.push(finding.file.clone());
         }
@@ -138,7 +144,7 @@ fn is_dismissed(finding: &Finding, dismissals: &[Dismissal]) -> bool {
 
 /// Which of the remembered findings is about the same code.
 fn recognise(finding: &Finding, remembered: &[&Remembered]) -> Option<usize> {
-    let exactly = |known: &&Remembered| !known.lost && same_lines(&known.finding, finding);
+    let exactly = |known: &Remembered| !known.lost && same_lines(&known.finding, finding);
     let nearly = |Remembered { finding: known, lost }: &Remembered| {
         let in_place = overlap(known, finding) && (known.category == finding.category || similar(known, finding));
         // A check words all its findings alike.
@@ -146,7 +152,11 @@ fn recognise(finding: &Finding, remembered: &[&Remembered]) -> Option<usize> {
             || similar(known, finding) && !only_checks_found(known);
         in_place || *lost && known.file == finding.file && alike
     };
-    remembered.iter().position(exactly).or_else(|| remembered.iter().position(|known| nearly(known)))
+    let is_its_kind =
+        |known: &Remembered| known.finding.is_in(Category::Exemption) == finding.is_in(Category::Exemption);
+    let first =
+        |fits: &dyn Fn(&Remembered) -> bool| remembered.iter().position(|known| is_its_kind(known) && fits(known));
+    first(&exactly).or_else(|| first(&nearly))
 }
 
 fn identify(mut finding: Finding, open: &[&Remembered], dismissed: &[&Remembered]) -> Case {

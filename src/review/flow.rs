@@ -62,7 +62,7 @@ pub async fn review(mut input: Input<'_>) -> Review {
         Some(session) => (verify(session, &mut docket).await, session.log.notes(), heard.assessment.criteria),
         None => (Vec::new(), Vec::new(), criteria::listed(context, *mode)),
     };
-    let decided = stamp(&code, context, docket.decide(&memory.dismissals)).await;
+    let decided = stamp(&code, context, docket.decide(&memory.dismissals, &rules.settings.blocking.categories)).await;
 
     let team = &team(&input);
     let account = Account { change, selection, ledger: &ledger, team, reports: &heard.reports, mode: *mode, models };

@@ -15,14 +15,15 @@ use crate::{
     change::Change,
     record::{Category, Finding, Label, NO_FILE, Verification},
     redact::mask,
+    text::pattern,
 };
 
 /// A shorter quote under the wrong path could match another file by chance.
 const DISTINCTIVE_CHARS: usize = 20;
 
 /// A line number and a `+` or `-`, in either order, as a model may copy them from its prompt.
-static MARGIN: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"^\s*(?:([+-]?)\s*[0-9]+\b(?:\s*[|:])?(?: {0,2}([+-]))?|([+-]))").ok());
+static MARGIN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*(?:([+-]?)\s*[0-9]+\b(?:\s*[|:])?(?: {0,2}([+-]))?|([+-]))"));
 
 pub struct Place {
     pub file: String,
@@ -110,7 +111,7 @@ fn readings(quote: &str) -> Vec<String> {
 
 /// A line's `+` or `-`, if any, and its code.
 pub fn split_margin(line: &str) -> (&str, &str) {
-    let Some(margin) = MARGIN.as_ref().and_then(|margin| margin.captures(line)) else { return ("", line) };
+    let Some(margin) = MARGIN.captures(line) else { return ("", line) };
     let sign = margin.iter().skip(1).flatten().map(|sign| sign.as_str()).find(|sign| !sign.is_empty());
     (sign.unwrap_or_default(), &line[margin.get_match().end()..])
 }

@@ -12,26 +12,16 @@ use super::{
 use crate::{
     forge::RepoLabel,
     model::Ask,
+    policy::is_control_label,
     record::{LabelAction, LabelActions, Stage},
     redact::mask,
 };
 
-/// These start work or state a verdict, so no model may choose one.
-const CONTROL: [&str; 7] = [
-    "ready-for-merge",
-    "requires-manual-review",
-    "rejected",
-    "ready-for-review",
-    "ready-to-code",
-    "fullsend-fix",
-    "fullsend-no-fix",
-];
 const MOST: usize = 5;
 const OUTLINE_CHARS: usize = 8000;
 
 pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelActions> {
-    let is_control = |label: &RepoLabel| CONTROL.iter().any(|control| control.eq_ignore_ascii_case(&label.name));
-    let offered = labels.iter().filter(|label| !is_control(label)).collect_vec();
+    let offered = labels.iter().filter(|label| !is_control_label(&label.name)).collect_vec();
     if offered.is_empty() || !session.material.rules.settings.labels {
         return None;
     }
@@ -51,7 +41,7 @@ pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelAc
 async fn ask(session: &Session<'_>, offered: &[&RepoLabel]) -> Result<Labels, Failure> {
     let rules = session.material.rules;
     let model = rules.settings.triage.model.as_deref();
-    let limit = session.models.batch_chars(model) / 2;
+    let limit = session.models.batch_chars() / 2;
     let labels = offered.iter().map(|label| format!("{}\t{}", label.name, label.description)).join("\n");
     let skill = mask(rules.label_skill.body.trim()).into_owned();
     let system = &render("labels.system.md", context! { skill, most => MOST })?;

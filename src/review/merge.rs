@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use itertools::Itertools;
 
-use crate::record::{Finding, Label, Severity, Verification};
+use crate::record::{Category, Finding, Label, Severity, Verification};
 
 /// Shares of words that two descriptions have in common. In the answers behind `docs/quality.md`, two agents on the same
 /// lines nearly always meant one defect from 0.3 up, and seldom below 0.2.
@@ -16,8 +16,7 @@ const TELLING_WORDS: usize = 15;
 
 /// What withholds approval outranks what does not, whatever their severities.
 pub fn gravity(finding: &Finding) -> (Option<Label>, Severity, Label) {
-    let withholds = finding.severity >= Severity::Medium && finding.label >= Label::Question;
-    (withholds.then_some(finding.label), finding.severity, finding.label)
+    (finding.withholds_approval().then_some(finding.label), finding.severity, finding.label)
 }
 
 pub fn is_check(finder: &str) -> bool {
@@ -68,10 +67,23 @@ pub fn credit(finding: &mut Finding, other: &Finding) {
     finding.found_by = finding.found_by.iter().chain(&other.found_by).unique().cloned().collect();
 }
 
+/// One finding has one category. It keeps the one on which the settings block, and else a check's, on which the hook does.
+fn absorb(lead: &mut Finding, other: &Finding, blocking: &[Category]) {
+    let weight = |finding: &Finding| {
+        (blocking.iter().any(|category| finding.is_in(*category)), finding.found_by.iter().any(|by| is_check(by)))
+    };
+    let is_as_sure = other.verification != Verification::Unverified || lead.verification == Verification::Unverified;
+    if gravity(other).0 == Some(Label::Issue) && is_as_sure && weight(other) > weight(lead) {
+        lead.category.clone_from(&other.category);
+    }
+    credit(lead, other);
+}
+
 /// Similar wording goes first: an agent that reports two defects on one line has said that they are distinct.
-pub fn duplicates(mut findings: Vec<Finding>) -> Vec<Finding> {
+pub fn duplicates(mut findings: Vec<Finding>, blocking: &[Category]) -> Vec<Finding> {
     findings.sort_by_key(|finding| Reverse((gravity(finding), finding.verification == Verification::Certain)));
-    merge_by(merge_by(findings, |lead, other| overlap(lead, other) && similar(lead, other)), echoes)
+    let alike = |lead: &Finding, other: &Finding| overlap(lead, other) && similar(lead, other);
+    merge_by(merge_by(findings, alike, blocking), echoes, blocking)
 }
 
 /// Whether another agent says the same in its own words, and often under its own category.
@@ -90,7 +102,11 @@ fn echoes(lead: &Finding, other: &Finding) -> bool {
     }
 }
 
-fn merge_by(gravest_first: Vec<Finding>, alike: impl Fn(&Finding, &Finding) -> bool) -> Vec<Finding> {
+fn merge_by(
+    gravest_first: Vec<Finding>,
+    alike: impl Fn(&Finding, &Finding) -> bool,
+    blocking: &[Category],
+) -> Vec<Finding> {
     let mut kept: Vec<Finding> = Vec::new();
     for finding in gravest_first {
         // What is certain must not fall with a graver claim that verification rejects.
@@ -99,7 +115,7 @@ fn merge_by(gravest_first: Vec<Finding>, alike: impl Fn(&Finding, &Finding) -> b
             likeness(other, &finding).share.total_cmp(&likeness(one, &finding).share)
         };
         match kept.iter_mut().filter(|lead| may_merge && alike(lead, &finding)).min_by(closer) {
-            Some(lead) => credit(lead, &finding),
+            Some(lead) => absorb(lead, &finding, blocking),
             None => kept.push(finding),
         }
     }
@@ -107,13 +123,13 @@ fn merge_by(gravest_first: Vec<Finding>, alike: impl Fn(&Finding, &Finding) -> b
 }
 
 /// Makes one finding of distinct ones on the same code, since they share an id and so a thread.
-pub fn fold(mut findings: Vec<Finding>) -> Option<Finding> {
+pub fn fold(mut findings: Vec<Finding>, blocking: &[Category]) -> Option<Finding> {
     let stands = |finding: &Finding| {
         finding.verification != Verification::Unverified && gravity(finding).0 == Some(Label::Issue)
     };
     findings.sort_by_key(|finding| Reverse((stands(finding), gravity(finding))));
     findings.into_iter().reduce(|mut lead, other| {
-        credit(&mut lead, &other);
+        absorb(&mut lead, &other, blocking);
         if !lead.description.contains(&other.description) {
             let also = if other.verification == Verification::Unverified { "Also, not verified" } else { "Also" };
             lead.description = format!("{}\n\n{also}: {}", lead.description, other.description);
@@ -142,7 +158,7 @@ mod tests {
 
     fn finders(other: Finding) -> Vec<String> {
         let lead = Finding { severity: Severity::High, ..found("one", 4, Label::Issue, "logic-error", STALLS) };
-        duplicates(vec![other, lead]).iter().map(|finding| finding.found_by.join("+")).collect()
+        duplicates(vec![other, lead], &[]).iter().map(|finding| finding.found_by.join("+")).collect()
     }
 
     #[test]

@@ -42,8 +42,7 @@ impl Report {
 
 pub async fn read(session: &Session<'_>, agent: &Agent, pieces: Vec<Piece>, why: &str) -> Report {
     let mut report = Report::idle(agent, why);
-    for (batch, answer) in session.in_batches(pieces, agent.model.as_deref(), |batch| ask(session, agent, batch)).await
-    {
+    for (batch, answer) in session.in_batches(pieces, |batch| ask(session, agent, batch)).await {
         let paths = batch.paths().into_iter().map(str::to_owned);
         match answer {
             Ok(answer) => {

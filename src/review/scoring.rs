@@ -32,7 +32,7 @@ struct Pile {
 pub async fn read(session: &Session<'_>, agent: &Agent, pieces: Vec<Piece>) -> (Report, TriageReport) {
     let settings = &session.material.rules.settings.triage;
     let (mut sorted, mut unsorted) = (Vec::new(), Vec::new());
-    for (batch, answer) in session.in_batches(pieces, settings.model.as_deref(), |batch| ask(session, batch)).await {
+    for (batch, answer) in session.in_batches(pieces, |batch| ask(session, batch)).await {
         match answer {
             Ok(sorting) => sorted.push((batch, sorting)),
             Err(failure) => {

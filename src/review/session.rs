@@ -144,10 +144,9 @@ impl Session<'_> {
     pub async fn in_batches<T, Asking: Future<Output = Result<T, Failure>>>(
         &self,
         pieces: Vec<Piece>,
-        model: Option<&str>,
         ask: impl Fn(Batch) -> Asking,
     ) -> Vec<Answered<T>> {
-        let packed = pack(pieces, self.models.batch_chars(model));
+        let packed = pack(pieces, self.models.batch_chars());
         let answered = self.few_at_once(packed.batches.into_iter().map(|batch| halving(batch, &ask)).collect()).await;
         let too_long = packed.too_long.into_iter().map(|piece| {
             let message = format!(

@@ -129,7 +129,7 @@ async fn ask(session: &Session<'_>, files: &[&FileChange], specialists: &[&Agent
     let specialists: Value = specialists.iter().map(describe).collect();
     let always: Value = ALWAYS.into_iter().filter(|id| rules.agents.iter().any(|agent| agent.id == *id)).collect();
     let system = &render("triage.system.md", context! {})?;
-    let shared = &session.material.outline(files, session.models.batch_chars(model))?;
+    let shared = &session.material.outline(files, session.models.batch_chars())?;
     let task = &render("triage.task.md", context! { specialists, always })?;
     session.ask(Ask { stage: Stage::Triage, name: "triage", model, system, shared, task, tools: None }).await
 }

@@ -72,7 +72,7 @@ fn new_place(code: &Code, finding: &Finding, ruling: &Ruling) -> Option<Place> {
 }
 
 async fn rule_on(session: &Session<'_>, case: &Case) -> Result<Ruling, Failure> {
-    let whole = session.models.batch_chars(session.material.rules.settings.verification.model.as_deref());
+    let whole = session.models.batch_chars();
     let mut ruling = ask(session, case, whole).await;
     for halvings in 1..=HALVINGS {
         if ruling.as_ref().is_err_and(|failure| failure.overflow) {

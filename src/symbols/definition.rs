@@ -142,6 +142,14 @@ pub fn defined_by<'t>(node: Node<'t>, kind: &str, language: Language, text: &str
         }
         "export_specifier" => one(Kind::Value, field("alias").or(field("name"))),
         "pair" if by_value() == Kind::Function => one(Kind::Function, field("key")),
+        "assignment" if is_field_of_instance(node, text) => {
+            one(Kind::Value, field("left").and_then(|left| left.child_by_field_name("attribute")))
+        }
+        "formal_parameter"
+            if language == Language::Java && outer(node, 2).is_some_and(|it| it.kind() == "record_declaration") =>
+        {
+            one(Kind::Function, field("name"))
+        }
         "assignment" if matches!(language, Language::Python | Language::Ruby) => one(by_value(), field("left")),
         "assignment_expression" if language.family() == Language::JavaScript => {
             one(by_value(), field("left").and_then(|left| left.child_by_field_name("property")))
@@ -155,6 +163,18 @@ pub fn defined_by<'t>(node: Node<'t>, kind: &str, language: Language, text: &str
         }
         _ => Vec::new(),
     }
+}
+
+/// Python's `self.name = …`, directly in a constructor.
+pub fn is_field_of_instance(node: Node, text: &str) -> bool {
+    let name_of_function = || outer(node, 3)?.child_by_field_name("name");
+    node.kind() == "assignment"
+        && text_of(node, text).starts_with("self.")
+        && name_of_function().is_some_and(|name| text_of(name, text) == "__init__")
+}
+
+fn outer(node: Node, levels: usize) -> Option<Node> {
+    std::iter::successors(Some(node), Node::parent).nth(levels)
 }
 
 pub fn is_name(kind: &str) -> bool {

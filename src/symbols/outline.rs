@@ -1,7 +1,12 @@
 //! One walk over a syntax tree. Tree-sitter's tag queries would take longer to compile than a review takes to parse.
 
-use std::ops::{ControlFlow, Range, RangeInclusive};
+use std::{
+    borrow::Cow,
+    ops::{ControlFlow, Range, RangeInclusive},
+    sync::LazyLock,
+};
 
+use regex::{Captures, Regex};
 use tree_sitter::{Node, ParseOptions, ParseState, Parser};
 
 use super::{
@@ -9,6 +14,7 @@ use super::{
     definition::*,
     language::Language,
 };
+use crate::text::pattern;
 
 const MAX_PARSED_BYTES: usize = 512 << 10;
 const MAX_SIGNATURE_BYTES: usize = 2000;
@@ -62,12 +68,20 @@ fn syntax_tree(language: Language, text: &str) -> Option<tree_sitter::Tree> {
     if text.len() > MAX_PARSED_BYTES {
         return None;
     }
+    let text = if language == Language::Cpp { without_export_macros(text) } else { text.into() };
     let mut parser = Parser::new();
     parser.set_language(&language.grammar()).ok()?;
     let mut reports = 0..100 + text.len() / BYTES_PER_PROGRESS_REPORT;
     let mut progress = |_: &ParseState| reports.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
     let options = ParseOptions::new().progress_callback(&mut progress);
     parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))
+}
+
+/// In `class SHOP_API Cart {`, the grammar takes the macro for the class. Spaces keep every offset.
+fn without_export_macros(text: &str) -> Cow<'_, str> {
+    static EXPORTED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?-u)\b((?:class|struct) +)([A-Z][A-Z0-9_]{2,})( +[A-Z]\w*\s*(?:final\s*)?[:{])"));
+    EXPORTED.replace_all(text, |found: &Captures| [&found[1], &" ".repeat(found[2].len()), &found[3]].concat())
 }
 
 struct Walk<'a> {
@@ -143,6 +157,8 @@ impl<'a> Walk<'a> {
     /// Returns the name of the type, if the node defines one.
     fn add_definitions(&mut self, node: Node, node_kind: &str, around: Scope<'a>) -> Option<&'a str> {
         let mut defined = defined_by(node, node_kind, self.language, self.text);
+        let is_field = !defined.is_empty() && is_field_of_instance(node, self.text);
+        let around = Scope { in_function: around.in_function && !is_field, ..around };
         defined.retain(|(kind, _)| *kind != Kind::Value || !around.in_function);
         self.defining.extend(defined.iter().rev().map(|(_, name)| name.start_byte()));
         for &(kind, name) in &defined {

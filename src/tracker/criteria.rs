@@ -9,10 +9,12 @@ use itertools::Itertools as _;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use regex::Regex;
 
-use super::{jira_markup, links::pattern};
+use super::jira_markup;
+use crate::text::pattern;
 
 static ITEM: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:(?:[-*+•◦]|(?<number>[0-9]{1,3}(?:\.[0-9]{1,3})*[.)]))(?:\s+|$))?(?<box>\[[ xX]?\](?:\s+|$))?")
+    let number = r"(?:\*\*)?(?:(?:[0-9]{1,3}(?:\.[0-9]{1,3})*|[a-z])[.)]|AC[ -]?[0-9]{1,3}[.:)])(?:\*\*)?";
+    pattern(&format!(r"^(?:(?:[-*+•◦▪●–]|(?<number>{number}))(?:\s+|$)|<li>)?(?<box>(?:\[[ xX]?\]|[☐☑])(?:\s+|$))?"))
 });
 static TITLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -25,7 +27,7 @@ static OTHER_TOPIC: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static DECORATION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"</?(?:h[1-6]|b|strong|u|summary|details)>|\{color[^}]*\}"));
+    LazyLock::new(|| pattern(r"</?(?:h[1-6]|b|strong|u|summary|details|ul|ol)>|\{color[^}]*\}"));
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?(?:-->|\z)"));
 
 /// Below every real heading: a line that is bold, or ends in a colon.
@@ -42,7 +44,12 @@ struct Line {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Heading(usize),
-    Item { numbered: bool, checkbox: bool },
+    Item {
+        numbered: bool,
+        checkbox: bool,
+    },
+    /// A table's row, or the start of a scenario. It is an item only where there is no list.
+    Entry,
     Text,
     Blank,
 }
@@ -51,7 +58,9 @@ enum Kind {
 pub fn find(body: &str, or_checklist: bool) -> Vec<String> {
     let markdown = if jira_markup::is_jira(body) { jira_markup::to_markdown(body) } else { body.to_owned() };
     let lines = lines(&without_code_and_comments(&markdown));
-    let mut criteria = texts(&under_titles(&lines));
+    let (entries, items): (Vec<_>, Vec<_>) =
+        under_titles(&lines).into_iter().partition(|line| line.kind == Kind::Entry);
+    let mut criteria = texts(if items.is_empty() { &entries } else { &items });
     if criteria.is_empty() && or_checklist {
         criteria =
             texts(&lines.iter().filter(|line| matches!(line.kind, Kind::Item { checkbox: true, .. })).collect_vec());
@@ -63,6 +72,9 @@ fn without_code_and_comments(markdown: &str) -> String {
     let (mut visible, mut end) = (String::new(), 0);
     for (event, range) in Parser::new(markdown).into_offset_iter() {
         let kept = match event {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(kind))) if &*kind == "[tasklist]" => {
+                markdown[range.clone()].lines().filter(|line| !line.starts_with(['`', '#'])).join("\n").into()
+            }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => "\n".into(),
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => COMMENT.replace_all(&markdown[range.clone()], ""),
             _ => continue,
@@ -82,11 +94,20 @@ fn lines(text: &str) -> Vec<Line> {
         let is_rule =
             line.kind == Kind::Text && line.text.len() >= 3 && line.text.chars().all(|mark| "=-*_".contains(mark));
         match lines.last_mut() {
+            // The row above is the table's head.
+            Some(last) if line.kind == Kind::Entry && line.text.chars().all(|mark| "|:- ".contains(mark)) => {
+                last.kind = Kind::Blank;
+            }
+            Some(last @ Line { kind: Kind::Item { .. }, .. })
+                if line.kind == Kind::Entry && line.indent > last.indent =>
+            {
+                last.text.extend([" ", &line.text]);
+            }
             Some(last) if is_rule && matches!(last.kind, Kind::Text | Kind::Heading(LABEL)) => {
                 last.kind = Kind::Heading(if line.text.starts_with('=') { 1 } else { 2 });
             }
             _ if is_rule => lines.push(Line { kind: Kind::Blank, ..line }),
-            Some(last @ Line { kind: Kind::Item { .. }, .. }) if line.kind == Kind::Text => {
+            Some(last @ Line { kind: Kind::Item { .. } | Kind::Entry, .. }) if line.kind == Kind::Text => {
                 last.text.extend([" ", &line.text]);
             }
             _ => lines.push(line),
@@ -104,11 +125,12 @@ fn classify(line: &str) -> Line {
     let plain = DECORATION.replace_all(text, "");
     let is_bold = (text.starts_with(['*', '_']) && text.ends_with(['*', '_'])) || plain.len() < text.len();
     let (kind, text) = match ITEM.captures(text).filter(|marker| !marker[0].is_empty()) {
-        _ if text.is_empty() => (Kind::Blank, text),
+        _ if plain.trim().is_empty() => (Kind::Blank, ""),
         Some(marker) => {
             let kind = Kind::Item { numbered: marker.name("number").is_some(), checkbox: marker.name("box").is_some() };
-            (kind, &text[marker[0].len()..])
+            (kind, text[marker[0].len()..].trim_end_matches("</li>"))
         }
+        None if text.starts_with('|') || text.starts_with("Given ") => (Kind::Entry, text.trim_matches('|')),
         None if (1..LABEL).contains(&hashes) && !text[hashes..].starts_with(char::is_numeric) => {
             (Kind::Heading(hashes), plain.trim_start_matches('#'))
         }
@@ -127,30 +149,47 @@ fn is_title(text: &str) -> bool {
     })
 }
 
+struct Section<'a> {
+    title: &'a Line,
+    has_items: bool,
+    /// A label between the title and the first item, such as `**Backend**`. Others like it open further groups.
+    first_group: Option<&'a Line>,
+}
+
 fn under_titles(lines: &[Line]) -> Vec<&Line> {
     let mut items = Vec::new();
-    // The open section's title, and how many items there were before it.
-    let mut section: Option<(&Line, usize)> = None;
+    let mut open: Option<Section> = None;
     for line in lines {
-        section = section.filter(|(title, before)| !ends(title, line, items.len() > *before));
-        match line.kind {
-            Kind::Heading(_) if section.is_none() && TITLE.is_match(&line.text) => section = Some((line, items.len())),
-            Kind::Item { .. } if section.is_some() => items.push(line),
-            Kind::Item { checkbox: false, .. } if is_title(&line.text) => section = Some((line, items.len())),
+        open.take_if(|section| section.ends_at(line));
+        let titled = Some(Section { title: line, has_items: false, first_group: None });
+        match (line.kind, &mut open) {
+            (Kind::Heading(_), None) if TITLE.is_match(&line.text) => open = titled,
+            (Kind::Item { checkbox: false, .. }, None) if is_title(&line.text) => open = titled,
+            (Kind::Heading(LABEL), Some(section)) if !section.has_items => section.first_group = Some(line),
+            (Kind::Item { .. } | Kind::Entry, Some(section)) => {
+                section.has_items = true;
+                items.push(line);
+            }
             _ => {}
         }
     }
     items
 }
 
-fn ends(title: &Line, line: &Line, has_items: bool) -> bool {
-    match (title.kind, line.kind) {
-        (_, Kind::Heading(_)) if OTHER_TOPIC.is_match(&line.text) => true,
-        (Kind::Heading(LABEL) | Kind::Item { .. }, Kind::Heading(level)) => level < LABEL || has_items,
-        (Kind::Heading(LABEL), Kind::Text) => has_items && line.indent < 2,
-        (Kind::Heading(ours), Kind::Heading(level)) => level <= ours,
-        (Kind::Item { .. }, Kind::Item { .. }) => line.kind == title.kind && line.indent <= title.indent,
-        _ => false,
+impl Section<'_> {
+    fn ends_at(&self, line: &Line) -> bool {
+        let is_bold = |label: &Line| label.text.starts_with(['*', '_']);
+        let opens_group = || self.first_group.is_some_and(|first| is_bold(first) == is_bold(line));
+        match (self.title.kind, line.kind) {
+            (_, Kind::Heading(_)) if OTHER_TOPIC.is_match(&line.text) => true,
+            (Kind::Heading(LABEL) | Kind::Item { .. }, Kind::Heading(level)) => {
+                level < LABEL || self.has_items && !opens_group()
+            }
+            (Kind::Heading(LABEL), Kind::Text) => self.has_items && line.indent < 2,
+            (Kind::Heading(ours), Kind::Heading(level)) => level <= ours,
+            (Kind::Item { .. }, Kind::Item { .. }) => line.kind == self.title.kind && line.indent <= self.title.indent,
+            _ => false,
+        }
     }
 }
 
@@ -193,6 +232,13 @@ mod tests {
     #[case("<details><summary>Acceptance criteria</summary>\n\n- one\n- two\n</details>")]
     #[case("## Acceptance criteria\n<!--\n- no\n-->\n- one <!-- no -->\n```\n# no\n- no\n```\n- [ ]\n- two")]
     #[case("h3. Acceptance criteria\n# one\n{code:sh}\n# no\n{code}\n## two\nh3. Design\n* no")]
+    #[case("**Acceptance criteria**\n\n**Backend**\n- one\n\n**Frontend**\n- two\n\n**Notes**\n- no")]
+    #[case("**Acceptance criteria**\nAll of:\n- one\n- two\n**Design**\n- no")]
+    #[case("## Acceptance criteria\na. one\nAC2: two\n\n| no |\n|---|\n| no |")]
+    #[case("## Acceptance criteria\n**1.** one\n☐ two")]
+    #[case("## Acceptance criteria\n| Criterion |\n|:--|\n| one |\n| two |")]
+    #[case("<h2>Acceptance criteria</h2>\n<ul>\n<li>one</li>\n<li>two</li>\n</ul>")]
+    #[case("## Acceptance criteria\n```[tasklist]\n### Tasks\n- [ ] one\n- [ ] two\n```")]
     fn criteria_are_found_however_they_are_formatted(#[case] body: &str) {
         assert_eq!(find(body, false), ["one", "two"]);
     }
@@ -214,6 +260,12 @@ mod tests {
             "`<!--` is escaped",
         ];
         assert_eq!(find(body, false), expected);
+    }
+
+    #[test]
+    fn a_scenario_is_one_criterion() {
+        let body = "## Acceptance criteria\n### Late\nGiven a late refund\nThen it is refused\n\nGiven none\nThen wait";
+        assert_eq!(find(body, false), ["Given a late refund Then it is refused", "Given none Then wait"]);
     }
 
     #[test]

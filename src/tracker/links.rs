@@ -6,13 +6,15 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 use url::Url;
 
+use crate::text::pattern;
+
 /// In prose, these stand for the start of a list item and for something that is left out.
 const ITEM: char = '\u{1e}';
 const GAP: &str = "\u{fffc}";
 
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)\b(?:(?<closes>close[sd]?|fix(?:e[sd])?|resolve[sd]?)|refs?|part +of)\b(?: +issues?\b)?[ \t]*:?[ \t]*",
+        r"(?i)\b(?:(?<closes>close[sd]?|fix(?:e[sd])?|resolve[sd]?)|refs?|part[ -]+of)\b(?: +issues?\b)?[ \t]*:?[ \t]*",
     )
 });
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,14 +22,10 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
         r"^(?:https?://[^\s,;<>()\x1e\x{fffc}]+|(?:[A-Za-z0-9_./-]{0,255}#|[A-Za-z][A-Za-z0-9_]{0,31}-)[0-9]{1,18}(?-u:\b))",
     )
 });
-static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[ \t]*(?:,\s*)?(?:(?:and|&)\s+)?"));
+static SEPARATOR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)^[ \t]*(?:(?:\([^()#\n]*\)[ \t]*)?,\s*|[;/][ \t]*)?(?:(?:and|&)\s+)?"));
 static HIDDEN_HTML: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?is)<!--.*?(?:-->|\z)|<pre[ >].*?(?:</pre>|\z)|<code[ >].*?(?:</code>|\z)"));
-
-#[expect(clippy::expect_used, reason = "the patterns are constants, and tests use each")]
-pub(super) fn pattern(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Link {
@@ -91,7 +89,7 @@ fn prose(markdown: &str) -> String {
                 prose.push_str(GAP);
             }
             // A `<` in plain text must not be taken for the start of a comment below.
-            Event::Text(text) if !in_code => prose.push_str(&text.replace('<', "‹")),
+            Event::Text(text) if !in_code => prose.push_str(&text.replace('<', "‹").replace('\u{a0}', " ")),
             Event::Html(html) | Event::InlineHtml(html) => prose.push_str(&html),
             Event::Code(_) => prose.push_str(GAP),
             Event::Start(Tag::Item) => prose.push(ITEM),
@@ -206,6 +204,7 @@ mod tests {
     #[case("Fixes eng-12, https://linear.app/acme/issue/ENG-13/title", "ENG-12! ENG-13!")]
     #[case("<!-- say why -->Fixes #1\n\nFixes <!-- number --> #2", "#1! #2!")]
     #[case("Write `<!--` or \\<code> first.\n\nFixes #1", "#1!")]
+    #[case("Closes #1; #2 / #3 (the API), #4\n\nPart-of:\u{a0}#5", "#1! #2! #3! #4! #5")]
     fn links_are_found(#[case] description: &str, #[case] expected: &str) {
         assert_eq!(linked(description), expected);
     }

@@ -89,17 +89,11 @@ pub async fn send<T>(
 
 async fn receive(request: RequestBuilder) -> Result<Answer, Failure> {
     let lost = |error: reqwest::Error| Failure::new(Cause::Unavailable, net::explain(&error.without_url()));
-    let mut response = request.header(header::ACCEPT, "application/json").timeout(TIME).send().await.map_err(lost)?;
-    let retry_after = net::asked_wait(response.headers(), chrono::Utc::now());
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(lost)? {
-        body.extend(chunk);
-        if body.len() > MAX_ANSWER_BYTES {
-            return Err(Failure::new(Cause::Malformed, format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20)));
-        }
-    }
-    let json = serde_json::from_slice(&body).unwrap_or_default();
-    Ok(Answer { status: response.status(), json, retry_after })
+    let response = request.header(header::ACCEPT, "application/json").timeout(TIME).send().await.map_err(lost)?;
+    let (status, retry_after) = (response.status(), net::asked_wait(response.headers(), chrono::Utc::now()));
+    let too_large = || Failure::new(Cause::Malformed, format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20));
+    let body = net::body(response, MAX_ANSWER_BYTES).await.map_err(lost)?.ok_or_else(too_large)?;
+    Ok(Answer { status, json: serde_json::from_slice(&body).unwrap_or_default(), retry_after })
 }
 
 /// An issue's description is text or null. Anything else must not pass for an issue with no criteria.

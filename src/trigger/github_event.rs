@@ -7,6 +7,7 @@ use super::{Event, EventKind, command};
 use crate::{
     forge::{Account, Comment, CommentKind, MergeGroup},
     git::Oid,
+    policy::REVIEW_LABEL,
 };
 
 /// GitHub's own limit on a payload.
@@ -84,7 +85,7 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
     let broken = |problem: String| BrokenEvent { name: name.to_owned(), problem };
     let lacks = |field: &str| broken(format!("it has no `{field}`"));
     let Payload { action, pull_request, issue, comment, review, label, merge_group, changes } =
-        serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| broken(error.to_string()))?;
+        serde_json::from_str(json).map_err(|error| broken(error.to_string()))?;
     let pull = pull_request.ok_or_else(|| lacks("pull_request"));
     let nothing = |reason: &str| Ok(Trigger::Nothing(reason.to_owned()));
 
@@ -99,7 +100,7 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
             let kind = match action {
                 "opened" | "synchronize" | "ready_for_review" | "edited" => EventKind::Changed,
                 "reopened" => EventKind::Reopened,
-                "labeled" if label.is_some_and(|label| label.name.eq_ignore_ascii_case("ready-for-review")) => {
+                "labeled" if label.is_some_and(|label| label.name.eq_ignore_ascii_case(REVIEW_LABEL)) => {
                     EventKind::Labelled
                 }
                 "labeled" => return nothing("only the label `ready-for-review` starts a review"),

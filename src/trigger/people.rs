@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     config::Settings,
-    forge::{Account, Comment, NativeVerdict, Pull, Role},
+    forge::{Account, Comment, NativeReview, NativeVerdict, Pull, Role},
     policy,
     publish::Shown,
     record::{Dismissal, Finding, Override, State},
@@ -25,7 +25,7 @@ const MAX_LOOKUPS: usize = 20;
 #[derive(Clone, Default)]
 pub struct Voices {
     requests: Vec<Request>,
-    approvers: Vec<Account>,
+    approvals: Vec<NativeReview>,
     /// By login. Whoever is missing, as after a failed lookup, has no role.
     pub roles: HashMap<String, Role>,
     /// A command from before this was meant for another commit.
@@ -65,13 +65,14 @@ impl Voices {
                 requests.push(Request { comment: comment.clone(), command });
             }
         }
-        Self { requests, approvers: approvers(shown), ..Self::default() }
+        Self { requests, approvals: approvals(shown), ..Self::default() }
     }
 
     /// Whose roles are needed, the latest speakers first.
     pub fn speakers(&self) -> Vec<Account> {
         let commanders = self.requests.iter().rev().map(|request| &request.comment.author);
-        commanders.unique().take(MAX_LOOKUPS).chain(self.approvers.iter().unique().take(MAX_LOOKUPS)).cloned().collect()
+        let approvers = self.approvals.iter().map(|approval| &approval.author);
+        commanders.unique().take(MAX_LOOKUPS).chain(approvers.unique().take(MAX_LOOKUPS)).cloned().collect()
     }
 
     pub fn has_commands_for_a_commit(&self) -> bool {
@@ -113,8 +114,14 @@ impl Voices {
         asking.map(|request| self.role(&request.comment.author)).max()
     }
 
-    pub fn approver(&self) -> Option<&str> {
-        self.approvers.iter().find(|account| self.role(account) >= Role::Write).map(|account| account.login.as_str())
+    pub fn approver(&self, state: &State) -> Option<&str> {
+        let standing = self.approvals.iter().filter(|approval| !state.void_approvals.contains(&approval.id));
+        let mut approvers = standing.map(|approval| &approval.author);
+        approvers.find(|account| self.role(account) >= Role::Write).map(|account| account.login.as_str())
+    }
+
+    pub fn approval_ids(&self) -> Vec<u64> {
+        self.approvals.iter().map(|approval| approval.id).collect()
     }
 
     /// Writes the commands into the state. `findings` are those that can be dismissed, as people last saw them first.
@@ -127,7 +134,7 @@ impl Voices {
             let is_alone = by.is(&pull.author) && !settings.author_may_clear;
             let obeyed = match &request.command {
                 Command::Dismiss { id, reason } => dismissable(id.as_deref(), findings, is_alone, settings)
-                    .map(|finding| dismiss(state, finding, &by.login, reason)),
+                    .map(|finding| dismiss(state, finding, &by.login, reason, is_alone)),
                 _ if !self.is_for_head(request) => {
                     Err("a commit was pushed after it. Repeat it for that commit".into())
                 }
@@ -167,7 +174,7 @@ fn dismissable<'a>(
     }
 }
 
-fn dismiss(state: &mut State, finding: &Finding, by: &str, reason: &str) {
+fn dismiss(state: &mut State, finding: &Finding, by: &str, reason: &str, alone: bool) {
     if state.dismissals.iter().any(|dismissal| dismissal.covers(finding)) {
         return;
     }
@@ -178,16 +185,16 @@ fn dismiss(state: &mut State, finding: &Finding, by: &str, reason: &str) {
     }
     state.dismissals.retain(|dismissal| dismissal.finding.id != finding.id);
     let finding = Finding { remediation: None, replacement: None, ..finding.clone() };
-    state.dismissals.push(Dismissal { finding, by: by.into(), reason: reason.into() });
+    state.dismissals.push(Dismissal { finding, by: by.into(), reason: reason.into(), alone });
 }
 
-/// People other than the author whose latest verdict approves the head.
-fn approvers(shown: &Shown) -> Vec<Account> {
+/// The latest verdicts of people other than the author, where they approve the head.
+fn approvals(shown: &Shown) -> Vec<NativeReview> {
     let verdicts = shown.conversation.reviews.iter().rev().filter(|review| review.verdict != NativeVerdict::Comment);
     (verdicts.unique_by(|review| &review.author.login))
         .filter(|review| review.verdict == NativeVerdict::Approve && !review.withdrawn)
         .filter(|review| review.commit.as_ref() == Some(&shown.pull.head))
-        .map(|review| review.author.clone())
-        .filter(|account| !account.bot && !account.is(&shown.pull.author) && !shown.is_us(account))
+        .filter(|NativeReview { author, .. }| !author.bot && !author.is(&shown.pull.author) && !shown.is_us(author))
+        .cloned()
         .collect()
 }

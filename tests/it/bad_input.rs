@@ -130,3 +130,11 @@ fn an_unknown_severity_threshold() {
 
     pr.expect_not_mergeable();
 }
+
+#[test]
+fn a_protected_path_that_could_match_nothing_is_refused() {
+    let pr = Scenario::on(GitHub).opens(CLEAN);
+    pr.ci().env("REVIEW_PROTECTED_PATHS", "docs/,deploy/**").fails_with("`deploy/**`");
+
+    pr.expect_not_mergeable();
+}

@@ -180,3 +180,12 @@ fn stored_runs_and_judgements_still_read_and_their_text_stays_text() {
     expect_in(&page, "&lt;script&gt;");
     expect_not_in(&page, "<script");
 }
+
+#[test]
+fn a_label_that_nothing_could_match_is_refused_and_the_corpus_is_never_overwritten() {
+    let laptop = mined();
+    eval(&laptop, &["--save", CORPUS, "--restart"]).fails_with("names the corpus");
+    laptop.writes(&[(CORPUS, &text(&laptop, CORPUS).replace(PAGE, "src/pages.py"))]);
+    eval(&laptop, &[]).fails_with("has no file `src/pages.py`");
+    laptop.model.expect_no_calls();
+}

@@ -264,3 +264,29 @@ fn asking_again_clears_no_unmet_criterion_but_a_push_does(#[values(GitHub, GitLa
     pr.ci_runs();
     pr.expect_approved();
 }
+
+#[rstest]
+fn a_failed_run_in_between_clears_no_unmet_criterion(#[values(true, false)] has_a_result: bool) {
+    let pr = gate(GitHub, "").opens(CLEAN);
+    model_judges(&pr, &["met", "unmet"]);
+    pr.ci_runs();
+    pr.says(MAINTAINER, "/fs-review");
+    pr.model.script(|call| call.asks_for("criteria").then_some(Reply::Refusal));
+    pr.job(&["run", "--phase", if has_a_result { "all" } else { "publish" }]).exits(3);
+
+    pr.model.recovers();
+    model_judges(&pr, &["met", "met"]);
+    pr.says(MAINTAINER, "/fs-review");
+    pr.ci_runs();
+    pr.expect_changes_requested();
+}
+
+#[rstest]
+#[case(format!("gate:\n  accounts: ['@{AUTHOR}']\n"))]
+#[case("paths: [src]\n".to_owned())]
+fn another_spelling_of_an_account_or_a_folder_does_not_open_the_gate(#[case] settings: String) {
+    let pr = Scenario::on(GitHub).with_settings(&format!("mode: gate\n{settings}")).opens(CLEAN);
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+}

@@ -132,3 +132,11 @@ fn the_manuals_exemption_and_its_hook_id_work() {
     let (settings, hooks) = (yaml(example("yaml\n").unwrap()), yaml(include_str!("../../.pre-commit-hooks.yaml")));
     assert!(each(&hooks, "id").contains(&text(&settings["repos"][0]["hooks"][0]["id"])));
 }
+
+#[test]
+fn a_models_graver_finding_on_the_same_line_does_not_let_a_checks_through() {
+    let (laptop, line) = (Laptop::new(), "it.skip('charges once', () => {});");
+    let claim = Bug::new("pay.test.js", 1, line, "Nothing guards against a double charge any more.");
+    laptop.stages(&[("pay.test.js", &format!("{line}\n"))]).model.finds(claim.with("severity", "critical"));
+    laptop.job(&["local"]).exits(1).expect_said("double charge");
+}

@@ -189,3 +189,42 @@ fn an_approval_settles_a_drafts_manual_review_as_its_comment_says(#[values(GitHu
 
     pr.expect_waved_through(MAINTAINER);
 }
+
+#[rstest]
+fn an_approval_against_another_target_settles_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = left_to_a_person(forge);
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+    pr.branch_gains("release", UNRELATED);
+    pr.author_retargets("release");
+    pr.ci_runs();
+    pr.expect_left_to_a_person();
+
+    pr.is_unapproved_by(MAINTAINER);
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+    pr.expect_waved_through("approved by");
+}
+
+#[test]
+fn the_authors_dismissal_does_not_cover_what_blocks_on_the_same_code() {
+    let pr = Scenario::on(GitHub).with_settings("blocking:\n  categories: [security]\n").opens_with_bug().reviewed();
+    pr.replies(AUTHOR, &pr.thread(), "/fs-dismiss");
+    pr.ci_runs();
+    pr.expect_approved();
+
+    pr.model.finds(Bug::new(PAGE, 6, BUGGY_LINE, "Another customer's row is shown.").with("category", "security"));
+    pr.says(MAINTAINER, "/fs-review");
+    pr.ci_runs();
+    pr.expect_changes_requested();
+}
+
+#[test]
+fn a_graver_finding_on_the_same_code_does_not_hide_the_category_that_blocks() {
+    let pr = Scenario::on(GitHub).with_settings("blocking:\n  categories: [security]\n").opens_with_bug();
+    let leak = Bug::new(PAGE, 6, BUGGY_LINE, "Another customer's row is shown.");
+    pr.model.finds(leak.with("category", "security").with("severity", "medium"));
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+}

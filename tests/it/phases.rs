@@ -144,3 +144,16 @@ fn a_merge_group_is_never_left_waiting() {
     pr.ci_runs();
     assert_eq!(pr.status_of(&group, "fs-review").unwrap().state, "success");
 }
+
+#[rstest]
+fn a_result_cannot_skip_a_change_that_needs_a_review(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens(BUGGY);
+    let coverage = json!([{ "path": PAGE, "change": "modified", "outcome": "read" }]);
+    let repo = pr.world().project.clone();
+    let skip = json!({
+        "version": 1, "action": "failure", "skipped": "trust me", "repo": repo, "pr_number": 7, "coverage": coverage,
+    });
+    publish(&pr, &skip).exits(3);
+
+    pr.expect_incomplete();
+}

@@ -95,7 +95,9 @@ fn a_token_in_the_address_of_another_repository_goes_only_to_its_host() {
     let address = other.world().web_url().replace("://", &format!("://{TOKEN}@")) + ".git";
     let run = laptop.commits(CLEAN).job(&["review", "--format", "json"]).env("FS_REVIEW_OTHER_REPOS", address).run();
 
-    expect_not_in(&(run.said() + &laptop.model.prompts()), TOKEN);
+    let sent: String = laptop.model.server.requests().iter().map(Request::text).collect();
+    expect_in(&sent, &other.world().web_url());
+    expect_not_in(&(run.said() + &sent), TOKEN);
     let login = format!("Basic {}", BASE64_STANDARD.encode(format!("{TOKEN}:")));
     assert_eq!(other.server.requests()[0].header("authorization"), login);
 }

@@ -99,6 +99,11 @@ mod tests {
                 ("sql/V2__tidy.sql", "ALTER TABLE `orders` DROP `total`;"),
                 ("migrations/1.sql", "-- +goose Down\nDROP TABLE a;\n-- +goose Up\nTRUNCATE orders;"),
                 ("migrations/1.sql", "DELETE FROM orders\n;"),
+                ("migrations/1.sql", "DELETE FROM orders\nGO\nSELECT 1"),
+                ("migrations/1.sql", "IF OBJECT_ID('a') IS NOT NULL DROP TABLE a"),
+                ("migrations/1.sql", "ALTER TABLE profiles ADD email text;\nALTER TABLE users DROP COLUMN email;"),
+                ("db/migrate/20240101_drop_ab_tests.rb", "drop_table :ab_tests"),
+                ("migrations/7_remove_product_bundle.sql", "DROP TABLE bundles;"),
                 (
                     "alembic/1.py",
                     "def downgrade():\n    op.drop_table('a')\ndef upgrade():\n    op.drop_column('a', 'b')",
@@ -127,6 +132,8 @@ mod tests {
             QUIET,
             &[
                 ("migrations/1.down.sql", "DROP TABLE orders;"),
+                ("migrations/1.sql", "ALTER TABLE a ADD b int\nGO\nDROP SEQUENCE c"),
+                ("migrations/1_a.test.sql", "DROP TABLE orders;"),
                 ("migrations/1/down.sql", "DROP TABLE orders;"),
                 ("sql/U2__tidy.sql", "DROP TABLE orders;"),
                 ("migrations/1.sql", "-- migrate:up\nSELECT 1;\n-- migrate:down\nDROP TABLE orders;"),

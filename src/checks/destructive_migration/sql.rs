@@ -1,6 +1,6 @@
 //! Destructive SQL, in a file of its own or in a migration's strings.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bstr::ByteSlice;
 use regex::bytes::Captures;
@@ -20,32 +20,38 @@ static WHOLE: Pattern = Pattern::new(
       | truncate \s+ (?:table\s+)? (?:only\s+)? (?<truncated>[\w.]+) \ * (?:$|[;,]|cascade|restart)
       | delete \s+ from \s+ (?<deleted>[\w.]+) \s* (?:;|\z) )",
 );
-static ALTER: Pattern = Pattern::new(&["alter"], r"\balter\s+table\s[^;]*");
+static ALTER: Pattern =
+    Pattern::new(&["alter"], r"\balter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?(?<table>[\w.]*)[^;]*");
 static DROPPED_COLUMN: Pattern =
     Pattern::new(&["drop"], r"\bdrop\s+(?<keyword>column\s+)?(?:if\s+exists\s+)?(?<name>\w+)");
+static ADDED_COLUMN: Pattern = Pattern::new(&["add"], r"\badd\s+(?:column\s+)?(?:if\s+not\s+exists\s+)?(?<name>\w+)");
 static CREATED: Pattern = Pattern::new(
-    &["create", "add", "rename"],
-    r"(?x) \b (?: create \s+ (?:\w+\s+)? table | (?<column>add (?:\s+column)?) | (?<renamed>rename \s+ to) )
+    &["create", "rename"],
+    r"(?x) \b (?: create \s+ (?:\w+\s+)? table | (?<renamed>rename \s+ to) )
       \s+ (?:if\s+not\s+exists\s+)? (?<name>[\w.]+)",
 );
 
 /// What `ALTER TABLE` can drop without losing a value.
-const NO_COLUMN: &str = "constraint index key primary foreign unique check default not identity expression trigger";
+const NO_COLUMN: &str = "constraint index key primary foreign unique check default not identity expression trigger \
+    table view procedure function system period";
 
 pub fn find(source: &Source, form: &'static Form) -> Vec<Hit> {
     let sql = statements(source);
     let made = Made::in_sql(&sql);
     let mut hits: Vec<_> =
         WHOLE.captures(&sql).filter_map(|found| whole_table(&sql, &found, &made, source, form)).collect();
-    for alter in ALTER.captures(&sql).map(|found| found.get_match()) {
+    let mut added = HashSet::new();
+    for statement in ALTER.captures(&sql) {
+        let (alter, table) = (statement.get_match(), statement["table"].to_vec());
         for found in DROPPED_COLUMN.captures(alter.as_bytes()) {
-            let (name, end) = (found["name"].as_bstr(), alter.start() + found.get_match().end());
+            let (name, span) = (found["name"].as_bstr(), found.get_match().range());
             let is_column = found.name("keyword").is_some() || !NO_COLUMN.split(' ').any(|word| name == word);
-            if is_column && made.columns.get(name.as_bytes()).is_none_or(|added| *added > end) {
-                let start = alter.start() + found.get_match().start();
-                hits.push(Hit::new(form, start..end).about(format!("drops the column `{name}`")));
+            if is_column && !added.contains(&(table.clone(), name.to_vec())) {
+                let span = alter.start() + span.start..alter.start() + span.end;
+                hits.push(Hit::new(form, span).about(format!("drops the column `{name}`")));
             }
         }
+        added.extend(ADDED_COLUMN.captures(alter.as_bytes()).map(|found| (table.clone(), found["name"].to_vec())));
     }
     hits
 }
@@ -53,7 +59,7 @@ pub fn find(source: &Source, form: &'static Form) -> Vec<Hit> {
 fn whole_table(sql: &[u8], found: &Captures, made: &Made, source: &Source, form: &'static Form) -> Option<Hit> {
     let start = found.name("statement")?.start();
     let before = sql[..start].trim_end_with(|letter| letter == ' ' || letter == '\t');
-    if !before.is_empty() && !["\n", ";", "begin", "then"].iter().any(|end| before.ends_with_str(end)) {
+    if !before.is_empty() && !["\n", ";", "begin", "then", "not null"].iter().any(|end| before.ends_with_str(end)) {
         return None;
     }
     let name = found.name("dropped").or(found.name("truncated")).or(found.name("deleted"))?;
@@ -75,7 +81,6 @@ fn whole_table(sql: &[u8], found: &Captures, made: &Made, source: &Source, form:
 #[derive(Default)]
 struct Made<'a> {
     tables: HashMap<&'a [u8], usize>,
-    columns: HashMap<&'a [u8], usize>,
     renamed: HashMap<&'a [u8], usize>,
 }
 
@@ -83,11 +88,7 @@ impl<'a> Made<'a> {
     fn in_sql(sql: &'a [u8]) -> Self {
         let mut made = Self::default();
         for found in CREATED.captures(sql) {
-            let names = match (found.name("column"), found.name("renamed")) {
-                (Some(_), _) => &mut made.columns,
-                (_, Some(_)) => &mut made.renamed,
-                _ => &mut made.tables,
-            };
+            let names = if found.name("renamed").is_some() { &mut made.renamed } else { &mut made.tables };
             if let Some(name) = found.name("name") {
                 names.entry(name.as_bytes()).or_insert(name.start());
             }
@@ -100,6 +101,10 @@ impl<'a> Made<'a> {
 fn statements(source: &Source) -> Vec<u8> {
     let mut sql = if source.kind.language == Language::Sql { source.code().to_vec() } else { embedded(source) };
     sql.make_ascii_lowercase();
+    // SQL Server's scripts end a statement with `GO`.
+    for line in sql.split_mut(|byte| *byte == b'\n').filter(|line| line.trim_ascii() == b"go") {
+        line.fill(b';');
+    }
     let is_quote = |byte: &u8| b"\"`[]\\".contains(byte);
     for word in sql.split_mut(|byte| byte.is_ascii_whitespace() || b";,()".contains(byte)) {
         if word.iter().any(is_quote) {

@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<u8> {
 
 /// Only the last two parts of the address, which may begin with a password.
 fn origin_name(repo: &Repo) -> Option<String> {
-    let address = String::from_utf8(repo.run(&["config", "--get", "remote.origin.url"]).ok()?).ok()?;
+    let address = repo.origin_url()?;
     let path = address.trim().rsplit('@').next()?.trim_end_matches('/').trim_end_matches(".git");
     let mut parts = path.rsplit(['/', ':']);
     let (name, owner) = (parts.next()?, parts.next()?);

@@ -40,6 +40,6 @@ fn load<T, E: Into<super::Error>>(
     file: &Path,
     parse: impl Fn(&str, &str) -> std::result::Result<T, E>,
 ) -> Result<T> {
-    let bytes = files::read(what, file, MAX_FILE_BYTES)?;
-    parse(&file.display().to_string(), &String::from_utf8_lossy(&bytes)).map_err(Into::into)
+    let text = files::read_text(what, file, MAX_FILE_BYTES)?;
+    parse(&file.display().to_string(), &text).map_err(Into::into)
 }

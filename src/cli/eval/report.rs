@@ -1,9 +1,6 @@
 //! `fs-review eval report`, which is also how `eval run` ends.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use super::load;
 use crate::{
@@ -87,8 +84,7 @@ impl ReportOptions {
     }
 
     fn format(&self) -> Format {
-        let by_extension = || clap::ValueEnum::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
-        self.format.or_else(by_extension).unwrap_or(Format::Text)
+        self.format.or_else(|| files::format_of(self.output.as_deref())).unwrap_or(Format::Text)
     }
 }
 
@@ -138,8 +134,6 @@ impl Reporter<'_> {
         if lines.is_empty() {
             return Ok(());
         }
-        let is_open_ended =
-            fs::read(&self.judgements_file).is_ok_and(|old| old.last().is_some_and(|end| *end != b'\n'));
-        Ok(files::append(&self.judgements_file, &format!("{}{lines}", if is_open_ended { "\n" } else { "" }))?)
+        Ok(files::append_lines(&self.judgements_file, &lines)?)
     }
 }

@@ -56,6 +56,9 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<u8> {
     // Whatever can be wrong is found before the first model call.
     let cases = args.cases()?;
+    if args.save.canonicalize().is_ok_and(|save| args.corpus.canonicalize().is_ok_and(|corpus| corpus == save)) {
+        return Err("--save names the corpus, which would be overwritten\nhelp: name another file".into());
+    }
     let reporter = args.report.prepare(&args.save)?;
     let locate = |case| Located::find(case, folder_of(case, &args.repos));
     let located = cases.iter().map(locate).collect::<std::result::Result<Vec<_>, _>>()?;

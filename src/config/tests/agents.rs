@@ -95,7 +95,7 @@ async fn skills_are_read_once_behind_links_and_never_from_outside_the_tree() {
     let rules = load(Some(&tree), &Overrides::default(), None).await.unwrap();
     let skills: Vec<_> = rules.skills.iter().map(|skill| [&*skill.name, &skill.description, &skill.body]).collect();
     assert_eq!(skills, [["tax", "Use when: rates change", "Round once."], ["units", "", "Use cents."]]);
-    assert!(rules.is_protected("tools/skills/units/SKILL.md"));
+    assert!(rules.is_protected("tools/skills/new/SKILL.md") && !rules.is_protected("tools/skillset.py"));
     assert_eq!(rules.warnings, ["the skill `huge` is not read: it is larger than 256 KiB"]);
 }
 

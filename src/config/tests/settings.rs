@@ -93,11 +93,21 @@ async fn files_past_the_limits_are_refused() {
 }
 
 #[tokio::test]
-async fn utf16_is_named() {
+async fn utf16_reads_like_utf8() {
     let repo = TestRepo::new();
-    repo.write(SETTINGS_FILE, b"\xff\xfem\0o\0");
-    let error = load(Some(&repo.commit(&[])), &Overrides::default(), None).await.unwrap_err();
-    assert!(error.to_string().contains("UTF-16"));
+    let units = "\u{feff}mode: single\r\n".encode_utf16();
+    repo.write(SETTINGS_FILE, units.flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    let rules = load(Some(&repo.commit(&[])), &Overrides::default(), None).await.unwrap();
+    assert_eq!(rules.settings.mode, Mode::Single);
+}
+
+#[tokio::test]
+async fn a_link_on_the_way_to_a_rule_is_protected() {
+    let repo = TestRepo::new();
+    repo.link("shared", "v1");
+    let tree = repo.commit(&[(SETTINGS_FILE, "base: shared/review.yaml"), ("v1/review.yaml", "mode: single")]);
+    let rules = load(Some(&tree), &Overrides::default(), None).await.unwrap();
+    assert!(rules.is_protected("shared") && rules.is_protected("v1/review.yaml"));
 }
 
 #[tokio::test]

@@ -224,7 +224,7 @@ impl Forge for GitHub {
         found(self.change(&format!("remove the label `{name}`"), Method::DELETE, &path, Value::Null).await).map(drop)
     }
 
-    async fn set_status(&self, _: Option<&Pull>, commit: &Oid, status: &Status) -> Result<()> {
+    async fn set_status(&self, commit: &Oid, status: &Status) -> Result<()> {
         let body = json!({
             "context": status.name,
             "state": status.state.to_string(),

@@ -97,7 +97,7 @@ impl GitLab {
         }
         let versions = self.versions(pull).await?;
         let Some(pushed) = wire::pushed_at(&versions, &pull.head) else {
-            return Ok(approvals.into_iter().map(|approval| approval.into_review(None)).collect());
+            return Ok(approvals.into_iter().map(|approval| approval.into_review(None, discussions)).collect());
         };
         let only_head = versions.iter().all(|version| version.is_of(&pull.head));
         let known = |approval: &Approval| approval.time(discussions).map(|time| time >= pushed);
@@ -105,7 +105,7 @@ impl GitLab {
         let later_approvers = if undated { self.approvers_since(pull, pushed).await? } else { Vec::new() };
         let review = |approval: Approval| {
             let of_head = only_head || known(&approval).unwrap_or_else(|| later_approvers.contains(&approval.user.id));
-            approval.into_review(of_head.then_some(pull))
+            approval.into_review(of_head.then_some(pull), discussions)
         };
         Ok(approvals.into_iter().map(review).collect())
     }
@@ -138,9 +138,10 @@ impl Approval {
         self.approved_at.or_else(|| notes.filter(records_it).map(|note| note.created_at).max())
     }
 
-    fn into_review(self, of_head: Option<&Pull>) -> NativeReview {
+    fn into_review(self, of_head: Option<&Pull>, discussions: &[wire::Discussion]) -> NativeReview {
         NativeReview {
-            id: self.user.id,
+            // It has no id, and its time tells it from the same person's next one.
+            id: self.time(discussions).map_or(self.user.id, |time| time.timestamp_millis().unsigned_abs()),
             author: self.user.into(),
             verdict: NativeVerdict::Approve,
             withdrawn: false,

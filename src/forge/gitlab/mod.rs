@@ -257,7 +257,7 @@ impl Forge for GitLab {
         self.call(&format!("remove the label `{name}`"), self.edit(pull).remove_label(name).build())?.send().await
     }
 
-    async fn set_status(&self, _: Option<&Pull>, commit: &Oid, status: &Status) -> Result<()> {
+    async fn set_status(&self, commit: &Oid, status: &Status) -> Result<()> {
         self.write_status(commit, status).await
     }
 

@@ -10,6 +10,7 @@ use super::Pipeline;
 use crate::{
     forge::{Account, Comment, CommentKind, Pull, PullState, Role, Thread},
     git::Oid,
+    text::pattern,
 };
 
 #[derive(Clone, Default, Deserialize)]
@@ -23,9 +24,8 @@ pub struct User {
 impl From<User> for Account {
     /// Most answers leave `bot` out, and only the name tells.
     fn from(user: User) -> Self {
-        static BOT_NAME: LazyLock<Option<Regex>> =
-            LazyLock::new(|| Regex::new(r"^((project|group)_\d+_bot|service_account_)").ok());
-        let bot = user.bot.unwrap_or_else(|| BOT_NAME.as_ref().is_some_and(|name| name.is_match(&user.username)));
+        static BOT_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^((project|group)_\d+_bot|service_account_)"));
+        let bot = user.bot.unwrap_or_else(|| BOT_NAME.is_match(&user.username));
         Self { login: user.username, id: Some(user.id), bot }
     }
 }

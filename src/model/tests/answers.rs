@@ -45,6 +45,8 @@ fn a_slip_with_one_reading_is_mended(#[case] text: &str) {
 #[rstest]
 #[case("", "no JSON")]
 #[case("Looks good: [] found.", "no JSON")]
+#[case("[ ] The query is not escaped", "no JSON")]
+#[case(r#"Not {"findings": []}, but {"findings": [{"line": 3, "weight": "very-high"}]}"#, "two answers")]
 #[case("{}", "none of the schema's")]
 #[case(r#"<think>so far {"findings": []}"#, "no JSON")]
 #[case(r#"{"findings": [{"line": 3, "fix": {"findings": []}"#, "broken JSON")]

@@ -6,6 +6,7 @@ use crate::{
     forge::{GitLab, StatusState},
     pipeline::{Hosted, Result, Situation, Subject, ci::Job},
     policy::Admission,
+    policy::REVIEW_LABEL,
     publish,
     record::Action,
     trigger::{
@@ -14,8 +15,6 @@ use crate::{
         watermark::Left,
     },
 };
-
-const REVIEW_LABEL: &str = "ready-for-review";
 
 pub struct Inspection {
     pub event: Event,

@@ -132,7 +132,7 @@ fn with_end_of(output: &str, summary: &str) -> String {
 
 async fn set_status(hosted: &Hosted, pull: &Pull, state: StatusState, description: &str) -> Result<()> {
     let status = Status { name: TESTS_STATUS.into(), state, description: description.into(), url: None };
-    Ok(publish::ensure_status(&*hosted.forge, Some(pull), &pull.head, &status).await?)
+    Ok(publish::ensure_status(&*hosted.forge, &pull.head, &status).await?)
 }
 
 /// One comment, which the first failure posts and later runs keep up to date.

@@ -9,15 +9,10 @@ use std::{borrow::Cow, sync::LazyLock};
 use itertools::Itertools;
 use regex::Regex;
 
-use crate::redact;
+use crate::{redact, text::pattern};
 
 /// Parsers differ on what very long runs of backticks mean.
 const MAX_BACKTICKS: usize = 32;
-
-#[expect(clippy::expect_used, reason = "the patterns are constants, and tests use each")]
-pub(super) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
-}
 
 /// Markdown with no HTML, link, image, mention, marker or command. Code, lists and emphasis still work.
 pub fn markdown(text: &str) -> String {

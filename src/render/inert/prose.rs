@@ -9,7 +9,8 @@ use std::{collections::HashMap, sync::LazyLock};
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{MAX_BACKTICKS, fence, pattern, short_backticks};
+use super::{MAX_BACKTICKS, fence, short_backticks};
+use crate::text::pattern;
 
 pub fn escape(text: &str) -> String {
     let hazards = Hazards::of(text);

@@ -118,7 +118,8 @@ async fn mending_a_caller_has_the_finding_on_the_signature_verified_again() {
 async fn dismissed_code_keeps_its_id_and_is_verified_only_if_graver(#[case] severity: &str, #[case] verified: usize) {
     let mut pull = Pull::with_bug();
     let finding = only(&pull.review().await.findings).clone();
-    let dismissal = Dismissal { finding, by: "maintainer".into(), reason: "The last row is a sentinel".into() };
+    let dismissal =
+        Dismissal { finding, by: "maintainer".into(), reason: "The last row is a sentinel".into(), alone: false };
     pull.memory = Memory { dismissals: vec![dismissal.clone()], ..Memory::default() };
     pull.plant([with(with(claim(BUGGY, "Drops a row."), "severity", severity), "cue", BUG)]);
 
@@ -239,4 +240,16 @@ async fn an_exemption_is_questioned_if_the_change_adds_it(#[values(false, true)]
     assert_eq!(review.withheld.iter().map(|it| it.reason).collect_vec(), [WithheldReason::Exempt; 2]);
     assert_eq!(review.findings.len(), usize::from(added));
     assert!(review.findings.iter().all(|it| it.label == Label::Question && it.description.contains("best effort")));
+}
+
+#[tokio::test]
+async fn a_finding_whose_quote_is_gone_is_unverified_until_it_is_judged_again() {
+    let mut pull = Pull::with_bug();
+    let path = only(&pull.review().await.findings).file.clone();
+    pull.push(&[(&path, "def page(items, size):\n    return items[0:size]\n")]);
+    pull.answers("verdict", REFUSED);
+    assert_eq!(only(&pull.review().await.findings).verification, Verification::Unverified);
+
+    pull.answers("verdict", rejected());
+    assert_eq!(pull.review().await.fixed.len(), 1);
 }

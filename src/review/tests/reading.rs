@@ -81,7 +81,7 @@ async fn a_long_description_and_long_guidance_make_way_for_the_diff() {
     (pull.mode, pull.context_tokens, pull.intent.description) = (Mode::Verified, 8000, "é".repeat(30_000));
     let review = pull.review().await;
 
-    let limit = pull.models().await.batch_chars(None);
+    let limit = pull.models().await.batch_chars();
     assert_eq!(outcomes(&review), [("a.py", Outcome::Read)]);
     assert!(only(&review.notes).contains("did not fit"));
     pull.memory = Memory::default();
