@@ -138,7 +138,10 @@ impl Voices {
                 _ if !self.is_for_head(request) => {
                     Err("a commit was pushed after it. Repeat it for that commit".into())
                 }
-                Command::Review => Ok(state.refused_writes.clear()),
+                Command::Review => {
+                    state.refused_writes.clear();
+                    Ok(())
+                }
                 Command::Override { reason } if reason.is_empty() => Err("`/fs-override` needs a reason".into()),
                 Command::Override { .. } if is_alone => Err(ALONE.into()),
                 Command::Override { reason } => {
