@@ -13,7 +13,6 @@ use crate::{
     git,
     pipeline::{Hosted, Misconfigured, Operator},
     publish::Speaker,
-    record::Mode,
     redact,
 };
 
@@ -22,7 +21,7 @@ use crate::{
 pub struct OperatorOptions {
     /// Overrides the repository's mode: agents, verified, single, triage, gate or checks
     #[arg(long, env = "FS_REVIEW_MODE")]
-    mode: Option<Mode>,
+    mode: Option<String>,
     /// Never approve, request changes or close
     #[arg(long, env = "FS_REVIEW_ADVISORY", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
@@ -112,6 +111,11 @@ impl OperatorOptions {
     }
 
     fn overrides(&self) -> std::result::Result<Overrides, Misconfigured> {
+        // Not parsed with the flags, so that a mistake still withdraws an old approval.
+        let mode = self.mode.as_deref().map(|text| {
+            let help = "use agents, verified, single, triage, gate or checks";
+            text.trim().parse().map_err(|_| Misconfigured(format!("the mode is `{text}`\nhelp: {help}")))
+        });
         let threshold = self.severity_threshold.as_deref().map(|text| {
             text.trim().parse().map_err(|_| {
                 Misconfigured(format!(
@@ -130,7 +134,7 @@ impl OperatorOptions {
             return Err(Misconfigured(format!("REVIEW_PROTECTED_PATHS has `{path}`: {NOT_PREFIXES}")));
         }
         Ok(Overrides {
-            mode: self.mode,
+            mode: mode.transpose()?,
             advisory: self.advisory,
             severity_threshold: threshold.transpose()?,
             protected_paths,

@@ -40,6 +40,10 @@ impl Rules {
         prefixes.iter().any(|prefix| path.starts_with(prefix)) || (prefixes == protected::PREFIXES && is_rule())
     }
 
+    pub fn ignores(&self, path: &str) -> bool {
+        self.settings.ignore.is_match(path) && !self.is_protected(path)
+    }
+
     pub fn is_sensitive(&self, path: &str) -> bool {
         self.is_protected(path) || self.settings.sensitive_paths.is_match(path)
     }

@@ -10,6 +10,7 @@ use crate::{
     forge::{CommentKind, PullState, StatusState},
     model::Models,
     policy::{self, Admission, Applicant},
+    publish,
     record::{Gap, GapKind, Mode, Review, Usage, ledger::LedgerEntry},
     redact, render,
     review::Progress,
@@ -98,7 +99,10 @@ impl Job<'_> {
             let only_obeys = matches!(phase, Phase::All)
                 && situation.voices.accepted().next().is_some()
                 && prepared.as_ref().is_ok_and(|subject| situation.is_settled(subject));
-            if decision == Decision::Settle || only_obeys {
+            let is_overridden = matches!((&phase, &self.event.kind), (Phase::All, EventKind::Swept))
+                && situation.voices.review_asked_by().is_none()
+                && situation.obeyed(None, &self.settings(prepared)).overridden.is_some();
+            if decision == Decision::Settle || only_obeys || is_overridden {
                 return Ok(self.publish(&situation, prepared, None).await);
             }
             self.run_phase(phase, &situation, prepared, &meter).await
@@ -177,7 +181,9 @@ impl Job<'_> {
 
     async fn acknowledge(&self, situation: &Situation) {
         for comment in situation.voices.accepted().filter(|comment| comment.kind != CommentKind::Review) {
-            if let Err(error) = self.hosted.forge.acknowledge(&situation.shown.pull, comment).await {
+            if let Err(error) =
+                publish::converge(async || self.hosted.forge.acknowledge(&situation.shown.pull, comment).await).await
+            {
                 tracing::warn!("{error}");
             }
         }
@@ -234,16 +240,20 @@ impl Job<'_> {
             }
         };
         let limit = operator.reviews_per_day;
-        if mode != Mode::Checks && !situation.is_settled(subject) && situation.is_past_daily_limit(limit, Utc::now()) {
+        let is_past_limit =
+            mode != Mode::Checks && !situation.is_settled(subject) && situation.is_past_daily_limit(limit, Utc::now());
+        // A rebase of what was read needs no model, so the limit does not hold it up.
+        let operator = &if is_past_limit { operator.without_budget() } else { operator.clone() };
+        let (hosted, memory) = (Some((forge, &situation.shown)), situation.memory(subject));
+        let (progress, meter) = (self.progress, Some(meter));
+        let assessment = Assessment { subject, operator, mode, hosted, in_ci: true, memory, progress, meter };
+        let mut review = assess(assessment).await.unwrap_or_else(|error| situation.failure(failure(error)));
+        if is_past_limit && !review.complete {
             let message = format!(
                 "Past the limit of {limit} reviews a day. `/fs-review` by a person with write permission gets one more."
             );
             return situation.failure(Gap::new(GapKind::DailyLimit, message));
         }
-        let (hosted, memory) = (Some((forge, &situation.shown)), situation.memory(subject));
-        let (progress, meter) = (self.progress, Some(meter));
-        let assessment = Assessment { subject, operator, mode, hosted, in_ci: true, memory, progress, meter };
-        let mut review = assess(assessment).await.unwrap_or_else(|error| situation.failure(failure(error)));
         if let Some(why) = &situation.untrusted {
             review.notes.push(format!("This is a full review. The stored state was not trusted: {why}."));
         }

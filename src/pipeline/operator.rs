@@ -37,6 +37,15 @@ pub struct Operator {
 }
 
 impl Operator {
+    /// With room for no model call at all.
+    pub(super) fn without_budget(&self) -> Self {
+        let mut operator = self.clone();
+        if let Ok(Some(settings)) = &mut operator.models {
+            settings.budget.tokens = Some(1);
+        }
+        operator
+    }
+
     /// Made on first use: loading the system's certificates would take much of a commit hook's time.
     pub fn http(&self) -> Result<reqwest::Client, NetError> {
         if let Some(client) = self.http.get() {

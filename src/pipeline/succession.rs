@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Situation, Subject};
 use crate::{
-    config::Settings,
+    config::{Rules, Settings},
     digest::digest,
     forge::Role,
     policy,
@@ -51,21 +51,22 @@ impl Situation {
     }
 
     /// The open findings that a review has to keep, or to find fixed.
-    fn findings_to_follow(&self, dismissals: &[Dismissal]) -> Vec<Finding> {
+    fn findings_to_follow(&self, dismissals: &[Dismissal], rules: &Rules) -> Vec<Finding> {
         let is_made_afresh = |finding: &Finding| policy::is_own(finding) || finding.is_in(Category::Settings);
         let is_dismissed = |finding: &Finding| dismissals.iter().any(|dismissal| dismissal.covers(finding));
         let mut open = self.open_findings();
         // Without a quote, as from another reviewer's result, a finding cannot be followed.
         open.retain(|finding| !is_made_afresh(finding) && !is_dismissed(finding) && !finding.found_by.is_empty());
+        open.retain(|finding| !rules.ignores(&finding.file));
         open
     }
 
     /// Another job may have published while this review ran. Not knowing of a finding does not clear it.
-    pub(super) fn carry_forgotten(&self, review: &mut Review, settings: &Settings) {
+    pub(super) fn carry_forgotten(&self, review: &mut Review, rules: &Rules) {
         let withheld = review.withheld.iter().map(|withheld| &withheld.finding);
         let known: HashSet<String> =
             review.findings.iter().chain(&review.fixed).chain(withheld).map(|finding| finding.id.clone()).collect();
-        let open = self.findings_to_follow(&self.obeyed(None, settings).dismissals);
+        let open = self.findings_to_follow(&self.obeyed(None, &rules.settings).dismissals, rules);
         let forgotten = open.into_iter().filter(|finding| !known.contains(&finding.id));
         review.findings.extend(forgotten.map(|finding| Finding { carried: true, ..finding }));
     }
@@ -96,7 +97,7 @@ impl Situation {
         let State { review: last, dismissals, .. } = self.obeyed(None, &subject.rules.settings);
         let from_scratch = self.voices.review_asked_by().is_some() || last.basis.rules != subject.basis.rules;
         Memory {
-            open: self.findings_to_follow(&dismissals),
+            open: self.findings_to_follow(&dismissals, &subject.rules),
             intent_changed: last.version > 0
                 && (last.basis.description != subject.basis.description || last.basis.issues != subject.basis.issues),
             previous_head: last.head_sha.zip(subject.change.head.as_ref()).map(|(old, head)| head.repo().tree(&old)),
@@ -171,7 +172,7 @@ impl Situation {
         }
         // What the state keeps of another reviewer's verdict may have been lowered for a draft.
         if is_new || state.overflowed || review.imported {
-            (state.review, state.overflowed) = (review, false);
+            (state.review, state.overflowed, state.placeholder) = (review, false, false);
         }
         is_new
     }

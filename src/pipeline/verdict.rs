@@ -71,7 +71,10 @@ impl Judge<'_> {
         let state = situation.obeyed(None, self.settings);
         if state.review.version == 0 {
             let unreviewed = situation.failure(Gap::new(GapKind::NoOutput, "This commit has not been reviewed."));
-            return self.result(unreviewed, false, now, None);
+            let mut judged = self.result(unreviewed, false, now, None);
+            judged.publication.outcome.status.take_if(|_| state.overridden.is_none());
+            judged.publication.report.iter_mut().for_each(|report| report.state.placeholder = true);
+            return judged;
         }
         if self.subject.is_some_and(|subject| situation.is_current(subject)) {
             return self.conclude(state, false, false);
@@ -105,7 +108,7 @@ impl Judge<'_> {
             review.head_sha = review.head_sha.take().or(subject.head.clone());
         }
         if !review.imported && (review.head_sha != subject.head || self.situation.is_current(subject)) {
-            self.situation.carry_forgotten(review, self.settings);
+            self.situation.carry_forgotten(review, &subject.rules);
         }
         self.situation.keep_unmet(review);
         let read_nothing = !review.gaps.is_empty() && review.coverage.is_empty();

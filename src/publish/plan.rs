@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 
 use super::{Publication, Report, Shown, markers, placement, shown::OurThread, step::Step};
 use crate::{
-    forge::{InlineComment, NativeReview, NativeVerdict, PullState, ReviewDraft, Status},
+    forge::{InlineComment, NativeReview, NativeVerdict, PullState, ReviewDraft, Status, StatusState},
     policy::OutcomeLabel,
     record::{self, LabelAction, WithheldReason},
     render,
@@ -91,13 +91,21 @@ fn additions(publication: &Publication, shown: &Shown) -> Vec<Step> {
     steps.extend(label.map(|label| Step::AddLabel { name: label.name().into(), colour: Some(label.colour()) }));
 
     let description = publication.status_description.clone();
-    let status = outcome.status.map(|state| Status { name: shown.speaker.status_name(), state, description, url });
+    let state = outcome.status.or_else(|| standing_advice(publication, shown));
+    let status = state.map(|state| Status { name: shown.speaker.status_name(), state, description, url });
     let is_new = |new: &Status| {
         shown.our_status().is_none_or(|old| (old.state, &old.description) != (new.state, &new.description))
     };
     steps.extend(status.filter(is_new).map(Step::SetStatus));
     steps.extend((outcome.close && has_a_vote(shown) && shown.pull.state == PullState::Open).then_some(Step::Close));
     steps
+}
+
+/// Where advice may set no status but success, one that was set cannot be taken back. Its words can be corrected.
+fn standing_advice(publication: &Publication, shown: &Shown) -> Option<StatusState> {
+    let report = publication.report.as_ref().filter(|report| report.advisory && report.change.is_some())?;
+    let is_of_head = report.review().head_sha.as_ref() == Some(&shown.pull.head);
+    Some(shown.our_status()?.state).filter(|state| is_of_head && *state == StatusState::Success)
 }
 
 fn native_review(
@@ -116,7 +124,8 @@ fn native_review(
         .collect();
 
     // A change request is repeated for a push that does not mend it, which starts a fix agent again. Not for a rebase.
-    let read_anew = review.imported || review.tally.count(record::Outcome::Read) > 0;
+    let is_conclusive = review.complete || review.findings.iter().any(|finding| finding.blocking && !finding.carried);
+    let read_anew = review.imported || is_conclusive && review.tally.count(record::Outcome::Read) > 0;
     let is_given = |verdict: &NativeVerdict| {
         let mut given = shown.our_standing_reviews().filter(|given| given.verdict == *verdict);
         given.any(|given| given.commit.as_ref() == Some(&pull.head) || *verdict != NativeVerdict::Approve && !read_anew)

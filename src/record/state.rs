@@ -13,6 +13,9 @@ pub struct State {
     pub review: Review,
     /// A digest of the result that it came from, so that publishing that again counts nothing twice.
     pub result: String,
+    /// That review only stands in for one, so that a command could be answered. Nobody asked for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub placeholder: bool,
     /// Findings had to be left out for room, so the verdict cannot be worked out again from this.
     pub overflowed: bool,
     /// Every step of publishing that review was carried out.

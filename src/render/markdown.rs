@@ -199,7 +199,13 @@ fn labels(review: &Review) -> Option<String> {
 fn account(review: &Review, extras: &Extras, room: Room) -> Option<String> {
     if review.imported {
         // Its notes hold another reviewer's whole text, which may say what no finding does.
-        let text = inert::markdown(&inert::clip(&inert::plain(&review.notes.join("\n\n")), room.chars));
+        let said =
+            review.notes.iter().filter(|note| note.trim().trim_end_matches('.') != "Looks good to me").join("\n\n");
+        let heading =
+            |line: &str| Some(line.strip_prefix("##")?.trim_start_matches('#').strip_prefix(' ')?.trim().to_owned());
+        let said =
+            said.lines().map(|line| heading(line).map_or(line.to_owned(), |title| format!("**{title}**\n"))).join("\n");
+        let text = inert::markdown(&inert::clip(&inert::plain(&said), room.chars));
         // Quoted, so that no line of its code can pass for the start of the history.
         return (!text.is_empty()).then(|| text.lines().map(|line| format!("> {line}")).join("\n"));
     }

@@ -57,8 +57,7 @@ impl Candidates {
 
 /// Its file is ignored, or it says again what a check was exempted from saying.
 fn is_excused(finding: &Finding, rules: &Rules, exempt: &[Withheld]) -> bool {
-    let ignored =
-        finding.line.is_some() && rules.settings.ignore.is_match(&finding.file) && !rules.is_protected(&finding.file);
+    let ignored = finding.line.is_some() && rules.ignores(&finding.file);
     ignored || exempt.iter().any(|it| it.finding.category == finding.category && merge::overlap(&it.finding, finding))
 }
 

@@ -34,7 +34,7 @@ pub fn is_over(pull: &Pull, state: &State) -> bool {
 }
 
 pub fn decide(&Facts { event, pull, state, voices, has_secrets }: &Facts) -> Decision {
-    let head_was_reviewed = state.review.head_sha.as_ref() == Some(&pull.head);
+    let head_was_reviewed = state.review.head_sha.as_ref() == Some(&pull.head) && !state.placeholder;
     let has_commands = voices.accepted().next().is_some();
     if pull.state != PullState::Open {
         return if is_over(pull, state) { Decision::Skip("the pull request is closed") } else { Decision::Settle };

@@ -60,8 +60,12 @@ fn past_the_daily_limit_only_the_status_changes_and_only_a_writer_can_go_on(
     limited();
     pr.expect_approved();
 
-    let sticky = pr.sticky();
     pr.model.forget_calls();
+    pr.author_rebases(&[]);
+    limited();
+    pr.expect_approved();
+
+    let sticky = pr.sticky();
     pr.author_pushes(&[("third.py", "third = 3\n")]);
     limited();
     pr.expect_incomplete();

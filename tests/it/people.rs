@@ -103,7 +103,9 @@ fn an_override_turns_one_commit_green_during_an_outage(#[values(GitHub, GitLab)]
     pr.ci().exits(3);
 
     pr.says(MAINTAINER, "/fs-override the provider is down");
-    pr.ci().run();
+    pr.model.forget_calls();
+    pr.ci_runs();
+    pr.model.expect_no_calls();
     pr.expect_waved_through(MAINTAINER);
     pr.expect_status_says("the provider is down");
 
@@ -227,4 +229,16 @@ fn a_graver_finding_on_the_same_code_does_not_hide_the_category_that_blocks() {
     pr.ci_runs();
 
     pr.expect_changes_requested();
+}
+
+#[rstest]
+fn another_command_does_not_open_an_outsiders_commit_to_review(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).by(OUTSIDER).opens(CLEAN);
+    pr.says(MAINTAINER, "/fs-dismiss deadbeef");
+    pr.ci_runs();
+    pr.author_describes("Now with a description.");
+    pr.ci_runs();
+
+    pr.model.expect_no_calls();
+    pr.expect_standing(Standing::default());
 }

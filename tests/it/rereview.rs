@@ -253,3 +253,22 @@ fn a_forks_change_request_starts_no_fix_agent(#[values(GitHub, GitLab)] forge: F
     assert_eq!(pr.standing().status, Some("failure"));
     assert!(pr.notes().iter().all(|note| !note.body().contains(FIX_MARKER)));
 }
+
+#[rstest]
+fn a_finding_goes_when_its_file_is_ignored(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    pr.branch_gains("main", &[(".fs-review.yaml", "ignore: [page.py]\n")]);
+    pr.ci_runs();
+
+    pr.expect_waved_through("nothing to review");
+}
+
+#[test]
+fn on_gitlab_advice_that_changes_corrects_its_status() {
+    let pr = Scenario::on(GitLab).with_settings("advisory: true\n").opens(BUGGY).reviewed();
+    pr.model.finds(off_by_one());
+    pr.says(MAINTAINER, "/fs-review");
+    pr.ci_runs();
+
+    pr.expect_status_says("would request changes");
+}

@@ -93,7 +93,9 @@ fn no_redirect_takes_a_secret_to_another_host(#[case] forge: ForgeKind, #[case] 
 fn a_token_in_the_address_of_another_repository_goes_only_to_its_host() {
     let (laptop, other) = (Laptop::new(), Scenario::on(GitHub));
     let address = other.world().web_url().replace("://", &format!("://{TOKEN}@")) + ".git";
-    let run = laptop.commits(CLEAN).job(&["review", "--format", "json"]).env("FS_REVIEW_OTHER_REPOS", address).run();
+    // Long enough for the contracts agent, whose tools name the other repositories.
+    laptop.commits(&[("src/rates.py", &"rate = next_rate()\n".repeat(20))]);
+    let run = laptop.job(&["review", "--format", "json"]).env("FS_REVIEW_OTHER_REPOS", address).run();
 
     let sent: String = laptop.model.server.requests().iter().map(Request::text).collect();
     expect_in(&sent, &other.world().web_url());
