@@ -91,7 +91,7 @@ fn no_redirect_takes_a_secret_to_another_host(#[case] forge: ForgeKind, #[case] 
 
 #[test]
 fn a_token_in_the_address_of_another_repository_goes_only_to_its_host() {
-    let (laptop, other) = (Laptop::new(), Scenario::on(GitHub));
+    let (laptop, other) = (Laptop::with(&[(".fs-review.yaml", "agents: [contracts]\n")]), Scenario::on(GitHub));
     let address = other.world().web_url().replace("://", &format!("://{TOKEN}@")) + ".git";
     // Long enough for the contracts agent, whose tools name the other repositories.
     laptop.commits(&[("src/rates.py", &"rate = next_rate()\n".repeat(20))]);
