@@ -89,18 +89,20 @@ fn no_redirect_takes_a_secret_to_another_host(#[case] forge: ForgeKind, #[case] 
     assert!(elsewhere.requests().is_empty());
 }
 
-#[test]
-fn a_token_in_the_address_of_another_repository_goes_only_to_its_host() {
+#[rstest]
+#[case::accepted(format!("x-access-token:{TOKEN}"), true)]
+#[case::refused(format!("{TOKEN}:"), false)]
+fn a_token_in_the_address_of_another_repository_goes_only_to_its_host(#[case] login: String, #[case] is_read: bool) {
     let (laptop, other) = (Laptop::with(&[(".fs-review.yaml", "agents: [contracts]\n")]), Scenario::on(GitHub));
-    let address = other.world().web_url().replace("://", &format!("://{TOKEN}@")) + ".git";
+    let address = other.world().web_url().replace("://", &format!("://{}@", login.trim_end_matches(':'))) + ".git";
     // Long enough for the contracts agent, whose tools name the other repositories.
     laptop.commits(&[("src/rates.py", &"rate = next_rate()\n".repeat(20))]);
     let run = laptop.job(&["review", "--format", "json"]).env("FS_REVIEW_OTHER_REPOS", address).run();
 
     let sent: String = laptop.model.server.requests().iter().map(Request::text).collect();
-    expect_in(&sent, &other.world().web_url());
+    assert_eq!(sent.contains(&other.world().web_url()), is_read);
     expect_not_in(&(run.said() + &sent), TOKEN);
-    let login = format!("Basic {}", BASE64_STANDARD.encode(format!("{TOKEN}:")));
+    let login = format!("Basic {}", BASE64_STANDARD.encode(login));
     assert_eq!(other.server.requests()[0].header("authorization"), login);
 }
 
