@@ -19,7 +19,8 @@ impl Repo {
     /// What `git commit` would commit.
     pub fn staged_tree(&self) -> Result<Oid, GitError> {
         self.copy_index()?;
-        self.run_for_oid(self.in_scratch(&["write-tree"]))
+        // Looking for every file's blob would double the time of a commit hook.
+        self.run_for_oid(self.in_scratch(&["write-tree", "--missing-ok"]))
     }
 
     /// During a merge, what git made of it by itself, conflict markers and all.

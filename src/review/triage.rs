@@ -13,7 +13,7 @@ use super::{
     session::{Failure, Session},
 };
 use crate::{
-    change::FileChange,
+    change::{FileChange, moved},
     config::{Agent, Rules},
     model::Ask,
     record::{Stage, TriageReport},
@@ -23,9 +23,12 @@ pub const ALWAYS: [&str; 2] = ["correctness", "security"];
 pub const INTENT: &str = "intent";
 const SMALL_CHANGE_LINES: usize = 10;
 
-/// Ten lines of source or fewer, and no sensitive path among all that changed.
+/// Ten lines of source or fewer, apart from those that only moved, and no sensitive path among all that changed.
 pub fn is_small(source: &[&FileChange], checked: &[&FileChange], rules: &Rules) -> bool {
-    source.iter().map(|file| file.changed_lines()).sum::<usize>() <= SMALL_CHANGE_LINES
+    let changed: usize = source.iter().map(|file| file.changed_lines()).sum();
+    let moves = moved::find(source, |_, line| Some(&line.text));
+    let moved: usize = moves.iter().filter(|it| !it.reindented).map(|it| 2 * it.length as usize).sum();
+    changed.saturating_sub(moved) <= SMALL_CHANGE_LINES
         && !checked.iter().flat_map(|file| file.paths()).any(|path| rules.is_sensitive(path))
 }
 

@@ -57,6 +57,14 @@ fn a_small_change_gets_two_agents_unless_its_path_is_sensitive() {
 }
 
 #[test]
+fn moved_lines_do_not_make_a_change_large() {
+    let (kept, moved) = (numbered("kept", 60), numbered("moved", 30));
+    let laptop = Laptop::with(&[("old.py", &format!("{kept}{moved}"))]);
+    laptop.commits(&[("old.py", &kept), ("new.py", &moved)]);
+    assert_eq!(agents_that_ran(&laptop.review()), ["correctness", "security"]);
+}
+
+#[test]
 fn triage_picks_the_specialists_and_if_it_fails_all_that_match_run() {
     let laptop = Laptop::new();
     triage_picks(&laptop.commits(&[("big.py", &numbered("value", 20))]).model, &["docs", "styles"]);

@@ -54,6 +54,8 @@ pub struct GitLab {
     identity: OnceCell<Account>,
     /// Each merge request as it was last read, which tells where the statuses of its head belong.
     seen: Mutex<HashMap<u64, wire::MergeRequest>>,
+    /// Kept until their merge request is read again.
+    versions: Mutex<HashMap<u64, Vec<wire::Version>>>,
 }
 
 impl GitLab {
@@ -67,6 +69,7 @@ impl GitLab {
             details: OnceCell::new(),
             identity: OnceCell::new(),
             seen: Mutex::default(),
+            versions: Mutex::default(),
         }
     }
 
@@ -89,8 +92,16 @@ impl GitLab {
     }
 
     async fn versions(&self, pull: &Pull) -> Result<Vec<wire::Version>> {
-        let versions = self.call("read the diff's versions", endpoints::versions(self.id(), pull.number))?;
-        Ok(found(versions.all().await)?.unwrap_or_default())
+        if let Some(known) = self.versions.lock().await.get(&pull.number) {
+            return Ok(known.clone());
+        }
+        let listing = self.call("read the diff's versions", endpoints::versions(self.id(), pull.number))?;
+        let versions: Vec<wire::Version> = found(listing.all().await)?.unwrap_or_default();
+        // The head's own may be yet to come.
+        if versions.first().is_some_and(|newest| newest.is_of(&pull.head)) {
+            self.versions.lock().await.insert(pull.number, versions.clone());
+        }
+        Ok(versions)
     }
 
     async fn edit_note(&self, pull: &Pull, note: u64, body: &str) -> Result<()> {
@@ -131,6 +142,7 @@ impl Forge for GitLab {
         let request = self.call(&action, MergeRequest::builder().project(self.id()).merge_request(number).build())?;
         let (request, project) = tokio::try_join!(request.json::<wire::MergeRequest>(), self.details())?;
         self.seen.lock().await.insert(number, request.clone());
+        self.versions.lock().await.remove(&number);
         request.into_pull(project).ok_or_else(|| {
             ForgeError::Unavailable(format!(
                 "cannot {action}: it has no commit yet\nhelp: push one, or run again shortly"

@@ -104,7 +104,7 @@ impl MergeRequest {
 }
 
 /// The diff as of one push, or of one change of target.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Version {
     pub head_commit_sha: Option<String>,
     pub base_commit_sha: Option<String>,
