@@ -10,6 +10,7 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// Keep `(?i)` off large classes such as `[^\S\n]`: folding one takes longer than a whole commit hook.
 #[expect(clippy::expect_used, reason = "the patterns are constants, and tests use each")]
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")

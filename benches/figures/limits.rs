@@ -18,7 +18,7 @@ pub fn measure() {
     let rows = |part, count| (0..count).map(|row| format!("rate_{part}_{row} = lookup({row})\n")).collect::<String>();
     let parts =
         |count| adding((0..count).map(|part| file(format!("shop/rates_{part}.py"), rows(part, 10_000))).collect());
-    incomplete("1,400,000 new lines, a patch of 42 MB", parts(140), "token");
+    incomplete("990,000 new lines", parts(99), "token");
     incomplete("2,000,000 new lines", parts(200), "too large");
 
     let level = |depth: usize| format!("  - &a{} [{}]\n", depth + 1, vec![format!("*a{depth}"); 9].iter().join(", "));

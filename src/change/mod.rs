@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::git::{GitError, Tree};
 
 pub const MAX_PATCH_BYTES: usize = 48 << 20;
-const MAX_PATCH_LINES: usize = 1_500_000;
+const MAX_PATCH_LINES: usize = 1_000_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChangeError {

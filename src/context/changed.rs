@@ -10,10 +10,13 @@ use crate::{
     git::GitError,
     record::SourceProblem,
     redact,
-    symbols::{Source, Symbol, altered_symbols, read_sources},
+    symbols::{Alteration, Source, Symbol, altered_symbols, read_sources},
+    text::some_of,
 };
 
 const MAX_CALLED_NAMES: usize = 40;
+const MAX_SYMBOLS: usize = 20_000;
+const MIN_SYMBOLS_PER_FILE: usize = 10;
 
 /// By path. Empty for a patch that has no repository.
 #[derive(Default)]
@@ -32,6 +35,19 @@ pub struct Changed<'a> {
     pub added_lines: Vec<u32>,
     /// What the added lines call.
     pub called: Vec<&'a str>,
+}
+
+/// A table of constants defines more names than one search can hold. Each file keeps its gravest.
+pub fn cap_symbols(changed: &mut [Changed]) -> Option<SourceProblem> {
+    let share = (MAX_SYMBOLS / changed.len().max(1)).max(MIN_SYMBOLS_PER_FILE);
+    let mut cut = Vec::new();
+    for Changed { file, symbols, .. } in changed.iter_mut().filter(|changed| changed.symbols.len() > share) {
+        cut.extend((symbols[share].alteration != Alteration::Added).then_some(&file.path));
+        symbols.truncate(share);
+        symbols.shrink_to_fit();
+    }
+    let problem = format!("only {share} of the changed symbols were looked up in {}", some_of(&cut, 3, cut.len()));
+    (!cut.is_empty()).then(|| SourceProblem { source: "callers".into(), problem: redact::mask(&problem).into() })
 }
 
 impl Versions {

@@ -112,7 +112,8 @@ impl Context {
     fn look_up_code(&mut self, sources: &Sources) {
         let versions = self.or_report("surroundings", Versions::read(sources.change, sources.files));
         self.problems.extend(versions.problem());
-        let changed = versions.compare(sources.files);
+        let mut changed = versions.compare(sources.files);
+        self.problems.extend(changed::cap_symbols(&mut changed));
         if let Some(head) = &sources.change.head {
             let found = self.or_report("callers", lookup::in_head(head, &changed));
             (self.callers, self.notes, self.dependencies) = (found.callers, found.notes, found.dependencies);

@@ -206,6 +206,14 @@ fn files_past_the_budget_for_surroundings_are_named_and_still_shown() {
 }
 
 #[test]
+fn a_file_that_loses_more_symbols_than_can_be_looked_up_is_named() {
+    let table: String = (0..20_001).map(|number| format!("R{number} = 1\n")).collect();
+    let change = Change::of(&[("rates.py", &table)], &[("rates.py", "\n")]);
+    let context = Context::gather(sources(&change, &all_files(&change)));
+    assert_eq!(context.problems[0].problem, "only 20000 of the changed symbols were looked up in rates.py");
+}
+
+#[test]
 fn another_repository_is_searched_for_names_fields_and_routes() {
     let change = Change::of(
         &[

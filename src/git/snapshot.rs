@@ -1,6 +1,6 @@
 //! Turns what is not committed into trees, so that everything else reads only git objects.
 
-use std::{fs, process::Command};
+use std::{fs, path::PathBuf, process::Command, time::SystemTime};
 
 use super::{
     GitError, Oid, Repo,
@@ -19,7 +19,7 @@ impl Repo {
     /// What `git commit` would commit.
     pub fn staged_tree(&self) -> Result<Oid, GitError> {
         self.copy_index()?;
-        // Looking for every file's blob would double the time of a commit hook.
+        // Looking for every file's blob would only slow the commit hook.
         self.run_for_oid(self.in_scratch(&["write-tree", "--missing-ok"]))
     }
 
@@ -36,7 +36,10 @@ impl Repo {
 
     /// The files as they are now, with the new ones that git does not ignore.
     pub fn working_tree(&self) -> Result<Oid, GitError> {
-        self.copy_index()?;
+        if let Some((copy, written)) = self.copy_index()? {
+            // Git tells from the index's own time which files may have changed unnoticed.
+            fs::File::open(copy).and_then(|copy| copy.set_modified(written)).map_err(GitError::Scratch)?;
+        }
         finish(self.in_scratch(&["-c", "core.safecrlf=false", "add", "--all"]), b"")?;
         self.run_for_oid(self.in_scratch(&["write-tree"]))
     }
@@ -52,12 +55,12 @@ impl Repo {
         self.run_for_oid(self.in_scratch(&["write-tree"])).map(Some)
     }
 
-    fn copy_index(&self) -> Result<(), GitError> {
+    /// Gives the copy, and when the original was written. A new repository has none.
+    fn copy_index(&self) -> Result<Option<(PathBuf, SystemTime)>, GitError> {
         let (index, copy) = (&self.0.layout.index, self.0.scratch.path().join("index"));
-        let Ok(written) = fs::metadata(index).and_then(|index| index.modified()) else { return Ok(()) };
+        let Ok(written) = fs::metadata(index).and_then(|index| index.modified()) else { return Ok(None) };
         fs::copy(index, &copy).map_err(GitError::Scratch)?;
-        // Git tells from the index's own time which files may have changed unnoticed.
-        fs::File::open(copy).and_then(|copy| copy.set_modified(written)).map_err(GitError::Scratch)
+        Ok(Some((copy, written)))
     }
 
     /// A command whose index and new objects stay in our own folder.

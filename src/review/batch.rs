@@ -45,6 +45,11 @@ impl Piece {
         (!first.is_empty()).then(|| [self.with(first), self.with(second)])
     }
 
+    /// Done once for all agents, which then share the parts' text.
+    pub fn split_for(self, limit: usize) -> Vec<Self> {
+        self.split_to(room_in(limit))
+    }
+
     fn split_to(self, room: usize) -> Vec<Self> {
         match (self.size() > room).then(|| self.halves()).flatten() {
             Some(halves) => halves.into_iter().flat_map(|half| half.split_to(room)).collect(),
@@ -53,9 +58,14 @@ impl Piece {
     }
 }
 
-/// A third of the limit is kept for the surroundings, and a file that fits in one batch is not spread over two.
+/// A third of the limit is kept for the surroundings.
+fn room_in(limit: usize) -> usize {
+    limit / 3 * 2
+}
+
+/// A file that fits in one batch is not spread over two.
 pub fn pack(pieces: Vec<Piece>, limit: usize) -> Packed {
-    let room = limit / 3 * 2;
+    let room = room_in(limit);
     let split = pieces.into_iter().flat_map(|piece| piece.split_to(room));
     let (pieces, too_long): (Vec<_>, Vec<_>) = split.partition(|piece| piece.size() <= room);
     let mut batches: Vec<Batch> = Vec::new();

@@ -113,11 +113,13 @@ impl Session<'_> {
     pub async fn pieces(&self, files: &[&FileChange]) -> Vec<Piece> {
         let (change, context) = (self.code.change.clone(), self.context.clone());
         let paths = files.iter().map(|file| file.path.clone()).collect_vec();
+        let limit = self.models.batch_chars();
         blocking(move || {
             paths
                 .iter()
                 .filter_map(|path| change.file(path))
                 .flat_map(|file| material::pieces(&context, file))
+                .flat_map(|piece| piece.split_for(limit))
                 .collect()
         })
         .await

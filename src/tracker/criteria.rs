@@ -17,13 +17,11 @@ static ITEM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"^(?:(?:[-*+•◦▪●–]|(?<number>{number}))(?:\s+|$)|<li>)?(?<box>(?:\[[ xX]?\]|[☐☑])(?:\s+|$))?"))
 });
 static TITLE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)^(?::[a-z_]+:|\P{L})*(?:acceptance[\s-]+criteri(?:a|on)|definition[\s-]+of[\s-]+done)(?<rest>\P{L}.*)?$",
-    )
+    pattern(r"^(?::[a-z_]+:|\P{L})*(?i:acceptance[\s-]+criteri(?:a|on)|definition[\s-]+of[\s-]+done)(?<rest>\P{L}.*)?$")
 });
 static OTHER_TOPIC: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^\P{L}*(?:out[ -]of[ -]scope|not in scope|non[ -]?goals|notes?|nice[ -]to[ -]haves?|references|links|open questions)\P{L}*$",
+        r"^\P{L}*(?i:out[ -]of[ -]scope|not in scope|non[ -]?goals|notes?|nice[ -]to[ -]haves?|references|links|open questions)\P{L}*$",
     )
 });
 static DECORATION: LazyLock<Regex> =

@@ -23,7 +23,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static SEPARATOR: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)^[ \t]*(?:(?:\([^()#\n]*\)[ \t]*)?,\s*|[;/][ \t]*)?(?:(?:and|&)\s+)?"));
+    LazyLock::new(|| pattern(r"^[ \t]*(?:(?:\([^()#\n]*\)[ \t]*)?,\s*|[;/][ \t]*)?(?:(?i:and|&)\s+)?"));
 static HIDDEN_HTML: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?is)<!--.*?(?:-->|\z)|<pre[ >].*?(?:</pre>|\z)|<code[ >].*?(?:</code>|\z)"));
 

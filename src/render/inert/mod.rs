@@ -91,7 +91,7 @@ pub(super) fn exact_code_block(info: &str, text: &str) -> Option<String> {
 /// Breaks what is acted on wherever it stands, code included: markers, quick actions and commands.
 pub(super) fn disarm(text: &str) -> String {
     static SLASH_COMMAND: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?mi)^([^\S\n]*)(/fs-|/[a-z][\w-]*(?:[^\S\n]|$))"));
+        LazyLock::new(|| pattern(r"(?m)^([^\S\n]*)(/(?i:fs-)|/(?i:[a-z])[\w-]*(?:[^\S\n]|$))"));
     without_workflow_commands(&disarm_anywhere(&SLASH_COMMAND.replace_all(text, r"$1\$2")))
 }
 
