@@ -104,3 +104,16 @@ impl Records {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_result_with_a_byte_order_mark_reads_like_one_without() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let clean = format!(r#"{{"version": 1, "action": "approve", "head_sha": "{}"}}"#, "a".repeat(40));
+        fs::write(&file, format!("\u{feff}{clean}\r\n")).unwrap();
+        assert_eq!(read_result(file.path()).unwrap(), result_file::parse(&clean).unwrap());
+    }
+}
