@@ -7,6 +7,7 @@ use super::stats::{AgentStats, Stats};
 use crate::render::{
     action_tone, count, inert,
     page::{Bar, Plot, Tone, page},
+    table,
 };
 
 const DAYS_PLOTTED: usize = 31;
@@ -17,7 +18,11 @@ pub fn text(stats: &Stats) -> String {
     let verdicts = (!verdicts.is_empty()).then_some(("Verdicts", verdicts));
     let figures = verdicts.into_iter().chain(figures(stats)).map(|(caption, value)| format!("{caption}: {value}"));
     let summary = [title(stats)].into_iter().chain(figures).chain(caveats(stats)).join("\n");
-    if stats.agents.is_empty() { summary } else { format!("{summary}\n\n{}", table(&stats.agents)) }
+    if stats.agents.is_empty() {
+        summary
+    } else {
+        format!("{summary}\n\n{}", table(COLUMNS, stats.agents.iter().map(cells)))
+    }
 }
 
 pub fn html(stats: &Stats) -> String {
@@ -107,8 +112,4 @@ fn cells(row: &AgentStats) -> [String; 8] {
         row.efficiency.map_or_else(|| "-".to_owned(), percent),
         remarks.into_iter().flatten().join(", "),
     ]
-}
-
-fn table(agents: &[AgentStats]) -> String {
-    crate::render::table(COLUMNS, agents.iter().map(cells))
 }

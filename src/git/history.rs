@@ -110,7 +110,10 @@ impl Repo {
 
     fn fetch(&self, remote: &Remote, wanted: &[&str], depth: Option<u32>) -> Result<(), GitError> {
         tracing::info!("fetching commits from {}", remote.url);
-        let may_pass = |error: &GitError| matches!(error, GitError::Fetch { reason, .. } if PASSING_FAULTS.iter().any(|fault| reason.contains(fault)));
+        let may_pass = |error: &GitError| match error {
+            GitError::Fetch { reason, .. } => PASSING_FAULTS.iter().any(|fault| reason.contains(fault)),
+            _ => false,
+        };
         (|| self.fetch_once(remote, wanted, depth)).retry(PAUSES.into_iter()).when(may_pass).call()
     }
 

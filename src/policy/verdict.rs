@@ -32,8 +32,7 @@ pub fn judge(review: &mut Review, settings: &Settings, dismissals: &[Dismissal],
 
 fn would_block(finding: &Finding, settings: &Settings) -> bool {
     let categories = &settings.blocking.categories;
-    finding.label == Label::Issue
-        && finding.severity >= Severity::Medium
+    finding.is_grave_issue()
         && matches!(finding.verification, Verification::Confirmed | Verification::Certain | Verification::Waived)
         && (categories.is_empty() || is_own(finding) || categories.iter().any(|category| finding.is_in(*category)))
 }

@@ -71,6 +71,11 @@ impl Finding {
         self.label >= Label::Question && self.severity >= Severity::Medium
     }
 
+    /// Whether it blocks once it is verified, unless the settings leave its category out.
+    pub fn is_grave_issue(&self) -> bool {
+        self.label == Label::Issue && self.severity >= Severity::Medium
+    }
+
     pub fn is_in(&self, category: Category) -> bool {
         self.category.parse() == Ok(category)
     }

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Label, Review, Severity, is_default};
+use super::{Finding, Review, Severity, is_default};
 use crate::git::Oid;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -64,8 +64,7 @@ impl Dismissal {
         let dismissed = &self.finding;
         // From medium up, an issue outweighs a question and a question a suggestion.
         let weighs_more = finding.severity >= Severity::Medium && finding.label > dismissed.label;
-        let may_block = finding.label == Label::Issue && finding.withholds_approval();
-        let needs_another = self.alone && may_block && finding.category != dismissed.category;
+        let needs_another = self.alone && finding.is_grave_issue() && finding.category != dismissed.category;
         dismissed.id == finding.id && finding.severity <= dismissed.severity && !weighs_more && !needs_another
     }
 }

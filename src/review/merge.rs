@@ -73,7 +73,7 @@ fn absorb(lead: &mut Finding, other: &Finding, blocking: &[Category]) {
         (blocking.iter().any(|category| finding.is_in(*category)), finding.found_by.iter().any(|by| is_check(by)))
     };
     let is_as_sure = other.verification != Verification::Unverified || lead.verification == Verification::Unverified;
-    if gravity(other).0 == Some(Label::Issue) && is_as_sure && weight(other) > weight(lead) {
+    if other.is_grave_issue() && is_as_sure && weight(other) > weight(lead) {
         lead.category.clone_from(&other.category);
     }
     credit(lead, other);
@@ -124,9 +124,7 @@ fn merge_by(
 
 /// Makes one finding of distinct ones on the same code, since they share an id and so a thread.
 pub fn fold(mut findings: Vec<Finding>, blocking: &[Category]) -> Option<Finding> {
-    let stands = |finding: &Finding| {
-        finding.verification != Verification::Unverified && gravity(finding).0 == Some(Label::Issue)
-    };
+    let stands = |finding: &Finding| finding.verification != Verification::Unverified && finding.is_grave_issue();
     findings.sort_by_key(|finding| Reverse((stands(finding), gravity(finding))));
     findings.into_iter().reduce(|mut lead, other| {
         absorb(&mut lead, &other, blocking);

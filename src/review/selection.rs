@@ -102,10 +102,10 @@ impl Selection {
 }
 
 fn treatment(file: &FileChange, base: Option<&Tree>, rules: &Rules, trusted: &mut Attributes) -> Treatment {
-    let protected = file.paths().any(|path| rules.is_protected(path));
-    if !protected && file.paths().all(|path| rules.settings.ignore.is_match(path)) {
+    if file.paths().all(|path| rules.ignores(path)) {
         return Treatment::Ignored;
     }
+    let protected = file.paths().any(|path| rules.is_protected(path));
     let mut marked = |mark| !protected && file.paths().all(|path| is_marked(path, mark, trusted));
     match file.content {
         Content::Submodule => Treatment::Unreadable("a submodule, whose commits are in another repository"),
