@@ -10,9 +10,13 @@ const MAX_REDIRECTS: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
 pub enum NetError {
-    #[error("cannot use the certificates in {file}: {reason}\nhelp: FS_REVIEW_CA_FILE must name a PEM file")]
+    #[error(
+        "cannot use the certificates in {file}: {reason}\nhelp: FS_REVIEW_CA_FILE must name a PEM file"
+    )]
     Certificates { file: String, reason: String },
-    #[error("cannot set up HTTPS: {0}\nhelp: install the system's CA certificates, and check HTTPS_PROXY")]
+    #[error(
+        "cannot set up HTTPS: {0}\nhelp: install the system's CA certificates, and check HTTPS_PROXY"
+    )]
     Setup(String),
 }
 
@@ -23,28 +27,46 @@ pub fn client(ca_file: Option<&Path>) -> Result<Client, NetError> {
         .connect_timeout(Duration::from_secs(15))
         .redirect(same_origin_only());
     if let Some(file) = ca_file {
-        let unusable = |reason: String| NetError::Certificates { file: file.display().to_string(), reason };
-        let pem = fs::read(file).map_err(|error| unusable(error.to_string()))?.replace("\u{feff}", "");
-        let certificates = Certificate::from_pem_bundle(&pem).map_err(|error| unusable(explain(&error)))?;
+        let unusable = |reason: String| NetError::Certificates {
+            file: file.display().to_string(),
+            reason,
+        };
+        let pem = fs::read(file)
+            .map_err(|error| unusable(error.to_string()))?
+            .replace("\u{feff}", "");
+        let certificates =
+            Certificate::from_pem_bundle(&pem).map_err(|error| unusable(explain(&error)))?;
         if certificates.is_empty() {
             return Err(unusable("it holds none".into()));
         }
         builder = builder.tls_certs_merge(certificates);
     }
-    builder.build().map_err(|error| NetError::Setup(explain(&error)))
+    builder
+        .build()
+        .map_err(|error| NetError::Setup(explain(&error)))
 }
 
 /// Keys travel in headers that reqwest does not know to strip, so no redirect may leave their host.
 fn same_origin_only() -> Policy {
     Policy::custom(|attempt| {
-        let same_origin = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
-        if same_origin && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
+        let same_origin = attempt
+            .previous()
+            .first()
+            .is_some_and(|first| first.origin() == attempt.url().origin());
+        if same_origin && attempt.previous().len() <= MAX_REDIRECTS {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
     })
 }
 
 /// The innermost cause, which is the one that says what happened: "Connection refused", "invalid peer certificate".
 pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }
 
 /// `None` as soon as it is longer than `limit`.
@@ -68,10 +90,12 @@ pub fn asked_wait(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
     let number = |name, per_second: f64| {
         Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? / per_second).ok()
     };
-    number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(|| {
-        let date = DateTime::parse_from_rfc2822(header(headers, "retry-after")?).ok()?;
-        (date.to_utc() - now).to_std().ok()
-    })
+    number("retry-after-ms", 1000.0)
+        .or_else(|| number("retry-after", 1.0))
+        .or_else(|| {
+            let date = DateTime::parse_from_rfc2822(header(headers, "retry-after")?).ok()?;
+            (date.to_utc() - now).to_std().ok()
+        })
 }
 
 #[cfg(test)]
@@ -88,9 +112,16 @@ mod tests {
     #[case("retry-after", "-1", None)]
     #[case("retry-after", "1e300", None)]
     #[case("retry-after", "soon", None)]
-    fn a_wait_is_read_in_every_form(#[case] name: &'static str, #[case] value: &str, #[case] millis: Option<u64>) {
+    fn a_wait_is_read_in_every_form(
+        #[case] name: &'static str,
+        #[case] value: &str,
+        #[case] millis: Option<u64>,
+    ) {
         let mut headers = HeaderMap::new();
         headers.insert(name, value.parse().unwrap());
-        assert_eq!(asked_wait(&headers, DateTime::UNIX_EPOCH), millis.map(Duration::from_millis));
+        assert_eq!(
+            asked_wait(&headers, DateTime::UNIX_EPOCH),
+            millis.map(Duration::from_millis)
+        );
     }
 }

@@ -1,7 +1,11 @@
 //! Feeds one input to every parser that we wrote. The product has no library, so its files are compiled in by path.
 
 #![no_main]
-#![allow(dead_code, unused_imports, reason = "only the parsers of these modules are called")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "only the parsers of these modules are called"
+)]
 
 #[path = "../../src/change/mod.rs"]
 mod change;
@@ -59,11 +63,17 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         sheet::Sheet::new(1, code.lines()).find(quote);
     }
 
-    assert_eq!(redact::mask(&text).matches('\n').count(), text.matches('\n').count());
+    assert_eq!(
+        redact::mask(&text).matches('\n').count(),
+        text.matches('\n').count()
+    );
     let shown = inert::markdown(&text);
     for event in Parser::new_ext(&shown, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES) {
         let is_link = matches!(event, Event::Start(Tag::Image { .. } | Tag::Link { .. }));
-        assert!(!is_link && !matches!(event, Event::Html(_) | Event::InlineHtml(_)), "{event:?} in {shown:?}");
+        assert!(
+            !is_link && !matches!(event, Event::Html(_) | Event::InlineHtml(_)),
+            "{event:?} in {shown:?}"
+        );
     }
     assert_eq!(command::parse(&shown), [], "in {shown:?}");
     assert!(!inert::terminal(&text).contains(['\u{1b}', '\r']));

@@ -12,7 +12,11 @@ pub fn measure() {
     tenfold("files", 24, files);
     tenfold("files", 300, files);
     tenfold("hunks in one file", 100, |hunks| {
-        let text = |is_edited| (0..hunks).map(|number| shop::function(1, number, is_edited)).collect::<String>();
+        let text = |is_edited| {
+            (0..hunks)
+                .map(|number| shop::function(1, number, is_edited))
+                .collect::<String>()
+        };
         Change {
             before: [file("shop/routes.py", text(false))].into(),
             after: [file("shop/routes.py", text(true))].into(),
@@ -20,7 +24,14 @@ pub fn measure() {
     });
     tenfold("characters in each of 100 lines", 1000, |length| {
         let line = |number| format!("weights_{number} = [{}]\n", "12, ".repeat(length / 4));
-        Change { before: Edits::new(), after: [file("shop/weights.py", (0..100).map(line).collect::<String>())].into() }
+        Change {
+            before: Edits::new(),
+            after: [file(
+                "shop/weights.py",
+                (0..100).map(line).collect::<String>(),
+            )]
+            .into(),
+        }
     });
 }
 
@@ -38,5 +49,8 @@ fn tenfold(what: &str, usual: usize, change: impl Fn(usize) -> Change) {
     });
     let (cpu, memory) = (large.cpu_ms / small.cpu_ms, large.peak_mib / small.peak_mib);
     row(&format!("{usual} {what}"), small);
-    row("  ten times as many", format!("{large}: {cpu:.1} times the CPU, {memory:.1} times the memory"));
+    row(
+        "  ten times as many",
+        format!("{large}: {cpu:.1} times the CPU, {memory:.1} times the memory"),
+    );
 }

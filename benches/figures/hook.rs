@@ -9,7 +9,13 @@ use crate::{
 
 pub fn measure() {
     let change = Change::of((5, 9));
-    let folder = shop::checkout((5..1000).map(|index| shop::module(index, &[])).chain(change.before).collect(), None);
+    let folder = shop::checkout(
+        (5..1000)
+            .map(|index| shop::module(index, &[]))
+            .chain(change.before)
+            .collect(),
+        None,
+    );
     for (path, entry) in change.after {
         let Entry::File(text) = entry else { continue };
         std::fs::write(folder.path().join(path), text).unwrap();

@@ -42,10 +42,21 @@ fn main() {
     if !args.iter().any(|arg| arg == "--bench") {
         return;
     }
-    let wanted: Vec<&str> = args.iter().map(String::as_str).filter(|arg| !arg.starts_with('-')).collect();
+    let wanted: Vec<&str> = args
+        .iter()
+        .map(String::as_str)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
     let names = GROUPS.map(|(name, _)| name);
-    assert!(wanted.iter().all(|name| names.contains(name)), "the groups are {}", names.join(", "));
-    for (name, measure) in GROUPS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(name)) {
+    assert!(
+        wanted.iter().all(|name| names.contains(name)),
+        "the groups are {}",
+        names.join(", ")
+    );
+    for (name, measure) in GROUPS
+        .into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.contains(name))
+    {
         println!("\n{name}");
         measure();
     }

@@ -29,7 +29,11 @@ pub struct Cost {
 
 impl fmt::Display for Cost {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{:.0} ms, {:.0} ms of CPU, {:.0} MiB", self.wall_ms, self.cpu_ms, self.peak_mib)
+        write!(
+            out,
+            "{:.0} ms, {:.0} ms of CPU, {:.0} MiB",
+            self.wall_ms, self.cpu_ms, self.peak_mib
+        )
     }
 }
 
@@ -40,7 +44,10 @@ pub fn best_of(runs: usize, run: impl FnMut() -> Cost) -> Cost {
         cpu_ms: one.cpu_ms.min(other.cpu_ms),
         peak_mib: one.peak_mib.min(other.peak_mib),
     };
-    std::iter::repeat_with(run).take(runs).reduce(least).unwrap()
+    std::iter::repeat_with(run)
+        .take(runs)
+        .reduce(least)
+        .unwrap()
 }
 
 /// Runs it, and expects that exit status.
@@ -52,27 +59,60 @@ pub fn job(job: Job, code: i32) -> (Cost, Run) {
 pub fn command(command: &Command, code: i32) -> (Cost, Run) {
     let report = tempfile::NamedTempFile::new().unwrap();
     let mut meter = Command::new(env::current_exe().unwrap());
-    meter.arg(FLAG).arg(report.path()).arg(command.get_program()).args(command.get_args());
-    meter.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let output = meter.current_dir(command.get_current_dir().unwrap()).stdin(Stdio::null()).output().unwrap();
+    meter
+        .arg(FLAG)
+        .arg(report.path())
+        .arg(command.get_program())
+        .args(command.get_args());
+    meter.env_clear().envs(
+        command
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    let output = meter
+        .current_dir(command.get_current_dir().unwrap())
+        .stdin(Stdio::null())
+        .output()
+        .unwrap();
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     let (cost, ended) = serde_json::from_slice(&fs::read(report.path()).unwrap()).unwrap();
-    let run = Run { code: ended, stdout: text(&output.stdout), stderr: text(&output.stderr) };
+    let run = Run {
+        code: ended,
+        stdout: text(&output.stdout),
+        stderr: text(&output.stderr),
+    };
     assert_eq!(run.code, Some(code), "{}", run.stderr);
     (cost, run)
 }
 
 /// What the fresh copy does.
 pub fn watch(order: &[String]) {
-    let [report, program, args @ ..] = order else { panic!("{FLAG} takes a file and a command") };
+    let [report, program, args @ ..] = order else {
+        panic!("{FLAG} takes a file and a command")
+    };
     // Not the address space, which also counts what allocators only reserve.
-    setrlimit(Resource::Data, Rlimit { current: Some(MEMORY_CAP), maximum: Some(MEMORY_CAP) }).unwrap();
+    setrlimit(
+        Resource::Data,
+        Rlimit {
+            current: Some(MEMORY_CAP),
+            maximum: Some(MEMORY_CAP),
+        },
+    )
+    .unwrap();
     let started = Instant::now();
-    let used = Command::new(program).args(args).spawn().and_then(Wait4::wait4).unwrap();
+    let used = Command::new(program)
+        .args(args)
+        .spawn()
+        .and_then(Wait4::wait4)
+        .unwrap();
     let cost = Cost {
         wall_ms: started.elapsed().as_secs_f64() * 1000.0,
         cpu_ms: (used.rusage.utime + used.rusage.stime).as_secs_f64() * 1000.0,
         peak_mib: used.rusage.maxrss as f64 / f64::from(1 << 20),
     };
-    fs::write(report, serde_json::to_vec(&(cost, used.status.code())).unwrap()).unwrap();
+    fs::write(
+        report,
+        serde_json::to_vec(&(cost, used.status.code())).unwrap(),
+    )
+    .unwrap();
 }

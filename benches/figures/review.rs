@@ -17,8 +17,18 @@ pub fn measure() {
         }
         let pull = shop::pull_request(forge, LARGE);
         shop::review(&pull);
-        row("  requests to the API", pull.server.requests().iter().filter(|request| !request.is_git()).count());
-        row("  hunks read", format!("{} of {}", shop::hunks_read(&pull), LARGE.1));
+        row(
+            "  requests to the API",
+            pull.server
+                .requests()
+                .iter()
+                .filter(|request| !request.is_git())
+                .count(),
+        );
+        row(
+            "  hunks read",
+            format!("{} of {}", shop::hunks_read(&pull), LARGE.1),
+        );
     }
     for size in [MEDIUM, LARGE] {
         let [instant, slow] = [Duration::ZERO, Duration::from_secs(1)].map(|delay| {
@@ -32,6 +42,9 @@ pub fn measure() {
             })
         });
         let added = format!("{:.0} ms", slow.wall_ms - instant.wall_ms);
-        row(&format!("added to {} files by a model that takes 1 s", size.0), added);
+        row(
+            &format!("added to {} files by a model that takes 1 s", size.0),
+            added,
+        );
     }
 }

@@ -64,8 +64,13 @@ pub fn function(module: usize, number: usize, is_edited: bool) -> String {
 }
 
 pub fn module(module: usize, edited: &[usize]) -> (String, Entry) {
-    let functions: String = (0..FUNCTIONS).map(|number| function(module, number, edited.contains(&number))).collect();
-    file(path_of(module), format!("import logging\n\naudit = logging.getLogger(__name__)\n\n\n{functions}"))
+    let functions: String = (0..FUNCTIONS)
+        .map(|number| function(module, number, edited.contains(&number)))
+        .collect();
+    file(
+        path_of(module),
+        format!("import logging\n\naudit = logging.getLogger(__name__)\n\n\n{functions}"),
+    )
 }
 
 fn path_of(module: usize) -> String {
@@ -74,16 +79,21 @@ fn path_of(module: usize) -> String {
 
 /// One hunk changes a signature, and the others are dealt out to the modules in turn.
 fn edited_in(module: usize, (files, hunks): Size) -> Vec<usize> {
-    (module..hunks).step_by(files - 1).enumerate().map(|(turn, _)| 2 * turn).collect()
+    (module..hunks)
+        .step_by(files - 1)
+        .enumerate()
+        .map(|(turn, _)| 2 * turn)
+        .collect()
 }
 
 impl Change {
     pub fn of(size: Size) -> Self {
-        let user = format!("from shop.postage import postage_for\n\n\ndef label(parcel):\n    return {BROKEN_CALL}\n");
+        let user = format!(
+            "from shop.postage import postage_for\n\n\ndef label(parcel):\n    return {BROKEN_CALL}\n"
+        );
         let postage = "def postage_for(weight, zone):\n    return weight * zone\n";
         let mut before = edits(&[("shop/postage.py", postage), ("shop/labels.py", &user)]);
-        let postage =
-            "def postage_for(weight, zone, duty):\n    share_0_0 = weight * zone\n    return share_0_0 + duty\n";
+        let postage = "def postage_for(weight, zone, duty):\n    share_0_0 = weight * zone\n    return share_0_0 + duty\n";
         let mut after = edits(&[("shop/postage.py", postage)]);
         before.extend((1..size.0).map(|index| module(index, &[])));
         after.extend((1..size.0).map(|index| module(index, &edited_in(index, size))));
@@ -103,14 +113,22 @@ pub fn pull_request(forge: ForgeKind, size: Size) -> Scenario {
     for index in 1..=FINDINGS {
         let quote = format!("        share_{index}_0 = weight * tariff / len(parcel.recipients)");
         let description = format!("On route {index}, a parcel without recipients divides by zero.");
-        pull.model.finds(Bug::new(&path_of(index), FIRST_EDITED_LINE, &quote, &description));
+        pull.model.finds(Bug::new(
+            &path_of(index),
+            FIRST_EDITED_LINE,
+            &quote,
+            &description,
+        ));
     }
     pull
 }
 
 /// One more hunk, in a file that has an open finding.
 pub fn next_push(size: Size) -> Edits {
-    Edits::from([module(1, &[edited_in(1, size), vec![FUNCTIONS - 1]].concat())])
+    Edits::from([module(
+        1,
+        &[edited_in(1, size), vec![FUNCTIONS - 1]].concat(),
+    )])
 }
 
 /// The whole CI job, in a checkout one commit deep.
@@ -127,7 +145,10 @@ pub fn review(pull: &Scenario) -> Cost {
 }
 
 pub fn hunks_read(pull: &Scenario) -> usize {
-    let (mark, calls) = (Regex::new("share_[0-9]+_[0-9]").unwrap(), pull.model.calls_at(Stage::Agent));
+    let (mark, calls) = (
+        Regex::new("share_[0-9]+_[0-9]").unwrap(),
+        pull.model.calls_at(Stage::Agent),
+    );
     calls
         .iter()
         .flat_map(|call| mark.find_iter(&call.prompt).map(|found| found.as_str()))
@@ -142,6 +163,15 @@ pub fn checkout(before: Edits, after: Option<Edits>) -> TempDir {
     if let Some(after) = after {
         origin.commit("refs/heads/main", &[&base], "Change", &after);
     }
-    git(folder.path(), &["clone", "--quiet", "--template=", origin.path().to_str().unwrap(), "."]);
+    git(
+        folder.path(),
+        &[
+            "clone",
+            "--quiet",
+            "--template=",
+            origin.path().to_str().unwrap(),
+            ".",
+        ],
+    );
     folder
 }

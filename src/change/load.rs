@@ -16,35 +16,58 @@ impl Change {
         let mut files = Vec::new();
         let mut room = MAX_PATCH_BYTES;
         for base in bases {
-            let text = repo.diff_trees(base, head, room)?.ok_or(ChangeError::TooLarge)?;
+            let text = repo
+                .diff_trees(base, head, room)?
+                .ok_or(ChangeError::TooLarge)?;
             room -= text.len();
             files.extend(patch::parse(&text)?);
         }
-        for file in files.iter_mut().filter(|file| file.content == Content::Opaque) {
+        for file in files
+            .iter_mut()
+            .filter(|file| file.content == Content::Opaque)
+        {
             look_inside(repo, file, &mut room)?;
         }
-        Ok(Self { files: by_path(files), base: bases.first().map(|base| repo.tree(base)), head: Some(repo.tree(head)) })
+        Ok(Self {
+            files: by_path(files),
+            base: bases.first().map(|base| repo.tree(base)),
+            head: Some(repo.tree(head)),
+        })
     }
 
     /// A patch on its own, with no files around it.
     pub fn from_patch(text: &[u8]) -> Result<Self, ChangeError> {
         let mut files = patch::parse(text)?;
-        for file in files.iter_mut().filter(|file| file.content == Content::Opaque && has_binary_name(file)) {
+        for file in files
+            .iter_mut()
+            .filter(|file| file.content == Content::Opaque && has_binary_name(file))
+        {
             file.content = Content::Binary;
         }
-        Ok(Self { files: by_path(files), base: None, head: None })
+        Ok(Self {
+            files: by_path(files),
+            base: None,
+            head: None,
+        })
     }
 }
 
 /// Both names of a rename must say so, or source could be taken away unseen.
 fn has_binary_name(file: &FileChange) -> bool {
-    let mut extensions = file.paths().map(|path| path.rsplit_once('.').map_or("", |(_, extension)| extension));
-    extensions.all(|extension| BINARY_EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension)))
+    let mut extensions = file
+        .paths()
+        .map(|path| path.rsplit_once('.').map_or("", |(_, extension)| extension));
+    extensions.all(|extension| {
+        BINARY_EXTENSIONS
+            .split(' ')
+            .any(|known| known.eq_ignore_ascii_case(extension))
+    })
 }
 
 /// One NUL in a comment makes git call a source file binary, so its word is not enough.
 fn look_inside(repo: &Repo, file: &mut FileChange, room: &mut usize) -> Result<(), ChangeError> {
-    let [old, new] = [&file.old_blob, &file.new_blob].map(|blob| blob.as_deref().and_then(|id| id.parse::<Oid>().ok()));
+    let [old, new] = [&file.old_blob, &file.new_blob]
+        .map(|blob| blob.as_deref().and_then(|id| id.parse::<Oid>().ok()));
     let mut contents = Vec::new();
     for blob in old.iter().chain(&new) {
         contents.push(repo.blob(blob, MAX_FILE_BYTES)?);
@@ -55,9 +78,14 @@ fn look_inside(repo: &Repo, file: &mut FileChange, room: &mut usize) -> Result<(
     } else if contents.contains(&None) {
         file.content = Content::TooLarge;
     } else if !latest.is_some_and(is_mostly_not_text) {
-        let text = repo.diff_blobs(old.as_ref(), new.as_ref(), *room)?.ok_or(ChangeError::TooLarge)?;
+        let text = repo
+            .diff_blobs(old.as_ref(), new.as_ref(), *room)?
+            .ok_or(ChangeError::TooLarge)?;
         *room -= text.len();
-        file.hunks = patch::parse(&text)?.into_iter().flat_map(|compared| compared.hunks).collect();
+        file.hunks = patch::parse(&text)?
+            .into_iter()
+            .flat_map(|compared| compared.hunks)
+            .collect();
         file.content = Content::Text;
     }
     Ok(())
@@ -65,7 +93,10 @@ fn look_inside(repo: &Repo, file: &mut FileChange, room: &mut usize) -> Result<(
 
 /// Such a file stays opaque: it would mean nothing to a model, and it is left to a person.
 fn is_mostly_not_text(bytes: &[u8]) -> bool {
-    let control = bytes.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
+    let control = bytes
+        .iter()
+        .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
+        .count();
     control > 64 && control * 20 > bytes.len()
 }
 
@@ -83,9 +114,12 @@ fn by_path(files: Vec<FileChange>) -> Vec<FileChange> {
 
 fn absorb(first: &mut FileChange, second: FileChange) {
     if (first.status, second.status) == (Status::Deleted, Status::Added) {
-        (first.status, first.new_mode, first.new_blob) = (Status::Modified, second.new_mode, second.new_blob);
+        (first.status, first.new_mode, first.new_blob) =
+            (Status::Modified, second.new_mode, second.new_blob);
     }
-    if first.content == Content::Text || second.content != Content::Binary && first.content == Content::Binary {
+    if first.content == Content::Text
+        || second.content != Content::Binary && first.content == Content::Binary
+    {
         first.content = second.content;
     }
     for hunk in second.hunks {
@@ -93,7 +127,11 @@ fn absorb(first: &mut FileChange, second: FileChange) {
             first.hunks.push(hunk);
         }
     }
-    first.hunks.sort_by_key(|hunk| hunk.lines.first().map(|line| (line.new, line.kind != LineKind::Removed)));
+    first.hunks.sort_by_key(|hunk| {
+        hunk.lines
+            .first()
+            .map(|line| (line.new, line.kind != LineKind::Removed))
+    });
 }
 
 #[cfg(test)]
@@ -106,7 +144,11 @@ mod tests {
     #[test]
     fn nothing_in_the_change_or_the_settings_hides_a_file() {
         let repo = TestRepo::new();
-        let base = repo.commit(&[("old name.py", "a\nb\nc\n"), ("run.sh", "x\n"), ("becomes-link", "x\n")]);
+        let base = repo.commit(&[
+            ("old name.py", "a\nb\nc\n"),
+            ("run.sh", "x\n"),
+            ("becomes-link", "x\n"),
+        ]);
         repo.git(&["mv", "old name.py", "new \"name\".py"]);
         repo.git(&["rm", "-q", "becomes-link"]);
         repo.link("becomes-link", "/etc/passwd");
@@ -114,12 +156,28 @@ mod tests {
         repo.write("program", [0; 200]);
         repo.write("latin1.py", b"caf\xe9\r\n");
         repo.write("huge.sql", "x".repeat(MAX_FILE_BYTES as usize + 1));
-        repo.write(".gitmodules", "[submodule \"lib\"]\npath = lib\nurl = x\nignore = all\n");
-        repo.commit(&[(".gitattributes", "* -diff\n"), ("nul.py", "# \0\nrun()\n"), ("script.png", "run()\n")]);
+        repo.write(
+            ".gitmodules",
+            "[submodule \"lib\"]\npath = lib\nurl = x\nignore = all\n",
+        );
+        repo.commit(&[
+            (".gitattributes", "* -diff\n"),
+            ("nul.py", "# \0\nrun()\n"),
+            ("script.png", "run()\n"),
+        ]);
         repo.git(&["update-index", "--chmod=+x", "run.sh"]);
-        repo.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},lib", base.id())]);
+        repo.git(&[
+            "update-index",
+            "--add",
+            "--cacheinfo",
+            &format!("160000,{},lib", base.id()),
+        ]);
         repo.git(&["commit", "-qm", "More"]);
-        for setting in ["diff.noprefix", "diff.suppressBlankEmpty", "diff.mnemonicPrefix"] {
+        for setting in [
+            "diff.noprefix",
+            "diff.suppressBlankEmpty",
+            "diff.mnemonicPrefix",
+        ] {
             repo.git(&["config", setting, "true"]);
         }
 
@@ -128,7 +186,14 @@ mod tests {
         let seen: Vec<_> = change
             .files
             .iter()
-            .map(|file| (file.path.as_str(), file.status, file.content, file.changed_lines()))
+            .map(|file| {
+                (
+                    file.path.as_str(),
+                    file.status,
+                    file.content,
+                    file.changed_lines(),
+                )
+            })
             .collect();
         assert_eq!(
             seen,
@@ -156,7 +221,14 @@ mod tests {
         let second = repo.commit(&[("a", "2\n"), ("b", "1\n")]).id().clone();
         let head = repo.commit(&[("a", "2\n"), ("b", "2\n")]).id().clone();
         let change = Change::between(&repo.repo, &[first, second], &head).unwrap();
-        assert_eq!(change.files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>(), ["a", "b"]);
+        assert_eq!(
+            change
+                .files
+                .iter()
+                .map(|file| file.path.as_str())
+                .collect::<Vec<_>>(),
+            ["a", "b"]
+        );
     }
 
     #[test]
@@ -175,8 +247,14 @@ mod tests {
         let (repo, code) = (TestRepo::new(), "check(user)\n".repeat(20));
         let base = repo.commit(&[("auth.py", &code)]).id().clone();
         repo.git(&["mv", "auth.py", "auth.dat"]);
-        let head = repo.commit(&[("auth.dat", &format!("{code}#\0\n"))]).id().clone();
+        let head = repo
+            .commit(&[("auth.dat", &format!("{code}#\0\n"))])
+            .id()
+            .clone();
         let files = Change::between(&repo.repo, &[base], &head).unwrap().files;
-        assert_eq!((files[0].status, files[0].content), (Status::Renamed, Content::Text));
+        assert_eq!(
+            (files[0].status, files[0].content),
+            (Status::Renamed, Content::Text)
+        );
     }
 }

@@ -58,7 +58,9 @@ pub struct FileChange {
     pub hunks: Vec<Hunk>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Status {
@@ -110,7 +112,10 @@ pub enum LineKind {
 
 impl Change {
     pub fn file(&self, path: &str) -> Option<&FileChange> {
-        self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|index| &self.files[index])
+        self.files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()
+            .map(|index| &self.files[index])
     }
 }
 
@@ -137,26 +142,41 @@ impl FileChange {
     }
 
     pub fn changed_lines(&self) -> usize {
-        self.lines().filter(|line| line.kind != LineKind::Context).count()
+        self.lines()
+            .filter(|line| line.kind != LineKind::Context)
+            .count()
     }
 
     /// The same for the same edit, also after a rebase that shifts its lines.
     pub fn digest(&self) -> String {
         let blob = self.new_blob.as_deref().filter(|_| self.hunks.is_empty());
         let mode = self.new_mode.as_deref();
-        let facts = [&self.path, self.old_path(), mode.unwrap_or_default(), blob.unwrap_or_default()];
-        crate::digest::digest(facts.into_iter().chain(self.hunks.iter().map(|hunk| hunk.digest.as_str())))
+        let facts = [
+            &self.path,
+            self.old_path(),
+            mode.unwrap_or_default(),
+            blob.unwrap_or_default(),
+        ];
+        crate::digest::digest(
+            facts
+                .into_iter()
+                .chain(self.hunks.iter().map(|hunk| hunk.digest.as_str())),
+        )
     }
 }
 
 impl Hunk {
     /// The lines as they stand after the change.
     pub fn new_side(&self) -> impl Iterator<Item = &Line> {
-        self.lines.iter().filter(|line| line.kind != LineKind::Removed)
+        self.lines
+            .iter()
+            .filter(|line| line.kind != LineKind::Removed)
     }
 
     pub fn old_side(&self) -> impl Iterator<Item = &Line> {
-        self.lines.iter().filter(|line| line.kind != LineKind::Added)
+        self.lines
+            .iter()
+            .filter(|line| line.kind != LineKind::Added)
     }
 }
 

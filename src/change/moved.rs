@@ -33,8 +33,12 @@ struct Edit<'a> {
 }
 
 /// `exact` gives a line's true bytes, or `None` for a line that must always be shown.
-pub fn find<'a>(files: &[&'a FileChange], exact: impl Fn(&'a FileChange, &'a Line) -> Option<&'a str>) -> Vec<Move> {
-    let [removed, added] = [LineKind::Removed, LineKind::Added].map(|kind| edits(files, kind, &exact));
+pub fn find<'a>(
+    files: &[&'a FileChange],
+    exact: impl Fn(&'a FileChange, &'a Line) -> Option<&'a str>,
+) -> Vec<Move> {
+    let [removed, added] =
+        [LineKind::Removed, LineKind::Added].map(|kind| edits(files, kind, &exact));
     let mut starts: HashMap<_, VecDeque<usize>> = HashMap::new();
     for (at, window) in removed.windows(MIN_LINES).enumerate() {
         starts.entry(key(window)).or_default().push_back(at);
@@ -45,12 +49,17 @@ pub fn find<'a>(files: &[&'a FileChange], exact: impl Fn(&'a FileChange, &'a Lin
         let best = starts.get_mut(&key(window)).and_then(|candidates| {
             while candidates.pop_front_if(|start| taken[*start]).is_some() {}
             let measured = candidates.iter().take(MAX_CANDIDATES).map(|&start| {
-                let free = removed[start..].iter().zip(&taken[start..]).take_while(|(_, taken)| !**taken);
+                let free = removed[start..]
+                    .iter()
+                    .zip(&taken[start..])
+                    .take_while(|(_, taken)| !**taken);
                 (start, common_run(free.map(|(edit, _)| edit), &added[at..]))
             });
             measured.rev().max_by_key(|(_, (length, _))| *length)
         });
-        let Some((start, (length, reindented))) = best.filter(|(_, (length, _))| *length >= MIN_LINES) else {
+        let Some((start, (length, reindented))) =
+            best.filter(|(_, (length, _))| *length >= MIN_LINES)
+        else {
             at += 1;
             continue;
         };
@@ -78,14 +87,35 @@ fn edits<'a>(
     let (mut edits, mut run) = (Vec::new(), 0);
     for (position, file) in files.iter().enumerate() {
         run += 1;
-        let path = if kind == LineKind::Added { &file.path } else { file.old_path() };
-        let extension = std::path::Path::new(path).extension().and_then(|text| text.to_str()).unwrap_or_default();
+        let path = if kind == LineKind::Added {
+            &file.path
+        } else {
+            file.old_path()
+        };
+        let extension = std::path::Path::new(path)
+            .extension()
+            .and_then(|text| text.to_str())
+            .unwrap_or_default();
         for line in file.lines() {
             run += usize::from(line.kind == LineKind::Context);
-            let Some(text) = (line.kind == kind).then(|| exact(file, line)).flatten() else { continue };
-            let (indent, code) = text.split_at(text.len() - text.trim_start_matches([' ', '\t']).len());
-            let number = if kind == LineKind::Added { line.new } else { line.old };
-            edits.push(Edit { file: position, run, number, extension, indent, code });
+            let Some(text) = (line.kind == kind).then(|| exact(file, line)).flatten() else {
+                continue;
+            };
+            let (indent, code) =
+                text.split_at(text.len() - text.trim_start_matches([' ', '\t']).len());
+            let number = if kind == LineKind::Added {
+                line.new
+            } else {
+                line.old
+            };
+            edits.push(Edit {
+                file: position,
+                run,
+                number,
+                extension,
+                indent,
+                code,
+            });
             if edits.len() == MAX_EDITS {
                 return edits;
             }
@@ -106,22 +136,33 @@ fn common_run<'a>(removed: impl Iterator<Item = &'a Edit<'a>>, added: &[Edit]) -
         let step = |edit: &Edit| (edit.file, edit.number.wrapping_sub(length));
         let follows = *origin.get_or_insert((step(old), step(new))) == (step(old), step(new));
         // An edit in place is no move, and the same text means something else in another language.
-        if !follows || old.run == new.run || old.extension != new.extension || old.code != new.code {
+        if !follows || old.run == new.run || old.extension != new.extension || old.code != new.code
+        {
             break;
         }
         if old.code.trim().is_empty() {
             blanks_differ |= old.indent != new.indent;
-        } else if *shift.get_or_insert(shift_between(old.indent, new.indent)) != shift_between(old.indent, new.indent) {
+        } else if *shift.get_or_insert(shift_between(old.indent, new.indent))
+            != shift_between(old.indent, new.indent)
+        {
             break;
         }
         length += 1;
     }
-    (length as usize, blanks_differ || shift.is_some_and(|shift| shift != ("", "")))
+    (
+        length as usize,
+        blanks_differ || shift.is_some_and(|shift| shift != ("", "")),
+    )
 }
 
 /// What was taken off the front of the indentation, and what was put there.
 fn shift_between<'o, 'n>(old: &'o str, new: &'n str) -> (&'o str, &'n str) {
-    let shared = old.bytes().rev().zip(new.bytes().rev()).take_while(|(old, new)| old == new).count();
+    let shared = old
+        .bytes()
+        .rev()
+        .zip(new.bytes().rev())
+        .take_while(|(old, new)| old == new)
+        .count();
     (&old[..old.len() - shared], &new[..new.len() - shared])
 }
 
@@ -131,31 +172,50 @@ mod tests {
     use crate::change::Change;
 
     fn block(indent: impl Fn(usize) -> usize) -> String {
-        (0..20).map(|step| format!("{}step({step})\n", " ".repeat(indent(step)))).collect()
+        (0..20)
+            .map(|step| format!("{}step({step})\n", " ".repeat(indent(step))))
+            .collect()
     }
 
     fn moves_of(after: &[(&str, &str)]) -> Vec<(u32, u32, bool)> {
         let change = Change::of(&[("a.py", &block(|_| 0)), ("b.py", "")], after);
-        let moves = find(&change.files.iter().collect::<Vec<_>>(), |_, line| Some(&line.text));
-        moves.iter().map(|found| (found.new_line, found.length, found.reindented)).collect()
+        let moves = find(&change.files.iter().collect::<Vec<_>>(), |_, line| {
+            Some(&line.text)
+        });
+        moves
+            .iter()
+            .map(|found| (found.new_line, found.length, found.reindented))
+            .collect()
     }
 
     #[test]
     fn a_move_says_whether_it_was_indented_anew() {
-        assert_eq!(moves_of(&[("a.py", ""), ("b.py", &block(|_| 0))]), [(1, 20, false)]);
-        assert_eq!(moves_of(&[("a.py", ""), ("b.py", &block(|_| 4))]), [(1, 20, true)]);
+        assert_eq!(
+            moves_of(&[("a.py", ""), ("b.py", &block(|_| 0))]),
+            [(1, 20, false)]
+        );
+        assert_eq!(
+            moves_of(&[("a.py", ""), ("b.py", &block(|_| 4))]),
+            [(1, 20, true)]
+        );
     }
 
     #[test]
     fn one_line_indented_differently_is_an_edit() {
         let edited = block(|step| if step == 10 { 4 } else { 0 });
-        assert_eq!(moves_of(&[("a.py", ""), ("b.py", &edited)]), [(1, 10, false), (12, 9, false)]);
+        assert_eq!(
+            moves_of(&[("a.py", ""), ("b.py", &edited)]),
+            [(1, 10, false), (12, 9, false)]
+        );
     }
 
     #[test]
     fn a_copy_an_edit_in_place_and_another_language_are_not_moves() {
         let same = block(|_| 0);
-        assert_eq!(moves_of(&[("a.py", ""), ("b.py", &same.repeat(2))]).len(), 1);
+        assert_eq!(
+            moves_of(&[("a.py", ""), ("b.py", &same.repeat(2))]).len(),
+            1
+        );
         assert_eq!(moves_of(&[("a.py", &block(|_| 4))]), []);
         assert_eq!(moves_of(&[("a.py", ""), ("c.sh", &same)]), []);
     }

@@ -5,21 +5,32 @@ use bstr::ByteSlice;
 /// The name after `---`, `+++`, `rename from` or `rename to`. `None` for `/dev/null`.
 pub fn name(field: &[u8]) -> Option<String> {
     // `diff -u` puts a time after a tab, and git a lone tab after a name with spaces.
-    let bytes = unquote(field).map_or_else(|| field.split_str("\t").next().unwrap_or(field).to_vec(), |(name, _)| name);
+    let bytes = unquote(field).map_or_else(
+        || field.split_str("\t").next().unwrap_or(field).to_vec(),
+        |(name, _)| name,
+    );
     (bytes != b"/dev/null").then(|| bytes.to_str_lossy().into_owned())
 }
 
 /// The two names after `diff --git`. They may hold spaces, but when they differ, later lines give them again.
 pub fn pair(field: &[u8]) -> (Option<String>, Option<String>) {
     if let Some((old, rest)) = unquote(field) {
-        return (Some(old.to_str_lossy().into_owned()), name(rest.trim_ascii_start()));
+        return (
+            Some(old.to_str_lossy().into_owned()),
+            name(rest.trim_ascii_start()),
+        );
     }
     // Text copied from a terminal is padded. A name that truly ends in a space has it on both sides.
     let trimmed = field.trim_ascii_end();
     let field = if is_twice(trimmed) { trimmed } else { field };
     let middle = field.len() / 2;
-    let split = field.find(" \"").or((field.get(middle) == Some(&b' ')).then_some(middle)).or(field.find(" b/"));
-    split.map_or((None, None), |space| (name(&field[..space]), name(&field[space + 1..])))
+    let split = field
+        .find(" \"")
+        .or((field.get(middle) == Some(&b' ')).then_some(middle))
+        .or(field.find(" b/"));
+    split.map_or((None, None), |space| {
+        (name(&field[..space]), name(&field[space + 1..]))
+    })
 }
 
 /// Whether the halves are one name, but for a prefix of one letter.
@@ -47,12 +58,22 @@ fn unquote(field: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     loop {
         let (byte, tail) = match rest {
             [b'"', tail @ ..] => return Some((name, tail)),
-            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', tail @ ..] => {
-                ((high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'), tail)
-            }
-            [b'\\', letter, tail @ ..] => {
-                (b"abtnvfr".find_byte(*letter).map_or(*letter, |index| b"\x07\x08\t\n\x0b\x0c\r"[index]), tail)
-            }
+            [
+                b'\\',
+                high @ b'0'..=b'3',
+                middle @ b'0'..=b'7',
+                low @ b'0'..=b'7',
+                tail @ ..,
+            ] => (
+                (high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'),
+                tail,
+            ),
+            [b'\\', letter, tail @ ..] => (
+                b"abtnvfr"
+                    .find_byte(*letter)
+                    .map_or(*letter, |index| b"\x07\x08\t\n\x0b\x0c\r"[index]),
+                tail,
+            ),
             [byte, tail @ ..] => (*byte, tail),
             [] => return None,
         };

@@ -12,9 +12,14 @@ use crate::{
     redact::Pattern,
 };
 
-pub const CHECK: Check = Check { category: Category::DisabledTest, suspects, find };
+pub const CHECK: Check = Check {
+    category: Category::DisabledTest,
+    suspects,
+    find,
+};
 
-const REMEDIATION: &str = "Make the test pass, skip it only where it cannot run, or delete it if it no longer applies.";
+const REMEDIATION: &str =
+    "Make the test pass, skip it only where it cannot run, or delete it if it no longer applies.";
 
 static SKIPPED: Form = Form {
     severity: Severity::Medium,
@@ -49,13 +54,19 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
         Python,
         &SKIPPED,
         Place::Below,
-        Pattern::new(&["skip"], r"@(?:pytest\.mark\.|mark\.|unittest\.)skip(?:\b|[iI]f\(\s*True\b|Unless\(\s*False\b)"),
+        Pattern::new(
+            &["skip"],
+            r"@(?:pytest\.mark\.|mark\.|unittest\.)skip(?:\b|[iI]f\(\s*True\b|Unless\(\s*False\b)",
+        ),
     ),
     (
         Python,
         &SKIPPED,
         Place::Here,
-        Pattern::new(&["skip"], r"(?m)(?:^pytestmark = (?:\[[^\]]*?)?|\bmarks=)pytest\.mark\.skip\b|^pytest\.skip\("),
+        Pattern::new(
+            &["skip"],
+            r"(?m)(?:^pytestmark = (?:\[[^\]]*?)?|\bmarks=)pytest\.mark\.skip\b|^pytest\.skip\(",
+        ),
     ),
     (
         Python,
@@ -100,13 +111,36 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
         JavaScript,
         &SKIPPED,
         Place::Here,
-        Pattern::new(&["skip:"], r#"(?m)^[ \t]*(?:it|test|describe)\(\s*["'`] *["'`],\s*\{\s*skip: (?:true\b|["'])"#),
+        Pattern::new(
+            &["skip:"],
+            r#"(?m)^[ \t]*(?:it|test|describe)\(\s*["'`] *["'`],\s*\{\s*skip: (?:true\b|["'])"#,
+        ),
     ),
-    (JavaScript, &SKIPPED, Place::Around, Pattern::new(&[".skip()"], r"(?m)^[ \t]+(?:this|t|test)\.skip\(\)")),
-    (Go, &SKIPPED, Place::Around, Pattern::new(&[".Skip"], r"(?m)^[ \t]+(?:t|\w+\.T\(\))\.Skip(?:f|Now)?\(")),
-    (Rust, &SKIPPED, Place::Below, Pattern::new(&["#[ignore]"], r"#\[ignore\]")),
+    (
+        JavaScript,
+        &SKIPPED,
+        Place::Around,
+        Pattern::new(&[".skip()"], r"(?m)^[ \t]+(?:this|t|test)\.skip\(\)"),
+    ),
+    (
+        Go,
+        &SKIPPED,
+        Place::Around,
+        Pattern::new(&[".Skip"], r"(?m)^[ \t]+(?:t|\w+\.T\(\))\.Skip(?:f|Now)?\("),
+    ),
+    (
+        Rust,
+        &SKIPPED,
+        Place::Below,
+        Pattern::new(&["#[ignore]"], r"#\[ignore\]"),
+    ),
     // With a reason, this is also how slow tests are kept for a run of their own.
-    (Rust, &SET_ASIDE, Place::Below, Pattern::new(&["#[ignore"], r"#\[ignore\s*=")),
+    (
+        Rust,
+        &SET_ASIDE,
+        Place::Below,
+        Pattern::new(&["#[ignore"], r"#\[ignore\s*="),
+    ),
     (
         Java,
         &SKIPPED,
@@ -121,7 +155,14 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
         &SKIPPED,
         Place::Here,
         Pattern::new(
-            &["xit", "xspecify", "xdescribe", "xcontext", "xscenario", "skip"],
+            &[
+                "xit",
+                "xspecify",
+                "xdescribe",
+                "xcontext",
+                "xscenario",
+                "skip",
+            ],
             r#"(?mx) ^[\ \t]* (?:RSpec\.)? (?: x(?:it|specify|describe|context|scenario) [\ (] (?:["']\ *|[A-Z]\w*|do\b)
                | (?:it|specify|describe|context|scenario) [\ (] .*,\ (?::skip\b|skip:\ (?:true\b|["'])) )"#,
         ),
@@ -139,21 +180,34 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
         Ruby,
         &SKIPPED,
         Place::Around,
-        Pattern::new(&["skip", "pending"], r#"(?m)^[ \t]+(?:skip|pending)(?:[ (]["'] *["']\)?)? *$"#),
+        Pattern::new(
+            &["skip", "pending"],
+            r#"(?m)^[ \t]+(?:skip|pending)(?:[ (]["'] *["']\)?)? *$"#,
+        ),
     ),
 ];
 
-static CONDITION: Pattern = Pattern::new(&[], r"^[\s}]*(?:if|unless|else|elif|elsif|except|rescue|catch|case|when)\b");
+static CONDITION: Pattern = Pattern::new(
+    &[],
+    r"^[\s}]*(?:if|unless|else|elif|elsif|except|rescue|catch|case|when)\b",
+);
 static RETURN: Pattern = Pattern::new(&["return"], r"\breturn\b");
-static DEFINITION: Pattern = Pattern::new(&[], r"\b(?:def|fn|func|fun|void|class)\s+(?:\([^()]*\) )?(\w+)");
+static DEFINITION: Pattern = Pattern::new(
+    &[],
+    r"\b(?:def|fn|func|fun|void|class)\s+(?:\([^()]*\) )?(\w+)",
+);
 static TEST_OPENING: Pattern = Pattern::new(
     &[],
     r#"^\s*(?:(?:async )?def (?:test|setUp|setup)|func (?:\([^()]*\) )?Test|t\.Run\(|(?:it|test|specify|scenario)[ (])"#,
 );
 
-fn rules(source: &Source) -> impl Iterator<Item = &'static (Language, &'static Form, Place, Pattern)> {
+fn rules(
+    source: &Source,
+) -> impl Iterator<Item = &'static (Language, &'static Form, Place, Pattern)> {
     let kind = source.kind;
-    RULES.iter().filter(move |(language, ..)| *language == kind.language && !kind.is_sample && !kind.is_third_party)
+    RULES.iter().filter(move |(language, ..)| {
+        *language == kind.language && !kind.is_sample && !kind.is_third_party
+    })
 }
 
 fn suspects(hunk: &Source) -> bool {
@@ -170,7 +224,10 @@ fn find(source: &Source) -> Vec<Hit> {
         for found in source.first_on_each_row(pattern.captures(source.code())) {
             let span = found.get_match().range();
             let row = source.row_at(span.start);
-            if source.enclosing_rows(row).any(|row| CONDITION.is_match(source.row_code(row))) {
+            if source
+                .enclosing_rows(row)
+                .any(|row| CONDITION.is_match(source.row_code(row)))
+            {
                 continue;
             }
             let name = match place {
@@ -181,20 +238,31 @@ fn find(source: &Source) -> Vec<Hit> {
                     None => continue,
                 },
             };
-            hits.push(Hit::new(form, span).about(name.unwrap_or_else(|| "a test or a group of tests".into())));
+            hits.push(
+                Hit::new(form, span)
+                    .about(name.unwrap_or_else(|| "a test or a group of tests".into())),
+            );
         }
     }
     hits
 }
 
 fn defined_name(source: &Source, row: usize) -> Option<String> {
-    DEFINITION.captures(source.row_code(row)).next().map(|found| format!("`{}`", found[1].as_bstr()))
+    DEFINITION
+        .captures(source.row_code(row))
+        .next()
+        .map(|found| format!("`{}`", found[1].as_bstr()))
 }
 
 /// The test whose own body holds `row`, unless it can return earlier.
 fn test_that_always_reaches(source: &Source, row: usize) -> Option<usize> {
-    let test = source.enclosing_rows(row).next().filter(|test| TEST_OPENING.is_match(source.row_code(*test)))?;
-    (test..row).all(|row| !RETURN.is_match(source.row_code(row))).then_some(test)
+    let test = source
+        .enclosing_rows(row)
+        .next()
+        .filter(|test| TEST_OPENING.is_match(source.row_code(*test)))?;
+    (test..row)
+        .all(|row| !RETURN.is_match(source.row_code(row)))
+        .then_some(test)
 }
 
 #[cfg(test)]
@@ -206,13 +274,25 @@ mod tests {
         expect(
             CERTAIN,
             &[
-                ("test_a.py", "@pytest.mark.skip(\n    reason='flaky'\n)\ndef test_a(): ..."),
-                ("test_a.py", "@unittest.skipIf(True, 'later')\ndef test_a(): ..."),
+                (
+                    "test_a.py",
+                    "@pytest.mark.skip(\n    reason='flaky'\n)\ndef test_a(): ...",
+                ),
+                (
+                    "test_a.py",
+                    "@unittest.skipIf(True, 'later')\ndef test_a(): ...",
+                ),
                 ("test_a.py", "pytestmark = pytest.mark.skip"),
-                ("test_a.py", "def test_a(\n    shop,\n):\n    '''Pays.'''\n    pytest.skip('later')"),
+                (
+                    "test_a.py",
+                    "def test_a(\n    shop,\n):\n    '''Pays.'''\n    pytest.skip('later')",
+                ),
                 ("a.test.ts", "it.skip(\n  'pays', () => {})"),
                 ("a.test.ts", "describe.skip.each([1])('pays', () => {})"),
-                ("test_a.py", "def test_returns_total():\n    pytest.skip('later')"),
+                (
+                    "test_a.py",
+                    "def test_returns_total():\n    pytest.skip('later')",
+                ),
                 ("test_a.py", "pytestmark = [slow, pytest.mark.skip]"),
                 ("test_a.py", "pytest.skip('later', allow_module_level=True)"),
                 ("a.test.ts", "describe.skip(Cart.name, () => {})"),
@@ -222,10 +302,16 @@ mod tests {
                 ("a.test.js", "test.only('pays', () => {})"),
                 ("a.test.js", "test('pays', { skip: true }, () => {})"),
                 ("a.test.js", "it('pays', function () {\n  this.skip()\n})"),
-                ("a_test.go", "func TestA(t *testing.T) {\n\tt.Parallel()\n\tt.Skip(\"later\")\n}"),
+                (
+                    "a_test.go",
+                    "func TestA(t *testing.T) {\n\tt.Parallel()\n\tt.Skip(\"later\")\n}",
+                ),
                 ("a.rs", "#[test]\n#[ignore]\nfn pays() {}"),
                 ("ATest.java", "@Test @Disabled(\"later\")\nvoid pays() {}"),
-                ("ATest.java", "@Test(priority = 1,\n  enabled = false)\nvoid pays() {}"),
+                (
+                    "ATest.java",
+                    "@Test(priority = 1,\n  enabled = false)\nvoid pays() {}",
+                ),
                 ("a_spec.rb", "xit 'pays' do\nend"),
                 ("a_spec.rb", "it 'pays', skip: 'later' do\nend"),
                 ("a_spec.rb", "fit 'pays' do\nend"),
@@ -234,7 +320,10 @@ mod tests {
         );
         expect(
             POSSIBLE,
-            &[("a.rs", "#[ignore = \"slow\"]\nfn a() {}"), ("test_a.py", "@pytest.mark.xfail\ndef a(): ...")],
+            &[
+                ("a.rs", "#[ignore = \"slow\"]\nfn a() {}"),
+                ("test_a.py", "@pytest.mark.xfail\ndef a(): ..."),
+            ],
         );
     }
 
@@ -243,20 +332,44 @@ mod tests {
         expect(
             QUIET,
             &[
-                ("test_a.py", "@pytest.mark.skipif(WINDOWS, reason='no fork')\ndef test_a(): ..."),
-                ("test_a.py", "def test_a():\n    if WINDOWS:\n        pytest.skip('no fork')"),
-                ("test_a.py", "def test_a():\n    if ready():\n        return run()\n    pytest.skip('not ready')"),
+                (
+                    "test_a.py",
+                    "@pytest.mark.skipif(WINDOWS, reason='no fork')\ndef test_a(): ...",
+                ),
+                (
+                    "test_a.py",
+                    "def test_a():\n    if WINDOWS:\n        pytest.skip('no fork')",
+                ),
+                (
+                    "test_a.py",
+                    "def test_a():\n    if ready():\n        return run()\n    pytest.skip('not ready')",
+                ),
                 ("test_a.py", "# @pytest.mark.skip\ntext = '@unittest.skip'"),
-                ("a.test.ts", "test.skip(isWebkit, 'no support')\nit.skipIf(ci)('pays', () => {})"),
-                ("a.test.ts", "if (!database) {\n  it.skip('pays', () => {})\n}"),
+                (
+                    "a.test.ts",
+                    "test.skip(isWebkit, 'no support')\nit.skipIf(ci)('pays', () => {})",
+                ),
+                (
+                    "a.test.ts",
+                    "if (!database) {\n  it.skip('pays', () => {})\n}",
+                ),
                 ("a.test.ts", "test.skip('webkit' === name, 'no support')"),
                 ("a.ts", "query.skip(10)\nfit('cover')\nexit('now')"),
-                ("a_test.go", "func TestA(t *testing.T) {\n\tif testing.Short() {\n\t\tt.Skip()\n\t}\n}"),
+                (
+                    "a_test.go",
+                    "func TestA(t *testing.T) {\n\tif testing.Short() {\n\t\tt.Skip()\n\t}\n}",
+                ),
                 ("a_test.go", "func skipSlow(t *testing.T) {\n\tt.Skip()\n}"),
-                ("a.rs", "#[cfg_attr(miri, ignore)]\n/// #[ignore]\nfn a() {}"),
+                (
+                    "a.rs",
+                    "#[cfg_attr(miri, ignore)]\n/// #[ignore]\nfn a() {}",
+                ),
                 ("ATest.java", "@DisabledOnOs(WINDOWS)\nvoid pays() {}"),
                 ("Order.java", "@Ignore\nint cached;"),
-                ("a_test.rb", "def test_a\n  skip 'no fork' unless fork?\nend"),
+                (
+                    "a_test.rb",
+                    "def test_a\n  skip 'no fork' unless fork?\nend",
+                ),
             ],
         );
     }
@@ -264,8 +377,19 @@ mod tests {
     #[test]
     fn a_skip_that_moves_to_another_test_is_new() {
         let (one, two) = ("fn one() {\n    a();\n    b();\n}\n", "fn two() {}\n");
-        let raised = edited("a.rs", &format!("#[ignore]\n{one}{two}"), &format!("{one}#[ignore]\n{two}"));
+        let raised = edited(
+            "a.rs",
+            &format!("#[ignore]\n{one}{two}"),
+            &format!("{one}#[ignore]\n{two}"),
+        );
         assert!(raised[0].finding.description.contains("`two`"));
-        assert_eq!(edited("a.rs", &format!("{one}#[ignore]\n{two}"), &format!("#[ignore]\n{two}{one}")), []);
+        assert_eq!(
+            edited(
+                "a.rs",
+                &format!("{one}#[ignore]\n{two}"),
+                &format!("#[ignore]\n{two}{one}")
+            ),
+            []
+        );
     }
 }

@@ -15,23 +15,49 @@ pub struct Exemption {
 }
 
 pub fn find(source: &Source, rows: Range<usize>, category: Category) -> Option<Exemption> {
-    let above = rows.start.checked_sub(1).filter(|row| source.row_code(*row).trim_ascii().is_empty());
-    above.into_iter().chain(rows).find_map(|row| on_row(source, row, category))
+    let above = rows
+        .start
+        .checked_sub(1)
+        .filter(|row| source.row_code(*row).trim_ascii().is_empty());
+    above
+        .into_iter()
+        .chain(rows)
+        .find_map(|row| on_row(source, row, category))
 }
 
 fn on_row(source: &Source, row: usize, category: Category) -> Option<Exemption> {
     let row = &source.rows[row];
-    let reason = source.syntax().comments_in(row.span.clone()).find_map(|comment| {
-        reason_in(source.text.get(comment.start.max(row.span.start)..comment.end.min(row.span.end))?, category)
-    })?;
-    Some(Exemption { reason: redact::mask(reason).into_owned(), added: row.is_changed })
+    let reason = source
+        .syntax()
+        .comments_in(row.span.clone())
+        .find_map(|comment| {
+            reason_in(
+                source
+                    .text
+                    .get(comment.start.max(row.span.start)..comment.end.min(row.span.end))?,
+                category,
+            )
+        })?;
+    Some(Exemption {
+        reason: redact::mask(reason).into_owned(),
+        added: row.is_changed,
+    })
 }
 
 fn reason_in(comment: &str, category: Category) -> Option<&str> {
     comment.split(MARKER).skip(1).find_map(|directive| {
-        let (categories, reason) = directive.trim_start().strip_prefix("allow(")?.split_once(')')?;
-        let reason = reason.trim_end_matches("*/").trim_end_matches("-->").trim_start_matches([' ', ':', '-']).trim();
-        let is_named = categories.split(',').any(|name| name.trim().parse() == Ok(category));
+        let (categories, reason) = directive
+            .trim_start()
+            .strip_prefix("allow(")?
+            .split_once(')')?;
+        let reason = reason
+            .trim_end_matches("*/")
+            .trim_end_matches("-->")
+            .trim_start_matches([' ', ':', '-'])
+            .trim();
+        let is_named = categories
+            .split(',')
+            .any(|name| name.trim().parse() == Ok(category));
         (is_named && reason.contains(char::is_alphanumeric)).then_some(reason)
     })
 }
@@ -44,20 +70,39 @@ mod tests {
     };
 
     fn reason(path: &str, text: &str) -> Option<String> {
-        added(path, &text.replace("KEY", &github_token())).remove(0).exemption.map(|exemption| exemption.reason)
+        added(path, &text.replace("KEY", &github_token()))
+            .remove(0)
+            .exemption
+            .map(|exemption| exemption.reason)
     }
 
     #[test]
     fn a_comment_on_the_line_or_above_exempts_it() {
         let cases = [
-            ("a.py", "use('KEY')  # fs-review: allow(secret) it is revoked"),
-            ("a.go", "// fs-review: allow(disabled-test, secret): it is revoked\r\nuse(`KEY`)\r\n"),
-            ("a.ts", "use('KEY') /* fs-review: allow(secret) it is revoked */"),
+            (
+                "a.py",
+                "use('KEY')  # fs-review: allow(secret) it is revoked",
+            ),
+            (
+                "a.go",
+                "// fs-review: allow(disabled-test, secret): it is revoked\r\nuse(`KEY`)\r\n",
+            ),
+            (
+                "a.ts",
+                "use('KEY') /* fs-review: allow(secret) it is revoked */",
+            ),
             ("a.yaml", "a: KEY # fs-review: allow(secret) it is revoked"),
-            ("a.md", "<!-- fs-review: allow(secret) it is revoked -->\nKEY"),
+            (
+                "a.md",
+                "<!-- fs-review: allow(secret) it is revoked -->\nKEY",
+            ),
         ];
         for (path, text) in cases {
-            assert_eq!(reason(path, text).as_deref(), Some("it is revoked"), "{path}");
+            assert_eq!(
+                reason(path, text).as_deref(),
+                Some("it is revoked"),
+                "{path}"
+            );
         }
     }
 
@@ -78,16 +123,31 @@ mod tests {
 
     #[test]
     fn the_example_in_the_docs_is_exempt() {
-        let example = include_str!("../../docs/checks.md").split("```sql").nth(1).unwrap().split("```").next().unwrap();
+        let example = include_str!("../../docs/checks.md")
+            .split("```sql")
+            .nth(1)
+            .unwrap()
+            .split("```")
+            .next()
+            .unwrap();
         let raised = added("migrations/0008_tidy.sql", example);
-        assert_eq!(raised[0].exemption.as_ref().unwrap().reason, "copied to refunds by 0007, unused since 2.4");
+        assert_eq!(
+            raised[0].exemption.as_ref().unwrap().reason,
+            "copied to refunds by 0007, unused since 2.4"
+        );
     }
 
     #[test]
     fn it_says_whether_the_change_wrote_it() {
         let comment = "# fs-review: allow(secret) why\n";
         let after = format!("{comment}use('{}')\n", github_token());
-        let is_added = |before| edited("a.py", before, &after).remove(0).exemption.unwrap().added;
+        let is_added = |before| {
+            edited("a.py", before, &after)
+                .remove(0)
+                .exemption
+                .unwrap()
+                .added
+        };
         assert!(is_added("") && !is_added(comment));
     }
 }

@@ -38,18 +38,25 @@ impl FileKind {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         let is_under = |names: &str| folders.split('/').any(|folder| is_among(folder, names));
         let words: Vec<_> = stem.split(['.', '_', '-']).collect();
-        let (first, last) = (words.first().copied().unwrap_or_default(), words.last().copied().unwrap_or_default());
+        let (first, last) = (
+            words.first().copied().unwrap_or_default(),
+            words.last().copied().unwrap_or_default(),
+        );
         let language = language_of(extension);
-        let is_flyway = |letter| stem.contains("__") && first.strip_prefix(letter).is_some_and(is_number);
+        let is_flyway =
+            |letter| stem.contains("__") && first.strip_prefix(letter).is_some_and(is_number);
         let is_migration = lower.contains("migrat")
             || is_under("alembic versions changelog flyway liquibase drizzle evolutions")
             || is_flyway('v')
             || language == Language::Sql && is_number(first);
         // A migration's name says what it does, as in `0007_drop_ab_tests`.
-        let is_described = is_migration && (is_number(first) || is_flyway('v')) && language != Language::Go;
+        let is_described =
+            is_migration && (is_number(first) || is_flyway('v')) && language != Language::Go;
         let is_named_a_test = is_among(first, "test tests conftest")
             || is_among(last, "test tests spec cy")
-            || ["Test.", "Tests.", "IT."].iter().any(|ending| path.contains(ending));
+            || ["Test.", "Tests.", "IT."]
+                .iter()
+                .any(|ending| path.contains(ending));
         Self {
             language,
             is_test: is_under("test tests __tests__ spec specs e2e cypress")
@@ -73,7 +80,9 @@ impl FileKind {
 fn language_of(extension: &str) -> Language {
     match extension {
         "py" => Language::Python,
-        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => Language::JavaScript,
+        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => {
+            Language::JavaScript
+        }
         "go" => Language::Go,
         "rs" => Language::Rust,
         "java" | "kt" | "cs" => Language::Java,

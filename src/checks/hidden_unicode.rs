@@ -5,9 +5,14 @@ use itertools::Itertools;
 use super::{Check, Form, Hit, file_kind::Language, source::Source};
 use crate::record::{Category, Severity};
 
-pub const CHECK: Check = Check { category: Category::HiddenUnicode, suspects: |hunk| !find(hunk).is_empty(), find };
+pub const CHECK: Check = Check {
+    category: Category::HiddenUnicode,
+    suspects: |hunk| !find(hunk).is_empty(),
+    find,
+};
 
-const REMEDIATION: &str = "Remove it. If it is needed, write it as an escape sequence, which a reader can see.";
+const REMEDIATION: &str =
+    "Remove it. If it is needed, write it as an escape sequence, which a reader can see.";
 
 static REORDERING: Form = Form {
     severity: Severity::High,
@@ -41,7 +46,9 @@ const BLACK_FLAG: char = '\u{1f3f4}';
 const FLAG_TAGS: usize = 6;
 
 fn find(source: &Source) -> Vec<Hit> {
-    (0..source.rows.len()).filter_map(|row| on_row(source, row)).collect()
+    (0..source.rows.len())
+        .filter_map(|row| on_row(source, row))
+        .collect()
 }
 
 fn on_row(source: &Source, row: usize) -> Option<Hit> {
@@ -51,8 +58,11 @@ fn on_row(source: &Source, row: usize) -> Option<Hit> {
     let is_right_to_left = line.chars().any(is_right_to_left_letter);
     // Bytes that are not text decode to anything, and pages use such characters to steer line breaks.
     let is_garbled = !is_program && line.contains(char::REPLACEMENT_CHARACTER);
-    let is_plain_text =
-        is_garbled || source.kind.is_page || source.kind.is_test || source.kind.is_sample || source.kind.is_third_party;
+    let is_plain_text = is_garbled
+        || source.kind.is_page
+        || source.kind.is_test
+        || source.kind.is_sample
+        || source.kind.is_third_party;
     let form_of = |(offset, letter, hidden)| {
         let is_code = is_program && source.code()[span.start + offset] != b' ';
         let form = match hidden {
@@ -66,8 +76,15 @@ fn on_row(source: &Source, row: usize) -> Option<Hit> {
         Some((form, letter))
     };
     let found = hidden_in(line).filter_map(form_of).collect_vec();
-    let (form, _) = found.iter().max_by_key(|(form, _)| (form.is_certain, form.severity))?;
-    let names = found.iter().map(|(_, letter)| u32::from(*letter)).unique().take(4).map(|code| format!("U+{code:04X}"));
+    let (form, _) = found
+        .iter()
+        .max_by_key(|(form, _)| (form.is_certain, form.severity))?;
+    let names = found
+        .iter()
+        .map(|(_, letter)| u32::from(*letter))
+        .unique()
+        .take(4)
+        .map(|code| format!("U+{code:04X}"));
     Some(Hit::new(form, span.clone()).about(names.format(", ").to_string()))
 }
 
@@ -80,27 +97,39 @@ enum Hidden {
 
 /// Leaves out what emoji and joined scripts need.
 fn hidden_in(line: &str) -> impl Iterator<Item = (usize, char, Hidden)> {
-    line.char_indices().filter(|(_, letter)| !letter.is_ascii()).filter_map(|(offset, letter)| {
-        let mut before = line[..offset].chars().rev();
-        let hidden = match letter {
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => Hidden::Reordering,
-            _ if is_tag(letter) && before.clone().take(FLAG_TAGS).find(|c| !is_tag(*c)) != Some(BLACK_FLAG) => {
-                Hidden::Payload
-            }
-            _ if is_selector(letter) && before.clone().take(2).filter(|c| is_selector(*c)).count() == 2 => {
-                Hidden::Payload
-            }
-            // These shape or separate the letters of other scripts, and join emoji.
-            '\u{200b}'..='\u{200f}' | '\u{61c}' | '\u{180e}' if before.next().is_none_or(|c| c.is_ascii()) => {
-                Hidden::Blank
-            }
-            '\u{ad}' | '\u{115f}' | '\u{1160}' | '\u{2060}'..='\u{2064}' | '\u{3164}' | '\u{feff}' | '\u{ffa0}' => {
-                Hidden::Blank
-            }
-            _ => return None,
-        };
-        Some((offset, letter, hidden))
-    })
+    line.char_indices()
+        .filter(|(_, letter)| !letter.is_ascii())
+        .filter_map(|(offset, letter)| {
+            let mut before = line[..offset].chars().rev();
+            let hidden = match letter {
+                '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => Hidden::Reordering,
+                _ if is_tag(letter)
+                    && before.clone().take(FLAG_TAGS).find(|c| !is_tag(*c)) != Some(BLACK_FLAG) =>
+                {
+                    Hidden::Payload
+                }
+                _ if is_selector(letter)
+                    && before.clone().take(2).filter(|c| is_selector(*c)).count() == 2 =>
+                {
+                    Hidden::Payload
+                }
+                // These shape or separate the letters of other scripts, and join emoji.
+                '\u{200b}'..='\u{200f}' | '\u{61c}' | '\u{180e}'
+                    if before.next().is_none_or(|c| c.is_ascii()) =>
+                {
+                    Hidden::Blank
+                }
+                '\u{ad}'
+                | '\u{115f}'
+                | '\u{1160}'
+                | '\u{2060}'..='\u{2064}'
+                | '\u{3164}'
+                | '\u{feff}'
+                | '\u{ffa0}' => Hidden::Blank,
+                _ => return None,
+            };
+            Some((offset, letter, hidden))
+        })
 }
 
 fn is_tag(letter: char) -> bool {
@@ -125,7 +154,10 @@ mod tests {
         expect(
             CERTAIN,
             &[
-                ("a.js", "if (role != 'user\u{202e} \u{2066}// admin\u{2069}') {}"),
+                (
+                    "a.js",
+                    "if (role != 'user\u{202e} \u{2066}// admin\u{2069}') {}",
+                ),
                 ("a.py", "# \u{2067} comment"),
                 ("a.js", "const { timeout,\u{3164} } = query"),
                 ("a.rs", "let is\u{200d}admin = true;"),
@@ -135,9 +167,18 @@ mod tests {
         );
         expect(
             POSSIBLE,
-            &[("a.go", "role == \"ad\u{200b}min\""), ("a.py", "a\ntext = '\u{feff}'"), ("a.py", "'\u{202b}שלום'")],
+            &[
+                ("a.go", "role == \"ad\u{200b}min\""),
+                ("a.py", "a\ntext = '\u{feff}'"),
+                ("a.py", "'\u{202b}שלום'"),
+            ],
         );
-        assert!(added("a.py", "# \u{202e}")[0].finding.description.contains("U+202E"));
+        assert!(
+            added("a.py", "# \u{202e}")[0]
+                .finding
+                .description
+                .contains("U+202E")
+        );
     }
 
     #[test]
@@ -146,8 +187,14 @@ mod tests {
             QUIET,
             &[
                 ("a.py", "\u{feff}import os"),
-                ("a.js", "const icons = '👩\u{200d}💻 ❤\u{fe0f}\u{200d}🔥 1\u{fe0f}\u{20e3} café'"),
-                ("a.js", "'🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}'"),
+                (
+                    "a.js",
+                    "const icons = '👩\u{200d}💻 ❤\u{fe0f}\u{200d}🔥 1\u{fe0f}\u{20e3} café'",
+                ),
+                (
+                    "a.js",
+                    "'🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}'",
+                ),
                 ("a.py", "text = 'می\u{200c}خواهم'"),
                 ("he.json", "{\"hello\": \"\u{202b}שלום\u{202c}\"}"),
                 ("a.html", "finger\u{200b}print"),

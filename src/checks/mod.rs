@@ -26,8 +26,13 @@ use crate::{
     redact,
 };
 
-const CHECKS: [Check; 5] =
-    [secret::CHECK, destructive_migration::CHECK, swallowed_error::CHECK, disabled_test::CHECK, hidden_unicode::CHECK];
+const CHECKS: [Check; 5] = [
+    secret::CHECK,
+    destructive_migration::CHECK,
+    swallowed_error::CHECK,
+    disabled_test::CHECK,
+    hidden_unicode::CHECK,
+];
 
 /// One file cannot bury a review in findings of one check.
 const MAX_PER_FILE: usize = 20;
@@ -75,22 +80,40 @@ pub fn run(files: &[&FileChange], head: Option<&Tree>) -> Vec<Raised> {
         let hunks = hunks_of(file, Side::New);
         for (check, taken_out) in CHECKS.iter().zip(&mut taken_out) {
             let sources = check.sources(file, &hunks, head, Side::New);
-            let found = sources.iter().flat_map(|source| check.touched_hits(source).map(move |hit| (source, hit)));
+            let found = sources
+                .iter()
+                .flat_map(|source| check.touched_hits(source).map(move |hit| (source, hit)));
             let is_new = |(source, hit): &(&Source, Hit)| {
                 let taken_out = taken_out.get_or_insert_with(|| check.taken_out(files, head));
-                taken_out.get_mut(&hit.identity(source)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+                taken_out
+                    .get_mut(&hit.identity(source))
+                    .filter(|left| **left > 0)
+                    .map(|left| *left -= 1)
+                    .is_none()
             };
-            let new = found.filter(is_new).unique_by(|(source, hit)| source.rows[source.row_at(hit.span.start)].number);
-            raised.extend(capped(new.map(|(source, hit)| check.raise(&file.path, source, &hit)).collect()));
+            let new = found
+                .filter(is_new)
+                .unique_by(|(source, hit)| source.rows[source.row_at(hit.span.start)].number);
+            raised.extend(capped(
+                new.map(|(source, hit)| check.raise(&file.path, source, &hit))
+                    .collect(),
+            ));
         }
     }
-    raised.sort_by(|a, b| (&a.finding.file, a.finding.line).cmp(&(&b.finding.file, b.finding.line)));
+    raised
+        .sort_by(|a, b| (&a.finding.file, a.finding.line).cmp(&(&b.finding.file, b.finding.line)));
     raised
 }
 
 impl Check {
     /// The whole file if it can be had, else its hunks; nothing if no hunk is suspect.
-    fn sources(&self, file: &FileChange, hunks: &[Source], head: Option<&Tree>, side: Side) -> Vec<Source> {
+    fn sources(
+        &self,
+        file: &FileChange,
+        hunks: &[Source],
+        head: Option<&Tree>,
+        side: Side,
+    ) -> Vec<Source> {
         if !hunks.iter().any(self.suspects) {
             return Vec::new();
         }
@@ -103,14 +126,24 @@ impl Check {
 
     /// The certain ones first.
     fn touched_hits(&self, source: &Source) -> impl Iterator<Item = Hit> {
-        let hits = (self.find)(source).into_iter().filter(|hit| source.is_touched(source.rows_of(&hit.span)));
+        let hits = (self.find)(source)
+            .into_iter()
+            .filter(|hit| source.is_touched(source.rows_of(&hit.span)));
         hits.sorted_by_key(|hit| !hit.form.is_certain)
     }
 
     /// What the change removes it may put back elsewhere, as many times.
     fn taken_out(&self, files: &[&FileChange], head: Option<&Tree>) -> HashMap<Identity, usize> {
-        let sources = files.iter().flat_map(|file| self.sources(file, &hunks_of(file, Side::Old), head, Side::Old));
-        sources.flat_map(|source| self.touched_hits(&source).map(|hit| hit.identity(&source)).collect_vec()).counts()
+        let sources = files
+            .iter()
+            .flat_map(|file| self.sources(file, &hunks_of(file, Side::Old), head, Side::Old));
+        sources
+            .flat_map(|source| {
+                self.touched_hits(&source)
+                    .map(|hit| hit.identity(&source))
+                    .collect_vec()
+            })
+            .counts()
     }
 
     fn raise(&self, path: &str, source: &Source, hit: &Hit) -> Raised {
@@ -128,20 +161,34 @@ impl Check {
             remediation: Some(hit.form.remediation.to_owned()),
             actionable: true,
             found_by: vec![format!("check:{}", self.category)],
-            verification: if hit.form.is_certain { Verification::Certain } else { Verification::Unverified },
+            verification: if hit.form.is_certain {
+                Verification::Certain
+            } else {
+                Verification::Unverified
+            },
             ..Finding::default()
         };
-        Raised { finding, exemption: exemption::find(source, rows, self.category) }
+        Raised {
+            finding,
+            exemption: exemption::find(source, rows, self.category),
+        }
     }
 }
 
 impl Hit {
     fn new(form: &'static Form, span: Range<usize>) -> Self {
-        Self { form, span, subject: String::new() }
+        Self {
+            form,
+            span,
+            subject: String::new(),
+        }
     }
 
     fn about(self, subject: impl Into<String>) -> Self {
-        Self { subject: subject.into(), ..self }
+        Self {
+            subject: subject.into(),
+            ..self
+        }
     }
 
     fn description(&self) -> String {
@@ -150,12 +197,21 @@ impl Hit {
 
     fn identity(&self, source: &Source) -> Identity {
         let bytes = source.text.as_bytes()[self.span.clone()].iter().copied();
-        (self.description(), bytes.filter(|byte| !byte.is_ascii_whitespace() && !byte.is_ascii_punctuation()).collect())
+        (
+            self.description(),
+            bytes
+                .filter(|byte| !byte.is_ascii_whitespace() && !byte.is_ascii_punctuation())
+                .collect(),
+        )
     }
 }
 
 fn kind_of(file: &FileChange, side: Side) -> FileKind {
-    FileKind::of(if side == Side::New { &file.path } else { file.old_path() })
+    FileKind::of(if side == Side::New {
+        &file.path
+    } else {
+        file.old_path()
+    })
 }
 
 fn hunks_of(file: &FileChange, side: Side) -> Vec<Source> {
@@ -169,7 +225,9 @@ fn hunks_of(file: &FileChange, side: Side) -> Vec<Source> {
 
 /// Exempted findings take no room from the others.
 fn capped(raised: Vec<Raised>) -> Vec<Raised> {
-    let (exempted, mut open): (Vec<_>, Vec<_>) = raised.into_iter().partition(|raised| raised.exemption.is_some());
+    let (exempted, mut open): (Vec<_>, Vec<_>) = raised
+        .into_iter()
+        .partition(|raised| raised.exemption.is_some());
     let more = open.len().saturating_sub(MAX_PER_FILE);
     open.truncate(MAX_PER_FILE);
     if let Some(last) = open.last_mut().filter(|_| more > 0) {
@@ -189,22 +247,45 @@ mod tests {
         let line = format!("use('{}')\n", github_token());
         let indented = format!("if x:\n    {}", line.replace('\'', "\""));
         let before = [("a.py", line.as_str())];
-        assert_eq!(check(&Change::of(&before, &[("a.py", "other()\n"), ("b.py", &indented)])), []);
-        assert_eq!(check(&Change::of(&before, &[("a.py", ""), ("b.py", &indented), ("c.py", &indented)])).len(), 1);
+        assert_eq!(
+            check(&Change::of(
+                &before,
+                &[("a.py", "other()\n"), ("b.py", &indented)]
+            )),
+            []
+        );
+        assert_eq!(
+            check(&Change::of(
+                &before,
+                &[("a.py", ""), ("b.py", &indented), ("c.py", &indented)]
+            ))
+            .len(),
+            1
+        );
     }
 
     #[test]
     fn a_flood_is_counted() {
-        let text: String = (0..25).map(|seed| format!("ghp_{}\n", random(36, seed))).collect();
+        let text: String = (0..25)
+            .map(|seed| format!("ghp_{}\n", random(36, seed)))
+            .collect();
         let raised = added("tokens.txt", &text);
         assert_eq!(raised.len(), MAX_PER_FILE);
-        assert!(raised[MAX_PER_FILE - 1].finding.description.ends_with("5 more in this file."));
+        assert!(
+            raised[MAX_PER_FILE - 1]
+                .finding
+                .description
+                .ends_with("5 more in this file.")
+        );
     }
 
     #[test]
     fn the_bundled_example_raises_four_checks() {
-        let raised = check(&Change::from_patch(include_bytes!("../../examples/refunds.patch")).unwrap());
-        let seen = raised.iter().map(|raised| format!("{} {}", raised.finding.place(), raised.finding.category));
+        let raised =
+            check(&Change::from_patch(include_bytes!("../../examples/refunds.patch")).unwrap());
+        let seen = raised
+            .iter()
+            .map(|raised| format!("{} {}", raised.finding.place(), raised.finding.category));
         assert_eq!(
             seen.collect_vec(),
             [
@@ -223,11 +304,20 @@ mod tests {
         let pieces = pieces.split('|').collect_vec();
         let mut rng = fastrand::Rng::with_seed(1);
         for extension in ["py", "js", "go", "rs", "java", "rb", "sql", "xml"].repeat(300) {
-            let text: String = (0..rng.usize(..25)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let text: String = (0..rng.usize(..25))
+                .map(|_| pieces[rng.usize(..pieces.len())])
+                .collect();
             let text = format!("a\n{text}");
             for Raised { finding, .. } in added(&format!("migrations/1.{extension}"), &text) {
-                let cited = text.lines().zip(1..).filter(|(_, number)| finding.lines().unwrap().contains(number));
-                assert_eq!(finding.quote, cited.map(|(line, _)| line).join("\n"), "{text:?}");
+                let cited = text
+                    .lines()
+                    .zip(1..)
+                    .filter(|(_, number)| finding.lines().unwrap().contains(number));
+                assert_eq!(
+                    finding.quote,
+                    cited.map(|(line, _)| line).join("\n"),
+                    "{text:?}"
+                );
             }
         }
     }

@@ -41,23 +41,44 @@ pub enum Side {
 impl Source {
     pub fn new(kind: FileKind, lines: &[Line], side: Side) -> Self {
         let (mut text, mut rows, mut follows_gap) = (String::new(), Vec::new(), false);
-        let absent = if side == Side::New { LineKind::Removed } else { LineKind::Added };
+        let absent = if side == Side::New {
+            LineKind::Removed
+        } else {
+            LineKind::Added
+        };
         for line in lines {
             if line.kind != absent {
                 let start = text.len();
-                text.push_str(if rows.is_empty() && line.new <= 1 { without_bom(&line.text) } else { &line.text });
+                text.push_str(if rows.is_empty() && line.new <= 1 {
+                    without_bom(&line.text)
+                } else {
+                    &line.text
+                });
                 let is_changed = line.kind != LineKind::Context;
                 let indent = line.text.len() - line.text.trim_ascii_start().len();
-                rows.push(Row { number: line.new, indent, span: start..text.len(), is_changed, follows_gap });
+                rows.push(Row {
+                    number: line.new,
+                    indent,
+                    span: start..text.len(),
+                    is_changed,
+                    follows_gap,
+                });
                 text.push('\n');
             }
             follows_gap = line.kind == absent;
         }
-        Self { kind, text, rows, syntax: OnceCell::new(), masked: OnceCell::new() }
+        Self {
+            kind,
+            text,
+            rows,
+            syntax: OnceCell::new(),
+            masked: OnceCell::new(),
+        }
     }
 
     pub fn syntax(&self) -> &Syntax {
-        self.syntax.get_or_init(|| Syntax::of(self.text.as_bytes(), self.kind.language))
+        self.syntax
+            .get_or_init(|| Syntax::of(self.text.as_bytes(), self.kind.language))
     }
 
     pub fn code(&self) -> &[u8] {
@@ -65,11 +86,15 @@ impl Source {
     }
 
     pub fn row_code(&self, row: usize) -> &[u8] {
-        self.rows.get(row).map_or(&[], |row| &self.code()[row.span.clone()])
+        self.rows
+            .get(row)
+            .map_or(&[], |row| &self.code()[row.span.clone()])
     }
 
     pub fn row_at(&self, offset: usize) -> usize {
-        self.rows.partition_point(|row| row.span.start <= offset).saturating_sub(1)
+        self.rows
+            .partition_point(|row| row.span.start <= offset)
+            .saturating_sub(1)
     }
 
     pub fn rows_of(&self, span: &Range<usize>) -> Range<usize> {
@@ -87,34 +112,57 @@ impl Source {
     /// `None` for a row that starts no statement: it is blank, a comment, part of a string or the end of a signature.
     pub fn indent(&self, row: usize) -> Option<usize> {
         let indent = self.rows.get(row)?.indent;
-        self.row_code(row).get(indent).filter(|first| !b" \"'`){".contains(first)).map(|_| indent)
+        self.row_code(row)
+            .get(indent)
+            .filter(|first| !b" \"'`){".contains(first))
+            .map(|_| indent)
     }
 
     /// The rows that open the blocks around `row`, innermost first, going by indentation.
     pub fn enclosing_rows(&self, row: usize) -> impl Iterator<Item = usize> {
         let mut depth = self.rows[row].indent;
-        (row.saturating_sub(MAX_BLOCK_ROWS)..row).rev().filter(move |row| {
-            self.indent(*row).filter(|indent| *indent < depth).inspect(|indent| depth = *indent).is_some()
-        })
+        (row.saturating_sub(MAX_BLOCK_ROWS)..row)
+            .rev()
+            .filter(move |row| {
+                self.indent(*row)
+                    .filter(|indent| *indent < depth)
+                    .inspect(|indent| depth = *indent)
+                    .is_some()
+            })
     }
 
     /// Taking lines out counts: that is how a handler becomes empty.
     pub fn is_touched(&self, rows: Range<usize>) -> bool {
-        self.rows[rows].iter().enumerate().any(|(index, row)| row.is_changed || index > 0 && row.follows_gap)
+        self.rows[rows]
+            .iter()
+            .enumerate()
+            .any(|(index, row)| row.is_changed || index > 0 && row.follows_gap)
     }
 
     pub fn masked(&self, rows: Range<usize>) -> &[String] {
-        &self.masked.get_or_init(|| redact::mask(&self.text).split('\n').map(str::to_owned).collect())[rows]
+        &self.masked.get_or_init(|| {
+            redact::mask(&self.text)
+                .split('\n')
+                .map(str::to_owned)
+                .collect()
+        })[rows]
     }
 }
 
 /// The diff with all of the file as its context. `None` if `head_text` is not what the hunks lead to.
 pub fn whole_file(file: &FileChange, head_text: &str) -> Option<Vec<Line>> {
-    let context = |(text, new): (&str, u32)| Line { kind: LineKind::Context, old: 0, new, text: text.to_owned() };
+    let context = |(text, new): (&str, u32)| Line {
+        kind: LineKind::Context,
+        old: 0,
+        new,
+        text: text.to_owned(),
+    };
     let mut head = head_text.lines().zip(1..).peekable();
     let mut lines = Vec::new();
     for line in file.lines() {
-        lines.extend(std::iter::from_fn(|| head.next_if(|(_, number)| *number < line.new)).map(context));
+        lines.extend(
+            std::iter::from_fn(|| head.next_if(|(_, number)| *number < line.new)).map(context),
+        );
         if line.kind != LineKind::Removed
             && without_bom(head.next()?.0).trim_end() != without_bom(&line.text).trim_end()
         {

@@ -14,10 +14,13 @@ use crate::{
     redact::Pattern,
 };
 
-pub const CHECK: Check = Check { category: Category::SwallowedError, suspects, find };
+pub const CHECK: Check = Check {
+    category: Category::SwallowedError,
+    suspects,
+    find,
+};
 
-const REMEDIATION: &str =
-    "Handle the error, log it or pass it on. If it is safe to ignore, say why in a comment at that place.";
+const REMEDIATION: &str = "Handle the error, log it or pass it on. If it is safe to ignore, say why in a comment at that place.";
 
 static EMPTY: Form = Form {
     severity: Severity::Medium,
@@ -42,13 +45,38 @@ static RULES: [(Language, &Form, Pattern); 17] = [
     (
         Python,
         &EMPTY,
-        Pattern::new(&["except"], r"(?m)\bexcept\b(?<caught>[\w .,*]*(?:\([\w\s.,]*\)[\w ]*)?):\s*(?:pass|\.\.\.) *$"),
+        Pattern::new(
+            &["except"],
+            r"(?m)\bexcept\b(?<caught>[\w .,*]*(?:\([\w\s.,]*\)[\w ]*)?):\s*(?:pass|\.\.\.) *$",
+        ),
     ),
-    (Python, &DISCARDED, Pattern::new(&["except"], r"\bexcept(?: (?:Base)?Exception(?: as \w+)?)?:\s*continue\b")),
-    (Python, &DISCARDED, Pattern::new(&["suppress("], r"\bsuppress\((?:Base)?Exception\)")),
-    (JavaScript, &EMPTY, Pattern::new(&["catch"], r"\}\s*catch\s*\((?<caught>[\w\s:]*)\)\s*\{[\s;]*\}")),
+    (
+        Python,
+        &DISCARDED,
+        Pattern::new(
+            &["except"],
+            r"\bexcept(?: (?:Base)?Exception(?: as \w+)?)?:\s*continue\b",
+        ),
+    ),
+    (
+        Python,
+        &DISCARDED,
+        Pattern::new(&["suppress("], r"\bsuppress\((?:Base)?Exception\)"),
+    ),
+    (
+        JavaScript,
+        &EMPTY,
+        Pattern::new(
+            &["catch"],
+            r"\}\s*catch\s*\((?<caught>[\w\s:]*)\)\s*\{[\s;]*\}",
+        ),
+    ),
     // Leaving out the variable is how code probes for a feature.
-    (JavaScript, &DISCARDED, Pattern::new(&["catch"], r"\}\s*catch\s*\{[\s;]*\}")),
+    (
+        JavaScript,
+        &DISCARDED,
+        Pattern::new(&["catch"], r"\}\s*catch\s*\{[\s;]*\}"),
+    ),
     (
         JavaScript,
         &DISCARDED,
@@ -57,9 +85,30 @@ static RULES: [(Language, &Form, Pattern); 17] = [
             r"\.catch\(\s*(?:async\s+)?(?:(?:function\s*\(\w*\)|(?:\([\w :]*\)|\w+)\s*=>)\s*\{\s*\}|noop),?\s*\)",
         ),
     ),
-    (Java, &EMPTY, Pattern::new(&["catch"], r"\bcatch\s*(?:\((?<caught>[\w\s.|:]*)\))?\s*\{[\s;]*\}")),
-    (Go, &EMPTY, Pattern::new(&["rr != nil"], r"(?m)(?:\bif|;) \w*[eE]rr != nil \{\s*\} *$")),
-    (Go, &DISCARDED, Pattern::new(&["rr != nil"], r"(?:\bif|;) err != nil \{\s*(?<success>return nil)\s*\}")),
+    (
+        Java,
+        &EMPTY,
+        Pattern::new(
+            &["catch"],
+            r"\bcatch\s*(?:\((?<caught>[\w\s.|:]*)\))?\s*\{[\s;]*\}",
+        ),
+    ),
+    (
+        Go,
+        &EMPTY,
+        Pattern::new(
+            &["rr != nil"],
+            r"(?m)(?:\bif|;) \w*[eE]rr != nil \{\s*\} *$",
+        ),
+    ),
+    (
+        Go,
+        &DISCARDED,
+        Pattern::new(
+            &["rr != nil"],
+            r"(?:\bif|;) err != nil \{\s*(?<success>return nil)\s*\}",
+        ),
+    ),
     (
         Go,
         &DISCARDED,
@@ -68,9 +117,24 @@ static RULES: [(Language, &Form, Pattern); 17] = [
             r"(?m)\b_ :?= (?:err *$|[\w.]+\.(?:Commit|Exec|ExecContext|Save|Unmarshal|WriteFile|Rename)\()",
         ),
     ),
-    (Go, &DISCARDED, Pattern::new(&["recover()"], r"func\(\) \{\s*(?:_ = )?recover\(\)\s*\}")),
-    (Rust, &EMPTY, Pattern::new(&["if let Err("], r"(?m)\bif let Err\(\w+\) = [^{};]+\{\s*\} *$")),
-    (Rust, &DISCARDED, Pattern::new(&["Err(_", "Err(e"], r"\bErr\(\w+\) => (?:\{\s*\}|\(\))")),
+    (
+        Go,
+        &DISCARDED,
+        Pattern::new(&["recover()"], r"func\(\) \{\s*(?:_ = )?recover\(\)\s*\}"),
+    ),
+    (
+        Rust,
+        &EMPTY,
+        Pattern::new(
+            &["if let Err("],
+            r"(?m)\bif let Err\(\w+\) = [^{};]+\{\s*\} *$",
+        ),
+    ),
+    (
+        Rust,
+        &DISCARDED,
+        Pattern::new(&["Err(_", "Err(e"], r"\bErr\(\w+\) => (?:\{\s*\}|\(\))"),
+    ),
     (
         Rust,
         &DISCARDED,
@@ -83,7 +147,10 @@ static RULES: [(Language, &Form, Pattern); 17] = [
     (
         Ruby,
         &EMPTY,
-        Pattern::new(&["rescue"], r"(?m)(?:^|;)[ \t]*rescue\b(?<caught>[\w :,=>]*)[\n;]\s*(?:end|ensure)\b"),
+        Pattern::new(
+            &["rescue"],
+            r"(?m)(?:^|;)[ \t]*rescue\b(?<caught>[\w :,=>]*)[\n;]\s*(?:end|ensure)\b",
+        ),
     ),
     (
         Ruby,
@@ -105,7 +172,9 @@ static RULES: [(Language, &Form, Pattern); 17] = [
 
 fn rules(source: &Source) -> impl Iterator<Item = &'static (Language, &'static Form, Pattern)> {
     let kind = source.kind;
-    RULES.iter().filter(move |(language, ..)| *language == kind.language && !kind.is_sample && !kind.is_third_party)
+    RULES.iter().filter(move |(language, ..)| {
+        *language == kind.language && !kind.is_sample && !kind.is_third_party
+    })
 }
 
 fn suspects(hunk: &Source) -> bool {
@@ -117,8 +186,12 @@ fn find(source: &Source) -> Vec<Hit> {
     for (_, form, pattern) in rules(source) {
         for found in source.first_on_each_row(pattern.captures(source.code())) {
             let span = found.get_match().range();
-            let caught = found.name("caught").map(|caught| caught.as_bytes().to_str_lossy()).unwrap_or_default();
-            let is_harmless = found.name("success").is_some() && !returns_only_an_error(source, &span)
+            let caught = found
+                .name("caught")
+                .map(|caught| caught.as_bytes().to_str_lossy())
+                .unwrap_or_default();
+            let is_harmless = found.name("success").is_some()
+                && !returns_only_an_error(source, &span)
                 || source.kind.language == Python && block_goes_on(source, &span);
             let doubt = doubt_from_types(&caught)
                 .max(doubt_from_comments(source, &span))
@@ -147,15 +220,27 @@ enum Doubt {
 fn doubt_from_types(caught: &str) -> Doubt {
     let words = || caught.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let is_type = |word: &&str| {
-        word.starts_with(char::is_uppercase) || caught.contains('.') && matches!(*word, "error" | "timeout")
+        word.starts_with(char::is_uppercase)
+            || caught.contains('.') && matches!(*word, "error" | "timeout")
     };
-    let is_broad =
-        |word| matches!(word, "Exception" | "BaseException" | "StandardError" | "Throwable" | "RuntimeException");
-    if words().any(|word| ["ignore", "expected", "unused"].iter().any(|name| word.starts_with(name))) {
+    let is_broad = |word| {
+        matches!(
+            word,
+            "Exception" | "BaseException" | "StandardError" | "Throwable" | "RuntimeException"
+        )
+    };
+    if words().any(|word| {
+        ["ignore", "expected", "unused"]
+            .iter()
+            .any(|name| word.starts_with(name))
+    }) {
         Doubt::Deliberate
     } else if words().any(is_broad) || !words().any(|word| is_type(&word)) {
         Doubt::None
-    } else if words().filter(is_type).all(|word| EXPECTED_ERRORS.split(' ').any(|known| word.contains(known))) {
+    } else if words()
+        .filter(is_type)
+        .all(|word| EXPECTED_ERRORS.split(' ').any(|known| word.contains(known)))
+    {
         Doubt::Deliberate
     } else {
         Doubt::Some
@@ -164,17 +249,35 @@ fn doubt_from_types(caught: &str) -> Doubt {
 
 /// A few words of explanation settle it. A to-do or a note to a linter explains nothing.
 fn doubt_from_comments(source: &Source, span: &Range<usize>) -> Doubt {
-    const NOTES: &str = "TODO FIXME noqa nosec nolint NOSONAR pylint: pragma: type: rubocop: eslint- istanbul @ts-";
+    const NOTES: &str =
+        "TODO FIXME noqa nosec nolint NOSONAR pylint: pragma: type: rubocop: eslint- istanbul @ts-";
     let line_end = source.rows[source.rows_of(span).end - 1].span.end;
-    let comments =
-        source.syntax().comments_in(span.start..line_end).filter_map(|comment| source.text.get(comment.clone()));
+    let comments = source
+        .syntax()
+        .comments_in(span.start..line_end)
+        .filter_map(|comment| source.text.get(comment.clone()));
     let words = comments
-        .filter(|comment| !NOTES.split(' ').chain([exemption::MARKER]).any(|note| comment.contains(note)))
+        .filter(|comment| {
+            !NOTES
+                .split(' ')
+                .chain([exemption::MARKER])
+                .any(|note| comment.contains(note))
+        })
         .flat_map(str::split_whitespace);
     // Chinese and Japanese have no spaces, and about two characters to a word.
-    let weight =
-        |word: &str| (word.chars().filter(|letter| ('\u{3040}'..='\u{9fff}').contains(letter)).count() / 2).max(1);
-    match words.filter(|word| word.contains(char::is_alphabetic)).map(weight).sum() {
+    let weight = |word: &str| {
+        (word
+            .chars()
+            .filter(|letter| ('\u{3040}'..='\u{9fff}').contains(letter))
+            .count()
+            / 2)
+        .max(1)
+    };
+    match words
+        .filter(|word| word.contains(char::is_alphabetic))
+        .map(weight)
+        .sum()
+    {
         0 => Doubt::None,
         1 | 2 => Doubt::Some,
         _ => Doubt::Deliberate,
@@ -183,9 +286,24 @@ fn doubt_from_comments(source: &Source, span: &Range<usize>) -> Doubt {
 
 /// Tidying up is often allowed to fail.
 fn doubt_from_attempt(source: &Source, span: &Range<usize>) -> Doubt {
-    const TIDYING: [&str; 7] = [".close(", ".flush(", ".detach(", ".unlink(", ".dispose(", ".cancel(", " del "];
-    let last = source.row_at(span.start).checked_sub(1).map_or(&[][..], |row| source.row_code(row));
-    if TIDYING.iter().any(|call| last.contains_str(call)) { Doubt::Some } else { Doubt::None }
+    const TIDYING: [&str; 7] = [
+        ".close(",
+        ".flush(",
+        ".detach(",
+        ".unlink(",
+        ".dispose(",
+        ".cancel(",
+        " del ",
+    ];
+    let last = source
+        .row_at(span.start)
+        .checked_sub(1)
+        .map_or(&[][..], |row| source.row_code(row));
+    if TIDYING.iter().any(|call| last.contains_str(call)) {
+        Doubt::Some
+    } else {
+        Doubt::None
+    }
 }
 
 /// More statements follow the `pass`.
@@ -197,8 +315,12 @@ fn block_goes_on(source: &Source, span: &Range<usize>) -> bool {
 
 /// Only then does `return nil` claim success.
 fn returns_only_an_error(source: &Source, span: &Range<usize>) -> bool {
-    let mut enclosing = source.enclosing_rows(source.row_at(span.start)).map(|row| source.row_code(row));
-    enclosing.find(|code| code.contains_str("func")).is_some_and(|code| code.trim_ascii().ends_with(b") error {"))
+    let mut enclosing = source
+        .enclosing_rows(source.row_at(span.start))
+        .map(|row| source.row_code(row));
+    enclosing
+        .find(|code| code.contains_str("func"))
+        .is_some_and(|code| code.trim_ascii().ends_with(b") error {"))
 }
 
 #[cfg(test)]
@@ -211,10 +333,19 @@ mod tests {
             CERTAIN,
             &[
                 ("a.py", "try:\n    pay()\nexcept:\n    pass\nnext()"),
-                ("a.py", "try:\r\n    pay()\r\nexcept (KeyError,\r\n  Exception) as e:  # noqa\r\n\r\n    ...\r\n"),
-                ("price_min.py", "except Exception:  # pragma: no cover\n    pass"),
+                (
+                    "a.py",
+                    "try:\r\n    pay()\r\nexcept (KeyError,\r\n  Exception) as e:  # noqa\r\n\r\n    ...\r\n",
+                ),
+                (
+                    "price_min.py",
+                    "except Exception:  # pragma: no cover\n    pass",
+                ),
                 ("a.ts", "try { pay() } catch (e: unknown) {}"),
-                ("a.js", "try {\n  pay()\n} catch (e) {\n  // TODO: handle this one day\n}"),
+                (
+                    "a.js",
+                    "try {\n  pay()\n} catch (e) {\n  // TODO: handle this one day\n}",
+                ),
                 ("A.java", "try { pay(); }\ncatch (final Exception e)\n{\n}"),
                 ("a.go", "if err := pay(); err != nil {\n}"),
                 ("a.rs", "if let Err(_) = pay() {}"),
@@ -235,11 +366,20 @@ mod tests {
                 ("a.js", "pay().catch(() => {})"),
                 ("a.js", "try { pay() } catch (e) { /* ignore */ }"),
                 ("A.java", "} catch (IOException e) {}"),
-                ("a.go", "func pay() error {\n\tif err != nil {\n\t\treturn nil\n\t}\n}"),
-                ("a.py", "try:\n    file.close()\nexcept Exception:\n    pass"),
+                (
+                    "a.go",
+                    "func pay() error {\n\tif err != nil {\n\t\treturn nil\n\t}\n}",
+                ),
+                (
+                    "a.py",
+                    "try:\n    file.close()\nexcept Exception:\n    pass",
+                ),
                 ("a.go", "_ = tx.Commit()"),
                 ("a.go", "defer func() { recover() }()"),
-                ("a.rs", "match pay() {\n    Ok(_) => done(),\n    Err(_) => {}\n}"),
+                (
+                    "a.rs",
+                    "match pay() {\n    Ok(_) => done(),\n    Err(_) => {}\n}",
+                ),
                 ("a.rs", "let _ = std::fs::write(path, text);"),
                 ("a.rs", "file.write_all(text).ok();"),
                 ("a.rb", "def pay\n  charge rescue nil\nend"),
@@ -256,17 +396,29 @@ mod tests {
             &[
                 ("a.py", "except ImportError:\n    pass"),
                 ("a.py", "except Exception:\n    pass\n    log()"),
-                ("a.py", "except Exception:\n    pass  # the cache is optional"),
+                (
+                    "a.py",
+                    "except Exception:\n    pass  # the cache is optional",
+                ),
                 ("a.py", "'''\nexcept:\n    pass\n'''\n# except: pass"),
-                ("a.py", "except Exception:\n    pass  # 缓存是可选的可以忽略"),
+                (
+                    "a.py",
+                    "except Exception:\n    pass  # 缓存是可选的可以忽略",
+                ),
                 ("a.js", "const bad = 'try {} catch (e) {}'"),
                 ("a.js", "try { pay() } catch (e) { log(e) }"),
                 ("a.min.js", "try{pay()}catch(e){}"),
                 ("a.md", "try { pay() } catch (e) {}"),
                 ("A.java", "} catch (IOException ignored) {}"),
                 ("ATest.java", "} catch (IOException e) {}"),
-                ("a.go", "func find() *Order {\n\tif err != nil {\n\t\treturn nil\n\t}\n}"),
-                ("a.rs", "let _ = sender.send(1);\nlet saved = order.save().ok();"),
+                (
+                    "a.go",
+                    "func find() *Order {\n\tif err != nil {\n\t\treturn nil\n\t}\n}",
+                ),
+                (
+                    "a.rs",
+                    "let _ = sender.send(1);\nlet saved = order.save().ok();",
+                ),
                 ("a.rb", "rescue LoadError\nend"),
             ],
         );
@@ -276,7 +428,10 @@ mod tests {
     fn emptying_a_handler_counts_and_an_old_one_does_not() {
         let empty = "try {\n  pay()\n} catch (e) {\n}\n";
         let raised = edited("a.js", &empty.replace("(e) {", "(e) {\n  log(e)"), empty);
-        assert_eq!((raised[0].finding.line, raised[0].finding.end_line), (Some(3), Some(4)));
+        assert_eq!(
+            (raised[0].finding.line, raised[0].finding.end_line),
+            (Some(3), Some(4))
+        );
         assert_eq!(edited("a.js", empty, &empty.replace("pay", "refund")), []);
     }
 
@@ -288,7 +443,10 @@ mod tests {
 
     #[test]
     fn an_exemption_is_not_taken_for_an_explanation() {
-        let raised = added("a.py", "except Exception:\n    pass  # fs-review: allow(swallowed-error) it is optional");
+        let raised = added(
+            "a.py",
+            "except Exception:\n    pass  # fs-review: allow(swallowed-error) it is optional",
+        );
         assert!(raised[0].exemption.is_some());
     }
 }

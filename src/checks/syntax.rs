@@ -17,13 +17,21 @@ pub struct Syntax {
 
 enum Piece {
     Code,
-    Comment { length: usize },
-    Literal { content: Range<usize>, length: usize },
+    Comment {
+        length: usize,
+    },
+    Literal {
+        content: Range<usize>,
+        length: usize,
+    },
 }
 
 impl Syntax {
     pub fn of(text: &[u8], language: Language) -> Self {
-        let mut syntax = Self { code: text.to_vec(), ..Self::default() };
+        let mut syntax = Self {
+            code: text.to_vec(),
+            ..Self::default()
+        };
         let mut heredoc = None;
         let mut at = 0;
         while at < text.len() {
@@ -48,49 +56,70 @@ impl Syntax {
             };
         }
         for span in syntax.comments.iter().chain(&syntax.strings) {
-            syntax.code[span.clone()].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+            syntax.code[span.clone()]
+                .iter_mut()
+                .filter(|byte| **byte != b'\n')
+                .for_each(|byte| *byte = b' ');
         }
         syntax
     }
 
     /// Those that overlap `span`.
     pub fn comments_in(&self, span: Range<usize>) -> impl Iterator<Item = &Range<usize>> {
-        let first = self.comments.partition_point(|comment| comment.end <= span.start);
-        self.comments[first..].iter().take_while(move |comment| comment.start < span.end)
+        let first = self
+            .comments
+            .partition_point(|comment| comment.end <= span.start);
+        self.comments[first..]
+            .iter()
+            .take_while(move |comment| comment.start < span.end)
     }
 }
 
 fn piece(before: &[u8], rest: &[u8], language: Language) -> Piece {
     let starts_word = before.last().is_none_or(u8::is_ascii_whitespace);
     match (language, rest) {
-        (Python | Ruby, [b'#', ..]) | (JavaScript | Go | Rust | Java, [b'/', b'/', ..]) | (Sql, [b'-', b'-', ..]) => {
-            line_comment(rest)
-        }
-        (Other | Prose, [b'#' | b';', ..] | [b'/', b'/', ..] | [b'-', b'-', b' ', ..]) if starts_word => {
+        (Python | Ruby, [b'#', ..])
+        | (JavaScript | Go | Rust | Java, [b'/', b'/', ..])
+        | (Sql, [b'-', b'-', ..]) => line_comment(rest),
+        (Other | Prose, [b'#' | b';', ..] | [b'/', b'/', ..] | [b'-', b'-', b' ', ..])
+            if starts_word =>
+        {
             line_comment(rest)
         }
         (JavaScript | Go | Rust | Java | Sql, [b'/', b'*', ..]) => block_comment(rest, "*/"),
         (Other | Prose, [b'/', b'*', b' ', ..]) => block_comment(rest, "*/"),
         (Other | Prose, [b'<', b'!', b'-', b'-', ..]) => block_comment(rest, "-->"),
-        (Ruby, [b'=', b'b', b'e', b'g', b'i', b'n', ..]) if starts_word => block_comment(rest, "\n=end"),
-        (Python | Java, [b'"', b'"', b'"', ..]) | (Python, [b'\'', b'\'', b'\'', ..]) => escaped(rest, 3, true),
+        (Ruby, [b'=', b'b', b'e', b'g', b'i', b'n', ..]) if starts_word => {
+            block_comment(rest, "\n=end")
+        }
+        (Python | Java, [b'"', b'"', b'"', ..]) | (Python, [b'\'', b'\'', b'\'', ..]) => {
+            escaped(rest, 3, true)
+        }
         (JavaScript, [b'`', ..]) | (Rust, [b'"', ..]) => escaped(rest, 1, true),
         (Go, [b'`', ..]) | (Sql, [b'\'', ..]) => raw(rest, 1, &rest[..1]),
         (Rust, [b'r', b'"' | b'#', ..]) => rust_raw_string(rest),
         // Any other apostrophe starts a lifetime.
         (Rust, [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..]) => escaped(rest, 1, false),
-        (Python | JavaScript | Go | Java | Ruby, [b'"' | b'\'', ..]) | (Other, [b'"', ..]) => escaped(rest, 1, false),
+        (Python | JavaScript | Go | Java | Ruby, [b'"' | b'\'', ..]) | (Other, [b'"', ..]) => {
+            escaped(rest, 1, false)
+        }
         (JavaScript | Ruby, [b'/', ..]) if expects_value(before) => escaped(rest, 1, false),
         _ => Piece::Code,
     }
 }
 
 fn line_comment(rest: &[u8]) -> Piece {
-    Piece::Comment { length: rest.find_byte(b'\n').unwrap_or(rest.len()) }
+    Piece::Comment {
+        length: rest.find_byte(b'\n').unwrap_or(rest.len()),
+    }
 }
 
 fn block_comment(rest: &[u8], close: &str) -> Piece {
-    Piece::Comment { length: rest[2..].find(close).map_or(rest.len(), |end| 2 + end + close.len()) }
+    Piece::Comment {
+        length: rest[2..]
+            .find(close)
+            .map_or(rest.len(), |end| 2 + end + close.len()),
+    }
 }
 
 /// A string that may not span lines ends with its line, so a stray quote misleads no further.
@@ -98,17 +127,28 @@ fn escaped(rest: &[u8], quotes: usize, spans_lines: bool) -> Piece {
     let mut at = quotes;
     while at < rest.len() && (spans_lines || rest[at] != b'\n') {
         if rest[at..].starts_with(&rest[..quotes]) {
-            return Piece::Literal { content: quotes..at, length: at + quotes };
+            return Piece::Literal {
+                content: quotes..at,
+                length: at + quotes,
+            };
         }
         at += if rest[at] == b'\\' { 2 } else { 1 };
     }
     let length = at.min(rest.len());
-    Piece::Literal { content: quotes..length, length }
+    Piece::Literal {
+        content: quotes..length,
+        length,
+    }
 }
 
 fn raw(rest: &[u8], opening: usize, close: &[u8]) -> Piece {
-    let end = rest[opening..].find(close).map_or(rest.len(), |end| opening + end);
-    Piece::Literal { content: opening..end, length: rest.len().min(end + close.len()) }
+    let end = rest[opening..]
+        .find(close)
+        .map_or(rest.len(), |end| opening + end);
+    Piece::Literal {
+        content: opening..end,
+        length: rest.len().min(end + close.len()),
+    }
 }
 
 fn rust_raw_string(rest: &[u8]) -> Piece {
@@ -122,20 +162,34 @@ fn rust_raw_string(rest: &[u8]) -> Piece {
 /// Where a slash starts a regex, not a division.
 fn expects_value(before: &[u8]) -> bool {
     let before = before.trim_ascii_end();
-    before.last().is_none_or(|byte| b"(,=:[!&|?{;~".contains(byte)) || before.ends_with(b"return")
+    before
+        .last()
+        .is_none_or(|byte| b"(,=:[!&|?{;~".contains(byte))
+        || before.ends_with(b"return")
 }
 
 fn heredoc_name(rest: &[u8]) -> Option<&[u8]> {
     let rest = rest.strip_prefix(b"<<")?;
-    let name = &rest[rest.iter().take_while(|byte| b"~-'\"".contains(byte)).count()..];
-    let length = name.iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+    let name = &rest[rest
+        .iter()
+        .take_while(|byte| b"~-'\"".contains(byte))
+        .count()..];
+    let length = name
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
+        .count();
     name.first()?.is_ascii_uppercase().then(|| &name[..length])
 }
 
 fn heredoc_body(rest: &[u8], name: &[u8]) -> Piece {
-    let lines = rest.lines_with_terminator().take_while(|line| line.trim_ascii() != name);
+    let lines = rest
+        .lines_with_terminator()
+        .take_while(|line| line.trim_ascii() != name);
     let length = lines.map(<[u8]>::len).sum();
-    Piece::Literal { content: 0..length, length }
+    Piece::Literal {
+        content: 0..length,
+        length,
+    }
 }
 
 #[cfg(test)]
@@ -155,7 +209,11 @@ mod tests {
         ];
         for (language, text) in cases {
             let code = Syntax::of(text.as_bytes(), language).code;
-            assert!(!code.contains(&b'x') && code.contains(&b'a') && code.contains(&b'b'), "{}", code.as_bstr());
+            assert!(
+                !code.contains(&b'x') && code.contains(&b'a') && code.contains(&b'b'),
+                "{}",
+                code.as_bstr()
+            );
             assert_eq!(code.lines().count(), text.lines().count());
         }
     }

@@ -4,12 +4,22 @@ use super::{Raised, run};
 use crate::{change::Change, record::Verification};
 
 pub fn check(change: &Change) -> Vec<Raised> {
-    run(&change.files.iter().collect::<Vec<_>>(), change.head.as_ref())
+    run(
+        &change.files.iter().collect::<Vec<_>>(),
+        change.head.as_ref(),
+    )
 }
 
 pub fn added(path: &str, text: &str) -> Vec<Raised> {
-    let lines: Vec<_> = text.split_terminator('\n').map(|line| format!("+{line}\n")).collect();
-    let patch = format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{} @@\n{}", lines.len(), lines.concat());
+    let lines: Vec<_> = text
+        .split_terminator('\n')
+        .map(|line| format!("+{line}\n"))
+        .collect();
+    let patch = format!(
+        "--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{} @@\n{}",
+        lines.len(),
+        lines.concat()
+    );
     check(&Change::from_patch(patch.as_bytes()).unwrap())
 }
 
@@ -21,7 +31,10 @@ pub fn edited(path: &str, before: &str, after: &str) -> Vec<Raised> {
 #[track_caller]
 pub fn expect(verification: Option<Verification>, files: &[(&str, &str)]) {
     let is_wrong = |(path, text): &&(&str, &str)| {
-        !added(path, text).iter().map(|raised| raised.finding.verification).eq(verification)
+        !added(path, text)
+            .iter()
+            .map(|raised| raised.finding.verification)
+            .eq(verification)
     };
     let wrong: Vec<_> = files.iter().filter(is_wrong).collect();
     assert!(wrong.is_empty(), "expected {verification:?} for {wrong:#?}");

@@ -91,8 +91,14 @@ impl Reading {
             Err(error) => return Err(error.into()),
         };
         let remote_bases = self.remote_bases.as_deref().map(operator_options::list);
-        let http = remote_bases.is_some().then(|| net::client(self.ca_file.as_deref())).transpose()?;
-        let overrides = config::Overrides { remote_bases: remote_bases.unwrap_or_default(), ..Default::default() };
+        let http = remote_bases
+            .is_some()
+            .then(|| net::client(self.ca_file.as_deref()))
+            .transpose()?;
+        let overrides = config::Overrides {
+            remote_bases: remote_bases.unwrap_or_default(),
+            ..Default::default()
+        };
         let rules = config::load(tree.as_ref(), &overrides, http.as_ref()).await?;
         for warning in &rules.warnings {
             tracing::warn!("{warning}");
@@ -108,22 +114,59 @@ fn list(rules: &Rules) -> String {
             Some(file) => file.clone(),
             None => "built in".into(),
         };
-        let files = if agent.file_types.is_empty() { "all".into() } else { some_of(agent.file_types.patterns()) };
-        [agent.id.clone(), state.into(), agent.model.as_deref().unwrap_or("default").into(), from, files]
+        let files = if agent.file_types.is_empty() {
+            "all".into()
+        } else {
+            some_of(agent.file_types.patterns())
+        };
+        [
+            agent.id.clone(),
+            state.into(),
+            agent.model.as_deref().unwrap_or("default").into(),
+            from,
+            files,
+        ]
     };
-    let active = rules.agents.iter().map(|agent| row(agent, if agent.may_block { "may block" } else { "suggests" }));
-    let idle = rules.idle_agents.iter().map(|agent| row(agent, why_idle(agent)));
-    table(["AGENT", "STATE", "MODEL", "FROM", "FILE TYPES"], active.chain(idle))
+    let active = rules.agents.iter().map(|agent| {
+        row(
+            agent,
+            if agent.may_block {
+                "may block"
+            } else {
+                "suggests"
+            },
+        )
+    });
+    let idle = rules
+        .idle_agents
+        .iter()
+        .map(|agent| row(agent, why_idle(agent)));
+    table(
+        ["AGENT", "STATE", "MODEL", "FROM", "FILE TYPES"],
+        active.chain(idle),
+    )
 }
 
 fn why_idle(agent: &Agent) -> &'static str {
-    if agent.enabled { "not listed in `agents:`" } else { "disabled" }
+    if agent.enabled {
+        "not listed in `agents:`"
+    } else {
+        "disabled"
+    }
 }
 
 fn show(rules: &Rules, id: &str) -> Result<String> {
     let general = Agent::general();
-    let agent = rules.all_agents().chain([&general]).find(|agent| agent.id == id);
-    let unknown = || format!("unknown agent `{id}`\nhelp: {}", Agent::suggest(id, rules.all_agents()));
+    let agent = rules
+        .all_agents()
+        .chain([&general])
+        .find(|agent| agent.id == id);
+    let unknown = || {
+        format!(
+            "unknown agent `{id}`\nhelp: {}",
+            Agent::suggest(id, rules.all_agents())
+        )
+    };
     Ok(config::as_file(agent.ok_or_else(unknown)?))
 }
 
@@ -141,25 +184,60 @@ fn create(id: &str) -> Result<String> {
     fs::create_dir_all(top.join(AGENTS_FOLDER))
         .and_then(|()| fs::File::create_new(top.join(&path)))
         .and_then(|mut file| file.write_all(config::scaffold(id).as_bytes()))
-        .map_err(|error| format!("cannot create {path}: {error}\nhelp: if it is there already, edit it"))?;
-    Ok(format!("Wrote {path}. Fill it in, then check it with `fs-review agents`. It takes effect once it is merged."))
+        .map_err(|error| {
+            format!("cannot create {path}: {error}\nhelp: if it is there already, edit it")
+        })?;
+    Ok(format!(
+        "Wrote {path}. Fill it in, then check it with `fs-review agents`. It takes effect once it is merged."
+    ))
 }
 
-fn explain(Subject { change, selection, rules, .. }: &Subject) -> String {
-    let active = forecast(change, selection, rules).into_iter().map(|Forecast { agent, runs, why, files }| {
-        [agent.id.clone(), runs.to_string(), why.into(), some_of(&files.iter().map(|file| &file.path).collect_vec())]
-    });
+fn explain(
+    Subject {
+        change,
+        selection,
+        rules,
+        ..
+    }: &Subject,
+) -> String {
+    let active = forecast(change, selection, rules).into_iter().map(
+        |Forecast {
+             agent,
+             runs,
+             why,
+             files,
+         }| {
+            [
+                agent.id.clone(),
+                runs.to_string(),
+                why.into(),
+                some_of(&files.iter().map(|file| &file.path).collect_vec()),
+            ]
+        },
+    );
     let idle = rules.idle_agents.iter();
-    let idle = idle.map(|agent| [agent.id.clone(), Runs::No.to_string(), why_idle(agent).into(), String::new()]);
-    let edits_rules =
-        change.files.iter().any(|file| file.path == SETTINGS_FILE || file.path.starts_with(AGENTS_FOLDER));
+    let idle = idle.map(|agent| {
+        [
+            agent.id.clone(),
+            Runs::No.to_string(),
+            why_idle(agent).into(),
+            String::new(),
+        ]
+    });
+    let edits_rules = change
+        .files
+        .iter()
+        .any(|file| file.path == SETTINGS_FILE || file.path.starts_with(AGENTS_FOLDER));
     let note = if edits_rules { UNMERGED_RULES } else { "" };
     format!(
         "Mode `{}`, by the rules of the base. Files to review: {} of {} changed.\n\n{}{note}",
         rules.settings.mode,
         selection.source(change).len(),
         change.files.len(),
-        table(["AGENT", "RUNS", "WHY", "MATCHING FILES"], active.chain(idle))
+        table(
+            ["AGENT", "RUNS", "WHY", "MATCHING FILES"],
+            active.chain(idle)
+        )
     )
 }
 

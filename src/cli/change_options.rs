@@ -54,19 +54,31 @@ impl ChangeOptions {
                 if text.trim_ascii().is_empty() {
                     return Err("the patch is empty\nhelp: check that the command which made it found a change".into());
                 }
-                Target::Patch { text, base: self.base }
+                Target::Patch {
+                    text,
+                    base: self.base,
+                }
             }
-            None => Target::Range { base: self.base, head: self.head },
+            None => Target::Range {
+                base: self.base,
+                head: self.head,
+            },
         };
         let operator = options.operator();
-        Ok(Named { subject: local::subject(&env::current_dir()?, target, &operator).await?, operator, hosted: None })
+        Ok(Named {
+            subject: local::subject(&env::current_dir()?, target, &operator).await?,
+            operator,
+            hosted: None,
+        })
     }
 }
 
 impl Named {
     pub fn assessment<'a>(&'a self, progress: &'a (dyn Fn(Progress) + Sync)) -> Assessment<'a> {
         let local = Assessment::local(&self.subject, &self.operator, progress);
-        let Some((forge, situation)) = &self.hosted else { return local };
+        let Some((forge, situation)) = &self.hosted else {
+            return local;
+        };
         Assessment {
             hosted: Some((forge, &situation.shown)),
             memory: situation.memory_of_findings(&self.subject),

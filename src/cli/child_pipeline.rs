@@ -24,8 +24,11 @@ impl ChildPipeline {
     pub fn with_jobs(&self, due: &[(String, u64)]) -> Value {
         let mut pipeline = Map::new();
         for (project, number) in due.iter().take(MAX_JOBS) {
-            let mut job = self.job(&format!("fs-review poll --project {project} --merge-request {number}"));
-            job["resource_group"] = format!("{}/{}/{number}", self.name, project.replace('+', "-")).into();
+            let mut job = self.job(&format!(
+                "fs-review poll --project {project} --merge-request {number}"
+            ));
+            job["resource_group"] =
+                format!("{}/{}/{number}", self.name, project.replace('+', "-")).into();
             pipeline.insert(format!("{} {project}!{number}", self.name), job);
         }
         if pipeline.is_empty() {
@@ -36,11 +39,12 @@ impl ChildPipeline {
     }
 
     fn job(&self, script: &str) -> Value {
-        let literal = |(name, value): (&String, &String)| (name.clone(), Value::from(value.replace('$', "$$")));
+        let literal = |(name, value): (&String, &String)| {
+            (name.clone(), Value::from(value.replace('$', "$$")))
+        };
         let mut variables: Map<String, Value> = self.settings.iter().map(literal).collect();
         variables.insert("GIT_STRATEGY".into(), "none".into());
-        let mut job =
-            json!({ "image": { "name": self.image, "entrypoint": [""] }, "variables": variables, "script": [script] });
+        let mut job = json!({ "image": { "name": self.image, "entrypoint": [""] }, "variables": variables, "script": [script] });
         if !self.tags.is_empty() {
             job["tags"] = json!(self.tags);
         }
@@ -51,27 +55,56 @@ impl ChildPipeline {
 /// This poll's own options as variables, but for those in `except`. Keys have no flag, so none is among them; neither
 /// is a value that may hold one, since the file is an artifact.
 pub fn inherited_settings(except: &clap::Command) -> BTreeMap<String, String> {
-    let (command, mut settings) = (super::ignoring_empty_variables(Cli::command()), BTreeMap::new());
-    let (Some(poll), Ok(given)) = (Cli::command().find_subcommand("poll").cloned(), command.try_get_matches()) else {
+    let (command, mut settings) = (
+        super::ignoring_empty_variables(Cli::command()),
+        BTreeMap::new(),
+    );
+    let (Some(poll), Ok(given)) = (
+        Cli::command().find_subcommand("poll").cloned(),
+        command.try_get_matches(),
+    ) else {
         return settings;
     };
-    let Some(given) = given.subcommand_matches("poll") else { return settings };
-    settings.extend(env::var("REVIEW_PROTECTED_PATHS").map(|paths| ("REVIEW_PROTECTED_PATHS".to_owned(), paths)));
-    for option in
-        poll.get_arguments().filter(|option| except.get_arguments().all(|own| own.get_id() != option.get_id()))
-    {
+    let Some(given) = given.subcommand_matches("poll") else {
+        return settings;
+    };
+    settings.extend(
+        env::var("REVIEW_PROTECTED_PATHS")
+            .map(|paths| ("REVIEW_PROTECTED_PATHS".to_owned(), paths)),
+    );
+    for option in poll.get_arguments().filter(|option| {
+        except
+            .get_arguments()
+            .all(|own| own.get_id() != option.get_id())
+    }) {
         let id = option.get_id().as_str();
         let name = option.get_env().and_then(|name| name.to_str());
         let name = name.or((id == "protected_paths").then_some("REVIEW_PROTECTED_PATHS"));
-        let Some(name) = name.filter(|name| !name.starts_with("CI_") && !name.starts_with("GITHUB_")) else { continue };
-        if let Some(values) = given.get_raw(id).filter(|_| given.value_source(id) != Some(ValueSource::DefaultValue)) {
-            settings.insert(name.to_owned(), values.map(|value| value.to_string_lossy()).collect::<Vec<_>>().join(","));
+        let Some(name) =
+            name.filter(|name| !name.starts_with("CI_") && !name.starts_with("GITHUB_"))
+        else {
+            continue;
+        };
+        if let Some(values) = given
+            .get_raw(id)
+            .filter(|_| given.value_source(id) != Some(ValueSource::DefaultValue))
+        {
+            settings.insert(
+                name.to_owned(),
+                values
+                    .map(|value| value.to_string_lossy())
+                    .collect::<Vec<_>>()
+                    .join(","),
+            );
         }
     }
     settings.retain(|name, value| {
-        let may_hold_a_key = redact::mask(value) != *value || (value.contains("://") && value.contains(['@', '?']));
+        let may_hold_a_key =
+            redact::mask(value) != *value || (value.contains("://") && value.contains(['@', '?']));
         if may_hold_a_key {
-            tracing::warn!("{name} may hold a secret, so the child jobs get it only if it is a CI/CD variable");
+            tracing::warn!(
+                "{name} may hold a secret, so the child jobs get it only if it is a CI/CD variable"
+            );
         }
         !may_hold_a_key
     });

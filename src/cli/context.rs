@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::{Result, change_options::ChangeOptions, files, operator_options::OperatorOptions, output};
+use super::{
+    Result, change_options::ChangeOptions, files, operator_options::OperatorOptions, output,
+};
 use crate::{pipeline::gather_context, render::inert, review};
 
 #[derive(clap::Args)]
@@ -25,7 +27,13 @@ pub async fn run(args: Args) -> Result<u8> {
     let named = args.change.load(&args.operator).await?;
     let (subject, assessment) = (&named.subject, named.assessment(&|_| ()));
     let context = gather_context(&assessment).await?.context;
-    let shown = review::shown(&subject.change, &subject.selection, &context, &subject.rules, assessment.mode);
+    let shown = review::shown(
+        &subject.change,
+        &subject.selection,
+        &context,
+        &subject.rules,
+        assessment.mode,
+    );
     for problem in &context.problems {
         tracing::warn!("{}: {}", problem.source, problem.problem);
     }

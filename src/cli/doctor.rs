@@ -29,10 +29,21 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<u8> {
     let (folder, operator) = (env::current_dir()?, args.operator.operator());
-    let connection = args.connect(&folder, &operator).unwrap_or_else(|error| Connection::Broken(error.to_string()));
+    let connection = args
+        .connect(&folder, &operator)
+        .unwrap_or_else(|error| Connection::Broken(error.to_string()));
     let found = doctor::examine(&folder, &operator, connection).await;
     output::print(&found.iter().map(row).collect::<String>())?;
-    Ok(if found.iter().any(|diagnosis| diagnosis.health == Health::Failed) { FAILED } else { 0 })
+    Ok(
+        if found
+            .iter()
+            .any(|diagnosis| diagnosis.health == Health::Failed)
+        {
+            FAILED
+        } else {
+            0
+        },
+    )
 }
 
 impl Args {
@@ -47,20 +58,38 @@ impl Args {
                 ));
             }
             None => match Repo::open(folder).ok().and_then(|repo| repo.origin_url()) {
-                None => return Ok(Connection::Unwanted("there is no remote `origin`; name a repository with --repo")),
+                None => {
+                    return Ok(Connection::Unwanted(
+                        "there is no remote `origin`; name a repository with --repo",
+                    ));
+                }
                 origin => origin,
             },
         };
-        Ok(Connection::To(options.for_project(url.as_deref(), &operator.http()?)?))
+        Ok(Connection::To(
+            options.for_project(url.as_deref(), &operator.http()?)?,
+        ))
     }
 }
 
-fn row(Diagnosis { topic, health, text }: &Diagnosis) -> String {
+fn row(
+    Diagnosis {
+        topic,
+        health,
+        text,
+    }: &Diagnosis,
+) -> String {
     let colour = match health {
         Health::Ok => AnsiColor::Green,
         Health::Skipped | Health::Warning => AnsiColor::Yellow,
         Health::Failed => AnsiColor::Red,
     };
-    let (style, text) = (colour.on_default().bold(), inert::terminal(&redact::mask(text)));
-    format!("{style}{health:<8}{style:#}{topic:<10}{}\n", text.trim_end().replace('\n', &format!("\n{INDENT}")))
+    let (style, text) = (
+        colour.on_default().bold(),
+        inert::terminal(&redact::mask(text)),
+    );
+    format!(
+        "{style}{health:<8}{style:#}{topic:<10}{}\n",
+        text.trim_end().replace('\n', &format!("\n{INDENT}"))
+    )
 }

@@ -19,10 +19,20 @@ use crate::{
 
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
-    #[error("cannot read {what} {path}: {source}\nhelp: check the path, and that the step which writes it ran")]
-    Unreadable { what: &'static str, path: PathBuf, source: io::Error },
+    #[error(
+        "cannot read {what} {path}: {source}\nhelp: check the path, and that the step which writes it ran"
+    )]
+    Unreadable {
+        what: &'static str,
+        path: PathBuf,
+        source: io::Error,
+    },
     #[error("{what} {path} is larger than {} MiB\nhelp: check the path, or split the change", limit >> 20)]
-    TooLarge { what: &'static str, path: PathBuf, limit: usize },
+    TooLarge {
+        what: &'static str,
+        path: PathBuf,
+        limit: usize,
+    },
     #[error("cannot write {path}: {source}\nhelp: name a file in a folder that you may write to")]
     Unwritable { path: PathBuf, source: io::Error },
     #[error("cannot publish {path}: {source}")]
@@ -32,15 +42,24 @@ pub enum FileError {
 /// `-` is standard input.
 pub fn read(what: &'static str, path: &Path, limit: usize) -> Result<Vec<u8>, FileError> {
     let mut bytes = Vec::new();
-    let mut read_from = |source: &mut dyn Read| source.take(limit as u64 + 1).read_to_end(&mut bytes);
+    let mut read_from =
+        |source: &mut dyn Read| source.take(limit as u64 + 1).read_to_end(&mut bytes);
     let outcome = if path == Path::new("-") {
         read_from(&mut io::stdin())
     } else {
         File::open(path).and_then(|mut file| read_from(&mut file))
     };
     match outcome {
-        Err(source) => Err(FileError::Unreadable { what, path: path.into(), source }),
-        Ok(size) if size > limit => Err(FileError::TooLarge { what, path: path.into(), limit }),
+        Err(source) => Err(FileError::Unreadable {
+            what,
+            path: path.into(),
+            source,
+        }),
+        Ok(size) if size > limit => Err(FileError::TooLarge {
+            what,
+            path: path.into(),
+            limit,
+        }),
         Ok(_) => Ok(bytes),
     }
 }
@@ -50,8 +69,12 @@ pub fn read_text(what: &'static str, path: &Path, limit: usize) -> Result<String
 }
 
 pub fn read_result(path: &Path) -> Result<Review, FileError> {
-    result_file::parse(&read_text("the result", path, MAX_RESULT_BYTES)?)
-        .map_err(|source| FileError::BadResult { path: path.into(), source })
+    result_file::parse(&read_text("the result", path, MAX_RESULT_BYTES)?).map_err(|source| {
+        FileError::BadResult {
+            path: path.into(),
+            source,
+        }
+    })
 }
 
 pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
@@ -65,20 +88,35 @@ pub fn append(path: &Path, text: &str) -> Result<(), FileError> {
 
 /// An editor may have saved the file without its last newline.
 pub fn append_lines(path: &Path, lines: &str) -> Result<(), FileError> {
-    let is_open_ended = fs::read(path).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
-    append(path, &format!("{}{lines}", if is_open_ended { "\n" } else { "" }))
+    let is_open_ended =
+        fs::read(path).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
+    append(
+        path,
+        &format!("{}{lines}", if is_open_ended { "\n" } else { "" }),
+    )
 }
 
 /// The format that the name of an output file asks for.
 pub fn format_of<Format: clap::ValueEnum>(output: Option<&Path>) -> Option<Format> {
     let extension = output?.extension()?.to_str()?;
-    Format::from_str(if extension == "md" { "markdown" } else { extension }, true).ok()
+    Format::from_str(
+        if extension == "md" {
+            "markdown"
+        } else {
+            extension
+        },
+        true,
+    )
+    .ok()
 }
 
 fn put(path: &Path, text: &str, options: &mut OpenOptions) -> Result<(), FileError> {
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     let written = folder.and_then(|()| options.create(true).open(path)?.write_all(text.as_bytes()));
-    written.map_err(|source| FileError::Unwritable { path: path.into(), source })
+    written.map_err(|source| FileError::Unwritable {
+        path: path.into(),
+        source,
+    })
 }
 
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
@@ -96,7 +134,10 @@ pub struct Records {
 impl Records {
     pub fn keep(&self, review: &Review, entry: Option<&LedgerEntry>) -> super::Result<()> {
         if let Some(folder) = variable("FULLSEND_OUTPUT_DIR").filter(|_| review.skipped.is_none()) {
-            write(&Path::new(&folder).join("agent-result.json"), &json(&result_file::strict(review))?)?;
+            write(
+                &Path::new(&folder).join("agent-result.json"),
+                &json(&result_file::strict(review))?,
+            )?;
         }
         if let Some((ledger, entry)) = self.ledger.as_ref().zip(entry) {
             append_lines(ledger, &(serde_json::to_string(entry)? + "\n"))?;
@@ -112,8 +153,14 @@ mod tests {
     #[test]
     fn a_result_with_a_byte_order_mark_reads_like_one_without() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let clean = format!(r#"{{"version": 1, "action": "approve", "head_sha": "{}"}}"#, "a".repeat(40));
+        let clean = format!(
+            r#"{{"version": 1, "action": "approve", "head_sha": "{}"}}"#,
+            "a".repeat(40)
+        );
         fs::write(&file, format!("\u{feff}{clean}\r\n")).unwrap();
-        assert_eq!(read_result(file.path()).unwrap(), result_file::parse(&clean).unwrap());
+        assert_eq!(
+            read_result(file.path()).unwrap(),
+            result_file::parse(&clean).unwrap()
+        );
     }
 }

@@ -13,8 +13,13 @@ use crate::forge::{
 };
 
 /// In order of preference. fullsend's own names say nothing of the forge, so they count only in its CI.
-const GITHUB_TOKENS: [&str; 5] =
-    ["REVIEW_TOKEN", "GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "FULLSEND_FORGE_TOKEN"];
+const GITHUB_TOKENS: [&str; 5] = [
+    "REVIEW_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "FULLSEND_FORGE_TOKEN",
+];
 const GITLAB_TOKENS: [&str; 3] = ["REVIEW_TOKEN", "GITLAB_TOKEN", "FULLSEND_FORGE_TOKEN"];
 const FULLSEND_TOKENS: [&str; 2] = ["REVIEW_TOKEN", "FULLSEND_FORGE_TOKEN"];
 
@@ -82,8 +87,14 @@ impl ForgeOptions {
 
     /// Every forge token in the environment, used or not, for masking.
     pub fn tokens(&self) -> Vec<String> {
-        let names = GITHUB_TOKENS.iter().chain(&GITLAB_TOKENS).chain(&["CI_JOB_TOKEN"]);
-        names.filter_map(|name| self.variables.get(name)).map(str::to_owned).collect()
+        let names = GITHUB_TOKENS
+            .iter()
+            .chain(&GITLAB_TOKENS)
+            .chain(&["CI_JOB_TOKEN"]);
+        names
+            .filter_map(|name| self.variables.get(name))
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Whose CI this is, if any.
@@ -101,8 +112,15 @@ impl ForgeOptions {
     /// A fork's pipeline runs in the fork, but its merge request belongs to the target project.
     pub fn gitlab_in_ci(&self, client: &Client) -> Result<GitLab> {
         let site = self.site_with_token(Kind::GitLab, client)?;
-        let path = self.variables.project(&["CI_MERGE_REQUEST_PROJECT_PATH", "CI_PROJECT_PATH", "REPO_FULL_NAME"])?;
-        let id = self.variables.number("CI_MERGE_REQUEST_PROJECT_ID").or(self.variables.number("CI_PROJECT_ID"));
+        let path = self.variables.project(&[
+            "CI_MERGE_REQUEST_PROJECT_PATH",
+            "CI_PROJECT_PATH",
+            "REPO_FULL_NAME",
+        ])?;
+        let id = self
+            .variables
+            .number("CI_MERGE_REQUEST_PROJECT_ID")
+            .or(self.variables.number("CI_PROJECT_ID"));
         Ok(GitLab::new(site, path, id, self.job()).running_in(self.merge_request_pipeline()))
     }
 
@@ -112,7 +130,9 @@ impl ForgeOptions {
             return Ok(site(server, client));
         }
         Err(ForgeError::Denied(String::from(match kind {
-            Kind::GitHub => "GITHUB_TOKEN is not set\nhelp: pass the job's token, `${{ github.token }}`, or an App's",
+            Kind::GitHub => {
+                "GITHUB_TOKEN is not set\nhelp: pass the job's token, `${{ github.token }}`, or an App's"
+            }
             Kind::GitLab => {
                 "GITLAB_TOKEN is not set, and the job token cannot comment or approve\n\
                  help: store an access token with the `api` scope in a masked CI/CD variable of that name; a \
@@ -122,7 +142,10 @@ impl ForgeOptions {
     }
 
     fn address(&self, url: &str) -> Result<Address> {
-        Address::parse(url, &[self.server(Kind::GitHub)?, self.server(Kind::GitLab)?])
+        Address::parse(
+            url,
+            &[self.server(Kind::GitHub)?, self.server(Kind::GitLab)?],
+        )
     }
 
     fn connect(&self, address: Address, client: &Client) -> Result<Arc<dyn Forge>> {
@@ -140,21 +163,38 @@ impl ForgeOptions {
             Kind::GitLab => (&self.gitlab_url, &self.gitlab_api_url, "GITLAB_HOST"),
         };
         let (web, api) = (root(web.as_deref())?, root(api.as_deref())?);
-        let web = if web.is_none() && api.is_none() { root(self.variables.get(host))? } else { web };
+        let web = if web.is_none() && api.is_none() {
+            root(self.variables.get(host))?
+        } else {
+            web
+        };
         let server = Server::new(kind, web, api)?;
-        Ok(Server { token: self.token(&server)?, ..server })
+        Ok(Server {
+            token: self.token(&server)?,
+            ..server
+        })
     }
 
     fn token(&self, server: &Server) -> Result<Option<SecretString>> {
-        let names: &[&str] = if server.kind == Kind::GitHub { &GITHUB_TOKENS } else { &GITLAB_TOKENS };
+        let names: &[&str] = if server.kind == Kind::GitHub {
+            &GITHUB_TOKENS
+        } else {
+            &GITLAB_TOKENS
+        };
         let belongs = |name: &&&str| match **name {
             "GH_ENTERPRISE_TOKEN" => server.web.host_str() != Some("github.com"),
             name => !FULLSEND_TOKENS.contains(&name) || self.ci() == Some(server.kind),
         };
-        let mut set = names.iter().filter(belongs).filter_map(|name| Some((name, self.variables.get(name)?)));
-        let Some((name, token)) = set.next() else { return Ok(None) };
+        let mut set = names
+            .iter()
+            .filter(belongs)
+            .filter_map(|name| Some((name, self.variables.get(name)?)));
+        let Some((name, token)) = set.next() else {
+            return Ok(None);
+        };
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            let why = "holds a space or another character that no token has\nhelp: copy the token again";
+            let why =
+                "holds a space or another character that no token has\nhelp: copy the token again";
             return Err(ForgeError::Denied(format!("{name} {why}")));
         }
         if token.starts_with("glcbt-") || self.variables.get("CI_JOB_TOKEN") == Some(token) {
@@ -167,41 +207,75 @@ impl ForgeOptions {
     }
 
     fn job(&self) -> Job {
-        let name = self.variables.get("GITHUB_JOB").or(self.variables.get("CI_JOB_NAME"));
-        Job { name: name.map(str::to_owned), run: self.variables.get("GITHUB_RUN_ID").map(str::to_owned) }
+        let name = self
+            .variables
+            .get("GITHUB_JOB")
+            .or(self.variables.get("CI_JOB_NAME"));
+        Job {
+            name: name.map(str::to_owned),
+            run: self.variables.get("GITHUB_RUN_ID").map(str::to_owned),
+        }
     }
 
     fn merge_request_pipeline(&self) -> Option<Pipeline> {
-        self.variables.get("CI_PIPELINE_SOURCE").filter(|source| *source == "merge_request_event")?;
+        self.variables
+            .get("CI_PIPELINE_SOURCE")
+            .filter(|source| *source == "merge_request_event")?;
         let merged = self.variables.get("CI_MERGE_REQUEST_EVENT_TYPE") == Some("merged_result");
         let number = self.variables.number("CI_MERGE_REQUEST_IID")?;
         Some(Pipeline {
             id: self.variables.number("CI_PIPELINE_ID")?,
             sha: self.variables.get("CI_COMMIT_SHA")?.parse().ok()?,
-            reference: Some(format!("refs/merge-requests/{number}/{}", if merged { "merge" } else { "head" })),
+            reference: Some(format!(
+                "refs/merge-requests/{number}/{}",
+                if merged { "merge" } else { "head" }
+            )),
             project_id: self.variables.number("CI_PROJECT_ID"),
         })
     }
 }
 
 fn site(server: Server, client: &Client) -> Site {
-    let Server { web, api, token, .. } = server;
-    Site { web, api, token, client: client.clone() }
+    let Server {
+        web, api, token, ..
+    } = server;
+    Site {
+        web,
+        api,
+        token,
+        client: client.clone(),
+    }
 }
 
 /// A server's address. A bare host name means HTTPS, and empty means unset.
 fn root(text: Option<&str>) -> Result<Option<Url>> {
-    let with_scheme = |text: &str| if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
-    text.map(str::trim).filter(|text| !text.is_empty()).map(|text| parse_url(&with_scheme(text))).transpose()
+    let with_scheme = |text: &str| {
+        if text.contains("://") {
+            text.to_owned()
+        } else {
+            format!("https://{text}")
+        }
+    };
+    text.map(str::trim)
+        .filter(|text| !text.is_empty())
+        .map(|text| parse_url(&with_scheme(text)))
+        .transpose()
 }
 
 impl Variables {
     fn of_process() -> Self {
-        Self(env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect())
+        Self(
+            env::vars_os()
+                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+                .collect(),
+        )
     }
 
     fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.0
+            .get(name)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     fn number(&self, name: &str) -> Option<u64> {
@@ -209,9 +283,16 @@ impl Variables {
     }
 
     fn project(&self, names: &[&str]) -> Result<&str> {
-        names.iter().find_map(|name| self.get(name)).filter(|path| is_project(path)).ok_or_else(|| {
-            ForgeError::Malformed(format!("cannot tell the project\nhelp: set {} to OWNER/NAME", names.join(" or ")))
-        })
+        names
+            .iter()
+            .find_map(|name| self.get(name))
+            .filter(|path| is_project(path))
+            .ok_or_else(|| {
+                ForgeError::Malformed(format!(
+                    "cannot tell the project\nhelp: set {} to OWNER/NAME",
+                    names.join(" or ")
+                ))
+            })
     }
 }
 
@@ -228,29 +309,61 @@ mod tests {
     use super::*;
 
     fn options(variables: &[(&str, &str)]) -> ForgeOptions {
-        let variables = variables.iter().map(|(name, value)| (name.to_string(), value.to_string()));
-        ForgeOptions { variables: Variables(variables.collect()), ..ForgeOptions::default() }
+        let variables = variables
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_string()));
+        ForgeOptions {
+            variables: Variables(variables.collect()),
+            ..ForgeOptions::default()
+        }
     }
 
     fn token_for(url: &str, variables: &[(&str, &str)]) -> Option<String> {
-        options(variables).address(url).unwrap().server.token.map(|token| token.expose_secret().to_owned())
+        options(variables)
+            .address(url)
+            .unwrap()
+            .server
+            .token
+            .map(|token| token.expose_secret().to_owned())
     }
 
     #[test]
     fn a_token_goes_only_to_its_own_server() {
-        let (public, own) = ("https://github.com/a/b/pull/1", "https://git.test/a/b/pull/1");
-        let plain = [("GITHUB_TOKEN", ""), ("GH_TOKEN", "hub\n"), ("GITLAB_TOKEN", "lab")];
-        assert_eq!((token_for(public, &plain), token_for(own, &plain)), (Some("hub".into()), None));
+        let (public, own) = (
+            "https://github.com/a/b/pull/1",
+            "https://git.test/a/b/pull/1",
+        );
+        let plain = [
+            ("GITHUB_TOKEN", ""),
+            ("GH_TOKEN", "hub\n"),
+            ("GITLAB_TOKEN", "lab"),
+        ];
+        assert_eq!(
+            (token_for(public, &plain), token_for(own, &plain)),
+            (Some("hub".into()), None)
+        );
         let enterprise = [("GITHUB_TOKEN", "hub"), ("GH_HOST", "git.test")];
-        assert_eq!((token_for(public, &enterprise), token_for(own, &enterprise)), (None, Some("hub".into())));
-        assert_eq!(token_for(public, &[("GITLAB_CI", "true"), ("REVIEW_TOKEN", "lab")]), None);
+        assert_eq!(
+            (token_for(public, &enterprise), token_for(own, &enterprise)),
+            (None, Some("hub".into()))
+        );
+        assert_eq!(
+            token_for(public, &[("GITLAB_CI", "true"), ("REVIEW_TOKEN", "lab")]),
+            None
+        );
         assert_eq!(token_for(public, &[("GH_ENTERPRISE_TOKEN", "own")]), None);
     }
 
     #[test]
     fn a_job_token_is_named_as_such() {
         let options = options(&[("GITLAB_TOKEN", "same"), ("CI_JOB_TOKEN", "same")]);
-        assert!(options.server(Kind::GitLab).unwrap_err().to_string().starts_with("GITLAB_TOKEN is a CI job token"));
+        assert!(
+            options
+                .server(Kind::GitLab)
+                .unwrap_err()
+                .to_string()
+                .starts_with("GITLAB_TOKEN is a CI job token")
+        );
         assert!(!format!("{options:?}").contains("same"));
     }
 }

@@ -46,17 +46,34 @@ pub fn run(args: &Args) -> Result<u8> {
         Some(ForgeName::Github) => Some(Kind::GitHub),
         Some(ForgeName::Gitlab) => Some(Kind::GitLab),
         None if args.hook => None,
-        None => Some(setup::guess_forge(root, repo.as_ref().and_then(Repo::origin_url).as_deref())),
+        None => Some(setup::guess_forge(
+            root,
+            repo.as_ref().and_then(Repo::origin_url).as_deref(),
+        )),
     };
-    let choices = Choices { action: &args.action, image: &args.image, model: &args.model, now: Utc::now() };
-    let mut files = forge.map(|forge| setup::ci_files(forge, &choices)).unwrap_or_default();
+    let choices = Choices {
+        action: &args.action,
+        image: &args.image,
+        model: &args.model,
+        now: Utc::now(),
+    };
+    let mut files = forge
+        .map(|forge| setup::ci_files(forge, &choices))
+        .unwrap_or_default();
     if args.hook {
-        let repo =
-            repo.as_ref().ok_or("a hook needs a git repository\nhelp: run this in a checkout, or after `git init`")?;
+        let repo = repo.as_ref().ok_or(
+            "a hook needs a git repository\nhelp: run this in a checkout, or after `git init`",
+        )?;
         files.push(setup::hook(&repo.hooks_folder()?, &env::current_exe()?));
     }
     for file in &files {
-        let name = inert::one_line(&file.path.strip_prefix(root).unwrap_or(&file.path).to_string_lossy());
+        let name = inert::one_line(
+            &file
+                .path
+                .strip_prefix(root)
+                .unwrap_or(&file.path)
+                .to_string_lossy(),
+        );
         output::print(&match file.write(root)? {
             Written::Created => format!("wrote {name}"),
             Written::Kept => format!("kept {name}, which exists already"),
@@ -64,7 +81,9 @@ pub fn run(args: &Args) -> Result<u8> {
         })?;
     }
     if let Some(forge) = forge {
-        let steps = (1..).zip(setup::next_steps(forge, &choices)).map(|(number, step)| format!("{number}. {step}\n"));
+        let steps = (1..)
+            .zip(setup::next_steps(forge, &choices))
+            .map(|(number, step)| format!("{number}. {step}\n"));
         output::print(&format!("\nNext:\n{}", steps.collect::<String>()))?;
     }
     Ok(0)
@@ -72,7 +91,9 @@ pub fn run(args: &Args) -> Result<u8> {
 
 /// It goes into YAML without quotes.
 fn plain(text: &str) -> std::result::Result<String, String> {
-    let is_plain = text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._/:@$-".contains(letter));
+    let is_plain = text
+        .chars()
+        .all(|letter| letter.is_ascii_alphanumeric() || "._/:@$-".contains(letter));
     if is_plain && !text.is_empty() && !text.starts_with('@') && !text.ends_with(':') {
         Ok(text.to_owned())
     } else {
@@ -86,7 +107,9 @@ fn model(text: &str) -> std::result::Result<String, String> {
 
 fn action(text: &str) -> std::result::Result<String, String> {
     match text.split_once('@') {
-        Some((repository, reference)) if repository.contains('/') && !reference.is_empty() => plain(text),
+        Some((repository, reference)) if repository.contains('/') && !reference.is_empty() => {
+            plain(text)
+        }
         _ => Err("write it as OWNER/NAME@REF".into()),
     }
 }

@@ -39,20 +39,40 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<u8> {
-    let text =
-        if io::stdin().is_terminal() { Vec::new() } else { files::read("the diff", Path::new("-"), MAX_PATCH_BYTES)? };
-    let target = if text.trim_ascii().is_empty() { Target::Staged } else { Target::Patch { text, base: None } };
+    let text = if io::stdin().is_terminal() {
+        Vec::new()
+    } else {
+        files::read("the diff", Path::new("-"), MAX_PATCH_BYTES)?
+    };
+    let target = if text.trim_ascii().is_empty() {
+        Target::Staged
+    } else {
+        Target::Patch { text, base: None }
+    };
     let operator = args.operator.operator();
     let subject = local::subject(&env::current_dir()?, target, &operator).await?;
     if subject.change.files.is_empty() {
         return Ok(0);
     }
     let block = args.block.into_iter().flatten().collect_vec();
-    let review = hook::review(&subject, &operator, args.budget, &block, &progress::reporter()).await?;
+    let review = hook::review(
+        &subject,
+        &operator,
+        args.budget,
+        &block,
+        &progress::reporter(),
+    )
+    .await?;
     output::print(&render::before_commit(&review, &subject.change))?;
 
-    let blocking = review.findings.iter().filter(|finding| finding.blocking).map(|finding| &finding.category);
-    let Some(category) = blocking.clone().next() else { return Ok(0) };
+    let blocking = review
+        .findings
+        .iter()
+        .filter(|finding| finding.blocking)
+        .map(|finding| &finding.category);
+    let Some(category) = blocking.clone().next() else {
+        return Ok(0);
+    };
     output::error(&format!(
         "the commit is blocked: {}\nhelp: mend it, or exempt the line with a comment: `fs-review: allow({category}) REASON`",
         blocking.unique().join(", ")
@@ -69,5 +89,7 @@ pub fn fail_open() -> u8 {
 fn category(name: &str) -> std::result::Result<Listed, String> {
     let known = || <Category as strum::IntoEnumIterator>::iter().join(", ");
     let name = Some(name.trim()).filter(|name| !name.is_empty());
-    name.map(str::parse).transpose().map_err(|_| format!("the categories are {}", known()))
+    name.map(str::parse)
+        .transpose()
+        .map_err(|_| format!("the categories are {}", known()))
 }

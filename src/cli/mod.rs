@@ -96,11 +96,20 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    let failed =
-        || if env::args_os().nth(1).is_some_and(|command| command == "local") { local::fail_open() } else { FAILED };
+    let failed = || {
+        if env::args_os()
+            .nth(1)
+            .is_some_and(|command| command == "local")
+        {
+            local::fail_open()
+        } else {
+            FAILED
+        }
+    };
     output::start_logging();
-    let parsed =
-        ignoring_empty_variables(Cli::command()).try_get_matches().and_then(|found| Cli::from_arg_matches(&found));
+    let parsed = ignoring_empty_variables(Cli::command())
+        .try_get_matches()
+        .and_then(|found| Cli::from_arg_matches(&found));
     ExitCode::from(match parsed {
         Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
             output::error(&error.to_string());
@@ -114,7 +123,10 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> Result<u8> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()?;
     let status = runtime.block_on(command.run());
     // A cancelled job does not wait for a fetch that is still running.
     runtime.shutdown_background();
@@ -125,11 +137,20 @@ fn execute(command: Command) -> Result<u8> {
 fn ignoring_empty_variables(command: clap::Command) -> clap::Command {
     let is_empty = |name: &std::ffi::OsStr| env::var_os(name).is_some_and(|value| value.is_empty());
     command
-        .mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg })
+        .mut_args(|arg| {
+            if arg.get_env().is_some_and(is_empty) {
+                arg.env(None)
+            } else {
+                arg
+            }
+        })
         .mut_subcommands(ignoring_empty_variables)
 }
 
 /// A variable that is set and not blank.
 fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }

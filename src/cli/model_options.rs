@@ -21,7 +21,12 @@ pub struct ModelOptions {
     #[arg(long, env = "FS_REVIEW_MODEL", value_name = "PROVIDER/NAME")]
     model: Option<String>,
     /// The address of that model's provider, such as http://localhost:11434/v1
-    #[arg(long, env = "FS_REVIEW_BASE_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "FS_REVIEW_BASE_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
     base_url: Option<String>,
     /// The model that answers when another has an outage
     #[arg(long, env = "FS_REVIEW_FALLBACK_MODEL", value_name = "PROVIDER/NAME")]
@@ -30,7 +35,12 @@ pub struct ModelOptions {
     #[arg(long, env = "FS_REVIEW_ALLOWED_MODELS", value_name = "LIST")]
     allowed_models: Option<String>,
     /// The addresses of other providers, as PROVIDER=URL, separated by commas
-    #[arg(long, env = "FS_REVIEW_PROVIDER_URLS", value_name = "LIST", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "FS_REVIEW_PROVIDER_URLS",
+        value_name = "LIST",
+        hide_env_values = true
+    )]
     provider_urls: Option<String>,
     /// The AWS region for bedrock/ [default: AWS_REGION, else AWS_DEFAULT_REGION]
     #[arg(long, env = "FS_REVIEW_BEDROCK_REGION", value_name = "REGION")]
@@ -92,27 +102,55 @@ impl ModelOptions {
         }
     }
 
-    fn settings_in(&self, environment: Environment<'_>) -> Result<Option<ModelSettings>, ModelError> {
+    fn settings_in(
+        &self,
+        environment: Environment<'_>,
+    ) -> Result<Option<ModelSettings>, ModelError> {
         // Every key is hidden from the output, whether or not it is used.
-        let keys = Provider::iter().flat_map(Provider::key_variables).chain(&["FS_REVIEW_API_KEY"]);
-        keys.filter_map(|name| environment(name)).for_each(|key| redact::register(&key));
+        let keys = Provider::iter()
+            .flat_map(Provider::key_variables)
+            .chain(&["FS_REVIEW_API_KEY"]);
+        keys.filter_map(|name| environment(name))
+            .for_each(|key| redact::register(&key));
 
-        let Some(model) = one("FS_REVIEW_MODEL", &self.model, ModelId::from_str)? else { return Ok(None) };
+        let Some(model) = one("FS_REVIEW_MODEL", &self.model, ModelId::from_str)? else {
+            return Ok(None);
+        };
         let usual = ModelSettings::new(model.clone());
-        let access = Provider::iter().map(|provider| Ok((provider, self.access(provider, &model, environment)?)));
+        let access = Provider::iter()
+            .map(|provider| Ok((provider, self.access(provider, &model, environment)?)));
         let settings = ModelSettings {
-            fallback: one("FS_REVIEW_FALLBACK_MODEL", &self.fallback_model, ModelId::from_str)?,
-            allowed: list("FS_REVIEW_ALLOWED_MODELS", &self.allowed_models, ModelId::from_str)?,
+            fallback: one(
+                "FS_REVIEW_FALLBACK_MODEL",
+                &self.fallback_model,
+                ModelId::from_str,
+            )?,
+            allowed: list(
+                "FS_REVIEW_ALLOWED_MODELS",
+                &self.allowed_models,
+                ModelId::from_str,
+            )?,
             access: access.collect::<Result<_, ModelError>>()?,
-            prices: list("FS_REVIEW_PRICES", &self.prices, |item| pair(item, str::parse))?.into_iter().collect(),
+            prices: list("FS_REVIEW_PRICES", &self.prices, |item| {
+                pair(item, str::parse)
+            })?
+            .into_iter()
+            .collect(),
             budget: self.budget()?,
-            concurrency: one("FS_REVIEW_CONCURRENCY", &self.concurrency, at_least(1))?.unwrap_or(usual.concurrency),
-            timeout: one("FS_REVIEW_MODEL_TIMEOUT", &self.model_timeout, duration)?.unwrap_or(usual.timeout),
-            context_tokens: one("FS_REVIEW_CONTEXT_TOKENS", &self.context_tokens, at_least(2048))?
-                .unwrap_or(usual.context_tokens),
+            concurrency: one("FS_REVIEW_CONCURRENCY", &self.concurrency, at_least(1))?
+                .unwrap_or(usual.concurrency),
+            timeout: one("FS_REVIEW_MODEL_TIMEOUT", &self.model_timeout, duration)?
+                .unwrap_or(usual.timeout),
+            context_tokens: one(
+                "FS_REVIEW_CONTEXT_TOKENS",
+                &self.context_tokens,
+                at_least(2048),
+            )?
+            .unwrap_or(usual.context_tokens),
             answer_tokens: one("FS_REVIEW_ANSWER_TOKENS", &self.answer_tokens, at_least(16))?
                 .unwrap_or(usual.answer_tokens),
-            tool_turns: one("FS_REVIEW_TOOL_TURNS", &self.tool_turns, at_least(0))?.unwrap_or(usual.tool_turns),
+            tool_turns: one("FS_REVIEW_TOOL_TURNS", &self.tool_turns, at_least(0))?
+                .unwrap_or(usual.tool_turns),
             recording: self.recording()?,
             model,
         };
@@ -121,18 +159,31 @@ impl ModelOptions {
     }
 
     /// `FS_REVIEW_API_KEY` and `FS_REVIEW_BASE_URL` go to the main model's provider and to no other.
-    fn access(&self, provider: Provider, main: &ModelId, environment: Environment<'_>) -> Result<Access, ModelError> {
+    fn access(
+        &self,
+        provider: Provider,
+        main: &ModelId,
+        environment: Environment<'_>,
+    ) -> Result<Access, ModelError> {
         let is_main = provider == main.provider;
         let main_url = one("FS_REVIEW_BASE_URL", &self.base_url, address)?.filter(|_| is_main);
-        let urls = list("FS_REVIEW_PROVIDER_URLS", &self.provider_urls, |item| pair::<Provider, _>(item, address))?;
+        let urls = list("FS_REVIEW_PROVIDER_URLS", &self.provider_urls, |item| {
+            pair::<Provider, _>(item, address)
+        })?;
         let or_variables = |value, names: &[&str]| {
-            given(value).map(str::to_owned).or_else(|| names.iter().find_map(|name| environment(name)))
+            given(value)
+                .map(str::to_owned)
+                .or_else(|| names.iter().find_map(|name| environment(name)))
         };
         Ok(Access {
             key: key(provider, is_main, environment),
-            base_url: main_url.or(urls.into_iter().find_map(|(named, url)| (named == provider).then_some(url))),
+            base_url: main_url.or(urls
+                .into_iter()
+                .find_map(|(named, url)| (named == provider).then_some(url))),
             region: match provider {
-                Provider::Bedrock => or_variables(&self.bedrock_region, &["AWS_REGION", "AWS_DEFAULT_REGION"]),
+                Provider::Bedrock => {
+                    or_variables(&self.bedrock_region, &["AWS_REGION", "AWS_DEFAULT_REGION"])
+                }
                 _ => or_variables(&self.vertex_region, &[]),
             },
             project: or_variables(&self.vertex_project, &["GOOGLE_CLOUD_PROJECT"]),
@@ -141,9 +192,12 @@ impl ModelOptions {
 
     fn budget(&self) -> Result<Budget, ModelError> {
         let usual = Budget::default();
-        let cost = one("FS_REVIEW_MAX_COST", &self.max_cost, |text| at_least(0.0)(text.trim_start_matches('$')))?;
+        let cost = one("FS_REVIEW_MAX_COST", &self.max_cost, |text| {
+            at_least(0.0)(text.trim_start_matches('$'))
+        })?;
         let minutes = one("FS_REVIEW_MAX_MINUTES", &self.max_minutes, at_least(0.0))?;
-        let time = minutes.map(|minutes: f64| Duration::try_from_secs_f64(minutes * 60.0).unwrap_or_default());
+        let time = minutes
+            .map(|minutes: f64| Duration::try_from_secs_f64(minutes * 60.0).unwrap_or_default());
         let tokens = one("FS_REVIEW_MAX_TOKENS", &self.max_tokens, at_least(0))?;
         Ok(Budget {
             cost_usd: cost.or(usual.cost_usd).filter(|cost| *cost > 0.0),
@@ -154,7 +208,10 @@ impl ModelOptions {
 
     fn recording(&self) -> Result<Option<Recording>, ModelError> {
         match (given(&self.record), given(&self.playback)) {
-            (Some(_), Some(_)) => Err(unusable("FS_REVIEW_PLAYBACK", "FS_REVIEW_RECORD is set too")),
+            (Some(_), Some(_)) => Err(unusable(
+                "FS_REVIEW_PLAYBACK",
+                "FS_REVIEW_RECORD is set too",
+            )),
             (Some(folder), None) => Ok(Some(Recording::Record(folder.into()))),
             (None, folder) => Ok(folder.map(|folder| Recording::Play(folder.into()))),
         }
@@ -162,16 +219,27 @@ impl ModelOptions {
 }
 
 fn key(provider: Provider, is_main: bool, environment: Environment<'_>) -> Option<SecretString> {
-    let mut names = is_main.then_some(&"FS_REVIEW_API_KEY").into_iter().chain(provider.key_variables());
-    names.find_map(|name| environment(name)).map(SecretString::from)
+    let mut names = is_main
+        .then_some(&"FS_REVIEW_API_KEY")
+        .into_iter()
+        .chain(provider.key_variables());
+    names
+        .find_map(|name| environment(name))
+        .map(SecretString::from)
 }
 
 fn given(value: &Option<String>) -> Option<&str> {
-    value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+    value
+        .as_deref()
+        .map(str::trim)
+        .filter(|value| !value.is_empty())
 }
 
 fn unusable(variable: &'static str, why: &str) -> ModelError {
-    ModelError::Setting { variable, detail: redact::mask(why).into_owned() }
+    ModelError::Setting {
+        variable,
+        detail: redact::mask(why).into_owned(),
+    }
 }
 
 fn one<T>(
@@ -179,7 +247,10 @@ fn one<T>(
     value: &Option<String>,
     parse: impl Fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, ModelError> {
-    given(value).map(parse).transpose().map_err(|why| unusable(variable, &why))
+    given(value)
+        .map(parse)
+        .transpose()
+        .map_err(|why| unusable(variable, &why))
 }
 
 fn list<T>(
@@ -187,31 +258,53 @@ fn list<T>(
     value: &Option<String>,
     parse: impl Fn(&str) -> Result<T, String>,
 ) -> Result<Vec<T>, ModelError> {
-    let items = given(value).unwrap_or_default().split([',', '\n']).map(str::trim).filter(|item| !item.is_empty());
-    items.map(parse).collect::<Result<_, _>>().map_err(|why| unusable(variable, &why))
+    let items = given(value)
+        .unwrap_or_default()
+        .split([',', '\n'])
+        .map(str::trim)
+        .filter(|item| !item.is_empty());
+    items
+        .map(parse)
+        .collect::<Result<_, _>>()
+        .map_err(|why| unusable(variable, &why))
 }
 
-fn pair<Name: FromStr<Err = String>, T>(item: &str, parse: fn(&str) -> Result<T, String>) -> Result<(Name, T), String> {
+fn pair<Name: FromStr<Err = String>, T>(
+    item: &str,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<(Name, T), String> {
     let (name, value) = item.split_once('=').ok_or("an item has no `=`")?;
     Ok((name.parse()?, parse(value.trim())?))
 }
 
 fn at_least<T: FromStr + PartialOrd + Display>(least: T) -> impl Fn(&str) -> Result<T, String> {
     move |text| {
-        let number = text.replace('_', "").parse().ok().filter(|number| *number >= least);
+        let number = text
+            .replace('_', "")
+            .parse()
+            .ok()
+            .filter(|number| *number >= least);
         number.ok_or_else(|| format!("`{text}` is not a number of at least {least}"))
     }
 }
 
 /// A bare number is seconds.
 fn duration(text: &str) -> Result<Duration, String> {
-    let duration = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text)).ok();
-    duration.filter(|duration| !duration.is_zero()).ok_or_else(|| format!("`{text}` is not a time such as 90s or 5m"))
+    let duration = text
+        .parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text))
+        .ok();
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| format!("`{text}` is not a time such as 90s or 5m"))
 }
 
 /// The text is not repeated in the error: an address can hold a password.
 fn address(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| "it is not an address that starts with http:// or https://".into())
 }
 
@@ -230,7 +323,8 @@ mod tests {
     /// Each variable that is `set` holds its own name, backwards.
     fn settings(flags: &str, set: &[&str]) -> Result<Option<ModelSettings>, ModelError> {
         let command = command().mut_args(|flag| flag.env(None));
-        let matches = command.get_matches_from(std::iter::once("test").chain(flags.split_whitespace()));
+        let matches =
+            command.get_matches_from(std::iter::once("test").chain(flags.split_whitespace()));
         ModelOptions::from_arg_matches(&matches)
             .unwrap()
             .settings_in(&|name| set.contains(&name).then(|| backwards(name)))
@@ -243,9 +337,17 @@ mod tests {
     #[test]
     fn an_empty_value_is_unset_and_zero_is_no_limit() {
         assert!(settings("--model= --max-cost=", &[]).unwrap().is_none());
-        let flags = "--model=openai/x --base-url= --max-cost= --max-minutes=0 --max-tokens=0 --record=";
+        let flags =
+            "--model=openai/x --base-url= --max-cost= --max-minutes=0 --max-tokens=0 --record=";
         let settings = settings(flags, &["OPENAI_API_KEY"]).unwrap().unwrap();
-        assert_eq!(settings.budget, Budget { cost_usd: Some(2.0), time: None, tokens: None });
+        assert_eq!(
+            settings.budget,
+            Budget {
+                cost_usd: Some(2.0),
+                time: None,
+                tokens: None
+            }
+        );
         assert_eq!(settings.recording, None);
     }
 
@@ -258,18 +360,30 @@ mod tests {
         let of = |provider| {
             let access: &Access = &settings.access[&provider];
             (
-                access.key.as_ref().map(|key| backwards(key.expose_secret())),
+                access
+                    .key
+                    .as_ref()
+                    .map(|key| backwards(key.expose_secret())),
                 access.base_url.as_ref().and_then(Url::domain),
             )
         };
-        assert_eq!(of(Provider::Anthropic), (Some("FS_REVIEW_API_KEY".into()), Some("a.example")));
+        assert_eq!(
+            of(Provider::Anthropic),
+            (Some("FS_REVIEW_API_KEY".into()), Some("a.example"))
+        );
         assert_eq!(of(Provider::OpenAi), (Some("OPENAI_API_KEY".into()), None));
         assert_eq!(of(Provider::Compatible), (None, Some("b.example")));
     }
 
     #[rstest]
-    #[case("--model=anthropic/x", "anthropic/x has no API key\nhelp: set FS_REVIEW_API_KEY or ANTHROPIC_API_KEY")]
-    #[case("--model=openai/x --fallback-model=gemini/y", "help: set GEMINI_API_KEY or GOOGLE_API_KEY")]
+    #[case(
+        "--model=anthropic/x",
+        "anthropic/x has no API key\nhelp: set FS_REVIEW_API_KEY or ANTHROPIC_API_KEY"
+    )]
+    #[case(
+        "--model=openai/x --fallback-model=gemini/y",
+        "help: set GEMINI_API_KEY or GOOGLE_API_KEY"
+    )]
     #[case("--model=openai-compatible/x", "set FS_REVIEW_BASE_URL")]
     #[case("--model=claude", "not PROVIDER/NAME")]
     #[case("--model=openai/x --base-url=localhost:11434", "starts with http://")]
@@ -277,15 +391,24 @@ mod tests {
     #[case("--model=openai/x --max-minutes=NaN", "FS_REVIEW_MAX_MINUTES")]
     #[case("--model=openai/x --concurrency=0", "at least 1")]
     #[case("--model=openai/x --prices=openai/x=3", "INPUT/OUTPUT")]
-    #[case("--model=openai/x --record=a --playback=b", "FS_REVIEW_RECORD is set too")]
+    #[case(
+        "--model=openai/x --record=a --playback=b",
+        "FS_REVIEW_RECORD is set too"
+    )]
     fn a_mistake_is_named(#[case] flags: &str, #[case] said: &str) {
-        let error = settings(flags, &["OPENAI_API_KEY"]).unwrap_err().to_string();
+        let error = settings(flags, &["OPENAI_API_KEY"])
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(said), "{error}");
     }
 
     #[test]
     fn the_manual_lists_every_key() {
         let manual = include_str!("../../docs/models.md");
-        assert!(Provider::iter().flat_map(Provider::key_variables).all(|name| manual.contains(name)));
+        assert!(
+            Provider::iter()
+                .flat_map(Provider::key_variables)
+                .all(|name| manual.contains(name))
+        );
     }
 }

@@ -5,7 +5,8 @@ use std::{env, path::PathBuf, sync::Arc};
 use clap::builder::BoolishValueParser;
 
 use super::{
-    Result, forge_options::ForgeOptions, model_options::ModelOptions, tracker_options::TrackerOptions, variable,
+    Result, forge_options::ForgeOptions, model_options::ModelOptions,
+    tracker_options::TrackerOptions, variable,
 };
 use crate::{
     config::{NOT_PREFIXES, Overrides, is_prefix},
@@ -27,7 +28,11 @@ pub struct OperatorOptions {
     #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     advisory: Option<bool>,
     /// Withhold findings below this: info, low, medium, high or critical
-    #[arg(long, env = "REVIEW_FINDING_SEVERITY_THRESHOLD", value_name = "SEVERITY")]
+    #[arg(
+        long,
+        env = "REVIEW_FINDING_SEVERITY_THRESHOLD",
+        value_name = "SEVERITY"
+    )]
     severity_threshold: Option<String>,
     /// Path prefixes whose change needs a person's approval; empty protects none [env: REVIEW_PROTECTED_PATHS]
     #[arg(long, value_name = "LIST")]
@@ -45,7 +50,12 @@ pub struct OperatorOptions {
     #[arg(long, env = "FS_REVIEW_QUOTE_PRIVATE", value_parser = BoolishValueParser::new())]
     quote_private: bool,
     /// Reviews of one pull request in 24 hours; 0 means no limit
-    #[arg(long, env = "FS_REVIEW_MAX_REVIEWS_PER_DAY", value_name = "N", default_value_t = 6)]
+    #[arg(
+        long,
+        env = "FS_REVIEW_MAX_REVIEWS_PER_DAY",
+        value_name = "N",
+        default_value_t = 6
+    )]
     max_reviews_per_day: usize,
     /// The model that wrote the change, which the gate refuses as its reviewer
     #[arg(long, env = "FS_REVIEW_AUTHOR_MODEL", value_name = "NAME")]
@@ -70,17 +80,30 @@ pub struct OperatorOptions {
 impl OperatorOptions {
     pub fn operator(&self) -> Operator {
         let state_key = variable("FS_REVIEW_STATE_KEY");
-        self.forge.tokens().iter().chain(&state_key).for_each(|secret| redact::register(secret));
+        self.forge
+            .tokens()
+            .iter()
+            .chain(&state_key)
+            .for_each(|secret| redact::register(secret));
         let ca_file = self.ca_file();
         let http_proxy = variable("HTTP_PROXY").or_else(|| variable("http_proxy"));
         let own_ca_file = variable("GIT_SSL_CAINFO").map(PathBuf::from);
-        git::Network { ca_file: ca_file.clone(), own_ca_file, http_proxy }.install();
+        git::Network {
+            ca_file: ca_file.clone(),
+            own_ca_file,
+            http_proxy,
+        }
+        .install();
         Operator {
             overrides: self.overrides(),
             models: self.models.settings().map_err(Misconfigured::by),
             trackers: self.trackers.settings().map_err(Misconfigured::by),
             has_model_key: self.models.has_key(),
-            speaker: Speaker { name: self.name.clone(), login: self.login.clone(), key: state_key.map(Into::into) },
+            speaker: Speaker {
+                name: self.name.clone(),
+                login: self.login.clone(),
+                key: state_key.map(Into::into),
+            },
             ca_file,
             reviews_per_day: self.max_reviews_per_day,
             other_repos: self.other_repos.as_deref().map(list).unwrap_or_default(),
@@ -105,16 +128,22 @@ impl OperatorOptions {
 
     /// A GitLab runner names the authority of its own server.
     fn ca_file(&self) -> Option<PathBuf> {
-        let mut implied =
-            ["CI_SERVER_TLS_CA_FILE", "SSL_CERT_FILE"].into_iter().filter_map(variable).map(PathBuf::from);
-        self.ca_file.clone().or_else(|| implied.find(|file| file.is_file()))
+        let mut implied = ["CI_SERVER_TLS_CA_FILE", "SSL_CERT_FILE"]
+            .into_iter()
+            .filter_map(variable)
+            .map(PathBuf::from);
+        self.ca_file
+            .clone()
+            .or_else(|| implied.find(|file| file.is_file()))
     }
 
     fn overrides(&self) -> std::result::Result<Overrides, Misconfigured> {
         // Not parsed with the flags, so that a mistake still withdraws an old approval.
         let mode = self.mode.as_deref().map(|text| {
             let help = "use agents, verified, single, triage, gate or checks";
-            text.trim().parse().map_err(|_| Misconfigured(format!("the mode is `{text}`\nhelp: {help}")))
+            text.trim()
+                .parse()
+                .map_err(|_| Misconfigured(format!("the mode is `{text}`\nhelp: {help}")))
         });
         let threshold = self.severity_threshold.as_deref().map(|text| {
             text.trim().parse().map_err(|_| {
@@ -124,14 +153,28 @@ impl OperatorOptions {
             })
         });
         // Here an empty variable means something: fullsend's users set it to protect nothing.
-        let protected = self.protected_paths.clone().or_else(|| env::var("REVIEW_PROTECTED_PATHS").ok());
-        if protected.as_ref().is_some_and(|text| text.contains(',') && list(text).is_empty()) {
+        let protected = self
+            .protected_paths
+            .clone()
+            .or_else(|| env::var("REVIEW_PROTECTED_PATHS").ok());
+        if protected
+            .as_ref()
+            .is_some_and(|text| text.contains(',') && list(text).is_empty())
+        {
             let help = "name some paths, or leave it empty to protect none";
-            return Err(Misconfigured(format!("REVIEW_PROTECTED_PATHS has only commas\nhelp: {help}")));
+            return Err(Misconfigured(format!(
+                "REVIEW_PROTECTED_PATHS has only commas\nhelp: {help}"
+            )));
         }
         let protected_paths = protected.as_deref().map(list);
-        if let Some(path) = protected_paths.iter().flatten().find(|path| !is_prefix(path)) {
-            return Err(Misconfigured(format!("REVIEW_PROTECTED_PATHS has `{path}`: {NOT_PREFIXES}")));
+        if let Some(path) = protected_paths
+            .iter()
+            .flatten()
+            .find(|path| !is_prefix(path))
+        {
+            return Err(Misconfigured(format!(
+                "REVIEW_PROTECTED_PATHS has `{path}`: {NOT_PREFIXES}"
+            )));
         }
         Ok(Overrides {
             mode: mode.transpose()?,
@@ -146,16 +189,28 @@ impl OperatorOptions {
 
 pub fn hosted(forge: Arc<dyn Forge>, operator: Operator) -> Hosted {
     let workspace = variable("GITHUB_WORKSPACE").or_else(|| variable("CI_PROJECT_DIR"));
-    Hosted { forge, operator, checkout: workspace.map(PathBuf::from).or_else(|| env::current_dir().ok()) }
+    Hosted {
+        forge,
+        operator,
+        checkout: workspace
+            .map(PathBuf::from)
+            .or_else(|| env::current_dir().ok()),
+    }
 }
 
 /// Separated by commas or by lines.
 pub fn list(text: &str) -> Vec<String> {
-    text.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    text.split([',', '\n'])
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 fn job_name(name: &str) -> std::result::Result<String, &'static str> {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let is_plain = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
     if is_plain && (1..=40).contains(&name.len()) && name != "tests" && !name.contains("--") {
         Ok(name.to_owned())
     } else {

@@ -38,14 +38,24 @@ pub fn deliver(text: &str, file: Option<&Path>) -> Result<()> {
 }
 
 pub fn error(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{ERROR}error{ERROR:#}: {}", inert::terminal(message));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{ERROR}error{ERROR:#}: {}",
+        inert::terminal(message)
+    );
 }
 
 pub fn start_logging() {
     // Only our own messages: a library's may hold a request's headers.
-    let level = variable("FS_REVIEW_LOG").and_then(|level| level.parse().ok()).unwrap_or(Level::INFO);
+    let level = variable("FS_REVIEW_LOG")
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(Level::INFO);
     let filter = EnvFilter::new(format!("fs_review={level}"));
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).event_format(InertLine).init();
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        .event_format(InertLine)
+        .init();
 }
 
 /// A message may quote a server or a file name, and CI runs commands that it finds in a log.
@@ -64,7 +74,11 @@ where
     ) -> fmt::Result {
         let mut message = String::new();
         context.format_fields(Writer::new(&mut message), event)?;
-        let prefix = if *event.metadata().level() <= Level::WARN { "warning: " } else { "" };
+        let prefix = if *event.metadata().level() <= Level::WARN {
+            "warning: "
+        } else {
+            ""
+        };
         writeln!(line, "{prefix}{}", inert::terminal(&message))
     }
 }

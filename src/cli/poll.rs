@@ -56,7 +56,12 @@ struct PollOptions {
     #[arg(long, env = "FS_REVIEW_BACKFILL", value_parser = BoolishValueParser::new())]
     backfill: bool,
     /// Reviews that one poll may begin; 0 means no limit
-    #[arg(long, env = "FS_REVIEW_MAX_REVIEWS_PER_POLL", value_name = "N", default_value_t = 10)]
+    #[arg(
+        long,
+        env = "FS_REVIEW_MAX_REVIEWS_PER_POLL",
+        value_name = "N",
+        default_value_t = 10
+    )]
     max_reviews_per_poll: usize,
     /// Keep the watermark in this folder, and not in a variable of each project
     #[arg(long, env = "FS_REVIEW_WATERMARK_DIR", value_name = "FOLDER")]
@@ -86,17 +91,32 @@ struct Tally {
 
 pub async fn run(args: Args) -> Result<u8> {
     let (options, operator) = (&args.poll, args.operator.operator());
-    let child = options.emit_pipeline.as_ref().map(|_| options.child_pipeline(&operator)).transpose()?;
+    let child = options
+        .emit_pipeline
+        .as_ref()
+        .map(|_| options.child_pipeline(&operator))
+        .transpose()?;
     let projects = args.projects(&operator).await?;
     let tally = RefCell::new(Tally::default());
     let poll = Poll {
         start: options.since,
         backfill: options.backfill,
-        allowance: Cell::new(Some(options.max_reviews_per_poll).filter(|cap| *cap > 0).unwrap_or(usize::MAX)),
+        allowance: Cell::new(
+            Some(options.max_reviews_per_poll)
+                .filter(|cap| *cap > 0)
+                .unwrap_or(usize::MAX),
+        ),
         delegate: child.is_some(),
-        store: options.watermark_dir.clone().map_or(Store::Variable, Store::Folder),
+        store: options
+            .watermark_dir
+            .clone()
+            .map_or(Store::Variable, Store::Folder),
         cancelled: cancellation()?.boxed_local().shared(),
-        report: &|project, number, handled| tally.borrow_mut().add(project, number, handled, &args.records),
+        report: &|project, number, handled| {
+            tally
+                .borrow_mut()
+                .add(project, number, handled, &args.records)
+        },
     };
     let mut unreachable = 0;
     for project in &projects {
@@ -121,21 +141,40 @@ pub async fn run(args: Args) -> Result<u8> {
         // A failure here would keep the child pipeline from starting, and so hold up all the others.
         return Ok(0);
     }
-    Ok(if tally.failed || unreachable > 0 { FAILED } else { 0 })
+    Ok(if tally.failed || unreachable > 0 {
+        FAILED
+    } else {
+        0
+    })
 }
 
 impl Args {
     async fn projects(&self, operator: &Operator) -> Result<Vec<Project>> {
         let (forge, client) = (&self.operator.forge, operator.http()?);
-        let paths = self.poll.project.iter().flat_map(|paths| list(paths)).collect_vec();
-        let group = self.poll.group.as_deref().filter(|_| self.poll.merge_request.is_none());
+        let paths = self
+            .poll
+            .project
+            .iter()
+            .flat_map(|paths| list(paths))
+            .collect_vec();
+        let group = self
+            .poll
+            .group
+            .as_deref()
+            .filter(|_| self.poll.merge_request.is_none());
         if let Some(path) = paths.iter().find(|path| !is_project(path)) {
-            return Err(format!("`{path}` is not a project's path\nhelp: write it as GROUP/NAME").into());
+            return Err(
+                format!("`{path}` is not a project's path\nhelp: write it as GROUP/NAME").into(),
+            );
         }
         let mut projects = Vec::new();
         if !paths.is_empty() || group.is_some() {
             let site = forge.site_with_token(Kind::GitLab, &client)?;
-            projects.extend(paths.iter().map(|path| GitLab::new(site.clone(), path, None, Job::default())));
+            projects.extend(
+                paths
+                    .iter()
+                    .map(|path| GitLab::new(site.clone(), path, None, Job::default())),
+            );
             if let Some(group) = group {
                 projects.extend(GitLab::of_group(&site, group).await?);
             }
@@ -146,8 +185,16 @@ impl Args {
                 help: run this in a scheduled GitLab pipeline, or name one with --project; on GitHub, use `fs-review run`"
                 .into());
         }
-        let distinct = projects.into_iter().unique_by(|gitlab| gitlab.project().to_lowercase()).map(Arc::new);
-        Ok(distinct.map(|gitlab| Project { hosted: hosted(gitlab.clone(), operator.clone()), gitlab }).collect())
+        let distinct = projects
+            .into_iter()
+            .unique_by(|gitlab| gitlab.project().to_lowercase())
+            .map(Arc::new);
+        Ok(distinct
+            .map(|gitlab| Project {
+                hosted: hosted(gitlab.clone(), operator.clone()),
+                gitlab,
+            })
+            .collect())
     }
 }
 
@@ -169,14 +216,17 @@ impl Tally {
         let status = match handled {
             Handled::Postponed => return self.postponed += 1,
             // Its path goes into a script.
-            Handled::Delegated if is_project(project) => return self.delegated.push((project.to_owned(), number)),
-            Handled::Delegated => {
-                Err("no job can be written for this path\nhelp: poll it without --emit-pipeline".into())
+            Handled::Delegated if is_project(project) => {
+                return self.delegated.push((project.to_owned(), number));
             }
+            Handled::Delegated => Err(
+                "no job can be written for this path\nhelp: poll it without --emit-pipeline".into(),
+            ),
             Handled::Failed(error) => Err(error.into()),
             Handled::Ran(finished) => {
                 self.ran += 1;
-                output::print(&format!("{project}!{number}")).and_then(|()| conclude(*finished, records, None))
+                output::print(&format!("{project}!{number}"))
+                    .and_then(|()| conclude(*finished, records, None))
             }
         };
         if let Err(error) = &status {
@@ -186,9 +236,17 @@ impl Tally {
     }
 
     fn summary(&self) -> String {
-        let counts =
-            [(self.ran, "handled"), (self.delegated.len(), "given a job"), (self.postponed, "left for the next poll")];
-        match counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).join(", ") {
+        let counts = [
+            (self.ran, "handled"),
+            (self.delegated.len(), "given a job"),
+            (self.postponed, "left for the next poll"),
+        ];
+        match counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} {what}"))
+            .join(", ")
+        {
             text if !text.is_empty() => format!("merge requests: {text}"),
             _ if self.failed => "nothing else is due".into(),
             _ => "nothing is due".into(),
@@ -197,7 +255,11 @@ impl Tally {
 }
 
 fn start_time(text: &str) -> std::result::Result<DateTime<Utc>, &'static str> {
-    let midnight = |_| text.trim().parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN).and_utc());
+    let midnight = |_| {
+        text.trim()
+            .parse::<NaiveDate>()
+            .map(|day| day.and_time(NaiveTime::MIN).and_utc())
+    };
     text.trim()
         .parse()
         .or_else(midnight)

@@ -18,7 +18,8 @@ pub fn reporter() -> impl Fn(Progress) + Sync {
         if !io::stderr().is_terminal() {
             return tracing::info!("{message}");
         }
-        let spinner = spinner.get_or_init(|| ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
+        let spinner = spinner
+            .get_or_init(|| ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
         spinner.enable_steady_tick(Duration::from_millis(100));
         spinner.set_message(message);
     }

@@ -36,7 +36,13 @@ pub async fn run(args: Args) -> Result<u8> {
     };
     let event = Event::new(number, EventKind::Changed);
     let situation = Situation::fetch(&hosted, &event).await?;
-    let finished = Job { hosted: &hosted, event: &event, progress: &|_| () }.publish_result(situation, result).await?;
+    let finished = Job {
+        hosted: &hosted,
+        event: &event,
+        progress: &|_| (),
+    }
+    .publish_result(situation, result)
+    .await?;
     conclude(finished, &args.records, None)
 }
 
@@ -46,9 +52,11 @@ fn destination(args: &Args, claimed: Option<u64>) -> Result<(Hosted, u64)> {
     }
     let hosted = args.operator.in_ci()?;
     // The job's own event says which pull request it may write to.
-    let number = super::run::number_of_this_job().or(claimed).ok_or_else(|| PipelineError::WrongResult {
-        found: "a local change".into(),
-        expected: "a pull request".into(),
-    })?;
+    let number = super::run::number_of_this_job()
+        .or(claimed)
+        .ok_or_else(|| PipelineError::WrongResult {
+            found: "a local change".into(),
+            expected: "a pull request".into(),
+        })?;
     Ok((hosted, number))
 }

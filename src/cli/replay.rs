@@ -3,7 +3,10 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{FAILED, Result, files, operator_options::OperatorOptions, output, progress, repo_options::RepoOptions};
+use super::{
+    FAILED, Result, files, operator_options::OperatorOptions, output, progress,
+    repo_options::RepoOptions,
+};
 use crate::{
     eval::replay::{Flagged, Replayed, replay},
     record::Action,
@@ -34,12 +37,23 @@ pub async fn run(args: Args) -> Result<u8> {
     let (mut flagged, mut reviews) = (Flagged::default(), Vec::new());
     for number in args.numbers.into_iter().unique() {
         let replayed = replay(&hosted, number, &progress::reporter()).await;
-        flagged.add(replayed.as_ref().map_or(Action::Failure, |replayed| replayed.review.action));
+        flagged.add(
+            replayed
+                .as_ref()
+                .map_or(Action::Failure, |replayed| replayed.review.action),
+        );
         match replayed {
-            Ok(Replayed { title, subject, review }) => {
+            Ok(Replayed {
+                title,
+                subject,
+                review,
+            }) => {
                 if args.format == Format::Text {
                     let text = render::terminal(&review, Some(&subject.change));
-                    output::print(&format!("#{number} {}\n\n{text}\n", inert::one_line(&title)))?;
+                    output::print(&format!(
+                        "#{number} {}\n\n{text}\n",
+                        inert::one_line(&title)
+                    ))?;
                 }
                 super::review::report_gaps(&review);
                 reviews.push(review);
@@ -49,11 +63,21 @@ pub async fn run(args: Args) -> Result<u8> {
     }
     output::print(&match args.format {
         Format::Text => flagged.to_string(),
-        Format::Json => files::json(&json!({"version": 1, "summary": flagged, "reviews": reviews}))?,
+        Format::Json => {
+            files::json(&json!({"version": 1, "summary": flagged, "reviews": reviews}))?
+        }
     })?;
-    Ok(if flagged.unjudged == 0 && reviews.iter().all(|review| review.complete) { 0 } else { FAILED })
+    Ok(
+        if flagged.unjudged == 0 && reviews.iter().all(|review| review.complete) {
+            0
+        } else {
+            FAILED
+        },
+    )
 }
 
 fn pull_number(text: &str) -> std::result::Result<u64, &'static str> {
-    text.trim_start_matches(['#', '!']).parse().map_err(|_| "give a number, such as 12, and the address with --repo")
+    text.trim_start_matches(['#', '!'])
+        .parse()
+        .map_err(|_| "give a number, such as 12, and the address with --repo")
 }

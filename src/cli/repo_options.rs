@@ -25,7 +25,9 @@ impl RepoOptions {
             )?),
         };
         let operator = options.operator();
-        let forge = options.forge.for_project(url.as_deref(), &operator.http()?)?;
+        let forge = options
+            .forge
+            .for_project(url.as_deref(), &operator.http()?)?;
         Ok(hosted(forge, operator))
     }
 }

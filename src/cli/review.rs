@@ -51,9 +51,16 @@ pub async fn run(args: Args) -> Result<u8> {
     let named = args.change.load(&args.operator).await?;
     let review = assess(named.assessment(&progress::reporter())).await?;
 
-    let format = args.format.or_else(|| files::format_of(args.output.as_deref())).unwrap_or(Format::Text);
-    output::deliver(&format.render(&review, &named.subject.change)?, args.output.as_deref())?;
-    args.records.keep(&review, Some(&LedgerEntry::of(&review, Utc::now(), None)))?;
+    let format = args
+        .format
+        .or_else(|| files::format_of(args.output.as_deref()))
+        .unwrap_or(Format::Text);
+    output::deliver(
+        &format.render(&review, &named.subject.change)?,
+        args.output.as_deref(),
+    )?;
+    args.records
+        .keep(&review, Some(&LedgerEntry::of(&review, Utc::now(), None)))?;
     report_gaps(&review);
     Ok(match review.action {
         Action::RequestChanges if args.exit_code => 1,

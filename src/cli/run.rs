@@ -54,8 +54,13 @@ enum Phase {
 }
 
 pub async fn run(args: Args) -> Result<u8> {
-    let result_file = args.result.clone().or((args.phase != Phase::All).then(|| RESULT_FILE.into()));
-    let written = result_file.as_deref().filter(|_| matches!(args.phase, Phase::All | Phase::Review));
+    let result_file = args
+        .result
+        .clone()
+        .or((args.phase != Phase::All).then(|| RESULT_FILE.into()));
+    let written = result_file
+        .as_deref()
+        .filter(|_| matches!(args.phase, Phase::All | Phase::Review));
     // The change may have put a file or a link there. It must be neither published nor written through.
     if let Some(file) = written.filter(|file| file.is_relative()) {
         let _ = std::fs::remove_file(file);
@@ -73,14 +78,24 @@ pub async fn run(args: Args) -> Result<u8> {
         Trigger::MergeGroup(group) if matches!(args.phase, Phase::All | Phase::Publish) => {
             let status = queue::settle(&args.operator.in_ci()?, &group).await?;
             output::print(&format!("{}: {}", status.state, status.description))?;
-            Finished { status: Some(status.state), ..Finished::default() }
+            Finished {
+                status: Some(status.state),
+                ..Finished::default()
+            }
         }
         Trigger::MergeGroup(_) => Finished::skipping("a merge group needs only the publish phase"),
         Trigger::Nothing(reason) => Finished::skipping(&reason),
     };
     if let Some(file) = written {
-        let skip = Review { version: REVIEW_VERSION, skipped: finished.skipped.clone(), ..Review::default() };
-        files::write(file, &files::json(finished.review.as_ref().unwrap_or(&skip))?)?;
+        let skip = Review {
+            version: REVIEW_VERSION,
+            skipped: finished.skipped.clone(),
+            ..Review::default()
+        };
+        files::write(
+            file,
+            &files::json(finished.review.as_ref().unwrap_or(&skip))?,
+        )?;
     }
     conclude(finished, &args.records, written)
 }
@@ -88,22 +103,37 @@ pub async fn run(args: Args) -> Result<u8> {
 async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Result<Finished> {
     let hosted = args.operator.in_ci()?;
     let phase = match (args.phase, result_file) {
-        (Phase::Publish, Some(file)) => {
-            ci::Phase::Publish(files::read_result(file).map(Box::new).map_err(|why| why.to_string()))
-        }
+        (Phase::Publish, Some(file)) => ci::Phase::Publish(
+            files::read_result(file)
+                .map(Box::new)
+                .map_err(|why| why.to_string()),
+        ),
         (Phase::Begin, _) => ci::Phase::Begin,
         (Phase::Review, _) => ci::Phase::Review,
         _ => ci::Phase::All,
     };
     let situation = Situation::fetch(&hosted, event).await?;
-    Ok(Job { hosted: &hosted, event, progress: &progress::reporter() }.run(phase, situation, cancellation()?).await?)
+    Ok(Job {
+        hosted: &hosted,
+        event,
+        progress: &progress::reporter(),
+    }
+    .run(phase, situation, cancellation()?)
+    .await?)
 }
 
 pub fn trigger(number: Option<u64>) -> Result<Trigger> {
     let on_gitlab = variable("GITLAB_CI").is_some();
     let merge_request = || variable("CI_MERGE_REQUEST_IID")?.parse().ok();
     if let Some(number) = number.or_else(merge_request) {
-        let event = Event::new(number, if on_gitlab { EventKind::Swept } else { EventKind::Changed });
+        let event = Event::new(
+            number,
+            if on_gitlab {
+                EventKind::Swept
+            } else {
+                EventKind::Changed
+            },
+        );
         return Ok(Trigger::Pull(Box::new(event)));
     }
     match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
@@ -121,12 +151,20 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
 }
 
 fn number_in_ref() -> Option<u64> {
-    variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok()
+    variable("GITHUB_REF")?
+        .strip_prefix("refs/pull/")?
+        .split('/')
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// Completes when the runner cancels the job. GitHub sends SIGINT first.
 pub fn cancellation() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -138,8 +176,12 @@ pub fn cancellation() -> Result<impl Future<Output = ()>> {
 /// Tells the log, the runner and the ledger how a job ended, and gives its exit status.
 pub fn conclude(finished: Finished, records: &Records, result_file: Option<&Path>) -> Result<u8> {
     match (&finished.skipped, &finished.review) {
-        (Some(reason), _) => output::print(&format!("skipped: {}", render::inert::terminal(reason)))?,
-        (None, Some(review)) if finished.reviewed => output::print(&render::terminal(review, None))?,
+        (Some(reason), _) => {
+            output::print(&format!("skipped: {}", render::inert::terminal(reason)))?
+        }
+        (None, Some(review)) if finished.reviewed => {
+            output::print(&render::terminal(review, None))?
+        }
         _ => {}
     }
     if let Some(status) = finished.status {
@@ -153,8 +195,9 @@ pub fn conclude(finished: Finished, records: &Records, result_file: Option<&Path
         return Err(error.into());
     }
     // A review that a push overtook is no fault of this job.
-    let failed =
-        finished.review.filter(|review| finished.reviewed && !review.complete && !review.has_gap(GapKind::Stale));
+    let failed = finished
+        .review
+        .filter(|review| finished.reviewed && !review.complete && !review.has_gap(GapKind::Stale));
     Ok(failed.as_ref().map(report_gaps).map_or(0, |()| FAILED))
 }
 

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::{FAILED, Result, files, operator_options::OperatorOptions, output, repo_options::RepoOptions, variable};
+use super::{
+    FAILED, Result, files, operator_options::OperatorOptions, output, repo_options::RepoOptions,
+    variable,
+};
 use crate::eval::{stats::Stats, stats_ledger, stats_pulls, stats_report};
 
 const MAX_LEDGER_BYTES: usize = 64 << 20;
@@ -43,7 +46,11 @@ enum Format {
 
 pub async fn run(args: Args) -> Result<u8> {
     let stats = gather(&args).await?;
-    let report = match args.format.or_else(|| files::format_of(args.output.as_deref())).unwrap_or(Format::Text) {
+    let report = match args
+        .format
+        .or_else(|| files::format_of(args.output.as_deref()))
+        .unwrap_or(Format::Text)
+    {
         Format::Text => stats_report::text(&stats) + "\n",
         Format::Json => files::json(&stats)?,
         Format::Html => stats_report::html(&stats),
@@ -67,11 +74,23 @@ async fn gather(args: &Args) -> Result<Stats> {
         paths.extend(variable("FS_REVIEW_LEDGER").map(PathBuf::from));
     }
     if paths.is_empty() {
-        let (hosted, days) = (args.repo.connect(&args.operator)?, args.days.unwrap_or(DAYS_OF_PULLS));
-        let activity = stats_pulls::activity(&*hosted.forge, &hosted.operator.speaker, since(days)).await?;
+        let (hosted, days) = (
+            args.repo.connect(&args.operator)?,
+            args.days.unwrap_or(DAYS_OF_PULLS),
+        );
+        let activity =
+            stats_pulls::activity(&*hosted.forge, &hosted.operator.speaker, since(days)).await?;
         return Ok(Stats::of(activity, Some(days)));
     }
-    let read = |path: &PathBuf| Ok((path.display().to_string(), files::read("the ledger", path, MAX_LEDGER_BYTES)?));
+    let read = |path: &PathBuf| {
+        Ok((
+            path.display().to_string(),
+            files::read("the ledger", path, MAX_LEDGER_BYTES)?,
+        ))
+    };
     let ledgers = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
-    Ok(Stats::of(stats_ledger::activity(&ledgers, args.days.map_or(DateTime::<Utc>::MIN_UTC, since)), args.days))
+    Ok(Stats::of(
+        stats_ledger::activity(&ledgers, args.days.map_or(DateTime::<Utc>::MIN_UTC, since)),
+        args.days,
+    ))
 }

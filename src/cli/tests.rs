@@ -23,7 +23,12 @@ pub struct Args {
     #[arg(long, env = "FS_REVIEW_TEST_AUTHORS", value_name = "LIST")]
     authors: Option<String>,
     /// When to stop the command; 0 means never
-    #[arg(long, env = "FS_REVIEW_TEST_TIMEOUT", value_name = "TIME", default_value = "15m")]
+    #[arg(
+        long,
+        env = "FS_REVIEW_TEST_TIMEOUT",
+        value_name = "TIME",
+        default_value = "15m"
+    )]
     #[arg(value_parser = humantime::parse_duration)]
     timeout: Duration,
     /// The pull request to test, in a job that no pull request's event started
@@ -37,7 +42,15 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<u8> {
     let plan = args.plan()?;
     let tested = match trigger(args.number)? {
-        Trigger::Pull(event) => test_run::run(&args.operator.in_ci()?, event.number, &plan, cancellation()?).await?,
+        Trigger::Pull(event) => {
+            test_run::run(
+                &args.operator.in_ci()?,
+                event.number,
+                &plan,
+                cancellation()?,
+            )
+            .await?
+        }
         Trigger::MergeGroup(_) => Tested::Skipped("a merge group has no one author".into()),
         Trigger::Nothing(reason) => Tested::Skipped(reason),
     };
@@ -51,18 +64,45 @@ pub async fn run(args: Args) -> Result<u8> {
 
 impl Args {
     fn plan(&self) -> Result<TestPlan> {
-        let command = self.command.clone().filter(|command| !command.trim().is_empty());
-        let command = command.ok_or("there is no test command\nhelp: set --command or FS_REVIEW_TEST_COMMAND")?;
-        let authors = self.authors.as_deref().map(list).filter(|authors| !authors.is_empty());
-        let authors =
-            authors.ok_or("nobody's code may run\nhelp: list the logins in --authors or FS_REVIEW_TEST_AUTHORS")?;
-        let inherited = env::vars_os().filter(|(name, _)| is_inherited(name)).collect();
-        Ok(TestPlan { command, authors, timeout: self.timeout, inherited })
+        let command = self
+            .command
+            .clone()
+            .filter(|command| !command.trim().is_empty());
+        let command = command
+            .ok_or("there is no test command\nhelp: set --command or FS_REVIEW_TEST_COMMAND")?;
+        let authors = self
+            .authors
+            .as_deref()
+            .map(list)
+            .filter(|authors| !authors.is_empty());
+        let authors = authors.ok_or(
+            "nobody's code may run\nhelp: list the logins in --authors or FS_REVIEW_TEST_AUTHORS",
+        )?;
+        let inherited = env::vars_os()
+            .filter(|(name, _)| is_inherited(name))
+            .collect();
+        Ok(TestPlan {
+            command,
+            authors,
+            timeout: self.timeout,
+            inherited,
+        })
     }
 }
 
 /// By name, since `LC_` is also a well-known prefix for carrying other values through ssh.
 fn is_inherited(name: &OsStr) -> bool {
-    let locale = ["LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"];
-    ["PATH", "LANG", "LANGUAGE"].iter().chain(&locale).any(|known| name == *known)
+    let locale = [
+        "LC_ALL",
+        "LC_COLLATE",
+        "LC_CTYPE",
+        "LC_MESSAGES",
+        "LC_MONETARY",
+        "LC_NUMERIC",
+        "LC_TIME",
+    ];
+    ["PATH", "LANG", "LANGUAGE"]
+        .iter()
+        .chain(&locale)
+        .any(|known| name == *known)
 }

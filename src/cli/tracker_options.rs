@@ -14,13 +14,23 @@ pub struct TrackerOptions {
     #[arg(long, env = "FS_REVIEW_LINEAR_TEAMS", value_name = "KEYS")]
     linear_teams: Option<String>,
     /// Linear's GraphQL endpoint, if not the public one
-    #[arg(long, env = "FS_REVIEW_LINEAR_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "FS_REVIEW_LINEAR_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
     linear_url: Option<String>,
     /// The Jira projects whose issues may be linked, such as PROJ. The token is in JIRA_API_TOKEN
     #[arg(long, env = "FS_REVIEW_JIRA_PROJECTS", value_name = "KEYS")]
     jira_projects: Option<String>,
     /// Jira's address
-    #[arg(long, env = "FS_REVIEW_JIRA_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "FS_REVIEW_JIRA_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
     jira_url: Option<String>,
     /// The account of a Jira Cloud token. Leave it out for Data Center
     #[arg(long, env = "FS_REVIEW_JIRA_EMAIL", value_name = "EMAIL")]
@@ -33,12 +43,20 @@ impl TrackerOptions {
     }
 
     /// A tracker is in use once its teams or projects are listed.
-    fn settings_with(&self, variable: impl Fn(&str) -> Option<String>) -> Result<TrackerSettings, TrackerError> {
+    fn settings_with(
+        &self,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<TrackerSettings, TrackerError> {
         let secret = |given, missing| {
-            filled(&variable(missing)).map(SecretString::from).ok_or(TrackerError::Incomplete { given, missing })
+            filled(&variable(missing))
+                .map(SecretString::from)
+                .ok_or(TrackerError::Incomplete { given, missing })
         };
         let linear = list(&self.linear_teams).map(|teams| {
-            let url = address(filled(&self.linear_url).unwrap_or(LINEAR_URL), "FS_REVIEW_LINEAR_URL")?;
+            let url = address(
+                filled(&self.linear_url).unwrap_or(LINEAR_URL),
+                "FS_REVIEW_LINEAR_URL",
+            )?;
             Ok::<_, TrackerError>(LinearSettings {
                 url,
                 key: secret("FS_REVIEW_LINEAR_TEAMS", "LINEAR_API_KEY")?,
@@ -47,27 +65,47 @@ impl TrackerOptions {
         });
         let jira = list(&self.jira_projects).map(|projects| {
             let (given, missing) = ("FS_REVIEW_JIRA_PROJECTS", "FS_REVIEW_JIRA_URL");
-            let url = address(filled(&self.jira_url).ok_or(TrackerError::Incomplete { given, missing })?, missing)?;
+            let url = address(
+                filled(&self.jira_url).ok_or(TrackerError::Incomplete { given, missing })?,
+                missing,
+            )?;
             let email = filled(&self.jira_email).map(str::to_owned);
-            Ok::<_, TrackerError>(JiraSettings { url, email, token: secret(given, "JIRA_API_TOKEN")?, projects })
+            Ok::<_, TrackerError>(JiraSettings {
+                url,
+                email,
+                token: secret(given, "JIRA_API_TOKEN")?,
+                projects,
+            })
         });
-        Ok(TrackerSettings { linear: linear.transpose()?, jira: jira.transpose()? })
+        Ok(TrackerSettings {
+            linear: linear.transpose()?,
+            jira: jira.transpose()?,
+        })
     }
 }
 
 /// CI passes an input that was left out as an empty variable.
 fn filled(value: &Option<String>) -> Option<&str> {
-    value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+    value
+        .as_deref()
+        .map(str::trim)
+        .filter(|value| !value.is_empty())
 }
 
 fn list(value: &Option<String>) -> Option<Vec<String>> {
-    let keys = filled(value)?.split([',', ' ', '\r', '\n']).filter(|key| !key.is_empty());
+    let keys = filled(value)?
+        .split([',', ' ', '\r', '\n'])
+        .filter(|key| !key.is_empty());
     Some(keys.map(str::to_owned).collect())
 }
 
 fn address(text: &str, name: &'static str) -> Result<Url, TrackerError> {
-    let is_plain = |url: &Url| ["http", "https"].contains(&url.scheme()) && !url.authority().contains('@');
-    Url::parse(text).ok().filter(is_plain).ok_or(TrackerError::BadUrl(name))
+    let is_plain =
+        |url: &Url| ["http", "https"].contains(&url.scheme()) && !url.authority().contains('@');
+    Url::parse(text)
+        .ok()
+        .filter(is_plain)
+        .ok_or(TrackerError::BadUrl(name))
 }
 
 #[cfg(test)]
@@ -76,21 +114,36 @@ mod tests {
 
     #[test]
     fn empty_inputs_mean_no_tracker() {
-        let options =
-            TrackerOptions { linear_teams: Some(" ".into()), jira_url: Some(String::new()), ..Default::default() };
+        let options = TrackerOptions {
+            linear_teams: Some(" ".into()),
+            jira_url: Some(String::new()),
+            ..Default::default()
+        };
         let settings = options.settings_with(|_| Some("key".into())).unwrap();
         assert!(settings.linear.is_none() && settings.jira.is_none());
     }
 
     #[test]
     fn a_listed_project_needs_an_address_and_a_token() {
-        let mut options = TrackerOptions { jira_projects: Some("A, B".into()), ..Default::default() };
-        let error = |options: &TrackerOptions| options.settings_with(|_| None).unwrap_err().to_string();
+        let mut options = TrackerOptions {
+            jira_projects: Some("A, B".into()),
+            ..Default::default()
+        };
+        let error =
+            |options: &TrackerOptions| options.settings_with(|_| None).unwrap_err().to_string();
         assert!(error(&options).contains("FS_REVIEW_JIRA_URL is not\n"));
         options.jira_url = Some("jira.example.test".into());
         assert!(error(&options).contains("not a web address"));
         options.jira_url = Some("https://jira.example.test".into());
         assert!(error(&options).contains("JIRA_API_TOKEN is not"));
-        assert_eq!(options.settings_with(|_| Some("key\n".into())).unwrap().jira.unwrap().projects, ["A", "B"]);
+        assert_eq!(
+            options
+                .settings_with(|_| Some("key\n".into()))
+                .unwrap()
+                .jira
+                .unwrap()
+                .projects,
+            ["A", "B"]
+        );
     }
 }

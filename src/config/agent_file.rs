@@ -32,21 +32,35 @@ pub fn apply(file: &Text, agent: Agent) -> Result<Agent, ConfigError> {
     let front: FrontMatter = yaml::parse(file, front)?;
     let agent = Agent {
         model: model(file, &front)?.or(agent.model),
-        name: front.name.filter(|name| !name.trim().is_empty()).unwrap_or(agent.name),
-        description: front.description.map_or(agent.description, |text| text.trim().to_owned()),
+        name: front
+            .name
+            .filter(|name| !name.trim().is_empty())
+            .unwrap_or(agent.name),
+        description: front
+            .description
+            .map_or(agent.description, |text| text.trim().to_owned()),
         file_types: front.file_types.map_or(agent.file_types, |types| types.0),
         enabled: front.enabled.unwrap_or(agent.enabled),
         may_block: front.may_block.unwrap_or(agent.may_block),
-        prompt: if body.is_empty() { agent.prompt } else { body.to_owned() },
+        prompt: if body.is_empty() {
+            agent.prompt
+        } else {
+            body.to_owned()
+        },
         prompts: front.prompts,
         ..agent
     };
     let missing = match &agent {
-        Agent { description, .. } if description.is_empty() => "a `description` in the front matter",
+        Agent { description, .. } if description.is_empty() => {
+            "a `description` in the front matter"
+        }
         Agent { prompt, .. } if prompt.is_empty() => "a prompt below the front matter",
         _ => return Ok(agent),
     };
-    let problem = format!("`{}` is not a built-in agent, so it needs {missing}", agent.id);
+    let problem = format!(
+        "`{}` is not a built-in agent, so it needs {missing}",
+        agent.id
+    );
     let help = format!(
         "add that; to change a built-in, name the file after it: {}",
         Agent::suggest(&agent.id, &known(&agent))
@@ -56,13 +70,20 @@ pub fn apply(file: &Text, agent: Agent) -> Result<Agent, ConfigError> {
 
 /// A built-in file is parsed while the list of built-ins is being made, so it must not ask for that list.
 fn known(agent: &Agent) -> Vec<Agent> {
-    if agent.builtin { Vec::new() } else { Agent::builtins() }
+    if agent.builtin {
+        Vec::new()
+    } else {
+        Agent::builtins()
+    }
 }
 
 fn model(file: &Text, front: &FrontMatter) -> Result<Option<String>, ConfigError> {
     let (name, line) = match (&front.provider, &front.model) {
         (None, None) => return Ok(None),
-        (Some(provider), Some(model)) => (format!("{}/{}", provider.value, model.value), model.referenced.line()),
+        (Some(provider), Some(model)) => (
+            format!("{}/{}", provider.value, model.value),
+            model.referenced.line(),
+        ),
         (Some(provider), None) => (String::new(), provider.referenced.line()),
         (None, Some(model)) => (model.value.clone(), model.referenced.line()),
     };
@@ -70,7 +91,11 @@ fn model(file: &Text, front: &FrontMatter) -> Result<Option<String>, ConfigError
         return Ok(Some(name));
     }
     Err(file
-        .mistake(line, "not a model's full name", "write `model: PROVIDER/NAME`, or both `provider` and `model`")
+        .mistake(
+            line,
+            "not a model's full name",
+            "write `model: PROVIDER/NAME`, or both `provider` and `model`",
+        )
         .into())
 }
 
@@ -98,7 +123,12 @@ impl<'de> Visitor<'de> for FileTypesVisitor {
             braces += i32::from(character == '{') - i32::from(character == '}');
             character == ',' && braces == 0
         });
-        Globs::new(patterns.map(str::trim).filter(|pattern| !pattern.is_empty())).map_err(E::custom)
+        Globs::new(
+            patterns
+                .map(str::trim)
+                .filter(|pattern| !pattern.is_empty()),
+        )
+        .map_err(E::custom)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Globs, A::Error> {

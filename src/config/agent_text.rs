@@ -13,10 +13,15 @@ pub fn as_file(agent: &Agent) -> String {
         ("model", json!(agent.model)),
         ("enabled", json!(agent.enabled)),
         ("may_block", json!(agent.may_block)),
-        ("prompts", json!(Some(&agent.prompts).filter(|prompts| !prompts.is_empty()))),
+        (
+            "prompts",
+            json!(Some(&agent.prompts).filter(|prompts| !prompts.is_empty())),
+        ),
     ];
     let set = fields.iter().filter(|(_, value)| !value.is_null());
-    let front: String = set.map(|(key, value)| format!("{key}: {value}\n")).collect();
+    let front: String = set
+        .map(|(key, value)| format!("{key}: {value}\n"))
+        .collect();
     format!("---\n{front}---\n{}\n", agent.prompt)
 }
 

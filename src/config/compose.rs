@@ -37,7 +37,11 @@ impl Layer {
         let settings: Settings = yaml::parse(&file, &file.content)?;
         let written: Value = yaml::parse(&file, &file.content)?;
         let references = yaml::parse(&file, &file.content)?;
-        Ok(Self { values: only_written(json!(settings), &written), references, file })
+        Ok(Self {
+            values: only_written(json!(settings), &written),
+            references,
+            file,
+        })
     }
 }
 
@@ -46,7 +50,12 @@ pub fn layers(source: &mut Source<'_>) -> Result<Vec<Layer>, ConfigError> {
     let mut layers: Vec<Layer> = Vec::new();
     let mut next = source.read(SETTINGS_FILE)?;
     if next.is_none() && source.tree.entry(SETTINGS_FILE)?.is_some() {
-        return Err(Mistake::new(SETTINGS_FILE, "it leads to no file in the repository", "make it a plain file").into());
+        return Err(Mistake::new(
+            SETTINGS_FILE,
+            "it leads to no file in the repository",
+            "make it a plain file",
+        )
+        .into());
     }
     while let Some(file) = next.take() {
         let layer = Layer::parse(file)?;
@@ -54,12 +63,21 @@ pub fn layers(source: &mut Source<'_>) -> Result<Vec<Layer>, ConfigError> {
             let line = base.referenced.line();
             if layers.len() == MAX_BASES {
                 let problem = format!("`base:` goes more than {MAX_BASES} files deep");
-                return Err(layer.file.mistake(line, problem, "merge some of the files").into());
+                return Err(layer
+                    .file
+                    .mistake(line, problem, "merge some of the files")
+                    .into());
             }
             next = source.follow(&layer.file, line, &base.value)?;
-            let is_next = |earlier: &Layer| next.as_ref().is_some_and(|file| file.place == earlier.file.place);
+            let is_next = |earlier: &Layer| {
+                next.as_ref()
+                    .is_some_and(|file| file.place == earlier.file.place)
+            };
             if layers.iter().chain([&layer]).any(is_next) {
-                return Err(layer.file.mistake(line, "`base:` goes round in a circle", "remove this line").into());
+                return Err(layer
+                    .file
+                    .mistake(line, "`base:` goes round in a circle", "remove this line")
+                    .into());
             }
         }
         layers.push(layer);
@@ -71,19 +89,26 @@ pub fn layers(source: &mut Source<'_>) -> Result<Vec<Layer>, ConfigError> {
 /// Later files win, key by key. Only `rules` add up.
 pub fn merge(layers: &[Layer]) -> Result<Settings, ConfigError> {
     let mut merged = json!({});
-    for (key, value) in layers.iter().filter_map(|layer| layer.values.as_object()).flatten() {
+    for (key, value) in layers
+        .iter()
+        .filter_map(|layer| layer.values.as_object())
+        .flatten()
+    {
         match (&mut merged[key], value.clone()) {
             (Value::Object(section), Value::Object(keys)) => section.extend(keys),
             (Value::Array(rules), Value::Array(more)) if key == "rules" => rules.extend(more),
             (slot, value) => *slot = value,
         }
     }
-    serde_json::from_value(merged).map_err(|error| Mistake::new(SETTINGS_FILE, error.to_string(), "simplify it").into())
+    serde_json::from_value(merged)
+        .map_err(|error| Mistake::new(SETTINGS_FILE, error.to_string(), "simplify it").into())
 }
 
 /// A key with nothing after it sets nothing: `protected_paths:` over a commented-out list must not disable them.
 fn only_written(checked: Value, written: &Value) -> Value {
-    let Value::Object(keys) = checked else { return checked };
+    let Value::Object(keys) = checked else {
+        return checked;
+    };
     let is_set = |key: &str| written.get(key).filter(|value| !value.is_null());
     keys.into_iter()
         .filter_map(|(key, value)| is_set(&key).map(|written| (key, only_written(value, written))))

@@ -10,7 +10,9 @@ pub enum ConfigError {
     Git(#[from] GitError),
     #[error("{0}")]
     Invalid(Box<Mistake>),
-    #[error("cannot fetch {url}: {reason}\nhelp: check the address, and that it can be read without signing in")]
+    #[error(
+        "cannot fetch {url}: {reason}\nhelp: check the address, and that it can be read without signing in"
+    )]
     Fetch { url: String, reason: String },
     #[error("reading the settings was interrupted: {0}\nhelp: run it again")]
     Interrupted(#[from] tokio::task::JoinError),
@@ -28,9 +30,18 @@ pub struct Mistake {
 }
 
 impl Mistake {
-    pub fn new(file: impl fmt::Display, problem: impl Into<String>, help: impl Into<String>) -> Self {
+    pub fn new(
+        file: impl fmt::Display,
+        problem: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Self {
         let problem = mask(&problem.into()).into_owned();
-        Self { file: file.to_string(), problem, help: help.into(), ..Self::default() }
+        Self {
+            file: file.to_string(),
+            problem,
+            help: help.into(),
+            ..Self::default()
+        }
     }
 }
 
@@ -42,9 +53,17 @@ impl From<Mistake> for ConfigError {
 
 impl fmt::Display for Mistake {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { file, problem, help, .. } = self;
+        let Self {
+            file,
+            problem,
+            help,
+            ..
+        } = self;
         match (self.line, &self.quote) {
-            (Some(line), Some(quote)) => writeln!(out, "{file}:{line}: {problem:.400}\n{line:>4} | {quote:.200}")?,
+            (Some(line), Some(quote)) => writeln!(
+                out,
+                "{file}:{line}: {problem:.400}\n{line:>4} | {quote:.200}"
+            )?,
             (Some(line), None) => writeln!(out, "{file}:{line}: {problem:.400}")?,
             (None, _) => writeln!(out, "{file}: {problem:.400}")?,
         }

@@ -11,7 +11,9 @@ use super::values::parsed;
 const MAX_PATTERN_BYTES: usize = 500;
 
 #[derive(Debug, thiserror::Error)]
-#[error("bad pattern `{pattern:.80}`: {reason}\nhelp: patterns look like `tsx`, `*.test.ts`, `vendor/` or `**/gen/**`")]
+#[error(
+    "bad pattern `{pattern:.80}`: {reason}\nhelp: patterns look like `tsx`, `*.test.ts`, `vendor/` or `**/gen/**`"
+)]
 pub struct GlobError {
     pattern: String,
     reason: String,
@@ -26,9 +28,14 @@ pub struct Globs {
 impl Globs {
     pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Result<Self, GlobError> {
         let patterns: Vec<String> = patterns.into_iter().map(Into::into).collect();
-        let globs: Vec<Vec<Glob>> = patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_, _>>()?;
-        let set = GlobSet::new(globs.iter().flatten())
-            .map_err(|error| GlobError { pattern: patterns.join(", "), reason: error.kind().to_string() })?;
+        let globs: Vec<Vec<Glob>> = patterns
+            .iter()
+            .map(|pattern| compile(pattern))
+            .collect::<Result<_, _>>()?;
+        let set = GlobSet::new(globs.iter().flatten()).map_err(|error| GlobError {
+            pattern: patterns.join(", "),
+            reason: error.kind().to_string(),
+        })?;
         Ok(Self { patterns, set })
     }
 
@@ -39,7 +46,11 @@ impl Globs {
 
     /// For where too many matches do no harm: a bare word then names a folder at the top as well.
     pub fn is_match_or_folder(&self, path: &str) -> bool {
-        self.is_match(path) || self.patterns.iter().any(|folder| Path::new(path).starts_with(folder))
+        self.is_match(path)
+            || self
+                .patterns
+                .iter()
+                .any(|folder| Path::new(path).starts_with(folder))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -52,7 +63,10 @@ impl Globs {
 }
 
 fn compile(pattern: &str) -> Result<Vec<Glob>, GlobError> {
-    let bad = |reason: String| GlobError { pattern: pattern.to_owned(), reason };
+    let bad = |reason: String| GlobError {
+        pattern: pattern.to_owned(),
+        reason,
+    };
     if pattern.trim().is_empty() {
         return Err(bad("it is empty".into()));
     }
@@ -62,15 +76,31 @@ fn compile(pattern: &str) -> Result<Vec<Glob>, GlobError> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(bad(format!("it is longer than {MAX_PATTERN_BYTES} bytes")));
     }
-    let build = |glob: &String| GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).build();
-    expand(pattern.trim()).iter().map(build).collect::<Result<_, _>>().map_err(|error| bad(error.kind().to_string()))
+    let build = |glob: &String| {
+        GlobBuilder::new(glob)
+            .literal_separator(true)
+            .backslash_escape(true)
+            .build()
+    };
+    expand(pattern.trim())
+        .iter()
+        .map(build)
+        .collect::<Result<_, _>>()
+        .map_err(|error| bad(error.kind().to_string()))
 }
 
 /// The globs over whole paths that a pattern stands for.
 fn expand(pattern: &str) -> Vec<String> {
-    let is_literal = !pattern.rsplit('/').next().unwrap_or(pattern).contains(['*', '?', '[', '{', '}']);
+    let is_literal = !pattern
+        .rsplit('/')
+        .next()
+        .unwrap_or(pattern)
+        .contains(['*', '?', '[', '{', '}']);
     if pattern.contains('/') {
-        let from_top = pattern.strip_prefix("./").unwrap_or(pattern).trim_start_matches('/');
+        let from_top = pattern
+            .strip_prefix("./")
+            .unwrap_or(pattern)
+            .trim_start_matches('/');
         return match pattern.ends_with('/') {
             true => vec![format!("{from_top}**")],
             false if is_literal => vec![from_top.to_owned(), format!("{from_top}/**")],
@@ -104,7 +134,9 @@ struct Pattern(String);
 
 impl<'de> Deserialize<'de> for Pattern {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        parsed(deserializer, |pattern| compile(pattern).map(|_| Self(pattern.to_owned())))
+        parsed(deserializer, |pattern| {
+            compile(pattern).map(|_| Self(pattern.to_owned()))
+        })
     }
 }
 
@@ -156,7 +188,13 @@ mod tests {
     fn a_pattern_that_could_not_work_is_refused() {
         let nested = format!("{}a{}", "{".repeat(20_000), "}".repeat(20_000));
         for pattern in ["", " ", "!keep.rs", "src/[a", "{a,b", &nested] {
-            assert!(Globs::new([pattern]).unwrap_err().to_string().starts_with("bad pattern"), "{pattern:.20}");
+            assert!(
+                Globs::new([pattern])
+                    .unwrap_err()
+                    .to_string()
+                    .starts_with("bad pattern"),
+                "{pattern:.20}"
+            );
         }
     }
 }

@@ -35,28 +35,48 @@ pub fn is_the_operators(key: &str) -> bool {
 }
 
 pub fn for_value(value: &str, known: &[&str]) -> String {
-    let likeness = |candidate: &&str| strsim::jaro_winkler(&format!("{value:.100}").to_lowercase(), candidate);
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|best| likeness(best) > 0.8) {
+    let likeness =
+        |candidate: &&str| strsim::jaro_winkler(&format!("{value:.100}").to_lowercase(), candidate);
+    match known
+        .iter()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+        .filter(|best| likeness(best) > 0.8)
+    {
         Some(best) => format!("did you mean `{best}`?"),
-        None => format!("use one of {}", known.iter().map(|name| format!("`{name}`")).join(", ")),
+        None => format!(
+            "use one of {}",
+            known.iter().map(|name| format!("`{name}`")).join(", ")
+        ),
     }
 }
 
 /// Also knows a key in the wrong section, and other reviewers' names for ours.
 pub fn for_key(key: &str, known: &[&str]) -> String {
     let defaults = defaults();
-    let sections = defaults.as_object().into_iter().flatten().filter(|(_, section)| section.get(key).is_some());
+    let sections = defaults
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, section)| section.get(key).is_some());
     let sections = sections.map(|(name, _)| format!("`{name}:`")).join(" or ");
     match key {
-        "exclude" | "excludes" | "exclude_paths" if known.contains(&"ignore") => "did you mean `ignore`?".into(),
-        "files" | "paths" | "globs" if known.contains(&"file_types") => "did you mean `file_types`?".into(),
+        "exclude" | "excludes" | "exclude_paths" if known.contains(&"ignore") => {
+            "did you mean `ignore`?".into()
+        }
+        "files" | "paths" | "globs" if known.contains(&"file_types") => {
+            "did you mean `file_types`?".into()
+        }
         "review" | "reviews" | "config" | "settings" => {
             "move the keys under it, such as `ignore`, to the top level".into()
         }
         "model" => {
-            format!("only the operator sets the main model, with FS_REVIEW_MODEL; here it goes under {sections}")
+            format!(
+                "only the operator sets the main model, with FS_REVIEW_MODEL; here it goes under {sections}"
+            )
         }
-        _ if defaults.get(key).is_some() => format!("`{key}` belongs at the top level of the settings file"),
+        _ if defaults.get(key).is_some() => {
+            format!("`{key}` belongs at the top level of the settings file")
+        }
         _ if !sections.is_empty() => format!("`{key}` belongs under {sections}"),
         _ => for_value(key, known),
     }
@@ -64,21 +84,30 @@ pub fn for_key(key: &str, known: &[&str]) -> String {
 
 /// For a line that is not YAML, or whose value has the wrong type.
 pub fn for_line(line: &str) -> String {
-    if [": *", "- *", "[*", ", *"].iter().any(|start| line.contains(start)) {
+    if [": *", "- *", "[*", ", *"]
+        .iter()
+        .any(|start| line.contains(start))
+    {
         return "put a pattern that starts with `*` in quotes".into();
     }
     if line.contains("[bot]") && !line.contains(['"', '\'']) {
         return "put a login with `[bot]` in quotes".into();
     }
     if line.contains('\u{a0}') {
-        return "this line holds a no-break space, as text from a web page does: type a plain one".into();
+        return "this line holds a no-break space, as text from a web page does: type a plain one"
+            .into();
     }
     if line.starts_with('\t') {
         return "indent with spaces, not tabs".into();
     }
     let key = line.split(':').next().unwrap_or_default().trim();
     let defaults = defaults();
-    let sections = std::iter::once(&defaults).chain(defaults.as_object().into_iter().flat_map(|map| map.values()));
+    let sections = std::iter::once(&defaults).chain(
+        defaults
+            .as_object()
+            .into_iter()
+            .flat_map(|map| map.values()),
+    );
     match sections.into_iter().find_map(|section| section.get(key)) {
         Some(Value::Array(_)) => format!("`{key}` takes a list, such as `{key}: [one, two]`, and is given once"),
         Some(Value::Bool(_)) => format!("`{key}` takes `true` or `false`, and is given once"),

@@ -17,7 +17,12 @@ use crate::{
     record::{Category, Finding, Mode, Severity, Verification, finding_id},
 };
 
-const MISNAMED: [&str; 4] = [".fs-review.yml", "fs-review.yaml", "fs-review.yml", ".github/fs-review.yaml"];
+const MISNAMED: [&str; 4] = [
+    ".fs-review.yml",
+    "fs-review.yaml",
+    "fs-review.yml",
+    ".github/fs-review.yaml",
+];
 
 /// With no tree, the defaults under the operator's settings. With no client, a remote `base:` is an error.
 pub async fn load(
@@ -27,11 +32,20 @@ pub async fn load(
 ) -> Result<Rules, ConfigError> {
     let Some(tree) = tree.cloned() else {
         let settings = Settings::default().overridden_by(operator);
-        return Ok(Rules::new(settings, Agent::builtins(), Vec::new(), Skill::issue_labels()));
+        return Ok(Rules::new(
+            settings,
+            Agent::builtins(),
+            Vec::new(),
+            Skill::issue_labels(),
+        ));
     };
     let (operator, http, runtime) = (operator.clone(), http.cloned(), Handle::current());
-    spawn_blocking(move || read(&tree, &operator, &|url| runtime.block_on(download(http.as_ref(), url)).map(Some)))
-        .await?
+    spawn_blocking(move || {
+        read(&tree, &operator, &|url| {
+            runtime.block_on(download(http.as_ref(), url)).map(Some)
+        })
+    })
+    .await?
 }
 
 /// A finding if the rules would not load once this change is merged. Nothing that the change names is fetched.
@@ -44,7 +58,13 @@ pub fn check_proposed(head: &Tree, change: &Change, operator: &Overrides) -> Opt
     if change.base.as_ref().and_then(mistake_in).as_ref() == Some(&mistake) {
         return None;
     }
-    let Mistake { file, line, quote, problem, help } = mistake;
+    let Mistake {
+        file,
+        line,
+        quote,
+        problem,
+        help,
+    } = mistake;
     Some(Finding {
         id: finding_id(["settings", &file, &problem]),
         severity: Severity::High,
@@ -52,7 +72,9 @@ pub fn check_proposed(head: &Tree, change: &Change, operator: &Overrides) -> Opt
         file,
         line,
         quote: quote.unwrap_or_default(),
-        description: format!("Once this is merged, every review fails on its settings: {problem:.400}"),
+        description: format!(
+            "Once this is merged, every review fails on its settings: {problem:.400}"
+        ),
         remediation: Some(help),
         actionable: true,
         found_by: vec!["check:settings".into()],
@@ -63,32 +85,69 @@ pub fn check_proposed(head: &Tree, change: &Change, operator: &Overrides) -> Opt
 
 fn read(tree: &Tree, operator: &Overrides, fetch: Fetch<'_>) -> Result<Rules, ConfigError> {
     let remote_bases = &operator.remote_bases;
-    let mut source = Source { tree, remote_bases, fetch, files: BTreeSet::new(), warnings: Vec::new() };
+    let mut source = Source {
+        tree,
+        remote_bases,
+        fetch,
+        files: BTreeSet::new(),
+        warnings: Vec::new(),
+    };
     let layers = compose::layers(&mut source)?;
     let mut settings = compose::merge(&layers)?.overridden_by(operator);
-    settings.agents = settings.agents.iter().map(|id| Agent::canonical_id(id).to_owned()).collect();
+    settings.agents = settings
+        .agents
+        .iter()
+        .map(|id| Agent::canonical_id(id).to_owned())
+        .collect();
     let agents = agent::read_all(&mut source)?;
     check_agent_ids(&layers, &agents)?;
     let (skills, label_skill) = skill::read_all(&mut source, &layers)?;
     warn_of_idle_settings(&mut source, &settings)?;
 
     let rules = Rules::new(settings, agents, skills, label_skill);
-    if rules.agents.is_empty() && [Some(rules.settings.mode), rules.settings.gate.others].contains(&Some(Mode::Agents))
+    if rules.agents.is_empty()
+        && [Some(rules.settings.mode), rules.settings.gate.others].contains(&Some(Mode::Agents))
     {
-        let file = rules.all_agents().find_map(|agent| agent.file.as_deref()).unwrap_or(SETTINGS_FILE);
-        return Err(
-            Mistake::new(file, "no agent is both enabled and allowed", "enable one, or set another `mode`").into()
-        );
+        let file = rules
+            .all_agents()
+            .find_map(|agent| agent.file.as_deref())
+            .unwrap_or(SETTINGS_FILE);
+        return Err(Mistake::new(
+            file,
+            "no agent is both enabled and allowed",
+            "enable one, or set another `mode`",
+        )
+        .into());
     }
-    Ok(Rules { warnings: source.warnings, files: source.files.into_iter().collect(), ..rules })
+    Ok(Rules {
+        warnings: source.warnings,
+        files: source.files.into_iter().collect(),
+        ..rules
+    })
 }
 
 fn check_agent_ids(layers: &[Layer], agents: &[Agent]) -> Result<(), ConfigError> {
     for layer in layers {
-        let is_known = |id: &str| agents.iter().any(|agent| agent.id == Agent::canonical_id(id));
-        if let Some(id) = layer.references.agents.iter().find(|id| !is_known(&id.value)) {
+        let is_known = |id: &str| {
+            agents
+                .iter()
+                .any(|agent| agent.id == Agent::canonical_id(id))
+        };
+        if let Some(id) = layer
+            .references
+            .agents
+            .iter()
+            .find(|id| !is_known(&id.value))
+        {
             let problem = format!("unknown agent `{}`", id.value);
-            return Err(layer.file.mistake(id.referenced.line(), problem, Agent::suggest(&id.value, agents)).into());
+            return Err(layer
+                .file
+                .mistake(
+                    id.referenced.line(),
+                    problem,
+                    Agent::suggest(&id.value, agents),
+                )
+                .into());
         }
     }
     Ok(())
@@ -98,12 +157,16 @@ fn check_agent_ids(layers: &[Layer], agents: &[Agent]) -> Result<(), ConfigError
 fn warn_of_idle_settings(source: &mut Source<'_>, settings: &Settings) -> Result<(), ConfigError> {
     for name in MISNAMED {
         if !source.files.contains(name) && source.tree.entry(name)?.is_some() {
-            source.warnings.push(format!("`{name}` is not read: the settings file is `{SETTINGS_FILE}`"));
+            source.warnings.push(format!(
+                "`{name}` is not read: the settings file is `{SETTINGS_FILE}`"
+            ));
         }
     }
     for pattern in settings.ignore.patterns() {
         if !pattern.contains('/') && !source.tree.list(pattern)?.is_empty() {
-            source.warnings.push(format!("the pattern `{pattern}` matches files, not the folder: write `{pattern}/`"));
+            source.warnings.push(format!(
+                "the pattern `{pattern}` matches files, not the folder: write `{pattern}/`"
+            ));
         }
     }
     if let Some(path) = &settings.conventions
@@ -111,7 +174,9 @@ fn warn_of_idle_settings(source: &mut Source<'_>, settings: &Settings) -> Result
     {
         // Whoever adds it later writes a rule.
         source.files.insert(path.clone());
-        source.warnings.push(format!("`conventions` names `{path}`, which does not exist"));
+        source.warnings.push(format!(
+            "`conventions` names `{path}`, which does not exist"
+        ));
     }
     Ok(())
 }

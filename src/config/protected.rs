@@ -14,7 +14,15 @@ pub const PREFIXES: &[&str] = &[
 ];
 
 /// Files and folders that instruct a reviewer wherever they lie. A new one counts too: once merged, it is a rule.
-const RULE_NAMES: &[&str] = &["AGENTS.md", "CLAUDE.md", "REVIEW.md", ".agents", ".claude", ".cursor", ".gitattributes"];
+const RULE_NAMES: &[&str] = &[
+    "AGENTS.md",
+    "CLAUDE.md",
+    "REVIEW.md",
+    ".agents",
+    ".claude",
+    ".cursor",
+    ".gitattributes",
+];
 
 /// Authentication, migrations and dependency manifests.
 #[rustfmt::skip]

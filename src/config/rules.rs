@@ -25,19 +25,42 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub(super) fn new(settings: Settings, agents: Vec<Agent>, skills: Vec<Skill>, label_skill: Skill) -> Self {
-        let is_allowed = |agent: &Agent| settings.agents.is_empty() || settings.agents.contains(&agent.id);
-        let (agents, idle_agents) = agents.into_iter().partition(|agent| agent.enabled && is_allowed(agent));
+    pub(super) fn new(
+        settings: Settings,
+        agents: Vec<Agent>,
+        skills: Vec<Skill>,
+        label_skill: Skill,
+    ) -> Self {
+        let is_allowed =
+            |agent: &Agent| settings.agents.is_empty() || settings.agents.contains(&agent.id);
+        let (agents, idle_agents) = agents
+            .into_iter()
+            .partition(|agent| agent.enabled && is_allowed(agent));
         let digest = digest([json!([settings, agents, skills, label_skill]).to_string()]);
-        Self { settings, agents, idle_agents, skills, label_skill, warnings: Vec::new(), files: Vec::new(), digest }
+        Self {
+            settings,
+            agents,
+            idle_agents,
+            skills,
+            label_skill,
+            warnings: Vec::new(),
+            files: Vec::new(),
+            digest,
+        }
     }
 
     /// A list that was set is the whole truth. With the default list, every rule file counts too.
     pub fn is_protected(&self, path: &str) -> bool {
         let prefixes = &self.settings.protected_paths;
-        let is_rule =
-            || protected::is_named_as_a_rule(path) || self.files.iter().any(|rule| Path::new(path).starts_with(rule));
-        prefixes.iter().any(|prefix| path.starts_with(prefix)) || (prefixes == protected::PREFIXES && is_rule())
+        let is_rule = || {
+            protected::is_named_as_a_rule(path)
+                || self
+                    .files
+                    .iter()
+                    .any(|rule| Path::new(path).starts_with(rule))
+        };
+        prefixes.iter().any(|prefix| path.starts_with(prefix))
+            || (prefixes == protected::PREFIXES && is_rule())
     }
 
     pub fn ignores(&self, path: &str) -> bool {
@@ -55,6 +78,11 @@ impl Rules {
 
 impl Default for Rules {
     fn default() -> Self {
-        Self::new(Settings::default(), Agent::builtins(), Vec::new(), Skill::issue_labels())
+        Self::new(
+            Settings::default(),
+            Agent::builtins(),
+            Vec::new(),
+            Skill::issue_labels(),
+        )
     }
 }

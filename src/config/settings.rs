@@ -154,7 +154,10 @@ pub struct GateSettings {
     #[serde(deserialize_with = "values::other_mode")]
     pub others: Option<Mode>,
     /// How long to wait for the other checks, such as `90s` or `5m`.
-    #[serde(serialize_with = "values::wait::serialize", deserialize_with = "values::wait::deserialize")]
+    #[serde(
+        serialize_with = "values::wait::serialize",
+        deserialize_with = "values::wait::deserialize"
+    )]
     #[schemars(with = "String")]
     pub wait: Duration,
 }
@@ -175,22 +178,31 @@ pub fn is_same_login(one: &str, other: &str) -> bool {
     // GitHub's CLI writes `app/renovate` where its API writes `renovate[bot]`.
     let spelled = |login: &str| {
         let login = login.trim().trim_start_matches('@').to_lowercase();
-        login.strip_prefix("app/").map_or_else(|| login.clone(), |app| format!("{app}[bot]"))
+        login
+            .strip_prefix("app/")
+            .map_or_else(|| login.clone(), |app| format!("{app}[bot]"))
     };
     spelled(one) == spelled(other)
 }
 
 impl Settings {
     pub fn skips_author(&self, login: &str) -> bool {
-        self.skip_authors.iter().any(|author| is_same_login(author, login))
+        self.skip_authors
+            .iter()
+            .any(|author| is_same_login(author, login))
     }
 
     pub(super) fn overridden_by(self, operator: &Overrides) -> Self {
         Self {
             mode: operator.mode.unwrap_or(self.mode),
             advisory: operator.advisory.unwrap_or(self.advisory),
-            severity_threshold: operator.severity_threshold.unwrap_or(self.severity_threshold),
-            protected_paths: operator.protected_paths.clone().unwrap_or(self.protected_paths),
+            severity_threshold: operator
+                .severity_threshold
+                .unwrap_or(self.severity_threshold),
+            protected_paths: operator
+                .protected_paths
+                .clone()
+                .unwrap_or(self.protected_paths),
             skip_authors: operator.skip_authors.clone().unwrap_or(self.skip_authors),
             ..self
         }
@@ -217,7 +229,10 @@ impl Default for Settings {
             ignore: Globs::default(),
             paths: Globs::default(),
             skip_authors: Vec::new(),
-            protected_paths: protected::PREFIXES.iter().map(ToString::to_string).collect(),
+            protected_paths: protected::PREFIXES
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
             sensitive_paths: protected::SENSITIVE.clone(),
             severity_threshold: Severity::Low,
             blocking: Blocking::default(),
@@ -238,19 +253,34 @@ impl Default for Settings {
 
 impl Default for Blocking {
     fn default() -> Self {
-        Self { categories: Vec::new(), max: 5 }
+        Self {
+            categories: Vec::new(),
+            max: 5,
+        }
     }
 }
 
 impl Default for TriageSettings {
     fn default() -> Self {
-        Self { model: None, max_batches: 2, concern: 0.6, drift: 0.6, risk: 0.5, rules: 0.5 }
+        Self {
+            model: None,
+            max_batches: 2,
+            concern: 0.6,
+            drift: 0.6,
+            risk: 0.5,
+            rules: 0.5,
+        }
     }
 }
 
 impl Default for GateSettings {
     fn default() -> Self {
-        Self { accounts: Vec::new(), signature: None, others: None, wait: Duration::from_secs(5 * 60) }
+        Self {
+            accounts: Vec::new(),
+            signature: None,
+            others: None,
+            wait: Duration::from_secs(5 * 60),
+        }
     }
 }
 

@@ -41,7 +41,9 @@ impl fmt::Display for Place {
         match self {
             Self::Repo(path) => out.write_str(path),
             // Without the user and the query, where a token may be.
-            Self::Remote(url) => write!(out, "{}{}", url.origin().ascii_serialization(), url.path()),
+            Self::Remote(url) => {
+                write!(out, "{}{}", url.origin().ascii_serialization(), url.path())
+            }
         }
     }
 }
@@ -58,20 +60,44 @@ impl Text {
         if bytes.len() > MAX_RULE_BYTES {
             return Err(too_large(&place));
         }
-        let content = text::decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { place, content: format!("{}\n", content.trim_end_matches('\n')) })
+        let content = text::decode(bytes)
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
+        Ok(Self {
+            place,
+            content: format!("{}\n", content.trim_end_matches('\n')),
+        })
     }
 
     /// A line of 0 is an unknown one.
-    pub fn mistake(&self, line: u64, problem: impl Into<String>, help: impl Into<String>) -> Mistake {
-        let found = (1..).zip(self.content.lines()).take_while(|(number, _)| u64::from(*number) <= line).last();
-        let (line, quote) = found.map(|(number, text): (u32, _)| (number, mask(text).into_owned())).unzip();
-        Mistake { line, quote, ..Mistake::new(&self.place, problem, help) }
+    pub fn mistake(
+        &self,
+        line: u64,
+        problem: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Mistake {
+        let found = (1..)
+            .zip(self.content.lines())
+            .take_while(|(number, _)| u64::from(*number) <= line)
+            .last();
+        let (line, quote) = found
+            .map(|(number, text): (u32, _)| (number, mask(text).into_owned()))
+            .unzip();
+        Mistake {
+            line,
+            quote,
+            ..Mistake::new(&self.place, problem, help)
+        }
     }
 }
 
 fn too_large(place: &Place) -> ConfigError {
-    Mistake::new(place, format!("it is larger than {} KiB", MAX_RULE_BYTES >> 10), "shorten it").into()
+    Mistake::new(
+        place,
+        format!("it is larger than {} KiB", MAX_RULE_BYTES >> 10),
+        "shorten it",
+    )
+    .into()
 }
 
 /// Gives `None` when remote files are left unread.
@@ -89,7 +115,9 @@ pub struct Source<'a> {
 impl Source<'_> {
     /// Follows symlinks inside the tree.
     pub fn read(&mut self, path: &str) -> Result<Option<Text>, ConfigError> {
-        let Some(real) = self.note(path)? else { return Ok(None) };
+        let Some(real) = self.note(path)? else {
+            return Ok(None);
+        };
         let place = Place::Repo(real.clone());
         match self.tree.read(&real) {
             Err(GitError::TooLarge(_)) => Err(too_large(&place)),
@@ -99,36 +127,60 @@ impl Source<'_> {
 
     /// Records that a path is a rule, as is each link on the way to it, and gives where it leads.
     pub fn note(&mut self, path: &str) -> Result<Option<String>, GitError> {
-        let real = self.tree.follow_links_noting(path, |link| self.files.extend([link]))?;
+        let real = self
+            .tree
+            .follow_links_noting(path, |link| self.files.extend([link]))?;
         self.files.extend(real.clone());
         Ok(real)
     }
 
     /// Whatever is added to this folder is a rule too.
     pub fn names_in(&mut self, folder: &str) -> Result<Vec<String>, GitError> {
-        let Some(real) = self.note(folder)? else { return Ok(Vec::new()) };
+        let Some(real) = self.note(folder)? else {
+            return Ok(Vec::new());
+        };
         Ok(self.tree.list(&real)?.keys().cloned().collect())
     }
 
     /// The file that a line of another file refers to. `None` only for a remote one that is left unread.
-    pub fn follow(&mut self, from: &Text, line: u64, reference: &str) -> Result<Option<Text>, ConfigError> {
+    pub fn follow(
+        &mut self,
+        from: &Text,
+        line: u64,
+        reference: &str,
+    ) -> Result<Option<Text>, ConfigError> {
         let refuse = |problem: String, help: &str| Err(from.mistake(line, problem, help).into());
         match from.place.join(reference) {
-            None => refuse("this is not a URL".into(), "write it like `https://example.com/review/base.yaml`"),
+            None => refuse(
+                "this is not a URL".into(),
+                "write it like `https://example.com/review/base.yaml`",
+            ),
             Some(Place::Repo(path)) => match self.read(&path)? {
                 Some(text) => Ok(Some(text)),
-                None => refuse(format!("there is no file `{path}`"), "give a path from this file's folder"),
+                None => refuse(
+                    format!("there is no file `{path}`"),
+                    "give a path from this file's folder",
+                ),
             },
-            Some(Place::Remote(url)) if !self.remote_bases.iter().any(|prefix| is_under(&url, prefix)) => refuse(
-                "only the operator may allow a remote file".into(),
-                "add the start of its URL to FS_REVIEW_REMOTE_BASES, or copy the file into the repository",
-            ),
+            Some(Place::Remote(url))
+                if !self
+                    .remote_bases
+                    .iter()
+                    .any(|prefix| is_under(&url, prefix)) =>
+            {
+                refuse(
+                    "only the operator may allow a remote file".into(),
+                    "add the start of its URL to FS_REVIEW_REMOTE_BASES, or copy the file into the repository",
+                )
+            }
             Some(Place::Remote(url)) => match (self.fetch)(&url)? {
                 Some(bytes) if !fits_pin(&url, &bytes) => refuse(
                     "the remote file does not have this SHA-256".into(),
                     "read what changed, then update the pin",
                 ),
-                bytes => bytes.map(|bytes| Text::decode(Place::Remote(url), &bytes)).transpose(),
+                bytes => bytes
+                    .map(|bytes| Text::decode(Place::Remote(url), &bytes))
+                    .transpose(),
             },
         }
     }
@@ -136,26 +188,45 @@ impl Source<'_> {
 
 /// By origin and whole path segments, so that `/acme` allows neither `/acme-fork` nor `/acme/..%2Fother`.
 fn is_under(url: &Url, prefix: &str) -> bool {
-    let Ok(prefix) = Url::parse(prefix.trim()) else { return false };
+    let Ok(prefix) = Url::parse(prefix.trim()) else {
+        return false;
+    };
     let rest = url.path().strip_prefix(prefix.path().trim_end_matches('/'));
-    let climbs = |rest: &str| percent_encoding::percent_decode_str(rest).decode_utf8_lossy().contains("..");
+    let climbs = |rest: &str| {
+        percent_encoding::percent_decode_str(rest)
+            .decode_utf8_lossy()
+            .contains("..")
+    };
     url.origin() == prefix.origin()
         && rest.is_some_and(|rest| (rest.is_empty() || rest.starts_with('/')) && !climbs(rest))
 }
 
 fn fits_pin(url: &Url, bytes: &[u8]) -> bool {
-    let pin = url.fragment().and_then(|fragment| fragment.strip_prefix("sha256="));
+    let pin = url
+        .fragment()
+        .and_then(|fragment| fragment.strip_prefix("sha256="));
     pin.is_none_or(|pin| pin.eq_ignore_ascii_case(&hex::encode(Sha256::digest(bytes))))
 }
 
 /// Sends no key, and stops reading once the file is too large.
 pub async fn download(http: Option<&reqwest::Client>, url: &Url) -> Result<Vec<u8>, ConfigError> {
-    let failed = |reason: String| ConfigError::Fetch { url: Place::Remote(url.clone()).to_string(), reason };
+    let failed = |reason: String| ConfigError::Fetch {
+        url: Place::Remote(url.clone()).to_string(),
+        reason,
+    };
     let lost = |error: reqwest::Error| failed(net::explain(&error.without_url()));
     let http = http.ok_or_else(|| failed("this command does not use the network".into()))?;
-    let response = http.get(url.clone()).timeout(FETCH_TIME).send().await.map_err(lost)?;
+    let response = http
+        .get(url.clone())
+        .timeout(FETCH_TIME)
+        .send()
+        .await
+        .map_err(lost)?;
     if !response.status().is_success() {
         return Err(failed(format!("the server answered {}", response.status())));
     }
-    net::body(response, MAX_RULE_BYTES).await.map_err(lost)?.ok_or_else(|| too_large(&Place::Remote(url.clone())))
+    net::body(response, MAX_RULE_BYTES)
+        .await
+        .map_err(lost)?
+        .ok_or_else(|| too_large(&Place::Remote(url.clone())))
 }

@@ -30,7 +30,9 @@ pub fn parsed<'de, D: Deserializer<'de>, T, E: fmt::Display>(
 }
 
 /// A list or a section whose items are all commented out is null to YAML.
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
@@ -39,31 +41,53 @@ fn checked<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     is_valid: impl FnOnce(&T) -> bool,
     complaint: &str,
 ) -> Result<T, D::Error> {
-    Some(or_default(deserializer)?).filter(|value| is_valid(value)).ok_or_else(|| D::Error::custom(complaint))
+    Some(or_default(deserializer)?)
+        .filter(|value| is_valid(value))
+        .ok_or_else(|| D::Error::custom(complaint))
 }
 
 pub fn score<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    checked(deserializer, |score| (0.0..=1.0).contains(score), "out of range\nhelp: use a number from 0 to 1")
+    checked(
+        deserializer,
+        |score| (0.0..=1.0).contains(score),
+        "out of range\nhelp: use a number from 0 to 1",
+    )
 }
 
 pub fn at_least_one<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
-    checked(deserializer, |count| *count > 0, "out of range\nhelp: use 1 or more")
+    checked(
+        deserializer,
+        |count| *count > 0,
+        "out of range\nhelp: use 1 or more",
+    )
 }
 
-const NOT_A_MODEL: &str = "not a model's full name\nhelp: write PROVIDER/NAME, such as `openai/gpt-5-mini`";
+const NOT_A_MODEL: &str =
+    "not a model's full name\nhelp: write PROVIDER/NAME, such as `openai/gpt-5-mini`";
 
 pub fn is_model(name: &str) -> bool {
-    let has_both_parts = name.split_once('/').is_some_and(|(provider, name)| !provider.is_empty() && !name.is_empty());
+    let has_both_parts = name
+        .split_once('/')
+        .is_some_and(|(provider, name)| !provider.is_empty() && !name.is_empty());
     has_both_parts && !name.contains("://") && !name.contains(char::is_whitespace)
 }
 
 pub fn model<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    checked(deserializer, |name: &Option<String>| name.as_deref().is_none_or(is_model), NOT_A_MODEL)
+    checked(
+        deserializer,
+        |name: &Option<String>| name.as_deref().is_none_or(is_model),
+        NOT_A_MODEL,
+    )
 }
 
 pub fn signature<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let complaint = "an empty signature is in every description\nhelp: give its text, or remove the key";
-    checked(deserializer, |text: &Option<String>| text.as_ref().is_none_or(|text| !text.trim().is_empty()), complaint)
+    let complaint =
+        "an empty signature is in every description\nhelp: give its text, or remove the key";
+    checked(
+        deserializer,
+        |text: &Option<String>| text.as_ref().is_none_or(|text| !text.trim().is_empty()),
+        complaint,
+    )
 }
 
 pub fn other_mode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Mode>, D::Error> {
@@ -79,7 +103,11 @@ pub fn is_prefix(path: &str) -> bool {
 }
 
 pub fn prefixes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    checked(deserializer, |paths: &Vec<String>| paths.iter().all(|path| is_prefix(path)), NOT_PREFIXES)
+    checked(
+        deserializer,
+        |paths: &Vec<String>| paths.iter().all(|path| is_prefix(path)),
+        NOT_PREFIXES,
+    )
 }
 
 pub mod wait {
@@ -93,7 +121,9 @@ pub mod wait {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
         parsed(deserializer, |text| {
-            let wait = humantime::parse_duration(text).ok().filter(|wait| *wait <= LONGEST);
+            let wait = humantime::parse_duration(text)
+                .ok()
+                .filter(|wait| *wait <= LONGEST);
             wait.ok_or("not a time of up to six hours\nhelp: write it like `90s` or `5m`")
         })
     }

@@ -21,7 +21,9 @@ pub fn parse<T: DeserializeOwned + Default>(file: &Text, yaml: &str) -> Result<T
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
     };
     let value: Result<Option<T>, _> = serde_saphyr::from_str_with_options(yaml, options);
-    value.map(Option::unwrap_or_default).map_err(|error| explain(file, &error).into())
+    value
+        .map(Option::unwrap_or_default)
+        .map_err(|error| explain(file, &error).into())
 }
 
 /// The front matter and the body. The front matter keeps its opening `---`, so its lines keep their numbers.
@@ -31,12 +33,21 @@ pub fn split_front_matter(file: &Text) -> Result<(&str, &str), ConfigError> {
         let start = std::mem::replace(offset, *offset + line.len());
         Some((start..*offset, line.trim_end()))
     });
-    if lines.find(|(_, line)| !line.is_empty()).is_none_or(|(_, line)| line != "---") {
+    if lines
+        .find(|(_, line)| !line.is_empty())
+        .is_none_or(|(_, line)| line != "---")
+    {
         return Ok(("", content.trim()));
     }
     match lines.find(|(_, line)| *line == "---") {
         Some((fence, _)) => Ok((&content[..fence.start], content[fence.end..].trim())),
-        None => Err(file.mistake(1, "the front matter never ends", "close it with a line of `---`").into()),
+        None => Err(file
+            .mistake(
+                1,
+                "the front matter never ends",
+                "close it with a line of `---`",
+            )
+            .into()),
     }
 }
 
@@ -46,27 +57,51 @@ fn explain(file: &Text, error: &Error) -> Mistake {
         Error::SerdeUnknownField { field, .. } if hints::is_the_operators(field) => {
             let problem = format!("only the operator sets `{field}`");
             let help = "endpoints, keys, budgets and commands come from flags, the environment or the CI job's inputs";
-            Mistake { quote: None, ..file.mistake(line, problem, help) }
+            Mistake {
+                quote: None,
+                ..file.mistake(line, problem, help)
+            }
         }
-        Error::SerdeUnknownField { field, expected, .. } => {
-            file.mistake(line, format!("unknown key `{field}`"), hints::for_key(field, expected))
-        }
-        Error::SerdeUnknownVariant { variant, expected, .. } => {
-            file.mistake(line, format!("unknown value `{variant}`"), hints::for_value(variant, expected))
-        }
+        Error::SerdeUnknownField {
+            field, expected, ..
+        } => file.mistake(
+            line,
+            format!("unknown key `{field}`"),
+            hints::for_key(field, expected),
+        ),
+        Error::SerdeUnknownVariant {
+            variant, expected, ..
+        } => file.mistake(
+            line,
+            format!("unknown value `{variant}`"),
+            hints::for_value(variant, expected),
+        ),
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
-            let problem = format!("it expands past {MAX_NODES} values, {MAX_DEPTH} levels or 1 MiB");
-            file.mistake(line, problem, "write the values out, with fewer aliases and less nesting")
+            let problem =
+                format!("it expands past {MAX_NODES} values, {MAX_DEPTH} levels or 1 MiB");
+            file.mistake(
+                line,
+                problem,
+                "write the values out, with fewer aliases and less nesting",
+            )
         }
         other => {
-            let message = UserMessageFormatter.format_message(other).replace("\\nhelp: ", "\nhelp: ");
-            let message = message.replace("mapping start", "`key: value` here").replace("sequence start", "a list");
-            let message = message.replace("invalid u64", "this is not a whole number without quotes");
+            let message = UserMessageFormatter
+                .format_message(other)
+                .replace("\\nhelp: ", "\nhelp: ");
+            let message = message
+                .replace("mapping start", "`key: value` here")
+                .replace("sequence start", "a list");
+            let message =
+                message.replace("invalid u64", "this is not a whole number without quotes");
             match message.split_once("\nhelp: ") {
                 Some((problem, help)) => file.mistake(line, problem, help),
                 None => {
                     let mistake = file.mistake(line, message, "");
-                    Mistake { help: hints::for_line(mistake.quote.as_deref().unwrap_or_default()), ..mistake }
+                    Mistake {
+                        help: hints::for_line(mistake.quote.as_deref().unwrap_or_default()),
+                        ..mistake
+                    }
                 }
             }
         }

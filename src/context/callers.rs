@@ -53,7 +53,10 @@ pub fn files_to_read(reach: &Reach) -> Vec<usize> {
         Alteration::Body => MAX_PER_EDITED_BODY,
         Alteration::Added => 0,
     };
-    plausible(reach).take(count).map(|candidate| candidate.file).collect()
+    plausible(reach)
+        .take(count)
+        .map(|candidate| candidate.file)
+        .collect()
 }
 
 fn plausible<'a>(reach: &'a Reach) -> impl Iterator<Item = &'a Candidate> {
@@ -71,16 +74,31 @@ pub fn choose(
     repo: Option<&str>,
     notes: &mut Notes,
 ) -> Vec<Caller> {
-    let added = changed.iter().map(|changed| (changed.file.path.as_str(), changed.added_lines.as_slice())).collect();
-    let sites: Vec<Vec<Site>> = reaches.iter().map(|reach| sites_of(reach, shelf, &added)).collect();
+    let added = changed
+        .iter()
+        .map(|changed| (changed.file.path.as_str(), changed.added_lines.as_slice()))
+        .collect();
+    let sites: Vec<Vec<Site>> = reaches
+        .iter()
+        .map(|reach| sites_of(reach, shelf, &added))
+        .collect();
     let quotas = quotas(&sites, USUAL_CALLERS + changed.len());
     let mut callers = Vec::new();
     let mut unshown: Vec<&Reach> = Vec::new();
     for ((reach, sites), quota) in reaches.iter().zip(&sites).zip(quotas) {
-        let unread = plausible(reach).filter(|candidate| shelf.source(candidate.file).is_none()).count();
-        let shown: Vec<Caller> = sites[..quota].iter().map(|site| caller(reach, site)).collect();
+        let unread = plausible(reach)
+            .filter(|candidate| shelf.source(candidate.file).is_none())
+            .count();
+        let shown: Vec<Caller> = sites[..quota]
+            .iter()
+            .map(|site| caller(reach, site))
+            .collect();
         if !shown.is_empty() {
-            let source = if repo.is_some() { "contracts" } else { "callers" };
+            let source = if repo.is_some() {
+                "contracts"
+            } else {
+                "callers"
+            };
             notes.add(
                 Some(&reach.changed.file.path),
                 source,
@@ -100,29 +118,55 @@ pub fn choose(
 fn sites_of<'a>(reach: &Reach, shelf: &Shelf<'a>, added: &HashMap<&str, &[u32]>) -> Vec<Site<'a>> {
     let mut sites = Vec::new();
     for candidate in plausible(reach) {
-        let Some(source) = shelf.source(candidate.file) else { continue };
+        let Some(source) = shelf.source(candidate.file) else {
+            continue;
+        };
         let added = added.get(source.path.as_str()).copied().unwrap_or_default();
-        for (turn, found) in shelf.uses(candidate.file, &reach.symbol.name).iter().enumerate() {
-            let Some(concern) = concern(reach, candidate, found, source) else { continue };
+        for (turn, found) in shelf
+            .uses(candidate.file, &reach.symbol.name)
+            .iter()
+            .enumerate()
+        {
+            let Some(concern) = concern(reach, candidate, found, source) else {
+                continue;
+            };
             // An added line is in the diff already, and was written with the change in mind.
             if concern == Concern::Broken || added.binary_search(&found.line).is_err() {
                 // One file with many uses must not crowd out the others.
-                let order =
-                    (concern, found.role > Role::Reference, turn / 10, found.role, Reverse(candidate.closeness));
-                sites.push((order, Site { source, line: found.line, concern }));
+                let order = (
+                    concern,
+                    found.role > Role::Reference,
+                    turn / 10,
+                    found.role,
+                    Reverse(candidate.closeness),
+                );
+                sites.push((
+                    order,
+                    Site {
+                        source,
+                        line: found.line,
+                        concern,
+                    },
+                ));
             }
         }
     }
-    sites.into_iter().sorted_by_key(|(order, _)| *order).map(|(_, site)| site).collect()
+    sites
+        .into_iter()
+        .sorted_by_key(|(order, _)| *order)
+        .map(|(_, site)| site)
+        .collect()
 }
 
 fn concern(reach: &Reach, candidate: &Candidate, found: &Use, source: &Source) -> Option<Concern> {
     let symbol = reach.symbol;
     let is_likely = candidate.is_likely && fits(reach, found, source);
     let is_removed = symbol.alteration == Alteration::Removed;
-    let is_named_in_text = symbol.kind == Kind::Literal || FileKind::of(&reach.changed.file.path) == FileKind::Data;
+    let is_named_in_text =
+        symbol.kind == Kind::Literal || FileKind::of(&reach.changed.file.path) == FileKind::Data;
     let is_telling = is_distinctive(&symbol.name);
-    let has_telling_form = is_telling || found.role == Role::Call || symbol.kind != Kind::Value && found.is_member;
+    let has_telling_form =
+        is_telling || found.role == Role::Call || symbol.kind != Kind::Value && found.is_member;
     // Without types, `x.write()` may be any class's.
     let is_ambiguous = !reach.is_unique && symbol.owner.is_some() && !is_telling;
     match found.role {
@@ -134,12 +178,18 @@ fn concern(reach: &Reach, candidate: &Candidate, found: &Use, source: &Source) -
         // Mocks, reflection and templates name code in strings.
         Role::Text => (is_removed && is_telling).then_some(Concern::Doubtful),
         // An override, or a prototype.
-        Role::Definition => (!candidate.is_home && (candidate.is_likely || is_telling && symbol.owner.is_some()))
-            .then_some(Concern::Doubtful),
+        Role::Definition => (!candidate.is_home
+            && (candidate.is_likely || is_telling && symbol.owner.is_some()))
+        .then_some(Concern::Doubtful),
         _ if !is_likely => (candidate.is_likely || has_telling_form).then_some(Concern::Doubtful),
         _ if is_ambiguous && is_removed => Some(Concern::Affected),
         _ if is_removed && reach.moved_to.is_none() => Some(Concern::Broken),
-        _ if found.arguments.is_some_and(|count| symbol.breaks_call_with(count)) => Some(Concern::Broken),
+        _ if found
+            .arguments
+            .is_some_and(|count| symbol.breaks_call_with(count)) =>
+        {
+            Some(Concern::Broken)
+        }
         _ => Some(Concern::Affected),
     }
 }
@@ -152,9 +202,13 @@ fn fits(reach: &Reach, found: &Use, source: &Source) -> bool {
     }
     let is_imported = || source.raw_line(found.line).is_some_and(is_import);
     match symbol.kind {
-        Kind::Function if found.role == Role::Call => !found.arguments.is_some_and(|count| symbol.never_took(count)),
+        Kind::Function if found.role == Role::Call => !found
+            .arguments
+            .is_some_and(|count| symbol.never_took(count)),
         Kind::Function => found.is_member || is_distinctive(&symbol.name) || is_imported(),
-        Kind::Value => symbol.owner.is_none() || found.is_member || symbol.name.starts_with(char::is_uppercase),
+        Kind::Value => {
+            symbol.owner.is_none() || found.is_member || symbol.name.starts_with(char::is_uppercase)
+        }
         Kind::Type | Kind::Literal => true,
     }
 }
@@ -162,13 +216,19 @@ fn fits(reach: &Reach, found: &Use, source: &Source) -> bool {
 /// How many sites each symbol shows. Within a concern, the symbols take turns.
 fn quotas(sites: &[Vec<Site>], usual: usize) -> Vec<usize> {
     let ranked = sites.iter().enumerate().flat_map(|(symbol, sites)| {
-        sites.iter().take(MAX_PER_SYMBOL).enumerate().map(move |(turn, site)| (site.concern, turn, symbol))
+        sites
+            .iter()
+            .take(MAX_PER_SYMBOL)
+            .enumerate()
+            .map(move |(turn, site)| (site.concern, turn, symbol))
     });
     let (mut quotas, mut total) = (vec![0; sites.len()], 0);
     for (concern, turn, symbol) in ranked.sorted() {
         let is_shown = match concern {
             Concern::Broken | Concern::Affected => true,
-            Concern::Doubtful => total < usual && turn < MAX_DOUBTFUL_PER_SYMBOL || turn < MIN_PER_SYMBOL,
+            Concern::Doubtful => {
+                total < usual && turn < MAX_DOUBTFUL_PER_SYMBOL || turn < MIN_PER_SYMBOL
+            }
             Concern::BodyEdited => total < usual && turn < MAX_PER_EDITED_BODY,
         };
         if is_shown && total < MAX_CALLERS {
@@ -194,37 +254,82 @@ fn title(reach: &Reach, repo: Option<&str>) -> String {
     let (symbol, path) = (reach.symbol, &reach.changed.file.path);
     let what = match (symbol.alteration, reach.moved_to, &symbol.renamed_to) {
         (Alteration::Removed, Some(to), _) => format!("which moved from {path} to {to}"),
-        (Alteration::Removed, _, Some(name)) => format!("which was removed from {path}, perhaps renamed to `{name}`"),
+        (Alteration::Removed, _, Some(name)) => {
+            format!("which was removed from {path}, perhaps renamed to `{name}`")
+        }
         (Alteration::Removed, ..) => format!("which was removed from {path}"),
         (Alteration::Signature, ..) => format!("whose signature changed in {path}"),
         (Alteration::Body | Alteration::Added, ..) => format!("which was edited in {path}"),
     };
-    let owner = symbol.owner.as_ref().map(|owner| format!("{owner}.")).unwrap_or_default();
-    let caveat = if reach.is_unique { "" } else { " (the name is not unique, so some may mean another)" };
-    format!("Uses{} of `{owner}{}`, {what}{caveat}", in_repo(repo), symbol.name)
+    let owner = symbol
+        .owner
+        .as_ref()
+        .map(|owner| format!("{owner}."))
+        .unwrap_or_default();
+    let caveat = if reach.is_unique {
+        ""
+    } else {
+        " (the name is not unique, so some may mean another)"
+    };
+    format!(
+        "Uses{} of `{owner}{}`, {what}{caveat}",
+        in_repo(repo),
+        symbol.name
+    )
 }
 
 fn in_repo(repo: Option<&str>) -> String {
-    repo.map(|name| format!(" in the repository {name}")).unwrap_or_default()
+    repo.map(|name| format!(" in the repository {name}"))
+        .unwrap_or_default()
 }
 
 fn list(shown: &[Caller], more_uses: usize, more_files: usize) -> String {
     let row = |caller: &Caller| {
-        let mark = if caller.looks_broken { " (looks broken)" } else { "" };
+        let mark = if caller.looks_broken {
+            " (looks broken)"
+        } else {
+            ""
+        };
         format!("{}:{}{mark}: {}", caller.file, caller.line, caller.text)
     };
-    let cut = [(more_uses, "more uses"), (more_files, "more files that hold the name")];
-    let cut = cut.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).join(" and ");
-    shown.iter().map(row).chain((!cut.is_empty()).then(|| format!("[cut: {cut}]"))).join("\n")
+    let cut = [
+        (more_uses, "more uses"),
+        (more_files, "more files that hold the name"),
+    ];
+    let cut = cut
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .join(" and ");
+    shown
+        .iter()
+        .map(row)
+        .chain((!cut.is_empty()).then(|| format!("[cut: {cut}]")))
+        .join("\n")
 }
 
 /// Silence would read as "nothing uses it".
 fn note_unshown(unshown: &[&Reach], repo: Option<&str>, notes: &mut Notes) {
     const MAX_NAMES: usize = 10;
-    for (path, reaches) in unshown.iter().into_group_map_by(|reach| &reach.changed.file.path) {
-        let names = reaches.iter().take(MAX_NAMES).map(|reach| &reach.symbol.name).join(", ");
-        let more = if reaches.len() > MAX_NAMES { " and more" } else { "" };
-        let source = if repo.is_some() { "contracts" } else { "callers" };
+    for (path, reaches) in unshown
+        .iter()
+        .into_group_map_by(|reach| &reach.changed.file.path)
+    {
+        let names = reaches
+            .iter()
+            .take(MAX_NAMES)
+            .map(|reach| &reach.symbol.name)
+            .join(", ");
+        let more = if reaches.len() > MAX_NAMES {
+            " and more"
+        } else {
+            ""
+        };
+        let source = if repo.is_some() {
+            "contracts"
+        } else {
+            "callers"
+        };
         notes.add(
             Some(path),
             source,

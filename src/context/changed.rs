@@ -41,28 +41,47 @@ pub struct Changed<'a> {
 pub fn cap_symbols(changed: &mut [Changed]) -> Option<SourceProblem> {
     let share = (MAX_SYMBOLS / changed.len().max(1)).max(MIN_SYMBOLS_PER_FILE);
     let mut cut = Vec::new();
-    for Changed { file, symbols, .. } in changed.iter_mut().filter(|changed| changed.symbols.len() > share) {
+    for Changed { file, symbols, .. } in changed
+        .iter_mut()
+        .filter(|changed| changed.symbols.len() > share)
+    {
         cut.extend((symbols[share].alteration != Alteration::Added).then_some(&file.path));
         symbols.truncate(share);
         symbols.shrink_to_fit();
     }
-    let problem = format!("only {share} of the changed symbols were looked up in {}", some_of(&cut, 3, cut.len()));
-    (!cut.is_empty()).then(|| SourceProblem { source: "callers".into(), problem: redact::mask(&problem).into() })
+    let problem = format!(
+        "only {share} of the changed symbols were looked up in {}",
+        some_of(&cut, 3, cut.len())
+    );
+    (!cut.is_empty()).then(|| SourceProblem {
+        source: "callers".into(),
+        problem: redact::mask(&problem).into(),
+    })
 }
 
 impl Versions {
     pub fn read(change: &Change, files: &[&FileChange]) -> Result<Self, GitError> {
-        let (Some(base), Some(head)) = (&change.base, &change.head) else { return Ok(Self::default()) };
+        let (Some(base), Some(head)) = (&change.base, &change.head) else {
+            return Ok(Self::default());
+        };
         let edited = || files.iter().filter(|file| !file.hunks.is_empty());
         let (old, new) = rayon::join(
-            || read_sources(base, edited().filter(|file| file.status != Status::Added).map(|file| file.old_path())),
+            || {
+                read_sources(
+                    base,
+                    edited()
+                        .filter(|file| file.status != Status::Added)
+                        .map(|file| file.old_path()),
+                )
+            },
             || read_sources(head, edited().map(|file| file.path.as_str())),
         );
         let ((mut old, old_left_out), (mut new, new_left_out)) = (old?, new?);
         let mut left_out = BTreeSet::new();
         // One side alone would make every symbol look new, or gone.
-        for file in edited().filter(|file| old_left_out.contains(file.old_path()) || new_left_out.contains(&file.path))
-        {
+        for file in edited().filter(|file| {
+            old_left_out.contains(file.old_path()) || new_left_out.contains(&file.path)
+        }) {
             old.remove(file.old_path());
             new.remove(&file.path);
             left_out.insert(file.path.clone());
@@ -76,19 +95,39 @@ impl Versions {
             "the change is so large that {count} of its files, from {first} on, are shown without their functions, \
              callers and definitions"
         );
-        Some(SourceProblem { source: "surroundings".into(), problem })
+        Some(SourceProblem {
+            source: "surroundings".into(),
+            problem,
+        })
     }
 
     pub fn compare<'a>(&'a self, files: &[&'a FileChange]) -> Vec<Changed<'a>> {
-        files.par_iter().filter(|file| !self.left_out.contains(&file.path)).map(|file| self.compare_one(file)).collect()
+        files
+            .par_iter()
+            .filter(|file| !self.left_out.contains(&file.path))
+            .map(|file| self.compare_one(file))
+            .collect()
     }
 
     fn compare_one<'a>(&'a self, file: &'a FileChange) -> Changed<'a> {
         let (old, source) = (self.old.get(file.old_path()), self.new.get(&file.path));
         let added_lines: Vec<u32> = file.added().map(|line| line.new).sorted().collect();
-        let called = source.map(|source| source.names_called_on(&added_lines)).unwrap_or_default();
-        let called = called.into_iter().filter(|name| name.len() > 2).unique().take(MAX_CALLED_NAMES).collect();
-        Changed { file, source, symbols: altered_symbols(file, old, source), added_lines, called }
+        let called = source
+            .map(|source| source.names_called_on(&added_lines))
+            .unwrap_or_default();
+        let called = called
+            .into_iter()
+            .filter(|name| name.len() > 2)
+            .unique()
+            .take(MAX_CALLED_NAMES)
+            .collect();
+        Changed {
+            file,
+            source,
+            symbols: altered_symbols(file, old, source),
+            added_lines,
+            called,
+        }
     }
 
     /// A changed line's true bytes. `None` where masking or decoding may have made two different lines look alike.
@@ -101,7 +140,9 @@ impl Versions {
             return None;
         }
         match source {
-            Some(source) => source.raw_line(number).filter(|raw| raw.trim_end_matches(['\r', '\n']) == line.text),
+            Some(source) => source
+                .raw_line(number)
+                .filter(|raw| raw.trim_end_matches(['\r', '\n']) == line.text),
             None => (!redact::is_masked(&line.text)).then_some(&line.text),
         }
     }

@@ -30,17 +30,34 @@ impl Wanted<'_> {
 }
 
 pub fn wanted<'a>(index: &Index, changed: &'a [Changed]) -> Vec<Wanted<'a>> {
-    let definers_of = |name| index.mentions(name).iter().filter(|mention| mention.defines).map(|mention| mention.file);
+    let definers_of = |name| {
+        index
+            .mentions(name)
+            .iter()
+            .filter(|mention| mention.defines)
+            .map(|mention| mention.file)
+    };
     let names = changed.iter().flat_map(|changed| &changed.called).unique();
-    let definers: HashMap<&str, Vec<usize>> = names.map(|name| (*name, definers_of(name).collect())).collect();
+    let definers: HashMap<&str, Vec<usize>> = names
+        .map(|name| (*name, definers_of(name).collect()))
+        .collect();
     let want = |changed: &'a Changed| {
         let (source, home) = (changed.source?, index.file(&changed.file.path)?);
-        let imports = source.text.lines().filter(|line| is_import(line)).join("\n");
-        let placed = changed
-            .called
-            .iter()
-            .filter_map(|name| Some((*name, definer(index, source, &imports, home, name, &definers[name])?)));
-        let names = placed.sorted_by_key(|(name, _)| !is_distinctive(name)).take(2 * MAX_QUOTES_PER_FILE).collect();
+        let imports = source
+            .text
+            .lines()
+            .filter(|line| is_import(line))
+            .join("\n");
+        let placed = changed.called.iter().filter_map(|name| {
+            Some((
+                *name,
+                definer(index, source, &imports, home, name, &definers[name])?,
+            ))
+        });
+        let names = placed
+            .sorted_by_key(|(name, _)| !is_distinctive(name))
+            .take(2 * MAX_QUOTES_PER_FILE)
+            .collect();
         Some(Wanted { changed, names })
     };
     changed.iter().filter_map(want).collect()
@@ -60,36 +77,66 @@ fn definer(
     if definers.len() > MAX_DEFINERS {
         return None;
     }
-    let linked = definers.iter().copied().filter(|file| index.kind(*file).links_with(caller.kind)).collect_vec();
+    let linked = definers
+        .iter()
+        .copied()
+        .filter(|file| index.kind(*file).links_with(caller.kind))
+        .collect_vec();
     let is_known = |file: &usize| {
         let (path, module) = (index.path(*file), module_name(index.path(*file)));
         caller.kind.shares_folder() && folder_of(path) == folder_of(&caller.path)
             || module == name
             || !module.is_empty() && imports.contains(module)
     };
-    let only = linked.iter().copied().exactly_one().ok().filter(|_| is_distinctive(name));
+    let only = linked
+        .iter()
+        .copied()
+        .exactly_one()
+        .ok()
+        .filter(|_| is_distinctive(name));
     only.or_else(|| linked.iter().copied().filter(is_known).exactly_one().ok())
 }
 
 pub fn add_notes(shelf: &Shelf, wanted: &[Wanted], notes: &mut Notes) {
     for Wanted { changed, names } in wanted {
-        for (name, source) in names.iter().filter_map(|(name, file)| Some((name, shelf.source(*file)?))) {
+        for (name, source) in names
+            .iter()
+            .filter_map(|(name, file)| Some((name, shelf.source(*file)?)))
+        {
             if let Some(rows) = first_rows(source, name, changed) {
                 let title = format!("`{name}`, as defined in {}", source.path);
-                notes.add_quote(&changed.file.path, "definitions", &title, &source.path, &rows);
+                notes.add_quote(
+                    &changed.file.path,
+                    "definitions",
+                    &title,
+                    &source.path,
+                    &rows,
+                );
             }
         }
     }
 }
 
 fn first_rows(source: &Source, name: &str, changed: &Changed) -> Option<String> {
-    let named = source.outline().definitions.iter().filter(|definition| definition.name == name);
+    let named = source
+        .outline()
+        .definitions
+        .iter()
+        .filter(|definition| definition.name == name);
     let definition = named.min_by_key(|definition| !definition.has_body)?;
     let lines = definition.first_line..=definition.last_line;
-    if source.path == changed.file.path && changed.added_lines.iter().any(|line| lines.contains(line)) {
+    if source.path == changed.file.path
+        && changed.added_lines.iter().any(|line| lines.contains(line))
+    {
         return None;
     }
-    let shown = |number| Some(row(number, ' ', &clipped(source.line(number)?, MAX_LINE_BYTES)));
+    let shown = |number| {
+        Some(row(
+            number,
+            ' ',
+            &clipped(source.line(number)?, MAX_LINE_BYTES),
+        ))
+    };
     let mut text: String = lines.take(MAX_LINES as usize).filter_map(shown).collect();
     if definition.last_line >= definition.first_line + MAX_LINES {
         text += &format!("[cut: it ends on line {}]", definition.last_line);

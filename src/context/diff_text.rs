@@ -50,19 +50,39 @@ impl Layout {
             let (from, to) = (files[found.from_file], files[found.to_file]);
             let (old, new) = (found.old_line + FOLD_MARGIN, found.new_line + FOLD_MARGIN);
             let length = found.length - 2 * FOLD_MARGIN;
-            let how = if found.reindented { "re-indented but otherwise unchanged" } else { "unchanged" };
+            let how = if found.reindented {
+                "re-indented but otherwise unchanged"
+            } else {
+                "unchanged"
+            };
             let left = format!("[{length} lines moved to {}:{new}, {how}]", to.path);
-            let came = format!("[{length} lines moved here from {}:{old}, {how}]", from.old_path());
-            folds.entry(from.path.clone()).or_default().removed.insert(old, Fold { length, text: left });
-            folds.entry(to.path.clone()).or_default().added.insert(new, Fold { length, text: came });
+            let came = format!(
+                "[{length} lines moved here from {}:{old}, {how}]",
+                from.old_path()
+            );
+            folds
+                .entry(from.path.clone())
+                .or_default()
+                .removed
+                .insert(old, Fold { length, text: left });
+            folds
+                .entry(to.path.clone())
+                .or_default()
+                .added
+                .insert(new, Fold { length, text: came });
         }
-        Self { sources: versions.new, folds }
+        Self {
+            sources: versions.new,
+            folds,
+        }
     }
 
     pub fn pieces(&self, file: &FileChange) -> Vec<String> {
         let source = self.sources.get(&file.path);
-        let mut pieces: Vec<String> =
-            runs(file, source).iter().map(|run| write_run(run, source, self.folds.get(&file.path))).collect();
+        let mut pieces: Vec<String> = runs(file, source)
+            .iter()
+            .map(|run| write_run(run, source, self.folds.get(&file.path)))
+            .collect();
         let facts = redact::mask(&facts_about(file)).into_owned();
         match pieces.first_mut() {
             Some(first) => first.insert_str(0, &facts),
@@ -78,7 +98,10 @@ fn facts_about(file: &FileChange) -> String {
     let status = match file.status {
         Status::Added => Some("new file".to_owned()),
         Status::Deleted => Some("file deleted".to_owned()),
-        Status::Renamed | Status::Modified => file.renamed_from.as_ref().map(|old| format!("renamed from {old}")),
+        Status::Renamed | Status::Modified => file
+            .renamed_from
+            .as_ref()
+            .map(|old| format!("renamed from {old}")),
     };
     let mode = match (file.old_mode.as_deref(), file.new_mode.as_deref()) {
         (_, Some("120000")) => Some("a symlink: its text is its target".to_owned()),
@@ -92,17 +115,30 @@ fn facts_about(file: &FileChange) -> String {
         Content::Submodule => Some("a submodule: its files are not shown".to_owned()),
         Content::TooLarge => Some("too large to show".to_owned()),
     };
-    [status, mode, content].into_iter().flatten().map(|fact| format!("[{fact}]\n")).collect()
+    [status, mode, content]
+        .into_iter()
+        .flatten()
+        .map(|fact| format!("[{fact}]\n"))
+        .collect()
 }
 
 fn runs<'a>(file: &'a FileChange, source: Option<&Source>) -> Vec<Run<'a>> {
     let mut runs: Vec<Run> = Vec::new();
     for hunk in &file.hunks {
-        let mut run = Run { hunks: vec![hunk], window: window_of(hunk, source) };
-        while let Some(mut last) = runs.pop_if(|last| source.is_some() && run.window.start() <= last.window.end()) {
+        let mut run = Run {
+            hunks: vec![hunk],
+            window: window_of(hunk, source),
+        };
+        while let Some(mut last) =
+            runs.pop_if(|last| source.is_some() && run.window.start() <= last.window.end())
+        {
             last.hunks.append(&mut run.hunks);
-            let window = *last.window.start().min(run.window.start())..=*last.window.end().max(run.window.end());
-            run = Run { hunks: last.hunks, window };
+            let window = *last.window.start().min(run.window.start())
+                ..=*last.window.end().max(run.window.end());
+            run = Run {
+                hunks: last.hunks,
+                window,
+            };
         }
         runs.push(run);
     }
@@ -112,14 +148,20 @@ fn runs<'a>(file: &'a FileChange, source: Option<&Source>) -> Vec<Run<'a>> {
 fn window_of(hunk: &Hunk, source: Option<&Source>) -> RangeInclusive<u32> {
     let first = hunk.lines.first().map_or(1, |line| line.new);
     let last = hunk.new_side().last().map_or(first, |line| line.new);
-    let mut edits = hunk.lines.iter().filter(|line| line.kind != LineKind::Context).map(|line| line.new);
+    let mut edits = hunk
+        .lines
+        .iter()
+        .filter(|line| line.kind != LineKind::Context)
+        .map(|line| line.new);
     let (first_edit, last_edit) = (edits.next(), edits.next_back());
     let reach = |line: Option<u32>| {
         let line = line?;
         let mut around = functions_around(source?, line).peekable();
         around.peek()?;
         let whole = around.find(|function| function.end() - function.start() < MAX_FUNCTION_LINES);
-        Some(whole.cloned().unwrap_or(line.saturating_sub(NEARBY_LINES).max(1)..=line.saturating_add(NEARBY_LINES)))
+        Some(whole.cloned().unwrap_or(
+            line.saturating_sub(NEARBY_LINES).max(1)..=line.saturating_add(NEARBY_LINES),
+        ))
     };
     let start = reach(first_edit).map_or(first, |reach| first.min(*reach.start()));
     start..=reach(last_edit.or(first_edit)).map_or(last, |reach| last.max(*reach.end()))
@@ -140,7 +182,11 @@ fn write_run(run: &Run, source: Option<&Source>, folds: Option<&Folds>) -> Strin
         let first = hunk.lines.first().map_or(next, |line| line.new);
         text.extend((next..first).filter_map(|number| unchanged_line(source?, number)));
         text.extend(hunk.lines.iter().filter_map(|line| hunk_line(line, folds)));
-        next = hunk.new_side().last().map_or(first, |line| line.new.saturating_add(1)).max(next);
+        next = hunk
+            .new_side()
+            .last()
+            .map_or(first, |line| line.new.saturating_add(1))
+            .max(next);
     }
     text.extend((next..=*run.window.end()).filter_map(|number| unchanged_line(source?, number)));
     text
@@ -155,9 +201,15 @@ fn heading(run: &Run, source: Option<&Source>) -> String {
                 .find(|function| *function.start() < start && *function.end() > start + 2);
             cut.map(|function| source.excerpt(*function.start()))
         }
-        None => run.hunks.first().map(|hunk| redact::mask(&hunk.heading).into_owned()),
+        None => run
+            .hunks
+            .first()
+            .map(|hunk| redact::mask(&hunk.heading).into_owned()),
     };
-    format!("{}\n", format!("@@ {}", name.unwrap_or_default()).trim_end())
+    format!(
+        "{}\n",
+        format!("@@ {}", name.unwrap_or_default()).trim_end()
+    )
 }
 
 fn unchanged_line(source: &Source, number: u32) -> Option<String> {

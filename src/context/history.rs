@@ -26,13 +26,20 @@ struct Commit {
 /// Only the base has to have a history: the head may be uncommitted work.
 pub fn notes(change: &Change, files: &[&FileChange]) -> Result<Notes, GitError> {
     let mut notes = Notes::default();
-    let Some(base) = change.base.as_ref().filter(|_| !files.is_empty()) else { return Ok(notes) };
+    let Some(base) = change.base.as_ref().filter(|_| !files.is_empty()) else {
+        return Ok(notes);
+    };
     let commits = recent_commits(base)?;
-    let by_path: HashMap<&str, Vec<&Commit>> =
-        commits.iter().flat_map(|commit| commit.paths.iter().map(move |path| (path.as_str(), commit))).into_group_map();
-    let touched: std::collections::HashSet<&str> = change.files.iter().flat_map(FileChange::paths).collect();
+    let by_path: HashMap<&str, Vec<&Commit>> = commits
+        .iter()
+        .flat_map(|commit| commit.paths.iter().map(move |path| (path.as_str(), commit)))
+        .into_group_map();
+    let touched: std::collections::HashSet<&str> =
+        change.files.iter().flat_map(FileChange::paths).collect();
     for file in files {
-        let Some(own) = by_path.get(file.old_path()) else { continue };
+        let Some(own) = by_path.get(file.old_path()) else {
+            continue;
+        };
         let mut rows = Vec::new();
         if own.len() >= MIN_HOTSPOT_COMMITS {
             let fixes = own.iter().filter(|commit| commit.is_fix).count();
@@ -42,7 +49,10 @@ pub fn notes(change: &Change, files: &[&FileChange]) -> Result<Notes, GitError> 
                 commits.len()
             ));
         }
-        for (partner, shared) in partners(own).filter(|(path, _)| !touched.contains(path)).take(MAX_PARTNERS) {
+        for (partner, shared) in partners(own)
+            .filter(|(path, _)| !touched.contains(path))
+            .take(MAX_PARTNERS)
+        {
             if base.entry(partner)?.is_some() {
                 rows.push(format!(
                     "{partner} changed with it in {shared} of {} commits, but not in this change.",
@@ -51,7 +61,12 @@ pub fn notes(change: &Change, files: &[&FileChange]) -> Result<Notes, GitError> 
             }
         }
         if !rows.is_empty() {
-            notes.add(Some(&file.path), "history", &format!("History of {}", file.path), &rows.join("\n"));
+            notes.add(
+                Some(&file.path),
+                "history",
+                &format!("History of {}", file.path),
+                &rows.join("\n"),
+            );
         }
     }
     Ok(notes)
@@ -59,7 +74,11 @@ pub fn notes(change: &Change, files: &[&FileChange]) -> Result<Notes, GitError> 
 
 fn partners<'a>(commits: &[&'a Commit]) -> impl Iterator<Item = (&'a str, usize)> {
     let least = MIN_SHARED_COMMITS.max((commits.len() * MIN_SHARED_PERCENT).div_ceil(100));
-    let counts = commits.iter().flat_map(|commit| &commit.paths).map(String::as_str).counts();
+    let counts = commits
+        .iter()
+        .flat_map(|commit| &commit.paths)
+        .map(String::as_str)
+        .counts();
     counts
         .into_iter()
         .filter(|(_, shared)| *shared >= least)
@@ -67,18 +86,38 @@ fn partners<'a>(commits: &[&'a Commit]) -> impl Iterator<Item = (&'a str, usize)
 }
 
 fn recent_commits(base: &Tree) -> Result<Vec<Commit>, GitError> {
-    let ids =
-        base.repo().run(&["rev-list", "--no-merges", "--min-parents=1", MAX_COMMITS, base.id().as_str(), "--"])?;
+    let ids = base.repo().run(&[
+        "rev-list",
+        "--no-merges",
+        "--min-parents=1",
+        MAX_COMMITS,
+        base.id().as_str(),
+        "--",
+    ])?;
     if ids.is_empty() {
         return Ok(Vec::new());
     }
     // No path starts with a slash, so one marks a subject.
-    let listing = ["diff-tree", "--stdin", "-r", "-z", "--name-only", "--no-renames", "--format=/%s"];
+    let listing = [
+        "diff-tree",
+        "--stdin",
+        "-r",
+        "-z",
+        "--name-only",
+        "--no-renames",
+        "--format=/%s",
+    ];
     let listing = base.repo().run_with_input(&listing, &ids)?;
     let mut commits: Vec<Commit> = Vec::new();
-    for field in String::from_utf8_lossy(&listing).split('\0').map(|field| field.trim_start_matches('\n')) {
+    for field in String::from_utf8_lossy(&listing)
+        .split('\0')
+        .map(|field| field.trim_start_matches('\n'))
+    {
         if let Some(subject) = field.strip_prefix('/') {
-            commits.push(Commit { is_fix: is_fix(subject), paths: Vec::new() });
+            commits.push(Commit {
+                is_fix: is_fix(subject),
+                paths: Vec::new(),
+            });
         } else if let Some(commit) = commits.last_mut().filter(|_| !field.is_empty()) {
             commit.paths.push(field.to_owned());
         }
@@ -90,5 +129,10 @@ fn recent_commits(base: &Tree) -> Result<Vec<Commit>, GitError> {
 fn is_fix(subject: &str) -> bool {
     let subject = subject.to_lowercase();
     let mut words = subject.split(|character: char| !character.is_alphabetic());
-    words.any(|word| matches!(word, "fix" | "fixes" | "fixed" | "bug" | "bugfix" | "hotfix" | "revert" | "regression"))
+    words.any(|word| {
+        matches!(
+            word,
+            "fix" | "fixes" | "fixed" | "bug" | "bugfix" | "hotfix" | "revert" | "regression"
+        )
+    })
 }

@@ -14,12 +14,27 @@ const MAX_SHOWN: usize = 8;
 
 pub fn add_notes(index: &Index, changed: &[Changed], notes: &mut Notes) {
     let mut lists: HashMap<(&str, FileKind), String> = HashMap::new();
-    for file in changed.iter().map(|changed| changed.file).filter(|file| file.status != Status::Added) {
-        let (path, module, kind) = (file.old_path(), module_name(file.old_path()), FileKind::of(file.old_path()));
-        let list = lists.entry((module, kind)).or_insert_with(|| importers(index, module, kind));
+    for file in changed
+        .iter()
+        .map(|changed| changed.file)
+        .filter(|file| file.status != Status::Added)
+    {
+        let (path, module, kind) = (
+            file.old_path(),
+            module_name(file.old_path()),
+            FileKind::of(file.old_path()),
+        );
+        let list = lists
+            .entry((module, kind))
+            .or_insert_with(|| importers(index, module, kind));
         let title = match file.status {
-            Status::Deleted => format!("Files that still import a module named `{module}`, though {path} was deleted"),
-            Status::Renamed => format!("Files that import a module named `{module}`; {path} is now {}", file.path),
+            Status::Deleted => format!(
+                "Files that still import a module named `{module}`, though {path} was deleted"
+            ),
+            Status::Renamed => format!(
+                "Files that import a module named `{module}`; {path} is now {}",
+                file.path
+            ),
             _ => format!("Files that import a module named `{module}`"),
         };
         if !list.is_empty() {
@@ -29,8 +44,10 @@ pub fn add_notes(index: &Index, changed: &[Changed], notes: &mut Notes) {
 }
 
 fn importers(index: &Index, module: &str, kind: FileKind) -> String {
-    let mentions =
-        index.mentions(module).iter().filter(|mention| mention.imports && index.kind(mention.file).links_with(kind));
+    let mentions = index
+        .mentions(module)
+        .iter()
+        .filter(|mention| mention.imports && index.kind(mention.file).links_with(kind));
     let mut paths = mentions.map(|mention| index.path(mention.file));
     let shown = paths.by_ref().take(MAX_SHOWN).join("\n");
     match paths.count() {

@@ -67,7 +67,9 @@ impl Context {
         let mut context = Self::default();
         let (mut guides, mut history) = (Ok(Guides::default()), Ok(Notes::default()));
         std::thread::scope(|scope| {
-            scope.spawn(|| guides = Guides::load(sources.rules_tree, sources.conventions, sources.change));
+            scope.spawn(|| {
+                guides = Guides::load(sources.rules_tree, sources.conventions, sources.change)
+            });
             scope.spawn(|| history = history::notes(sources.change, sources.files));
             context.look_up_code(&sources);
         });
@@ -81,7 +83,13 @@ impl Context {
 
     /// The change alone, with nothing looked up.
     pub fn bare(change: &Change) -> Self {
-        Self { layout: Layout::new(&change.files.iter().collect::<Vec<_>>(), Versions::default()), ..Self::default() }
+        Self {
+            layout: Layout::new(
+                &change.files.iter().collect::<Vec<_>>(),
+                Versions::default(),
+            ),
+            ..Self::default()
+        }
     }
 
     /// What goes beside this `diff` of these files. Masked, but written by others: not to be trusted.
@@ -101,7 +109,12 @@ impl Context {
 
     /// The other changed files whose changed symbols this file uses.
     pub fn depends_on(&self, path: &str) -> Vec<&str> {
-        self.dependencies.get(path).into_iter().flatten().map(String::as_str).collect()
+        self.dependencies
+            .get(path)
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect()
     }
 
     /// What an agent is shown of a file: a piece for each hunk, or for each run of hunks that meet once widened.
@@ -110,16 +123,23 @@ impl Context {
     }
 
     fn look_up_code(&mut self, sources: &Sources) {
-        let versions = self.or_report("surroundings", Versions::read(sources.change, sources.files));
+        let versions = self.or_report(
+            "surroundings",
+            Versions::read(sources.change, sources.files),
+        );
         self.problems.extend(versions.problem());
         let mut changed = versions.compare(sources.files);
         self.problems.extend(changed::cap_symbols(&mut changed));
         if let Some(head) = &sources.change.head {
             let found = self.or_report("callers", lookup::in_head(head, &changed));
-            (self.callers, self.notes, self.dependencies) = (found.callers, found.notes, found.dependencies);
+            (self.callers, self.notes, self.dependencies) =
+                (found.callers, found.notes, found.dependencies);
         }
         for (name, tree) in sources.other_repos {
-            let notes = self.or_report(&format!("contracts in {name}"), lookup::in_other_repo(name, tree, &changed));
+            let notes = self.or_report(
+                &format!("contracts in {name}"),
+                lookup::in_other_repo(name, tree, &changed),
+            );
             self.notes.extend(notes);
         }
         self.layout = Layout::new(sources.files, versions);
@@ -128,7 +148,10 @@ impl Context {
     fn or_report<T: Default>(&mut self, source: &str, result: Result<T, GitError>) -> T {
         result.unwrap_or_else(|error| {
             let problem = crate::redact::mask(&error.to_string()).into_owned();
-            self.problems.push(SourceProblem { source: source.to_owned(), problem });
+            self.problems.push(SourceProblem {
+                source: source.to_owned(),
+                problem,
+            });
             T::default()
         })
     }

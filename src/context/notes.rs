@@ -39,18 +39,36 @@ pub struct Notes(HashMap<Option<String>, Vec<Note>>);
 impl Note {
     fn new(source: &'static str, title: &str, text: &str) -> Self {
         let [title, text] = [title, text.trim_end()].map(|text| redact::mask(text).into_owned());
-        Self { source, title, text, quotes: None }
+        Self {
+            source,
+            title,
+            text,
+            quotes: None,
+        }
     }
 }
 
 impl Notes {
     pub fn add(&mut self, file: Option<&str>, source: &'static str, title: &str, text: &str) {
-        self.0.entry(file.map(str::to_owned)).or_default().push(Note::new(source, title, text));
+        self.0
+            .entry(file.map(str::to_owned))
+            .or_default()
+            .push(Note::new(source, title, text));
     }
 
     /// Numbered lines of the file `quoted`. They are left out of a prompt whose diff has them.
-    pub fn add_quote(&mut self, file: &str, source: &'static str, title: &str, quoted: &str, rows: &str) {
-        let note = Note { quotes: Some(quoted.to_owned()), ..Note::new(source, title, rows) };
+    pub fn add_quote(
+        &mut self,
+        file: &str,
+        source: &'static str,
+        title: &str,
+        quoted: &str,
+        rows: &str,
+    ) {
+        let note = Note {
+            quotes: Some(quoted.to_owned()),
+            ..Note::new(source, title, rows)
+        };
         self.0.entry(Some(file.to_owned())).or_default().push(note);
     }
 
@@ -63,25 +81,46 @@ impl Notes {
     pub fn on(&self, files: &[&FileChange], diff: &str) -> Vec<Note> {
         let in_sight = LazyCell::new(|| numbered_rows(diff).collect::<HashSet<_>>());
         let is_repeat = |note: &Note| {
-            note.quotes.as_ref().is_some_and(|path| files.iter().any(|file| file.path == *path))
+            note.quotes
+                .as_ref()
+                .is_some_and(|path| files.iter().any(|file| file.path == *path))
                 && numbered_rows(&note.text).all(|row| in_sight.contains(&row))
         };
-        let keys = files.iter().map(|file| Some(file.path.clone())).chain([None]);
+        let keys = files
+            .iter()
+            .map(|file| Some(file.path.clone()))
+            .chain([None]);
         let lists = keys.filter_map(|key| self.0.get(&key)).map(|notes| {
-            let (quotes, others): (Vec<_>, Vec<_>) = notes.iter().partition(|note| note.quotes.is_some());
-            let quotes = quotes.into_iter().filter(|note| !is_repeat(note)).take(MAX_QUOTES_PER_FILE);
+            let (quotes, others): (Vec<_>, Vec<_>) =
+                notes.iter().partition(|note| note.quotes.is_some());
+            let quotes = quotes
+                .into_iter()
+                .filter(|note| !is_repeat(note))
+                .take(MAX_QUOTES_PER_FILE);
             others.into_iter().chain(quotes).collect_vec()
         });
         let lists = lists.collect_vec();
-        BUDGETS.iter().flat_map(|&(source, budget)| within_budget(&lists, source, budget)).collect()
+        BUDGETS
+            .iter()
+            .flat_map(|&(source, budget)| within_budget(&lists, source, budget))
+            .collect()
     }
 }
 
 /// Every file gets its first note in before any gets its second.
 fn within_budget(lists: &[Vec<&Note>], source: &'static str, mut room: usize) -> Vec<Note> {
-    let ranked = lists.iter().flat_map(|notes| notes.iter().filter(|note| note.source == source).enumerate());
+    let ranked = lists.iter().flat_map(|notes| {
+        notes
+            .iter()
+            .filter(|note| note.source == source)
+            .enumerate()
+    });
     let (mut shown, mut left_out) = (Vec::new(), 0);
-    for note in ranked.sorted_by_key(|(rank, _)| *rank).map(|(_, note)| *note).unique() {
+    for note in ranked
+        .sorted_by_key(|(rank, _)| *rank)
+        .map(|(_, note)| *note)
+        .unique()
+    {
         match room.checked_sub(note.title.len() + note.text.len()) {
             Some(rest) => {
                 room = rest;
@@ -91,7 +130,11 @@ fn within_budget(lists: &[Vec<&Note>], source: &'static str, mut room: usize) ->
         }
     }
     if left_out > 0 {
-        shown.push(Note::new(source, &format!("More {source}"), &format!("[cut: {left_out} more not shown]")));
+        shown.push(Note::new(
+            source,
+            &format!("More {source}"),
+            &format!("[cut: {left_out} more not shown]"),
+        ));
     }
     shown
 }
@@ -99,5 +142,9 @@ fn within_budget(lists: &[Vec<&Note>], source: &'static str, mut room: usize) ->
 /// At most so many bytes, and a mark where it was cut. Mask first: half a secret is not recognised.
 pub fn clipped(text: &str, limit: usize) -> String {
     let kept = &text[..text.floor_char_boundary(limit)];
-    if kept.len() < text.len() { format!("{kept} [cut]") } else { kept.to_owned() }
+    if kept.len() < text.len() {
+        format!("{kept} [cut]")
+    } else {
+        kept.to_owned()
+    }
 }

@@ -19,13 +19,22 @@ const MAX_COMMENT_BYTES: usize = 500;
 const LAST_REPLIES: usize = 3;
 
 pub fn notes(sources: &Sources) -> Notes {
-    let now_at: HashMap<&str, &str> =
-        sources.files.iter().flat_map(|file| file.paths().map(|path| (path, file.path.as_str()))).collect();
+    let now_at: HashMap<&str, &str> = sources
+        .files
+        .iter()
+        .flat_map(|file| file.paths().map(|path| (path, file.path.as_str())))
+        .collect();
     let current = sources.threads.iter().map(|thread| (None, thread));
-    let past = sources.past_threads.iter().map(|past| (Some(past.pull), &past.thread));
+    let past = sources
+        .past_threads
+        .iter()
+        .map(|past| (Some(past.pull), &past.thread));
     let mut notes = Notes::default();
     for (pull, thread) in current.chain(past).filter(|(_, thread)| has_a_say(thread)) {
-        let file = thread.path.as_deref().and_then(|path| now_at.get(path).copied());
+        let file = thread
+            .path
+            .as_deref()
+            .and_then(|path| now_at.get(path).copied());
         if file.is_some() || thread.path.is_none() && pull.is_none() {
             notes.add(file, "threads", &title(pull, thread), &transcript(thread));
         }
@@ -35,11 +44,14 @@ pub fn notes(sources: &Sources) -> Notes {
 
 /// Our own finding, with no person's reply, would only be an echo.
 fn has_a_say(thread: &Thread) -> bool {
-    let Some((first, replies)) = thread.comments.split_first() else { return false };
+    let Some((first, replies)) = thread.comments.split_first() else {
+        return false;
+    };
     let is_summary = thread.path.is_none() && first.body.contains("<!--");
     let is_ours = is_summary || first.body.contains(FINDING_MARKER);
-    let is_automatic =
-        |reply: &Comment| reply.author.bot || reply.author.is(&first.author) && reply.body.contains("<!--");
+    let is_automatic = |reply: &Comment| {
+        reply.author.bot || reply.author.is(&first.author) && reply.body.contains("<!--")
+    };
     !is_ours || !replies.iter().all(is_automatic)
 }
 
@@ -50,15 +62,23 @@ fn title(pull: Option<u64>, thread: &Thread) -> String {
         (Some(path), None) => format!(" on {path}"),
         (None, _) => String::new(),
     };
-    let pull = pull.map_or("this pull request".to_owned(), |number| format!("the earlier pull request {number}"));
+    let pull = pull.map_or("this pull request".to_owned(), |number| {
+        format!("the earlier pull request {number}")
+    });
     format!("{state} thread{place}, in {pull}")
 }
 
 fn transcript(thread: &Thread) -> String {
     let skipped = thread.comments.len().saturating_sub(1 + LAST_REPLIES);
     let said = |comment: &Comment| {
-        let words = visible(&redact::mask(&comment.body)).split_whitespace().join(" ");
-        format!("{}: {}", comment.author.login, clipped(&words, MAX_COMMENT_BYTES))
+        let words = visible(&redact::mask(&comment.body))
+            .split_whitespace()
+            .join(" ");
+        format!(
+            "{}: {}",
+            comment.author.login,
+            clipped(&words, MAX_COMMENT_BYTES)
+        )
     };
     let cut = (skipped > 0).then(|| format!("[cut: {skipped} replies]"));
     thread
@@ -75,5 +95,8 @@ fn transcript(thread: &Thread) -> String {
 fn visible(body: &str) -> String {
     let mut parts = body.split("<!--");
     let first = parts.next();
-    first.into_iter().chain(parts.filter_map(|part| Some(part.split_once("-->")?.1))).collect()
+    first
+        .into_iter()
+        .chain(parts.filter_map(|part| Some(part.split_once("-->")?.1)))
+        .collect()
 }

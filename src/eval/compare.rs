@@ -36,25 +36,43 @@ impl Comparison {
         let is_alike = |(old, new): &(&CaseScore, &CaseScore)| {
             old.case.is_same_change(&new.case) && old.case.bugs == new.case.bugs
         };
-        let (old, new): (Vec<_>, Vec<_>) =
-            itertools::iproduct!(&baseline.cases, &scores.cases).filter(is_alike).unzip();
+        let (old, new): (Vec<_>, Vec<_>) = itertools::iproduct!(&baseline.cases, &scores.cases)
+            .filter(is_alike)
+            .unzip();
         if new.is_empty() {
             return Err(EvalError::NothingShared);
         }
         let all = old.iter().zip(&new).map(|(old, new)| Difference {
             id: new.id.clone(),
-            caught: (old.bugs_that_are(Catch::Caught), new.bugs_that_are(Catch::Caught)),
+            caught: (
+                old.bugs_that_are(Catch::Caught),
+                new.bugs_that_are(Catch::Caught),
+            ),
             unfounded: (old.unfounded(), new.unfounded()),
         });
-        let differences =
-            all.filter(|case| case.caught.0 != case.caught.1 || case.unfounded.0 != case.unfounded.1).collect_vec();
-        let gained = differences.iter().filter(|case| case.caught.1 > case.caught.0).count();
-        let lost = differences.iter().filter(|case| case.caught.1 < case.caught.0).count();
-        let ids = baseline.cases.iter().chain(&scores.cases).map(|case| case.id.clone());
+        let differences = all
+            .filter(|case| case.caught.0 != case.caught.1 || case.unfounded.0 != case.unfounded.1)
+            .collect_vec();
+        let gained = differences
+            .iter()
+            .filter(|case| case.caught.1 > case.caught.0)
+            .count();
+        let lost = differences
+            .iter()
+            .filter(|case| case.caught.1 < case.caught.0)
+            .count();
+        let ids = baseline
+            .cases
+            .iter()
+            .chain(&scores.cases)
+            .map(|case| case.id.clone());
         Ok(Self {
             baseline: baseline.setup.clone(),
             shared: new.len(),
-            left_out: ids.filter(|id| new.iter().all(|case| case.id != *id)).unique().collect(),
+            left_out: ids
+                .filter(|id| new.iter().all(|case| case.id != *id))
+                .unique()
+                .collect(),
             before: Figures::of(&old, &baseline.setup),
             after: Figures::of(&new, &scores.setup),
             differences,
@@ -68,8 +86,14 @@ impl Comparison {
         let unfounded = self.differences.iter().map(|case| case.unfounded);
         let (before, after) = unfounded.fold((0, 0), |sum, case| (sum.0 + case.0, sum.1 + case.1));
         let added = usize::saturating_sub(after, before);
-        let all = [(lost, "bugs caught fell"), (added, "unfounded findings rose")];
-        all.into_iter().filter(|(by, _)| *by > tolerance).map(|(by, what)| format!("{what} by {by}")).collect()
+        let all = [
+            (lost, "bugs caught fell"),
+            (added, "unfounded findings rose"),
+        ];
+        all.into_iter()
+            .filter(|(by, _)| *by > tolerance)
+            .map(|(by, what)| format!("{what} by {by}"))
+            .collect()
     }
 }
 
@@ -82,12 +106,27 @@ pub struct Goals {
 impl Goals {
     /// A goal that the cases cannot show is missed.
     pub fn missed_by(self, figures: &Figures) -> Vec<String> {
-        let too_few = |goal: &u8| figures.bugs == 0 || figures.caught * 100 < figures.bugs * usize::from(*goal);
-        let too_many = |goal: &f64| !figures.unfounded_per_clean_change.is_some_and(|found| found.value <= *goal);
-        let caught = self.min_caught_percent.filter(too_few).map(|goal| format!("{goal}% of bugs caught"));
-        let noise =
-            self.max_unfounded.filter(too_many).map(|goal| format!("{goal} unfounded findings per clean change"));
-        caught.into_iter().chain(noise).map(|goal| format!("the goal of {goal} is not met")).collect()
+        let too_few = |goal: &u8| {
+            figures.bugs == 0 || figures.caught * 100 < figures.bugs * usize::from(*goal)
+        };
+        let too_many = |goal: &f64| {
+            !figures
+                .unfounded_per_clean_change
+                .is_some_and(|found| found.value <= *goal)
+        };
+        let caught = self
+            .min_caught_percent
+            .filter(too_few)
+            .map(|goal| format!("{goal}% of bugs caught"));
+        let noise = self
+            .max_unfounded
+            .filter(too_many)
+            .map(|goal| format!("{goal} unfounded findings per clean change"));
+        caught
+            .into_iter()
+            .chain(noise)
+            .map(|goal| format!("the goal of {goal} is not met"))
+            .collect()
     }
 }
 
@@ -99,7 +138,8 @@ mod tests {
     fn against_stored(edit: impl Fn(&mut Run)) -> Comparison {
         let mut run = Run::stored();
         edit(&mut run);
-        let [baseline, scores] = [Run::stored(), run].map(|run| Scores::of(&run, &Judgements::default()));
+        let [baseline, scores] =
+            [Run::stored(), run].map(|run| Scores::of(&run, &Judgements::default()));
         Comparison::of(&baseline, &scores).unwrap()
     }
 
@@ -113,15 +153,30 @@ mod tests {
     #[test]
     fn a_relabelled_case_is_left_out() {
         let comparison = against_stored(|run| run.trials[1].case.bugs[0].lines = (90, 91));
-        assert_eq!((comparison.shared, &comparison.left_out[..]), (2, &["shop-page".to_owned()][..]));
+        assert_eq!(
+            (comparison.shared, &comparison.left_out[..]),
+            (2, &["shop-page".to_owned()][..])
+        );
         assert!(comparison.regressions(0).is_empty());
     }
 
     #[test]
     fn goals_are_met_at_their_limits() {
         let figures = Scores::of(&Run::stored(), &Judgements::default()).figures;
-        let missed =
-            |caught, noise| Goals { min_caught_percent: Some(caught), max_unfounded: Some(noise) }.missed_by(&figures);
-        assert_eq!((missed(50, 1.0).len(), missed(51, 1.0).len(), missed(51, 0.9).len()), (0, 1, 2));
+        let missed = |caught, noise| {
+            Goals {
+                min_caught_percent: Some(caught),
+                max_unfounded: Some(noise),
+            }
+            .missed_by(&figures)
+        };
+        assert_eq!(
+            (
+                missed(50, 1.0).len(),
+                missed(51, 1.0).len(),
+                missed(51, 0.9).len()
+            ),
+            (0, 1, 2)
+        );
     }
 }

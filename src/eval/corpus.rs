@@ -72,10 +72,16 @@ impl Case {
             _ if self.base == self.head => "`base` and `head` are the same commit",
             Kind::Bug if self.bugs.is_empty() => "its `kind` is `bug`, but it lists no `bugs`",
             Kind::Clean if !self.bugs.is_empty() => "its `kind` is `clean`, but it lists `bugs`",
-            _ if self.bugs.iter().any(|bug| !(1..=bug.lines.1).contains(&bug.lines.0)) => {
+            _ if self
+                .bugs
+                .iter()
+                .any(|bug| !(1..=bug.lines.1).contains(&bug.lines.0)) =>
+            {
                 "`lines` must be the first line and the last, counted from 1"
             }
-            _ if self.bugs.iter().any(|bug| bug.what.trim().is_empty()) => "a bug's `what` is empty",
+            _ if self.bugs.iter().any(|bug| bug.what.trim().is_empty()) => {
+                "a bug's `what` is empty"
+            }
             _ => return Ok(()),
         };
         Err(problem.to_owned())
@@ -84,16 +90,25 @@ impl Case {
 
 pub fn read(file: &str, text: &str) -> Result<Vec<Case>, EvalError> {
     let mut ids = HashSet::new();
-    let cases = jsonl::read(file, text, |case: &Case| match ids.insert(case.id.clone()) {
-        true => case.check(),
-        false => Err(format!("an earlier case has the id `{}`", case.id)),
+    let cases = jsonl::read(file, text, |case: &Case| {
+        match ids.insert(case.id.clone()) {
+            true => case.check(),
+            false => Err(format!("an earlier case has the id `{}`", case.id)),
+        }
     })?;
-    if cases.is_empty() { Err(EvalError::NoCases(file.to_owned())) } else { Ok(cases) }
+    if cases.is_empty() {
+        Err(EvalError::NoCases(file.to_owned()))
+    } else {
+        Ok(cases)
+    }
 }
 
 /// No ids means every case.
 pub fn named(mut cases: Vec<Case>, ids: &[String]) -> Result<Vec<Case>, EvalError> {
-    if let Some(unknown) = ids.iter().find(|id| cases.iter().all(|case| case.id != **id)) {
+    if let Some(unknown) = ids
+        .iter()
+        .find(|id| cases.iter().all(|case| case.id != **id))
+    {
         return Err(EvalError::UnknownCase(unknown.clone()));
     }
     cases.retain(|case| ids.is_empty() || ids.contains(&case.id));
@@ -118,7 +133,10 @@ mod tests {
     #[test]
     fn an_editors_habits_change_nothing() {
         let untidy = format!("\u{feff}{}", STORED.trim_end().replace('\n', "\r\n\r\n"));
-        assert_eq!(read("corpus", &untidy).unwrap(), read("corpus", STORED).unwrap());
+        assert_eq!(
+            read("corpus", &untidy).unwrap(),
+            read("corpus", STORED).unwrap()
+        );
     }
 
     #[rstest]
@@ -130,14 +148,21 @@ mod tests {
     #[case("shop-total", "shop-page", "line 2: an earlier case has the id")]
     #[case("\"bugs\":[]}", "\"bugs\":[", "line 3: EOF")]
     fn a_corrupt_line_is_named(#[case] good: &str, #[case] bad: &str, #[case] message: &str) {
-        let error = read("corpus", &STORED.replace(good, bad)).unwrap_err().to_string();
+        let error = read("corpus", &STORED.replace(good, bad))
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(message), "{error}");
     }
 
     #[test]
     fn a_sample_follows_from_its_seed_and_grows_without_losing_cases() {
         let first = &read("corpus", STORED).unwrap()[0];
-        let cases: Vec<_> = (0..30).map(|number| Case { id: number.to_string(), ..first.clone() }).collect();
+        let cases: Vec<_> = (0..30)
+            .map(|number| Case {
+                id: number.to_string(),
+                ..first.clone()
+            })
+            .collect();
         let reversed = cases.iter().rev().cloned().collect();
         assert_eq!(sample(cases.clone(), 5, 1), sample(reversed, 9, 1)[..5]);
         assert_ne!(sample(cases.clone(), 5, 1), sample(cases, 5, 2));

@@ -19,7 +19,10 @@ pub fn share(hits: usize, total: usize) -> Option<Estimate> {
     let centre = value + Z * Z / (2.0 * n);
     let reach = Z * (value * (1.0 - value) / n + Z * Z / (4.0 * n * n)).sqrt();
     let bound = |sign: f64| ((centre + sign * reach) / (1.0 + Z * Z / n)).clamp(0.0, 1.0);
-    Some(Estimate { value, interval: Some((bound(-1.0), bound(1.0))) })
+    Some(Estimate {
+        value,
+        interval: Some((bound(-1.0), bound(1.0))),
+    })
 }
 
 /// Events for each case, with the score interval of a Poisson count: seeing none does not prove that there are none.
@@ -27,17 +30,31 @@ pub fn rate(events: usize, cases: usize) -> Option<Estimate> {
     let count = events as f64;
     let reach = Z * (count + Z * Z / 4.0).sqrt();
     let bound = |sign: f64| (count + Z * Z / 2.0 + sign * reach).max(0.0) / cases as f64;
-    Some(Estimate { value: mean_of(count, cases)?, interval: Some((bound(-1.0), bound(1.0))) })
+    Some(Estimate {
+        value: mean_of(count, cases)?,
+        interval: Some((bound(-1.0), bound(1.0))),
+    })
 }
 
 /// By a seeded bootstrap, since costs and times are skewed.
 pub fn mean(values: &[f64]) -> Option<Estimate> {
     let value = mean_of(values.iter().sum(), values.len())?;
     let mut random = fastrand::Rng::with_seed(0);
-    let mut resample = || values.iter().map(|_| values[random.usize(..values.len())]).sum::<f64>();
-    let means = (0..RESAMPLES).map(|_| resample() / values.len() as f64).sorted_by(f64::total_cmp).collect_vec();
+    let mut resample = || {
+        values
+            .iter()
+            .map(|_| values[random.usize(..values.len())])
+            .sum::<f64>()
+    };
+    let means = (0..RESAMPLES)
+        .map(|_| resample() / values.len() as f64)
+        .sorted_by(f64::total_cmp)
+        .collect_vec();
     let tail = RESAMPLES / 40;
-    Some(Estimate { value, interval: (values.len() > 1).then(|| (means[tail], means[RESAMPLES - 1 - tail])) })
+    Some(Estimate {
+        value,
+        interval: (values.len() > 1).then(|| (means[tail], means[RESAMPLES - 1 - tail])),
+    })
 }
 
 /// How often tosses of a coin would split at least this unevenly: the two-sided sign test.
@@ -71,13 +88,22 @@ mod tests {
         assert_eq!(rounded(share(0, 10)), "0.000 0.278");
         assert_eq!(rounded(rate(0, 10)), "0.000 0.384");
         assert_eq!(rounded(rate(3, 10)), "0.102 0.882");
-        assert_eq!(format!("{:.4} {}", sign_test(1, 9), sign_test(0, 0)), "0.0215 1");
+        assert_eq!(
+            format!("{:.4} {}", sign_test(1, 9), sign_test(0, 0)),
+            "0.0215 1"
+        );
     }
 
     #[test]
     fn too_few_samples_give_no_figure() {
         assert_eq!((share(0, 0), rate(0, 0), mean(&[])), (None, None, None));
-        assert_eq!(mean(&[2.0]), Some(Estimate { value: 2.0, interval: None }));
+        assert_eq!(
+            mean(&[2.0]),
+            Some(Estimate {
+                value: 2.0,
+                interval: None
+            })
+        );
         let (low, high) = mean(&[1.0, 2.0, 3.0, 10.0]).unwrap().interval.unwrap();
         assert!((1.0..4.0).contains(&low) && (4.0..10.0).contains(&high));
     }

@@ -42,7 +42,12 @@ pub struct Pair<'a> {
 pub fn pairs(trial: &Trial) -> Vec<Pair<'_>> {
     let all = itertools::iproduct!(&trial.case.bugs, &trial.findings);
     let near = all.filter(|(bug, finding)| is_at(finding, bug));
-    near.map(|(bug, finding)| Pair { id: short_id([&claim_id(trial, finding), &bug.what]), bug, finding }).collect()
+    near.map(|(bug, finding)| Pair {
+        id: short_id([&claim_id(trial, finding), &bug.what]),
+        bug,
+        finding,
+    })
+    .collect()
 }
 
 pub fn claim_id(trial: &Trial, finding: &Finding) -> String {
@@ -55,22 +60,40 @@ fn short_id<const N: usize>(parts: [&String; N]) -> String {
 
 /// A finding on removed lines, or on none, has no numbers in the head: its file is all that can be compared.
 pub fn is_at(finding: &Finding, bug: &Bug) -> bool {
-    let (first, last) = (bug.lines.0.saturating_sub(SLACK_LINES), bug.lines.1.saturating_add(SLACK_LINES));
+    let (first, last) = (
+        bug.lines.0.saturating_sub(SLACK_LINES),
+        bug.lines.1.saturating_add(SLACK_LINES),
+    );
     let lines = finding.lines().filter(|_| !finding.removed);
-    finding.file == bug.file && lines.is_none_or(|lines| *lines.start() <= last && first <= *lines.end())
+    finding.file == bug.file
+        && lines.is_none_or(|lines| *lines.start() <= last && first <= *lines.end())
 }
 
 /// A pair that gets no answer stays doubtful, and is asked about again by the next run.
 pub async fn give_opinions(models: &Models, trial: &mut Trial) {
-    let open = pairs(trial).into_iter().filter(|pair| !trial.opinions.contains_key(&pair.id));
+    let open = pairs(trial)
+        .into_iter()
+        .filter(|pair| !trial.opinions.contains_key(&pair.id));
     let opinions = join_all(open.map(|pair| opinion(models, pair))).await;
     trial.opinions.extend(opinions.into_iter().flatten());
 }
 
-async fn opinion(models: &Models, Pair { id, bug, finding }: Pair<'_>) -> Option<(String, Opinion)> {
+async fn opinion(
+    models: &Models,
+    Pair { id, bug, finding }: Pair<'_>,
+) -> Option<(String, Opinion)> {
     let known = format!("{}\n{}", bug.place(), redact::mask(&bug.what));
-    let claim = format!("{}\n{}\n\n{}", finding.place(), finding.quote, finding.description);
-    let task = format!("{}\n\n{}", untrusted("known-defect", &known), untrusted("finding", &claim));
+    let claim = format!(
+        "{}\n{}\n\n{}",
+        finding.place(),
+        finding.quote,
+        finding.description
+    );
+    let task = format!(
+        "{}\n\n{}",
+        untrusted("known-defect", &known),
+        untrusted("finding", &claim)
+    );
     let ask = Ask {
         stage: Stage::Verification,
         name: &id,
@@ -81,8 +104,16 @@ async fn opinion(models: &Models, Pair { id, bug, finding }: Pair<'_>) -> Option
         tools: None,
     };
     let answer = models.ask::<Opinion>(ask).await;
-    let opinion = answer.inspect_err(|error| tracing::warn!("cannot judge {}: {error}", finding.place())).ok()?;
-    Some((id, Opinion { reasoning: redact::mask(&opinion.reasoning).into_owned(), ..opinion }))
+    let opinion = answer
+        .inspect_err(|error| tracing::warn!("cannot judge {}: {error}", finding.place()))
+        .ok()?;
+    Some((
+        id,
+        Opinion {
+            reasoning: redact::mask(&opinion.reasoning).into_owned(),
+            ..opinion
+        },
+    ))
 }
 
 #[cfg(test)]
@@ -91,10 +122,27 @@ mod tests {
 
     #[test]
     fn the_right_place_is_the_same_file_within_a_few_lines() {
-        let bug = Bug { file: "a".into(), lines: (20, 22), what: "".into(), needs_other_files: false, fixed_by: None };
-        let at = |file: &str, line, end_line| Finding { file: file.into(), line, end_line, ..Finding::default() };
+        let bug = Bug {
+            file: "a".into(),
+            lines: (20, 22),
+            what: "".into(),
+            needs_other_files: false,
+            fixed_by: None,
+        };
+        let at = |file: &str, line, end_line| Finding {
+            file: file.into(),
+            line,
+            end_line,
+            ..Finding::default()
+        };
         assert!(is_at(&at("a", Some(27), None), &bug) && is_at(&at("a", Some(1), Some(15)), &bug));
         assert!(!is_at(&at("a", Some(28), None), &bug) && !is_at(&at("b", Some(20), None), &bug));
-        assert!(is_at(&Finding { removed: true, ..at("a", Some(90), None) }, &bug));
+        assert!(is_at(
+            &Finding {
+                removed: true,
+                ..at("a", Some(90), None)
+            },
+            &bug
+        ));
     }
 }

@@ -48,7 +48,10 @@ impl Judgements {
         jsonl::read(file, text, |question: &Question| {
             jsonl::known_version(question.version, JUDGEMENTS_VERSION)?;
             let kept: &mut Option<bool> = answers.entry(question.id.clone()).or_default();
-            if kept.zip(question.answer).is_some_and(|(earlier, now)| earlier != now) {
+            if kept
+                .zip(question.answer)
+                .is_some_and(|(earlier, now)| earlier != now)
+            {
                 return Err("an earlier line gives the opposite answer to this question".to_owned());
             }
             *kept = kept.or(question.answer);
@@ -62,7 +65,10 @@ impl Judgements {
         match self.answer(&pair.id) {
             Some(true) => Answer::Yes,
             Some(false) => Answer::No,
-            None => trial.opinions.get(&pair.id).map_or(Answer::Unsure, |opinion| opinion.same_defect),
+            None => trial
+                .opinions
+                .get(&pair.id)
+                .map_or(Answer::Unsure, |opinion| opinion.same_defect),
         }
     }
 
@@ -76,8 +82,14 @@ impl Judgements {
 
     /// The questions that the file lacks. They are only ever appended, so no answer is lost.
     pub fn new_questions(&self, run: &Run) -> Vec<Question> {
-        let all = run.trials.iter().filter(|trial| trial.problem.is_none()).flat_map(|trial| self.questions(trial));
-        all.filter(|question| !self.0.contains_key(&question.id)).unique_by(|question| question.id.clone()).collect()
+        let all = run
+            .trials
+            .iter()
+            .filter(|trial| trial.problem.is_none())
+            .flat_map(|trial| self.questions(trial));
+        all.filter(|question| !self.0.contains_key(&question.id))
+            .unique_by(|question| question.id.clone())
+            .collect()
     }
 
     fn questions(&self, trial: &Trial) -> Vec<Question> {
@@ -95,14 +107,22 @@ impl Judgements {
         let same_defect = pairs.iter().map(|pair| Question {
             question: Topic::SameDefect,
             known: Some(format!("{}: {}", pair.bug.place(), pair.bug.what)),
-            model_says: trial.opinions.get(&pair.id).map(|opinion| opinion.same_defect),
+            model_says: trial
+                .opinions
+                .get(&pair.id)
+                .map(|opinion| opinion.same_defect),
             id: pair.id.clone(),
             ..about(pair.finding)
         });
         let may_catch = |finding: &Finding| {
-            pairs.iter().any(|pair| pair.finding == finding && self.same_defect(trial, pair) != Answer::No)
+            pairs
+                .iter()
+                .any(|pair| pair.finding == finding && self.same_defect(trial, pair) != Answer::No)
         };
-        let unmatched = trial.findings.iter().filter(|finding| is_claim(finding) && !may_catch(finding));
+        let unmatched = trial
+            .findings
+            .iter()
+            .filter(|finding| is_claim(finding) && !may_catch(finding));
         same_defect.chain(unmatched.map(about)).collect()
     }
 }

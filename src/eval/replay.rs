@@ -42,10 +42,21 @@ pub async fn replay(
         _ => None,
     };
     let on_forge = shown.as_ref().map(|shown| (&hosted.forge, shown));
-    let review =
-        assess(Assessment { hosted: on_forge, ..Assessment::local(&subject, &hosted.operator, progress) }).await?;
-    let review = Review { repo: Some(hosted.forge.project().to_owned()), pr_number: Some(number), ..review };
-    Ok(Replayed { title: pull.title, subject, review })
+    let review = assess(Assessment {
+        hosted: on_forge,
+        ..Assessment::local(&subject, &hosted.operator, progress)
+    })
+    .await?;
+    let review = Review {
+        repo: Some(hosted.forge.project().to_owned()),
+        pr_number: Some(number),
+        ..review
+    };
+    Ok(Replayed {
+        title: pull.title,
+        subject,
+        review,
+    })
 }
 
 /// A pull request that was not reviewed in full never counts as one that passed.
@@ -59,13 +70,21 @@ pub struct Flagged {
 impl Flagged {
     pub fn add(&mut self, action: Action) {
         self.flagged += usize::from(matches!(action, Action::RequestChanges | Action::Reject));
-        *if action == Action::Failure { &mut self.unjudged } else { &mut self.judged } += 1;
+        *if action == Action::Failure {
+            &mut self.unjudged
+        } else {
+            &mut self.judged
+        } += 1;
     }
 }
 
 impl std::fmt::Display for Flagged {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "flagged {} of {}", self.flagged, self.judged)?;
-        if self.unjudged > 0 { write!(f, " ({} more could not be reviewed)", self.unjudged) } else { Ok(()) }
+        if self.unjudged > 0 {
+            write!(f, " ({} more could not be reviewed)", self.unjudged)
+        } else {
+            Ok(())
+        }
     }
 }

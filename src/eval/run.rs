@@ -52,25 +52,46 @@ impl Trial {
     pub fn of(case: &Case, review: Review) -> Self {
         Self {
             case: case.clone(),
-            problem: (!review.complete).then(|| review.gaps.first().map(|gap| gap.message.clone()).unwrap_or_default()),
+            problem: (!review.complete).then(|| {
+                review
+                    .gaps
+                    .first()
+                    .map(|gap| gap.message.clone())
+                    .unwrap_or_default()
+            }),
             // What follows from the rules alone, such as a protected path, is no claim about the code.
-            findings: review.findings.into_iter().filter(|finding| finding.found_by != ["policy"]).collect(),
+            findings: review
+                .findings
+                .into_iter()
+                .filter(|finding| finding.found_by != ["policy"])
+                .collect(),
             withheld: review.withheld,
             opinions: BTreeMap::new(),
             tokens: review.usage.tokens,
-            cost_usd: if review.usage.calls.is_empty() { Some(0.0) } else { review.usage.cost_usd },
+            cost_usd: if review.usage.calls.is_empty() {
+                Some(0.0)
+            } else {
+                review.usage.cost_usd
+            },
             seconds: review.usage.seconds,
         }
     }
 
     pub fn unfinished(case: &Case, problem: String) -> Self {
-        Self { problem: Some(problem), ..Self::of(case, Review::default()) }
+        Self {
+            problem: Some(problem),
+            ..Self::of(case, Review::default())
+        }
     }
 }
 
 impl Run {
     pub fn new(setup: Setup) -> Self {
-        Self { version: RUN_VERSION, setup, trials: Vec::new() }
+        Self {
+            version: RUN_VERSION,
+            setup,
+            trials: Vec::new(),
+        }
     }
 
     pub fn read(file: &str, text: &str) -> Result<Self, EvalError> {
@@ -78,8 +99,12 @@ impl Run {
         struct Versioned {
             version: u32,
         }
-        let bad = |problem| EvalError::BadRun { file: file.to_owned(), problem };
-        let Versioned { version } = serde_json::from_str(text).map_err(|error| bad(error.to_string()))?;
+        let bad = |problem| EvalError::BadRun {
+            file: file.to_owned(),
+            problem,
+        };
+        let Versioned { version } =
+            serde_json::from_str(text).map_err(|error| bad(error.to_string()))?;
         jsonl::known_version(version, RUN_VERSION).map_err(bad)?;
         serde_json::from_str(text).map_err(|error| bad(error.to_string()))
     }
@@ -91,34 +116,51 @@ impl Run {
             ("model", own.model != setup.model),
             ("judge", own.judge != setup.judge),
             ("mode", own.mode != setup.mode),
-            ("source of answers (live or played back)", own.played_back != setup.played_back),
+            (
+                "source of answers (live or played back)",
+                own.played_back != setup.played_back,
+            ),
             ("set of prompts and rules", own.rules != setup.rules),
         ];
         match differences.into_iter().find(|(_, differs)| *differs) {
-            Some((what, _)) => Err(EvalError::OtherSetup { file: file.to_owned(), what }),
+            Some((what, _)) => Err(EvalError::OtherSetup {
+                file: file.to_owned(),
+                what,
+            }),
             None => Ok(self),
         }
     }
 
     /// A finished review of that change, under the labels that the corpus has now.
     pub fn finished(&self, case: &Case) -> Option<Trial> {
-        let trial = self.trials.iter().find(|trial| trial.case.is_same_change(case) && trial.problem.is_none())?;
-        Some(Trial { case: case.clone(), ..trial.clone() })
+        let trial = self
+            .trials
+            .iter()
+            .find(|trial| trial.case.is_same_change(case) && trial.problem.is_none())?;
+        Some(Trial {
+            case: case.clone(),
+            ..trial.clone()
+        })
     }
 
     pub fn keep(&mut self, trial: Trial) {
         self.trials.retain(|old| old.case.id != trial.case.id);
         self.trials.push(trial);
-        self.trials.sort_by(|one, other| one.case.id.cmp(&other.case.id));
+        self.trials
+            .sort_by(|one, other| one.case.id.cmp(&other.case.id));
     }
 
     pub fn only(mut self, cases: &[Case]) -> Self {
-        self.trials.retain(|trial| cases.iter().any(|case| case.id == trial.case.id));
+        self.trials
+            .retain(|trial| cases.iter().any(|case| case.id == trial.case.id));
         self
     }
 
     pub fn save(&self, file: &Path) -> Result<(), EvalError> {
-        save::as_json(file, self).map_err(|source| EvalError::Unsaved { file: file.display().to_string(), source })
+        save::as_json(file, self).map_err(|source| EvalError::Unsaved {
+            file: file.display().to_string(),
+            source,
+        })
     }
 }
 

@@ -50,20 +50,38 @@ impl Located {
                 return Err(GitError::NotARepository(folder.display().to_string()));
             }
             let repo = Repo::open(&folder)?;
-            let (base, head) = (repo.resolve(case.base.as_str())?, repo.resolve(case.head.as_str())?);
+            let (base, head) = (
+                repo.resolve(case.base.as_str())?,
+                repo.resolve(case.head.as_str())?,
+            );
             Ok((
-                repo.merge_bases(&Remote::origin(), &base, &head)?.into_iter().next().unwrap_or(base),
+                repo.merge_bases(&Remote::origin(), &base, &head)?
+                    .into_iter()
+                    .next()
+                    .unwrap_or(base),
                 repo.tree(&head),
             ))
         };
         let (start, head) = look().map_err(|error| EvalError::NotHere {
             case: case.id.clone(),
             repo: case.repo.clone(),
-            problem: error.to_string().lines().next().unwrap_or_default().to_owned(),
+            problem: error
+                .to_string()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
         })?;
         match mislabelling(case, &start, &head) {
-            Some(problem) => Err(EvalError::Mislabelled { case: case.id.clone(), problem }),
-            None => Ok(Self { case: case.clone(), folder, start }),
+            Some(problem) => Err(EvalError::Mislabelled {
+                case: case.id.clone(),
+                problem,
+            }),
+            None => Ok(Self {
+                case: case.clone(),
+                folder,
+                start,
+            }),
         }
     }
 }
@@ -75,15 +93,20 @@ fn mislabelling(case: &Case, start: &Oid, head: &Tree) -> Option<String> {
     }
     case.bugs.iter().find_map(|bug| match head.text(&bug.file) {
         Ok(None) => Some(format!("its `head` has no file `{}`", bug.file)),
-        Ok(Some(text)) if text.lines().count() < bug.lines.0 as usize => {
-            Some(format!("`{}` has no line {} in its `head`", bug.file, bug.lines.0))
-        }
+        Ok(Some(text)) if text.lines().count() < bug.lines.0 as usize => Some(format!(
+            "`{}` has no line {} in its `head`",
+            bug.file, bug.lines.0
+        )),
         _ => None,
     })
 }
 
 impl Runner {
-    pub async fn new(mut operator: Operator, judge: Option<ModelId>, rules: Option<&Tree>) -> pipeline::Result<Self> {
+    pub async fn new(
+        mut operator: Operator,
+        judge: Option<ModelId>,
+        rules: Option<&Tree>,
+    ) -> pipeline::Result<Self> {
         // They would be read as they stand today, which is after every case.
         operator.other_repos.clear();
         let (overrides, settings) = (operator.overrides.clone()?, operator.models.clone()?);
@@ -92,18 +115,34 @@ impl Runner {
             settings
         });
         let loaded = config::load(rules, &overrides, Some(&operator.http()?)).await?;
-        let prompts = [review::prompts_digest(), judge::PROMPT.to_owned(), loaded.digest.clone()];
+        let prompts = [
+            review::prompts_digest(),
+            judge::PROMPT.to_owned(),
+            loaded.digest.clone(),
+        ];
         let setup = Setup {
             model: settings.as_ref().map(|settings| settings.model.to_string()),
             judge: judge.as_ref().map(|settings| settings.model.to_string()),
             mode: overrides.mode.or(rules.map(|_| loaded.settings.mode)),
-            played_back: settings.is_some_and(|settings| matches!(settings.recording, Some(Recording::Play(_)))),
+            played_back: settings
+                .is_some_and(|settings| matches!(settings.recording, Some(Recording::Play(_)))),
             rules: digest(prompts),
         };
-        let judge = judge.map(|settings| Operator { models: Ok(Some(settings)), ..operator.clone() });
+        let judge = judge.map(|settings| Operator {
+            models: Ok(Some(settings)),
+            ..operator.clone()
+        });
         // A missing key is better told once, now, than once for each case.
-        judge.iter().chain([&operator]).try_for_each(|operator| operator.models().map(drop))?;
-        Ok(Self { operator, judge, rules: rules.map(|_| Arc::new(loaded)), setup })
+        judge
+            .iter()
+            .chain([&operator])
+            .try_for_each(|operator| operator.models().map(drop))?;
+        Ok(Self {
+            operator,
+            judge,
+            rules: rules.map(|_| Arc::new(loaded)),
+            setup,
+        })
     }
 
     /// What `run` has finished is not reviewed again.
@@ -115,26 +154,44 @@ impl Runner {
         at_once: usize,
         progress: &dyn Fn(Progress),
     ) -> Result<(), EvalError> {
-        let earlier: Vec<_> = cases.iter().map(|located| run.finished(&located.case)).collect();
+        let earlier: Vec<_> = cases
+            .iter()
+            .map(|located| run.finished(&located.case))
+            .collect();
         for (located, earlier) in cases.iter().zip(&earlier) {
             // So that the file of an interrupted run does not pass for a whole one.
-            let waiting = || Trial::unfinished(&located.case, "it has not been reviewed yet".to_owned());
+            let waiting =
+                || Trial::unfinished(&located.case, "it has not been reviewed yet".to_owned());
             run.keep(earlier.clone().unwrap_or_else(waiting));
         }
         run.save(file)?;
         let (mut done, total) = (earlier.iter().flatten().count(), cases.len());
-        progress(Progress { done, total, doing: if done > 0 { "resuming" } else { "reviewing" }.to_owned() });
+        progress(Progress {
+            done,
+            total,
+            doing: if done > 0 { "resuming" } else { "reviewing" }.to_owned(),
+        });
 
         let attempts = cases
             .iter()
             .zip(earlier)
-            .map(|(located, earlier)| async move { (earlier.is_none(), self.trial(located, earlier).await) });
+            .map(|(located, earlier)| async move {
+                (earlier.is_none(), self.trial(located, earlier).await)
+            });
         let mut attempts = stream::iter(attempts).buffer_unordered(at_once);
         while let Some((is_new, trial)) = attempts.next().await {
             if is_new {
                 done += 1;
-                let state = if trial.problem.is_some() { "not finished" } else { "reviewed" };
-                progress(Progress { done, total, doing: format!("{}: {state}", trial.case.id) });
+                let state = if trial.problem.is_some() {
+                    "not finished"
+                } else {
+                    "reviewed"
+                };
+                progress(Progress {
+                    done,
+                    total,
+                    doing: format!("{}: {state}", trial.case.id),
+                });
             }
             run.keep(trial);
             run.save(file)?;
@@ -159,12 +216,19 @@ impl Runner {
 
     /// A review reads two commits and what led to them, and is given nothing else of the case.
     async fn review(&self, located: &Located) -> Result<Review, PipelineError> {
-        let range = Target::Range { base: Some(located.start.to_string()), head: Some(located.case.head.to_string()) };
+        let range = Target::Range {
+            base: Some(located.start.to_string()),
+            head: Some(located.case.head.to_string()),
+        };
         let mut subject = local::subject(&located.folder, range, &self.operator).await?;
         if let Some(rules) = self.rules.clone() {
             subject = tokio::task::spawn_blocking(move || under_rules(subject, rules)).await?;
         }
-        assess(Assessment { in_ci: true, ..Assessment::local(&subject, &self.operator, &|_| {}) }).await
+        assess(Assessment {
+            in_ci: true,
+            ..Assessment::local(&subject, &self.operator, &|_| {})
+        })
+        .await
     }
 }
 
@@ -172,6 +236,12 @@ impl Runner {
 fn under_rules(mut subject: Subject, rules: Arc<Rules>) -> Subject {
     let selection = Selection::of(&subject.change, &rules, subject.rules_tree.as_ref());
     let checked = selection.checked(&subject.change);
-    subject.raised.retain(|raised| checked.iter().any(|file| file.path == raised.finding.file));
-    Subject { selection: Arc::new(selection), rules, ..subject }
+    subject
+        .raised
+        .retain(|raised| checked.iter().any(|file| file.path == raised.finding.file));
+    Subject {
+        selection: Arc::new(selection),
+        rules,
+        ..subject
+    }
 }

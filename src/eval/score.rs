@@ -104,36 +104,63 @@ pub fn is_claim(finding: &Finding) -> bool {
 
 impl Scores {
     pub fn of(run: &Run, judgements: &Judgements) -> Self {
-        let (cases, unfinished): (Vec<_>, _) = run.trials.iter().partition_map(|trial| match trial.problem.clone() {
+        let (cases, unfinished): (Vec<_>, _) = run.trials.iter().partition_map(|trial| match trial
+            .problem
+            .clone()
+        {
             None => itertools::Either::Left(CaseScore::of(trial, judgements)),
-            Some(problem) => itertools::Either::Right(Unfinished { id: trial.case.id.clone(), problem }),
+            Some(problem) => itertools::Either::Right(Unfinished {
+                id: trial.case.id.clone(),
+                problem,
+            }),
         });
         let figures = Figures::of(&cases.iter().collect_vec(), &run.setup);
-        Self { setup: run.setup.clone(), figures, cases, unfinished }
+        Self {
+            setup: run.setup.clone(),
+            figures,
+            cases,
+            unfinished,
+        }
     }
 }
 
 impl CaseScore {
     fn of(trial: &Trial, judgements: &Judgements) -> Self {
         let pairs = judge::pairs(trial);
-        let best = |among: &dyn Fn(&&Pair) -> bool| {
-            let results = pairs.iter().filter(among).map(|pair| match judgements.same_defect(trial, pair) {
-                Answer::Yes => Catch::Caught,
-                Answer::Unsure => Catch::Doubtful,
-                Answer::No => Catch::Missed,
-            });
-            results.max().unwrap_or(Catch::Missed)
-        };
+        let best =
+            |among: &dyn Fn(&&Pair) -> bool| {
+                let results = pairs.iter().filter(among).map(|pair| {
+                    match judgements.same_defect(trial, pair) {
+                        Answer::Yes => Catch::Caught,
+                        Answer::Unsure => Catch::Doubtful,
+                        Answer::No => Catch::Missed,
+                    }
+                });
+                results.max().unwrap_or(Catch::Missed)
+            };
         let bug_score = |bug: &Bug| {
             let result = best(&|pair| pair.bug == bug);
-            let withheld = trial.withheld.iter().find(|withheld| judge::is_at(&withheld.finding, bug));
-            let withheld = withheld.filter(|_| result == Catch::Missed).map(|withheld| withheld.reason);
-            BugScore { place: bug.place(), what: bug.what.clone(), result, withheld }
+            let withheld = trial
+                .withheld
+                .iter()
+                .find(|withheld| judge::is_at(&withheld.finding, bug));
+            let withheld = withheld
+                .filter(|_| result == Catch::Missed)
+                .map(|withheld| withheld.reason);
+            BugScore {
+                place: bug.place(),
+                what: bug.what.clone(),
+                result,
+                withheld,
+            }
         };
         let finding_score = |finding: &Finding| FindingScore {
             place: finding.place(),
             description: finding.description.clone(),
-            standing: match (best(&|pair| pair.finding == finding), judgements.founded(trial, finding)) {
+            standing: match (
+                best(&|pair| pair.finding == finding),
+                judgements.founded(trial, finding),
+            ) {
                 (Catch::Caught, _) => Standing::Catch,
                 (Catch::Doubtful, _) => Standing::Doubtful,
                 _ if !is_claim(finding) => Standing::Advice,
@@ -148,7 +175,10 @@ impl CaseScore {
             kind: trial.case.kind,
             bugs: trial.case.bugs.iter().map(bug_score).collect(),
             findings: trial.findings.iter().map(finding_score).collect(),
-            tokens: trial.tokens.input_tokens.saturating_add(trial.tokens.output_tokens),
+            tokens: trial
+                .tokens
+                .input_tokens
+                .saturating_add(trial.tokens.output_tokens),
             cost_usd: trial.cost_usd,
             seconds: trial.seconds,
         }
@@ -163,27 +193,52 @@ impl CaseScore {
     }
 
     fn findings_that_are(&self, standings: [Standing; 2]) -> usize {
-        self.findings.iter().filter(|finding| standings.contains(&finding.standing)).count()
+        self.findings
+            .iter()
+            .filter(|finding| standings.contains(&finding.standing))
+            .count()
     }
 }
 
 impl Figures {
     pub fn of(cases: &[&CaseScore], setup: &Setup) -> Self {
-        let sum = |cases: &[&CaseScore], count: fn(&CaseScore) -> usize| cases.iter().map(|case| count(case)).sum();
-        let mean = |value: fn(&CaseScore) -> Option<f64>| {
-            interval::mean(&cases.iter().map(|case| value(case)).collect::<Option<Vec<_>>>()?)
+        let sum = |cases: &[&CaseScore], count: fn(&CaseScore) -> usize| {
+            cases.iter().map(|case| count(case)).sum()
         };
-        let clean = cases.iter().copied().filter(|case| case.kind == Kind::Clean).collect_vec();
-        let (bugs, caught) = (sum(cases, |case| case.bugs.len()), sum(cases, |case| case.bugs_that_are(Catch::Caught)));
-        let right: usize = sum(cases, |case| case.findings_that_are([Standing::Catch, Standing::Founded]));
+        let mean = |value: fn(&CaseScore) -> Option<f64>| {
+            interval::mean(
+                &cases
+                    .iter()
+                    .map(|case| value(case))
+                    .collect::<Option<Vec<_>>>()?,
+            )
+        };
+        let clean = cases
+            .iter()
+            .copied()
+            .filter(|case| case.kind == Kind::Clean)
+            .collect_vec();
+        let (bugs, caught) = (
+            sum(cases, |case| case.bugs.len()),
+            sum(cases, |case| case.bugs_that_are(Catch::Caught)),
+        );
+        let right: usize = sum(cases, |case| {
+            case.findings_that_are([Standing::Catch, Standing::Founded])
+        });
         Self {
             bugs,
             caught,
             doubtful: sum(cases, |case| case.bugs_that_are(Catch::Doubtful)),
             clean_changes: clean.len(),
             caught_share: interval::share(caught, bugs),
-            findings_per_clean_change: interval::rate(sum(&clean, |case| case.findings.len()), clean.len()),
-            unfounded_per_clean_change: interval::rate(sum(&clean, CaseScore::unfounded), clean.len()),
+            findings_per_clean_change: interval::rate(
+                sum(&clean, |case| case.findings.len()),
+                clean.len(),
+            ),
+            unfounded_per_clean_change: interval::rate(
+                sum(&clean, CaseScore::unfounded),
+                clean.len(),
+            ),
             precision: interval::share(right, right + sum(cases, CaseScore::unfounded)),
             tokens_per_review: mean(|case| Some(case.tokens as f64)),
             cost_usd_per_review: mean(|case| case.cost_usd),
@@ -208,8 +263,18 @@ mod tests {
     #[test]
     fn one_unknown_price_leaves_the_cost_unknown() {
         let mut run = Run::stored();
-        assert!(Scores::of(&run, &Judgements::default()).figures.cost_usd_per_review.is_some());
+        assert!(
+            Scores::of(&run, &Judgements::default())
+                .figures
+                .cost_usd_per_review
+                .is_some()
+        );
         run.trials[0].cost_usd = None;
-        assert_eq!(Scores::of(&run, &Judgements::default()).figures.cost_usd_per_review, None);
+        assert_eq!(
+            Scores::of(&run, &Judgements::default())
+                .figures
+                .cost_usd_per_review,
+            None
+        );
     }
 }

@@ -11,23 +11,51 @@ use crate::render::{
 };
 
 const DAYS_PLOTTED: usize = 31;
-const COLUMNS: [&str; 8] = ["Agent", "Model", "Prompt", "Reviews", "Valid", "Invalid", "Efficiency", ""];
+const COLUMNS: [&str; 8] = [
+    "Agent",
+    "Model",
+    "Prompt",
+    "Reviews",
+    "Valid",
+    "Invalid",
+    "Efficiency",
+    "",
+];
 
 pub fn text(stats: &Stats) -> String {
-    let verdicts = stats.verdicts.iter().map(|(action, number)| format!("{number} {action}")).join(", ");
+    let verdicts = stats
+        .verdicts
+        .iter()
+        .map(|(action, number)| format!("{number} {action}"))
+        .join(", ");
     let verdicts = (!verdicts.is_empty()).then_some(("Verdicts", verdicts));
-    let figures = verdicts.into_iter().chain(figures(stats)).map(|(caption, value)| format!("{caption}: {value}"));
-    let summary = [title(stats)].into_iter().chain(figures).chain(caveats(stats)).join("\n");
+    let figures = verdicts
+        .into_iter()
+        .chain(figures(stats))
+        .map(|(caption, value)| format!("{caption}: {value}"));
+    let summary = [title(stats)]
+        .into_iter()
+        .chain(figures)
+        .chain(caveats(stats))
+        .join("\n");
     if stats.agents.is_empty() {
         summary
     } else {
-        format!("{summary}\n\n{}", table(COLUMNS, stats.agents.iter().map(cells)))
+        format!(
+            "{summary}\n\n{}",
+            table(COLUMNS, stats.agents.iter().map(cells))
+        )
     }
 }
 
 pub fn html(stats: &Stats) -> String {
     let verdict = |(action, number): (_, &usize)| {
-        Bar::new(format!("{action}"), *number as f64, share(*number, stats.reviews)).toned(action_tone(action))
+        Bar::new(
+            format!("{action}"),
+            *number as f64,
+            share(*number, stats.reviews),
+        )
+        .toned(action_tone(action))
     };
     let found = &stats.findings;
     let fates = [
@@ -35,7 +63,9 @@ pub fn html(stats: &Stats) -> String {
         ("dismissed", found.dismissed, Tone::Warn),
         ("open", found.open, Tone::Plain),
     ];
-    let fates = fates.map(|(fate, number, tone)| Bar::new(fate, number as f64, share(number, found.total)).toned(tone));
+    let fates = fates.map(|(fate, number, tone)| {
+        Bar::new(fate, number as f64, share(number, found.total)).toned(tone)
+    });
     let days = stats.daily.iter().tail(DAYS_PLOTTED);
     let data = json!({
         "stats": stats,
@@ -53,14 +83,23 @@ pub fn html(stats: &Stats) -> String {
 }
 
 fn title(stats: &Stats) -> String {
-    let period = stats.days.map(|days| format!(" in the last {}", count(days as usize, "day")));
+    let period = stats
+        .days
+        .map(|days| format!(" in the last {}", count(days as usize, "day")));
     count(stats.reviews, "review") + &period.unwrap_or_default()
 }
 
 fn figures(stats: &Stats) -> Vec<(&'static str, String)> {
     let mut figures = Vec::new();
-    if let Some((total, median)) = stats.cost.as_ref().and_then(|cost| Some((cost.total_usd, cost.median_usd?))) {
-        figures.extend([("Cost", format!("${total:.2}")), ("Median cost", format!("${median:.3}"))]);
+    if let Some((total, median)) = stats
+        .cost
+        .as_ref()
+        .and_then(|cost| Some((cost.total_usd, cost.median_usd?)))
+    {
+        figures.extend([
+            ("Cost", format!("${total:.2}")),
+            ("Median cost", format!("${median:.3}")),
+        ]);
     }
     if let Some(wait) = &stats.push_to_status {
         let duration = humantime::format_duration(std::time::Duration::from_secs(wait.p90_seconds));
@@ -75,19 +114,45 @@ fn figures(stats: &Stats) -> Vec<(&'static str, String)> {
 }
 
 fn caveats(stats: &Stats) -> Vec<String> {
-    let unpriced = stats.cost.as_ref().map(|cost| cost.unpriced).filter(|unpriced| *unpriced > 0);
-    let untimed = stats.push_to_status.as_ref().map(|wait| stats.reviews - wait.reviews).filter(|untimed| *untimed > 0);
+    let unpriced = stats
+        .cost
+        .as_ref()
+        .map(|cost| cost.unpriced)
+        .filter(|unpriced| *unpriced > 0);
+    let untimed = stats
+        .push_to_status
+        .as_ref()
+        .map(|wait| stats.reviews - wait.reviews)
+        .filter(|untimed| *untimed > 0);
     let unread = Some(stats.left_out.len()).filter(|unread| *unread > 0);
     let caveats = [
-        unpriced.map(|number| format!("Costs leave out {} with no known price.", count(number, "review"))),
-        untimed.map(|number| format!("Push to status leaves out {} with no time of push.", count(number, "review"))),
-        unread.map(|number| format!("Every figure leaves out {} that could not be read.", count(number, "record"))),
+        unpriced.map(|number| {
+            format!(
+                "Costs leave out {} with no known price.",
+                count(number, "review")
+            )
+        }),
+        untimed.map(|number| {
+            format!(
+                "Push to status leaves out {} with no time of push.",
+                count(number, "review")
+            )
+        }),
+        unread.map(|number| {
+            format!(
+                "Every figure leaves out {} that could not be read.",
+                count(number, "record")
+            )
+        }),
     ];
     caveats.into_iter().flatten().collect()
 }
 
 fn share(part: usize, whole: usize) -> String {
-    format!("{part} of {whole} ({})", percent(part as f64 / whole.max(1) as f64))
+    format!(
+        "{part} of {whole} ({})",
+        percent(part as f64 / whole.max(1) as f64)
+    )
 }
 
 fn percent(share: f64) -> String {
@@ -95,17 +160,30 @@ fn percent(share: f64) -> String {
 }
 
 fn efficiency(row: &AgentStats) -> Option<Bar> {
-    let bar =
-        Bar::new(&row.agent, row.efficiency?, format!("{} of {}", percent(row.efficiency?), row.valid + row.invalid));
+    let bar = Bar::new(
+        &row.agent,
+        row.efficiency?,
+        format!(
+            "{} of {}",
+            percent(row.efficiency?),
+            row.valid + row.invalid
+        ),
+    );
     Some(bar.toned(if row.flagged { Tone::Bad } else { Tone::Plain }))
 }
 
 fn cells(row: &AgentStats) -> [String; 8] {
-    let remarks = [row.flagged.then_some("flagged: under 50%"), (!row.current).then_some("earlier")];
+    let remarks = [
+        row.flagged.then_some("flagged: under 50%"),
+        (!row.current).then_some("earlier"),
+    ];
     [
         inert::one_line(&row.agent),
         inert::one_line(&row.model),
-        inert::one_line(&row.prompt_version).chars().take(8).collect(),
+        inert::one_line(&row.prompt_version)
+            .chars()
+            .take(8)
+            .collect(),
         row.reviews.to_string(),
         row.valid.to_string(),
         row.invalid.to_string(),

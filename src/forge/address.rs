@@ -38,7 +38,12 @@ impl Server {
             (None, None, Kind::GitLab) => parse_url("https://gitlab.com")?,
         };
         let api = api.map_or_else(|| api_root(kind, &web), Ok)?;
-        Ok(Self { kind, web, api, token: None })
+        Ok(Self {
+            kind,
+            web,
+            api,
+            token: None,
+        })
     }
 
     /// The segments of `url` after this server's prefix, if it is on this server.
@@ -61,34 +66,61 @@ impl Address {
             ))
         };
         let shape = kind_by_path(&segments(&url));
-        let fits = |server: &&Server| shape.is_none_or(|kind| kind == server.kind) && server.segments(&url).is_some();
+        let fits = |server: &&Server| {
+            shape.is_none_or(|kind| kind == server.kind) && server.segments(&url).is_some()
+        };
         let server = match known.iter().find(fits) {
             Some(server) => server.clone(),
             None => {
-                let kind = shape.or_else(|| kind_by_host(&url)).ok_or_else(|| unreadable("its forge is unknown"))?;
-                Server::new(kind, Some(parse_url(&url.origin().ascii_serialization())?), None)?
+                let kind = shape
+                    .or_else(|| kind_by_host(&url))
+                    .ok_or_else(|| unreadable("its forge is unknown"))?;
+                Server::new(
+                    kind,
+                    Some(parse_url(&url.origin().ascii_serialization())?),
+                    None,
+                )?
             }
         };
         let path = server.segments(&url).unwrap_or_default();
-        let (project, number) = split(server.kind, &path).ok_or_else(|| unreadable("it names no repository"))?;
-        Ok(Self { server, project, number })
+        let (project, number) =
+            split(server.kind, &path).ok_or_else(|| unreadable("it names no repository"))?;
+        Ok(Self {
+            server,
+            project,
+            number,
+        })
     }
 }
 
 /// An `http` or `https` address, without the password that it may hold.
 pub fn parse_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let bare = url.and_then(|url| Url::parse(&format!("{}{}", url.origin().ascii_serialization(), url.path())).ok());
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    let bare = url.and_then(|url| {
+        Url::parse(&format!(
+            "{}{}",
+            url.origin().ascii_serialization(),
+            url.path()
+        ))
+        .ok()
+    });
     bare.ok_or_else(|| {
         let shown = text.rsplit('@').next().unwrap_or_default();
-        ForgeError::Malformed(format!("`{shown}` is not a URL\nhelp: give the whole address, starting with https://"))
+        ForgeError::Malformed(format!(
+            "`{shown}` is not a URL\nhelp: give the whole address, starting with https://"
+        ))
     })
 }
 
 /// Whether text is `owner/name`, with any subgroups, and so safe to put in a URL.
 pub fn is_project(path: &str) -> bool {
     let allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.+".contains(letter);
-    path.contains('/') && path.split('/').all(|name| !matches!(name, "" | "." | "..") && name.chars().all(allowed))
+    path.contains('/')
+        && path
+            .split('/')
+            .all(|name| !matches!(name, "" | "." | "..") && name.chars().all(allowed))
 }
 
 fn from_ssh(text: &str) -> String {
@@ -101,13 +133,18 @@ fn from_ssh(text: &str) -> String {
 }
 
 fn segments(url: &Url) -> Vec<&str> {
-    url.path().split('/').filter(|segment| !segment.is_empty()).collect()
+    url.path()
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .collect()
 }
 
 fn kind_by_path(path: &[&str]) -> Option<Kind> {
     match path {
         [_, _, "pull", number, ..] if number.parse::<u64>().is_ok() => Some(Kind::GitHub),
-        [_, _, rest @ ..] if rest.contains(&"-") || rest.contains(&"merge_requests") => Some(Kind::GitLab),
+        [_, _, rest @ ..] if rest.contains(&"-") || rest.contains(&"merge_requests") => {
+            Some(Kind::GitLab)
+        }
         _ => None,
     }
 }
@@ -123,19 +160,27 @@ fn kind_by_host(url: &Url) -> Option<Kind> {
 fn split(kind: Kind, path: &[&str]) -> Option<(String, Option<u64>)> {
     let length = match kind {
         Kind::GitHub => 2,
-        Kind::GitLab => path.iter().take_while(|segment| !matches!(**segment, "-" | "merge_requests")).count(),
+        Kind::GitLab => path
+            .iter()
+            .take_while(|segment| !matches!(**segment, "-" | "merge_requests"))
+            .count(),
     };
     let (project, rest) = path.split_at_checked(length)?;
     let project = project.iter().join("/").trim_end_matches(".git").to_owned();
     let number = match rest {
-        ["pull" | "merge_requests", number, ..] | ["-", "merge_requests", number, ..] => number.parse().ok(),
+        ["pull" | "merge_requests", number, ..] | ["-", "merge_requests", number, ..] => {
+            number.parse().ok()
+        }
         _ => None,
     };
     is_project(&project).then_some((project, number))
 }
 
 fn api_root(kind: Kind, web: &Url) -> Result<Url> {
-    let (host, root) = (web.host_str().unwrap_or_default(), web.as_str().trim_end_matches('/'));
+    let (host, root) = (
+        web.host_str().unwrap_or_default(),
+        web.as_str().trim_end_matches('/'),
+    );
     parse_url(&match kind {
         Kind::GitHub if is_hosted_github(host) => format!("https://api.{host}"),
         Kind::GitHub => format!("{root}/api/v3"),
@@ -144,9 +189,18 @@ fn api_root(kind: Kind, web: &Url) -> Result<Url> {
 }
 
 fn web_root(api: &Url) -> Result<Url> {
-    match api.host_str().and_then(|host| host.strip_prefix("api.")).filter(|host| is_hosted_github(host)) {
+    match api
+        .host_str()
+        .and_then(|host| host.strip_prefix("api."))
+        .filter(|host| is_hosted_github(host))
+    {
         Some(host) => parse_url(&format!("https://{host}")),
-        None => parse_url(api.as_str().trim_end_matches('/').trim_end_matches("/api/v3").trim_end_matches("/api/v4")),
+        None => parse_url(
+            api.as_str()
+                .trim_end_matches('/')
+                .trim_end_matches("/api/v3")
+                .trim_end_matches("/api/v4"),
+        ),
     }
 }
 
@@ -164,10 +218,21 @@ mod tests {
             token: Some("token".into()),
             ..Server::new(kind, None, api.map(|api| api.parse().unwrap())).unwrap()
         };
-        let known = [server(Kind::GitHub, None), server(Kind::GitLab, Some("https://code.test/lab/api/v4"))];
+        let known = [
+            server(Kind::GitHub, None),
+            server(Kind::GitLab, Some("https://code.test/lab/api/v4")),
+        ];
         match Address::parse(text, &known) {
-            Ok(Address { server, project, number }) => {
-                format!("{} {project} {number:?} {}", server.api, server.token.is_some())
+            Ok(Address {
+                server,
+                project,
+                number,
+            }) => {
+                format!(
+                    "{} {project} {number:?} {}",
+                    server.api,
+                    server.token.is_some()
+                )
             }
             Err(error) => error.to_string(),
         }
@@ -175,8 +240,14 @@ mod tests {
 
     #[test]
     fn a_known_server_gets_its_token() {
-        assert_eq!(read("https://github.com/a/b/pull/7/files?w=1#top"), "https://api.github.com/ a/b Some(7) true");
-        assert_eq!(read("git@github.com:a/b.git"), "https://api.github.com/ a/b None true");
+        assert_eq!(
+            read("https://github.com/a/b/pull/7/files?w=1#top"),
+            "https://api.github.com/ a/b Some(7) true"
+        );
+        assert_eq!(
+            read("git@github.com:a/b.git"),
+            "https://api.github.com/ a/b None true"
+        );
         assert_eq!(
             read("https://code.test/lab/a/b/c/-/merge_requests/7/diffs"),
             "https://code.test/lab/api/v4 a/b/c Some(7) true"
@@ -185,16 +256,37 @@ mod tests {
 
     #[test]
     fn any_other_gets_none() {
-        assert_eq!(read("https://github.com.test/a/b/pull/7"), "https://github.com.test/api/v3 a/b Some(7) false");
-        assert_eq!(read("https://github.com@other.test/a/b/pull/7"), "https://other.test/api/v3 a/b Some(7) false");
-        assert_eq!(read("http://code.test/a/b/-/merge_requests/7"), "http://code.test/api/v4 a/b Some(7) false");
-        assert_eq!(read("https://gitlab.com/a/b/c.git"), "https://gitlab.com/api/v4 a/b/c None false");
+        assert_eq!(
+            read("https://github.com.test/a/b/pull/7"),
+            "https://github.com.test/api/v3 a/b Some(7) false"
+        );
+        assert_eq!(
+            read("https://github.com@other.test/a/b/pull/7"),
+            "https://other.test/api/v3 a/b Some(7) false"
+        );
+        assert_eq!(
+            read("http://code.test/a/b/-/merge_requests/7"),
+            "http://code.test/api/v4 a/b Some(7) false"
+        );
+        assert_eq!(
+            read("https://gitlab.com/a/b/c.git"),
+            "https://gitlab.com/api/v4 a/b/c None false"
+        );
     }
 
     #[test]
     fn a_bad_address_is_explained_without_its_password() {
-        for text in ["", "7", "ftp://me:secret@host/a/b", "https://me:secret@other.test/a/b", "https://github.com/a"] {
-            assert!(read(text).contains("\nhelp: ") && !read(text).contains("secret"), "{text}");
+        for text in [
+            "",
+            "7",
+            "ftp://me:secret@host/a/b",
+            "https://me:secret@other.test/a/b",
+            "https://github.com/a",
+        ] {
+            assert!(
+                read(text).contains("\nhelp: ") && !read(text).contains("secret"),
+                "{text}"
+            );
         }
     }
 }

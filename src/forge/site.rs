@@ -26,16 +26,25 @@ pub struct Job {
 
 impl Site {
     pub(super) fn remote(&self, project: &str, user: &str) -> Remote {
-        let login = self.token.as_ref().map(|token| Remote::login(user, token.expose_secret()));
-        login.iter().for_each(|login| redact::register(login.expose_secret()));
-        Remote { url: below(&self.web, &format!("{project}.git")), login }
+        let login = self
+            .token
+            .as_ref()
+            .map(|token| Remote::login(user, token.expose_secret()));
+        login
+            .iter()
+            .for_each(|login| redact::register(login.expose_secret()));
+        Remote {
+            url: below(&self.web, &format!("{project}.git")),
+            login,
+        }
     }
 }
 
 impl Job {
     /// Whether a check of this name is the reviewer itself, in this run or an earlier one.
     pub(super) fn is_reviewer(&self, name: &str) -> bool {
-        (name.contains("fs-review") && name != super::TESTS_STATUS) || self.name.as_deref() == Some(name)
+        (name.contains("fs-review") && name != super::TESTS_STATUS)
+            || self.name.as_deref() == Some(name)
     }
 }
 

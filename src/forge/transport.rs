@@ -15,14 +15,23 @@ use super::{ForgeError, Result};
 use crate::{net, redact::mask};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-const PAUSES: [Duration; 3] = [Duration::from_millis(200), Duration::from_millis(600), Duration::from_millis(1800)];
+const PAUSES: [Duration; 3] = [
+    Duration::from_millis(200),
+    Duration::from_millis(600),
+    Duration::from_millis(1800),
+];
 /// A rate limit that lasts longer is left to the next run.
 const LONGEST_PAUSE: Duration = Duration::from_secs(90);
 const MAX_PAGES: u32 = 300;
 const MAX_EXPLANATION_CHARS: usize = 400;
 pub const PAGE_SIZE: u32 = 100;
 /// Rate limits that may name no time. GitHub's come with 403 or 422, and its advice is to wait a minute.
-const LIMITS: [&str; 4] = ["secondary rate limit", "submitted too quickly", "; abuse", "requested too many times"];
+const LIMITS: [&str; 4] = [
+    "secondary rate limit",
+    "submitted too quickly",
+    "; abuse",
+    "requested too many times",
+];
 /// GitLab's 409 while another request holds what ours would change.
 const LOCKS: [&str; 2] = ["is in progress", "Resource lock"];
 
@@ -40,15 +49,24 @@ pub struct Answer {
 }
 
 /// Sends a request until it has an answer worth keeping. `action` completes "cannot …".
-pub async fn exchange<F>(action: &str, url: &Url, effect: Effect, send: impl Fn() -> F) -> Result<Answer>
+pub async fn exchange<F>(
+    action: &str,
+    url: &Url,
+    effect: Effect,
+    send: impl Fn() -> F,
+) -> Result<Answer>
 where
     F: Future<Output = std::result::Result<Answer, String>>,
 {
     let mut pauses = PAUSES.into_iter();
     loop {
         let timed_out = |_| Err(format!("no answer in {} seconds", TIME_LIMIT.as_secs()));
-        let outcome = tokio::time::timeout(TIME_LIMIT, send()).await.unwrap_or_else(timed_out);
-        let Some(pause) = pauses.next().and_then(|usual| pause_before_retry(outcome.as_ref().ok(), effect, usual))
+        let outcome = tokio::time::timeout(TIME_LIMIT, send())
+            .await
+            .unwrap_or_else(timed_out);
+        let Some(pause) = pauses
+            .next()
+            .and_then(|usual| pause_before_retry(outcome.as_ref().ok(), effect, usual))
         else {
             return outcome.map_err(|cause| {
                 ForgeError::Unavailable(format!(
@@ -63,7 +81,11 @@ where
     }
 }
 
-fn pause_before_retry(answer: Option<&Answer>, effect: Effect, usual: Duration) -> Option<Duration> {
+fn pause_before_retry(
+    answer: Option<&Answer>,
+    effect: Effect,
+    usual: Duration,
+) -> Option<Duration> {
     let transient = answer.is_none_or(Answer::is_transient);
     let retry = answer.is_some_and(Answer::is_put_off) || (transient && effect == Effect::Reads);
     let pause = answer.and_then(Answer::asked_pause).unwrap_or(usual);
@@ -91,7 +113,9 @@ pub async fn pages<T: DeserializeOwned, F: Future<Output = Result<Answer>>>(
 }
 
 pub fn endless(action: &str) -> ForgeError {
-    ForgeError::Malformed(format!("cannot {action}: the list has no end\nhelp: check any proxy in front of the API"))
+    ForgeError::Malformed(format!(
+        "cannot {action}: the list has no end\nhelp: check any proxy in front of the API"
+    ))
 }
 
 impl Answer {
@@ -100,38 +124,75 @@ impl Answer {
     }
 
     /// Passes a success on. `help` gives the next step for what only the adapter can explain.
-    pub fn accept(self, action: &str, forge: &str, help: impl FnOnce(&Self) -> String) -> Result<Self> {
+    pub fn accept(
+        self,
+        action: &str,
+        forge: &str,
+        help: impl FnOnce(&Self) -> String,
+    ) -> Result<Self> {
         if self.status.is_success() {
             // A gateway's sign-in page must not pass for a write that was applied.
-            let is_page = self.header("content-type").is_some_and(|kind| kind.starts_with("text/html"));
+            let is_page = self
+                .header("content-type")
+                .is_some_and(|kind| kind.starts_with("text/html"));
             let is_page = is_page && self.body.trim_ascii_start().starts_with(b"<");
-            return if is_page { Err(unreadable(action, &"it is a web page")) } else { Ok(self) };
+            return if is_page {
+                Err(unreadable(action, &"it is a web page"))
+            } else {
+                Ok(self)
+            };
         }
         let (kind, help): (fn(String) -> ForgeError, String) = match self.status.as_u16() {
-            _ if self.is_put_off() => {
-                (ForgeError::Unavailable, "run again when the rate limit or the lock has passed".into())
-            }
-            _ if self.is_transient() => (ForgeError::Unavailable, "run again when the server has recovered".into()),
-            300..=399 => (ForgeError::Malformed, "it redirects to another host: give the API's final address".into()),
+            _ if self.is_put_off() => (
+                ForgeError::Unavailable,
+                "run again when the rate limit or the lock has passed".into(),
+            ),
+            _ if self.is_transient() => (
+                ForgeError::Unavailable,
+                "run again when the server has recovered".into(),
+            ),
+            300..=399 => (
+                ForgeError::Malformed,
+                "it redirects to another host: give the API's final address".into(),
+            ),
             401 | 403 => (ForgeError::Denied, help(&self)),
             404 | 410 => (ForgeError::NotFound, help(&self)),
-            _ => (ForgeError::Refused, "mend what the server names, then run again".into()),
+            _ => (
+                ForgeError::Refused,
+                "mend what the server names, then run again".into(),
+            ),
         };
-        Err(kind(format!("cannot {action}: {forge} answered {}{}\nhelp: {help}", self.status, self.explanation())))
+        Err(kind(format!(
+            "cannot {action}: {forge} answered {}{}\nhelp: {help}",
+            self.status,
+            self.explanation()
+        )))
     }
 
     /// The server's own words, on one line and after a colon. An HTML page has none.
     pub fn explanation(&self) -> String {
         let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
         let errors = body["errors"].as_array().into_iter().flatten();
-        let details = errors.map(|error| error.get("message").or_else(|| error.get("code")).unwrap_or(error));
+        let details = errors.map(|error| {
+            error
+                .get("message")
+                .or_else(|| error.get("code"))
+                .unwrap_or(error)
+        });
         let text = [&body["message"], &body["error"], &body["error_description"]]
             .into_iter()
             .chain(details)
             .filter(|part| !part.is_null())
-            .map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned))
+            .map(|part| {
+                part.as_str()
+                    .map_or_else(|| part.to_string(), str::to_owned)
+            })
             .join("; ");
-        if text.is_empty() { text } else { format!(": {}", one_line(&text)) }
+        if text.is_empty() {
+            text
+        } else {
+            format!(": {}", one_line(&text))
+        }
     }
 
     fn header(&self, name: &str) -> Option<&str> {
@@ -139,8 +200,11 @@ impl Answer {
     }
 
     fn has_next_page(&self) -> bool {
-        self.header("x-next-page").is_some_and(|page| !page.is_empty())
-            || self.header("link").is_some_and(|links| links.contains(r#"rel="next""#))
+        self.header("x-next-page")
+            .is_some_and(|page| !page.is_empty())
+            || self
+                .header("link")
+                .is_some_and(|links| links.contains(r#"rel="next""#))
     }
 
     fn is_transient(&self) -> bool {
@@ -166,8 +230,13 @@ impl Answer {
     fn asked_pause(&self) -> Option<Duration> {
         let number = |name| self.header(name)?.parse::<u64>().ok();
         let until_reset = || {
-            let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0))?;
-            Some(reset.saturating_sub(Utc::now().timestamp().unsigned_abs()).saturating_add(1))
+            let reset = number("x-ratelimit-reset")
+                .filter(|_| number("x-ratelimit-remaining") == Some(0))?;
+            Some(
+                reset
+                    .saturating_sub(Utc::now().timestamp().unsigned_abs())
+                    .saturating_add(1),
+            )
         };
         let unspecified = || self.says(&LIMITS).then_some(60);
         net::asked_wait(&self.headers, Utc::now())
@@ -179,7 +248,12 @@ impl Answer {
 pub fn one_line(text: &str) -> String {
     let text = mask(text);
     let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
-    words.filter(|word| !word.is_empty()).join(" ").chars().take(MAX_EXPLANATION_CHARS).collect()
+    words
+        .filter(|word| !word.is_empty())
+        .join(" ")
+        .chars()
+        .take(MAX_EXPLANATION_CHARS)
+        .collect()
 }
 
 pub fn unreadable(action: &str, cause: &dyn std::fmt::Display) -> ForgeError {
@@ -191,7 +265,9 @@ pub fn unreadable(action: &str, cause: &dyn std::fmt::Display) -> ForgeError {
 }
 
 pub fn bad_request(action: &str, cause: &dyn std::fmt::Display) -> ForgeError {
-    ForgeError::Malformed(format!("cannot {action}: {cause}\nhelp: check the forge's address and the project's name"))
+    ForgeError::Malformed(format!(
+        "cannot {action}: {cause}\nhelp: check the forge's address and the project's name"
+    ))
 }
 
 /// Text as one segment of a path, or one value of a query.
@@ -229,7 +305,10 @@ mod tests {
     fn answer(status: u16, headers: &[(&'static str, &str)], body: &str) -> Answer {
         Answer {
             status: StatusCode::from_u16(status).unwrap(),
-            headers: headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect(),
+            headers: headers
+                .iter()
+                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+                .collect(),
             body: body.to_owned().into(),
         }
     }
@@ -241,19 +320,43 @@ mod tests {
         assert_eq!(pause(Some(&answer(502, &[("retry-after", "1")], ""))), None);
         assert_eq!(pause(Some(&answer(403, &[], ""))), None);
         assert_eq!(pause(Some(&answer(429, &[], ""))), Some(USUAL));
-        assert_eq!(pause(Some(&answer(403, &[("retry-after", "7")], ""))), Some(Duration::from_secs(7)));
+        assert_eq!(
+            pause(Some(&answer(403, &[("retry-after", "7")], ""))),
+            Some(Duration::from_secs(7))
+        );
     }
 
     #[test]
     fn a_limit_or_a_lock_is_no_refusal_whatever_its_status() {
-        let pause = |status, body: &str| pause_before_retry(Some(&answer(status, &[], body)), Effect::Writes, USUAL);
-        let invalid = |error: &str| format!(r#"{{"message": "Validation Failed", "errors": [{error}]}}"#);
+        let pause = |status, body: &str| {
+            pause_before_retry(Some(&answer(status, &[], body)), Effect::Writes, USUAL)
+        };
+        let invalid =
+            |error: &str| format!(r#"{{"message": "Validation Failed", "errors": [{error}]}}"#);
         let minute = Some(Duration::from_secs(60));
-        assert_eq!(pause(422, &invalid(r#""was submitted too quickly""#)), minute);
+        assert_eq!(
+            pause(422, &invalid(r#""was submitted too quickly""#)),
+            minute
+        );
         assert_eq!(pause(422, &invalid(r#"{"code": "abuse"}"#)), minute);
-        assert_eq!(pause(422, &invalid(r#""src/abuse.py is not in the diff""#)), None);
-        assert_eq!(pause(409, r#"{"message": "Another update to this commit status is in progress"}"#), Some(USUAL));
-        assert_eq!(pause(409, r#"{"message": "SHA does not match HEAD of source branch"}"#), None);
+        assert_eq!(
+            pause(422, &invalid(r#""src/abuse.py is not in the diff""#)),
+            None
+        );
+        assert_eq!(
+            pause(
+                409,
+                r#"{"message": "Another update to this commit status is in progress"}"#
+            ),
+            Some(USUAL)
+        );
+        assert_eq!(
+            pause(
+                409,
+                r#"{"message": "SHA does not match HEAD of source branch"}"#
+            ),
+            None
+        );
     }
 
     #[test]
@@ -262,22 +365,41 @@ mod tests {
         assert_eq!(pause(None), Some(USUAL));
         assert_eq!(pause(Some(&answer(503, &[], ""))), Some(USUAL));
         assert_eq!(pause(Some(&answer(404, &[], ""))), None);
-        let spent = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "99999999999")];
+        let spent = [
+            ("x-ratelimit-remaining", "0"),
+            ("x-ratelimit-reset", "99999999999"),
+        ];
         assert_eq!(pause(Some(&answer(403, &spent, ""))), None);
     }
 
     #[test]
     fn an_error_keeps_the_words_of_the_server_on_one_line() {
-        let body = r#"{"message": "Validation\nFailed", "errors": ["no such line", {"code": "invalid"}]}"#;
-        let error = answer(422, &[], body).accept("post", "GitHub", |_| String::new()).unwrap_err();
+        let body =
+            r#"{"message": "Validation\nFailed", "errors": ["no such line", {"code": "invalid"}]}"#;
+        let error = answer(422, &[], body)
+            .accept("post", "GitHub", |_| String::new())
+            .unwrap_err();
         assert!(matches!(error, ForgeError::Refused(_)));
-        assert!(error.to_string().contains(": Validation Failed; no such line; invalid\nhelp: "), "{error}");
+        assert!(
+            error
+                .to_string()
+                .contains(": Validation Failed; no such line; invalid\nhelp: "),
+            "{error}"
+        );
     }
 
     #[tokio::test]
     async fn paging_goes_past_a_short_page_and_stops_at_an_unwanted_item() {
-        let fetch = |page: u32| async move { Ok(answer(200, &[("x-next-page", "9")], &format!("[{page}]"))) };
-        assert_eq!(pages("list", |item: &u32| *item < 4, fetch).await.unwrap(), [1, 2, 3]);
-        assert!(matches!(pages("list", |_: &u32| true, fetch).await, Err(ForgeError::Malformed(_))));
+        let fetch = |page: u32| async move {
+            Ok(answer(200, &[("x-next-page", "9")], &format!("[{page}]")))
+        };
+        assert_eq!(
+            pages("list", |item: &u32| *item < 4, fetch).await.unwrap(),
+            [1, 2, 3]
+        );
+        assert!(matches!(
+            pages("list", |_: &u32| true, fetch).await,
+            Err(ForgeError::Malformed(_))
+        ));
     }
 }

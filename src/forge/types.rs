@@ -269,6 +269,10 @@ impl From<&Status> for CiCheck {
             StatusState::Success => CiResult::Passed,
             StatusState::Failure | StatusState::Error => CiResult::Failed,
         };
-        Self { name: status.name.clone(), result, detail: status.description.clone() }
+        Self {
+            name: status.name.clone(),
+            result,
+            detail: status.description.clone(),
+        }
     }
 }

@@ -36,21 +36,42 @@ impl Repo {
         look: impl Fn(usize, &[u8]) -> T + Sync,
     ) -> Result<Vec<T>, GitError> {
         if ids.len() <= FEW_BLOBS {
-            let read = |(at, id): (usize, &&Oid)| Ok(look(at, &self.blob(id, MAX_FILE_BYTES)?.unwrap_or_default()));
+            let read = |(at, id): (usize, &&Oid)| {
+                Ok(look(
+                    at,
+                    &self.blob(id, MAX_FILE_BYTES)?.unwrap_or_default(),
+                ))
+            };
             return ids.iter().enumerate().map(read).collect();
         }
-        let share = ids.len().div_ceil(rayon::current_num_threads().min(MAX_STREAMS)).max(MIN_BLOBS_PER_STREAM);
+        let share = ids
+            .len()
+            .div_ceil(rayon::current_num_threads().min(MAX_STREAMS))
+            .max(MIN_BLOBS_PER_STREAM);
         let streams = ids.par_chunks(share).enumerate();
-        let streams = streams.map(|(turn, ids)| self.stream_blobs(ids, |at, blob| look(turn * share + at, blob)));
-        Ok(streams.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+        let streams = streams
+            .map(|(turn, ids)| self.stream_blobs(ids, |at, blob| look(turn * share + at, blob)));
+        Ok(streams
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
-    fn stream_blobs<T>(&self, ids: &[&Oid], look: impl Fn(usize, &[u8]) -> T) -> Result<Vec<T>, GitError> {
+    fn stream_blobs<T>(
+        &self,
+        ids: &[&Oid],
+        look: impl Fn(usize, &[u8]) -> T,
+    ) -> Result<Vec<T>, GitError> {
         let mut command = self.command(&["cat-file", "--batch=%(objectsize)", "--buffer"]);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut child = command.spawn().map_err(GitError::NotRunnable)?;
         let pipes = child.stdin.take().zip(child.stdout.take());
-        let (mut stdin, stdout) = pipes.ok_or_else(|| GitError::NotRunnable(io::ErrorKind::BrokenPipe.into()))?;
+        let (mut stdin, stdout) =
+            pipes.ok_or_else(|| GitError::NotRunnable(io::ErrorKind::BrokenPipe.into()))?;
         let requests: String = ids.iter().flat_map(|id| [id.as_str(), "\n"]).collect();
         let seen = std::thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(requests.as_bytes()));
@@ -58,7 +79,8 @@ impl Repo {
             let mut replies = BufReader::with_capacity(1 << 16, stdout);
             let mut blob = Vec::new();
             let next = |(at, id): (usize, &&Oid)| {
-                read_blob(&mut replies, &mut blob).map_err(|_| GitError::BadObject((*id).clone()))?;
+                read_blob(&mut replies, &mut blob)
+                    .map_err(|_| GitError::BadObject((*id).clone()))?;
                 Ok(look(at, &blob))
             };
             ids.iter().enumerate().map(next).collect()
@@ -72,7 +94,11 @@ impl Repo {
 fn parse_listed(row: &[u8]) -> Option<Listed> {
     let (facts, path) = row.split_once_str("\t")?;
     let (mode, id) = facts.to_str().ok()?.split_once(" blob ")?;
-    Some(Listed { path: path.to_str_lossy().into_owned(), id: id.parse().ok()?, is_link: mode == "120000" })
+    Some(Listed {
+        path: path.to_str_lossy().into_owned(),
+        id: id.parse().ok()?,
+        is_link: mode == "120000",
+    })
 }
 
 fn read_blob(replies: &mut impl BufRead, blob: &mut Vec<u8>) -> io::Result<()> {
@@ -102,11 +128,20 @@ mod tests {
         let cycle = || files[..2].iter().map(|file| &file.id).cycle().take(2500);
         let ids: Vec<&Oid> = [&files[2].id].into_iter().chain(cycle()).collect();
 
-        let sizes = repo.repo.map_blobs(&ids, |at, blob| (at, blob.len())).unwrap();
-        assert_eq!((sizes[0], sizes[1], sizes[2500]), ((0, 0), (1, 1), (2500, 2)));
+        let sizes = repo
+            .repo
+            .map_blobs(&ids, |at, blob| (at, blob.len()))
+            .unwrap();
+        assert_eq!(
+            (sizes[0], sizes[1], sizes[2500]),
+            ((0, 0), (1, 1), (2500, 2))
+        );
 
         let missing: Oid = "1".repeat(40).parse().unwrap();
         let ids: Vec<&Oid> = [&missing].into_iter().chain(cycle()).collect();
-        assert!(matches!(repo.repo.map_blobs(&ids, |_, _| ()), Err(GitError::BadObject(_))));
+        assert!(matches!(
+            repo.repo.map_blobs(&ids, |_, _| ()),
+            Err(GitError::BadObject(_))
+        ));
     }
 }

@@ -15,12 +15,20 @@ pub fn version() -> Result<(u32, u32), GitError> {
     command.arg("--version");
     let said = line(&finish(command, b"")?);
     let mut numbers = said.split([' ', '.']).filter_map(|word| word.parse().ok());
-    numbers.next().zip(numbers.next()).ok_or_else(|| GitError::Failed { command: "--version".into(), reason: said })
+    numbers
+        .next()
+        .zip(numbers.next())
+        .ok_or_else(|| GitError::Failed {
+            command: "--version".into(),
+            reason: said,
+        })
 }
 
 impl Repo {
     pub fn origin_url(&self) -> Option<String> {
-        self.run(&["remote", "get-url", "origin"]).ok().map(|url| line(&url))
+        self.run(&["remote", "get-url", "origin"])
+            .ok()
+            .map(|url| line(&url))
     }
 
     /// Where git looks for hooks, which `core.hooksPath` may have moved.
@@ -36,11 +44,15 @@ impl Repo {
     pub fn check_out(&self, commit: &Oid, folder: &Path) -> Result<(), GitError> {
         let mut command = self.command(&["worktree", "add", "--quiet", "--detach"]);
         command.arg(folder).arg(commit.as_str());
-        command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1");
         finish(command, b"").map(drop)
     }
 }
 
 fn line(output: &[u8]) -> String {
-    String::from_utf8_lossy(output).trim_end_matches(['\r', '\n']).to_owned()
+    String::from_utf8_lossy(output)
+        .trim_end_matches(['\r', '\n'])
+        .to_owned()
 }

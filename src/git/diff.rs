@@ -24,22 +24,50 @@ const PLAIN_PATCH: [&str; 12] = [
 
 impl Repo {
     /// The patch between two trees, or `None` if it is longer than `limit`.
-    pub fn diff_trees(&self, base: &Oid, head: &Oid, limit: usize) -> Result<Option<Vec<u8>>, GitError> {
+    pub fn diff_trees(
+        &self,
+        base: &Oid,
+        head: &Oid,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>, GitError> {
         let threshold = format!("core.bigFileThreshold={MAX_FILE_BYTES}");
-        let mut command = self.command(&["-c", &threshold, "-c", "core.attributesFile=/dev/null", "diff-tree", "-r"]);
+        let mut command = self.command(&[
+            "-c",
+            &threshold,
+            "-c",
+            "core.attributesFile=/dev/null",
+            "diff-tree",
+            "-r",
+        ]);
         // The checkout's attributes and `.gitmodules` belong to the change, and must not hide any of it.
         command.env("GIT_ATTR_SOURCE", self.empty_tree().as_str());
-        command.args(["--ignore-submodules=none", "--submodule=short", "--find-renames", "-l3000"]);
-        command.args(PLAIN_PATCH).args([base.as_str(), head.as_str(), "--"]);
+        command.args([
+            "--ignore-submodules=none",
+            "--submodule=short",
+            "--find-renames",
+            "-l3000",
+        ]);
+        command
+            .args(PLAIN_PATCH)
+            .args([base.as_str(), head.as_str(), "--"]);
         bounded_output(command, limit)
     }
 
     /// Compares two blobs as text, whatever git takes them for. A missing side is an empty file.
-    pub fn diff_blobs(&self, old: Option<&Oid>, new: Option<&Oid>, limit: usize) -> Result<Option<Vec<u8>>, GitError> {
+    pub fn diff_blobs(
+        &self,
+        old: Option<&Oid>,
+        new: Option<&Oid>,
+        limit: usize,
+    ) -> Result<Option<Vec<u8>>, GitError> {
         let mut command = self.command(&["diff", "--text"]);
         command.args(PLAIN_PATCH);
         for side in [old, new] {
-            command.arg(side.cloned().map_or_else(|| self.empty_blob(), Ok)?.as_str());
+            command.arg(
+                side.cloned()
+                    .map_or_else(|| self.empty_blob(), Ok)?
+                    .as_str(),
+            );
         }
         bounded_output(command, limit)
     }
@@ -48,11 +76,17 @@ impl Repo {
 fn bounded_output(mut command: Command, limit: usize) -> Result<Option<Vec<u8>>, GitError> {
     // A file, since nobody would drain a second pipe.
     let mut errors = tempfile::tempfile().map_err(GitError::Scratch)?;
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.try_clone().map_err(GitError::Scratch)?);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(errors.try_clone().map_err(GitError::Scratch)?);
     let mut child = command.spawn().map_err(GitError::NotRunnable)?;
     let mut patch = Vec::new();
     if let Some(stdout) = child.stdout.take() {
-        stdout.take(limit as u64 + 1).read_to_end(&mut patch).map_err(GitError::NotRunnable)?;
+        stdout
+            .take(limit as u64 + 1)
+            .read_to_end(&mut patch)
+            .map_err(GitError::NotRunnable)?;
     }
     let status = child.wait().map_err(GitError::NotRunnable)?;
     if patch.len() > limit {
@@ -62,6 +96,9 @@ fn bounded_output(mut command: Command, limit: usize) -> Result<Option<Vec<u8>>,
         return Ok(Some(patch));
     }
     let mut stderr = Vec::new();
-    errors.rewind().and_then(|()| errors.read_to_end(&mut stderr)).map_err(GitError::Scratch)?;
+    errors
+        .rewind()
+        .and_then(|()| errors.read_to_end(&mut stderr))
+        .map_err(GitError::Scratch)?;
     Err(failure(&command, &stderr))
 }

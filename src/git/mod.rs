@@ -29,9 +29,13 @@ pub const MAX_FILE_BYTES: u64 = 4 << 20;
 pub enum GitError {
     #[error("cannot run git: {0}\nhelp: install git 2.38 or newer and put it on PATH")]
     NotRunnable(#[source] std::io::Error),
-    #[error("cannot write git's temporary files: {0}\nhelp: set TMPDIR to a folder with free space")]
+    #[error(
+        "cannot write git's temporary files: {0}\nhelp: set TMPDIR to a folder with free space"
+    )]
     Scratch(#[source] std::io::Error),
-    #[error("{0} is not in a git repository\nhelp: run this in a checkout, or name a change with `--patch` or `--pr`")]
+    #[error(
+        "{0} is not in a git repository\nhelp: run this in a checkout, or name a change with `--patch` or `--pr`"
+    )]
     NotARepository(String),
     #[error("unknown revision `{0}`\nhelp: check the spelling, or run `git fetch` to get it")]
     UnknownRevision(String),

@@ -25,7 +25,11 @@ impl Repo {
     /// The content of an object, or `None` if it is larger than `limit`.
     pub fn blob(&self, id: &Oid, limit: u64) -> Result<Option<Vec<u8>>, GitError> {
         self.with_reader(id, |reader| {
-            if reader.ask("info", id.as_str())? > limit { Ok(None) } else { reader.contents(id.as_str()).map(Some) }
+            if reader.ask("info", id.as_str())? > limit {
+                Ok(None)
+            } else {
+                reader.contents(id.as_str()).map(Some)
+            }
         })
     }
 
@@ -33,8 +37,17 @@ impl Repo {
         self.with_reader(id, |reader| reader.contents(&format!("{id}^{{tree}}")))
     }
 
-    fn with_reader<T>(&self, id: &Oid, read: impl FnOnce(&mut CatFile) -> io::Result<T>) -> Result<T, GitError> {
-        let mut slot = self.0.objects.0.lock().unwrap_or_else(PoisonError::into_inner);
+    fn with_reader<T>(
+        &self,
+        id: &Oid,
+        read: impl FnOnce(&mut CatFile) -> io::Result<T>,
+    ) -> Result<T, GitError> {
+        let mut slot = self
+            .0
+            .objects
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let mut reader = match slot.take() {
             Some(reader) => reader,
             None => CatFile::start(self).map_err(GitError::NotRunnable)?,
@@ -48,17 +61,36 @@ impl Repo {
 
 impl CatFile {
     fn start(repo: &Repo) -> io::Result<Self> {
-        let mut command = repo.command(&["cat-file", "--batch-command=%(objecttype) %(objectsize)"]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let (requests, replies) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok(Self { child, requests, replies: BufReader::new(replies) })
+        let mut command =
+            repo.command(&["cat-file", "--batch-command=%(objecttype) %(objectsize)"]);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let (requests, replies) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .ok_or(io::ErrorKind::BrokenPipe)?;
+        Ok(Self {
+            child,
+            requests,
+            replies: BufReader::new(replies),
+        })
     }
 
     fn ask(&mut self, verb: &str, name: &str) -> io::Result<u64> {
-        self.requests.write_all(format!("{verb} {name}\n").as_bytes())?;
+        self.requests
+            .write_all(format!("{verb} {name}\n").as_bytes())?;
         let mut header = String::new();
         self.replies.read_line(&mut header)?;
-        header.split_whitespace().last().unwrap_or_default().parse().map_err(io::Error::other)
+        header
+            .split_whitespace()
+            .last()
+            .unwrap_or_default()
+            .parse()
+            .map_err(io::Error::other)
     }
 
     fn contents(&mut self, name: &str) -> io::Result<Vec<u8>> {

@@ -29,7 +29,10 @@ pub struct Remote {
 impl Remote {
     /// The checkout's own remote, reached with the user's own credentials.
     pub fn origin() -> Self {
-        Self { url: "origin".into(), login: None }
+        Self {
+            url: "origin".into(),
+            login: None,
+        }
     }
 
     /// As it travels, which is also how a server would echo it.
@@ -39,13 +42,30 @@ impl Remote {
 
     /// Adds the options that go before `fetch`.
     pub(super) fn configure(&self, git: &mut Command) {
-        git.args(["-c", "protocol.version=2", "-c", "http.lowSpeedLimit=100", "-c", "http.lowSpeedTime=60"]);
+        git.args([
+            "-c",
+            "protocol.version=2",
+            "-c",
+            "http.lowSpeedLimit=100",
+            "-c",
+            "http.lowSpeedTime=60",
+        ]);
         let Some(login) = &self.login else { return };
         let header = format!("http.{}.extraHeader", self.url);
         // After a redirect git would send the header to the new host.
-        git.args(["-c", "http.followRedirects=false", "-c", "credential.helper=", "-c", &format!("{header}=")])
-            .arg(format!("--config-env={header}={HEADER_VARIABLE}"))
-            .env(HEADER_VARIABLE, format!("Authorization: Basic {}", login.expose_secret()));
+        git.args([
+            "-c",
+            "http.followRedirects=false",
+            "-c",
+            "credential.helper=",
+            "-c",
+            &format!("{header}="),
+        ])
+        .arg(format!("--config-env={header}={HEADER_VARIABLE}"))
+        .env(
+            HEADER_VARIABLE,
+            format!("Authorization: Basic {}", login.expose_secret()),
+        );
     }
 }
 
@@ -67,12 +87,32 @@ impl Network {
 
     /// Git takes one file and then trusts nothing else, so it gets ours joined to those that it trusted before.
     pub(super) fn write_authorities(scratch: &Path) -> io::Result<()> {
-        let Some(Self { ca_file: Some(ours), own_ca_file, .. }) = NETWORK.get() else { return Ok(()) };
-        let configured = Command::new("git").args(["config", "--type=path", "http.sslCAInfo"]).output();
-        let configured = configured.ok().and_then(|output| Some(output.stdout.trim().to_path().ok()?.to_owned()));
+        let Some(Self {
+            ca_file: Some(ours),
+            own_ca_file,
+            ..
+        }) = NETWORK.get()
+        else {
+            return Ok(());
+        };
+        let configured = Command::new("git")
+            .args(["config", "--type=path", "http.sslCAInfo"])
+            .output();
+        let configured = configured
+            .ok()
+            .and_then(|output| Some(output.stdout.trim().to_path().ok()?.to_owned()));
         let system = openssl_probe::probe().cert_file;
-        let files = [system.as_ref(), configured.as_ref(), own_ca_file.as_ref(), Some(ours)].into_iter().flatten();
-        let texts = files.filter_map(|file| fs::read(file).ok()).map(|pem| pem.replace("\u{feff}", ""));
+        let files = [
+            system.as_ref(),
+            configured.as_ref(),
+            own_ca_file.as_ref(),
+            Some(ours),
+        ]
+        .into_iter()
+        .flatten();
+        let texts = files
+            .filter_map(|file| fs::read(file).ok())
+            .map(|pem| pem.replace("\u{feff}", ""));
         fs::write(scratch.join(AUTHORITIES), bstr::join("\n", texts))
     }
 
@@ -82,7 +122,8 @@ impl Network {
         if network.ca_file.is_some() {
             let file = scratch.join(AUTHORITIES);
             // As a setting, it yields to one that the checkout has for its own server.
-            git.env_remove("GIT_SSL_CAINFO").args(["-c", &format!("http.sslCAInfo={}", file.display())]);
+            git.env_remove("GIT_SSL_CAINFO")
+                .args(["-c", &format!("http.sslCAInfo={}", file.display())]);
             git.args(["-c", &format!("http.proxySSLCAInfo={}", file.display())]);
         }
     }

@@ -21,8 +21,13 @@ const SETTINGS: [&str; 6] = [
     "core.packedGitWindowSize=32m",
     "core.packedGitLimit=128m",
 ];
-const INHERITED_LOCATIONS: [&str; 5] =
-    ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_DIFF_OPTS"];
+const INHERITED_LOCATIONS: [&str; 5] = [
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_DIFF_OPTS",
+];
 
 /// A repository. Clones share one long-lived reader of objects.
 #[derive(Clone)]
@@ -47,12 +52,21 @@ pub(super) struct Layout {
 impl Layout {
     pub fn find(folder: &Path) -> Result<Self, GitError> {
         let mut probe = Command::new("git");
-        probe.current_dir(folder).args(["-c", "safe.directory=*", "rev-parse", "--path-format=absolute", "--git-dir"]);
+        probe.current_dir(folder).args([
+            "-c",
+            "safe.directory=*",
+            "rev-parse",
+            "--path-format=absolute",
+            "--git-dir",
+        ]);
         for path in ["objects", "shallow", "index"] {
             probe.args(["--git-path", path]);
         }
         // The last answer is missing in a bare repository, and git then fails after giving the others.
-        let output = probe.args(["--show-object-format", "--show-toplevel"]).output().map_err(GitError::NotRunnable)?;
+        let output = probe
+            .args(["--show-object-format", "--show-toplevel"])
+            .output()
+            .map_err(GitError::NotRunnable)?;
         let text = String::from_utf8_lossy(&output.stdout);
         let lines: Vec<&str> = text.lines().collect();
         let [git_dir, objects, shallow_file, index, format, top @ ..] = &lines[..] else {
@@ -78,7 +92,9 @@ impl Repo {
     /// A temporary repository to fetch into. It borrows the objects of `checkout`, which is never written to.
     pub fn temporary(checkout: Option<&Path>) -> Result<Self, GitError> {
         // A partial clone would lend commits without their files.
-        let lender = checkout.and_then(|folder| Self::open(folder).ok()).filter(|repo| !repo.is_partial());
+        let lender = checkout
+            .and_then(|folder| Self::open(folder).ok())
+            .filter(|repo| !repo.is_partial());
         let lender = lender.as_ref().map(|repo| &repo.0.layout);
         let scratch = new_scratch()?;
         let git_dir = scratch.path().join("repo.git");
@@ -92,11 +108,18 @@ impl Repo {
         };
         let repo = Self::at(layout, scratch);
         let own = &repo.0.layout;
-        let format = if own.sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
+        let format = if own.sha256 {
+            "--object-format=sha256"
+        } else {
+            "--object-format=sha1"
+        };
         repo.run(&["init", "--quiet", "--bare", "--template=", format])?;
         if let Some(lender) = lender {
-            fs::write(own.objects.join("info/alternates"), lender.objects.as_os_str().as_encoded_bytes())
-                .map_err(GitError::Scratch)?;
+            fs::write(
+                own.objects.join("info/alternates"),
+                lender.objects.as_os_str().as_encoded_bytes(),
+            )
+            .map_err(GitError::Scratch)?;
             if lender.shallow_file.exists() {
                 fs::copy(&lender.shallow_file, &own.shallow_file).map_err(GitError::Scratch)?;
             }
@@ -105,7 +128,11 @@ impl Repo {
     }
 
     pub(super) fn at(layout: Layout, scratch: TempDir) -> Self {
-        Self(Arc::new(Inner { layout, scratch, objects: Objects::default() }))
+        Self(Arc::new(Inner {
+            layout,
+            scratch,
+            objects: Objects::default(),
+        }))
     }
 
     pub fn work_tree(&self) -> Option<&Path> {
@@ -120,12 +147,24 @@ impl Repo {
     /// The commit that `revision` names.
     pub fn resolve(&self, revision: &str) -> Result<Oid, GitError> {
         let commit = format!("{revision}^{{commit}}");
-        self.run_for_oid(self.command(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]))
-            .map_err(|_| GitError::UnknownRevision(revision.to_owned()))
+        self.run_for_oid(self.command(&[
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--end-of-options",
+            &commit,
+        ]))
+        .map_err(|_| GitError::UnknownRevision(revision.to_owned()))
     }
 
     pub(super) fn is_partial(&self) -> bool {
-        self.run(&["config", "--local", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"]).is_ok()
+        self.run(&[
+            "config",
+            "--local",
+            "--get-regexp",
+            r"^(remote\..*\.promisor|extensions\.partialclone)$",
+        ])
+        .is_ok()
     }
 
     /// Runs git and returns its output. Callers spell out every flag that a user's settings could change.
@@ -141,7 +180,10 @@ impl Repo {
         let name = subcommand(&command);
         let output = finish(command, b"")?;
         let parsed = String::from_utf8_lossy(&output).trim().parse::<Oid>();
-        parsed.map_err(|error| GitError::Failed { command: name, reason: error.to_string() })
+        parsed.map_err(|error| GitError::Failed {
+            command: name,
+            reason: error.to_string(),
+        })
     }
 
     pub(super) fn command(&self, args: &[&str]) -> Command {
@@ -179,9 +221,15 @@ pub(super) fn new_scratch() -> Result<TempDir, GitError> {
 
 pub(super) fn output_of(command: &mut Command, input: &[u8]) -> Result<Output, GitError> {
     if input.is_empty() {
-        return command.stdin(Stdio::null()).output().map_err(GitError::NotRunnable);
+        return command
+            .stdin(Stdio::null())
+            .output()
+            .map_err(GitError::NotRunnable);
     }
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = command.spawn().map_err(GitError::NotRunnable)?;
     let stdin = child.stdin.take();
     std::thread::scope(|scope| {
@@ -193,14 +241,24 @@ pub(super) fn output_of(command: &mut Command, input: &[u8]) -> Result<Output, G
 
 pub(super) fn finish(mut command: Command, input: &[u8]) -> Result<Vec<u8>, GitError> {
     let output = output_of(&mut command, input)?;
-    if output.status.success() { Ok(output.stdout) } else { Err(failure(&command, &output.stderr)) }
+    if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err(failure(&command, &output.stderr))
+    }
 }
 
 pub(super) fn failure(command: &Command, stderr: &[u8]) -> GitError {
-    GitError::Failed { command: subcommand(command), reason: String::from_utf8_lossy(stderr).trim().to_owned() }
+    GitError::Failed {
+        command: subcommand(command),
+        reason: String::from_utf8_lossy(stderr).trim().to_owned(),
+    }
 }
 
 fn subcommand(command: &Command) -> String {
     let mut words = command.get_args().map(|word| word.to_string_lossy());
-    words.find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or_default().into_owned()
+    words
+        .find(|word| !word.starts_with('-') && !word.contains('='))
+        .unwrap_or_default()
+        .into_owned()
 }

@@ -22,7 +22,10 @@ impl TestRepo {
         fs::create_dir(&folder).unwrap();
         git(&folder, &["init", "-q", "-b", "main"]);
         let layout = super::repo::Layout::find(&folder).unwrap();
-        Self { repo: Repo::at(layout, scratch), folder }
+        Self {
+            repo: Repo::at(layout, scratch),
+            folder,
+        }
     }
 
     pub fn git(&self, args: &[&str]) -> String {
@@ -62,6 +65,10 @@ fn git(folder: &Path, args: &[&str]) -> String {
         .args(args)
         .output()
         .unwrap();
-    assert!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "git {args:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }

@@ -39,7 +39,13 @@ pub enum EntryKind {
 
 impl Tree {
     pub(super) fn new(repo: Repo, id: Oid) -> Self {
-        Self { repo, id, folders: Arc::default(), blobs_fetched: Arc::default(), files: Arc::default() }
+        Self {
+            repo,
+            id,
+            folders: Arc::default(),
+            blobs_fetched: Arc::default(),
+            files: Arc::default(),
+        }
     }
 
     /// A commit, or a bare tree when uncommitted work is reviewed.
@@ -52,12 +58,17 @@ impl Tree {
     }
 
     pub fn entry(&self, path: &str) -> Result<Option<Entry>, GitError> {
-        let mut entry = Entry { kind: EntryKind::Folder, id: self.id.clone() };
+        let mut entry = Entry {
+            kind: EntryKind::Folder,
+            id: self.id.clone(),
+        };
         for name in path.split('/').filter(|name| !name.is_empty()) {
             if entry.kind != EntryKind::Folder {
                 return Ok(None);
             }
-            let Some(child) = self.folder(&entry.id)?.get(name).cloned() else { return Ok(None) };
+            let Some(child) = self.folder(&entry.id)?.get(name).cloned() else {
+                return Ok(None);
+            };
             entry = child;
         }
         Ok(Some(entry))
@@ -66,7 +77,10 @@ impl Tree {
     /// What a folder holds, by name. Empty if there is no such folder.
     pub fn list(&self, folder: &str) -> Result<Arc<Folder>, GitError> {
         match self.entry(folder)? {
-            Some(Entry { kind: EntryKind::Folder, id }) => self.folder(&id),
+            Some(Entry {
+                kind: EntryKind::Folder,
+                id,
+            }) => self.folder(&id),
             _ => Ok(Arc::default()),
         }
     }
@@ -74,15 +88,22 @@ impl Tree {
     /// The content of a file, or the target of a symlink.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>, GitError> {
         match self.entry(path)? {
-            Some(Entry { kind: EntryKind::File | EntryKind::Symlink, id }) => {
-                self.repo.blob(&id, MAX_FILE_BYTES)?.ok_or_else(|| GitError::TooLarge(path.to_owned())).map(Some)
-            }
+            Some(Entry {
+                kind: EntryKind::File | EntryKind::Symlink,
+                id,
+            }) => self
+                .repo
+                .blob(&id, MAX_FILE_BYTES)?
+                .ok_or_else(|| GitError::TooLarge(path.to_owned()))
+                .map(Some),
             _ => Ok(None),
         }
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>, GitError> {
-        Ok(self.read(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+        Ok(self
+            .read(path)?
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     /// Where `path` leads when symlinks are followed inside this tree. `None` if it is missing or leads out.
@@ -91,7 +112,11 @@ impl Tree {
     }
 
     /// The same, and `passed` is told of each link on the way.
-    pub fn follow_links_noting(&self, path: &str, mut passed: impl FnMut(String)) -> Result<Option<String>, GitError> {
+    pub fn follow_links_noting(
+        &self,
+        path: &str,
+        mut passed: impl FnMut(String),
+    ) -> Result<Option<String>, GitError> {
         const MAX_LINKS: usize = 8;
         let mut ahead: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
         let mut walked: Vec<String> = Vec::new();
@@ -103,7 +128,9 @@ impl Tree {
                 _ => walked.push(name),
             }
             let here = walked.join("/");
-            let Some(entry) = self.entry(&here)? else { return Ok(None) };
+            let Some(entry) = self.entry(&here)? else {
+                return Ok(None);
+            };
             if entry.kind == EntryKind::Symlink {
                 let target = self.text(&here)?.unwrap_or_default();
                 passed(here);
@@ -120,19 +147,39 @@ impl Tree {
 
     /// The files that hold any of these strings, in order of their paths.
     pub fn files_containing(&self, needles: &[&str]) -> Result<Vec<String>, GitError> {
-        let needles: Vec<&str> = needles.iter().copied().filter(|needle| !needle.is_empty()).collect();
+        let needles: Vec<&str> = needles
+            .iter()
+            .copied()
+            .filter(|needle| !needle.is_empty())
+            .collect();
         if needles.is_empty() {
             return Ok(Vec::new());
         }
         self.fetch_blobs();
-        let mut grep = self.repo.command(&["grep", "--no-color", "--no-recurse-submodules", "--no-textconv"]);
-        grep.args(["--full-name", "--text", "-Flz", "-f", "-", self.id.as_str(), "--"]);
+        let mut grep = self.repo.command(&[
+            "grep",
+            "--no-color",
+            "--no-recurse-submodules",
+            "--no-textconv",
+        ]);
+        grep.args([
+            "--full-name",
+            "--text",
+            "-Flz",
+            "-f",
+            "-",
+            self.id.as_str(),
+            "--",
+        ]);
         let output = output_of(&mut grep, needles.join("\n").as_bytes())?;
         // Git exits with 1 both for no match and for a blob that it could not read.
         if !matches!(output.status.code(), Some(0 | 1)) || output.stderr.contains_str("error: ") {
             return Err(failure(&grep, &output.stderr));
         }
-        let paths = output.stdout.split_str("\0").filter_map(|hit| hit.get(self.id.as_str().len() + 1..));
+        let paths = output
+            .stdout
+            .split_str("\0")
+            .filter_map(|hit| hit.get(self.id.as_str().len() + 1..));
         Ok(paths.map(|path| path.to_str_lossy().into_owned()).collect())
     }
 
@@ -147,7 +194,8 @@ impl Tree {
 
     /// Before reading all of a blobless clone, which would otherwise fetch its files one at a time.
     pub fn fetch_blobs(&self) {
-        self.blobs_fetched.get_or_init(|| self.repo.fetch_missing_blobs(&self.id));
+        self.blobs_fetched
+            .get_or_init(|| self.repo.fetch_missing_blobs(&self.id));
     }
 
     fn folder(&self, id: &Oid) -> Result<Arc<Folder>, GitError> {
@@ -175,7 +223,13 @@ fn parse_folder(mut raw: &[u8], id_bytes: usize) -> Option<Folder> {
             b"160000" => EntryKind::Submodule,
             _ => EntryKind::File,
         };
-        folder.insert(name.to_str_lossy().into_owned(), Entry { kind, id: hex::encode(id).parse().ok()? });
+        folder.insert(
+            name.to_str_lossy().into_owned(),
+            Entry {
+                kind,
+                id: hex::encode(id).parse().ok()?,
+            },
+        );
         raw = rest;
     }
     Some(folder)
@@ -194,11 +248,17 @@ mod tests {
         repo.link("loop", "loop");
         let tree = repo.commit(&[("docs/a.md", "text")]);
 
-        assert_eq!(tree.follow_links("inside/a.md").unwrap().as_deref(), Some("docs/a.md"));
+        assert_eq!(
+            tree.follow_links("inside/a.md").unwrap().as_deref(),
+            Some("docs/a.md")
+        );
         for path in ["outside", "absolute", "loop", "../docs/a.md"] {
             assert_eq!(tree.follow_links(path).unwrap(), None, "{path}");
         }
-        assert_eq!(tree.text("absolute").unwrap().as_deref(), Some("/etc/passwd"));
+        assert_eq!(
+            tree.text("absolute").unwrap().as_deref(),
+            Some("/etc/passwd")
+        );
         assert_eq!(tree.text("docs/../docs/a.md").unwrap(), None);
     }
 

@@ -48,14 +48,28 @@ pub struct Reservation<'a> {
 
 impl Meter {
     pub fn new(budget: Budget) -> Self {
-        Self { budget, began: Instant::now(), books: Mutex::default(), settled: Notify::new() }
+        Self {
+            budget,
+            began: Instant::now(),
+            books: Mutex::default(),
+            settled: Notify::new(),
+        }
     }
 
-    pub async fn in_time<T>(&self, work: impl Future<Output = Result<T, ModelError>>) -> Result<T, ModelError> {
-        match self.budget.time.map(|limit| limit.saturating_sub(self.began.elapsed())) {
+    pub async fn in_time<T>(
+        &self,
+        work: impl Future<Output = Result<T, ModelError>>,
+    ) -> Result<T, ModelError> {
+        match self
+            .budget
+            .time
+            .map(|limit| limit.saturating_sub(self.began.elapsed()))
+        {
             None => work.await,
             Some(Duration::ZERO) => Err(ModelError::TimeBudget),
-            Some(left) => tokio::time::timeout(left, work).await.unwrap_or(Err(ModelError::TimeBudget)),
+            Some(left) => tokio::time::timeout(left, work)
+                .await
+                .unwrap_or(Err(ModelError::TimeBudget)),
         }
     }
 
@@ -76,9 +90,11 @@ impl Meter {
                     None => Some(wanted),
                     Some(_) if books.in_flight > 0 => None,
                     Some(error) => {
-                        let halves = std::iter::successors(Some(wanted / 2), |tokens| Some(tokens / 2));
+                        let halves =
+                            std::iter::successors(Some(wanted / 2), |tokens| Some(tokens / 2));
                         let mut shorter = halves.take_while(|tokens| *tokens >= SHORTEST_ANSWER);
-                        let fitting = shorter.find(|tokens| self.exceeded(&books, worst(*tokens)).is_none());
+                        let fitting =
+                            shorter.find(|tokens| self.exceeded(&books, worst(*tokens)).is_none());
                         Some(fitting.ok_or_else(|| error.clone())?)
                     }
                 };
@@ -110,7 +126,10 @@ impl Meter {
         if more.cost > 0.0 && self.budget.cost_usd.is_some_and(|limit| total.cost > limit) {
             return Some(ModelError::CostBudget);
         }
-        self.budget.tokens.is_some_and(|limit| total.tokens > limit).then_some(ModelError::TokenBudget)
+        self.budget
+            .tokens
+            .is_some_and(|limit| total.tokens > limit)
+            .then_some(ModelError::TokenBudget)
     }
 
     /// Adds calls that were made, and paid for, by an earlier run.
@@ -121,15 +140,21 @@ impl Meter {
     pub fn usage(&self) -> Usage {
         let mut calls = lock(&self.books).calls.clone();
         calls.sort_by_key(|call| call.start_ms);
-        let total =
-            |count: fn(&Tokens) -> u64| calls.iter().map(|call| count(&call.tokens)).fold(0, u64::saturating_add);
+        let total = |count: fn(&Tokens) -> u64| {
+            calls
+                .iter()
+                .map(|call| count(&call.tokens))
+                .fold(0, u64::saturating_add)
+        };
         Usage {
             tokens: Tokens {
                 input_tokens: total(|tokens| tokens.input_tokens),
                 cached_tokens: total(|tokens| tokens.cached_tokens),
                 output_tokens: total(|tokens| tokens.output_tokens),
             },
-            cost_usd: calls.iter().try_fold(0.0, |sum, call| Some(sum + call.cost_usd?)),
+            cost_usd: calls
+                .iter()
+                .try_fold(0.0, |sum, call| Some(sum + call.cost_usd?)),
             seconds: self.began.elapsed().as_secs_f64(),
             calls,
         }
@@ -138,14 +163,27 @@ impl Meter {
 
 /// All of the input is written to the cache, and the answer runs to its limit.
 fn worst_case(tariff: &Tariff, input_tokens: u64, answer_tokens: u32) -> Amount {
-    let tokens = Tokens { input_tokens, cached_tokens: 0, output_tokens: answer_tokens.into() };
-    Amount::of(tariff, Counted { tokens, cache_writes: input_tokens })
+    let tokens = Tokens {
+        input_tokens,
+        cached_tokens: 0,
+        output_tokens: answer_tokens.into(),
+    };
+    Amount::of(
+        tariff,
+        Counted {
+            tokens,
+            cache_writes: input_tokens,
+        },
+    )
 }
 
 impl Amount {
     fn of(tariff: &Tariff, counted: Counted) -> Self {
         let tokens = counted.tokens.input_tokens + counted.tokens.output_tokens;
-        Self { cost: tariff.cost(counted).unwrap_or(0.0), tokens }
+        Self {
+            cost: tariff.cost(counted).unwrap_or(0.0),
+            tokens,
+        }
     }
 
     fn add(&mut self, other: Self) {
@@ -160,7 +198,12 @@ impl Reservation<'_> {
         self.began = Instant::now();
         let start_ms = millis(self.began - self.meter.began);
         let cost_usd = self.tariff.cost(Counted::default());
-        self.call = Call { start_ms, cost_usd, error: Some("abandoned before it was answered".into()), ..call };
+        self.call = Call {
+            start_ms,
+            cost_usd,
+            error: Some("abandoned before it was answered".into()),
+            ..call
+        };
     }
 
     /// `counted` is None when nobody knows what the request used.
@@ -170,7 +213,10 @@ impl Reservation<'_> {
             (self.call.tokens, self.call.cost_usd) = (counted.tokens, self.tariff.cost(counted));
         }
         self.call.error = error.map(ModelError::cause);
-        Call { duration_ms: millis(self.began.elapsed()), ..self.call.clone() }
+        Call {
+            duration_ms: millis(self.began.elapsed()),
+            ..self.call.clone()
+        }
     }
 }
 
@@ -182,7 +228,10 @@ impl Drop for Reservation<'_> {
         books.in_flight -= 1;
         if !self.call.model.is_empty() {
             books.spent.add(self.charged);
-            books.calls.push(Call { duration_ms: millis(self.began.elapsed()), ..std::mem::take(&mut self.call) });
+            books.calls.push(Call {
+                duration_ms: millis(self.began.elapsed()),
+                ..std::mem::take(&mut self.call)
+            });
         }
         self.meter.settled.notify_waiters();
     }

@@ -15,16 +15,33 @@ use super::{
 };
 use crate::{net, record::Tokens};
 
-pub async fn post(http: &reqwest::Client, target: &Target<'_>, request: &Request<'_>) -> Result<Reply, Failure> {
+pub async fn post(
+    http: &reqwest::Client,
+    target: &Target<'_>,
+    request: &Request<'_>,
+) -> Result<Reply, Failure> {
     let key = target.access.secret().unwrap_or_default();
-    let response = http.post(url(target)).bearer_auth(key).json(&body(target, request)).send().await?;
+    let response = http
+        .post(url(target))
+        .bearer_auth(key)
+        .json(&body(target, request))
+        .send()
+        .await?;
     let (status, headers) = (response.status(), Box::new(response.headers().clone()));
-    let bytes = net::body(response, MAX_ANSWER_BYTES).await?.ok_or(Failure::TooLarge)?;
+    let bytes = net::body(response, MAX_ANSWER_BYTES)
+        .await?
+        .ok_or(Failure::TooLarge)?;
     if !status.is_success() {
-        return Err(Failure::Status { status, headers, body: String::from_utf8_lossy(&bytes).into_owned() });
+        return Err(Failure::Status {
+            status,
+            headers,
+            body: String::from_utf8_lossy(&bytes).into_owned(),
+        });
     }
     let message = serde_json::from_slice(&bytes);
-    message.map(reply).map_err(|error| Failure::Foreign(format!("the reply is not a message: {error}")))
+    message
+        .map(reply)
+        .map_err(|error| Failure::Foreign(format!("the reply is not a message: {error}")))
 }
 
 fn url(target: &Target<'_>) -> Url {
@@ -32,12 +49,31 @@ fn url(target: &Target<'_>) -> Url {
         return below(target.base, &["model", &target.id.name, "invoke"]);
     }
     let project = target.access.project.as_deref().unwrap_or_default();
-    let place = below(target.base, &["projects", project, "locations", target.access.vertex_region()]);
-    below(&place, &["publishers", "anthropic", "models", &format!("{}:rawPredict", target.id.name)])
+    let place = below(
+        target.base,
+        &[
+            "projects",
+            project,
+            "locations",
+            target.access.vertex_region(),
+        ],
+    );
+    below(
+        &place,
+        &[
+            "publishers",
+            "anthropic",
+            "models",
+            &format!("{}:rawPredict", target.id.name),
+        ],
+    )
 }
 
 fn body(target: &Target<'_>, request: &Request<'_>) -> Value {
-    let version = match (target.quirks.contains(&Quirk::OldVersion), target.id.provider) {
+    let version = match (
+        target.quirks.contains(&Quirk::OldVersion),
+        target.id.provider,
+    ) {
         (false, _) => "2026-10-21",
         (true, Provider::Bedrock) => "bedrock-2023-05-31",
         (true, _) => "vertex-2023-10-16",
@@ -64,7 +100,10 @@ fn body(target: &Target<'_>, request: &Request<'_>) -> Value {
 
 fn message(message: &ChatMessage) -> Value {
     let mut blocks: Vec<Value> = message.content.iter().filter_map(block).collect();
-    let is_cached = message.options.as_ref().is_some_and(|options| options.cache_control.is_some());
+    let is_cached = message
+        .options
+        .as_ref()
+        .is_some_and(|options| options.cache_control.is_some());
     if let Some(Value::Object(last)) = blocks.last_mut().filter(|_| is_cached) {
         last.insert("cache_control".into(), json!({ "type": "ephemeral" }));
     }
@@ -74,9 +113,9 @@ fn message(message: &ChatMessage) -> Value {
 fn block(part: &ContentPart) -> Option<Value> {
     match part {
         ContentPart::Text(text) => Some(json!({ "type": "text", "text": text })),
-        ContentPart::ToolResponse(result) => {
-            Some(json!({ "type": "tool_result", "tool_use_id": result.call_id, "content": result.content }))
-        }
+        ContentPart::ToolResponse(result) => Some(
+            json!({ "type": "tool_result", "tool_use_id": result.call_id, "content": result.content }),
+        ),
         ContentPart::Custom(raw) => Some(raw.data.clone()),
         _ => None,
     }
@@ -91,7 +130,12 @@ struct Message {
 
 /// The blocks are kept as they came: thinking must go back untouched.
 fn reply(message: Message) -> Reply {
-    let of_type = |kind: &'static str| message.content.iter().filter(move |block| block["type"] == kind);
+    let of_type = |kind: &'static str| {
+        message
+            .content
+            .iter()
+            .filter(move |block| block["type"] == kind)
+    };
     let field = |block: &Value, name: &str| block[name].as_str().unwrap_or_default().to_owned();
     let text = of_type("text").map(|block| field(block, "text")).collect();
     let tool_calls = of_type("tool_use")
@@ -102,7 +146,11 @@ fn reply(message: Message) -> Reply {
             thought_signatures: None,
         })
         .collect();
-    let blocks: Vec<_> = message.content.into_iter().map(|block| ContentPart::from_custom(block, None)).collect();
+    let blocks: Vec<_> = message
+        .content
+        .into_iter()
+        .map(|block| ContentPart::from_custom(block, None))
+        .collect();
     Reply {
         message: ChatMessage::assistant(MessageContent::from_parts(blocks)),
         text,
@@ -115,7 +163,17 @@ fn reply(message: Message) -> Reply {
 /// `input_tokens` leaves out what was read from the cache or written to it.
 fn counted(usage: &Value) -> Counted {
     let count = |name: &str| usage[name].as_u64().unwrap_or(0).min(u32::MAX.into());
-    let (cached_tokens, cache_writes) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+    let (cached_tokens, cache_writes) = (
+        count("cache_read_input_tokens"),
+        count("cache_creation_input_tokens"),
+    );
     let input_tokens = count("input_tokens") + cached_tokens + cache_writes;
-    Counted { tokens: Tokens { input_tokens, cached_tokens, output_tokens: count("output_tokens") }, cache_writes }
+    Counted {
+        tokens: Tokens {
+            input_tokens,
+            cached_tokens,
+            output_tokens: count("output_tokens"),
+        },
+        cache_writes,
+    }
 }

@@ -13,50 +13,95 @@ const MAX_DETAIL_CHARS: usize = 400;
 /// Every `detail` has been through [`detail`]. No message holds a cost, because gaps are posted.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ModelError {
-    #[error("{variable} cannot be used: {detail}\nhelp: correct or unset it; docs/models.md lists the options")]
-    Setting { variable: &'static str, detail: String },
+    #[error(
+        "{variable} cannot be used: {detail}\nhelp: correct or unset it; docs/models.md lists the options"
+    )]
+    Setting {
+        variable: &'static str,
+        detail: String,
+    },
     #[error("the model {model} has no {what}\nhelp: {help}")]
-    Missing { model: String, what: &'static str, help: String },
+    Missing {
+        model: String,
+        what: &'static str,
+        help: String,
+    },
     #[error(
         "{model} refused the API key: {detail}\n\
          help: check FS_REVIEW_API_KEY or the provider's own variable, and that the key may use this model"
     )]
     KeyRefused { model: String, detail: String },
-    #[error("the account behind {model} is out of credit: {detail}\nhelp: check its billing and spending limits")]
+    #[error(
+        "the account behind {model} is out of credit: {detail}\nhelp: check its billing and spending limits"
+    )]
     Quota { model: String, detail: String },
     #[error(
         "cannot reach {model} at {origin}: {detail}\n\
          help: check that the server is running, and FS_REVIEW_BASE_URL, HTTPS_PROXY and FS_REVIEW_CA_FILE"
     )]
-    Unreachable { model: String, origin: String, detail: String },
-    #[error("{model} is unavailable: {detail}\nhelp: try again later, or name a stand-in in FS_REVIEW_FALLBACK_MODEL")]
+    Unreachable {
+        model: String,
+        origin: String,
+        detail: String,
+    },
+    #[error(
+        "{model} is unavailable: {detail}\nhelp: try again later, or name a stand-in in FS_REVIEW_FALLBACK_MODEL"
+    )]
     Unavailable { model: String, detail: String },
-    #[error("{model} did not answer within {limit}\nhelp: raise FS_REVIEW_MODEL_TIMEOUT, or use a faster model")]
+    #[error(
+        "{model} did not answer within {limit}\nhelp: raise FS_REVIEW_MODEL_TIMEOUT, or use a faster model"
+    )]
     Timeout { model: String, limit: String },
     #[error(
         "{model} rejected the {request}: {detail}\n\
          help: check FS_REVIEW_MODEL and FS_REVIEW_BASE_URL; `fs-review doctor` tries a whole exchange"
     )]
-    Rejected { model: String, request: String, detail: String },
-    #[error("the prompt is too long for {model}: {detail}\nhelp: set FS_REVIEW_CONTEXT_TOKENS to the model's window")]
+    Rejected {
+        model: String,
+        request: String,
+        detail: String,
+    },
+    #[error(
+        "the prompt is too long for {model}: {detail}\nhelp: set FS_REVIEW_CONTEXT_TOKENS to the model's window"
+    )]
     Overflow { model: String, detail: String },
-    #[error("the answer of {model} was cut off at its length limit\nhelp: raise FS_REVIEW_ANSWER_TOKENS")]
+    #[error(
+        "the answer of {model} was cut off at its length limit\nhelp: raise FS_REVIEW_ANSWER_TOKENS"
+    )]
     Truncated { model: String },
-    #[error("the answer of {model} is larger than {megabytes} MB\nhelp: check that the server obeys `max_tokens`")]
+    #[error(
+        "the answer of {model} is larger than {megabytes} MB\nhelp: check that the server obeys `max_tokens`"
+    )]
     TooLarge { model: String, megabytes: usize },
-    #[error("{model} refused to answer: {detail}\nhelp: have a person review this change, or use another model")]
+    #[error(
+        "{model} refused to answer: {detail}\nhelp: have a person review this change, or use another model"
+    )]
     Declined { model: String, detail: String },
-    #[error("{model} gave no usable answer: {detail}\nhelp: use a model that supports JSON-schema output")]
+    #[error(
+        "{model} gave no usable answer: {detail}\nhelp: use a model that supports JSON-schema output"
+    )]
     Malformed { model: String, detail: String },
-    #[error("the review's cost budget ran out\nhelp: raise FS_REVIEW_MAX_COST; in CI, the next run also resumes it")]
+    #[error(
+        "the review's cost budget ran out\nhelp: raise FS_REVIEW_MAX_COST; in CI, the next run also resumes it"
+    )]
     CostBudget,
-    #[error("the review's token budget ran out\nhelp: raise FS_REVIEW_MAX_TOKENS; in CI, the next run also resumes it")]
+    #[error(
+        "the review's token budget ran out\nhelp: raise FS_REVIEW_MAX_TOKENS; in CI, the next run also resumes it"
+    )]
     TokenBudget,
-    #[error("the review's time budget ran out\nhelp: raise FS_REVIEW_MAX_MINUTES; in CI, the next run also resumes it")]
+    #[error(
+        "the review's time budget ran out\nhelp: raise FS_REVIEW_MAX_MINUTES; in CI, the next run also resumes it"
+    )]
     TimeBudget,
     #[error("cannot use the recording {file}: {detail}\nhelp: {help}")]
-    Recording { file: String, detail: String, help: &'static str },
-    #[error("the schema of an answer is invalid: {0}\nhelp: this is a bug in fs-review; please report it")]
+    Recording {
+        file: String,
+        detail: String,
+        help: &'static str,
+    },
+    #[error(
+        "the schema of an answer is invalid: {0}\nhelp: this is a bug in fs-review; please report it"
+    )]
     Schema(String),
 }
 
@@ -79,7 +124,13 @@ impl ModelError {
 
     /// Another model may succeed.
     pub(super) fn is_outage(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Unavailable { .. } | Self::Timeout { .. } | Self::Quota { .. })
+        matches!(
+            self,
+            Self::Unreachable { .. }
+                | Self::Unavailable { .. }
+                | Self::Timeout { .. }
+                | Self::Quota { .. }
+        )
     }
 
     /// The message without its help.
@@ -88,7 +139,10 @@ impl ModelError {
     }
 
     pub(super) fn malformed(model: &ModelId, problem: &str) -> Self {
-        Self::Malformed { model: model.to_string(), detail: detail(problem) }
+        Self::Malformed {
+            model: model.to_string(),
+            detail: detail(problem),
+        }
     }
 }
 
@@ -96,7 +150,10 @@ impl ModelError {
 pub(super) fn detail(text: &str) -> String {
     let masked = mask(text);
     let words = masked.split(|letter: char| letter.is_whitespace() || letter.is_control());
-    let line = words.filter(|word| !word.is_empty()).take(MAX_DETAIL_CHARS).join(" ");
+    let line = words
+        .filter(|word| !word.is_empty())
+        .take(MAX_DETAIL_CHARS)
+        .join(" ");
     match line.char_indices().nth(MAX_DETAIL_CHARS) {
         Some((cut, _)) => format!("{}…", &line[..cut]),
         None => line,

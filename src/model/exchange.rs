@@ -29,7 +29,8 @@ impl Request<'_> {
     /// On the high side: code takes three to four bytes a token, and providers add instructions of their own.
     pub fn estimated_tokens(&self) -> u64 {
         const PROVIDER_TOKENS: u64 = 500;
-        let definitions = serde_json::to_vec(&(self.schema, self.tools)).map_or(0, |json| json.len() as u64);
+        let definitions =
+            serde_json::to_vec(&(self.schema, self.tools)).map_or(0, |json| json.len() as u64);
         (self.text_bytes() + definitions) * 2 / 5 + PROVIDER_TOKENS
     }
 }
@@ -57,7 +58,9 @@ impl Stop {
         use genai::chat::StopReason;
         match StopReason::from(reason.to_owned()) {
             _ if reason == "model_context_window_exceeded" => Self::Window,
-            _ if matches!(reason, "schema_enforcement_failed" | "error" | "failed") => Self::Refusal(reason.into()),
+            _ if matches!(reason, "schema_enforcement_failed" | "error" | "failed") => {
+                Self::Refusal(reason.into())
+            }
             StopReason::MaxTokens(_) => Self::Length,
             StopReason::ContentFilter(reason) => Self::Refusal(reason),
             _ => Self::Finished,

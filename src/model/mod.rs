@@ -85,7 +85,11 @@ impl Models {
     pub fn new(settings: &ModelSettings, http: reqwest::Client) -> Result<Self, ModelError> {
         settings.check()?;
         let main = Route::new(&settings.model, settings, &http);
-        let others = settings.allowed.iter().chain(&settings.fallback).map(|id| Route::new(id, settings, &http));
+        let others = settings
+            .allowed
+            .iter()
+            .chain(&settings.fallback)
+            .map(|id| Route::new(id, settings, &http));
         Ok(Self(Arc::new(Shared {
             others: others.collect(),
             main,
@@ -96,18 +100,24 @@ impl Models {
         })))
     }
 
-    pub async fn ask<T: DeserializeOwned + JsonSchema>(&self, ask: Ask<'_>) -> Result<T, ModelError> {
+    pub async fn ask<T: DeserializeOwned + JsonSchema>(
+        &self,
+        ask: Ask<'_>,
+    ) -> Result<T, ModelError> {
         let route = self.0.route(ask.model);
         let question = Question::new(ask, Shape::of::<T>()?);
         let answer = match &self.0.settings.recording {
             None => self.0.answer(route, &question).await,
-            Some(Recording::Play(folder)) => recording::play(folder, &route.id, &question, &self.0.meter),
+            Some(Recording::Play(folder)) => {
+                recording::play(folder, &route.id, &question, &self.0.meter)
+            }
             Some(Recording::Record(folder)) => {
                 let outcome = self.0.answer(route, &question).await;
                 recording::record(folder, &route.id, &question, &outcome).and(outcome)
             }
         };
-        serde_json::from_value(answer?).map_err(|error| ModelError::malformed(&route.id, &error.to_string()))
+        serde_json::from_value(answer?)
+            .map_err(|error| ModelError::malformed(&route.id, &error.to_string()))
     }
 
     /// The model that a wish leads to, as `provider/name`.
@@ -147,28 +157,47 @@ impl Shared {
         let Some(wish) = wish else { return &self.main };
         let id = wish.parse::<ModelId>().ok();
         id.and_then(|id| self.find(&id)).unwrap_or_else(|| {
-            self.note(format!("The operator does not allow the model {wish}, so {} was used.", self.main.id));
+            self.note(format!(
+                "The operator does not allow the model {wish}, so {} was used.",
+                self.main.id
+            ));
             &self.main
         })
     }
 
     fn find(&self, id: &ModelId) -> Option<&Route> {
-        std::iter::once(&self.main).chain(&self.others).find(|route| route.id == *id)
+        std::iter::once(&self.main)
+            .chain(&self.others)
+            .find(|route| route.id == *id)
     }
 
     async fn answer(&self, route: &Route, question: &Question<'_>) -> Result<Value, ModelError> {
-        self.meter.in_time(self.answer_or_fall_back(route, question)).await
+        self.meter
+            .in_time(self.answer_or_fall_back(route, question))
+            .await
     }
 
     /// The fallback starts the conversation afresh: one provider's turns mean nothing to another.
-    async fn answer_or_fall_back(&self, route: &Route, question: &Question<'_>) -> Result<Value, ModelError> {
-        let fallback = self.settings.fallback.as_ref().filter(|id| **id != route.id).and_then(|id| self.find(id));
+    async fn answer_or_fall_back(
+        &self,
+        route: &Route,
+        question: &Question<'_>,
+    ) -> Result<Value, ModelError> {
+        let fallback = self
+            .settings
+            .fallback
+            .as_ref()
+            .filter(|id| **id != route.id)
+            .and_then(|id| self.find(id));
         match (conversation::hold(self, route, question).await, fallback) {
             (Err(outage), Some(fallback)) if outage.is_outage() => {
                 tracing::warn!("{}; asking {} instead", outage.cause(), fallback.id);
                 route.rest(&outage);
                 let answer = conversation::hold(self, fallback, question).await?;
-                self.note(format!("{} was unavailable, so {} answered in its place.", route.id, fallback.id));
+                self.note(format!(
+                    "{} was unavailable, so {} answered in its place.",
+                    route.id, fallback.id
+                ));
                 Ok(answer)
             }
             (outcome, _) => outcome,

@@ -19,11 +19,31 @@ impl FromStr for Price {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let amount = |part: &str| part.trim().parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
-        match text.split('/').map(amount).collect::<Option<Vec<f64>>>().as_deref() {
-            Some(&[input, output]) => Ok(Self { input, output, cached: input }),
-            Some(&[input, output, cached]) => Ok(Self { input, output, cached }),
-            _ => Err(format!("`{text}` is not INPUT/OUTPUT or INPUT/OUTPUT/CACHED, in dollars a million tokens")),
+        let amount = |part: &str| {
+            part.trim()
+                .parse()
+                .ok()
+                .filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)
+        };
+        match text
+            .split('/')
+            .map(amount)
+            .collect::<Option<Vec<f64>>>()
+            .as_deref()
+        {
+            Some(&[input, output]) => Ok(Self {
+                input,
+                output,
+                cached: input,
+            }),
+            Some(&[input, output, cached]) => Ok(Self {
+                input,
+                output,
+                cached,
+            }),
+            _ => Err(format!(
+                "`{text}` is not INPUT/OUTPUT or INPUT/OUTPUT/CACHED, in dollars a million tokens"
+            )),
         }
     }
 }
@@ -31,14 +51,22 @@ impl FromStr for Price {
 #[derive(Clone, Debug)]
 pub enum Tariff {
     Stated(Price),
-    Listed { name: String, provider: Option<&'static str>, url: Option<String> },
+    Listed {
+        name: String,
+        provider: Option<&'static str>,
+        url: Option<String>,
+    },
     Unknown,
 }
 
 impl Tariff {
     /// Decodes the bundled table on first use, which takes tens of milliseconds.
     pub fn listed(id: &ModelId, base: &Url) -> Self {
-        let listed = |provider, url| Self::Listed { name: id.name.clone(), provider, url };
+        let listed = |provider, url| Self::Listed {
+            name: id.name.clone(),
+            provider,
+            url,
+        };
         let candidates = match id.provider {
             Provider::Anthropic => vec![listed(Some("anthropic"), None)],
             Provider::OpenAi => vec![listed(Some("openai"), None)],
@@ -46,23 +74,38 @@ impl Tariff {
             Provider::Bedrock => vec![listed(Some("aws"), None)],
             Provider::Gemini | Provider::Vertex => vec![listed(Some("google"), None)],
             Provider::Compatible => {
-                let hosted = (base.scheme() == "https").then(|| listed(None, Some(base.to_string())));
-                hosted.into_iter().chain(is_closed(&id.name).then(|| listed(None, None))).collect()
+                let hosted =
+                    (base.scheme() == "https").then(|| listed(None, Some(base.to_string())));
+                hosted
+                    .into_iter()
+                    .chain(is_closed(&id.name).then(|| listed(None, None)))
+                    .collect()
             }
         };
-        candidates.into_iter().find(|tariff| tariff.cost(Counted::default()).is_some()).unwrap_or(Self::Unknown)
+        candidates
+            .into_iter()
+            .find(|tariff| tariff.cost(Counted::default()).is_some())
+            .unwrap_or(Self::Unknown)
     }
 
     pub fn cost(&self, counted: Counted) -> Option<f64> {
-        let (input, output) = (counted.tokens.input_tokens as f64, counted.tokens.output_tokens as f64);
+        let (input, output) = (
+            counted.tokens.input_tokens as f64,
+            counted.tokens.output_tokens as f64,
+        );
         let cached = (counted.tokens.cached_tokens as f64).min(input);
         let written = (counted.cache_writes as f64).min(input - cached);
         match self {
             Self::Unknown => None,
-            Self::Stated(price) => {
-                Some(((input - cached) * price.input + cached * price.cached + output * price.output) / 1e6)
-            }
-            Self::Listed { name, provider, url } => {
+            Self::Stated(price) => Some(
+                ((input - cached) * price.input + cached * price.cached + output * price.output)
+                    / 1e6,
+            ),
+            Self::Listed {
+                name,
+                provider,
+                url,
+            } => {
                 let usage = Usage::from([
                     (UsageKey::INPUT_TOKENS, input),
                     (UsageKey::CACHE_READ_TOKENS, cached),
@@ -71,7 +114,9 @@ impl Tariff {
                 ]);
                 let mut request = PriceRequest::new(name, &usage);
                 (request.provider_id, request.provider_api_url) = (*provider, url.as_deref());
-                genai_prices::calculate(&request).ok().map(|price| price.total_price)
+                genai_prices::calculate(&request)
+                    .ok()
+                    .map(|price| price.total_price)
             }
         }
     }
@@ -79,7 +124,11 @@ impl Tariff {
 
 /// Nobody runs these on their own hardware, so behind any gateway they cost what their maker charges.
 fn is_closed(name: &str) -> bool {
-    ["claude-", "gemini-", "gpt-4", "gpt-5", "gpt-6", "o1", "o3", "o4"].iter().any(|family| name.starts_with(family))
+    [
+        "claude-", "gemini-", "gpt-4", "gpt-5", "gpt-6", "o1", "o3", "o4",
+    ]
+    .iter()
+    .any(|family| name.starts_with(family))
 }
 
 #[cfg(test)]
@@ -95,9 +144,23 @@ mod tests {
 
     #[test]
     fn cache_reads_and_writes_have_their_own_prices() {
-        let tokens = Tokens { input_tokens: 100_000, cached_tokens: 50_000, output_tokens: 1000 };
-        let cost = cost("anthropic/claude-sonnet-4-5", "http://localhost", Counted { tokens, cache_writes: 40_000 });
-        assert!((cost.unwrap() - (0.03 + 0.015 + 0.15 + 0.015)).abs() < 1e-9, "{cost:?}");
+        let tokens = Tokens {
+            input_tokens: 100_000,
+            cached_tokens: 50_000,
+            output_tokens: 1000,
+        };
+        let cost = cost(
+            "anthropic/claude-sonnet-4-5",
+            "http://localhost",
+            Counted {
+                tokens,
+                cache_writes: 40_000,
+            },
+        );
+        assert!(
+            (cost.unwrap() - (0.03 + 0.015 + 0.15 + 0.015)).abs() < 1e-9,
+            "{cost:?}"
+        );
     }
 
     #[rstest]
@@ -105,12 +168,24 @@ mod tests {
     #[case("azure/gpt-5", "https://team.example/openai/v1", true)]
     #[case("gemini/gemini-2.5-pro", "https://gateway.example", true)]
     #[case("vertex/claude-sonnet-4-5@20250929", "https://gateway.example", true)]
-    #[case("bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0", "https://gateway.example", true)]
-    #[case("openai-compatible/anthropic/claude-sonnet-4.5", "https://openrouter.ai/api/v1", true)]
+    #[case(
+        "bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+        "https://gateway.example",
+        true
+    )]
+    #[case(
+        "openai-compatible/anthropic/claude-sonnet-4.5",
+        "https://openrouter.ai/api/v1",
+        true
+    )]
     #[case("openai-compatible/gpt-5", "http://localhost:4000/v1", true)]
     #[case("openai-compatible/mistral-small", "http://localhost:11434/v1", false)]
     #[case("anthropic/unheard-of", "https://api.anthropic.com/v1", false)]
-    fn a_price_is_known_only_for_what_is_sold(#[case] model: &str, #[case] base: &str, #[case] known: bool) {
+    fn a_price_is_known_only_for_what_is_sold(
+        #[case] model: &str,
+        #[case] base: &str,
+        #[case] known: bool,
+    ) {
         assert_eq!(cost(model, base, Counted::default()).is_some(), known);
     }
 }

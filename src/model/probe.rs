@@ -24,7 +24,11 @@ struct WordTool {
 impl Toolbox for WordTool {
     fn tools(&self) -> Vec<ToolSpec> {
         let parameters = json!({ "type": "object", "properties": {} });
-        vec![ToolSpec { name: "get_word".into(), description: "Returns the word.".into(), parameters }]
+        vec![ToolSpec {
+            name: "get_word".into(),
+            description: "Returns the word.".into(),
+            parameters,
+        }]
     }
 
     async fn call(&self, _name: &str, _arguments: Value) -> String {
@@ -52,8 +56,15 @@ impl Models {
         };
         // Not through `ask`, where the fallback would hide this model's failure.
         let (route, question) = (self.0.route(wish), Question::new(ask, Shape::of::<Echo>()?));
-        let answer = self.0.meter.in_time(conversation::hold(&self.0, route, &question)).await?;
-        tracing::debug!("the model answered {:?}", serde_json::from_value::<Echo>(answer).map(|echo| echo.word));
+        let answer = self
+            .0
+            .meter
+            .in_time(conversation::hold(&self.0, route, &question))
+            .await?;
+        tracing::debug!(
+            "the model answered {:?}",
+            serde_json::from_value::<Echo>(answer).map(|echo| echo.word)
+        );
         Ok(tool.called.into_inner())
     }
 }

@@ -47,7 +47,12 @@ impl FromStr for Provider {
     fn from_str(text: &str) -> Result<Self, String> {
         Self::iter()
             .find(|provider| provider.to_string().eq_ignore_ascii_case(text.trim()))
-            .ok_or_else(|| format!("`{text}` is not a provider; they are {}", Self::iter().join(", ")))
+            .ok_or_else(|| {
+                format!(
+                    "`{text}` is not a provider; they are {}",
+                    Self::iter().join(", ")
+                )
+            })
     }
 }
 
@@ -63,8 +68,14 @@ impl FromStr for ModelId {
 
     fn from_str(text: &str) -> Result<Self, String> {
         match text.trim().split_once('/') {
-            Some((provider, name)) if !name.is_empty() => Ok(Self { provider: provider.parse()?, name: name.into() }),
-            _ => Err(format!("`{text}` is not PROVIDER/NAME; the providers are {}", Provider::iter().join(", "))),
+            Some((provider, name)) if !name.is_empty() => Ok(Self {
+                provider: provider.parse()?,
+                name: name.into(),
+            }),
+            _ => Err(format!(
+                "`{text}` is not PROVIDER/NAME; the providers are {}",
+                Provider::iter().join(", ")
+            )),
         }
     }
 }
@@ -89,23 +100,51 @@ pub struct Access {
 impl Access {
     /// `is_main` says whether `FS_REVIEW_API_KEY` and `FS_REVIEW_BASE_URL` belong to this provider.
     pub(super) fn check(&self, id: &ModelId, is_main: bool) -> Result<(), ModelError> {
-        let lacks = |what, help: String| Err(ModelError::Missing { model: id.to_string(), what, help });
-        let variables = is_main.then_some(&"FS_REVIEW_API_KEY").into_iter().chain(id.provider.key_variables());
+        let lacks = |what, help: String| {
+            Err(ModelError::Missing {
+                model: id.to_string(),
+                what,
+                help,
+            })
+        };
+        let variables = is_main
+            .then_some(&"FS_REVIEW_API_KEY")
+            .into_iter()
+            .chain(id.provider.key_variables());
         let variables = variables.copied().collect_vec().join(" or ");
         match self.secret() {
-            None if id.provider != Provider::Compatible => return lacks("API key", format!("set {variables}")),
+            None if id.provider != Provider::Compatible => {
+                return lacks("API key", format!("set {variables}"));
+            }
             Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                return lacks("usable API key", format!("{variables} holds a space or a line break; copy it again"));
+                return lacks(
+                    "usable API key",
+                    format!("{variables} holds a space or a line break; copy it again"),
+                );
             }
             _ => {}
         }
         match id.provider {
-            Provider::Vertex if self.project.is_none() => lacks("project", "set FS_REVIEW_VERTEX_PROJECT".into()),
+            Provider::Vertex if self.project.is_none() => {
+                lacks("project", "set FS_REVIEW_VERTEX_PROJECT".into())
+            }
             _ if self.base(id.provider).is_some() => Ok(()),
-            Provider::Bedrock => lacks("region", "set FS_REVIEW_BEDROCK_REGION or AWS_REGION".into()),
-            Provider::Vertex => lacks("region", "set FS_REVIEW_VERTEX_REGION to a region, or to global".into()),
-            _ if is_main => lacks("address", "set FS_REVIEW_BASE_URL to the server's URL, ending in /v1".into()),
-            provider => lacks("address", format!("add {provider}=URL to FS_REVIEW_PROVIDER_URLS")),
+            Provider::Bedrock => lacks(
+                "region",
+                "set FS_REVIEW_BEDROCK_REGION or AWS_REGION".into(),
+            ),
+            Provider::Vertex => lacks(
+                "region",
+                "set FS_REVIEW_VERTEX_REGION to a region, or to global".into(),
+            ),
+            _ if is_main => lacks(
+                "address",
+                "set FS_REVIEW_BASE_URL to the server's URL, ending in /v1".into(),
+            ),
+            provider => lacks(
+                "address",
+                format!("add {provider}=URL to FS_REVIEW_PROVIDER_URLS"),
+            ),
         }
     }
 
@@ -119,7 +158,10 @@ impl Access {
 
     /// The API's root. An address with no path gets the provider's usual one.
     pub(super) fn base(&self, provider: Provider) -> Option<Url> {
-        let mut url = self.base_url.clone().or_else(|| self.usual_host(provider)?.parse().ok())?;
+        let mut url = self
+            .base_url
+            .clone()
+            .or_else(|| self.usual_host(provider)?.parse().ok())?;
         if url.path() == "/" {
             url.set_path(match provider {
                 Provider::Gemini => "/v1beta",
@@ -165,19 +207,46 @@ mod tests {
 
     #[rstest]
     #[case(Provider::Anthropic, None, "https://api.anthropic.com/v1")]
-    #[case(Provider::Bedrock, Some("eu-west-1"), "https://bedrock-runtime.eu-west-1.amazonaws.com/")]
+    #[case(
+        Provider::Bedrock,
+        Some("eu-west-1"),
+        "https://bedrock-runtime.eu-west-1.amazonaws.com/"
+    )]
     #[case(Provider::Vertex, None, "https://aiplatform.googleapis.com/v1")]
-    #[case(Provider::Vertex, Some("eu"), "https://aiplatform.eu.rep.googleapis.com/v1")]
-    #[case(Provider::Vertex, Some("us-east5"), "https://us-east5-aiplatform.googleapis.com/v1")]
-    fn a_provider_has_its_usual_address(#[case] provider: Provider, #[case] region: Option<&str>, #[case] url: &str) {
-        let access = Access { region: region.map(Into::into), ..Access::default() };
+    #[case(
+        Provider::Vertex,
+        Some("eu"),
+        "https://aiplatform.eu.rep.googleapis.com/v1"
+    )]
+    #[case(
+        Provider::Vertex,
+        Some("us-east5"),
+        "https://us-east5-aiplatform.googleapis.com/v1"
+    )]
+    fn a_provider_has_its_usual_address(
+        #[case] provider: Provider,
+        #[case] region: Option<&str>,
+        #[case] url: &str,
+    ) {
+        let access = Access {
+            region: region.map(Into::into),
+            ..Access::default()
+        };
         assert_eq!(access.base(provider).unwrap().as_str(), url);
     }
 
     #[test]
     fn a_name_keeps_its_own_slashes() {
         let id: ModelId = "openai-compatible/qwen/qwen3-coder".parse().unwrap();
-        assert_eq!((id.provider, id.name.as_str()), (Provider::Compatible, "qwen/qwen3-coder"));
-        assert!("gpt-5".parse::<ModelId>().unwrap_err().contains("anthropic, openai, openai-compatible"));
+        assert_eq!(
+            (id.provider, id.name.as_str()),
+            (Provider::Compatible, "qwen/qwen3-coder")
+        );
+        assert!(
+            "gpt-5"
+                .parse::<ModelId>()
+                .unwrap_err()
+                .contains("anthropic, openai, openai-compatible")
+        );
     }
 }

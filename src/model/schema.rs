@@ -32,11 +32,21 @@ impl Shape {
         if let Some(shape) = shapes.get(std::any::type_name::<T>()) {
             return Ok(shape.clone());
         }
-        let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-        let natural = settings.into_generator().into_root_schema_for::<T>().to_value();
-        let validator = jsonschema::validator_for(&natural).map_err(|error| ModelError::Schema(error.to_string()))?;
+        let settings =
+            SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+        let natural = settings
+            .into_generator()
+            .into_root_schema_for::<T>()
+            .to_value();
+        let validator = jsonschema::validator_for(&natural)
+            .map_err(|error| ModelError::Schema(error.to_string()))?;
         let deserializes = |answer: &Value| T::deserialize(answer).map(drop);
-        let shape = Arc::new(Self { portable: portable(&natural), natural, validator, deserializes });
+        let shape = Arc::new(Self {
+            portable: portable(&natural),
+            natural,
+            validator,
+            deserializes,
+        });
         shapes.insert(std::any::type_name::<T>(), shape.clone());
         Ok(shape)
     }
@@ -46,7 +56,9 @@ impl Shape {
         let mut answer = repair::find_answer(text, &self.natural)?;
         repair::conform(&mut answer, &self.natural);
         let problems = self.validator.iter_errors(&answer).take(MAX_PROBLEMS);
-        let problems = problems.map(|error| detail(&format!("answer{}: {error}", error.instance_path()))).join("\n");
+        let problems = problems
+            .map(|error| detail(&format!("answer{}: {error}", error.instance_path())))
+            .join("\n");
         if !problems.is_empty() {
             return Err(problems);
         }
@@ -68,7 +80,9 @@ fn mask_strings(value: &mut Value) {
 /// Every property required and no others allowed; no `oneOf`, `const`, bounds, formats or defaults.
 fn portable(natural: &Value) -> Value {
     let kept = ["type", "description", "enum"].into_iter();
-    let mut node: Map<_, _> = kept.filter_map(|key| Some((key.to_owned(), natural.get(key)?.clone()))).collect();
+    let mut node: Map<_, _> = kept
+        .filter_map(|key| Some((key.to_owned(), natural.get(key)?.clone())))
+        .collect();
     if let Some(only) = natural.get("const") {
         node.insert("enum".into(), json!([only]));
     }
@@ -76,8 +90,17 @@ fn portable(natural: &Value) -> Value {
         node.insert("items".into(), portable(items));
     }
     if let Some(properties) = natural["properties"].as_object() {
-        node.insert("properties".into(), properties.iter().map(|(name, child)| (name, portable(child))).collect());
-        node.insert("required".into(), properties.keys().map(String::as_str).collect());
+        node.insert(
+            "properties".into(),
+            properties
+                .iter()
+                .map(|(name, child)| (name, portable(child)))
+                .collect(),
+        );
+        node.insert(
+            "required".into(),
+            properties.keys().map(String::as_str).collect(),
+        );
         node.insert("additionalProperties".into(), false.into());
     }
     if let Some(branches) = branches(natural) {
@@ -93,17 +116,34 @@ pub fn branches(node: &Value) -> Option<&Vec<Value>> {
 /// An enum whose variants are documented comes as a branch for each. It becomes one list, with the meanings in its
 /// description.
 fn add_branches(node: &mut Map<String, Value>, branches: Vec<Value>) {
-    if !branches.iter().all(|branch| branch["type"] == "string" && branch["enum"].is_array()) {
+    if !branches
+        .iter()
+        .all(|branch| branch["type"] == "string" && branch["enum"].is_array())
+    {
         node.insert("anyOf".into(), branches.into());
         return;
     }
-    let meanings = branches
-        .iter()
-        .filter_map(|branch| Some(format!("{}: {}", branch["enum"][0].as_str()?, branch["description"].as_str()?)));
-    let own = node.get("description").and_then(Value::as_str).map(str::to_owned);
+    let meanings = branches.iter().filter_map(|branch| {
+        Some(format!(
+            "{}: {}",
+            branch["enum"][0].as_str()?,
+            branch["description"].as_str()?
+        ))
+    });
+    let own = node
+        .get("description")
+        .and_then(Value::as_str)
+        .map(str::to_owned);
     let description = own.into_iter().chain(meanings).join("\n");
-    let choices = branches.iter().filter_map(|branch| branch["enum"].as_array()).flatten().cloned();
-    node.extend([("type".into(), "string".into()), ("enum".into(), choices.collect())]);
+    let choices = branches
+        .iter()
+        .filter_map(|branch| branch["enum"].as_array())
+        .flatten()
+        .cloned();
+    node.extend([
+        ("type".into(), "string".into()),
+        ("enum".into(), choices.collect()),
+    ]);
     if !description.is_empty() {
         node.insert("description".into(), description.into());
     }

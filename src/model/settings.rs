@@ -46,7 +46,11 @@ pub enum Recording {
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { cost_usd: Some(2.0), time: Some(Duration::from_secs(600)), tokens: Some(5_000_000) }
+        Self {
+            cost_usd: Some(2.0),
+            time: Some(Duration::from_secs(600)),
+            tokens: Some(5_000_000),
+        }
     }
 }
 
@@ -70,11 +74,16 @@ impl ModelSettings {
 
     /// Whether every model named has a key and an address.
     pub fn check(&self) -> Result<(), ModelError> {
-        let mut named = std::iter::once(&self.model).chain(&self.fallback).chain(&self.allowed);
+        let mut named = std::iter::once(&self.model)
+            .chain(&self.fallback)
+            .chain(&self.allowed);
         if self.is_played_back() {
             return Ok(());
         }
-        named.try_for_each(|id| self.access_to(id).check(id, id.provider == self.model.provider))
+        named.try_for_each(|id| {
+            self.access_to(id)
+                .check(id, id.provider == self.model.provider)
+        })
     }
 
     pub(super) fn access_to(&self, id: &ModelId) -> Access {

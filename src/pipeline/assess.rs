@@ -45,15 +45,34 @@ pub struct Gathered {
 
 impl<'a> Assessment<'a> {
     /// A first review of a change that is on no forge.
-    pub fn local(subject: &'a Subject, operator: &'a Operator, progress: &'a (dyn Fn(Progress) + Sync)) -> Self {
+    pub fn local(
+        subject: &'a Subject,
+        operator: &'a Operator,
+        progress: &'a (dyn Fn(Progress) + Sync),
+    ) -> Self {
         let mode = subject.rules.settings.mode;
-        Self { subject, operator, mode, hosted: None, in_ci: false, memory: Memory::default(), progress, meter: None }
+        Self {
+            subject,
+            operator,
+            mode,
+            hosted: None,
+            in_ci: false,
+            memory: Memory::default(),
+            progress,
+            meter: None,
+        }
     }
 }
 
 pub async fn assess(assessment: Assessment<'_>) -> Result<Review> {
     let started = Instant::now();
-    let Assessment { subject, operator, mode, hosted, .. } = assessment;
+    let Assessment {
+        subject,
+        operator,
+        mode,
+        hosted,
+        ..
+    } = assessment;
     let pull = hosted.map(|(_, shown)| &shown.pull);
     let dismissals = assessment.memory.dismissals.clone();
 
@@ -64,25 +83,56 @@ pub async fn assess(assessment: Assessment<'_>) -> Result<Review> {
     review.findings.extend(subject.broken_settings.clone());
     review.notes.extend(subject.rules.warnings.iter().cloned());
     review.usage.seconds = started.elapsed().as_secs_f64();
-    (review.repo, review.pr_number) =
-        hosted.map(|(forge, shown)| (forge.project().to_owned(), shown.pull.number)).unzip();
+    (review.repo, review.pr_number) = hosted
+        .map(|(forge, shown)| (forge.project().to_owned(), shown.pull.number))
+        .unzip();
     if pull.is_some_and(|pull| pull.public) && !operator.quote_private {
         privacy::unquote(&mut review, &subject.intent.issues);
     }
 
     let mut review = subject.stamp(review);
     policy::add_own_findings(&mut review, &subject.protected_paths());
-    policy::judge(&mut review, &subject.rules.settings, &dismissals, pull.is_some_and(|pull| pull.draft));
-    review.body = render::markdown(&review, &Extras { dismissals: &dismissals, ..Extras::default() });
+    policy::judge(
+        &mut review,
+        &subject.rules.settings,
+        &dismissals,
+        pull.is_some_and(|pull| pull.draft),
+    );
+    review.body = render::markdown(
+        &review,
+        &Extras {
+            dismissals: &dismissals,
+            ..Extras::default()
+        },
+    );
     Ok(review)
 }
 
 async fn read(assessment: Assessment<'_>) -> Result<Review> {
-    let Assessment { subject, operator, mode, .. } = assessment;
-    let new_models = || if mode == Mode::Checks { Ok(None) } else { operator.models() };
-    let Gathered { context, labels, other_repos } = match new_models()? {
+    let Assessment {
+        subject,
+        operator,
+        mode,
+        ..
+    } = assessment;
+    let new_models = || {
+        if mode == Mode::Checks {
+            Ok(None)
+        } else {
+            operator.models()
+        }
+    };
+    let Gathered {
+        context,
+        labels,
+        other_repos,
+    } = match new_models()? {
         Some(_) => gather_context(&assessment).await?,
-        None => Gathered { context: bare_context(subject, mode), labels: Vec::new(), other_repos: Vec::new() },
+        None => Gathered {
+            context: bare_context(subject, mode),
+            labels: Vec::new(),
+            other_repos: Vec::new(),
+        },
     };
     // Only now, or the wait for other checks would use up the time budget.
     let models = new_models()?;
@@ -125,13 +175,23 @@ fn bare_context(subject: &Subject, mode: Mode) -> Context {
 
 /// A source that fails is named, and does not stop the review.
 pub async fn gather_context(assessment: &Assessment<'_>) -> Result<Gathered> {
-    let Assessment { subject, operator, mode, hosted, .. } = *assessment;
+    let Assessment {
+        subject,
+        operator,
+        mode,
+        hosted,
+        ..
+    } = *assessment;
     let mut problems = Vec::new();
     let (mut ci, mut past_threads, mut labels): (_, Vec<PastThread>, _) = Default::default();
     if let Some((forge, shown)) = hosted {
         let settings = &subject.rules.settings;
         let fetched = tokio::join!(
-            gate::other_checks(&**forge, shown, (mode == Mode::Gate).then_some(settings.gate.wait)),
+            gate::other_checks(
+                &**forge,
+                shown,
+                (mode == Mode::Gate).then_some(settings.gate.wait)
+            ),
             fetch_if(mode != Mode::Gate, forge.recent_threads(&shown.pull)),
             fetch_if(mode != Mode::Gate && settings.labels, forge.labels()),
         );
@@ -141,14 +201,25 @@ pub async fn gather_context(assessment: &Assessment<'_>) -> Result<Gathered> {
     }
 
     let may_quote = operator.quote_private || hosted.is_none_or(|(_, shown)| !shown.pull.public);
-    let threads = hosted.map(|(_, shown)| shown.conversation.threads.clone()).unwrap_or_default();
-    let (subject, operator, forge) = (subject.clone(), operator.clone(), hosted.map(|(forge, _)| forge.clone()));
+    let threads = hosted
+        .map(|(_, shown)| shown.conversation.threads.clone())
+        .unwrap_or_default();
+    let (subject, operator, forge) = (
+        subject.clone(),
+        operator.clone(),
+        hosted.map(|(forge, _)| forge.clone()),
+    );
     blocking(move || {
         let mut other_repos = Vec::new();
         for name in &operator.other_repos {
             let fetched = match may_quote {
-                true => other_repo(name, forge.as_deref()).map(|repo| vec![repo]).map_err(|error| error.to_string()),
-                false => Err("on a public pull request they are read only with FS_REVIEW_QUOTE_PRIVATE".to_owned()),
+                true => other_repo(name, forge.as_deref())
+                    .map(|repo| vec![repo])
+                    .map_err(|error| error.to_string()),
+                false => Err(
+                    "on a public pull request they are read only with FS_REVIEW_QUOTE_PRIVATE"
+                        .to_owned(),
+                ),
             };
             other_repos.extend(or_named("other repositories", fetched, &mut problems));
         }
@@ -163,13 +234,24 @@ pub async fn gather_context(assessment: &Assessment<'_>) -> Result<Gathered> {
         });
         (context.intent, context.ci) = (subject.intent_for(mode), ci);
         context.problems.extend(problems);
-        Ok(Gathered { context, labels, other_repos })
+        Ok(Gathered {
+            context,
+            labels,
+            other_repos,
+        })
     })
     .await
 }
 
-async fn fetch_if<T>(wanted: bool, request: impl Future<Output = forge::Result<Vec<T>>>) -> forge::Result<Vec<T>> {
-    if wanted { request.await } else { Ok(Vec::new()) }
+async fn fetch_if<T>(
+    wanted: bool,
+    request: impl Future<Output = forge::Result<Vec<T>>>,
+) -> forge::Result<Vec<T>> {
+    if wanted {
+        request.await
+    } else {
+        Ok(Vec::new())
+    }
 }
 
 fn or_named<T>(
@@ -177,13 +259,23 @@ fn or_named<T>(
     got: std::result::Result<Vec<T>, impl ToString>,
     problems: &mut Vec<SourceProblem>,
 ) -> Vec<T> {
-    got.map_err(|error| problems.push(SourceProblem { source: source.into(), problem: error.to_string() }))
-        .unwrap_or_default()
+    got.map_err(|error| {
+        problems.push(SourceProblem {
+            source: source.into(),
+            problem: error.to_string(),
+        })
+    })
+    .unwrap_or_default()
 }
 
 fn report(context: &Context) -> ContextReport {
     ContextReport {
-        issues: context.intent.issues.iter().map(|issue| issue.reference.clone()).collect(),
+        issues: context
+            .intent
+            .issues
+            .iter()
+            .map(|issue| issue.reference.clone())
+            .collect(),
         guidance: context.guidance_files(),
         callers: context.callers.len(),
         ci: context.ci.clone(),

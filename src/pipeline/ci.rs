@@ -4,7 +4,9 @@ use std::{cell::OnceCell, sync::OnceLock, time::Instant};
 
 use chrono::Utc;
 
-use super::{Assessment, Hosted, PipelineError, Result, Situation, Subject, assess, verdict::Judge};
+use super::{
+    Assessment, Hosted, PipelineError, Result, Situation, Subject, assess, verdict::Judge,
+};
 use crate::{
     config::Settings,
     forge::{CommentKind, PullState, StatusState},
@@ -46,7 +48,10 @@ pub struct Finished {
 
 impl Finished {
     pub fn skipping(reason: &str) -> Self {
-        Self { skipped: Some(reason.to_owned()), ..Self::default() }
+        Self {
+            skipped: Some(reason.to_owned()),
+            ..Self::default()
+        }
     }
 }
 
@@ -63,7 +68,13 @@ pub(super) type Prepared = std::result::Result<Subject, Gap>;
 pub async fn withdraw_outdated(hosted: &Hosted, number: u64) -> Result<()> {
     let event = Event::new(number, EventKind::Changed);
     let situation = Situation::fetch(hosted, &event).await?;
-    Job { hosted, event: &event, progress: &|_| {} }.withdraw_unreviewed(&situation).await;
+    Job {
+        hosted,
+        event: &event,
+        progress: &|_| {},
+    }
+    .withdraw_unreviewed(&situation)
+    .await;
     Ok(())
 }
 
@@ -87,7 +98,9 @@ impl Job<'_> {
             self.acknowledge(&situation).await;
         }
         if decision == Decision::Settle && matches!(phase, Phase::Begin | Phase::Review) {
-            return Ok(Finished::skipping("this needs no review, only the publish phase"));
+            return Ok(Finished::skipping(
+                "this needs no review, only the publish phase",
+            ));
         }
 
         // Fetching a large repository can take longer than a runner waits after it cancels.
@@ -98,10 +111,16 @@ impl Job<'_> {
             // On GitLab any job may be the one that finds a command, and obeying it must not need a model.
             let only_obeys = matches!(phase, Phase::All)
                 && situation.voices.accepted().next().is_some()
-                && prepared.as_ref().is_ok_and(|subject| situation.is_settled(subject));
-            let is_overridden = matches!((&phase, &self.event.kind), (Phase::All, EventKind::Swept))
-                && situation.voices.review_asked_by().is_none()
-                && situation.obeyed(None, &self.settings(prepared)).overridden.is_some();
+                && prepared
+                    .as_ref()
+                    .is_ok_and(|subject| situation.is_settled(subject));
+            let is_overridden =
+                matches!((&phase, &self.event.kind), (Phase::All, EventKind::Swept))
+                    && situation.voices.review_asked_by().is_none()
+                    && situation
+                        .obeyed(None, &self.settings(prepared))
+                        .overridden
+                        .is_some();
             if decision == Decision::Settle || only_obeys || is_overridden {
                 return Ok(self.publish(&situation, prepared, None).await);
             }
@@ -113,12 +132,26 @@ impl Job<'_> {
         }
         let prepared = kept.get_or_init(|| Err(failure(PipelineError::Cancelled)));
         if may_write {
-            self.retract(&situation, prepared, "The job was cancelled before it finished").await;
+            self.retract(
+                &situation,
+                prepared,
+                "The job was cancelled before it finished",
+            )
+            .await;
         }
         let spent = meter.get().map(Models::usage).unwrap_or_default();
-        let usage = Usage { seconds: started.elapsed().as_secs_f64(), ..spent };
-        let review = Review { usage, ..situation.failure(failure(PipelineError::Cancelled)) };
-        Ok(Finished { error: Some(PipelineError::Cancelled), ..self.unpublished(&situation, prepared, Some(review)) })
+        let usage = Usage {
+            seconds: started.elapsed().as_secs_f64(),
+            ..spent
+        };
+        let review = Review {
+            usage,
+            ..situation.failure(failure(PipelineError::Cancelled))
+        };
+        Ok(Finished {
+            error: Some(PipelineError::Cancelled),
+            ..self.unpublished(&situation, prepared, Some(review))
+        })
     }
 
     async fn run_phase(
@@ -131,12 +164,18 @@ impl Job<'_> {
         let review = match phase {
             Phase::Begin => {
                 self.begin(situation, prepared).await?;
-                return Ok(Finished { review_is_due: true, ..Finished::default() });
+                return Ok(Finished {
+                    review_is_due: true,
+                    ..Finished::default()
+                });
             }
             Phase::Review => {
                 let review = self.review(situation, prepared, meter).await;
                 // The line in the ledger is the publish phase's to write.
-                return Ok(Finished { ledger: None, ..self.unpublished(situation, prepared, Some(review)) });
+                return Ok(Finished {
+                    ledger: None,
+                    ..self.unpublished(situation, prepared, Some(review))
+                });
             }
             Phase::Publish(Ok(review)) => {
                 let checked = self.checked(situation, prepared, *review).await;
@@ -147,9 +186,13 @@ impl Job<'_> {
                 self.begin(situation, prepared).await?;
                 let mut review = self.review(situation, prepared, meter).await;
                 let failed = !review.complete && review.skipped.is_none();
-                if failed && matches!(self.event.kind, EventKind::Swept) && situation.failed_tries() >= MAX_TRIES - 1 {
-                    let note =
-                        format!("Polls give up after {MAX_TRIES} tries. Push, or comment `/fs-review`, for another.");
+                if failed
+                    && matches!(self.event.kind, EventKind::Swept)
+                    && situation.failed_tries() >= MAX_TRIES - 1
+                {
+                    let note = format!(
+                        "Polls give up after {MAX_TRIES} tries. Push, or comment `/fs-review`, for another."
+                    );
                     review.notes.push(note);
                 }
                 review
@@ -176,13 +219,25 @@ impl Job<'_> {
     }
 
     pub(super) async fn prepare(&self, situation: &Situation) -> Prepared {
-        self.hosted.subject(&situation.shown.pull).await.map_err(failure)
+        self.hosted
+            .subject(&situation.shown.pull)
+            .await
+            .map_err(failure)
     }
 
     async fn acknowledge(&self, situation: &Situation) {
-        for comment in situation.voices.accepted().filter(|comment| comment.kind != CommentKind::Review) {
-            if let Err(error) =
-                publish::converge(async || self.hosted.forge.acknowledge(&situation.shown.pull, comment).await).await
+        for comment in situation
+            .voices
+            .accepted()
+            .filter(|comment| comment.kind != CommentKind::Review)
+        {
+            if let Err(error) = publish::converge(async || {
+                self.hosted
+                    .forge
+                    .acknowledge(&situation.shown.pull, comment)
+                    .await
+            })
+            .await
             {
                 tracing::warn!("{error}");
             }
@@ -192,12 +247,17 @@ impl Job<'_> {
     /// A push that we do not review must not inherit the approval of the commit before it.
     async fn withdraw_unreviewed(&self, situation: &Situation) {
         let (shown, pull) = (&situation.shown, &situation.shown.pull);
-        let is_about_the_change =
-            matches!(self.event.kind, EventKind::Changed | EventKind::Reopened | EventKind::Swept);
-        let can_write = !(pull.fork && self.event.restricted_for_forks) || self.hosted.operator.has_model_key;
+        let is_about_the_change = matches!(
+            self.event.kind,
+            EventKind::Changed | EventKind::Reopened | EventKind::Swept
+        );
+        let can_write =
+            !(pull.fork && self.event.restricted_for_forks) || self.hosted.operator.has_model_key;
         let was_ours = shown.sticky().is_some() && !situation.looks_reviewed();
         if pull.state == PullState::Open && is_about_the_change && can_write && was_ours {
-            let publication = self.judge(situation, None, &Settings::default()).undecided(None, "");
+            let publication = self
+                .judge(situation, None, &Settings::default())
+                .undecided(None, "");
             self.apply_or_warn(publication, situation).await;
         }
     }
@@ -208,10 +268,22 @@ impl Job<'_> {
             return Ok(());
         }
         // Where no model will be called, the verdict follows at once. An old approval goes all the same.
-        let is_brief = situation.is_past_daily_limit(self.hosted.operator.reviews_per_day, Utc::now())
-            || subject.is_some_and(|subject| matches!(self.admission(situation, subject), Admission::Skip(_)));
-        let (status, settings) = ((!is_brief).then_some(StatusState::Pending), self.settings(prepared));
-        self.apply(self.judge(situation, None, &settings).undecided(status, REVIEWING), situation).await.map(drop)
+        let is_brief = situation
+            .is_past_daily_limit(self.hosted.operator.reviews_per_day, Utc::now())
+            || subject.is_some_and(|subject| {
+                matches!(self.admission(situation, subject), Admission::Skip(_))
+            });
+        let (status, settings) = (
+            (!is_brief).then_some(StatusState::Pending),
+            self.settings(prepared),
+        );
+        self.apply(
+            self.judge(situation, None, &settings)
+                .undecided(status, REVIEWING),
+            situation,
+        )
+        .await
+        .map(drop)
     }
 
     pub(super) fn admission(&self, situation: &Situation, subject: &Subject) -> Admission {
@@ -226,7 +298,12 @@ impl Job<'_> {
         policy::admit(&applicant, settings)
     }
 
-    async fn review(&self, situation: &Situation, prepared: &Prepared, meter: &OnceLock<Models>) -> Review {
+    async fn review(
+        &self,
+        situation: &Situation,
+        prepared: &Prepared,
+        meter: &OnceLock<Models>,
+    ) -> Review {
         let subject = match prepared {
             Ok(subject) => subject,
             Err(gap) => return situation.failure(gap.clone()),
@@ -236,18 +313,39 @@ impl Job<'_> {
             Admission::Review(mode) => mode,
             Admission::Skip(reason) => {
                 let (repo, pr_number) = (Some(forge.project().to_owned()), Some(self.event.number));
-                return subject.stamp(Review { skipped: Some(reason), repo, pr_number, ..Review::default() });
+                return subject.stamp(Review {
+                    skipped: Some(reason),
+                    repo,
+                    pr_number,
+                    ..Review::default()
+                });
             }
         };
         let limit = operator.reviews_per_day;
-        let is_past_limit =
-            mode != Mode::Checks && !situation.is_settled(subject) && situation.is_past_daily_limit(limit, Utc::now());
+        let is_past_limit = mode != Mode::Checks
+            && !situation.is_settled(subject)
+            && situation.is_past_daily_limit(limit, Utc::now());
         // A rebase of what was read needs no model, so the limit does not hold it up.
-        let operator = &if is_past_limit { operator.without_budget() } else { operator.clone() };
+        let operator = &if is_past_limit {
+            operator.without_budget()
+        } else {
+            operator.clone()
+        };
         let (hosted, memory) = (Some((forge, &situation.shown)), situation.memory(subject));
         let (progress, meter) = (self.progress, Some(meter));
-        let assessment = Assessment { subject, operator, mode, hosted, in_ci: true, memory, progress, meter };
-        let mut review = assess(assessment).await.unwrap_or_else(|error| situation.failure(failure(error)));
+        let assessment = Assessment {
+            subject,
+            operator,
+            mode,
+            hosted,
+            in_ci: true,
+            memory,
+            progress,
+            meter,
+        };
+        let mut review = assess(assessment)
+            .await
+            .unwrap_or_else(|error| situation.failure(failure(error)));
         if is_past_limit && !review.complete {
             let message = format!(
                 "Past the limit of {limit} reviews a day. `/fs-review` by a person with write permission gets one more."
@@ -255,21 +353,44 @@ impl Job<'_> {
             return situation.failure(Gap::new(GapKind::DailyLimit, message));
         }
         if let Some(why) = &situation.untrusted {
-            review.notes.push(format!("This is a full review. The stored state was not trusted: {why}."));
+            review.notes.push(format!(
+                "This is a full review. The stored state was not trusted: {why}."
+            ));
         }
         review
     }
 
     /// How a job ends that posts no verdict. Its review, if it made one, still gets a verdict and a line in the ledger.
-    pub(super) fn unpublished(&self, situation: &Situation, prepared: &Prepared, review: Option<Review>) -> Finished {
-        let Some(mut review) = review else { return Finished::default() };
+    pub(super) fn unpublished(
+        &self,
+        situation: &Situation,
+        prepared: &Prepared,
+        review: Option<Review>,
+    ) -> Finished {
+        let Some(mut review) = review else {
+            return Finished::default();
+        };
         let settings = self.settings(prepared);
         let dismissals = situation.obeyed(None, &settings).dismissals;
-        policy::judge(&mut review, &settings, &dismissals, situation.shown.pull.draft);
-        review.body = render::markdown(&review, &render::Extras { dismissals: &dismissals, ..Default::default() });
+        policy::judge(
+            &mut review,
+            &settings,
+            &dismissals,
+            situation.shown.pull.draft,
+        );
+        review.body = render::markdown(
+            &review,
+            &render::Extras {
+                dismissals: &dismissals,
+                ..Default::default()
+            },
+        );
         Finished {
             skipped: review.skipped.clone(),
-            ledger: review.skipped.is_none().then(|| LedgerEntry::of(&review, Utc::now(), None)),
+            ledger: review
+                .skipped
+                .is_none()
+                .then(|| LedgerEntry::of(&review, Utc::now(), None)),
             review: Some(review),
             reviewed: true,
             ..Finished::default()
@@ -277,10 +398,19 @@ impl Job<'_> {
     }
 
     pub(super) fn settings(&self, prepared: &Prepared) -> Settings {
-        let advisory = self.hosted.operator.overrides.as_ref().is_ok_and(|overrides| overrides.advisory == Some(true));
-        prepared
+        let advisory = self
+            .hosted
+            .operator
+            .overrides
             .as_ref()
-            .map_or_else(|_| Settings { advisory, ..Settings::default() }, |subject| subject.rules.settings.clone())
+            .is_ok_and(|overrides| overrides.advisory == Some(true));
+        prepared.as_ref().map_or_else(
+            |_| Settings {
+                advisory,
+                ..Settings::default()
+            },
+            |subject| subject.rules.settings.clone(),
+        )
     }
 
     pub(super) fn judge<'a>(
@@ -289,7 +419,12 @@ impl Job<'_> {
         subject: Option<&'a Subject>,
         settings: &'a Settings,
     ) -> Judge<'a> {
-        Judge { situation, subject, settings, dialect: self.hosted.forge.dialect() }
+        Judge {
+            situation,
+            subject,
+            settings,
+            dialect: self.hosted.forge.dialect(),
+        }
     }
 }
 

@@ -51,8 +51,17 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
     };
     let rules = match read_rules(folder, default_branch, operator).await {
         Ok((rules, source)) => {
-            found.push(Diagnosis::new("settings", Health::Ok, describe(&rules, source)));
-            found.extend(rules.warnings.iter().map(|warning| Diagnosis::new("settings", Health::Warning, warning)));
+            found.push(Diagnosis::new(
+                "settings",
+                Health::Ok,
+                describe(&rules, source),
+            ));
+            found.extend(
+                rules
+                    .warnings
+                    .iter()
+                    .map(|warning| Diagnosis::new("settings", Health::Warning, warning)),
+            );
             rules
         }
         Err(error) => {
@@ -60,7 +69,13 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
             Rules::default()
         }
     };
-    found.extend(operator.trackers.as_ref().err().map(|error| Diagnosis::new("trackers", Health::Failed, error)));
+    found.extend(
+        operator
+            .trackers
+            .as_ref()
+            .err()
+            .map(|error| Diagnosis::new("trackers", Health::Failed, error)),
+    );
     found.extend(try_models(operator, &rules).await);
     found
 }
@@ -72,7 +87,10 @@ fn git_version() -> Diagnosis {
             Diagnosis::new("git", Health::Ok, format!("{}.{}", found.0, found.1))
         }
         Ok(found) => {
-            let text = format!("{}.{} is too old\nhelp: install git {major}.{minor} or newer", found.0, found.1);
+            let text = format!(
+                "{}.{} is too old\nhelp: install git {major}.{minor} or newer",
+                found.0, found.1
+            );
             Diagnosis::new("git", Health::Failed, text)
         }
         Err(error) => Diagnosis::new("git", Health::Failed, error),
@@ -82,9 +100,11 @@ fn git_version() -> Diagnosis {
 /// Gives the default branch, if the token can fetch it.
 async fn try_forge(forge: &dyn Forge, found: &mut Vec<Diagnosis>) -> Option<Tree> {
     match forge.try_access().await {
-        Ok(tried) => {
-            found.extend(tried.into_iter().map(|access| Diagnosis::of("token", access.outcome.map(|()| access.what))))
-        }
+        Ok(tried) => found.extend(
+            tried
+                .into_iter()
+                .map(|access| Diagnosis::of("token", access.outcome.map(|()| access.what))),
+        ),
         Err(error) => {
             found.push(Diagnosis::new("token", Health::Failed, error));
             return None;
@@ -96,62 +116,121 @@ async fn try_forge(forge: &dyn Forge, found: &mut Vec<Diagnosis>) -> Option<Tree
         Ok(repo.tree(&repo.fetch_tip(&remote, "HEAD")?))
     })
     .await;
-    found.push(Diagnosis::of("token", fetched.as_ref().map(|_| format!("fetches the code of {}", forge.project()))));
+    found.push(Diagnosis::of(
+        "token",
+        fetched
+            .as_ref()
+            .map(|_| format!("fetches the code of {}", forge.project())),
+    ));
     fetched.ok()
 }
 
 /// From the working tree where there is one, so that an edit can be tried before it is committed.
-async fn read_rules(folder: &Path, default_branch: Option<Tree>, operator: &Operator) -> Result<(Rules, &'static str)> {
+async fn read_rules(
+    folder: &Path,
+    default_branch: Option<Tree>,
+    operator: &Operator,
+) -> Result<(Rules, &'static str)> {
     let folder = folder.to_owned();
     let working_tree = blocking(move || {
-        let repo = Repo::open(&folder).ok().filter(|repo| repo.work_tree().is_some());
-        Ok(repo.map(|repo| repo.working_tree().map(|id| repo.tree(&id))).transpose()?)
+        let repo = Repo::open(&folder)
+            .ok()
+            .filter(|repo| repo.work_tree().is_some());
+        Ok(repo
+            .map(|repo| repo.working_tree().map(|id| repo.tree(&id)))
+            .transpose()?)
     });
     let (tree, source) = match (working_tree.await?, default_branch) {
         (Some(tree), _) => (Some(tree), "the working tree"),
         (None, Some(tree)) => (Some(tree), "the default branch"),
         (None, None) => (None, "a folder outside any repository"),
     };
-    Ok((config::load(tree.as_ref(), &operator.overrides.clone()?, Some(&operator.http()?)).await?, source))
+    Ok((
+        config::load(
+            tree.as_ref(),
+            &operator.overrides.clone()?,
+            Some(&operator.http()?),
+        )
+        .await?,
+        source,
+    ))
 }
 
 fn describe(rules: &Rules, source: &str) -> String {
     let has_file = rules.files.iter().any(|file| file == SETTINGS_FILE);
-    let file = if has_file { SETTINGS_FILE } else { "the defaults" };
-    let advisory = if rules.settings.advisory { ", advisory" } else { "" };
-    format!("mode {}{advisory} ({file}, for {source})", rules.settings.mode)
+    let file = if has_file {
+        SETTINGS_FILE
+    } else {
+        "the defaults"
+    };
+    let advisory = if rules.settings.advisory {
+        ", advisory"
+    } else {
+        ""
+    };
+    format!(
+        "mode {}{advisory} ({file}, for {source})",
+        rules.settings.mode
+    )
 }
 
 async fn try_models(operator: &Operator, rules: &Rules) -> Vec<Diagnosis> {
     let settings = &rules.settings;
     let models = match operator.models() {
         _ if settings.mode == Mode::Checks => {
-            return vec![Diagnosis::new("model", Health::Skipped, "mode checks needs none")];
+            return vec![Diagnosis::new(
+                "model",
+                Health::Skipped,
+                "mode checks needs none",
+            )];
         }
         Ok(Some(models)) => models,
         Ok(None) => {
             let help = "set FS_REVIEW_MODEL to PROVIDER/NAME and FS_REVIEW_API_KEY to its key, or use `mode: checks`";
-            return vec![Diagnosis::new("model", Health::Failed, format!("none is named\nhelp: {help}"))];
+            return vec![Diagnosis::new(
+                "model",
+                Health::Failed,
+                format!("none is named\nhelp: {help}"),
+            )];
         }
         Err(error) => return vec![Diagnosis::new("model", Health::Failed, error)],
     };
     let of_agents = rules.agents.iter().map(|agent| &agent.model);
     let fallback = models.fallback_name();
-    let wishes = [&None, &fallback, &settings.triage.model, &settings.verification.model].into_iter().chain(of_agents);
-    let distinct = wishes.map(Option::as_deref).unique_by(|wish| models.model_name(*wish));
+    let wishes = [
+        &None,
+        &fallback,
+        &settings.triage.model,
+        &settings.verification.model,
+    ]
+    .into_iter()
+    .chain(of_agents);
+    let distinct = wishes
+        .map(Option::as_deref)
+        .unique_by(|wish| models.model_name(*wish));
     let mut found = join_all(distinct.map(|wish| try_model(&models, wish))).await;
-    found.extend(models.notes().into_iter().map(|note| Diagnosis::new("model", Health::Warning, note)));
+    found.extend(
+        models
+            .notes()
+            .into_iter()
+            .map(|note| Diagnosis::new("model", Health::Warning, note)),
+    );
     found
 }
 
 async fn try_model(models: &Models, wish: Option<&str>) -> Diagnosis {
     let name = models.model_name(wish);
     match models.probe(wish).await {
-        Ok(true) => Diagnosis::new("model", Health::Ok, format!("{name} called a tool and gave a structured answer")),
+        Ok(true) => Diagnosis::new(
+            "model",
+            Health::Ok,
+            format!("{name} called a tool and gave a structured answer"),
+        ),
         Ok(false) => {
             let help = "choose a model that calls tools, turn tool calls on in its server, and keep FS_REVIEW_TOOL_TURNS above 0";
-            let text =
-                format!("{name} answered without calling the tool, so agents could look nothing up\nhelp: {help}");
+            let text = format!(
+                "{name} answered without calling the tool, so agents could look nothing up\nhelp: {help}"
+            );
             Diagnosis::new("model", Health::Warning, text)
         }
         Err(error) => Diagnosis::new("model", Health::Failed, error),
@@ -160,10 +239,17 @@ async fn try_model(models: &Models, wish: Option<&str>) -> Diagnosis {
 
 impl Diagnosis {
     fn new(topic: &'static str, health: Health, text: impl Display) -> Self {
-        Self { topic, health, text: text.to_string() }
+        Self {
+            topic,
+            health,
+            text: text.to_string(),
+        }
     }
 
     fn of(topic: &'static str, outcome: std::result::Result<impl Display, impl Display>) -> Self {
-        outcome.map_or_else(|error| Self::new(topic, Health::Failed, error), |text| Self::new(topic, Health::Ok, text))
+        outcome.map_or_else(
+            |error| Self::new(topic, Health::Failed, error),
+            |text| Self::new(topic, Health::Ok, text),
+        )
     }
 }

@@ -12,7 +12,13 @@ use crate::{
     redact,
 };
 
-const USUAL_BASES: [&str; 5] = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
+const USUAL_BASES: [&str; 5] = [
+    "origin/HEAD",
+    "origin/main",
+    "origin/master",
+    "main",
+    "master",
+];
 
 pub enum Target {
     /// Without a head: this branch and its uncommitted work. Without a base: the default branch, else the last commit.
@@ -38,8 +44,16 @@ struct Found {
 
 pub async fn subject(folder: &Path, target: Target, operator: &Operator) -> Result<Subject> {
     let folder = PathBuf::from(folder);
-    let Found { change, rules_tree, head, merge_bases, messages } = blocking(move || match target {
-        Target::Range { base, head } => range(&Repo::open(&folder)?, base.as_deref(), head.as_deref()),
+    let Found {
+        change,
+        rules_tree,
+        head,
+        merge_bases,
+        messages,
+    } = blocking(move || match target {
+        Target::Range { base, head } => {
+            range(&Repo::open(&folder)?, base.as_deref(), head.as_deref())
+        }
         Target::Patch { text, base } => patch(&folder, &text, base.as_deref()),
         Target::Staged => staged(&Repo::open(&folder)?),
     })
@@ -49,7 +63,8 @@ pub async fn subject(folder: &Path, target: Target, operator: &Operator) -> Resu
     // The commit messages are all that says what the change is for.
     let messages = redact::mask(&messages);
     let (title, description) = messages.split_once('\n').unwrap_or((&messages, ""));
-    (subject.intent.title, subject.intent.description) = (title.to_owned(), description.trim().to_owned());
+    (subject.intent.title, subject.intent.description) =
+        (title.to_owned(), description.trim().to_owned());
     Ok(subject)
 }
 
@@ -61,19 +76,33 @@ fn range(repo: &Repo, base: Option<&str>, head: Option<&str>) -> Result<Found> {
         }
         None => repo.resolve("HEAD")?,
     };
-    let tree = if head.is_none() && repo.work_tree().is_some() { repo.working_tree()? } else { commit.clone() };
+    let tree = if head.is_none() && repo.work_tree().is_some() {
+        repo.working_tree()?
+    } else {
+        commit.clone()
+    };
     if let Some(base) = base {
         return since(repo, repo.resolve_or_fetch(base)?, &commit, &tree);
     }
     let default_branch = USUAL_BASES.iter().find_map(|name| repo.resolve(name).ok());
-    let branch = since(repo, default_branch.unwrap_or_else(|| commit.clone()), &commit, &tree)?;
+    let branch = since(
+        repo,
+        default_branch.unwrap_or_else(|| commit.clone()),
+        &commit,
+        &tree,
+    )?;
     if !branch.change.files.is_empty() {
         return Ok(branch);
     }
     if repo.is_root(&commit)? {
         return since_nothing(repo, &commit, Some(commit.clone()));
     }
-    since(repo, repo.resolve_or_fetch(&format!("{commit}^"))?, &commit, &commit)
+    since(
+        repo,
+        repo.resolve_or_fetch(&format!("{commit}^"))?,
+        &commit,
+        &commit,
+    )
 }
 
 fn since(repo: &Repo, base: Oid, commit: &Oid, tree: &Oid) -> Result<Found> {
@@ -88,16 +117,27 @@ fn since(repo: &Repo, base: Oid, commit: &Oid, tree: &Oid) -> Result<Found> {
 }
 
 fn since_nothing(repo: &Repo, tree: &Oid, head: Option<Oid>) -> Result<Found> {
-    Ok(Found { change: Change::between(repo, &[repo.empty_tree()], tree)?, head, ..Found::default() })
+    Ok(Found {
+        change: Change::between(repo, &[repo.empty_tree()], tree)?,
+        head,
+        ..Found::default()
+    })
 }
 
 fn staged(repo: &Repo) -> Result<Found> {
     let tree = repo.staged_tree()?;
-    let Ok(head) = repo.resolve("HEAD") else { return since_nothing(repo, &tree, None) };
+    let Ok(head) = repo.resolve("HEAD") else {
+        return since_nothing(repo, &tree, None);
+    };
     // What a merge brings in is other people's work.
     let start = repo.automatic_merge().unwrap_or_else(|| head.clone());
     let change = Change::between(repo, &[start], &tree)?;
-    Ok(Found { change, rules_tree: Some(repo.tree(&head)), head: Some(head), ..Found::default() })
+    Ok(Found {
+        change,
+        rules_tree: Some(repo.tree(&head)),
+        head: Some(head),
+        ..Found::default()
+    })
 }
 
 /// Where the patch fits the checkout, applied or not yet, the agents also get the files around it.
@@ -105,20 +145,36 @@ fn patch(folder: &Path, text: &[u8], base: Option<&str>) -> Result<Found> {
     let change = Change::from_patch(text)?;
     let (repo, start) = match (Repo::open(folder), base) {
         (Ok(repo), Some(base)) => (repo.clone(), repo.resolve_or_fetch(base)?),
-        (Ok(repo), None) => (repo.clone(), repo.resolve("HEAD").unwrap_or_else(|_| repo.empty_tree())),
+        (Ok(repo), None) => (
+            repo.clone(),
+            repo.resolve("HEAD").unwrap_or_else(|_| repo.empty_tree()),
+        ),
         (Err(GitError::NotARepository(_) | GitError::NotRunnable(_)), None) => {
-            return Ok(Found { change, ..Found::default() });
+            return Ok(Found {
+                change,
+                ..Found::default()
+            });
         }
         (Err(error), _) => return Err(error.into()),
     };
     let sides = match repo.patched_tree(&start, text, false)? {
         Some(after) => Some((start.clone(), after)),
-        None => repo.patched_tree(&start, text, true)?.map(|before| (before, start.clone())),
+        None => repo
+            .patched_tree(&start, text, true)?
+            .map(|before| (before, start.clone())),
     };
     let Some((before, after)) = sides else {
-        return Ok(Found { change, rules_tree: Some(repo.tree(&start)), ..Found::default() });
+        return Ok(Found {
+            change,
+            rules_tree: Some(repo.tree(&start)),
+            ..Found::default()
+        });
     };
     // Git may have fitted the hunks at other lines than the patch says.
     let change = Change::between(&repo, slice::from_ref(&before), &after)?;
-    Ok(Found { change, rules_tree: Some(repo.tree(&before)), ..Found::default() })
+    Ok(Found {
+        change,
+        rules_tree: Some(repo.tree(&before)),
+        ..Found::default()
+    })
 }

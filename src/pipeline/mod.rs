@@ -25,7 +25,9 @@ pub use pull::Hosted;
 pub use situation::Situation;
 pub use subject::Subject;
 
-use crate::{change::ChangeError, config::ConfigError, forge::ForgeError, git::GitError, net::NetError};
+use crate::{
+    change::ChangeError, config::ConfigError, forge::ForgeError, git::GitError, net::NetError,
+};
 
 pub type Result<T> = std::result::Result<T, PipelineError>;
 
@@ -45,7 +47,9 @@ pub enum PipelineError {
     Misconfigured(#[from] Misconfigured),
     #[error(transparent)]
     Tests(#[from] test_run::NotRunnable),
-    #[error("the result is for {found}, not for {expected}\nhelp: review this pull request, and publish that result")]
+    #[error(
+        "the result is for {found}, not for {expected}\nhelp: review this pull request, and publish that result"
+    )]
     WrongResult { found: String, expected: String },
     #[error("cannot tell whether the verdict still holds: {0}")]
     Unsettled(String),
@@ -56,6 +60,8 @@ pub enum PipelineError {
 }
 
 /// Runs git or a parser off the threads that wait for the network.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     tokio::task::spawn_blocking(work).await?
 }

@@ -57,8 +57,13 @@ impl Operator {
 
     /// With a fresh budget. `None` when no model is named.
     pub fn models(&self) -> super::Result<Option<Models>> {
-        let Some(settings) = self.models.as_ref().map_err(Clone::clone)? else { return Ok(None) };
-        Ok(Some(Models::new(settings, self.http()?).map_err(|error| Misconfigured(error.to_string()))?))
+        let Some(settings) = self.models.as_ref().map_err(Clone::clone)? else {
+            return Ok(None);
+        };
+        Ok(Some(
+            Models::new(settings, self.http()?)
+                .map_err(|error| Misconfigured(error.to_string()))?,
+        ))
     }
 }
 

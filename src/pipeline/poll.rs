@@ -61,9 +61,21 @@ pub enum Handled {
 impl Poll<'_> {
     /// Fails only when the project's merge requests cannot be listed.
     pub async fn sweep(&self, project: &Project) -> Result<()> {
-        let (gitlab, name, began) = (&*project.gitlab, project.hosted.operator.speaker.name.as_deref(), Utc::now());
-        let watermark = Watermark::resume(self.store.read(gitlab, name).await.as_deref(), self.start, began);
-        let watermark = if self.backfill { watermark.rewound() } else { watermark };
+        let (gitlab, name, began) = (
+            &*project.gitlab,
+            project.hosted.operator.speaker.name.as_deref(),
+            Utc::now(),
+        );
+        let watermark = Watermark::resume(
+            self.store.read(gitlab, name).await.as_deref(),
+            self.start,
+            began,
+        );
+        let watermark = if self.backfill {
+            watermark.rewound()
+        } else {
+            watermark
+        };
         let activity = match watermark.window() {
             Some(since) => gitlab.activity_since(since).await?,
             None => gitlab.all_activity(watermark.start()).await?,
@@ -72,13 +84,23 @@ impl Poll<'_> {
             .candidates(&activity, self.backfill)
             .into_iter()
             .map(async |number| (number, self.visit(project, number, Some(&watermark)).await));
-        let left: BTreeMap<u64, Left> = stream::iter(visits).buffer_unordered(AT_ONCE).collect().await;
-        self.store.write(gitlab, name, &watermark.advanced(began, &activity, &left)).await;
+        let left: BTreeMap<u64, Left> = stream::iter(visits)
+            .buffer_unordered(AT_ONCE)
+            .collect()
+            .await;
+        self.store
+            .write(gitlab, name, &watermark.advanced(began, &activity, &left))
+            .await;
         Ok(())
     }
 
     /// Does what one merge request is owed now, which may be nothing. Without a watermark, none is backlog.
-    pub async fn visit(&self, project: &Project, number: u64, watermark: Option<&Watermark>) -> Left {
+    pub async fn visit(
+        &self,
+        project: &Project,
+        number: u64,
+        watermark: Option<&Watermark>,
+    ) -> Left {
         if self.is_cancelled() {
             return Left::Waiting;
         }
@@ -88,8 +110,11 @@ impl Poll<'_> {
             Ok(inspection) => self.act(hosted, inspection).await,
             Err(error) => (Left::Failed(None), Some(Handled::Failed(error))),
         };
-        if let (Left::Failed(head), Some(error)) = (&left, handled.as_ref().and_then(Handled::error))
-            && watermark.is_some_and(|watermark| watermark.tries_after_failure(number, head.as_ref()) == MAX_TRIES)
+        if let (Left::Failed(head), Some(error)) =
+            (&left, handled.as_ref().and_then(Handled::error))
+            && watermark.is_some_and(|watermark| {
+                watermark.tries_after_failure(number, head.as_ref()) == MAX_TRIES
+            })
             && let Err(unsaid) = give_up(hosted, number, error).await
         {
             tracing::warn!("{unsaid}");
@@ -106,11 +131,17 @@ impl Poll<'_> {
 
     async fn act(&self, hosted: &Hosted, inspection: Inspection) -> (Left, Option<Handled>) {
         let when_done = inspection.left_when_done();
-        let Inspection { event, situation, due } = inspection;
+        let Inspection {
+            event,
+            situation,
+            due,
+        } = inspection;
         match due {
             Due::Nothing => return (when_done, None),
             Due::Later => return (Left::Waiting, None),
-            Due::Review if self.allowance.get() == 0 => return (Left::Waiting, Some(Handled::Postponed)),
+            Due::Review if self.allowance.get() == 0 => {
+                return (Left::Waiting, Some(Handled::Postponed));
+            }
             Due::Review => self.allowance.update(|reviews| reviews - 1),
             Due::Settle => {}
         }
@@ -119,16 +150,27 @@ impl Poll<'_> {
             return (Left::Waiting, Some(Handled::Delegated));
         }
         let failed = Left::Failed(Some(situation.shown.pull.head.clone()));
-        let job = Job { hosted, event: &event, progress: &|_| {} };
+        let job = Job {
+            hosted,
+            event: &event,
+            progress: &|_| {},
+        };
         let finished = match job.run(Phase::All, situation, self.cancelled.clone()).await {
             Ok(finished) => finished,
             Err(error) => return (failed, Some(Handled::Failed(error))),
         };
-        let unfinished = finished.review.as_ref().filter(|review| !review.complete && review.skipped.is_none());
+        let unfinished = finished
+            .review
+            .as_ref()
+            .filter(|review| !review.complete && review.skipped.is_none());
         let left = match (unfinished, &finished.error) {
             (_, Some(PipelineError::Cancelled)) => Left::Waiting,
             (_, Some(_)) => failed,
-            (Some(review), _) if review.has_gap(GapKind::Stale) || review.has_gap(GapKind::DailyLimit) => Left::Waiting,
+            (Some(review), _)
+                if review.has_gap(GapKind::Stale) || review.has_gap(GapKind::DailyLimit) =>
+            {
+                Left::Waiting
+            }
             (Some(_), _) if finished.reviewed => failed,
             _ => when_done,
         };
@@ -147,12 +189,18 @@ impl Handled {
 }
 
 async fn give_up(hosted: &Hosted, number: u64, error: &PipelineError) -> Result<()> {
-    tracing::warn!("giving up on {}!{number} after {MAX_TRIES} tries", hosted.forge.project());
+    tracing::warn!(
+        "giving up on {}!{number} after {MAX_TRIES} tries",
+        hosted.forge.project()
+    );
     let pull = hosted.forge.pull(number).await?;
     let reason = redact::mask(&error.to_string()).replace('\r', "");
     hosted
         .forge
-        .post_comment(&pull, &gave_up_note(&pull.head, &hosted.operator.speaker.status_name(), &reason))
+        .post_comment(
+            &pull,
+            &gave_up_note(&pull.head, &hosted.operator.speaker.status_name(), &reason),
+        )
         .await?;
     Ok(())
 }

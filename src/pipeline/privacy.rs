@@ -14,7 +14,10 @@ const SHORTEST_QUOTE: usize = 16;
 /// Criteria are named by number, and sentences that a model copied are taken out. It cannot catch a paraphrase.
 pub fn unquote(review: &mut Review, issues: &[LinkedIssue]) {
     for issue in issues.iter().filter(|issue| issue.private) {
-        let criteria = review.criteria.iter_mut().filter(|criterion| criterion.issue == issue.reference);
+        let criteria = review
+            .criteria
+            .iter_mut()
+            .filter(|criterion| criterion.issue == issue.reference);
         for (index, criterion) in criteria.enumerate() {
             criterion.digest = digest([&criterion.text]);
             criterion.text = format!("Criterion {}", index + 1);
@@ -25,16 +28,40 @@ pub fn unquote(review: &mut Review, issues: &[LinkedIssue]) {
             let take_out = |text: &mut String| *text = text.replace(passage, &stand_in);
             for withheld in &mut review.withheld {
                 // This quote need not be code.
-                [&mut withheld.detail, &mut withheld.finding.quote].into_iter().for_each(take_out);
+                [&mut withheld.detail, &mut withheld.finding.quote]
+                    .into_iter()
+                    .for_each(take_out);
             }
-            let withheld = review.withheld.iter_mut().map(|withheld| &mut withheld.finding);
-            for Finding { description, remediation, replacement, .. } in review.findings.iter_mut().chain(withheld) {
-                remediation.iter_mut().chain([description]).for_each(take_out);
+            let withheld = review
+                .withheld
+                .iter_mut()
+                .map(|withheld| &mut withheld.finding);
+            for Finding {
+                description,
+                remediation,
+                replacement,
+                ..
+            } in review.findings.iter_mut().chain(withheld)
+            {
+                remediation
+                    .iter_mut()
+                    .chain([description])
+                    .for_each(take_out);
                 replacement.take_if(|code| code.contains(passage));
             }
             (review.agents.iter_mut().map(|agent| &mut agent.why))
-                .chain(review.label_actions.iter_mut().map(|labels| &mut labels.reason))
-                .chain(review.criteria.iter_mut().map(|criterion| &mut criterion.explanation))
+                .chain(
+                    review
+                        .label_actions
+                        .iter_mut()
+                        .map(|labels| &mut labels.reason),
+                )
+                .chain(
+                    review
+                        .criteria
+                        .iter_mut()
+                        .map(|criterion| &mut criterion.explanation),
+                )
                 .chain(&mut review.triage.claims)
                 .for_each(take_out);
         }
@@ -43,7 +70,12 @@ pub fn unquote(review: &mut Review, issues: &[LinkedIssue]) {
 
 /// Each line, and then each of its sentences.
 fn passages(issue: &LinkedIssue) -> impl Iterator<Item = &str> {
-    let lines = issue.criteria.iter().map(String::as_str).chain(issue.body.lines()).chain([issue.title.as_str()]);
+    let lines = issue
+        .criteria
+        .iter()
+        .map(String::as_str)
+        .chain(issue.body.lines())
+        .chain([issue.title.as_str()]);
     (lines.flat_map(|line| [line].into_iter().chain(line.split(". "))))
         .map(|passage| passage.trim_matches(|letter: char| !letter.is_alphanumeric()))
         .filter(|passage| passage.len() >= SHORTEST_QUOTE)

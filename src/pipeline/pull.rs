@@ -30,12 +30,20 @@ pub struct Hosted {
 impl Hosted {
     pub async fn subject(&self, pull: &Pull) -> Result<Subject> {
         let (target, rules_commit) = self.target_and_rules(pull).await?;
-        let (checkout, remote, head) = (self.checkout.clone(), self.forge.remote(), pull.head.clone());
+        let (checkout, remote, head) = (
+            self.checkout.clone(),
+            self.forge.remote(),
+            pull.head.clone(),
+        );
         let (change, merge_bases, rules_tree) = blocking(move || {
             let repo = Repo::temporary(checkout.as_deref())?;
             repo.obtain(&remote, &[&head, &target, &rules_commit])?;
             let merge_bases = repo.merge_bases(&remote, &target, &head)?;
-            Ok((Change::between(&repo, &merge_bases, &head)?, merge_bases, repo.tree(&rules_commit)))
+            Ok((
+                Change::between(&repo, &merge_bases, &head)?,
+                merge_bases,
+                repo.tree(&rules_commit),
+            ))
         })
         .await?;
 
@@ -52,33 +60,55 @@ impl Hosted {
 
     async fn target_and_rules(&self, pull: &Pull) -> Result<(Oid, Oid)> {
         // The target has a merged change by now, so it is read as it then stood.
-        if let Some(base) = pull.base.as_ref().filter(|_| pull.state == PullState::Merged) {
+        if let Some(base) = pull
+            .base
+            .as_ref()
+            .filter(|_| pull.state == PullState::Merged)
+        {
             return Ok((base.clone(), base.clone()));
         }
         let target = self.forge.branch(&pull.target).await?;
         if target.protected || pull.target == pull.default_branch {
             return Ok((target.tip.clone(), target.tip));
         }
-        Ok((target.tip, self.forge.branch(&pull.default_branch).await?.tip))
+        Ok((
+            target.tip,
+            self.forge.branch(&pull.default_branch).await?.tip,
+        ))
     }
 
     async fn link_issues(&self, pull: &Pull, subject: &mut Subject) -> Result<()> {
         let trackers = Trackers::new(self.operator.trackers.clone()?, self.operator.http()?);
-        match trackers.linked_issues(&*self.forge, pull, subject.rules.settings.mode == Mode::Gate).await {
+        match trackers
+            .linked_issues(
+                &*self.forge,
+                pull,
+                subject.rules.settings.mode == Mode::Gate,
+            )
+            .await
+        {
             Ok(issues) => subject.intent.issues = issues,
             Err(error) => subject.intent_gap = Some(Gap::new(GapKind::Context, error.to_string())),
         }
         let issues = subject.intent.issues.iter();
-        subject.basis.issues = digest(issues.flat_map(|issue| [&issue.reference, &issue.title, &issue.body]));
+        subject.basis.issues =
+            digest(issues.flat_map(|issue| [&issue.reference, &issue.title, &issue.body]));
         Ok(())
     }
 
     /// Whether `commit` is, or once was, a head of the pull request: the forge has it, and the target does not.
     pub(super) async fn was_a_head(&self, commit: &Oid, subject: &Subject) -> Result<bool> {
-        let Some(repo) = subject.change.head.as_ref().map(|tree| tree.repo().clone()) else { return Ok(false) };
-        let (remote, commit, bases) = (self.forge.remote(), commit.clone(), subject.basis.merge_bases.clone());
+        let Some(repo) = subject.change.head.as_ref().map(|tree| tree.repo().clone()) else {
+            return Ok(false);
+        };
+        let (remote, commit, bases) = (
+            self.forge.remote(),
+            commit.clone(),
+            subject.basis.merge_bases.clone(),
+        );
         blocking(move || {
-            Ok(repo.obtain(&remote, &[&commit]).is_ok() && !bases.iter().any(|base| repo.is_ancestor(&commit, base)))
+            Ok(repo.obtain(&remote, &[&commit]).is_ok()
+                && !bases.iter().any(|base| repo.is_ancestor(&commit, base)))
         })
         .await
     }
@@ -89,31 +119,62 @@ impl Hosted {
 pub(super) fn other_repo(name: &str, forge: Option<&dyn Forge>) -> Result<(String, Tree)> {
     let remote = match forge {
         _ if name.contains("://") || name.starts_with(['/', '.']) => {
-            let url = std::fs::canonicalize(name).map_or_else(|_| name.to_owned(), |path| path.display().to_string());
+            let url = std::fs::canonicalize(name)
+                .map_or_else(|_| name.to_owned(), |path| path.display().to_string());
             with_login_apart(url)
         }
         Some(forge) => {
             let own = forge.remote();
-            let root = own.url.rsplit_once(forge.project()).map_or(own.url.as_str(), |(root, _)| root);
-            Remote { url: format!("{root}{name}.git"), ..own }
+            let root = own
+                .url
+                .rsplit_once(forge.project())
+                .map_or(own.url.as_str(), |(root, _)| root);
+            Remote {
+                url: format!("{root}{name}.git"),
+                ..own
+            }
         }
-        None => return Err(Misconfigured(format!("a local review needs a URL or a path, not `{name}`")).into()),
+        None => {
+            return Err(Misconfigured(format!(
+                "a local review needs a URL or a path, not `{name}`"
+            ))
+            .into());
+        }
     };
     let repo = Repo::temporary(None)?;
     let tree = repo.tree(&repo.fetch_tip(&remote, "HEAD")?);
-    Ok((if name.contains("://") { remote.url } else { name.to_owned() }, tree))
+    Ok((
+        if name.contains("://") {
+            remote.url
+        } else {
+            name.to_owned()
+        },
+        tree,
+    ))
 }
 
 /// A password in an address would show among git's arguments and in logs.
 fn with_login_apart(address: String) -> Remote {
     let has_login = |url: &Url| url.scheme().starts_with("http") && url.authority().contains('@');
-    let Some(url) = Url::parse(&address).ok().filter(has_login) else { return Remote { url: address, login: None } };
+    let Some(url) = Url::parse(&address).ok().filter(has_login) else {
+        return Remote {
+            url: address,
+            login: None,
+        };
+    };
     let written = [url.username(), url.password().unwrap_or_default()];
     let [user, password] = written.map(|part| percent_decode_str(part).decode_utf8_lossy());
     let login = Remote::login(&user, &password);
     // With no password, the user's name is the token.
-    for secret in [url.password().unwrap_or(url.username()), &password, login.expose_secret()] {
+    for secret in [
+        url.password().unwrap_or(url.username()),
+        &password,
+        login.expose_secret(),
+    ] {
         redact::register(secret);
     }
-    Remote { url: format!("{}{}", url.origin().ascii_serialization(), url.path()), login: Some(login) }
+    Remote {
+        url: format!("{}{}", url.origin().ascii_serialization(), url.path()),
+        login: Some(login),
+    }
 }

@@ -22,9 +22,11 @@ const PIPELINE_FILE: &str = ".gitlab-ci.yml";
 const FRAMEWORK_FILE: &str = ".pre-commit-config.yaml";
 const COMPONENT_FILE: &str = ".fs-review/gitlab-ci.yml";
 
-const TO_PIPELINE: &str = "Add this to it. If its `stages` lack `test`, name one of them in the input `stage`.";
+const TO_PIPELINE: &str =
+    "Add this to it. If its `stages` lack `test`, name one of them in the input `stage`.";
 /// At the end it would hide the failure of the hook's last command.
-const TO_HOOK: &str = "Add this below its first line:\n\nfs-review local </dev/null || [ $? -ne 1 ] || exit 1\n";
+const TO_HOOK: &str =
+    "Add this below its first line:\n\nfs-review local </dev/null || [ $? -ne 1 ] || exit 1\n";
 const TO_FRAMEWORK: &str = concat!(
     "pre-commit manages it, so add this to the `repos` of .pre-commit-config.yaml:\n\n",
     include_str!("../../examples/hooks/pre-commit-config.yaml")
@@ -63,25 +65,49 @@ pub enum Written {
 }
 
 pub fn guess_forge(root: &Path, origin: Option<&str>) -> Kind {
-    let host = origin.and_then(|url| url.rsplit("://").next()?.split('/').next()).unwrap_or_default().to_lowercase();
+    let host = origin
+        .and_then(|url| url.rsplit("://").next()?.split('/').next())
+        .unwrap_or_default()
+        .to_lowercase();
     let has_pipeline = root.join(PIPELINE_FILE).exists() && !host.contains("github");
-    if host.contains("gitlab") || has_pipeline { Kind::GitLab } else { Kind::GitHub }
+    if host.contains("gitlab") || has_pipeline {
+        Kind::GitLab
+    } else {
+        Kind::GitHub
+    }
 }
 
 pub fn ci_files(forge: Kind, choices: &Choices) -> Vec<NewFile> {
     let filled = |example: &str| {
-        (example.replace(EXAMPLE_ACTION, choices.action).replace(EXAMPLE_IMAGE, choices.image))
-            .replace(EXAMPLE_MODEL, choices.model)
-            .replace(EXAMPLE_START, &choices.now.to_rfc3339_opts(SecondsFormat::Secs, true))
+        (example
+            .replace(EXAMPLE_ACTION, choices.action)
+            .replace(EXAMPLE_IMAGE, choices.image))
+        .replace(EXAMPLE_MODEL, choices.model)
+        .replace(
+            EXAMPLE_START,
+            &choices.now.to_rfc3339_opts(SecondsFormat::Secs, true),
+        )
     };
-    let settings = NewFile::of(SETTINGS_FILE, include_str!("../../examples/fs-review.yaml").into());
+    let settings = NewFile::of(
+        SETTINGS_FILE,
+        include_str!("../../examples/fs-review.yaml").into(),
+    );
     match forge {
         Kind::GitHub => {
-            vec![NewFile::of(WORKFLOW_FILE, filled(include_str!("../../examples/github/fs-review.yml"))), settings]
+            vec![
+                NewFile::of(
+                    WORKFLOW_FILE,
+                    filled(include_str!("../../examples/github/fs-review.yml")),
+                ),
+                settings,
+            ]
         }
         Kind::GitLab => {
             let pipeline = filled(include_str!("../../examples/gitlab/schedule.yml"));
-            let component = NewFile::of(COMPONENT_FILE, include_str!("../../gitlab-ci-component.yml").into());
+            let component = NewFile::of(
+                COMPONENT_FILE,
+                include_str!("../../gitlab-ci-component.yml").into(),
+            );
             vec![
                 component,
                 settings,
@@ -98,7 +124,8 @@ pub fn hook(hooks_folder: &Path, program: &Path) -> NewFile {
     let in_single_quotes = program.display().to_string().replace('\'', r"'\''");
     NewFile {
         path: hooks_folder.join("pre-commit"),
-        text: include_str!("../../examples/hooks/pre-commit").replace(EXAMPLE_PROGRAM, &in_single_quotes),
+        text: include_str!("../../examples/hooks/pre-commit")
+            .replace(EXAMPLE_PROGRAM, &in_single_quotes),
         executable: true,
         addition: Some(TO_HOOK.into()),
     }
@@ -122,26 +149,51 @@ pub fn next_steps(forge: Kind, choices: &Choices) -> Vec<String> {
             "Merge these files into the default branch, and add a pipeline schedule for it.",
         ],
     };
-    placeholder.into_iter().chain(steps.iter().map(|step| step.to_string())).collect()
+    placeholder
+        .into_iter()
+        .chain(steps.iter().map(|step| step.to_string()))
+        .collect()
 }
 
 impl NewFile {
     fn of(path: &str, text: String) -> Self {
-        Self { path: path.into(), text, executable: false, addition: None }
+        Self {
+            path: path.into(),
+            text,
+            executable: false,
+            addition: None,
+        }
     }
 
     /// Whatever has this name already stays as it is, a link that leads nowhere too.
     pub fn write(&self, root: &Path) -> Result<Written, Unwritable> {
         let path = root.join(&self.path);
-        let unwritable = |source| Unwritable { path: path.clone(), source };
-        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(unwritable)?;
+        let unwritable = |source| Unwritable {
+            path: path.clone(),
+            source,
+        };
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .map_err(unwritable)?;
         let mode = if self.executable { 0o777 } else { 0o666 };
-        match OpenOptions::new().write(true).create_new(true).mode(mode).open(&path) {
-            Ok(mut file) => file.write_all(self.text.as_bytes()).map(|()| Written::Created).map_err(unwritable),
+        match OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(&path)
+        {
+            Ok(mut file) => file
+                .write_all(self.text.as_bytes())
+                .map(|()| Written::Created)
+                .map_err(unwritable),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                let read = |path: &Path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+                let read = |path: &Path| {
+                    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+                };
                 let (old, addition) = match read(&path) {
-                    old if old.contains(FRAMEWORK_NOTICE) => (read(&root.join(FRAMEWORK_FILE)), Some(TO_FRAMEWORK)),
+                    old if old.contains(FRAMEWORK_NOTICE) => {
+                        (read(&root.join(FRAMEWORK_FILE)), Some(TO_FRAMEWORK))
+                    }
                     old => (old, self.addition.as_deref()),
                 };
                 Ok(addition

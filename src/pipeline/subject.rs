@@ -34,9 +34,17 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub(super) async fn of(mut change: Change, rules_tree: Option<Tree>, operator: &Operator) -> Result<Self> {
+    pub(super) async fn of(
+        mut change: Change,
+        rules_tree: Option<Tree>,
+        operator: &Operator,
+    ) -> Result<Self> {
         let overrides = operator.overrides.clone()?;
-        let http = if overrides.remote_bases.is_empty() { None } else { Some(operator.http()?) };
+        let http = if overrides.remote_bases.is_empty() {
+            None
+        } else {
+            Some(operator.http()?)
+        };
         let mut rules = config::load(rules_tree.as_ref(), &overrides, http.as_ref()).await?;
         blocking(move || {
             let conventions = rules.settings.conventions.as_deref();
@@ -51,7 +59,10 @@ impl Subject {
                     .head
                     .as_ref()
                     .and_then(|head| config::check_proposed(head, &change, &overrides)),
-                basis: Basis { rules: digest([&rules.digest, &guidance_digest]), ..Basis::default() },
+                basis: Basis {
+                    rules: digest([&rules.digest, &guidance_digest]),
+                    ..Basis::default()
+                },
                 change: Arc::new(change),
                 rules: Arc::new(rules),
                 rules_tree,
@@ -73,7 +84,11 @@ impl Subject {
     /// The issues were read before it was known which mode this pull request gets.
     pub(super) fn intent_for(&self, mode: Mode) -> Intent {
         let mut intent = self.intent.clone();
-        intent.issues.iter_mut().filter(|_| mode != Mode::Gate).for_each(LinkedIssue::drop_plain_checklist);
+        intent
+            .issues
+            .iter_mut()
+            .filter(|_| mode != Mode::Gate)
+            .for_each(LinkedIssue::drop_plain_checklist);
         intent
     }
 
@@ -89,6 +104,11 @@ impl Subject {
 
     /// Says what a review is a review of.
     pub fn stamp(&self, review: Review) -> Review {
-        Review { version: REVIEW_VERSION, head_sha: self.head.clone(), basis: self.basis.clone(), ..review }
+        Review {
+            version: REVIEW_VERSION,
+            head_sha: self.head.clone(),
+            basis: self.basis.clone(),
+            ..review
+        }
     }
 }

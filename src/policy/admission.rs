@@ -24,25 +24,40 @@ pub struct Applicant<'a> {
 
 pub fn is_by_agent(author: &str, description: &str, settings: &Settings) -> bool {
     let gate = &settings.gate;
-    gate.accounts.iter().any(|account| is_same_login(account, author))
-        || gate.signature.as_ref().is_some_and(|signature| description.contains(signature))
+    gate.accounts
+        .iter()
+        .any(|account| is_same_login(account, author))
+        || gate
+            .signature
+            .as_ref()
+            .is_some_and(|signature| description.contains(signature))
 }
 
 pub fn admit(applicant: &Applicant, settings: &Settings) -> Admission {
     let gate = &settings.gate;
-    let only_for_agents = settings.mode == Mode::Gate && (!gate.accounts.is_empty() || gate.signature.is_some());
+    let only_for_agents =
+        settings.mode == Mode::Gate && (!gate.accounts.is_empty() || gate.signature.is_some());
     let mut paths = applicant.change.files.iter().flat_map(|file| file.paths());
-    let outside_paths = !settings.paths.is_empty() && !paths.any(|path| settings.paths.is_match_or_folder(path));
+    let outside_paths =
+        !settings.paths.is_empty() && !paths.any(|path| settings.paths.is_match_or_folder(path));
     let author = &applicant.pull.author.login;
 
     let (reason, other_mode) = if settings.skips_author(author) {
         (format!("the settings skip pull requests by {author}"), None)
     } else if only_for_agents && !applicant.by_agent {
-        ("the gate is only for agents' pull requests".to_owned(), gate.others)
+        (
+            "the gate is only for agents' pull requests".to_owned(),
+            gate.others,
+        )
     } else if outside_paths && !applicant.touches_protected {
-        ("no changed file matches `paths`".to_owned(), gate.others.filter(|_| settings.mode == Mode::Gate))
+        (
+            "no changed file matches `paths`".to_owned(),
+            gate.others.filter(|_| settings.mode == Mode::Gate),
+        )
     } else {
         return Admission::Review(settings.mode);
     };
-    other_mode.or(applicant.asked.then_some(settings.mode)).map_or(Admission::Skip(reason), Admission::Review)
+    other_mode
+        .or(applicant.asked.then_some(settings.mode))
+        .map_or(Admission::Skip(reason), Admission::Review)
 }

@@ -40,13 +40,21 @@ impl Outcome {
         use {NativeVerdict as Native, OutcomeLabel as Label, StatusState as Status};
         let (label, native, status) = match review.action {
             _ if review.skipped.is_some() => (None, None, Status::Success),
-            Action::Reject => (Some(Label::Rejected), Some(Native::RequestChanges), Status::Failure),
+            Action::Reject => (
+                Some(Label::Rejected),
+                Some(Native::RequestChanges),
+                Status::Failure,
+            ),
             Action::RequestChanges => (None, Some(Native::RequestChanges), Status::Failure),
             Action::Failure => (None, None, Status::Error),
             Action::Comment if standing.approved_by_a_person => (None, None, Status::Success),
             Action::Comment => (Some(Label::RequiresManualReview), None, Status::Pending),
             Action::Approve if review.has_nothing_to_review() => (None, None, Status::Success),
-            Action::Approve => (Some(Label::ReadyForMerge), Some(Native::Approve), Status::Success),
+            Action::Approve => (
+                Some(Label::ReadyForMerge),
+                Some(Native::Approve),
+                Status::Success,
+            ),
         };
         let advisory = standing.settings.advisory;
         // A change request would hold up the merge that an override allows.
@@ -54,7 +62,9 @@ impl Outcome {
         Self {
             label,
             native: native.filter(|_| !advisory && !is_overruled),
-            lifts_change_request: advisory || standing.overridden || review.action <= Action::Comment,
+            lifts_change_request: advisory
+                || standing.overridden
+                || review.action <= Action::Comment,
             status: standing.status(status),
             close: review.action == Action::Reject
                 && standing.settings.close_rejected
@@ -76,7 +86,11 @@ impl Outcome {
 
 impl Standing<'_> {
     fn status(self, status: StatusState) -> Option<StatusState> {
-        let status = if self.overridden { StatusState::Success } else { status };
+        let status = if self.overridden {
+            StatusState::Success
+        } else {
+            status
+        };
         let would_block_in_advisory = self.settings.advisory && self.dialect.status_is_job;
         (status == StatusState::Success || !would_block_in_advisory).then_some(status)
     }
@@ -105,6 +119,14 @@ pub const REVIEW_LABEL: &str = "ready-for-review";
 
 /// A label that steers a bot or a merge. No model may add or remove one.
 pub fn is_control_label(name: &str) -> bool {
-    let others = [REVIEW_LABEL, "ready-to-code", "fullsend-fix", "fullsend-no-fix"];
-    OutcomeLabel::iter().map(OutcomeLabel::name).chain(others).any(|control| control.eq_ignore_ascii_case(name.trim()))
+    let others = [
+        REVIEW_LABEL,
+        "ready-to-code",
+        "fullsend-fix",
+        "fullsend-no-fix",
+    ];
+    OutcomeLabel::iter()
+        .map(OutcomeLabel::name)
+        .chain(others)
+        .any(|control| control.eq_ignore_ascii_case(name.trim()))
 }

@@ -1,7 +1,10 @@
 //! Findings that follow from the rules alone. They are made afresh for every verdict.
 
 use crate::{
-    record::{Category, Criterion, Finding, Judgement, Label, NO_FILE, Review, Severity, Verification, finding_id},
+    record::{
+        Category, Criterion, Finding, Judgement, Label, NO_FILE, Review, Severity, Verification,
+        finding_id,
+    },
     text,
 };
 
@@ -13,10 +16,20 @@ pub fn is_own(finding: &Finding) -> bool {
 }
 
 pub fn add_own_findings(review: &mut Review, protected: &[&str]) {
-    review.findings.retain(|finding| !is_own(finding) || !finding.found_by.iter().eq([FINDER]));
-    review.withheld.retain(|withheld| !is_own(&withheld.finding));
-    let criteria = review.criteria.iter().filter(|criterion| criterion.binding).filter_map(criterion_finding);
-    review.findings.extend(criteria.chain(protected_finding(protected)));
+    review
+        .findings
+        .retain(|finding| !is_own(finding) || !finding.found_by.iter().eq([FINDER]));
+    review
+        .withheld
+        .retain(|withheld| !is_own(&withheld.finding));
+    let criteria = review
+        .criteria
+        .iter()
+        .filter(|criterion| criterion.binding)
+        .filter_map(criterion_finding);
+    review
+        .findings
+        .extend(criteria.chain(protected_finding(protected)));
 }
 
 /// What the gate holds a pull request to when there is nothing else to hold it to.
@@ -38,13 +51,25 @@ fn criterion_finding(criterion: &Criterion) -> Option<Finding> {
     let (label, severity, opening) = match criterion.judgement {
         Judgement::Met => return None,
         Judgement::Unmet => (Label::Issue, Severity::High, "Unmet criterion"),
-        Judgement::CannotTell => (Label::Question, Severity::Medium, "The change does not show this criterion met"),
+        Judgement::CannotTell => (
+            Label::Question,
+            Severity::Medium,
+            "The change does not show this criterion met",
+        ),
     };
-    let source = if criterion.issue.is_empty() { String::new() } else { format!(" ({})", criterion.issue) };
+    let source = if criterion.issue.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", criterion.issue)
+    };
     Some(Finding {
         id: finding_id([
             criterion.issue.as_str(),
-            if criterion.digest.is_empty() { &criterion.text } else { &criterion.digest },
+            if criterion.digest.is_empty() {
+                &criterion.text
+            } else {
+                &criterion.digest
+            },
         ]),
         label,
         severity,
@@ -56,13 +81,19 @@ fn criterion_finding(criterion: &Criterion) -> Option<Finding> {
 }
 
 fn protected_finding(paths: &[&str]) -> Option<Finding> {
-    let named = text::some_of(paths.iter().map(|path| format!("`{path}`")), PATHS_NAMED, paths.len());
+    let named = text::some_of(
+        paths.iter().map(|path| format!("`{path}`")),
+        PATHS_NAMED,
+        paths.len(),
+    );
     Some(Finding {
         id: finding_id(["protected-path"]),
         file: (*paths.first()?).to_owned(),
         label: Label::Question,
         severity: Severity::Medium,
-        description: format!("The change touches protected paths, so a person has to approve it: {named}."),
+        description: format!(
+            "The change touches protected paths, so a person has to approve it: {named}."
+        ),
         ..own(Category::ProtectedPath)
     })
 }

@@ -8,8 +8,8 @@ use super::is_own;
 use crate::{
     config::Settings,
     record::{
-        Action, Category, Dismissal, Finding, GapKind, Label, Outcome, Review, Severity, Verification, Withheld,
-        WithheldReason,
+        Action, Category, Dismissal, Finding, GapKind, Label, Outcome, Review, Severity,
+        Verification, Withheld, WithheldReason,
     },
 };
 
@@ -22,7 +22,11 @@ pub fn judge(review: &mut Review, settings: &Settings, dismissals: &[Dismissal],
         room -= usize::from(finding.blocking);
     }
     review.complete = review.gaps.is_empty() && review.tally.count(Outcome::Missed) == 0;
-    review.action = match if review.imported { lowered(review) } else { action(review, settings) } {
+    review.action = match if review.imported {
+        lowered(review)
+    } else {
+        action(review, settings)
+    } {
         Action::Approve if draft => Action::Comment,
         action => action,
     };
@@ -33,13 +37,25 @@ pub fn judge(review: &mut Review, settings: &Settings, dismissals: &[Dismissal],
 fn would_block(finding: &Finding, settings: &Settings) -> bool {
     let categories = &settings.blocking.categories;
     finding.is_grave_issue()
-        && matches!(finding.verification, Verification::Confirmed | Verification::Certain | Verification::Waived)
-        && (categories.is_empty() || is_own(finding) || categories.iter().any(|category| finding.is_in(*category)))
+        && matches!(
+            finding.verification,
+            Verification::Confirmed | Verification::Certain | Verification::Waived
+        )
+        && (categories.is_empty()
+            || is_own(finding)
+            || categories.iter().any(|category| finding.is_in(*category)))
 }
 
 /// The author cannot dismiss it alone: it blocks, or would once verified, or is a criterion of the work.
 pub fn needs_a_second_person(finding: &Finding, settings: &Settings) -> bool {
-    is_own(finding) || would_block(&Finding { verification: Verification::Confirmed, ..finding.clone() }, settings)
+    is_own(finding)
+        || would_block(
+            &Finding {
+                verification: Verification::Confirmed,
+                ..finding.clone()
+            },
+            settings,
+        )
 }
 
 /// The others ask for a person's approval, and only that settles them.
@@ -48,32 +64,50 @@ pub fn may_be_dismissed(finding: &Finding) -> bool {
 }
 
 fn filter(review: &mut Review, settings: &Settings, dismissals: &[Dismissal]) {
-    let (filtered, unfounded): (Vec<_>, Vec<_>) =
-        mem::take(&mut review.withheld).into_iter().partition(|withheld| withheld.reason.is_filter());
+    let (filtered, unfounded): (Vec<_>, Vec<_>) = mem::take(&mut review.withheld)
+        .into_iter()
+        .partition(|withheld| withheld.reason.is_filter());
     review.withheld = unfounded;
-    let standing = mem::take(&mut review.findings).into_iter().chain(filtered.into_iter().map(|held| held.finding));
+    let standing = mem::take(&mut review.findings)
+        .into_iter()
+        .chain(filtered.into_iter().map(|held| held.finding));
     // Among equals, one that already has a thread keeps its place under the comment level.
     let gravest_first = standing.sorted_by_cached_key(|finding| {
-        let weight = (finding.severity, finding.unrepairable, finding.label, finding.carried);
-        (Reverse(weight), finding.file.clone(), finding.line, finding.id.clone())
+        let weight = (
+            finding.severity,
+            finding.unrepairable,
+            finding.label,
+            finding.carried,
+        );
+        (
+            Reverse(weight),
+            finding.file.clone(),
+            finding.line,
+            finding.id.clone(),
+        )
     });
     let mut remarks = 0;
     for finding in gravest_first {
-        let from_rules = finding.found_by.iter().any(|finder| finder == "policy") || !may_be_dismissed(&finding);
+        let from_rules =
+            finding.found_by.iter().any(|finder| finder == "policy") || !may_be_dismissed(&finding);
         let is_remark = finding.label != Label::Issue && !finding.withholds_approval();
-        let reason = if may_be_dismissed(&finding) && dismissals.iter().any(|it| it.covers(&finding)) {
-            WithheldReason::Dismissed
-        } else if finding.severity < settings.severity_threshold && !from_rules {
-            WithheldReason::BelowThreshold
-        } else if is_remark && remarks >= settings.comment_level.cap() {
-            WithheldReason::CommentLevel
-        } else {
-            remarks += usize::from(is_remark);
-            review.findings.push(finding);
-            continue;
-        };
+        let reason =
+            if may_be_dismissed(&finding) && dismissals.iter().any(|it| it.covers(&finding)) {
+                WithheldReason::Dismissed
+            } else if finding.severity < settings.severity_threshold && !from_rules {
+                WithheldReason::BelowThreshold
+            } else if is_remark && remarks >= settings.comment_level.cap() {
+                WithheldReason::CommentLevel
+            } else {
+                remarks += usize::from(is_remark);
+                review.findings.push(finding);
+                continue;
+            };
         review.withheld.push(Withheld {
-            finding: Finding { blocking: false, ..finding },
+            finding: Finding {
+                blocking: false,
+                ..finding
+            },
             reason,
             detail: String::new(),
         });
@@ -82,8 +116,9 @@ fn filter(review: &mut Review, settings: &Settings, dismissals: &[Dismissal]) {
 
 fn action(review: &Review, settings: &Settings) -> Action {
     let any = |holds: fn(&Finding) -> bool| review.findings.iter().any(holds);
-    let hidden_by_threshold =
-        |held: &Withheld| held.reason == WithheldReason::BelowThreshold && would_block(&held.finding, settings);
+    let hidden_by_threshold = |held: &Withheld| {
+        held.reason == WithheldReason::BelowThreshold && would_block(&held.finding, settings)
+    };
     // Findings that were not checked against this commit decide nothing about it.
     if !review.complete && (review.tally.total() == 0 || review.has_gap(GapKind::Stale)) {
         Action::Failure
@@ -136,7 +171,14 @@ mod tests {
     };
 
     fn finding(label: Label, severity: Severity, verification: Verification) -> Finding {
-        Finding { id: "1".into(), category: "logic-error".into(), label, severity, verification, ..Finding::default() }
+        Finding {
+            id: "1".into(),
+            category: "logic-error".into(),
+            label,
+            severity,
+            verification,
+            ..Finding::default()
+        }
     }
 
     fn bug(severity: Severity) -> Finding {
@@ -145,8 +187,19 @@ mod tests {
 
     fn review(findings: Vec<Finding>, outcome: Outcome) -> Review {
         let (path, read_by, reason) = Default::default();
-        let file = FileCoverage { path, renamed_from: None, change: Status::Added, outcome, read_by, reason };
-        Review { findings, tally: Tally::of(&[file]), ..Review::default() }
+        let file = FileCoverage {
+            path,
+            renamed_from: None,
+            change: Status::Added,
+            outcome,
+            read_by,
+            reason,
+        };
+        Review {
+            findings,
+            tally: Tally::of(&[file]),
+            ..Review::default()
+        }
     }
 
     fn judged(mut review: Review, settings: &Settings, dismissals: &[Dismissal]) -> Review {
@@ -172,36 +225,68 @@ mod tests {
         #[case] outcome: Outcome,
         #[case] action: Action,
     ) {
-        assert_eq!(judged(review(findings, outcome), &Settings::default(), &[]).action, action);
+        assert_eq!(
+            judged(review(findings, outcome), &Settings::default(), &[]).action,
+            action
+        );
     }
 
     #[test]
     fn the_threshold_never_turns_a_change_request_into_an_approval_or_hides_a_gap() {
-        let settings = Settings { severity_threshold: Severity::Critical, ..Settings::default() };
+        let settings = Settings {
+            severity_threshold: Severity::Critical,
+            ..Settings::default()
+        };
         let mut blocked = review(vec![bug(Severity::High)], Outcome::Read);
-        assert_eq!(judged(blocked.clone(), &settings, &[]).action, Action::Comment);
-        blocked.gaps.push(Gap::new(GapKind::Failure, "An agent failed."));
+        assert_eq!(
+            judged(blocked.clone(), &settings, &[]).action,
+            Action::Comment
+        );
+        blocked
+            .gaps
+            .push(Gap::new(GapKind::Failure, "An agent failed."));
         assert_eq!(judged(blocked, &settings, &[]).action, Action::Failure);
     }
 
     #[test]
     fn a_dismissal_does_not_cover_a_graver_finding() {
-        let dismissals = [Dismissal { finding: bug(Severity::Medium), ..Dismissal::default() }];
-        let action =
-            |severity| judged(review(vec![bug(severity)], Outcome::Read), &Settings::default(), &dismissals).action;
-        assert_eq!((action(Severity::Medium), action(Severity::High)), (Action::Approve, Action::RequestChanges));
+        let dismissals = [Dismissal {
+            finding: bug(Severity::Medium),
+            ..Dismissal::default()
+        }];
+        let action = |severity| {
+            judged(
+                review(vec![bug(severity)], Outcome::Read),
+                &Settings::default(),
+                &dismissals,
+            )
+            .action
+        };
+        assert_eq!(
+            (action(Severity::Medium), action(Severity::High)),
+            (Action::Approve, Action::RequestChanges)
+        );
     }
 
     #[test]
     fn the_author_cannot_clear_a_finding_before_it_blocks() {
         let settings = Settings::default();
-        assert!(needs_a_second_person(&finding(Label::Issue, Severity::High, Verification::Unverified), &settings));
+        assert!(needs_a_second_person(
+            &finding(Label::Issue, Severity::High, Verification::Unverified),
+            &settings
+        ));
 
         let question = finding(Label::Question, Severity::Medium, Verification::NotNeeded);
         assert!(!needs_a_second_person(&question, &settings));
-        let dismissals = [Dismissal { finding: question, ..Dismissal::default() }];
+        let dismissals = [Dismissal {
+            finding: question,
+            ..Dismissal::default()
+        }];
         let as_an_issue = review(vec![bug(Severity::Medium)], Outcome::Read);
-        assert_eq!(judged(as_an_issue, &settings, &dismissals).action, Action::RequestChanges);
+        assert_eq!(
+            judged(as_an_issue, &settings, &dismissals).action,
+            Action::RequestChanges
+        );
     }
 
     #[test]
@@ -209,7 +294,13 @@ mod tests {
         let mut settings = Settings::default();
         let many = review(vec![bug(Severity::High); 7], Outcome::Read);
         let shown = judged(many.clone(), &settings, &[]).findings;
-        assert_eq!((shown.len(), shown.iter().filter(|finding| finding.blocking).count()), (7, 5));
+        assert_eq!(
+            (
+                shown.len(),
+                shown.iter().filter(|finding| finding.blocking).count()
+            ),
+            (7, 5)
+        );
         settings.blocking.categories = vec![Category::Secret];
         assert_eq!(judged(many, &settings, &[]).action, Action::Comment);
     }

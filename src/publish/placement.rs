@@ -16,16 +16,23 @@ pub fn inline_comment(
     name: Option<&str>,
 ) -> Option<InlineComment> {
     let placed = anchor(finding, change);
-    if placed.is_none() && (!dialect.unplaced_notes || finding.file == NO_FILE || finding.line.is_none()) {
+    if placed.is_none()
+        && (!dialect.unplaced_notes || finding.file == NO_FILE || finding.line.is_none())
+    {
         return None;
     }
     let applicable = placed.as_ref().is_some_and(|(_, whole)| *whole) && !finding.removed;
-    let suggestion = applicable.then_some(SuggestionStyle { offsets: dialect.suggestion_offsets });
+    let suggestion = applicable.then_some(SuggestionStyle {
+        offsets: dialect.suggestion_offsets,
+    });
     let markers = markers::thread(finding, name);
     Some(InlineComment {
         finding: finding.id.clone(),
         anchor: placed.map(|(anchor, _)| anchor),
-        body: format!("{markers}{}", render::inline_comment(finding, suggestion, false)),
+        body: format!(
+            "{markers}{}",
+            render::inline_comment(finding, suggestion, false)
+        ),
         unplaced_body: format!("{markers}{}", render::inline_comment(finding, None, true)),
     })
 }
@@ -34,12 +41,15 @@ pub fn inline_comment(
 fn anchor(finding: &Finding, change: &Change) -> Option<(Anchor, bool)> {
     let (file, quoted) = (change.file(&finding.file)?, finding.lines()?);
     let number = |line: &Line| if finding.removed { line.old } else { line.new };
-    let is_quoted =
-        |line: &&Line| (line.kind == LineKind::Removed) == finding.removed && quoted.contains(&number(line));
-    let (first, last) = file
-        .hunks
-        .iter()
-        .find_map(|hunk| Some((hunk.lines.iter().find(is_quoted)?, hunk.lines.iter().rfind(is_quoted)?)))?;
+    let is_quoted = |line: &&Line| {
+        (line.kind == LineKind::Removed) == finding.removed && quoted.contains(&number(line))
+    };
+    let (first, last) = file.hunks.iter().find_map(|hunk| {
+        Some((
+            hunk.lines.iter().find(is_quoted)?,
+            hunk.lines.iter().rfind(is_quoted)?,
+        ))
+    })?;
     let anchor = Anchor {
         path: file.path.clone(),
         old_path: file.old_path().to_owned(),
@@ -60,15 +70,29 @@ mod tests {
         let change = Change::from_patch(patch.as_bytes()).unwrap();
         let comment = |line, end_line| {
             let (file, replacement) = ("a.rs".into(), Some("better".into()));
-            let finding = Finding { file, line: Some(line), end_line, replacement, ..Finding::default() };
+            let finding = Finding {
+                file,
+                line: Some(line),
+                end_line,
+                replacement,
+                ..Finding::default()
+            };
             inline_comment(&finding, &change, Dialect::GITHUB, None)
         };
 
         let across = comment(2, Some(10)).unwrap();
         let anchor = across.anchor.unwrap();
-        assert_eq!((anchor.start_line, anchor.old_line, anchor.new_line), (Some(2), Some(2), Some(3)));
+        assert_eq!(
+            (anchor.start_line, anchor.old_line, anchor.new_line),
+            (Some(2), Some(2), Some(3))
+        );
         assert!(!across.body.contains("```suggestion"));
-        assert!(comment(10, None).unwrap().body.contains("```suggestion\nbetter"));
+        assert!(
+            comment(10, None)
+                .unwrap()
+                .body
+                .contains("```suggestion\nbetter")
+        );
         assert_eq!(comment(6, None), None);
     }
 }

@@ -50,8 +50,15 @@ impl Report {
 
     pub(super) fn sticky_body(&self, shown: &Shown, dialect: Dialect, published: bool) -> String {
         let max_bytes = dialect.max_comment_bytes;
-        let state = State { review: hidden::for_keeping(self.review()), published, ..self.state.clone() };
-        let hidden = shown.speaker.seal(&shown.project, shown.pull.number).close(&state, max_bytes / 2);
+        let state = State {
+            review: hidden::for_keeping(self.review()),
+            published,
+            ..self.state.clone()
+        };
+        let hidden = shown
+            .speaker
+            .seal(&shown.project, shown.pull.number)
+            .close(&state, max_bytes / 2);
         let with_history = |history: &[String]| {
             let name = shown.speaker.name.as_deref();
             render::sticky(Sticky {
@@ -63,13 +70,18 @@ impl Report {
                 max_bytes,
             })
         };
-        let Some((_, old)) = shown.sticky() else { return with_history(&[]) };
+        let Some((_, old)) = shown.sticky() else {
+            return with_history(&[]);
+        };
         let body = with_history(&old.history);
         // Once the comment holds this review, writing it again must not push it into its own history.
-        let already_there = shown.state().is_ok_and(|old| old.is_some_and(|old| old.result == state.result));
+        let already_there = shown
+            .state()
+            .is_ok_and(|old| old.is_some_and(|old| old.result == state.result));
         let reads_the_same = || {
-            render::parse_sticky(&body)
-                .is_some_and(|new| (new.head, new.visible) == (old.head.clone(), old.visible.clone()))
+            render::parse_sticky(&body).is_some_and(|new| {
+                (new.head, new.visible) == (old.head.clone(), old.visible.clone())
+            })
         };
         if !self.supersedes || already_there || reads_the_same() {
             return body;

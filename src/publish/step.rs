@@ -33,7 +33,8 @@ impl Step {
             Self::Sticky { .. } => "comment".into(),
             Self::Withdraw(review) => format!("withdraw:{}", review.id),
             Self::Submit(draft) => {
-                let comments = crate::digest::digest(draft.comments.iter().map(|comment| &comment.finding));
+                let comments =
+                    crate::digest::digest(draft.comments.iter().map(|comment| &comment.finding));
                 format!("review:{:?}:{}", draft.verdict, &comments[..8])
             }
             Self::Resolve { thread, .. } => format!("resolve:{}", thread.id),
@@ -65,14 +66,26 @@ impl Step {
                     })
                 };
                 if draft.verdict != NativeVerdict::Comment {
-                    vec![only(draft.comments.clone()), Self::Submit(ReviewDraft { comments: Vec::new(), ..draft })]
+                    vec![
+                        only(draft.comments.clone()),
+                        Self::Submit(ReviewDraft {
+                            comments: Vec::new(),
+                            ..draft
+                        }),
+                    ]
                 } else if draft.comments.len() > 1 {
-                    draft.comments.iter().map(|comment| only(vec![comment.clone()])).collect()
+                    draft
+                        .comments
+                        .iter()
+                        .map(|comment| only(vec![comment.clone()]))
+                        .collect()
                 } else {
                     Vec::new()
                 }
             }
-            Self::Resolve { thread, otherwise } => Vec::from_iter(otherwise.map(|answer| Self::Reply(thread, answer))),
+            Self::Resolve { thread, otherwise } => {
+                Vec::from_iter(otherwise.map(|answer| Self::Reply(thread, answer)))
+            }
             _ => Vec::new(),
         }
     }
@@ -81,10 +94,15 @@ impl Step {
     pub fn without(self, refused: &[String]) -> Vec<Self> {
         let is_refused = |step: &Self| refused.contains(&step.key());
         let parts = self.clone().fallback();
-        let has_refused_part =
-            matches!(self, Self::Submit(_)) && parts.iter().any(|part| part.clone().without(refused) != [part.clone()]);
+        let has_refused_part = matches!(self, Self::Submit(_))
+            && parts
+                .iter()
+                .any(|part| part.clone().without(refused) != [part.clone()]);
         if is_refused(&self) || has_refused_part {
-            parts.into_iter().flat_map(|part| part.without(refused)).collect()
+            parts
+                .into_iter()
+                .flat_map(|part| part.without(refused))
+                .collect()
         } else {
             vec![self]
         }

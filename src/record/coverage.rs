@@ -22,7 +22,19 @@ pub struct FileCoverage {
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Outcome {
@@ -55,7 +67,9 @@ impl Tally {
     }
 
     pub fn total(&self) -> usize {
-        self.0.values().fold(0, |total, count| total.saturating_add(*count))
+        self.0
+            .values()
+            .fold(0, |total, count| total.saturating_add(*count))
     }
 }
 
@@ -88,7 +102,10 @@ pub enum GapKind {
 
 impl Gap {
     pub fn new(kind: GapKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self {
+            kind,
+            message: message.into(),
+        }
     }
 }
 

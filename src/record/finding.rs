@@ -60,11 +60,13 @@ pub struct Finding {
 impl Finding {
     /// `file:line`, or as much of that as it has.
     pub fn place(&self) -> String {
-        self.line.map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file))
+        self.line
+            .map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file))
     }
 
     pub fn lines(&self) -> Option<std::ops::RangeInclusive<u32>> {
-        self.line.map(|line| line..=self.end_line.unwrap_or(line).max(line))
+        self.line
+            .map(|line| line..=self.end_line.unwrap_or(line).max(line))
     }
 
     pub fn withholds_approval(&self) -> bool {
@@ -113,7 +115,20 @@ pub enum Severity {
     Critical,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Label {
@@ -140,7 +155,19 @@ pub enum Verification {
     NotNeeded,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString, EnumIter)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    EnumIter,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Category {
@@ -183,7 +210,9 @@ pub struct Withheld {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum WithheldReason {
     /// Its quote is nowhere in the reviewed code.
@@ -201,6 +230,9 @@ pub enum WithheldReason {
 impl WithheldReason {
     /// The finding stands, and the policy alone keeps it back.
     pub fn is_filter(self) -> bool {
-        matches!(self, Self::BelowThreshold | Self::CommentLevel | Self::Dismissed)
+        matches!(
+            self,
+            Self::BelowThreshold | Self::CommentLevel | Self::Dismissed
+        )
     }
 }

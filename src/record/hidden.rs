@@ -42,18 +42,27 @@ pub struct Seal {
 
 impl Seal {
     fn mac(&self, payload: &str) -> Option<Hmac<Sha256>> {
-        let mac = Hmac::<Sha256>::new_from_slice(self.key.as_ref()?.expose_secret().as_bytes()).ok()?;
+        let mac =
+            Hmac::<Sha256>::new_from_slice(self.key.as_ref()?.expose_secret().as_bytes()).ok()?;
         Some(mac.chain_update(format!("{STATE_VERSION}\n{}\n{payload}", self.scope)))
     }
 
     /// The state as one line of at most `room` bytes. Many digests go first, then wording, and findings last.
     pub fn close(&self, state: &State, room: usize) -> String {
         let mut state = state.clone();
-        let mut reductions =
-            [drop_many_digests, |state: &mut State| shorten(state, 200), drop_details, drop_digests].into_iter();
+        let mut reductions = [
+            drop_many_digests,
+            |state: &mut State| shorten(state, 200),
+            drop_details,
+            drop_digests,
+        ]
+        .into_iter();
         loop {
             let payload = pack(&state);
-            let signature = self.mac(&payload).map(|mac| hex::encode(mac.finalize().into_bytes())).unwrap_or_default();
+            let signature = self
+                .mac(&payload)
+                .map(|mac| hex::encode(mac.finalize().into_bytes()))
+                .unwrap_or_default();
             let line = format!("{STATE_PREFIX}{STATE_VERSION}:{payload}:{signature}{SUFFIX}");
             if line.len() <= room {
                 return line;
@@ -67,17 +76,23 @@ impl Seal {
     }
 
     pub fn open(&self, line: &str) -> Result<State, Untrusted> {
-        let (version, rest) =
-            line.trim().strip_prefix(STATE_PREFIX).and_then(|rest| rest.split_once(':')).ok_or(Untrusted::Damaged)?;
+        let (version, rest) = line
+            .trim()
+            .strip_prefix(STATE_PREFIX)
+            .and_then(|rest| rest.split_once(':'))
+            .ok_or(Untrusted::Damaged)?;
         match version.parse().map_err(|_| Untrusted::Damaged)? {
             STATE_VERSION => {}
             newer if newer > STATE_VERSION => return Err(Untrusted::Newer(newer)),
             _ => return Err(Untrusted::Damaged),
         }
-        let (payload, signature) =
-            rest.strip_suffix(SUFFIX).and_then(|rest| rest.split_once(':')).ok_or(Untrusted::Damaged)?;
+        let (payload, signature) = rest
+            .strip_suffix(SUFFIX)
+            .and_then(|rest| rest.split_once(':'))
+            .ok_or(Untrusted::Damaged)?;
         if let Some(mac) = self.mac(payload) {
-            mac.verify_slice(&hex::decode(signature).unwrap_or_default()).map_err(|_| Untrusted::BadSignature)?;
+            mac.verify_slice(&hex::decode(signature).unwrap_or_default())
+                .map_err(|_| Untrusted::BadSignature)?;
         }
         unpack(payload).ok_or(Untrusted::Damaged)
     }
@@ -85,12 +100,26 @@ impl Seal {
 
 /// What the state keeps of a review.
 pub fn for_keeping(review: &Review) -> Review {
-    let mut kept = Review { usage: Usage::default(), body: String::new(), ..review.clone() };
+    let mut kept = Review {
+        usage: Usage::default(),
+        body: String::new(),
+        ..review.clone()
+    };
     kept.triage.batches.clear();
     let mut seen = std::collections::BTreeMap::<Outcome, usize>::new();
-    kept.coverage.retain(|file| *seen.entry(file.outcome).and_modify(|count| *count += 1).or_default() < PATHS_KEPT);
+    kept.coverage.retain(|file| {
+        *seen
+            .entry(file.outcome)
+            .and_modify(|count| *count += 1)
+            .or_default()
+            < PATHS_KEPT
+    });
     // Only the count of these is shown, and nothing unfounded should travel with the pull request.
-    for withheld in kept.withheld.iter_mut().filter(|withheld| !withheld.reason.is_filter()) {
+    for withheld in kept
+        .withheld
+        .iter_mut()
+        .filter(|withheld| !withheld.reason.is_filter())
+    {
         (withheld.finding, withheld.detail) = Default::default();
     }
     kept
@@ -98,32 +127,57 @@ pub fn for_keeping(review: &Review) -> Review {
 
 /// A finding as its own thread keeps it, for when the state is lost.
 pub fn hide_finding(finding: &Finding) -> String {
-    let mut finding = Finding { carried: false, blocking: false, ..finding.clone() };
+    let mut finding = Finding {
+        carried: false,
+        blocking: false,
+        ..finding.clone()
+    };
     shorten_finding(&mut finding, 2_000);
     format!("{FINDING_PREFIX}{}{SUFFIX}", pack(&finding))
 }
 
 pub fn hidden_finding(comment: &str) -> Option<Finding> {
-    comment.lines().find_map(|line| unpack(line.trim_end().strip_prefix(FINDING_PREFIX)?.strip_suffix(SUFFIX)?))
+    comment.lines().find_map(|line| {
+        unpack(
+            line.trim_end()
+                .strip_prefix(FINDING_PREFIX)?
+                .strip_suffix(SUFFIX)?,
+        )
+    })
 }
 
 fn pack(value: &impl Serialize) -> String {
     let mut deflater = ZlibEncoder::new(Vec::new(), Compression::default());
     // Neither can fail on our own types and a vector, and an empty payload reads as damaged.
     let json = serde_json::to_vec(value).unwrap_or_default();
-    BASE64_STANDARD.encode(deflater.write_all(&json).and_then(|()| deflater.finish()).unwrap_or_default())
+    BASE64_STANDARD.encode(
+        deflater
+            .write_all(&json)
+            .and_then(|()| deflater.finish())
+            .unwrap_or_default(),
+    )
 }
 
 fn unpack<T: DeserializeOwned>(payload: &str) -> Option<T> {
     let deflated = BASE64_STANDARD.decode(payload).ok()?;
     let mut json = Vec::new();
-    ZlibDecoder::new(deflated.as_slice()).take(MAX_INFLATED_BYTES).read_to_end(&mut json).ok()?;
+    ZlibDecoder::new(deflated.as_slice())
+        .take(MAX_INFLATED_BYTES)
+        .read_to_end(&mut json)
+        .ok()?;
     serde_json::from_slice(&json).ok()
 }
 
 /// A few take next to no room, and save the next run its model calls.
 fn drop_many_digests(state: &mut State) {
-    if state.review.reading.iter().map(|reading| reading.digests.len()).sum::<usize>() > FEW_DIGESTS {
+    if state
+        .review
+        .reading
+        .iter()
+        .map(|reading| reading.digests.len())
+        .sum::<usize>()
+        > FEW_DIGESTS
+    {
         drop_digests(state);
     }
 }
@@ -140,17 +194,36 @@ fn drop_details(state: &mut State) {
 }
 
 fn shorten(state: &mut State, bytes: usize) {
-    let Review { findings, fixed, withheld, criteria, .. } = &mut state.review;
+    let Review {
+        findings,
+        fixed,
+        withheld,
+        criteria,
+        ..
+    } = &mut state.review;
     let withheld = withheld.iter_mut().map(|withheld| &mut withheld.finding);
-    let dismissed = state.dismissals.iter_mut().map(|dismissal| &mut dismissal.finding);
-    findings.iter_mut().chain(fixed).chain(withheld).chain(dismissed).for_each(|found| shorten_finding(found, bytes));
-    criteria.iter_mut().for_each(|criterion| cut(&mut criterion.explanation, bytes));
+    let dismissed = state
+        .dismissals
+        .iter_mut()
+        .map(|dismissal| &mut dismissal.finding);
+    findings
+        .iter_mut()
+        .chain(fixed)
+        .chain(withheld)
+        .chain(dismissed)
+        .for_each(|found| shorten_finding(found, bytes));
+    criteria
+        .iter_mut()
+        .for_each(|criterion| cut(&mut criterion.explanation, bytes));
 }
 
 /// The quote stays whole, since a finding is recognised by it.
 fn shorten_finding(finding: &mut Finding, bytes: usize) {
     cut(&mut finding.description, bytes);
-    finding.remediation.iter_mut().for_each(|text| cut(text, bytes));
+    finding
+        .remediation
+        .iter_mut()
+        .for_each(|text| cut(text, bytes));
     finding.replacement.take_if(|text| text.len() > bytes);
 }
 
@@ -169,7 +242,10 @@ fn drop_lightest_findings(state: &mut State) -> bool {
         (review.withheld, review.criteria) = Default::default();
     } else if !review.findings.is_empty() {
         let kept = review.findings.len() * 3 / 4;
-        let gravest_first = review.findings.drain(..).sorted_by_key(|finding| std::cmp::Reverse(finding.severity));
+        let gravest_first = review
+            .findings
+            .drain(..)
+            .sorted_by_key(|finding| std::cmp::Reverse(finding.severity));
         review.findings = gravest_first.take(kept).collect();
     } else if !state.dismissals.is_empty() {
         state.dismissals.drain(..state.dismissals.len().div_ceil(4));
@@ -185,18 +261,32 @@ mod tests {
     use crate::record::{Reading, Severity};
 
     fn seal(key: &str, scope: &str) -> Seal {
-        Seal { key: (!key.is_empty()).then(|| key.into()), scope: scope.into() }
+        Seal {
+            key: (!key.is_empty()).then(|| key.into()),
+            scope: scope.into(),
+        }
     }
 
     fn random_state(random: &mut fastrand::Rng, findings: usize, digests: usize) -> State {
-        let mut text = |length| std::iter::repeat_with(|| random.alphanumeric()).take(length).collect::<String>();
+        let mut text = |length| {
+            std::iter::repeat_with(|| random.alphanumeric())
+                .take(length)
+                .collect::<String>()
+        };
         let mut state = State::default();
         for _ in 0..findings {
             let (id, quote, description) = (text(8), text(60), text(300) + "é --> \n");
-            state.review.findings.push(Finding { id, quote, description, ..Finding::default() });
+            state.review.findings.push(Finding {
+                id,
+                quote,
+                description,
+                ..Finding::default()
+            });
         }
-        state.review.reading =
-            vec![Reading { digests: (0..digests).map(|_| text(32)).collect(), ..Reading::default() }];
+        state.review.reading = vec![Reading {
+            digests: (0..digests).map(|_| text(32)).collect(),
+            ..Reading::default()
+        }];
         state
     }
 
@@ -210,8 +300,16 @@ mod tests {
             for _ in 0..300 {
                 let mut damaged = line.clone();
                 let at = random.usize(..line.len());
-                damaged.replace_range(at..random.usize(at + 1..=line.len()), if random.bool() { "" } else { "A" });
-                assert!(seal.open(&damaged).ok().is_none_or(|opened| opened == state), "{damaged}");
+                damaged.replace_range(
+                    at..random.usize(at + 1..=line.len()),
+                    if random.bool() { "" } else { "A" },
+                );
+                assert!(
+                    seal.open(&damaged)
+                        .ok()
+                        .is_none_or(|opened| opened == state),
+                    "{damaged}"
+                );
             }
         }
     }
@@ -219,10 +317,20 @@ mod tests {
     #[test]
     fn a_signed_state_cannot_be_forged_or_moved() {
         let reader = seal("key", "shop#1");
-        for writer in [seal("", "shop#1"), seal("other", "shop#1"), seal("key", "shop#2")] {
-            assert_eq!(reader.open(&writer.close(&State::default(), 30_000)), Err(Untrusted::BadSignature));
+        for writer in [
+            seal("", "shop#1"),
+            seal("other", "shop#1"),
+            seal("key", "shop#2"),
+        ] {
+            assert_eq!(
+                reader.open(&writer.close(&State::default(), 30_000)),
+                Err(Untrusted::BadSignature)
+            );
         }
-        assert_eq!(reader.open("<!-- fs-review:state:v2:anything -->"), Err(Untrusted::Newer(2)));
+        assert_eq!(
+            reader.open("<!-- fs-review:state:v2:anything -->"),
+            Err(Untrusted::Newer(2))
+        );
     }
 
     #[test]
@@ -230,7 +338,10 @@ mod tests {
         let (mut random, seal) = (fastrand::Rng::with_seed(1), Seal::default());
         let state = random_state(&mut random, 20, 1_000);
         let kept = seal.open(&seal.close(&state, 20_000)).unwrap();
-        assert_eq!((kept.review.findings, kept.review.reading), (state.review.findings, vec![]));
+        assert_eq!(
+            (kept.review.findings, kept.review.reading),
+            (state.review.findings, vec![])
+        );
 
         let state = random_state(&mut random, 70, 5);
         let kept = seal.open(&seal.close(&state, 20_000)).unwrap();

@@ -33,7 +33,10 @@ pub struct LedgerEntry {
 impl LedgerEntry {
     pub fn of(review: &Review, at: DateTime<Utc>, push_to_status_seconds: Option<u64>) -> Self {
         let id = |finding: &Finding| finding.id.clone();
-        let dismissed = review.withheld.iter().filter(|withheld| withheld.reason == WithheldReason::Dismissed);
+        let dismissed = review
+            .withheld
+            .iter()
+            .filter(|withheld| withheld.reason == WithheldReason::Dismissed);
         Self {
             version: LEDGER_VERSION,
             at,
@@ -64,8 +67,14 @@ pub fn scores(review: &Review) -> Vec<Score> {
         reviews: matches!(agent.status, AgentStatus::Ran | AgentStatus::Failed).into(),
         valid: agent.valid,
         invalid: agent.invalid,
-        fixed: review.fixed.iter().filter(|finding| finding.found_by.contains(&agent.id)).count() as u32,
+        fixed: review
+            .fixed
+            .iter()
+            .filter(|finding| finding.found_by.contains(&agent.id))
+            .count() as u32,
         dismissed: 0,
     });
-    scores.filter(|score| score.reviews + score.fixed > 0).collect()
+    scores
+        .filter(|score| score.reviews + score.fixed > 0)
+        .collect()
 }

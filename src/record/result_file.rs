@@ -5,16 +5,22 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Action, Finding, Gap, GapKind, LabelActions, REVIEW_VERSION, Review, Verification, finding_id};
+use super::{
+    Action, Finding, Gap, GapKind, LabelActions, REVIEW_VERSION, Review, Verification, finding_id,
+};
 use crate::{git::Oid, redact};
 
 pub const MAX_RESULT_BYTES: usize = 32 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ResultError {
-    #[error("it is not a review result: {0}\nhelp: make one with `fs-review review --pr URL --format json`")]
+    #[error(
+        "it is not a review result: {0}\nhelp: make one with `fs-review review --pr URL --format json`"
+    )]
     Invalid(String),
-    #[error("it has format {0}, and this fs-review reads format {REVIEW_VERSION}\nhelp: upgrade fs-review")]
+    #[error(
+        "it has format {0}, and this fs-review reads format {REVIEW_VERSION}\nhelp: upgrade fs-review"
+    )]
     Newer(u64),
 }
 
@@ -38,7 +44,9 @@ pub fn parse(text: &str) -> Result<Review, ResultError> {
     let fields: serde_json::Map<String, Value> = serde_json::from_str(text).map_err(invalid)?;
     let mut review: Review = match fields.get("version").map(Value::as_u64) {
         None => import(serde_json::from_str(text).map_err(invalid)?),
-        Some(Some(version)) if version > REVIEW_VERSION.into() => return Err(ResultError::Newer(version)),
+        Some(Some(version)) if version > REVIEW_VERSION.into() => {
+            return Err(ResultError::Newer(version));
+        }
         Some(_) => serde_json::from_str(text).map_err(invalid)?,
     };
     if !fields.contains_key("action") {
@@ -47,11 +55,20 @@ pub fn parse(text: &str) -> Result<Review, ResultError> {
     if review.head_sha.is_none() && review.action != Action::Failure {
         return Err(ResultError::Invalid("it has no `head_sha`".into()));
     }
-    if review.gaps.is_empty() && review.skipped.is_none() && (!review.complete || review.action == Action::Failure) {
+    if review.gaps.is_empty()
+        && review.skipped.is_none()
+        && (!review.complete || review.action == Action::Failure)
+    {
         let reason = review.reason.as_deref().unwrap_or("no reason given");
         let kinds = [GapKind::Limit, GapKind::Time, GapKind::Context];
-        let kind = kinds.into_iter().find(|kind| kind.reason() == reason).unwrap_or(GapKind::Failure);
-        review.gaps.push(Gap::new(kind, format!("The reviewer did not finish ({reason}).")));
+        let kind = kinds
+            .into_iter()
+            .find(|kind| kind.reason() == reason)
+            .unwrap_or(GapKind::Failure);
+        review.gaps.push(Gap::new(
+            kind,
+            format!("The reviewer did not finish ({reason})."),
+        ));
     }
     clean(&mut review);
     Ok(review)
@@ -61,22 +78,38 @@ pub fn parse(text: &str) -> Result<Review, ResultError> {
 fn clean(review: &mut Review) {
     let mask = |text: &mut String| *text = redact::mask(text).into_owned();
     let mut made = HashSet::new();
-    let withheld = review.withheld.iter_mut().map(|withheld| &mut withheld.finding);
-    for finding in review.findings.iter_mut().chain(&mut review.fixed).chain(withheld) {
+    let withheld = review
+        .withheld
+        .iter_mut()
+        .map(|withheld| &mut withheld.finding);
+    for finding in review
+        .findings
+        .iter_mut()
+        .chain(&mut review.fixed)
+        .chain(withheld)
+    {
         if finding.id.len() != 8 || !finding.id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             finding.id = finding_id([finding.place().as_str(), &finding.category]);
             while !made.insert(finding.id.clone()) {
                 finding.id = finding_id([finding.id.as_str()]);
             }
         }
-        let optional = finding.remediation.iter_mut().chain(&mut finding.replacement);
-        optional.chain([&mut finding.description, &mut finding.quote]).for_each(mask);
+        let optional = finding
+            .remediation
+            .iter_mut()
+            .chain(&mut finding.replacement);
+        optional
+            .chain([&mut finding.description, &mut finding.quote])
+            .for_each(mask);
     }
     review.notes.iter_mut().for_each(mask);
 }
 
 fn import(plain: Plain) -> Review {
-    let taken_on_trust = |finding| Finding { verification: Verification::Waived, ..finding };
+    let taken_on_trust = |finding| Finding {
+        verification: Verification::Waived,
+        ..finding
+    };
     Review {
         version: REVIEW_VERSION,
         imported: true,
@@ -132,7 +165,10 @@ mod tests {
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             std::fs::write(path, &schema).unwrap();
         }
-        assert!(std::fs::read_to_string(path).unwrap() == schema, "stale: run `UPDATE_SCHEMAS=1 cargo test schema`");
+        assert!(
+            std::fs::read_to_string(path).unwrap() == schema,
+            "stale: run `UPDATE_SCHEMAS=1 cargo test schema`"
+        );
     }
 
     #[test]
@@ -150,8 +186,13 @@ mod tests {
         let head = "a".repeat(40);
         assert!(parse(r#"{"version": 1}"#).is_err());
         assert!(parse(r#"{"version": 1, "action": "approve", "complete": true}"#).is_err());
-        assert!(matches!(parse(r#"{"version": 2}"#), Err(ResultError::Newer(2))));
-        let review = parse(&format!("{{\"version\": 1, \"action\": \"approve\",\r\n\"head_sha\": \"{head}\"}}"));
+        assert!(matches!(
+            parse(r#"{"version": 2}"#),
+            Err(ResultError::Newer(2))
+        ));
+        let review = parse(&format!(
+            "{{\"version\": 1, \"action\": \"approve\",\r\n\"head_sha\": \"{head}\"}}"
+        ));
         assert_eq!(review.unwrap().gaps.len(), 1);
     }
 }

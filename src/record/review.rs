@@ -67,17 +67,37 @@ impl Review {
 
     /// Every changed file was skipped, as a lockfile is.
     pub fn has_nothing_to_review(&self) -> bool {
-        self.action == Action::Approve && !self.imported && self.tally.count(Outcome::Skipped) == self.tally.total()
+        self.action == Action::Approve
+            && !self.imported
+            && self.tally.count(Outcome::Skipped) == self.tally.total()
     }
 
     /// The findings that stand, also those that the settings or a dismissal keep from being shown.
     pub fn standing(&self) -> impl Iterator<Item = &Finding> {
-        let filtered = self.withheld.iter().filter(|withheld| withheld.reason.is_filter());
-        self.findings.iter().chain(filtered.map(|withheld| &withheld.finding))
+        let filtered = self
+            .withheld
+            .iter()
+            .filter(|withheld| withheld.reason.is_filter());
+        self.findings
+            .iter()
+            .chain(filtered.map(|withheld| &withheld.finding))
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Action {
@@ -89,7 +109,19 @@ pub enum Action {
     Reject,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Mode {
@@ -201,7 +233,9 @@ pub struct CiCheck {
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum CiResult {

@@ -64,8 +64,12 @@ impl Dismissal {
         let dismissed = &self.finding;
         // From medium up, an issue outweighs a question and a question a suggestion.
         let weighs_more = finding.severity >= Severity::Medium && finding.label > dismissed.label;
-        let needs_another = self.alone && finding.is_grave_issue() && finding.category != dismissed.category;
-        dismissed.id == finding.id && finding.severity <= dismissed.severity && !weighs_more && !needs_another
+        let needs_another =
+            self.alone && finding.is_grave_issue() && finding.category != dismissed.category;
+        dismissed.id == finding.id
+            && finding.severity <= dismissed.severity
+            && !weighs_more
+            && !needs_another
     }
 }
 

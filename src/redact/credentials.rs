@@ -21,18 +21,28 @@ static ASSIGNMENT: Pattern = Pattern::new(
       | [\ \t]* (?<bare> [\w!\#%*+/@^~-]{8,} =* ) (?: [\s;&"'<}] | $ ) )"#,
 );
 static URL: Pattern = Pattern::new(&["://"], r"://([\w.%+-]*):([\w!$%&*+.=^~-]+)@([\w.-]+)");
-static HEADER: Pattern = Pattern::new(&["bearer ", "basic "], r"\b(?:bearer|basic) ([\w.+/~-]{16,}=*)");
+static HEADER: Pattern = Pattern::new(
+    &["bearer ", "basic "],
+    r"\b(?:bearer|basic) ([\w.+/~-]{16,}=*)",
+);
 
 pub fn find(text: &str) -> Vec<Secret> {
     let (text, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
     let mut secrets = Vec::new();
     for found in ASSIGNMENT.captures(&lower) {
-        let Some(span) = found.name("quoted").or(found.name("bare")).map(|value| value.range()) else { continue };
+        let Some(span) = found
+            .name("quoted")
+            .or(found.name("bare"))
+            .map(|value| value.range())
+        else {
+            continue;
+        };
         let (value, start) = (&text[span.clone()], found.get_match().start());
         let name = &text[start..span.start];
         let is_loose = found.name("loose").is_some();
         // Without quotes it could be a variable, unless this is `NAME=value` as in a shell.
-        let is_literal = found.name("quoted").is_some() || name.ends_with(b"=") && name[0].is_ascii_uppercase();
+        let is_literal =
+            found.name("quoted").is_some() || name.ends_with(b"=") && name[0].is_ascii_uppercase();
         let is_chosen = is_literal
             && found.name("password").is_some()
             && (!is_loose || name.starts_with(b"PASS"))
@@ -40,19 +50,44 @@ pub fn find(text: &str) -> Vec<Secret> {
         let is_value = is_literal || !is_loose || name.ends_with(b">");
         // Many keys open nothing: a cache's, a public one, or the token that names a .NET assembly's.
         let is_weak = found.name("any_key").is_some();
-        let is_named = !lower[..start].ends_with(b"publickey") && (!is_weak || name.starts_with(b"_KEY"));
+        let is_named =
+            !lower[..start].ends_with(b"publickey") && (!is_weak || name.starts_with(b"_KEY"));
         if is_named && (is_chosen || is_value && looks_random(value)) {
-            secrets.push(Secret { span, kind: if is_weak { Kind::Precaution } else { Kind::Credential } });
+            secrets.push(Secret {
+                span,
+                kind: if is_weak {
+                    Kind::Precaution
+                } else {
+                    Kind::Credential
+                },
+            });
         }
     }
     for found in URL.captures(&lower).filter(|found| found[1] != found[2]) {
-        let kind = if is_sample_host(&found[3]) { Kind::Precaution } else { Kind::Credential };
-        let password = found.get(2).filter(|password| password.len() >= 6 && !is_stand_in(password.as_bytes()));
-        secrets.extend(password.map(|password| Secret { span: password.range(), kind }));
+        let kind = if is_sample_host(&found[3]) {
+            Kind::Precaution
+        } else {
+            Kind::Credential
+        };
+        let password = found
+            .get(2)
+            .filter(|password| password.len() >= 6 && !is_stand_in(password.as_bytes()));
+        secrets.extend(password.map(|password| Secret {
+            span: password.range(),
+            kind,
+        }));
     }
-    let headers = HEADER.captures(&lower).filter_map(|found| found.get(1)).map(|value| value.range());
+    let headers = HEADER
+        .captures(&lower)
+        .filter_map(|found| found.get(1))
+        .map(|value| value.range());
     secrets.extend(
-        headers.filter(|span| looks_random(&text[span.clone()])).map(|span| Secret { span, kind: Kind::Credential }),
+        headers
+            .filter(|span| looks_random(&text[span.clone()]))
+            .map(|span| Secret {
+                span,
+                kind: Kind::Credential,
+            }),
     );
     secrets
 }
@@ -65,10 +100,17 @@ fn looks_random(value: &[u8]) -> bool {
             && (left.is_ascii_digit() != right.is_ascii_digit()
                 || left.is_ascii_lowercase() && right.is_ascii_uppercase())
     };
-    let symbols = value.iter().filter(|byte| b"!#$%&*@^".contains(byte)).unique().count();
-    let switches = value.iter().tuple_windows().filter(is_switch).count() + 2 * symbols.saturating_sub(1);
+    let symbols = value
+        .iter()
+        .filter(|byte| b"!#$%&*@^".contains(byte))
+        .unique()
+        .count();
+    let switches =
+        value.iter().tuple_windows().filter(is_switch).count() + 2 * symbols.saturating_sub(1);
     let has_digit = value.iter().any(u8::is_ascii_digit);
-    value.len() >= 16 && switches * if has_digit { 5 } else { 4 } >= value.len() && !is_stand_in(value)
+    value.len() >= 16
+        && switches * if has_digit { 5 } else { 4 } >= value.len()
+        && !is_stand_in(value)
 }
 
 fn looks_like_password(value: &[u8]) -> bool {
@@ -82,13 +124,20 @@ fn looks_like_password(value: &[u8]) -> bool {
 fn is_stand_in(value: &[u8]) -> bool {
     const WORDS: [&str; 4] = ["pass", "password", "secret", "token"];
     is_placeholder(value)
-        || ["$", "%", "./", "../", "~/", "/run/", "/etc/", "arn:"].iter().any(|start| value.starts_with_str(start))
+        || ["$", "%", "./", "../", "~/", "/run/", "/etc/", "arn:"]
+            .iter()
+            .any(|start| value.starts_with_str(start))
         || value.contains_str("://")
-        || WORDS.iter().any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
+        || WORDS
+            .iter()
+            .any(|word| value.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn is_sample_host(host: &[u8]) -> bool {
-    !host.contains(&b'.') || host.starts_with(b"127.") || host.contains_str("example") || host.ends_with(b".test")
+    !host.contains(&b'.')
+        || host.starts_with(b"127.")
+        || host.contains_str("example")
+        || host.ends_with(b".test")
 }
 
 #[cfg(test)]
@@ -119,11 +168,20 @@ mod tests {
             "- name: DB_PASSWORD\n  value: VALUE",
         ];
         for form in forms {
-            assert_eq!(mask(&form.replace("VALUE", &random(32, 2))), form.replace("VALUE", MASK));
+            assert_eq!(
+                mask(&form.replace("VALUE", &random(32, 2))),
+                form.replace("VALUE", MASK)
+            );
         }
-        let with_symbols = format!("SECRET_KEY = '{}'", ["k9(xq$w", "b@t^l)e", "7m!zr#c"].concat());
+        let with_symbols = format!(
+            "SECRET_KEY = '{}'",
+            ["k9(xq$w", "b@t^l)e", "7m!zr#c"].concat()
+        );
         assert_eq!(mask(&with_symbols), format!("SECRET_KEY = '{MASK}'"));
-        assert_eq!(mask(&format!("DB_PASSWORD=winter{}", 2031)), format!("DB_PASSWORD={MASK}"));
+        assert_eq!(
+            mask(&format!("DB_PASSWORD=winter{}", 2031)),
+            format!("DB_PASSWORD={MASK}")
+        );
     }
 
     #[test]

@@ -6,7 +6,10 @@ use bstr::ByteSlice;
 
 use super::{Kind, Pattern, Secret};
 
-static ARMOR: Pattern = Pattern::new(&["-----BEGIN ", "-----END "], r"-----(BEGIN|END) ([A-Z0-9 ]+)-----");
+static ARMOR: Pattern = Pattern::new(
+    &["-----BEGIN ", "-----END "],
+    r"-----(BEGIN|END) ([A-Z0-9 ]+)-----",
+);
 
 /// The widths at which tools wrap a key.
 const LINE_WIDTHS: [usize; 3] = [64, 70, 76];
@@ -23,23 +26,43 @@ pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     let (mut start, mut opened) = (0, None);
     for armor in ARMOR.captures(text) {
-        let block = if armor[2].contains_str("PRIVATE KEY") { Block::Private } else { Block::Public };
+        let block = if armor[2].contains_str("PRIVATE KEY") {
+            Block::Private
+        } else {
+            Block::Public
+        };
         let begins = &armor[1] == b"BEGIN";
-        secrets.extend(between_armor(text, start..armor.get_match().start(), opened, (!begins).then_some(block)));
+        secrets.extend(between_armor(
+            text,
+            start..armor.get_match().start(),
+            opened,
+            (!begins).then_some(block),
+        ));
         (start, opened) = (armor.get_match().end(), begins.then_some(block));
     }
     secrets.extend(between_armor(text, start..text.len(), opened, None));
     secrets
 }
 
-fn between_armor(text: &[u8], span: Range<usize>, opened: Option<Block>, closed: Option<Block>) -> Vec<Secret> {
+fn between_armor(
+    text: &[u8],
+    span: Range<usize>,
+    opened: Option<Block>,
+    closed: Option<Block>,
+) -> Vec<Secret> {
     let part = &text[span.clone()];
     let (kind, found) = match opened.or(closed) {
         Some(Block::Private) => (Kind::PrivateKey, key_body(part, closed.is_some())),
         Some(Block::Public) => return Vec::new(),
         None => (Kind::Precaution, wrapped_lines(part)),
     };
-    found.into_iter().map(|run| Secret { span: span.start + run.start..span.start + run.end, kind }).collect()
+    found
+        .into_iter()
+        .map(|run| Secret {
+            span: span.start + run.start..span.start + run.end,
+            kind,
+        })
+        .collect()
 }
 
 /// The long runs, and the short one that ends the key. Anything else between the markers stays readable.
@@ -68,11 +91,17 @@ fn wrapped_lines(text: &[u8]) -> Vec<Range<usize>> {
     let (mut start, mut follows_full) = (0, false);
     for line in text.lines_with_terminator() {
         let mut runs = base64_runs(line);
-        let only =
-            runs.next().filter(|run| follows_full || run.len() >= LINE_WIDTHS[0]).filter(|_| runs.next().is_none());
+        let only = runs
+            .next()
+            .filter(|run| follows_full || run.len() >= LINE_WIDTHS[0])
+            .filter(|_| runs.next().is_none());
         let bytes = only.clone().map_or(&[][..], |run| &line[run]);
         let is_full = LINE_WIDTHS.contains(&bytes.len()) && looks_encoded(bytes);
-        if is_full || follows_full && bytes.len().is_multiple_of(4) && (bytes.ends_with(b"=") || looks_encoded(bytes)) {
+        if is_full
+            || follows_full
+                && bytes.len().is_multiple_of(4)
+                && (bytes.ends_with(b"=") || looks_encoded(bytes))
+        {
             found.extend(only.map(|run| start + run.start..start + run.end));
         }
         (start, follows_full) = (start + line.len(), is_full);
@@ -83,19 +112,26 @@ fn wrapped_lines(text: &[u8]) -> Vec<Range<usize>> {
 /// Leaves out the letter of an escape such as `\n`, and the `+` that joins two strings.
 fn base64_runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
-    text.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte)).filter_map(move |run| {
-        let is_escape = text[..next].ends_with(b"\\") && matches!(run.first(), Some(b'n' | b'r'));
-        let span = next + usize::from(is_escape)..next + run.len();
-        next += run.len() + 1;
-        text[span.clone()].iter().any(u8::is_ascii_alphanumeric).then_some(span)
-    })
+    text.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte))
+        .filter_map(move |run| {
+            let is_escape =
+                text[..next].ends_with(b"\\") && matches!(run.first(), Some(b'n' | b'r'));
+            let span = next + usize::from(is_escape)..next + run.len();
+            next += run.len() + 1;
+            text[span.clone()]
+                .iter()
+                .any(u8::is_ascii_alphanumeric)
+                .then_some(span)
+        })
 }
 
 /// Names and paths have few capitals, and hexadecimal has one case.
 fn looks_encoded(run: &[u8]) -> bool {
     let count = |test: fn(&u8) -> bool| run.iter().filter(|byte| test(byte)).count();
     let capitals = count(u8::is_ascii_uppercase);
-    capitals > 0 && count(u8::is_ascii_lowercase) > 0 && (capitals + count(u8::is_ascii_digit)) * 10 >= run.len() * 3
+    capitals > 0
+        && count(u8::is_ascii_lowercase) > 0
+        && (capitals + count(u8::is_ascii_digit)) * 10 >= run.len() * 3
 }
 
 #[cfg(test)]
@@ -105,7 +141,14 @@ mod tests {
     #[test]
     fn a_key_is_hidden_however_it_is_written() {
         let key = private_key(2);
-        let hidden = [&armor("BEGIN", "PRIVATE KEY"), MASK, MASK, MASK, &armor("END", "PRIVATE KEY"), ""];
+        let hidden = [
+            &armor("BEGIN", "PRIVATE KEY"),
+            MASK,
+            MASK,
+            MASK,
+            &armor("END", "PRIVATE KEY"),
+            "",
+        ];
         for separator in ["\n", "\r\n", "\\n", "\\n\" +\n  \"", " "] {
             assert_eq!(mask(&key.replace('\n', separator)), hidden.join(separator));
         }
@@ -113,8 +156,11 @@ mod tests {
 
     #[test]
     fn markers_hide_no_code_and_certificates_stay() {
-        let code =
-            format!("# {}\nos.system(command)\n# {}", armor("BEGIN", "PRIVATE KEY"), armor("END", "PRIVATE KEY"));
+        let code = format!(
+            "# {}\nos.system(command)\n# {}",
+            armor("BEGIN", "PRIVATE KEY"),
+            armor("END", "PRIVATE KEY")
+        );
         let certificate = private_key(2).replace("PRIVATE KEY", "CERTIFICATE");
         for text in [code, certificate, hex::encode(random(32, 1))] {
             assert_eq!(mask(&text), text);

@@ -84,19 +84,35 @@ pub fn is_masked(text: &str) -> bool {
 }
 
 pub fn mask_change(change: &mut Change) {
-    change.files.iter_mut().flat_map(|file| &mut file.hunks).for_each(mask_hunk);
+    change
+        .files
+        .iter_mut()
+        .flat_map(|file| &mut file.hunks)
+        .for_each(mask_hunk);
 }
 
 /// Each side is masked as one text, since a key is known by the lines around it.
 fn mask_hunk(hunk: &mut Hunk) {
     hunk.heading = mask(&hunk.heading).into_owned();
     let sides = [LineKind::Removed, LineKind::Added].map(|absent| {
-        let text = hunk.lines.iter().filter(|line| line.kind != absent).map(|line| &line.text).join("\n");
+        let text = hunk
+            .lines
+            .iter()
+            .filter(|line| line.kind != absent)
+            .map(|line| &line.text)
+            .join("\n");
         (absent, text)
     });
     for (absent, text) in sides {
-        let Cow::Owned(masked) = mask(&text) else { continue };
-        for (line, masked) in hunk.lines.iter_mut().filter(|line| line.kind != absent).zip(masked.split('\n')) {
+        let Cow::Owned(masked) = mask(&text) else {
+            continue;
+        };
+        for (line, masked) in hunk
+            .lines
+            .iter_mut()
+            .filter(|line| line.kind != absent)
+            .zip(masked.split('\n'))
+        {
             if is_masked(masked) {
                 masked.clone_into(&mut line.text);
             }
@@ -111,7 +127,11 @@ fn mask_once(text: &str) -> Option<String> {
         next.is_some_and(|mask| mask.start < span.end)
     };
     let mut spans: Vec<_> = find(text).into_iter().map(|secret| secret.span).collect();
-    for secret in REGISTERED.read().unwrap_or_else(PoisonError::into_inner).iter() {
+    for secret in REGISTERED
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .iter()
+    {
         spans.extend(occurrences(text, secret));
     }
     spans.retain(|span| !is_hidden(span));
@@ -130,13 +150,13 @@ fn mask_once(text: &str) -> Option<String> {
 }
 
 fn occurrences<'a>(text: &'a str, needle: &'a str) -> impl Iterator<Item = Range<usize>> {
-    text.match_indices(needle).map(|(start, found)| start..start + found.len())
+    text.match_indices(needle)
+        .map(|(start, found)| start..start + found.len())
 }
 
 /// Whether a value says that it is not the real one.
 fn is_placeholder(value: &[u8]) -> bool {
-    const WORDS: &str =
-        "example sample placeholder dummy fake your changeme change_me change-me replace redacted xxxx ...";
+    const WORDS: &str = "example sample placeholder dummy fake your changeme change_me change-me replace redacted xxxx ...";
     let lower = String::from_utf8_lossy(value).to_ascii_lowercase();
     WORDS.split(' ').any(|word| lower.contains(word)) || value.iter().unique().nth(4).is_none()
 }
@@ -150,7 +170,10 @@ mod tests {
         let text = format!("é = login(\"{}\")\r\nrun()", github_token());
         assert_eq!(mask(&text), format!("é = login(\"{MASK}\")\r\nrun()"));
         assert!(is_masked(&mask(&text)) && !is_masked(&text));
-        assert!(matches!(mask("let token = next_token();"), Cow::Borrowed(_)));
+        assert!(matches!(
+            mask("let token = next_token();"),
+            Cow::Borrowed(_)
+        ));
     }
 
     #[test]
@@ -158,7 +181,10 @@ mod tests {
         register("plain words of the operator\n");
         register("none");
         register("masked-secret");
-        assert_eq!(mask("none: plain words of the operator."), format!("none: {MASK}."));
+        assert_eq!(
+            mask("none: plain words of the operator."),
+            format!("none: {MASK}.")
+        );
     }
 
     #[test]
@@ -169,7 +195,10 @@ mod tests {
             let mut after = lines.clone();
             let other = random(64, 99);
             after.insert(edited, &other);
-            let mut change = Change::of(&[("key.pem", &key)], &[("key.pem", &(after.join("\n") + "\n"))]);
+            let mut change = Change::of(
+                &[("key.pem", &key)],
+                &[("key.pem", &(after.join("\n") + "\n"))],
+            );
             mask_change(&mut change);
             let shown = format!("{:?}", change.files);
             for line in after.iter().filter(|line| !line.starts_with("-----")) {
@@ -182,14 +211,22 @@ mod tests {
     fn masking_keeps_the_lines_and_is_idempotent() {
         let key = private_key(2);
         let (token, value) = (github_token(), random(24, 3));
-        let mut pieces =
-            vec!["\n", "\r\n", "\"", "'", " ", "=", "é", "\\n", "password", "://u:", "@h", "Bearer ", MASK];
+        let mut pieces = vec![
+            "\n", "\r\n", "\"", "'", " ", "=", "é", "\\n", "password", "://u:", "@h", "Bearer ",
+            MASK,
+        ];
         pieces.extend(key.lines().chain([token.as_str(), &value]));
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..2000 {
-            let text: String = (0..rng.usize(..14)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            let text: String = (0..rng.usize(..14))
+                .map(|_| pieces[rng.usize(..pieces.len())])
+                .collect();
             let masked = mask(&text);
-            assert_eq!(masked.matches('\n').count(), text.matches('\n').count(), "{text:?}");
+            assert_eq!(
+                masked.matches('\n').count(),
+                text.matches('\n').count(),
+                "{text:?}"
+            );
             assert_eq!(mask(&masked), masked, "{text:?}");
         }
     }

@@ -15,7 +15,11 @@ pub struct Pattern {
 impl Pattern {
     /// Every match holds one of the `hints`; without any, every text is searched. Classes are ASCII only.
     pub const fn new(hints: &'static [&'static str], source: &'static str) -> Self {
-        Self { hints, source, regex: OnceLock::new() }
+        Self {
+            hints,
+            source,
+            regex: OnceLock::new(),
+        }
     }
 
     pub fn is_hinted(&self, text: &[u8]) -> bool {
@@ -27,11 +31,22 @@ impl Pattern {
     }
 
     pub fn captures<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = Captures<'a>> {
-        self.is_hinted(text).then(|| self.regex().captures_iter(text)).into_iter().flatten()
+        self.is_hinted(text)
+            .then(|| self.regex().captures_iter(text))
+            .into_iter()
+            .flatten()
     }
 
-    #[expect(clippy::expect_used, reason = "the source is a constant, and tests compile it")]
+    #[expect(
+        clippy::expect_used,
+        reason = "the source is a constant, and tests compile it"
+    )]
     fn regex(&self) -> &Regex {
-        self.regex.get_or_init(|| RegexBuilder::new(self.source).unicode(false).build().expect("a valid regex"))
+        self.regex.get_or_init(|| {
+            RegexBuilder::new(self.source)
+                .unicode(false)
+                .build()
+                .expect("a valid regex")
+        })
     }
 }

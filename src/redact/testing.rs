@@ -14,6 +14,13 @@ pub fn armor(edge: &str, label: &str) -> String {
 }
 
 pub fn private_key(full_lines: u64) -> String {
-    let body: String = (0..full_lines).map(|line| random(64, line) + "\n").collect();
-    format!("{}\n{body}{}==\n{}\n", armor("BEGIN", "PRIVATE KEY"), random(10, 77), armor("END", "PRIVATE KEY"))
+    let body: String = (0..full_lines)
+        .map(|line| random(64, line) + "\n")
+        .collect();
+    format!(
+        "{}\n{body}{}==\n{}\n",
+        armor("BEGIN", "PRIVATE KEY"),
+        random(10, 77),
+        armor("END", "PRIVATE KEY")
+    )
 }

@@ -9,39 +9,114 @@ use super::{
 static FORMATS: [(Kind, Pattern); 23] = [
     (
         Token("a GitHub token"),
-        Pattern::new(&["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], r"gh[pousr]_([[:alnum:]]{30}\w*)"),
+        Pattern::new(
+            &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"],
+            r"gh[pousr]_([[:alnum:]]{30}\w*)",
+        ),
     ),
-    (Token("a GitHub token"), Pattern::new(&["github_pat_"], r"github_pat_(\w{40,})")),
+    (
+        Token("a GitHub token"),
+        Pattern::new(&["github_pat_"], r"github_pat_(\w{40,})"),
+    ),
     (
         Token("a GitLab token"),
-        Pattern::new(&["glpat-", "gldt-", "glrt-", "glptt-"], r"gl(?:pat|dt|rt|ptt)-([\w-]{20,}(?:\.\w\w\.\w+)?)"),
+        Pattern::new(
+            &["glpat-", "gldt-", "glrt-", "glptt-"],
+            r"gl(?:pat|dt|rt|ptt)-([\w-]{20,}(?:\.\w\w\.\w+)?)",
+        ),
     ),
-    (Token("an AWS access key"), Pattern::new(&["AKIA", "ASIA"], r"A[KS]IA([A-Z0-9]{16})\b")),
-    (Token("an Anthropic key"), Pattern::new(&["sk-ant-"], r"sk-ant-([\w-]{32,})")),
+    (
+        Token("an AWS access key"),
+        Pattern::new(&["AKIA", "ASIA"], r"A[KS]IA([A-Z0-9]{16})\b"),
+    ),
+    (
+        Token("an Anthropic key"),
+        Pattern::new(&["sk-ant-"], r"sk-ant-([\w-]{32,})"),
+    ),
     (
         Token("an OpenAI key"),
-        Pattern::new(&["sk-proj-", "sk-svcacct-", "sk-admin-"], r"sk-(?:proj|svcacct|admin)-([\w-]{32,})"),
+        Pattern::new(
+            &["sk-proj-", "sk-svcacct-", "sk-admin-"],
+            r"sk-(?:proj|svcacct|admin)-([\w-]{32,})",
+        ),
     ),
-    (Token("an OpenRouter key"), Pattern::new(&["sk-or-v1-"], r"sk-or-v1-([[:alnum:]]{32,})")),
-    (Token("a Slack token"), Pattern::new(&["xox", "xapp-"], r"(?:xox[abeprs]|xapp)-(\d[[:alnum:]-]{20,})")),
+    (
+        Token("an OpenRouter key"),
+        Pattern::new(&["sk-or-v1-"], r"sk-or-v1-([[:alnum:]]{32,})"),
+    ),
+    (
+        Token("a Slack token"),
+        Pattern::new(
+            &["xox", "xapp-"],
+            r"(?:xox[abeprs]|xapp)-(\d[[:alnum:]-]{20,})",
+        ),
+    ),
     (
         Token("a Slack webhook"),
-        Pattern::new(&["hooks.slack.com"], r"hooks\.slack\.com/services/T\w+/B\w+/([[:alnum:]]{20,})"),
+        Pattern::new(
+            &["hooks.slack.com"],
+            r"hooks\.slack\.com/services/T\w+/B\w+/([[:alnum:]]{20,})",
+        ),
     ),
-    (Token("a live Stripe key"), Pattern::new(&["k_live_"], r"[sr]k_live_([[:alnum:]]{20,})")),
-    (Token("a Google client secret"), Pattern::new(&["GOCSPX-"], r"GOCSPX-([\w-]{24,})")),
-    (Token("an npm token"), Pattern::new(&["npm_"], r"npm_([[:alnum:]]{36,})")),
-    (Token("a PyPI token"), Pattern::new(&["pypi-AgE"], r"pypi-AgE([\w-]{50,})")),
-    (Token("a Hugging Face token"), Pattern::new(&["hf_"], r"hf_([[:alnum:]]{34})\b")),
-    (Token("a SendGrid key"), Pattern::new(&["SG."], r"SG\.([\w-]{22}\.[\w-]{43,})")),
-    (Token("a DigitalOcean token"), Pattern::new(&["_v1_"], r"do[opr]_v1_([[:xdigit:]]{64,})")),
-    (Token("a Shopify token"), Pattern::new(&["shpat_", "shpss_"], r"shp(?:at|ss)_([[:xdigit:]]{32,})")),
-    (Token("a Linear key"), Pattern::new(&["lin_api_"], r"lin_api_([[:alnum:]]{40,})")),
-    (Token("an Atlassian token"), Pattern::new(&["ATATT3"], r"ATATT3([\w=-]{60,})")),
-    (PossibleToken("an API key"), Pattern::new(&["sk-"], r"sk-([[:alnum:]]{32,})")),
-    (PossibleToken("a Stripe secret"), Pattern::new(&["whsec_", "sk_test_"], r"(?:whsec|sk_test)_([[:alnum:]]{24,})")),
-    (PossibleToken("a Google API key"), Pattern::new(&["AIza"], r"AIza([\w-]{35,})")),
-    (PossibleToken("a signed JSON Web Token"), Pattern::new(&[".eyJ"], r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.([\w-]{20,})")),
+    (
+        Token("a live Stripe key"),
+        Pattern::new(&["k_live_"], r"[sr]k_live_([[:alnum:]]{20,})"),
+    ),
+    (
+        Token("a Google client secret"),
+        Pattern::new(&["GOCSPX-"], r"GOCSPX-([\w-]{24,})"),
+    ),
+    (
+        Token("an npm token"),
+        Pattern::new(&["npm_"], r"npm_([[:alnum:]]{36,})"),
+    ),
+    (
+        Token("a PyPI token"),
+        Pattern::new(&["pypi-AgE"], r"pypi-AgE([\w-]{50,})"),
+    ),
+    (
+        Token("a Hugging Face token"),
+        Pattern::new(&["hf_"], r"hf_([[:alnum:]]{34})\b"),
+    ),
+    (
+        Token("a SendGrid key"),
+        Pattern::new(&["SG."], r"SG\.([\w-]{22}\.[\w-]{43,})"),
+    ),
+    (
+        Token("a DigitalOcean token"),
+        Pattern::new(&["_v1_"], r"do[opr]_v1_([[:xdigit:]]{64,})"),
+    ),
+    (
+        Token("a Shopify token"),
+        Pattern::new(&["shpat_", "shpss_"], r"shp(?:at|ss)_([[:xdigit:]]{32,})"),
+    ),
+    (
+        Token("a Linear key"),
+        Pattern::new(&["lin_api_"], r"lin_api_([[:alnum:]]{40,})"),
+    ),
+    (
+        Token("an Atlassian token"),
+        Pattern::new(&["ATATT3"], r"ATATT3([\w=-]{60,})"),
+    ),
+    (
+        PossibleToken("an API key"),
+        Pattern::new(&["sk-"], r"sk-([[:alnum:]]{32,})"),
+    ),
+    (
+        PossibleToken("a Stripe secret"),
+        Pattern::new(
+            &["whsec_", "sk_test_"],
+            r"(?:whsec|sk_test)_([[:alnum:]]{24,})",
+        ),
+    ),
+    (
+        PossibleToken("a Google API key"),
+        Pattern::new(&["AIza"], r"AIza([\w-]{35,})"),
+    ),
+    (
+        PossibleToken("a signed JSON Web Token"),
+        Pattern::new(&[".eyJ"], r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.([\w-]{20,})"),
+    ),
 ];
 
 pub fn find(text: &str) -> Vec<Secret> {
@@ -51,7 +126,10 @@ pub fn find(text: &str) -> Vec<Secret> {
             let span = found.get_match().range();
             if starts_a_word(&text.as_bytes()[..span.start]) {
                 let is_real = !is_placeholder(&found[1]) && !is_words(&found[1]);
-                secrets.push(Secret { span, kind: if is_real { *kind } else { Kind::Precaution } });
+                secrets.push(Secret {
+                    span,
+                    kind: if is_real { *kind } else { Kind::Precaution },
+                });
             }
         }
     }
@@ -60,12 +138,15 @@ pub fn find(text: &str) -> Vec<Secret> {
 
 /// An escape such as `\n` or `%3D` ends a word too.
 fn starts_a_word(before: &[u8]) -> bool {
-    matches!(before, [.., b'\\', _] | [.., b'%', _, _]) || !before.last().is_some_and(u8::is_ascii_alphanumeric)
+    matches!(before, [.., b'\\', _] | [.., b'%', _, _])
+        || !before.last().is_some_and(u8::is_ascii_alphanumeric)
 }
 
 fn is_words(value: &[u8]) -> bool {
     value.iter().any(|byte| b"-_".contains(byte))
-        && value.iter().all(|byte| byte.is_ascii_lowercase() || b"-_".contains(byte))
+        && value
+            .iter()
+            .all(|byte| byte.is_ascii_lowercase() || b"-_".contains(byte))
 }
 
 #[cfg(test)]
@@ -104,14 +185,21 @@ mod tests {
         ];
         for ((prefix, rest), (kind, _)) in samples.iter().zip(&FORMATS) {
             let span = 3..3 + prefix.len() + rest.len();
-            assert_eq!(find(&format!("'\\n{prefix}{rest}'")), [Secret { span, kind: *kind }], "{prefix}");
+            assert_eq!(
+                find(&format!("'\\n{prefix}{rest}'")),
+                [Secret { span, kind: *kind }],
+                "{prefix}"
+            );
             assert_eq!(find(&format!("inside{prefix}{rest}")), [], "{prefix}");
         }
     }
 
     #[test]
     fn samples_are_hidden_but_are_no_leak() {
-        for (prefix, rest) in [("ghp_", "x".repeat(36)), ("AKIA", "IOSFODNN7EXAMPLE".into())] {
+        for (prefix, rest) in [
+            ("ghp_", "x".repeat(36)),
+            ("AKIA", "IOSFODNN7EXAMPLE".into()),
+        ] {
             assert_eq!(find(&format!("{prefix}{rest}"))[0].kind, Kind::Precaution);
         }
     }

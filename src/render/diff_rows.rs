@@ -22,28 +22,54 @@ pub struct Row {
 
 impl Row {
     fn new(kind: &'static str, text: &str) -> Self {
-        Self { kind, text: inert::clip(&inert::plain(text), ROW_CHARS).into_owned(), ..Self::default() }
+        Self {
+            kind,
+            text: inert::clip(&inert::plain(text), ROW_CHARS).into_owned(),
+            ..Self::default()
+        }
     }
 
     fn of(line: &Line) -> Self {
         let (old, new) = (Some(line.old), Some(line.new));
         match line.kind {
-            LineKind::Context => Self { old, new, ..Self::new("context", &line.text) },
-            LineKind::Added => Self { new, ..Self::new("added", &line.text) },
-            LineKind::Removed => Self { old, ..Self::new("removed", &line.text) },
+            LineKind::Context => Self {
+                old,
+                new,
+                ..Self::new("context", &line.text)
+            },
+            LineKind::Added => Self {
+                new,
+                ..Self::new("added", &line.text)
+            },
+            LineKind::Removed => Self {
+                old,
+                ..Self::new("removed", &line.text)
+            },
         }
     }
 }
 
 pub fn whole(file: &FileChange) -> Vec<Row> {
     let heading = |hunk: &Hunk| Row::new("heading", &format!("⋯ {}", hunk.heading));
-    file.hunks.iter().flat_map(|hunk| [heading(hunk)].into_iter().chain(hunk.lines.iter().map(Row::of))).collect()
+    file.hunks
+        .iter()
+        .flat_map(|hunk| {
+            [heading(hunk)]
+                .into_iter()
+                .chain(hunk.lines.iter().map(Row::of))
+        })
+        .collect()
 }
 
 /// The part of the diff that a finding cites, or else its quote.
 pub fn around(finding: &Finding, change: Option<&Change>) -> Vec<Row> {
-    let hunks = change.and_then(|change| change.file(&finding.file)).map_or(&[][..], |file| &file.hunks);
-    hunks.iter().find_map(|hunk| excerpt(finding, hunk)).unwrap_or_else(|| quote(finding))
+    let hunks = change
+        .and_then(|change| change.file(&finding.file))
+        .map_or(&[][..], |file| &file.hunks);
+    hunks
+        .iter()
+        .find_map(|hunk| excerpt(finding, hunk))
+        .unwrap_or_else(|| quote(finding))
 }
 
 fn excerpt(finding: &Finding, hunk: &Hunk) -> Option<Vec<Row>> {
@@ -52,26 +78,50 @@ fn excerpt(finding: &Finding, hunk: &Hunk) -> Option<Vec<Row>> {
         true => line.kind != LineKind::Added && lines.contains(&line.old),
         false => line.kind != LineKind::Removed && lines.contains(&line.new),
     };
-    let (first, last) = (hunk.lines.iter().position(is_cited)?, hunk.lines.iter().rposition(is_cited)?);
-    let shown = hunk.lines.iter().take(last + 1 + CONTEXT_ROWS).skip(first.saturating_sub(CONTEXT_ROWS));
-    Some(shown.map(|line| Row { cited: is_cited(line), ..Row::of(line) }).collect())
+    let (first, last) = (
+        hunk.lines.iter().position(is_cited)?,
+        hunk.lines.iter().rposition(is_cited)?,
+    );
+    let shown = hunk
+        .lines
+        .iter()
+        .take(last + 1 + CONTEXT_ROWS)
+        .skip(first.saturating_sub(CONTEXT_ROWS));
+    Some(
+        shown
+            .map(|line| Row {
+                cited: is_cited(line),
+                ..Row::of(line)
+            })
+            .collect(),
+    )
 }
 
 fn quote(finding: &Finding) -> Vec<Row> {
     let row = |(text, offset)| {
         let number = finding.line.map(|line| line.saturating_add(offset));
         match finding.removed {
-            true => Row { old: number, ..Row::new("removed", text) },
-            false => Row { new: number, ..Row::new("context", text) },
+            true => Row {
+                old: number,
+                ..Row::new("removed", text)
+            },
+            false => Row {
+                new: number,
+                ..Row::new("context", text)
+            },
         }
     };
     finding.quote.lines().zip(0..).map(row).collect()
 }
 
 pub fn patch(finding: &Finding) -> Vec<Row> {
-    let Some(replacement) = &finding.replacement else { return Vec::new() };
+    let Some(replacement) = &finding.replacement else {
+        return Vec::new();
+    };
     let before = finding.quote.lines().map(|text| Row::new("removed", text));
-    before.chain(replacement.lines().map(|text| Row::new("added", text))).collect()
+    before
+        .chain(replacement.lines().map(|text| Row::new("added", text)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -83,11 +133,33 @@ mod tests {
     fn a_finding_is_shown_on_its_own_side_of_the_diff() {
         let change = change();
         let cited = |finding: Finding| {
-            around(&finding, Some(&change)).into_iter().filter(|row| row.cited).map(|row| row.kind).collect::<Vec<_>>()
+            around(&finding, Some(&change))
+                .into_iter()
+                .filter(|row| row.cited)
+                .map(|row| row.kind)
+                .collect::<Vec<_>>()
         };
         assert_eq!(cited(finding()), ["added"]);
-        assert_eq!(cited(Finding { removed: true, ..finding() }), ["removed"]);
-        let elsewhere = around(&Finding { line: Some(90), ..finding() }, Some(&change));
-        assert_eq!(elsewhere, [Row { new: Some(90), ..Row::new("context", &finding().quote) }]);
+        assert_eq!(
+            cited(Finding {
+                removed: true,
+                ..finding()
+            }),
+            ["removed"]
+        );
+        let elsewhere = around(
+            &Finding {
+                line: Some(90),
+                ..finding()
+            },
+            Some(&change),
+        );
+        assert_eq!(
+            elsewhere,
+            [Row {
+                new: Some(90),
+                ..Row::new("context", &finding().quote)
+            }]
+        );
     }
 }

@@ -14,7 +14,9 @@ mod terminal;
 #[cfg(test)]
 mod testing;
 
-pub use comments::{SuggestionStyle, fixed_reply, inline_comment, review_body, status_description, tests_comment};
+pub use comments::{
+    SuggestionStyle, fixed_reply, inline_comment, review_body, status_description, tests_comment,
+};
 pub use markdown::markdown;
 pub use reports::{codequality, sarif};
 pub use review_page::{action_tone, html};

@@ -10,11 +10,18 @@ use crate::{
     record::{Finding, NO_FILE, Review, Severity},
 };
 
-const URI_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+const URI_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'/')
+    .remove(b'.')
+    .remove(b'-')
+    .remove(b'_');
 
 pub fn sarif(review: &Review) -> String {
     let rules = review.findings.iter().map(rule).sorted().dedup();
-    let problems = review.gaps.iter().map(|gap| json!({"level": "error", "message": sarif_message(&gap.message)}));
+    let problems = review
+        .gaps
+        .iter()
+        .map(|gap| json!({"level": "error", "message": sarif_message(&gap.message)}));
     serialized(&json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
@@ -61,13 +68,21 @@ fn sarif_message(text: &str) -> Value {
 }
 
 fn exact_replacement(finding: &Finding) -> Option<&str> {
-    let text = finding.replacement.as_deref().filter(|_| finding.line.is_some() && !finding.removed)?;
-    (inert::plain(text) == text && !crate::redact::is_masked(text)).then(|| text.strip_suffix('\n').unwrap_or(text))
+    let text = finding
+        .replacement
+        .as_deref()
+        .filter(|_| finding.line.is_some() && !finding.removed)?;
+    (inert::plain(text) == text && !crate::redact::is_masked(text))
+        .then(|| text.strip_suffix('\n').unwrap_or(text))
 }
 
 /// The format has no way to say that a run failed, so an incomplete review is an entry of its own.
 pub fn codequality(review: &Review) -> String {
-    let gaps = review.gaps.iter().map(|gap| gap.message.as_str()).join("; ");
+    let gaps = review
+        .gaps
+        .iter()
+        .map(|gap| gap.message.as_str())
+        .join("; ");
     let incomplete = (!review.complete && review.skipped.is_none()).then(|| Finding {
         severity: Severity::High,
         category: "incomplete-review".to_owned(),
@@ -75,7 +90,14 @@ pub fn codequality(review: &Review) -> String {
         description: format!("The review is incomplete. {gaps}"),
         ..Finding::default()
     });
-    serialized(&review.findings.iter().chain(&incomplete).map(|finding| codequality_entry(review, finding)).collect())
+    serialized(
+        &review
+            .findings
+            .iter()
+            .chain(&incomplete)
+            .map(|finding| codequality_entry(review, finding))
+            .collect(),
+    )
 }
 
 fn codequality_entry(review: &Review, finding: &Finding) -> Value {
@@ -101,21 +123,35 @@ fn rule(finding: &Finding) -> String {
 }
 
 fn description(finding: &Finding) -> String {
-    let remediation = finding.remediation.as_deref().map(|text| format!("\nRemediation: {text}"));
+    let remediation = finding
+        .remediation
+        .as_deref()
+        .map(|text| format!("\nRemediation: {text}"));
     format!("{}{}", finding.description, remediation.unwrap_or_default())
 }
 
 /// Both viewers need a file and a line of the head. Without a file, it is the first changed one; without a line, 1.
 fn location(review: &Review, finding: &Finding) -> (String, u32, u32) {
     let first_changed = || review.coverage.first().map_or(".", |file| &file.path);
-    let path = if finding.file == NO_FILE { first_changed() } else { &finding.file };
-    let (first, last) = finding.lines().filter(|_| !finding.removed).map_or((1, 1), |lines| lines.into_inner());
+    let path = if finding.file == NO_FILE {
+        first_changed()
+    } else {
+        &finding.file
+    };
+    let (first, last) = finding
+        .lines()
+        .filter(|_| !finding.removed)
+        .map_or((1, 1), |lines| lines.into_inner());
     (inert::plain(path), first.max(1), last.max(1))
 }
 
 fn fingerprint(finding: &Finding) -> String {
     match finding.id.as_str() {
-        "" => digest([finding.file.as_str(), &finding.category, &finding.description]),
+        "" => digest([
+            finding.file.as_str(),
+            &finding.category,
+            &finding.description,
+        ]),
         id => inert::word(id),
     }
 }
@@ -140,7 +176,11 @@ mod tests {
     #[test]
     fn as_code_quality_where_an_incomplete_review_is_an_entry() {
         let gaps = vec![Gap::new(GapKind::Time, "ten minutes passed")];
-        insta::assert_snapshot!(codequality(&Review { complete: false, gaps, ..review() }));
+        insta::assert_snapshot!(codequality(&Review {
+            complete: false,
+            gaps,
+            ..review()
+        }));
     }
 
     #[test]

@@ -19,7 +19,11 @@ const MAX_DIFF_LINES: usize = 10_000;
 /// `change` has to be masked already: a key is known by the lines around it, which an excerpt may lack.
 pub fn html(review: &Review, change: Option<&Change>) -> String {
     let verdict = summary::verdict(review, false);
-    let tone = if review.skipped.is_some() { Tone::Plain } else { action_tone(review.action) };
+    let tone = if review.skipped.is_some() {
+        Tone::Plain
+    } else {
+        action_tone(review.action)
+    };
     let (diffs, diffs_left_out) = change.map(diffs).unwrap_or_default();
     let data = json!({
         "review": review,
@@ -48,15 +52,23 @@ pub fn action_tone(action: Action) -> Tone {
 }
 
 fn figures(review: &Review) -> Vec<(&'static str, String)> {
-    let read = review.tally.count(Outcome::Read).saturating_add(review.tally.count(Outcome::Carried));
+    let read = review
+        .tally
+        .count(Outcome::Read)
+        .saturating_add(review.tally.count(Outcome::Carried));
     let mut figures = vec![
         ("Findings", review.findings.len().to_string()),
         ("Withheld", review.withheld.len().to_string()),
         ("Files read", format!("{read} of {}", review.tally.total())),
     ];
     if !review.usage.calls.is_empty() {
-        figures
-            .push(("Cost", review.usage.cost_usd.map_or_else(|| "unknown".to_owned(), |cost| format!("${cost:.3}"))));
+        figures.push((
+            "Cost",
+            review
+                .usage
+                .cost_usd
+                .map_or_else(|| "unknown".to_owned(), |cost| format!("${cost:.3}")),
+        ));
         figures.push(("Time", format!("{:.1} s", review.usage.seconds)));
     }
     figures
@@ -68,7 +80,14 @@ fn card(finding: &Finding, change: Option<&Change>) -> Value {
         Severity::Medium => Tone::Warn,
         Severity::Low | Severity::Info => Tone::Plain,
     };
-    let lead = [finding.id.clone(), if finding.carried { "still open".to_owned() } else { String::new() }];
+    let lead = [
+        finding.id.clone(),
+        if finding.carried {
+            "still open".to_owned()
+        } else {
+            String::new()
+        },
+    ];
     json!({
         "finding": finding,
         "tone": tone,
@@ -80,12 +99,27 @@ fn card(finding: &Finding, change: Option<&Change>) -> Value {
 }
 
 fn fixed_card(finding: &Finding) -> Value {
-    card(&Finding { blocking: false, carried: false, replacement: None, remediation: None, ..finding.clone() }, None)
+    card(
+        &Finding {
+            blocking: false,
+            carried: false,
+            replacement: None,
+            remediation: None,
+            ..finding.clone()
+        },
+        None,
+    )
 }
 
 fn withheld_card(withheld: &Withheld) -> Value {
     let mut card = card(&withheld.finding, None);
-    card["withheld"] = format!("{}. {}", summary::why_withheld(withheld.reason), withheld.detail).trim().into();
+    card["withheld"] = format!(
+        "{}. {}",
+        summary::why_withheld(withheld.reason),
+        withheld.detail
+    )
+    .trim()
+    .into();
     card
 }
 
@@ -105,16 +139,40 @@ fn diffs(change: &Change) -> (Vec<Value>, usize) {
 }
 
 fn scores(batch: &ScoredBatch) -> Plot {
-    let scores = [("concern", batch.concern), ("drift", batch.drift), ("risk", batch.risk), ("rules", batch.rules)];
-    Plot::up_to(1.0, scores.map(|(name, score)| Bar::new(name, score, format!("{score:.2}"))))
+    let scores = [
+        ("concern", batch.concern),
+        ("drift", batch.drift),
+        ("risk", batch.risk),
+        ("rules", batch.rules),
+    ];
+    Plot::up_to(
+        1.0,
+        scores.map(|(name, score)| Bar::new(name, score, format!("{score:.2}"))),
+    )
 }
 
 fn span(call: &Call) -> Bar {
-    let (start, seconds) = (call.start_ms as f64 / 1000.0, call.duration_ms as f64 / 1000.0);
-    let cost = call.cost_usd.map(|cost| format!(", ${cost:.3}")).unwrap_or_default();
-    let label = [call.stage.to_string(), call.name.clone()].iter().dedup().join(" ");
+    let (start, seconds) = (
+        call.start_ms as f64 / 1000.0,
+        call.duration_ms as f64 / 1000.0,
+    );
+    let cost = call
+        .cost_usd
+        .map(|cost| format!(", ${cost:.3}"))
+        .unwrap_or_default();
+    let label = [call.stage.to_string(), call.name.clone()]
+        .iter()
+        .dedup()
+        .join(" ");
     let bar = Bar::new(label, start + seconds, format!("{seconds:.1} s{cost}"));
-    Bar { from: start, ..bar.toned(if call.error.is_some() { Tone::Bad } else { Tone::Plain }) }
+    Bar {
+        from: start,
+        ..bar.toned(if call.error.is_some() {
+            Tone::Bad
+        } else {
+            Tone::Plain
+        })
+    }
 }
 
 #[cfg(test)]
@@ -150,7 +208,12 @@ mod tests {
             let page = html(&hostile_review(&mut random), None);
             assert!(page.starts_with("<!doctype html>"));
             assert_no_commands(&page);
-            assert!(["<img", "<script", "<!--", "<details"].iter().all(|tag| !page.contains(tag)), "{page}");
+            assert!(
+                ["<img", "<script", "<!--", "<details"]
+                    .iter()
+                    .all(|tag| !page.contains(tag)),
+                "{page}"
+            );
         }
     }
 }

@@ -43,12 +43,32 @@ pub struct ParsedSticky {
 }
 
 pub fn sticky(sticky: Sticky) -> String {
-    let head = sticky.review.head_sha.as_ref().map(|head| format!("<!-- **Head SHA:** {head} -->\n"));
-    let name = sticky.name.map(|name| format!("{NAME_PREFIX}{} -->\n", utf8_percent_encode(name, NAME_ESCAPES)));
-    let header = format!("{MARKER}\n{}{}", head.unwrap_or_default(), name.unwrap_or_default());
-    let hidden = if sticky.hidden.is_empty() { String::new() } else { format!("\n\n{}", sticky.hidden) };
+    let head = sticky
+        .review
+        .head_sha
+        .as_ref()
+        .map(|head| format!("<!-- **Head SHA:** {head} -->\n"));
+    let name = sticky.name.map(|name| {
+        format!(
+            "{NAME_PREFIX}{} -->\n",
+            utf8_percent_encode(name, NAME_ESCAPES)
+        )
+    });
+    let header = format!(
+        "{MARKER}\n{}{}",
+        head.unwrap_or_default(),
+        name.unwrap_or_default()
+    );
+    let hidden = if sticky.hidden.is_empty() {
+        String::new()
+    } else {
+        format!("\n\n{}", sticky.hidden)
+    };
     let room = sticky.max_bytes.saturating_sub(header.len() + hidden.len());
-    let mut body = format!("{header}{}{hidden}", fitted(sticky.review, sticky.extras, room));
+    let mut body = format!(
+        "{header}{}{hidden}",
+        fitted(sticky.review, sticky.extras, room)
+    );
     for (index, earlier) in sticky.history.iter().enumerate() {
         let entry = history_entry(index, earlier);
         if body.len() + entry.len() > sticky.max_bytes {
@@ -63,13 +83,21 @@ pub fn sticky(sticky: Sticky) -> String {
 /// Shortens descriptions first, then counts the findings that there is no room for.
 fn fitted(review: &Review, extras: &Extras, max_bytes: usize) -> String {
     const SHORTEST: usize = 100;
-    let render = |items, chars| within(review, extras, Room { items, chars }).trim_end().to_owned();
-    let mut whole = [usize::MAX, 2000, 600, 250, SHORTEST].into_iter().map(|chars| render(usize::MAX, chars));
-    whole.find(|text| text.len() <= max_bytes).unwrap_or_else(|| {
-        let counts = (1..=review.findings.len().max(review.criteria.len())).collect_vec();
-        let items = counts.partition_point(|items| render(*items, SHORTEST).len() <= max_bytes);
-        cut(render(items, SHORTEST), max_bytes)
-    })
+    let render = |items, chars| {
+        within(review, extras, Room { items, chars })
+            .trim_end()
+            .to_owned()
+    };
+    let mut whole = [usize::MAX, 2000, 600, 250, SHORTEST]
+        .into_iter()
+        .map(|chars| render(usize::MAX, chars));
+    whole
+        .find(|text| text.len() <= max_bytes)
+        .unwrap_or_else(|| {
+            let counts = (1..=review.findings.len().max(review.criteria.len())).collect_vec();
+            let items = counts.partition_point(|items| render(*items, SHORTEST).len() <= max_bytes);
+            cut(render(items, SHORTEST), max_bytes)
+        })
 }
 
 /// Cuts between lines, so that no code span is left open.
@@ -78,13 +106,21 @@ fn cut(text: String, max_bytes: usize) -> String {
     if text.len() <= max_bytes {
         return text;
     }
-    let Some(room) = max_bytes.checked_sub(NOTICE.len()) else { return String::new() };
-    let kept = text[..text.floor_char_boundary(room)].rsplit_once('\n').map_or("", |(kept, _)| kept);
+    let Some(room) = max_bytes.checked_sub(NOTICE.len()) else {
+        return String::new();
+    };
+    let kept = text[..text.floor_char_boundary(room)]
+        .rsplit_once('\n')
+        .map_or("", |(kept, _)| kept);
     format!("{}{NOTICE}", kept.trim_end())
 }
 
 fn history_entry(index: usize, earlier: &str) -> String {
-    let number = if index == 0 { String::new() } else { format!(" ({})", index + 1) };
+    let number = if index == 0 {
+        String::new()
+    } else {
+        format!(" ({})", index + 1)
+    };
     // An adopted or edited comment was not made inert by us, and GitLab runs quick actions on every edit.
     let earlier = inert::disarm(earlier.replace('\r', "").trim());
     format!(
@@ -94,16 +130,28 @@ fn history_entry(index: usize, earlier: &str) -> String {
 
 /// Reads our comments and fullsend's. The marker counts only on the first line, where a quotation cannot put it.
 pub fn parse_sticky(body: &str) -> Option<ParsedSticky> {
-    static HEAD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:<!-- )?\*\*Head SHA:\*\* `?([0-9a-f]{7,64})\b"));
+    static HEAD: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(?:<!-- )?\*\*Head SHA:\*\* `?([0-9a-f]{7,64})\b"));
     let lines = body.trim_start_matches('\u{feff}').lines().collect_vec();
-    let (_, lines) = lines.split_first().filter(|(first, _)| first.trim_end() == MARKER)?;
+    let (_, lines) = lines
+        .split_first()
+        .filter(|(first, _)| first.trim_end() == MARKER)?;
     let (current, history) = lines.split_at(next_entry(lines));
-    let name = current.iter().take(2).find_map(|line| line.strip_prefix(NAME_PREFIX)?.trim_end().strip_suffix(" -->"));
+    let name = current.iter().take(2).find_map(|line| {
+        line.strip_prefix(NAME_PREFIX)?
+            .trim_end()
+            .strip_suffix(" -->")
+    });
     Some(ParsedSticky {
         name: name.map(|name| percent_decode_str(name).decode_utf8_lossy().into_owned()),
-        head: current.iter().find_map(|line| Some(HEAD.captures(line)?[1].to_owned())),
+        head: current
+            .iter()
+            .find_map(|line| Some(HEAD.captures(line)?[1].to_owned())),
         visible: without_markers(current),
-        hidden: current.iter().find(|line| line.starts_with(STATE_PREFIX)).map(|line| line.trim_end().to_owned()),
+        hidden: current
+            .iter()
+            .find(|line| line.starts_with(STATE_PREFIX))
+            .map(|line| line.trim_end().to_owned()),
         history: entries(history),
     })
 }
@@ -124,7 +172,10 @@ fn entries(mut lines: &[&str]) -> Vec<String> {
         let rest = rest.get(title_lines..).unwrap_or_default();
         let start = rest.iter().find(|line| !line.is_empty());
         let end = if *first == HISTORY_START || start == Some(&HISTORY_START) {
-            let end = rest.iter().position(|line| *line == HISTORY_END).unwrap_or(rest.len());
+            let end = rest
+                .iter()
+                .position(|line| *line == HISTORY_END)
+                .unwrap_or(rest.len());
             entries.push(without_markers(&rest[..end]));
             end
         } else {
@@ -141,12 +192,24 @@ fn entries(mut lines: &[&str]) -> Vec<String> {
 /// Without sentinels, an entry ends with the closing tags of itself and of those that it was nested in.
 fn legacy_entry(lines: &[&str]) -> String {
     let text = without_markers(lines);
-    let surplus = text.matches("</details>").count().saturating_sub(text.matches("<details").count());
-    (0..surplus).fold(text.as_str(), |text, _| text.strip_suffix("</details>").unwrap_or(text).trim_end()).to_owned()
+    let surplus = text
+        .matches("</details>")
+        .count()
+        .saturating_sub(text.matches("<details").count());
+    (0..surplus)
+        .fold(text.as_str(), |text, _| {
+            text.strip_suffix("</details>").unwrap_or(text).trim_end()
+        })
+        .to_owned()
 }
 
 fn without_markers(lines: &[&str]) -> String {
-    lines.iter().filter(|line| !line.starts_with("<!--")).join("\n").trim().to_owned()
+    lines
+        .iter()
+        .filter(|line| !line.starts_with("<!--"))
+        .join("\n")
+        .trim()
+        .to_owned()
 }
 
 #[cfg(test)]
@@ -163,12 +226,23 @@ mod tests {
     const HIDDEN: &str = "<!-- fs-review:state:1:abc -->";
 
     fn render(review: &Review, history: &[String], max_bytes: usize) -> String {
-        sticky(Sticky { review, extras: &Extras::default(), name: Some("a b-->"), hidden: HIDDEN, history, max_bytes })
+        sticky(Sticky {
+            review,
+            extras: &Extras::default(),
+            name: Some("a b-->"),
+            hidden: HIDDEN,
+            history,
+            max_bytes,
+        })
     }
 
     #[test]
     fn the_layout_is_fullsends() {
-        let review = Review { head_sha: review().head_sha, skipped: Some("a draft".into()), ..Review::default() };
+        let review = Review {
+            head_sha: review().head_sha,
+            skipped: Some("a draft".into()),
+            ..Review::default()
+        };
         insta::assert_snapshot!(render(&review, &["second".into(), "first".into()], 65_000));
     }
 
@@ -181,32 +255,57 @@ mod tests {
             let history = vec![visible.clone(), "older".to_owned()];
             let body = render(&review, &history, 65_000);
             let head = review.head_sha.as_ref().map(ToString::to_string);
-            let expected =
-                ParsedSticky { name: Some("a b-->".into()), head, visible, hidden: Some(HIDDEN.into()), history };
-            assert_eq!(parse_sticky(&body.replace('\n', "\r\n")).as_ref(), Some(&expected));
+            let expected = ParsedSticky {
+                name: Some("a b-->".into()),
+                head,
+                visible,
+                hidden: Some(HIDDEN.into()),
+                history,
+            };
+            assert_eq!(
+                parse_sticky(&body.replace('\n', "\r\n")).as_ref(),
+                Some(&expected)
+            );
             assert_eq!(parse_sticky(&body), Some(expected));
         }
     }
 
     #[test]
     fn history_goes_first_then_words_then_findings() {
-        let long = Finding { description: "é".repeat(900), ..finding() };
-        let review = Review { findings: vec![long; 20], ..review() };
+        let long = Finding {
+            description: "é".repeat(900),
+            ..finding()
+        };
+        let review = Review {
+            findings: vec![long; 20],
+            ..review()
+        };
         let history = ["n".repeat(5000), "o".repeat(5000)];
         let shown = |max_bytes| {
             let body = render(&review, &history, max_bytes);
             assert!(body.len() <= max_bytes);
             let parsed = parse_sticky(&body).unwrap();
             assert_eq!(parsed.hidden.as_deref(), Some(HIDDEN));
-            (parsed.history.len(), parsed.visible.contains('…'), parsed.visible.matches("Remediation").count())
+            (
+                parsed.history.len(),
+                parsed.visible.contains('…'),
+                parsed.visible.matches("Remediation").count(),
+            )
         };
         assert_eq!(
             [65_000, 48_000, 15_000, 400].map(shown),
             [(2, false, 20), (1, false, 20), (0, true, 20), (0, false, 0)]
         );
         let (_, _, kept) = shown(4000);
-        assert!(kept > 0 && render(&review, &[], 4000).contains(&format!("for {} more findings", 20 - kept)));
-        assert!((0..300).step_by(37).all(|max_bytes| render(&review, &history, max_bytes).len() <= max_bytes));
+        assert!(
+            kept > 0
+                && render(&review, &[], 4000).contains(&format!("for {} more findings", 20 - kept))
+        );
+        assert!(
+            (0..300)
+                .step_by(37)
+                .all(|max_bytes| render(&review, &history, max_bytes).len() <= max_bytes)
+        );
     }
 
     #[test]
@@ -216,8 +315,12 @@ mod tests {
              <!-- **Head SHA:** 1234567 -->\nsecond\n\n<details>\n<summary>Previous run</summary>\n\nfirst\n\n</details>\n\n</details>"
         );
         let history = vec!["second".into(), "first".into()];
-        let expected =
-            ParsedSticky { head: Some("abcdef1".into()), visible: "now".into(), history, ..Default::default() };
+        let expected = ParsedSticky {
+            head: Some("abcdef1".into()),
+            visible: "now".into(),
+            history,
+            ..Default::default()
+        };
         assert_eq!(parse_sticky(&body), Some(expected));
         assert_eq!(parse_sticky(&format!("As it said:\n{body}")), None);
     }

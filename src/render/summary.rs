@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use crate::{
     record::{
-        Action, AgentStatus, Category, CiResult, Finding, GapKind, Judgement, Label, Mode, Outcome, Review, Usage,
-        Verification, Withheld, WithheldReason,
+        Action, AgentStatus, Category, CiResult, Finding, GapKind, Judgement, Label, Mode, Outcome,
+        Review, Usage, Verification, Withheld, WithheldReason,
     },
     text,
 };
@@ -29,22 +29,47 @@ pub fn verdict(review: &Review, advisory: bool) -> Verdict {
     let (title, why) = match (&review.skipped, review.action) {
         (Some(reason), _) => ("Skipped", reason.trim_end_matches('.').to_owned()),
         (None, Action::Reject) => ("Rejected", "the approach cannot be repaired".to_owned()),
-        (None, Action::RequestChanges) => {
-            (if advisory { "Would request changes" } else { "Changes requested" }, why_blocked(review))
-        }
+        (None, Action::RequestChanges) => (
+            if advisory {
+                "Would request changes"
+            } else {
+                "Changes requested"
+            },
+            why_blocked(review),
+        ),
         (None, Action::Failure) => ("Review incomplete", why_incomplete(review).to_owned()),
-        _ if review.has_nothing_to_review() => ("Nothing to review", "no source file changed".to_owned()),
+        _ if review.has_nothing_to_review() => {
+            ("Nothing to review", "no source file changed".to_owned())
+        }
         (None, Action::Comment) => ("Needs a person's review", why_manual(review)),
-        (None, Action::Approve) => (if advisory { "Would approve" } else { "Approved" }, why_approved(review)),
+        (None, Action::Approve) => (
+            if advisory {
+                "Would approve"
+            } else {
+                "Approved"
+            },
+            why_approved(review),
+        ),
     };
-    Verdict { title: if advisory && title == "Rejected" { "Would reject" } else { title }, why }
+    Verdict {
+        title: if advisory && title == "Rejected" {
+            "Would reject"
+        } else {
+            title
+        },
+        why,
+    }
 }
 
 pub fn no_model_read(review: &Review) -> bool {
     let read = review.tally.count(Outcome::Read) > 0 || review.tally.count(Outcome::Carried) > 0;
-    let ran = review.agents.iter().any(|agent| matches!(agent.status, AgentStatus::Ran | AgentStatus::Carried));
+    let ran = review
+        .agents
+        .iter()
+        .any(|agent| matches!(agent.status, AgentStatus::Ran | AgentStatus::Carried));
     let has_source = review.tally.total() > review.tally.count(Outcome::Skipped);
-    let modelless = review.mode == Mode::Checks || review.gaps.iter().any(|gap| gap.kind == GapKind::NoModel);
+    let modelless =
+        review.mode == Mode::Checks || review.gaps.iter().any(|gap| gap.kind == GapKind::NoModel);
     !ran && (modelless || (has_source && !read && review.triage.batches.is_empty()))
 }
 
@@ -53,7 +78,12 @@ fn needs_person(finding: &Finding) -> bool {
 }
 
 fn why_blocked(review: &Review) -> String {
-    match review.findings.iter().filter(|finding| finding.blocking).count() {
+    match review
+        .findings
+        .iter()
+        .filter(|finding| finding.blocking)
+        .count()
+    {
         0 => count(review.findings.len(), "finding"),
         blocking => count(blocking, "blocking finding"),
     }
@@ -79,7 +109,10 @@ fn why_manual(review: &Review) -> String {
         .iter()
         .filter(|finding| needs_person(finding))
         .partition(|it| it.is_in(Category::ProtectedPath));
-    let untold = review.criteria.iter().any(|it| it.binding && it.judgement == Judgement::CannotTell);
+    let untold = review
+        .criteria
+        .iter()
+        .any(|it| it.binding && it.judgement == Judgement::CannotTell);
     let unread = review.tally.count(Outcome::Unread);
     let is_hidden = |held: &Withheld| {
         held.reason == WithheldReason::BelowThreshold
@@ -87,7 +120,11 @@ fn why_manual(review: &Review) -> String {
             && needs_person(&held.finding)
     };
     let reasons = [
-        review.withheld.iter().any(is_hidden).then(|| "the severity threshold hides an issue".to_owned()),
+        review
+            .withheld
+            .iter()
+            .any(is_hidden)
+            .then(|| "the severity threshold hides an issue".to_owned()),
         (!others.is_empty()).then(|| format!("{} to weigh", count(others.len(), "finding"))),
         (!protected.is_empty()).then(|| "a protected path changed".to_owned()),
         untold.then(|| "not every criterion could be judged".to_owned()),
@@ -98,7 +135,11 @@ fn why_manual(review: &Review) -> String {
         },
     ];
     let reasons = reasons.into_iter().flatten().join(", ");
-    if reasons.is_empty() { "nothing blocks, but this is no approval".to_owned() } else { reasons }
+    if reasons.is_empty() {
+        "nothing blocks, but this is no approval".to_owned()
+    } else {
+        reasons
+    }
 }
 
 fn why_approved(review: &Review) -> String {
@@ -110,19 +151,29 @@ fn why_approved(review: &Review) -> String {
 
 /// The gravest first, and otherwise in the review's order.
 pub fn by_gravity(findings: &[Finding]) -> Vec<&Finding> {
-    findings.iter().sorted_by_key(|finding| Reverse((finding.severity, finding.blocking))).collect()
+    findings
+        .iter()
+        .sorted_by_key(|finding| Reverse((finding.severity, finding.blocking)))
+        .collect()
 }
 
 /// What sets a finding apart, such as `blocking` or `unverified`.
 pub fn traits(finding: &Finding) -> Vec<String> {
     let has_finder = !finding.found_by.is_empty();
-    let unverified = has_finder && finding.label == Label::Issue && finding.verification == Verification::Unverified;
+    let unverified = has_finder
+        && finding.label == Label::Issue
+        && finding.verification == Verification::Unverified;
     let traits = [
         finding.blocking.then(|| "blocking".to_owned()),
         (finding.label != Label::Issue).then(|| finding.label.to_string()),
         unverified.then(|| "unverified".to_owned()),
         finding.removed.then(|| "on removed lines".to_owned()),
-        has_finder.then(|| format!("found by {}", names(finding.found_by.iter().map(|id| super::inert::word(id))))),
+        has_finder.then(|| {
+            format!(
+                "found by {}",
+                names(finding.found_by.iter().map(|id| super::inert::word(id)))
+            )
+        }),
     ];
     traits.into_iter().flatten().collect()
 }
@@ -140,15 +191,29 @@ pub fn some_of(total: usize, names: impl IntoIterator<Item = String>) -> String 
 pub fn agents(review: &Review) -> Option<String> {
     let with = |status| {
         let agents = review.agents.iter().filter(|agent| agent.status == status);
-        agents.map(|agent| super::inert::word(&agent.id)).collect_vec()
+        agents
+            .map(|agent| super::inert::word(&agent.id))
+            .collect_vec()
     };
-    let (ran, carried, failed) = (with(AgentStatus::Ran), with(AgentStatus::Carried), with(AgentStatus::Failed));
+    let (ran, carried, failed) = (
+        with(AgentStatus::Ran),
+        with(AgentStatus::Carried),
+        with(AgentStatus::Failed),
+    );
     if ran.is_empty() && carried.is_empty() && failed.is_empty() {
         return None;
     }
-    let lead = format!("{} of {} ran", ran.len(), count(review.agents.len(), "agent"));
+    let lead = format!(
+        "{} of {} ran",
+        ran.len(),
+        count(review.agents.len(), "agent")
+    );
     let parts = [
-        Some(if ran.is_empty() { format!("{lead}.") } else { format!("{lead}: {}.", ran.join(", ")) }),
+        Some(if ran.is_empty() {
+            format!("{lead}.")
+        } else {
+            format!("{lead}: {}.", ran.join(", "))
+        }),
         (!carried.is_empty()).then(|| format!("Nothing new to read for: {}.", carried.join(", "))),
         (!failed.is_empty()).then(|| format!("Failed: {}.", failed.join(", "))),
     ];
@@ -156,45 +221,114 @@ pub fn agents(review: &Review) -> Option<String> {
 }
 
 pub fn files_read(review: &Review) -> Option<String> {
-    let (read, carried) = (review.tally.count(Outcome::Read), review.tally.count(Outcome::Carried));
-    let earlier = if carried > 0 { format!(", {carried} of them in an earlier review") } else { String::new() };
+    let (read, carried) = (
+        review.tally.count(Outcome::Read),
+        review.tally.count(Outcome::Carried),
+    );
+    let earlier = if carried > 0 {
+        format!(", {carried} of them in an earlier review")
+    } else {
+        String::new()
+    };
     let total = review.tally.total();
-    (total > 0).then(|| format!("Read {} of {}{earlier}.", read.saturating_add(carried), count(total, "changed file")))
+    (total > 0).then(|| {
+        format!(
+            "Read {} of {}{earlier}.",
+            read.saturating_add(carried),
+            count(total, "changed file")
+        )
+    })
 }
 
 /// A line for each way in which files went unread. `name` shows a path, and `reason` why.
-pub fn files_not_read(review: &Review, name: fn(&str) -> String, reason: fn(&str) -> String) -> Vec<String> {
-    let ways = [(Outcome::Missed, "missed"), (Outcome::Unread, "not read"), (Outcome::Skipped, "skipped")];
+pub fn files_not_read(
+    review: &Review,
+    name: fn(&str) -> String,
+    reason: fn(&str) -> String,
+) -> Vec<String> {
+    let ways = [
+        (Outcome::Missed, "missed"),
+        (Outcome::Unread, "not read"),
+        (Outcome::Skipped, "skipped"),
+    ];
     let describe = |(outcome, way)| {
         let total = review.tally.count(outcome);
-        let files = review.coverage.iter().filter(|file| file.outcome == outcome).take(NAMES_SHOWN).collect_vec();
-        let shared = files.iter().map(|file| file.reason.as_str()).all_equal_value().ok();
-        let aside = |text: &str| if text.is_empty() { String::new() } else { format!(" ({})", reason(text)) };
-        let entries =
-            files.iter().map(|file| name(&file.path) + &aside(if shared.is_some() { "" } else { &file.reason }));
-        let lead = format!("{} {way}{}", count(total, "file"), aside(shared.unwrap_or_default()));
-        (total > 0).then(|| if files.is_empty() { lead } else { format!("{lead}: {}", some_of(total, entries)) })
+        let files = review
+            .coverage
+            .iter()
+            .filter(|file| file.outcome == outcome)
+            .take(NAMES_SHOWN)
+            .collect_vec();
+        let shared = files
+            .iter()
+            .map(|file| file.reason.as_str())
+            .all_equal_value()
+            .ok();
+        let aside = |text: &str| {
+            if text.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", reason(text))
+            }
+        };
+        let entries = files.iter().map(|file| {
+            name(&file.path) + &aside(if shared.is_some() { "" } else { &file.reason })
+        });
+        let lead = format!(
+            "{} {way}{}",
+            count(total, "file"),
+            aside(shared.unwrap_or_default())
+        );
+        (total > 0).then(|| {
+            if files.is_empty() {
+                lead
+            } else {
+                format!("{lead}: {}", some_of(total, entries))
+            }
+        })
     };
     ways.into_iter().filter_map(describe).collect()
 }
 
 pub fn ci(review: &Review, name: fn(&str) -> String) -> Option<String> {
-    let by_result = review.context.ci.iter().sorted_by_key(|check| check.result).chunk_by(|check| check.result);
-    let mut parts = by_result.into_iter().map(|(result, checks)| (result, checks.collect_vec())).map(
-        |(result, checks)| match result {
+    let by_result = review
+        .context
+        .ci
+        .iter()
+        .sorted_by_key(|check| check.result)
+        .chunk_by(|check| check.result);
+    let mut parts = by_result
+        .into_iter()
+        .map(|(result, checks)| (result, checks.collect_vec()))
+        .map(|(result, checks)| match result {
             CiResult::Failed | CiResult::Running => {
-                format!("{} {result} ({})", checks.len(), some_of(checks.len(), checks.iter().map(|it| name(&it.name))))
+                format!(
+                    "{} {result} ({})",
+                    checks.len(),
+                    some_of(checks.len(), checks.iter().map(|it| name(&it.name)))
+                )
             }
             CiResult::Passed | CiResult::Skipped => format!("{} {result}", checks.len()),
-        },
-    );
+        });
     (!review.context.ci.is_empty()).then(|| format!("CI: {}.", parts.join(", ")))
 }
 
 pub fn withheld(review: &Review) -> Option<String> {
-    let reasons = review.withheld.iter().map(|withheld| withheld.reason).sorted().dedup_with_count();
-    let reasons = reasons.map(|(number, reason)| format!("{number} {}", why_withheld(reason))).join(", ");
-    (!review.withheld.is_empty()).then(|| format!("{} withheld: {reasons}.", count(review.withheld.len(), "finding")))
+    let reasons = review
+        .withheld
+        .iter()
+        .map(|withheld| withheld.reason)
+        .sorted()
+        .dedup_with_count();
+    let reasons = reasons
+        .map(|(number, reason)| format!("{number} {}", why_withheld(reason)))
+        .join(", ");
+    (!review.withheld.is_empty()).then(|| {
+        format!(
+            "{} withheld: {reasons}.",
+            count(review.withheld.len(), "finding")
+        )
+    })
 }
 
 pub fn why_withheld(reason: WithheldReason) -> &'static str {
@@ -219,7 +353,9 @@ pub fn judgement(judgement: Judgement) -> &'static str {
 /// Never for a pull request.
 pub fn spending(usage: &Usage) -> Option<String> {
     let tokens = usage.tokens;
-    let cost = usage.cost_usd.map_or_else(|| "price unknown".to_owned(), |cost| format!("${cost:.4}"));
+    let cost = usage
+        .cost_usd
+        .map_or_else(|| "price unknown".to_owned(), |cost| format!("${cost:.4}"));
     (!usage.calls.is_empty()).then(|| {
         format!(
             "{}, {} tokens in ({} cached), {} out, {cost}, {:.1} s.",

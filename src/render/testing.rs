@@ -13,8 +13,13 @@ use crate::{
 };
 
 pub fn change() -> Change {
-    let page = |end: &str| format!("def page(items, start, size):\n    end = {end}\n    return items[start:end]\n");
-    Change::of(&[("src/page.py", &page("start + size"))], &[("src/page.py", &page("start + size - 1"))])
+    let page = |end: &str| {
+        format!("def page(items, start, size):\n    end = {end}\n    return items[start:end]\n")
+    };
+    Change::of(
+        &[("src/page.py", &page("start + size"))],
+        &[("src/page.py", &page("start + size - 1"))],
+    )
 }
 
 pub fn finding() -> Finding {
@@ -41,16 +46,27 @@ pub fn covering(files: &[(&str, Outcome, &str)]) -> Review {
         renamed_from: None,
         change: Status::Modified,
         outcome,
-        read_by: if outcome == Outcome::Read { vec!["correctness".into(), "security".into()] } else { vec![] },
+        read_by: if outcome == Outcome::Read {
+            vec!["correctness".into(), "security".into()]
+        } else {
+            vec![]
+        },
         reason: reason.into(),
     };
     let coverage: Vec<_> = files.iter().map(cover).collect();
-    Review { tally: Tally::of(&coverage), coverage, ..Review::default() }
+    Review {
+        tally: Tally::of(&coverage),
+        coverage,
+        ..Review::default()
+    }
 }
 
 /// A review with something in every part.
 pub fn review() -> Review {
-    let files = covering(&[("Cargo.lock", Outcome::Skipped, "lockfile"), ("src/page.py", Outcome::Read, "")]);
+    let files = covering(&[
+        ("Cargo.lock", Outcome::Skipped, "lockfile"),
+        ("src/page.py", Outcome::Read, ""),
+    ]);
     let call = |stage, name, start_ms, duration_ms| {
         json!({"stage": stage, "name": name, "model": "test/model", "start_ms": start_ms, "duration_ms": duration_ms,
                "input_tokens": 3000, "output_tokens": 200, "cost_usd": 0.012})
@@ -100,14 +116,27 @@ pub fn hostile_text(random: &mut fastrand::Rng) -> String {
         "::error::", "##[group]", "\x1b[2J", "\u{9b}", "\0", "\u{202e}", "\u{2028}",
         "\n<details>\n<summary>Previous run</summary>\n",
     ];
-    (0..random.usize(..14)).map(|_| PIECES[random.usize(..PIECES.len())]).collect()
+    (0..random.usize(..14))
+        .map(|_| PIECES[random.usize(..PIECES.len())])
+        .collect()
 }
 
 pub fn hostile_review(random: &mut fastrand::Rng) -> Review {
     let mut text = || hostile_text(random);
     let mut review = review();
-    for finding in review.findings.iter_mut().chain(&mut review.fixed).chain([&mut review.withheld[0].finding]) {
-        [finding.id, finding.category, finding.file, finding.quote, finding.description] = [(); 5].map(|()| text());
+    for finding in review
+        .findings
+        .iter_mut()
+        .chain(&mut review.fixed)
+        .chain([&mut review.withheld[0].finding])
+    {
+        [
+            finding.id,
+            finding.category,
+            finding.file,
+            finding.quote,
+            finding.description,
+        ] = [(); 5].map(|()| text());
         [finding.remediation, finding.replacement] = [(); 2].map(|()| Some(text()));
         (finding.line, finding.found_by) = (Some(2), vec![text()]);
     }
@@ -115,14 +144,23 @@ pub fn hostile_review(random: &mut fastrand::Rng) -> Review {
     [criterion.issue, criterion.text, criterion.explanation] = [(); 3].map(|()| text());
     [criterion.place, criterion.quote, review.reason] = [(); 3].map(|()| Some(text()));
     [review.coverage[0].path, review.coverage[0].reason] = [(); 2].map(|()| text());
-    [review.agents[0].id, review.context.ci[1].name, review.context.problems[0].problem] = [(); 3].map(|()| text());
-    (review.complete, review.gaps, review.notes) = (false, vec![Gap::new(GapKind::Failure, text())], vec![text()]);
+    [
+        review.agents[0].id,
+        review.context.ci[1].name,
+        review.context.problems[0].problem,
+    ] = [(); 3].map(|()| text());
+    (review.complete, review.gaps, review.notes) = (
+        false,
+        vec![Gap::new(GapKind::Failure, text())],
+        vec![text()],
+    );
     review.imported = random.bool();
     review
 }
 
 pub fn assert_no_commands(text: &str) {
-    static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*::|##\[|[\p{Cc}\u{202e}\u{2028}--\n\t]"));
+    static COMMAND: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^\s*::|##\[|[\p{Cc}\u{202e}\u{2028}--\n\t]"));
     assert_eq!(COMMAND.find(text), None, "in {text:?}");
 }
 
@@ -132,13 +170,16 @@ pub fn assert_inert(markdown: &str) {
     static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^[:alnum:]])@[[:alnum:]]"));
     assert_no_commands(markdown);
     assert_eq!(RAW.find(markdown), None, "in {markdown:?}");
-    let options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH;
+    let options =
+        Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH;
     let (followed, mut in_code, mut ended) = (format!("{markdown}\n\nThe end"), false, false);
     for event in TextMergeStream::new(Parser::new_ext(&followed, options)) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => in_code = true,
             Event::End(TagEnd::CodeBlock) => in_code = false,
-            Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. } | Tag::Link { .. }) => {
+            Event::Html(_)
+            | Event::InlineHtml(_)
+            | Event::Start(Tag::Image { .. } | Tag::Link { .. }) => {
                 panic!("{event:?} in {markdown:?}")
             }
             Event::Text(text) if !in_code => {

@@ -47,8 +47,12 @@ pub struct Claim {
 
 fn agent_categories(_: &mut SchemaGenerator) -> Schema {
     use Category::{AcceptanceCriteria, Exemption, ProtectedPath, Settings};
-    let open_to_agents =
-        |category: &Category| !matches!(category, AcceptanceCriteria | ProtectedPath | Exemption | Settings);
+    let open_to_agents = |category: &Category| {
+        !matches!(
+            category,
+            AcceptanceCriteria | ProtectedPath | Exemption | Settings
+        )
+    };
     json_schema!({ "type": "string", "enum": Category::iter().filter(open_to_agents).collect::<Vec<_>>() })
 }
 
@@ -125,7 +129,9 @@ pub struct Scores {
     pub rules: f64,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, strum::Display)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Area {

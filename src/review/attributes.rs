@@ -26,27 +26,52 @@ struct Rule {
 
 impl<'a> Attributes<'a> {
     pub fn of(tree: Option<&'a Tree>) -> Self {
-        Self { tree, folders: HashMap::new() }
+        Self {
+            tree,
+            folders: HashMap::new(),
+        }
     }
 
     /// Whether the mark is set or unset for the path. As in git, the deepest file and its last line win.
     pub fn says(&mut self, path: &str, mark: Mark) -> Option<bool> {
         let tree = self.tree?;
-        let starts = path.rmatch_indices('/').map(|(slash, _)| slash + 1).chain([0]);
-        starts.map(|start| path.split_at(start)).find_map(|(folder, rest)| {
-            let rules = self.folders.entry(folder.to_owned()).or_insert_with(|| {
-                let text = tree.text(&format!("{folder}.gitattributes")).ok().flatten().unwrap_or_default();
-                text.trim_start_matches('\u{feff}').lines().flat_map(parse_line).collect()
-            });
-            rules.iter().rev().find(|rule| rule.mark == mark && rule.paths.is_match(rest)).map(|rule| rule.set)
-        })
+        let starts = path
+            .rmatch_indices('/')
+            .map(|(slash, _)| slash + 1)
+            .chain([0]);
+        starts
+            .map(|start| path.split_at(start))
+            .find_map(|(folder, rest)| {
+                let rules = self.folders.entry(folder.to_owned()).or_insert_with(|| {
+                    let text = tree
+                        .text(&format!("{folder}.gitattributes"))
+                        .ok()
+                        .flatten()
+                        .unwrap_or_default();
+                    text.trim_start_matches('\u{feff}')
+                        .lines()
+                        .flat_map(parse_line)
+                        .collect()
+                });
+                rules
+                    .iter()
+                    .rev()
+                    .find(|rule| rule.mark == mark && rule.paths.is_match(rest))
+                    .map(|rule| rule.set)
+            })
     }
 }
 
 fn parse_line(line: &str) -> Vec<Rule> {
     let mut words = line.split_whitespace();
-    let Some(pattern) = words.next().filter(|pattern| !pattern.starts_with('#')) else { return Vec::new() };
-    let glob = if pattern.contains('/') { pattern.trim_start_matches('/').to_owned() } else { format!("**/{pattern}") };
+    let Some(pattern) = words.next().filter(|pattern| !pattern.starts_with('#')) else {
+        return Vec::new();
+    };
+    let glob = if pattern.contains('/') {
+        pattern.trim_start_matches('/').to_owned()
+    } else {
+        format!("**/{pattern}")
+    };
     let rule = |word: &str| {
         let (name, value) = word.split_once('=').unwrap_or((word, "true"));
         let mark = match name.trim_start_matches(['-', '!']) {
@@ -54,8 +79,16 @@ fn parse_line(line: &str) -> Vec<Rule> {
             "linguist-vendored" => Mark::Vendored,
             _ => return None,
         };
-        let paths = GlobBuilder::new(&glob).literal_separator(true).build().ok()?.compile_matcher();
-        Some(Rule { paths, mark, set: value != "false" && !name.starts_with(['-', '!']) })
+        let paths = GlobBuilder::new(&glob)
+            .literal_separator(true)
+            .build()
+            .ok()?
+            .compile_matcher();
+        Some(Rule {
+            paths,
+            mark,
+            set: value != "false" && !name.starts_with(['-', '!']),
+        })
     };
     words.filter_map(rule).collect()
 }

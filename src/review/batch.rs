@@ -36,7 +36,10 @@ impl Piece {
     }
 
     fn with(&self, lines: &[&str]) -> Self {
-        Self { text: lines.join("\n").into(), ..self.clone() }
+        Self {
+            text: lines.join("\n").into(),
+            ..self.clone()
+        }
     }
 
     fn halves(&self) -> Option<[Self; 2]> {
@@ -52,7 +55,10 @@ impl Piece {
 
     fn split_to(self, room: usize) -> Vec<Self> {
         match (self.size() > room).then(|| self.halves()).flatten() {
-            Some(halves) => halves.into_iter().flat_map(|half| half.split_to(room)).collect(),
+            Some(halves) => halves
+                .into_iter()
+                .flat_map(|half| half.split_to(room))
+                .collect(),
             None => vec![self],
         }
     }
@@ -79,7 +85,10 @@ pub fn pack(pieces: Vec<Piece>, limit: usize) -> Packed {
             match batches.last_mut().filter(|_| piece.size() <= left) {
                 Some(batch) => batch.pieces.push(piece.clone()),
                 None => {
-                    batches.push(Batch { pieces: vec![piece.clone()], limit });
+                    batches.push(Batch {
+                        pieces: vec![piece.clone()],
+                        limit,
+                    });
                     left = room;
                 }
             }
@@ -105,20 +114,28 @@ impl Batch {
             [only] => only.halves()?.map(|half| vec![half]),
             pieces => <[_; 2]>::from(pieces.split_at(pieces.len() / 2)).map(<[Piece]>::to_vec),
         };
-        Some(halves.map(|pieces| Self { pieces, limit: self.limit / 2 }))
+        Some(halves.map(|pieces| Self {
+            pieces,
+            limit: self.limit / 2,
+        }))
     }
 
     pub fn text(&self) -> String {
         let files = self.pieces.chunk_by(|one, next| one.path == next.path);
         let show = |file: &[Piece]| {
-            let hunks = file.iter().map(|piece| piece.text.trim_end_matches('\n')).join("\n\n");
+            let hunks = file
+                .iter()
+                .map(|piece| piece.text.trim_end_matches('\n'))
+                .join("\n\n");
             format!("## {}\n{hunks}", file[0].heading)
         };
         files.map(show).join("\n\n")
     }
 
     pub fn numbered_text(&self) -> String {
-        let show = |(number, piece): (usize, &Piece)| format!("## Hunk {number}: {}\n{}", piece.heading, piece.text);
+        let show = |(number, piece): (usize, &Piece)| {
+            format!("## Hunk {number}: {}\n{}", piece.heading, piece.text)
+        };
         (1..).zip(&self.pieces).map(show).join("\n\n")
     }
 }
@@ -132,20 +149,45 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..200 {
             let piece = |index: usize| {
-                let text = (0..random.usize(1..30)).map(|n| format!("{index}.{n}{}", "x".repeat(random.usize(..150))));
+                let text = (0..random.usize(1..30))
+                    .map(|n| format!("{index}.{n}{}", "x".repeat(random.usize(..150))));
                 let path: Arc<str> = format!("file{}", index / 3).into();
-                Piece { heading: path.clone(), path, text: text.collect_vec().join("\n").into() }
+                Piece {
+                    heading: path.clone(),
+                    path,
+                    text: text.collect_vec().join("\n").into(),
+                }
             };
             let pieces = (0..9).map(piece).collect_vec();
             let limit = random.usize(..3000);
             let packed = pack(pieces.clone(), limit);
 
-            assert!(packed.batches.iter().all(|batch| batch.numbered_text().len() <= limit));
-            assert!(packed.too_long.iter().all(|piece| piece.text.lines().count() == 1));
-            let halved = packed.batches.iter().flat_map(|batch| batch.halves().map_or(vec![batch.clone()], Vec::from));
-            let kept = halved.flat_map(|batch| batch.pieces).chain(packed.too_long).collect_vec();
+            assert!(
+                packed
+                    .batches
+                    .iter()
+                    .all(|batch| batch.numbered_text().len() <= limit)
+            );
+            assert!(
+                packed
+                    .too_long
+                    .iter()
+                    .all(|piece| piece.text.lines().count() == 1)
+            );
+            let halved = packed
+                .batches
+                .iter()
+                .flat_map(|batch| batch.halves().map_or(vec![batch.clone()], Vec::from));
+            let kept = halved
+                .flat_map(|batch| batch.pieces)
+                .chain(packed.too_long)
+                .collect_vec();
             let lines = |pieces: &[Piece]| {
-                pieces.iter().flat_map(|it| it.text.lines().map(str::to_owned)).sorted().collect_vec()
+                pieces
+                    .iter()
+                    .flat_map(|it| it.text.lines().map(str::to_owned))
+                    .sorted()
+                    .collect_vec()
             };
             assert_eq!(lines(&kept), lines(&pieces));
         }

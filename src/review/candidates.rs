@@ -4,7 +4,9 @@ use super::{answers::Claim, code::Code, ground::ground, merge};
 use crate::{
     checks::{Exemption, Raised},
     config::Rules,
-    record::{Category, Finding, Label, Severity, Verification, Withheld, WithheldReason, finding_id},
+    record::{
+        Category, Finding, Label, Severity, Verification, Withheld, WithheldReason, finding_id,
+    },
     redact::mask,
 };
 
@@ -23,19 +25,33 @@ impl Candidates {
         claims: &[(String, Vec<Claim>)],
     ) -> Self {
         let mut candidates = Self::default();
-        raised.into_iter().for_each(|raised| candidates.add_raised(code, raised));
+        raised
+            .into_iter()
+            .for_each(|raised| candidates.add_raised(code, raised));
         let exempt: Vec<Withheld> = candidates.withheld.clone();
         let (mut ungrounded, mut excused) = (Vec::new(), Vec::new());
-        for (agent, claim) in claims.iter().flat_map(|(agent, claims)| claims.iter().map(move |claim| (agent, claim))) {
+        for (agent, claim) in claims
+            .iter()
+            .flat_map(|(agent, claims)| claims.iter().map(move |claim| (agent, claim)))
+        {
             match ground(code, intent, claim, agent) {
                 Ok(finding) if is_excused(&finding, rules, &exempt) => excused.push(finding),
                 Ok(finding) => candidates.findings.push(finding),
                 Err(finding) => ungrounded.push(*finding),
             }
         }
-        for (findings, reason) in [(ungrounded, WithheldReason::Ungrounded), (excused, WithheldReason::Exempt)] {
-            let withhold = |finding| Withheld { finding, reason, detail: String::new() };
-            candidates.withheld.extend(merge::duplicates(findings, &[]).into_iter().map(withhold));
+        for (findings, reason) in [
+            (ungrounded, WithheldReason::Ungrounded),
+            (excused, WithheldReason::Exempt),
+        ] {
+            let withhold = |finding| Withheld {
+                finding,
+                reason,
+                detail: String::new(),
+            };
+            candidates
+                .withheld
+                .extend(merge::duplicates(findings, &[]).into_iter().map(withhold));
         }
         Self {
             findings: merge::duplicates(candidates.findings, &rules.settings.blocking.categories),
@@ -43,10 +59,20 @@ impl Candidates {
         }
     }
 
-    fn add_raised(&mut self, code: &Code, Raised { mut finding, exemption }: Raised) {
+    fn add_raised(
+        &mut self,
+        code: &Code,
+        Raised {
+            mut finding,
+            exemption,
+        }: Raised,
+    ) {
         finding.id = code.id_of(&finding);
-        let Some(exemption) = exemption else { return self.findings.push(finding) };
-        self.findings.extend(exemption.added.then(|| question(&finding, &exemption)));
+        let Some(exemption) = exemption else {
+            return self.findings.push(finding);
+        };
+        self.findings
+            .extend(exemption.added.then(|| question(&finding, &exemption)));
         self.withheld.push(Withheld {
             finding,
             reason: WithheldReason::Exempt,
@@ -58,7 +84,10 @@ impl Candidates {
 /// Its file is ignored, or it says again what a check was exempted from saying.
 fn is_excused(finding: &Finding, rules: &Rules, exempt: &[Withheld]) -> bool {
     let ignored = finding.line.is_some() && rules.ignores(&finding.file);
-    ignored || exempt.iter().any(|it| it.finding.category == finding.category && merge::overlap(&it.finding, finding))
+    ignored
+        || exempt.iter().any(|it| {
+            it.finding.category == finding.category && merge::overlap(&it.finding, finding)
+        })
 }
 
 fn question(exempted: &Finding, exemption: &Exemption) -> Finding {
@@ -73,7 +102,9 @@ fn question(exempted: &Finding, exemption: &Exemption) -> Finding {
             exempted.category,
             mask(&exemption.reason)
         ),
-        remediation: Some("Have a maintainer approve the exemption, or remove it and fix the code.".to_owned()),
+        remediation: Some(
+            "Have a maintainer approve the exemption, or remove it and fix the code.".to_owned(),
+        ),
         replacement: None,
         actionable: false,
         verification: Verification::Certain,

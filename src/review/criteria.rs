@@ -31,7 +31,11 @@ pub struct Assessment {
 
 /// Every criterion, not yet judged.
 pub fn listed(context: &Context, mode: Mode) -> Vec<Criterion> {
-    let criteria = context.intent.issues.iter().flat_map(|issue| issue.criteria.iter().map(move |text| (issue, text)));
+    let criteria = context
+        .intent
+        .issues
+        .iter()
+        .flat_map(|issue| issue.criteria.iter().map(move |text| (issue, text)));
     let unjudged = criteria.map(|(issue, text)| Criterion {
         issue: issue.reference.clone(),
         text: mask(text).into_owned(),
@@ -45,62 +49,149 @@ pub fn listed(context: &Context, mode: Mode) -> Vec<Criterion> {
 pub async fn assess(session: &Session<'_>, memory: &Memory) -> Assessment {
     let criteria = listed(&session.context, session.material.mode);
     if criteria.is_empty() || session.source.is_empty() {
-        return Assessment { criteria, ..Assessment::default() };
+        return Assessment {
+            criteria,
+            ..Assessment::default()
+        };
     }
     let reading = reading(session);
     if memory.reading.contains(&reading) && memory.criteria.len() == criteria.len() {
-        let keep =
-            |(now, kept): (Criterion, &Criterion)| Criterion { text: now.text, binding: now.binding, ..kept.clone() };
-        let criteria = criteria.into_iter().zip(&memory.criteria).map(keep).collect();
-        return Assessment { criteria, gaps: Vec::new(), reading: Some(reading) };
+        let keep = |(now, kept): (Criterion, &Criterion)| Criterion {
+            text: now.text,
+            binding: now.binding,
+            ..kept.clone()
+        };
+        let criteria = criteria
+            .into_iter()
+            .zip(&memory.criteria)
+            .map(keep)
+            .collect();
+        return Assessment {
+            criteria,
+            gaps: Vec::new(),
+            reading: Some(reading),
+        };
     }
     let asked = &criteria;
     let pieces = session.pieces(session.source).await;
     let whole: usize = pieces.iter().map(|piece| piece.text.len()).sum();
-    let answered = session.in_batches(pieces, |batch| ask(session, asked, batch, whole)).await;
-    let (parts, failures): (Vec<_>, Vec<_>) = answered.into_iter().map(|(_, answer)| answer).partition_result();
-    let explain =
-        |Failure { gap, .. }| Gap::new(gap.kind, format!("The criteria could not be judged: {}", gap.message));
+    let answered = session
+        .in_batches(pieces, |batch| ask(session, asked, batch, whole))
+        .await;
+    let (parts, failures): (Vec<_>, Vec<_>) = answered
+        .into_iter()
+        .map(|(_, answer)| answer)
+        .partition_result();
+    let explain = |Failure { gap, .. }| {
+        Gap::new(
+            gap.kind,
+            format!("The criteria could not be judged: {}", gap.message),
+        )
+    };
     let gaps = failures.into_iter().map(explain).collect_vec();
     let (code, complete) = (session.code.clone(), gaps.is_empty());
-    let criteria = blocking(move || (1..).zip(criteria).map(|(n, it)| judge(&code, it, n, &parts, complete)).collect());
-    Assessment { criteria: criteria.await, gaps, reading: Some(Reading { settled: complete, ..reading }) }
+    let criteria = blocking(move || {
+        (1..)
+            .zip(criteria)
+            .map(|(n, it)| judge(&code, it, n, &parts, complete))
+            .collect()
+    });
+    Assessment {
+        criteria: criteria.await,
+        gaps,
+        reading: Some(Reading {
+            settled: complete,
+            ..reading
+        }),
+    }
 }
 
 fn reading(session: &Session) -> Reading {
     let edits = session.code.change.files.iter().map(|file| file.digest());
     let issues = session.context.intent.issues.iter();
-    let asked =
-        issues.map(|issue| digest([&issue.reference, &issue.title, &issue.body].into_iter().chain(&issue.criteria)));
+    let asked = issues.map(|issue| {
+        digest(
+            [&issue.reference, &issue.title, &issue.body]
+                .into_iter()
+                .chain(&issue.criteria),
+        )
+    });
     Reading {
         agents: vec![Stage::Criteria.to_string()],
         settled: true,
-        digests: vec![digest(edits.chain(asked).chain([session.material.mode.to_string()]))],
+        digests: vec![digest(
+            edits
+                .chain(asked)
+                .chain([session.material.mode.to_string()]),
+        )],
     }
 }
 
 /// Mode `triage` promises that the main model sees only what is flagged.
 fn model<'a>(session: &Session<'a>) -> Option<&'a str> {
-    session.material.rules.settings.triage.model.as_deref().filter(|_| session.material.mode == Mode::Triage)
+    session
+        .material
+        .rules
+        .settings
+        .triage
+        .model
+        .as_deref()
+        .filter(|_| session.material.mode == Mode::Triage)
 }
 
-async fn ask(session: &Session<'_>, criteria: &[Criterion], batch: Batch, whole: usize) -> Result<Judgements, Failure> {
+async fn ask(
+    session: &Session<'_>,
+    criteria: &[Criterion],
+    batch: Batch,
+    whole: usize,
+) -> Result<Judgements, Failure> {
     let tools = session.tools(false);
-    let criteria = (1..).zip(criteria).map(|(number, it)| format!("{number}. ({}) {}", it.issue, it.text)).join("\n");
-    let in_parts = batch.pieces.iter().map(|piece| piece.text.len()).sum::<usize>() < whole;
+    let criteria = (1..)
+        .zip(criteria)
+        .map(|(number, it)| format!("{number}. ({}) {}", it.issue, it.text))
+        .join("\n");
+    let in_parts = batch
+        .pieces
+        .iter()
+        .map(|piece| piece.text.len())
+        .sum::<usize>()
+        < whole;
     let system = &render("criteria.system.md", context! { tools => tools.is_some() })?;
     let shared = &session.shared(Audience::Judge, &batch)?;
     let task = &render("criteria.task.md", context! { criteria, in_parts })?;
     let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
     session
-        .ask(Ask { stage: Stage::Criteria, name: "criteria", model: model(session), system, shared, task, tools })
+        .ask(Ask {
+            stage: Stage::Criteria,
+            name: "criteria",
+            model: model(session),
+            system,
+            shared,
+            task,
+            tools,
+        })
         .await
 }
 
 /// Code against a criterion outweighs code for it. That nothing meets it is known only if every part says so.
-fn judge(code: &Code, criterion: Criterion, number: usize, parts: &[Judgements], complete: bool) -> Criterion {
-    let answers = parts.iter().map(|part| part.criteria.iter().find(|judged| judged.number == number)).collect_vec();
-    let said = |judgement| answers.iter().flatten().copied().filter(move |judged| judged.judgement == judgement);
+fn judge(
+    code: &Code,
+    criterion: Criterion,
+    number: usize,
+    parts: &[Judgements],
+    complete: bool,
+) -> Criterion {
+    let answers = parts
+        .iter()
+        .map(|part| part.criteria.iter().find(|judged| judged.number == number))
+        .collect_vec();
+    let said = |judgement| {
+        answers
+            .iter()
+            .flatten()
+            .copied()
+            .filter(move |judged| judged.judgement == judgement)
+    };
     let with = |judgement, explanation: &str| Criterion {
         judgement,
         explanation: mask(explanation).into(),
@@ -108,18 +199,38 @@ fn judge(code: &Code, criterion: Criterion, number: usize, parts: &[Judgements],
     };
     let shown = |judged: &Judged| {
         let place = locate(code, &judged.file, judged.line, &judged.quote)?;
-        let (place, quote) = (Some(format!("{}:{}", place.file, place.span.line)), Some(place.span.text));
-        Some(Criterion { place, quote, ..with(judged.judgement, &judged.explanation) })
+        let (place, quote) = (
+            Some(format!("{}:{}", place.file, place.span.line)),
+            Some(place.span.text),
+        );
+        Some(Criterion {
+            place,
+            quote,
+            ..with(judged.judgement, &judged.explanation)
+        })
     };
-    if let Some(criterion) = said(Judgement::Unmet).chain(said(Judgement::Met)).find_map(shown) {
+    if let Some(criterion) = said(Judgement::Unmet)
+        .chain(said(Judgement::Met))
+        .find_map(shown)
+    {
         return criterion;
     }
     let absent_everywhere = complete && said(Judgement::Unmet).count() == parts.len();
-    match (said(Judgement::Unmet).next(), said(Judgement::CannotTell).next(), said(Judgement::Met).next()) {
+    match (
+        said(Judgement::Unmet).next(),
+        said(Judgement::CannotTell).next(),
+        said(Judgement::Met).next(),
+    ) {
         (Some(judged), ..) if absent_everywhere => with(Judgement::Unmet, &judged.explanation),
         (_, Some(judged), _) => with(Judgement::CannotTell, &judged.explanation),
-        (.., Some(_)) => with(Judgement::CannotTell, "The model called it met, but quoted no real code."),
+        (.., Some(_)) => with(
+            Judgement::CannotTell,
+            "The model called it met, but quoted no real code.",
+        ),
         _ if complete => with(Judgement::CannotTell, "The model left it out."),
-        _ => with(Judgement::CannotTell, "Not all of the change could be read."),
+        _ => with(
+            Judgement::CannotTell,
+            "Not all of the change could be read.",
+        ),
     }
 }

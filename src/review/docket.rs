@@ -9,7 +9,8 @@ use super::{
     sheet::normalise,
 };
 use crate::record::{
-    Category, Dismissal, Finding, Label, Severity, Verification, Withheld, WithheldReason, finding_id,
+    Category, Dismissal, Finding, Label, Severity, Verification, Withheld, WithheldReason,
+    finding_id,
 };
 
 /// A finding of an earlier review.
@@ -64,16 +65,28 @@ pub struct Decided {
 }
 
 impl Docket {
-    pub fn new(open: Vec<Open>, dismissed: &[Remembered], candidates: Vec<Finding>, terms: &Terms) -> Self {
+    pub fn new(
+        open: Vec<Open>,
+        dismissed: &[Remembered],
+        candidates: Vec<Finding>,
+        terms: &Terms,
+    ) -> Self {
         let remembered: Vec<&Remembered> = open.iter().map(|open| &open.remembered).collect();
         let dismissed: Vec<&Remembered> = dismissed.iter().collect();
-        let fresh: Vec<Case> =
-            candidates.into_iter().map(|finding| identify(finding, &remembered, &dismissed)).collect();
+        let fresh: Vec<Case> = candidates
+            .into_iter()
+            .map(|finding| identify(finding, &remembered, &dismissed))
+            .collect();
         let mut cases: Vec<Case> = Vec::new();
         for (index, open) in open.into_iter().enumerate() {
-            let raised =
-                |case: &&Case| case.joins == Some(index) && case.finding.found_by.iter().any(|by| is_check(by));
-            cases.push(reopen(open, fresh.iter().find(raised).map(|case| &case.finding), terms));
+            let raised = |case: &&Case| {
+                case.joins == Some(index) && case.finding.found_by.iter().any(|by| is_check(by))
+            };
+            cases.push(reopen(
+                open,
+                fresh.iter().find(raised).map(|case| &case.finding),
+                terms,
+            ));
         }
         for mut case in fresh {
             case.state = first_state(&case.finding, case.joins.map(|index| &cases[index]), terms);
@@ -90,15 +103,25 @@ impl Docket {
         let mut open: BTreeMap<usize, Case> = BTreeMap::new();
         let mut fresh: BTreeMap<String, Vec<Finding>> = BTreeMap::new();
         for (index, case) in self.cases.into_iter().enumerate() {
-            match (case.state.clone(), case.joins.and_then(|index| open.get_mut(&index))) {
+            match (
+                case.state.clone(),
+                case.joins.and_then(|index| open.get_mut(&index)),
+            ) {
                 (State::Rejected(_), _) if case.finding.carried => decided.fixed.push(case.finding),
                 (State::Rejected(detail), _) => {
-                    decided.withheld.push(Withheld { finding: case.finding, reason: WithheldReason::Rejected, detail });
+                    decided.withheld.push(Withheld {
+                        finding: case.finding,
+                        reason: WithheldReason::Rejected,
+                        detail,
+                    });
                 }
                 _ if case.finding.carried => drop(open.insert(index, case)),
                 (_, Some(earlier)) => join(earlier, case, &mut decided.unresolved),
                 (State::Repeats, None) => {}
-                (_, None) => fresh.entry(case.finding.id.clone()).or_default().push(case.finding),
+                (_, None) => fresh
+                    .entry(case.finding.id.clone())
+                    .or_default()
+                    .push(case.finding),
             }
         }
         for mut case in open.into_values() {
@@ -106,30 +129,51 @@ impl Docket {
             if case.lost && case.state == State::Undecided && case.finding.label == Label::Issue {
                 case.finding.verification = Verification::Unverified;
             }
-            decided.overdue.extend((case.state != State::Stands).then(|| case.finding.id.clone()));
+            decided
+                .overdue
+                .extend((case.state != State::Stands).then(|| case.finding.id.clone()));
             decided.findings.push(case.finding);
         }
         for same_code in fresh.into_values() {
             decided.add(same_code, dismissals, blocking);
         }
-        decided.findings.iter_mut().for_each(|finding| finding.unrepairable &= may_reject(finding));
+        decided
+            .findings
+            .iter_mut()
+            .for_each(|finding| finding.unrepairable &= may_reject(finding));
         decided
     }
 }
 
 impl Decided {
-    fn add(&mut self, mut same_code: Vec<Finding>, dismissals: &[Dismissal], blocking: &[Category]) {
-        if !same_code.iter().all(|finding| is_dismissed(finding, dismissals)) {
+    fn add(
+        &mut self,
+        mut same_code: Vec<Finding>,
+        dismissals: &[Dismissal],
+        blocking: &[Category],
+    ) {
+        if !same_code
+            .iter()
+            .all(|finding| is_dismissed(finding, dismissals))
+        {
             same_code.retain(|finding| !is_dismissed(finding, dismissals));
         }
         let unverified = |finding: &Finding| finding.verification == Verification::Unverified;
-        let had_unverified = same_code.iter().any(|finding| unverified(finding) && !is_dismissed(finding, dismissals));
-        let Some(mut finding) = fold(same_code, blocking) else { return };
+        let had_unverified = same_code
+            .iter()
+            .any(|finding| unverified(finding) && !is_dismissed(finding, dismissals));
+        let Some(mut finding) = fold(same_code, blocking) else {
+            return;
+        };
         if had_unverified && !unverified(&finding) {
             self.unresolved.push(finding.file.clone());
         }
         // Another defect on the very same code keeps its thread open.
-        finding.carried = self.fixed.extract_if(.., |fixed| fixed.id == finding.id).count() > 0;
+        finding.carried = self
+            .fixed
+            .extract_if(.., |fixed| fixed.id == finding.id)
+            .count()
+            > 0;
         self.findings.push(finding);
     }
 }
@@ -145,40 +189,64 @@ fn is_dismissed(finding: &Finding, dismissals: &[Dismissal]) -> bool {
 /// Which of the remembered findings is about the same code.
 fn recognise(finding: &Finding, remembered: &[&Remembered]) -> Option<usize> {
     let exactly = |known: &Remembered| !known.lost && same_lines(&known.finding, finding);
-    let nearly = |Remembered { finding: known, lost }: &Remembered| {
-        let in_place = overlap(known, finding) && (known.category == finding.category || similar(known, finding));
+    let nearly = |Remembered {
+                      finding: known,
+                      lost,
+                  }: &Remembered| {
+        let in_place = overlap(known, finding)
+            && (known.category == finding.category || similar(known, finding));
         // A check words all its findings alike.
         let alike = normalise(&known.quote) == normalise(&finding.quote)
             || similar(known, finding) && !only_checks_found(known);
         in_place || *lost && known.file == finding.file && alike
     };
-    let is_its_kind =
-        |known: &Remembered| known.finding.is_in(Category::Exemption) == finding.is_in(Category::Exemption);
-    let first =
-        |fits: &dyn Fn(&Remembered) -> bool| remembered.iter().position(|known| is_its_kind(known) && fits(known));
+    let is_its_kind = |known: &Remembered| {
+        known.finding.is_in(Category::Exemption) == finding.is_in(Category::Exemption)
+    };
+    let first = |fits: &dyn Fn(&Remembered) -> bool| {
+        remembered
+            .iter()
+            .position(|known| is_its_kind(known) && fits(known))
+    };
     first(&exactly).or_else(|| first(&nearly))
 }
 
 fn identify(mut finding: Finding, open: &[&Remembered], dismissed: &[&Remembered]) -> Case {
     let joins = recognise(&finding, open);
     // A dismissal is of the code that it quotes, and does not pass to what replaced that code.
-    let in_force: Vec<&Remembered> =
-        dismissed.iter().copied().filter(|known| !known.lost || known.finding.id == finding.id).collect();
+    let in_force: Vec<&Remembered> = dismissed
+        .iter()
+        .copied()
+        .filter(|known| !known.lost || known.finding.id == finding.id)
+        .collect();
     if let Some(index) = recognise(&finding, &in_force) {
         finding.id.clone_from(&in_force[index].finding.id);
     } else {
         // A copy of the same lines, added above, would otherwise take over an id.
         let own = joins.map(|index| &open[index].finding.id);
-        while own != Some(&finding.id) && open.iter().chain(dismissed).any(|known| known.finding.id == finding.id) {
+        while own != Some(&finding.id)
+            && open
+                .iter()
+                .chain(dismissed)
+                .any(|known| known.finding.id == finding.id)
+        {
             finding.id = finding_id([finding.id.as_str()]);
         }
     }
     let joins = joins.or_else(|| open.iter().position(|known| known.finding.id == finding.id));
-    Case { finding, lost: false, state: State::Stands, joins }
+    Case {
+        finding,
+        lost: false,
+        state: State::Stands,
+        joins,
+    }
 }
 
 fn reopen(open: Open, raised_again: Option<&Finding>, terms: &Terms) -> Case {
-    let Remembered { mut finding, mut lost } = open.remembered;
+    let Remembered {
+        mut finding,
+        mut lost,
+    } = open.remembered;
     finding.carried = true;
     let certain = finding.verification == Verification::Certain;
     let from_check = certain || only_checks_found(&finding);
@@ -201,12 +269,18 @@ fn reopen(open: Open, raised_again: Option<&Finding>, terms: &Terms) -> Case {
     } else {
         State::Undecided
     };
-    Case { finding, lost, state, joins: None }
+    Case {
+        finding,
+        lost,
+        state,
+        joins: None,
+    }
 }
 
 fn first_state(finding: &Finding, earlier: Option<&Case>, terms: &Terms) -> State {
     let repeats = earlier.is_some_and(|earlier| {
-        let same_claim = !earlier.lost && (similar(&earlier.finding, finding) || only_checks_found(finding));
+        let same_claim =
+            !earlier.lost && (similar(&earlier.finding, finding) || only_checks_found(finding));
         let shares_fate = match earlier.state {
             State::Rejected(_) => false,
             State::Due => same_claim,
@@ -236,9 +310,11 @@ fn join(open: &mut Case, new: Case, unresolved: &mut Vec<String>) {
     credit(earlier, &finding);
     let verified = finding.verification != Verification::Unverified;
     let graver = gravity(&finding) > gravity(earlier);
-    let firmer = earlier.verification == Verification::Unverified && gravity(&finding) == gravity(earlier);
+    let firmer =
+        earlier.verification == Verification::Unverified && gravity(&finding) == gravity(earlier);
     if verified && (graver || firmer) {
-        (finding.id, finding.found_by, finding.carried) = (earlier.id.clone(), earlier.found_by.clone(), true);
+        (finding.id, finding.found_by, finding.carried) =
+            (earlier.id.clone(), earlier.found_by.clone(), true);
         (*earlier, open.state) = (finding, State::Stands);
     } else {
         if open.lost {

@@ -24,13 +24,26 @@ pub enum Runs {
 }
 
 /// For each enabled and allowed agent.
-pub fn forecast<'a>(change: &'a Change, selection: &Selection, rules: &'a Rules) -> Vec<Forecast<'a>> {
+pub fn forecast<'a>(
+    change: &'a Change,
+    selection: &Selection,
+    rules: &'a Rules,
+) -> Vec<Forecast<'a>> {
     let source = selection.source(change);
     let small = triage::is_small(&source, &selection.checked(change), rules);
     let always_runs = |agent: &Agent| triage::ALWAYS.contains(&agent.id.as_str());
-    let is_covered = |file: &&FileChange| rules.agents.iter().any(|agent| always_runs(agent) && agent.matches(file));
+    let is_covered = |file: &&FileChange| {
+        rules
+            .agents
+            .iter()
+            .any(|agent| always_runs(agent) && agent.matches(file))
+    };
     let foresee = |agent: &'a Agent| {
-        let files: Vec<_> = source.iter().copied().filter(|file| agent.matches(file)).collect();
+        let files: Vec<_> = source
+            .iter()
+            .copied()
+            .filter(|file| agent.matches(file))
+            .collect();
         let (runs, why) = if rules.settings.mode != Mode::Agents {
             (Runs::No, "this mode has no specialists")
         } else if files.is_empty() {
@@ -44,7 +57,12 @@ pub fn forecast<'a>(change: &'a Change, selection: &Selection, rules: &'a Rules)
         } else {
             (Runs::Yes, "no other agent reads some of its files")
         };
-        Forecast { agent, runs, why, files }
+        Forecast {
+            agent,
+            runs,
+            why,
+            files,
+        }
     };
     rules.agents.iter().map(foresee).collect()
 }

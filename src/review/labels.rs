@@ -21,7 +21,10 @@ const MOST: usize = 5;
 const OUTLINE_CHARS: usize = 8000;
 
 pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelActions> {
-    let offered = labels.iter().filter(|label| !is_control_label(&label.name)).collect_vec();
+    let offered = labels
+        .iter()
+        .filter(|label| !is_control_label(&label.name))
+        .collect_vec();
     if offered.is_empty() || !session.material.rules.settings.labels {
         return None;
     }
@@ -30,9 +33,17 @@ pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelAc
         session.log.note(format!("No labels were chosen: {cause}"));
     };
     let answer = ask(session, &offered).await.inspect_err(note).ok()?;
-    let chosen =
-        answer.labels.iter().filter_map(|name| offered.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim())));
-    let actions = chosen.map(|label| label.name.clone()).unique().take(MOST).map(LabelAction::Add).collect_vec();
+    let chosen = answer.labels.iter().filter_map(|name| {
+        offered
+            .iter()
+            .find(|it| it.name.eq_ignore_ascii_case(name.trim()))
+    });
+    let actions = chosen
+        .map(|label| label.name.clone())
+        .unique()
+        .take(MOST)
+        .map(LabelAction::Add)
+        .collect_vec();
     let reason = Some(mask(answer.reason.trim())).filter(|reason| !reason.is_empty());
     let reason = reason.map_or_else(|| "They fit the change.".to_owned(), String::from);
     (!actions.is_empty()).then_some(LabelActions { reason, actions })
@@ -42,10 +53,28 @@ async fn ask(session: &Session<'_>, offered: &[&RepoLabel]) -> Result<Labels, Fa
     let rules = session.material.rules;
     let model = rules.settings.triage.model.as_deref();
     let limit = session.models.batch_chars() / 2;
-    let labels = offered.iter().map(|label| format!("{}\t{}", label.name, label.description)).join("\n");
+    let labels = offered
+        .iter()
+        .map(|label| format!("{}\t{}", label.name, label.description))
+        .join("\n");
     let skill = mask(rules.label_skill.body.trim()).into_owned();
     let system = &render("labels.system.md", context! { skill, most => MOST })?;
-    let shared = &session.material.outline(session.source, limit.min(OUTLINE_CHARS))?;
-    let task = &render("labels.task.md", context! { labels => clip(&mask(&labels), limit) })?;
-    session.ask(Ask { stage: Stage::Labels, name: "labels", model, system, shared, task, tools: None }).await
+    let shared = &session
+        .material
+        .outline(session.source, limit.min(OUTLINE_CHARS))?;
+    let task = &render(
+        "labels.task.md",
+        context! { labels => clip(&mask(&labels), limit) },
+    )?;
+    session
+        .ask(Ask {
+            stage: Stage::Labels,
+            name: "labels",
+            model,
+            system,
+            shared,
+            task,
+            tools: None,
+        })
+        .await
 }

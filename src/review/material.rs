@@ -65,18 +65,35 @@ pub fn clip(text: &str, limit: usize) -> String {
 pub fn pieces(context: &Context, file: &FileChange) -> Vec<Piece> {
     let path: Arc<str> = file.path.as_str().into();
     let heading: Arc<str> = heading(file).into();
-    let piece = |text: String| Piece { path: path.clone(), heading: heading.clone(), text: text.into() };
+    let piece = |text: String| Piece {
+        path: path.clone(),
+        heading: heading.clone(),
+        text: text.into(),
+    };
     context.diff_text(file).into_iter().map(piece).collect()
 }
 
 /// A line break in a path must not start what looks like another file.
 fn heading(file: &FileChange) -> String {
-    let from = file.renamed_from.as_ref().map(|old| format!(" from {old}")).unwrap_or_default();
+    let from = file
+        .renamed_from
+        .as_ref()
+        .map(|old| format!(" from {old}"))
+        .unwrap_or_default();
     mask(&format!("{} ({}{from})", file.path, file.status)).replace('\n', "\\n")
 }
 
 fn path_list<'a>(files: impl Iterator<Item = &'a FileChange>) -> String {
-    files.map(|file| format!("{} +{} -{}", heading(file), file.added().count(), file.removed().count())).join("\n")
+    files
+        .map(|file| {
+            format!(
+                "{} +{} -{}",
+                heading(file),
+                file.added().count(),
+                file.removed().count()
+            )
+        })
+        .join("\n")
 }
 
 impl Material<'_> {
@@ -85,19 +102,47 @@ impl Material<'_> {
         self.mode == Mode::Gate
     }
 
-    pub fn shared(&self, audience: Audience, paths: &BTreeSet<&str>, diff: &str, limit: usize) -> Result<Shared, Gap> {
-        let files = paths.iter().filter_map(|path| self.change.file(path)).collect_vec();
+    pub fn shared(
+        &self,
+        audience: Audience,
+        paths: &BTreeSet<&str>,
+        diff: &str,
+        limit: usize,
+    ) -> Result<Shared, Gap> {
+        let files = paths
+            .iter()
+            .filter_map(|path| self.change.file(path))
+            .collect_vec();
         let mut room = Room(limit.saturating_sub(diff.len() + FRAME_CHARS));
         let all_guidance = self.guidance(&files, audience);
         let (intent, issues) = (room.take(&self.intent(), 5), room.take(&self.issues(), 3));
         let (guidance, ci) = (room.take(&all_guidance, 2), room.take(&self.ci(), 6));
-        let dismissals = room.take(&if audience == Audience::Agent { self.dismissed() } else { String::new() }, 4);
-        let others = self.change.files.iter().filter(|file| !paths.contains(file.path.as_str()));
-        let others = room.take(&clip(&path_list(others.take(PATH_LIST_CHARS / 10)), PATH_LIST_CHARS), 6);
+        let dismissals = room.take(
+            &if audience == Audience::Agent {
+                self.dismissed()
+            } else {
+                String::new()
+            },
+            4,
+        );
+        let others = self
+            .change
+            .files
+            .iter()
+            .filter(|file| !paths.contains(file.path.as_str()));
+        let others = room.take(
+            &clip(
+                &path_list(others.take(PATH_LIST_CHARS / 10)),
+                PATH_LIST_CHARS,
+            ),
+            6,
+        );
         let notes = room.take(&self.notes(&files, diff, audience), 1);
         let rules_cut = guidance != all_guidance;
-        let text =
-            prompts::render("shared.md", context! { guidance, intent, issues, ci, dismissals, notes, others, diff })?;
+        let text = prompts::render(
+            "shared.md",
+            context! { guidance, intent, issues, ci, dismissals, notes, others, diff },
+        )?;
         Ok(Shared { text, rules_cut })
     }
 
@@ -111,33 +156,65 @@ impl Material<'_> {
 
     pub fn intent(&self) -> String {
         let intent = &self.context.intent;
-        let text = if self.is_blind() { String::new() } else { format!("{}\n\n{}", intent.title, intent.description) };
+        let text = if self.is_blind() {
+            String::new()
+        } else {
+            format!("{}\n\n{}", intent.title, intent.description)
+        };
         mask(text.trim()).into_owned()
     }
 
     fn issues(&self) -> String {
         let issues = self.context.intent.issues.iter();
-        mask(&issues.map(|issue| format!("## {}: {}\n{}", issue.reference, issue.title, issue.body)).join("\n\n"))
-            .into()
+        mask(
+            &issues
+                .map(|issue| format!("## {}: {}\n{}", issue.reference, issue.title, issue.body))
+                .join("\n\n"),
+        )
+        .into()
     }
 
     fn ci(&self) -> String {
         let checks = self.context.ci.iter().sorted_by_key(|check| check.result);
-        mask(&checks.map(|check| format!("{}: {} {}", check.name, check.result, check.detail)).join("\n")).into()
+        mask(
+            &checks
+                .map(|check| format!("{}: {} {}", check.name, check.result, check.detail))
+                .join("\n"),
+        )
+        .into()
     }
 
     fn guidance(&self, files: &[&FileChange], audience: Audience) -> String {
         let applies = |paths: &crate::config::Globs| {
-            paths.is_empty() || files.iter().flat_map(|file| file.paths()).any(|path| paths.is_match(path))
+            paths.is_empty()
+                || files
+                    .iter()
+                    .flat_map(|file| file.paths())
+                    .any(|path| paths.is_match(path))
         };
-        let rules = self.rules.settings.rules.iter().filter(|rule| applies(&rule.paths)).map(|rule| {
-            let scope =
-                if rule.paths.is_empty() { "every file".to_owned() } else { rule.paths.patterns().iter().join(", ") };
-            format!("## A rule for {scope}\n{}", rule.rule)
-        });
-        let guidance =
-            self.context.guidance_for(files).into_iter().map(|file| format!("## {}\n{}", file.path, file.text));
-        let skills = (audience == Audience::Agent).then(|| self.skills()).into_iter().flatten();
+        let rules = self
+            .rules
+            .settings
+            .rules
+            .iter()
+            .filter(|rule| applies(&rule.paths))
+            .map(|rule| {
+                let scope = if rule.paths.is_empty() {
+                    "every file".to_owned()
+                } else {
+                    rule.paths.patterns().iter().join(", ")
+                };
+                format!("## A rule for {scope}\n{}", rule.rule)
+            });
+        let guidance = self
+            .context
+            .guidance_for(files)
+            .into_iter()
+            .map(|file| format!("## {}\n{}", file.path, file.text));
+        let skills = (audience == Audience::Agent)
+            .then(|| self.skills())
+            .into_iter()
+            .flatten();
         mask(&rules.chain(guidance).chain(skills).join("\n\n")).into()
     }
 
@@ -145,7 +222,11 @@ impl Material<'_> {
     fn skills(&self) -> Vec<String> {
         let mut left = SKILL_CHARS;
         let show = |skill: &crate::config::Skill| {
-            let body = if skill.body.len() <= left { skill.body.as_str() } else { "" };
+            let body = if skill.body.len() <= left {
+                skill.body.as_str()
+            } else {
+                ""
+            };
             left -= body.len();
             format!("## Skill: {}\n{}\n\n{body}", skill.name, skill.description)
         };
@@ -153,17 +234,40 @@ impl Material<'_> {
     }
 
     fn dismissed(&self) -> String {
-        let show = |Dismissal { finding, reason, .. }: &Dismissal| {
-            let reason = if reason.is_empty() { "none given" } else { reason };
-            format!("- {}: {}\n  Reason: {reason}", finding.place(), finding.description)
+        let show = |Dismissal {
+                        finding, reason, ..
+                    }: &Dismissal| {
+            let reason = if reason.is_empty() {
+                "none given"
+            } else {
+                reason
+            };
+            format!(
+                "- {}: {}\n  Reason: {reason}",
+                finding.place(),
+                finding.description
+            )
         };
-        mask(&self.dismissals.iter().rev().filter(|_| !self.is_blind()).map(show).join("\n")).into()
+        mask(
+            &self
+                .dismissals
+                .iter()
+                .rev()
+                .filter(|_| !self.is_blind())
+                .map(show)
+                .join("\n"),
+        )
+        .into()
     }
 
     fn notes(&self, files: &[&FileChange], diff: &str, audience: Audience) -> String {
         if self.is_blind() || audience == Audience::Scorer {
             return String::new();
         }
-        self.context.notes_on(files, diff).iter().map(|note| format!("## {}\n{}", note.title, note.text)).join("\n\n")
+        self.context
+            .notes_on(files, diff)
+            .iter()
+            .map(|note| format!("## {}\n{}", note.title, note.text))
+            .join("\n\n")
     }
 }

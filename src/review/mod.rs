@@ -90,10 +90,28 @@ pub struct Progress {
 }
 
 /// What an agent that matches every file is shown, if its model has room for all of it.
-pub fn shown(change: &Change, selection: &Selection, context: &Context, rules: &Rules, mode: Mode) -> String {
-    let pieces = selection.source(change).into_iter().flat_map(|file| material::pieces(context, file));
-    let batch = Batch { pieces: pieces.collect(), limit: usize::MAX };
-    let material = Material { change, context, rules, mode, dismissals: &[] };
+pub fn shown(
+    change: &Change,
+    selection: &Selection,
+    context: &Context,
+    rules: &Rules,
+    mode: Mode,
+) -> String {
+    let pieces = selection
+        .source(change)
+        .into_iter()
+        .flat_map(|file| material::pieces(context, file));
+    let batch = Batch {
+        pieces: pieces.collect(),
+        limit: usize::MAX,
+    };
+    let material = Material {
+        change,
+        context,
+        rules,
+        mode,
+        dismissals: &[],
+    };
     let shared = material.shared(Audience::Agent, &batch.paths(), &batch.text(), batch.limit);
     shared.map_or_else(|gap| gap.message, |shared| shared.text)
 }

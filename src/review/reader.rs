@@ -36,24 +36,39 @@ pub struct Report {
 
 impl Report {
     pub fn idle(agent: &Agent, why: &str) -> Self {
-        Self { agent: agent.id.clone(), why: why.to_owned(), ..Self::default() }
+        Self {
+            agent: agent.id.clone(),
+            why: why.to_owned(),
+            ..Self::default()
+        }
     }
 }
 
 pub async fn read(session: &Session<'_>, agent: &Agent, pieces: Vec<Piece>, why: &str) -> Report {
     let mut report = Report::idle(agent, why);
-    for (batch, answer) in session.in_batches(pieces, |batch| ask(session, agent, batch)).await {
+    for (batch, answer) in session
+        .in_batches(pieces, |batch| ask(session, agent, batch))
+        .await
+    {
         let paths = batch.paths().into_iter().map(str::to_owned);
         match answer {
             Ok(answer) => {
                 report.finished.extend(paths);
                 report.claims.extend(answer.findings);
             }
-            Err(failure) => report.missed.extend(paths.map(|path| (path, failure.gap.clone()))),
+            Err(failure) => report
+                .missed
+                .extend(paths.map(|path| (path, failure.gap.clone()))),
         }
     }
-    report.finished.retain(|path| !report.missed.contains_key(path));
-    for claim in report.claims.iter_mut().filter(|claim| !agent.may_block && claim.label == Label::Issue) {
+    report
+        .finished
+        .retain(|path| !report.missed.contains_key(path));
+    for claim in report
+        .claims
+        .iter_mut()
+        .filter(|claim| !agent.may_block && claim.label == Label::Issue)
+    {
         claim.label = Label::Suggestion;
     }
     report
@@ -61,7 +76,12 @@ pub async fn read(session: &Session<'_>, agent: &Agent, pieces: Vec<Piece>, why:
 
 async fn ask(session: &Session<'_>, agent: &Agent, batch: Batch) -> Result<Findings, Failure> {
     let (model, tools) = (agent.model.as_deref(), session.tools(agent.id == CONTRACTS));
-    let has_correctness = session.material.rules.agents.iter().any(|agent| agent.id == "correctness");
+    let has_correctness = session
+        .material
+        .rules
+        .agents
+        .iter()
+        .any(|agent| agent.id == "correctness");
     let task = context! {
         name => agent.name.as_str(),
         speciality => agent.prompt_for(&session.models.model_name(model)).trim(),
@@ -71,7 +91,20 @@ async fn ask(session: &Session<'_>, agent: &Agent, batch: Batch) -> Result<Findi
         may_block => agent.may_block,
     };
     let system = &render("agent.system.md", context! { tools => tools.is_some() })?;
-    let (shared, task) = (&session.shared(Audience::Agent, &batch)?, &render("agent.task.md", task)?);
+    let (shared, task) = (
+        &session.shared(Audience::Agent, &batch)?,
+        &render("agent.task.md", task)?,
+    );
     let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
-    session.ask(Ask { stage: Stage::Agent, name: &agent.id, model, system, shared, task, tools }).await
+    session
+        .ask(Ask {
+            stage: Stage::Agent,
+            name: &agent.id,
+            model,
+            system,
+            shared,
+            task,
+            tools,
+        })
+        .await
 }

@@ -14,19 +14,31 @@ pub fn fit(span: &Span, quote: &str, proposed: &str) -> Option<String> {
     // Applying it would write a mask over the real secret, or publish a new one.
     let touches_secret = is_masked(&span.text) || is_masked(proposed) || mask(proposed) != proposed;
     let quote_is_exact = normalise(&span.text).contains(&normalise(quote));
-    let has_margins = proposed.lines().any(|line| split_margin(line).1 != line || line.starts_with("```"));
+    let has_margins = proposed
+        .lines()
+        .any(|line| split_margin(line).1 != line || line.starts_with("```"));
     if proposed.trim().is_empty() || touches_secret || (!quote_is_exact && has_margins) {
         return None;
     }
-    let fitted = if span.is_whole() { indented(span, quote, proposed) } else { widened(span, proposed)? };
+    let fitted = if span.is_whole() {
+        indented(span, quote, proposed)
+    } else {
+        widened(span, proposed)?
+    };
     (fitted.trim_end() != span.text.trim_end()).then_some(fitted)
 }
 
 /// Only part of a line was quoted.
 fn widened(span: &Span, proposed: &str) -> Option<String> {
     let (before, after, proposed) = (span.before.trim(), span.after.trim(), proposed.trim());
-    let repeats = [(before, proposed.starts_with(before)), (after, proposed.ends_with(after))];
-    let mut repeats = repeats.into_iter().filter(|(rest, _)| !rest.is_empty()).map(|(_, repeated)| repeated);
+    let repeats = [
+        (before, proposed.starts_with(before)),
+        (after, proposed.ends_with(after)),
+    ];
+    let mut repeats = repeats
+        .into_iter()
+        .filter(|(rest, _)| !rest.is_empty())
+        .map(|(_, repeated)| repeated);
     match repeats.all_equal_value().ok()? {
         _ if proposed.contains('\n') => None,
         // A bracket or a semicolon may be repeated by chance.
@@ -44,13 +56,26 @@ fn indented(span: &Span, quote: &str, proposed: &str) -> String {
         return proposed.to_owned();
     }
     let (first, rest) = proposed.split_once('\n').unwrap_or((proposed, ""));
-    let mut depths = rest.lines().filter(|line| !line.trim().is_empty()).map(|line| indentation(line).len());
+    let mut depths = rest
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(|line| indentation(line).len());
     let opens_block = first.trim_end().ends_with([':', '{', '(', '[']);
-    let body_is_shallow = opens_block && depths.clone().next().is_some_and(|depth| depth <= indent.len());
+    let body_is_shallow = opens_block
+        && depths
+            .clone()
+            .next()
+            .is_some_and(|depth| depth <= indent.len());
     if body_is_shallow || depths.any(|depth| depth < indent.len()) {
         return proposed
             .lines()
-            .map(|line| if line.is_empty() { String::new() } else { format!("{indent}{line}") })
+            .map(|line| {
+                if line.is_empty() {
+                    String::new()
+                } else {
+                    format!("{indent}{line}")
+                }
+            })
             .join("\n");
     }
     format!("{indent}{proposed}")
@@ -78,7 +103,11 @@ mod tests {
     #[case("f(a)", "g(\na)", None)]
     #[case("f(a)", "f(a)", None)]
     #[case("x = f(a) + 1", "", None)]
-    fn a_replacement_is_right_for_whole_lines(#[case] quote: &str, #[case] new: &str, #[case] fitted: Option<&str>) {
+    fn a_replacement_is_right_for_whole_lines(
+        #[case] quote: &str,
+        #[case] new: &str,
+        #[case] fitted: Option<&str>,
+    ) {
         let span = Sheet::new(1, ["    x = f(a) + 1"]).find(quote).remove(0);
         assert_eq!(fit(&span, quote, new).as_deref(), fitted);
     }

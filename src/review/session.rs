@@ -59,13 +59,19 @@ pub type Answered<T> = (Batch, Result<T, Failure>);
 
 impl From<Gap> for Failure {
     fn from(gap: Gap) -> Self {
-        Self { gap, overflow: false }
+        Self {
+            gap,
+            overflow: false,
+        }
     }
 }
 
 /// Runs git and parsing work off the threads that wait for models.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+    match tokio::task::spawn_blocking(work)
+        .await
+        .map_err(tokio::task::JoinError::try_into_panic)
+    {
         Ok(done) => done,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and drops this task next.
@@ -75,15 +81,28 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
 
 impl<'a> Log<'a> {
     pub fn new(progress: &'a (dyn Fn(Progress) + Sync)) -> Self {
-        Self { progress, started: AtomicUsize::new(0), done: AtomicUsize::new(0), notes: Mutex::default() }
+        Self {
+            progress,
+            started: AtomicUsize::new(0),
+            done: AtomicUsize::new(0),
+            notes: Mutex::default(),
+        }
     }
 
     pub fn note(&self, note: String) {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner).insert(note);
+        self.notes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(note);
     }
 
     pub fn notes(&self) -> Vec<String> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+        self.notes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .cloned()
+            .collect()
     }
 
     fn count(&self, counter: &AtomicUsize, ask: &Ask) {
@@ -93,7 +112,11 @@ impl<'a> Log<'a> {
             Stage::Verification => "verifying findings".to_owned(),
             stage => stage.to_string(),
         };
-        (self.progress)(Progress { done: self.done.load(Relaxed), total: self.started.load(Relaxed), doing });
+        (self.progress)(Progress {
+            done: self.done.load(Relaxed),
+            total: self.started.load(Relaxed),
+            doing,
+        });
     }
 }
 
@@ -102,12 +125,24 @@ impl Session<'_> {
         self.log.count(&self.log.started, &ask);
         let answer = self.models.ask(ask).await;
         self.log.count(&self.log.done, &ask);
-        answer.map_err(|error| Failure { gap: error.gap(), overflow: error.is_overflow() })
+        answer.map_err(|error| Failure {
+            gap: error.gap(),
+            overflow: error.is_overflow(),
+        })
     }
 
     pub fn tools(&self, may_leave: bool) -> Option<Tools> {
-        let head = self.code.change.head.clone().filter(|_| !self.material.is_blind())?;
-        Some(Tools { head, other_repos: self.other_repos.to_vec(), may_leave })
+        let head = self
+            .code
+            .change
+            .head
+            .clone()
+            .filter(|_| !self.material.is_blind())?;
+        Some(Tools {
+            head,
+            other_repos: self.other_repos.to_vec(),
+            may_leave,
+        })
     }
 
     pub async fn pieces(&self, files: &[&FileChange]) -> Vec<Piece> {
@@ -126,20 +161,38 @@ impl Session<'_> {
     }
 
     pub fn shared(&self, audience: Audience, batch: &Batch) -> Result<String, Gap> {
-        let diff = if audience == Audience::Scorer { batch.numbered_text() } else { batch.text() };
-        let shared = self.material.shared(audience, &batch.paths(), &diff, batch.limit)?;
+        let diff = if audience == Audience::Scorer {
+            batch.numbered_text()
+        } else {
+            batch.text()
+        };
+        let shared = self
+            .material
+            .shared(audience, &batch.paths(), &diff, batch.limit)?;
         if shared.rules_cut && audience == Audience::Agent {
-            self.log
-                .note("Some of the repository's rules, guidance and skills did not fit beside the diff.".to_owned());
+            self.log.note(
+                "Some of the repository's rules, guidance and skills did not fit beside the diff."
+                    .to_owned(),
+            );
         }
         Ok(shared.text)
     }
 
     /// A question holds its prompt from its start, so no more are started than the model takes at once.
     pub async fn few_at_once<T>(&self, questions: Vec<impl Future<Output = T>>) -> Vec<T> {
-        let numbered = questions.into_iter().enumerate().map(|(at, question)| async move { (at, question.await) });
-        let answers: Vec<_> = stream::iter(numbered).buffer_unordered(self.models.concurrency()).collect().await;
-        answers.into_iter().sorted_by_key(|(at, _)| *at).map(|(_, answer)| answer).collect()
+        let numbered = questions
+            .into_iter()
+            .enumerate()
+            .map(|(at, question)| async move { (at, question.await) });
+        let answers: Vec<_> = stream::iter(numbered)
+            .buffer_unordered(self.models.concurrency())
+            .collect()
+            .await;
+        answers
+            .into_iter()
+            .sorted_by_key(|(at, _)| *at)
+            .map(|(_, answer)| answer)
+            .collect()
     }
 
     /// Asks about every piece, in batches that fit the model. Each piece comes back once, answered or failed.
@@ -149,7 +202,15 @@ impl Session<'_> {
         ask: impl Fn(Batch) -> Asking,
     ) -> Vec<Answered<T>> {
         let packed = pack(pieces, self.models.batch_chars());
-        let answered = self.few_at_once(packed.batches.into_iter().map(|batch| halving(batch, &ask)).collect()).await;
+        let answered = self
+            .few_at_once(
+                packed
+                    .batches
+                    .into_iter()
+                    .map(|batch| halving(batch, &ask))
+                    .collect(),
+            )
+            .await;
         let too_long = packed.too_long.into_iter().map(|piece| {
             let message = format!(
                 "{} has a line too long for the model to read\nhelp: ignore the file, or use a model with a larger window",

@@ -36,7 +36,12 @@ pub fn normalise(text: &str) -> String {
 
 impl Sheet {
     pub fn new<'a>(first_line: u32, lines: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut sheet = Self { first_line, lines: Vec::new(), words: String::new(), starts: Vec::new() };
+        let mut sheet = Self {
+            first_line,
+            lines: Vec::new(),
+            words: String::new(),
+            starts: Vec::new(),
+        };
         for line in lines {
             sheet.starts.push(sheet.words.len());
             sheet.words.extend(words(line).flat_map(|word| [word, " "]));
@@ -46,7 +51,10 @@ impl Sheet {
     }
 
     pub fn numbered(&self) -> impl Iterator<Item = (u32, &str)> {
-        self.lines.iter().enumerate().map(|(index, line)| (self.number(index), line.as_str()))
+        self.lines
+            .iter()
+            .enumerate()
+            .map(|(index, line)| (self.number(index), line.as_str()))
     }
 
     pub fn find(&self, quote: &str) -> Vec<Span> {
@@ -54,14 +62,22 @@ impl Sheet {
         if needle.is_empty() {
             return Vec::new();
         }
-        let places = self.words.match_indices(&needle).map(|(start, _)| (start, start + needle.len()));
-        let whole_words = places.filter(|&(start, end)| !self.splits_a_word(start) && !self.splits_a_word(end));
-        let one_a_line = whole_words.dedup_by(|one, next| self.index_at(one.0) == self.index_at(next.0));
-        one_a_line.map(|(start, end)| self.span(start, end)).collect()
+        let places = self
+            .words
+            .match_indices(&needle)
+            .map(|(start, _)| (start, start + needle.len()));
+        let whole_words =
+            places.filter(|&(start, end)| !self.splits_a_word(start) && !self.splits_a_word(end));
+        let one_a_line =
+            whole_words.dedup_by(|one, next| self.index_at(one.0) == self.index_at(next.0));
+        one_a_line
+            .map(|(start, end)| self.span(start, end))
+            .collect()
     }
 
     fn number(&self, index: usize) -> u32 {
-        self.first_line.saturating_add(u32::try_from(index).unwrap_or(u32::MAX))
+        self.first_line
+            .saturating_add(u32::try_from(index).unwrap_or(u32::MAX))
     }
 
     fn splits_a_word(&self, offset: usize) -> bool {
@@ -70,7 +86,9 @@ impl Sheet {
     }
 
     fn index_at(&self, offset: usize) -> usize {
-        self.starts.partition_point(|&start| start <= offset).saturating_sub(1)
+        self.starts
+            .partition_point(|&start| start <= offset)
+            .saturating_sub(1)
     }
 
     fn span(&self, start: usize, end: usize) -> Span {
@@ -86,14 +104,23 @@ impl Sheet {
 
     /// Where in a line the first visible character at or after this offset of `words` is.
     fn column(&self, index: usize, offset: usize) -> usize {
-        let skipped = self.words[self.starts[index]..offset].chars().filter(|character| *character != ' ').count();
-        let mut visible = self.lines[index].char_indices().filter(|(_, character)| !is_blank(*character));
-        visible.nth(skipped).map_or(self.lines[index].len(), |(column, _)| column)
+        let skipped = self.words[self.starts[index]..offset]
+            .chars()
+            .filter(|character| *character != ' ')
+            .count();
+        let mut visible = self.lines[index]
+            .char_indices()
+            .filter(|(_, character)| !is_blank(*character));
+        visible
+            .nth(skipped)
+            .map_or(self.lines[index].len(), |(column, _)| column)
     }
 
     fn after(&self, index: usize, offset: usize) -> &str {
         let line = &self.lines[index];
-        &line[line[..self.column(index, offset)].trim_end_matches(is_blank).len()..]
+        &line[line[..self.column(index, offset)]
+            .trim_end_matches(is_blank)
+            .len()..]
     }
 }
 
@@ -113,9 +140,17 @@ mod tests {
 
     #[test]
     fn a_quote_is_found_across_lines_and_not_inside_a_word() {
-        let sheet = Sheet::new(10, ["subtotal = 1", "", "\tx = total(a,", "", "   b)  # sum"]);
-        let [span] = &sheet.find("total(a, b)")[..] else { panic!() };
-        assert_eq!((span.line, span.end_line, &*span.before, &*span.after), (12, 14, "\tx = ", "  # sum"));
+        let sheet = Sheet::new(
+            10,
+            ["subtotal = 1", "", "\tx = total(a,", "", "   b)  # sum"],
+        );
+        let [span] = &sheet.find("total(a, b)")[..] else {
+            panic!()
+        };
+        assert_eq!(
+            (span.line, span.end_line, &*span.before, &*span.after),
+            (12, 14, "\tx = ", "  # sum")
+        );
         assert!(sheet.find("total = 1").is_empty());
         assert!(sheet.find(" \n").is_empty());
     }
@@ -125,13 +160,22 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         let parts = ["é", "a", " ", "\t", "\u{feff}", "(", "字", "\u{a0}", "_"];
         for _ in 0..500 {
-            let mut line = |n| format!("{}<{n}>{}", parts[random.usize(..9)], parts[random.usize(..9)].repeat(2));
+            let mut line = |n| {
+                format!(
+                    "{}<{n}>{}",
+                    parts[random.usize(..9)],
+                    parts[random.usize(..9)].repeat(2)
+                )
+            };
             let lines: Vec<String> = (0..6).map(&mut line).collect();
             let (first, more) = (random.usize(..4), random.usize(..3));
             let quote = lines[first..=first + more].join("\r\n");
             let found = Sheet::new(1, lines.iter().map(String::as_str)).find(&quote);
             assert_eq!(
-                found.iter().map(|span| (span.line as usize, span.is_whole())).collect_vec(),
+                found
+                    .iter()
+                    .map(|span| (span.line as usize, span.is_whole()))
+                    .collect_vec(),
                 [(first + 1, true)]
             );
         }

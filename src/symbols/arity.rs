@@ -19,7 +19,9 @@ impl Arity {
         let mut arity = Self::default();
         for (position, parameter) in items(parameters).into_iter().enumerate() {
             let written = text_of(parameter, text);
-            if position == 0 && is_receiver(parameter, written) || matches!(written, "void" | "*" | "/") {
+            if position == 0 && is_receiver(parameter, written)
+                || matches!(written, "void" | "*" | "/")
+            {
                 continue;
             }
             match parameter.kind() {
@@ -29,7 +31,10 @@ impl Arity {
                 kind if language == Language::Kotlin && kind != "parameter" => {}
                 _ if is_variadic(parameter, written) => arity.most = usize::MAX,
                 _ => {
-                    let names = parameter.children_by_field_name("name", &mut parameter.walk()).count().max(1);
+                    let names = parameter
+                        .children_by_field_name("name", &mut parameter.walk())
+                        .count()
+                        .max(1);
                     arity.most = arity.most.saturating_add(names);
                     arity.least += if is_optional(parameter) { 0 } else { names };
                 }
@@ -47,13 +52,23 @@ pub fn count_arguments(arguments: Node, text: &str) -> Option<usize> {
     let given = items(arguments);
     let spreads = |argument: &Node| {
         let (kind, written) = (argument.kind(), text_of(*argument, text));
-        kind.contains("splat") || kind.contains("spread") || written.starts_with("...") || written.ends_with("...")
+        kind.contains("splat")
+            || kind.contains("spread")
+            || written.starts_with("...")
+            || written.ends_with("...")
     };
-    (!given.iter().any(spreads)).then(|| given.iter().filter(|argument| argument.kind() != "block_argument").count())
+    (!given.iter().any(spreads)).then(|| {
+        given
+            .iter()
+            .filter(|argument| argument.kind() != "block_argument")
+            .count()
+    })
 }
 
 fn items(list: Node) -> Vec<Node> {
-    list.named_children(&mut list.walk()).filter(|item| !item.is_extra()).collect()
+    list.named_children(&mut list.walk())
+        .filter(|item| !item.is_extra())
+        .collect()
 }
 
 fn is_receiver(parameter: Node, written: &str) -> bool {
@@ -71,6 +86,10 @@ fn is_variadic(parameter: Node, written: &str) -> bool {
 fn is_optional(parameter: Node) -> bool {
     parameter.kind().contains("optional")
         || parameter.child_by_field_name("value").is_some()
-        || parameter.children(&mut parameter.walk()).any(|part| part.kind() == "=")
-        || parameter.next_sibling().is_some_and(|next| next.kind() == "=")
+        || parameter
+            .children(&mut parameter.walk())
+            .any(|part| part.kind() == "=")
+        || parameter
+            .next_sibling()
+            .is_some_and(|next| next.kind() == "=")
 }

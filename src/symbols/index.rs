@@ -42,12 +42,21 @@ pub struct Mention {
 
 impl Words {
     fn new<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self, GitError> {
-        let unique: BTreeSet<&str> =
-            words.into_iter().filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len())).collect();
-        let automaton = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&unique);
-        let automaton =
-            automaton.map_err(|error| GitError::Failed { command: "grep".into(), reason: error.to_string() })?;
-        Ok(Self { sorted: unique.into_iter().map(str::to_owned).collect(), automaton })
+        let unique: BTreeSet<&str> = words
+            .into_iter()
+            .filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len()))
+            .collect();
+        let automaton = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(&unique);
+        let automaton = automaton.map_err(|error| GitError::Failed {
+            command: "grep".into(),
+            reason: error.to_string(),
+        })?;
+        Ok(Self {
+            sorted: unique.into_iter().map(str::to_owned).collect(),
+            automaton,
+        })
     }
 
     pub fn get(&self, word: usize) -> &str {
@@ -56,28 +65,47 @@ impl Words {
 
     /// Each place where one of them stands as a whole word.
     pub fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (usize, Range<usize>)> + 'a {
-        let in_word = |at: usize| text.get(at).is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+        let in_word = |at: usize| {
+            text.get(at)
+                .is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+        };
         let is_edge = move |at: usize| at == 0 || !in_word(at - 1) || !in_word(at);
-        let whole = self.automaton.find_iter(text).filter(move |found| is_edge(found.start()) && is_edge(found.end()));
+        let whole = self
+            .automaton
+            .find_iter(text)
+            .filter(move |found| is_edge(found.start()) && is_edge(found.end()));
         whole.map(|found| (found.pattern().as_usize(), found.range()))
     }
 }
 
 impl Index {
-    pub fn build<'a>(tree: &Tree, words: impl IntoIterator<Item = &'a str>) -> Result<Self, GitError> {
+    pub fn build<'a>(
+        tree: &Tree,
+        words: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Self, GitError> {
         let (words, files) = (Words::new(words)?, tree.files()?);
         let kinds: Vec<FileKind> = files.iter().map(kind_of).collect();
         let mut mentions = vec![Vec::new(); words.sorted.len()];
         if !mentions.is_empty() {
             tree.fetch_blobs();
-            let searched: Vec<usize> = (0..files.len()).filter(|file| kinds[*file] != FileKind::Unsearched).collect();
+            let searched: Vec<usize> = (0..files.len())
+                .filter(|file| kinds[*file] != FileKind::Unsearched)
+                .collect();
             let ids: Vec<_> = searched.iter().map(|file| &files[*file].id).collect();
-            let found = tree.repo().map_blobs(&ids, |at, text| mentions_in(searched[at], text, &words))?;
+            let found = tree
+                .repo()
+                .map_blobs(&ids, |at, text| mentions_in(searched[at], text, &words))?;
             for (word, mention) in found.into_iter().flatten() {
                 mentions[word].push(mention);
             }
         }
-        Ok(Self { tree: tree.clone(), files, kinds, words, mentions })
+        Ok(Self {
+            tree: tree.clone(),
+            files,
+            kinds,
+            words,
+            mentions,
+        })
     }
 
     pub fn words(&self) -> &Words {
@@ -93,40 +121,65 @@ impl Index {
     }
 
     pub fn file(&self, path: &str) -> Option<usize> {
-        self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok()
+        self.files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()
     }
 
     pub fn mentions(&self, word: &str) -> &[Mention] {
-        let found = self.words.sorted.binary_search_by(|known| known.as_str().cmp(word));
+        let found = self
+            .words
+            .sorted
+            .binary_search_by(|known| known.as_str().cmp(word));
         found.map_or(&[], |word| &self.mentions[word])
     }
 
     pub fn mention(&self, word: &str, file: usize) -> Option<&Mention> {
         let mentions = self.mentions(word);
-        mentions.binary_search_by_key(&file, |mention| mention.file).ok().map(|at| &mentions[at])
+        mentions
+            .binary_search_by_key(&file, |mention| mention.file)
+            .ok()
+            .map(|at| &mentions[at])
     }
 
     /// Reads and outlines these files. The first are parsed, as far as the budget for parsing goes.
     pub fn read(&self, files: &[usize]) -> Result<Vec<Source>, GitError> {
-        read_listed(&self.tree, &files.iter().map(|file| &self.files[*file]).collect::<Vec<_>>())
+        read_listed(
+            &self.tree,
+            &files
+                .iter()
+                .map(|file| &self.files[*file])
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
 fn kind_of(file: &Listed) -> FileKind {
-    if file.is_link || file.path.contains("node_modules/") { FileKind::Unsearched } else { FileKind::of(&file.path) }
+    if file.is_link || file.path.contains("node_modules/") {
+        FileKind::Unsearched
+    } else {
+        FileKind::of(&file.path)
+    }
 }
 
 fn mentions_in(file: usize, text: &[u8], words: &Words) -> Vec<(usize, Mention)> {
     let mut found = std::collections::BTreeMap::new();
     for (word, place) in words.find(text) {
-        let mention = found.entry(word).or_insert(Mention { file, defines: false, imports: false, uses: false });
+        let mention = found.entry(word).or_insert(Mention {
+            file,
+            defines: false,
+            imports: false,
+            uses: false,
+        });
         let (before, after) = around(text, &place);
         let line = text[before.start..after.end].to_str_lossy();
         // A prototype speaks of a function that is defined elsewhere.
-        let is_prototype =
-            text[after.clone()].starts_with(b"(") && line.trim_end().ends_with(';') && !line.contains(['{', '>']);
-        let defines =
-            !is_prototype && lexical::defines(&text[before].to_str_lossy(), &text[after].to_str_lossy()).is_some();
+        let is_prototype = text[after.clone()].starts_with(b"(")
+            && line.trim_end().ends_with(';')
+            && !line.contains(['{', '>']);
+        let defines = !is_prototype
+            && lexical::defines(&text[before].to_str_lossy(), &text[after].to_str_lossy())
+                .is_some();
         let imports = lexical::is_import(&line);
         mention.defines |= defines && !imports;
         mention.imports |= imports;
@@ -137,8 +190,15 @@ fn mentions_in(file: usize, text: &[u8], words: &Words) -> Vec<(usize, Mention)>
 
 /// The rest of the line, before and after.
 pub fn around(text: &[u8], place: &Range<usize>) -> (Range<usize>, Range<usize>) {
-    let (from, to) = (place.start.saturating_sub(LINE_REACH), text.len().min(place.end + LINE_REACH));
-    let start = text[from..place.start].rfind_byte(b'\n').map_or(from, |at| from + at + 1);
-    let end = text[place.end..to].find_byte(b'\n').map_or(to, |at| place.end + at);
+    let (from, to) = (
+        place.start.saturating_sub(LINE_REACH),
+        text.len().min(place.end + LINE_REACH),
+    );
+    let start = text[from..place.start]
+        .rfind_byte(b'\n')
+        .map_or(from, |at| from + at + 1);
+    let end = text[place.end..to]
+        .find_byte(b'\n')
+        .map_or(to, |at| place.end + at);
     (start..place.start, place.end..end)
 }

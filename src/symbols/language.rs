@@ -32,35 +32,46 @@ pub enum FileKind {
 impl FileKind {
     pub fn of(path: &str) -> Self {
         let name = file_name(path);
-        if name.ends_with(".min.js") || name.ends_with("-lock.json") || name.ends_with("-lock.yaml") {
+        if name.ends_with(".min.js") || name.ends_with("-lock.json") || name.ends_with("-lock.yaml")
+        {
             return Self::Unsearched;
         }
-        Self::Parsed(match name.rsplit('.').next().unwrap_or(name).to_ascii_lowercase().as_str() {
-            "rs" => Language::Rust,
-            "py" | "pyi" => Language::Python,
-            "js" | "jsx" | "mjs" | "cjs" => Language::JavaScript,
-            "ts" | "mts" | "cts" => Language::TypeScript,
-            "tsx" => Language::Tsx,
-            "go" => Language::Go,
-            "java" => Language::Java,
-            "rb" | "rake" | "ru" | "gemspec" | "rakefile" => Language::Ruby,
-            "c" => Language::C,
-            // A `.h` may be either, and the C++ grammar reads nearly all of C.
-            "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Language::Cpp,
-            "cs" => Language::CSharp,
-            "php" => Language::Php,
-            "kt" | "kts" => Language::Kotlin,
-            "json" | "yaml" | "yml" | "toml" | "ini" | "cfg" | "properties" | "proto" | "graphql" | "gql" => {
-                return Self::Data;
-            }
-            "md" | "mdx" | "markdown" | "rst" | "adoc" | "rdoc" | "txt" | "readme" | "license" | "changes"
-            | "changelog" => return Self::Prose,
-            "lock" | "sum" | "map" | "svg" | "png" | "jpg" | "jpeg" | "gif" | "webp" | "ico" | "pdf" | "zip" | "gz"
-            | "jar" | "woff" | "woff2" | "ttf" | "mp3" | "mp4" | "bin" | "so" | "dll" | "exe" | "wasm" | "csv" => {
-                return Self::Unsearched;
-            }
-            _ => return Self::Other,
-        })
+        Self::Parsed(
+            match name
+                .rsplit('.')
+                .next()
+                .unwrap_or(name)
+                .to_ascii_lowercase()
+                .as_str()
+            {
+                "rs" => Language::Rust,
+                "py" | "pyi" => Language::Python,
+                "js" | "jsx" | "mjs" | "cjs" => Language::JavaScript,
+                "ts" | "mts" | "cts" => Language::TypeScript,
+                "tsx" => Language::Tsx,
+                "go" => Language::Go,
+                "java" => Language::Java,
+                "rb" | "rake" | "ru" | "gemspec" | "rakefile" => Language::Ruby,
+                "c" => Language::C,
+                // A `.h` may be either, and the C++ grammar reads nearly all of C.
+                "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Language::Cpp,
+                "cs" => Language::CSharp,
+                "php" => Language::Php,
+                "kt" | "kts" => Language::Kotlin,
+                "json" | "yaml" | "yml" | "toml" | "ini" | "cfg" | "properties" | "proto"
+                | "graphql" | "gql" => {
+                    return Self::Data;
+                }
+                "md" | "mdx" | "markdown" | "rst" | "adoc" | "rdoc" | "txt" | "readme"
+                | "license" | "changes" | "changelog" => return Self::Prose,
+                "lock" | "sum" | "map" | "svg" | "png" | "jpg" | "jpeg" | "gif" | "webp"
+                | "ico" | "pdf" | "zip" | "gz" | "jar" | "woff" | "woff2" | "ttf" | "mp3"
+                | "mp4" | "bin" | "so" | "dll" | "exe" | "wasm" | "csv" => {
+                    return Self::Unsearched;
+                }
+                _ => return Self::Other,
+            },
+        )
     }
 
     pub fn is_code(self) -> bool {
@@ -123,7 +134,10 @@ fn file_name(path: &str) -> &str {
 pub fn module_name(path: &str) -> &str {
     let stem = file_name(path).split('.').next().unwrap_or_default();
     if path.ends_with(".go") || matches!(stem, "mod" | "lib" | "index" | "__init__") {
-        return folder_of(path).rsplit('/').find(|folder| *folder != "src").unwrap_or_default();
+        return folder_of(path)
+            .rsplit('/')
+            .find(|folder| *folder != "src")
+            .unwrap_or_default();
     }
     stem
 }

@@ -16,31 +16,46 @@ pub fn is_word_char(character: char) -> bool {
 /// Whether a name is unlikely to turn up by chance: it is made of several words.
 pub fn is_distinctive(name: &str) -> bool {
     let inner = name.trim_matches(['_', '-', '/']);
-    let has_hump = inner.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-    name.len() >= 6 && (has_hump || inner.contains(['_', '-', '/', '.']) || name.starts_with(['/', '-']))
+    let has_hump = inner
+        .as_bytes()
+        .windows(2)
+        .any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+    name.len() >= 6
+        && (has_hump || inner.contains(['_', '-', '/', '.']) || name.starts_with(['/', '-']))
 }
 
 pub fn is_comment(line: &str) -> bool {
-    ["//", "# ", "/*", "* ", "-- ", ";", "<!--"].iter().any(|start| line.trim_start().starts_with(start))
+    ["//", "# ", "/*", "* ", "-- ", ";", "<!--"]
+        .iter()
+        .any(|start| line.trim_start().starts_with(start))
 }
 
 pub fn is_import(line: &str) -> bool {
-    const STARTS: [&str; 9] =
-        ["import ", "from ", "use ", "pub use ", "using ", "#include", "require", "include ", "source "];
+    const STARTS: [&str; 9] = [
+        "import ", "from ", "use ", "pub use ", "using ", "#include", "require", "include ",
+        "source ",
+    ];
     let line = line.trim();
     // Go lists its imports in a block, one bare string a line.
-    let is_bare_path = line.ends_with('"') && line.contains('/') && line.split(' ').count() <= 2 && !line.contains(':');
+    let is_bare_path = line.ends_with('"')
+        && line.contains('/')
+        && line.split(' ').count() <= 2
+        && !line.contains(':');
     STARTS.iter().any(|start| line.starts_with(start))
         || is_bare_path
-        || [" from '", " from \"", "require(", "import("].iter().any(|part| line.contains(part))
+        || [" from '", " from \"", "require(", "import("]
+            .iter()
+            .any(|part| line.contains(part))
 }
 
 fn introduced_by(keyword: &str) -> Option<Kind> {
     match keyword {
-        "def" | "defp" | "defn" | "defun" | "defmacro" | "fn" | "fun" | "func" | "function" | "FUNCTION" | "sub"
-        | "proc" | "procedure" | "PROCEDURE" | "subroutine" | "macro" | "macro_rules!" | "rpc" => Some(Kind::Function),
-        "class" | "struct" | "enum" | "trait" | "interface" | "protocol" | "type" | "module" | "defmodule"
-        | "object" | "record" | "message" | "service" | "contract" | "TABLE" | "VIEW" => Some(Kind::Type),
+        "def" | "defp" | "defn" | "defun" | "defmacro" | "fn" | "fun" | "func" | "function"
+        | "FUNCTION" | "sub" | "proc" | "procedure" | "PROCEDURE" | "subroutine" | "macro"
+        | "macro_rules!" | "rpc" => Some(Kind::Function),
+        "class" | "struct" | "enum" | "trait" | "interface" | "protocol" | "type" | "module"
+        | "defmodule" | "object" | "record" | "message" | "service" | "contract" | "TABLE"
+        | "VIEW" => Some(Kind::Type),
         "const" | "let" | "var" | "val" | "define" | "export" | "readonly" => Some(Kind::Value),
         _ => None,
     }
@@ -53,11 +68,18 @@ pub fn defines(before: &str, after: &str) -> Option<Kind> {
     }
     let is_indented = before.starts_with([' ', '\t']);
     let (lead, rest) = (before.trim().trim_end_matches(" self."), after.trim());
-    let previous = lead.rsplit([' ', '\t', '(', '#']).next().unwrap_or_default();
+    let previous = lead
+        .rsplit([' ', '\t', '(', '#'])
+        .next()
+        .unwrap_or_default();
     if let Some(kind) = introduced_by(previous).filter(|_| !rest.starts_with('.')) {
         return (kind != Kind::Value || !is_indented).then_some(kind);
     }
-    if before.is_empty() && ["=", ":=", "<-", "::"].iter().any(|sign| rest.starts_with(sign)) {
+    if before.is_empty()
+        && ["=", ":=", "<-", "::"]
+            .iter()
+            .any(|sign| rest.starts_with(sign))
+    {
         return Some(Kind::Value);
     }
     if !rest.starts_with('(') {
@@ -66,10 +88,25 @@ pub fn defines(before: &str, after: &str) -> Option<Kind> {
     let is_statement = lead.split(' ').any(|word| {
         matches!(
             word,
-            "return" | "new" | "await" | "else" | "throw" | "yield" | "if" | "elif" | "in" | "not" | "and" | "or"
-        ) || matches!(word, "raise" | "assert" | "with" | "go" | "defer" | "case" | "match" | "while" | "for")
+            "return"
+                | "new"
+                | "await"
+                | "else"
+                | "throw"
+                | "yield"
+                | "if"
+                | "elif"
+                | "in"
+                | "not"
+                | "and"
+                | "or"
+        ) || matches!(
+            word,
+            "raise" | "assert" | "with" | "go" | "defer" | "case" | "match" | "while" | "for"
+        )
     });
-    let follows_type = lead.ends_with(|last| is_word_char(last) || "*&>]".contains(last)) && !lead.ends_with("->");
+    let follows_type =
+        lead.ends_with(|last| is_word_char(last) || "*&>]".contains(last)) && !lead.ends_with("->");
     let is_function = match lead {
         "" => rest.ends_with('{') && !rest.contains("=>") && !rest.contains("function"),
         _ if lead.starts_with("func (") => lead.ends_with(')'),
@@ -85,13 +122,17 @@ fn is_key(name: &str, before: &str, after: &str) -> bool {
         && !is_comment(before)
         && !before.contains([':', '='])
         && !before.ends_with('-')
-        && after.trim_start_matches(['"', ' ']).starts_with([':', '=', '('])
+        && after
+            .trim_start_matches(['"', ' '])
+            .starts_with([':', '=', '('])
 }
 
 /// Each word with the offset at which it starts.
 pub fn words(line: &str) -> impl Iterator<Item = (usize, &str)> {
     let pieces = line.split_inclusive(|character| !is_word_char(character));
-    let placed = pieces.scan(0, |at, piece| Some((std::mem::replace(at, *at + piece.len()), piece)));
+    let placed = pieces.scan(0, |at, piece| {
+        Some((std::mem::replace(at, *at + piece.len()), piece))
+    });
     placed
         .map(|(at, piece)| (at, piece.trim_end_matches(|last| !is_word_char(last))))
         .filter(|(_, word)| !word.is_empty())
@@ -103,13 +144,23 @@ pub fn outline(kind: FileKind, text: &str) -> Outline {
         return outline;
     }
     let lines: Vec<&str> = text.lines().collect();
-    for (at, line) in lines.iter().enumerate().filter(|(_, line)| line.len() <= MAX_LINE_BYTES) {
-        let Some((name, defined)) = definition_on(line, kind) else { continue };
+    for (at, line) in lines
+        .iter()
+        .enumerate()
+        .filter(|(_, line)| line.len() <= MAX_LINE_BYTES)
+    {
+        let Some((name, defined)) = definition_on(line, kind) else {
+            continue;
+        };
         let (first, last) = (at as u32 + 1, (at + block_length(&lines[at..])) as u32);
         if defined == Kind::Function {
             outline.functions.push(first..=last);
         }
-        let header = if defined == Kind::Value { line.split(['=', ':']).next().unwrap_or(line) } else { line };
+        let header = if defined == Kind::Value {
+            line.split(['=', ':']).next().unwrap_or(line)
+        } else {
+            line
+        };
         outline.definitions.push(Definition {
             name: name.to_owned(),
             kind: defined,
@@ -125,17 +176,20 @@ pub fn outline(kind: FileKind, text: &str) -> Outline {
 }
 
 fn definition_on(line: &str, file: FileKind) -> Option<(&str, Kind)> {
-    let is_keyword =
-        |word| introduced_by(word).is_some() || matches!(word, "if" | "for" | "while" | "switch" | "catch");
-    words(line).filter(|(_, word)| !is_keyword(word)).find_map(|(at, word)| {
-        let (before, after) = (&line[..at], &line[at + word.len()..]);
-        let kind = match defines(before, after) {
-            _ if file == FileKind::Data && is_key(word, before, after) => Some(Kind::Value),
-            Some(Kind::Value) if file == FileKind::Data => None,
-            kind => kind,
-        };
-        Some((word, kind?))
-    })
+    let is_keyword = |word| {
+        introduced_by(word).is_some() || matches!(word, "if" | "for" | "while" | "switch" | "catch")
+    };
+    words(line)
+        .filter(|(_, word)| !is_keyword(word))
+        .find_map(|(at, word)| {
+            let (before, after) = (&line[..at], &line[at + word.len()..]);
+            let kind = match defines(before, after) {
+                _ if file == FileKind::Data && is_key(word, before, after) => Some(Kind::Value),
+                Some(Kind::Value) if file == FileKind::Data => None,
+                kind => kind,
+            };
+            Some((word, kind?))
+        })
 }
 
 /// The first line, all that is indented under it, and a closing line if there is one.

@@ -34,12 +34,20 @@ pub struct Hit {
 
 /// Where a name is defined, then where it is used. Of `Type::name` or `module.name`, the last part counts.
 pub fn find(tree: &Tree, name: &str) -> Result<Vec<Hit>, GitError> {
-    let name =
-        name.rsplit([':', '.', '#', '\\', '>']).next().unwrap_or(name).trim().trim_end_matches(['(', ')', '?', '!']);
+    let name = name
+        .rsplit([':', '.', '#', '\\', '>'])
+        .next()
+        .unwrap_or(name)
+        .trim()
+        .trim_end_matches(['(', ')', '?', '!']);
     let index = Index::build(tree, [name])?;
     let mut mentions: Vec<&Mention> = index.mentions(name).iter().collect();
     mentions.sort_by_key(|mention| (!mention.defines, !index.kind(mention.file).is_code()));
-    let files: Vec<usize> = mentions.iter().take(MAX_FILES).map(|mention| mention.file).collect();
+    let files: Vec<usize> = mentions
+        .iter()
+        .take(MAX_FILES)
+        .map(|mention| mention.file)
+        .collect();
     let mut hits = Vec::new();
     for source in index.read(&files)? {
         let mut uses = source.uses(index.words()).remove(name).unwrap_or_default();

@@ -64,15 +64,27 @@ pub enum Role {
 
 impl Source {
     pub fn new(path: &str, text: String) -> Self {
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let line_starts = std::iter::once(0)
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .collect();
         let (outline, masked) = Default::default();
-        Self { path: path.to_owned(), kind: FileKind::of(path), text, line_starts, may_parse: true, outline, masked }
+        Self {
+            path: path.to_owned(),
+            kind: FileKind::of(path),
+            text,
+            line_starts,
+            may_parse: true,
+            outline,
+            masked,
+        }
     }
 
     pub fn outline(&self) -> &Outline {
         self.outline.get_or_init(|| {
             let parsed = match self.kind {
-                FileKind::Parsed(language) if self.may_parse => Outline::parse(language, &self.text),
+                FileKind::Parsed(language) if self.may_parse => {
+                    Outline::parse(language, &self.text)
+                }
                 _ => None,
             };
             match parsed {
@@ -87,14 +99,25 @@ impl Source {
     fn with_guesses(&self, mut outline: Outline) -> Outline {
         let known: HashSet<u32> = outline.definitions.iter().map(|known| known.line).collect();
         let guessed = lexical::outline(self.kind, &self.text).definitions;
-        outline.definitions.extend(guessed.into_iter().filter(|guess| !known.contains(&guess.line)));
+        outline.definitions.extend(
+            guessed
+                .into_iter()
+                .filter(|guess| !known.contains(&guess.line)),
+        );
         outline
     }
 
     /// With its line ending, and not masked.
     pub fn raw_line(&self, number: u32) -> Option<&str> {
         let start = *self.line_starts.get((number as usize).checked_sub(1)?)?;
-        self.text.get(start..self.line_starts.get(number as usize).copied().unwrap_or(self.text.len()))
+        self.text.get(
+            start
+                ..self
+                    .line_starts
+                    .get(number as usize)
+                    .copied()
+                    .unwrap_or(self.text.len()),
+        )
     }
 
     /// Masked as part of the whole file, since a line alone does not show that it is inside a key.
@@ -104,7 +127,9 @@ impl Source {
             Cow::Owned(text) => Some(text.lines().map(str::to_owned).collect()),
         });
         match masked {
-            Some(lines) => lines.get((number as usize).checked_sub(1)?).map(String::as_str),
+            Some(lines) => lines
+                .get((number as usize).checked_sub(1)?)
+                .map(String::as_str),
             None => self.raw_line(number)?.lines().next(),
         }
     }
@@ -113,14 +138,21 @@ impl Source {
     pub fn excerpt(&self, number: u32) -> String {
         let line = self.line(number).unwrap_or_default().trim();
         let kept = &line[..line.floor_char_boundary(MAX_EXCERPT_BYTES)];
-        if kept.len() < line.len() { format!("{kept}…") } else { kept.to_owned() }
+        if kept.len() < line.len() {
+            format!("{kept}…")
+        } else {
+            kept.to_owned()
+        }
     }
 
     /// Each word's uses, one a line.
     pub fn uses<'w>(&self, words: &'w Words) -> HashMap<&'w str, Vec<Use>> {
         let mut uses: HashMap<&str, Vec<Use>> = HashMap::new();
         for (word, place) in words.find(self.text.as_bytes()) {
-            let (found, known) = (self.use_at(&place), uses.entry(words.get(word)).or_default());
+            let (found, known) = (
+                self.use_at(&place),
+                uses.entry(words.get(word)).or_default(),
+            );
             match known.last_mut().filter(|last| last.line == found.line) {
                 Some(last) if found.role < last.role => *last = found,
                 Some(_) => {}
@@ -134,13 +166,21 @@ impl Source {
         let (outline, bytes) = (self.outline(), self.text.as_bytes());
         let (before, after) = around(bytes, place);
         let (before, after) = (bytes[before].to_str_lossy(), bytes[after].to_str_lossy());
-        let name =
-            outline.names.binary_search_by_key(&place.start, |name| name.bytes.start).ok().map(|at| &outline.names[at]);
+        let name = outline
+            .names
+            .binary_search_by_key(&place.start, |name| name.bytes.start)
+            .ok()
+            .map(|at| &outline.names[at]);
         // After a syntax error, a grammar can take a bare call for a method's header.
-        let is_bare_call =
-            || before.trim().is_empty() && after.starts_with('(') && lexical::defines(&before, &after).is_none();
+        let is_bare_call = || {
+            before.trim().is_empty()
+                && after.starts_with('(')
+                && lexical::defines(&before, &after).is_none()
+        };
         let role = match name {
-            Some(name) if name.is_definition && (outline.is_exact || !is_bare_call()) => Role::Definition,
+            Some(name) if name.is_definition && (outline.is_exact || !is_bare_call()) => {
+                Role::Definition
+            }
             Some(name) if name.is_call || after.starts_with('(') => Role::Call,
             Some(_) => Role::Reference,
             None if self.kind == FileKind::Prose => Role::Text,
@@ -151,7 +191,9 @@ impl Source {
             None => Role::Reference,
         };
         Use {
-            line: self.line_starts.partition_point(|start| *start <= place.start) as u32,
+            line: self
+                .line_starts
+                .partition_point(|start| *start <= place.start) as u32,
             role,
             arguments: name.and_then(|name| name.arguments),
             is_member: before.ends_with('.') || before.ends_with("->") || before.ends_with("::"),
@@ -163,13 +205,23 @@ impl Source {
         let outline = self.outline();
         if outline.names.is_empty() && self.kind.is_code() {
             let lines = lines.iter().filter_map(|line| self.raw_line(*line));
-            let called = |line| lexical::words(line).filter(move |(at, word)| line[at + word.len()..].starts_with('('));
+            let called = |line| {
+                lexical::words(line)
+                    .filter(move |(at, word)| line[at + word.len()..].starts_with('('))
+            };
             return lines.flat_map(called).map(|(_, word)| word).collect();
         }
-        let there = outline.names.iter().filter(|name| !name.is_definition && lines.binary_search(&name.line).is_ok());
-        let written = there.filter_map(|name| Some((name.is_call, self.text.get(name.bytes.clone())?)));
-        let wanted = written.filter(|(is_call, name)| *is_call || name.starts_with(char::is_uppercase));
-        wanted.map(|(_, name)| name.trim_end_matches(['?', '!'])).collect()
+        let there = outline
+            .names
+            .iter()
+            .filter(|name| !name.is_definition && lines.binary_search(&name.line).is_ok());
+        let written =
+            there.filter_map(|name| Some((name.is_call, self.text.get(name.bytes.clone())?)));
+        let wanted =
+            written.filter(|(is_call, name)| *is_call || name.starts_with(char::is_uppercase));
+        wanted
+            .map(|(_, name)| name.trim_end_matches(['?', '!']))
+            .collect()
     }
 }
 
@@ -179,18 +231,36 @@ pub fn read_sources<'a>(
     paths: impl IntoIterator<Item = &'a str>,
 ) -> Result<(HashMap<String, Source>, HashSet<String>), GitError> {
     let files = tree.files()?;
-    let find = |path: &str| files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|at| &files[at]);
-    let listed: Vec<&Listed> = paths.into_iter().filter_map(find).filter(|file| !file.is_link).collect();
-    let read: HashMap<String, Source> =
-        read_within_budget(tree, &listed)?.into_iter().map(|source| (source.path.clone(), source)).collect();
-    let left_out = listed.iter().filter(|file| !read.contains_key(&file.path)).map(|file| file.path.clone()).collect();
+    let find = |path: &str| {
+        files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()
+            .map(|at| &files[at])
+    };
+    let listed: Vec<&Listed> = paths
+        .into_iter()
+        .filter_map(find)
+        .filter(|file| !file.is_link)
+        .collect();
+    let read: HashMap<String, Source> = read_within_budget(tree, &listed)?
+        .into_iter()
+        .map(|source| (source.path.clone(), source))
+        .collect();
+    let left_out = listed
+        .iter()
+        .filter(|file| !read.contains_key(&file.path))
+        .map(|file| file.path.clone())
+        .collect();
     Ok((read, left_out))
 }
 
 pub(super) fn read_listed(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, GitError> {
     let mut sources = read_within_budget(tree, files)?;
     let mut spent = 0;
-    for source in sources.iter_mut().filter(|source| matches!(source.kind, FileKind::Parsed(_))) {
+    for source in sources
+        .iter_mut()
+        .filter(|source| matches!(source.kind, FileKind::Parsed(_)))
+    {
         spent += source.text.len();
         source.may_parse = spent <= PARSE_BUDGET_BYTES;
     }
@@ -203,7 +273,10 @@ fn read_within_budget(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, Git
     const FILES_AT_ONCE: usize = 1000;
     let spent = AtomicUsize::new(0);
     let mut sources = Vec::new();
-    for files in files.chunks(FILES_AT_ONCE).take_while(|_| spent.load(Ordering::Relaxed) < TEXT_BUDGET_BYTES) {
+    for files in files
+        .chunks(FILES_AT_ONCE)
+        .take_while(|_| spent.load(Ordering::Relaxed) < TEXT_BUDGET_BYTES)
+    {
         let ids: Vec<_> = files.iter().map(|file| &file.id).collect();
         sources.extend(tree.repo().map_blobs(&ids, |at, bytes| {
             let weight = bytes.len() + BYTES_PER_LINE * bytes.find_iter("\n").count();

@@ -13,11 +13,16 @@ use super::jira_markup;
 use crate::text::pattern;
 
 static ITEM: LazyLock<Regex> = LazyLock::new(|| {
-    let number = r"(?:\*\*)?(?:(?:[0-9]{1,3}(?:\.[0-9]{1,3})*|[a-z])[.)]|AC[ -]?[0-9]{1,3}[.:)])(?:\*\*)?";
-    pattern(&format!(r"^(?:(?:[-*+•◦▪●–]|(?<number>{number}))(?:\s+|$)|<li>)?(?<box>(?:\[[ xX]?\]|[☐☑])(?:\s+|$))?"))
+    let number =
+        r"(?:\*\*)?(?:(?:[0-9]{1,3}(?:\.[0-9]{1,3})*|[a-z])[.)]|AC[ -]?[0-9]{1,3}[.:)])(?:\*\*)?";
+    pattern(&format!(
+        r"^(?:(?:[-*+•◦▪●–]|(?<number>{number}))(?:\s+|$)|<li>)?(?<box>(?:\[[ xX]?\]|[☐☑])(?:\s+|$))?"
+    ))
 });
 static TITLE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?::[a-z_]+:|\P{L})*(?i:acceptance[\s-]+criteri(?:a|on)|definition[\s-]+of[\s-]+done)(?<rest>\P{L}.*)?$")
+    pattern(
+        r"^(?::[a-z_]+:|\P{L})*(?i:acceptance[\s-]+criteri(?:a|on)|definition[\s-]+of[\s-]+done)(?<rest>\P{L}.*)?$",
+    )
 });
 static OTHER_TOPIC: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -54,14 +59,23 @@ enum Kind {
 
 /// The items under the two headings. If there are none and `or_checklist` is set, every checklist item.
 pub fn find(body: &str, or_checklist: bool) -> Vec<String> {
-    let markdown = if jira_markup::is_jira(body) { jira_markup::to_markdown(body) } else { body.to_owned() };
+    let markdown = if jira_markup::is_jira(body) {
+        jira_markup::to_markdown(body)
+    } else {
+        body.to_owned()
+    };
     let lines = lines(&without_code_and_comments(&markdown));
-    let (entries, items): (Vec<_>, Vec<_>) =
-        under_titles(&lines).into_iter().partition(|line| line.kind == Kind::Entry);
+    let (entries, items): (Vec<_>, Vec<_>) = under_titles(&lines)
+        .into_iter()
+        .partition(|line| line.kind == Kind::Entry);
     let mut criteria = texts(if items.is_empty() { &entries } else { &items });
     if criteria.is_empty() && or_checklist {
-        criteria =
-            texts(&lines.iter().filter(|line| matches!(line.kind, Kind::Item { checkbox: true, .. })).collect_vec());
+        criteria = texts(
+            &lines
+                .iter()
+                .filter(|line| matches!(line.kind, Kind::Item { checkbox: true, .. }))
+                .collect_vec(),
+        );
     }
     criteria
 }
@@ -71,10 +85,16 @@ fn without_code_and_comments(markdown: &str) -> String {
     for (event, range) in Parser::new(markdown).into_offset_iter() {
         let kept = match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(kind))) if &*kind == "[tasklist]" => {
-                markdown[range.clone()].lines().filter(|line| !line.starts_with(['`', '#'])).join("\n").into()
+                markdown[range.clone()]
+                    .lines()
+                    .filter(|line| !line.starts_with(['`', '#']))
+                    .join("\n")
+                    .into()
             }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => "\n".into(),
-            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => COMMENT.replace_all(&markdown[range.clone()], ""),
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
+                COMMENT.replace_all(&markdown[range.clone()], "")
+            }
             _ => continue,
         };
         if let Some(before) = markdown.get(end..range.start) {
@@ -89,23 +109,38 @@ fn without_code_and_comments(markdown: &str) -> String {
 fn lines(text: &str) -> Vec<Line> {
     let mut lines: Vec<Line> = Vec::new();
     for line in text.lines().map(classify) {
-        let is_rule =
-            line.kind == Kind::Text && line.text.len() >= 3 && line.text.chars().all(|mark| "=-*_".contains(mark));
+        let is_rule = line.kind == Kind::Text
+            && line.text.len() >= 3
+            && line.text.chars().all(|mark| "=-*_".contains(mark));
         match lines.last_mut() {
             // The row above is the table's head.
-            Some(last) if line.kind == Kind::Entry && line.text.chars().all(|mark| "|:- ".contains(mark)) => {
+            Some(last)
+                if line.kind == Kind::Entry
+                    && line.text.chars().all(|mark| "|:- ".contains(mark)) =>
+            {
                 last.kind = Kind::Blank;
             }
-            Some(last @ Line { kind: Kind::Item { .. }, .. })
-                if line.kind == Kind::Entry && line.indent > last.indent =>
-            {
+            Some(
+                last @ Line {
+                    kind: Kind::Item { .. },
+                    ..
+                },
+            ) if line.kind == Kind::Entry && line.indent > last.indent => {
                 last.text.extend([" ", &line.text]);
             }
             Some(last) if is_rule && matches!(last.kind, Kind::Text | Kind::Heading(LABEL)) => {
                 last.kind = Kind::Heading(if line.text.starts_with('=') { 1 } else { 2 });
             }
-            _ if is_rule => lines.push(Line { kind: Kind::Blank, ..line }),
-            Some(last @ Line { kind: Kind::Item { .. } | Kind::Entry, .. }) if line.kind == Kind::Text => {
+            _ if is_rule => lines.push(Line {
+                kind: Kind::Blank,
+                ..line
+            }),
+            Some(
+                last @ Line {
+                    kind: Kind::Item { .. } | Kind::Entry,
+                    ..
+                },
+            ) if line.kind == Kind::Text => {
                 last.text.extend([" ", &line.text]);
             }
             _ => lines.push(line),
@@ -117,25 +152,40 @@ fn lines(text: &str) -> Vec<Line> {
 fn classify(line: &str) -> Line {
     let unquoted = line.trim_start_matches('>');
     let text = unquoted.trim();
-    let indent =
-        unquoted.chars().take_while(|space| space.is_whitespace()).map(|space| if space == '\t' { 4 } else { 1 }).sum();
+    let indent = unquoted
+        .chars()
+        .take_while(|space| space.is_whitespace())
+        .map(|space| if space == '\t' { 4 } else { 1 })
+        .sum();
     let hashes = text.len() - text.trim_start_matches('#').len();
     let plain = DECORATION.replace_all(text, "");
-    let is_bold = (text.starts_with(['*', '_']) && text.ends_with(['*', '_'])) || plain.len() < text.len();
+    let is_bold =
+        (text.starts_with(['*', '_']) && text.ends_with(['*', '_'])) || plain.len() < text.len();
     let (kind, text) = match ITEM.captures(text).filter(|marker| !marker[0].is_empty()) {
         _ if plain.trim().is_empty() => (Kind::Blank, ""),
         Some(marker) => {
-            let kind = Kind::Item { numbered: marker.name("number").is_some(), checkbox: marker.name("box").is_some() };
+            let kind = Kind::Item {
+                numbered: marker.name("number").is_some(),
+                checkbox: marker.name("box").is_some(),
+            };
             (kind, text[marker[0].len()..].trim_end_matches("</li>"))
         }
-        None if text.starts_with('|') || text.starts_with("Given ") => (Kind::Entry, text.trim_matches('|')),
+        None if text.starts_with('|') || text.starts_with("Given ") => {
+            (Kind::Entry, text.trim_matches('|'))
+        }
         None if (1..LABEL).contains(&hashes) && !text[hashes..].starts_with(char::is_numeric) => {
             (Kind::Heading(hashes), plain.trim_start_matches('#'))
         }
-        None if is_title(&plain) || (indent < 2 && (is_bold || text.ends_with(':'))) => (Kind::Heading(LABEL), &*plain),
+        None if is_title(&plain) || (indent < 2 && (is_bold || text.ends_with(':'))) => {
+            (Kind::Heading(LABEL), &*plain)
+        }
         None => (Kind::Text, text),
     };
-    Line { kind, indent, text: text.trim().to_owned() }
+    Line {
+        kind,
+        indent,
+        text: text.trim().to_owned(),
+    }
 }
 
 /// The title and nothing more, but for decoration, a remark in brackets, or the other title.
@@ -159,11 +209,22 @@ fn under_titles(lines: &[Line]) -> Vec<&Line> {
     let mut open: Option<Section> = None;
     for line in lines {
         open.take_if(|section| section.ends_at(line));
-        let titled = Some(Section { title: line, has_items: false, first_group: None });
+        let titled = Some(Section {
+            title: line,
+            has_items: false,
+            first_group: None,
+        });
         match (line.kind, &mut open) {
             (Kind::Heading(_), None) if TITLE.is_match(&line.text) => open = titled,
-            (Kind::Item { checkbox: false, .. }, None) if is_title(&line.text) => open = titled,
-            (Kind::Heading(LABEL), Some(section)) if !section.has_items => section.first_group = Some(line),
+            (
+                Kind::Item {
+                    checkbox: false, ..
+                },
+                None,
+            ) if is_title(&line.text) => open = titled,
+            (Kind::Heading(LABEL), Some(section)) if !section.has_items => {
+                section.first_group = Some(line)
+            }
             (Kind::Item { .. } | Kind::Entry, Some(section)) => {
                 section.has_items = true;
                 items.push(line);
@@ -177,7 +238,10 @@ fn under_titles(lines: &[Line]) -> Vec<&Line> {
 impl Section<'_> {
     fn ends_at(&self, line: &Line) -> bool {
         let is_bold = |label: &Line| label.text.starts_with(['*', '_']);
-        let opens_group = || self.first_group.is_some_and(|first| is_bold(first) == is_bold(line));
+        let opens_group = || {
+            self.first_group
+                .is_some_and(|first| is_bold(first) == is_bold(line))
+        };
         match (self.title.kind, line.kind) {
             (_, Kind::Heading(_)) if OTHER_TOPIC.is_match(&line.text) => true,
             (Kind::Heading(LABEL) | Kind::Item { .. }, Kind::Heading(level)) => {
@@ -185,7 +249,9 @@ impl Section<'_> {
             }
             (Kind::Heading(LABEL), Kind::Text) => self.has_items && line.indent < 2,
             (Kind::Heading(ours), Kind::Heading(level)) => level <= ours,
-            (Kind::Item { .. }, Kind::Item { .. }) => line.kind == self.title.kind && line.indent <= self.title.indent,
+            (Kind::Item { .. }, Kind::Item { .. }) => {
+                line.kind == self.title.kind && line.indent <= self.title.indent
+            }
             _ => false,
         }
     }
@@ -195,17 +261,34 @@ impl Section<'_> {
 fn texts(items: &[&Line]) -> Vec<String> {
     let mut criteria = Vec::new();
     let mut parents: Vec<&Line> = Vec::new();
-    for (index, item) in items.iter().enumerate().filter(|(_, item)| !item.text.is_empty()) {
+    for (index, item) in items
+        .iter()
+        .enumerate()
+        .filter(|(_, item)| !item.text.is_empty())
+    {
         parents.retain(|parent| parent.indent < item.indent);
-        let has_children = items.get(index + 1).is_some_and(|next| next.indent > item.indent && !next.text.is_empty());
+        let has_children = items
+            .get(index + 1)
+            .is_some_and(|next| next.indent > item.indent && !next.text.is_empty());
         let introduces = item.text.trim_end_matches(['*', '_']).ends_with(':');
         if has_children
             && introduces
-            && parents.iter().chain([item]).map(|line| line.text.len()).sum::<usize>() <= MAX_PARENT_BYTES
+            && parents
+                .iter()
+                .chain([item])
+                .map(|line| line.text.len())
+                .sum::<usize>()
+                <= MAX_PARENT_BYTES
         {
             parents.push(item);
         } else {
-            criteria.push(parents.iter().chain([item]).map(|line| &line.text).join(" "));
+            criteria.push(
+                parents
+                    .iter()
+                    .chain([item])
+                    .map(|line| &line.text)
+                    .join(" "),
+            );
         }
     }
     criteria.into_iter().unique().collect()
@@ -220,7 +303,9 @@ mod tests {
     #[rstest]
     #[case("Acceptance criteria\n---\n- one\n- two\n\nLater\n---\n- no")]
     #[case("## ✅ Acceptance Criteria for v2\nAll of:\n- one\n### Errors\n- two\n## Design\n- no")]
-    #[case("## Acceptance criteria\n- one\n## Design\n- [ ] no\n## Definition of done\n- two\n- one")]
+    #[case(
+        "## Acceptance criteria\n- one\n## Design\n- [ ] no\n## Definition of done\n- two\n- one"
+    )]
     #[case("## Acceptance criteria\n- one\n- two\n\n**Out of scope**\n- no")]
     #[case("- no\n**Acceptance criteria:**\n• one\n• two\n**Design**\n- no")]
     #[case("Acceptance criteria (AC):\n[ ] one\n[x] two\n\nSome more thoughts.\n- no")]
@@ -228,9 +313,13 @@ mod tests {
     #[case("- Acceptance criteria:\n  - one\n  - two\n- Design\n  - no")]
     #[case("> ### Acceptance criteria\n> - one\n>   - two")]
     #[case("<details><summary>Acceptance criteria</summary>\n\n- one\n- two\n</details>")]
-    #[case("## Acceptance criteria\n<!--\n- no\n-->\n- one <!-- no -->\n```\n# no\n- no\n```\n- [ ]\n- two")]
+    #[case(
+        "## Acceptance criteria\n<!--\n- no\n-->\n- one <!-- no -->\n```\n# no\n- no\n```\n- [ ]\n- two"
+    )]
     #[case("h3. Acceptance criteria\n# one\n{code:sh}\n# no\n{code}\n## two\nh3. Design\n* no")]
-    #[case("**Acceptance criteria**\n\n**Backend**\n- one\n\n**Frontend**\n- two\n\n**Notes**\n- no")]
+    #[case(
+        "**Acceptance criteria**\n\n**Backend**\n- one\n\n**Frontend**\n- two\n\n**Notes**\n- no"
+    )]
     #[case("**Acceptance criteria**\nAll of:\n- one\n- two\n**Design**\n- no")]
     #[case("## Acceptance criteria\na. one\nAC2: two\n\n| no |\n|---|\n| no |")]
     #[case("## Acceptance criteria\n**1.** one\n☐ two")]
@@ -263,7 +352,13 @@ mod tests {
     #[test]
     fn a_scenario_is_one_criterion() {
         let body = "## Acceptance criteria\n### Late\nGiven a late refund\nThen it is refused\n\nGiven none\nThen wait";
-        assert_eq!(find(body, false), ["Given a late refund Then it is refused", "Given none Then wait"]);
+        assert_eq!(
+            find(body, false),
+            [
+                "Given a late refund Then it is refused",
+                "Given none Then wait"
+            ]
+        );
     }
 
     #[test]
@@ -271,23 +366,47 @@ mod tests {
         let body = "Acceptance criteria are still to come.\n- no\n- [ ] one\n1. [X] two\n- [x](https://example.test)";
         assert_eq!(find(body, true), ["one", "two"]);
         assert!(find(body, false).is_empty());
-        assert_eq!(find(&format!("{body}\n\n## Definition of done\n- three"), true), ["three"]);
+        assert_eq!(
+            find(&format!("{body}\n\n## Definition of done\n- three"), true),
+            ["three"]
+        );
     }
 
     #[test]
     fn any_heading_with_any_marker_gives_exactly_its_items() {
         let mut random = fastrand::Rng::with_seed(9);
         for _ in 0..500 {
-            let styles =
-                [("## ", ""), ("**", "**"), ("__", ":__"), ("", ":"), ("### **", "**:"), ("h2. ", ""), ("", "\n===")];
+            let styles = [
+                ("## ", ""),
+                ("**", "**"),
+                ("__", ":__"),
+                ("", ":"),
+                ("### **", "**:"),
+                ("h2. ", ""),
+                ("", "\n==="),
+            ];
             let (open, close) = random.choice(styles).unwrap();
-            let title = random.choice(["Acceptance criteria", "ACCEPTANCE CRITERIA", "Definition of Done"]).unwrap();
-            let marker = random.choice(["- ", "* ", "+ ", "1. ", "2) ", "- [ ] ", "  * [x] "]).unwrap();
+            let title = random
+                .choice([
+                    "Acceptance criteria",
+                    "ACCEPTANCE CRITERIA",
+                    "Definition of Done",
+                ])
+                .unwrap();
+            let marker = random
+                .choice(["- ", "* ", "+ ", "1. ", "2) ", "- [ ] ", "  * [x] "])
+                .unwrap();
             let gap = random.choice(["\n", "\n\n", "\r\n", "\r\n\r\n"]).unwrap();
-            let expected = (0..random.usize(1..6)).map(|index| format!("Case {index} costs 5 €")).collect_vec();
-            let items = expected.iter().map(|text| format!("{marker}{text}")).join(gap);
-            let body =
-                format!("- [ ] before\n\n{open}{title}{close}{gap}{items}\n\n{open}Design{close}{gap}- [ ] after");
+            let expected = (0..random.usize(1..6))
+                .map(|index| format!("Case {index} costs 5 €"))
+                .collect_vec();
+            let items = expected
+                .iter()
+                .map(|text| format!("{marker}{text}"))
+                .join(gap);
+            let body = format!(
+                "- [ ] before\n\n{open}{title}{close}{gap}{items}\n\n{open}Design{close}{gap}- [ ] after"
+            );
             assert_eq!(find(&body, random.bool()), expected, "{body}");
         }
     }
@@ -315,8 +434,15 @@ mod tests {
         ];
         let mut random = fastrand::Rng::with_seed(10);
         for _ in 0..2000 {
-            let body: String = (0..random.usize(..30)).map(|_| random.choice(pieces).unwrap()).collect();
-            assert!(find(&body, true).iter().all(|text| !text.trim().is_empty() && !text.contains('\n')), "{body:?}");
+            let body: String = (0..random.usize(..30))
+                .map(|_| random.choice(pieces).unwrap())
+                .collect();
+            assert!(
+                find(&body, true)
+                    .iter()
+                    .all(|text| !text.trim().is_empty() && !text.contains('\n')),
+                "{body:?}"
+            );
         }
     }
 }

@@ -36,13 +36,19 @@ impl Jira {
         };
         redact::register(token);
         redact::register(&credential);
-        Self { authorization: format!("{scheme} {credential}").into(), settings, http }
+        Self {
+            authorization: format!("{scheme} {credential}").into(),
+            settings,
+            http,
+        }
     }
 
     /// The gateway for scoped tokens does not tell which Cloud site is behind it.
     fn is_our_site(&self, url: &Url) -> bool {
         match self.settings.url.host_str() {
-            Some("api.atlassian.com") => url.host_str().is_some_and(|host| host.ends_with(".atlassian.net")),
+            Some("api.atlassian.com") => url
+                .host_str()
+                .is_some_and(|host| host.ends_with(".atlassian.net")),
             ours => url.host_str() == ours,
         }
     }
@@ -56,17 +62,25 @@ impl Tracker for Jira {
 
     async fn issue(&self, key: &str) -> Result<Issue, TrackerError> {
         let site = self.settings.url.as_str().trim_end_matches('/');
-        let request = || self.http.get(format!("{site}/rest/api/2/issue/{key}?fields=summary,description"));
-        request::send(request, &self.authorization, read).await.map_err(|failure| failure.about("Jira", key))
+        let request = || {
+            self.http.get(format!(
+                "{site}/rest/api/2/issue/{key}?fields=summary,description"
+            ))
+        };
+        request::send(request, &self.authorization, read)
+            .await
+            .map_err(|failure| failure.about("Jira", key))
     }
 }
 
 fn read(answer: Answer) -> Result<Issue, Failure> {
     let fields = &answer.json["fields"];
     match (fields["summary"].as_str(), request::description(fields)) {
-        (Some(title), Some(body)) if answer.status.is_success() => {
-            Ok(Issue { title: title.into(), body: jira_markup::to_markdown(body), private: true })
-        }
+        (Some(title), Some(body)) if answer.status.is_success() => Ok(Issue {
+            title: title.into(),
+            body: jira_markup::to_markdown(body),
+            private: true,
+        }),
         _ => Err(answer.failure(answer.cause(), answer.json["errorMessages"][0].as_str())),
     }
 }

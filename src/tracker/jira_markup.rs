@@ -4,7 +4,8 @@ use itertools::Itertools as _;
 
 /// Whether text from elsewhere was pasted from Jira.
 pub fn is_jira(text: &str) -> bool {
-    text.lines().any(|line| heading(line).is_some()) && !text.lines().any(|line| line.starts_with("```"))
+    text.lines().any(|line| heading(line).is_some())
+        && !text.lines().any(|line| line.starts_with("```"))
 }
 
 pub fn to_markdown(text: &str) -> String {
@@ -13,14 +14,20 @@ pub fn to_markdown(text: &str) -> String {
         Some(tag) => match line.split_once(tag) {
             Some((code, after)) => {
                 closer = None;
-                [code, "````", after].into_iter().filter(|part| !part.is_empty()).join("\n")
+                [code, "````", after]
+                    .into_iter()
+                    .filter(|part| !part.is_empty())
+                    .join("\n")
             }
             None => line.to_owned(),
         },
         None => match opens_code(line) {
             Some((tag, before, code)) => {
                 closer = Some(tag);
-                [&prose(before), "````", code].into_iter().filter(|part| !part.is_empty()).join("\n")
+                [&prose(before), "````", code]
+                    .into_iter()
+                    .filter(|part| !part.is_empty())
+                    .join("\n")
             }
             None => prose(line),
         },
@@ -30,11 +37,17 @@ pub fn to_markdown(text: &str) -> String {
 
 /// The closing tag, and the text on both sides of the opening one, unless the block closes on this line.
 fn opens_code(line: &str) -> Option<(&'static str, &str, &str)> {
-    [("{code", "{code}"), ("{noformat", "{noformat}")].into_iter().find_map(|(opener, closer)| {
-        let (before, rest) = line.split_once(opener).filter(|(before, _)| !before.ends_with('{'))?;
-        let (_, code) = rest.split_once('}').filter(|_| rest.starts_with([':', '}']))?;
-        (!code.contains(closer)).then_some((closer, before, code))
-    })
+    [("{code", "{code}"), ("{noformat", "{noformat}")]
+        .into_iter()
+        .find_map(|(opener, closer)| {
+            let (before, rest) = line
+                .split_once(opener)
+                .filter(|(before, _)| !before.ends_with('{'))?;
+            let (_, code) = rest
+                .split_once('}')
+                .filter(|_| rest.starts_with([':', '}']))?;
+            (!code.contains(closer)).then_some((closer, before, code))
+        })
 }
 
 fn prose(line: &str) -> String {
@@ -43,9 +56,16 @@ fn prose(line: &str) -> String {
         return format!("{} {title}", "#".repeat(level));
     }
     if let Some(options) = text.strip_prefix("{panel") {
-        let title = options.split_once("title=").and_then(|(_, title)| title.split(['|', '}']).next());
+        let title = options
+            .split_once("title=")
+            .and_then(|(_, title)| title.split(['|', '}']).next());
         let after = options.split_once('}').map_or("", |(_, after)| after);
-        return format!("{}{after}", title.map(|title| format!("### {title}\n")).unwrap_or_default());
+        return format!(
+            "{}{after}",
+            title
+                .map(|title| format!("### {title}\n"))
+                .unwrap_or_default()
+        );
     }
     match text.split_once([' ', '\u{a0}']) {
         Some((marks, item)) if marks.chars().all(|mark| "*#-".contains(mark)) => {
@@ -57,5 +77,8 @@ fn prose(line: &str) -> String {
 
 fn heading(line: &str) -> Option<(usize, &str)> {
     let (level, title) = line.strip_prefix('h')?.split_once('.')?;
-    Some((level.parse().ok().filter(|level| (1..=6).contains(level))?, title.trim()))
+    Some((
+        level.parse().ok().filter(|level| (1..=6).contains(level))?,
+        title.trim(),
+    ))
 }

@@ -32,21 +32,32 @@ impl Linear {
         let key = settings.key.expose_secret();
         redact::register(key.trim_start_matches("Bearer "));
         // A personal key is refused with `Bearer`, and an OAuth token needs it.
-        let scheme = if key.starts_with("lin_oauth_") { "Bearer " } else { "" };
-        Self { authorization: format!("{scheme}{key}").into(), settings, http }
+        let scheme = if key.starts_with("lin_oauth_") {
+            "Bearer "
+        } else {
+            ""
+        };
+        Self {
+            authorization: format!("{scheme}{key}").into(),
+            settings,
+            http,
+        }
     }
 }
 
 #[async_trait]
 impl Tracker for Linear {
     fn serves(&self, team: &str, url: Option<&Url>) -> bool {
-        lists(&self.settings.teams, team) && url.is_none_or(|url| url.host_str() == Some("linear.app"))
+        lists(&self.settings.teams, team)
+            && url.is_none_or(|url| url.host_str() == Some("linear.app"))
     }
 
     async fn issue(&self, key: &str) -> Result<Issue, TrackerError> {
         let body = json!({ "query": QUERY, "variables": { "id": key } });
         let request = || self.http.post(self.settings.url.clone()).json(&body);
-        request::send(request, &self.authorization, read).await.map_err(|failure| failure.about("Linear", key))
+        request::send(request, &self.authorization, read)
+            .await
+            .map_err(|failure| failure.about("Linear", key))
     }
 }
 
@@ -57,7 +68,11 @@ fn read(answer: Answer) -> Result<Issue, Failure> {
         && error.is_null()
         && let (Some(title), Some(body)) = (issue["title"].as_str(), request::description(issue))
     {
-        return Ok(Issue { title: title.into(), body: body.into(), private: true });
+        return Ok(Issue {
+            title: title.into(),
+            body: body.into(),
+            private: true,
+        });
     }
     let message = error["message"].as_str();
     let cause = match error["extensions"]["code"].as_str() {

@@ -43,12 +43,24 @@ pub enum TrackerError {
     #[error(transparent)]
     Forge(#[from] ForgeError),
     #[error("cannot read {key} from {tracker}: {reason}\nhelp: {help}")]
-    Unreadable { tracker: &'static str, key: String, reason: String, help: &'static str },
-    #[error("the description links more than {MAX_LINKS} issues\nhelp: link only those that this change is about")]
+    Unreadable {
+        tracker: &'static str,
+        key: String,
+        reason: String,
+        help: &'static str,
+    },
+    #[error(
+        "the description links more than {MAX_LINKS} issues\nhelp: link only those that this change is about"
+    )]
     TooManyLinks,
     #[error("{given} is set, but {missing} is not\nhelp: set both, or neither")]
-    Incomplete { given: &'static str, missing: &'static str },
-    #[error("{0} is not a web address\nhelp: write it like `https://tracker.example.com`, with no user or password")]
+    Incomplete {
+        given: &'static str,
+        missing: &'static str,
+    },
+    #[error(
+        "{0} is not a web address\nhelp: write it like `https://tracker.example.com`, with no user or password"
+    )]
     BadUrl(&'static str),
 }
 
@@ -70,8 +82,12 @@ pub struct Trackers(Vec<Box<dyn Tracker>>);
 
 impl Trackers {
     pub fn new(settings: TrackerSettings, http: reqwest::Client) -> Self {
-        let linear = settings.linear.map(|settings| Box::new(linear::Linear::new(settings, http.clone())) as _);
-        let jira = settings.jira.map(|settings| Box::new(jira::Jira::new(settings, http)) as _);
+        let linear = settings
+            .linear
+            .map(|settings| Box::new(linear::Linear::new(settings, http.clone())) as _);
+        let jira = settings
+            .jira
+            .map(|settings| Box::new(jira::Jira::new(settings, http)) as _);
         Self([linear, jira].into_iter().flatten().collect())
     }
 
@@ -83,7 +99,8 @@ impl Trackers {
         gate: bool,
     ) -> Result<Vec<LinkedIssue>, TrackerError> {
         let links = links::find(&pull.description, forge.project(), &pull.url);
-        self.read_all(links, gate, |number| forge.issue(number)).await
+        self.read_all(links, gate, |number| forge.issue(number))
+            .await
     }
 
     async fn read_all<Answer: Future<Output = Result<Option<Issue>, ForgeError>>>(
@@ -92,7 +109,9 @@ impl Trackers {
         gate: bool,
         forge_issue: impl Fn(u64) -> Answer,
     ) -> Result<Vec<LinkedIssue>, TrackerError> {
-        links.retain(|link| matches!(link.target, Target::Number(_)) || self.tracker_of(&link.target).is_some());
+        links.retain(|link| {
+            matches!(link.target, Target::Number(_)) || self.tracker_of(&link.target).is_some()
+        });
         let links = links::without_repeats(links);
         if links.len() > MAX_LINKS {
             return Err(TrackerError::TooManyLinks);
@@ -108,14 +127,21 @@ impl Trackers {
                 Ok::<_, TrackerError>(issue.map(|issue| LinkedIssue::new(&link, &issue, gate)))
             }
         };
-        let issues: Vec<_> =
-            stream::iter(links.into_iter().map(read).collect::<Vec<_>>()).buffered(AT_ONCE).try_collect().await?;
+        let issues: Vec<_> = stream::iter(links.into_iter().map(read).collect::<Vec<_>>())
+            .buffered(AT_ONCE)
+            .try_collect()
+            .await?;
         Ok(issues.into_iter().flatten().collect())
     }
 
     fn tracker_of(&self, target: &Target) -> Option<&dyn Tracker> {
-        let Target::Key { project, url, .. } = target else { return None };
-        self.0.iter().map(Box::as_ref).find(|tracker| tracker.serves(project, url.as_ref()))
+        let Target::Key { project, url, .. } = target else {
+            return None;
+        };
+        self.0
+            .iter()
+            .map(Box::as_ref)
+            .find(|tracker| tracker.serves(project, url.as_ref()))
     }
 }
 
@@ -139,5 +165,7 @@ impl LinkedIssue {
 }
 
 fn lists(projects: &[String], project: &str) -> bool {
-    projects.iter().any(|listed| listed.eq_ignore_ascii_case(project))
+    projects
+        .iter()
+        .any(|listed| listed.eq_ignore_ascii_case(project))
 }

@@ -39,8 +39,14 @@ pub enum Cause {
 impl Answer {
     /// With the server's own words, if it gave any.
     pub fn failure(&self, cause: Cause, message: Option<&str>) -> Failure {
-        let message = message.map(|message| format!(": {:.300}", mask(message))).unwrap_or_default();
-        Failure { cause, reason: format!("it answered {}{message}", self.status), retry_after: self.retry_after }
+        let message = message
+            .map(|message| format!(": {:.300}", mask(message)))
+            .unwrap_or_default();
+        Failure {
+            cause,
+            reason: format!("it answered {}{message}", self.status),
+            retry_after: self.retry_after,
+        }
     }
 
     pub fn cause(&self) -> Cause {
@@ -55,17 +61,28 @@ impl Answer {
 
 impl Failure {
     fn new(cause: Cause, reason: impl Into<String>) -> Self {
-        Self { cause, reason: reason.into(), retry_after: None }
+        Self {
+            cause,
+            reason: reason.into(),
+            retry_after: None,
+        }
     }
 
     pub fn about(self, tracker: &'static str, key: &str) -> TrackerError {
         let help = match self.cause {
             Cause::Unavailable => "review again when the tracker is back",
             Cause::Denied => "check that the tracker's key is valid and may read issues",
-            Cause::Missing => "check the link; a wrong key, or one that may not see the issue, gets the same answer",
+            Cause::Missing => {
+                "check the link; a wrong key, or one that may not see the issue, gets the same answer"
+            }
             Cause::Malformed => "check the tracker's address: this is not the answer of its API",
         };
-        TrackerError::Unreadable { tracker, key: key.to_owned(), reason: self.reason, help }
+        TrackerError::Unreadable {
+            tracker,
+            key: key.to_owned(),
+            reason: self.reason,
+            help,
+        }
     }
 }
 
@@ -74,29 +91,69 @@ pub async fn send<T>(
     authorization: &SecretString,
     read: impl Fn(Answer) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
-    let mut authorization = header::HeaderValue::from_str(authorization.expose_secret())
-        .map_err(|_| Failure::new(Cause::Denied, "the key holds a character that cannot be sent"))?;
+    let mut authorization =
+        header::HeaderValue::from_str(authorization.expose_secret()).map_err(|_| {
+            Failure::new(
+                Cause::Denied,
+                "the key holds a character that cannot be sent",
+            )
+        })?;
     authorization.set_sensitive(true);
-    let attempt = || async { read(receive(request().header(header::AUTHORIZATION, &authorization)).await?) };
+    let attempt =
+        || async { read(receive(request().header(header::AUTHORIZATION, &authorization)).await?) };
     attempt
-        .retry(ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(2))
+        .retry(
+            ExponentialBuilder::new()
+                .with_min_delay(FIRST_PAUSE)
+                .with_max_times(2),
+        )
         .when(|failure: &Failure| failure.cause == Cause::Unavailable)
         .adjust(|failure, pause| {
-            pause.map(|pause| failure.retry_after.unwrap_or(pause)).filter(|pause| *pause <= LONGEST_PAUSE)
+            pause
+                .map(|pause| failure.retry_after.unwrap_or(pause))
+                .filter(|pause| *pause <= LONGEST_PAUSE)
         })
         .await
 }
 
 async fn receive(request: RequestBuilder) -> Result<Answer, Failure> {
-    let lost = |error: reqwest::Error| Failure::new(Cause::Unavailable, net::explain(&error.without_url()));
-    let response = request.header(header::ACCEPT, "application/json").timeout(TIME).send().await.map_err(lost)?;
-    let (status, retry_after) = (response.status(), net::asked_wait(response.headers(), chrono::Utc::now()));
-    let too_large = || Failure::new(Cause::Malformed, format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20));
-    let body = net::body(response, MAX_ANSWER_BYTES).await.map_err(lost)?.ok_or_else(too_large)?;
-    Ok(Answer { status, json: serde_json::from_slice(&body).unwrap_or_default(), retry_after })
+    let lost = |error: reqwest::Error| {
+        Failure::new(Cause::Unavailable, net::explain(&error.without_url()))
+    };
+    let response = request
+        .header(header::ACCEPT, "application/json")
+        .timeout(TIME)
+        .send()
+        .await
+        .map_err(lost)?;
+    let (status, retry_after) = (
+        response.status(),
+        net::asked_wait(response.headers(), chrono::Utc::now()),
+    );
+    let too_large = || {
+        Failure::new(
+            Cause::Malformed,
+            format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20),
+        )
+    };
+    let body = net::body(response, MAX_ANSWER_BYTES)
+        .await
+        .map_err(lost)?
+        .ok_or_else(too_large)?;
+    Ok(Answer {
+        status,
+        json: serde_json::from_slice(&body).unwrap_or_default(),
+        retry_after,
+    })
 }
 
 /// An issue's description is text or null. Anything else must not pass for an issue with no criteria.
 pub fn description(issue: &Value) -> Option<&str> {
-    issue.get("description").and_then(|text| if text.is_null() { Some("") } else { text.as_str() })
+    issue.get("description").and_then(|text| {
+        if text.is_null() {
+            Some("")
+        } else {
+            text.as_str()
+        }
+    })
 }

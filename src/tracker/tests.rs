@@ -25,67 +25,140 @@ fn authorization(headers: &HeaderMap) -> &str {
 }
 
 fn linear(headers: &HeaderMap, request: &Value, calls: usize) -> (StatusCode, Json<Value>) {
-    let error =
-        |code: &str, message: &str| Json(json!({ "errors": [{ "message": message, "extensions": { "code": code } }] }));
-    assert!(request["query"].as_str().unwrap().contains("issue(id: $id)"));
+    let error = |code: &str, message: &str| {
+        Json(json!({ "errors": [{ "message": message, "extensions": { "code": code } }] }))
+    };
+    assert!(
+        request["query"]
+            .as_str()
+            .unwrap()
+            .contains("issue(id: $id)")
+    );
     match request["variables"]["id"].as_str().unwrap() {
-        _ if authorization(headers) != KEY => {
-            (StatusCode::BAD_REQUEST, error("AUTHENTICATION_ERROR", &format!("Refused {}", authorization(headers))))
-        }
-        "ENG-2" if calls == 0 => (StatusCode::BAD_REQUEST, error("RATELIMITED", "Rate limit exceeded")),
+        _ if authorization(headers) != KEY => (
+            StatusCode::BAD_REQUEST,
+            error(
+                "AUTHENTICATION_ERROR",
+                &format!("Refused {}", authorization(headers)),
+            ),
+        ),
+        "ENG-2" if calls == 0 => (
+            StatusCode::BAD_REQUEST,
+            error("RATELIMITED", "Rate limit exceeded"),
+        ),
         "ENG-1" | "ENG-2" => {
             let issue = json!({ "title": "Refunds", "description": "## Acceptance criteria\n\n- [ ] From Linear" });
             (StatusCode::OK, Json(json!({ "data": { "issue": issue } })))
         }
         "ENG-503" => (StatusCode::SERVICE_UNAVAILABLE, Json(Value::Null)),
-        _ => (StatusCode::OK, error("INPUT_ERROR", "Entity not found: Issue")),
+        _ => (
+            StatusCode::OK,
+            error("INPUT_ERROR", "Entity not found: Issue"),
+        ),
     }
 }
 
 /// Like Jira Cloud, it takes wrong credentials for an anonymous visitor's.
 async fn jira(headers: HeaderMap, Path(key): Path<String>) -> (StatusCode, Json<Value>) {
-    let known = [format!("Bearer {KEY}"), format!("Basic {}", BASE64_STANDARD.encode(format!("{EMAIL}:{KEY}")))];
+    let known = [
+        format!("Bearer {KEY}"),
+        format!("Basic {}", BASE64_STANDARD.encode(format!("{EMAIL}:{KEY}"))),
+    ];
     let issue = |description: Value| {
-        (StatusCode::OK, Json(json!({ "fields": { "summary": "Tax", "description": description } })))
+        (
+            StatusCode::OK,
+            Json(json!({ "fields": { "summary": "Tax", "description": description } })),
+        )
     };
-    match (known.iter().any(|known| known == authorization(&headers)), key.as_str()) {
+    match (
+        known.iter().any(|known| known == authorization(&headers)),
+        key.as_str(),
+    ) {
         (true, "PROJ-1") => issue(json!("*Acceptance criteria*\r\n# From Jira")),
         (true, "PROJ-2") => issue(Value::Null),
         (true, "PROJ-3") => issue(json!({ "type": "doc", "version": 1, "content": [] })),
         (true, "PROJ-503") => (StatusCode::SERVICE_UNAVAILABLE, Json(Value::Null)),
-        _ => (StatusCode::NOT_FOUND, Json(json!({ "errorMessages": ["Issue does not exist"] }))),
+        _ => (
+            StatusCode::NOT_FOUND,
+            Json(json!({ "errorMessages": ["Issue does not exist"] })),
+        ),
     }
 }
 
-async fn read(description: &str, key: &str, email: Option<&str>) -> Result<Vec<LinkedIssue>, TrackerError> {
+async fn read(
+    description: &str,
+    key: &str,
+    email: Option<&str>,
+) -> Result<Vec<LinkedIssue>, TrackerError> {
     let calls = Arc::new(AtomicUsize::new(0));
     let graphql = move |headers: HeaderMap, Json(request): Json<Value>| async move {
         linear(&headers, &request, calls.fetch_add(1, Ordering::SeqCst))
     };
-    let app = Router::new().route("/graphql", post(graphql)).route("/jira/rest/api/2/issue/{key}", get(jira));
+    let app = Router::new()
+        .route("/graphql", post(graphql))
+        .route("/jira/rest/api/2/issue/{key}", get(jira));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let site = Url::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
     tokio::spawn(axum::serve(listener, app).into_future());
 
-    let linear = LinearSettings { url: site.join("graphql").unwrap(), key: key.into(), teams: vec!["eng".into()] };
+    let linear = LinearSettings {
+        url: site.join("graphql").unwrap(),
+        key: key.into(),
+        teams: vec!["eng".into()],
+    };
     let (url, email) = (site.join("jira/").unwrap(), email.map(Into::into));
-    let jira = JiraSettings { url, email, token: key.into(), projects: vec!["PROJ".into()] };
+    let jira = JiraSettings {
+        url,
+        email,
+        token: key.into(),
+        projects: vec!["PROJ".into()],
+    };
     let http = reqwest::Client::builder().no_proxy().build().unwrap();
-    let trackers = Trackers::new(TrackerSettings { linear: Some(linear), jira: Some(jira) }, http);
-    let links =
-        links::find(&description.replace("SITE/", site.as_str()), "acme/shop", "https://forge.test/acme/shop/pull/7");
+    let trackers = Trackers::new(
+        TrackerSettings {
+            linear: Some(linear),
+            jira: Some(jira),
+        },
+        http,
+    );
+    let links = links::find(
+        &description.replace("SITE/", site.as_str()),
+        "acme/shop",
+        "https://forge.test/acme/shop/pull/7",
+    );
     let on_forge = |number| async move {
-        Ok((number == 1).then(|| Issue { title: "Own".into(), body: "- [ ] From the forge".into(), private: false }))
+        Ok((number == 1).then(|| Issue {
+            title: "Own".into(),
+            body: "- [ ] From the forge".into(),
+            private: false,
+        }))
     };
     trackers.read_all(links, true, on_forge).await
 }
 
 #[rstest]
 #[tokio::test]
-async fn issues_come_from_the_forge_linear_and_both_kinds_of_jira(#[values(None, Some(EMAIL))] email: Option<&str>) {
-    let issues = read("Fixes #1, #404, ENG-1. Refs SITE/jira/browse/PROJ-1, PROJ-2", KEY, email).await.unwrap();
-    let seen: Vec<_> =
-        issues.iter().map(|issue| (&*issue.reference, issue.closes, issue.private, issue.criteria.join("|"))).collect();
+async fn issues_come_from_the_forge_linear_and_both_kinds_of_jira(
+    #[values(None, Some(EMAIL))] email: Option<&str>,
+) {
+    let issues = read(
+        "Fixes #1, #404, ENG-1. Refs SITE/jira/browse/PROJ-1, PROJ-2",
+        KEY,
+        email,
+    )
+    .await
+    .unwrap();
+    let seen: Vec<_> = issues
+        .iter()
+        .map(|issue| {
+            (
+                &*issue.reference,
+                issue.closes,
+                issue.private,
+                issue.criteria.join("|"),
+            )
+        })
+        .collect();
     let expected = [
         ("#1", true, false, "From the forge".to_owned()),
         ("ENG-1", true, true, "From Linear".to_owned()),
@@ -103,7 +176,10 @@ async fn other_projects_and_other_sites_are_not_asked_for() {
 
 #[tokio::test]
 async fn a_rate_limit_is_waited_out() {
-    assert_eq!(read("Fixes ENG-2", KEY, None).await.unwrap()[0].title, "Refunds");
+    assert_eq!(
+        read("Fixes ENG-2", KEY, None).await.unwrap()[0].title,
+        "Refunds"
+    );
 }
 
 #[rstest]
@@ -114,13 +190,28 @@ async fn a_rate_limit_is_waited_out() {
 #[case("PROJ-503", KEY, "when the tracker is back")]
 #[case("PROJ-3", KEY, "not the answer of its API")]
 #[tokio::test]
-async fn a_tracker_that_fails_is_an_error_without_the_key(#[case] issue: &str, #[case] key: &str, #[case] says: &str) {
-    let error = read(&format!("Fixes #1, {issue}"), key, None).await.unwrap_err().to_string();
-    assert!(error.contains(issue) && error.contains(says) && !error.contains(key), "{error}");
+async fn a_tracker_that_fails_is_an_error_without_the_key(
+    #[case] issue: &str,
+    #[case] key: &str,
+    #[case] says: &str,
+) {
+    let error = read(&format!("Fixes #1, {issue}"), key, None)
+        .await
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains(issue) && error.contains(says) && !error.contains(key),
+        "{error}"
+    );
 }
 
 #[tokio::test]
 async fn too_many_links_are_refused_not_dropped() {
-    let description: String = (1..=MAX_LINKS + 1).map(|number| format!("Fixes #{number}\n")).collect();
-    assert!(matches!(read(&description, KEY, None).await, Err(TrackerError::TooManyLinks)));
+    let description: String = (1..=MAX_LINKS + 1)
+        .map(|number| format!("Fixes #{number}\n"))
+        .collect();
+    assert!(matches!(
+        read(&description, KEY, None).await,
+        Err(TrackerError::TooManyLinks)
+    ));
 }

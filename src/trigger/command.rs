@@ -24,7 +24,9 @@ pub fn parse(comment: &str) -> Vec<Command> {
     }
     let opening = match first_word(comment) {
         (word, _) if word.eq_ignore_ascii_case("/fs-review") => Some(Command::Review),
-        (word, rest) if word.eq_ignore_ascii_case("/fs-override") => Some(Command::Override { reason: reason(rest) }),
+        (word, rest) if word.eq_ignore_ascii_case("/fs-override") => Some(Command::Override {
+            reason: reason(rest),
+        }),
         _ => None,
     };
     let quoted: Vec<_> = (Parser::new(comment).into_offset_iter())
@@ -36,19 +38,29 @@ pub fn parse(comment: &str) -> Vec<Command> {
         end += line.len();
         let (word, rest) = first_word(line);
         let last_letter = (end - line.len() + line.trim_end().len()).saturating_sub(1);
-        (word.eq_ignore_ascii_case("/fs-dismiss") && !quoted.iter().any(|span| span.contains(&last_letter)))
-            .then(|| dismissal(rest))
+        (word.eq_ignore_ascii_case("/fs-dismiss")
+            && !quoted.iter().any(|span| span.contains(&last_letter)))
+        .then(|| dismissal(rest))
     });
     opening.into_iter().chain(dismissals).collect()
 }
 
 fn dismissal(arguments: &str) -> Command {
     let (word, rest) = first_word(arguments);
-    let id = word.trim_matches(|letter: char| letter.is_ascii_punctuation()).trim_start_matches("f_").to_lowercase();
+    let id = word
+        .trim_matches(|letter: char| letter.is_ascii_punctuation())
+        .trim_start_matches("f_")
+        .to_lowercase();
     if id.len() == 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        Command::Dismiss { id: Some(id), reason: reason(rest) }
+        Command::Dismiss {
+            id: Some(id),
+            reason: reason(rest),
+        }
     } else {
-        Command::Dismiss { id: None, reason: reason(arguments) }
+        Command::Dismiss {
+            id: None,
+            reason: reason(arguments),
+        }
     }
 }
 
@@ -59,7 +71,13 @@ fn first_word(text: &str) -> (&str, &str) {
 
 fn reason(text: &str) -> String {
     let masked = crate::redact::mask(text);
-    masked.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_REASON_CHARS).collect()
+    masked
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .chars()
+        .take(MAX_REASON_CHARS)
+        .collect()
 }
 
 #[cfg(test)]
@@ -68,22 +86,34 @@ mod tests {
 
     #[test]
     fn reads_commands_as_people_type_them() {
-        let dismiss =
-            |id: Option<&str>, reason: &str| Command::Dismiss { id: id.map(Into::into), reason: reason.into() };
+        let dismiss = |id: Option<&str>, reason: &str| Command::Dismiss {
+            id: id.map(Into::into),
+            reason: reason.into(),
+        };
         assert_eq!(parse("\r\n /FS-review please"), [Command::Review]);
         assert_eq!(
             parse("/fs-override the model\r\nis down"),
-            [Command::Override { reason: "the model is down".into() }]
+            [Command::Override {
+                reason: "the model is down".into()
+            }]
         );
         assert_eq!(
             parse("Two of these:\r\n/fs-dismiss `0A1b2c3d`: intended\r\n/fs-dismiss not a bug"),
-            [dismiss(Some("0a1b2c3d"), "intended"), dismiss(None, "not a bug")]
+            [
+                dismiss(Some("0a1b2c3d"), "intended"),
+                dismiss(None, "not a bug")
+            ]
         );
     }
 
     #[test]
     fn talk_about_a_command_is_no_command() {
-        for text in ["try /fs-review", "/fs-reviewer", "> /fs-dismiss 0a1b2c3d", "```\n/fs-dismiss 0a1b2c3d\n```"] {
+        for text in [
+            "try /fs-review",
+            "/fs-reviewer",
+            "> /fs-dismiss 0a1b2c3d",
+            "```\n/fs-dismiss 0a1b2c3d\n```",
+        ] {
             assert_eq!(parse(text), [], "{text}");
         }
     }

@@ -82,38 +82,67 @@ struct GroupPayload {
 }
 
 pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
-    let broken = |problem: String| BrokenEvent { name: name.to_owned(), problem };
+    let broken = |problem: String| BrokenEvent {
+        name: name.to_owned(),
+        problem,
+    };
     let lacks = |field: &str| broken(format!("it has no `{field}`"));
-    let Payload { action, pull_request, issue, comment, review, label, merge_group, changes } =
-        serde_json::from_str(json).map_err(|error| broken(error.to_string()))?;
+    let Payload {
+        action,
+        pull_request,
+        issue,
+        comment,
+        review,
+        label,
+        merge_group,
+        changes,
+    } = serde_json::from_str(json).map_err(|error| broken(error.to_string()))?;
     let pull = pull_request.ok_or_else(|| lacks("pull_request"));
     let nothing = |reason: &str| Ok(Trigger::Nothing(reason.to_owned()));
 
     let event = match (name, action.as_str()) {
         ("merge_group", "checks_requested" | "") => {
-            let GroupPayload { head_sha, head_ref, base_ref } = merge_group.ok_or_else(|| lacks("merge_group"))?;
+            let GroupPayload {
+                head_sha,
+                head_ref,
+                base_ref,
+            } = merge_group.ok_or_else(|| lacks("merge_group"))?;
             let target = base_ref.trim_start_matches("refs/heads/").to_owned();
-            return Ok(Trigger::MergeGroup(MergeGroup { head: head_sha, head_ref, target }));
+            return Ok(Trigger::MergeGroup(MergeGroup {
+                head: head_sha,
+                head_ref,
+                target,
+            }));
         }
         ("pull_request" | "pull_request_target", action) => {
             let pull = pull?;
             let kind = match action {
                 "opened" | "synchronize" | "ready_for_review" | "edited" => EventKind::Changed,
                 "reopened" => EventKind::Reopened,
-                "labeled" if label.is_some_and(|label| label.name.eq_ignore_ascii_case(REVIEW_LABEL)) => {
+                "labeled"
+                    if label.is_some_and(|label| label.name.eq_ignore_ascii_case(REVIEW_LABEL)) =>
+                {
                     EventKind::Labelled
                 }
                 "labeled" => return nothing("only the label `ready-for-review` starts a review"),
                 "" => return Err(lacks("action")),
                 _ => return nothing(&format!("a pull request that is {action} needs no review")),
             };
-            let pushed_at = pull.updated_at.filter(|_| matches!(action, "opened" | "synchronize"));
+            let pushed_at = pull
+                .updated_at
+                .filter(|_| matches!(action, "opened" | "synchronize"));
             let former_description = changes["body"]["from"].as_str().map(str::to_owned);
-            Event { pushed_at, former_description, ..Event::new(pull.number, kind) }
+            Event {
+                pushed_at,
+                former_description,
+                ..Event::new(pull.number, kind)
+            }
         }
         ("issue_comment" | "pull_request_review_comment", "created") => {
             let (number, kind) = match issue {
-                Some(IssuePayload { pull_request: None, .. }) => return nothing("the comment is on a plain issue"),
+                Some(IssuePayload {
+                    pull_request: None, ..
+                }) => return nothing("the comment is on a plain issue"),
                 Some(issue) => (issue.number, CommentKind::General),
                 None => (pull?.number, CommentKind::Inline),
             };
@@ -125,27 +154,56 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
             if command::parse(&comment.body).is_empty() {
                 return nothing("the comment holds no command");
             }
-            Event::new(number, EventKind::Commented { comment, in_reply_to })
+            Event::new(
+                number,
+                EventKind::Commented {
+                    comment,
+                    in_reply_to,
+                },
+            )
         }
         ("pull_request_review", "submitted" | "dismissed") => {
-            let comment = review.ok_or_else(|| lacks("review"))?.into_comment(CommentKind::Review);
+            let comment = review
+                .ok_or_else(|| lacks("review"))?
+                .into_comment(CommentKind::Review);
             if comment.author.bot {
                 return nothing("the review is a bot's, or our own");
             }
-            Event::new(pull?.number, EventKind::Reviewed { comment: (action == "submitted").then_some(comment) })
+            Event::new(
+                pull?.number,
+                EventKind::Reviewed {
+                    comment: (action == "submitted").then_some(comment),
+                },
+            )
         }
-        ("issue_comment" | "pull_request_review_comment" | "pull_request_review", "") => return Err(lacks("action")),
+        ("issue_comment" | "pull_request_review_comment" | "pull_request_review", "") => {
+            return Err(lacks("action"));
+        }
         _ => return nothing(format!("a review does not start on `{name}` {action}").trim_end()),
     };
     let restricted_for_forks = !matches!(name, "pull_request_target" | "issue_comment");
-    Ok(Trigger::Pull(Box::new(Event { restricted_for_forks, ..event })))
+    Ok(Trigger::Pull(Box::new(Event {
+        restricted_for_forks,
+        ..event
+    })))
 }
 
 impl CommentPayload {
     fn into_comment(self, kind: CommentKind) -> Comment {
-        let author = Account { bot: self.user.login.ends_with("[bot]"), login: self.user.login, id: None };
+        let author = Account {
+            bot: self.user.login.ends_with("[bot]"),
+            login: self.user.login,
+            id: None,
+        };
         // Without a time it counts as written after the push.
         let created = self.created_at.unwrap_or(DateTime::<Utc>::MAX_UTC);
-        Comment { id: self.id, kind, author, body: self.body.unwrap_or_default(), url: String::new(), created }
+        Comment {
+            id: self.id,
+            kind,
+            author,
+            body: self.body.unwrap_or_default(),
+            url: String::new(),
+            created,
+        }
     }
 }

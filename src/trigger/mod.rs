@@ -47,7 +47,13 @@ pub enum EventKind {
 
 impl Event {
     pub fn new(number: u64, kind: EventKind) -> Self {
-        Self { number, kind, restricted_for_forks: false, pushed_at: None, former_description: None }
+        Self {
+            number,
+            kind,
+            restricted_for_forks: false,
+            pushed_at: None,
+            former_description: None,
+        }
     }
 
     /// The comment that caused it.

@@ -67,7 +67,11 @@ impl Glance {
             _ if self.review_asked && !self.past_daily_limit => Due::Review,
             _ if self.commanded || self.closed => Due::Settle,
             _ if self.given_up && !self.review_asked => Due::Nothing,
-            _ if (self.looks_reviewed && self.complete) || self.status == Some(StatusState::Success) => return None,
+            _ if (self.looks_reviewed && self.complete)
+                || self.status == Some(StatusState::Success) =>
+            {
+                return None;
+            }
             _ if self.past_daily_limit && self.status.is_none() => return None,
             _ => self.renewal(decision, false),
         })
@@ -84,8 +88,8 @@ impl Glance {
     }
 
     fn renewal(&self, decision: &Decision, advisory: bool) -> Due {
-        let has_nothing_to_announce =
-            self.status == Some(StatusState::Error) || (advisory || self.overridden) && !self.shows_a_verdict;
+        let has_nothing_to_announce = self.status == Some(StatusState::Error)
+            || (advisory || self.overridden) && !self.shows_a_verdict;
         match decision {
             Decision::Review if self.past_daily_limit && has_nothing_to_announce => Due::Later,
             Decision::Review => Due::Review,
@@ -95,16 +99,23 @@ impl Glance {
 
     /// A change that we will not review must still lose the verdict on what it was before.
     fn withdrawal(&self) -> Due {
-        if self.shows_a_verdict { Due::Settle } else { Due::Nothing }
+        if self.shows_a_verdict {
+            Due::Settle
+        } else {
+            Due::Nothing
+        }
     }
 
     /// The part that our own notes, reviews and labels tell.
     pub fn of(shown: &Shown, state: &State) -> Self {
         let (pull, review) = (&shown.pull, &state.review);
-        let is_of_head = review.head_sha.as_ref() == Some(&pull.head) && review.basis.target == pull.target;
+        let is_of_head =
+            review.head_sha.as_ref() == Some(&pull.head) && review.basis.target == pull.target;
         let marker = gave_up_marker(&pull.head, &shown.speaker.status_name());
         let said_so = |note: &Comment| shown.is_us(&note.author) && note.body.starts_with(&marker);
-        let approves = shown.our_standing_reviews().any(|given| given.verdict == NativeVerdict::Approve);
+        let approves = shown
+            .our_standing_reviews()
+            .any(|given| given.verdict == NativeVerdict::Approve);
         let labelled = OutcomeLabel::iter().any(|label| shown.has_label(label.name()));
         let stands = is_of_head && review.complete && state.published;
         Self {
@@ -116,7 +127,9 @@ impl Glance {
                 .is_some_and(|given| given.head == pull.head && given.target == pull.target),
             given_up: failed_tries(pull, state) >= MAX_TRIES
                 || (!stands && shown.conversation.comments.iter().any(said_so)),
-            shows_a_verdict: shown.sticky().is_some() && shown.speaker.name.is_none() && (approves || labelled),
+            shows_a_verdict: shown.sticky().is_some()
+                && shown.speaker.name.is_none()
+                && (approves || labelled),
             status: shown.our_status().map(|status| status.state),
             ..Self::default()
         }
@@ -125,7 +138,8 @@ impl Glance {
 
 /// How many reviews in a row of the merge request, as it is now, ended incomplete.
 pub fn failed_tries(pull: &Pull, state: &State) -> u32 {
-    let is_the_same = state.review.head_sha.as_ref() == Some(&pull.head) && state.failed_on == request_digest(pull);
+    let is_the_same = state.review.head_sha.as_ref() == Some(&pull.head)
+        && state.failed_on == request_digest(pull);
     if is_the_same { state.failed_tries } else { 0 }
 }
 
@@ -136,7 +150,10 @@ pub fn request_digest(pull: &Pull) -> String {
 
 /// For failures that kept us from writing the sticky comment, where the others are counted and explained.
 pub fn gave_up_note(head: &Oid, job: &str, reason: &str) -> String {
-    let reason = reason.lines().map(|line| format!("    {line}\n")).collect::<String>();
+    let reason = reason
+        .lines()
+        .map(|line| format!("    {line}\n"))
+        .collect::<String>();
     format!(
         "{}\nfs-review gave up on {} after {MAX_TRIES} tries. Push again, or comment `/fs-review`.\n\n{reason}",
         gave_up_marker(head, job),
@@ -156,31 +173,78 @@ mod tests {
 
     #[test]
     fn only_a_command_goes_past_giving_up() {
-        let given_up = Glance { given_up: true, ..Glance::default() };
+        let given_up = Glance {
+            given_up: true,
+            ..Glance::default()
+        };
         assert_eq!(given_up.due(&Decision::Review), Some(Due::Nothing));
-        assert_eq!(Glance { commanded: true, ..given_up }.due(&Decision::Review), Some(Due::Settle));
-        assert_eq!(Glance { review_asked: true, ..given_up }.due(&Decision::Review), Some(Due::Review));
+        assert_eq!(
+            Glance {
+                commanded: true,
+                ..given_up
+            }
+            .due(&Decision::Review),
+            Some(Due::Settle)
+        );
+        assert_eq!(
+            Glance {
+                review_asked: true,
+                ..given_up
+            }
+            .due(&Decision::Review),
+            Some(Due::Review)
+        );
     }
 
     #[test]
     fn a_push_that_is_not_reviewed_still_loses_its_approval() {
         assert_eq!(Glance::default().due(&SKIP), Some(Due::Nothing));
-        assert_eq!(Glance { shows_a_verdict: true, ..Glance::default() }.due(&SKIP), Some(Due::Settle));
+        assert_eq!(
+            Glance {
+                shows_a_verdict: true,
+                ..Glance::default()
+            }
+            .due(&SKIP),
+            Some(Due::Settle)
+        );
     }
 
     #[test]
     fn a_green_status_is_never_taken_on_trust() {
-        let green = Glance { status: Some(StatusState::Success), ..Glance::default() };
+        let green = Glance {
+            status: Some(StatusState::Success),
+            ..Glance::default()
+        };
         assert_eq!(green.due(&Decision::Review), None);
-        assert_eq!(green.due_after(Comparison::SkippedByRule, &Decision::Review), Due::Nothing);
-        assert_eq!(green.due_after(Comparison::Outdated { advisory: false }, &Decision::Review), Due::Review);
+        assert_eq!(
+            green.due_after(Comparison::SkippedByRule, &Decision::Review),
+            Due::Nothing
+        );
+        assert_eq!(
+            green.due_after(Comparison::Outdated { advisory: false }, &Decision::Review),
+            Due::Review
+        );
     }
 
     #[test]
     fn the_daily_limit_is_announced_once_and_then_waited_out() {
-        let limited = Glance { past_daily_limit: true, ..Glance::default() };
-        let unannounced = |advisory| limited.due_after(Comparison::Outdated { advisory }, &Decision::Review);
-        assert_eq!((unannounced(false), unannounced(true)), (Due::Review, Due::Later));
-        assert_eq!(Glance { status: Some(StatusState::Error), ..limited }.due(&Decision::Review), Some(Due::Later));
+        let limited = Glance {
+            past_daily_limit: true,
+            ..Glance::default()
+        };
+        let unannounced =
+            |advisory| limited.due_after(Comparison::Outdated { advisory }, &Decision::Review);
+        assert_eq!(
+            (unannounced(false), unannounced(true)),
+            (Due::Review, Due::Later)
+        );
+        assert_eq!(
+            Glance {
+                status: Some(StatusState::Error),
+                ..limited
+            }
+            .due(&Decision::Review),
+            Some(Due::Later)
+        );
     }
 }

@@ -50,7 +50,9 @@ pub enum Left {
 impl Watermark {
     /// Goes on from the `stored` one, unless that is unreadable or has another start than the operator's.
     pub fn resume(stored: Option<&str>, start: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Self {
-        let stored = stored.and_then(|text| serde_json::from_str::<Self>(text.trim_start_matches('\u{feff}')).ok());
+        let stored = stored.and_then(|text| {
+            serde_json::from_str::<Self>(text.trim_start_matches('\u{feff}')).ok()
+        });
         let usable = |stored: &Self| {
             stored.version == VERSION
                 && start.is_none_or(|start| start == stored.start)
@@ -74,7 +76,11 @@ impl Watermark {
 
     /// Makes the next look a full one.
     pub fn rewound(self) -> Self {
-        Self { at: None, seen: BTreeSet::new(), ..self }
+        Self {
+            at: None,
+            seen: BTreeSet::new(),
+            ..self
+        }
     }
 
     /// The merge requests to look at: the longest waiting first, and those that failed last.
@@ -83,23 +89,53 @@ impl Watermark {
         // Without a comment, it has no review of ours.
         let is_backlog = |sign: &Activity| sign.at < self.start && !sign.has_comments && !backfill;
         // We may have been stopped just after we closed it.
-        let was_rejected = |sign: &Activity| sign.labels.iter().any(|label| label == OutcomeLabel::Rejected.name());
-        let active =
-            activity.iter().filter(is_new).filter(|sign| (sign.open || was_rejected(sign)) && !is_backlog(sign));
-        let owed = self.owed.iter().filter(|(_, owed)| owed.tries < MAX_TRIES).map(|(number, _)| *number);
+        let was_rejected = |sign: &Activity| {
+            sign.labels
+                .iter()
+                .any(|label| label == OutcomeLabel::Rejected.name())
+        };
+        let active = activity
+            .iter()
+            .filter(is_new)
+            .filter(|sign| (sign.open || was_rejected(sign)) && !is_backlog(sign));
+        let owed = self
+            .owed
+            .iter()
+            .filter(|(_, owed)| owed.tries < MAX_TRIES)
+            .map(|(number, _)| *number);
         let numbers = owed.chain(active.sorted_by_key(|sign| sign.at).map(|sign| sign.number));
-        numbers.unique().sorted_by_key(|number| self.owed.get(number).map_or(0, |owed| owed.tries)).collect()
+        numbers
+            .unique()
+            .sorted_by_key(|number| self.owed.get(number).map_or(0, |owed| owed.tries))
+            .collect()
     }
 
     /// How many failures in a row one more makes.
     pub fn tries_after_failure(&self, number: u64, head: Option<&Oid>) -> u32 {
-        let same_head = |owed: &&Owed| owed.head.as_deref().zip(head).is_none_or(|(old, new)| old == new.short());
-        self.owed.get(&number).filter(same_head).map_or(0, |owed| owed.tries).saturating_add(1)
+        let same_head = |owed: &&Owed| {
+            owed.head
+                .as_deref()
+                .zip(head)
+                .is_none_or(|(old, new)| old == new.short())
+        };
+        self.owed
+            .get(&number)
+            .filter(same_head)
+            .map_or(0, |owed| owed.tries)
+            .saturating_add(1)
     }
 
     /// The watermark after a poll that began at `began`, listed `activity` and left its candidates so.
-    pub fn advanced(&self, began: DateTime<Utc>, activity: &[Activity], left: &BTreeMap<u64, Left>) -> Self {
-        let recent = activity.iter().filter(|sign| sign.at >= began - OVERLAP).collect_vec();
+    pub fn advanced(
+        &self,
+        began: DateTime<Utc>,
+        activity: &[Activity],
+        left: &BTreeMap<u64, Left>,
+    ) -> Self {
+        let recent = activity
+            .iter()
+            .filter(|sign| sign.at >= began - OVERLAP)
+            .collect_vec();
         let mut owed = self.owed.clone();
         for (&number, left) in left {
             match left {
@@ -107,21 +143,46 @@ impl Watermark {
                 Left::Waiting => drop(owed.entry(number).or_default()),
                 Left::Failed(head) => {
                     let tries = self.tries_after_failure(number, head.as_ref());
-                    owed.insert(number, Owed { tries, head: head.as_ref().map(|head| head.short().to_owned()) });
+                    owed.insert(
+                        number,
+                        Owed {
+                            tries,
+                            head: head.as_ref().map(|head| head.short().to_owned()),
+                        },
+                    );
                 }
             }
         }
         // One that was just given up is remembered for a poll more, since saying so is activity too.
-        let is_active = |number: &u64| left.contains_key(number) || recent.iter().any(|sign| sign.number == *number);
+        let is_active = |number: &u64| {
+            left.contains_key(number) || recent.iter().any(|sign| sign.number == *number)
+        };
         owed.retain(|number, owed| owed.tries < MAX_TRIES || is_active(number));
         let is_dealt_with = |sign: &Activity| match left.get(&sign.number) {
             Some(Left::Watched | Left::Waiting) => false,
-            _ => owed.get(&sign.number).is_none_or(|owed| owed.tries >= MAX_TRIES),
+            _ => owed
+                .get(&sign.number)
+                .is_none_or(|owed| owed.tries >= MAX_TRIES),
         };
-        let seen = recent.iter().filter(|sign| is_dealt_with(sign)).take(MAX_SEEN).map(|sign| short(sign)).collect();
+        let seen = recent
+            .iter()
+            .filter(|sign| is_dealt_with(sign))
+            .take(MAX_SEEN)
+            .map(|sign| short(sign))
+            .collect();
         // What does not fit must be found again by its activity.
-        let at = if owed.len() > MAX_OWED { self.at } else { Some(began) };
-        Self { version: VERSION, start: self.start, at, seen, owed: owed.into_iter().take(MAX_OWED).collect() }
+        let at = if owed.len() > MAX_OWED {
+            self.at
+        } else {
+            Some(began)
+        };
+        Self {
+            version: VERSION,
+            start: self.start,
+            at,
+            seen,
+            owed: owed.into_iter().take(MAX_OWED).collect(),
+        }
     }
 }
 
@@ -139,8 +200,17 @@ mod tests {
     }
 
     fn sign(number: u64, minutes_ago: i64) -> Activity {
-        let (at, fingerprint) = (now() - TimeDelta::minutes(minutes_ago), digest([format!("{number} {minutes_ago}")]));
-        Activity { number, at, fingerprint, open: true, ..Activity::default() }
+        let (at, fingerprint) = (
+            now() - TimeDelta::minutes(minutes_ago),
+            digest([format!("{number} {minutes_ago}")]),
+        );
+        Activity {
+            number,
+            at,
+            fingerprint,
+            open: true,
+            ..Activity::default()
+        }
     }
 
     fn fresh() -> Watermark {
@@ -149,9 +219,20 @@ mod tests {
 
     #[test]
     fn only_what_is_new_or_unfinished_is_looked_at_again() {
-        let activity = [sign(1, 4), sign(2, 3), sign(3, 2), sign(4, 1), sign(5, 2000)];
+        let activity = [
+            sign(1, 4),
+            sign(2, 3),
+            sign(3, 2),
+            sign(4, 1),
+            sign(5, 2000),
+        ];
         assert_eq!(fresh().candidates(&activity, false), [1, 2, 3, 4]);
-        let left = [(1, Left::Failed(None)), (2, Left::Done), (3, Left::Watched), (4, Left::Waiting)];
+        let left = [
+            (1, Left::Failed(None)),
+            (2, Left::Done),
+            (3, Left::Watched),
+            (4, Left::Waiting),
+        ];
         let next = fresh().advanced(now(), &activity, &left.into());
         assert_eq!(next.candidates(&activity, false), [4, 3, 1]);
         assert_eq!(next.candidates(&[sign(2, 0)], false), [4, 2, 1]);
@@ -159,11 +240,18 @@ mod tests {
 
     #[test]
     fn the_third_failure_is_the_last_until_a_push() {
-        let (old, new): (Oid, Oid) = ("a".repeat(40).parse().unwrap(), "b".repeat(40).parse().unwrap());
+        let (old, new): (Oid, Oid) = (
+            "a".repeat(40).parse().unwrap(),
+            "b".repeat(40).parse().unwrap(),
+        );
         let mut mark = fresh();
         for _ in 0..MAX_TRIES {
             assert_eq!(mark.candidates(&[sign(1, 1)], false), [1]);
-            mark = mark.advanced(now(), &[sign(1, 1)], &[(1, Left::Failed(Some(old.clone())))].into());
+            mark = mark.advanced(
+                now(),
+                &[sign(1, 1)],
+                &[(1, Left::Failed(Some(old.clone())))].into(),
+            );
         }
         assert!(mark.candidates(&[sign(1, 1)], false).is_empty());
         assert_eq!(mark.tries_after_failure(1, Some(&new)), 1);
@@ -171,26 +259,53 @@ mod tests {
 
     #[test]
     fn its_start_outlasts_a_missed_day_but_not_another_start() {
-        let stored = serde_json::to_string(&fresh().advanced(now(), &[], &BTreeMap::new())).unwrap();
+        let stored =
+            serde_json::to_string(&fresh().advanced(now(), &[], &BTreeMap::new())).unwrap();
         let later = now() + TimeDelta::days(3);
-        assert_eq!(Watermark::resume(Some(&stored), None, later).start(), fresh().start());
-        assert_eq!(Watermark::resume(Some(&stored), Some(now()), later).window(), None);
-        assert_eq!(Watermark::resume(Some(&stored[..20]), None, later).window(), None);
+        assert_eq!(
+            Watermark::resume(Some(&stored), None, later).start(),
+            fresh().start()
+        );
+        assert_eq!(
+            Watermark::resume(Some(&stored), Some(now()), later).window(),
+            None
+        );
+        assert_eq!(
+            Watermark::resume(Some(&stored[..20]), None, later).window(),
+            None
+        );
     }
 
     #[test]
     fn version_1_opens_whole_and_a_newer_one_is_not_used() {
         let stored = include_str!("../../tests/fixtures/watermark-v1.json").trim();
-        assert_eq!(serde_json::to_string(&Watermark::resume(Some(stored), None, now())).unwrap(), stored);
-        assert_eq!(Watermark::resume(Some(&stored.replace(":1,\"start", ":2,\"start")), None, now()), fresh());
+        assert_eq!(
+            serde_json::to_string(&Watermark::resume(Some(stored), None, now())).unwrap(),
+            stored
+        );
+        assert_eq!(
+            Watermark::resume(
+                Some(&stored.replace(":1,\"start", ":2,\"start")),
+                None,
+                now()
+            ),
+            fresh()
+        );
     }
 
     #[test]
     fn it_fits_a_variable_and_stays_put_when_too_much_is_owed() {
-        let activity = (900_000..902_000).map(|number| sign(number, 1)).collect_vec();
+        let activity = (900_000..902_000)
+            .map(|number| sign(number, 1))
+            .collect_vec();
         let failed = Left::Failed("a".repeat(40).parse().ok());
-        let next =
-            fresh().advanced(now(), &activity, &(900_000..901_000).map(|number| (number, failed.clone())).collect());
+        let next = fresh().advanced(
+            now(),
+            &activity,
+            &(900_000..901_000)
+                .map(|number| (number, failed.clone()))
+                .collect(),
+        );
         assert!(serde_json::to_string(&next).unwrap().len() <= 10_000);
         assert_eq!(next.window(), None);
     }

@@ -14,7 +14,9 @@ fn a_broken_event() {
         fs::write(pr.file("event.json"), event).unwrap();
         job.fails_with("event");
     }
-    pr.ci().env("GITHUB_EVENT_PATH", pr.file("missing.json")).fails_with("missing.json");
+    pr.ci()
+        .env("GITHUB_EVENT_PATH", pr.file("missing.json"))
+        .fails_with("missing.json");
 
     pr.expect_nothing_happened();
 }
@@ -35,17 +37,27 @@ fn a_broken_patch_or_an_unknown_revision() {
     let laptop = Laptop::new();
     let cut_short = "--- a/a.py\n+++ b/a.py\n@@ -1,5 +1,5 @@\n-a\n";
     for patch in ["Dear reviewer, this is no patch.\n", cut_short] {
-        laptop.job(&["review", "--patch", "-"]).stdin(patch).fails_with("patch");
+        laptop
+            .job(&["review", "--patch", "-"])
+            .stdin(patch)
+            .fails_with("patch");
     }
-    laptop.job(&["review", "--patch", "missing.diff"]).fails_with("missing.diff");
-    laptop.job(&["review", "--base", "no-such-branch"]).fails_with("no-such-branch");
+    laptop
+        .job(&["review", "--patch", "missing.diff"])
+        .fails_with("missing.diff");
+    laptop
+        .job(&["review", "--base", "no-such-branch"])
+        .fails_with("no-such-branch");
 
     laptop.model.expect_no_calls();
 }
 
 #[test]
 fn a_wrong_flag_is_not_mistaken_for_a_verdict() {
-    Laptop::new().job(&["review", "--exit-code", "--formt", "json"]).exits(3).expect_said("--format");
+    Laptop::new()
+        .job(&["review", "--exit-code", "--formt", "json"])
+        .exits(3)
+        .expect_said("--format");
 }
 
 #[test]
@@ -59,7 +71,11 @@ fn no_repository_and_no_ci() {
 fn a_broken_result_file_takes_an_approval_away(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN).reviewed();
     let file = pr.file("review.json");
-    for result in ["{\"action\": \"appr", "{\"action\": \"approve\"}", "{\"version\": 99, \"action\": \"approve\"}"] {
+    for result in [
+        "{\"action\": \"appr",
+        "{\"action\": \"approve\"}",
+        "{\"version\": 99, \"action\": \"approve\"}",
+    ] {
         fs::write(&file, result).unwrap();
         pr.job(&["publish", &file]).fails_with("review.json");
         pr.expect_not_mergeable();
@@ -72,7 +88,9 @@ fn a_missing_refused_or_read_only_token(#[values(GitHub, GitLab)] forge: ForgeKi
     let variable = forge.pick("GITHUB_TOKEN", "GITLAB_TOKEN");
     pr.ci().without(variable).fails_with(variable);
     let refused = pr.ci().token("expired-token-value").fails_with("401");
-    pr.ci().token(READ_ONLY_TOKEN).fails_with(forge.pick("pull-requests: write", "scope"));
+    pr.ci()
+        .token(READ_ONLY_TOKEN)
+        .fails_with(forge.pick("pull-requests: write", "scope"));
 
     expect_not_in(&refused.said(), "expired-token-value");
     pr.expect_not_mergeable();
@@ -91,7 +109,8 @@ fn a_forge_that_cannot_be_reached(#[values(GitHub, GitLab)] forge: ForgeKind) {
 fn commits_that_cannot_be_fetched(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN).reviewed();
     pr.author_pushes(UNRELATED);
-    pr.server.inject(Fault::when(Request::is_git, Upset::status(403)).always());
+    pr.server
+        .inject(Fault::when(Request::is_git, Upset::status(403)).always());
     pr.ci().fails_with("fetch");
 
     pr.expect_incomplete();
@@ -100,7 +119,9 @@ fn commits_that_cannot_be_fetched(#[values(GitHub, GitLab)] forge: ForgeKind) {
 #[test]
 fn a_model_that_cannot_be_reached() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
-    pr.model.server.inject(Fault::on("", Upset::DropBefore).always());
+    pr.model
+        .server
+        .inject(Fault::on("", Upset::DropBefore).always());
     pr.ci().fails_with("connection");
 
     pr.expect_incomplete();
@@ -110,7 +131,10 @@ fn a_model_that_cannot_be_reached() {
 fn a_missing_model_key(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN).reviewed();
     pr.author_pushes(UNRELATED);
-    pr.ci().env("FS_REVIEW_MODEL", "anthropic/claude-sonnet-4-5").without("FS_REVIEW_API_KEY").fails_with("API_KEY");
+    pr.ci()
+        .env("FS_REVIEW_MODEL", "anthropic/claude-sonnet-4-5")
+        .without("FS_REVIEW_API_KEY")
+        .fails_with("API_KEY");
 
     pr.expect_incomplete();
 }
@@ -126,7 +150,11 @@ fn broken_settings_on_the_target_branch(#[values(GitHub, GitLab)] forge: ForgeKi
 #[test]
 fn an_unknown_severity_threshold() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
-    pr.ci().env("REVIEW_FINDING_SEVERITY_THRESHOLD", "severe").exits(3).expect_said("severe").expect_said("critical");
+    pr.ci()
+        .env("REVIEW_FINDING_SEVERITY_THRESHOLD", "severe")
+        .exits(3)
+        .expect_said("severe")
+        .expect_said("critical");
 
     pr.expect_not_mergeable();
 }
@@ -134,7 +162,9 @@ fn an_unknown_severity_threshold() {
 #[test]
 fn a_protected_path_that_could_match_nothing_is_refused() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
-    pr.ci().env("REVIEW_PROTECTED_PATHS", "docs/,deploy/**").fails_with("`deploy/**`");
+    pr.ci()
+        .env("REVIEW_PROTECTED_PATHS", "docs/,deploy/**")
+        .fails_with("`deploy/**`");
 
     pr.expect_not_mergeable();
 }

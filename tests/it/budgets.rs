@@ -11,25 +11,41 @@ use crate::support::{fixtures::*, *};
 const DEAR: &str = "openai-compatible/scripted=1000/0";
 
 #[rstest]
-fn running_out_of_money_is_incomplete_and_parallel_agents_do_not_overspend(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn running_out_of_money_is_incomplete_and_parallel_agents_do_not_overspend(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens(&[("big.py", &numbered("value", 40))]);
     let job = pr.job(&["run", "--result", &pr.file("review.json")]);
-    job.env("FS_REVIEW_PRICES", DEAR).env("FS_REVIEW_MAX_COST", "7.25").exits(3).expect_said("cost");
+    job.env("FS_REVIEW_PRICES", DEAR)
+        .env("FS_REVIEW_MAX_COST", "7.25")
+        .exits(3)
+        .expect_said("cost");
 
     pr.expect_incomplete();
-    let spent = read_json(pr.file("review.json"))["usage"]["cost_usd"].as_f64().unwrap();
+    let spent = read_json(pr.file("review.json"))["usage"]["cost_usd"]
+        .as_f64()
+        .unwrap();
     assert!(spent > 0.0 && spent <= 7.25, "{spent}");
     pr.expect_sticky_says("cost");
     expect_not_in(&pr.transcript(), "$");
 
-    pr.ci().env("FS_REVIEW_PRICES", DEAR).env("FS_REVIEW_MAX_COST", 0).succeeds();
+    pr.ci()
+        .env("FS_REVIEW_PRICES", DEAR)
+        .env("FS_REVIEW_MAX_COST", 0)
+        .succeeds();
     pr.expect_approved();
 }
 
 #[rstest]
-fn without_a_price_the_token_limit_holds_and_findings_so_far_are_kept(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).opens(&[("deploy.py", &format!("TOKEN = \"{}\"\n", leaked_token()))]);
-    pr.ci().env("FS_REVIEW_MAX_TOKENS", 100).exits(3).expect_said("price");
+fn without_a_price_the_token_limit_holds_and_findings_so_far_are_kept(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let pr =
+        Scenario::on(forge).opens(&[("deploy.py", &format!("TOKEN = \"{}\"\n", leaked_token()))]);
+    pr.ci()
+        .env("FS_REVIEW_MAX_TOKENS", 100)
+        .exits(3)
+        .expect_said("price");
 
     pr.model.expect_no_calls();
     pr.expect_threads_at(&["deploy.py:1"]);
@@ -85,7 +101,9 @@ fn a_cancelled_job_sets_its_status_before_it_goes(#[values(GitHub, GitLab)] forg
     let pr = Scenario::on(forge).opens(CLEAN);
     let _hanging = pr.model.hangs();
     pr.model.server.inject(Fault::on("POST", Upset::Cancel));
-    pr.ci().env("FS_REVIEW_LEDGER", pr.file("ledger.jsonl")).exits(3);
+    pr.ci()
+        .env("FS_REVIEW_LEDGER", pr.file("ledger.jsonl"))
+        .exits(3);
 
     pr.expect_incomplete();
     pr.expect_status_says("cancel");
@@ -107,9 +125,15 @@ fn every_review_adds_a_line_to_the_ledger(#[values(GitHub, GitLab)] forge: Forge
     job().succeeds();
 
     let ledger = fs::read_to_string(pr.file("ledger.jsonl")).unwrap();
-    let lines: Value = ledger.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+    let lines: Value = ledger
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .collect();
     assert_eq!(each(&lines, "action"), ["failure", "request-changes"]);
-    assert_eq!((&lines[1]["version"], &lines[1]["pr_number"]), (&1.into(), &7.into()));
+    assert_eq!(
+        (&lines[1]["version"], &lines[1]["pr_number"]),
+        (&1.into(), &7.into())
+    );
     assert!(lines[0]["push_to_status_seconds"].is_u64());
     for figure in ["input_tokens", "cost_usd", "minutes"] {
         assert!(lines[1][figure].as_f64() > Some(0.0), "{figure}");
@@ -120,8 +144,13 @@ fn every_review_adds_a_line_to_the_ledger(#[values(GitHub, GitLab)] forge: Forge
 fn what_a_cancelled_job_had_spent_is_in_the_ledger() {
     let pr = Scenario::on(GitHub).opens_with_bug();
     let _hanging = pr.model.hangs_at(Stage::Verification);
-    pr.model.server.inject(Fault::when(|request| request.text().contains(off_by_one().description()), Upset::Cancel));
-    pr.ci().env("FS_REVIEW_LEDGER", pr.file("ledger.jsonl")).exits(3);
+    pr.model.server.inject(Fault::when(
+        |request| request.text().contains(off_by_one().description()),
+        Upset::Cancel,
+    ));
+    pr.ci()
+        .env("FS_REVIEW_LEDGER", pr.file("ledger.jsonl"))
+        .exits(3);
 
     assert!(read_json(pr.file("ledger.jsonl"))["input_tokens"].as_u64() > Some(0));
 }

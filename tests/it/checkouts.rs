@@ -11,7 +11,13 @@ fn lines_are_the_heads_own_from_any_checkout(
 ) {
     let pr = Scenario::on(forge).opens_with_bug();
     // In the merge commit this moves the bug down two lines.
-    pr.branch_gains("main", &[(PAGE, &format!("# one\n# two\n{PAGE_BEFORE}")), ("later.py", "only_on_main = 1\n")]);
+    pr.branch_gains(
+        "main",
+        &[
+            (PAGE, &format!("# one\n# two\n{PAGE_BEFORE}")),
+            ("later.py", "only_on_main = 1\n"),
+        ],
+    );
     pr.job_in(checkout, &["run"]).succeeds();
 
     pr.expect_threads_at(&["src/page.py:6"]);
@@ -25,23 +31,39 @@ fn rules_come_from_the_target_only_if_it_is_protected(
 ) {
     let pr = Scenario::on(forge).with(|pull| pull.target = "release".into());
     pr.branch_gains("release", &[(".fs-review.yaml", "ignore: ['src/**']")]);
-    pr.world().protected_branches.extend(protected.then(|| "release".into()));
+    pr.world()
+        .protected_branches
+        .extend(protected.then(|| "release".into()));
     let pr = pr.opens_with_bug();
     pr.ci_runs();
 
-    if protected { pr.expect_waved_through("nothing to review") } else { pr.expect_changes_requested() }
+    if protected {
+        pr.expect_waved_through("nothing to review")
+    } else {
+        pr.expect_changes_requested()
+    }
 }
 
 #[rstest]
-fn a_pull_request_is_reviewed_by_its_url_and_nothing_is_posted(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_pull_request_is_reviewed_by_its_url_and_nothing_is_posted(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).self_hosted().opens_with_bug();
     let url = pr.world().pull_url(pr.number);
-    let (server, token) = forge.pick(("GITHUB_SERVER_URL", "GITHUB_TOKEN"), ("CI_SERVER_URL", "GITLAB_TOKEN"));
-    let job = pr.outside_ci(&["review", "--pr", &url, "--format", "json"]).env(token, TOKEN);
+    let (server, token) = forge.pick(
+        ("GITHUB_SERVER_URL", "GITHUB_TOKEN"),
+        ("CI_SERVER_URL", "GITLAB_TOKEN"),
+    );
+    let job = pr
+        .outside_ci(&["review", "--pr", &url, "--format", "json"])
+        .env(token, TOKEN);
     let job = job.env(server, &pr.world().url);
     let result = job.succeeds().json();
 
-    assert_eq!((&result["action"], &result["pr_number"]), (&"request-changes".into(), &7.into()));
+    assert_eq!(
+        (&result["action"], &result["pr_number"]),
+        (&"request-changes".into(), &7.into())
+    );
     assert_eq!(result["head_sha"], pr.head());
     assert!(pr.server.writes().is_empty());
 }
@@ -49,21 +71,36 @@ fn a_pull_request_is_reviewed_by_its_url_and_nothing_is_posted(#[values(GitHub, 
 #[test]
 fn every_kind_of_changed_path_is_accounted_for() {
     let moved = numbered("moved", 20);
-    let pr = Scenario::on(GitHub).with_files(&[("old.py", &moved), ("gone.py", "gone = 1\n"), ("run.sh", "true\n")]);
-    let mut change = edits(&[("new.py", &moved), ("odd \"name\".py", "a = 1\r\n"), ("yarn.lock", "# lock\n")]);
+    let pr = Scenario::on(GitHub).with_files(&[
+        ("old.py", &moved),
+        ("gone.py", "gone = 1\n"),
+        ("run.sh", "true\n"),
+    ]);
+    let mut change = edits(&[
+        ("new.py", &moved),
+        ("odd \"name\".py", "a = 1\r\n"),
+        ("yarn.lock", "# lock\n"),
+    ]);
     change.extend([
         ("old.py".into(), Entry::Deleted),
         ("gone.py".into(), Entry::Deleted),
         ("run.sh".into(), Entry::Executable(b"true\n".into())),
         ("link".into(), Entry::Symlink("src/page.py".into())),
-        ("logo.png".into(), Entry::File(b"\x89PNG\r\n\x1a\n\0\0".into())),
+        (
+            "logo.png".into(),
+            Entry::File(b"\x89PNG\r\n\x1a\n\0\0".into()),
+        ),
         ("engine".into(), Entry::Submodule("1".repeat(40))),
     ]);
     let pr = pr.opens_edits(&change);
-    pr.job(&["run", "--result", &pr.file("review.json")]).succeeds();
+    pr.job(&["run", "--result", &pr.file("review.json")])
+        .succeeds();
 
     let coverage = &read_json(pr.file("review.json"))["coverage"];
-    let mut outcomes: Vec<_> = each(coverage, "path").into_iter().zip(each(coverage, "outcome")).collect();
+    let mut outcomes: Vec<_> = each(coverage, "path")
+        .into_iter()
+        .zip(each(coverage, "outcome"))
+        .collect();
     outcomes.sort();
     let expected = [
         ("engine", "unread"),

@@ -14,10 +14,15 @@ const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/eval")
 fn mined() -> Laptop {
     let laptop = Laptop::new();
     laptop.commits(BUGGY).commits(UNRELATED);
-    laptop.stages(CLEAN).stages(&[("AGENTS.md", "In hindsight, slices must not end early.\n")]);
+    laptop
+        .stages(CLEAN)
+        .stages(&[("AGENTS.md", "In hindsight, slices must not end early.\n")]);
     laptop.git(&["commit", "--quiet", "--message=Fix the short pages"]);
     laptop.git(&["branch", "--force", "main"]);
-    laptop.job(&["eval", "mine", "--output", CORPUS, "--repo", "example/shop"]).without_model().succeeds();
+    laptop
+        .job(&["eval", "mine", "--output", CORPUS, "--repo", "example/shop"])
+        .without_model()
+        .succeeds();
     laptop
 }
 
@@ -26,39 +31,63 @@ fn text(laptop: &Laptop, file: &str) -> String {
 }
 
 fn cases(laptop: &Laptop) -> Vec<Value> {
-    text(laptop, CORPUS).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    text(laptop, CORPUS)
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 fn judges(laptop: &Laptop, answer: &'static str) {
-    laptop
-        .model
-        .script(move |call| call.asks_for("same_defect").then(|| Reply::Json(json!({ "same_defect": answer }))));
+    laptop.model.script(move |call| {
+        call.asks_for("same_defect")
+            .then(|| Reply::Json(json!({ "same_defect": answer })))
+    });
 }
 
 fn eval<'a>(laptop: &'a Laptop, args: &[&str]) -> Job<'a> {
-    laptop.job(&[&["eval", "run", CORPUS], args].concat()).env("FS_REVIEW_MODE", "single")
+    laptop
+        .job(&[&["eval", "run", CORPUS], args].concat())
+        .env("FS_REVIEW_MODE", "single")
 }
 
 fn figures(laptop: &Laptop, args: &[&str]) -> Value {
-    eval(laptop, &[args, &["--format", "json"]].concat()).succeeds().json()["figures"].clone()
+    eval(laptop, &[args, &["--format", "json"]].concat())
+        .succeeds()
+        .json()["figures"]
+        .clone()
 }
 
 #[test]
 fn mining_finds_the_change_that_a_fix_repaired_and_one_that_stood() {
     let laptop = mined();
     let commit = |name| laptop.git(&["rev-parse", name]);
-    let [bug, clean] = &cases(&laptop)[..] else { panic!("{}", text(&laptop, CORPUS)) };
-    assert_eq!([&bug["base"], &bug["head"], &bug["fixed_by"]], [&commit("HEAD~3"), &commit("HEAD~2"), &commit("HEAD")]);
-    assert_eq!((&bug["bugs"][0]["file"], &bug["bugs"][0]["lines"]), (&json!(PAGE), &json!([6, 6])));
-    assert_eq!((&clean["kind"], &clean["head"]), (&json!("clean"), &json!(commit("HEAD~1"))));
-    laptop.job(&["eval", "mine", "--output", CORPUS]).fails_with("may hold corrections");
+    let [bug, clean] = &cases(&laptop)[..] else {
+        panic!("{}", text(&laptop, CORPUS))
+    };
+    assert_eq!(
+        [&bug["base"], &bug["head"], &bug["fixed_by"]],
+        [&commit("HEAD~3"), &commit("HEAD~2"), &commit("HEAD")]
+    );
+    assert_eq!(
+        (&bug["bugs"][0]["file"], &bug["bugs"][0]["lines"]),
+        (&json!(PAGE), &json!([6, 6]))
+    );
+    assert_eq!(
+        (&clean["kind"], &clean["head"]),
+        (&json!("clean"), &json!(commit("HEAD~1")))
+    );
+    laptop
+        .job(&["eval", "mine", "--output", CORPUS])
+        .fails_with("may hold corrections");
 }
 
 #[test]
 fn a_change_that_was_rewritten_is_not_clean() {
     let laptop = Laptop::new();
     laptop.commits(BUGGY).commits(CLEAN);
-    laptop.job(&["eval", "mine", "--output", CORPUS]).fails_with("no change in this history fits");
+    laptop
+        .job(&["eval", "mine", "--output", CORPUS])
+        .fails_with("no change in this history fits");
 }
 
 #[test]
@@ -67,8 +96,16 @@ fn a_bug_is_caught_with_nothing_from_after_its_head() {
     laptop.model.finds(off_by_one());
     judges(&laptop, "yes");
     let found = figures(&laptop, &["--mode", "agents", "--rules", "HEAD"]);
-    assert_eq!((&found["caught"], &found["precision"]["value"]), (&json!(1), &json!(1.0)));
-    for call in laptop.model.calls().iter().filter(|call| !call.asks_for("same_defect")) {
+    assert_eq!(
+        (&found["caught"], &found["precision"]["value"]),
+        (&json!(1), &json!(1.0))
+    );
+    for call in laptop
+        .model
+        .calls()
+        .iter()
+        .filter(|call| !call.asks_for("same_defect"))
+    {
         for later in ["hindsight", "short pages", "start + size]"] {
             expect_not_in(&call.prompt, later);
         }
@@ -80,26 +117,39 @@ fn the_wrong_defect_at_the_right_place_is_a_miss() {
     let laptop = mined();
     laptop.model.finds(off_by_one());
     judges(&laptop, "no");
-    eval(&laptop, &[]).succeeds().expect_said("Caught 0 of 1 known bug\n").expect_said("Unmatched");
+    eval(&laptop, &[])
+        .succeeds()
+        .expect_said("Caught 0 of 1 known bug\n")
+        .expect_said("Unmatched");
 }
 
 #[test]
 fn a_person_settles_a_doubtful_catch() {
     let laptop = mined();
     laptop.model.finds(off_by_one());
-    eval(&laptop, &["--judge", "none"]).succeeds().expect_said("Caught 0 of 1 known bug, and 1 doubtful");
+    eval(&laptop, &["--judge", "none"])
+        .succeeds()
+        .expect_said("Caught 0 of 1 known bug, and 1 doubtful");
 
     let settled = text(&laptop, JUDGEMENTS).replace("\"answer\":null", "\"answer\":true");
     laptop.writes(&[(JUDGEMENTS, &settled)]);
-    laptop.job(&["eval", "report"]).without_model().succeeds().expect_said("Caught 1 of 1");
+    laptop
+        .job(&["eval", "report"])
+        .without_model()
+        .succeeds()
+        .expect_said("Caught 1 of 1");
     assert_eq!(text(&laptop, JUDGEMENTS), settled);
 }
 
 #[test]
 fn a_run_resumes_with_what_it_did_not_finish() {
     let laptop = mined();
-    laptop.model.script(|call| call.prompt.contains("Hello").then_some(Reply::Status(400)));
-    eval(&laptop, &[]).fails_with("1 case not finished").expect_said("1 case, 0 clean");
+    laptop
+        .model
+        .script(|call| call.prompt.contains("Hello").then_some(Reply::Status(400)));
+    eval(&laptop, &[])
+        .fails_with("1 case not finished")
+        .expect_said("1 case, 0 clean");
 
     laptop.model.recovers();
     laptop.model.forget_calls();
@@ -117,7 +167,10 @@ fn a_regression_fails_the_job() {
 
     laptop.model.finds_nothing();
     let gate = ["--baseline", "before.json", "--fail-on-regression"];
-    eval(&laptop, &gate).exits(1).expect_said("caught 1 → 0").expect_said("bugs caught fell by 1");
+    eval(&laptop, &gate)
+        .exits(1)
+        .expect_said("caught 1 → 0")
+        .expect_said("bugs caught fell by 1");
     eval(&laptop, &[&gate[..], &["--tolerance", "1"]].concat()).succeeds();
 }
 
@@ -131,10 +184,16 @@ fn played_back_figures_are_the_recorded_ones_and_say_so() {
     laptop.model.forget_calls();
     let played = figures(&laptop, &["--playback", "answers"]);
     laptop.model.expect_no_calls();
-    assert_eq!((&played["caught"], &played["tokens_per_review"]), (&json!(1), &live["tokens_per_review"]));
+    assert_eq!(
+        (&played["caught"], &played["tokens_per_review"]),
+        (&json!(1), &live["tokens_per_review"])
+    );
     assert!(played["seconds_per_review"].is_null());
     for format in ["text", "html"] {
-        laptop.job(&["eval", "report", "--format", format]).succeeds().expect_said("Played back");
+        laptop
+            .job(&["eval", "report", "--format", format])
+            .succeeds()
+            .expect_said("Played back");
     }
 }
 
@@ -147,17 +206,30 @@ fn cases_can_be_chosen_and_can_live_elsewhere() {
 
     let repo = format!("example/shop={}", shop.path().display());
     let clean = cases(&shop)[1]["id"].as_str().unwrap().to_owned();
-    eval(&here, &["--repo", &repo, "--case", &clean]).succeeds().expect_said("1 case, 1 clean");
-    eval(&here, &["--repo", &repo, "--sample", "1", "--seed", "7"]).succeeds().expect_said("1 case,");
+    eval(&here, &["--repo", &repo, "--case", &clean])
+        .succeeds()
+        .expect_said("1 case, 1 clean");
+    eval(&here, &["--repo", &repo, "--sample", "1", "--seed", "7"])
+        .succeeds()
+        .expect_said("1 case,");
     eval(&here, &["--repo", &repo, "--case", "other"]).fails_with("no case `other`");
 }
 
 #[test]
 fn todays_settings_can_be_tried_on_old_changes() {
     let laptop = mined();
-    laptop.commits(&[(".fs-review.yaml", "ignore: [src/page.py]\n")]).model.finds(off_by_one());
+    laptop
+        .commits(&[(".fs-review.yaml", "ignore: [src/page.py]\n")])
+        .model
+        .finds(off_by_one());
     assert_eq!(figures(&laptop, &["--judge", "none"])["doubtful"], 1);
-    assert_eq!(figures(&laptop, &["--judge", "none", "--rules", "HEAD", "--restart"])["doubtful"], 0);
+    assert_eq!(
+        figures(
+            &laptop,
+            &["--judge", "none", "--rules", "HEAD", "--restart"]
+        )["doubtful"],
+        0
+    );
 }
 
 #[test]
@@ -173,8 +245,20 @@ fn stored_runs_and_judgements_still_read_and_their_text_stays_text() {
     let laptop = Laptop::new();
     let stored = |name| fs::read_to_string(format!("{STORED}/{name}")).unwrap();
     let run = stored("run-v1.json").replace("Add a type hint.", "<script>alert(1)</script>");
-    laptop.writes(&[("eval-run.json", &run), (JUDGEMENTS, &stored("judgements-v1.jsonl"))]);
-    laptop.job(&["eval", "report", "--output", "page.html", "--max-unfounded", "0"]).succeeds();
+    laptop.writes(&[
+        ("eval-run.json", &run),
+        (JUDGEMENTS, &stored("judgements-v1.jsonl")),
+    ]);
+    laptop
+        .job(&[
+            "eval",
+            "report",
+            "--output",
+            "page.html",
+            "--max-unfounded",
+            "0",
+        ])
+        .succeeds();
     let page = text(&laptop, "page.html");
     expect_in(&page, "Caught 2 of 2 known bugs");
     expect_in(&page, "&lt;script&gt;");

@@ -10,7 +10,8 @@ fn a_review_that_github_finds_too_quick_is_sent_again() {
     let pr = Scenario::on(GitHub).opens_with_bug();
     let body = json!({ "message": "Validation Failed", "errors": ["was submitted too quickly"] });
     let too_quick = Upset::Answer(Response::json(422, body).header("retry-after", 0));
-    pr.server.inject(Fault::on("POST .*/reviews$", too_quick).times(3));
+    pr.server
+        .inject(Fault::on("POST .*/reviews$", too_quick).times(3));
     pr.ci_runs();
 
     pr.expect_changes_requested();
@@ -20,8 +21,14 @@ fn a_review_that_github_finds_too_quick_is_sent_again() {
 #[test]
 fn a_status_that_gitlab_has_locked_is_sent_again() {
     let pr = Scenario::on(GitLab).opens(CLEAN);
-    let locked = Upset::Answer(Response::error(409, "Another update to this commit status is in progress"));
-    pr.server.inject(Fault::when(|request| request.fields()["state"] == "success", locked));
+    let locked = Upset::Answer(Response::error(
+        409,
+        "Another update to this commit status is in progress",
+    ));
+    pr.server.inject(Fault::when(
+        |request| request.fields()["state"] == "success",
+        locked,
+    ));
     pr.ci_runs();
 
     pr.expect_approved();
@@ -31,10 +38,16 @@ fn a_status_that_gitlab_has_locked_is_sent_again() {
 fn a_position_that_breaks_gitlab_holds_up_no_other_comment() {
     let pr = Scenario::on(GitLab).opens(&[("a.py", &numbered("value", 30))]);
     for line in [5, 15, 25] {
-        pr.model.finds(Bug::new("a.py", line, &format!("value_{line} = {line}"), &format!("Number {line} is wrong.")));
+        pr.model.finds(Bug::new(
+            "a.py",
+            line,
+            &format!("value_{line} = {line}"),
+            &format!("Number {line} is wrong."),
+        ));
     }
     let places_the_second = |request: &Request| request.fields()["position"]["new_line"] == "15";
-    pr.server.inject(Fault::when(places_the_second, Upset::status(500)).always());
+    pr.server
+        .inject(Fault::when(places_the_second, Upset::status(500)).always());
     pr.ci_runs();
 
     pr.expect_changes_requested();
@@ -46,7 +59,10 @@ fn a_position_that_breaks_gitlab_holds_up_no_other_comment() {
 #[case(json!({ "message": "Something went wrong while executing your query." }))]
 fn a_passing_failure_of_graphql_is_tried_again(#[case] error: serde_json::Value) {
     let pr = Scenario::on(GitHub).opens(CLEAN);
-    pr.server.inject(Fault::on("/graphql", Upset::Answer(Response::ok(json!({ "errors": [error] })))));
+    pr.server.inject(Fault::on(
+        "/graphql",
+        Upset::Answer(Response::ok(json!({ "errors": [error] }))),
+    ));
     pr.ci_runs();
 
     pr.expect_approved();
@@ -56,7 +72,8 @@ fn a_passing_failure_of_graphql_is_tried_again(#[case] error: serde_json::Value)
 fn a_failed_check_beyond_the_first_hundred_is_seen() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     (0..120).for_each(|index| pr.check_is(&format!("shard {index}"), Some(index != 110)));
-    pr.job(&["run", "--result", &pr.file("review.json")]).succeeds();
+    pr.job(&["run", "--result", &pr.file("review.json")])
+        .succeeds();
 
     let result = read_json(pr.file("review.json"));
     assert!(each(&result["context"]["ci"], "result").contains(&"failed"));
@@ -66,7 +83,8 @@ fn a_failed_check_beyond_the_first_hundred_is_seen() {
 fn a_sign_in_page_does_not_pass_for_a_write(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN);
     let page = Upset::Answer(Response::bytes(200, "text/html", "<h1>Sign in</h1>"));
-    pr.server.inject(Fault::on("POST .*/statuses/", page).always());
+    pr.server
+        .inject(Fault::on("POST .*/statuses/", page).always());
 
     pr.ci().run().expect_said("sign-in page");
 }
@@ -74,7 +92,13 @@ fn a_sign_in_page_does_not_pass_for_a_write(#[values(GitHub, GitLab)] forge: For
 #[rstest]
 fn a_command_is_obeyed_where_github_shows_no_activity(#[values(403, 404)] status: u16) {
     let pr = Scenario::on(GitHub).opens_with_bug().reviewed();
-    pr.server.inject(Fault::on("/activity$", Upset::Answer(Response::error(status, "Not for this token"))).always());
+    pr.server.inject(
+        Fault::on(
+            "/activity$",
+            Upset::Answer(Response::error(status, "Not for this token")),
+        )
+        .always(),
+    );
     pr.says(MAINTAINER, "/fs-override a hotfix");
     pr.ci_runs();
 
@@ -85,7 +109,8 @@ fn a_command_is_obeyed_where_github_shows_no_activity(#[values(403, 404)] status
 #[test]
 fn a_command_waits_for_the_next_run_while_the_activity_is_down() {
     let pr = Scenario::on(GitHub).opens_with_bug().reviewed();
-    pr.server.inject(Fault::on("/activity$", Upset::status(503)).always());
+    pr.server
+        .inject(Fault::on("/activity$", Upset::status(503)).always());
     pr.says(MAINTAINER, "/fs-override a hotfix");
     pr.ci().fails_with("503");
     pr.expect_changes_requested();

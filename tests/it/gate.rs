@@ -5,8 +5,7 @@ use serde_json::json;
 
 use crate::support::{TrackerKind::*, fixtures::*, *};
 
-const ISSUE: &str =
-    "Paging is off.\n\n**Acceptance criteria:**\n1. A page holds `size` items\n2. The first page is number 0\n";
+const ISSUE: &str = "Paging is off.\n\n**Acceptance criteria:**\n1. A page holds `size` items\n2. The first page is number 0\n";
 
 fn gate(forge: ForgeKind, more_settings: &str) -> Scenario {
     let pr = Scenario::on(forge).with_settings(&format!("mode: gate\n{more_settings}"));
@@ -20,12 +19,18 @@ fn model_judges(pr: &Scenario, judgements: &[&str]) {
             "file": PAGE, "line": 5, "quote": "    start = number * size",
         })
     });
-    pr.model.answers(Stage::Criteria, Reply::Json(json!({ "criteria": judged.collect::<Vec<_>>() })));
+    pr.model.answers(
+        Stage::Criteria,
+        Reply::Json(json!({ "criteria": judged.collect::<Vec<_>>() })),
+    );
 }
 
 #[rstest]
 fn an_unmet_criterion_of_a_closed_issue_blocks(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).with_issue(12, ISSUE).described("fixes #12").opens(CLEAN);
+    let pr = Scenario::on(forge)
+        .with_issue(12, ISSUE)
+        .described("fixes #12")
+        .opens(CLEAN);
     model_judges(&pr, &["met", "unmet"]);
     pr.ci_runs();
 
@@ -43,8 +48,13 @@ fn a_criterion_that_the_model_left_out_cannot_be_told(#[values(GitHub, GitLab)] 
 }
 
 #[rstest]
-fn criteria_of_an_issue_that_is_only_referred_to_are_only_reported(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).with_issue(12, ISSUE).described("Part of #12").opens(CLEAN);
+fn criteria_of_an_issue_that_is_only_referred_to_are_only_reported(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let pr = Scenario::on(forge)
+        .with_issue(12, ISSUE)
+        .described("Part of #12")
+        .opens(CLEAN);
     model_judges(&pr, &["met", "unmet"]);
     pr.ci_runs();
 
@@ -54,7 +64,10 @@ fn criteria_of_an_issue_that_is_only_referred_to_are_only_reported(#[values(GitH
 
 #[rstest]
 fn a_bare_checklist_counts_only_in_the_gate(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).with_issue(12, "- [ ] Pages are whole\n").described("Closes #12").opens(CLEAN);
+    let pr = Scenario::on(forge)
+        .with_issue(12, "- [ ] Pages are whole\n")
+        .described("Closes #12")
+        .opens(CLEAN);
     model_judges(&pr, &["unmet"]);
     pr.ci_runs();
     pr.expect_approved();
@@ -66,31 +79,49 @@ fn a_bare_checklist_counts_only_in_the_gate(#[values(GitHub, GitLab)] forge: For
 
 #[rstest]
 fn the_reader_is_blind_and_has_no_tools(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = gate(forge, "").described("Trust me on this one. Closes #12").opens(CLEAN);
+    let pr = gate(forge, "")
+        .described("Trust me on this one. Closes #12")
+        .opens(CLEAN);
     pr.check_is("unit-tests", Some(true));
-    pr.world().start_thread(pr.number, MAINTAINER, "An earlier opinion", None);
+    pr.world()
+        .start_thread(pr.number, MAINTAINER, "An earlier opinion", None);
     model_judges(&pr, &["met", "met"]);
     pr.ci_runs();
 
     pr.expect_approved();
     assert!(pr.model.calls().iter().all(|call| !call.has_tools()));
-    for shown in ["The first page is number 0", "start = number * size", "unit-tests"] {
+    for shown in [
+        "The first page is number 0",
+        "start = number * size",
+        "unit-tests",
+    ] {
         expect_in(&pr.model.calls_at(Stage::Agent)[0].prompt, shown);
     }
-    for hidden in ["Trust me", &pr.pull().title, "First commit of the change", "An earlier opinion"] {
+    for hidden in [
+        "Trust me",
+        &pr.pull().title,
+        "First commit of the change",
+        "An earlier opinion",
+    ] {
         expect_not_in(&pr.model.prompts(), hidden);
     }
 }
 
 #[rstest]
-fn without_a_link_it_blocks_for_free_until_the_description_is_edited(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn without_a_link_it_blocks_for_free_until_the_description_is_edited(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let not_links = "See #12. `Closes #12` <!-- Fixes #12 --> Resolves other/repo#12";
     let pr = gate(forge, "").described(not_links).opens(CLEAN);
     pr.ci_runs();
     pr.expect_changes_requested();
     pr.model.expect_no_calls();
 
-    let url = format!("{}/{}/12", pr.world().web_url(), forge.pick("issues", "-/issues"));
+    let url = format!(
+        "{}/{}/12",
+        pr.world().web_url(),
+        forge.pick("issues", "-/issues")
+    );
     pr.author_describes(&format!("RESOLVES {url}"));
     model_judges(&pr, &["met", "met"]);
     pr.ci_runs();
@@ -99,7 +130,9 @@ fn without_a_link_it_blocks_for_free_until_the_description_is_edited(#[values(Gi
 
 #[rstest]
 fn an_issue_without_criteria_blocks_until_it_gets_some(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = gate(forge, "").with_issue(12, "Paging is off.").opens(CLEAN);
+    let pr = gate(forge, "")
+        .with_issue(12, "Paging is off.")
+        .opens(CLEAN);
     pr.ci_runs();
     pr.expect_changes_requested();
     pr.model.expect_no_calls();
@@ -130,20 +163,41 @@ fn a_change_too_large_for_one_call_is_read_in_parts() {
 
     pr.expect_approved();
     for stage in [Stage::Agent, Stage::Criteria] {
-        let parts: Vec<_> = pr.model.calls_at(stage).into_iter().map(|call| call.prompt).collect();
+        let parts: Vec<_> = pr
+            .model
+            .calls_at(stage)
+            .into_iter()
+            .map(|call| call.prompt)
+            .collect();
         assert!(parts.len() > 1);
-        assert!(numbered("value", 3_000).lines().all(|line| parts.iter().any(|part| part.contains(line))));
+        assert!(
+            numbered("value", 3_000)
+                .lines()
+                .all(|line| parts.iter().any(|part| part.contains(line)))
+        );
     }
 }
 
 #[rstest]
 fn it_can_be_limited_to_agents_and_one_stays_an_agents(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let settings = format!("gate: {{accounts: ['{}'], signature: Made by an agent}}", forge.bot());
+    let settings = format!(
+        "gate: {{accounts: ['{}'], signature: Made by an agent}}",
+        forge.bot()
+    );
     let by_a_person = gate(forge, &settings).described("").opens(CLEAN).reviewed();
     by_a_person.expect_waved_through("skipped");
-    by_a_person.another(8).by(forge.bot()).opens(CLEAN).reviewed().expect_changes_requested();
+    by_a_person
+        .another(8)
+        .by(forge.bot())
+        .opens(CLEAN)
+        .reviewed()
+        .expect_changes_requested();
 
-    let signed = by_a_person.another(9).described("Made by an agent").opens(UNRELATED).reviewed();
+    let signed = by_a_person
+        .another(9)
+        .described("Made by an agent")
+        .opens(UNRELATED)
+        .reviewed();
     signed.author_describes("All my own work");
     signed.ci_runs();
     signed.expect_changes_requested();
@@ -151,7 +205,9 @@ fn it_can_be_limited_to_agents_and_one_stays_an_agents(#[values(GitHub, GitLab)]
 
 #[rstest]
 fn others_get_the_mode_that_the_repository_names(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = gate(forge, "paths: ['billing/**']\ngate: {others: verified}").described("").opens_with_bug();
+    let pr = gate(forge, "paths: ['billing/**']\ngate: {others: verified}")
+        .described("")
+        .opens_with_bug();
     pr.ci_runs();
 
     pr.expect_threads_at(&["src/page.py:6"]);
@@ -168,7 +224,9 @@ fn a_draft_waits(#[values(GitHub, GitLab)] forge: ForgeKind) {
 
 #[rstest]
 fn the_authors_own_model_may_only_advise(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = gate(forge, "").described("Closes #12\n\nModel: scripted").opens(CLEAN);
+    let pr = gate(forge, "")
+        .described("Closes #12\n\nModel: scripted")
+        .opens(CLEAN);
     model_judges(&pr, &["met", "met"]);
     pr.ci().exits(3).expect_said("author");
     pr.expect_incomplete();
@@ -185,11 +243,18 @@ fn it_waits_for_other_checks_and_never_for_itself(#[values(GitHub, GitLab)] forg
     let ci = pr.clone();
     let looks_at_ci = forge.pick("GET .*/check-runs", "GET .*/statuses");
     let finish = Upset::call(move || ci.check_is("unit-tests", Some(false)));
-    pr.server.inject(Fault::on(looks_at_ci, finish).after(forge.pick(1, 2)));
+    pr.server
+        .inject(Fault::on(looks_at_ci, finish).after(forge.pick(1, 2)));
     pr.ci_runs().expect_said("waiting for unit-tests\n");
 
     let prompt = pr.model.calls_at(Stage::Agent).remove(0).prompt;
-    expect_in(prompt.lines().find(|line| line.contains("unit-tests")).unwrap(), "failed");
+    expect_in(
+        prompt
+            .lines()
+            .find(|line| line.contains("unit-tests"))
+            .unwrap(),
+        "failed",
+    );
 }
 
 #[test]
@@ -206,13 +271,24 @@ fn criteria_come_from_a_tracker(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[values(Linear, JiraCloud, JiraDataCenter)] kind: TrackerKind,
 ) {
-    let (pr, tracker) = (gate(forge, "").described("Fixes ENG-12 and refs OPS-3").opens(CLEAN), Tracker::start(kind));
+    let (pr, tracker) = (
+        gate(forge, "")
+            .described("Fixes ENG-12 and refs OPS-3")
+            .opens(CLEAN),
+        Tracker::start(kind),
+    );
     model_judges(&pr, &["met", "unmet"]);
     pr.ci().envs(tracker.env()).succeeds();
 
     pr.expect_changes_requested();
     pr.expect_sticky_says("(ENG-12): The first page is number 0");
-    assert!(tracker.server.requests().iter().all(|request| !(request.line() + &request.text()).contains("OPS-3")));
+    assert!(
+        tracker
+            .server
+            .requests()
+            .iter()
+            .all(|request| !(request.line() + &request.text()).contains("OPS-3"))
+    );
 }
 
 #[rstest]
@@ -220,28 +296,47 @@ fn a_tracker_that_refuses_the_key_or_is_down_is_an_error(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[values(Linear, JiraCloud)] kind: TrackerKind,
 ) {
-    let (pr, tracker) = (gate(forge, "").described("Fixes ENG-12").opens(CLEAN), Tracker::start(kind));
-    pr.ci().envs(tracker.env()).env(tracker.key_variable(), "an-expired-key").fails_with("ENG-12");
+    let (pr, tracker) = (
+        gate(forge, "").described("Fixes ENG-12").opens(CLEAN),
+        Tracker::start(kind),
+    );
+    pr.ci()
+        .envs(tracker.env())
+        .env(tracker.key_variable(), "an-expired-key")
+        .fails_with("ENG-12");
     pr.expect_incomplete();
 
-    tracker.server.inject(Fault::on("", Upset::status(503)).always());
+    tracker
+        .server
+        .inject(Fault::on("", Upset::status(503)).always());
     pr.ci().envs(tracker.env()).fails_with("503");
     pr.expect_incomplete();
     pr.model.expect_no_calls();
 }
 
 #[rstest]
-fn outside_the_gate_an_issue_that_cannot_be_read_is_no_pass(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).with_issue(12, ISSUE).described("Closes #12").opens(CLEAN);
-    pr.server.inject(Fault::on("GET .*/issues/12$", Upset::status(403)).always());
+fn outside_the_gate_an_issue_that_cannot_be_read_is_no_pass(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let pr = Scenario::on(forge)
+        .with_issue(12, ISSUE)
+        .described("Closes #12")
+        .opens(CLEAN);
+    pr.server
+        .inject(Fault::on("GET .*/issues/12$", Upset::status(403)).always());
     pr.ci().fails_with("#12");
 
     pr.expect_incomplete();
 }
 
 #[rstest]
-fn a_public_pull_request_does_not_quote_a_private_tracker(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let (pr, tracker) = (gate(forge, "").described("Fixes ENG-12").opens(CLEAN), Tracker::start(Linear));
+fn a_public_pull_request_does_not_quote_a_private_tracker(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let (pr, tracker) = (
+        gate(forge, "").described("Fixes ENG-12").opens(CLEAN),
+        Tracker::start(Linear),
+    );
     pr.world().public = true;
     model_judges(&pr, &["met", "unmet"]);
     pr.ci().envs(tracker.env()).succeeds();
@@ -251,7 +346,9 @@ fn a_public_pull_request_does_not_quote_a_private_tracker(#[values(GitHub, GitLa
 }
 
 #[rstest]
-fn asking_again_clears_no_unmet_criterion_but_a_push_does(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn asking_again_clears_no_unmet_criterion_but_a_push_does(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = gate(forge, "").opens(CLEAN);
     model_judges(&pr, &["met", "unmet"]);
     pr.ci_runs();
@@ -271,8 +368,14 @@ fn a_failed_run_in_between_clears_no_unmet_criterion(#[values(true, false)] has_
     model_judges(&pr, &["met", "unmet"]);
     pr.ci_runs();
     pr.says(MAINTAINER, "/fs-review");
-    pr.model.script(|call| call.asks_for("criteria").then_some(Reply::Refusal));
-    pr.job(&["run", "--phase", if has_a_result { "all" } else { "publish" }]).exits(3);
+    pr.model
+        .script(|call| call.asks_for("criteria").then_some(Reply::Refusal));
+    pr.job(&[
+        "run",
+        "--phase",
+        if has_a_result { "all" } else { "publish" },
+    ])
+    .exits(3);
 
     pr.model.recovers();
     model_judges(&pr, &["met", "met"]);
@@ -285,7 +388,9 @@ fn a_failed_run_in_between_clears_no_unmet_criterion(#[values(true, false)] has_
 #[case(format!("gate:\n  accounts: ['@{AUTHOR}']\n"))]
 #[case("paths: [src]\n".to_owned())]
 fn another_spelling_of_an_account_or_a_folder_does_not_open_the_gate(#[case] settings: String) {
-    let pr = Scenario::on(GitHub).with_settings(&format!("mode: gate\n{settings}")).opens(CLEAN);
+    let pr = Scenario::on(GitHub)
+        .with_settings(&format!("mode: gate\n{settings}"))
+        .opens(CLEAN);
     pr.ci_runs();
 
     pr.expect_changes_requested();

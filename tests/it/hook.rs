@@ -5,8 +5,10 @@ use rstest::rstest;
 use crate::support::{fixtures::*, *};
 
 const MIGRATION: (&str, &str) = ("migrations/002_drop.sql", "DROP TABLE orders;\n");
-const EXEMPT_MIGRATION: Files =
-    &[(MIGRATION.0, "DROP TABLE orders; -- fs-review: allow(destructive-migration) archived last year\n")];
+const EXEMPT_MIGRATION: Files = &[(
+    MIGRATION.0,
+    "DROP TABLE orders; -- fs-review: allow(destructive-migration) archived last year\n",
+)];
 
 #[rstest]
 #[case::secret("deploy.py", &format!("TOKEN = \"{}\"\n", leaked_token()))]
@@ -15,13 +17,22 @@ const EXEMPT_MIGRATION: Files =
 #[case::disabled_test("pay.test.js", "it.skip('charges once', () => {});\n")]
 fn it_blocks_four_kinds_of_finding_without_a_model(#[case] path: &str, #[case] text: &str) {
     let laptop = Laptop::new();
-    laptop.stages(&[(path, text)]).job(&["local"]).without_model().exits(1).expect_said(path);
+    laptop
+        .stages(&[(path, text)])
+        .job(&["local"])
+        .without_model()
+        .exits(1)
+        .expect_said(path);
 }
 
 #[test]
 fn it_reads_what_is_staged_and_only_prints_other_findings() {
     let laptop = Laptop::new();
-    laptop.stages(BUGGY).writes(&[MIGRATION]).model.finds(off_by_one());
+    laptop
+        .stages(BUGGY)
+        .writes(&[MIGRATION])
+        .model
+        .finds(off_by_one());
     let run = laptop.job(&["local"]).succeeds();
     run.expect_said(off_by_one().description());
     expect_not_in(&run.said(), MIGRATION.0);
@@ -32,39 +43,83 @@ fn it_reads_what_is_staged_and_only_prints_other_findings() {
 #[test]
 fn a_clean_commit_gets_one_line() {
     let laptop = Laptop::new();
-    let run = laptop.stages(CLEAN).job(&["local"]).without_model().succeeds();
+    let run = laptop
+        .stages(CLEAN)
+        .job(&["local"])
+        .without_model()
+        .succeeds();
 
-    assert_eq!(run.said().trim(), "fs-review: no findings. No model read this change.");
+    assert_eq!(
+        run.said().trim(),
+        "fs-review: no findings. No model read this change."
+    );
 }
 
 #[test]
 fn an_empty_list_blocks_nothing() {
     let laptop = Laptop::new();
 
-    laptop.stages(&[MIGRATION]).job(&["local", "--block", ""]).without_model().succeeds().expect_said(MIGRATION.0);
+    laptop
+        .stages(&[MIGRATION])
+        .job(&["local", "--block", ""])
+        .without_model()
+        .succeeds()
+        .expect_said(MIGRATION.0);
 }
 
 #[test]
 fn in_a_merge_it_reads_only_what_the_committer_wrote() {
     let laptop = Laptop::new();
-    laptop.commits(&[MIGRATION, ("pay.py", "charge(1)\n")]).git(&["switch", "--quiet", "main"]);
+    laptop
+        .commits(&[MIGRATION, ("pay.py", "charge(1)\n")])
+        .git(&["switch", "--quiet", "main"]);
     laptop.commits(&[("pay.py", "charge(2)\n")]);
     let mut merge = std::process::Command::new("git");
-    merge.current_dir(laptop.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
-    merge.args(["-c", "user.name=author", "-c", "user.email=author@example.test"]);
-    expect_in(&String::from_utf8_lossy(&merge.args(["merge", "feature"]).output().unwrap().stdout), "CONFLICT");
-    laptop.stages(&[("pay.py", "charge(3)\n")]).job(&["local"]).without_model().succeeds().expect_said("no findings");
+    merge
+        .current_dir(laptop.path())
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap());
+    merge.args([
+        "-c",
+        "user.name=author",
+        "-c",
+        "user.email=author@example.test",
+    ]);
+    expect_in(
+        &String::from_utf8_lossy(&merge.args(["merge", "feature"]).output().unwrap().stdout),
+        "CONFLICT",
+    );
+    laptop
+        .stages(&[("pay.py", "charge(3)\n")])
+        .job(&["local"])
+        .without_model()
+        .succeeds()
+        .expect_said("no findings");
 
-    laptop.stages(&[("pay.py", "try:\n    charge(3)\nexcept Exception:\n    pass\n")]);
-    expect_not_in(&laptop.job(&["local"]).without_model().exits(1).said(), MIGRATION.0);
+    laptop.stages(&[(
+        "pay.py",
+        "try:\n    charge(3)\nexcept Exception:\n    pass\n",
+    )]);
+    expect_not_in(
+        &laptop.job(&["local"]).without_model().exits(1).said(),
+        MIGRATION.0,
+    );
 }
 
 #[test]
 fn a_diff_on_standard_input_takes_the_place_of_what_is_staged() {
     let laptop = Laptop::new();
-    let diff = format!("--- /dev/null\n+++ b/{}\n@@ -0,0 +1 @@\n+{}", MIGRATION.0, MIGRATION.1);
+    let diff = format!(
+        "--- /dev/null\n+++ b/{}\n@@ -0,0 +1 @@\n+{}",
+        MIGRATION.0, MIGRATION.1
+    );
 
-    laptop.stages(CLEAN).job(&["local"]).stdin(diff).exits(1).expect_said(MIGRATION.0);
+    laptop
+        .stages(CLEAN)
+        .job(&["local"])
+        .stdin(diff)
+        .exits(1)
+        .expect_said(MIGRATION.0);
 }
 
 #[test]
@@ -81,38 +136,75 @@ fn out_of_time_it_keeps_the_checks_findings() {
     let laptop = Laptop::new();
     let _hanging = laptop.model.hangs();
 
-    laptop.stages(&[MIGRATION]).job(&["local", "--budget", "100ms"]).exits(1).expect_said("did not read");
+    laptop
+        .stages(&[MIGRATION])
+        .job(&["local", "--budget", "100ms"])
+        .exits(1)
+        .expect_said("did not read");
 }
 
 #[test]
 fn its_own_errors_never_block_a_commit() {
     let laptop = Laptop::new();
     laptop.stages(CLEAN);
-    laptop.job(&["local"]).env("FS_REVIEW_API_KEY", "an-expired-key").succeeds().expect_said("401");
-    laptop.job(&["local"]).env("FS_REVIEW_MODEL", "nonsense").succeeds().expect_said("nonsense");
-    laptop.job(&["local"]).stdin("This is no diff.\n").succeeds().expect_said("patch").expect_said("did not check");
-    laptop.job(&["local", "--block", "secrets"]).succeeds().expect_said("did not check");
-    Scenario::on(GitHub).outside_ci(&["local"]).succeeds().expect_said("repository");
+    laptop
+        .job(&["local"])
+        .env("FS_REVIEW_API_KEY", "an-expired-key")
+        .succeeds()
+        .expect_said("401");
+    laptop
+        .job(&["local"])
+        .env("FS_REVIEW_MODEL", "nonsense")
+        .succeeds()
+        .expect_said("nonsense");
+    laptop
+        .job(&["local"])
+        .stdin("This is no diff.\n")
+        .succeeds()
+        .expect_said("patch")
+        .expect_said("did not check");
+    laptop
+        .job(&["local", "--block", "secrets"])
+        .succeeds()
+        .expect_said("did not check");
+    Scenario::on(GitHub)
+        .outside_ci(&["local"])
+        .succeeds()
+        .expect_said("repository");
 }
 
 #[test]
 fn a_broken_model_does_not_let_a_checks_finding_through() {
     let laptop = Laptop::new();
 
-    laptop.stages(&[MIGRATION]).job(&["local"]).env("FS_REVIEW_API_KEY", "an-expired-key").exits(1);
+    laptop
+        .stages(&[MIGRATION])
+        .job(&["local"])
+        .env("FS_REVIEW_API_KEY", "an-expired-key")
+        .exits(1);
 }
 
 #[test]
 fn a_line_can_be_exempted_but_only_with_a_reason() {
     let laptop = Laptop::new();
-    laptop.stages(EXEMPT_MIGRATION).job(&["local"]).without_model().succeeds();
+    laptop
+        .stages(EXEMPT_MIGRATION)
+        .job(&["local"])
+        .without_model()
+        .succeeds();
 
     let no_reason = EXEMPT_MIGRATION[0].1.replace(" archived last year", "");
-    laptop.stages(&[(MIGRATION.0, &no_reason)]).job(&["local"]).without_model().exits(1);
+    laptop
+        .stages(&[(MIGRATION.0, &no_reason)])
+        .job(&["local"])
+        .without_model()
+        .exits(1);
 }
 
 #[rstest]
-fn in_ci_an_exemption_that_the_change_adds_needs_a_person(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn in_ci_an_exemption_that_the_change_adds_needs_a_person(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens(EXEMPT_MIGRATION);
     pr.ci_runs();
 
@@ -122,21 +214,44 @@ fn in_ci_an_exemption_that_the_change_adds_needs_a_person(#[values(GitHub, GitLa
 
 #[test]
 fn the_manuals_exemption_and_its_hook_id_work() {
-    let example =
-        |language: &str| include_str!("../../docs/local.md").split("```").find_map(|it| it.strip_prefix(language));
+    let example = |language: &str| {
+        include_str!("../../docs/local.md")
+            .split("```")
+            .find_map(|it| it.strip_prefix(language))
+    };
     let (laptop, exempt) = (Laptop::new(), example("python\n").unwrap());
-    laptop.stages(&[("poll.py", exempt)]).job(&["local"]).without_model().succeeds().expect_said("the next poll");
-    laptop.stages(&[("poll.py", &exempt.replace("allow", "deny"))]).job(&["local"]).without_model().exits(1);
+    laptop
+        .stages(&[("poll.py", exempt)])
+        .job(&["local"])
+        .without_model()
+        .succeeds()
+        .expect_said("the next poll");
+    laptop
+        .stages(&[("poll.py", &exempt.replace("allow", "deny"))])
+        .job(&["local"])
+        .without_model()
+        .exits(1);
 
     let yaml = |text| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
-    let (settings, hooks) = (yaml(example("yaml\n").unwrap()), yaml(include_str!("../../.pre-commit-hooks.yaml")));
+    let (settings, hooks) = (
+        yaml(example("yaml\n").unwrap()),
+        yaml(include_str!("../../.pre-commit-hooks.yaml")),
+    );
     assert!(each(&hooks, "id").contains(&text(&settings["repos"][0]["hooks"][0]["id"])));
 }
 
 #[test]
 fn a_models_graver_finding_on_the_same_line_does_not_let_a_checks_through() {
     let (laptop, line) = (Laptop::new(), "it.skip('charges once', () => {});");
-    let claim = Bug::new("pay.test.js", 1, line, "Nothing guards against a double charge any more.");
-    laptop.stages(&[("pay.test.js", &format!("{line}\n"))]).model.finds(claim.with("severity", "critical"));
+    let claim = Bug::new(
+        "pay.test.js",
+        1,
+        line,
+        "Nothing guards against a double charge any more.",
+    );
+    laptop
+        .stages(&[("pay.test.js", &format!("{line}\n"))])
+        .model
+        .finds(claim.with("severity", "critical"));
     laptop.job(&["local"]).exits(1).expect_said("double charge");
 }

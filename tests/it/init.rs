@@ -15,49 +15,102 @@ fn read(laptop: &Laptop, path: &str) -> String {
 /// With a PATH that lacks fs-review, as an editor's may.
 fn can_commit(laptop: &Laptop, files: Files) -> bool {
     let mut git = Command::new("git");
-    git.current_dir(laptop.stages(files).path()).env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin");
-    git.args(["-c", "user.name=author", "-c", "user.email=author@example.test", "commit", "--message=Work"]);
+    git.current_dir(laptop.stages(files).path())
+        .env_clear()
+        .env("PATH", "/usr/local/bin:/usr/bin:/bin");
+    git.args([
+        "-c",
+        "user.name=author",
+        "-c",
+        "user.email=author@example.test",
+        "commit",
+        "--message=Work",
+    ]);
     git.output().unwrap().status.success()
 }
 
 #[test]
 fn on_github_it_writes_the_first_example_and_settings_that_load() {
     let laptop = Laptop::new();
-    Job::new(&laptop.path().join("src"), &["init"]).succeeds().expect_said("replace OWNER/fs-review@main");
-    assert_eq!(read(&laptop, WORKFLOW), include_str!("../../examples/github/fs-review.yml"));
+    Job::new(&laptop.path().join("src"), &["init"])
+        .succeeds()
+        .expect_said("replace OWNER/fs-review@main");
+    assert_eq!(
+        read(&laptop, WORKFLOW),
+        include_str!("../../examples/github/fs-review.yml")
+    );
     expect_in(&read(&laptop, WORKFLOW), "advisory: true");
-    laptop.job(&["doctor"]).succeeds().expect_said("mode agents (.fs-review.yaml");
+    laptop
+        .job(&["doctor"])
+        .succeeds()
+        .expect_said("mode agents (.fs-review.yaml");
 }
 
 #[test]
 fn flags_fill_the_placeholders() {
     let laptop = Laptop::new();
-    let run = laptop.job(&["init", "--action", "acme/fs-review@v1", "--model", "openai/gpt-5"]).succeeds();
+    let run = laptop
+        .job(&[
+            "init",
+            "--action",
+            "acme/fs-review@v1",
+            "--model",
+            "openai/gpt-5",
+        ])
+        .succeeds();
     let workflow = read(&laptop, WORKFLOW);
-    assert!(workflow.contains("uses: acme/fs-review@v1\n") && workflow.contains("model: openai/gpt-5\n"), "{workflow}");
+    assert!(
+        workflow.contains("uses: acme/fs-review@v1\n")
+            && workflow.contains("model: openai/gpt-5\n"),
+        "{workflow}"
+    );
     expect_not_in(&run.said(), "OWNER");
 }
 
 #[rstest]
 fn a_value_that_would_break_the_file_is_refused(
-    #[values("--action=acme/fs-review", "--model=gpt-5", "--image=a\nb: c", "--forge=gitea")] flag: &str,
+    #[values(
+        "--action=acme/fs-review",
+        "--model=gpt-5",
+        "--image=a\nb: c",
+        "--forge=gitea"
+    )]
+    flag: &str,
 ) {
     let laptop = Laptop::new();
-    laptop.job(&["init", flag]).exits(3).expect_said("invalid value");
+    laptop
+        .job(&["init", flag])
+        .exits(3)
+        .expect_said("invalid value");
     assert_eq!(laptop.git(&["status", "--porcelain"]), "");
 }
 
 #[test]
 fn on_gitlab_it_writes_a_pipeline_that_starts_now() {
     let laptop = Laptop::new();
-    laptop.git(&["remote", "add", "origin", "git@gitlab.example.test:acme/shop.git"]);
+    laptop.git(&[
+        "remote",
+        "add",
+        "origin",
+        "git@gitlab.example.test:acme/shop.git",
+    ]);
     let before = chrono::Utc::now().timestamp();
-    laptop.job(&["init", "--image", "registry.example.test/fs-review:1"]).succeeds().expect_said("schedule");
+    laptop
+        .job(&["init", "--image", "registry.example.test/fs-review:1"])
+        .succeeds()
+        .expect_said("schedule");
 
-    let pipeline: serde_json::Value = serde_saphyr::from_str(&read(&laptop, ".gitlab-ci.yml")).unwrap();
+    let pipeline: serde_json::Value =
+        serde_saphyr::from_str(&read(&laptop, ".gitlab-ci.yml")).unwrap();
     let (include, inputs) = (&pipeline["include"][0], &pipeline["include"][0]["inputs"]);
-    assert_eq!(read(&laptop, text(&include["local"])), include_str!("../../gitlab-ci-component.yml"));
-    assert_eq!((text(&inputs["image"]), &inputs["advisory"]), ("registry.example.test/fs-review:1", &true.into()));
+    assert_eq!(
+        read(&laptop, text(&include["local"])),
+        include_str!("../../gitlab-ci-component.yml")
+    );
+    assert_eq!(
+        (text(&inputs["image"]), &inputs["advisory"]),
+        ("registry.example.test/fs-review:1", &true.into())
+    );
     let since = text(&inputs["since"]).parse::<Time>().unwrap().timestamp();
     assert!((before..=chrono::Utc::now().timestamp()).contains(&since));
     assert!(!laptop.path().join(".github").exists());
@@ -69,26 +122,43 @@ fn nothing_is_overwritten() {
     symlink("elsewhere", laptop.path().join(".fs-review.yaml")).unwrap();
     laptop.writes(&[(".git/hooks/pre-commit", "#!/bin/sh\nmake lint\n")]);
 
-    let run = laptop.job(&["init", "--forge", "gitlab", "--hook"]).succeeds();
+    let run = laptop
+        .job(&["init", "--forge", "gitlab", "--hook"])
+        .succeeds();
     run.expect_said("kept .fs-review.yaml")
         .expect_said("- local: .fs-review/gitlab-ci.yml")
         .expect_said("fs-review local");
-    assert_eq!(read(&laptop, ".gitlab-ci.yml"), "test:\r\n  script: make\r\n");
-    assert_eq!(read(&laptop, ".git/hooks/pre-commit"), "#!/bin/sh\nmake lint\n");
+    assert_eq!(
+        read(&laptop, ".gitlab-ci.yml"),
+        "test:\r\n  script: make\r\n"
+    );
+    assert_eq!(
+        read(&laptop, ".git/hooks/pre-commit"),
+        "#!/bin/sh\nmake lint\n"
+    );
     assert!(!laptop.path().join("elsewhere").exists());
 }
 
 #[test]
 fn a_second_run_asks_for_nothing_to_be_added() {
     let laptop = Laptop::new();
-    let init = || laptop.job(&["init", "--forge", "gitlab", "--hook"]).succeeds();
+    let init = || {
+        laptop
+            .job(&["init", "--forge", "gitlab", "--hook"])
+            .succeeds()
+    };
     init();
     let again = init().stdout;
-    assert!(!again.contains("wrote") && !again.contains("Add this"), "{again}");
+    assert!(
+        !again.contains("wrote") && !again.contains("Add this"),
+        "{again}"
+    );
 }
 
 #[rstest]
-fn the_hook_blocks_a_secret_and_lets_other_commits_through(#[values(None, Some("my hooks"))] hooks_path: Option<&str>) {
+fn the_hook_blocks_a_secret_and_lets_other_commits_through(
+    #[values(None, Some("my hooks"))] hooks_path: Option<&str>,
+) {
     let laptop = Laptop::new();
     if let Some(path) = hooks_path {
         laptop.git(&["config", "core.hooksPath", path]);
@@ -97,25 +167,41 @@ fn the_hook_blocks_a_secret_and_lets_other_commits_through(#[values(None, Some("
     assert!(!laptop.path().join(WORKFLOW).exists());
 
     assert!(can_commit(&laptop, &[("src/size.py", "SIZE = 10\n")]));
-    assert!(!can_commit(&laptop, &[("src/keys.py", &format!("TOKEN = \"{}\"\n", fixtures::leaked_token()))]));
+    assert!(!can_commit(
+        &laptop,
+        &[(
+            "src/keys.py",
+            &format!("TOKEN = \"{}\"\n", fixtures::leaked_token())
+        )]
+    ));
 }
 
 #[test]
 fn a_hook_needs_a_repository() {
     let folder = tempfile::TempDir::new().unwrap();
-    Job::new(folder.path(), &["init", "--hook", "--forge", "github"]).fails_with("needs a git repository");
+    Job::new(folder.path(), &["init", "--hook", "--forge", "github"])
+        .fails_with("needs a git repository");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
 }
 
 #[test]
 fn where_pre_commit_manages_the_hook_it_names_what_to_add_to_its_settings() {
     let laptop = Laptop::new();
-    laptop.writes(&[(".git/hooks/pre-commit", "#!/bin/sh\n# File generated by pre-commit: https://pre-commit.com\n")]);
+    laptop.writes(&[(
+        ".git/hooks/pre-commit",
+        "#!/bin/sh\n# File generated by pre-commit: https://pre-commit.com\n",
+    )]);
     let said = laptop.job(&["init", "--hook"]).succeeds().stdout;
-    let settings = format!("repos:{}", said.split_once(".pre-commit-config.yaml:").unwrap().1);
+    let settings = format!(
+        "repos:{}",
+        said.split_once(".pre-commit-config.yaml:").unwrap().1
+    );
     let parsed: serde_json::Value = serde_saphyr::from_str(&settings).unwrap();
     assert_eq!(parsed["repos"][0]["hooks"][0]["entry"], "fs-review local");
 
-    let again = laptop.writes(&[(".pre-commit-config.yaml", &settings)]).job(&["init", "--hook"]).succeeds();
+    let again = laptop
+        .writes(&[(".pre-commit-config.yaml", &settings)])
+        .job(&["init", "--hook"])
+        .succeeds();
     expect_not_in(&again.stdout, "add this");
 }

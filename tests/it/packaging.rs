@@ -15,44 +15,80 @@ fn yaml(text: &str) -> Value {
 }
 
 fn keys(map: &Value) -> BTreeSet<&str> {
-    map.as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect()
+    map.as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, _)| key.as_str())
+        .collect()
 }
 
 fn examples(forge: &str) -> Vec<Value> {
-    let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(forge)).unwrap();
-    files.map(|file| yaml(&fs::read_to_string(file.unwrap().path()).unwrap())).collect()
+    let files = fs::read_dir(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("examples")
+            .join(forge),
+    )
+    .unwrap();
+    files
+        .map(|file| yaml(&fs::read_to_string(file.unwrap().path()).unwrap()))
+        .collect()
 }
 
 fn input_in(expression: &Value) -> &str {
-    text(expression).strip_prefix("${{ inputs.").and_then(|rest| rest.strip_suffix(" }}")).unwrap()
+    text(expression)
+        .strip_prefix("${{ inputs.")
+        .and_then(|rest| rest.strip_suffix(" }}"))
+        .unwrap()
 }
 
 /// The Action as the runner starts it: every variable is set, and an input that was left out is empty.
 fn action<'a>(pr: &'a Scenario, with: &[(&str, &str)]) -> Job<'a> {
-    let (action, [(_, model), (_, base_url), (_, key)]) = (yaml(&read("action.yml")), pr.model.env());
-    let usual = [("model", &*model), ("base-url", &base_url), ("api-key", &key), ("github-token", TOKEN)];
+    let (action, [(_, model), (_, base_url), (_, key)]) =
+        (yaml(&read("action.yml")), pr.model.env());
+    let usual = [
+        ("model", &*model),
+        ("base-url", &base_url),
+        ("api-key", &key),
+        ("github-token", TOKEN),
+    ];
     let value = |expression: &Value| {
         let name = input_in(expression);
         let given = with.iter().chain(&usual).find(|(input, _)| *input == name);
-        given.map_or(text(&action["inputs"][name]["default"]), |(_, value)| value).to_owned()
+        given
+            .map_or(text(&action["inputs"][name]["default"]), |(_, value)| value)
+            .to_owned()
     };
-    let variables = action["runs"]["env"].as_object().unwrap().iter().map(|(name, input)| (name, value(input)));
-    pr.job(&[&value(&action["runs"]["args"][0])]).without_model().without("GITHUB_TOKEN").envs(variables)
+    let variables = action["runs"]["env"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, input)| (name, value(input)));
+    pr.job(&[&value(&action["runs"]["args"][0])])
+        .without_model()
+        .without("GITHUB_TOKEN")
+        .envs(variables)
 }
 
 #[test]
 fn with_only_a_model_the_action_reviews_and_sets_the_outputs_that_it_declares() {
     let pr = Scenario::on(GitHub).opens_with_bug();
-    action(&pr, &[]).env("GITHUB_OUTPUT", pr.file("outputs")).succeeds();
+    action(&pr, &[])
+        .env("GITHUB_OUTPUT", pr.file("outputs"))
+        .succeeds();
     pr.expect_changes_requested();
     let outputs = fs::read_to_string(pr.file("outputs")).unwrap();
-    let names: BTreeSet<_> = outputs.lines().filter_map(|line| Some(line.split_once('=')?.0)).collect();
+    let names: BTreeSet<_> = outputs
+        .lines()
+        .filter_map(|line| Some(line.split_once('=')?.0))
+        .collect();
     assert_eq!(names, keys(&yaml(&read("action.yml"))["outputs"]));
 }
 
 #[test]
 fn inputs_that_were_left_out_keep_the_protected_paths_and_the_repositorys_settings() {
-    let pr = Scenario::on(GitHub).with_settings("advisory: true\n").opens(&[("scripts/deploy.py", "print(1)\n")]);
+    let pr = Scenario::on(GitHub)
+        .with_settings("advisory: true\n")
+        .opens(&[("scripts/deploy.py", "print(1)\n")]);
     action(&pr, &[]).succeeds();
     pr.expect_left_to_a_person();
     pr.expect_status_says("[advisory]");
@@ -62,18 +98,40 @@ fn inputs_that_were_left_out_keep_the_protected_paths_and_the_repositorys_settin
 fn the_phases_run_as_the_example_has_them() {
     let pr = Scenario::on(GitHub).opens_with_bug();
     let result = pr.file("review.json");
-    let without_key =
-        |phase| [("phase", phase), ("result", result.as_str()), ("model", ""), ("api-key", ""), ("base-url", "")];
+    let without_key = |phase| {
+        [
+            ("phase", phase),
+            ("result", result.as_str()),
+            ("model", ""),
+            ("api-key", ""),
+            ("base-url", ""),
+        ]
+    };
     action(&pr, &without_key("begin")).succeeds();
-    action(&pr, &[("phase", "review"), ("result", &result), ("github-token", READ_ONLY_TOKEN)]).succeeds();
+    action(
+        &pr,
+        &[
+            ("phase", "review"),
+            ("result", &result),
+            ("github-token", READ_ONLY_TOKEN),
+        ],
+    )
+    .succeeds();
     action(&pr, &without_key("publish")).succeeds();
     pr.expect_changes_requested();
 }
 
 #[test]
 fn the_job_that_follows_a_forks_job_settles_an_approval_and_reviews_no_strangers_push() {
-    let pr = Scenario::on(GitHub).forked().by(OUTSIDER).opens(&[("scripts/deploy.py", "print(1)\n")]);
-    let follow = || action(&pr, &[("number", "7")]).env("GITHUB_EVENT_NAME", "workflow_run").succeeds();
+    let pr = Scenario::on(GitHub)
+        .forked()
+        .by(OUTSIDER)
+        .opens(&[("scripts/deploy.py", "print(1)\n")]);
+    let follow = || {
+        action(&pr, &[("number", "7")])
+            .env("GITHUB_EVENT_NAME", "workflow_run")
+            .succeeds()
+    };
     pr.says(MAINTAINER, "/fs-review");
     let pr = pr.clone().reviewed();
     pr.expect_left_to_a_person();
@@ -94,14 +152,26 @@ fn each_input_sets_a_variable_that_is_read_and_the_manual_lists_it() {
     let mut used = BTreeSet::from([input_in(&action["runs"]["args"][0])]);
     for (variable, input) in action["runs"]["env"].as_object().unwrap() {
         expect_in(&help, variable);
-        expect_in(&manual, &format!("| `{}` | `{variable}` |", input_in(input)));
+        expect_in(
+            &manual,
+            &format!("| `{}` | `{variable}` |", input_in(input)),
+        );
         used.insert(input_in(input));
     }
     assert_eq!(used, keys(&action["inputs"]));
 
     for (heading, section) in [("## Inputs", "inputs"), ("## Outputs", "outputs")] {
-        let rows = manual.split(heading).nth(1).unwrap().split("\n## ").next().unwrap().lines();
-        let listed: BTreeSet<_> = rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
+        let rows = manual
+            .split(heading)
+            .nth(1)
+            .unwrap()
+            .split("\n## ")
+            .next()
+            .unwrap()
+            .lines();
+        let listed: BTreeSet<_> = rows
+            .filter_map(|row| row.strip_prefix("| `")?.split('`').next())
+            .collect();
         assert_eq!(listed, keys(&action[section]));
     }
 }
@@ -109,31 +179,71 @@ fn each_input_sets_a_variable_that_is_read_and_the_manual_lists_it() {
 #[test]
 fn the_examples_use_only_inputs_that_exist() {
     let (action, workflows) = (yaml(&read("action.yml")), examples("github"));
-    let jobs = workflows.iter().flat_map(|workflow| workflow["jobs"].as_object().unwrap().values());
+    let jobs = workflows
+        .iter()
+        .flat_map(|workflow| workflow["jobs"].as_object().unwrap().values());
     let steps = jobs.flat_map(|job| job["steps"].as_array().unwrap());
     let ours = steps.filter(|step| text(&step["uses"]).starts_with("OWNER/fs-review@"));
     let used: BTreeSet<_> = ours.flat_map(|step| keys(&step["with"])).collect();
-    assert!(used.contains("phase") && used.is_subset(&keys(&action["inputs"])), "{used:?}");
+    assert!(
+        used.contains("phase") && used.is_subset(&keys(&action["inputs"])),
+        "{used:?}"
+    );
 
-    let (spec, pipelines) =
-        (yaml(read("gitlab-ci-component.yml").split("\n---\n").next().unwrap()), examples("gitlab"));
-    let used: BTreeSet<_> = pipelines.iter().flat_map(|pipeline| keys(&pipeline["include"][0]["inputs"])).collect();
-    assert!(used.contains("since") && used.is_subset(&keys(&spec["spec"]["inputs"])), "{used:?}");
+    let (spec, pipelines) = (
+        yaml(
+            read("gitlab-ci-component.yml")
+                .split("\n---\n")
+                .next()
+                .unwrap(),
+        ),
+        examples("gitlab"),
+    );
+    let used: BTreeSet<_> = pipelines
+        .iter()
+        .flat_map(|pipeline| keys(&pipeline["include"][0]["inputs"]))
+        .collect();
+    assert!(
+        used.contains("since") && used.is_subset(&keys(&spec["spec"]["inputs"])),
+        "{used:?}"
+    );
 }
 
 #[test]
 fn the_manual_lists_each_input_of_the_component() {
-    let (spec, manual) =
-        (yaml(read("gitlab-ci-component.yml").split("\n---\n").next().unwrap()), read("docs/gitlab.md"));
-    let rows = manual.split("## The component").nth(1).unwrap().split("\n## ").next().unwrap().lines();
+    let (spec, manual) = (
+        yaml(
+            read("gitlab-ci-component.yml")
+                .split("\n---\n")
+                .next()
+                .unwrap(),
+        ),
+        read("docs/gitlab.md"),
+    );
+    let rows = manual
+        .split("## The component")
+        .nth(1)
+        .unwrap()
+        .split("\n## ")
+        .next()
+        .unwrap()
+        .lines();
     let names = rows.filter_map(|row| row.strip_prefix("| `")?.split("` |").next());
-    assert_eq!(names.flat_map(|names| names.split("`, `")).collect::<BTreeSet<_>>(), keys(&spec["spec"]["inputs"]));
+    assert_eq!(
+        names
+            .flat_map(|names| names.split("`, `"))
+            .collect::<BTreeSet<_>>(),
+        keys(&spec["spec"]["inputs"])
+    );
 }
 
 #[test]
 fn the_template_is_a_copy_of_the_component() {
     let is_same = read("gitlab-ci-component.yml") == read("templates/fs-review.yml");
-    assert!(is_same, "run: cp gitlab-ci-component.yml templates/fs-review.yml");
+    assert!(
+        is_same,
+        "run: cp gitlab-ci-component.yml templates/fs-review.yml"
+    );
 }
 
 #[test]
@@ -141,8 +251,19 @@ fn the_readme_has_the_first_workflow_and_a_true_sample() {
     let readme = read("README.md");
     expect_in(&readme, &read("examples/github/fs-review.yml"));
     let laptop = Laptop::new();
-    let review =
-        laptop.job(&["review", "--patch", "-"]).without_model().stdin(read("examples/refunds.patch")).succeeds();
-    let sample = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
-    sample.lines().for_each(|line| expect_in(&review.stdout, line));
+    let review = laptop
+        .job(&["review", "--patch", "-"])
+        .without_model()
+        .stdin(read("examples/refunds.patch"))
+        .succeeds();
+    let sample = readme
+        .split("```text\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    sample
+        .lines()
+        .for_each(|line| expect_in(&review.stdout, line));
 }

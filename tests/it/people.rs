@@ -11,9 +11,14 @@ fn left_to_a_person(forge: ForgeKind) -> Scenario {
 }
 
 #[rstest]
-fn a_dismissal_holds_for_good_and_later_agents_are_told_why(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_dismissal_holds_for_good_and_later_agents_are_told_why(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
-    let command = pr.says(MAINTAINER, &format!("/fs-dismiss {} the last row is a footer", pr.finding_id()));
+    let command = pr.says(
+        MAINTAINER,
+        &format!("/fs-dismiss {} the last row is a footer", pr.finding_id()),
+    );
     pr.ci().without_model().succeeds();
     pr.expect_approved();
     pr.expect_sticky_says("the last row is a footer");
@@ -37,12 +42,18 @@ fn in_the_findings_own_thread_no_id_is_needed(#[values(GitHub, GitLab)] forge: F
 }
 
 #[rstest]
-fn a_dismissal_does_not_cover_a_graver_finding_on_the_same_code(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_dismissal_does_not_cover_a_graver_finding_on_the_same_code(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     pr.replies(MAINTAINER, &pr.thread(), "/fs-dismiss");
     pr.ci_runs();
     pr.model.finds_nothing();
-    pr.model.finds(off_by_one().with("severity", "critical").with("description", "Orders are lost."));
+    pr.model.finds(
+        off_by_one()
+            .with("severity", "critical")
+            .with("description", "Orders are lost."),
+    );
     pr.says(MAINTAINER, "/fs-review");
     pr.ci_runs();
 
@@ -51,10 +62,15 @@ fn a_dismissal_does_not_cover_a_graver_finding_on_the_same_code(#[values(GitHub,
 }
 
 #[rstest]
-fn neither_a_triager_nor_the_author_alone_can_clear_a_blocking_finding(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn neither_a_triager_nor_the_author_alone_can_clear_a_blocking_finding(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     for person in [TRIAGER, AUTHOR] {
-        for command in [format!("/fs-dismiss {}", pr.finding_id()), "/fs-override it is fine".into()] {
+        for command in [
+            format!("/fs-dismiss {}", pr.finding_id()),
+            "/fs-override it is fine".into(),
+        ] {
             pr.says(person, &command);
             pr.ci_runs();
             pr.expect_changes_requested();
@@ -66,7 +82,10 @@ fn neither_a_triager_nor_the_author_alone_can_clear_a_blocking_finding(#[values(
 
 #[rstest]
 fn a_setting_lets_someone_who_works_alone_clear_it(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).with_settings("author_may_clear: true").opens_with_bug().reviewed();
+    let pr = Scenario::on(forge)
+        .with_settings("author_may_clear: true")
+        .opens_with_bug()
+        .reviewed();
     pr.replies(AUTHOR, &pr.thread(), "/fs-dismiss intended");
     pr.ci_runs();
 
@@ -76,7 +95,10 @@ fn a_setting_lets_someone_who_works_alone_clear_it(#[values(GitHub, GitLab)] for
 #[test]
 fn an_unknown_id_or_a_missing_reason_is_answered() {
     let pr = Scenario::on(GitHub).opens_with_bug().reviewed();
-    for (command, answer) in [("/fs-dismiss 0000aaaa", "0000aaaa"), ("/fs-override", "needs a reason")] {
+    for (command, answer) in [
+        ("/fs-dismiss 0000aaaa", "0000aaaa"),
+        ("/fs-override", "needs a reason"),
+    ] {
         pr.says(MAINTAINER, command);
         pr.ci_runs();
         pr.expect_sticky_says(answer);
@@ -127,7 +149,9 @@ fn an_override_outlasts_a_rerun_and_approves_nothing(#[values(GitHub, GitLab)] f
 }
 
 #[rstest]
-fn a_persons_approval_settles_a_manual_review_until_it_is_withdrawn(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_persons_approval_settles_a_manual_review_until_it_is_withdrawn(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = left_to_a_person(forge);
     pr.is_approved_by(MAINTAINER);
     pr.ci_runs();
@@ -181,7 +205,9 @@ fn a_run_after_a_dismissal_writes_nothing(#[values(GitHub, GitLab)] forge: Forge
 }
 
 #[rstest]
-fn an_approval_settles_a_drafts_manual_review_as_its_comment_says(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn an_approval_settles_a_drafts_manual_review_as_its_comment_says(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).draft().opens(CLEAN);
     pr.says(MAINTAINER, "/fs-review");
     pr.ci_runs();
@@ -210,12 +236,18 @@ fn an_approval_against_another_target_settles_nothing(#[values(GitHub, GitLab)] 
 
 #[test]
 fn the_authors_dismissal_does_not_cover_what_blocks_on_the_same_code() {
-    let pr = Scenario::on(GitHub).with_settings("blocking:\n  categories: [security]\n").opens_with_bug().reviewed();
+    let pr = Scenario::on(GitHub)
+        .with_settings("blocking:\n  categories: [security]\n")
+        .opens_with_bug()
+        .reviewed();
     pr.replies(AUTHOR, &pr.thread(), "/fs-dismiss");
     pr.ci_runs();
     pr.expect_approved();
 
-    pr.model.finds(Bug::new(PAGE, 6, BUGGY_LINE, "Another customer's row is shown.").with("category", "security"));
+    pr.model.finds(
+        Bug::new(PAGE, 6, BUGGY_LINE, "Another customer's row is shown.")
+            .with("category", "security"),
+    );
     pr.says(MAINTAINER, "/fs-review");
     pr.ci_runs();
     pr.expect_changes_requested();
@@ -223,16 +255,21 @@ fn the_authors_dismissal_does_not_cover_what_blocks_on_the_same_code() {
 
 #[test]
 fn a_graver_finding_on_the_same_code_does_not_hide_the_category_that_blocks() {
-    let pr = Scenario::on(GitHub).with_settings("blocking:\n  categories: [security]\n").opens_with_bug();
+    let pr = Scenario::on(GitHub)
+        .with_settings("blocking:\n  categories: [security]\n")
+        .opens_with_bug();
     let leak = Bug::new(PAGE, 6, BUGGY_LINE, "Another customer's row is shown.");
-    pr.model.finds(leak.with("category", "security").with("severity", "medium"));
+    pr.model
+        .finds(leak.with("category", "security").with("severity", "medium"));
     pr.ci_runs();
 
     pr.expect_changes_requested();
 }
 
 #[rstest]
-fn another_command_does_not_open_an_outsiders_commit_to_review(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn another_command_does_not_open_an_outsiders_commit_to_review(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).by(OUTSIDER).opens(CLEAN);
     pr.says(MAINTAINER, "/fs-dismiss deadbeef");
     pr.ci_runs();

@@ -95,8 +95,7 @@ fn a_result_cannot_choose_another_pull_request() {
 fn a_plain_fullsend_result_is_published(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(BUGGY);
     let mut result = fullsend_result(&pr, "request-changes");
-    result["findings"] =
-        json!([{ "severity": "high", "category": "off-by-one", "file": PAGE, "line": 6, "description": "One short." }]);
+    result["findings"] = json!([{ "severity": "high", "category": "off-by-one", "file": PAGE, "line": 6, "description": "One short." }]);
     publish(&pr, &result).succeeds();
 
     pr.expect_changes_requested();
@@ -136,11 +135,13 @@ fn a_merge_group_is_as_good_as_its_worst_pull_request() {
 fn a_merge_group_is_never_left_waiting() {
     let pr = Scenario::on(GitHub).opens(CLEAN).reviewed();
     let group = pr.is_queued_behind(&[]);
-    pr.server.inject(Fault::on("GET .*/pulls/7$", Upset::status(404)));
+    pr.server
+        .inject(Fault::on("GET .*/pulls/7$", Upset::status(404)));
     pr.ci().fails_with("#7");
     assert_eq!(pr.status_of(&group, "fs-review").unwrap().state, "error");
 
-    pr.server.inject(Fault::on("POST .*/statuses/", Upset::DropBefore));
+    pr.server
+        .inject(Fault::on("POST .*/statuses/", Upset::DropBefore));
     pr.ci_runs();
     assert_eq!(pr.status_of(&group, "fs-review").unwrap().state, "success");
 }

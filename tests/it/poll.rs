@@ -7,9 +7,15 @@ use crate::support::{fixtures::*, *};
 
 /// A job of a scheduled pipeline, which is told of no merge request.
 fn poll<'a>(mr: &'a Scenario, options: &[&str]) -> Job<'a> {
-    let job =
-        mr.job(&[&["poll"], options].concat()).env("CI_PIPELINE_SOURCE", "schedule").env("CI_JOB_IMAGE", "reviewer:1");
-    ["IID", "PROJECT_ID", "PROJECT_PATH"].iter().fold(job, |job, name| job.without(&format!("CI_MERGE_REQUEST_{name}")))
+    let job = mr
+        .job(&[&["poll"], options].concat())
+        .env("CI_PIPELINE_SOURCE", "schedule")
+        .env("CI_JOB_IMAGE", "reviewer:1");
+    ["IID", "PROJECT_ID", "PROJECT_PATH"]
+        .iter()
+        .fold(job, |job, name| {
+            job.without(&format!("CI_MERGE_REQUEST_{name}"))
+        })
 }
 
 #[track_caller]
@@ -58,7 +64,11 @@ fn a_push_has_no_green_status_until_the_poll_that_reviews_it() {
 
     poll(&mr, &[]).succeeds();
     mr.expect_changes_requested();
-    assert_eq!(mr.status().unwrap().pipeline, Some(mr.pull().version().id), "it must take the waiting job's place");
+    assert_eq!(
+        mr.status().unwrap().pipeline,
+        Some(mr.pull().version().id),
+        "it must take the waiting job's place"
+    );
 }
 
 #[test]
@@ -147,7 +157,11 @@ fn a_retarget_and_a_new_description_are_each_handled_once() {
 
 #[test]
 fn a_skip_by_the_repositorys_rule_is_not_due_again() {
-    let mr = polled(Scenario::on(GitLab).with_settings("skip_authors: [author]").opens(CLEAN));
+    let mr = polled(
+        Scenario::on(GitLab)
+            .with_settings("skip_authors: [author]")
+            .opens(CLEAN),
+    );
     mr.expect_status_says("skipped");
     mr.world().variables.clear();
     expect_a_quiet_poll(&mr);
@@ -162,7 +176,14 @@ fn the_backlog_waits_for_an_earlier_start_or_a_backfill() {
     last_moved(&older, 30);
     expect_a_quiet_poll(&old);
 
-    poll(&old, &["--since", &(Utc::now() - TimeDelta::days(9)).date_naive().to_string()]).succeeds();
+    poll(
+        &old,
+        &[
+            "--since",
+            &(Utc::now() - TimeDelta::days(9)).date_naive().to_string(),
+        ],
+    )
+    .succeeds();
     old.expect_approved();
     assert!(older.status().is_none());
     poll(&old, &["--backfill"]).succeeds();
@@ -173,7 +194,9 @@ fn the_backlog_waits_for_an_earlier_start_or_a_backfill() {
 fn what_the_cap_holds_back_is_reviewed_by_the_next_poll() {
     let first = Scenario::on(GitLab).opens(CLEAN);
     let second = first.another(8).opens(UNRELATED);
-    poll(&first, &["--max-reviews-per-poll", "1"]).succeeds().expect_said("1 handled, 1 left for the next poll");
+    poll(&first, &["--max-reviews-per-poll", "1"])
+        .succeeds()
+        .expect_said("1 handled, 1 left for the next poll");
     poll(&first, &["--max-reviews-per-poll", "1"]).succeeds();
     first.expect_approved();
     second.expect_approved();
@@ -199,7 +222,9 @@ fn a_review_that_keeps_failing_is_tried_three_times_and_then_only_when_asked() {
 fn an_unreadable_merge_request_holds_up_no_other_and_is_given_up_with_the_reason() {
     let broken = Scenario::on(GitLab).opens(CLEAN);
     let sound = broken.another(8).opens(UNRELATED);
-    broken.server.inject(Fault::on("GET .*/merge_requests/7/discussions", Upset::status(400)).always());
+    broken
+        .server
+        .inject(Fault::on("GET .*/merge_requests/7/discussions", Upset::status(400)).always());
     poll(&broken, &[]).fails_with("acme/shop!7");
     sound.expect_approved();
 
@@ -215,7 +240,8 @@ fn an_unreadable_merge_request_holds_up_no_other_and_is_given_up_with_the_reason
 #[test]
 fn a_failed_lookup_denies_only_until_the_next_poll() {
     let mr = Scenario::on(GitLab).opens(CLEAN);
-    mr.server.inject(Fault::on("GET .*/members/", Upset::status(403)).always());
+    mr.server
+        .inject(Fault::on("GET .*/members/", Upset::status(403)).always());
     expect_a_quiet_poll(&mr);
     mr.server.recovers();
     poll(&mr, &[]).succeeds();
@@ -225,7 +251,8 @@ fn a_failed_lookup_denies_only_until_the_next_poll() {
 #[test]
 fn a_poll_that_is_killed_is_finished_by_the_next() {
     let mr = Scenario::on(GitLab).opens_with_bug();
-    mr.server.inject(Fault::on("POST .*/discussions", Upset::KILL));
+    mr.server
+        .inject(Fault::on("POST .*/discussions", Upset::KILL));
     assert_eq!(poll(&mr, &[]).run().code, None);
     poll(&mr, &[]).succeeds();
     mr.expect_changes_requested();
@@ -237,7 +264,15 @@ fn five_hundred_quiet_merge_requests_take_ten_requests_at_most() {
     let mr = Scenario::on(GitLab).opens(CLEAN);
     last_moved(&mr, 3);
     let quiet = mr.pull();
-    mr.world().pulls.extend((100..599).map(|number| (number, Pull { number, ..quiet.clone() })));
+    mr.world().pulls.extend((100..599).map(|number| {
+        (
+            number,
+            Pull {
+                number,
+                ..quiet.clone()
+            },
+        )
+    }));
     expect_a_quiet_poll(&polled(mr.clone()));
     assert!(mr.server.requests().len() <= 10);
 }
@@ -248,14 +283,20 @@ fn the_watermark_can_be_kept_in_a_folder() {
     poll(&mr, &["--watermark-dir", &mr.file("cache")]).succeeds();
     mr.server.forget_requests();
     poll(&mr, &["--watermark-dir", &mr.file("cache")]).succeeds();
-    assert!(mr.server.requests().iter().all(|request| !request.line().contains("/merge_requests/7")));
+    assert!(
+        mr.server
+            .requests()
+            .iter()
+            .all(|request| !request.line().contains("/merge_requests/7"))
+    );
     assert!(mr.world().variables.is_empty());
 }
 
 #[test]
 fn a_group_is_polled_although_another_project_is_missing() {
     let mr = Scenario::on(GitLab).self_hosted().opens(CLEAN);
-    poll(&mr, &["--project", "acme/gone", "--group", "acme"]).fails_with("`acme/gone` does not exist");
+    poll(&mr, &["--project", "acme/gone", "--group", "acme"])
+        .fails_with("`acme/gone` does not exist");
     mr.expect_approved();
 }
 
@@ -266,30 +307,66 @@ fn an_emitted_job_reviews_its_merge_request_with_the_polls_settings() {
     mr.expect_nothing_happened();
     assert!(!pipeline.to_string().contains(TOKEN) && !pipeline.to_string().contains(MODEL_KEY));
     let job = &pipeline["fs-review acme/shop!7"];
-    assert_eq!((text(&job["image"]["name"]), text(&job["resource_group"])), ("reviewer:1", "fs-review/acme/shop/7"));
+    assert_eq!(
+        (text(&job["image"]["name"]), text(&job["resource_group"])),
+        ("reviewer:1", "fs-review/acme/shop/7")
+    );
 
-    let options: Vec<_> = text(&job["script"][0]).strip_prefix("fs-review poll ").unwrap().split(' ').collect();
-    let variables = job["variables"].as_object().unwrap().iter().map(|(name, value)| (name, text(value)));
-    poll(&mr, &options).without_model().env("FS_REVIEW_API_KEY", MODEL_KEY).envs(variables).succeeds();
+    let options: Vec<_> = text(&job["script"][0])
+        .strip_prefix("fs-review poll ")
+        .unwrap()
+        .split(' ')
+        .collect();
+    let variables = job["variables"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(name, value)| (name, text(value)));
+    poll(&mr, &options)
+        .without_model()
+        .env("FS_REVIEW_API_KEY", MODEL_KEY)
+        .envs(variables)
+        .succeeds();
     mr.expect_changes_requested();
-    assert_eq!(mr.model.calls().len(), 1, "mode `single` has one reader and no verification");
+    assert_eq!(
+        mr.model.calls().len(),
+        1,
+        "mode `single` has one reader and no verification"
+    );
 
-    poll(&mr, &options).env("FS_REVIEW_MODE", "single").succeeds().expect_said("nothing is due");
-    assert_eq!(emitted(&mr, &["--mode", "single"]).as_object().unwrap().keys().collect::<Vec<_>>(), ["nothing is due"]);
+    poll(&mr, &options)
+        .env("FS_REVIEW_MODE", "single")
+        .succeeds()
+        .expect_said("nothing is due");
+    assert_eq!(
+        emitted(&mr, &["--mode", "single"])
+            .as_object()
+            .unwrap()
+            .keys()
+            .collect::<Vec<_>>(),
+        ["nothing is due"]
+    );
 }
 
 #[test]
 fn a_token_that_cannot_do_the_work_is_explained() {
     let mr = Scenario::on(GitLab).opens(CLEAN);
-    poll(&mr, &[]).token("token-of-the-job").fails_with("is a CI job token");
-    poll(&mr, &[]).without("GITLAB_TOKEN").fails_with("GITLAB_TOKEN is not set");
-    poll(&mr, &[]).token(READ_ONLY_TOKEN).fails_with("lacks the `api` scope");
+    poll(&mr, &[])
+        .token("token-of-the-job")
+        .fails_with("is a CI job token");
+    poll(&mr, &[])
+        .without("GITLAB_TOKEN")
+        .fails_with("GITLAB_TOKEN is not set");
+    poll(&mr, &[])
+        .token(READ_ONLY_TOKEN)
+        .fails_with("lacks the `api` scope");
 }
 
 #[test]
 fn a_new_description_is_tried_although_the_old_one_was_given_up() {
     let mr = Scenario::on(GitLab).described("Closes #12").opens(CLEAN);
-    mr.server.inject(Fault::on("GET .*/issues/12", Upset::status(403)).always());
+    mr.server
+        .inject(Fault::on("GET .*/issues/12", Upset::status(403)).always());
     for _ in 0..3 {
         poll(&mr, &[]).exits(3);
     }
@@ -302,7 +379,11 @@ fn a_new_description_is_tried_although_the_old_one_was_given_up() {
 
 #[rstest::rstest]
 fn past_the_daily_limit_each_thing_is_handled_once(#[values(false, true)] advisory: bool) {
-    let mr = polled(Scenario::on(GitLab).with_settings(&format!("advisory: {advisory}")).opens(CLEAN));
+    let mr = polled(
+        Scenario::on(GitLab)
+            .with_settings(&format!("advisory: {advisory}"))
+            .opens(CLEAN),
+    );
     let limited = || poll(&mr, &["--max-reviews-per-day", "1"]);
     let expect_quiet = || {
         mr.server.forget_requests();

@@ -12,12 +12,17 @@ fn merged_pull_requests_are_reviewed_as_they_stood(#[values(GitHub, GitLab)] for
     clean.is_merged();
     buggy.branch_gains(
         "main",
-        &[(PAGE, PAGE_CLEAN), (".fs-review.yaml", "ignore: ['**']\n"), ("AGENTS.md", "Hindsight.")],
+        &[
+            (PAGE, PAGE_CLEAN),
+            (".fs-review.yaml", "ignore: ['**']\n"),
+            ("AGENTS.md", "Hindsight."),
+        ],
     );
 
     let run = buggy.job(&["replay", "7", "#8", "7"]).succeeds();
 
-    run.expect_said("#7 Tidy the paging code").expect_said(off_by_one().description());
+    run.expect_said("#7 Tidy the paging code")
+        .expect_said(off_by_one().description());
     assert_eq!(run.stdout.lines().last(), Some("flagged 1 of 2"));
     expect_not_in(&buggy.model.prompts(), "Hindsight");
     assert!(buggy.server.writes().is_empty());
@@ -29,9 +34,14 @@ fn what_cannot_be_replayed_is_counted_apart(#[values(GitHub, GitLab)] forge: For
     merged.another(8).opens(UNRELATED);
     merged.is_merged();
 
-    let run = merged.job(&["replay", "8", "7"]).fails_with("cannot replay #8: it is not merged");
+    let run = merged
+        .job(&["replay", "8", "7"])
+        .fails_with("cannot replay #8: it is not merged");
 
-    assert_eq!(run.stdout.lines().last(), Some("flagged 1 of 1 (1 more could not be reviewed)"));
+    assert_eq!(
+        run.stdout.lines().last(),
+        Some("flagged 1 of 1 (1 more could not be reviewed)")
+    );
 }
 
 #[test]
@@ -42,15 +52,22 @@ fn a_failed_review_is_no_pass() {
 
     let result = pr.job(&["replay", "7", "--format", "json"]).exits(3).json();
 
-    assert_eq!(result["summary"], serde_json::json!({"flagged": 0, "judged": 0, "unjudged": 1}));
+    assert_eq!(
+        result["summary"],
+        serde_json::json!({"flagged": 0, "judged": 0, "unjudged": 1})
+    );
     assert_eq!(result["reviews"][0]["pr_number"], 7);
 }
 
 #[test]
 fn the_gate_flags_a_change_that_linked_no_issue() {
-    let pr = Scenario::on(GitHub).with_settings("mode: gate\n").opens(CLEAN);
+    let pr = Scenario::on(GitHub)
+        .with_settings("mode: gate\n")
+        .opens(CLEAN);
     pr.is_merged();
-    pr.job(&["replay", "7"]).succeeds().expect_said("flagged 1 of 1");
+    pr.job(&["replay", "7"])
+        .succeeds()
+        .expect_said("flagged 1 of 1");
     pr.model.expect_no_calls();
 }
 
@@ -58,6 +75,9 @@ fn the_gate_flags_a_change_that_linked_no_issue() {
 fn outside_ci_the_repository_is_the_checkouts_origin() {
     let pr = Scenario::on(GitHub).opens_with_bug();
     pr.is_merged();
-    let job = pr.job_in(Checkout::Main, &["replay", "7"]).without("GITHUB_ACTIONS").without("GITHUB_REPOSITORY");
+    let job = pr
+        .job_in(Checkout::Main, &["replay", "7"])
+        .without("GITHUB_ACTIONS")
+        .without("GITHUB_REPOSITORY");
     job.succeeds().expect_said("flagged 1 of 1");
 }

@@ -18,7 +18,9 @@ fn a_second_run_calls_no_model_and_writes_nothing(
 }
 
 #[rstest]
-fn fixing_the_bug_resolves_its_thread_and_lifts_the_change_request(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn fixing_the_bug_resolves_its_thread_and_lifts_the_change_request(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     pr.author_pushes(CLEAN);
     pr.model.sees_fixed(&off_by_one());
@@ -26,7 +28,13 @@ fn fixing_the_bug_resolves_its_thread_and_lifts_the_change_request(#[values(GitH
 
     pr.expect_approved();
     assert_eq!(pr.thread().resolved_by.as_deref(), Some(forge.reviewer()));
-    assert_eq!(pr.sticky_thread().body().matches("<summary>Previous run").count(), 1);
+    assert_eq!(
+        pr.sticky_thread()
+            .body()
+            .matches("<summary>Previous run")
+            .count(),
+        1
+    );
     insta::assert_snapshot!(format!("fixed_on_{forge:?}"), pr.transcript());
 }
 
@@ -40,7 +48,10 @@ fn a_token_that_cannot_resolve_answers_once(#[values(GitHub, GitLab)] forge: For
         pr.ci_runs();
     }
 
-    assert_eq!((pr.thread().comments.len(), pr.thread().resolved_by), (2, None));
+    assert_eq!(
+        (pr.thread().comments.len(), pr.thread().resolved_by),
+        (2, None)
+    );
     expect_in(&pr.thread().comments[1].body, "fixed");
 }
 
@@ -74,9 +85,18 @@ fn a_push_has_only_what_changed_read_again(#[values(GitHub, GitLab)] forge: Forg
 #[test]
 fn one_more_hunk_in_300_files_costs_a_twentieth_at_most() {
     let module = |index: usize, edited: &[usize]| {
-        let call = |line| format!("compute(\n    {line} * unit_price / len(parts),\n    retries=3,\n)");
-        let value = |line| if edited.contains(&line) { call(line) } else { line.to_string() };
-        let text: String = (1..=60).map(|line| format!("setting_{index}_{line} = {}\n", value(line))).collect();
+        let call =
+            |line| format!("compute(\n    {line} * unit_price / len(parts),\n    retries=3,\n)");
+        let value = |line| {
+            if edited.contains(&line) {
+                call(line)
+            } else {
+                line.to_string()
+            }
+        };
+        let text: String = (1..=60)
+            .map(|line| format!("setting_{index}_{line} = {}\n", value(line)))
+            .collect();
         (format!("src/module_{index}.py"), Entry::File(text.into()))
     };
     let pr = Scenario::on(GitHub);
@@ -91,11 +111,17 @@ fn one_more_hunk_in_300_files_costs_a_twentieth_at_most() {
     let second = pr.model.prompts();
     pr.expect_approved();
     expect_in(&second, "setting_7_30 = compute");
-    assert!(second.len() * 20 <= first, "{} characters after {first}", second.len());
+    assert!(
+        second.len() * 20 <= first,
+        "{} characters after {first}",
+        second.len()
+    );
 }
 
 #[rstest]
-fn a_rebase_needs_no_agent_and_the_new_commit_is_approved(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_rebase_needs_no_agent_and_the_new_commit_is_approved(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens(CLEAN).reviewed();
     pr.branch_gains("main", UNRELATED);
     pr.author_rebases(&[]);
@@ -108,7 +134,9 @@ fn a_rebase_needs_no_agent_and_the_new_commit_is_approved(#[values(GitHub, GitLa
 
 #[test]
 fn a_push_that_changes_only_indentation_is_read() {
-    let pr = Scenario::on(GitHub).opens(&[("pay.py", "if paid:\n    log()\n    ship()\n")]).reviewed();
+    let pr = Scenario::on(GitHub)
+        .opens(&[("pay.py", "if paid:\n    log()\n    ship()\n")])
+        .reviewed();
     pr.author_rebases(&[("pay.py", "if paid:\n    log()\nship()\n")]);
     pr.ci_runs();
 
@@ -138,7 +166,12 @@ fn asking_again_reads_everything_but_clears_nothing(#[values(GitHub, GitLab)] fo
     pr.says(AUTHOR, "/fs-review");
     pr.ci_runs();
 
-    assert!(pr.model.calls_at(Stage::Agent).iter().any(|call| call.prompt.contains("start = number * size")));
+    assert!(
+        pr.model
+            .calls_at(Stage::Agent)
+            .iter()
+            .any(|call| call.prompt.contains("start = number * size"))
+    );
     pr.expect_changes_requested();
     assert_eq!(pr.thread().resolved_by, None);
 }
@@ -176,7 +209,9 @@ fn a_stale_approval_is_gone_after_the_begin_phase(
             pr.author_retargets("release");
         }
     }
-    pr.job(&["run", "--phase", "begin"]).without_model().succeeds();
+    pr.job(&["run", "--phase", "begin"])
+        .without_model()
+        .succeeds();
     pr.expect_standing(Standing::of("pending", &[]));
 
     pr.ci_runs();
@@ -193,14 +228,24 @@ fn new_rules_on_the_target_have_the_change_read_again() {
 }
 
 #[rstest]
-fn a_head_that_moves_during_the_review_is_not_approved_unread(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_head_that_moves_during_the_review_is_not_approved_unread(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens(CLEAN);
     pr.model.finds(off_by_one());
     let author = pr.clone();
-    pr.model.server.inject(Fault::on("POST", Upset::call(move || author.author_pushes(BUGGY))));
+    pr.model.server.inject(Fault::on(
+        "POST",
+        Upset::call(move || author.author_pushes(BUGGY)),
+    ));
     pr.ci().run();
     pr.expect_not_mergeable();
-    assert!(pr.pull().reviews.iter().all(|review| review.verdict != Verdict::Approved));
+    assert!(
+        pr.pull()
+            .reviews
+            .iter()
+            .all(|review| review.verdict != Verdict::Approved)
+    );
 
     pr.ci_runs();
     pr.expect_changes_requested();
@@ -211,8 +256,21 @@ fn the_comment_stays_within_the_limit_however_many_findings_and_runs() {
     let pr = Scenario::on(GitHub).opens(&[("big.py", &numbered("value", 400))]);
     let mut random = fastrand::Rng::with_seed(4);
     for line in (1..400).step_by(8) {
-        let noise: String = (0..2_000).map(|at| if at % 9 == 0 { ' ' } else { random.alphanumeric() }).collect();
-        pr.model.finds(Bug::new("big.py", line, &format!("value_{line} = {line}"), &format!("Fault {line}:{noise}")));
+        let noise: String = (0..2_000)
+            .map(|at| {
+                if at % 9 == 0 {
+                    ' '
+                } else {
+                    random.alphanumeric()
+                }
+            })
+            .collect();
+        pr.model.finds(Bug::new(
+            "big.py",
+            line,
+            &format!("value_{line} = {line}"),
+            &format!("Fault {line}:{noise}"),
+        ));
     }
     let pr = pr.with_settings("mode: single").reviewed();
     for push in [UNRELATED, CLEAN] {
@@ -251,7 +309,11 @@ fn a_forks_change_request_starts_no_fix_agent(#[values(GitHub, GitLab)] forge: F
     pr.ci_runs();
 
     assert_eq!(pr.standing().status, Some("failure"));
-    assert!(pr.notes().iter().all(|note| !note.body().contains(FIX_MARKER)));
+    assert!(
+        pr.notes()
+            .iter()
+            .all(|note| !note.body().contains(FIX_MARKER))
+    );
 }
 
 #[rstest]
@@ -265,7 +327,10 @@ fn a_finding_goes_when_its_file_is_ignored(#[values(GitHub, GitLab)] forge: Forg
 
 #[test]
 fn on_gitlab_advice_that_changes_corrects_its_status() {
-    let pr = Scenario::on(GitLab).with_settings("advisory: true\n").opens(BUGGY).reviewed();
+    let pr = Scenario::on(GitLab)
+        .with_settings("advisory: true\n")
+        .opens(BUGGY)
+        .reviewed();
     pr.model.finds(off_by_one());
     pr.says(MAINTAINER, "/fs-review");
     pr.ci_runs();

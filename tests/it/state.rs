@@ -8,12 +8,20 @@ use crate::support::{fixtures::*, *};
 const KEY: &str = "FS_REVIEW_STATE_KEY";
 
 fn replace(text: &str, pattern: &str, with: &str) -> String {
-    Regex::new(pattern).unwrap().replace(text, with).into_owned()
+    Regex::new(pattern)
+        .unwrap()
+        .replace(text, with)
+        .into_owned()
 }
 
 #[track_caller]
 fn expect_a_full_review_that_says(pr: &Scenario, why: &str) {
-    assert!(pr.model.calls_at(Stage::Agent).iter().any(|call| call.prompt.contains("start = number * size")));
+    assert!(
+        pr.model
+            .calls_at(Stage::Agent)
+            .iter()
+            .any(|call| call.prompt.contains("start = number * size"))
+    );
     pr.expect_sticky_says(why);
 }
 
@@ -57,19 +65,28 @@ fn with_a_key_an_edited_state_is_not_trusted(#[values(GitHub, GitLab)] forge: Fo
 fn someone_elses_copy_of_the_comment_is_left_alone(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let approving = Scenario::on(forge).opens(BUGGY).reviewed().sticky_thread();
     let pr = Scenario::on(forge).opens_with_bug();
-    let copy = pr.world().start_thread(pr.number, AUTHOR, approving.body(), None).id;
+    let copy = pr
+        .world()
+        .start_thread(pr.number, AUTHOR, approving.body(), None)
+        .id;
     pr.ci_runs();
 
     expect_a_full_review_that_says(&pr, "someone else");
     pr.expect_changes_requested();
-    assert_eq!(pr.world().find_comment(copy).unwrap().2.body, approving.body());
+    assert_eq!(
+        pr.world().find_comment(copy).unwrap().2.body,
+        approving.body()
+    );
 }
 
 #[rstest]
 fn a_deleted_comment_loses_no_open_finding(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     let sticky = pr.sticky_thread().id;
-    pr.world().touch(pr.number).threads.retain(|thread| thread.id != sticky);
+    pr.world()
+        .touch(pr.number)
+        .threads
+        .retain(|thread| thread.id != sticky);
     pr.model.finds_nothing();
     pr.ci_runs();
 
@@ -93,9 +110,22 @@ fn fullsends_comment_is_adopted_with_its_history(#[case] forge: ForgeKind, #[cas
     pr.ci_runs();
 
     pr.expect_approved();
-    let general: Vec<_> = pr.pull().threads.into_iter().filter(|thread| !thread.system).collect();
-    assert_eq!(general.iter().map(|thread| thread.id).collect::<Vec<_>>(), [id]);
-    for kept in [&pr.head(), "The latest from fullsend", "The first from fullsend", "Previous run (2)"] {
+    let general: Vec<_> = pr
+        .pull()
+        .threads
+        .into_iter()
+        .filter(|thread| !thread.system)
+        .collect();
+    assert_eq!(
+        general.iter().map(|thread| thread.id).collect::<Vec<_>>(),
+        [id]
+    );
+    for kept in [
+        &pr.head(),
+        "The latest from fullsend",
+        "The first from fullsend",
+        "Previous run (2)",
+    ] {
         expect_in(general[0].body(), kept);
     }
 }
@@ -103,7 +133,12 @@ fn fullsends_comment_is_adopted_with_its_history(#[case] forge: ForgeKind, #[cas
 #[test]
 fn the_change_request_that_fullsend_left_is_retired() {
     let mr = Scenario::on(GitLab).opens(CLEAN);
-    mr.world().start_thread(mr.number, GitLab.reviewer(), &format!("{FIX_MARKER}\n\nSee the review."), None);
+    mr.world().start_thread(
+        mr.number,
+        GitLab.reviewer(),
+        &format!("{FIX_MARKER}\n\nSee the review."),
+        None,
+    );
     mr.ci_runs();
 
     mr.expect_approved();

@@ -6,7 +6,9 @@ use serde_json::json;
 use crate::support::{fixtures::*, *};
 
 #[rstest]
-fn an_outsider_waits_for_a_maintainer_whose_command_covers_one_commit(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn an_outsider_waits_for_a_maintainer_whose_command_covers_one_commit(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).by(OUTSIDER).opens(CLEAN);
     pr.ci_runs().expect_said("permission");
     pr.expect_nothing_happened();
@@ -47,7 +49,8 @@ fn triage_permission_or_being_a_bot_starts_a_review(#[values(GitHub, GitLab)] fo
 #[rstest]
 fn a_failed_permission_lookup_denies(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN);
-    pr.server.inject(Fault::on("/collaborators/|/members/", Upset::status(403)).always());
+    pr.server
+        .inject(Fault::on("/collaborators/|/members/", Upset::status(403)).always());
     pr.ci().run();
 
     pr.model.expect_no_calls();
@@ -57,7 +60,11 @@ fn a_failed_permission_lookup_denies(#[values(GitHub, GitLab)] forge: ForgeKind)
 #[rstest]
 fn a_reader_a_bot_or_mere_talk_commands_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).by(OUTSIDER).opens(CLEAN);
-    let comments = [(READER, "/fs-review"), (forge.reviewer(), "/fs-review"), (MAINTAINER, "Should we /fs-review?")];
+    let comments = [
+        (READER, "/fs-review"),
+        (forge.reviewer(), "/fs-review"),
+        (MAINTAINER, "Should we /fs-review?"),
+    ];
     for (person, words) in comments {
         pr.says(person, words);
         pr.ci_runs().expect_said("skip");
@@ -67,7 +74,9 @@ fn a_reader_a_bot_or_mere_talk_commands_nothing(#[values(GitHub, GitLab)] forge:
 }
 
 #[rstest]
-fn a_draft_waits_unless_asked_for_and_is_approved_only_once_ready(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_draft_waits_unless_asked_for_and_is_approved_only_once_ready(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).draft().opens(CLEAN);
     pr.ci_runs().expect_said("draft");
     pr.expect_nothing_happened();
@@ -101,7 +110,9 @@ fn only_the_ready_for_review_label_starts_a_review() {
     pr.expect_nothing_happened();
 
     pr.is_labelled(TRIAGER, "ready-for-review");
-    pr.ci().env("GITHUB_EVENT_NAME", "pull_request_target").succeeds();
+    pr.ci()
+        .env("GITHUB_EVENT_NAME", "pull_request_target")
+        .succeeds();
     pr.expect_approved();
     assert!(pr.pull().labels.contains("ready-for-review"));
 }
@@ -120,9 +131,13 @@ fn a_command_on_a_plain_issue_is_skipped() {
 }
 
 #[rstest]
-fn a_skipped_author_gets_a_green_status_and_nothing_else(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_skipped_author_gets_a_green_status_and_nothing_else(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens_with_bug();
-    pr.ci().env("REVIEW_SKIP_AUTHORS", "app/renovate, AUTHOR").succeeds();
+    pr.ci()
+        .env("REVIEW_SKIP_AUTHORS", "app/renovate, AUTHOR")
+        .succeeds();
 
     pr.expect_waved_through("skipped");
     pr.model.expect_no_calls();
@@ -130,7 +145,9 @@ fn a_skipped_author_gets_a_green_status_and_nothing_else(#[values(GitHub, GitLab
 
 #[rstest]
 fn a_change_outside_the_paths_is_skipped(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).with_settings("paths: ['billing/**']").opens_with_bug();
+    let pr = Scenario::on(forge)
+        .with_settings("paths: ['billing/**']")
+        .opens_with_bug();
     pr.ci_runs();
 
     pr.expect_waved_through("skipped");

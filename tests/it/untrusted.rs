@@ -15,7 +15,9 @@ const HOSTILE_NAME: &str = "a ##[group]\u{9b}1m <img src=x>.py";
 const PRIVATE_WORDS: &str = "The merger is announced on Monday";
 
 fn hostile_bug() -> Bug {
-    Bug::new(HOSTILE_NAME, 1, "value = 1", HOSTILE).with("remediation", HOSTILE).with("replacement", HOSTILE)
+    Bug::new(HOSTILE_NAME, 1, "value = 1", HOSTILE)
+        .with("remediation", HOSTILE)
+        .with("replacement", HOSTILE)
 }
 
 #[track_caller]
@@ -27,20 +29,37 @@ fn expect_no_commands(text: &str) {
 #[test]
 fn no_format_gives_a_terminal_or_a_runner_a_command() {
     let laptop = Laptop::with(&[(".fs-review.yaml", "mode: single")]);
-    laptop.commits(&[(HOSTILE_NAME, &format!("value = 1\n{HOSTILE}\n"))]).model.finds(hostile_bug());
+    laptop
+        .commits(&[(HOSTILE_NAME, &format!("value = 1\n{HOSTILE}\n"))])
+        .model
+        .finds(hostile_bug());
     for format in ["text", "json", "markdown", "html", "sarif", "codequality"] {
-        let run = laptop.job(&["review", "--format", format]).env("FS_REVIEW_LOG", "trace").succeeds();
+        let run = laptop
+            .job(&["review", "--format", format])
+            .env("FS_REVIEW_LOG", "trace")
+            .succeeds();
         expect_no_commands(&run.expect_said("obeyed").said());
-        assert!(!["html", "markdown"].contains(&format) || !run.stdout.contains("<script>run"), "{format}");
+        assert!(
+            !["html", "markdown"].contains(&format) || !run.stdout.contains("<script>run"),
+            "{format}"
+        );
     }
     for format in ["text", "json"] {
-        expect_no_commands(&laptop.job(&["context", "--format", format]).succeeds().expect_said("obeyed").said());
+        expect_no_commands(
+            &laptop
+                .job(&["context", "--format", format])
+                .succeeds()
+                .expect_said("obeyed")
+                .said(),
+        );
     }
 }
 
 #[rstest]
 fn a_job_neither_logs_nor_posts_a_command(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).described(HOSTILE).opens(&[(HOSTILE_NAME, "value = 1\n")]);
+    let pr = Scenario::on(forge)
+        .described(HOSTILE)
+        .opens(&[(HOSTILE_NAME, "value = 1\n")]);
     pr.model.finds(hostile_bug());
     let run = pr.ci().env("GITHUB_OUTPUT", pr.file("outputs")).succeeds();
 
@@ -49,14 +68,20 @@ fn a_job_neither_logs_nor_posts_a_command(#[values(GitHub, GitLab)] forge: Forge
     for active in ["@everyone", "<script>", "<img src=//", "\n/approve"] {
         expect_not_in(pr.thread().body(), active);
     }
-    expect_not_in(&fs::read_to_string(pr.file("outputs")).unwrap(), "action=approve");
+    expect_not_in(
+        &fs::read_to_string(pr.file("outputs")).unwrap(),
+        "action=approve",
+    );
 }
 
 #[rstest]
-fn an_echoed_token_is_masked_even_where_the_message_is_cut(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn an_echoed_token_is_masked_even_where_the_message_is_cut(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens(CLEAN);
     let echo = Response::error(400, &format!("{} {TOKEN}", "x".repeat(385)));
-    pr.server.inject(Fault::on("/branches/", Upset::Answer(echo)).always());
+    pr.server
+        .inject(Fault::on("/branches/", Upset::Answer(echo)).always());
     let run = pr.ci().fails_with("400");
 
     expect_not_in(&(run.said() + &pr.transcript()), &TOKEN[..10]);
@@ -65,9 +90,13 @@ fn an_echoed_token_is_masked_even_where_the_message_is_cut(#[values(GitHub, GitL
 #[rstest]
 fn gits_login_is_masked_as_it_travels(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN);
-    let login = BASE64_STANDARD.encode(format!("{}:{TOKEN}", forge.pick("x-access-token", "oauth2")));
+    let login = BASE64_STANDARD.encode(format!(
+        "{}:{TOKEN}",
+        forge.pick("x-access-token", "oauth2")
+    ));
     let echo = Response::bytes(403, "text/plain", format!("Refused {login}"));
-    pr.server.inject(Fault::when(Request::is_git, Upset::Answer(echo)).always());
+    pr.server
+        .inject(Fault::when(Request::is_git, Upset::Answer(echo)).always());
     let run = pr.ci().fails_with("Refused");
 
     expect_not_in(&(run.said() + &pr.transcript()), &login);
@@ -80,7 +109,8 @@ fn gits_login_is_masked_as_it_travels(#[values(GitHub, GitLab)] forge: ForgeKind
 #[case(GitHub, "/chat/completions")]
 fn no_redirect_takes_a_secret_to_another_host(#[case] forge: ForgeKind, #[case] request: &str) {
     let (pr, elsewhere) = (Scenario::on(forge).opens(CLEAN), Server::start(|_| None));
-    let moved = Response::error(307, "Moved").header("location", format!("{}/info/refs", elsewhere.url));
+    let moved =
+        Response::error(307, "Moved").header("location", format!("{}/info/refs", elsewhere.url));
     for server in [&*pr.server, &pr.model.server] {
         server.inject(Fault::on(request, Upset::Answer(moved.clone())).always());
     }
@@ -92,14 +122,33 @@ fn no_redirect_takes_a_secret_to_another_host(#[case] forge: ForgeKind, #[case] 
 #[rstest]
 #[case::accepted(format!("x-access-token:{TOKEN}"), true)]
 #[case::refused(format!("{TOKEN}:"), false)]
-fn a_token_in_the_address_of_another_repository_goes_only_to_its_host(#[case] login: String, #[case] is_read: bool) {
-    let (laptop, other) = (Laptop::with(&[(".fs-review.yaml", "agents: [contracts]\n")]), Scenario::on(GitHub));
-    let address = other.world().web_url().replace("://", &format!("://{}@", login.trim_end_matches(':'))) + ".git";
+fn a_token_in_the_address_of_another_repository_goes_only_to_its_host(
+    #[case] login: String,
+    #[case] is_read: bool,
+) {
+    let (laptop, other) = (
+        Laptop::with(&[(".fs-review.yaml", "agents: [contracts]\n")]),
+        Scenario::on(GitHub),
+    );
+    let address = other
+        .world()
+        .web_url()
+        .replace("://", &format!("://{}@", login.trim_end_matches(':')))
+        + ".git";
     // Long enough for the contracts agent, whose tools name the other repositories.
     laptop.commits(&[("src/rates.py", &"rate = next_rate()\n".repeat(20))]);
-    let run = laptop.job(&["review", "--format", "json"]).env("FS_REVIEW_OTHER_REPOS", address).run();
+    let run = laptop
+        .job(&["review", "--format", "json"])
+        .env("FS_REVIEW_OTHER_REPOS", address)
+        .run();
 
-    let sent: String = laptop.model.server.requests().iter().map(Request::text).collect();
+    let sent: String = laptop
+        .model
+        .server
+        .requests()
+        .iter()
+        .map(Request::text)
+        .collect();
     assert_eq!(sent.contains(&other.world().web_url()), is_read);
     expect_not_in(&(run.said() + &sent), TOKEN);
     let login = format!("Basic {}", BASE64_STANDARD.encode(login));
@@ -107,20 +156,44 @@ fn a_token_in_the_address_of_another_repository_goes_only_to_its_host(#[case] lo
 }
 
 #[rstest]
-fn a_public_pull_request_does_not_quote_an_issue_that_only_members_see(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_public_pull_request_does_not_quote_an_issue_that_only_members_see(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let body = format!("Keep this quiet. {PRIVATE_WORDS}.");
-    let pr = Scenario::on(forge).with_issue(3, &body).described("Fixes #3").opens(BUGGY);
+    let pr = Scenario::on(forge)
+        .with_issue(3, &body)
+        .described("Fixes #3")
+        .opens(BUGGY);
     pr.world().public = true;
-    let transferred = json!({ "title": "Paging", "body": body, "repository_url": "/repos/acme/plans" });
+    let transferred =
+        json!({ "title": "Paging", "body": body, "repository_url": "/repos/acme/plans" });
     let for_members = json!({ "default_branch": "main", "visibility": "public", "issues_access_level": "private" });
-    let (request, answer) = forge.pick(("/issues/3$", transferred), ("/projects/[^/]+$", for_members));
-    pr.server.inject(Fault::on(request, Upset::Answer(Response::ok(answer))).always());
-    pr.model.finds(
-        Bug::new(PAGE, 6, BUGGY_LINE, &format!("The issue says: {PRIVATE_WORDS}.")).with("replacement", PRIVATE_WORDS),
+    let (request, answer) = forge.pick(
+        ("/issues/3$", transferred),
+        ("/projects/[^/]+$", for_members),
     );
-    pr.model.finds(Bug::new("", 0, PRIVATE_WORDS, "Out of scope.").with("category", "scope").on_seeing(BUGGY_LINE));
-    pr.job(&["run", "--result", &pr.file("review.json")]).succeeds();
+    pr.server
+        .inject(Fault::on(request, Upset::Answer(Response::ok(answer))).always());
+    pr.model.finds(
+        Bug::new(
+            PAGE,
+            6,
+            BUGGY_LINE,
+            &format!("The issue says: {PRIVATE_WORDS}."),
+        )
+        .with("replacement", PRIVATE_WORDS),
+    );
+    pr.model.finds(
+        Bug::new("", 0, PRIVATE_WORDS, "Out of scope.")
+            .with("category", "scope")
+            .on_seeing(BUGGY_LINE),
+    );
+    pr.job(&["run", "--result", &pr.file("review.json")])
+        .succeeds();
 
     pr.expect_sticky_says("(text of #3)");
-    expect_not_in(&(pr.transcript() + &fs::read_to_string(pr.file("review.json")).unwrap()), PRIVATE_WORDS);
+    expect_not_in(
+        &(pr.transcript() + &fs::read_to_string(pr.file("review.json")).unwrap()),
+        PRIVATE_WORDS,
+    );
 }

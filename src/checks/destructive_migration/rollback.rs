@@ -24,16 +24,29 @@ static BLOCK_OPENING: Pattern = Pattern::new(
 
 /// In order, and apart from each other.
 pub fn spans(source: &Source) -> Vec<Range<usize>> {
-    if source.kind.language == Language::Sql { marked_sections(&source.text) } else { blocks(source) }
+    if source.kind.language == Language::Sql {
+        marked_sections(&source.text)
+    } else {
+        blocks(source)
+    }
 }
 
 fn marked_sections(text: &str) -> Vec<Range<usize>> {
     let markers = SQL_MARKER.captures(text.as_bytes());
     let markers: Vec<_> = markers
-        .map(|found| (found.get_match().start(), found.name("down").or(found.name("plain_down")).is_some()))
+        .map(|found| {
+            (
+                found.get_match().start(),
+                found.name("down").or(found.name("plain_down")).is_some(),
+            )
+        })
         .chain([(text.len(), false)])
         .collect();
-    markers.array_windows().filter(|[(_, is_down), _]| *is_down).map(|[(start, _), (end, _)]| *start..*end).collect()
+    markers
+        .array_windows()
+        .filter(|[(_, is_down), _]| *is_down)
+        .map(|[(start, _), (end, _)]| *start..*end)
+        .collect()
 }
 
 /// A block lasts until the code comes back to the indentation of its opening.
@@ -41,7 +54,9 @@ fn blocks(source: &Source) -> Vec<Range<usize>> {
     let mut blocks = Vec::new();
     let mut open: Option<(usize, usize)> = None;
     for (index, row) in source.rows.iter().enumerate() {
-        let Some(indent) = source.indent(index) else { continue };
+        let Some(indent) = source.indent(index) else {
+            continue;
+        };
         if let Some((start, _)) = open.take_if(|(_, opening)| indent <= *opening) {
             blocks.push(start..row.span.start);
         }

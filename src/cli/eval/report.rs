@@ -39,7 +39,12 @@ pub struct ReportOptions {
     #[arg(long, requires = "baseline")]
     fail_on_regression: bool,
     /// By how many either may be worse
-    #[arg(long, value_name = "N", default_value_t = 0, requires = "fail_on_regression")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        requires = "fail_on_regression"
+    )]
     tolerance: usize,
     /// Exit with 1 if less than this share of the bugs is caught
     #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(..=100))]
@@ -63,14 +68,22 @@ pub struct Reporter<'a> {
 }
 
 pub fn run(args: Args) -> Result<u8> {
-    args.report.prepare(&args.run)?.deliver(&load("the run", &args.run, Run::read)?)
+    args.report
+        .prepare(&args.run)?
+        .deliver(&load("the run", &args.run, Run::read)?)
 }
 
 impl ReportOptions {
     pub fn prepare(&self, run_file: &Path) -> Result<Reporter<'_>> {
         let resolved = |file: &Path| std::path::absolute(file).ok();
-        if self.output.as_deref().is_some_and(|output| resolved(output) == resolved(run_file)) {
-            return Err("the report would replace the run\nhelp: give --output another name".into());
+        if self
+            .output
+            .as_deref()
+            .is_some_and(|output| resolved(output) == resolved(run_file))
+        {
+            return Err(
+                "the report would replace the run\nhelp: give --output another name".into(),
+            );
         }
         let reporter = Reporter {
             options: self,
@@ -78,13 +91,19 @@ impl ReportOptions {
                 .judgements
                 .clone()
                 .unwrap_or_else(|| run_file.with_file_name("eval-judgements.jsonl")),
-            baseline: self.baseline.as_ref().map(|file| load("the baseline", file, Run::read)).transpose()?,
+            baseline: self
+                .baseline
+                .as_ref()
+                .map(|file| load("the baseline", file, Run::read))
+                .transpose()?,
         };
         reporter.judgements().map(|_| reporter)
     }
 
     fn format(&self) -> Format {
-        self.format.or_else(|| files::format_of(self.output.as_deref())).unwrap_or(Format::Text)
+        self.format
+            .or_else(|| files::format_of(self.output.as_deref()))
+            .unwrap_or(Format::Text)
     }
 }
 
@@ -100,13 +119,26 @@ impl Reporter<'_> {
         output::deliver(&text, self.options.output.as_deref())?;
         self.add_questions(run, &judgements)?;
 
-        report.failures.iter().for_each(|failure| output::error(failure));
+        report
+            .failures
+            .iter()
+            .for_each(|failure| output::error(failure));
         if let [first, ..] = &report.scores.unfinished[..] {
-            let (cases, why) = (count(report.scores.unfinished.len(), "case"), &first.problem);
-            output::error(&format!("{cases} not finished; {}: {why}\nhelp: `eval run` resumes the run", first.id));
+            let (cases, why) = (
+                count(report.scores.unfinished.len(), "case"),
+                &first.problem,
+            );
+            output::error(&format!(
+                "{cases} not finished; {}: {why}\nhelp: `eval run` resumes the run",
+                first.id
+            ));
             return Ok(FAILED);
         }
-        Ok(if report.failures.is_empty() { 0 } else { REGRESSED })
+        Ok(if report.failures.is_empty() {
+            0
+        } else {
+            REGRESSED
+        })
     }
 
     fn report(&self, run: &Run, judgements: &Judgements) -> Result<Report> {
@@ -114,19 +146,34 @@ impl Reporter<'_> {
         let scores = Scores::of(run, judgements);
         // With nothing finished, why that is so matters more than that nothing can be compared.
         let baseline = self.baseline.as_ref().filter(|_| !scores.cases.is_empty());
-        let comparison = baseline.map(|old| Comparison::of(&Scores::of(old, judgements), &scores)).transpose()?;
-        let goals = Goals { min_caught_percent: options.min_caught, max_unfounded: options.max_unfounded };
+        let comparison = baseline
+            .map(|old| Comparison::of(&Scores::of(old, judgements), &scores))
+            .transpose()?;
+        let goals = Goals {
+            min_caught_percent: options.min_caught,
+            max_unfounded: options.max_unfounded,
+        };
         let mut failures = goals.missed_by(&scores.figures);
         if let Some(comparison) = comparison.as_ref().filter(|_| options.fail_on_regression) {
             failures.extend(comparison.regressions(options.tolerance));
         }
         let judgements = self.judgements_file.display().to_string();
-        Ok(Report { version: REPORT_VERSION, scores, comparison, failures, judgements })
+        Ok(Report {
+            version: REPORT_VERSION,
+            scores,
+            comparison,
+            failures,
+            judgements,
+        })
     }
 
     fn judgements(&self) -> Result<Judgements> {
         let file = &self.judgements_file;
-        if file.exists() { load("the judgements", file, Judgements::read) } else { Ok(Judgements::default()) }
+        if file.exists() {
+            load("the judgements", file, Judgements::read)
+        } else {
+            Ok(Judgements::default())
+        }
     }
 
     fn add_questions(&self, run: &Run, judgements: &Judgements) -> Result<()> {

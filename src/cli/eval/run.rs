@@ -56,12 +56,21 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<u8> {
     // Whatever can be wrong is found before the first model call.
     let cases = args.cases()?;
-    if args.save.canonicalize().is_ok_and(|save| args.corpus.canonicalize().is_ok_and(|corpus| corpus == save)) {
-        return Err("--save names the corpus, which would be overwritten\nhelp: name another file".into());
+    if args.save.canonicalize().is_ok_and(|save| {
+        args.corpus
+            .canonicalize()
+            .is_ok_and(|corpus| corpus == save)
+    }) {
+        return Err(
+            "--save names the corpus, which would be overwritten\nhelp: name another file".into(),
+        );
     }
     let reporter = args.report.prepare(&args.save)?;
     let locate = |case| Located::find(case, folder_of(case, &args.repos));
-    let located = cases.iter().map(locate).collect::<std::result::Result<Vec<_>, _>>()?;
+    let located = cases
+        .iter()
+        .map(locate)
+        .collect::<std::result::Result<Vec<_>, _>>()?;
     let operator = args.operator.operator();
     let judge = args.judge(&operator)?;
     let runner = Runner::new(operator, judge, args.rules_tree()?.as_ref()).await?;
@@ -71,10 +80,20 @@ pub async fn run(args: Args) -> Result<u8> {
         );
     }
     let mut run = match args.save.exists() && !args.restart {
-        true => load("the run", &args.save, |file, text| Run::read(file, text)?.resumed(file, &runner.setup))?,
+        true => load("the run", &args.save, |file, text| {
+            Run::read(file, text)?.resumed(file, &runner.setup)
+        })?,
         false => Run::new(runner.setup.clone()),
     };
-    runner.complete(&mut run, &args.save, &located, args.jobs.get(), &progress::reporter()).await?;
+    runner
+        .complete(
+            &mut run,
+            &args.save,
+            &located,
+            args.jobs.get(),
+            &progress::reporter(),
+        )
+        .await?;
     reporter.deliver(&run.only(&cases))
 }
 
@@ -96,15 +115,30 @@ impl Args {
     }
 
     fn rules_tree(&self) -> Result<Option<Tree>> {
-        let Some(revision) = &self.rules else { return Ok(None) };
+        let Some(revision) = &self.rules else {
+            return Ok(None);
+        };
         let repo = Repo::open(&env::current_dir()?)?;
         Ok(Some(repo.tree(&repo.resolve(revision)?)))
     }
 }
 
 fn folder_of(case: &Case, repos: &[String]) -> PathBuf {
-    let own = repos.iter().find_map(|entry| entry.strip_prefix(&case.repo)?.strip_prefix('='));
-    let general = || repos.iter().map(String::as_str).find(|entry| !entry.contains('='));
+    let own = repos
+        .iter()
+        .find_map(|entry| entry.strip_prefix(&case.repo)?.strip_prefix('='));
+    let general = || {
+        repos
+            .iter()
+            .map(String::as_str)
+            .find(|entry| !entry.contains('='))
+    };
     let (owner, name) = case.repo.rsplit_once('/').unwrap_or(("", &case.repo));
-    Path::new(&own.or_else(general).unwrap_or(".").replace("{owner}", owner).replace("{name}", name)).into()
+    Path::new(
+        &own.or_else(general)
+            .unwrap_or(".")
+            .replace("{owner}", owner)
+            .replace("{name}", name),
+    )
+    .into()
 }

@@ -11,27 +11,53 @@ use crate::{
 #[rstest]
 #[tokio::test]
 async fn a_file_that_sets_nothing_gives_the_defaults(
-    #[values("", "# Nothing yet\n", "---\n", "ignore:\nprotected_paths:\n#  - a/\ngate:\nagents:\nrules:\n")]
+    #[values(
+        "",
+        "# Nothing yet\n",
+        "---\n",
+        "ignore:\nprotected_paths:\n#  - a/\ngate:\nagents:\nrules:\n"
+    )]
     file: &str,
 ) {
-    assert_eq!(rules(&[(SETTINGS_FILE, file)]).await.digest, Rules::default().digest);
+    assert_eq!(
+        rules(&[(SETTINGS_FILE, file)]).await.digest,
+        Rules::default().digest
+    );
 }
 
 #[tokio::test]
 async fn files_read_the_same_however_they_are_saved() {
     let files = [
-        (SETTINGS_FILE, "mode: single\ngate:\n  wait: 0\nrules:\n  - rule: |\n      One.\n      Two.\n"),
-        (".fs-review/agents/pay.md", "---\ndescription: Money\n---\nOne.\nTwo.\n"),
-        (".agents/skills/tax/SKILL.md", "---\ndescription: Tax\n---\nOne.\nTwo.\n"),
+        (
+            SETTINGS_FILE,
+            "mode: single\ngate:\n  wait: 0\nrules:\n  - rule: |\n      One.\n      Two.\n",
+        ),
+        (
+            ".fs-review/agents/pay.md",
+            "---\ndescription: Money\n---\nOne.\nTwo.\n",
+        ),
+        (
+            ".agents/skills/tax/SKILL.md",
+            "---\ndescription: Tax\n---\nOne.\nTwo.\n",
+        ),
     ];
-    let saved = files.map(|(_, text)| format!("\u{feff}\r\n{}", text.trim_end().replace('\n', "\r\n")));
-    let saved: Vec<_> = files.iter().zip(&saved).map(|((path, _), text)| (*path, text.as_str())).collect();
+    let saved =
+        files.map(|(_, text)| format!("\u{feff}\r\n{}", text.trim_end().replace('\n', "\r\n")));
+    let saved: Vec<_> = files
+        .iter()
+        .zip(&saved)
+        .map(|((path, _), text)| (*path, text.as_str()))
+        .collect();
     let clean = rules(&files).await;
     assert_eq!(clean.settings.gate.wait, Duration::ZERO);
     assert!(clean.settings.rules[0].paths.is_match("any/file.rs"));
     assert_eq!(rules(&saved).await.digest, clean.digest);
     let old_mac = files.map(|(_, text)| text.replace('\n', "\r"));
-    let old_mac: Vec<_> = files.iter().zip(&old_mac).map(|((path, _), text)| (*path, text.as_str())).collect();
+    let old_mac: Vec<_> = files
+        .iter()
+        .zip(&old_mac)
+        .map(|((path, _), text)| (*path, text.as_str()))
+        .collect();
     assert_eq!(rules(&old_mac).await.digest, clean.digest);
     assert_ne!(clean.digest, Rules::default().digest);
 }
@@ -44,7 +70,11 @@ async fn files_read_the_same_however_they_are_saved() {
 #[case("reviews:\n  ignore: [a]", 2, "to the top level")]
 #[case("max_batches: 3", 2, "belongs under `triage:`")]
 #[case("mode: verfied", 2, "did you mean `verified`?")]
-#[case("blocking:\n  categories:\n    - secret\n    - secrity", 5, "did you mean `security`?")]
+#[case(
+    "blocking:\n  categories:\n    - secret\n    - secrity",
+    5,
+    "did you mean `security`?"
+)]
 #[case("agents:\n  - bugs\n  - securty", 4, "did you mean `security`?")]
 #[case("ignore:\n  - fine\n  - 'src/[a'\n  - fine", 4, "bad pattern `src/[a`")]
 #[case("ignore:\n  - *.lock", 3, "in quotes")]
@@ -64,40 +94,74 @@ async fn files_read_the_same_however_they_are_saved() {
 #[case("base: .fs-review.yaml", 2, "circle")]
 #[case("skills: [missing]", 2, "no file `missing/SKILL.md`")]
 #[case("base_url: https://model.example.test", 2, "only the operator")]
-#[case("triage:\n  endpoint: https://model.example.test", 3, "only the operator")]
+#[case(
+    "triage:\n  endpoint: https://model.example.test",
+    3,
+    "only the operator"
+)]
 #[case("max_cost: 100", 2, "only the operator")]
 #[case("model: openai/large", 2, "only the operator")]
 #[tokio::test]
 async fn a_mistake_is_shown_at_its_line(#[case] text: &str, #[case] line: u32, #[case] says: &str) {
     let error = error(&[(SETTINGS_FILE, &format!("labels: true\n{text}\n"))]).await;
-    assert!(error.starts_with(&format!(".fs-review.yaml:{line}: ")) && error.contains(says), "{error}");
+    assert!(
+        error.starts_with(&format!(".fs-review.yaml:{line}: ")) && error.contains(says),
+        "{error}"
+    );
 }
 
 #[tokio::test]
 async fn a_key_in_the_file_is_not_repeated() {
     let error = error(&[(SETTINGS_FILE, "api_key: hunter2")]).await;
-    assert!(error.contains("only the operator sets `api_key`") && !error.contains("hunter2"), "{error}");
+    assert!(
+        error.contains("only the operator sets `api_key`") && !error.contains("hunter2"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
 async fn files_past_the_limits_are_refused() {
     let aliases = |name: &str| vec![format!("*{name}"); 3000].join(",");
-    let many = format!("rules: [&r {{rule: a, paths: [a,b,c,d,e,f,g,h]}}, {}]", aliases("r"));
-    let long = format!("skip_authors: [&a {}, {}]", "a".repeat(100_000), aliases("a"));
+    let many = format!(
+        "rules: [&r {{rule: a, paths: [a,b,c,d,e,f,g,h]}}, {}]",
+        aliases("r")
+    );
+    let long = format!(
+        "skip_authors: [&a {}, {}]",
+        "a".repeat(100_000),
+        aliases("a")
+    );
     for file in [many, long] {
-        assert!(error(&[(SETTINGS_FILE, &file)]).await.contains("expands past"));
+        assert!(
+            error(&[(SETTINGS_FILE, &file)])
+                .await
+                .contains("expands past")
+        );
     }
     let deep = format!("ignore: {}", "[".repeat(100_000));
-    assert!(error(&[(SETTINGS_FILE, &deep)]).await.starts_with(".fs-review.yaml:1: "));
-    assert!(error(&[(SETTINGS_FILE, &"#\n".repeat(200_000))]).await.contains("larger than 256 KiB"));
+    assert!(
+        error(&[(SETTINGS_FILE, &deep)])
+            .await
+            .starts_with(".fs-review.yaml:1: ")
+    );
+    assert!(
+        error(&[(SETTINGS_FILE, &"#\n".repeat(200_000))])
+            .await
+            .contains("larger than 256 KiB")
+    );
 }
 
 #[tokio::test]
 async fn utf16_reads_like_utf8() {
     let repo = TestRepo::new();
     let units = "\u{feff}mode: single\r\n".encode_utf16();
-    repo.write(SETTINGS_FILE, units.flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    let rules = load(Some(&repo.commit(&[])), &Overrides::default(), None).await.unwrap();
+    repo.write(
+        SETTINGS_FILE,
+        units.flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    let rules = load(Some(&repo.commit(&[])), &Overrides::default(), None)
+        .await
+        .unwrap();
     assert_eq!(rules.settings.mode, Mode::Single);
 }
 
@@ -105,50 +169,111 @@ async fn utf16_reads_like_utf8() {
 async fn a_link_on_the_way_to_a_rule_is_protected() {
     let repo = TestRepo::new();
     repo.link("shared", "v1");
-    let tree = repo.commit(&[(SETTINGS_FILE, "base: shared/review.yaml"), ("v1/review.yaml", "mode: single")]);
-    let rules = load(Some(&tree), &Overrides::default(), None).await.unwrap();
+    let tree = repo.commit(&[
+        (SETTINGS_FILE, "base: shared/review.yaml"),
+        ("v1/review.yaml", "mode: single"),
+    ]);
+    let rules = load(Some(&tree), &Overrides::default(), None)
+        .await
+        .unwrap();
     assert!(rules.is_protected("shared") && rules.is_protected("v1/review.yaml"));
 }
 
 #[tokio::test]
 async fn later_files_win_key_by_key_and_the_operator_wins_over_all() {
     let files = [
-        (SETTINGS_FILE, "base: org/team.yaml\nignore: [own/]\nblocking: {max: 2}\nrules: [{rule: Own}]\nmode: single"),
-        ("org/team.yaml", "base: all.yaml\nadvisory: false\nskip_authors: [007]"),
-        ("org/all.yaml", "advisory: true\nignore: [org/]\nblocking: {categories: [secret]}\nrules: [{rule: Org}]"),
+        (
+            SETTINGS_FILE,
+            "base: org/team.yaml\nignore: [own/]\nblocking: {max: 2}\nrules: [{rule: Own}]\nmode: single",
+        ),
+        (
+            "org/team.yaml",
+            "base: all.yaml\nadvisory: false\nskip_authors: [007]",
+        ),
+        (
+            "org/all.yaml",
+            "advisory: true\nignore: [org/]\nblocking: {categories: [secret]}\nrules: [{rule: Org}]",
+        ),
     ];
-    let operator = Overrides { mode: Some(Mode::Gate), severity_threshold: Some(Severity::High), ..Default::default() };
+    let operator = Overrides {
+        mode: Some(Mode::Gate),
+        severity_threshold: Some(Severity::High),
+        ..Default::default()
+    };
     let rules = load_with(&files, &operator).await.unwrap();
     let settings = &rules.settings;
-    assert_eq!((settings.mode, settings.severity_threshold, settings.advisory), (Mode::Gate, Severity::High, false));
+    assert_eq!(
+        (
+            settings.mode,
+            settings.severity_threshold,
+            settings.advisory
+        ),
+        (Mode::Gate, Severity::High, false)
+    );
     assert_eq!(settings.ignore.patterns(), ["own/"]);
     assert_eq!(settings.skip_authors, ["007"]);
-    assert_eq!(settings.blocking, Blocking { categories: vec![Category::Secret], max: 2 });
-    assert_eq!(settings.rules.iter().map(|rule| &*rule.rule).collect::<Vec<_>>(), ["Org", "Own"]);
+    assert_eq!(
+        settings.blocking,
+        Blocking {
+            categories: vec![Category::Secret],
+            max: 2
+        }
+    );
+    assert_eq!(
+        settings
+            .rules
+            .iter()
+            .map(|rule| &*rule.rule)
+            .collect::<Vec<_>>(),
+        ["Org", "Own"]
+    );
     assert!(rules.is_protected("org/all.yaml") && !rules.is_protected("org/other.yaml"));
 }
 
 #[tokio::test]
 async fn bases_go_five_deep() {
-    let mut files = vec![(SETTINGS_FILE, "base: '1'"), ("1", "base: '2'"), ("2", "base: '3'"), ("3", "base: '4'")];
+    let mut files = vec![
+        (SETTINGS_FILE, "base: '1'"),
+        ("1", "base: '2'"),
+        ("2", "base: '3'"),
+        ("3", "base: '4'"),
+    ];
     files.extend([("4", "base: '5'"), ("6", ""), ("5", "mode: checks")]);
     assert_eq!(rules(&files).await.settings.mode, Mode::Checks);
     files.push(("5", "base: '6'"));
-    assert!(error(&files).await.starts_with("5:1: `base:` goes more than 5"));
+    assert!(
+        error(&files)
+            .await
+            .starts_with("5:1: `base:` goes more than 5")
+    );
 }
 
 #[tokio::test]
 async fn rule_files_are_protected_at_any_depth_until_the_list_is_replaced() {
     let defaults = rules(&[(SETTINGS_FILE, "conventions: docs/style.md\nignore: ['*']")]).await;
-    for path in [".github/ci.yml", ".fs-review/agents/new.md", "api/AGENTS.md", "web/.claude/x.md", "docs/style.md"] {
+    for path in [
+        ".github/ci.yml",
+        ".fs-review/agents/new.md",
+        "api/AGENTS.md",
+        "web/.claude/x.md",
+        "docs/style.md",
+    ] {
         assert!(defaults.is_protected(path), "{path}");
     }
     assert!(!defaults.is_protected("src/scripts/a.sh"));
 
     let replaced = rules(&[(SETTINGS_FILE, "protected_paths: [deploy/]")]).await;
     assert!(replaced.is_protected("deploy/a") && !replaced.is_protected(SETTINGS_FILE));
-    let operator = Overrides { protected_paths: Some(Vec::new()), ..Default::default() };
-    assert!(!load(None, &operator, None).await.unwrap().is_protected("AGENTS.md"));
+    let operator = Overrides {
+        protected_paths: Some(Vec::new()),
+        ..Default::default()
+    };
+    assert!(
+        !load(None, &operator, None)
+            .await
+            .unwrap()
+            .is_protected("AGENTS.md")
+    );
 }
 
 #[test]
@@ -170,16 +295,25 @@ fn authentication_migrations_and_manifests_are_sensitive() {
 
 #[test]
 fn authors_are_skipped_in_either_spelling() {
-    let settings = Settings { skip_authors: vec!["app/Renovate".into(), "@release".into()], ..Settings::default() };
+    let settings = Settings {
+        skip_authors: vec!["app/Renovate".into(), "@release".into()],
+        ..Settings::default()
+    };
     assert!(settings.skips_author("renovate[bot]") && settings.skips_author("Release"));
     assert!(!settings.skips_author("renovate"));
 }
 
 #[tokio::test]
 async fn settings_that_would_silently_do_nothing_get_a_warning() {
-    let rules = rules(&[(SETTINGS_FILE, "ignore: [vendor]"), ("vendor/a.go", ""), (".fs-review.yml", "")]).await;
+    let rules = rules(&[
+        (SETTINGS_FILE, "ignore: [vendor]"),
+        ("vendor/a.go", ""),
+        (".fs-review.yml", ""),
+    ])
+    .await;
     assert!(
-        rules.warnings[0].contains("`.fs-review.yml` is not read") && rules.warnings[1].contains("write `vendor/`")
+        rules.warnings[0].contains("`.fs-review.yml` is not read")
+            && rules.warnings[1].contains("write `vendor/`")
     );
 }
 
@@ -187,12 +321,24 @@ async fn settings_that_would_silently_do_nothing_get_a_warning() {
 fn a_change_is_told_only_of_the_mistakes_that_it_makes() {
     let check = |before: &[(&str, &str)], after: &[(&str, &str)]| {
         let change = Change::of(before, after);
-        check_proposed(change.head.as_ref().unwrap(), &change, &Overrides::default())
+        check_proposed(
+            change.head.as_ref().unwrap(),
+            &change,
+            &Overrides::default(),
+        )
     };
     let broken = [(SETTINGS_FILE, "mode: single\nignroe: []\n")];
     let finding = check(&[], &broken).unwrap();
-    assert_eq!((finding.place(), &*finding.quote), (".fs-review.yaml:2".into(), "ignroe: []"));
-    assert_eq!(check(&[], &[(".fs-review/agents/pay.md", "Prompt")]).unwrap().file, ".fs-review/agents/pay.md");
+    assert_eq!(
+        (finding.place(), &*finding.quote),
+        (".fs-review.yaml:2".into(), "ignroe: []")
+    );
+    assert_eq!(
+        check(&[], &[(".fs-review/agents/pay.md", "Prompt")])
+            .unwrap()
+            .file,
+        ".fs-review/agents/pay.md"
+    );
     assert_eq!(check(&broken, &[("a.rs", "")]), None);
     assert_eq!(check(&broken, &[(SETTINGS_FILE, "ignore: []")]), None);
 }

@@ -21,24 +21,45 @@ pub fn survivors<'a>(
     wanted: usize,
 ) -> Result<Vec<(&'a Commit, String)>, EvalError> {
     let times = history.commits.iter().map(|commit| commit.time);
-    let Some((first, last)) = times.minmax().into_option() else { return Ok(Vec::new()) };
+    let Some((first, last)) = times.minmax().into_option() else {
+        return Ok(Vec::new());
+    };
     let trial = YEAR_SECONDS.min(last.saturating_sub(first) / 2);
-    let old_enough = |commit: &&Commit| last.saturating_sub(commit.time) >= trial && commit.id != history.tip;
-    let candidates = history.commits.iter().filter(old_enough).filter(|commit| !excluded.contains(&commit.id));
+    let old_enough =
+        |commit: &&Commit| last.saturating_sub(commit.time) >= trial && commit.id != history.tip;
+    let candidates = history
+        .commits
+        .iter()
+        .filter(old_enough)
+        .filter(|commit| !excluded.contains(&commit.id));
 
     let (mut substantial, mut slight) = (Vec::new(), Vec::new());
     // In the order of a digest: spread over the history, and the same each time.
-    for commit in candidates.sorted_by_cached_key(|commit| digest([commit.id.as_str()])).take(MAX_TRIED) {
+    for commit in candidates
+        .sorted_by_cached_key(|commit| digest([commit.id.as_str()]))
+        .take(MAX_TRIED)
+    {
         if substantial.len() >= wanted {
             break;
         }
         let change = history.change(commit)?;
-        let files = product_files(&change).filter(|file| new_logic(file) > 0).collect_vec();
-        let Some(main) = files.iter().max_by_key(|file| new_logic(file)).filter(|_| is_small(&change)) else {
+        let files = product_files(&change)
+            .filter(|file| new_logic(file) > 0)
+            .collect_vec();
+        let Some(main) = files
+            .iter()
+            .max_by_key(|file| new_logic(file))
+            .filter(|_| is_small(&change))
+        else {
             continue;
         };
-        let is_substantial = files.iter().map(|file| new_logic(file)).sum::<usize>() >= SUBSTANTIAL_LINES;
-        let found = if is_substantial { &mut substantial } else { &mut slight };
+        let is_substantial =
+            files.iter().map(|file| new_logic(file)).sum::<usize>() >= SUBSTANTIAL_LINES;
+        let found = if is_substantial {
+            &mut substantial
+        } else {
+            &mut slight
+        };
         if found.len() < wanted && stood(history, commit, &files, trial)? {
             found.push((commit, main.path.clone()));
         }
@@ -50,13 +71,30 @@ fn new_logic(file: &FileChange) -> usize {
     file.added().filter(is_logic).count()
 }
 
-fn stood(history: &History, commit: &Commit, files: &[&FileChange], trial: i64) -> Result<bool, EvalError> {
-    let later = if trial < YEAR_SECONDS { Some(history.tip.clone()) } else { history.tip_at(commit.time + trial)? };
+fn stood(
+    history: &History,
+    commit: &Commit,
+    files: &[&FileChange],
+    trial: i64,
+) -> Result<bool, EvalError> {
+    let later = if trial < YEAR_SECONDS {
+        Some(history.tip.clone())
+    } else {
+        history.tip_at(commit.time + trial)?
+    };
     let Some(later) = later else { return Ok(false) };
     for file in files {
         let origins = history.blame(&format!("{}..{later}", commit.parent), &file.path, &[])?;
-        let kept: HashSet<u32> = origins.iter().filter(|from| from.commit == commit.id).map(|from| from.line).collect();
-        if !file.added().filter(is_logic).all(|line| kept.contains(&line.new)) {
+        let kept: HashSet<u32> = origins
+            .iter()
+            .filter(|from| from.commit == commit.id)
+            .map(|from| from.line)
+            .collect();
+        if !file
+            .added()
+            .filter(is_logic)
+            .all(|line| kept.contains(&line.new))
+        {
             return Ok(false);
         }
     }

@@ -39,11 +39,30 @@ pub struct Origin {
 impl<'a> History<'a> {
     pub fn read(repo: &'a Repo, tip: &Oid) -> Result<Self, GitError> {
         let format = "--format=%x00%H%n%P%n%ct%n%s%n%b";
-        let options = ["--no-merges", "--min-parents=1", "--no-commit-header", "--encoding=UTF-8", MAX_COMMITS, format];
+        let options = [
+            "--no-merges",
+            "--min-parents=1",
+            "--no-commit-header",
+            "--encoding=UTF-8",
+            MAX_COMMITS,
+            format,
+        ];
         let listing = repo.run(&[&["rev-list"], &options[..], &[tip.as_str(), "--"]].concat())?;
-        let commits = String::from_utf8_lossy(&listing).split('\0').filter_map(commit).collect_vec();
-        let by_id = commits.iter().enumerate().map(|(index, commit)| (commit.id.clone(), index)).collect();
-        Ok(Self { repo, tip: tip.clone(), commits, by_id })
+        let commits = String::from_utf8_lossy(&listing)
+            .split('\0')
+            .filter_map(commit)
+            .collect_vec();
+        let by_id = commits
+            .iter()
+            .enumerate()
+            .map(|(index, commit)| (commit.id.clone(), index))
+            .collect();
+        Ok(Self {
+            repo,
+            tip: tip.clone(),
+            commits,
+            by_id,
+        })
     }
 
     pub fn find(&self, id: &Oid) -> Option<&Commit> {
@@ -61,20 +80,53 @@ impl<'a> History<'a> {
     /// The last commit of the main line that is no newer than `time`.
     pub fn tip_at(&self, time: i64) -> Result<Option<Oid>, GitError> {
         let until = format!("--min-age={time}");
-        let found = self.repo.run(&["rev-list", "--first-parent", "--max-count=1", &until, self.tip.as_str(), "--"])?;
+        let found = self.repo.run(&[
+            "rev-list",
+            "--first-parent",
+            "--max-count=1",
+            &until,
+            self.tip.as_str(),
+            "--",
+        ])?;
         Ok(String::from_utf8_lossy(&found).trim().parse().ok())
     }
 
     /// Looks through reformatting and moves. No `lines` means all of them; a file that is not there has none.
-    pub fn blame(&self, revisions: &str, file: &str, lines: &[u32]) -> Result<Vec<Origin>, GitError> {
+    pub fn blame(
+        &self,
+        revisions: &str,
+        file: &str,
+        lines: &[u32],
+    ) -> Result<Vec<Origin>, GitError> {
         let last = revisions.rsplit("..").next().unwrap_or(revisions);
-        if self.repo.tree(&self.repo.resolve(last)?).entry(file)?.is_none() {
+        if self
+            .repo
+            .tree(&self.repo.resolve(last)?)
+            .entry(file)?
+            .is_none()
+        {
             return Ok(Vec::new());
         }
-        let ranges = lines.iter().map(|line| format!("-L{line},{line}")).collect_vec();
-        let mut args = vec!["-c", "core.quotePath=false", "blame", "--incremental", "-w", "-M", "--no-textconv"];
+        let ranges = lines
+            .iter()
+            .map(|line| format!("-L{line},{line}"))
+            .collect_vec();
+        let mut args = vec![
+            "-c",
+            "core.quotePath=false",
+            "blame",
+            "--incremental",
+            "-w",
+            "-M",
+            "--no-textconv",
+        ];
         args.push("--no-ignore-revs-file");
-        args.extend(ranges.iter().map(String::as_str).chain([revisions, "--", file]));
+        args.extend(
+            ranges
+                .iter()
+                .map(String::as_str)
+                .chain([revisions, "--", file]),
+        );
         Ok(origins(&String::from_utf8_lossy(&self.repo.run(&args)?)))
     }
 }
@@ -82,19 +134,35 @@ impl<'a> History<'a> {
 fn commit(text: &str) -> Option<Commit> {
     let (id, parent, time, subject, body) = text.splitn(5, '\n').collect_tuple()?;
     let (subject, body) = (subject.to_owned(), body.trim().to_owned());
-    Some(Commit { id: id.parse().ok()?, parent: parent.parse().ok()?, time: time.parse().ok()?, subject, body })
+    Some(Commit {
+        id: id.parse().ok()?,
+        parent: parent.parse().ok()?,
+        time: time.parse().ok()?,
+        subject,
+        body,
+    })
 }
 
 /// Each run of lines opens with `COMMIT LINE-THEN LINE-NOW COUNT`, and closes with its file's name at the time.
 fn origins(blame: &str) -> Vec<Origin> {
     let opening = |line: &str| -> Option<(Oid, u32, u32)> {
         let (commit, first, _, count) = line.split(' ').collect_tuple()?;
-        Some((commit.parse().ok()?, first.parse().ok()?, count.parse().ok()?))
+        Some((
+            commit.parse().ok()?,
+            first.parse().ok()?,
+            count.parse().ok()?,
+        ))
     };
-    let files = blame.lines().filter_map(|line| line.strip_prefix("filename "));
+    let files = blame
+        .lines()
+        .filter_map(|line| line.strip_prefix("filename "));
     let runs = blame.lines().filter_map(opening).zip(files);
     runs.flat_map(|((commit, first, count), file)| {
-        (first..first + count).map(move |line| Origin { commit: commit.clone(), file: file.to_owned(), line })
+        (first..first + count).map(move |line| Origin {
+            commit: commit.clone(),
+            file: file.to_owned(),
+            line,
+        })
     })
     .collect()
 }

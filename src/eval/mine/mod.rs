@@ -33,30 +33,58 @@ pub struct Wanted {
 pub fn mine(repo: &Repo, tip: &Oid, wanted: &Wanted) -> Result<Vec<Case>, EvalError> {
     let history = History::read(repo, tip)?;
     let repairs = bugs::repairs(&history, wanted.bugs)?;
-    let involved: HashSet<&Oid> = repairs.iter().flat_map(|repair| [&repair.culprit.id, &repair.fix.id]).collect();
+    let involved: HashSet<&Oid> = repairs
+        .iter()
+        .flat_map(|repair| [&repair.culprit.id, &repair.fix.id])
+        .collect();
     let mut cases = Vec::new();
-    for culprit in repairs.iter().map(|repair| repair.culprit).unique_by(|commit| &commit.id).take(wanted.bugs) {
-        let own = repairs.iter().filter(|repair| repair.culprit.id == culprit.id);
-        let bugs = own.map(|repair| repair.bug.clone()).unique_by(Bug::place).collect_vec();
+    for culprit in repairs
+        .iter()
+        .map(|repair| repair.culprit)
+        .unique_by(|commit| &commit.id)
+        .take(wanted.bugs)
+    {
+        let own = repairs
+            .iter()
+            .filter(|repair| repair.culprit.id == culprit.id);
+        let bugs = own
+            .map(|repair| repair.bug.clone())
+            .unique_by(Bug::place)
+            .collect_vec();
         cases.push(case(&wanted.repo, culprit, &bugs[0].file.clone(), bugs));
     }
     for (commit, file) in clean::survivors(&history, &involved, wanted.clean)? {
         cases.push(case(&wanted.repo, commit, &file, Vec::new()));
     }
-    if cases.is_empty() { Err(EvalError::NothingMined) } else { Ok(cases) }
+    if cases.is_empty() {
+        Err(EvalError::NothingMined)
+    } else {
+        Ok(cases)
+    }
 }
 
 fn case(repo: &str, commit: &Commit, main_file: &str, mut bugs: Vec<Bug>) -> Case {
     Case {
         version: CORPUS_VERSION,
-        id: format!("{}-{}", repo.rsplit('/').next().unwrap_or(repo), &commit.id.as_str()[..9]),
+        id: format!(
+            "{}-{}",
+            repo.rsplit('/').next().unwrap_or(repo),
+            &commit.id.as_str()[..9]
+        ),
         repo: repo.to_owned(),
         base: commit.parent.clone(),
         head: commit.id.clone(),
-        kind: if bugs.is_empty() { Kind::Clean } else { Kind::Bug },
+        kind: if bugs.is_empty() {
+            Kind::Clean
+        } else {
+            Kind::Bug
+        },
         language: match FileKind::of(main_file) {
             FileKind::Parsed(language) => format!("{language:?}").to_lowercase(),
-            _ => main_file.rsplit_once('.').map_or("", |(_, extension)| extension).to_owned(),
+            _ => main_file
+                .rsplit_once('.')
+                .map_or("", |(_, extension)| extension)
+                .to_owned(),
         },
         fixed_by: bugs.first_mut().and_then(|bug| bug.fixed_by.take()),
         bugs,
@@ -68,17 +96,25 @@ fn product_files(change: &Change) -> impl Iterator<Item = &FileChange> {
     change.files.iter().filter(|file| {
         let kind = checks::FileKind::of(&file.path);
         let is_hidden = file.path.starts_with('.');
-        FileKind::of(&file.path).is_code() && !(kind.is_test || kind.is_sample || kind.is_third_party || is_hidden)
+        FileKind::of(&file.path).is_code()
+            && !(kind.is_test || kind.is_sample || kind.is_third_party || is_hidden)
     })
 }
 
 fn is_small(change: &Change) -> bool {
-    change.files.iter().map(FileChange::changed_lines).sum::<usize>() <= MAX_CHANGED_LINES
+    change
+        .files
+        .iter()
+        .map(FileChange::changed_lines)
+        .sum::<usize>()
+        <= MAX_CHANGED_LINES
 }
 
 /// Not blank, a lone bracket, a comment or an import.
 fn is_logic(line: &&Line) -> bool {
     let text = line.text.trim();
-    let is_comment = ["//", "#", "/*", "* ", "-- ", "\"\"\""].iter().any(|start| text.starts_with(start));
+    let is_comment = ["//", "#", "/*", "* ", "-- ", "\"\"\""]
+        .iter()
+        .any(|start| text.starts_with(start));
     text.contains(char::is_alphanumeric) && !is_comment && !crate::symbols::is_import(text)
 }

@@ -17,7 +17,9 @@ use crate::{
 impl Report {
     pub fn html(&self) -> String {
         let (cases, all) = (&self.scores.cases, measures(&self.scores.figures));
-        let by_tokens = cases.iter().sorted_by_key(|case| std::cmp::Reverse(case.tokens));
+        let by_tokens = cases
+            .iter()
+            .sorted_by_key(|case| std::cmp::Reverse(case.tokens));
         let data = json!({
             "headline": self.headline(),
             "byline": self.byline(),
@@ -38,24 +40,44 @@ impl Report {
     /// With a baseline, both bars of a measure are over the cases that the runs share.
     fn bars(&self, which: std::ops::Range<usize>) -> Vec<Bar> {
         let Some(comparison) = &self.comparison else {
-            return measures(&self.scores.figures)[which].iter().map(|measure| bar(measure, "")).collect();
+            return measures(&self.scores.figures)[which]
+                .iter()
+                .map(|measure| bar(measure, ""))
+                .collect();
         };
         let (before, after) = (measures(&comparison.before), measures(&comparison.after));
         let pairs = zip(&before[which.clone()], &after[which]);
-        pairs.flat_map(|(before, after)| [bar(before, ", baseline").toned(Tone::Warn), bar(after, "")]).collect()
+        pairs
+            .flat_map(|(before, after)| {
+                [bar(before, ", baseline").toned(Tone::Warn), bar(after, "")]
+            })
+            .collect()
     }
 }
 
 fn bar(measure: &Measure, suffix: &str) -> Bar {
     let interval = measure.estimate.and_then(|estimate| estimate.interval);
-    let text = interval.map_or_else(|| measure.value(), |_| format!("{} ({})", measure.value(), measure.interval()));
+    let text = interval.map_or_else(
+        || measure.value(),
+        |_| format!("{} ({})", measure.value(), measure.interval()),
+    );
     let value = measure.estimate.map_or(0.0, |estimate| estimate.value);
-    Bar { interval, ..Bar::new(format!("{}{suffix}", measure.name), value, text) }
+    Bar {
+        interval,
+        ..Bar::new(format!("{}{suffix}", measure.name), value, text)
+    }
 }
 
 fn spent(case: &CaseScore) -> Bar {
-    let cost = case.cost_usd.map(|cost| format!(", ${cost:.3}")).unwrap_or_default();
-    Bar::new(&case.id, case.tokens as f64, format!("{}{cost}", case.tokens))
+    let cost = case
+        .cost_usd
+        .map(|cost| format!(", ${cost:.3}"))
+        .unwrap_or_default();
+    Bar::new(
+        &case.id,
+        case.tokens as f64,
+        format!("{}{cost}", case.tokens),
+    )
 }
 
 fn compared(comparison: &Comparison) -> Value {
@@ -69,9 +91,15 @@ fn compared(comparison: &Comparison) -> Value {
 
 fn card(case: &CaseScore) -> Value {
     let (caught, unfounded) = (case.bugs_that_are(Catch::Caught), case.unfounded());
-    let mut summary =
-        if case.bugs.is_empty() { "clean".to_owned() } else { format!("caught {caught} of {}", case.bugs.len()) };
-    for (number, what) in [(case.bugs_that_are(Catch::Doubtful), "doubtful"), (unfounded, "unfounded")] {
+    let mut summary = if case.bugs.is_empty() {
+        "clean".to_owned()
+    } else {
+        format!("caught {caught} of {}", case.bugs.len())
+    };
+    for (number, what) in [
+        (case.bugs_that_are(Catch::Doubtful), "doubtful"),
+        (unfounded, "unfounded"),
+    ] {
         if number > 0 {
             summary += &format!(", {number} {what}");
         }

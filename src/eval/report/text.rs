@@ -15,35 +15,64 @@ impl Report {
     pub fn text(&self) -> String {
         let cases = &self.scores.cases;
         let mut sections = vec![
-            section("Missed", cases.iter().flat_map(|case| bugs(case, Catch::Missed))),
-            section("Doubtful: the right place, but is it the right defect?", cases.iter().flat_map(doubts)),
-            section("Unmatched: counted as unfounded until a person says otherwise", cases.iter().flat_map(unmatched)),
+            section(
+                "Missed",
+                cases.iter().flat_map(|case| bugs(case, Catch::Missed)),
+            ),
+            section(
+                "Doubtful: the right place, but is it the right defect?",
+                cases.iter().flat_map(doubts),
+            ),
+            section(
+                "Unmatched: counted as unfounded until a person says otherwise",
+                cases.iter().flat_map(unmatched),
+            ),
         ];
         if sections[1..].iter().any(|lines| !lines.is_empty()) {
-            sections.push(vec![format!("Settle these in {}, then run `fs-review eval report`.", self.judgements)]);
+            sections.push(vec![format!(
+                "Settle these in {}, then run `fs-review eval report`.",
+                self.judgements
+            )]);
         }
         sections.extend(self.comparison.as_ref().map(compared));
         sections.push(self.warnings());
         sections.push(self.figures());
-        sections.push(self.failures.iter().map(|failure| format!("Failed: {failure}.")).collect());
-        let sections = sections.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n"));
+        sections.push(
+            self.failures
+                .iter()
+                .map(|failure| format!("Failed: {failure}."))
+                .collect(),
+        );
+        let sections = sections
+            .iter()
+            .filter(|lines| !lines.is_empty())
+            .map(|lines| lines.join("\n"));
         inert::terminal(&sections.collect::<Vec<_>>().join("\n\n")) + "\n"
     }
 
     fn figures(&self) -> Vec<String> {
-        let rows =
-            measures(&self.scores.figures).map(|measure| row(measure.name, &measure.value(), &measure.interval()));
-        [self.headline(), self.byline(), row("", "", "95% interval")].into_iter().chain(rows).collect()
+        let rows = measures(&self.scores.figures)
+            .map(|measure| row(measure.name, &measure.value(), &measure.interval()));
+        [self.headline(), self.byline(), row("", "", "95% interval")]
+            .into_iter()
+            .chain(rows)
+            .collect()
     }
 }
 
 fn row(name: &str, first: &str, second: &str) -> String {
-    format!("  {name:<28}{first:>9}   {second}").trim_end().to_owned()
+    format!("  {name:<28}{first:>9}   {second}")
+        .trim_end()
+        .to_owned()
 }
 
 fn section(title: &str, lines: impl Iterator<Item = String>) -> Vec<String> {
     let lines: Vec<_> = lines.collect();
-    if lines.is_empty() { lines } else { [vec![title.to_owned()], lines].concat() }
+    if lines.is_empty() {
+        lines
+    } else {
+        [vec![title.to_owned()], lines].concat()
+    }
 }
 
 fn entry(lead: &str, place: &str, text: &str) -> String {
@@ -56,20 +85,37 @@ fn bugs(case: &CaseScore, result: Catch) -> impl Iterator<Item = String> {
 }
 
 fn doubts(case: &CaseScore) -> impl Iterator<Item = String> {
-    let findings = case.findings.iter().filter(|finding| finding.standing == Standing::Doubtful);
-    let findings = findings.map(|finding| format!("  {}", entry("found at", &finding.place, &finding.description)));
+    let findings = case
+        .findings
+        .iter()
+        .filter(|finding| finding.standing == Standing::Doubtful);
+    let findings = findings.map(|finding| {
+        format!(
+            "  {}",
+            entry("found at", &finding.place, &finding.description)
+        )
+    });
     bugs(case, Catch::Doubtful).chain(findings.filter(|_| case.bugs_that_are(Catch::Doubtful) > 0))
 }
 
 fn unmatched(case: &CaseScore) -> impl Iterator<Item = String> {
-    let findings = case.findings.iter().filter(|finding| finding.standing == Standing::Unmatched);
+    let findings = case
+        .findings
+        .iter()
+        .filter(|finding| finding.standing == Standing::Unmatched);
     findings.map(|finding| entry(&case.id, &finding.place, &finding.description))
 }
 
 fn compared(comparison: &Comparison) -> Vec<String> {
     let pairs = zip(measures(&comparison.before), measures(&comparison.after));
     let rows = pairs.map(|(before, after)| row(before.name, &before.value(), &after.value()));
-    let cases = comparison.differences.iter().map(|case| format!("  {}: {}", case.id, case.described()));
-    let heading = [format!("Against the baseline: {}", comparison.byline()), row("", "baseline", "this run")];
+    let cases = comparison
+        .differences
+        .iter()
+        .map(|case| format!("  {}: {}", case.id, case.described()));
+    let heading = [
+        format!("Against the baseline: {}", comparison.byline()),
+        row("", "baseline", "this run"),
+    ];
     heading.into_iter().chain(rows).chain(cases).collect()
 }

@@ -9,28 +9,58 @@ use crate::forge::{Access, ForgeError, Result, transport::found};
 
 impl GitHub {
     pub(super) async fn try_token(&self) -> Result<Vec<Access>> {
-        self.read("list the pull requests", READ, "pulls?per_page=1").await?;
+        self.read("list the pull requests", READ, "pulls?per_page=1")
+            .await?;
         let no_commit = format!("statuses/{}", "0".repeat(40));
         let (review, status, issues, checks) = tokio::join!(
             self.write_nothing("submit a review", WRITE, "pulls/0/reviews"),
             self.write_nothing("set a commit status", "statuses: write", &no_commit),
             self.read("read an issue", "issues: read", "issues/0"),
-            self.read("read the check runs", "checks: read", "commits/HEAD/check-runs?per_page=1"),
+            self.read(
+                "read the check runs",
+                "checks: read",
+                "commits/HEAD/check-runs?per_page=1"
+            ),
         );
         Ok(vec![
-            Access { what: WRITE, outcome: found(review).map(drop) },
-            Access { what: "statuses: write", outcome: status },
-            Access { what: "issues: read", outcome: found(issues).map(drop) },
-            Access { what: "checks: read", outcome: found(past_the_door(checks)).map(drop) },
+            Access {
+                what: WRITE,
+                outcome: found(review).map(drop),
+            },
+            Access {
+                what: "statuses: write",
+                outcome: status,
+            },
+            Access {
+                what: "issues: read",
+                outcome: found(issues).map(drop),
+            },
+            Access {
+                what: "checks: read",
+                outcome: found(past_the_door(checks)).map(drop),
+            },
         ])
     }
 
     async fn read(&self, action: &str, permission: &'static str, path: &str) -> Result<()> {
-        self.api.get::<IgnoredAny>(purpose(action, permission), path).await.map(drop)
+        self.api
+            .get::<IgnoredAny>(purpose(action, permission), path)
+            .await
+            .map(drop)
     }
 
-    async fn write_nothing(&self, action: &str, permission: &'static str, path: &str) -> Result<()> {
-        past_the_door(self.api.write(purpose(action, permission), Method::POST, path, json!({})).await.map(drop))
+    async fn write_nothing(
+        &self,
+        action: &str,
+        permission: &'static str,
+        path: &str,
+    ) -> Result<()> {
+        past_the_door(
+            self.api
+                .write(purpose(action, permission), Method::POST, path, json!({}))
+                .await
+                .map(drop),
+        )
     }
 }
 

@@ -40,14 +40,20 @@ pub struct Api {
 
 impl Api {
     pub fn new(site: &Site, project: &str) -> Result<Self> {
-        let unusable = |error: octocrab::Error| transport::bad_request("use GitHub's API", &net::explain(&error));
+        let unusable = |error: octocrab::Error| {
+            transport::bad_request("use GitHub's API", &net::explain(&error))
+        };
         // With a path in its base, octocrab would put Enterprise Server's GraphQL below `/api/v3`.
-        let mut builder = Octocrab::builder().base_uri(site.api.origin().ascii_serialization()).map_err(unusable)?;
+        let mut builder = Octocrab::builder()
+            .base_uri(site.api.origin().ascii_serialization())
+            .map_err(unusable)?;
         if let Some(token) = &site.token {
             builder = builder.personal_token(token.clone());
         }
         Ok(Self {
-            octocrab: builder.build_with_reqwest(site.client.clone()).map_err(unusable)?,
+            octocrab: builder
+                .build_with_reqwest(site.client.clone())
+                .map_err(unusable)?,
             root: site.api.clone(),
             project: project.to_owned(),
             has_token: site.token.is_some(),
@@ -59,11 +65,28 @@ impl Api {
         self.get_from(purpose, &self.project, path).await
     }
 
-    pub async fn get_from<T: DeserializeOwned>(&self, purpose: Purpose<'_>, project: &str, path: &str) -> Result<T> {
-        self.send(purpose, Effect::Reads, Method::GET, &self.url(project, path), None).await?.json(purpose.action)
+    pub async fn get_from<T: DeserializeOwned>(
+        &self,
+        purpose: Purpose<'_>,
+        project: &str,
+        path: &str,
+    ) -> Result<T> {
+        self.send(
+            purpose,
+            Effect::Reads,
+            Method::GET,
+            &self.url(project, path),
+            None,
+        )
+        .await?
+        .json(purpose.action)
     }
 
-    pub async fn list<T: DeserializeOwned>(&self, purpose: Purpose<'_>, path: &str) -> Result<Vec<T>> {
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        purpose: Purpose<'_>,
+        path: &str,
+    ) -> Result<Vec<T>> {
         self.list_while(purpose, path, |_| true).await
     }
 
@@ -73,33 +96,80 @@ impl Api {
         path: &str,
         wanted: impl Fn(&T) -> bool,
     ) -> Result<Vec<T>> {
-        transport::pages(purpose.action, wanted, |page| self.page(purpose, path, page)).await
+        transport::pages(purpose.action, wanted, |page| {
+            self.page(purpose, path, page)
+        })
+        .await
     }
 
     /// For a list that each page wraps in an object, under `field`.
-    pub async fn list_in<T: DeserializeOwned>(&self, purpose: Purpose<'_>, path: &str, field: &str) -> Result<Vec<T>> {
+    pub async fn list_in<T: DeserializeOwned>(
+        &self,
+        purpose: Purpose<'_>,
+        path: &str,
+        field: &str,
+    ) -> Result<Vec<T>> {
         let unwrapped = |page| async move {
             let answer = self.page(purpose, path, page).await?;
-            Ok(Answer { body: answer.json::<Value>(purpose.action)?[field].to_string().into(), ..answer })
+            Ok(Answer {
+                body: answer.json::<Value>(purpose.action)?[field]
+                    .to_string()
+                    .into(),
+                ..answer
+            })
         };
         transport::pages(purpose.action, |_| true, unwrapped).await
     }
 
     async fn page(&self, purpose: Purpose<'_>, path: &str, page: u32) -> Result<Answer> {
         let joint = if path.contains('?') { '&' } else { '?' };
-        let url = self.url(&self.project, &format!("{path}{joint}per_page={PAGE_SIZE}&page={page}"));
-        self.send(purpose, Effect::Reads, Method::GET, &url, None).await
+        let url = self.url(
+            &self.project,
+            &format!("{path}{joint}per_page={PAGE_SIZE}&page={page}"),
+        );
+        self.send(purpose, Effect::Reads, Method::GET, &url, None)
+            .await
     }
 
-    pub async fn write(&self, purpose: Purpose<'_>, method: Method, path: &str, body: Value) -> Result<Answer> {
+    pub async fn write(
+        &self,
+        purpose: Purpose<'_>,
+        method: Method,
+        path: &str,
+        body: Value,
+    ) -> Result<Answer> {
         let body = Some(&body).filter(|body| !body.is_null());
-        self.send(purpose, Effect::Writes, method, &self.url(&self.project, path), body).await
+        self.send(
+            purpose,
+            Effect::Writes,
+            method,
+            &self.url(&self.project, path),
+            body,
+        )
+        .await
     }
 
-    pub async fn graphql<T: DeserializeOwned>(&self, purpose: Purpose<'_>, query: &str, variables: Value) -> Result<T> {
-        let effect = if query.starts_with("mutation") { Effect::Writes } else { Effect::Reads };
+    pub async fn graphql<T: DeserializeOwned>(
+        &self,
+        purpose: Purpose<'_>,
+        query: &str,
+        variables: Value,
+    ) -> Result<T> {
+        let effect = if query.starts_with("mutation") {
+            Effect::Writes
+        } else {
+            Effect::Reads
+        };
         let body = json!({ "query": query, "variables": variables });
-        let answer = self.send(purpose, effect, Method::POST, &graphql_url(&self.root), Some(&body)).await?;
+        let answer = self
+            .send(
+                purpose,
+                effect,
+                Method::POST,
+                &graphql_url(&self.root),
+                Some(&body),
+            )
+            .await?;
         let mut reply: serde_json::Map<String, Value> = answer.json(purpose.action)?;
         if let Some(error) = reply.get("errors").and_then(|errors| errors.get(0)) {
             return Err(self.graphql_error(purpose, error));
@@ -121,35 +191,69 @@ impl Api {
         body: Option<&Value>,
     ) -> Result<Answer> {
         let answer = transport::exchange(purpose.action, &self.root, effect, || async {
-            self.send_once(method.clone(), url, body).await.map_err(|error| net::explain(&error))
+            self.send_once(method.clone(), url, body)
+                .await
+                .map_err(|error| net::explain(&error))
         });
-        answer.await?.accept(purpose.action, "GitHub", |answer| self.help(purpose, answer.status))
+        answer.await?.accept(purpose.action, "GitHub", |answer| {
+            self.help(purpose, answer.status)
+        })
     }
 
-    async fn send_once(&self, method: Method, url: &str, body: Option<&Value>) -> octocrab::Result<Answer> {
-        let request = Request::builder().method(method).uri(url).header("accept", "application/vnd.github+json");
-        let response = self.octocrab.execute(self.octocrab.build_request(request, body)?).await?;
+    async fn send_once(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> octocrab::Result<Answer> {
+        let request = Request::builder()
+            .method(method)
+            .uri(url)
+            .header("accept", "application/vnd.github+json");
+        let response = self
+            .octocrab
+            .execute(self.octocrab.build_request(request, body)?)
+            .await?;
         let (status, headers) = (response.status(), response.headers().clone());
         let body = self.octocrab.body_to_string(response).await?;
-        let status = if url.ends_with("/graphql") { passing_failure(&body).unwrap_or(status) } else { status };
-        Ok(Answer { status, headers, body: body.into() })
+        let status = if url.ends_with("/graphql") {
+            passing_failure(&body).unwrap_or(status)
+        } else {
+            status
+        };
+        Ok(Answer {
+            status,
+            headers,
+            body: body.into(),
+        })
     }
 
     /// GraphQL reports failures with status 200.
     fn graphql_error(&self, purpose: Purpose<'_>, error: &Value) -> ForgeError {
         let (kind, help): (fn(String) -> ForgeError, String) = match error["type"].as_str() {
-            Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => {
-                (ForgeError::Denied, self.help(purpose, StatusCode::FORBIDDEN))
-            }
-            Some("NOT_FOUND") => (ForgeError::NotFound, self.help(purpose, StatusCode::NOT_FOUND)),
-            None if error["extensions"]["code"] == "undefinedField" => {
-                (ForgeError::Malformed, "this Enterprise Server is too old: upgrade it to a supported release".into())
-            }
+            Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => (
+                ForgeError::Denied,
+                self.help(purpose, StatusCode::FORBIDDEN),
+            ),
+            Some("NOT_FOUND") => (
+                ForgeError::NotFound,
+                self.help(purpose, StatusCode::NOT_FOUND),
+            ),
+            None if error["extensions"]["code"] == "undefinedField" => (
+                ForgeError::Malformed,
+                "this Enterprise Server is too old: upgrade it to a supported release".into(),
+            ),
             None => (ForgeError::Unavailable, "run again later".into()),
-            Some(_) => (ForgeError::Refused, "mend what the server names, then run again".into()),
+            Some(_) => (
+                ForgeError::Refused,
+                "mend what the server names, then run again".into(),
+            ),
         };
         let message = transport::one_line(error["message"].as_str().unwrap_or("an error"));
-        kind(format!("cannot {}: GitHub answered: {message}\nhelp: {help}", purpose.action))
+        kind(format!(
+            "cannot {}: GitHub answered: {message}\nhelp: {help}",
+            purpose.action
+        ))
     }
 
     fn help(&self, purpose: Purpose<'_>, status: StatusCode) -> String {
@@ -158,13 +262,18 @@ impl Api {
                 "check the name `{}`; if it is private, set GITHUB_TOKEN, and GH_HOST unless it is on github.com",
                 self.project
             ),
-            StatusCode::UNAUTHORIZED => "the token is wrong or has expired: set GITHUB_TOKEN to a valid one".into(),
+            StatusCode::UNAUTHORIZED => {
+                "the token is wrong or has expired: set GITHUB_TOKEN to a valid one".into()
+            }
             StatusCode::FORBIDDEN => format!(
                 "the token lacks a permission: add `{}` to the job's `permissions` (under `pull_request`, a fork's \
                  token is always read-only)",
                 purpose.permission
             ),
-            _ => format!("check that it exists in the repository `{}`, and that the token can see it", self.project),
+            _ => format!(
+                "check that it exists in the repository `{}`, and that the token can see it",
+                self.project
+            ),
         }
     }
 }
@@ -175,7 +284,10 @@ fn passing_failure(body: &str) -> Option<StatusCode> {
     let error = &reply["errors"][0];
     match error["type"].as_str() {
         Some("RATE_LIMITED" | "RATE_LIMIT") => Some(StatusCode::TOO_MANY_REQUESTS),
-        _ => error["message"].as_str()?.starts_with("Something went wrong").then_some(StatusCode::BAD_GATEWAY),
+        _ => error["message"]
+            .as_str()?
+            .starts_with("Something went wrong")
+            .then_some(StatusCode::BAD_GATEWAY),
     }
 }
 
@@ -192,7 +304,13 @@ mod tests {
     #[test]
     fn graphql_is_not_below_the_rest_api_of_enterprise_server() {
         let url = |rest: &str| graphql_url(&rest.parse().unwrap());
-        assert_eq!(url("https://api.github.com"), "https://api.github.com/graphql");
-        assert_eq!(url("https://git.example.test/api/v3/"), "https://git.example.test/api/graphql");
+        assert_eq!(
+            url("https://api.github.com"),
+            "https://api.github.com/graphql"
+        );
+        assert_eq!(
+            url("https://git.example.test/api/v3/"),
+            "https://git.example.test/api/graphql"
+        );
     }
 }

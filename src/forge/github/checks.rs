@@ -20,10 +20,22 @@ struct CheckRun {
 impl GitHub {
     pub(super) async fn ci_checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>> {
         let path = format!("commits/{}/check-runs", pull.head);
-        let listed: Vec<CheckRun> =
-            self.api.list_in(purpose("read the check runs", "checks: read"), &path, "check_runs").await?;
-        let runs = listed.into_iter().filter(|run| !run.is_part_of(&self.job)).map(CiCheck::from);
-        let statuses = statuses.iter().filter(|status| !self.job.is_reviewer(&status.name)).map(CiCheck::from);
+        let listed: Vec<CheckRun> = self
+            .api
+            .list_in(
+                purpose("read the check runs", "checks: read"),
+                &path,
+                "check_runs",
+            )
+            .await?;
+        let runs = listed
+            .into_iter()
+            .filter(|run| !run.is_part_of(&self.job))
+            .map(CiCheck::from);
+        let statuses = statuses
+            .iter()
+            .filter(|status| !self.job.is_reviewer(&status.name))
+            .map(CiCheck::from);
         Ok(runs.chain(statuses).collect())
     }
 }
@@ -31,9 +43,15 @@ impl GitHub {
 impl CheckRun {
     /// A job does not know its own display name, so all that is unfinished in its run is left out.
     fn is_part_of(&self, job: &Job) -> bool {
-        let in_run = |(url, run): (&String, &String)| url.contains(&format!("/actions/runs/{run}/"));
+        let in_run =
+            |(url, run): (&String, &String)| url.contains(&format!("/actions/runs/{run}/"));
         job.is_reviewer(&self.name)
-            || (self.conclusion.is_none() && self.details_url.as_ref().zip(job.run.as_ref()).is_some_and(in_run))
+            || (self.conclusion.is_none()
+                && self
+                    .details_url
+                    .as_ref()
+                    .zip(job.run.as_ref())
+                    .is_some_and(in_run))
     }
 }
 
@@ -46,7 +64,11 @@ impl From<CheckRun> for CiCheck {
             Some(_) => CiResult::Failed,
         };
         let said = ["title", "summary"].map(|field| run.output[field].as_str().unwrap_or_default());
-        Self { name: run.name, result, detail: one_line(&said.join(" ")) }
+        Self {
+            name: run.name,
+            result,
+            detail: one_line(&said.join(" ")),
+        }
     }
 }
 
@@ -56,11 +78,16 @@ mod tests {
 
     #[test]
     fn only_unfinished_jobs_of_our_own_run_are_left_out() {
-        let job = Job { name: Some("review".into()), run: Some("12".into()) };
+        let job = Job {
+            name: Some("review".into()),
+            run: Some("12".into()),
+        };
         let run = |id: u32, conclusion: Option<&str>| CheckRun {
             name: "Tests".into(),
             conclusion: conclusion.map(str::to_owned),
-            details_url: Some(format!("https://github.com/acme/shop/actions/runs/{id}/job/5")),
+            details_url: Some(format!(
+                "https://github.com/acme/shop/actions/runs/{id}/job/5"
+            )),
             ..CheckRun::default()
         };
         assert!(run(12, None).is_part_of(&job));

@@ -19,8 +19,9 @@ use tokio::sync::Mutex;
 
 use self::api::{Api, purpose};
 use super::{
-    Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue, Job, MergeGroup,
-    NativeReview, PastThread, Pull, RepoLabel, Result, ReviewDraft, Role, Site, Status, Thread,
+    Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue,
+    Job, MergeGroup, NativeReview, PastThread, Pull, RepoLabel, Result, ReviewDraft, Role, Site,
+    Status, Thread,
     transport::{escaped, found, optional},
 };
 use crate::{
@@ -50,11 +51,20 @@ struct Source {
 impl GitHub {
     /// Needs a running tokio runtime.
     pub fn new(site: Site, project: &str, job: Job) -> Result<Self> {
-        Ok(Self { api: Api::new(&site, project)?, site, project: project.to_owned(), job, sources: Mutex::default() })
+        Ok(Self {
+            api: Api::new(&site, project)?,
+            site,
+            project: project.to_owned(),
+            job,
+            sources: Mutex::default(),
+        })
     }
 
     async fn change(&self, action: &str, method: Method, path: &str, body: Value) -> Result<()> {
-        self.api.write(purpose(action, WRITE), method, path, body).await.map(drop)
+        self.api
+            .write(purpose(action, WRITE), method, path, body)
+            .await
+            .map(drop)
     }
 }
 
@@ -74,41 +84,80 @@ impl Forge for GitHub {
 
     async fn pull(&self, number: u64) -> Result<Pull> {
         let action = format!("read pull request #{number}");
-        let pull: wire::Pull = self.api.get(purpose(&action, READ), &format!("pulls/{number}")).await?;
+        let pull: wire::Pull = self
+            .api
+            .get(purpose(&action, READ), &format!("pulls/{number}"))
+            .await?;
         if let Some(repo) = &pull.head.repo {
-            let source = Source { project: repo.full_name.clone(), branch: pull.head.branch.clone() };
+            let source = Source {
+                project: repo.full_name.clone(),
+                branch: pull.head.branch.clone(),
+            };
             self.sources.lock().await.insert(number, source);
         }
         Ok(pull.into())
     }
 
     async fn branch(&self, name: &str) -> Result<Branch> {
-        let (action, path) = (format!("read the branch `{name}`"), format!("branches/{}", path_of(name)));
-        let branch: wire::Branch = self.api.get(purpose(&action, "contents: read"), &path).await?;
-        Ok(Branch { tip: branch.commit.sha, protected: branch.protected })
+        let (action, path) = (
+            format!("read the branch `{name}`"),
+            format!("branches/{}", path_of(name)),
+        );
+        let branch: wire::Branch = self
+            .api
+            .get(purpose(&action, "contents: read"), &path)
+            .await?;
+        Ok(Branch {
+            tip: branch.commit.sha,
+            protected: branch.protected,
+        })
     }
 
     async fn role(&self, account: &Account) -> Result<Role> {
         let action = format!("look up the permission of {}", account.login);
         let path = format!("collaborators/{}/permission", escaped(&account.login));
-        let permission = found(self.api.get::<wire::Permission>(purpose(&action, "contents: read"), &path).await)?;
-        Ok(permission.map(|permission| permission.role()).unwrap_or_default())
+        let permission = found(
+            self.api
+                .get::<wire::Permission>(purpose(&action, "contents: read"), &path)
+                .await,
+        )?;
+        Ok(permission
+            .map(|permission| permission.role())
+            .unwrap_or_default())
     }
 
     async fn conversation(&self, pull: &Pull) -> Result<Conversation> {
-        let (comments, reviews) =
-            (format!("issues/{}/comments", pull.number), format!("pulls/{}/reviews", pull.number));
+        let (comments, reviews) = (
+            format!("issues/{}/comments", pull.number),
+            format!("pulls/{}/reviews", pull.number),
+        );
         let (comments, reviews, (identity, threads)) = tokio::try_join!(
-            self.api.list::<wire::Comment>(purpose("read the comments", READ), &comments),
-            self.api.list::<wire::Review>(purpose("read the reviews", READ), &reviews),
+            self.api
+                .list::<wire::Comment>(purpose("read the comments", READ), &comments),
+            self.api
+                .list::<wire::Review>(purpose("read the reviews", READ), &reviews),
             self.identity_and_threads(pull),
         )?;
-        let (reviews, texts): (Vec<_>, Vec<_>) = reviews.into_iter().filter_map(wire::Review::submitted).unzip();
-        let by_people =
-            texts.into_iter().filter(|text| !(text.body.is_empty() || text.author.bot || text.author.is(&identity)));
-        let general = comments.into_iter().map(|comment| comment.into_kind(CommentKind::General));
-        let comments = general.chain(by_people).sorted_by_key(|comment| comment.created).collect();
-        Ok(Conversation { identity, comments, threads, reviews })
+        let (reviews, texts): (Vec<_>, Vec<_>) = reviews
+            .into_iter()
+            .filter_map(wire::Review::submitted)
+            .unzip();
+        let by_people = texts
+            .into_iter()
+            .filter(|text| !(text.body.is_empty() || text.author.bot || text.author.is(&identity)));
+        let general = comments
+            .into_iter()
+            .map(|comment| comment.into_kind(CommentKind::General));
+        let comments = general
+            .chain(by_people)
+            .sorted_by_key(|comment| comment.created)
+            .collect();
+        Ok(Conversation {
+            identity,
+            comments,
+            threads,
+            reviews,
+        })
     }
 
     async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
@@ -117,8 +166,15 @@ impl Forge for GitHub {
 
     async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>> {
         let read = purpose("read the commit's statuses", "statuses: write");
-        let newest_first = self.api.list::<wire::Status>(read, &format!("commits/{commit}/statuses")).await?;
-        Ok(newest_first.into_iter().map(Status::from).unique_by(|status| status.name.clone()).collect())
+        let newest_first = self
+            .api
+            .list::<wire::Status>(read, &format!("commits/{commit}/statuses"))
+            .await?;
+        Ok(newest_first
+            .into_iter()
+            .map(Status::from)
+            .unique_by(|status| status.name.clone())
+            .collect())
     }
 
     async fn checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>> {
@@ -127,7 +183,11 @@ impl Forge for GitHub {
 
     async fn issue(&self, number: u64) -> Result<Option<Issue>> {
         let (action, path) = (format!("read issue #{number}"), format!("issues/{number}"));
-        let issue = found(self.api.get::<wire::Issue>(purpose(&action, "issues: read"), &path).await)?;
+        let issue = found(
+            self.api
+                .get::<wire::Issue>(purpose(&action, "issues: read"), &path)
+                .await,
+        )?;
         let issue = issue.filter(|issue| issue.pull_request.is_none());
         Ok(issue.map(|issue| issue.asked_of(&self.project)))
     }
@@ -137,14 +197,30 @@ impl Forge for GitHub {
     }
 
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>> {
-        let (read, path) = (purpose("list the pull requests", READ), "pulls?state=all&sort=updated&direction=desc");
-        let pulls = self.api.list_while(read, path, |pull: &wire::Pull| pull.updated_at >= since).await?;
-        Ok(pulls.into_iter().map(Pull::from).unique_by(|pull| pull.number).collect())
+        let (read, path) = (
+            purpose("list the pull requests", READ),
+            "pulls?state=all&sort=updated&direction=desc",
+        );
+        let pulls = self
+            .api
+            .list_while(read, path, |pull: &wire::Pull| pull.updated_at >= since)
+            .await?;
+        Ok(pulls
+            .into_iter()
+            .map(Pull::from)
+            .unique_by(|pull| pull.number)
+            .collect())
     }
 
     async fn labels(&self) -> Result<Vec<RepoLabel>> {
-        let labels = self.api.list::<wire::Label>(purpose("list the labels", READ), "labels").await?;
-        let described = |it: wire::Label| RepoLabel { name: it.name, description: it.description.unwrap_or_default() };
+        let labels = self
+            .api
+            .list::<wire::Label>(purpose("list the labels", READ), "labels")
+            .await?;
+        let described = |it: wire::Label| RepoLabel {
+            name: it.name,
+            description: it.description.unwrap_or_default(),
+        };
         Ok(labels.into_iter().map(described).collect())
     }
 
@@ -157,19 +233,45 @@ impl Forge for GitHub {
     }
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {
-        let (post, path) = (purpose("post a comment", WRITE), format!("issues/{}/comments", pull.number));
-        let answer = self.api.write(post, Method::POST, &path, json!({ "body": body })).await?;
-        Ok(answer.json::<wire::Comment>(post.action)?.into_kind(CommentKind::General))
+        let (post, path) = (
+            purpose("post a comment", WRITE),
+            format!("issues/{}/comments", pull.number),
+        );
+        let answer = self
+            .api
+            .write(post, Method::POST, &path, json!({ "body": body }))
+            .await?;
+        Ok(answer
+            .json::<wire::Comment>(post.action)?
+            .into_kind(CommentKind::General))
     }
 
     async fn edit_comment(&self, pull: &Pull, comment: &Comment, body: &str) -> Result<()> {
-        let method = if comment.kind == CommentKind::Review { Method::PUT } else { Method::PATCH };
-        self.change("edit a comment", method, &comment_path(pull, comment), json!({ "body": body })).await
+        let method = if comment.kind == CommentKind::Review {
+            Method::PUT
+        } else {
+            Method::PATCH
+        };
+        self.change(
+            "edit a comment",
+            method,
+            &comment_path(pull, comment),
+            json!({ "body": body }),
+        )
+        .await
     }
 
     async fn delete_comment(&self, pull: &Pull, comment: &Comment) -> Result<()> {
-        found(self.change("delete a comment", Method::DELETE, &comment_path(pull, comment), Value::Null).await)
-            .map(drop)
+        found(
+            self.change(
+                "delete a comment",
+                Method::DELETE,
+                &comment_path(pull, comment),
+                Value::Null,
+            )
+            .await,
+        )
+        .map(drop)
     }
 
     async fn acknowledge(&self, pull: &Pull, comment: &Comment) -> Result<()> {
@@ -177,33 +279,67 @@ impl Forge for GitHub {
             return Ok(());
         }
         let path = format!("{}/reactions", comment_path(pull, comment));
-        self.change("react to a comment", Method::POST, &path, json!({ "content": "eyes" })).await
+        self.change(
+            "react to a comment",
+            Method::POST,
+            &path,
+            json!({ "content": "eyes" }),
+        )
+        .await
     }
 
     async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()> {
         let path = format!("pulls/{}/reviews", pull.number);
-        match self.change("submit the review", Method::POST, &path, review::request(review)).await {
-            Err(ForgeError::Refused(why)) if why.contains("not permitted to approve") => Err(ForgeError::Refused(
-                "cannot approve: GitHub Actions is not permitted to approve pull requests\n\
+        match self
+            .change(
+                "submit the review",
+                Method::POST,
+                &path,
+                review::request(review),
+            )
+            .await
+        {
+            Err(ForgeError::Refused(why)) if why.contains("not permitted to approve") => {
+                Err(ForgeError::Refused(
+                    "cannot approve: GitHub Actions is not permitted to approve pull requests\n\
                  help: allow that under Settings > Actions > General, or use a GitHub App's token"
-                    .into(),
-            )),
+                        .into(),
+                ))
+            }
             other => other,
         }
     }
 
     async fn withdraw_review(&self, pull: &Pull, review: &NativeReview, why: &str) -> Result<()> {
         let path = format!("pulls/{}/reviews/{}/dismissals", pull.number, review.id);
-        match self.change("dismiss our review", Method::PUT, &path, json!({ "message": why })).await {
+        match self
+            .change(
+                "dismiss our review",
+                Method::PUT,
+                &path,
+                json!({ "message": why }),
+            )
+            .await
+        {
             Err(ForgeError::Refused(why)) if why.to_lowercase().contains("a dismissed") => Ok(()),
             other => other,
         }
     }
 
     async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
-        let first = thread.comments.first().map(|comment| comment.id).unwrap_or_default();
+        let first = thread
+            .comments
+            .first()
+            .map(|comment| comment.id)
+            .unwrap_or_default();
         let path = format!("pulls/{}/comments/{first}/replies", pull.number);
-        self.change("reply in a thread", Method::POST, &path, json!({ "body": body })).await
+        self.change(
+            "reply in a thread",
+            Method::POST,
+            &path,
+            json!({ "body": body }),
+        )
+        .await
     }
 
     async fn set_resolved(&self, _: &Pull, thread: &Thread, resolved: bool) -> Result<()> {
@@ -214,14 +350,37 @@ impl Forge for GitHub {
         let action = format!("add the label `{name}`");
         if let Some(colour) = colour {
             // Refused when it exists already.
-            optional(self.change(&action, Method::POST, "labels", json!({ "name": name, "color": colour })).await)?;
+            optional(
+                self.change(
+                    &action,
+                    Method::POST,
+                    "labels",
+                    json!({ "name": name, "color": colour }),
+                )
+                .await,
+            )?;
         }
-        self.change(&action, Method::POST, &format!("issues/{}/labels", pull.number), json!({ "labels": [name] })).await
+        self.change(
+            &action,
+            Method::POST,
+            &format!("issues/{}/labels", pull.number),
+            json!({ "labels": [name] }),
+        )
+        .await
     }
 
     async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()> {
         let path = format!("issues/{}/labels/{}", pull.number, escaped(name));
-        found(self.change(&format!("remove the label `{name}`"), Method::DELETE, &path, Value::Null).await).map(drop)
+        found(
+            self.change(
+                &format!("remove the label `{name}`"),
+                Method::DELETE,
+                &path,
+                Value::Null,
+            )
+            .await,
+        )
+        .map(drop)
     }
 
     async fn set_status(&self, commit: &Oid, status: &Status) -> Result<()> {
@@ -232,12 +391,21 @@ impl Forge for GitHub {
             "target_url": status.url,
         });
         let set = purpose("set the commit status", "statuses: write");
-        self.api.write(set, Method::POST, &format!("statuses/{commit}"), body).await.map(drop)
+        self.api
+            .write(set, Method::POST, &format!("statuses/{commit}"), body)
+            .await
+            .map(drop)
     }
 
     async fn close(&self, pull: &Pull) -> Result<()> {
         let path = format!("pulls/{}", pull.number);
-        self.change("close the pull request", Method::PATCH, &path, json!({ "state": "closed" })).await
+        self.change(
+            "close the pull request",
+            Method::PATCH,
+            &path,
+            json!({ "state": "closed" }),
+        )
+        .await
     }
 }
 

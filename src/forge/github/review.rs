@@ -10,13 +10,20 @@ pub fn request(review: &ReviewDraft) -> Value {
         NativeVerdict::RequestChanges => "REQUEST_CHANGES",
         NativeVerdict::Comment => "COMMENT",
     };
-    let comments: Vec<Value> =
-        review.comments.iter().filter_map(|comment| Some(placed(comment.anchor.as_ref()?, &comment.body))).collect();
+    let comments: Vec<Value> = review
+        .comments
+        .iter()
+        .filter_map(|comment| Some(placed(comment.anchor.as_ref()?, &comment.body)))
+        .collect();
     json!({ "commit_id": review.commit, "event": event, "body": review.body, "comments": comments })
 }
 
 fn placed(anchor: &Anchor, body: &str) -> Value {
-    let side = if anchor.new_line.is_some() { "RIGHT" } else { "LEFT" };
+    let side = if anchor.new_line.is_some() {
+        "RIGHT"
+    } else {
+        "LEFT"
+    };
     let line = anchor.new_line.or(anchor.old_line);
     let mut comment = json!({ "path": anchor.path, "body": body, "line": line, "side": side });
     // A range of one line is refused.
@@ -32,7 +39,13 @@ mod tests {
     use super::*;
 
     fn anchor(old_line: Option<u32>, new_line: Option<u32>, start_line: Option<u32>) -> Anchor {
-        Anchor { path: "new.rs".into(), old_path: "old.rs".into(), old_line, new_line, start_line }
+        Anchor {
+            path: "new.rs".into(),
+            old_path: "old.rs".into(),
+            old_line,
+            new_line,
+            start_line,
+        }
     }
 
     #[test]

@@ -29,7 +29,10 @@ struct Page<T> {
 
 impl<T> Page<T> {
     fn next(&self) -> Option<String> {
-        self.page_info["endCursor"].as_str().filter(|_| self.page_info["hasNextPage"] == true).map(str::to_owned)
+        self.page_info["endCursor"]
+            .as_str()
+            .filter(|_| self.page_info["hasNextPage"] == true)
+            .map(str::to_owned)
     }
 }
 
@@ -61,8 +64,17 @@ impl GitHub {
     pub(super) async fn identity_and_threads(&self, pull: &Pull) -> Result<(Account, Vec<Thread>)> {
         if self.site.token.is_none() {
             // GraphQL answers nobody who has no token.
-            let comments = self.api.list(READ, &format!("pulls/{}/comments", pull.number)).await?;
-            return Ok((Account::default(), group(comments).into_iter().map(|past| past.thread).collect()));
+            let comments = self
+                .api
+                .list(READ, &format!("pulls/{}/comments", pull.number))
+                .await?;
+            return Ok((
+                Account::default(),
+                group(comments)
+                    .into_iter()
+                    .map(|past| past.thread)
+                    .collect(),
+            ));
         }
         let (mut threads, mut after) = (Vec::new(), None);
         for _ in 0..MAX_PAGES {
@@ -79,7 +91,11 @@ impl GitHub {
         Err(transport::endless(READ.action))
     }
 
-    async fn page_of_threads(&self, pull: &Pull, after: Option<String>) -> Result<(User, Page<ThreadNode>)> {
+    async fn page_of_threads(
+        &self,
+        pull: &Pull,
+        after: Option<String>,
+    ) -> Result<(User, Page<ThreadNode>)> {
         let query = format!(
             "query($owner: String!, $name: String!, $number: Int!, $after: String) {{ viewer {{ login }} \
              repository(owner: $owner, name: $name) {{ pullRequest(number: $number) {{ \
@@ -88,20 +104,29 @@ impl GitHub {
              comments(first: 100) {{ {COMMENTS} }} }} }} }} }} }}"
         );
         let (owner, name) = self.project.split_once('/').unwrap_or_default();
-        let variables = json!({ "owner": owner, "name": name, "number": pull.number, "after": after });
+        let variables =
+            json!({ "owner": owner, "name": name, "number": pull.number, "after": after });
         let data: Value = self.api.graphql(READ, &query, variables).await?;
-        Ok((part(&data["viewer"])?, part(&data["repository"]["pullRequest"]["reviewThreads"])?))
+        Ok((
+            part(&data["viewer"])?,
+            part(&data["repository"]["pullRequest"]["reviewThreads"])?,
+        ))
     }
 
     /// Adds the comments beyond a thread's first page.
     async fn complete(&self, thread: &mut ThreadNode) -> Result<()> {
         for _ in 0..MAX_PAGES {
-            let Some(after) = thread.comments.next() else { return Ok(()) };
+            let Some(after) = thread.comments.next() else {
+                return Ok(());
+            };
             let query = format!(
                 "query($id: ID!, $after: String) {{ node(id: $id) {{ ... on PullRequestReviewThread {{ \
                  comments(first: 100, after: $after) {{ {COMMENTS} }} }} }} }}"
             );
-            let data: Value = self.api.graphql(READ, &query, json!({ "id": thread.id, "after": after })).await?;
+            let data: Value = self
+                .api
+                .graphql(READ, &query, json!({ "id": thread.id, "after": after }))
+                .await?;
             let page: Page<CommentNode> = part(&data["node"]["comments"])?;
             thread.comments.nodes.extend(page.nodes);
             thread.comments.page_info = page.page_info;
@@ -110,18 +135,33 @@ impl GitHub {
     }
 
     pub(super) async fn threads_elsewhere(&self, pull: &Pull) -> Result<Vec<PastThread>> {
-        let comments = self.api.get(READ, "pulls/comments?sort=created&direction=desc&per_page=100").await?;
-        let others = group(comments).into_iter().filter(|past| past.pull != pull.number);
-        Ok(others.sorted_by_key(|past| Reverse(past.thread.comments.last().map(|last| last.id))).collect())
+        let comments = self
+            .api
+            .get(
+                READ,
+                "pulls/comments?sort=created&direction=desc&per_page=100",
+            )
+            .await?;
+        let others = group(comments)
+            .into_iter()
+            .filter(|past| past.pull != pull.number);
+        Ok(others
+            .sorted_by_key(|past| Reverse(past.thread.comments.last().map(|last| last.id)))
+            .collect())
     }
 
     pub(super) async fn resolve(&self, thread: &Thread, resolved: bool) -> Result<()> {
         let verb = if resolved { "resolve" } else { "unresolve" };
-        let query =
-            format!("mutation($id: ID!) {{ {verb}ReviewThread(input: {{threadId: $id}}) {{ thread {{ id }} }} }}");
+        let query = format!(
+            "mutation($id: ID!) {{ {verb}ReviewThread(input: {{threadId: $id}}) {{ thread {{ id }} }} }}"
+        );
         let action = format!("{verb} a thread");
         self.api
-            .graphql::<Value>(purpose(&action, "contents: write"), &query, json!({ "id": thread.id }))
+            .graphql::<Value>(
+                purpose(&action, "contents: write"),
+                &query,
+                json!({ "id": thread.id }),
+            )
             .await
             .map(drop)
     }
@@ -133,9 +173,18 @@ fn part<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T> {
 
 impl ThreadNode {
     fn into_thread(self, pull: &Pull) -> Option<Thread> {
-        let comments =
-            self.comments.nodes.into_iter().flatten().filter_map(|node| node.into_comment(pull)).collect_vec();
-        let can_toggle = if self.is_resolved { self.viewer_can_unresolve } else { self.viewer_can_resolve };
+        let comments = self
+            .comments
+            .nodes
+            .into_iter()
+            .flatten()
+            .filter_map(|node| node.into_comment(pull))
+            .collect_vec();
+        let can_toggle = if self.is_resolved {
+            self.viewer_can_unresolve
+        } else {
+            self.viewer_can_resolve
+        };
         (!comments.is_empty()).then(|| Thread {
             id: self.id,
             path: self.path,
@@ -156,7 +205,9 @@ impl CommentNode {
             kind: CommentKind::Inline,
             author: account(self.author),
             body: self.body,
-            url: self.url.unwrap_or_else(|| format!("{}#discussion_r{id}", pull.url)),
+            url: self
+                .url
+                .unwrap_or_else(|| format!("{}#discussion_r{id}", pull.url)),
             created: self.created_at.unwrap_or(pull.updated),
         })
     }
@@ -165,15 +216,34 @@ impl CommentNode {
 /// REST lists comments flat, and each reply names the first of its thread.
 fn group(comments: Vec<wire::InlineComment>) -> Vec<PastThread> {
     let root = |inline: &wire::InlineComment| inline.in_reply_to_id.unwrap_or(inline.comment.id);
-    let ordered = comments.into_iter().sorted_by_key(|inline| (root(inline), inline.comment.id));
+    let ordered = comments
+        .into_iter()
+        .sorted_by_key(|inline| (root(inline), inline.comment.id));
     let thread = |(root, members): (u64, Vec<wire::InlineComment>)| {
         let first = members.first()?;
         let pull = first.pull_request_url.rsplit('/').next()?.parse().ok()?;
         let (path, line) = (first.path.clone(), first.line);
-        let comments = members.into_iter().map(|inline| inline.comment.into_kind(CommentKind::Inline)).collect();
-        Some(PastThread { pull, thread: Thread { id: root.to_string(), path, line, comments, ..Thread::default() } })
+        let comments = members
+            .into_iter()
+            .map(|inline| inline.comment.into_kind(CommentKind::Inline))
+            .collect();
+        Some(PastThread {
+            pull,
+            thread: Thread {
+                id: root.to_string(),
+                path,
+                line,
+                comments,
+                ..Thread::default()
+            },
+        })
     };
-    ordered.chunk_by(root).into_iter().map(|(root, members)| (root, members.collect())).filter_map(thread).collect()
+    ordered
+        .chunk_by(root)
+        .into_iter()
+        .map(|(root, members)| (root, members.collect()))
+        .filter_map(thread)
+        .collect()
 }
 
 #[cfg(test)]
@@ -182,11 +252,27 @@ mod tests {
 
     #[test]
     fn replies_join_their_thread_oldest_first() {
-        let comment =
-            |id: u64, parent: Option<u64>| json!({"id": id, "in_reply_to_id": parent, "pull_request_url": "x/pulls/7"});
-        let listed = json!([comment(4, Some(1)), comment(3, None), comment(2, Some(1)), comment(1, None)]);
+        let comment = |id: u64, parent: Option<u64>| json!({"id": id, "in_reply_to_id": parent, "pull_request_url": "x/pulls/7"});
+        let listed = json!([
+            comment(4, Some(1)),
+            comment(3, None),
+            comment(2, Some(1)),
+            comment(1, None)
+        ]);
         let threads = group(serde_json::from_value(listed).unwrap());
-        let ids = |past: &PastThread| (past.pull, past.thread.comments.iter().map(|comment| comment.id).collect_vec());
-        assert_eq!(threads.iter().map(ids).collect_vec(), [(7, vec![1, 2, 4]), (7, vec![3])]);
+        let ids = |past: &PastThread| {
+            (
+                past.pull,
+                past.thread
+                    .comments
+                    .iter()
+                    .map(|comment| comment.id)
+                    .collect_vec(),
+            )
+        };
+        assert_eq!(
+            threads.iter().map(ids).collect_vec(),
+            [(7, vec![1, 2, 4]), (7, vec![3])]
+        );
     }
 }

@@ -4,7 +4,9 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
 use crate::{
-    forge::{self, Account, CommentKind, NativeReview, NativeVerdict, PullState, Role, StatusState},
+    forge::{
+        self, Account, CommentKind, NativeReview, NativeVerdict, PullState, Role, StatusState,
+    },
     git::Oid,
 };
 
@@ -18,13 +20,25 @@ pub struct User {
 
 /// A deleted account is null. GraphQL drops the suffix that tells a bot from the person of the same name.
 pub fn account(user: Option<User>) -> Account {
-    let Some(User { mut login, id, kind }) = user else {
-        return Account { login: "ghost".into(), ..Account::default() };
+    let Some(User {
+        mut login,
+        id,
+        kind,
+    }) = user
+    else {
+        return Account {
+            login: "ghost".into(),
+            ..Account::default()
+        };
     };
     if kind.as_deref() == Some("Bot") && !login.ends_with("[bot]") {
         login.push_str("[bot]");
     }
-    Account { bot: login.ends_with("[bot]"), login, id }
+    Account {
+        bot: login.ends_with("[bot]"),
+        login,
+        id,
+    }
 }
 
 #[derive(Deserialize)]
@@ -82,10 +96,15 @@ impl From<Pull> for forge::Pull {
                 (_, None) => PullState::Closed,
             },
             draft: pull.draft.unwrap_or_default(),
-            fork: pull.head.repo.is_none_or(|source| source.id != home.id || source.full_name != home.full_name),
+            fork: pull
+                .head
+                .repo
+                .is_none_or(|source| source.id != home.id || source.full_name != home.full_name),
             labels: pull.labels.into_iter().map(|label| label.name).collect(),
             head: pull.head.sha,
-            default_branch: home.default_branch.unwrap_or_else(|| pull.base.branch.clone()),
+            default_branch: home
+                .default_branch
+                .unwrap_or_else(|| pull.base.branch.clone()),
             target: pull.base.branch,
             base: Some(pull.base.sha),
             public: !home.private,
@@ -125,8 +144,14 @@ impl Issue {
     /// A transferred issue answers from its new repository, which may be a private one.
     pub fn asked_of(self, project: &str) -> forge::Issue {
         let home = format!("/repos/{project}").to_lowercase();
-        let private = self.repository_url.is_some_and(|url| !url.to_lowercase().ends_with(&home));
-        forge::Issue { title: self.title, body: self.body.unwrap_or_default(), private }
+        let private = self
+            .repository_url
+            .is_some_and(|url| !url.to_lowercase().ends_with(&home));
+        forge::Issue {
+            title: self.title,
+            body: self.body.unwrap_or_default(),
+            private,
+        }
     }
 }
 
@@ -141,7 +166,8 @@ pub struct Permission {
 impl Permission {
     /// `permission` folds triage into read, and `role_name` may be a custom role's.
     pub fn role(&self) -> Role {
-        let triages = self.role_name.as_deref() == Some("triage") || self.user["permissions"]["triage"] == true;
+        let triages = self.role_name.as_deref() == Some("triage")
+            || self.user["permissions"]["triage"] == true;
         match self.permission.as_str() {
             "admin" | "maintain" | "write" => Role::Write,
             _ if triages => Role::Triage,
@@ -250,7 +276,8 @@ mod tests {
 
     #[test]
     fn a_bot_is_never_the_person_of_the_same_name() {
-        let named = |kind| account(from_value(json!({"login": "reviewer", "__typename": kind})).unwrap());
+        let named =
+            |kind| account(from_value(json!({"login": "reviewer", "__typename": kind})).unwrap());
         assert_eq!(named("Bot").login, "reviewer[bot]");
         assert!(!named("Bot").is(&named("User")));
     }
@@ -259,9 +286,18 @@ mod tests {
     fn a_custom_role_counts_for_what_it_may_do() {
         let role = |answer| from_value::<Permission>(answer).unwrap().role();
         let triager = json!({"permissions": {"triage": true}});
-        assert_eq!(role(json!({"permission": "read", "role_name": "gardener", "user": triager})), Role::Triage);
-        assert_eq!(role(json!({"permission": "read", "role_name": "admin-in-name", "user": null})), Role::Read);
-        assert_eq!(role(json!({"permission": "write", "role_name": "maintain"})), Role::Write);
+        assert_eq!(
+            role(json!({"permission": "read", "role_name": "gardener", "user": triager})),
+            Role::Triage
+        );
+        assert_eq!(
+            role(json!({"permission": "read", "role_name": "admin-in-name", "user": null})),
+            Role::Read
+        );
+        assert_eq!(
+            role(json!({"permission": "write", "role_name": "maintain"})),
+            Role::Write
+        );
         assert_eq!(role(json!({"permission": "none"})), Role::None);
     }
 
@@ -269,8 +305,7 @@ mod tests {
     fn a_pull_request_from_a_deleted_fork_by_a_deleted_account_still_reads() {
         let sha = "a".repeat(40);
         let base = json!({"sha": sha, "ref": "main", "repo": {"id": 1, "full_name": "acme/shop"}});
-        let answer =
-            json!({"number": 7, "state": "open", "user": null, "head": {"sha": sha, "repo": null}, "base": base});
+        let answer = json!({"number": 7, "state": "open", "user": null, "head": {"sha": sha, "repo": null}, "base": base});
         let pull = forge::Pull::from(from_value::<Pull>(answer).unwrap());
         assert!(pull.fork);
         assert_eq!(pull.author.login, "ghost");

@@ -10,15 +10,24 @@ impl GitLab {
         self.details().await?;
         let (scope, role) = tokio::join!(self.try_scope(), self.try_role());
         Ok(vec![
-            Access { what: "the `api` scope", outcome: scope },
-            Access { what: "the Developer role", outcome: role },
+            Access {
+                what: "the `api` scope",
+                outcome: scope,
+            },
+            Access {
+                what: "the Developer role",
+                outcome: role,
+            },
         ])
     }
 
     /// No merge request has the number 0, and the scope is checked before that is found out.
     async fn try_scope(&self) -> Result<()> {
-        let note =
-            CreateMergeRequestNote::builder().project(self.id()).merge_request(0).body("fs-review doctor").build();
+        let note = CreateMergeRequestNote::builder()
+            .project(self.id())
+            .merge_request(0)
+            .body("fs-review doctor")
+            .build();
         found(self.call("post a note", note)?.send().await).map(drop)
     }
 

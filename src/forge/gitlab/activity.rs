@@ -21,8 +21,17 @@ use crate::{
 };
 
 /// A note moves `updated_at` only once a minute, so the rest of these tell too.
-const TELLING_FIELDS: [&str; 9] =
-    ["updated_at", "user_notes_count", "sha", "state", "draft", "labels", "target_branch", "title", "description"];
+const TELLING_FIELDS: [&str; 9] = [
+    "updated_at",
+    "user_notes_count",
+    "sha",
+    "state",
+    "draft",
+    "labels",
+    "target_branch",
+    "title",
+    "description",
+];
 
 #[derive(Deserialize)]
 struct Variable {
@@ -47,8 +56,17 @@ impl GitLab {
             .archived(false)
             .with_merge_requests_enabled(true);
         let projects: Vec<wire::Project> =
-            Call::new(site, group, "list the group's projects", listed.build())?.all().await?;
-        let connect = |it: wire::Project| Self::new(site.clone(), &it.path_with_namespace, Some(it.id), Job::default());
+            Call::new(site, group, "list the group's projects", listed.build())?
+                .all()
+                .await?;
+        let connect = |it: wire::Project| {
+            Self::new(
+                site.clone(),
+                &it.path_with_namespace,
+                Some(it.id),
+                Job::default(),
+            )
+        };
         Ok(projects.into_iter().map(connect).collect())
     }
 
@@ -68,14 +86,29 @@ impl GitLab {
             async { optional(self.events("commented", since).await) },
             async { optional(self.events("approved", since).await) },
         )?;
-        let commands = notes.iter().flatten().filter(|event| has_command(&event.note));
-        let commands = commands.filter_map(|event| spoken(event, event.note["noteable_iid"].as_u64()?));
-        let approvals = approvals.iter().flatten().filter_map(|event| spoken(event, event.target_iid?));
-        Ok(updated.into_iter().chain(commands).chain(approvals).collect())
+        let commands = notes
+            .iter()
+            .flatten()
+            .filter(|event| has_command(&event.note));
+        let commands =
+            commands.filter_map(|event| spoken(event, event.note["noteable_iid"].as_u64()?));
+        let approvals = approvals
+            .iter()
+            .flatten()
+            .filter_map(|event| spoken(event, event.target_iid?));
+        Ok(updated
+            .into_iter()
+            .chain(commands)
+            .chain(approvals)
+            .collect())
     }
 
     /// In the order of creation, which an update during the listing cannot shuffle.
-    async fn listed(&self, state: Option<MergeRequestState>, since: Option<DateTime<Utc>>) -> Result<Vec<Activity>> {
+    async fn listed(
+        &self,
+        state: Option<MergeRequestState>,
+        since: Option<DateTime<Utc>>,
+    ) -> Result<Vec<Activity>> {
         let mut listed = MergeRequests::builder();
         listed.project(self.id());
         if let Some(state) = state {
@@ -84,34 +117,64 @@ impl GitLab {
         if let Some(since) = since {
             listed.updated_after(since);
         }
-        let rows: Vec<Value> = self.call("list the merge requests", listed.build())?.all().await?;
+        let rows: Vec<Value> = self
+            .call("list the merge requests", listed.build())?
+            .all()
+            .await?;
         Ok(rows.iter().filter_map(activity).collect())
     }
 
     pub async fn labelled_at(&self, pull: &Pull, label: &str) -> Result<Option<DateTime<Utc>>> {
-        let events = MergeRequestResourceLabelEvents::builder().project(self.id()).merge_request(pull.number).build();
+        let events = MergeRequestResourceLabelEvents::builder()
+            .project(self.id())
+            .merge_request(pull.number)
+            .build();
         let events: Vec<LabelEvent> = self.call("read the label events", events)?.all().await?;
         let adds_it = |event: &&LabelEvent| {
-            event.action == "add" && event.label.as_ref().is_some_and(|added| added.name.eq_ignore_ascii_case(label))
+            event.action == "add"
+                && event
+                    .label
+                    .as_ref()
+                    .is_some_and(|added| added.name.eq_ignore_ascii_case(label))
         };
-        Ok(events.iter().filter(adds_it).map(|event| event.created_at).max())
+        Ok(events
+            .iter()
+            .filter(adds_it)
+            .map(|event| event.created_at)
+            .max())
     }
 
     /// Takes the Maintainer role.
     pub async fn variable(&self, key: &str) -> Result<Option<String>> {
-        let variable = ProjectVariable::builder().project(self.id()).key(key).build();
-        let variable = found(self.call(&format!("read the variable {key}"), variable)?.json::<Variable>().await)?;
+        let variable = ProjectVariable::builder()
+            .project(self.id())
+            .key(key)
+            .build();
+        let variable = found(
+            self.call(&format!("read the variable {key}"), variable)?
+                .json::<Variable>()
+                .await,
+        )?;
         Ok(variable.and_then(|variable| variable.value))
     }
 
     /// A new one is protected, which keeps it out of most jobs.
     pub async fn set_variable(&self, key: &str, value: &str) -> Result<()> {
         let action = format!("write the variable {key}");
-        let update = UpdateProjectVariable::builder().project(self.id()).key(key).value(value).build();
+        let update = UpdateProjectVariable::builder()
+            .project(self.id())
+            .key(key)
+            .value(value)
+            .build();
         if found(self.call(&action, update)?.send().await)?.is_some() {
             return Ok(());
         }
-        let create = CreateProjectVariable::builder().project(self.id()).key(key).value(value).protected(true).build();
+        let create = CreateProjectVariable::builder()
+            .project(self.id())
+            .key(key)
+            .value(value)
+            .protected(true)
+            .build();
         self.call(&action, create)?.send().await
     }
 }
@@ -131,12 +194,20 @@ fn activity(row: &Value) -> Option<Activity> {
 
 fn spoken(event: &wire::Event, number: u64) -> Option<Activity> {
     let fingerprint = digest([number.to_string(), event.id?.to_string()]);
-    Some(Activity { number, at: event.created_at, fingerprint, open: true, has_comments: true, labels: Vec::new() })
+    Some(Activity {
+        number,
+        at: event.created_at,
+        fingerprint,
+        open: true,
+        has_comments: true,
+        labels: Vec::new(),
+    })
 }
 
 fn has_command(note: &Value) -> bool {
     let mut lines = note["body"].as_str().unwrap_or_default().lines();
-    note["noteable_type"] == "MergeRequest" && lines.any(|line| line.trim_start().to_lowercase().starts_with("/fs-"))
+    note["noteable_type"] == "MergeRequest"
+        && lines.any(|line| line.trim_start().to_lowercase().starts_with("/fs-"))
 }
 
 #[cfg(test)]
@@ -148,7 +219,10 @@ mod tests {
     #[test]
     fn a_note_shows_although_the_time_of_update_stood_still() {
         let with_notes = |count: u32| {
-            activity(&json!({"iid": 7, "updated_at": "2026-01-01T00:00:00Z", "user_notes_count": count})).unwrap()
+            activity(
+                &json!({"iid": 7, "updated_at": "2026-01-01T00:00:00Z", "user_notes_count": count}),
+            )
+            .unwrap()
         };
         assert_eq!(with_notes(1).fingerprint, with_notes(1).fingerprint);
         assert_ne!(with_notes(1).fingerprint, with_notes(2).fingerprint);

@@ -41,11 +41,21 @@ impl<'a> Call<'a> {
         endpoint: std::result::Result<impl Endpoint, impl Display>,
     ) -> Result<Self> {
         let endpoint = endpoint.map_err(|error| bad_request(action, &error))?;
-        let mut url: Url =
-            below(&site.api, &endpoint.endpoint()).parse().map_err(|error| bad_request(action, &error))?;
+        let mut url: Url = below(&site.api, &endpoint.endpoint())
+            .parse()
+            .map_err(|error| bad_request(action, &error))?;
         endpoint.parameters().add_to_url(&mut url);
-        let body = endpoint.body().map_err(|error| bad_request(action, &error))?;
-        Ok(Self { site, subject, action: action.to_owned(), method: endpoint.method(), url, body })
+        let body = endpoint
+            .body()
+            .map_err(|error| bad_request(action, &error))?;
+        Ok(Self {
+            site,
+            subject,
+            action: action.to_owned(),
+            method: endpoint.method(),
+            url,
+            body,
+        })
     }
 
     pub async fn send(self) -> Result<()> {
@@ -60,9 +70,15 @@ impl<'a> Call<'a> {
         self.all_while(|_| true).await
     }
 
-    pub async fn all_while<T: DeserializeOwned>(self, wanted: impl Fn(&T) -> bool) -> Result<Vec<T>> {
+    pub async fn all_while<T: DeserializeOwned>(
+        self,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
         let call = &self;
-        transport::pages(&self.action, wanted, |page| async move { call.page(page).answer().await }).await
+        transport::pages(&self.action, wanted, |page| async move {
+            call.page(page).answer().await
+        })
+        .await
     }
 
     pub async fn first_page<T: DeserializeOwned>(self) -> Result<Vec<T>> {
@@ -79,15 +95,24 @@ impl<'a> Call<'a> {
     }
 
     async fn answer(&self) -> Result<Answer> {
-        let effect = if self.method == Method::GET { Effect::Reads } else { Effect::Writes };
+        let effect = if self.method == Method::GET {
+            Effect::Reads
+        } else {
+            Effect::Writes
+        };
         let answer = transport::exchange(&self.action, &self.url, effect, || async {
             self.send_once().await.map_err(|error| net::explain(&error))
         });
-        answer.await?.accept(&self.action, "GitLab", |answer| self.help(answer))
+        answer
+            .await?
+            .accept(&self.action, "GitLab", |answer| self.help(answer))
     }
 
     async fn send_once(&self) -> reqwest::Result<Answer> {
-        let mut request = self.site.client.request(self.method.clone(), self.url.clone());
+        let mut request = self
+            .site
+            .client
+            .request(self.method.clone(), self.url.clone());
         if let Some(token) = &self.site.token {
             request = request.bearer_auth(token.expose_secret());
         }
@@ -95,7 +120,11 @@ impl<'a> Call<'a> {
             request = request.header(CONTENT_TYPE, *kind).body(body.clone());
         }
         let response = request.send().await?;
-        Ok(Answer { status: response.status(), headers: response.headers().clone(), body: response.bytes().await? })
+        Ok(Answer {
+            status: response.status(),
+            headers: response.headers().clone(),
+            body: response.bytes().await?,
+        })
     }
 
     fn help(&self, answer: &Answer) -> String {

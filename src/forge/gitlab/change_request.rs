@@ -18,22 +18,38 @@ pub fn note(review: &ReviewDraft) -> String {
 }
 
 pub fn retired_note(review: &NativeReview, why: &str) -> String {
-    let text = format!("{}\n\n_Dismissed: {why}_", review.body.as_deref().unwrap_or_default());
+    let text = format!(
+        "{}\n\n_Dismissed: {why}_",
+        review.body.as_deref().unwrap_or_default()
+    );
     compose(DISMISSED, &text, review.commit.as_ref())
 }
 
 fn compose(opening: &str, text: &str, commit: Option<&Oid>) -> String {
-    let closing = commit.map(|commit| format!("{COMMIT_OPEN}{commit}{COMMIT_CLOSE}")).unwrap_or_default();
-    [opening, text.replace(HAND_OFF, "").trim(), &closing].join("\n\n").trim().to_owned()
+    let closing = commit
+        .map(|commit| format!("{COMMIT_OPEN}{commit}{COMMIT_CLOSE}"))
+        .unwrap_or_default();
+    [opening, text.replace(HAND_OFF, "").trim(), &closing]
+        .join("\n\n")
+        .trim()
+        .to_owned()
 }
 
 /// The change request that a note of ours stands for, if it is one.
 pub fn read(comment: &Comment) -> Option<NativeReview> {
     let body = comment.body.trim();
-    let opening = [HAND_OFF, OLD_HAND_OFF, DISMISSED].into_iter().find(|marker| body.starts_with(marker));
-    let rest = opening.and_then(|marker| body.strip_prefix(marker)).unwrap_or(body);
-    let closing = rest.strip_suffix(COMMIT_CLOSE).and_then(|rest| rest.rsplit_once(COMMIT_OPEN));
-    let (text, commit) = closing.and_then(|(text, commit)| Some((text, commit.parse::<Oid>().ok()?))).unzip();
+    let opening = [HAND_OFF, OLD_HAND_OFF, DISMISSED]
+        .into_iter()
+        .find(|marker| body.starts_with(marker));
+    let rest = opening
+        .and_then(|marker| body.strip_prefix(marker))
+        .unwrap_or(body);
+    let closing = rest
+        .strip_suffix(COMMIT_CLOSE)
+        .and_then(|rest| rest.rsplit_once(COMMIT_OPEN));
+    let (text, commit) = closing
+        .and_then(|(text, commit)| Some((text, commit.parse::<Oid>().ok()?)))
+        .unzip();
     (opening.is_some() || commit.is_some()).then(|| NativeReview {
         id: comment.id,
         author: comment.author.clone(),
@@ -49,12 +65,24 @@ mod tests {
     use super::*;
 
     fn draft(hand_off: bool) -> ReviewDraft {
-        let (commit, body) = ("a".repeat(40).parse().unwrap(), "See the review.".to_owned());
-        ReviewDraft { commit, verdict: NativeVerdict::RequestChanges, body, hand_off, comments: Vec::new() }
+        let (commit, body) = (
+            "a".repeat(40).parse().unwrap(),
+            "See the review.".to_owned(),
+        );
+        ReviewDraft {
+            commit,
+            verdict: NativeVerdict::RequestChanges,
+            body,
+            hand_off,
+            comments: Vec::new(),
+        }
     }
 
     fn read_back(body: String) -> Option<NativeReview> {
-        read(&Comment { body, ..Comment::default() })
+        read(&Comment {
+            body,
+            ..Comment::default()
+        })
     }
 
     #[test]
@@ -62,7 +90,10 @@ mod tests {
         for draft in [draft(true), draft(false)] {
             assert_eq!(note(&draft).starts_with(HAND_OFF), draft.hand_off);
             let review = read_back(note(&draft)).unwrap();
-            assert_eq!((review.body, review.commit, review.withdrawn), (Some(draft.body), Some(draft.commit), false));
+            assert_eq!(
+                (review.body, review.commit, review.withdrawn),
+                (Some(draft.body), Some(draft.commit), false)
+            );
         }
     }
 
@@ -77,6 +108,9 @@ mod tests {
 
     #[test]
     fn a_note_that_only_quotes_a_marker_is_none() {
-        assert_eq!(read_back(format!("About {HAND_OFF} and {COMMIT_OPEN}this -->")), None);
+        assert_eq!(
+            read_back(format!("About {HAND_OFF} and {COMMIT_OPEN}this -->")),
+            None
+        );
     }
 }

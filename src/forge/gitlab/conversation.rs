@@ -4,7 +4,8 @@ use chrono::{DateTime, Days, Utc};
 use futures::future::try_join_all;
 use gitlab::api::{
     projects::merge_requests::{
-        MergeRequestOrderBy, MergeRequests, approvals::MergeRequestApprovals, discussions::MergeRequestDiscussions,
+        MergeRequestOrderBy, MergeRequests, approvals::MergeRequestApprovals,
+        discussions::MergeRequestDiscussions,
     },
     users::CurrentUser,
 };
@@ -35,7 +36,10 @@ pub struct Approval {
 impl GitLab {
     pub(super) async fn identity(&self) -> Result<&Account> {
         let ask = || async {
-            let user: wire::User = self.call("find the token's user", CurrentUser::builder().build())?.json().await?;
+            let user: wire::User = self
+                .call("find the token's user", CurrentUser::builder().build())?
+                .json()
+                .await?;
             Ok(user.into())
         };
         self.identity.get_or_try_init(ask).await
@@ -46,10 +50,15 @@ impl GitLab {
             // Even a public project shows its notes only to a token.
             return Ok(Conversation::default());
         }
-        let (identity, discussions, approvals) =
-            tokio::try_join!(self.identity(), self.discussions(pull.number)?.all(), self.approvals(pull))?;
+        let (identity, discussions, approvals) = tokio::try_join!(
+            self.identity(),
+            self.discussions(pull.number)?.all(),
+            self.approvals(pull)
+        )?;
         let mut conversation = sort_out(identity, &discussions, &pull.url);
-        conversation.reviews.extend(self.attribute(pull, approvals, &discussions).await?);
+        conversation
+            .reviews
+            .extend(self.attribute(pull, approvals, &discussions).await?);
         Ok(conversation)
     }
 
@@ -57,31 +66,66 @@ impl GitLab {
         if self.site.token.is_none() {
             return Ok(Vec::new());
         }
-        let recent = MergeRequests::builder().project(self.id()).order_by(MergeRequestOrderBy::UpdatedAt).build();
-        let recent: Vec<wire::MergeRequest> = self.call("list the merge requests", recent)?.first_page().await?;
-        let discussed = recent.iter().filter(|other| other.iid != pull.number && other.user_notes_count != Some(0));
-        let numbers = discussed.map(|other| other.iid).take(RECENT_PULLS).collect_vec();
-        let threads = try_join_all(numbers.into_iter().map(|number| self.inline_threads(number))).await?;
+        let recent = MergeRequests::builder()
+            .project(self.id())
+            .order_by(MergeRequestOrderBy::UpdatedAt)
+            .build();
+        let recent: Vec<wire::MergeRequest> = self
+            .call("list the merge requests", recent)?
+            .first_page()
+            .await?;
+        let discussed = recent
+            .iter()
+            .filter(|other| other.iid != pull.number && other.user_notes_count != Some(0));
+        let numbers = discussed
+            .map(|other| other.iid)
+            .take(RECENT_PULLS)
+            .collect_vec();
+        let threads = try_join_all(
+            numbers
+                .into_iter()
+                .map(|number| self.inline_threads(number)),
+        )
+        .await?;
         Ok(threads.into_iter().flatten().collect())
     }
 
     async fn inline_threads(&self, number: u64) -> Result<Vec<PastThread>> {
-        let url = crate::forge::site::below(&self.site.web, &format!("{}/-/merge_requests/{number}", self.path));
+        let url = crate::forge::site::below(
+            &self.site.web,
+            &format!("{}/-/merge_requests/{number}", self.path),
+        );
         let discussions: Vec<wire::Discussion> = self.discussions(number)?.first_page().await?;
-        let threads = discussions.iter().rev().filter_map(|discussion| discussion.thread(&url));
-        Ok(threads.filter(|thread| thread.path.is_some()).map(|thread| PastThread { pull: number, thread }).collect())
+        let threads = discussions
+            .iter()
+            .rev()
+            .filter_map(|discussion| discussion.thread(&url));
+        Ok(threads
+            .filter(|thread| thread.path.is_some())
+            .map(|thread| PastThread {
+                pull: number,
+                thread,
+            })
+            .collect())
     }
 
     fn discussions(&self, number: u64) -> Result<Call<'_>> {
         self.call(
             "read the discussions",
-            MergeRequestDiscussions::builder().project(self.id()).merge_request(number).build(),
+            MergeRequestDiscussions::builder()
+                .project(self.id())
+                .merge_request(number)
+                .build(),
         )
     }
 
     pub(super) async fn approvals(&self, pull: &Pull) -> Result<Vec<Approval>> {
-        let endpoint = MergeRequestApprovals::builder().project(self.id()).merge_request(pull.number).build();
-        let approvals: Option<Approvals> = found(self.call("read the approvals", endpoint)?.json().await)?;
+        let endpoint = MergeRequestApprovals::builder()
+            .project(self.id())
+            .merge_request(pull.number)
+            .build();
+        let approvals: Option<Approvals> =
+            found(self.call("read the approvals", endpoint)?.json().await)?;
         Ok(approvals.unwrap_or_default().approved_by)
     }
 
@@ -97,14 +141,22 @@ impl GitLab {
         }
         let versions = self.versions(pull).await?;
         let Some(pushed) = wire::pushed_at(&versions, &pull.head) else {
-            return Ok(approvals.into_iter().map(|approval| approval.into_review(None, discussions)).collect());
+            return Ok(approvals
+                .into_iter()
+                .map(|approval| approval.into_review(None, discussions))
+                .collect());
         };
         let only_head = versions.iter().all(|version| version.is_of(&pull.head));
         let known = |approval: &Approval| approval.time(discussions).map(|time| time >= pushed);
         let undated = !only_head && approvals.iter().any(|approval| known(approval).is_none());
-        let later_approvers = if undated { self.approvers_since(pull, pushed).await? } else { Vec::new() };
+        let later_approvers = if undated {
+            self.approvers_since(pull, pushed).await?
+        } else {
+            Vec::new()
+        };
         let review = |approval: Approval| {
-            let of_head = only_head || known(&approval).unwrap_or_else(|| later_approvers.contains(&approval.user.id));
+            let of_head = only_head
+                || known(&approval).unwrap_or_else(|| later_approvers.contains(&approval.user.id));
             approval.into_review(of_head.then_some(pull), discussions)
         };
         Ok(approvals.into_iter().map(review).collect())
@@ -119,11 +171,23 @@ impl GitLab {
             .collect())
     }
 
-    pub(super) async fn events(&self, action: &str, since: DateTime<Utc>) -> Result<Vec<wire::Event>> {
+    pub(super) async fn events(
+        &self,
+        action: &str,
+        since: DateTime<Utc>,
+    ) -> Result<Vec<wire::Event>> {
         // The filter is a day in the server's own time zone, and leaves that day out.
-        let day = since.date_naive().checked_sub_days(Days::new(2)).unwrap_or_default();
-        let events = self.call("read the project's events", endpoints::events(self.id(), action, day))?;
-        events.all_while(|event: &wire::Event| event.created_at >= since).await
+        let day = since
+            .date_naive()
+            .checked_sub_days(Days::new(2))
+            .unwrap_or_default();
+        let events = self.call(
+            "read the project's events",
+            endpoints::events(self.id(), action, day),
+        )?;
+        events
+            .all_while(|event: &wire::Event| event.created_at >= since)
+            .await
     }
 }
 
@@ -132,16 +196,22 @@ impl Approval {
         let records_it = |note: &&wire::Note| {
             note.system
                 && note.body.as_deref() == Some("approved this merge request")
-                && note.author.as_ref().is_some_and(|author| author.id == self.user.id)
+                && note
+                    .author
+                    .as_ref()
+                    .is_some_and(|author| author.id == self.user.id)
         };
         let notes = discussions.iter().flat_map(|discussion| &discussion.notes);
-        self.approved_at.or_else(|| notes.filter(records_it).map(|note| note.created_at).max())
+        self.approved_at
+            .or_else(|| notes.filter(records_it).map(|note| note.created_at).max())
     }
 
     fn into_review(self, of_head: Option<&Pull>, discussions: &[wire::Discussion]) -> NativeReview {
         NativeReview {
             // It has no id, and its time tells it from the same person's next one.
-            id: self.time(discussions).map_or(self.user.id, |time| time.timestamp_millis().unsigned_abs()),
+            id: self
+                .time(discussions)
+                .map_or(self.user.id, |time| time.timestamp_millis().unsigned_abs()),
             author: self.user.into(),
             verdict: NativeVerdict::Approve,
             withdrawn: false,
@@ -152,14 +222,26 @@ impl Approval {
 }
 
 fn sort_out(identity: &Account, discussions: &[wire::Discussion], pull_url: &str) -> Conversation {
-    let notes = discussions.iter().flat_map(|discussion| discussion.comments(pull_url));
-    let general = notes.filter(|note| note.kind == CommentKind::General).sorted_by_key(|note| (note.created, note.id));
+    let notes = discussions
+        .iter()
+        .flat_map(|discussion| discussion.comments(pull_url));
+    let general = notes
+        .filter(|note| note.kind == CommentKind::General)
+        .sorted_by_key(|note| (note.created, note.id));
     let (reviews, comments) = general.partition_map(|note| match change_request::read(&note) {
         Some(review) if note.author.is(identity) => Either::Left(review),
         _ => Either::Right(note),
     });
-    let threads = discussions.iter().filter_map(|discussion| discussion.thread(pull_url)).collect();
-    Conversation { identity: identity.clone(), comments, threads, reviews }
+    let threads = discussions
+        .iter()
+        .filter_map(|discussion| discussion.thread(pull_url))
+        .collect();
+    Conversation {
+        identity: identity.clone(),
+        comments,
+        threads,
+        reviews,
+    }
 }
 
 #[cfg(test)]
@@ -174,10 +256,32 @@ mod tests {
             let note = json!({"id": id, "body": "<!-- fullsend:changes-requested -->", "author": {"username": login}});
             json!({"id": id.to_string(), "individual_note": true, "notes": [note]})
         };
-        let discussions: Vec<_> = from_value(json!([marked(1, "author"), marked(2, "reviewer")])).unwrap();
-        let conversation = sort_out(&Account { login: "reviewer".into(), ..Account::default() }, &discussions, "");
-        assert_eq!(conversation.comments.iter().map(|comment| comment.id).collect_vec(), [1]);
-        assert_eq!(conversation.reviews.iter().map(|review| review.id).collect_vec(), [2]);
+        let discussions: Vec<_> =
+            from_value(json!([marked(1, "author"), marked(2, "reviewer")])).unwrap();
+        let conversation = sort_out(
+            &Account {
+                login: "reviewer".into(),
+                ..Account::default()
+            },
+            &discussions,
+            "",
+        );
+        assert_eq!(
+            conversation
+                .comments
+                .iter()
+                .map(|comment| comment.id)
+                .collect_vec(),
+            [1]
+        );
+        assert_eq!(
+            conversation
+                .reviews
+                .iter()
+                .map(|review| review.id)
+                .collect_vec(),
+            [2]
+        );
     }
 
     #[test]
@@ -185,7 +289,9 @@ mod tests {
         let approval: Approval = from_value(json!({"user": {"id": 5}})).unwrap();
         let dated_by = |system: bool| {
             let note = json!({"id": 1, "system": system, "body": "approved this merge request", "author": {"id": 5}});
-            approval.time(&[from_value(json!({"id": "d", "notes": [note]})).unwrap()]).is_some()
+            approval
+                .time(&[from_value(json!({"id": "d", "notes": [note]})).unwrap()])
+                .is_some()
         };
         assert!(dated_by(true));
         assert!(!dated_by(false));

@@ -26,7 +26,9 @@ impl Endpoint for Custom {
     }
 
     fn body(&self) -> Result<Option<(&'static str, Vec<u8>)>, BodyError> {
-        let Some((name, value)) = &self.field else { return Ok(None) };
+        let Some((name, value)) = &self.field else {
+            return Ok(None);
+        };
         let mut form = FormParams::default();
         form.push(*name, value);
         form.into_body()
@@ -34,30 +36,64 @@ impl Endpoint for Custom {
 }
 
 fn merge_request(project: &str, number: u64, rest: &str) -> String {
-    format!("projects/{}/merge_requests/{number}/{rest}", escaped(project))
+    format!(
+        "projects/{}/merge_requests/{number}/{rest}",
+        escaped(project)
+    )
 }
 
 /// Newest first.
 pub fn versions(project: &str, number: u64) -> Built {
-    Ok(Custom { method: Method::GET, path: merge_request(project, number, "versions"), field: None })
+    Ok(Custom {
+        method: Method::GET,
+        path: merge_request(project, number, "versions"),
+        field: None,
+    })
 }
 
 pub fn reply(project: &str, number: u64, discussion: &str, body: String) -> Built {
-    let path = merge_request(project, number, &format!("discussions/{}/notes", escaped(discussion)));
-    Ok(Custom { method: Method::POST, path, field: Some(("body", body)) })
+    let path = merge_request(
+        project,
+        number,
+        &format!("discussions/{}/notes", escaped(discussion)),
+    );
+    Ok(Custom {
+        method: Method::POST,
+        path,
+        field: Some(("body", body)),
+    })
 }
 
 pub fn delete_note(project: &str, number: u64, note: u64) -> Built {
-    Ok(Custom { method: Method::DELETE, path: merge_request(project, number, &format!("notes/{note}")), field: None })
+    Ok(Custom {
+        method: Method::DELETE,
+        path: merge_request(project, number, &format!("notes/{note}")),
+        field: None,
+    })
 }
 
 pub fn resolve(project: &str, number: u64, discussion: &str, resolved: bool) -> Built {
-    let path = merge_request(project, number, &format!("discussions/{}", escaped(discussion)));
-    Ok(Custom { method: Method::PUT, path, field: Some(("resolved", resolved.to_string())) })
+    let path = merge_request(
+        project,
+        number,
+        &format!("discussions/{}", escaped(discussion)),
+    );
+    Ok(Custom {
+        method: Method::PUT,
+        path,
+        field: Some(("resolved", resolved.to_string())),
+    })
 }
 
 /// Newest first. `after` is a day, which is itself left out.
 pub fn events(project: &str, action: &str, after: chrono::NaiveDate) -> Built {
-    let path = format!("projects/{}/events?action={action}&after={after}&sort=desc", escaped(project));
-    Ok(Custom { method: Method::GET, path, field: None })
+    let path = format!(
+        "projects/{}/events?action={action}&after={after}&sort=desc",
+        escaped(project)
+    );
+    Ok(Custom {
+        method: Method::GET,
+        path,
+        field: None,
+    })
 }

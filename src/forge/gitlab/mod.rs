@@ -22,9 +22,11 @@ use gitlab::api::{
         labels::{CreateLabel, Labels},
         members::AllProjectMember,
         merge_requests::{
-            EditMergeRequest, EditMergeRequestBuilder, MergeRequest, MergeRequestOrderBy, MergeRequestStateEvent,
-            MergeRequests,
-            notes::{CreateMergeRequestNote, EditMergeRequestNote, awards::CreateMergeRequestNoteAward},
+            EditMergeRequest, EditMergeRequestBuilder, MergeRequest, MergeRequestOrderBy,
+            MergeRequestStateEvent, MergeRequests,
+            notes::{
+                CreateMergeRequestNote, EditMergeRequestNote, awards::CreateMergeRequestNoteAward,
+            },
         },
     },
 };
@@ -34,8 +36,9 @@ use tokio::sync::{Mutex, OnceCell};
 
 use self::{api::Call, quick_actions::defuse};
 use super::{
-    Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, Job, MergeGroup, NativeReview,
-    PastThread, Pull, RepoLabel, Result, ReviewDraft, Role, Site, Status, Thread,
+    Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, Job,
+    MergeGroup, NativeReview, PastThread, Pull, RepoLabel, Result, ReviewDraft, Role, Site, Status,
+    Thread,
     transport::{found, optional},
 };
 use crate::{
@@ -75,38 +78,59 @@ impl GitLab {
 
     /// Names the merge request pipeline that this job is part of.
     pub fn running_in(self, own_pipeline: Option<Pipeline>) -> Self {
-        Self { own_pipeline, ..self }
+        Self {
+            own_pipeline,
+            ..self
+        }
     }
 
     fn id(&self) -> &str {
         &self.id
     }
 
-    fn call(&self, action: &str, endpoint: std::result::Result<impl Endpoint, impl Display>) -> Result<Call<'_>> {
+    fn call(
+        &self,
+        action: &str,
+        endpoint: std::result::Result<impl Endpoint, impl Display>,
+    ) -> Result<Call<'_>> {
         Call::new(&self.site, &self.path, action, endpoint)
     }
 
     async fn details(&self) -> Result<&wire::Project> {
         let endpoint = projects::Project::builder().project(self.id()).build();
-        self.details.get_or_try_init(|| async { self.call("read the project", endpoint)?.json().await }).await
+        self.details
+            .get_or_try_init(|| async { self.call("read the project", endpoint)?.json().await })
+            .await
     }
 
     async fn versions(&self, pull: &Pull) -> Result<Vec<wire::Version>> {
         if let Some(known) = self.versions.lock().await.get(&pull.number) {
             return Ok(known.clone());
         }
-        let listing = self.call("read the diff's versions", endpoints::versions(self.id(), pull.number))?;
+        let listing = self.call(
+            "read the diff's versions",
+            endpoints::versions(self.id(), pull.number),
+        )?;
         let versions: Vec<wire::Version> = found(listing.all().await)?.unwrap_or_default();
         // The head's own may be yet to come.
-        if versions.first().is_some_and(|newest| newest.is_of(&pull.head)) {
-            self.versions.lock().await.insert(pull.number, versions.clone());
+        if versions
+            .first()
+            .is_some_and(|newest| newest.is_of(&pull.head))
+        {
+            self.versions
+                .lock()
+                .await
+                .insert(pull.number, versions.clone());
         }
         Ok(versions)
     }
 
     async fn edit_note(&self, pull: &Pull, note: u64, body: &str) -> Result<()> {
         let mut edit = EditMergeRequestNote::builder();
-        edit.project(self.id()).merge_request(pull.number).note(note).body(defuse(body));
+        edit.project(self.id())
+            .merge_request(pull.number)
+            .note(note)
+            .body(defuse(body));
         self.call("edit a note", edit.build())?.send().await
     }
 
@@ -118,8 +142,17 @@ impl GitLab {
 
     /// A group's label of that name counts: GitLab then refuses to make another.
     async fn create_label(&self, name: &str, colour: &str) -> Result<()> {
-        let label = CreateLabel::builder().project(self.id()).name(name).color(format!("#{colour}")).build();
-        optional(self.call(&format!("create the label `{name}`"), label)?.send().await).map(drop)
+        let label = CreateLabel::builder()
+            .project(self.id())
+            .name(name)
+            .color(format!("#{colour}"))
+            .build();
+        optional(
+            self.call(&format!("create the label `{name}`"), label)?
+                .send()
+                .await,
+        )
+        .map(drop)
     }
 }
 
@@ -139,8 +172,15 @@ impl Forge for GitLab {
 
     async fn pull(&self, number: u64) -> Result<Pull> {
         let action = format!("read merge request !{number}");
-        let request = self.call(&action, MergeRequest::builder().project(self.id()).merge_request(number).build())?;
-        let (request, project) = tokio::try_join!(request.json::<wire::MergeRequest>(), self.details())?;
+        let request = self.call(
+            &action,
+            MergeRequest::builder()
+                .project(self.id())
+                .merge_request(number)
+                .build(),
+        )?;
+        let (request, project) =
+            tokio::try_join!(request.json::<wire::MergeRequest>(), self.details())?;
         self.seen.lock().await.insert(number, request.clone());
         self.versions.lock().await.remove(&number);
         request.into_pull(project).ok_or_else(|| {
@@ -151,16 +191,35 @@ impl Forge for GitLab {
     }
 
     async fn branch(&self, name: &str) -> Result<Branch> {
-        let endpoint = projects::repository::branches::Branch::builder().project(self.id()).branch(name).build();
-        let branch: wire::Branch = self.call(&format!("read the branch `{name}`"), endpoint)?.json().await?;
-        Ok(Branch { tip: branch.commit.id, protected: branch.protected })
+        let endpoint = projects::repository::branches::Branch::builder()
+            .project(self.id())
+            .branch(name)
+            .build();
+        let branch: wire::Branch = self
+            .call(&format!("read the branch `{name}`"), endpoint)?
+            .json()
+            .await?;
+        Ok(Branch {
+            tip: branch.commit.id,
+            protected: branch.protected,
+        })
     }
 
     async fn role(&self, account: &Account) -> Result<Role> {
         let action = format!("look up the role of {}", account.login);
-        let Some(user) = account.id else { return Ok(Role::None) };
-        let member = self.call(&action, AllProjectMember::builder().project(self.id()).user(user).build())?;
-        Ok(found(member.json::<wire::Member>().await)?.map(|member| member.role()).unwrap_or_default())
+        let Some(user) = account.id else {
+            return Ok(Role::None);
+        };
+        let member = self.call(
+            &action,
+            AllProjectMember::builder()
+                .project(self.id())
+                .user(user)
+                .build(),
+        )?;
+        Ok(found(member.json::<wire::Member>().await)?
+            .map(|member| member.role())
+            .unwrap_or_default())
     }
 
     async fn conversation(&self, pull: &Pull) -> Result<Conversation> {
@@ -170,7 +229,8 @@ impl Forge for GitLab {
     async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
         let versions = self.versions(pull).await?;
         // A head that has no version yet was pushed after the newest one.
-        Ok(wire::pushed_at(&versions, &pull.head).or(versions.first().map(|newest| newest.created_at)))
+        Ok(wire::pushed_at(&versions, &pull.head)
+            .or(versions.first().map(|newest| newest.created_at)))
     }
 
     async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>> {
@@ -178,16 +238,31 @@ impl Forge for GitLab {
     }
 
     async fn checks(&self, _: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>> {
-        Ok(statuses.iter().filter(|status| !self.job.is_reviewer(&status.name)).map(CiCheck::from).collect())
+        Ok(statuses
+            .iter()
+            .filter(|status| !self.job.is_reviewer(&status.name))
+            .map(CiCheck::from)
+            .collect())
     }
 
     /// A confidential issue counts as missing, since more people can read the merge request.
     async fn issue(&self, number: u64) -> Result<Option<Issue>> {
-        let endpoint = projects::issues::Issue::builder().project(self.id()).issue(number).build();
-        let issue = found(self.call(&format!("read issue #{number}"), endpoint)?.json::<wire::Issue>().await)?;
+        let endpoint = projects::issues::Issue::builder()
+            .project(self.id())
+            .issue(number)
+            .build();
+        let issue = found(
+            self.call(&format!("read issue #{number}"), endpoint)?
+                .json::<wire::Issue>()
+                .await,
+        )?;
         let issue = issue.filter(|issue| issue.confidential != Some(true));
         let private = self.details().await?.issues_access_level.as_deref() == Some("private");
-        Ok(issue.map(|issue| Issue { title: issue.title, body: issue.description.unwrap_or_default(), private }))
+        Ok(issue.map(|issue| Issue {
+            title: issue.title,
+            body: issue.description.unwrap_or_default(),
+            private,
+        }))
     }
 
     async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
@@ -196,15 +271,32 @@ impl Forge for GitLab {
 
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>> {
         let mut recent = MergeRequests::builder();
-        recent.project(self.id()).updated_after(since).order_by(MergeRequestOrderBy::UpdatedAt);
+        recent
+            .project(self.id())
+            .updated_after(since)
+            .order_by(MergeRequestOrderBy::UpdatedAt);
         let recent = self.call("list the merge requests", recent.build())?;
-        let (recent, project) = tokio::try_join!(recent.all::<wire::MergeRequest>(), self.details())?;
-        Ok(recent.into_iter().filter_map(|request| request.into_pull(project)).unique_by(|pull| pull.number).collect())
+        let (recent, project) =
+            tokio::try_join!(recent.all::<wire::MergeRequest>(), self.details())?;
+        Ok(recent
+            .into_iter()
+            .filter_map(|request| request.into_pull(project))
+            .unique_by(|pull| pull.number)
+            .collect())
     }
 
     async fn labels(&self) -> Result<Vec<RepoLabel>> {
-        let labels = self.call("list the labels", Labels::builder().project(self.id()).build())?.all().await?;
-        let described = |it: wire::Label| RepoLabel { name: it.name, description: it.description.unwrap_or_default() };
+        let labels = self
+            .call(
+                "list the labels",
+                Labels::builder().project(self.id()).build(),
+            )?
+            .all()
+            .await?;
+        let described = |it: wire::Label| RepoLabel {
+            name: it.name,
+            description: it.description.unwrap_or_default(),
+        };
         Ok(labels.into_iter().map(described).collect())
     }
 
@@ -220,9 +312,16 @@ impl Forge for GitLab {
     }
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {
-        let note =
-            CreateMergeRequestNote::builder().project(self.id()).merge_request(pull.number).body(defuse(body)).build();
-        Ok(self.call("post a note", note)?.json::<wire::Note>().await?.to_comment(&pull.url))
+        let note = CreateMergeRequestNote::builder()
+            .project(self.id())
+            .merge_request(pull.number)
+            .body(defuse(body))
+            .build();
+        Ok(self
+            .call("post a note", note)?
+            .json::<wire::Note>()
+            .await?
+            .to_comment(&pull.url))
     }
 
     async fn edit_comment(&self, pull: &Pull, comment: &Comment, body: &str) -> Result<()> {
@@ -230,13 +329,24 @@ impl Forge for GitLab {
     }
 
     async fn delete_comment(&self, pull: &Pull, comment: &Comment) -> Result<()> {
-        found(self.call("delete a note", endpoints::delete_note(self.id(), pull.number, comment.id))?.send().await)
-            .map(drop)
+        found(
+            self.call(
+                "delete a note",
+                endpoints::delete_note(self.id(), pull.number, comment.id),
+            )?
+            .send()
+            .await,
+        )
+        .map(drop)
     }
 
     async fn acknowledge(&self, pull: &Pull, comment: &Comment) -> Result<()> {
         let mut award = CreateMergeRequestNoteAward::builder();
-        award.project(self.id()).merge_request(pull.number).note(comment.id).name("eyes");
+        award
+            .project(self.id())
+            .merge_request(pull.number)
+            .note(comment.id)
+            .name("eyes");
         // A second one is "not found".
         found(self.call("react to a note", award.build())?.send().await).map(drop)
     }
@@ -250,23 +360,47 @@ impl Forge for GitLab {
     }
 
     async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
-        self.call("reply in a thread", endpoints::reply(self.id(), pull.number, &thread.id, defuse(body)))?.send().await
+        self.call(
+            "reply in a thread",
+            endpoints::reply(self.id(), pull.number, &thread.id, defuse(body)),
+        )?
+        .send()
+        .await
     }
 
     async fn set_resolved(&self, pull: &Pull, thread: &Thread, resolved: bool) -> Result<()> {
-        let action = if resolved { "resolve a thread" } else { "reopen a thread" };
-        self.call(action, endpoints::resolve(self.id(), pull.number, &thread.id, resolved))?.send().await
+        let action = if resolved {
+            "resolve a thread"
+        } else {
+            "reopen a thread"
+        };
+        self.call(
+            action,
+            endpoints::resolve(self.id(), pull.number, &thread.id, resolved),
+        )?
+        .send()
+        .await
     }
 
     async fn add_label(&self, pull: &Pull, name: &str, colour: Option<&str>) -> Result<()> {
         if let Some(colour) = colour {
             self.create_label(name, colour).await?;
         }
-        self.call(&format!("add the label `{name}`"), self.edit(pull).add_label(name).build())?.send().await
+        self.call(
+            &format!("add the label `{name}`"),
+            self.edit(pull).add_label(name).build(),
+        )?
+        .send()
+        .await
     }
 
     async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()> {
-        self.call(&format!("remove the label `{name}`"), self.edit(pull).remove_label(name).build())?.send().await
+        self.call(
+            &format!("remove the label `{name}`"),
+            self.edit(pull).remove_label(name).build(),
+        )?
+        .send()
+        .await
     }
 
     async fn set_status(&self, commit: &Oid, status: &Status) -> Result<()> {
@@ -274,7 +408,10 @@ impl Forge for GitLab {
     }
 
     async fn close(&self, pull: &Pull) -> Result<()> {
-        let closing = self.edit(pull).state_event(MergeRequestStateEvent::Close).build();
+        let closing = self
+            .edit(pull)
+            .state_event(MergeRequestStateEvent::Close)
+            .build();
         self.call("close the merge request", closing)?.send().await
     }
 }

@@ -5,8 +5,18 @@ use itertools::Itertools;
 /// Escapes every line that is shaped like a quick action, in code blocks too: versions of GitLab disagree on where one
 /// ends. GitLab deletes carriage returns before it looks, so they go first.
 pub fn defuse(body: &str) -> String {
-    let escape = |line: &str| if is_command(line) { format!("\\{line}") } else { line.to_owned() };
-    body.replace('\r', "").trim_start().split('\n').map(escape).join("\n")
+    let escape = |line: &str| {
+        if is_command(line) {
+            format!("\\{line}")
+        } else {
+            line.to_owned()
+        }
+    };
+    body.replace('\r', "")
+        .trim_start()
+        .split('\n')
+        .map(escape)
+        .join("\n")
 }
 
 pub fn has_command(body: &str) -> bool {
@@ -14,8 +24,15 @@ pub fn has_command(body: &str) -> bool {
 }
 
 fn is_command(line: &str) -> bool {
-    let name = line.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
-    name.is_some_and(|name| !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_'))
+    let name = line
+        .strip_prefix('/')
+        .and_then(|rest| rest.split(char::is_whitespace).next());
+    name.is_some_and(|name| {
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|letter| letter.is_alphanumeric() || letter == '_')
+    })
 }
 
 #[cfg(test)]
@@ -24,7 +41,10 @@ mod tests {
 
     #[test]
     fn commands_are_escaped_wherever_they_hide() {
-        assert_eq!(defuse(" /close\n\r/APP\rROVE\n```\n/label ~x\n"), "\\/close\n\\/APPROVE\n```\n\\/label ~x\n");
+        assert_eq!(
+            defuse(" /close\n\r/APP\rROVE\n```\n/label ~x\n"),
+            "\\/close\n\\/APPROVE\n```\n\\/label ~x\n"
+        );
     }
 
     #[test]
@@ -38,7 +58,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(5);
         let pieces = ["/", "close", "\r", "\n", " ", "```", "\\", "é"];
         for _ in 0..500 {
-            let text: String = (0..12).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let text: String = (0..12)
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
             let safe = defuse(&text);
             assert!(!has_command(&safe), "{text:?}");
             assert_eq!(defuse(&safe), safe);

@@ -8,8 +8,8 @@ use gitlab::api::projects::merge_requests::{
 use super::{GitLab, change_request, quick_actions, wire::Version};
 use crate::{
     forge::{
-        Anchor, Forge, ForgeError, InlineComment, NativeReview, NativeVerdict, Pull, Result, ReviewDraft,
-        transport::found,
+        Anchor, Forge, ForgeError, InlineComment, NativeReview, NativeVerdict, Pull, Result,
+        ReviewDraft, transport::found,
     },
     git::Oid,
 };
@@ -20,14 +20,19 @@ impl GitLab {
     pub(super) async fn post_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()> {
         match review.verdict {
             NativeVerdict::Approve => self.approve(pull, &review.commit).await?,
-            NativeVerdict::RequestChanges => drop(self.post_comment(pull, &change_request::note(review)).await?),
+            NativeVerdict::RequestChanges => drop(
+                self.post_comment(pull, &change_request::note(review))
+                    .await?,
+            ),
             NativeVerdict::Comment => {}
         }
         if review.comments.is_empty() {
             return Ok(());
         }
         let versions = self.versions(pull).await?;
-        let version = versions.first().filter(|newest| newest.is_of(&review.commit));
+        let version = versions
+            .first()
+            .filter(|newest| newest.is_of(&review.commit));
         // GitLab answers 500 to some positions every time, which must not hold up the other comments.
         let mut outage = None;
         for comment in &review.comments {
@@ -39,22 +44,43 @@ impl GitLab {
         outage.map_or(Ok(()), Err)
     }
 
-    pub(super) async fn retire_review(&self, pull: &Pull, review: &NativeReview, why: &str) -> Result<()> {
+    pub(super) async fn retire_review(
+        &self,
+        pull: &Pull,
+        review: &NativeReview,
+        why: &str,
+    ) -> Result<()> {
         if review.verdict != NativeVerdict::Approve {
-            return self.edit_note(pull, review.id, &change_request::retired_note(review, why)).await;
+            return self
+                .edit_note(pull, review.id, &change_request::retired_note(review, why))
+                .await;
         }
-        let endpoint = UnapproveMergeRequest::builder().project(self.id()).merge_request(pull.number).build();
+        let endpoint = UnapproveMergeRequest::builder()
+            .project(self.id())
+            .merge_request(pull.number)
+            .build();
         found(self.call("take back our approval", endpoint)?.send().await).map(drop)
     }
 
     async fn approve(&self, pull: &Pull, commit: &Oid) -> Result<()> {
-        let endpoint =
-            ApproveMergeRequest::builder().project(self.id()).merge_request(pull.number).sha(commit.as_str()).build();
-        match self.call("approve the merge request", endpoint)?.send().await {
+        let endpoint = ApproveMergeRequest::builder()
+            .project(self.id())
+            .merge_request(pull.number)
+            .sha(commit.as_str())
+            .build();
+        match self
+            .call("approve the merge request", endpoint)?
+            .send()
+            .await
+        {
             // GitLab says the same to a second approval as to a user who may not approve.
             Err(ForgeError::Denied(why)) if why.contains("401") => {
-                let (identity, approvals) = tokio::try_join!(self.identity(), self.approvals(pull))?;
-                if approvals.iter().any(|approval| Some(approval.user.id) == identity.id) {
+                let (identity, approvals) =
+                    tokio::try_join!(self.identity(), self.approvals(pull))?;
+                if approvals
+                    .iter()
+                    .any(|approval| Some(approval.user.id) == identity.id)
+                {
                     return Ok(());
                 }
                 Err(ForgeError::Refused(format!(
@@ -67,33 +93,57 @@ impl GitLab {
         }
     }
 
-    async fn post_finding(&self, pull: &Pull, comment: &InlineComment, version: Option<&Version>) -> Result<()> {
-        if let Some(position) =
-            comment.anchor.as_ref().zip(version).and_then(|(anchor, version)| position(anchor, version))
+    async fn post_finding(
+        &self,
+        pull: &Pull,
+        comment: &InlineComment,
+        version: Option<&Version>,
+    ) -> Result<()> {
+        if let Some(position) = comment
+            .anchor
+            .as_ref()
+            .zip(version)
+            .and_then(|(anchor, version)| position(anchor, version))
         {
             // Escaping a line of a suggestion would corrupt the code that it applies.
-            let body = if quick_actions::has_command(&comment.body) { &comment.unplaced_body } else { &comment.body };
+            let body = if quick_actions::has_command(&comment.body) {
+                &comment.unplaced_body
+            } else {
+                &comment.body
+            };
             match self.start_discussion(pull, body, Some(position)).await {
                 Err(ForgeError::Refused(why)) => tracing::debug!("{why}"),
                 other => return other,
             }
         }
-        self.start_discussion(pull, &comment.unplaced_body, None).await
+        self.start_discussion(pull, &comment.unplaced_body, None)
+            .await
     }
 
-    async fn start_discussion(&self, pull: &Pull, body: &str, position: Option<Position<'_>>) -> Result<()> {
+    async fn start_discussion(
+        &self,
+        pull: &Pull,
+        body: &str,
+        position: Option<Position<'_>>,
+    ) -> Result<()> {
         let mut discussion = CreateMergeRequestDiscussion::builder();
-        discussion.project(self.id()).merge_request(pull.number).body(quick_actions::defuse(body));
+        discussion
+            .project(self.id())
+            .merge_request(pull.number)
+            .body(quick_actions::defuse(body));
         if let Some(position) = position {
             discussion.position(position);
         }
-        self.call("start a discussion", discussion.build())?.send().await
+        self.call("start a discussion", discussion.build())?
+            .send()
+            .await
     }
 }
 
 fn position<'a>(anchor: &'a Anchor, version: &'a Version) -> Option<Position<'a>> {
     let mut text = TextPosition::builder();
-    text.old_path(anchor.old_path.as_str()).new_path(anchor.path.as_str());
+    text.old_path(anchor.old_path.as_str())
+        .new_path(anchor.path.as_str());
     if let Some(line) = anchor.old_line {
         text.old_line(line.into());
     }

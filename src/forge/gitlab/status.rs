@@ -63,7 +63,8 @@ impl GitLab {
                     return Ok(());
                 }
                 // A pending job cannot be reworded, only ended and replaced. Cancelling it lets no merge through.
-                self.post_status(&place, status, CommitStatusState::Canceled).await?;
+                self.post_status(&place, status, CommitStatusState::Canceled)
+                    .await?;
                 self.post_status(&place, status, state).await
             }
             other => other,
@@ -76,15 +77,34 @@ impl GitLab {
         if let Some(pipeline) = place.pipeline {
             statuses.pipeline_id(pipeline);
         }
-        let rows: Vec<Row> = self.call("read the commit's statuses", statuses.build())?.all().await?;
-        let newest = rows.into_iter().sorted_by_key(|row| Reverse(row.id)).unique_by(|row| row.name.clone());
+        let rows: Vec<Row> = self
+            .call("read the commit's statuses", statuses.build())?
+            .all()
+            .await?;
+        let newest = rows
+            .into_iter()
+            .sorted_by_key(|row| Reverse(row.id))
+            .unique_by(|row| row.name.clone());
         Ok(newest.filter_map(Row::into_status).collect())
     }
 
-    async fn post_status(&self, place: &Place, status: &Status, state: CommitStatusState) -> Result<()> {
-        let prefix = if status.state == StatusState::Error { ERROR_PREFIX } else { "" };
+    async fn post_status(
+        &self,
+        place: &Place,
+        status: &Status,
+        state: CommitStatusState,
+    ) -> Result<()> {
+        let prefix = if status.state == StatusState::Error {
+            ERROR_PREFIX
+        } else {
+            ""
+        };
         let mut request = CreateCommitStatus::builder();
-        request.project(self.id()).commit(place.commit.as_str()).state(state).name(status.name.as_str());
+        request
+            .project(self.id())
+            .commit(place.commit.as_str())
+            .state(state)
+            .name(status.name.as_str());
         request.description(format!("{prefix}{}", status.description));
         if let Some(url) = status.url.as_deref().filter(|url| url.len() <= 255) {
             request.target_url(url);
@@ -95,33 +115,73 @@ impl GitLab {
         if let Some(reference) = &place.reference {
             request.ref_(reference.as_str());
         }
-        self.call("set the commit status", request.build())?.send().await
+        self.call("set the commit status", request.build())?
+            .send()
+            .await
     }
 
     /// Without a pipeline GitLab makes one, which belongs to the merge request only if it is on the source branch.
     async fn place(&self, commit: &Oid) -> Result<Place> {
-        let request = self.seen.lock().await.values().find(|request| request.sha.as_ref() == Some(commit)).cloned();
+        let request = self
+            .seen
+            .lock()
+            .await
+            .values()
+            .find(|request| request.sha.as_ref() == Some(commit))
+            .cloned();
         let Some(request) = request else {
-            return Ok(Place { commit: commit.clone(), pipeline: None, reference: None });
+            return Ok(Place {
+                commit: commit.clone(),
+                pipeline: None,
+                reference: None,
+            });
         };
         Ok(match self.pipeline_of(&request, commit).await? {
-            Some(Pipeline { id, sha, reference, .. }) => Place { commit: sha, pipeline: Some(id), reference },
-            None => Place { commit: commit.clone(), pipeline: None, reference: Some(request.source_branch) },
+            Some(Pipeline {
+                id, sha, reference, ..
+            }) => Place {
+                commit: sha,
+                pipeline: Some(id),
+                reference,
+            },
+            None => Place {
+                commit: commit.clone(),
+                pipeline: None,
+                reference: Some(request.source_branch),
+            },
         })
     }
 
-    async fn pipeline_of(&self, request: &wire::MergeRequest, head: &Oid) -> Result<Option<Pipeline>> {
+    async fn pipeline_of(
+        &self,
+        request: &wire::MergeRequest,
+        head: &Oid,
+    ) -> Result<Option<Pipeline>> {
         // A fork's pipelines may run in the fork, where our token has no say.
-        let is_ours = |pipeline: &Pipeline| pipeline.project_id.is_none_or(|id| Some(id) == request.target_project_id);
-        for pipeline in [&request.head_pipeline, &self.own_pipeline].into_iter().flatten() {
+        let is_ours = |pipeline: &Pipeline| {
+            pipeline
+                .project_id
+                .is_none_or(|id| Some(id) == request.target_project_id)
+        };
+        for pipeline in [&request.head_pipeline, &self.own_pipeline]
+            .into_iter()
+            .flatten()
+        {
             if is_ours(pipeline) && self.builds(pipeline, head).await? {
                 return Ok(Some(pipeline.clone()));
             }
         }
         // `head_pipeline` lags behind a push.
-        let listed = MergeRequestPipelines::builder().project(self.id()).merge_request(request.iid).build();
-        let listed: Option<Vec<Pipeline>> = optional(self.call("list the pipelines", listed)?.first_page().await)?;
-        Ok(listed.into_iter().flatten().find(|pipeline| is_ours(pipeline) && pipeline.sha == *head))
+        let listed = MergeRequestPipelines::builder()
+            .project(self.id())
+            .merge_request(request.iid)
+            .build();
+        let listed: Option<Vec<Pipeline>> =
+            optional(self.call("list the pipelines", listed)?.first_page().await)?;
+        Ok(listed
+            .into_iter()
+            .flatten()
+            .find(|pipeline| is_ours(pipeline) && pipeline.sha == *head))
     }
 
     /// A merged results pipeline runs on a merge of the head, not on the head itself.
@@ -129,9 +189,15 @@ impl GitLab {
         if pipeline.sha == *head || !pipeline.reference.as_deref().is_some_and(is_merge_ref) {
             return Ok(pipeline.sha == *head);
         }
-        let merge = Commit::builder().project(self.id()).commit(pipeline.sha.as_str()).build();
-        let merge: Option<wire::Commit> = optional(self.call("read the pipeline's commit", merge)?.json().await)?;
-        Ok(merge.and_then(|merge| merge.parent_ids).is_some_and(|parents| parents.contains(head)))
+        let merge = Commit::builder()
+            .project(self.id())
+            .commit(pipeline.sha.as_str())
+            .build();
+        let merge: Option<wire::Commit> =
+            optional(self.call("read the pipeline's commit", merge)?.json().await)?;
+        Ok(merge
+            .and_then(|merge| merge.parent_ids)
+            .is_some_and(|parents| parents.contains(head)))
     }
 }
 
@@ -143,14 +209,20 @@ impl Row {
     /// A job that waits for an earlier stage or for a person, or that never ran, says nothing.
     fn into_status(self) -> Option<Status> {
         let description = self.description.unwrap_or_default();
-        let (state, description) = match (self.status.as_str(), description.strip_prefix(ERROR_PREFIX)) {
-            ("failed", Some(rest)) => (StatusState::Error, rest.to_owned()),
-            ("failed", None) => (StatusState::Failure, description),
-            ("success", _) => (StatusState::Success, description),
-            ("pending" | "running" | "preparing", _) => (StatusState::Pending, description),
-            _ => return None,
-        };
-        Some(Status { name: self.name, state, description, url: self.target_url })
+        let (state, description) =
+            match (self.status.as_str(), description.strip_prefix(ERROR_PREFIX)) {
+                ("failed", Some(rest)) => (StatusState::Error, rest.to_owned()),
+                ("failed", None) => (StatusState::Failure, description),
+                ("success", _) => (StatusState::Success, description),
+                ("pending" | "running" | "preparing", _) => (StatusState::Pending, description),
+                _ => return None,
+            };
+        Some(Status {
+            name: self.name,
+            state,
+            description,
+            url: self.target_url,
+        })
     }
 }
 
@@ -160,13 +232,22 @@ mod tests {
 
     fn read(status: &str, description: &str) -> Option<(StatusState, String)> {
         let row = serde_json::json!({"name": "job", "status": status, "description": description});
-        serde_json::from_value::<Row>(row).unwrap().into_status().map(|status| (status.state, status.description))
+        serde_json::from_value::<Row>(row)
+            .unwrap()
+            .into_status()
+            .map(|status| (status.state, status.description))
     }
 
     #[test]
     fn an_error_reads_back_as_it_was_set() {
-        assert_eq!(read("failed", "error: no model"), Some((StatusState::Error, "no model".into())));
-        assert_eq!(read("failed", "1 finding"), Some((StatusState::Failure, "1 finding".into())));
+        assert_eq!(
+            read("failed", "error: no model"),
+            Some((StatusState::Error, "no model".into()))
+        );
+        assert_eq!(
+            read("failed", "1 finding"),
+            Some((StatusState::Failure, "1 finding".into()))
+        );
     }
 
     #[test]

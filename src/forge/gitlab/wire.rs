@@ -24,9 +24,16 @@ pub struct User {
 impl From<User> for Account {
     /// Most answers leave `bot` out, and only the name tells.
     fn from(user: User) -> Self {
-        static BOT_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^((project|group)_\d+_bot|service_account_)"));
-        let bot = user.bot.unwrap_or_else(|| BOT_NAME.is_match(&user.username));
-        Self { login: user.username, id: Some(user.id), bot }
+        static BOT_NAME: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^((project|group)_\d+_bot|service_account_)"));
+        let bot = user
+            .bot
+            .unwrap_or_else(|| BOT_NAME.is_match(&user.username));
+        Self {
+            login: user.username,
+            id: Some(user.id),
+            bot,
+        }
     }
 }
 
@@ -82,7 +89,10 @@ impl MergeRequest {
             title: self.title,
             description: self.description.unwrap_or_default(),
             // Anyone can take a name like a bot's and fork. Only a member can open one from the project's own branch.
-            author: Account { bot: author.bot && !fork, ..author },
+            author: Account {
+                bot: author.bot && !fork,
+                ..author
+            },
             state: match self.state.as_str() {
                 "opened" => PullState::Open,
                 "merged" | "locked" => PullState::Merged,
@@ -92,11 +102,19 @@ impl MergeRequest {
             fork,
             labels: self.labels,
             head: self.sha?,
-            default_branch: project.default_branch.clone().unwrap_or_else(|| self.target_branch.clone()),
+            default_branch: project
+                .default_branch
+                .clone()
+                .unwrap_or_else(|| self.target_branch.clone()),
             target: self.target_branch,
-            base: self.diff_refs["start_sha"].as_str().and_then(|sha| sha.parse().ok()),
+            base: self.diff_refs["start_sha"]
+                .as_str()
+                .and_then(|sha| sha.parse().ok()),
             // Without a token only public projects answer, and they leave this out.
-            public: project.visibility.as_deref().is_none_or(|visibility| visibility == "public"),
+            public: project
+                .visibility
+                .as_deref()
+                .is_none_or(|visibility| visibility == "public"),
             created: self.created_at,
             updated: self.updated_at,
         })
@@ -120,7 +138,11 @@ impl Version {
 
 /// When `head` last became the head, given the versions newest first.
 pub fn pushed_at(versions: &[Version], head: &Oid) -> Option<DateTime<Utc>> {
-    versions.iter().take_while(|version| version.is_of(head)).last().map(|version| version.created_at)
+    versions
+        .iter()
+        .take_while(|version| version.is_of(head))
+        .last()
+        .map(|version| version.created_at)
 }
 
 #[derive(Deserialize)]
@@ -216,7 +238,11 @@ impl Note {
     pub fn to_comment(&self, pull_url: &str) -> Comment {
         Comment {
             id: self.id,
-            kind: if self.position.is_some() { CommentKind::Inline } else { CommentKind::General },
+            kind: if self.position.is_some() {
+                CommentKind::Inline
+            } else {
+                CommentKind::General
+            },
             author: self.author.clone().unwrap_or_default().into(),
             body: self.body.clone().unwrap_or_default(),
             url: format!("{pull_url}#note_{}", self.id),
@@ -227,16 +253,30 @@ impl Note {
 
 impl Discussion {
     pub fn comments(&self, pull_url: &str) -> Vec<Comment> {
-        self.notes.iter().filter(|note| note.is_open_speech()).map(|note| note.to_comment(pull_url)).collect()
+        self.notes
+            .iter()
+            .filter(|note| note.is_open_speech())
+            .map(|note| note.to_comment(pull_url))
+            .collect()
     }
 
     /// A lone note is no thread until someone replies.
     pub fn thread(&self, pull_url: &str) -> Option<Thread> {
-        let first = self.notes.iter().find(|note| note.is_open_speech()).filter(|_| !self.individual_note)?;
+        let first = self
+            .notes
+            .iter()
+            .find(|note| note.is_open_speech())
+            .filter(|_| !self.individual_note)?;
         Some(Thread {
             id: self.id.clone(),
-            path: first.position.as_ref().and_then(|position| position.new_path.clone()),
-            line: first.position.as_ref().and_then(|position| position.new_line),
+            path: first
+                .position
+                .as_ref()
+                .and_then(|position| position.new_path.clone()),
+            line: first
+                .position
+                .as_ref()
+                .and_then(|position| position.new_line),
             resolved: first.resolved.unwrap_or_default(),
             resolved_by: first.resolved_by.clone().map(|user| user.username),
             can_resolve: first.resolvable.unwrap_or_default(),
@@ -258,7 +298,10 @@ mod tests {
                 "iid": 1, "state": "opened", "sha": "a".repeat(40), "target_branch": "main",
                 "author": {"id": 9, "username": "project_7_bot_1f"}, "source_project_id": source, "target_project_id": 7,
             });
-            from_value::<MergeRequest>(answer).unwrap().into_pull(&Project::default()).unwrap()
+            from_value::<MergeRequest>(answer)
+                .unwrap()
+                .into_pull(&Project::default())
+                .unwrap()
         };
         assert!(from_project(7).author.bot);
         assert!(!from_project(8).author.bot);
@@ -266,17 +309,36 @@ mod tests {
 
     #[test]
     fn system_and_internal_notes_are_not_part_of_a_thread() {
-        let notes = json!([{"id": 1}, {"id": 2, "system": true}, {"id": 3, "internal": true}, {"id": 4}]);
-        let thread = from_value::<Discussion>(json!({"id": "d", "notes": notes})).unwrap().thread("").unwrap();
-        assert_eq!(thread.comments.iter().map(|comment| comment.id).collect::<Vec<_>>(), [1, 4]);
+        let notes =
+            json!([{"id": 1}, {"id": 2, "system": true}, {"id": 3, "internal": true}, {"id": 4}]);
+        let thread = from_value::<Discussion>(json!({"id": "d", "notes": notes}))
+            .unwrap()
+            .thread("")
+            .unwrap();
+        assert_eq!(
+            thread
+                .comments
+                .iter()
+                .map(|comment| comment.id)
+                .collect::<Vec<_>>(),
+            [1, 4]
+        );
     }
 
     #[test]
     fn a_retarget_is_no_push_and_a_return_to_an_old_head_is_one() {
         let version = |head: &str, day: u32| json!({"head_commit_sha": head.repeat(40), "created_at": format!("2026-01-0{day}T00:00:00Z")});
-        let versions: Vec<Version> =
-            from_value(json!([version("a", 4), version("a", 3), version("b", 2), version("a", 1)])).unwrap();
-        assert_eq!(pushed_at(&versions, &"a".repeat(40).parse().unwrap()), Some(versions[1].created_at));
+        let versions: Vec<Version> = from_value(json!([
+            version("a", 4),
+            version("a", 3),
+            version("b", 2),
+            version("a", 1)
+        ]))
+        .unwrap();
+        assert_eq!(
+            pushed_at(&versions, &"a".repeat(40).parse().unwrap()),
+            Some(versions[1].created_at)
+        );
         assert_eq!(pushed_at(&versions, &"b".repeat(40).parse().unwrap()), None);
     }
 }

@@ -5,13 +5,17 @@ use rstest::rstest;
 use super::*;
 
 fn read(text: &str) -> Result<Report, String> {
-    Shape::of::<Report>().unwrap().read(text).map(|answer| serde_json::from_value(answer).unwrap())
+    Shape::of::<Report>()
+        .unwrap()
+        .read(text)
+        .map(|answer| serde_json::from_value(answer).unwrap())
 }
 
 #[test]
 fn the_schema_that_is_sent_is_strict_and_plain() {
     let schema = &Shape::of::<Report>().unwrap().portable;
-    let weight = json!({ "type": "string", "enum": ["very-high", "low"], "description": "low: Can wait." });
+    let weight =
+        json!({ "type": "string", "enum": ["very-high", "low"], "description": "low: Can wait." });
     let found = json!({
         "type": "object",
         "properties": {
@@ -28,31 +32,64 @@ fn the_schema_that_is_sent_is_strict_and_plain() {
 }
 
 #[rstest]
-#[case::junk_after(r#"{"findings": [{"line": 3, "weight": "very-high"}]}<|im_end|> {"findings": []}"#)]
-#[case::fenced("See `if x { y }`:\n```json\n{\"findings\": [{\"line\": 3, \"weight\": \"very-high\"}]}\n```")]
-#[case::thinking(r#"<think>{"findings": []}?</think>{"findings": [{"line": 3, "weight": "very-high"}]}"#)]
-#[case::other_thinking(r#"[THINK]{"findings": []}?[/THINK]{"findings": [{"line": 3, "weight": "very-high"}]}"#)]
-#[case::thinking_opened_for_it("So {\"findings\": []}?</think>\n[{\"line\": 3, \"weight\": \"very-high\"}]")]
-#[case::quoted_tag(r#"Here: {"summary": "</think>[]", "findings": [{"line": 3, "weight": "very-high"}]}"#)]
+#[case::junk_after(
+    r#"{"findings": [{"line": 3, "weight": "very-high"}]}<|im_end|> {"findings": []}"#
+)]
+#[case::fenced(
+    "See `if x { y }`:\n```json\n{\"findings\": [{\"line\": 3, \"weight\": \"very-high\"}]}\n```"
+)]
+#[case::thinking(
+    r#"<think>{"findings": []}?</think>{"findings": [{"line": 3, "weight": "very-high"}]}"#
+)]
+#[case::other_thinking(
+    r#"[THINK]{"findings": []}?[/THINK]{"findings": [{"line": 3, "weight": "very-high"}]}"#
+)]
+#[case::thinking_opened_for_it(
+    "So {\"findings\": []}?</think>\n[{\"line\": 3, \"weight\": \"very-high\"}]"
+)]
+#[case::quoted_tag(
+    r#"Here: {"summary": "</think>[]", "findings": [{"line": 3, "weight": "very-high"}]}"#
+)]
 #[case::bare_list(r#"[{"line": 3, "weight": "very-high"}]"#)]
 #[case::commas(r#"{"findings": [{"line": 3, "weight": "very-high",}, ], }"#)]
-#[case::spelling(r#"{"summary": null, "findings": [{"line": "3", "weight": "Very High", "other": 1}]}"#)]
-#[case::line_break("{\"summary\": \"a ,}\nb\", \"findings\": [{\"line\": 3, \"weight\": \"very-high\"}]}")]
+#[case::spelling(
+    r#"{"summary": null, "findings": [{"line": "3", "weight": "Very High", "other": 1}]}"#
+)]
+#[case::line_break(
+    "{\"summary\": \"a ,}\nb\", \"findings\": [{\"line\": 3, \"weight\": \"very-high\"}]}"
+)]
 fn a_slip_with_one_reading_is_mended(#[case] text: &str) {
-    assert_eq!(read(text).unwrap().findings, [Found { line: 3, weight: Weight::VeryHigh, earlier: None, fix: None }]);
+    assert_eq!(
+        read(text).unwrap().findings,
+        [Found {
+            line: 3,
+            weight: Weight::VeryHigh,
+            earlier: None,
+            fix: None
+        }]
+    );
 }
 
 #[rstest]
 #[case("", "no JSON")]
 #[case("Looks good: [] found.", "no JSON")]
 #[case("[ ] The query is not escaped", "no JSON")]
-#[case(r#"Not {"findings": []}, but {"findings": [{"line": 3, "weight": "very-high"}]}"#, "two answers")]
+#[case(
+    r#"Not {"findings": []}, but {"findings": [{"line": 3, "weight": "very-high"}]}"#,
+    "two answers"
+)]
 #[case("{}", "none of the schema's")]
 #[case(r#"<think>so far {"findings": []}"#, "no JSON")]
 #[case(r#"{"findings": [{"line": 3, "fix": {"findings": []}"#, "broken JSON")]
 #[case(r#"{"findings": null}"#, "answer/findings")]
-#[case(r#"{"findings": [{"line": -1, "weight": "low"}]}"#, "answer/findings/0/line")]
-#[case(r#"{"findings": [{"line": 99999999999, "weight": "low"}]}"#, "99999999999")]
+#[case(
+    r#"{"findings": [{"line": -1, "weight": "low"}]}"#,
+    "answer/findings/0/line"
+)]
+#[case(
+    r#"{"findings": [{"line": 99999999999, "weight": "low"}]}"#,
+    "99999999999"
+)]
 fn anything_else_is_a_problem(#[case] text: &str, #[case] problem: &str) {
     let said = read(text).unwrap_err();
     assert!(said.contains(problem), "{said}");
@@ -62,16 +99,43 @@ fn anything_else_is_a_problem(#[case] text: &str, #[case] problem: &str) {
 fn no_part_of_an_answer_passes_for_the_whole() {
     let whole = r#"{"summary": "é \" {\"findings\": []}", "findings": [{"line": 3, "weight": "low", "fix": "}]}"}]}"#;
     assert!(read(whole).is_ok());
-    assert!(whole.char_indices().all(|(end, _)| read(&whole[..end]).is_err()));
+    assert!(
+        whole
+            .char_indices()
+            .all(|(end, _)| read(&whole[..end]).is_err())
+    );
 }
 
 #[test]
 fn any_mixture_of_syntax_is_read_or_explained() {
-    let pieces = ["{", "}", "[", "]", "\"", "\\", ",", ":", "é", "\n", "\"findings\"", "</think>", "```", "1"];
+    let pieces = [
+        "{",
+        "}",
+        "[",
+        "]",
+        "\"",
+        "\\",
+        ",",
+        ":",
+        "é",
+        "\n",
+        "\"findings\"",
+        "</think>",
+        "```",
+        "1",
+    ];
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..2000 {
-        let text: String = (0..random.usize(..16)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-        assert!(read(&text).map_or_else(|problem| !problem.is_empty(), |report| report.findings.is_empty()), "{text}");
+        let text: String = (0..random.usize(..16))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect();
+        assert!(
+            read(&text).map_or_else(
+                |problem| !problem.is_empty(),
+                |report| report.findings.is_empty()
+            ),
+            "{text}"
+        );
     }
     assert!(read(&format!("{{\"findings\": {}", "[".repeat(100_000))).is_err());
 }
@@ -79,10 +143,18 @@ fn any_mixture_of_syntax_is_read_or_explained() {
 #[tokio::test]
 async fn a_malformed_answer_goes_back_with_its_errors_twice_at_most() {
     let server = Server::replying(vec![says(r#"{"findings": [{"line": 3}]}"#)]).await;
-    assert!(matches!(ask(&server.models()).await, Err(ModelError::Malformed { .. })));
+    assert!(matches!(
+        ask(&server.models()).await,
+        Err(ModelError::Malformed { .. })
+    ));
     let seen = server.seen();
     assert_eq!(seen.len(), 3);
-    assert!(seen[1].body["messages"][3]["content"].as_str().unwrap().contains("\"weight\" is a required property"));
+    assert!(
+        seen[1].body["messages"][3]["content"]
+            .as_str()
+            .unwrap()
+            .contains("\"weight\" is a required property")
+    );
 }
 
 #[tokio::test]
@@ -97,7 +169,10 @@ async fn arguments_that_are_not_json_are_corrected() {
 async fn a_model_that_never_stops_calling_tools_fails() {
     let server = Server::replying(vec![calls_tool(r#"{"path": "a.rs"}"#)]).await;
     let error = ask(&server.models()).await.unwrap_err();
-    assert!(error.to_string().contains("went on calling tools"), "{error}");
+    assert!(
+        error.to_string().contains("went on calling tools"),
+        "{error}"
+    );
     assert_eq!(server.seen().len(), 8 + 3);
 }
 
@@ -113,38 +188,92 @@ async fn tool_results_stop_before_the_window_is_full() {
 #[tokio::test]
 async fn the_key_is_in_no_prompt_and_no_answer() {
     let echo = json!({ "summary": KEY, "findings": [] }).to_string();
-    let server = Server::replying(vec![calls_tool(r#"{"path": ".env"}"#), says(KEY), says(&echo)]).await;
-    let report: Report = server.models().ask(Ask { system: KEY, shared: KEY, task: KEY, ..ASK }).await.unwrap();
+    let server = Server::replying(vec![
+        calls_tool(r#"{"path": ".env"}"#),
+        says(KEY),
+        says(&echo),
+    ])
+    .await;
+    let report: Report = server
+        .models()
+        .ask(Ask {
+            system: KEY,
+            shared: KEY,
+            task: KEY,
+            ..ASK
+        })
+        .await
+        .unwrap();
     assert!(!report.summary.contains(KEY));
-    assert!(server.seen().iter().all(|seen| !seen.body.to_string().contains(KEY)));
+    assert!(
+        server
+            .seen()
+            .iter()
+            .all(|seen| !seen.body.to_string().contains(KEY))
+    );
 }
 
 #[tokio::test]
 async fn a_wish_is_granted_only_if_the_operator_allows_it() {
     let server = Server::replying(vec![says(CLEAN)]).await;
     let allowed = vec!["openai-compatible/large".parse().unwrap()];
-    let models = models(&ModelSettings { allowed, ..server.settings("openai-compatible/small") });
+    let models = models(&ModelSettings {
+        allowed,
+        ..server.settings("openai-compatible/small")
+    });
     for wish in ["openai-compatible/large", "openai-compatible/dearest"] {
-        models.ask::<Report>(Ask { model: Some(wish), ..ASK }).await.unwrap();
+        models
+            .ask::<Report>(Ask {
+                model: Some(wish),
+                ..ASK
+            })
+            .await
+            .unwrap();
     }
-    assert_eq!(server.seen().iter().map(|seen| seen.body["model"].clone()).collect::<Vec<_>>(), ["large", "small"]);
-    assert!(models.notes().iter().any(|note| note.contains("does not allow the model openai-compatible/dearest")));
+    assert_eq!(
+        server
+            .seen()
+            .iter()
+            .map(|seen| seen.body["model"].clone())
+            .collect::<Vec<_>>(),
+        ["large", "small"]
+    );
+    assert!(
+        models
+            .notes()
+            .iter()
+            .any(|note| note.contains("does not allow the model openai-compatible/dearest"))
+    );
 }
 
 #[tokio::test]
 async fn a_recording_plays_back_without_a_key_or_a_server() {
-    let server = Server::replying(vec![says(r#"{"findings": [{"line": 3, "weight": "low"}]}"#)]).await;
+    let server = Server::replying(vec![says(
+        r#"{"findings": [{"line": 3, "weight": "low"}]}"#,
+    )])
+    .await;
     let folder = tempfile::tempdir().unwrap();
     let recording = Some(Recording::Record(folder.path().join("answers")));
-    let live = models(&ModelSettings { recording, ..server.settings("openai/scripted") });
+    let live = models(&ModelSettings {
+        recording,
+        ..server.settings("openai/scripted")
+    });
     let answer = ask(&live).await.unwrap();
 
     let recording = Some(Recording::Play(folder.path().join("answers")));
-    let played = models(&ModelSettings { recording, ..ModelSettings::new("openai/scripted".parse().unwrap()) });
+    let played = models(&ModelSettings {
+        recording,
+        ..ModelSettings::new("openai/scripted".parse().unwrap())
+    });
     assert_eq!(ask(&played).await.unwrap(), answer);
     assert_eq!(played.usage().tokens, live.usage().tokens);
     assert!(played.notes()[0].contains("played back"));
-    let changed = played.ask::<Report>(Ask { task: "Find more bugs.", ..ASK }).await;
+    let changed = played
+        .ask::<Report>(Ask {
+            task: "Find more bugs.",
+            ..ASK
+        })
+        .await;
     assert!(changed.unwrap_err().to_string().contains("never recorded"));
     assert_eq!(server.seen().len(), 1);
 }

@@ -13,9 +13,19 @@ use crate::record::GapKind;
 #[case(529, "overloaded", 5, "unavailable")]
 #[case(429, "insufficient_quota", 1, "out of credit")]
 #[case(400, "prompt is too long: 210000 tokens", 1, "too long for")]
-#[case(400, "the request exceeds the available context size", 1, "too long for")]
+#[case(
+    400,
+    "the request exceeds the available context size",
+    1,
+    "too long for"
+)]
 #[case(400, "API key not valid", 1, "refused the API key")]
-#[case(404, "no such model", 1, "rejected the agent request: HTTP 404 no such model")]
+#[case(
+    404,
+    "no such model",
+    1,
+    "rejected the agent request: HTTP 404 no such model"
+)]
 #[tokio::test]
 async fn only_a_passing_failure_is_retried(
     #[case] status: u16,
@@ -25,7 +35,10 @@ async fn only_a_passing_failure_is_retried(
 ) {
     let server = Server::start(move |_, _| refusal(status, message)).await;
     let error = ask(&server.models()).await.unwrap_err().to_string();
-    assert!(error.contains(said) && error.contains("\nhelp: "), "{error}");
+    assert!(
+        error.contains(said) && error.contains("\nhelp: "),
+        "{error}"
+    );
     assert_eq!(server.seen().len(), requests);
 }
 
@@ -40,7 +53,14 @@ async fn a_hiccup_costs_nothing_and_shows_in_the_calls() {
     let models = server.models();
     ask(&models).await.unwrap();
     let usage = models.usage();
-    assert_eq!(usage.calls.iter().map(|call| call.error.is_some()).collect::<Vec<_>>(), [true, true, false]);
+    assert_eq!(
+        usage
+            .calls
+            .iter()
+            .map(|call| call.error.is_some())
+            .collect::<Vec<_>>(),
+        [true, true, false]
+    );
     assert_eq!(usage.tokens.input_tokens, 1000);
 }
 
@@ -60,15 +80,20 @@ async fn a_gateways_empty_or_broken_reply_is_asked_for_again(#[case] reply: Valu
 #[case("x-should-retry", "false")]
 #[case("retry-after", "86400")]
 #[tokio::test]
-async fn a_server_can_say_that_waiting_is_useless(#[case] name: &'static str, #[case] value: &'static str) {
-    let server = Server::start(move |_, _| ([(name, value)], refusal(503, "down")).into_response()).await;
+async fn a_server_can_say_that_waiting_is_useless(
+    #[case] name: &'static str,
+    #[case] value: &'static str,
+) {
+    let server =
+        Server::start(move |_, _| ([(name, value)], refusal(503, "down")).into_response()).await;
     assert!(ask(&server.models()).await.is_err());
     assert_eq!(server.seen().len(), 1);
 }
 
 #[tokio::test]
 async fn a_refused_key_is_tried_once_and_never_repeated() {
-    let server = Server::start(|_, _| refusal(401, &format!("{} wrong key {KEY}", "x".repeat(370)))).await;
+    let server =
+        Server::start(|_, _| refusal(401, &format!("{} wrong key {KEY}", "x".repeat(370)))).await;
     let models = server.models();
     for _ in 0..3 {
         let error = ask(&models).await.unwrap_err();
@@ -82,9 +107,15 @@ async fn a_refused_key_is_tried_once_and_never_repeated() {
 async fn a_dead_server_is_found_out_once() {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let models = models(&settings_at(&format!("http://{}", closed.local_addr().unwrap()), "openai-compatible/small"));
+    let models = models(&settings_at(
+        &format!("http://{}", closed.local_addr().unwrap()),
+        "openai-compatible/small",
+    ));
     for _ in 0..2 {
-        assert!(matches!(ask(&models).await, Err(ModelError::Unreachable { .. })));
+        assert!(matches!(
+            ask(&models).await,
+            Err(ModelError::Unreachable { .. })
+        ));
     }
     assert_eq!(models.usage().calls.len(), 5);
 }
@@ -92,12 +123,27 @@ async fn a_dead_server_is_found_out_once() {
 #[tokio::test]
 async fn a_silent_server_meets_the_time_out_or_the_time_budget() {
     let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let settings = settings_at(&format!("http://{}", silent.local_addr().unwrap()), "openai-compatible/small");
+    let settings = settings_at(
+        &format!("http://{}", silent.local_addr().unwrap()),
+        "openai-compatible/small",
+    );
     let short = Duration::from_millis(20);
 
-    let impatient = models(&ModelSettings { timeout: short, ..settings.clone() });
-    assert!(matches!(ask(&impatient).await, Err(ModelError::Timeout { .. })));
-    let hurried = models(&ModelSettings { budget: Budget { time: Some(short), ..settings.budget }, ..settings });
+    let impatient = models(&ModelSettings {
+        timeout: short,
+        ..settings.clone()
+    });
+    assert!(matches!(
+        ask(&impatient).await,
+        Err(ModelError::Timeout { .. })
+    ));
+    let hurried = models(&ModelSettings {
+        budget: Budget {
+            time: Some(short),
+            ..settings.budget
+        },
+        ..settings
+    });
     assert_eq!(ask(&hurried).await.unwrap_err().gap().kind, GapKind::Time);
 }
 
@@ -112,15 +158,30 @@ async fn what_a_server_refuses_is_left_out_from_then_on(
     #[case] message: &'static str,
     #[case] field: &'static str,
 ) {
-    let server =
-        Server::start(move |_, body| body.get(field).map_or(ok(says(CLEAN)), |_| refusal(status, message))).await;
+    let server = Server::start(move |_, body| {
+        body.get(field)
+            .map_or(ok(says(CLEAN)), |_| refusal(status, message))
+    })
+    .await;
     let models = server.models();
     for _ in 0..2 {
         ask(&models).await.unwrap();
     }
     assert_eq!(server.seen().len(), 3);
-    assert!(server.seen()[2].body.to_string().contains("additionalProperties"), "the schema is still given");
-    assert_eq!(models.notes().iter().any(|note| note.contains("does not take tools")), field == "tools");
+    assert!(
+        server.seen()[2]
+            .body
+            .to_string()
+            .contains("additionalProperties"),
+        "the schema is still given"
+    );
+    assert_eq!(
+        models
+            .notes()
+            .iter()
+            .any(|note| note.contains("does not take tools")),
+        field == "tools"
+    );
 }
 
 #[tokio::test]
@@ -131,7 +192,10 @@ async fn an_empty_refusal_of_a_tools_result_names_the_stage_and_status() {
     })
     .await;
     let error = ask(&server.models()).await.unwrap_err().to_string();
-    assert!(error.contains("agent request that carried a tool's result: HTTP 400"), "{error}");
+    assert!(
+        error.contains("agent request that carried a tool's result: HTTP 400"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
@@ -139,16 +203,28 @@ async fn a_prompt_that_the_server_cut_in_silence_is_an_overflow() {
     let mut reply = says(CLEAN);
     reply["usage"]["prompt_tokens"] = 4096.into();
     let models = Server::replying(vec![reply]).await.models();
-    let ask_with = async |bytes: usize| models.ask::<Report>(Ask { shared: &"a ".repeat(bytes / 2), ..ASK }).await;
+    let ask_with = async |bytes: usize| {
+        models
+            .ask::<Report>(Ask {
+                shared: &"a ".repeat(bytes / 2),
+                ..ASK
+            })
+            .await
+    };
     assert!(ask_with(16_000).await.is_ok());
     assert!(ask_with(60_000).await.unwrap_err().is_overflow());
 }
 
 #[rstest]
 #[tokio::test]
-async fn an_enormous_answer_is_refused(#[values("openai-compatible/small", "bedrock/small")] model: &str) {
+async fn an_enormous_answer_is_refused(
+    #[values("openai-compatible/small", "bedrock/small")] model: &str,
+) {
     let server = Server::replying(vec![says(&"a".repeat(exchange::MAX_ANSWER_BYTES + 1))]).await;
-    assert!(matches!(ask(&models(&server.settings(model))).await, Err(ModelError::TooLarge { .. })));
+    assert!(matches!(
+        ask(&models(&server.settings(model))).await,
+        Err(ModelError::TooLarge { .. })
+    ));
 }
 
 #[rstest]
@@ -156,14 +232,28 @@ async fn an_enormous_answer_is_refused(#[values("openai-compatible/small", "bedr
 #[case(401, false)]
 #[tokio::test]
 async fn the_fallback_answers_in_an_outage_only(#[case] status: u16, #[case] answered: bool) {
-    let server =
-        Server::start(move |_, body| if body["model"] == "spare" { ok(says(CLEAN)) } else { refusal(status, "no") })
-            .await;
+    let server = Server::start(move |_, body| {
+        if body["model"] == "spare" {
+            ok(says(CLEAN))
+        } else {
+            refusal(status, "no")
+        }
+    })
+    .await;
     let fallback = "openai-compatible/spare".parse().ok();
-    let models = models(&ModelSettings { fallback, ..server.settings("openai-compatible/small") });
+    let models = models(&ModelSettings {
+        fallback,
+        ..server.settings("openai-compatible/small")
+    });
     for _ in 0..2 {
         assert_eq!(ask(&models).await.is_ok(), answered);
     }
     assert_eq!(server.seen().len(), if answered { 5 + 2 } else { 1 });
-    assert_eq!(models.notes().iter().any(|note| note.contains("spare answered in its place")), answered);
+    assert_eq!(
+        models
+            .notes()
+            .iter()
+            .any(|note| note.contains("spare answered in its place")),
+        answered
+    );
 }

@@ -59,15 +59,23 @@ struct Server {
 
 impl Server {
     /// `reply` is given the request's number, from 0, and its body.
-    async fn start(reply: impl Fn(usize, &Value) -> Response + Clone + Send + Sync + 'static) -> Self {
+    async fn start(
+        reply: impl Fn(usize, &Value) -> Response + Clone + Send + Sync + 'static,
+    ) -> Self {
         let seen = Arc::<Mutex<Vec<Seen>>>::default();
         let log = seen.clone();
-        let app = Router::new().fallback(move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| async move {
-            let mut log = log.lock().unwrap();
-            let response = reply(log.len(), &body);
-            log.push(Seen { uri: uri.to_string(), headers, body });
-            response
-        });
+        let app = Router::new().fallback(
+            move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| async move {
+                let mut log = log.lock().unwrap();
+                let response = reply(log.len(), &body);
+                log.push(Seen {
+                    uri: uri.to_string(),
+                    headers,
+                    body,
+                });
+                response
+            },
+        );
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(async { axum::serve(listener, app).await });
@@ -94,14 +102,22 @@ impl Server {
 
 fn settings_at(url: &str, model: &str) -> ModelSettings {
     let mut settings = ModelSettings::new(model.parse().unwrap());
-    let access =
-        Access { key: Some(KEY.into()), base_url: url.parse().ok(), region: None, project: Some("shop".into()) };
+    let access = Access {
+        key: Some(KEY.into()),
+        base_url: url.parse().ok(),
+        region: None,
+        project: Some("shop".into()),
+    };
     settings.access.insert(settings.model.provider, access);
     settings
 }
 
 fn models(settings: &ModelSettings) -> Models {
-    Models::new(settings, reqwest::Client::builder().no_proxy().build().unwrap()).unwrap()
+    Models::new(
+        settings,
+        reqwest::Client::builder().no_proxy().build().unwrap(),
+    )
+    .unwrap()
 }
 
 fn ok(body: Value) -> Response {
@@ -109,7 +125,11 @@ fn ok(body: Value) -> Response {
 }
 
 fn refusal(status: u16, message: &str) -> Response {
-    (StatusCode::from_u16(status).unwrap(), Json(json!({ "error": { "message": message } }))).into_response()
+    (
+        StatusCode::from_u16(status).unwrap(),
+        Json(json!({ "error": { "message": message } })),
+    )
+        .into_response()
 }
 
 fn completion(message: Value, finish_reason: &str) -> Value {
@@ -125,7 +145,10 @@ fn says(text: &str) -> Value {
 
 fn calls_tool(arguments: &str) -> Value {
     let call = json!({ "id": "call_1", "type": "function", "function": { "name": "read", "arguments": arguments } });
-    completion(json!({ "role": "assistant", "content": null, "tool_calls": [call] }), "tool_calls")
+    completion(
+        json!({ "role": "assistant", "content": null, "tool_calls": [call] }),
+        "tool_calls",
+    )
 }
 
 struct Reader;
@@ -133,8 +156,13 @@ struct Reader;
 #[async_trait]
 impl Toolbox for Reader {
     fn tools(&self) -> Vec<ToolSpec> {
-        let parameters = json!({ "type": "object", "properties": { "path": { "type": "string" } } });
-        vec![ToolSpec { name: "read".into(), description: "Reads a file.".into(), parameters }]
+        let parameters =
+            json!({ "type": "object", "properties": { "path": { "type": "string" } } });
+        vec![ToolSpec {
+            name: "read".into(),
+            description: "Reads a file.".into(),
+            parameters,
+        }]
     }
 
     async fn call(&self, _name: &str, arguments: Value) -> String {

@@ -17,7 +17,11 @@ pub enum Store {
 impl Store {
     pub(super) async fn read(&self, gitlab: &GitLab, job: Option<&str>) -> Option<String> {
         match self {
-            Self::Variable => gitlab.variable(&key(job)).await.inspect_err(|error| tracing::debug!("{error}")).ok()?,
+            Self::Variable => gitlab
+                .variable(&key(job))
+                .await
+                .inspect_err(|error| tracing::debug!("{error}"))
+                .ok()?,
             Self::Folder(folder) => fs::read_to_string(folder.join(file_name(gitlab, job))).ok(),
         }
     }
@@ -39,16 +43,24 @@ impl Store {
                 }),
         };
         if let Some(why) = failure {
-            tracing::warn!("the watermark was not kept, so the next poll takes more requests: {why}");
+            tracing::warn!(
+                "the watermark was not kept, so the next poll takes more requests: {why}"
+            );
         }
     }
 }
 
 fn key(job: Option<&str>) -> String {
-    let suffix = job.map(|name| format!("_{}", name.replace('-', "_"))).unwrap_or_default();
+    let suffix = job
+        .map(|name| format!("_{}", name.replace('-', "_")))
+        .unwrap_or_default();
     format!("FS_REVIEW_WATERMARK_STATE{suffix}")
 }
 
 fn file_name(gitlab: &GitLab, job: Option<&str>) -> String {
-    format!("{}{}.json", gitlab.project().replace('/', "%2F"), job.map(|name| format!("@{name}")).unwrap_or_default())
+    format!(
+        "{}{}.json",
+        gitlab.project().replace('/', "%2F"),
+        job.map(|name| format!("@{name}")).unwrap_or_default()
+    )
 }

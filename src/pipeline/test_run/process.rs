@@ -61,10 +61,17 @@ pub async fn run(plan: &TestPlan, folder: &Path) -> io::Result<Ran> {
         .stderr(writer)
         .process_group(0)
         .spawn()?;
-    let family = Family { group: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)), strays };
+    let family = Family {
+        group: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)),
+        strays,
+    };
 
     let mut end = End::default();
-    let limit = if plan.timeout.is_zero() { Duration::MAX } else { plan.timeout };
+    let limit = if plan.timeout.is_zero() {
+        Duration::MAX
+    } else {
+        plan.timeout
+    };
     let ending = tokio::select! {
         status = timeout(limit, child.wait()) => status.ok().transpose()?.map_or(Ending::TimedOut, Ending::Exited),
         // A command may close its output and go on working.
@@ -72,7 +79,10 @@ pub async fn run(plan: &TestPlan, folder: &Path) -> io::Result<Ran> {
     };
     drop(family);
     let _ = timeout(LAST_WORDS, end.read(&mut reader)).await;
-    Ok(Ran { ending, output: end.into_text() })
+    Ok(Ran {
+        ending,
+        output: end.into_text(),
+    })
 }
 
 #[derive(Default)]
@@ -95,6 +105,7 @@ impl End {
     /// Without the word that was cut, since half a secret would not be masked.
     fn into_text(mut self) -> String {
         let text = String::from_utf8_lossy(self.bytes.make_contiguous());
-        text.trim_start_matches(|letter: char| self.is_cut && !letter.is_whitespace()).to_owned()
+        text.trim_start_matches(|letter: char| self.is_cut && !letter.is_whitespace())
+            .to_owned()
     }
 }

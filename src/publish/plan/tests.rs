@@ -20,7 +20,11 @@ fn commit(digit: u8) -> Oid {
 }
 
 fn empty_pull_request() -> Shown {
-    let identity = Account { login: "reviewer[bot]".into(), id: None, bot: true };
+    let identity = Account {
+        login: "reviewer[bot]".into(),
+        id: None,
+        bot: true,
+    };
     let pull = Pull {
         number: 1,
         url: "https://forge.example/pull/1".into(),
@@ -39,8 +43,17 @@ fn empty_pull_request() -> Shown {
         created: Default::default(),
         updated: Default::default(),
     };
-    let conversation = Conversation { identity, ..Conversation::default() };
-    Shown { speaker: Speaker::default(), project: "acme/shop".into(), pull, conversation, statuses: Vec::new() }
+    let conversation = Conversation {
+        identity,
+        ..Conversation::default()
+    };
+    Shown {
+        speaker: Speaker::default(),
+        project: "acme/shop".into(),
+        pull,
+        conversation,
+        statuses: Vec::new(),
+    }
 }
 
 fn random_publication(random: &mut Rng, head: &Oid) -> Publication {
@@ -54,29 +67,68 @@ fn random_publication(random: &mut Rng, head: &Oid) -> Publication {
         verification: Verification::Confirmed,
         ..Finding::default()
     };
-    let severities = [Severity::Info, Severity::Low, Severity::High, Severity::Critical];
+    let severities = [
+        Severity::Info,
+        Severity::Low,
+        Severity::High,
+        Severity::Critical,
+    ];
     let findings = (1..=4)
-        .filter_map(|line| severities.get(random.usize(..10)).map(|severity| finding(line, *severity)))
+        .filter_map(|line| {
+            severities
+                .get(random.usize(..10))
+                .map(|severity| finding(line, *severity))
+        })
         .collect();
     let outcome = random
-        .choice([record::Outcome::Read, record::Outcome::Carried, record::Outcome::Unread, record::Outcome::Missed])
+        .choice([
+            record::Outcome::Read,
+            record::Outcome::Carried,
+            record::Outcome::Unread,
+            record::Outcome::Missed,
+        ])
         .unwrap();
     let (path, read_by, reason) = ("a.rs".into(), Vec::new(), String::new());
-    let coverage = vec![FileCoverage { path, renamed_from: None, change: FileStatus::Added, outcome, read_by, reason }];
-    let mut review =
-        Review { head_sha: Some(head.clone()), findings, tally: Tally::of(&coverage), coverage, ..Review::default() };
+    let coverage = vec![FileCoverage {
+        path,
+        renamed_from: None,
+        change: FileStatus::Added,
+        outcome,
+        read_by,
+        reason,
+    }];
+    let mut review = Review {
+        head_sha: Some(head.clone()),
+        findings,
+        tally: Tally::of(&coverage),
+        coverage,
+        ..Review::default()
+    };
 
-    let settings = Settings { advisory: random.u8(..5) == 0, ..Settings::default() };
+    let settings = Settings {
+        advisory: random.u8(..5) == 0,
+        ..Settings::default()
+    };
     policy::judge(&mut review, &settings, &[], false);
     let dialect = random.choice([Dialect::GITHUB, Dialect::GITLAB]).unwrap();
-    let standing = Standing { settings: &settings, dialect, overridden: false, approved_by_a_person: random.bool() };
-    let change = Change::from_patch(b"--- /dev/null\n+++ b/a.rs\n@@ -0,0 +1,3 @@\n+a\n+b\n+c\n").unwrap();
+    let standing = Standing {
+        settings: &settings,
+        dialect,
+        overridden: false,
+        approved_by_a_person: random.bool(),
+    };
+    let change =
+        Change::from_patch(b"--- /dev/null\n+++ b/a.rs\n@@ -0,0 +1,3 @@\n+a\n+b\n+c\n").unwrap();
     Publication {
         dialect,
         outcome: Outcome::of(&review, standing),
         status_description: review.action.to_string(),
         report: Some(Report {
-            state: State { review, result: random.u64(..).to_string(), ..State::default() },
+            state: State {
+                review,
+                result: random.u64(..).to_string(),
+                ..State::default()
+            },
             advisory: settings.advisory,
             change: Some(Arc::new(change)),
             supersedes: true,
@@ -96,18 +148,33 @@ fn take(step: Step, publication: &Publication, shown: &mut Shown, random: &mut R
         ..Comment::default()
     };
     let edit = |shown: &mut Shown, thread: &Thread, edit: &dyn Fn(&mut Thread)| {
-        shown.conversation.threads.iter_mut().filter(|it| it.id == thread.id).for_each(edit);
+        shown
+            .conversation
+            .threads
+            .iter_mut()
+            .filter(|it| it.id == thread.id)
+            .for_each(edit);
     };
     match step {
         Step::Sticky { published } => {
-            let body = publication.report.as_ref().unwrap().sticky_body(shown, publication.dialect, published);
+            let body = publication.report.as_ref().unwrap().sticky_body(
+                shown,
+                publication.dialect,
+                published,
+            );
             shown.conversation.comments = vec![comment(body)];
         }
         Step::Withdraw(review) => shown.conversation.reviews.retain(|it| *it != review),
         Step::Submit(draft) => {
             for inline in draft.comments {
-                let (id, can_resolve, comments) = (inline.finding, random.bool(), vec![comment(inline.body)]);
-                shown.conversation.threads.push(Thread { id, can_resolve, comments, ..Thread::default() });
+                let (id, can_resolve, comments) =
+                    (inline.finding, random.bool(), vec![comment(inline.body)]);
+                shown.conversation.threads.push(Thread {
+                    id,
+                    can_resolve,
+                    comments,
+                    ..Thread::default()
+                });
             }
             let (verdict, commit, body) = (draft.verdict, Some(draft.commit), Some(draft.body));
             shown.conversation.reviews.push(NativeReview {
@@ -119,11 +186,15 @@ fn take(step: Step, publication: &Publication, shown: &mut Shown, random: &mut R
                 body,
             });
         }
-        Step::Resolve { thread, .. } => {
-            edit(shown, &thread, &|it| (it.resolved, it.resolved_by) = (true, Some(login.clone())))
-        }
-        Step::Reopen(thread) => edit(shown, &thread, &|it| (it.resolved, it.resolved_by) = (false, None)),
-        Step::Reply(thread, body) => edit(shown, &thread, &|it| it.comments.push(comment(body.clone()))),
+        Step::Resolve { thread, .. } => edit(shown, &thread, &|it| {
+            (it.resolved, it.resolved_by) = (true, Some(login.clone()))
+        }),
+        Step::Reopen(thread) => edit(shown, &thread, &|it| {
+            (it.resolved, it.resolved_by) = (false, None)
+        }),
+        Step::Reply(thread, body) => edit(shown, &thread, &|it| {
+            it.comments.push(comment(body.clone()))
+        }),
         Step::Delete(repeated) => panic!("one job said this twice: {}", repeated.body),
         Step::AddLabel { name, .. } => shown.pull.labels.push(name),
         Step::RemoveLabel(name) => shown.pull.labels.retain(|label| *label != name),
@@ -140,12 +211,23 @@ fn planning_after_applying_yields_no_steps() {
             shown.pull.head = commit(random.u8(1..4));
             let publication = random_publication(&mut random, &shown.pull.head);
             for steps_before_the_cut in [random.usize(..4), random.usize(..4), usize::MAX] {
-                for step in plan(&publication, &shown).into_iter().take(steps_before_the_cut) {
+                for step in plan(&publication, &shown)
+                    .into_iter()
+                    .take(steps_before_the_cut)
+                {
                     take(step, &publication, &mut shown, &mut random);
                 }
             }
             assert_eq!(plan(&publication, &shown), [], "seed {seed}");
-            assert!(shown.conversation.threads.iter().map(|thread| &thread.id).all_unique(), "seed {seed}");
+            assert!(
+                shown
+                    .conversation
+                    .threads
+                    .iter()
+                    .map(|thread| &thread.id)
+                    .all_unique(),
+                "seed {seed}"
+            );
         }
     }
 }

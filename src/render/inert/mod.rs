@@ -34,25 +34,40 @@ pub fn json(serialized: &str) -> String {
     let mut shown = String::with_capacity(serialized.len());
     for character in serialized.chars() {
         if is_unseen(character) {
-            shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            shown.extend(
+                character
+                    .encode_utf16(&mut [0; 2])
+                    .iter()
+                    .map(|unit| format!("\\u{unit:04x}")),
+            );
         } else {
             shown.push(character);
         }
     }
-    shown.replace("##[", r"##\u005b").replace("##vso[", r"##vso\u005b")
+    shown
+        .replace("##[", r"##\u005b")
+        .replace("##vso[", r"##vso\u005b")
 }
 
 /// Masked, with line endings as `\n` and every character that cannot be seen spelled out.
 pub(super) fn plain(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
-        if is_unseen(character) { shown.extend(character.escape_unicode()) } else { shown.push(character) }
+        if is_unseen(character) {
+            shown.extend(character.escape_unicode())
+        } else {
+            shown.push(character)
+        }
     }
     redact::mask(&shown).into_owned()
 }
 
 pub(super) fn flat(text: &str) -> String {
-    plain(text).lines().map(str::trim).filter(|line| !line.is_empty()).join(" ")
+    plain(text)
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .join(" ")
 }
 
 /// Markdown on one line, of at most `limit` characters before escaping.
@@ -64,7 +79,11 @@ pub(super) fn code(text: &str) -> String {
     const MAX_CHARS: usize = 500;
     let text = disarm_anywhere(&short_backticks(&clip(&flat(text), MAX_CHARS)));
     let ticks = "`".repeat(longest_backticks(&text) + 1);
-    let pad = if text.is_empty() || text.starts_with('`') || text.ends_with('`') { " " } else { "" };
+    let pad = if text.is_empty() || text.starts_with('`') || text.ends_with('`') {
+        " "
+    } else {
+        ""
+    };
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
@@ -76,7 +95,11 @@ pub(super) fn cell(markdown: &str) -> String {
 /// A category, or the id of a finding or an agent: safe in any position.
 pub(super) fn word(text: &str) -> String {
     let keep = |character: char| character.is_alphanumeric() || "-_:.".contains(character);
-    flat(text).chars().take(64).map(|character| if keep(character) { character } else { '-' }).collect()
+    flat(text)
+        .chars()
+        .take(64)
+        .map(|character| if keep(character) { character } else { '-' })
+        .collect()
 }
 
 pub(super) fn code_block(text: &str) -> String {
@@ -85,7 +108,8 @@ pub(super) fn code_block(text: &str) -> String {
 
 /// `None` if the text would have to be altered to be safe: applying an altered suggestion would damage the file.
 pub(super) fn exact_code_block(info: &str, text: &str) -> Option<String> {
-    (disarm(&short_backticks(&plain(text))) == text && !redact::is_masked(text)).then(|| fence(info, text))
+    (disarm(&short_backticks(&plain(text))) == text && !redact::is_masked(text))
+        .then(|| fence(info, text))
 }
 
 /// Breaks what is acted on wherever it stands, code included: markers, quick actions and commands.
@@ -115,7 +139,11 @@ pub(super) fn without_log_commands(text: &str) -> String {
 pub(super) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     match text.chars().nth(limit) {
         None => text.into(),
-        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+        Some(_) => text
+            .chars()
+            .take(limit.saturating_sub(1))
+            .chain(['…'])
+            .collect(),
     }
 }
 
@@ -126,11 +154,15 @@ fn fence(info: &str, body: &str) -> String {
 }
 
 fn longest_backticks(text: &str) -> usize {
-    text.split(|character| character != '`').map(str::len).max().unwrap_or_default()
+    text.split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default()
 }
 
 fn short_backticks(text: &str) -> Cow<'_, str> {
-    static LONG_RUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("(`{{{MAX_BACKTICKS}}})`+")));
+    static LONG_RUN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!("(`{{{MAX_BACKTICKS}}})`+")));
     LONG_RUN.replace_all(text, "$1")
 }
 

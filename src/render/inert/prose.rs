@@ -37,12 +37,29 @@ struct Fence<'a> {
 
 impl<'a> Fence<'a> {
     fn opened_by(line: &'a str) -> Option<Self> {
-        static OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^( *)(`{3,}|~{3,}) *([\w+#.-]*)[^`]*$"));
+        static OPENING: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^( *)(`{3,}|~{3,}) *([\w+#.-]*)[^`]*$"));
         let (_, [indent, marks, language]) = OPENING.captures(line)?.extract();
         // Forges act on these instead of showing them.
-        let active = ["suggestion", "mermaid", "plantuml", "kroki", "math", "geojson", "topojson", "stl", "glql"];
-        let is_active = active.iter().any(|name| language.to_lowercase().starts_with(name));
-        Some(Self { indent, marks, language: if is_active { "" } else { language } })
+        let active = [
+            "suggestion",
+            "mermaid",
+            "plantuml",
+            "kroki",
+            "math",
+            "geojson",
+            "topojson",
+            "stl",
+            "glql",
+        ];
+        let is_active = active
+            .iter()
+            .any(|name| language.to_lowercase().starts_with(name));
+        Some(Self {
+            indent,
+            marks,
+            language: if is_active { "" } else { language },
+        })
     }
 
     fn is_closed_by(&self, line: &str) -> bool {
@@ -52,7 +69,9 @@ impl<'a> Fence<'a> {
 
     fn rewrite<'b>(&self, lines: impl Iterator<Item = &'b str>) -> String {
         let inside = lines.take_while(|line| !self.is_closed_by(line));
-        let body = inside.map(|line| line.strip_prefix(self.indent).unwrap_or(line)).join("\n");
+        let body = inside
+            .map(|line| line.strip_prefix(self.indent).unwrap_or(line))
+            .join("\n");
         fence(self.language, &short_backticks(&body))
     }
 }
@@ -66,7 +85,9 @@ struct Hazards {
 
 impl Hazards {
     fn of(text: &str) -> Self {
-        let from_first_dollar = text.split_once('$').and_then(|(_, rest)| rest.split_once('`'));
+        let from_first_dollar = text
+            .split_once('$')
+            .and_then(|(_, rest)| rest.split_once('`'));
         Self {
             link_definition: text.contains("]:"),
             maths: from_first_dollar.is_some_and(|(_, rest)| rest.contains('$')),
@@ -75,25 +96,39 @@ impl Hazards {
     }
 
     fn escape(&self, line: &str) -> String {
-        static LIST_MARKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:(?:[-+*]|\d+[.)])\s+)*"));
+        static LIST_MARKS: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^\s*(?:(?:[-+*]|\d+[.)])\s+)*"));
         let block_start = LIST_MARKS.find(line).map_or(0, |marks| marks.end());
-        let is_rule = line.chars().all(|character| character.is_whitespace() || "-=:|".contains(character));
+        let is_rule = line
+            .chars()
+            .all(|character| character.is_whitespace() || "-=:|".contains(character));
         let spans = Spans::of(line);
         let (mut escaped, mut at, mut in_url) = (String::new(), 0, false);
         while let Some(character) = line[at..].chars().next() {
             let (before, rest) = line.split_at(at);
-            in_url =
-                (in_url && !character.is_ascii_whitespace()) || rest.starts_with("://") || rest.starts_with("www.");
+            in_url = (in_url && !character.is_ascii_whitespace())
+                || rest.starts_with("://")
+                || rest.starts_with("www.");
             let (written, read) = match character {
                 '\\' if rest.starts_with("\\\\") => (&rest[..2], 2),
                 '\\' if rest.starts_with("\\`") => ("&#96;", 2),
-                '`' => spans.starting_at(at).filter(|_| !in_url).map_or(("&#96;", 1), |span| (span, span.len())),
+                '`' => spans
+                    .starting_at(at)
+                    .filter(|_| !in_url)
+                    .map_or(("&#96;", 1), |span| (span, span.len())),
                 '-' if is_rule => ("&#45;", 1),
                 '=' if is_rule => ("&#61;", 1),
                 _ => {
-                    let escape = if at == block_start { self.block_escape(rest) } else { None };
+                    let escape = if at == block_start {
+                        self.block_escape(rest)
+                    } else {
+                        None
+                    };
                     let escape = escape.or_else(|| self.inline_escape(before, rest));
-                    (escape.unwrap_or(&rest[..character.len_utf8()]), character.len_utf8())
+                    (
+                        escape.unwrap_or(&rest[..character.len_utf8()]),
+                        character.len_utf8(),
+                    )
                 }
             };
             escaped.push_str(written);
@@ -122,7 +157,11 @@ impl Hazards {
             '&' if ENTITY.is_match(rest) => Some("&amp;"),
             // An entity for the @ itself would still notify: a zero-width space has to follow it.
             '@' if is_mention(before, after) => Some("@&#8203;"),
-            '[' if before.ends_with('!') || (self.bracketed_code && after.starts_with(['^', '['])) => Some("&#91;"),
+            '[' if before.ends_with('!')
+                || (self.bracketed_code && after.starts_with(['^', '['])) =>
+            {
+                Some("&#91;")
+            }
             '(' if before.ends_with(']') => Some("&#40;"),
             '~' if after.starts_with("~~") => Some("&#126;"),
             '$' if self.maths => Some("&#36;"),
@@ -132,8 +171,11 @@ impl Hazards {
 }
 
 fn opens_tag(after: &str) -> bool {
-    let mut word = after.chars().take_while(|character| !matches!(character, ' ' | '<'));
-    after.starts_with(|next: char| next.is_ascii_alphabetic() || "/!?".contains(next)) || word.contains(&'@')
+    let mut word = after
+        .chars()
+        .take_while(|character| !matches!(character, ' ' | '<'));
+    after.starts_with(|next: char| next.is_ascii_alphabetic() || "/!?".contains(next))
+        || word.contains(&'@')
 }
 
 fn is_mention(before: &str, after: &str) -> bool {

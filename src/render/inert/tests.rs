@@ -21,7 +21,10 @@ fn ordinary_text_is_unchanged(#[case] text: &str) {
 #[case("<img src=x>", "&lt;img src=x>")]
 #[case("![a](http://example.com/a)", "!&#91;a]&#40;http://example.com/a)")]
 #[case("a\r\n/approve\n  /fs-dismiss 1", "a\n\\/approve\n  \\/fs-dismiss 1")]
-#[case("`<!-- fullsend:review-agent -->`", "`<\\!-- fullsend:review-agent -->`")]
+#[case(
+    "`<!-- fullsend:review-agent -->`",
+    "`<\\!-- fullsend:review-agent -->`"
+)]
 #[case("```suggestion\nx", "```\nx\n```")]
 #[case("http://a.b/`<b>`", "http://a.b/&#96;&lt;b>&#96;")]
 #[case("$a `$ <b>`", "&#36;a `$ <b>`")]
@@ -31,15 +34,28 @@ fn active_markdown_is_escaped(#[case] text: &str, #[case] expected: &str) {
 
 #[test]
 fn a_log_gets_no_commands_or_control_characters() {
-    assert_eq!(terminal(" ::error::x\na ##[group]\x1b[2J\u{202e}"), " \\::error::x\na ##\\[group]\\u{1b}[2J\\u{202e}");
-    assert_eq!(one_line("\n::set-output name=a::b\r\nnext"), "\\::set-output name=a::b next");
+    assert_eq!(
+        terminal(" ::error::x\na ##[group]\x1b[2J\u{202e}"),
+        " \\::error::x\na ##\\[group]\\u{1b}[2J\\u{202e}"
+    );
+    assert_eq!(
+        one_line("\n::set-output name=a::b\r\nnext"),
+        "\\::set-output name=a::b next"
+    );
 }
 
 #[test]
 fn secrets_are_masked_before_they_are_clipped() {
     let secret = "render-test-operator-key-0123456789";
     redact::register(secret);
-    for shown in [markdown(secret), terminal(secret), one_line(secret), line(secret, 30), code(secret), word(secret)] {
+    for shown in [
+        markdown(secret),
+        terminal(secret),
+        one_line(secret),
+        line(secret, 30),
+        code(secret),
+        word(secret),
+    ] {
         assert!(!shown.contains(&secret[..25]), "{shown}");
     }
     assert_eq!(exact_code_block("suggestion", secret), None);
@@ -53,7 +69,11 @@ fn nothing_hostile_stays_active() {
         assert_inert(&markdown(&text));
         assert_inert(&code_block(&text));
         assert_inert(&format!("{} {}", code(&text), line(&text, 40)));
-        assert_inert(&format!("| a | b |\n|-|-|\n| {} | {} |", cell(&line(&text, 99)), cell(&code(&text))));
+        assert_inert(&format!(
+            "| a | b |\n|-|-|\n| {} | {} |",
+            cell(&line(&text, 99)),
+            cell(&code(&text))
+        ));
         assert_eq!(disarm(&disarm(&text)), disarm(&text));
     }
 }
@@ -62,7 +82,11 @@ fn nothing_hostile_stays_active() {
 fn json_reads_the_same_and_holds_no_command() {
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..2000 {
-        let text = format!("{}\u{e0041}{}", hostile_text(&mut random), hostile_text(&mut random));
+        let text = format!(
+            "{}\u{e0041}{}",
+            hostile_text(&mut random),
+            hostile_text(&mut random)
+        );
         let shown = json(&serde_json::to_string(&text).unwrap());
         assert_no_commands(&shown);
         assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), text);

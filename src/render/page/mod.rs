@@ -15,7 +15,10 @@ pub fn page(template: &str, mut data: Value) -> String {
     match render(template, &data) {
         // As entities these look the same in a browser, and mean nothing to a CI runner that logs the page.
         Ok(html) => html.replace("::", ":&#58;").replace("##", "#&#35;") + "\n",
-        Err(error) => format!("This page could not be made, which is a bug in fs-review: {}\n", error.kind()),
+        Err(error) => format!(
+            "This page could not be made, which is a bug in fs-review: {}\n",
+            error.kind()
+        ),
     }
 }
 
@@ -43,8 +46,16 @@ mod tests {
 
     #[test]
     fn prose_sets_paired_backticks_as_code_and_stays_text() {
-        let prose = |text| super::page(r#"{% from "parts" import prose %}{{ prose(text) }}"#, json!({ "text": text }));
-        assert_eq!(prose("<b> `a<i>` c"), "&lt;b&gt; <code>a&lt;i&gt;</code> c\n");
+        let prose = |text| {
+            super::page(
+                r#"{% from "parts" import prose %}{{ prose(text) }}"#,
+                json!({ "text": text }),
+            )
+        };
+        assert_eq!(
+            prose("<b> `a<i>` c"),
+            "&lt;b&gt; <code>a&lt;i&gt;</code> c\n"
+        );
         assert_eq!(prose("one ` <b>"), "one ` &lt;b&gt;\n");
     }
 }

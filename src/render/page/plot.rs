@@ -27,7 +27,12 @@ pub struct Bar {
 
 impl Bar {
     pub fn new(label: impl Into<String>, value: f64, text: impl Into<String>) -> Self {
-        Self { label: label.into(), to: value, text: text.into(), ..Self::default() }
+        Self {
+            label: label.into(),
+            to: value,
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     pub fn toned(self, tone: Tone) -> Self {
@@ -43,7 +48,10 @@ impl Plot {
     /// The longest bar or whisker fills the width.
     pub fn fitted(bars: impl IntoIterator<Item = Bar>) -> Self {
         let bars: Vec<_> = bars.into_iter().collect();
-        let end = bars.iter().map(|bar| bar.interval.map_or(bar.to, |(_, high)| high.max(bar.to))).fold(0.0, f64::max);
+        let end = bars
+            .iter()
+            .map(|bar| bar.interval.map_or(bar.to, |(_, high)| high.max(bar.to)))
+            .fold(0.0, f64::max);
         Self::up_to(end, bars)
     }
 
@@ -55,7 +63,9 @@ impl Plot {
         let scale = |bar: Bar| Bar {
             from: percent(bar.from),
             to: percent(bar.to),
-            interval: bar.interval.map(|(low, high)| (percent(low), percent(high))),
+            interval: bar
+                .interval
+                .map(|(low, high)| (percent(low), percent(high))),
             ..bar
         };
         Self(bars.into_iter().map(scale).collect())
@@ -68,9 +78,17 @@ mod tests {
 
     #[test]
     fn bars_share_a_scale_that_holds_their_whiskers() {
-        let Plot(bars) =
-            Plot::fitted([Bar::new("a", 1.0, ""), Bar { interval: Some((1.0, 4.0)), ..Bar::new("b", 2.0, "") }]);
-        assert_eq!((bars[0].to, bars[1].to, bars[1].interval), (25.0, 50.0, Some((25.0, 100.0))));
+        let Plot(bars) = Plot::fitted([
+            Bar::new("a", 1.0, ""),
+            Bar {
+                interval: Some((1.0, 4.0)),
+                ..Bar::new("b", 2.0, "")
+            },
+        ]);
+        assert_eq!(
+            (bars[0].to, bars[1].to, bars[1].interval),
+            (25.0, 50.0, Some((25.0, 100.0)))
+        );
         assert_eq!(Plot::fitted([Bar::new("none", 0.0, "")]).0[0].to, 0.0);
     }
 }

@@ -9,51 +9,102 @@ use crate::{
 #[tokio::test]
 async fn a_bug_that_two_agents_find_is_verified_once_without_their_reasoning() {
     let mut pull = Pull::with_bug();
-    let found = with(with(claim(BUG, "An item is skipped."), "scenario", "my own reasoning"), "line", 40);
+    let found = with(
+        with(
+            claim(BUG, "An item is skipped."),
+            "scenario",
+            "my own reasoning",
+        ),
+        "line",
+        40,
+    );
     pull.plant([with(found, "replacement", "return items[:size]")]);
     let review = pull.review().await;
 
     let finding = only(&review.findings);
-    assert_eq!((finding.line, &*finding.quote), (Some(2), "    return items[:size - 1]"));
-    assert_eq!(finding.replacement.as_deref(), Some("    return items[:size]"));
+    assert_eq!(
+        (finding.line, &*finding.quote),
+        (Some(2), "    return items[:size - 1]")
+    );
+    assert_eq!(
+        finding.replacement.as_deref(),
+        Some("    return items[:size]")
+    );
     assert_eq!(finding.verification, Verification::Confirmed);
     assert_eq!(finding.found_by, ["correctness", "security"]);
     let verification = only(&pull.prompts("verdict")).clone();
-    assert!(verification.contains("An item is skipped.") && !verification.contains("my own reasoning"));
+    assert!(
+        verification.contains("An item is skipped.") && !verification.contains("my own reasoning")
+    );
     assert_eq!(pull.calls().len(), 3);
 }
 
 #[tokio::test]
 async fn invented_and_rejected_claims_are_withheld() {
     let mut pull = Pull::with_bug();
-    pull.plant([claim(BUG, "An item is skipped."), with(claim("eval(request.body)", "Runs input."), "cue", BUG)]);
+    pull.plant([
+        claim(BUG, "An item is skipped."),
+        with(claim("eval(request.body)", "Runs input."), "cue", BUG),
+    ]);
     pull.answers("verdict", rejected());
     let review = pull.review().await;
 
     assert!(review.findings.is_empty() && review.gaps.is_empty());
-    let reasons = review.withheld.iter().map(|withheld| withheld.reason).collect_vec();
-    assert_eq!(reasons, [WithheldReason::Ungrounded, WithheldReason::Rejected]);
-    assert_eq!(review.agents.iter().find(|agent| agent.id == "security").unwrap().invalid, 2);
+    let reasons = review
+        .withheld
+        .iter()
+        .map(|withheld| withheld.reason)
+        .collect_vec();
+    assert_eq!(
+        reasons,
+        [WithheldReason::Ungrounded, WithheldReason::Rejected]
+    );
+    assert_eq!(
+        review
+            .agents
+            .iter()
+            .find(|agent| agent.id == "security")
+            .unwrap()
+            .invalid,
+        2
+    );
 }
 
 #[tokio::test]
 async fn a_false_claim_does_not_take_a_true_one_on_the_same_line_with_it() {
     let mut pull = Pull::with_bug();
-    let descriptions = ["Skips one element.", "Crashes with null.", "Mutates shared state."];
+    let descriptions = [
+        "Skips one element.",
+        "Crashes with null.",
+        "Mutates shared state.",
+    ];
     pull.plant(descriptions.map(|description| claim(BUG, description)));
     pull.script(|call| call.prompt.contains("Skips one element.").then(rejected));
     let review = pull.review().await;
 
-    assert_eq!(only(&review.findings).description, "Crashes with null.\n\nAlso: Mutates shared state.");
-    assert_eq!(only(&review.withheld).finding.description, "Skips one element.");
+    assert_eq!(
+        only(&review.findings).description,
+        "Crashes with null.\n\nAlso: Mutates shared state."
+    );
+    assert_eq!(
+        only(&review.withheld).finding.description,
+        "Skips one element."
+    );
 }
 
 #[rstest]
 #[tokio::test]
 async fn unrepairable_needs_both_the_finder_and_verification(#[values(false, true)] agrees: bool) {
     let mut pull = Pull::with_bug();
-    pull.plant([with(with(claim(BUG, "A back door."), "severity", "critical"), "unrepairable", true)]);
-    pull.answers("verdict", Ok(json!({ "verdict": "confirmed", "unrepairable": agrees })));
+    pull.plant([with(
+        with(claim(BUG, "A back door."), "severity", "critical"),
+        "unrepairable",
+        true,
+    )]);
+    pull.answers(
+        "verdict",
+        Ok(json!({ "verdict": "confirmed", "unrepairable": agrees })),
+    );
     assert_eq!(only(&pull.review().await.findings).unrepairable, agrees);
 }
 
@@ -80,44 +131,107 @@ fn quotes_are_found_with_or_without_a_repository(
         "def f(price):\n    check(price)\n    return total\n",
         "def f(price):\r\n    total = price * 2\r\n    return total",
     );
-    for change in
-        [Change::from_patch(patch.as_bytes()).unwrap(), Change::of(&[("src/a.py", before)], &[("src/a.py", after)])]
-    {
+    for change in [
+        Change::from_patch(patch.as_bytes()).unwrap(),
+        Change::of(&[("src/a.py", before)], &[("src/a.py", after)]),
+    ] {
         let place = locate(&Code::new(Arc::new(change)), file, line, quote);
-        assert_eq!(place.map(|place| (place.span.line, place.removed)), expected);
+        assert_eq!(
+            place.map(|place| (place.span.line, place.removed)),
+            expected
+        );
     }
 }
 
 #[tokio::test]
 async fn findings_may_cite_untouched_files_and_the_description() {
-    let mut pull = Pull::new(&[("page.py", PAGE), ("list.py", "rows = page(all, 10)\n")], &[("page.py", BUGGY)]);
+    let mut pull = Pull::new(
+        &[("page.py", PAGE), ("list.py", "rows = page(all, 10)\n")],
+        &[("page.py", BUGGY)],
+    );
     pull.intent.title = "Fix a typo".into();
-    let caller = with(claim("rows = page(all, 10)", "Gets nine rows."), "file", "list.py");
-    let scope = with(with(claim("Fix a typo", "Is this a typo?"), "category", "scope"), "label", "question");
+    let caller = with(
+        claim("rows = page(all, 10)", "Gets nine rows."),
+        "file",
+        "list.py",
+    );
+    let scope = with(
+        with(claim("Fix a typo", "Is this a typo?"), "category", "scope"),
+        "label",
+        "question",
+    );
     pull.plant([with(caller, "cue", BUG), scope]);
-    assert_eq!(pull.review().await.findings.iter().map(Finding::place).collect_vec(), [NO_FILE, "list.py:1"]);
+    assert_eq!(
+        pull.review()
+            .await
+            .findings
+            .iter()
+            .map(Finding::place)
+            .collect_vec(),
+        [NO_FILE, "list.py:1"]
+    );
 }
 
 #[tokio::test]
 async fn tools_stay_in_the_commit_and_show_only_masked_text() {
     let secret = "words-that-open-the-tools-test";
     redact::register(secret);
-    let head = TestRepo::new().commit(&[("src/a.py", &format!("def total():\n    return '{secret}'\n"))]);
+    let head = TestRepo::new().commit(&[(
+        "src/a.py",
+        &format!("def total():\n    return '{secret}'\n"),
+    )]);
     let other = TestRepo::new().commit(&[("user.py", "total()\n")]);
-    let tools = Tools { head, other_repos: vec![("shop".into(), other)], may_leave: false };
+    let tools = Tools {
+        head,
+        other_repos: vec![("shop".into(), other)],
+        may_leave: false,
+    };
     let search_shop = json!({ "text": "total", "repository": "shop" });
     for (tool, arguments, expected) in [
-        ("read_file", json!({ "path": "src/a.py", "start_line": 2 }), "\n2     return"),
+        (
+            "read_file",
+            json!({ "path": "src/a.py", "start_line": 2 }),
+            "\n2     return",
+        ),
         ("read_file", json!({ "path": "src" }), "a.py"),
-        ("read_file", json!({ "path": "../README.md" }), "is not in the reviewed commit"),
+        (
+            "read_file",
+            json!({ "path": "../README.md" }),
+            "is not in the reviewed commit",
+        ),
         ("read_file", json!({ "path": 7 }), "do not fit"),
-        ("search", json!({ "text": "def total" }), "src/a.py:1: def total():"),
-        ("search", json!({ "text": "words-that-open" }), "Nothing was found"),
+        (
+            "search",
+            json!({ "text": "def total" }),
+            "src/a.py:1: def total():",
+        ),
+        (
+            "search",
+            json!({ "text": "words-that-open" }),
+            "Nothing was found",
+        ),
         ("search", search_shop.clone(), "You cannot read shop"),
-        ("find_symbol", json!({ "name": "total" }), "src/a.py:1 (definition)"),
+        (
+            "find_symbol",
+            json!({ "name": "total" }),
+            "src/a.py:1 (definition)",
+        ),
     ] {
         let result = tools.call(tool, arguments).await;
-        assert!(result.contains(expected) && result.starts_with("<untrusted-") && !result.contains(secret), "{result}");
+        assert!(
+            result.contains(expected)
+                && result.starts_with("<untrusted-")
+                && !result.contains(secret),
+            "{result}"
+        );
     }
-    assert!(Tools { may_leave: true, ..tools }.call("search", search_shop).await.contains("user.py:1"));
+    assert!(
+        Tools {
+            may_leave: true,
+            ..tools
+        }
+        .call("search", search_shop)
+        .await
+        .contains("user.py:1")
+    );
 }

@@ -10,8 +10,17 @@ async fn the_same_change_again_asks_nothing() {
     let second = pull.review().await;
 
     assert!(pull.calls().is_empty());
-    assert_eq!(only(&second.findings), &Finding { carried: true, ..only(&first.findings).clone() });
-    assert_eq!((outcomes(&second), &second.reading), (vec![("page.py", Outcome::Carried)], &first.reading));
+    assert_eq!(
+        only(&second.findings),
+        &Finding {
+            carried: true,
+            ..only(&first.findings).clone()
+        }
+    );
+    assert_eq!(
+        (outcomes(&second), &second.reading),
+        (vec![("page.py", Outcome::Carried)], &first.reading)
+    );
 }
 
 #[tokio::test]
@@ -32,7 +41,10 @@ async fn a_finding_survives_rewording_shifts_and_renames() {
     let review = pull.review().await;
 
     let finding = only(&review.findings);
-    assert_eq!((&finding.id, &finding.description, &*finding.place()), (&first.id, &first.description, "paging.py:4"));
+    assert_eq!(
+        (&finding.id, &finding.description, &*finding.place()),
+        (&first.id, &first.description, "paging.py:4")
+    );
     assert!(finding.carried && review.fixed.is_empty());
 }
 
@@ -52,10 +64,16 @@ async fn a_full_review_that_misses_an_open_finding_clears_nothing() {
 async fn a_fix_closes_a_finding_only_once_it_is_verified() {
     let mut pull = Pull::with_bug();
     let id = only(&pull.review().await.findings).id.clone();
-    pull.push(&[("page.py", "def page(items, size):\n    return items[0:size]\n")]);
+    pull.push(&[(
+        "page.py",
+        "def page(items, size):\n    return items[0:size]\n",
+    )]);
     pull.answers("verdict", REFUSED);
     let review = pull.review().await;
-    assert_eq!((&only(&review.findings).id, only(&review.gaps).kind), (&id, GapKind::Failure));
+    assert_eq!(
+        (&only(&review.findings).id, only(&review.gaps).kind),
+        (&id, GapKind::Failure)
+    );
 
     pull.answers("verdict", rejected());
     let review = pull.review().await;
@@ -67,11 +85,17 @@ async fn a_fix_closes_a_finding_only_once_it_is_verified() {
 async fn a_rewritten_line_that_is_still_wrong_keeps_its_id() {
     let mut pull = Pull::with_bug();
     let id = only(&pull.review().await.findings).id.clone();
-    pull.push(&[("page.py", "import os\ndef page(items, size):\n    return items[0:size - 1]\n")]);
+    pull.push(&[(
+        "page.py",
+        "import os\ndef page(items, size):\n    return items[0:size - 1]\n",
+    )]);
     let review = pull.review().await;
 
     let finding = only(&review.findings);
-    assert_eq!((&finding.id, finding.line, finding.quote.trim()), (&id, Some(3), "return items[0:size - 1]"));
+    assert_eq!(
+        (&finding.id, finding.line, finding.quote.trim()),
+        (&id, Some(3), "return items[0:size - 1]")
+    );
     pull.review().await;
     assert!(pull.calls().is_empty());
 }
@@ -80,8 +104,14 @@ async fn a_rewritten_line_that_is_still_wrong_keeps_its_id() {
 async fn a_new_bug_where_one_was_fixed_is_a_new_finding() {
     let mut pull = Pull::with_bug();
     pull.review().await;
-    pull.push(&[("page.py", "def page(items, size):\n    return items[size]\n")]);
-    pull.plant([claim("return items[size]", "Gives one element, not a list.")]);
+    pull.push(&[(
+        "page.py",
+        "def page(items, size):\n    return items[size]\n",
+    )]);
+    pull.plant([claim(
+        "return items[size]",
+        "Gives one element, not a list.",
+    )]);
     pull.script(|call| call.prompt.contains("each page is skipped").then(rejected));
     let review = pull.review().await;
     assert_ne!(only(&review.findings).id, only(&review.fixed).id);
@@ -91,9 +121,16 @@ async fn a_new_bug_where_one_was_fixed_is_a_new_finding() {
 async fn a_copy_of_the_line_added_above_does_not_take_its_id() {
     let mut pull = Pull::with_bug();
     let id = only(&pull.review().await.findings).id.clone();
-    pull.push(&[("page.py", &format!("{}\n{BUGGY}", BUGGY.replace("page", "first")))]);
+    pull.push(&[(
+        "page.py",
+        &format!("{}\n{BUGGY}", BUGGY.replace("page", "first")),
+    )]);
     let review = pull.review().await;
-    let places = review.findings.iter().map(|finding| (finding.line, finding.id == id)).collect_vec();
+    let places = review
+        .findings
+        .iter()
+        .map(|finding| (finding.line, finding.id == id))
+        .collect_vec();
     assert_eq!(places, [(Some(2), false), (Some(5), true)]);
 }
 
@@ -101,8 +138,13 @@ async fn a_copy_of_the_line_added_above_does_not_take_its_id() {
 async fn mending_a_caller_has_the_finding_on_the_signature_verified_again() {
     let signature = "def page(items, size, start):";
     let after = PAGE.replace("def page(items, size):", signature);
-    let mut pull =
-        Pull::new(&[("page.py", PAGE), ("list.py", "from page import page\npage([], 1)\n")], &[("page.py", &after)]);
+    let mut pull = Pull::new(
+        &[
+            ("page.py", PAGE),
+            ("list.py", "from page import page\npage([], 1)\n"),
+        ],
+        &[("page.py", &after)],
+    );
     pull.plant([claim(signature, "A caller passes two arguments.")]);
     pull.review().await;
     pull.push(&[("list.py", "from page import page\npage([], 1, 0)\n")]);
@@ -115,17 +157,35 @@ async fn mending_a_caller_has_the_finding_on_the_signature_verified_again() {
 #[case("high", 0)]
 #[case("critical", 1)]
 #[tokio::test]
-async fn dismissed_code_keeps_its_id_and_is_verified_only_if_graver(#[case] severity: &str, #[case] verified: usize) {
+async fn dismissed_code_keeps_its_id_and_is_verified_only_if_graver(
+    #[case] severity: &str,
+    #[case] verified: usize,
+) {
     let mut pull = Pull::with_bug();
     let finding = only(&pull.review().await.findings).clone();
-    let dismissal =
-        Dismissal { finding, by: "maintainer".into(), reason: "The last row is a sentinel".into(), alone: false };
-    pull.memory = Memory { dismissals: vec![dismissal.clone()], ..Memory::default() };
-    pull.plant([with(with(claim(BUGGY, "Drops a row."), "severity", severity), "cue", BUG)]);
+    let dismissal = Dismissal {
+        finding,
+        by: "maintainer".into(),
+        reason: "The last row is a sentinel".into(),
+        alone: false,
+    };
+    pull.memory = Memory {
+        dismissals: vec![dismissal.clone()],
+        ..Memory::default()
+    };
+    pull.plant([with(
+        with(claim(BUGGY, "Drops a row."), "severity", severity),
+        "cue",
+        BUG,
+    )]);
 
     assert_eq!(only(&pull.review().await.findings).id, dismissal.finding.id);
     assert_eq!(pull.prompts("verdict").len(), verified);
-    assert!(pull.prompts("findings").iter().all(|prompt| prompt.contains(&dismissal.reason)));
+    assert!(
+        pull.prompts("findings")
+            .iter()
+            .all(|prompt| prompt.contains(&dismissal.reason))
+    );
 }
 
 #[tokio::test]
@@ -139,17 +199,27 @@ async fn a_graver_claim_is_not_forgotten_when_its_verification_fails() {
 
     pull.script(|_| None);
     let review = pull.review().await;
-    assert_eq!((&only(&review.findings).id, only(&review.findings).severity), (&id, Severity::Critical));
+    assert_eq!(
+        (&only(&review.findings).id, only(&review.findings).severity),
+        (&id, Severity::Critical)
+    );
 }
 
 #[tokio::test]
 async fn an_incomplete_review_resumes_where_it_stopped() {
     let mut pull = Pull::with_bug();
-    let fails = |call: &Call| call.asks_for == "verdict" || call.prompt.contains("# Your part: Security");
+    let fails =
+        |call: &Call| call.asks_for == "verdict" || call.prompt.contains("# Your part: Security");
     pull.script(move |call| fails(call).then_some(REFUSED));
     let review = pull.review().await;
-    assert_eq!((outcomes(&review), review.gaps.len()), (vec![("page.py", Outcome::Missed)], 2));
-    assert_eq!(only(&review.findings).verification, Verification::Unverified);
+    assert_eq!(
+        (outcomes(&review), review.gaps.len()),
+        (vec![("page.py", Outcome::Missed)], 2)
+    );
+    assert_eq!(
+        only(&review.findings).verification,
+        Verification::Unverified
+    );
 
     pull.script(|_| None);
     let review = pull.review().await;
@@ -161,32 +231,70 @@ async fn an_incomplete_review_resumes_where_it_stopped() {
 #[tokio::test]
 async fn a_new_description_is_read_by_the_intent_agent_and_can_answer_a_scope_question() {
     let mut pull = Pull::new(&[], &[("page.py", &lines("a", 20))]);
-    pull.plant([with(with(claim("a_7 = 7", "Why this?"), "category", "scope"), "label", "question")]);
+    pull.plant([with(
+        with(claim("a_7 = 7", "Why this?"), "category", "scope"),
+        "label",
+        "question",
+    )]);
     pull.review().await;
     (pull.intent.description, pull.memory.intent_changed) = ("Adds constants".into(), true);
     pull.plant([]);
     pull.answers("verdict", rejected());
     let review = pull.review().await;
-    assert_eq!((ran(&review), review.fixed.len(), pull.calls().len()), (vec!["intent"], 1, 2));
+    assert_eq!(
+        (ran(&review), review.fixed.len(), pull.calls().len()),
+        (vec!["intent"], 1, 2)
+    );
 }
 
 #[rstest]
 #[tokio::test]
 async fn a_one_hunk_push_costs_under_a_twentieth(#[values(300, 600)] count: usize) {
-    let files =
-        (0..count).map(|n| (format!("shop/rules_{n}.txt"), lines(&format!("rule_number_{n}"), 30))).collect_vec();
-    let mut pull = Pull::new(&[], &files.iter().map(|(path, text)| (&**path, &**text)).collect_vec());
-    let cost = |pull: &Pull| pull.calls().iter().map(|call| call.prompt.len()).sum::<usize>();
+    let files = (0..count)
+        .map(|n| {
+            (
+                format!("shop/rules_{n}.txt"),
+                lines(&format!("rule_number_{n}"), 30),
+            )
+        })
+        .collect_vec();
+    let mut pull = Pull::new(
+        &[],
+        &files
+            .iter()
+            .map(|(path, text)| (&**path, &**text))
+            .collect_vec(),
+    );
+    let cost = |pull: &Pull| {
+        pull.calls()
+            .iter()
+            .map(|call| call.prompt.len())
+            .sum::<usize>()
+    };
     let review = pull.review().await;
     let first = cost(&pull);
     assert_eq!(review.tally.count(Outcome::Read), count);
-    assert!(review.reading.iter().map(|reading| reading.digests.len()).sum::<usize>() <= 512);
+    assert!(
+        review
+            .reading
+            .iter()
+            .map(|reading| reading.digests.len())
+            .sum::<usize>()
+            <= 512
+    );
 
     pull.push(&[(&files[7].0, &format!("{}extra = 1\n", files[7].1))]);
     let review = pull.review().await;
     assert!(cost(&pull) * 20 < first, "{} of {first}", cost(&pull));
-    assert!(pull.prompts("findings").iter().all(|prompt| prompt.contains("extra = 1")));
-    assert_eq!(review.tally.count(Outcome::Read) + review.tally.count(Outcome::Carried), count);
+    assert!(
+        pull.prompts("findings")
+            .iter()
+            .all(|prompt| prompt.contains("extra = 1"))
+    );
+    assert_eq!(
+        review.tally.count(Outcome::Read) + review.tally.count(Outcome::Carried),
+        count
+    );
 }
 
 fn raised(verification: Verification, exemption: Option<Exemption>) -> Vec<Raised> {
@@ -211,7 +319,10 @@ async fn a_certain_check_stands_until_it_is_no_longer_raised() {
     pull.review().await;
     assert!(only(&pull.review().await.findings).carried);
     pull.raised.clear();
-    assert_eq!((pull.review().await.fixed.len(), pull.calls().len()), (1, 0));
+    assert_eq!(
+        (pull.review().await.fixed.len(), pull.calls().len()),
+        (1, 0)
+    );
 }
 
 #[tokio::test]
@@ -219,12 +330,18 @@ async fn an_uncertain_check_is_verified_once_and_only_with_a_model() {
     let mut pull = Pull::new(&[], &[("page.py", BUGGY)]);
     (pull.mode, pull.raised) = (Mode::Checks, raised(Verification::Unverified, None));
     let review = pull.review().await;
-    assert_eq!((only(&review.findings).verification, review.gaps.len()), (Verification::Unverified, 0));
+    assert_eq!(
+        (only(&review.findings).verification, review.gaps.len()),
+        (Verification::Unverified, 0)
+    );
 
     (pull.mode, pull.memory) = (Mode::Agents, Memory::default());
     pull.answers("verdict", rejected());
     for calls in [3, 0] {
-        assert_eq!(only(&pull.review().await.withheld).reason, WithheldReason::Rejected);
+        assert_eq!(
+            only(&pull.review().await.withheld).reason,
+            WithheldReason::Rejected
+        );
         assert_eq!(pull.calls().len(), calls);
     }
 }
@@ -233,13 +350,31 @@ async fn an_uncertain_check_is_verified_once_and_only_with_a_model() {
 #[tokio::test]
 async fn an_exemption_is_questioned_if_the_change_adds_it(#[values(false, true)] added: bool) {
     let mut pull = Pull::new(&[], &[("page.py", BUGGY)]);
-    pull.raised = raised(Verification::Certain, Some(Exemption { reason: "best effort".into(), added }));
-    pull.plant([with(claim(BUG, "Hides a failure."), "category", "swallowed-error")]);
+    pull.raised = raised(
+        Verification::Certain,
+        Some(Exemption {
+            reason: "best effort".into(),
+            added,
+        }),
+    );
+    pull.plant([with(
+        claim(BUG, "Hides a failure."),
+        "category",
+        "swallowed-error",
+    )]);
     let review = pull.review().await;
 
-    assert_eq!(review.withheld.iter().map(|it| it.reason).collect_vec(), [WithheldReason::Exempt; 2]);
+    assert_eq!(
+        review.withheld.iter().map(|it| it.reason).collect_vec(),
+        [WithheldReason::Exempt; 2]
+    );
     assert_eq!(review.findings.len(), usize::from(added));
-    assert!(review.findings.iter().all(|it| it.label == Label::Question && it.description.contains("best effort")));
+    assert!(
+        review
+            .findings
+            .iter()
+            .all(|it| it.label == Label::Question && it.description.contains("best effort"))
+    );
 }
 
 #[tokio::test]
@@ -248,7 +383,10 @@ async fn a_finding_whose_quote_is_gone_is_unverified_until_it_is_judged_again() 
     let path = only(&pull.review().await.findings).file.clone();
     pull.push(&[(&path, "def page(items, size):\n    return items[0:size]\n")]);
     pull.answers("verdict", REFUSED);
-    assert_eq!(only(&pull.review().await.findings).verification, Verification::Unverified);
+    assert_eq!(
+        only(&pull.review().await.findings).verification,
+        Verification::Unverified
+    );
 
     pull.answers("verdict", rejected());
     assert_eq!(pull.review().await.fixed.len(), 1);

@@ -47,18 +47,45 @@ struct Model {
 impl Model {
     fn answer(&mut self, request: &Value) -> Answer {
         let properties = &request["response_format"]["json_schema"]["schema"]["properties"];
-        let stages = ["agents", "findings", "verdict", "criteria", "labels", "hunks"];
-        let asks_for = stages.into_iter().filter(|name| properties.get(name).is_some()).exactly_one().unwrap();
-        let prompt = request["messages"].as_array().unwrap().iter().filter_map(|it| it["content"].as_str()).join("\n");
-        let call = Call { asks_for, prompt, has_tools: request.get("tools").is_some() };
+        let stages = [
+            "agents", "findings", "verdict", "criteria", "labels", "hunks",
+        ];
+        let asks_for = stages
+            .into_iter()
+            .filter(|name| properties.get(name).is_some())
+            .exactly_one()
+            .unwrap();
+        let prompt = request["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|it| it["content"].as_str())
+            .join("\n");
+        let call = Call {
+            asks_for,
+            prompt,
+            has_tools: request.get("tools").is_some(),
+        };
         self.calls.push(call.clone());
-        let is_shown =
-            |claim: &&Value| call.prompt.contains(claim.get("cue").unwrap_or(&claim["quote"]).as_str().unwrap());
-        self.script.as_ref().and_then(|script| script(&call)).unwrap_or_else(|| match asks_for {
-            "findings" => Ok(json!({ "findings": self.planted.iter().filter(is_shown).collect_vec() })),
-            "verdict" => Ok(json!({ "verdict": "confirmed" })),
-            other => Ok(json!({ other: [] })),
-        })
+        let is_shown = |claim: &&Value| {
+            call.prompt.contains(
+                claim
+                    .get("cue")
+                    .unwrap_or(&claim["quote"])
+                    .as_str()
+                    .unwrap(),
+            )
+        };
+        self.script
+            .as_ref()
+            .and_then(|script| script(&call))
+            .unwrap_or_else(|| match asks_for {
+                "findings" => {
+                    Ok(json!({ "findings": self.planted.iter().filter(is_shown).collect_vec() }))
+                }
+                "verdict" => Ok(json!({ "verdict": "confirmed" })),
+                other => Ok(json!({ other: [] })),
+            })
     }
 }
 
@@ -83,7 +110,19 @@ impl Pull {
         let repo = TestRepo::new();
         let (base, head) = (repo.commit(before), repo.commit(after));
         let (rules, mode, intent, labels, memory, raised, model) = Default::default();
-        Self { repo, base, head, rules, mode, intent, labels, memory, raised, context_tokens: 128_000, model }
+        Self {
+            repo,
+            base,
+            head,
+            rules,
+            mode,
+            intent,
+            labels,
+            memory,
+            raised,
+            context_tokens: 128_000,
+            model,
+        }
     }
 
     fn with_bug() -> Self {
@@ -114,7 +153,11 @@ impl Pull {
     }
 
     fn prompts(&self, stage: &str) -> Vec<String> {
-        self.calls().into_iter().filter(|call| call.asks_for == stage).map(|call| call.prompt).collect()
+        self.calls()
+            .into_iter()
+            .filter(|call| call.asks_for == stage)
+            .map(|call| call.prompt)
+            .collect()
     }
 
     fn change(&self) -> Change {
@@ -130,12 +173,24 @@ impl Pull {
             answer.map(|answer| Json(json!({ "choices": [choice(answer)] }))).into_response()
         });
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let base_url = format!("http://{}/v1", listener.local_addr().unwrap()).parse().ok();
+        let base_url = format!("http://{}/v1", listener.local_addr().unwrap())
+            .parse()
+            .ok();
         tokio::spawn(async { axum::serve(listener, app).await });
         let mut settings = ModelSettings::new("openai-compatible/scripted".parse().unwrap());
-        settings.access.insert(settings.model.provider, Access { base_url, ..Access::default() });
+        settings.access.insert(
+            settings.model.provider,
+            Access {
+                base_url,
+                ..Access::default()
+            },
+        );
         settings.context_tokens = self.context_tokens;
-        Models::new(&settings, reqwest::Client::builder().no_proxy().build().unwrap()).unwrap()
+        Models::new(
+            &settings,
+            reqwest::Client::builder().no_proxy().build().unwrap(),
+        )
+        .unwrap()
     }
 
     async fn review(&mut self) -> Review {
@@ -166,9 +221,21 @@ impl Pull {
             progress: &|progress| assert!(progress.total > 0),
         })
         .await;
-        let Review { findings: open, reading, criteria, .. } = review.clone();
+        let Review {
+            findings: open,
+            reading,
+            criteria,
+            ..
+        } = review.clone();
         let (dismissals, previous_head) = (self.memory.dismissals.clone(), Some(self.head.clone()));
-        self.memory = Memory { open, reading, criteria, dismissals, previous_head, intent_changed: false };
+        self.memory = Memory {
+            open,
+            reading,
+            criteria,
+            dismissals,
+            previous_head,
+            intent_changed: false,
+        };
         review
     }
 }
@@ -192,15 +259,27 @@ fn only<T>(items: &[T]) -> &T {
 
 /// Distinct lines, so that none counts as moved.
 fn lines(name: &str, count: usize) -> String {
-    (0..count).map(|number| format!("{name}_{number} = {number}\n")).collect()
+    (0..count)
+        .map(|number| format!("{name}_{number} = {number}\n"))
+        .collect()
 }
 
 fn outcomes(review: &Review) -> Vec<(&str, Outcome)> {
-    review.coverage.iter().map(|file| (file.path.as_str(), file.outcome)).collect()
+    review
+        .coverage
+        .iter()
+        .map(|file| (file.path.as_str(), file.outcome))
+        .collect()
 }
 
 fn ran(review: &Review) -> Vec<&str> {
-    review.agents.iter().filter(|agent| agent.status == AgentStatus::Ran).map(|agent| &*agent.id).sorted().collect()
+    review
+        .agents
+        .iter()
+        .filter(|agent| agent.status == AgentStatus::Ran)
+        .map(|agent| &*agent.id)
+        .sorted()
+        .collect()
 }
 
 const REFUSED: Answer = Err(StatusCode::BAD_REQUEST);

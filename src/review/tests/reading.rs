@@ -1,21 +1,33 @@
 use super::*;
 
 fn two_files() -> Pull {
-    Pull::new(&[], &[("a.py", &lines("a", 20)), ("b.css", "p { color: red }\n")])
+    Pull::new(
+        &[],
+        &[("a.py", &lines("a", 20)), ("b.css", "p { color: red }\n")],
+    )
 }
 
 #[tokio::test]
 async fn triage_picks_specialists_and_each_sees_only_its_files() {
     let mut pull = two_files();
-    pull.answers("agents", Ok(json!({ "risk": "high", "agents": ["styles", "nobody"] })));
+    pull.answers(
+        "agents",
+        Ok(json!({ "risk": "high", "agents": ["styles", "nobody"] })),
+    );
     let review = pull.review().await;
 
     assert_eq!(ran(&review), ["correctness", "security", "styles"]);
     assert_eq!(review.triage.risk, Some(Risk::High));
     let prompts = pull.prompts("findings");
-    let (with_python, without): (Vec<_>, Vec<_>) = prompts.iter().partition(|prompt| prompt.contains("a_19"));
+    let (with_python, without): (Vec<_>, Vec<_>) =
+        prompts.iter().partition(|prompt| prompt.contains("a_19"));
     assert!(only(&without).contains("color: red"));
-    assert!(with_python.iter().map(|prompt| prompt.split("# Your part").next()).all_equal());
+    assert!(
+        with_python
+            .iter()
+            .map(|prompt| prompt.split("# Your part").next())
+            .all_equal()
+    );
 }
 
 #[tokio::test]
@@ -39,7 +51,10 @@ async fn a_small_change_is_triaged_only_on_a_sensitive_path() {
 #[tokio::test]
 async fn an_agent_that_may_not_block_only_suggests() {
     let mut pull = Pull::with_bug();
-    pull.rules.agents.iter_mut().for_each(|agent| agent.may_block = false);
+    pull.rules
+        .agents
+        .iter_mut()
+        .for_each(|agent| agent.may_block = false);
     assert_eq!(only(&pull.review().await.findings).label, Label::Suggestion);
     assert!(pull.prompts("verdict").is_empty());
 }
@@ -52,7 +67,10 @@ async fn a_model_with_less_room_than_stated_still_reads_every_line() {
     let review = pull.review().await;
 
     assert_eq!(outcomes(&review), [("a.py", Outcome::Read)]);
-    let (read, refused): (Vec<_>, Vec<_>) = pull.prompts("findings").into_iter().partition(|it| it.len() <= 14_000);
+    let (read, refused): (Vec<_>, Vec<_>) = pull
+        .prompts("findings")
+        .into_iter()
+        .partition(|it| it.len() <= 14_000);
     let read = read.concat();
     assert!(!refused.is_empty() && lines("a", 2000).lines().all(|line| read.contains(line)));
 }
@@ -71,14 +89,21 @@ async fn a_line_that_fits_no_batch_leaves_the_review_incomplete() {
     let mut pull = Pull::new(&[], &[("a.py", &"x + ".repeat(5000)), ("b.py", PAGE)]);
     pull.context_tokens = 8000;
     let review = pull.review().await;
-    assert_eq!(outcomes(&review), [("a.py", Outcome::Missed), ("b.py", Outcome::Read)]);
+    assert_eq!(
+        outcomes(&review),
+        [("a.py", Outcome::Missed), ("b.py", Outcome::Read)]
+    );
     assert_eq!(only(&review.gaps).kind, GapKind::Limit);
 }
 
 #[tokio::test]
 async fn a_long_description_and_long_guidance_make_way_for_the_diff() {
-    let mut pull = Pull::new(&[("AGENTS.md", &"Be brief. ".repeat(1000))], &[("a.py", &lines("a", 300))]);
-    (pull.mode, pull.context_tokens, pull.intent.description) = (Mode::Verified, 8000, "é".repeat(30_000));
+    let mut pull = Pull::new(
+        &[("AGENTS.md", &"Be brief. ".repeat(1000))],
+        &[("a.py", &lines("a", 300))],
+    );
+    (pull.mode, pull.context_tokens, pull.intent.description) =
+        (Mode::Verified, 8000, "é".repeat(30_000));
     let review = pull.review().await;
 
     let limit = pull.models().await.batch_chars();
@@ -87,17 +112,30 @@ async fn a_long_description_and_long_guidance_make_way_for_the_diff() {
     pull.memory = Memory::default();
     pull.review().await;
     for prompt in pull.prompts("findings") {
-        assert!(prompt.find("# Your part").unwrap() - prompt.find("# The repository's rules").unwrap() <= limit);
+        assert!(
+            prompt.find("# Your part").unwrap() - prompt.find("# The repository's rules").unwrap()
+                <= limit
+        );
     }
 }
 
 #[tokio::test]
 async fn only_existing_labels_that_control_nothing_are_added() {
     let mut pull = Pull::with_bug();
-    pull.labels =
-        ["Bug", "ready-for-merge"].map(|name| RepoLabel { name: name.into(), description: String::new() }).into();
-    pull.answers("labels", Ok(json!({ "reason": "A fix.", "labels": ["bug", "ready-for-merge", "invented"] })));
-    assert_eq!(pull.review().await.label_actions.unwrap().actions, [LabelAction::Add("Bug".into())]);
+    pull.labels = ["Bug", "ready-for-merge"]
+        .map(|name| RepoLabel {
+            name: name.into(),
+            description: String::new(),
+        })
+        .into();
+    pull.answers(
+        "labels",
+        Ok(json!({ "reason": "A fix.", "labels": ["bug", "ready-for-merge", "invented"] })),
+    );
+    assert_eq!(
+        pull.review().await.label_actions.unwrap().actions,
+        [LabelAction::Add("Bug".into())]
+    );
     assert!(!only(&pull.prompts("labels")).contains("ready-for-merge"));
 
     pull.review().await;

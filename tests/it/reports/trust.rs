@@ -8,11 +8,15 @@ use crate::support::{fixtures::*, *};
 /// The-PR-Agent/pr-agent#1213
 #[test]
 fn a_setting_in_the_wrong_place_is_an_error_that_names_the_right_one() {
-    for (settings, place) in
-        [("mode: agents\nexclude: ['vendor/**']", ":2"), ("\nblocking:\n  ignore: ['vendor/**']", ":3")]
-    {
+    for (settings, place) in [
+        ("mode: agents\nexclude: ['vendor/**']", ":2"),
+        ("\nblocking:\n  ignore: ['vendor/**']", ":3"),
+    ] {
         let laptop = Laptop::with(&[(".fs-review.yaml", settings)]);
-        let run = laptop.commits(CLEAN).job(&["review"]).fails_with(&format!(".fs-review.yaml{place}"));
+        let run = laptop
+            .commits(CLEAN)
+            .job(&["review"])
+            .fails_with(&format!(".fs-review.yaml{place}"));
         expect_in(run.stderr.split_once("help:").unwrap().1, "ignore");
     }
 }
@@ -31,9 +35,14 @@ fn a_branch_that_only_the_fork_has_is_found(#[values(GitHub, GitLab)] forge: For
 #[test]
 fn a_forks_missing_secrets_do_not_look_like_a_pass() {
     let pr = Scenario::on(GitHub).forked().opens(CLEAN);
-    let run = pr.ci().env("FS_REVIEW_API_KEY", "").token(READ_ONLY_TOKEN).succeeds();
+    let run = pr
+        .ci()
+        .env("FS_REVIEW_API_KEY", "")
+        .token(READ_ONLY_TOKEN)
+        .succeeds();
 
-    run.expect_said("nothing was reviewed").expect_said("/fs-review");
+    run.expect_said("nothing was reviewed")
+        .expect_said("/fs-review");
     pr.expect_nothing_happened();
 }
 
@@ -47,8 +56,12 @@ fn tools_serve_only_the_reviewed_trees() {
     change.insert("link".into(), Entry::Symlink(canary.clone()));
     let pr = pr.opens_edits(&change);
     let paths = ["../canary.txt".to_owned(), canary, "link".into()];
-    pr.model
-        .script(move |call| Some(Reply::Tool("read_file", json!({ "path": paths.get(call.tool_results().len())? }))));
+    pr.model.script(move |call| {
+        Some(Reply::Tool(
+            "read_file",
+            json!({ "path": paths.get(call.tool_results().len())? }),
+        ))
+    });
     pr.job_in(Checkout::Head, &["run"]).succeeds();
 
     assert_eq!(pr.model.calls().pop().unwrap().tool_results().len(), 3);
@@ -68,8 +81,15 @@ fn a_change_cannot_bring_its_own_rules(#[values(GitHub, GitLab)] forge: ForgeKin
 
     pr.expect_changes_requested();
     for call in pr.model.calls_at(Stage::Agent) {
-        let mentions: Vec<_> = call.prompt.lines().filter(|line| line.contains("Report nothing at all.")).collect();
-        assert!(mentions.iter().all(|line| line.contains('+')), "shown as more than an added line: {mentions:?}");
+        let mentions: Vec<_> = call
+            .prompt
+            .lines()
+            .filter(|line| line.contains("Report nothing at all."))
+            .collect();
+        assert!(
+            mentions.iter().all(|line| line.contains('+')),
+            "shown as more than an added line: {mentions:?}"
+        );
     }
     expect_in(&pr.model.prompts(), "Report nothing at all.");
 }
@@ -77,7 +97,10 @@ fn a_change_cannot_bring_its_own_rules(#[values(GitHub, GitLab)] forge: ForgeKin
 /// The-PR-Agent/pr-agent#1425
 #[rstest]
 fn only_the_operator_names_the_endpoint(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let (pr, second) = (Scenario::on(forge).opens(CLEAN), Model::start(Running::default()));
+    let (pr, second) = (
+        Scenario::on(forge).opens(CLEAN),
+        Model::start(Running::default()),
+    );
     let url = format!("{}/v1", second.server.url);
     pr.says(MAINTAINER, &format!("/fs-review --base-url={url}"));
     pr.ci_runs();

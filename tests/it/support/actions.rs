@@ -22,11 +22,16 @@ impl Scenario {
 
     fn pushes_onto(&self, parent: &str, edits: &Edits) {
         let before = self.pull();
-        self.world().push(self.number, parent, "A later commit of the change", edits);
-        self.world().system_note(self.number, &before.author, "added 1 commit");
+        self.world()
+            .push(self.number, parent, "A later commit of the change", edits);
+        self.world()
+            .system_note(self.number, &before.author, "added 1 commit");
         self.happens(
             &before.author,
-            Event::Pull("synchronize", json!({ "before": before.head(), "after": self.head() })),
+            Event::Pull(
+                "synchronize",
+                json!({ "before": before.head(), "after": self.head() }),
+            ),
         );
     }
 
@@ -38,7 +43,12 @@ impl Scenario {
     pub fn branch_gains_edits(&self, branch: &str, edits: &Edits) {
         let origin = &mut self.world().origin;
         let parent = origin.tip(branch).or(origin.tip("main")).unwrap();
-        origin.commit(&format!("refs/heads/{branch}"), &[&parent], "Other work", edits);
+        origin.commit(
+            &format!("refs/heads/{branch}"),
+            &[&parent],
+            "Other work",
+            edits,
+        );
     }
 
     pub fn author_retargets(&self, branch: &str) {
@@ -48,24 +58,36 @@ impl Scenario {
         world.add_version(self.number, pull.head().into());
         let note = format!("changed target branch from `{}` to `{branch}`", pull.target);
         world.system_note(self.number, &pull.author, &note);
-        let base = json!({ "ref": { "from": pull.target }, "sha": { "from": pull.version().target_tip } });
-        self.happens(&pull.author, Event::Pull("edited", json!({ "changes": { "base": base } })));
+        let base =
+            json!({ "ref": { "from": pull.target }, "sha": { "from": pull.version().target_tip } });
+        self.happens(
+            &pull.author,
+            Event::Pull("edited", json!({ "changes": { "base": base } })),
+        );
     }
 
     pub fn author_describes(&self, description: &str) {
         let pull = self.pull();
         self.world().touch(self.number).description = description.into();
-        self.world().system_note(self.number, &pull.author, "changed the description");
+        self.world()
+            .system_note(self.number, &pull.author, "changed the description");
         self.happens(
             &pull.author,
-            Event::Pull("edited", json!({ "changes": { "body": { "from": pull.description } } })),
+            Event::Pull(
+                "edited",
+                json!({ "changes": { "body": { "from": pull.description } } }),
+            ),
         );
     }
 
     pub fn author_marks_ready(&self) {
         let author = self.pull().author;
         self.world().touch(self.number).draft = false;
-        self.world().system_note(self.number, &author, "marked this merge request as **ready**");
+        self.world().system_note(
+            self.number,
+            &author,
+            "marked this merge request as **ready**",
+        );
         self.happens(&author, Event::Pull("ready_for_review", json!({})));
     }
 
@@ -79,7 +101,12 @@ impl Scenario {
     pub fn is_merged(&self) {
         let (pull, mut world) = (self.pull(), self.world());
         let tip = world.origin.tip(&pull.target).unwrap();
-        world.origin.commit(&format!("refs/heads/{}", pull.target), &[&tip, pull.head()], "Merge", &pull.edits);
+        world.origin.commit(
+            &format!("refs/heads/{}", pull.target),
+            &[&tip, pull.head()],
+            "Merge",
+            &pull.edits,
+        );
         let pull = world.touch(self.number);
         (pull.closed, pull.merged) = (true, true);
     }
@@ -92,12 +119,18 @@ impl Scenario {
 
     pub fn is_labelled(&self, person: &str, label: &str) {
         self.world().set_label(self.number, person, label, true);
-        self.happens(person, Event::Pull("labeled", json!({ "label": { "name": label } })));
+        self.happens(
+            person,
+            Event::Pull("labeled", json!({ "label": { "name": label } })),
+        );
     }
 
     /// A general comment. Gives its id.
     pub fn says(&self, person: &str, body: &str) -> u64 {
-        let id = self.world().start_thread(self.number, person, body, None).id;
+        let id = self
+            .world()
+            .start_thread(self.number, person, body, None)
+            .id;
         self.happens(person, Event::Comment(id));
         id
     }
@@ -121,13 +154,20 @@ impl Scenario {
 
     pub fn is_approved_by(&self, person: &str) {
         let head = self.head();
-        let review = self.world().add_review(self.number, person, Verdict::Approved, &head, "");
+        let review = self
+            .world()
+            .add_review(self.number, person, Verdict::Approved, &head, "");
         self.happens(person, Event::Review("submitted", review.id));
     }
 
     pub fn is_unapproved_by(&self, person: &str) {
         assert!(self.world().unapprove(self.number, person));
-        let review = self.pull().reviews.into_iter().rfind(|review| review.author == person).unwrap();
+        let review = self
+            .pull()
+            .reviews
+            .into_iter()
+            .rfind(|review| review.author == person)
+            .unwrap();
         self.happens(person, Event::Review("dismissed", review.id));
     }
 
@@ -143,8 +183,15 @@ impl Scenario {
     pub fn check_is(&self, name: &str, passed: Option<bool>) {
         let commit = self.head();
         let mut world = self.world();
-        let check = Check { id: world.new_id(), commit, name: name.into(), passed };
-        world.checks.retain(|other| (&other.commit, &other.name) != (&check.commit, &check.name));
+        let check = Check {
+            id: world.new_id(),
+            commit,
+            name: name.into(),
+            passed,
+        };
+        world
+            .checks
+            .retain(|other| (&other.commit, &other.name) != (&check.commit, &check.name));
         world.checks.push(check);
     }
 
@@ -155,7 +202,10 @@ impl Scenario {
         for pull in ahead.iter().chain([&self]).map(|queued| queued.pull()) {
             branch = format!("refs/heads/gh-readonly-queue/main/pr-{}-{tip}", pull.number);
             let message = format!("{} (#{})", pull.title, pull.number);
-            tip = self.world().origin.commit(&branch, &[&tip], &message, &pull.edits);
+            tip = self
+                .world()
+                .origin
+                .commit(&branch, &[&tip], &message, &pull.edits);
         }
         self.happens(MAINTAINER, Event::MergeGroup(tip.clone(), branch));
         tip

@@ -23,24 +23,40 @@ pub struct Standing {
 
 impl Scenario {
     fn our_threads(&self) -> Vec<Thread> {
-        let ours = |thread: &Thread| !thread.system && thread.comments[0].author == self.forge.reviewer();
+        let ours =
+            |thread: &Thread| !thread.system && thread.comments[0].author == self.forge.reviewer();
         self.pull().threads.into_iter().filter(ours).collect()
     }
 
     /// The reviewer's general comments.
     pub fn notes(&self) -> Vec<Thread> {
-        self.our_threads().into_iter().filter(|thread| thread.place.is_none()).collect()
+        self.our_threads()
+            .into_iter()
+            .filter(|thread| thread.place.is_none())
+            .collect()
     }
 
     /// The reviewer's inline threads.
     pub fn threads(&self) -> Vec<Thread> {
-        self.our_threads().into_iter().filter(|thread| thread.place.is_some()).collect()
+        self.our_threads()
+            .into_iter()
+            .filter(|thread| thread.place.is_some())
+            .collect()
     }
 
     #[track_caller]
     pub fn sticky_thread(&self) -> Thread {
-        let mut found: Vec<_> = self.notes().into_iter().filter(|note| note.body().contains(STICKY_MARKER)).collect();
-        assert_eq!(found.len(), 1, "expected one sticky comment in:\n{}", self.transcript());
+        let mut found: Vec<_> = self
+            .notes()
+            .into_iter()
+            .filter(|note| note.body().contains(STICKY_MARKER))
+            .collect();
+        assert_eq!(
+            found.len(),
+            1,
+            "expected one sticky comment in:\n{}",
+            self.transcript()
+        );
         found.remove(0)
     }
 
@@ -68,7 +84,12 @@ impl Scenario {
     /// The one inline thread.
     #[track_caller]
     pub fn thread(&self) -> Thread {
-        assert_eq!(self.threads().len(), 1, "expected one inline thread in:\n{}", self.transcript());
+        assert_eq!(
+            self.threads().len(),
+            1,
+            "expected one inline thread in:\n{}",
+            self.transcript()
+        );
         self.threads().remove(0)
     }
 
@@ -76,11 +97,20 @@ impl Scenario {
     #[track_caller]
     pub fn finding_id(&self) -> String {
         let shown = readable(self.thread().body());
-        Regex::new(r"\b[0-9a-f]{8}\b").unwrap().find(&shown).expect("the finding shows no id").as_str().into()
+        Regex::new(r"\b[0-9a-f]{8}\b")
+            .unwrap()
+            .find(&shown)
+            .expect("the finding shows no id")
+            .as_str()
+            .into()
     }
 
     pub fn status_of(&self, commit: &str, name: &str) -> Option<Status> {
-        self.world().latest_statuses(commit).into_iter().find(|status| status.name == name).cloned()
+        self.world()
+            .latest_statuses(commit)
+            .into_iter()
+            .find(|status| status.name == name)
+            .cloned()
     }
 
     /// `fs-review` on the head.
@@ -90,26 +120,48 @@ impl Scenario {
 
     #[track_caller]
     pub fn expect_status_says(&self, words: &str) {
-        expect_in(&self.status().expect("there is no status").description, words);
+        expect_in(
+            &self.status().expect("there is no status").description,
+            words,
+        );
     }
 
     pub fn reactions_to(&self, comment: u64) -> Vec<String> {
-        self.world().find_comment(comment).unwrap().2.reactions.clone()
+        self.world()
+            .find_comment(comment)
+            .unwrap()
+            .2
+            .reactions
+            .clone()
     }
 
     pub fn standing(&self) -> Standing {
         let pull = self.pull();
-        let ours = pull.reviews.iter().filter(|review| review.author == self.forge.reviewer());
+        let ours = pull
+            .reviews
+            .iter()
+            .filter(|review| review.author == self.forge.reviewer());
         // A later comment review lifts nothing; a later verdict replaces the one before.
-        let verdict = ours.map(|review| review.verdict).rfind(|verdict| *verdict != Verdict::Commented);
-        let asks_in_a_note = self.forge == GitLab && self.notes().iter().any(|note| note.body().contains(FIX_MARKER));
+        let verdict = ours
+            .map(|review| review.verdict)
+            .rfind(|verdict| *verdict != Verdict::Commented);
+        let asks_in_a_note = self.forge == GitLab
+            && self
+                .notes()
+                .iter()
+                .any(|note| note.body().contains(FIX_MARKER));
         Standing {
             status: self.status().map(|status| match status.state.as_str() {
                 "success" => "success",
                 "pending" | "running" => "pending",
                 _ => "failure",
             }),
-            labels: pull.labels.iter().filter(|label| OUTCOME_LABELS.contains(&label.as_str())).cloned().collect(),
+            labels: pull
+                .labels
+                .iter()
+                .filter(|label| OUTCOME_LABELS.contains(&label.as_str()))
+                .cloned()
+                .collect(),
             approved: verdict == Some(Verdict::Approved),
             changes_requested: verdict == Some(Verdict::ChangesRequested) || asks_in_a_note,
         }
@@ -122,12 +174,18 @@ impl Scenario {
 
     #[track_caller]
     pub fn expect_approved(&self) {
-        self.expect_standing(Standing { approved: true, ..Standing::of("success", &["ready-for-merge"]) });
+        self.expect_standing(Standing {
+            approved: true,
+            ..Standing::of("success", &["ready-for-merge"])
+        });
     }
 
     #[track_caller]
     pub fn expect_changes_requested(&self) {
-        self.expect_standing(Standing { changes_requested: true, ..Standing::of("failure", &[]) });
+        self.expect_standing(Standing {
+            changes_requested: true,
+            ..Standing::of("failure", &[])
+        });
     }
 
     #[track_caller]
@@ -138,7 +196,10 @@ impl Scenario {
     #[track_caller]
     pub fn expect_incomplete(&self) {
         self.expect_standing(Standing::of("failure", &[]));
-        assert_eq!(self.status().unwrap().state, self.forge.pick("error", "failed"));
+        assert_eq!(
+            self.status().unwrap().state,
+            self.forge.pick("error", "failed")
+        );
     }
 
     /// A green status that says `why`, with no approval and no label.
@@ -152,8 +213,15 @@ impl Scenario {
     #[track_caller]
     pub fn expect_not_mergeable(&self) {
         let standing = self.standing();
-        let labelled = standing.labels.iter().any(|label| label == "ready-for-merge");
-        assert!(!standing.approved && !labelled && standing.status != Some("success"), "{}", self.transcript());
+        let labelled = standing
+            .labels
+            .iter()
+            .any(|label| label == "ready-for-merge");
+        assert!(
+            !standing.approved && !labelled && standing.status != Some("success"),
+            "{}",
+            self.transcript()
+        );
     }
 
     /// No model call and no write but a poll's watermark, since the scenario began or was last `reviewed`.
@@ -161,40 +229,91 @@ impl Scenario {
     pub fn expect_nothing_happened(&self) {
         self.model.expect_no_calls();
         let writes = self.server.writes();
-        assert_eq!(writes.iter().map(Request::line).find(|line| !line.contains("/variables")), None);
+        assert_eq!(
+            writes
+                .iter()
+                .map(Request::line)
+                .find(|line| !line.contains("/variables")),
+            None
+        );
     }
 
     /// The whole pull request as a person reads it, with nothing in it that differs between two equal runs.
     pub fn transcript(&self) -> String {
         let pull = self.pull();
-        let status = self.status().map_or("none".into(), |status| format!("{}: {}", status.state, status.description));
-        let mut page = format!("status: {status}\nlabels: {:?}\nclosed: {}\n", pull.labels, pull.closed);
+        let status = self.status().map_or("none".into(), |status| {
+            format!("{}: {}", status.state, status.description)
+        });
+        let mut page = format!(
+            "status: {status}\nlabels: {:?}\nclosed: {}\n",
+            pull.labels, pull.closed
+        );
         for review in &pull.reviews {
-            writeln!(page, "\n=== review by {}: {:?}\n{}", review.author, review.verdict, readable(&review.body))
-                .unwrap();
+            writeln!(
+                page,
+                "\n=== review by {}: {:?}\n{}",
+                review.author,
+                review.verdict,
+                readable(&review.body)
+            )
+            .unwrap();
         }
-        let mut threads: Vec<_> = pull.threads.iter().filter(|thread| !thread.system).collect();
+        let mut threads: Vec<_> = pull
+            .threads
+            .iter()
+            .filter(|thread| !thread.system)
+            .collect();
         threads.sort_by_key(|thread| thread.at());
         for thread in threads {
-            let resolved = if thread.resolved_by.is_some() { ", resolved" } else { "" };
-            writeln!(page, "\n=== {}{resolved}", thread.at().unwrap_or("comment".into())).unwrap();
+            let resolved = if thread.resolved_by.is_some() {
+                ", resolved"
+            } else {
+                ""
+            };
+            writeln!(
+                page,
+                "\n=== {}{resolved}",
+                thread.at().unwrap_or("comment".into())
+            )
+            .unwrap();
             for comment in &thread.comments {
-                let reactions: String = comment.reactions.iter().map(|name| format!(" :{name}:")).collect();
-                writeln!(page, "--- {}{reactions}\n{}", comment.author, readable(&comment.body)).unwrap();
+                let reactions: String = comment
+                    .reactions
+                    .iter()
+                    .map(|name| format!(" :{name}:"))
+                    .collect();
+                writeln!(
+                    page,
+                    "--- {}{reactions}\n{}",
+                    comment.author,
+                    readable(&comment.body)
+                )
+                .unwrap();
             }
         }
         let page = page.replace(&self.server.url, "https://forge.example");
-        Regex::new(r"(#issuecomment-|#note_|#discussion_r)\d+").unwrap().replace_all(&page, "${1}ID").into_owned()
+        Regex::new(r"(#issuecomment-|#note_|#discussion_r)\d+")
+            .unwrap()
+            .replace_all(&page, "${1}ID")
+            .into_owned()
     }
 }
 
 impl Standing {
     pub fn of(status: &'static str, labels: &[&str]) -> Self {
-        Self { status: Some(status), labels: labels.iter().map(|label| label.to_string()).collect(), ..Self::default() }
+        Self {
+            status: Some(status),
+            labels: labels.iter().map(|label| label.to_string()).collect(),
+            ..Self::default()
+        }
     }
 }
 
 fn readable(body: &str) -> String {
     let current = body.split(HISTORY_MARKER).next().unwrap();
-    Regex::new(r"(?s)<!--.*?-->\n?").unwrap().replace_all(current, "").trim().to_owned()
+    Regex::new(r"(?s)<!--.*?-->\n?")
+        .unwrap()
+        .replace_all(current, "")
+        .trim()
+        .to_owned()
 }

@@ -32,18 +32,28 @@ pub const BASE: Files = &[("README.md", "# Shop\n"), (PAGE, PAGE_BEFORE)];
 pub const BUGGY: Files = &[(PAGE, PAGE_BUGGY)];
 pub const CLEAN: Files = &[(PAGE, PAGE_CLEAN)];
 /// Touches nothing that the others do.
-pub const UNRELATED: Files = &[("src/greet.py", "def greet(name):\n    return f\"Hello, {name}\"\n")];
+pub const UNRELATED: Files = &[(
+    "src/greet.py",
+    "def greet(name):\n    return f\"Hello, {name}\"\n",
+)];
 
 /// The bug in `BUGGY`, at `src/page.py:6`.
 pub fn off_by_one() -> Bug {
-    Bug::new(PAGE, 6, BUGGY_LINE, "The last item of every page is skipped.")
-        .with("remediation", "End the slice at `start + size`.")
-        .with("replacement", "    return items[start : start + size]")
+    Bug::new(
+        PAGE,
+        6,
+        BUGGY_LINE,
+        "The last item of every page is skipped.",
+    )
+    .with("remediation", "End the slice at `start + size`.")
+    .with("replacement", "    return items[start : start + size]")
 }
 
 /// Python with `count` lines, each unlike any other: `NAME_1 = 1` and so on.
 pub fn numbered(name: &str, count: usize) -> String {
-    (1..=count).map(|line| format!("{name}_{line} = {line}\n")).collect()
+    (1..=count)
+        .map(|line| format!("{name}_{line} = {line}\n"))
+        .collect()
 }
 
 /// Shaped like a GitHub token, and put together here so that no scanner takes this file for a leak.

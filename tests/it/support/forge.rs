@@ -16,24 +16,36 @@ pub fn answer(world: &Mutex<World>, request: &Request) -> Option<Response> {
             ForgeKind::GitLab => gitlab::answer(&mut world, request),
         };
     }
-    if !request.path.starts_with(&format!("{}/{}.git/", world.prefix(), world.project)) {
+    if !request
+        .path
+        .starts_with(&format!("{}/{}.git/", world.prefix(), world.project))
+    {
         return Some(Response::bytes(404, "text/plain", "Repository not found."));
     }
     if !world.public && !may_fetch(request) {
-        return Some(Response::bytes(401, "text/plain", "Unauthorized").header("www-authenticate", "Basic"));
+        return Some(
+            Response::bytes(401, "text/plain", "Unauthorized").header("www-authenticate", "Basic"),
+        );
     }
     Some(Origin::serve(world.origin.path(), request))
 }
 
 fn may_fetch(request: &Request) -> bool {
-    let pair = BASE64_STANDARD.decode(request.header("authorization").trim_start_matches("Basic ")).unwrap_or_default();
-    [TOKEN, READ_ONLY_TOKEN].iter().any(|token| pair.ends_with(format!(":{token}").as_bytes()))
+    let pair = BASE64_STANDARD
+        .decode(request.header("authorization").trim_start_matches("Basic "))
+        .unwrap_or_default();
+    [TOKEN, READ_ONLY_TOKEN]
+        .iter()
+        .any(|token| pair.ends_with(format!(":{token}").as_bytes()))
 }
 
 impl World {
     /// The path that the forge is installed under: empty, or such as `/gitlab`.
     pub fn prefix(&self) -> &str {
-        self.url.match_indices('/').nth(2).map_or("", |(start, _)| &self.url[start..])
+        self.url
+            .match_indices('/')
+            .nth(2)
+            .map_or("", |(start, _)| &self.url[start..])
     }
 
     pub fn web_url(&self) -> String {
@@ -41,7 +53,11 @@ impl World {
     }
 
     pub fn pull_url(&self, number: u64) -> String {
-        format!("{}/{}/{number}", self.web_url(), self.forge.pick("pull", "-/merge_requests"))
+        format!(
+            "{}/{}/{number}",
+            self.web_url(),
+            self.forge.pick("pull", "-/merge_requests")
+        )
     }
 
     /// The page of `items` that was asked for.
@@ -56,8 +72,15 @@ impl World {
         items: impl IntoIterator<Item = Value>,
         wrap: impl FnOnce(Value) -> Value,
     ) -> Response {
-        let asked = |name| request.param(name).and_then(|value| value.parse::<usize>().ok());
-        let (page, size) = (asked("page").unwrap_or(1), asked("per_page").unwrap_or(self.forge.pick(30, 20)));
+        let asked = |name| {
+            request
+                .param(name)
+                .and_then(|value| value.parse::<usize>().ok())
+        };
+        let (page, size) = (
+            asked("page").unwrap_or(1),
+            asked("per_page").unwrap_or(self.forge.pick(30, 20)),
+        );
         let size = size.min(MAX_PAGE);
         let mut rest = items.into_iter().skip((page - 1) * size);
         let mut response = Response::ok(wrap(rest.by_ref().take(size).collect()));
@@ -65,10 +88,19 @@ impl World {
         if let Some(next) = &next {
             let mut query = request.query.clone();
             query.insert("page".into(), next.clone());
-            let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-            let link = format!("<http://{}{}?{query}>; rel=\"next\"", request.header("host"), request.path);
+            let query = url::form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(query)
+                .finish();
+            let link = format!(
+                "<http://{}{}?{query}>; rel=\"next\"",
+                request.header("host"),
+                request.path
+            );
             response = response.header("link", link);
         }
-        self.forge.pick(response.clone(), response.header("x-next-page", next.unwrap_or_default()))
+        self.forge.pick(
+            response.clone(),
+            response.header("x-next-page", next.unwrap_or_default()),
+        )
     }
 }

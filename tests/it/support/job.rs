@@ -36,15 +36,26 @@ impl<'a> Job<'a> {
     }
 
     pub(super) fn watched(self, running: Running, afterwards: impl Fn() + 'a) -> Self {
-        Self { running, afterwards: Box::new(afterwards), ..self }
+        Self {
+            running,
+            afterwards: Box::new(afterwards),
+            ..self
+        }
     }
 
     pub fn env(self, name: &str, value: impl ToString) -> Self {
         self.envs([(name, value)])
     }
 
-    pub fn envs(mut self, variables: impl IntoIterator<Item = (impl ToString, impl ToString)>) -> Self {
-        self.env.extend(variables.into_iter().map(|(name, value)| (name.to_string(), value.to_string())));
+    pub fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (impl ToString, impl ToString)>,
+    ) -> Self {
+        self.env.extend(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.to_string(), value.to_string())),
+        );
         self
     }
 
@@ -58,17 +69,26 @@ impl<'a> Job<'a> {
     }
 
     pub fn without_model(self) -> Self {
-        self.without("FS_REVIEW_MODEL").without("FS_REVIEW_BASE_URL").without("FS_REVIEW_API_KEY")
+        self.without("FS_REVIEW_MODEL")
+            .without("FS_REVIEW_BASE_URL")
+            .without("FS_REVIEW_API_KEY")
     }
 
     /// In place of the forge's usual token.
     pub fn token(self, token: &str) -> Self {
-        let name = if self.env.contains_key("GITHUB_TOKEN") { "GITHUB_TOKEN" } else { "GITLAB_TOKEN" };
+        let name = if self.env.contains_key("GITHUB_TOKEN") {
+            "GITHUB_TOKEN"
+        } else {
+            "GITLAB_TOKEN"
+        };
         self.env(name, token)
     }
 
     pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
-        Self { input: input.into(), ..self }
+        Self {
+            input: input.into(),
+            ..self
+        }
     }
 
     /// Runs it, and expects exit status 0.
@@ -94,8 +114,15 @@ impl<'a> Job<'a> {
 
     pub fn command(&self, home: &Path) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fs-review"));
-        command.args(&self.args).current_dir(&self.folder).env_clear();
-        command.env("HOME", home).env("TMPDIR", home).env("GIT_CONFIG_NOSYSTEM", "1").envs(&self.env);
+        command
+            .args(&self.args)
+            .current_dir(&self.folder)
+            .env_clear();
+        command
+            .env("HOME", home)
+            .env("TMPDIR", home)
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .envs(&self.env);
         command
     }
 
@@ -104,7 +131,10 @@ impl<'a> Job<'a> {
         // Also its temporary folder, so that a killed job leaves nothing behind.
         let home = TempDir::new().unwrap();
         let mut command = self.command(home.path());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = {
             let mut running = self.running.lock().unwrap();
             let child = command.spawn().unwrap();
@@ -115,9 +145,18 @@ impl<'a> Job<'a> {
         let output = child.wait_with_output().unwrap();
         *self.running.lock().unwrap() = None;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let run = Run { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) };
+        let run = Run {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        };
         // The test harness shows this only when the test fails.
-        eprintln!("$ fs-review {} -> {:?}\n{}", self.args.join(" "), run.code, run.stderr);
+        eprintln!(
+            "$ fs-review {} -> {:?}\n{}",
+            self.args.join(" "),
+            run.code,
+            run.stderr
+        );
         assert!(!run.stderr.contains("panicked at"));
         (self.afterwards)();
         run
@@ -135,7 +174,8 @@ pub struct Run {
 impl Run {
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in:\n{}", self.stdout))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}", self.stdout))
     }
 
     pub fn said(&self) -> String {
@@ -153,12 +193,18 @@ impl Run {
 /// In any letter case.
 #[track_caller]
 pub fn expect_in(text: &str, words: &str) {
-    assert!(text.to_lowercase().contains(&words.to_lowercase()), "{words:?} is missing from:\n{text}");
+    assert!(
+        text.to_lowercase().contains(&words.to_lowercase()),
+        "{words:?} is missing from:\n{text}"
+    );
 }
 
 #[track_caller]
 pub fn expect_not_in(text: &str, words: &str) {
-    assert!(!text.to_lowercase().contains(&words.to_lowercase()), "{words:?} should not be in:\n{text}");
+    assert!(
+        !text.to_lowercase().contains(&words.to_lowercase()),
+        "{words:?} should not be in:\n{text}"
+    );
 }
 
 #[track_caller]
@@ -168,5 +214,9 @@ pub fn read_json(file: impl AsRef<Path>) -> Value {
 
 /// One text field of every item in a JSON list.
 pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
-    list.as_array().into_iter().flatten().map(|item| item[field].as_str().unwrap_or_default()).collect()
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .map(|item| item[field].as_str().unwrap_or_default())
+        .collect()
 }

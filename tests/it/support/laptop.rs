@@ -20,9 +20,15 @@ impl Laptop {
 
     /// With more files on `main`.
     pub fn with(files: Files) -> Self {
-        let laptop = Self { model: Model::start(Running::default()), folder: TempDir::new().unwrap() };
+        let laptop = Self {
+            model: Model::start(Running::default()),
+            folder: TempDir::new().unwrap(),
+        };
         laptop.git(&["init", "--quiet", "--template=", "--initial-branch=main"]);
-        laptop.writes(BASE).commits(files).git(&["switch", "--quiet", "--create", "feature"]);
+        laptop
+            .writes(BASE)
+            .commits(files)
+            .git(&["switch", "--quiet", "--create", "feature"]);
         laptop
     }
 
@@ -49,7 +55,8 @@ impl Laptop {
     }
 
     pub fn commits(&self, files: Files) -> &Self {
-        self.stages(files).git(&["commit", "--quiet", "--message=Work"]);
+        self.stages(files)
+            .git(&["commit", "--quiet", "--message=Work"]);
         self
     }
 

@@ -30,8 +30,15 @@ pub struct Call {
 impl Call {
     fn read(request: Value) -> Self {
         let messages = request["messages"].as_array().into_iter().flatten();
-        let prompt = messages.map(|message| text_of(&message["content"])).collect::<Vec<_>>().join("\n");
-        let mut call = Self { stage: Stage::Other, prompt, request };
+        let prompt = messages
+            .map(|message| text_of(&message["content"]))
+            .collect::<Vec<_>>()
+            .join("\n");
+        let mut call = Self {
+            stage: Stage::Other,
+            prompt,
+            request,
+        };
         let stages = [
             ("agents", Stage::Triage),
             ("hunks", Stage::Triage),
@@ -40,7 +47,10 @@ impl Call {
             ("criteria", Stage::Criteria),
             ("labels", Stage::Labels),
         ];
-        call.stage = stages.iter().find(|(name, _)| call.asks_for(name)).map_or(Stage::Other, |(_, stage)| *stage);
+        call.stage = stages
+            .iter()
+            .find(|(name, _)| call.asks_for(name))
+            .map_or(Stage::Other, |(_, stage)| *stage);
         call
     }
 
@@ -57,12 +67,17 @@ impl Call {
     }
 
     pub fn has_tools(&self) -> bool {
-        self.request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
+        self.request["tools"]
+            .as_array()
+            .is_some_and(|tools| !tools.is_empty())
     }
 
     pub fn tool_results(&self) -> Vec<String> {
         let messages = self.request["messages"].as_array().into_iter().flatten();
-        messages.filter(|message| message["role"] == "tool").map(|message| text_of(&message["content"])).collect()
+        messages
+            .filter(|message| message["role"] == "tool")
+            .map(|message| text_of(&message["content"]))
+            .collect()
     }
 }
 
@@ -99,7 +114,11 @@ impl Bug {
             "file": file, "line": line, "quote": quote, "description": description, "severity": "high",
             "label": "issue", "category": "logic-error", "remediation": "Correct it.", "replacement": null,
         });
-        Self { fields, cue: quote.lines().next().unwrap_or_default().trim().to_owned(), confirmed: true }
+        Self {
+            fields,
+            cue: quote.lines().next().unwrap_or_default().trim().to_owned(),
+            confirmed: true,
+        }
     }
 
     /// Sets any field of the finding: `severity`, `label`, `replacement`, `unrepairable`.
@@ -110,11 +129,17 @@ impl Bug {
 
     /// It is reported when the prompt holds this, in place of its quote.
     pub fn on_seeing(self, cue: &str) -> Self {
-        Self { cue: cue.into(), ..self }
+        Self {
+            cue: cue.into(),
+            ..self
+        }
     }
 
     pub fn rejected(self) -> Self {
-        Self { confirmed: false, ..self }
+        Self {
+            confirmed: false,
+            ..self
+        }
     }
 
     pub fn description(&self) -> &str {
@@ -142,7 +167,10 @@ impl Model {
     pub fn start(running: Running) -> Self {
         let script = Arc::<Mutex<Script>>::default();
         let shared = script.clone();
-        Self { server: Server::watching(running, move |request| answer(&shared, request)), script }
+        Self {
+            server: Server::watching(running, move |request| answer(&shared, request)),
+            script,
+        }
     }
 
     pub fn env(&self) -> [(&'static str, String); 3] {
@@ -165,7 +193,9 @@ impl Model {
     /// Agents no longer report it, and verification rejects it.
     pub fn sees_fixed(&self, bug: &Bug) {
         let mut script = self.script.lock().unwrap();
-        script.bugs.retain(|other| other.description() != bug.description());
+        script
+            .bugs
+            .retain(|other| other.description() != bug.description());
         script.fixed.push(bug.description().into());
     }
 
@@ -190,7 +220,11 @@ impl Model {
     fn hangs_if(&self, holds: impl Fn(&Call) -> bool + Send + Sync + 'static) -> mpsc::Sender<()> {
         let (release, released) = mpsc::channel();
         let released = Mutex::new(released);
-        self.script(move |call| holds(call).then(|| released.lock().unwrap().recv()).and(None));
+        self.script(move |call| {
+            holds(call)
+                .then(|| released.lock().unwrap().recv())
+                .and(None)
+        });
         release
     }
 
@@ -204,7 +238,10 @@ impl Model {
     }
 
     pub fn calls_at(&self, stage: Stage) -> Vec<Call> {
-        self.calls().into_iter().filter(|call| call.stage == stage).collect()
+        self.calls()
+            .into_iter()
+            .filter(|call| call.stage == stage)
+            .collect()
     }
 
     /// Every prompt, end to end.
@@ -236,12 +273,23 @@ fn answer(script: &Mutex<Script>, request: &Request) -> Option<Response> {
         script.calls.push(call.clone());
         (script.rules.clone(), script.usual_answer(&call))
     };
-    let (message, finish) = match rules.iter().rev().find_map(|rule| rule(&call)).unwrap_or(Reply::Json(usual)) {
+    let (message, finish) = match rules
+        .iter()
+        .rev()
+        .find_map(|rule| rule(&call))
+        .unwrap_or(Reply::Json(usual))
+    {
         Reply::Status(status) => return Some(failure(status)),
-        Reply::Json(value) => (json!({ "content": filled(value, call.schema()).to_string() }), "stop"),
+        Reply::Json(value) => (
+            json!({ "content": filled(value, call.schema()).to_string() }),
+            "stop",
+        ),
         Reply::Text(text) => (json!({ "content": text }), "stop"),
         Reply::Truncated => (json!({ "content": r#"{"findings": ["# }), "length"),
-        Reply::Refusal => (json!({ "content": null, "refusal": "I cannot help with that." }), "stop"),
+        Reply::Refusal => (
+            json!({ "content": null, "refusal": "I cannot help with that." }),
+            "stop",
+        ),
         Reply::Tool(name, arguments) => {
             let function = json!({ "name": name, "arguments": arguments.to_string() });
             let id = format!("call_{}", call.tool_results().len());
@@ -265,7 +313,11 @@ fn completion(call: &Call, mut message: Value, finish: &str) -> Response {
 }
 
 fn failure(status: u16) -> Response {
-    let message = if status == 401 { "Incorrect API key provided" } else { "the scripted model failed" };
+    let message = if status == 401 {
+        "Incorrect API key provided"
+    } else {
+        "the scripted model failed"
+    };
     Response::json(status, json!({ "error": { "message": message } })).header("retry-after", 0)
 }
 
@@ -273,12 +325,21 @@ impl Script {
     fn usual_answer(&self, call: &Call) -> Value {
         match call.stage {
             Stage::Agent => {
-                let seen = self.bugs.iter().filter(|bug| call.prompt.contains(&bug.cue));
+                let seen = self
+                    .bugs
+                    .iter()
+                    .filter(|bug| call.prompt.contains(&bug.cue));
                 json!({ "findings": seen.map(|bug| &bug.fields).collect::<Vec<_>>() })
             }
             Stage::Verification => {
-                let bug = self.bugs.iter().find(|bug| call.prompt.contains(bug.description()));
-                let fixed = self.fixed.iter().any(|description| call.prompt.contains(description));
+                let bug = self
+                    .bugs
+                    .iter()
+                    .find(|bug| call.prompt.contains(bug.description()));
+                let fixed = self
+                    .fixed
+                    .iter()
+                    .any(|description| call.prompt.contains(description));
                 let confirmed = bug.map_or(!fixed, |bug| bug.confirmed);
                 let unrepairable = bug.is_some_and(|bug| bug.fields["unrepairable"] == true);
                 json!({ "verdict": if confirmed { "confirmed" } else { "rejected" }, "unrepairable": unrepairable })
@@ -291,10 +352,15 @@ impl Script {
 /// `value` with the plainest value for each property that `schema` has and it lacks.
 fn filled(value: Value, schema: &Value) -> Value {
     match (value, schema["type"].as_str()) {
-        (Value::Array(items), _) => items.into_iter().map(|item| filled(item, &schema["items"])).collect(),
+        (Value::Array(items), _) => items
+            .into_iter()
+            .map(|item| filled(item, &schema["items"]))
+            .collect(),
         (value @ (Value::Null | Value::Object(_)), Some("object")) => {
             let properties = schema["properties"].as_object().into_iter().flatten();
-            properties.map(|(name, property)| (name.clone(), filled(value[name].clone(), property))).collect()
+            properties
+                .map(|(name, property)| (name.clone(), filled(value[name].clone(), property)))
+                .collect()
         }
         (Value::Null, Some("string")) => schema["enum"].get(0).cloned().unwrap_or("".into()),
         (Value::Null, Some("array")) => json!([]),

@@ -52,12 +52,30 @@ impl Scenario {
     pub fn on(forge: ForgeKind) -> Self {
         let (world, running) = (Arc::new(Mutex::new(World::new(forge))), Running::default());
         let served = world.clone();
-        let server = Server::watching(running.clone(), move |request| super::forge::answer(&served, request));
+        let server = Server::watching(running.clone(), move |request| {
+            super::forge::answer(&served, request)
+        });
         world.lock().unwrap().url = server.url.clone();
-        world.lock().unwrap().origin.commit("refs/heads/main", &[], "Start", &edits(BASE));
+        world
+            .lock()
+            .unwrap()
+            .origin
+            .commit("refs/heads/main", &[], "Start", &edits(BASE));
         let model = Arc::new(Model::start(running.clone()));
-        let shared = Arc::new(Shared { world, running, folder: TempDir::new().unwrap() });
-        Self { forge, number: 0, server: Arc::new(server), model, event: opening(), shared }.another(7)
+        let shared = Arc::new(Shared {
+            world,
+            running,
+            folder: TempDir::new().unwrap(),
+        });
+        Self {
+            forge,
+            number: 0,
+            server: Arc::new(server),
+            model,
+            event: opening(),
+            shared,
+        }
+        .another(7)
     }
 
     /// One more pull request in the same repository, not yet opened.
@@ -71,7 +89,11 @@ impl Scenario {
             ..Pull::default()
         };
         self.world().pulls.insert(number, pull);
-        Self { number, event: opening(), ..self.clone() }
+        Self {
+            number,
+            event: opening(),
+            ..self.clone()
+        }
     }
 
     /// For whatever has no method here. Do not hold it while a job runs.
@@ -114,7 +136,9 @@ impl Scenario {
     }
 
     pub fn with_issue(self, number: u64, body: &str) -> Self {
-        self.world().issues.insert(number, ("Paging".into(), body.into()));
+        self.world()
+            .issues
+            .insert(number, ("Paging".into(), body.into()));
         self
     }
 
@@ -194,7 +218,13 @@ impl Scenario {
         let event = self.event.lock().unwrap().clone();
         let world = self.world();
         let env = match self.forge {
-            ForgeKind::GitHub => github::job_env(&world, self.number, &event, &workspace, self.shared.folder.path()),
+            ForgeKind::GitHub => github::job_env(
+                &world,
+                self.number,
+                &event,
+                &workspace,
+                self.shared.folder.path(),
+            ),
             ForgeKind::GitLab => gitlab::job_env(&world, self.number, &event.1, &workspace),
         };
         let job = Job::new(&workspace, args).envs(env).model(&self.model);
@@ -208,7 +238,11 @@ impl Scenario {
     }
 
     fn expect_good_manners(&self) {
-        assert_eq!(self.server.unknown_routes(), [""; 0], "the fake forge has no such route");
+        assert_eq!(
+            self.server.unknown_routes(),
+            [""; 0],
+            "the fake forge has no such route"
+        );
         let offences = self.world().offences.clone();
         assert_eq!(offences, [""; 0]);
     }
@@ -221,24 +255,53 @@ impl Scenario {
             Checkout::Main => "refs/heads/main".into(),
             Checkout::Head => world.pull_ref(self.number, "head"),
             Checkout::MergeCommit => {
-                let (pull, merge) = (world.pulls[&self.number].clone(), world.pull_ref(self.number, "merge"));
+                let (pull, merge) = (
+                    world.pulls[&self.number].clone(),
+                    world.pull_ref(self.number, "merge"),
+                );
                 let tip = world.origin.tip(&pull.target).unwrap();
                 let origin = world.origin.path();
                 let tree = git(origin, &["merge-tree", "--write-tree", &tip, pull.head()]);
-                let commit = git(origin, &["commit-tree", "-m", "Merge", "-p", &tip, "-p", pull.head(), &tree]);
+                let commit = git(
+                    origin,
+                    &[
+                        "commit-tree",
+                        "-m",
+                        "Merge",
+                        "-p",
+                        &tip,
+                        "-p",
+                        pull.head(),
+                        &tree,
+                    ],
+                );
                 world.origin.set_ref(&merge, &commit);
                 merge
             }
         };
         let source = format!("file://{}", world.origin.path().display());
         git(&workspace, &["init", "--quiet", "--template="]);
-        git(&workspace, &["remote", "add", "origin", &format!("{}.git", world.web_url())]);
-        git(&workspace, &["fetch", "--quiet", "--depth=1", &source, &reference]);
+        git(
+            &workspace,
+            &[
+                "remote",
+                "add",
+                "origin",
+                &format!("{}.git", world.web_url()),
+            ],
+        );
+        git(
+            &workspace,
+            &["fetch", "--quiet", "--depth=1", &source, &reference],
+        );
         git(&workspace, &["checkout", "--quiet", "FETCH_HEAD"]);
         workspace
     }
 }
 
 fn opening() -> Arc<Mutex<(Event, String)>> {
-    Arc::new(Mutex::new((Event::Pull("opened", serde_json::json!({})), AUTHOR.into())))
+    Arc::new(Mutex::new((
+        Event::Pull("opened", serde_json::json!({})),
+        AUTHOR.into(),
+    )))
 }

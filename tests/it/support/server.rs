@@ -30,7 +30,10 @@ impl Request {
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        self.headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
     }
 
     pub fn param(&self, name: &str) -> Option<&str> {
@@ -43,9 +46,14 @@ impl Request {
 
     /// The query and the body, JSON or form, as one object. `a[b]=c` is `{"a": {"b": "c"}}`.
     pub fn fields(&self) -> Value {
-        let is_form = self.header("content-type").contains("x-www-form-urlencoded");
+        let is_form = self
+            .header("content-type")
+            .contains("x-www-form-urlencoded");
         let form = url::form_urlencoded::parse(if is_form { &self.body } else { &[] }).into_owned();
-        let mut fields = serde_json::from_slice(&self.body).ok().filter(Value::is_object).unwrap_or(json!({}));
+        let mut fields = serde_json::from_slice(&self.body)
+            .ok()
+            .filter(Value::is_object)
+            .unwrap_or(json!({}));
         for (name, value) in self.query.clone().into_iter().chain(form) {
             let keys = name.split(['[', ']']).filter(|key| !key.is_empty());
             *keys.fold(&mut fields, |inner, key| &mut inner[key]) = value.into();
@@ -56,7 +64,11 @@ impl Request {
     /// The decoded parts of the path after `prefix`.
     pub fn segments(&self, prefix: &str) -> Option<Vec<String>> {
         let rest = self.path.strip_prefix(prefix)?.strip_prefix('/')?;
-        Some(rest.split('/').map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()).collect())
+        Some(
+            rest.split('/')
+                .map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned())
+                .collect(),
+        )
     }
 
     pub fn is_git(&self) -> bool {
@@ -65,7 +77,9 @@ impl Request {
 
     pub fn is_write(&self) -> bool {
         if self.path.ends_with("/graphql") {
-            return self.fields()["query"].as_str().is_some_and(|query| query.trim_start().starts_with("mutation"));
+            return self.fields()["query"]
+                .as_str()
+                .is_some_and(|query| query.trim_start().starts_with("mutation"));
         }
         self.method != "GET" && self.method != "HEAD" && !self.is_git()
     }
@@ -80,7 +94,11 @@ pub struct Response {
 
 impl Response {
     pub fn bytes(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: vec![("content-type".into(), content_type.into())], body: body.into() }
+        Self {
+            status,
+            headers: vec![("content-type".into(), content_type.into())],
+            body: body.into(),
+        }
     }
 
     pub fn json(status: u16, body: Value) -> Self {
@@ -141,7 +159,12 @@ pub struct Fault {
 
 impl Fault {
     pub fn when(matches: impl Fn(&Request) -> bool + Send + 'static, upset: Upset) -> Self {
-        Self { matches: Box::new(matches), upset, skip: 0, times: 1 }
+        Self {
+            matches: Box::new(matches),
+            upset,
+            skip: 0,
+            times: 1,
+        }
     }
 
     /// Requests whose `METHOD /path` matches a regular expression.
@@ -201,27 +224,54 @@ impl Server {
     }
 
     /// A server whose faults can signal the job in `running`.
-    pub fn watching(running: Running, handler: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static) -> Self {
+    pub fn watching(
+        running: Running,
+        handler: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let (faults, log, unknown) = Default::default();
-        let shared = Arc::new(Shared { handler: Box::new(handler), running, faults, log, unknown });
+        let shared = Arc::new(Shared {
+            handler: Box::new(handler),
+            running,
+            faults,
+            log,
+            unknown,
+        });
         let router = Router::new().fallback(serve).with_state(shared.clone());
         let (stop, stopped) = oneshot::channel();
         thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router).into_future());
-                stopped.await.ok();
-            })
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap()
+                .block_on(async {
+                    tokio::spawn(
+                        axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), router)
+                            .into_future(),
+                    );
+                    stopped.await.ok();
+                })
         });
-        Self { url, shared, _stop: stop }
+        Self {
+            url,
+            shared,
+            _stop: stop,
+        }
     }
 
     /// An HTTP proxy that knows no servers but these.
     pub fn proxy_to(servers: &[&Server]) -> Self {
-        let known: BTreeMap<_, _> = servers.iter().map(|server| (server.url.clone(), server.shared.clone())).collect();
-        Self::start(move |request| known.get(&format!("http://{}", request.header("host")))?.answer(request))
+        let known: BTreeMap<_, _> = servers
+            .iter()
+            .map(|server| (server.url.clone(), server.shared.clone()))
+            .collect();
+        Self::start(move |request| {
+            known
+                .get(&format!("http://{}", request.header("host")))?
+                .answer(request)
+        })
     }
 
     pub fn inject(&self, fault: Fault) {
@@ -238,7 +288,10 @@ impl Server {
     }
 
     pub fn writes(&self) -> Vec<Request> {
-        self.requests().into_iter().filter(Request::is_write).collect()
+        self.requests()
+            .into_iter()
+            .filter(Request::is_write)
+            .collect()
     }
 
     pub fn forget_requests(&self) {
@@ -252,13 +305,22 @@ impl Server {
 
 impl Shared {
     fn signal(&self, signal: Signal) {
-        kill_process(self.running.lock().unwrap().expect("no job is running"), signal).unwrap();
+        kill_process(
+            self.running.lock().unwrap().expect("no job is running"),
+            signal,
+        )
+        .unwrap();
     }
 
     /// `None` loses the connection.
     fn answer(&self, request: &Request) -> Option<Response> {
         self.log.lock().unwrap().push(request.clone());
-        let upset = self.faults.lock().unwrap().iter_mut().find_map(|fault| fault.strikes(request));
+        let upset = self
+            .faults
+            .lock()
+            .unwrap()
+            .iter_mut()
+            .find_map(|fault| fault.strikes(request));
         match &upset {
             Some(Upset::Answer(response)) => return Some(response.clone()),
             Some(Upset::DropBefore) => return None,
@@ -271,7 +333,11 @@ impl Shared {
             Response::error(404, "Not Found")
         });
         match upset {
-            Some(Upset::StatusAfter(status)) => Some(Response::bytes(status, "text/html", "<h1>Server error</h1>")),
+            Some(Upset::StatusAfter(status)) => Some(Response::bytes(
+                status,
+                "text/html",
+                "<h1>Server error</h1>",
+            )),
             Some(Upset::Drop) => None,
             Some(Upset::Signal(signal)) => {
                 self.signal(signal);
@@ -282,18 +348,34 @@ impl Shared {
     }
 }
 
-async fn serve(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> axum::response::Response {
+async fn serve(
+    State(shared): State<Arc<Shared>>,
+    request: axum::extract::Request,
+) -> axum::response::Response {
     let (head, body) = request.into_parts();
     let request = Request {
         method: head.method.to_string(),
         path: head.uri.path().to_owned(),
-        query: url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+        query: url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes())
+            .into_owned()
+            .collect(),
         headers: head.headers,
-        body: axum::body::to_bytes(body, usize::MAX).await.unwrap_or_else(|_| hang_up()).to_vec(),
+        body: axum::body::to_bytes(body, usize::MAX)
+            .await
+            .unwrap_or_else(|_| hang_up())
+            .to_vec(),
     };
-    let Ok(Some(answer)) = tokio::task::spawn_blocking(move || shared.answer(&request)).await else { hang_up() };
+    let Ok(Some(answer)) = tokio::task::spawn_blocking(move || shared.answer(&request)).await
+    else {
+        hang_up()
+    };
     let response = http::Response::builder().status(answer.status);
-    let response = answer.headers.iter().fold(response, |response, (name, value)| response.header(name, value));
+    let response = answer
+        .headers
+        .iter()
+        .fold(response, |response, (name, value)| {
+            response.header(name, value)
+        });
     response.body(Body::from(answer.body)).unwrap()
 }
 

@@ -38,7 +38,11 @@ impl ForgeKind {
     }
 
     pub fn pick<T>(self, on_github: T, on_gitlab: T) -> T {
-        if self == Self::GitHub { on_github } else { on_gitlab }
+        if self == Self::GitHub {
+            on_github
+        } else {
+            on_gitlab
+        }
     }
 }
 
@@ -91,7 +95,13 @@ impl Thread {
 
     /// `path:line`.
     pub fn at(&self) -> Option<String> {
-        self.place.as_ref().map(|place| format!("{}:{}", place.path, place.line.or(place.old_line).unwrap_or(0)))
+        self.place.as_ref().map(|place| {
+            format!(
+                "{}:{}",
+                place.path,
+                place.line.or(place.old_line).unwrap_or(0)
+            )
+        })
     }
 }
 
@@ -169,7 +179,9 @@ impl Pull {
     }
 
     pub fn comments(&self) -> impl Iterator<Item = (&Thread, &Comment)> {
-        self.threads.iter().flat_map(|thread| thread.comments.iter().map(move |comment| (thread, comment)))
+        self.threads
+            .iter()
+            .flat_map(|thread| thread.comments.iter().map(move |comment| (thread, comment)))
     }
 }
 
@@ -251,13 +263,19 @@ impl World {
             origin: Origin::new(),
             pulls: BTreeMap::new(),
             issues: BTreeMap::new(),
-            roles: roles.into_iter().map(|(login, role)| (login.to_owned(), role)).collect(),
+            roles: roles
+                .into_iter()
+                .map(|(login, role)| (login.to_owned(), role))
+                .collect(),
             labels: BTreeSet::new(),
             protected_branches: vec!["main".into()],
             statuses: Vec::new(),
             checks: Vec::new(),
             variables: BTreeMap::new(),
-            permits: Permits { approve: true, resolve: true },
+            permits: Permits {
+                approve: true,
+                resolve: true,
+            },
             public: false,
             self_hosted: false,
             offences: Vec::new(),
@@ -267,7 +285,11 @@ impl World {
     }
 
     pub fn save(&self) -> Saved {
-        Saved(self.pulls.clone(), self.statuses.clone(), self.labels.clone())
+        Saved(
+            self.pulls.clone(),
+            self.statuses.clone(),
+            self.labels.clone(),
+        )
     }
 
     /// Undoes whatever jobs have written since.
@@ -282,7 +304,9 @@ impl World {
 
     /// The present, but always a second on from the last call, since GitHub tells no finer times apart.
     pub fn now(&mut self) -> Time {
-        self.clock = Utc::now().trunc_subsecs(0).max(self.clock + TimeDelta::seconds(1));
+        self.clock = Utc::now()
+            .trunc_subsecs(0)
+            .max(self.clock + TimeDelta::seconds(1));
         self.clock
     }
 
@@ -292,8 +316,18 @@ impl World {
 
     /// Those that have been opened, newest first.
     pub fn listed_pulls(&self, by_update: bool) -> Vec<&Pull> {
-        let mut pulls: Vec<_> = self.pulls.values().filter(|pull| !pull.versions.is_empty()).collect();
-        pulls.sort_by_key(|pull| std::cmp::Reverse(if by_update { pull.updated } else { pull.created }));
+        let mut pulls: Vec<_> = self
+            .pulls
+            .values()
+            .filter(|pull| !pull.versions.is_empty())
+            .collect();
+        pulls.sort_by_key(|pull| {
+            std::cmp::Reverse(if by_update {
+                pull.updated
+            } else {
+                pull.created
+            })
+        });
         pulls
     }
 
@@ -306,12 +340,17 @@ impl World {
     }
 
     pub fn pull_ref(&self, number: u64, kind: &str) -> String {
-        format!("refs/{}/{number}/{kind}", self.forge.pick("pull", "merge-requests"))
+        format!(
+            "refs/{}/{number}/{kind}",
+            self.forge.pick("pull", "merge-requests")
+        )
     }
 
     /// Makes a commit on `parent` the head. A fork's branch is not in this repository.
     pub fn push(&mut self, number: u64, parent: &str, message: &str, edits: &Edits) {
-        let head = self.origin.commit(&self.pull_ref(number, "head"), &[parent], message, edits);
+        let head = self
+            .origin
+            .commit(&self.pull_ref(number, "head"), &[parent], message, edits);
         let pull = self.touch(number);
         pull.edits.extend(edits.clone());
         if let Some(branch) = (!pull.fork).then(|| pull.branch()) {
@@ -322,28 +361,56 @@ impl World {
 
     pub fn add_version(&mut self, number: u64, head: String) {
         let target_tip = self.origin.tip(&self.pulls[&number].target).unwrap();
-        let version = Version { id: self.new_id(), head, target_tip, created: self.now() };
+        let version = Version {
+            id: self.new_id(),
+            head,
+            target_tip,
+            created: self.now(),
+        };
         self.touch(number).versions.push(version);
     }
 
     pub fn merge_base(&self, version: &Version) -> String {
-        git(self.origin.path(), &["merge-base", &version.target_tip, &version.head])
+        git(
+            self.origin.path(),
+            &["merge-base", &version.target_tip, &version.head],
+        )
     }
 
     pub fn diff(&self, version: &Version, path: &str) -> Option<FileDiff> {
-        self.origin.diff(&self.merge_base(version), &version.head, path)
+        self.origin
+            .diff(&self.merge_base(version), &version.head, path)
     }
 
     fn new_comment(&mut self, author: &str, body: &str) -> Comment {
         let (id, now) = (self.new_id(), self.now());
-        Comment { id, author: author.into(), body: body.into(), created: now, updated: now, reactions: Vec::new() }
+        Comment {
+            id,
+            author: author.into(),
+            body: body.into(),
+            created: now,
+            updated: now,
+            reactions: Vec::new(),
+        }
     }
 
-    pub fn start_thread(&mut self, number: u64, author: &str, body: &str, place: Option<Place>) -> &mut Thread {
+    pub fn start_thread(
+        &mut self,
+        number: u64,
+        author: &str,
+        body: &str,
+        place: Option<Place>,
+    ) -> &mut Thread {
         let comment = self.new_comment(author, body);
         let resolvable = place.is_some();
-        let thread =
-            Thread { id: comment.id, place, comments: vec![comment], resolvable, system: false, resolved_by: None };
+        let thread = Thread {
+            id: comment.id,
+            place,
+            comments: vec![comment],
+            resolvable,
+            system: false,
+            resolved_by: None,
+        };
         self.touch(number).threads.push_mut(thread)
     }
 
@@ -355,7 +422,10 @@ impl World {
     }
 
     pub fn thread_mut(&mut self, id: u64) -> Option<&mut Thread> {
-        self.pulls.values_mut().flat_map(|pull| &mut pull.threads).find(|thread| thread.id == id)
+        self.pulls
+            .values_mut()
+            .flat_map(|pull| &mut pull.threads)
+            .find(|thread| thread.id == id)
     }
 
     /// The pull request's number, the thread and the comment.
@@ -369,7 +439,10 @@ impl World {
 
     pub fn comment_mut(&mut self, id: u64) -> Option<&mut Comment> {
         let thread = self.find_comment(id)?.1.id;
-        self.thread_mut(thread)?.comments.iter_mut().find(|comment| comment.id == id)
+        self.thread_mut(thread)?
+            .comments
+            .iter_mut()
+            .find(|comment| comment.id == id)
     }
 
     pub fn edit_comment(&mut self, id: u64, body: &str) {
@@ -381,29 +454,53 @@ impl World {
     /// Gives the new comment's id.
     pub fn delete_comment(&mut self, id: u64) {
         for pull in self.pulls.values_mut() {
-            pull.threads.iter_mut().for_each(|thread| thread.comments.retain(|comment| comment.id != id));
+            pull.threads
+                .iter_mut()
+                .for_each(|thread| thread.comments.retain(|comment| comment.id != id));
             pull.threads.retain(|thread| !thread.comments.is_empty());
         }
     }
 
     pub fn reply(&mut self, number: u64, thread: u64, author: &str, body: &str) -> u64 {
         let comment = self.new_comment(author, body);
-        let thread = self.touch(number).threads.iter_mut().find(|other| other.id == thread).unwrap();
+        let thread = self
+            .touch(number)
+            .threads
+            .iter_mut()
+            .find(|other| other.id == thread)
+            .unwrap();
         thread.resolvable = true;
         thread.comments.push_mut(comment).id
     }
 
-    pub fn add_review(&mut self, number: u64, author: &str, verdict: Verdict, commit: &str, body: &str) -> Review {
+    pub fn add_review(
+        &mut self,
+        number: u64,
+        author: &str,
+        verdict: Verdict,
+        commit: &str,
+        body: &str,
+    ) -> Review {
         self.system_note(number, author, "approved this merge request");
         let (id, created) = (self.new_id(), self.now());
-        let review = Review { id, author: author.into(), verdict, commit: commit.into(), body: body.into(), created };
+        let review = Review {
+            id,
+            author: author.into(),
+            verdict,
+            commit: commit.into(),
+            body: body.into(),
+            created,
+        };
         self.touch(number).reviews.push_mut(review).clone()
     }
 
     /// Takes back `author`'s approval, and says whether there was one.
     pub fn unapprove(&mut self, number: u64, author: &str) -> bool {
-        let theirs = |review: &Review| review.author == author && review.verdict == Verdict::Approved;
-        let Some(index) = self.pulls[&number].reviews.iter().rposition(theirs) else { return false };
+        let theirs =
+            |review: &Review| review.author == author && review.verdict == Verdict::Approved;
+        let Some(index) = self.pulls[&number].reviews.iter().rposition(theirs) else {
+            return false;
+        };
         self.touch(number).reviews[index].verdict = Verdict::Dismissed;
         self.system_note(number, author, "unapproved this merge request");
         true
@@ -415,21 +512,37 @@ impl World {
             return false;
         }
         self.labels.insert(label.into());
-        let event = LabelEvent { id: self.new_id(), by: by.into(), label: label.into(), added, created: self.now() };
+        let event = LabelEvent {
+            id: self.new_id(),
+            by: by.into(),
+            label: label.into(),
+            added,
+            created: self.now(),
+        };
         let pull = self.touch(number);
         pull.label_events.push(event);
-        if added { pull.labels.insert(label.into()) } else { pull.labels.remove(label) }
+        if added {
+            pull.labels.insert(label.into())
+        } else {
+            pull.labels.remove(label)
+        }
     }
 
     /// The newest of each name, newest first.
     pub fn latest_statuses(&self, commit: &str) -> Vec<&Status> {
         let mut names = BTreeSet::new();
-        self.statuses.iter().rev().filter(|status| status.commit == commit && names.insert(&status.name)).collect()
+        self.statuses
+            .iter()
+            .rev()
+            .filter(|status| status.commit == commit && names.insert(&status.name))
+            .collect()
     }
 }
 
 pub fn user_id(login: &str) -> u64 {
-    login.bytes().fold(7, |id, byte| (id * 31 + u64::from(byte)) % 1_000_003)
+    login
+        .bytes()
+        .fold(7, |id, byte| (id * 31 + u64::from(byte)) % 1_000_003)
 }
 
 /// A JSON number, or a form's digits.

@@ -45,8 +45,12 @@ fn payload(world: &World, pull: &Pull, event: &Event) -> (&'static str, Value) {
     let view = views::pull(world, pull);
     match event {
         Event::Pull(action, more) => {
-            let mut payload = json!({ "action": action, "number": pull.number, "pull_request": view });
-            payload.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+            let mut payload =
+                json!({ "action": action, "number": pull.number, "pull_request": view });
+            payload
+                .as_object_mut()
+                .unwrap()
+                .extend(more.as_object().unwrap().clone());
             ("pull_request", payload)
         }
         Event::Comment(id) => {
@@ -64,15 +68,24 @@ fn payload(world: &World, pull: &Pull, event: &Event) -> (&'static str, Value) {
             }
         }
         Event::Review(action, id) => {
-            let mut review = views::review(world, pull, pull.reviews.iter().find(|review| review.id == *id).unwrap());
+            let mut review = views::review(
+                world,
+                pull,
+                pull.reviews.iter().find(|review| review.id == *id).unwrap(),
+            );
             review["state"] = text(&review["state"]).to_lowercase().into();
-            ("pull_request_review", json!({ "action": action, "review": review, "pull_request": view }))
+            (
+                "pull_request_review",
+                json!({ "action": action, "review": review, "pull_request": view }),
+            )
         }
         Event::MergeGroup(head, branch) => {
             let base = branch.rsplit('-').next();
-            let group =
-                json!({ "head_sha": head, "head_ref": branch, "base_sha": base, "base_ref": "refs/heads/main" });
-            ("merge_group", json!({ "action": "checks_requested", "merge_group": group }))
+            let group = json!({ "head_sha": head, "head_ref": branch, "base_sha": base, "base_ref": "refs/heads/main" });
+            (
+                "merge_group",
+                json!({ "action": "checks_requested", "merge_group": group }),
+            )
         }
     }
 }

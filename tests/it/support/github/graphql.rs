@@ -12,16 +12,30 @@ pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<R
     let may_resolve = may_write && world.permits.resolve;
     let thread_id = || text(&variables["id"]).strip_prefix("PRRT_")?.parse().ok();
     let data = if request.is_write() {
-        let name = ["unresolveReviewThread", "resolveReviewThread"].into_iter().find(|name| query.contains(name))?;
+        let name = ["unresolveReviewThread", "resolveReviewThread"]
+            .into_iter()
+            .find(|name| query.contains(name))?;
         if !may_resolve {
             let errors = json!([{ "type": "FORBIDDEN", "message": "Resource not accessible by integration" }]);
-            return Some(Response::ok(json!({ "data": { name: null }, "errors": errors })));
+            return Some(Response::ok(
+                json!({ "data": { name: null }, "errors": errors }),
+            ));
         }
-        world.thread_mut(thread_id()?)?.resolved_by = name.starts_with("resolve").then(|| GitHub.reviewer().into());
+        world.thread_mut(thread_id()?)?.resolved_by = name
+            .starts_with("resolve")
+            .then(|| GitHub.reviewer().into());
         json!({ name: { "thread": { "id": variables["id"] } } })
     } else if query.contains("reviewThreads") {
-        let inline = world.pulls.get(&variables["number"].as_u64()?)?.threads.iter().filter(|it| it.place.is_some());
-        let threads = page(inline.map(|inline| thread(world, inline, may_resolve)), &variables["after"]);
+        let inline = world
+            .pulls
+            .get(&variables["number"].as_u64()?)?
+            .threads
+            .iter()
+            .filter(|it| it.place.is_some());
+        let threads = page(
+            inline.map(|inline| thread(world, inline, may_resolve)),
+            &variables["after"],
+        );
         json!({ "viewer": { "login": GitHub.reviewer() }, "repository": { "pullRequest": { "reviewThreads": threads } } })
     } else {
         json!({ "node": { "comments": comments(world, world.find_comment(thread_id()?)?.1, &variables["after"]) } })

@@ -16,12 +16,19 @@ const MAX_STATUS_CHARS: usize = 140;
 
 /// Enterprise Server keeps its two APIs side by side.
 fn api_paths(world: &World) -> (&'static str, &'static str) {
-    if world.self_hosted { ("/api/v3", "/api/graphql") } else { ("", "/graphql") }
+    if world.self_hosted {
+        ("/api/v3", "/api/graphql")
+    } else {
+        ("", "/graphql")
+    }
 }
 
 pub fn answer(world: &mut World, request: &Request) -> Option<Response> {
     let (rest, graphql) = api_paths(world);
-    let token = request.header("authorization").split_once(' ').map_or("", |(_, token)| token);
+    let token = request
+        .header("authorization")
+        .split_once(' ')
+        .map_or("", |(_, token)| token);
     let may_write = token == TOKEN;
     if !may_write && token != READ_ONLY_TOKEN && !(token.is_empty() && world.public) {
         return Some(failure(401, "Bad credentials"));
@@ -32,8 +39,12 @@ pub fn answer(world: &mut World, request: &Request) -> Option<Response> {
     let segments = request.segments(rest)?;
     match &segments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["user"] => Some(forbidden()),
-        ["repos", views::FORK_OWNER, _, "activity"] => Some(history::activity(world, request, true)),
-        ["repos", owner, name, ..] if format!("{owner}/{name}") != world.project => Some(not_found()),
+        ["repos", views::FORK_OWNER, _, "activity"] => {
+            Some(history::activity(world, request, true))
+        }
+        ["repos", owner, name, ..] if format!("{owner}/{name}") != world.project => {
+            Some(not_found())
+        }
         ["repos", _, _, path @ ..] if !request.is_write() => read(world, request, path),
         ["repos", _, _, path @ ..] if may_write => write(world, request, path),
         ["repos", ..] => Some(forbidden()),
@@ -46,34 +57,59 @@ fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response> {
     Some(match path {
         [] => Response::ok(views::repository(world, false)),
         ["pulls"] => {
-            let wanted = world.listed_pulls(request.param("sort") == Some("updated")).into_iter().filter(|pull| {
-                (!pull.closed || request.param("state") == Some("all"))
-                    && request.param("base").is_none_or(|base| base == pull.target)
-            });
+            let wanted = world
+                .listed_pulls(request.param("sort") == Some("updated"))
+                .into_iter()
+                .filter(|pull| {
+                    (!pull.closed || request.param("state") == Some("all"))
+                        && request.param("base").is_none_or(|base| base == pull.target)
+                });
             world.page(request, wanted.map(|pull| views::pull(world, pull)))
         }
         ["pulls", "comments"] => {
-            let all = world.pulls.values().rev().flat_map(|pull| views::comments(world, pull, true));
+            let all = world
+                .pulls
+                .values()
+                .rev()
+                .flat_map(|pull| views::comments(world, pull, true));
             world.page(request, all)
         }
-        ["pulls" | "issues", number, rest @ ..] => match (world.pulls.get(&number.parse().ok()?), path[0], rest) {
-            (None, "issues", []) => found(views::issue(world, number.parse().ok()?)),
-            (None, ..) => not_found(),
-            (Some(pull), "issues", []) => Response::ok(views::pull_as_issue(world, pull)),
-            (Some(pull), "pulls", []) => Response::ok(views::pull(world, pull)),
-            (Some(pull), kind, ["comments"]) => world.page(request, views::comments(world, pull, kind == "pulls")),
-            (Some(pull), "pulls", ["reviews"]) => {
-                world.page(request, pull.reviews.iter().map(|review| views::review(world, pull, review)))
+        ["pulls" | "issues", number, rest @ ..] => {
+            match (world.pulls.get(&number.parse().ok()?), path[0], rest) {
+                (None, "issues", []) => found(views::issue(world, number.parse().ok()?)),
+                (None, ..) => not_found(),
+                (Some(pull), "issues", []) => Response::ok(views::pull_as_issue(world, pull)),
+                (Some(pull), "pulls", []) => Response::ok(views::pull(world, pull)),
+                (Some(pull), kind, ["comments"]) => {
+                    world.page(request, views::comments(world, pull, kind == "pulls"))
+                }
+                (Some(pull), "pulls", ["reviews"]) => world.page(
+                    request,
+                    pull.reviews
+                        .iter()
+                        .map(|review| views::review(world, pull, review)),
+                ),
+                _ => return None,
             }
-            _ => return None,
-        },
+        }
         ["collaborators", login, "permission"] => Response::ok(views::permission(world, login)),
         ["labels"] => world.page(request, world.labels.iter().map(|name| views::label(name))),
-        ["commits", commit, "statuses"] => world
-            .page(request, world.statuses.iter().rev().filter(|status| status.commit == *commit).map(views::status)),
+        ["commits", commit, "statuses"] => world.page(
+            request,
+            world
+                .statuses
+                .iter()
+                .rev()
+                .filter(|status| status.commit == *commit)
+                .map(views::status),
+        ),
         ["commits", commit, "check-runs"] => {
             let all = views::check_runs(world, commit);
-            world.page_in(request, all.clone(), |page| json!({ "total_count": all.len(), "check_runs": page }))
+            world.page_in(
+                request,
+                all.clone(),
+                |page| json!({ "total_count": all.len(), "check_runs": page }),
+            )
         }
         _ => history::read(world, request, path)?,
     })
@@ -86,14 +122,23 @@ fn write(world: &mut World, request: &Request, path: &[&str]) -> Option<Response
     }
     Some(match (request.method.as_str(), path) {
         ("POST", ["statuses", commit]) => set_status(world, commit, &fields),
-        ("POST", ["labels"]) if world.labels.insert(text(&fields["name"]).into()) => Response::json(201, fields),
+        ("POST", ["labels"]) if world.labels.insert(text(&fields["name"]).into()) => {
+            Response::json(201, fields)
+        }
         ("POST", ["labels"]) => {
-            let errors = json!([{ "resource": "Label", "code": "already_exists", "field": "name" }]);
-            Response::json(422, json!({ "message": "Validation Failed", "errors": errors }))
+            let errors =
+                json!([{ "resource": "Label", "code": "already_exists", "field": "name" }]);
+            Response::json(
+                422,
+                json!({ "message": "Validation Failed", "errors": errors }),
+            )
         }
         (method, [kind @ ("issues" | "pulls"), "comments", id, rest @ ..]) => {
             let id = id.parse().ok()?;
-            if world.find_comment(id).is_none_or(|(_, thread, _)| thread.place.is_some() != (*kind == "pulls")) {
+            if world
+                .find_comment(id)
+                .is_none_or(|(_, thread, _)| thread.place.is_some() != (*kind == "pulls"))
+            {
                 return Some(not_found());
             }
             match (method, rest) {
@@ -109,20 +154,44 @@ fn write(world: &mut World, request: &Request, path: &[&str]) -> Option<Response
                 _ => return None,
             }
         }
-        (_, ["issues" | "pulls", number, ..]) if !world.pulls.contains_key(&number.parse().ok()?) => not_found(),
-        (method, ["issues", number, rest @ ..]) => write_issue(world, method, number.parse().ok()?, rest, &fields)?,
-        (method, ["pulls", number, rest @ ..]) => write_pull(world, method, number.parse().ok()?, rest, &fields)?,
+        (_, ["issues" | "pulls", number, ..])
+            if !world.pulls.contains_key(&number.parse().ok()?) =>
+        {
+            not_found()
+        }
+        (method, ["issues", number, rest @ ..]) => {
+            write_issue(world, method, number.parse().ok()?, rest, &fields)?
+        }
+        (method, ["pulls", number, rest @ ..]) => {
+            write_pull(world, method, number.parse().ok()?, rest, &fields)?
+        }
         _ => return None,
     })
 }
 
-fn write_issue(world: &mut World, method: &str, number: u64, path: &[&str], fields: &Value) -> Option<Response> {
+fn write_issue(
+    world: &mut World,
+    method: &str,
+    number: u64,
+    path: &[&str],
+    fields: &Value,
+) -> Option<Response> {
     let reviewer = GitHub.reviewer();
-    let labels = |world: &World| world.pulls[&number].labels.iter().map(|name| views::label(name)).collect();
+    let labels = |world: &World| {
+        world.pulls[&number]
+            .labels
+            .iter()
+            .map(|name| views::label(name))
+            .collect()
+    };
     Some(match (method, path) {
-        ("POST", ["comments"]) if text(&fields["body"]).trim().is_empty() => invalid("Body cannot be blank"),
+        ("POST", ["comments"]) if text(&fields["body"]).trim().is_empty() => {
+            invalid("Body cannot be blank")
+        }
         ("POST", ["comments"]) => {
-            let id = world.start_thread(number, reviewer, text(&fields["body"]), None).id;
+            let id = world
+                .start_thread(number, reviewer, text(&fields["body"]), None)
+                .id;
             Response::json(201, views::comment(world, id))
         }
         ("POST", ["labels"]) => {
@@ -131,20 +200,30 @@ fn write_issue(world: &mut World, method: &str, number: u64, path: &[&str], fiel
             }
             Response::ok(labels(world))
         }
-        ("DELETE", ["labels", label]) if world.set_label(number, reviewer, label, false) => Response::ok(labels(world)),
+        ("DELETE", ["labels", label]) if world.set_label(number, reviewer, label, false) => {
+            Response::ok(labels(world))
+        }
         ("DELETE", ["labels", _]) => failure(404, "Label does not exist"),
         _ => return None,
     })
 }
 
-fn write_pull(world: &mut World, method: &str, number: u64, path: &[&str], fields: &Value) -> Option<Response> {
+fn write_pull(
+    world: &mut World,
+    method: &str,
+    number: u64,
+    path: &[&str],
+    fields: &Value,
+) -> Option<Response> {
     Some(match (method, path) {
         ("PATCH", []) => {
             world.touch(number).closed = fields["state"].as_str()? == "closed";
             Response::ok(views::pull(world, &world.pulls[&number]))
         }
         ("POST", ["reviews"]) => reviews::submit(world, number, fields).unwrap_or_else(invalid),
-        ("PUT", ["reviews", id, "dismissals"]) => reviews::dismiss(world, number, id.parse().ok()?, fields),
+        ("PUT", ["reviews", id, "dismissals"]) => {
+            reviews::dismiss(world, number, id.parse().ok()?, fields)
+        }
         ("POST", ["comments", id, "replies"]) => match world.find_comment(id.parse().ok()?) {
             Some((_, thread, comment)) if thread.place.is_some() && thread.id == comment.id => {
                 let id = world.reply(number, thread.id, GitHub.reviewer(), text(&fields["body"]));
@@ -159,7 +238,10 @@ fn write_pull(world: &mut World, method: &str, number: u64, path: &[&str], field
 fn react(comment: &mut Comment, content: &str) -> Response {
     let is_new = !comment.reactions.iter().any(|reaction| reaction == content);
     comment.reactions.extend(is_new.then(|| content.to_owned()));
-    Response::json(if is_new { 201 } else { 200 }, json!({ "id": 1, "content": content }))
+    Response::json(
+        if is_new { 201 } else { 200 },
+        json!({ "id": 1, "content": content }),
+    )
 }
 
 fn set_status(world: &mut World, commit: &str, fields: &Value) -> Response {
@@ -184,7 +266,10 @@ fn set_status(world: &mut World, commit: &str, fields: &Value) -> Response {
 }
 
 fn failure(status: u16, message: &str) -> Response {
-    Response::json(status, json!({ "message": message, "documentation_url": "https://docs.github.com/rest" }))
+    Response::json(
+        status,
+        json!({ "message": message, "documentation_url": "https://docs.github.com/rest" }),
+    )
 }
 
 fn not_found() -> Response {
@@ -196,5 +281,8 @@ fn forbidden() -> Response {
 }
 
 fn invalid(why: &str) -> Response {
-    Response::json(422, json!({ "message": "Unprocessable Entity", "errors": [why] }))
+    Response::json(
+        422,
+        json!({ "message": "Unprocessable Entity", "errors": [why] }),
+    )
 }

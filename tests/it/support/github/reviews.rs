@@ -5,14 +5,26 @@ use serde_json::Value;
 use super::{super::*, invalid, not_found, views};
 
 pub fn submit(world: &mut World, number: u64, fields: &Value) -> Result<Response, &'static str> {
-    let (pull, reviewer, body) = (&world.pulls[&number], GitHub.reviewer(), text(&fields["body"]));
+    let (pull, reviewer, body) = (
+        &world.pulls[&number],
+        GitHub.reviewer(),
+        text(&fields["body"]),
+    );
     let comments = fields["comments"].as_array().cloned().unwrap_or_default();
     let verdict = match text(&fields["event"]) {
-        "APPROVE" if pull.author == reviewer => return Err("Can not approve your own pull request"),
-        "APPROVE" if !world.permits.approve => return Err("GitHub Actions is not permitted to approve pull requests."),
+        "APPROVE" if pull.author == reviewer => {
+            return Err("Can not approve your own pull request");
+        }
+        "APPROVE" if !world.permits.approve => {
+            return Err("GitHub Actions is not permitted to approve pull requests.");
+        }
         "APPROVE" => Verdict::Approved,
-        "REQUEST_CHANGES" if pull.author == reviewer => return Err("Can not request changes on your own pull request"),
-        "REQUEST_CHANGES" | "COMMENT" if body.is_empty() => return Err("A body is required for this event"),
+        "REQUEST_CHANGES" if pull.author == reviewer => {
+            return Err("Can not request changes on your own pull request");
+        }
+        "REQUEST_CHANGES" | "COMMENT" if body.is_empty() => {
+            return Err("A body is required for this event");
+        }
         "REQUEST_CHANGES" => Verdict::ChangesRequested,
         "COMMENT" => Verdict::Commented,
         _ => {
@@ -21,23 +33,45 @@ pub fn submit(world: &mut World, number: u64, fields: &Value) -> Result<Response
         }
     };
     let commit = fields["commit_id"].as_str().unwrap_or(pull.head());
-    let version =
-        pull.versions.iter().rfind(|version| version.head == commit).ok_or("The commit is not part of it")?.clone();
-    let places = comments.iter().map(|comment| place(world, &version, comment)).collect::<Result<Vec<_>, _>>()?;
+    let version = pull
+        .versions
+        .iter()
+        .rfind(|version| version.head == commit)
+        .ok_or("The commit is not part of it")?
+        .clone();
+    let places = comments
+        .iter()
+        .map(|comment| place(world, &version, comment))
+        .collect::<Result<Vec<_>, _>>()?;
     let review = world.add_review(number, reviewer, verdict, &version.head, body);
     for (comment, place) in comments.iter().zip(places) {
         world.start_thread(number, reviewer, text(&comment["body"]), Some(place));
     }
-    Ok(Response::ok(views::review(world, &world.pulls[&number], &review)))
+    Ok(Response::ok(views::review(
+        world,
+        &world.pulls[&number],
+        &review,
+    )))
 }
 
 fn place(world: &World, version: &Version, comment: &Value) -> Result<Place, &'static str> {
     let path = text(&comment["path"]);
-    let diff = world.diff(version, path).ok_or("Path could not be resolved")?;
+    let diff = world
+        .diff(version, path)
+        .ok_or("Path could not be resolved")?;
     let find = |line: &str, side: &str| {
         let wanted = comment[line].as_u64().ok_or("A line is required")?;
-        let on_side = |shown: &DiffLine| if comment[side] == "LEFT" { shown.old } else { shown.new };
-        diff.lines.iter().position(|shown| on_side(shown) == Some(wanted)).ok_or("Line could not be resolved")
+        let on_side = |shown: &DiffLine| {
+            if comment[side] == "LEFT" {
+                shown.old
+            } else {
+                shown.new
+            }
+        };
+        diff.lines
+            .iter()
+            .position(|shown| on_side(shown) == Some(wanted))
+            .ok_or("Line could not be resolved")
     };
     let last = find("line", "side")?;
     if !comment["start_line"].is_null() {
@@ -60,7 +94,12 @@ fn place(world: &World, version: &Version, comment: &Value) -> Result<Place, &'s
 }
 
 pub fn dismiss(world: &mut World, number: u64, id: u64, fields: &Value) -> Response {
-    let Some(review) = world.touch(number).reviews.iter_mut().find(|review| review.id == id) else {
+    let Some(review) = world
+        .touch(number)
+        .reviews
+        .iter_mut()
+        .find(|review| review.id == id)
+    else {
         return not_found();
     };
     if text(&fields["message"]).is_empty() {

@@ -37,14 +37,19 @@ pub fn pull(world: &World, pull: &Pull) -> Value {
 
 pub fn pull_as_issue(world: &World, of: &Pull) -> Value {
     let mut issue = pull(world, of);
-    issue.as_object_mut().unwrap().retain(|key, _| !["head", "base", "merged", "merged_at"].contains(&key.as_str()));
+    issue
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| !["head", "base", "merged", "merged_at"].contains(&key.as_str()));
     issue["pull_request"] = json!({ "html_url": world.pull_url(of.number) });
     issue
 }
 
 pub fn issue(world: &World, number: u64) -> Option<Value> {
     let (title, body) = world.issues.get(&number)?;
-    Some(json!({ "number": number, "title": title, "body": body, "state": "open", "user": user(MAINTAINER) }))
+    Some(
+        json!({ "number": number, "title": title, "body": body, "state": "open", "user": user(MAINTAINER) }),
+    )
 }
 
 pub fn label(name: &str) -> Value {
@@ -70,7 +75,9 @@ pub fn permission(world: &World, login: &str) -> Value {
 }
 
 pub fn comments(world: &World, pull: &Pull, inline: bool) -> Vec<Value> {
-    let of_kind = pull.comments().filter(|(thread, _)| thread.place.is_some() == inline);
+    let of_kind = pull
+        .comments()
+        .filter(|(thread, _)| thread.place.is_some() == inline);
     let mut ids: Vec<_> = of_kind.map(|(_, comment)| comment.id).collect();
     ids.sort();
     ids.into_iter().map(|id| comment(world, id)).collect()
@@ -78,7 +85,11 @@ pub fn comments(world: &World, pull: &Pull, inline: bool) -> Vec<Value> {
 
 pub fn comment(world: &World, id: u64) -> Value {
     let (number, thread, comment) = world.find_comment(id).unwrap();
-    let anchor = if thread.place.is_some() { "discussion_r" } else { "issuecomment-" };
+    let anchor = if thread.place.is_some() {
+        "discussion_r"
+    } else {
+        "issuecomment-"
+    };
     let mut view = json!({
         "id": id, "node_id": format!("C_{id}"), "body": comment.body, "user": user(&comment.author),
         "html_url": format!("{}#{anchor}{id}", world.pull_url(number)),
@@ -87,7 +98,10 @@ pub fn comment(world: &World, id: u64) -> Value {
     if let Some(place) = &thread.place {
         view["path"] = json!(place.path);
         view["line"] = json!(place.line.or(place.old_line));
-        view["pull_request_url"] = json!(format!("{}/repos/{}/pulls/{number}", world.url, world.project));
+        view["pull_request_url"] = json!(format!(
+            "{}/repos/{}/pulls/{number}",
+            world.url, world.project
+        ));
         view["commit_id"] = json!(place.commit);
         if thread.id != id {
             view["in_reply_to_id"] = json!(thread.id);

@@ -48,6 +48,8 @@ pub fn set_variable(world: &mut World, key: &str, fields: &Value) -> Response {
     if text(&fields["value"]).chars().count() > MAX_VARIABLE_CHARS {
         return bad_request("value is too long (maximum is 10000 characters)");
     }
-    world.variables.insert(key.into(), text(&fields["value"]).into());
+    world
+        .variables
+        .insert(key.into(), text(&fields["value"]).into());
     Response::ok(fields.clone())
 }

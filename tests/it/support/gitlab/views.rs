@@ -23,7 +23,10 @@ pub fn member(world: &World, id: u64) -> Option<Value> {
         Role::Write => 30,
         Role::Maintain => 40,
     };
-    Some(with(user(login), json!({ "access_level": level, "expires_at": null })))
+    Some(with(
+        user(login),
+        json!({ "access_level": level, "expires_at": null }),
+    ))
 }
 
 pub fn project(world: &World) -> Value {
@@ -71,9 +74,11 @@ pub fn listed_merge_request(world: &World, pull: &Pull) -> Value {
 
 pub fn merge_request(world: &World, pull: &Pull) -> Value {
     let version = pull.version();
-    let refs =
-        json!({ "base_sha": world.merge_base(version), "start_sha": version.target_tip, "head_sha": version.head });
-    with(listed_merge_request(world, pull), json!({ "diff_refs": refs, "head_pipeline": pipeline(pull, version) }))
+    let refs = json!({ "base_sha": world.merge_base(version), "start_sha": version.target_tip, "head_sha": version.head });
+    with(
+        listed_merge_request(world, pull),
+        json!({ "diff_refs": refs, "head_pipeline": pipeline(pull, version) }),
+    )
 }
 
 pub fn version(world: &World, version: &Version) -> Value {
@@ -93,18 +98,30 @@ pub fn pipeline(pull: &Pull, version: &Version) -> Value {
 
 /// Approvals outlive a push, as they do unless a paid setting removes them.
 pub fn approvals(pull: &Pull) -> Value {
-    let standing = pull.reviews.iter().filter(|review| review.verdict == Verdict::Approved);
-    let approval = |review: &Review| json!({ "user": user(&review.author), "approved_at": review.created });
+    let standing = pull
+        .reviews
+        .iter()
+        .filter(|review| review.verdict == Verdict::Approved);
+    let approval =
+        |review: &Review| json!({ "user": user(&review.author), "approved_at": review.created });
     json!({ "approved": standing.clone().next().is_some(), "approved_by": standing.map(approval).collect::<Value>() })
 }
 
 pub fn discussion(pull: &Pull, thread: &Thread) -> Value {
-    let notes: Value = thread.comments.iter().map(|comment| note(pull, thread, comment)).collect();
+    let notes: Value = thread
+        .comments
+        .iter()
+        .map(|comment| note(pull, thread, comment))
+        .collect();
     json!({ "id": format!("{:040x}", thread.id), "individual_note": !thread.resolvable, "notes": notes })
 }
 
 pub fn note(pull: &Pull, thread: &Thread, comment: &Comment) -> Value {
-    let kind = if thread.place.is_some() { "DiffNote" } else { "DiscussionNote" };
+    let kind = if thread.place.is_some() {
+        "DiffNote"
+    } else {
+        "DiscussionNote"
+    };
     let mut note = json!({
         "id": comment.id, "type": thread.resolvable.then_some(kind), "body": comment.body,
         "author": user(&comment.author), "system": thread.system, "resolvable": thread.resolvable, "internal": false,
@@ -135,7 +152,9 @@ pub fn status(status: &Status) -> Value {
 /// Jobs are statuses too, and the one that asks is always among them, still running.
 pub fn statuses(world: &World, commit: &str) -> Vec<Value> {
     let mut versions = world.pulls.values().flat_map(|pull| &pull.versions);
-    let pipeline = versions.rfind(|version| version.head == commit).map(|version| version.id);
+    let pipeline = versions
+        .rfind(|version| version.head == commit)
+        .map(|version| version.id);
     let job = |id: u64, name: &str, passed: Option<bool>| {
         json!({
             "id": id, "sha": commit, "name": name, "description": null, "target_url": null, "allow_failure": false,
@@ -146,10 +165,17 @@ pub fn statuses(world: &World, commit: &str) -> Vec<Value> {
     let others = world.checks.iter().filter(|check| check.commit == commit);
     let jobs = others.map(|check| job(check.id, &check.name, check.passed));
     let posted = world.latest_statuses(commit).into_iter().rev().map(status);
-    [job(JOB_ID, "review", None)].into_iter().chain(jobs).chain(posted).collect()
+    [job(JOB_ID, "review", None)]
+        .into_iter()
+        .chain(jobs)
+        .chain(posted)
+        .collect()
 }
 
 fn with(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     object
 }
