@@ -41,7 +41,18 @@ pub trait Forge: Send + Sync {
     async fn role(&self, account: &Account) -> Result<Role>;
     async fn conversation(&self, pull: &Pull) -> Result<Conversation>;
     /// The latest time known to be no later than the push of the head, to tell which commit a command was meant for.
-    async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>>;
+    async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<PushTime>>;
+    /// When the target branch last changed, whether a person or the forge changed it. `None` if it never did, or if
+    /// there is no token to ask with.
+    #[expect(dead_code, reason = "not used yet")]
+    async fn retargeted_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>>;
+    /// The other open pull requests whose head is the same commit. Takes one request for every 100 that are open.
+    #[expect(dead_code, reason = "not used yet")]
+    async fn pulls_with_head(&self, pull: &Pull) -> Result<Vec<Pull>>;
+    /// The approvals by the token's own account that still stand. Reads no comments, so it works when they cannot be
+    /// listed.
+    #[expect(dead_code, reason = "not used yet")]
+    async fn own_approvals(&self, number: u64) -> Result<Vec<NativeReview>>;
     /// The newest status of each name. Where jobs are statuses, they are included.
     async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>>;
     /// CI on the head, given its statuses, without this job and whatever waits for it.

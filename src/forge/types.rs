@@ -92,6 +92,14 @@ pub enum PullState {
     Merged,
 }
 
+/// When a commit became the head of a pull request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PushTime {
+    pub at: DateTime<Utc>,
+    /// False if `at` is only a lower bound, such as the commit's date.
+    pub exact: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Branch {
     pub tip: Oid,
@@ -159,6 +167,8 @@ pub struct NativeReview {
     pub commit: Option<Oid>,
     /// `None` where the forge keeps no text with it.
     pub body: Option<String>,
+    /// `None` if the forge did not say.
+    pub submitted: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -175,6 +185,8 @@ pub struct ReviewDraft {
     pub body: String,
     /// A change request may start a fix agent.
     pub hand_off: bool,
+    /// Posts the body as a general comment where the forge keeps no text with an approval or a comment review.
+    pub keep_body: bool,
     pub comments: Vec<InlineComment>,
 }
 
@@ -260,6 +272,12 @@ pub struct Activity {
     pub open: bool,
     pub has_comments: bool,
     pub labels: Vec<String>,
+    /// The head in the listing. An entry made from an event has none.
+    #[expect(dead_code, reason = "not used yet")]
+    pub head: Option<Oid>,
+    /// Whether the entry was made from a command or an approval.
+    #[expect(dead_code, reason = "not used yet")]
+    pub from_person: bool,
 }
 
 impl From<&Status> for CiCheck {

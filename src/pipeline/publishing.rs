@@ -277,7 +277,13 @@ impl Job<'_> {
             && is_new_head
             && situation.voices.review_asked_by().is_none()
         {
-            return self.hosted.forge.head_pushed_at(pull).await.ok().flatten();
+            return self
+                .hosted
+                .forge
+                .head_pushed_at(pull)
+                .await
+                .ok()?
+                .map(|push| push.at);
         }
         self.event.pushed_at
     }

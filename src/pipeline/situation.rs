@@ -83,7 +83,7 @@ impl Situation {
             }
         }
         if voices.has_commands_for_a_commit() {
-            voices.head_pushed_at = forge.head_pushed_at(&shown.pull).await?;
+            voices.head_pushed_at = forge.head_pushed_at(&shown.pull).await?.map(|push| push.at);
         }
         Ok(Self {
             voices,

@@ -232,6 +232,7 @@ fn native_review(
                 render::review_body(review, url),
                 markers::review(name)
             ),
+            keep_body: false,
             hand_off: verdict == Some(NativeVerdict::RequestChanges)
                 && !pull.fork
                 && !shown.has_label("fullsend-no-fix"),

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{GitHub, api::purpose, path_of, wire};
 use crate::{
     forge::{
-        MergeGroup, Pull, Result,
+        MergeGroup, Pull, PushTime, Result,
         transport::{escaped, found, optional},
     },
     git::Oid,
@@ -29,7 +29,7 @@ struct Reference {
 }
 
 impl GitHub {
-    pub(super) async fn pushed_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
+    pub(super) async fn pushed_at(&self, pull: &Pull) -> Result<Option<PushTime>> {
         let read = purpose("find when the head was pushed", "contents: read");
         let source = self.sources.lock().await.get(&pull.number).cloned();
         if let Some(source) = source {
@@ -44,7 +44,10 @@ impl GitHub {
                 .flatten()
                 .find(|push| push.after == pull.head.as_str())
             {
-                return Ok(Some(push.timestamp));
+                return Ok(Some(PushTime {
+                    at: push.timestamp,
+                    exact: true,
+                }));
             }
         }
         // The committer chooses this date. It is only a lower bound, and not even that if it is in the future.
@@ -55,7 +58,9 @@ impl GitHub {
         )?;
         let date =
             commit.and_then(|commit| commit["commit"]["committer"]["date"].as_str()?.parse().ok());
-        Ok(date.filter(|date| *date <= pull.updated))
+        Ok(date
+            .filter(|date| *date <= pull.updated)
+            .map(|at| PushTime { at, exact: false }))
     }
 
     /// A group's branch names only its last pull request. Those ahead of it have queue branches of their own, which

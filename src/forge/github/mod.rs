@@ -6,6 +6,7 @@ mod checks;
 mod commits;
 mod review;
 mod threads;
+mod timeline;
 mod wire;
 
 use std::collections::HashMap;
@@ -15,13 +16,13 @@ use chrono::{DateTime, Utc};
 use http::Method;
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
 use self::api::{Api, purpose};
 use super::{
     Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue,
-    Job, MergeGroup, NativeReview, PastThread, Pull, RepoLabel, Result, ReviewDraft, Role, Site,
-    Status, Thread,
+    Job, MergeGroup, NativeReview, NativeVerdict, PastThread, Pull, PushTime, RepoLabel, Result,
+    ReviewDraft, Role, Site, Status, Thread,
     transport::{escaped, found, optional},
 };
 use crate::{
@@ -37,6 +38,7 @@ pub struct GitHub {
     site: Site,
     project: String,
     job: Job,
+    identity: OnceCell<Account>,
     /// By the number of each pull request read so far.
     sources: Mutex<HashMap<u64, Source>>,
 }
@@ -56,8 +58,16 @@ impl GitHub {
             site,
             project: project.to_owned(),
             job,
+            identity: OnceCell::new(),
             sources: Mutex::default(),
         })
+    }
+
+    async fn reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
+        let path = format!("pulls/{number}/reviews");
+        self.api
+            .list(purpose("read the reviews", READ), &path)
+            .await
     }
 
     async fn change(&self, action: &str, method: Method, path: &str, body: Value) -> Result<()> {
@@ -127,15 +137,11 @@ impl Forge for GitHub {
     }
 
     async fn conversation(&self, pull: &Pull) -> Result<Conversation> {
-        let (comments, reviews) = (
-            format!("issues/{}/comments", pull.number),
-            format!("pulls/{}/reviews", pull.number),
-        );
+        let comments = format!("issues/{}/comments", pull.number);
         let (comments, reviews, (identity, threads)) = tokio::try_join!(
             self.api
                 .list::<wire::Comment>(purpose("read the comments", READ), &comments),
-            self.api
-                .list::<wire::Review>(purpose("read the reviews", READ), &reviews),
+            self.reviews(pull.number),
             self.identity_and_threads(pull),
         )?;
         let (reviews, texts): (Vec<_>, Vec<_>) = reviews
@@ -160,8 +166,47 @@ impl Forge for GitHub {
         })
     }
 
-    async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
+    async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<PushTime>> {
         self.pushed_at(pull).await
+    }
+
+    async fn retargeted_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
+        self.last_base_change(pull).await
+    }
+
+    /// GitHub's list of a commit's pull requests is of no use here. It leaves out those from forks, and every open one
+    /// once the commit is on the default branch, as it is in a back-merge.
+    async fn pulls_with_head(&self, pull: &Pull) -> Result<Vec<Pull>> {
+        let read = purpose("list the open pull requests", READ);
+        let open: Vec<wire::Pull> = self.api.list(read, "pulls?state=open").await?;
+        Ok(open
+            .into_iter()
+            .map(Pull::from)
+            .filter(|other| other.head == pull.head && other.number != pull.number)
+            .unique_by(|other| other.number)
+            .collect())
+    }
+
+    async fn own_approvals(&self, number: u64) -> Result<Vec<NativeReview>> {
+        if self.site.token.is_none() {
+            return Ok(Vec::new());
+        }
+        let (identity, reviews) = tokio::try_join!(self.identity(), self.reviews(number))?;
+        let own = reviews
+            .into_iter()
+            .filter_map(wire::Review::submitted)
+            .map(|(review, _)| review)
+            .filter(|review| review.author.is(identity) && !review.withdrawn);
+        let mut approvals = Vec::new();
+        for review in own {
+            match review.verdict {
+                NativeVerdict::Approve => approvals.push(review),
+                // It replaces the same account's earlier approvals.
+                NativeVerdict::RequestChanges => approvals.clear(),
+                NativeVerdict::Comment => {}
+            }
+        }
+        Ok(approvals)
     }
 
     async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>> {
@@ -322,6 +367,14 @@ impl Forge for GitHub {
             .await
         {
             Err(ForgeError::Refused(why)) if why.to_lowercase().contains("a dismissed") => Ok(()),
+            Err(ForgeError::Denied(why)) if why.contains("do not permit dismissing") => {
+                Err(ForgeError::Denied(format!(
+                    "cannot dismiss our review: the protection of `{}` does not permit it\n\
+                     help: dismiss it by hand, or add the token's account under \"Restrict who can dismiss pull \
+                     request reviews\"",
+                    pull.target
+                )))
+            }
             other => other,
         }
     }

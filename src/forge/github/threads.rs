@@ -61,6 +61,21 @@ struct CommentNode {
 }
 
 impl GitHub {
+    /// The token's own account. REST refuses to name that of an installation.
+    pub(super) async fn identity(&self) -> Result<&Account> {
+        let ask = || async {
+            let read = purpose("find the token's account", "pull-requests: read");
+            let data: Value = self
+                .api
+                .graphql(read, "query { viewer { login } }", json!({}))
+                .await?;
+            let viewer = User::deserialize(&data["viewer"])
+                .map_err(|error| transport::unreadable(read.action, &error))?;
+            Ok(account(Some(viewer)))
+        };
+        self.identity.get_or_try_init(ask).await
+    }
+
     pub(super) async fn identity_and_threads(&self, pull: &Pull) -> Result<(Account, Vec<Thread>)> {
         if self.site.token.is_none() {
             // GraphQL answers nobody who has no token.
@@ -85,7 +100,11 @@ impl GitHub {
                 threads.extend(node.into_thread(pull));
             }
             if after.is_none() {
-                return Ok((account(Some(viewer)), threads));
+                let identity = self
+                    .identity
+                    .get_or_init(|| async { account(Some(viewer)) })
+                    .await;
+                return Ok((identity.clone(), threads));
             }
         }
         Err(transport::endless(READ.action))

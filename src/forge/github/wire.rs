@@ -230,6 +230,7 @@ impl Review {
             "COMMENTED" => NativeVerdict::Comment,
             _ => return None,
         };
+        let submitted = self.comment.created_at;
         let text = self.comment.into_kind(CommentKind::Review);
         let review = NativeReview {
             id: text.id,
@@ -238,6 +239,7 @@ impl Review {
             withdrawn: self.state == "DISMISSED",
             commit: self.commit_id.and_then(|commit| commit.parse().ok()),
             body: Some(text.body.clone()),
+            submitted,
         };
         Some((review, text))
     }

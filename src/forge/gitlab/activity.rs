@@ -91,11 +91,11 @@ impl GitLab {
             .flatten()
             .filter(|event| has_command(&event.note));
         let commands =
-            commands.filter_map(|event| spoken(event, event.note["noteable_iid"].as_u64()?));
+            commands.filter_map(|event| from_event(event, event.note["noteable_iid"].as_u64()?));
         let approvals = approvals
             .iter()
             .flatten()
-            .filter_map(|event| spoken(event, event.target_iid?));
+            .filter_map(|event| from_event(event, event.target_iid?));
         Ok(updated
             .into_iter()
             .chain(commands)
@@ -189,10 +189,12 @@ fn activity(row: &Value) -> Option<Activity> {
         open: row["state"] == "opened",
         has_comments: row["user_notes_count"] != 0,
         labels: serde_json::from_value(row["labels"].clone()).unwrap_or_default(),
+        head: row["sha"].as_str().and_then(|sha| sha.parse().ok()),
+        from_person: false,
     })
 }
 
-fn spoken(event: &wire::Event, number: u64) -> Option<Activity> {
+fn from_event(event: &wire::Event, number: u64) -> Option<Activity> {
     let fingerprint = digest([number.to_string(), event.id?.to_string()]);
     Some(Activity {
         number,
@@ -201,6 +203,8 @@ fn spoken(event: &wire::Event, number: u64) -> Option<Activity> {
         open: true,
         has_comments: true,
         labels: Vec::new(),
+        head: None,
+        from_person: true,
     })
 }
 

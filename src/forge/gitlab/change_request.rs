@@ -57,6 +57,7 @@ pub fn read(comment: &Comment) -> Option<NativeReview> {
         withdrawn: opening == Some(DISMISSED),
         commit,
         body: Some(text.unwrap_or(rest).trim().to_owned()),
+        submitted: Some(comment.created),
     })
 }
 
@@ -74,6 +75,7 @@ mod tests {
             verdict: NativeVerdict::RequestChanges,
             body,
             hand_off,
+            keep_body: false,
             comments: Vec::new(),
         }
     }

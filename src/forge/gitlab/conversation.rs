@@ -28,8 +28,8 @@ struct Approvals {
 }
 
 #[derive(Deserialize)]
-pub struct Approval {
-    pub user: wire::User,
+struct Approval {
+    user: wire::User,
     approved_at: Option<DateTime<Utc>>,
 }
 
@@ -52,14 +52,44 @@ impl GitLab {
         }
         let (identity, discussions, approvals) = tokio::try_join!(
             self.identity(),
-            self.discussions(pull.number)?.all(),
-            self.approvals(pull)
+            self.all_discussions(pull.number),
+            self.approvals(pull.number)
         )?;
         let mut conversation = sort_out(identity, &discussions, &pull.url);
         conversation
             .reviews
             .extend(self.attribute(pull, approvals, &discussions).await?);
         Ok(conversation)
+    }
+
+    /// Reads every discussion, and remembers when the target last changed.
+    async fn all_discussions(&self, number: u64) -> Result<Vec<wire::Discussion>> {
+        let discussions = self.discussions(number)?.all().await?;
+        let retargeted = wire::retargeted_at(&discussions);
+        self.retargets.lock().await.insert(number, retargeted);
+        Ok(discussions)
+    }
+
+    pub(super) async fn last_retarget(&self, number: u64) -> Result<Option<DateTime<Utc>>> {
+        if self.site.token.is_none() {
+            return Ok(None);
+        }
+        if let Some(known) = self.retargets.lock().await.get(&number) {
+            return Ok(*known);
+        }
+        Ok(wire::retargeted_at(&self.all_discussions(number).await?))
+    }
+
+    pub(super) async fn read_own_approvals(&self, number: u64) -> Result<Vec<NativeReview>> {
+        if self.site.token.is_none() {
+            return Ok(Vec::new());
+        }
+        let (identity, approvals) = tokio::try_join!(self.identity(), self.approvals(number))?;
+        Ok(approvals
+            .into_iter()
+            .filter(|approval| Some(approval.user.id) == identity.id)
+            .map(|approval| approval.into_review(None, &[]))
+            .collect())
     }
 
     pub(super) async fn threads_elsewhere(&self, pull: &Pull) -> Result<Vec<PastThread>> {
@@ -119,10 +149,10 @@ impl GitLab {
         )
     }
 
-    pub(super) async fn approvals(&self, pull: &Pull) -> Result<Vec<Approval>> {
+    async fn approvals(&self, number: u64) -> Result<Vec<Approval>> {
         let endpoint = MergeRequestApprovals::builder()
             .project(self.id())
-            .merge_request(pull.number)
+            .merge_request(number)
             .build();
         let approvals: Option<Approvals> =
             found(self.call("read the approvals", endpoint)?.json().await)?;
@@ -207,16 +237,16 @@ impl Approval {
     }
 
     fn into_review(self, of_head: Option<&Pull>, discussions: &[wire::Discussion]) -> NativeReview {
+        let submitted = self.time(discussions);
         NativeReview {
             // It has no id, and its time tells it from the same person's next one.
-            id: self
-                .time(discussions)
-                .map_or(self.user.id, |time| time.timestamp_millis().unsigned_abs()),
+            id: submitted.map_or(self.user.id, |time| time.timestamp_millis().unsigned_abs()),
             author: self.user.into(),
             verdict: NativeVerdict::Approve,
             withdrawn: false,
             commit: of_head.map(|pull| pull.head.clone()),
             body: None,
+            submitted,
         }
     }
 }

@@ -23,7 +23,7 @@ use gitlab::api::{
         members::AllProjectMember,
         merge_requests::{
             EditMergeRequest, EditMergeRequestBuilder, MergeRequest, MergeRequestOrderBy,
-            MergeRequestStateEvent, MergeRequests,
+            MergeRequestState, MergeRequestStateEvent, MergeRequests,
             notes::{
                 CreateMergeRequestNote, EditMergeRequestNote, awards::CreateMergeRequestNoteAward,
             },
@@ -37,8 +37,8 @@ use tokio::sync::{Mutex, OnceCell};
 use self::{api::Call, quick_actions::defuse};
 use super::{
     Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, Job,
-    MergeGroup, NativeReview, PastThread, Pull, RepoLabel, Result, ReviewDraft, Role, Site, Status,
-    Thread,
+    MergeGroup, NativeReview, PastThread, Pull, PushTime, RepoLabel, Result, ReviewDraft, Role,
+    Site, Status, Thread,
     transport::{found, optional},
 };
 use crate::{
@@ -59,6 +59,8 @@ pub struct GitLab {
     seen: Mutex<HashMap<u64, wire::MergeRequest>>,
     /// Kept until their merge request is read again.
     versions: Mutex<HashMap<u64, Vec<wire::Version>>>,
+    /// When each target last changed, from the discussions. Kept until their merge request is read again.
+    retargets: Mutex<HashMap<u64, Option<DateTime<Utc>>>>,
 }
 
 impl GitLab {
@@ -73,6 +75,7 @@ impl GitLab {
             identity: OnceCell::new(),
             seen: Mutex::default(),
             versions: Mutex::default(),
+            retargets: Mutex::default(),
         }
     }
 
@@ -183,6 +186,7 @@ impl Forge for GitLab {
             tokio::try_join!(request.json::<wire::MergeRequest>(), self.details())?;
         self.seen.lock().await.insert(number, request.clone());
         self.versions.lock().await.remove(&number);
+        self.retargets.lock().await.remove(&number);
         request.into_pull(project).ok_or_else(|| {
             ForgeError::Unavailable(format!(
                 "cannot {action}: it has no commit yet\nhelp: push one, or run again shortly"
@@ -226,11 +230,37 @@ impl Forge for GitLab {
         self.read_conversation(pull).await
     }
 
-    async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
+    async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<PushTime>> {
         let versions = self.versions(pull).await?;
+        if let Some(at) = wire::pushed_at(&versions, &pull.head) {
+            return Ok(Some(PushTime { at, exact: true }));
+        }
         // A head that has no version yet was pushed after the newest one.
-        Ok(wire::pushed_at(&versions, &pull.head)
-            .or(versions.first().map(|newest| newest.created_at)))
+        Ok(versions.first().map(|newest| PushTime {
+            at: newest.created_at,
+            exact: false,
+        }))
+    }
+
+    async fn retargeted_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
+        self.last_retarget(pull.number).await
+    }
+
+    async fn pulls_with_head(&self, pull: &Pull) -> Result<Vec<Pull>> {
+        let mut open = MergeRequests::builder();
+        open.project(self.id()).state(MergeRequestState::Opened);
+        let open = self.call("list the open merge requests", open.build())?;
+        let (open, project) = tokio::try_join!(open.all::<wire::MergeRequest>(), self.details())?;
+        Ok(open
+            .into_iter()
+            .filter_map(|request| request.into_pull(project))
+            .filter(|other| other.head == pull.head && other.number != pull.number)
+            .unique_by(|other| other.number)
+            .collect())
+    }
+
+    async fn own_approvals(&self, number: u64) -> Result<Vec<NativeReview>> {
+        self.read_own_approvals(number).await
     }
 
     async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>> {

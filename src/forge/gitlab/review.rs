@@ -26,6 +26,10 @@ impl GitLab {
             ),
             NativeVerdict::Comment => {}
         }
+        // The note of a change request holds the body already.
+        if review.keep_body && review.verdict != NativeVerdict::RequestChanges {
+            self.post_comment(pull, &review.body).await?;
+        }
         if review.comments.is_empty() {
             return Ok(());
         }
@@ -75,14 +79,10 @@ impl GitLab {
         {
             // GitLab says the same to a second approval as to a user who may not approve.
             Err(ForgeError::Denied(why)) if why.contains("401") => {
-                let (identity, approvals) =
-                    tokio::try_join!(self.identity(), self.approvals(pull))?;
-                if approvals
-                    .iter()
-                    .any(|approval| Some(approval.user.id) == identity.id)
-                {
+                if !self.read_own_approvals(pull.number).await?.is_empty() {
                     return Ok(());
                 }
+                let identity = self.identity().await?;
                 Err(ForgeError::Refused(format!(
                     "cannot approve the merge request: GitLab does not let {} approve it\n\
                      help: the token's user must be an eligible approver, and not the author",

@@ -145,6 +145,22 @@ pub fn pushed_at(versions: &[Version], head: &Oid) -> Option<DateTime<Utc>> {
         .map(|version| version.created_at)
 }
 
+/// When the target last changed, according to the system notes. A person can change it, and GitLab does when the old
+/// target is merged or deleted.
+pub fn retargeted_at(discussions: &[Discussion]) -> Option<DateTime<Utc>> {
+    static RETARGET: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(changed (automatically )?target branch |deleted the `.+` branch\. This merge request now targets )",
+        )
+    });
+    discussions
+        .iter()
+        .flat_map(|discussion| &discussion.notes)
+        .filter(|note| note.system && RETARGET.is_match(note.body.as_deref().unwrap_or_default()))
+        .map(|note| note.created_at)
+        .max()
+}
+
 #[derive(Deserialize)]
 pub struct Commit {
     pub id: Oid,
@@ -323,6 +339,27 @@ mod tests {
                 .collect::<Vec<_>>(),
             [1, 4]
         );
+    }
+
+    #[test]
+    fn only_a_system_note_about_the_target_is_a_retarget() {
+        let is_retarget = |system: bool, body: &str| {
+            let notes = json!([{"id": 1, "system": system, "body": body}]);
+            retargeted_at(&[from_value(json!({"id": "d", "notes": notes})).unwrap()]).is_some()
+        };
+        for body in [
+            "changed target branch from `stack` to `main`",
+            "changed automatically target branch to `main` because `stack` was deleted",
+            "deleted the `stack` branch. This merge request now targets the `main` branch",
+        ] {
+            assert!(is_retarget(true, body));
+            assert!(!is_retarget(false, body));
+        }
+        assert!(!is_retarget(true, "deleted the `stack` branch"));
+        assert!(!is_retarget(
+            true,
+            "added 1 commit\n\nchanged target branch in CI"
+        ));
     }
 
     #[test]

@@ -134,7 +134,7 @@ async fn label_asks_for_review(
     let opening = pull.created + chrono::TimeDelta::minutes(1);
     let was_opened_with_it =
         |pushed: DateTime<Utc>| pushed < opening && situation.state.review.version == 0;
-    Ok(pushed.is_none_or(|pushed| {
+    Ok(pushed.map(|push| push.at).is_none_or(|pushed| {
         labelled.is_none_or(|labelled| labelled >= pushed) || was_opened_with_it(pushed)
     }))
 }

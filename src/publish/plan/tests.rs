@@ -184,6 +184,7 @@ fn take(step: Step, publication: &Publication, shown: &mut Shown, random: &mut R
                 withdrawn: false,
                 commit,
                 body,
+                submitted: None,
             });
         }
         Step::Resolve { thread, .. } => edit(shown, &thread, &|it| {

@@ -54,7 +54,9 @@ impl Scenario {
     pub fn author_retargets(&self, branch: &str) {
         let pull = self.pull();
         let mut world = self.world();
-        world.touch(self.number).target = branch.into();
+        let changed = world.touch(self.number);
+        changed.target = branch.into();
+        changed.retargeted = Some(changed.updated);
         world.add_version(self.number, pull.head().into());
         let note = format!("changed target branch from `{}` to `{branch}`", pull.target);
         world.system_note(self.number, &pull.author, &note);
@@ -64,6 +66,20 @@ impl Scenario {
             &pull.author,
             Event::Pull("edited", json!({ "changes": { "base": base } })),
         );
+    }
+
+    /// Opens another pull request with the same head, from a branch of its own into `target`, which must exist.
+    #[expect(dead_code, reason = "not used yet")]
+    pub fn with_same_head(&self, number: u64, target: &str) -> Scenario {
+        let first = self.pull();
+        let second = self.another(number);
+        let mut world = self.world();
+        let pull = world.touch(number);
+        pull.created = pull.updated;
+        pull.target = target.into();
+        pull.edits = first.edits.clone();
+        world.set_head(number, first.head().into());
+        second
     }
 
     pub fn author_describes(&self, description: &str) {

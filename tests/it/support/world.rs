@@ -157,6 +157,8 @@ pub struct Pull {
     pub edits: Edits,
     /// Oldest first, and never empty once it is open.
     pub versions: Vec<Version>,
+    /// When the target last changed.
+    pub retargeted: Option<Time>,
     pub labels: BTreeSet<String>,
     pub label_events: Vec<LabelEvent>,
     pub threads: Vec<Thread>,
@@ -215,6 +217,8 @@ pub struct Permits {
     pub approve: bool,
     /// On GitHub this takes `contents: write`.
     pub resolve: bool,
+    /// False under GitHub's setting "Restrict who can dismiss pull request reviews".
+    pub dismiss: bool,
 }
 
 #[derive(Clone)]
@@ -275,6 +279,7 @@ impl World {
             permits: Permits {
                 approve: true,
                 resolve: true,
+                dismiss: true,
             },
             public: false,
             self_hosted: false,
@@ -351,8 +356,14 @@ impl World {
         let head = self
             .origin
             .commit(&self.pull_ref(number, "head"), &[parent], message, edits);
-        let pull = self.touch(number);
-        pull.edits.extend(edits.clone());
+        self.touch(number).edits.extend(edits.clone());
+        self.set_head(number, head);
+    }
+
+    /// Makes an existing commit the head.
+    pub fn set_head(&mut self, number: u64, head: String) {
+        self.origin.set_ref(&self.pull_ref(number, "head"), &head);
+        let pull = &self.pulls[&number];
         if let Some(branch) = (!pull.fork).then(|| pull.branch()) {
             self.origin.set_ref(&format!("refs/heads/{branch}"), &head);
         }

@@ -37,6 +37,18 @@ pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<R
             &variables["after"],
         );
         json!({ "viewer": { "login": GitHub.reviewer() }, "repository": { "pullRequest": { "reviewThreads": threads } } })
+    } else if query.contains("timelineItems") {
+        let pull = world.pulls.get(&variables["number"].as_u64()?)?;
+        let changed = pull
+            .retargeted
+            .filter(|_| query.contains("BASE_REF_CHANGED_EVENT"));
+        let nodes: Value = changed
+            .iter()
+            .map(|time| json!({ "createdAt": time }))
+            .collect();
+        json!({ "repository": { "pullRequest": { "timelineItems": { "nodes": nodes } } } })
+    } else if query.contains("viewer {") {
+        json!({ "viewer": { "login": GitHub.reviewer() } })
     } else {
         json!({ "node": { "comments": comments(world, world.find_comment(thread_id()?)?.1, &variables["after"]) } })
     };

@@ -33,6 +33,12 @@ pub fn answer(world: &mut World, request: &Request) -> Option<Response> {
     if !may_write && token != READ_ONLY_TOKEN && !(token.is_empty() && world.public) {
         return Some(failure(401, "Bad credentials"));
     }
+    if request.path == graphql && token.is_empty() {
+        return Some(failure(
+            401,
+            "This endpoint requires you to be authenticated.",
+        ));
+    }
     if request.path == graphql {
         return graphql::answer(world, request, may_write);
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{super::*, invalid, not_found, views};
+use super::{super::*, failure, invalid, not_found, views};
 
 pub fn submit(world: &mut World, number: u64, fields: &Value) -> Result<Response, &'static str> {
     let (pull, reviewer, body) = (
@@ -94,6 +94,12 @@ fn place(world: &World, version: &Version, comment: &Value) -> Result<Place, &'s
 }
 
 pub fn dismiss(world: &mut World, number: u64, id: u64, fields: &Value) -> Response {
+    if !world.permits.dismiss {
+        return failure(
+            403,
+            "Branch protections do not permit dismissing this review",
+        );
+    }
     let Some(review) = world
         .touch(number)
         .reviews

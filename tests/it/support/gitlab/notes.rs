@@ -36,6 +36,9 @@ pub fn write(
     };
     let thread_id = |id: &str| u64::from_str_radix(id, 16).ok();
     Some(match (method, path) {
+        ("POST", ["notes"]) if body.is_empty() => {
+            bad_request(r#"400 Bad request - Note {:note=>["can't be blank"]}"#)
+        }
         ("POST", ["notes"]) => {
             let id = world.start_thread(number, reviewer, body, None).id;
             note(world, 201, id)
