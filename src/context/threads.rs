@@ -30,7 +30,10 @@ pub fn notes(sources: &Sources) -> Notes {
         .iter()
         .map(|past| (Some(past.pull), &past.thread));
     let mut notes = Notes::default();
-    for (pull, thread) in current.chain(past).filter(|(_, thread)| has_a_say(thread)) {
+    for (pull, thread) in current
+        .chain(past)
+        .filter(|(_, thread)| is_worth_showing(thread))
+    {
         let file = thread
             .path
             .as_deref()
@@ -42,8 +45,8 @@ pub fn notes(sources: &Sources) -> Notes {
     notes
 }
 
-/// Our own finding, with no person's reply, would only be an echo.
-fn has_a_say(thread: &Thread) -> bool {
+/// Whether the model should see a thread. Our own findings and summaries are left out unless a person replied.
+fn is_worth_showing(thread: &Thread) -> bool {
     let Some((first, replies)) = thread.comments.split_first() else {
         return false;
     };
@@ -56,7 +59,13 @@ fn has_a_say(thread: &Thread) -> bool {
 }
 
 fn title(pull: Option<u64>, thread: &Thread) -> String {
-    let state = if thread.resolved { "Resolved" } else { "Open" };
+    let kind = if thread.resolution_unknown {
+        "Thread"
+    } else if thread.resolved {
+        "Resolved thread"
+    } else {
+        "Open thread"
+    };
     let place = match (&thread.path, thread.line) {
         (Some(path), Some(line)) => format!(" at {path}:{line}"),
         (Some(path), None) => format!(" on {path}"),
@@ -65,7 +74,7 @@ fn title(pull: Option<u64>, thread: &Thread) -> String {
     let pull = pull.map_or("this pull request".to_owned(), |number| {
         format!("the earlier pull request {number}")
     });
-    format!("{state} thread{place}, in {pull}")
+    format!("{kind}{place}, in {pull}")
 }
 
 fn transcript(thread: &Thread) -> String {

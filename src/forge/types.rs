@@ -143,6 +143,8 @@ pub struct Thread {
     pub path: Option<String>,
     pub line: Option<u32>,
     pub resolved: bool,
+    /// The forge did not say whether it is resolved, so a false `resolved` does not mean open.
+    pub resolution_unknown: bool,
     /// The login, spelled as in `Account`.
     pub resolved_by: Option<String>,
     pub can_resolve: bool,

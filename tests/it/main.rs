@@ -23,6 +23,7 @@ mod interruptions;
 mod layers;
 mod modes;
 mod packaging;
+mod past_threads;
 mod people;
 mod phases;
 mod poll;

@@ -16,6 +16,11 @@ use crate::forge::{Account, Comment, CommentKind, PastThread, Pull, Result, Thre
 
 const READ: Purpose = purpose("read the review threads", "pull-requests: read");
 const MAX_PAGES: usize = 100;
+/// How much is read of other pull requests. GitHub charges a rate limit point for every 100 threads asked for.
+const RECENT_PULLS: usize = 20;
+const THREADS_PER_PULL: usize = 25;
+const THREAD: &str =
+    "id path line isResolved resolvedBy { login } viewerCanResolve viewerCanUnresolve";
 const COMMENTS: &str = "nodes { fullDatabaseId body url createdAt author { login __typename } } \
                         pageInfo { hasNextPage endCursor }";
 
@@ -34,6 +39,17 @@ impl<T> Page<T> {
             .filter(|_| self.page_info["hasNextPage"] == true)
             .map(str::to_owned)
     }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PullNode {
+    number: u64,
+    #[serde(default)]
+    url: String,
+    #[serde(default)]
+    updated_at: DateTime<Utc>,
+    review_threads: Page<ThreadNode>,
 }
 
 #[derive(Deserialize)]
@@ -78,7 +94,7 @@ impl GitHub {
 
     pub(super) async fn identity_and_threads(&self, pull: &Pull) -> Result<(Account, Vec<Thread>)> {
         if self.site.token.is_none() {
-            // GraphQL answers nobody who has no token.
+            // GraphQL requires a token.
             let comments = self
                 .api
                 .list(READ, &format!("pulls/{}/comments", pull.number))
@@ -97,7 +113,7 @@ impl GitHub {
             after = page.next();
             for mut node in page.nodes.into_iter().flatten() {
                 self.complete(&mut node).await?;
-                threads.extend(node.into_thread(pull));
+                threads.extend(node.into_thread(&pull.url, pull.updated));
             }
             if after.is_none() {
                 let identity = self
@@ -119,8 +135,7 @@ impl GitHub {
             "query($owner: String!, $name: String!, $number: Int!, $after: String) {{ viewer {{ login }} \
              repository(owner: $owner, name: $name) {{ pullRequest(number: $number) {{ \
              reviewThreads(first: 100, after: $after) {{ pageInfo {{ hasNextPage endCursor }} \
-             nodes {{ id path line isResolved resolvedBy {{ login }} viewerCanResolve viewerCanUnresolve \
-             comments(first: 100) {{ {COMMENTS} }} }} }} }} }} }}"
+             nodes {{ {THREAD} comments(first: 100) {{ {COMMENTS} }} }} }} }} }} }}"
         );
         let (owner, name) = self.project.split_once('/').unwrap_or_default();
         let variables =
@@ -154,18 +169,35 @@ impl GitHub {
     }
 
     pub(super) async fn threads_elsewhere(&self, pull: &Pull) -> Result<Vec<PastThread>> {
-        let comments = self
-            .api
-            .get(
-                READ,
-                "pulls/comments?sort=created&direction=desc&per_page=100",
-            )
-            .await?;
-        let others = group(comments)
+        let threads = if self.site.token.is_some() {
+            self.threads_of_recent_pulls().await?
+        } else {
+            let path = "pulls/comments?sort=created&direction=desc&per_page=100";
+            group(self.api.get(READ, path).await?)
+        };
+        Ok(threads
             .into_iter()
-            .filter(|past| past.pull != pull.number);
-        Ok(others
+            .filter(|past| past.pull != pull.number)
             .sorted_by_key(|past| Reverse(past.thread.comments.last().map(|last| last.id)))
+            .collect())
+    }
+
+    async fn threads_of_recent_pulls(&self) -> Result<Vec<PastThread>> {
+        let query = format!(
+            "query($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{ \
+             pullRequests(first: {RECENT_PULLS}, orderBy: {{field: UPDATED_AT, direction: DESC}}) {{ \
+             nodes {{ number url updatedAt reviewThreads(first: {THREADS_PER_PULL}) {{ \
+             nodes {{ {THREAD} comments(first: 100) {{ {COMMENTS} }} }} }} }} }} }} }}"
+        );
+        let (owner, name) = self.project.split_once('/').unwrap_or_default();
+        let variables = json!({ "owner": owner, "name": name });
+        let data: Value = self.api.graphql(READ, &query, variables).await?;
+        let pulls: Page<PullNode> = part(&data["repository"]["pullRequests"])?;
+        Ok(pulls
+            .nodes
+            .into_iter()
+            .flatten()
+            .flat_map(PullNode::into_threads)
             .collect())
     }
 
@@ -190,14 +222,26 @@ fn part<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T> {
     T::deserialize(value).map_err(|error| transport::unreadable(READ.action, &error))
 }
 
+impl PullNode {
+    fn into_threads(self) -> impl Iterator<Item = PastThread> {
+        let nodes = self.review_threads.nodes.into_iter().flatten();
+        nodes.filter_map(move |node| {
+            Some(PastThread {
+                pull: self.number,
+                thread: node.into_thread(&self.url, self.updated_at)?,
+            })
+        })
+    }
+}
+
 impl ThreadNode {
-    fn into_thread(self, pull: &Pull) -> Option<Thread> {
+    fn into_thread(self, pull_url: &str, pull_updated: DateTime<Utc>) -> Option<Thread> {
         let comments = self
             .comments
             .nodes
             .into_iter()
             .flatten()
-            .filter_map(|node| node.into_comment(pull))
+            .filter_map(|node| node.into_comment(pull_url, pull_updated))
             .collect_vec();
         let can_toggle = if self.is_resolved {
             self.viewer_can_unresolve
@@ -209,6 +253,7 @@ impl ThreadNode {
             path: self.path,
             line: self.line,
             resolved: self.is_resolved,
+            resolution_unknown: false,
             resolved_by: self.resolved_by.map(|user| account(Some(user)).login),
             can_resolve: can_toggle.unwrap_or(true),
             comments,
@@ -217,7 +262,7 @@ impl ThreadNode {
 }
 
 impl CommentNode {
-    fn into_comment(self, pull: &Pull) -> Option<Comment> {
+    fn into_comment(self, pull_url: &str, pull_updated: DateTime<Utc>) -> Option<Comment> {
         let id = self.full_database_id?.parse().ok()?;
         Some(Comment {
             id,
@@ -226,13 +271,13 @@ impl CommentNode {
             body: self.body,
             url: self
                 .url
-                .unwrap_or_else(|| format!("{}#discussion_r{id}", pull.url)),
-            created: self.created_at.unwrap_or(pull.updated),
+                .unwrap_or_else(|| format!("{pull_url}#discussion_r{id}")),
+            created: self.created_at.unwrap_or(pull_updated),
         })
     }
 }
 
-/// REST lists comments flat, and each reply names the first of its thread.
+/// Groups REST comments into threads. Each reply names the first comment of its thread; none says if it is resolved.
 fn group(comments: Vec<wire::InlineComment>) -> Vec<PastThread> {
     let root = |inline: &wire::InlineComment| inline.in_reply_to_id.unwrap_or(inline.comment.id);
     let ordered = comments
@@ -253,6 +298,7 @@ fn group(comments: Vec<wire::InlineComment>) -> Vec<PastThread> {
                 path,
                 line,
                 comments,
+                resolution_unknown: true,
                 ..Thread::default()
             },
         })

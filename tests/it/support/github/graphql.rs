@@ -25,6 +25,31 @@ pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<R
             .starts_with("resolve")
             .then(|| GitHub.reviewer().into());
         json!({ name: { "thread": { "id": variables["id"] } } })
+    } else if query.contains("pullRequests(") {
+        let (Some(pulls), Some(threads)) = (
+            page_size(query, "pullRequests"),
+            page_size(query, "reviewThreads"),
+        ) else {
+            let errors = json!([{ "type": "MISSING_PAGINATION_BOUNDARIES", "message": "`first` must be from 1 to 100" }]);
+            return Some(Response::ok(json!({ "errors": errors })));
+        };
+        let mut listed = world.listed_pulls(query.contains("field: UPDATED_AT"));
+        if !query.contains("direction: DESC") {
+            listed.reverse();
+        }
+        let node = |pull: &Pull| {
+            let inline = pull.threads.iter().filter(|it| it.place.is_some());
+            let nodes: Value = inline
+                .take(threads)
+                .map(|inline| thread(world, inline, may_resolve))
+                .collect();
+            json!({
+                "number": pull.number, "url": world.pull_url(pull.number), "updatedAt": pull.updated,
+                "reviewThreads": { "nodes": nodes },
+            })
+        };
+        let nodes: Value = listed.into_iter().take(pulls).map(node).collect();
+        json!({ "repository": { "pullRequests": { "nodes": nodes } } })
     } else if query.contains("reviewThreads") {
         let inline = world
             .pulls
@@ -53,6 +78,13 @@ pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<R
         json!({ "node": { "comments": comments(world, world.find_comment(thread_id()?)?.1, &variables["after"]) } })
     };
     Some(Response::ok(json!({ "data": data })))
+}
+
+/// The `first` argument of a connection, if GitHub would accept it.
+fn page_size(query: &str, connection: &str) -> Option<usize> {
+    let (_, rest) = query.split_once(&format!("{connection}(first: "))?;
+    let size = rest.split([',', ')']).next()?.parse().ok()?;
+    (1..=PAGE_SIZE).contains(&size).then_some(size)
 }
 
 fn thread(world: &World, thread: &Thread, may_resolve: bool) -> Value {
