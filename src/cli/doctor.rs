@@ -81,7 +81,7 @@ fn row(
 ) -> String {
     let colour = match health {
         Health::Ok => AnsiColor::Green,
-        Health::Skipped | Health::Warning => AnsiColor::Yellow,
+        Health::Skipped | Health::Note | Health::Warning => AnsiColor::Yellow,
         Health::Failed => AnsiColor::Red,
     };
     let (style, text) = (

@@ -19,6 +19,8 @@ pub struct Dialect {
     pub unplaced_notes: bool,
     /// A review is posted comment by comment, so a refusal leaves the earlier ones standing.
     pub piecemeal_reviews: bool,
+    /// The setting that makes the forge remove approvals after a push, and where to find it.
+    pub stale_approvals_setting: &'static str,
 }
 
 impl Dialect {
@@ -28,6 +30,8 @@ impl Dialect {
         status_is_job: false,
         unplaced_notes: false,
         piecemeal_reviews: false,
+        stale_approvals_setting: "\"Dismiss stale pull request approvals when new commits are pushed\" in the \
+            target branch's ruleset or protection rule",
     };
     pub const GITLAB: Self = Self {
         max_comment_bytes: 250_000,
@@ -35,6 +39,8 @@ impl Dialect {
         status_is_job: true,
         unplaced_notes: true,
         piecemeal_reviews: true,
+        stale_approvals_setting: "\"Remove all approvals\" under Settings > Merge requests > Approval settings > \
+            When a commit is added (Premium and Ultimate)",
     };
 }
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{Operator, Result, blocking};
 use crate::{
     config::{self, Rules, SETTINGS_FILE},
-    forge::Forge,
+    forge::{Dialect, Forge},
     git::{self, Repo, Tree},
     model::Models,
     record::Mode,
@@ -19,6 +19,8 @@ use crate::{
 pub enum Health {
     Ok,
     Skipped,
+    /// Advice on something that `doctor` does not check.
+    Note,
     Warning,
     Failed,
 }
@@ -38,8 +40,12 @@ pub enum Connection {
 
 pub async fn examine(folder: &Path, operator: &Operator, connection: Connection) -> Vec<Diagnosis> {
     let mut found = vec![git_version()];
+    let mut dialect = None;
     let default_branch = match connection {
-        Connection::To(forge) => try_forge(&*forge, &mut found).await,
+        Connection::To(forge) => {
+            dialect = Some(forge.dialect());
+            try_forge(&*forge, &mut found).await
+        }
         Connection::Unwanted(why) => {
             found.push(Diagnosis::new("token", Health::Skipped, why));
             None
@@ -69,6 +75,9 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
             Rules::default()
         }
     };
+    if !rules.settings.advisory {
+        found.extend(dialect.map(stale_approvals));
+    }
     found.extend(
         operator
             .trackers
@@ -78,6 +87,16 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
     );
     found.extend(try_models(operator, &rules).await);
     found
+}
+
+/// Names the setting that removes an approval when no job of ours can. A review's token may not be able to read it.
+fn stale_approvals(dialect: Dialect) -> Diagnosis {
+    let text = format!(
+        "a push with `[skip ci]` or from a fork may start no job that can withdraw a stale approval\n\
+         help: check that this is on: {}",
+        dialect.stale_approvals_setting
+    );
+    Diagnosis::new("approvals", Health::Note, text)
 }
 
 fn git_version() -> Diagnosis {
@@ -197,7 +216,7 @@ async fn try_models(operator: &Operator, rules: &Rules) -> Vec<Diagnosis> {
     };
     let of_agents = rules.agents.iter().map(|agent| &agent.model);
     let fallback = models.fallback_name();
-    let wishes = [
+    let requested = [
         &None,
         &fallback,
         &settings.triage.model,
@@ -205,10 +224,10 @@ async fn try_models(operator: &Operator, rules: &Rules) -> Vec<Diagnosis> {
     ]
     .into_iter()
     .chain(of_agents);
-    let distinct = wishes
+    let distinct = requested
         .map(Option::as_deref)
-        .unique_by(|wish| models.model_name(*wish));
-    let mut found = join_all(distinct.map(|wish| try_model(&models, wish))).await;
+        .unique_by(|model| models.model_name(*model));
+    let mut found = join_all(distinct.map(|model| try_model(&models, model))).await;
     found.extend(
         models
             .notes()
@@ -218,9 +237,9 @@ async fn try_models(operator: &Operator, rules: &Rules) -> Vec<Diagnosis> {
     found
 }
 
-async fn try_model(models: &Models, wish: Option<&str>) -> Diagnosis {
-    let name = models.model_name(wish);
-    match models.probe(wish).await {
+async fn try_model(models: &Models, model: Option<&str>) -> Diagnosis {
+    let name = models.model_name(model);
+    match models.probe(model).await {
         Ok(true) => Diagnosis::new(
             "model",
             Health::Ok,

@@ -1,4 +1,4 @@
-//! `doctor`: each failure is named, with the way to mend it.
+//! `doctor`: each failure is named, with the way to fix it.
 
 use rstest::rstest;
 use serde_json::json;
@@ -40,6 +40,21 @@ fn a_working_setup_passes_and_nothing_is_posted(#[values(GitHub, GitLab)] forge:
     assert_eq!(pr.model.calls().last().unwrap().tool_results(), ["lantern"]);
     assert_eq!(pr.transcript(), before);
     assert!(pr.world().statuses.is_empty());
+}
+
+#[rstest]
+fn the_setting_for_stale_approvals_is_named_unless_advisory(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let setting = forge.pick(
+        "Dismiss stale pull request approvals when new commits are pushed",
+        "Remove all approvals",
+    );
+    let pr = healthy(forge);
+    pr.job(&["doctor"]).succeeds().expect_said(setting);
+
+    let pr = pr.with_settings("advisory: true\n");
+    expect_not_in(&pr.job(&["doctor"]).succeeds().said(), setting);
 }
 
 #[rstest]
