@@ -176,10 +176,9 @@ impl ForgeOptions {
     }
 
     fn token(&self, server: &Server) -> Result<Option<SecretString>> {
-        let names: &[&str] = if server.kind == Kind::GitHub {
-            &GITHUB_TOKENS
-        } else {
-            &GITLAB_TOKENS
+        let names: &[&str] = match server.kind {
+            Kind::GitHub => &GITHUB_TOKENS,
+            Kind::GitLab => &GITLAB_TOKENS,
         };
         let belongs = |name: &&&str| match **name {
             "GH_ENTERPRISE_TOKEN" => server.web.host_str() != Some("github.com"),
