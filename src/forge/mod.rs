@@ -1,6 +1,7 @@
 //! GitHub and GitLab behind one trait. Their quirks end here.
 
 pub mod address;
+mod error;
 mod github;
 mod gitlab;
 mod site;
@@ -12,6 +13,7 @@ use chrono::{DateTime, Utc};
 pub use types::*;
 
 pub use self::{
+    error::{ForgeError, Result},
     github::GitHub,
     gitlab::{GitLab, Pipeline},
     site::{Job, Site},
@@ -20,8 +22,6 @@ use crate::{
     git::{Oid, Remote},
     record::CiCheck,
 };
-
-pub type Result<T> = std::result::Result<T, ForgeError>;
 
 /// One repository on a forge.
 ///
@@ -85,23 +85,4 @@ pub trait Forge: Send + Sync {
     async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()>;
     async fn set_status(&self, commit: &Oid, status: &Status) -> Result<()>;
     async fn close(&self, pull: &Pull) -> Result<()>;
-}
-
-/// Each message says what was tried, what the server answered and, after `help:`, the next step. None holds the token.
-#[derive(Debug, thiserror::Error)]
-pub enum ForgeError {
-    /// The token is missing, wrong, or lacks the permission.
-    #[error("{0}")]
-    Denied(String),
-    #[error("{0}")]
-    NotFound(String),
-    /// The forge understood, and will not do it.
-    #[error("{0}")]
-    Refused(String),
-    /// A server error, a time-out or a lost connection. A write may have been applied all the same.
-    #[error("{0}")]
-    Unavailable(String),
-    /// An answer that we cannot read, or a bad address.
-    #[error("{0}")]
-    Malformed(String),
 }

@@ -6,8 +6,9 @@ use secrecy::{ExposeSecret as _, SecretString};
 use url::Url;
 
 use super::{
-    Tracker, TrackerError, jira_markup, lists,
+    TrackerError, jira_markup,
     request::{self, Answer, Failure},
+    service::{Tracker, lists},
 };
 use crate::{forge::Issue, redact};
 

@@ -6,8 +6,9 @@ use serde_json::json;
 use url::Url;
 
 use super::{
-    Tracker, TrackerError, lists,
+    TrackerError,
     request::{self, Answer, Cause, Failure},
+    service::{Tracker, lists},
 };
 use crate::{forge::Issue, redact};
 

@@ -1,27 +1,29 @@
 //! The issues that a pull request links, on its forge, in Linear or in Jira, and their acceptance criteria.
 
 mod criteria;
+mod error;
 mod jira;
 mod jira_markup;
 mod linear;
 mod links;
 mod request;
+mod service;
 #[cfg(test)]
 mod tests;
 
-use async_trait::async_trait;
+use error::MAX_LINKS;
+pub use error::TrackerError;
 use futures::{StreamExt as _, TryStreamExt as _, stream};
 pub use jira::JiraSettings;
 pub use linear::LinearSettings;
 use links::{Link, Target};
-use url::Url;
+use service::Tracker;
 
 use crate::{
     forge::{Forge, ForgeError, Issue, Pull},
     redact::mask,
 };
 
-const MAX_LINKS: usize = 100;
 const AT_ONCE: usize = 6;
 
 /// Its text is untrusted, and has secrets masked.
@@ -38,44 +40,10 @@ pub struct LinkedIssue {
     pub private: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum TrackerError {
-    #[error(transparent)]
-    Forge(#[from] ForgeError),
-    #[error("cannot read {key} from {tracker}: {reason}\nhelp: {help}")]
-    Unreadable {
-        tracker: &'static str,
-        key: String,
-        reason: String,
-        help: &'static str,
-    },
-    #[error(
-        "the description links more than {MAX_LINKS} issues\nhelp: link only those that this change is about"
-    )]
-    TooManyLinks,
-    #[error("{given} is set, but {missing} is not\nhelp: set both, or neither")]
-    Incomplete {
-        given: &'static str,
-        missing: &'static str,
-    },
-    #[error(
-        "{0} is not a web address\nhelp: write it like `https://tracker.example.com`, with no user or password"
-    )]
-    BadUrl(&'static str),
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct TrackerSettings {
     pub linear: Option<LinearSettings>,
     pub jira: Option<JiraSettings>,
-}
-
-#[async_trait]
-trait Tracker: Send + Sync {
-    /// Whether the operator lists this team or project, and the link, if it was a URL, leads here.
-    fn serves(&self, project: &str, url: Option<&Url>) -> bool;
-    /// With a body in Markdown. A missing issue is an error: trackers answer alike for one that the key may not see.
-    async fn issue(&self, key: &str) -> Result<Issue, TrackerError>;
 }
 
 pub struct Trackers(Vec<Box<dyn Tracker>>);
@@ -162,10 +130,4 @@ impl LinkedIssue {
             private: issue.private,
         }
     }
-}
-
-fn lists(projects: &[String], project: &str) -> bool {
-    projects
-        .iter()
-        .any(|listed| listed.eq_ignore_ascii_case(project))
 }

@@ -4,7 +4,10 @@ use http::Method;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::{GitHub, READ, WRITE, api::purpose};
+use super::{
+    GitHub,
+    api::{READ, WRITE, purpose},
+};
 use crate::forge::{Access, ForgeError, Result, transport::found};
 
 impl GitHub {

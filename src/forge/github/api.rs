@@ -4,6 +4,7 @@
 //! reject permissions that GitHub documents.
 
 use http::{Method, Request, StatusCode};
+use itertools::Itertools;
 use octocrab::Octocrab;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -13,10 +14,13 @@ use crate::{
     forge::{
         ForgeError, Result, Site,
         site::below,
-        transport::{self, Answer, Effect, PAGE_SIZE},
+        transport::{self, Answer, Effect, PAGE_SIZE, escaped},
     },
     net,
 };
+
+pub const READ: &str = "pull-requests: read";
+pub const WRITE: &str = "pull-requests: write";
 
 /// What a request is for, in the words of an error message.
 #[derive(Clone, Copy)]
@@ -29,6 +33,11 @@ pub struct Purpose<'a> {
 
 pub const fn purpose<'a>(action: &'a str, permission: &'static str) -> Purpose<'a> {
     Purpose { action, permission }
+}
+
+/// Escapes a branch name for a URL's path, and keeps its slashes.
+pub fn path_of(branch: &str) -> String {
+    branch.split('/').map(escaped).join("/")
 }
 
 pub struct Api {

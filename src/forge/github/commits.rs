@@ -6,7 +6,11 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{GitHub, api::purpose, path_of, wire};
+use super::{
+    GitHub,
+    api::{path_of, purpose},
+    wire,
+};
 use crate::{
     forge::{
         MergeGroup, Pull, PushTime, Result,

@@ -3,80 +3,34 @@
 mod access;
 mod api;
 mod checks;
+mod client;
 mod commits;
 mod review;
 mod threads;
 mod timeline;
 mod wire;
 
-use std::collections::HashMap;
-
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use http::Method;
 use itertools::Itertools;
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, OnceCell};
 
-use self::api::{Api, purpose};
+pub use self::client::GitHub;
+use self::{
+    api::{READ, WRITE, path_of, purpose},
+    client::Source,
+};
 use super::{
     Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue,
-    Job, MergeGroup, NativeReview, NativeVerdict, PastThread, Pull, PushTime, RepoLabel, Result,
-    ReviewDraft, Role, Site, Status, Thread,
+    MergeGroup, NativeReview, NativeVerdict, PastThread, Pull, PushTime, RepoLabel, Result,
+    ReviewDraft, Role, Status, Thread,
     transport::{escaped, found, optional},
 };
 use crate::{
     git::{Oid, Remote},
     record::CiCheck,
 };
-
-const READ: &str = "pull-requests: read";
-const WRITE: &str = "pull-requests: write";
-
-pub struct GitHub {
-    api: Api,
-    site: Site,
-    project: String,
-    job: Job,
-    identity: OnceCell<Account>,
-    /// By the number of each pull request read so far.
-    sources: Mutex<HashMap<u64, Source>>,
-}
-
-/// The branch that a pull request's commits are pushed to.
-#[derive(Clone)]
-struct Source {
-    project: String,
-    branch: String,
-}
-
-impl GitHub {
-    /// Needs a running tokio runtime.
-    pub fn new(site: Site, project: &str, job: Job) -> Result<Self> {
-        Ok(Self {
-            api: Api::new(&site, project)?,
-            site,
-            project: project.to_owned(),
-            job,
-            identity: OnceCell::new(),
-            sources: Mutex::default(),
-        })
-    }
-
-    async fn reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
-        let path = format!("pulls/{number}/reviews");
-        self.api
-            .list(purpose("read the reviews", READ), &path)
-            .await
-    }
-
-    async fn change(&self, action: &str, method: Method, path: &str, body: Value) -> Result<()> {
-        self.api
-            .write(purpose(action, WRITE), method, path, body)
-            .await
-            .map(drop)
-    }
-}
 
 #[async_trait]
 impl Forge for GitHub {
@@ -468,9 +422,4 @@ fn comment_path(pull: &Pull, comment: &Comment) -> String {
         CommentKind::Inline => format!("pulls/comments/{}", comment.id),
         CommentKind::Review => format!("pulls/{}/reviews/{}", pull.number, comment.id),
     }
-}
-
-/// A branch's slashes stay slashes in a URL.
-fn path_of(branch: &str) -> String {
-    branch.split('/').map(escaped).join("/")
 }

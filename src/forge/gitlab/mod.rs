@@ -4,6 +4,7 @@ mod access;
 mod activity;
 mod api;
 mod change_request;
+mod client;
 mod conversation;
 mod endpoints;
 mod quick_actions;
@@ -11,153 +12,31 @@ mod review;
 mod status;
 mod wire;
 
-use std::{collections::HashMap, fmt::Display};
-
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
-use gitlab::api::{
-    Endpoint,
-    projects::{
-        self,
-        labels::{CreateLabel, Labels},
-        members::AllProjectMember,
-        merge_requests::{
-            EditMergeRequest, EditMergeRequestBuilder, MergeRequest, MergeRequestOrderBy,
-            MergeRequestState, MergeRequestStateEvent, MergeRequests,
-            notes::{
-                CreateMergeRequestNote, EditMergeRequestNote, awards::CreateMergeRequestNoteAward,
-            },
-        },
+use gitlab::api::projects::{
+    self,
+    labels::Labels,
+    members::AllProjectMember,
+    merge_requests::{
+        MergeRequest, MergeRequestOrderBy, MergeRequestState, MergeRequestStateEvent,
+        MergeRequests,
+        notes::{CreateMergeRequestNote, awards::CreateMergeRequestNoteAward},
     },
 };
 use itertools::Itertools;
-pub use status::Pipeline;
-use tokio::sync::{Mutex, OnceCell};
 
-use self::{api::Call, quick_actions::defuse};
+use self::quick_actions::defuse;
+pub use self::{client::GitLab, wire::Pipeline};
 use super::{
-    Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, Job,
-    MergeGroup, NativeReview, PastThread, Pull, PushTime, RepoLabel, Result, ReviewDraft, Role,
-    Site, Status, Thread,
-    transport::{found, optional},
+    Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, MergeGroup,
+    NativeReview, PastThread, Pull, PushTime, RepoLabel, Result, ReviewDraft, Role, Status, Thread,
+    transport::found,
 };
 use crate::{
     git::{Oid, Remote},
     record::CiCheck,
 };
-
-pub struct GitLab {
-    site: Site,
-    path: String,
-    /// The number where it is known: a project that has moved takes no writes under its old path.
-    id: String,
-    job: Job,
-    own_pipeline: Option<Pipeline>,
-    details: OnceCell<wire::Project>,
-    identity: OnceCell<Account>,
-    /// Each merge request as it was last read, which tells where the statuses of its head belong.
-    seen: Mutex<HashMap<u64, wire::MergeRequest>>,
-    /// Kept until their merge request is read again.
-    versions: Mutex<HashMap<u64, Vec<wire::Version>>>,
-    /// When each target last changed, from the discussions. Kept until their merge request is read again.
-    retargets: Mutex<HashMap<u64, Option<DateTime<Utc>>>>,
-}
-
-impl GitLab {
-    pub fn new(site: Site, path: &str, id: Option<u64>, job: Job) -> Self {
-        Self {
-            site,
-            path: path.to_owned(),
-            id: id.map_or_else(|| path.to_owned(), |id| id.to_string()),
-            job,
-            own_pipeline: None,
-            details: OnceCell::new(),
-            identity: OnceCell::new(),
-            seen: Mutex::default(),
-            versions: Mutex::default(),
-            retargets: Mutex::default(),
-        }
-    }
-
-    /// Names the merge request pipeline that this job is part of.
-    pub fn running_in(self, own_pipeline: Option<Pipeline>) -> Self {
-        Self {
-            own_pipeline,
-            ..self
-        }
-    }
-
-    fn id(&self) -> &str {
-        &self.id
-    }
-
-    fn call(
-        &self,
-        action: &str,
-        endpoint: std::result::Result<impl Endpoint, impl Display>,
-    ) -> Result<Call<'_>> {
-        Call::new(&self.site, &self.path, action, endpoint)
-    }
-
-    async fn details(&self) -> Result<&wire::Project> {
-        let endpoint = projects::Project::builder().project(self.id()).build();
-        self.details
-            .get_or_try_init(|| async { self.call("read the project", endpoint)?.json().await })
-            .await
-    }
-
-    async fn versions(&self, pull: &Pull) -> Result<Vec<wire::Version>> {
-        if let Some(known) = self.versions.lock().await.get(&pull.number) {
-            return Ok(known.clone());
-        }
-        let listing = self.call(
-            "read the diff's versions",
-            endpoints::versions(self.id(), pull.number),
-        )?;
-        let versions: Vec<wire::Version> = found(listing.all().await)?.unwrap_or_default();
-        // The head's own may be yet to come.
-        if versions
-            .first()
-            .is_some_and(|newest| newest.is_of(&pull.head))
-        {
-            self.versions
-                .lock()
-                .await
-                .insert(pull.number, versions.clone());
-        }
-        Ok(versions)
-    }
-
-    async fn edit_note(&self, pull: &Pull, note: u64, body: &str) -> Result<()> {
-        let mut edit = EditMergeRequestNote::builder();
-        edit.project(self.id())
-            .merge_request(pull.number)
-            .note(note)
-            .body(defuse(body));
-        self.call("edit a note", edit.build())?.send().await
-    }
-
-    fn edit(&self, pull: &Pull) -> EditMergeRequestBuilder<'_> {
-        let mut edit = EditMergeRequest::builder();
-        edit.project(self.id()).merge_request(pull.number);
-        edit
-    }
-
-    /// A group's label of that name counts: GitLab then refuses to make another.
-    async fn create_label(&self, name: &str, colour: &str) -> Result<()> {
-        let label = CreateLabel::builder()
-            .project(self.id())
-            .name(name)
-            .color(format!("#{colour}"))
-            .build();
-        optional(
-            self.call(&format!("create the label `{name}`"), label)?
-                .send()
-                .await,
-        )
-        .map(drop)
-    }
-}
 
 #[async_trait]
 impl Forge for GitLab {

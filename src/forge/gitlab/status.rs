@@ -9,7 +9,10 @@ use gitlab::api::projects::{
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{GitLab, wire};
+use super::{
+    GitLab,
+    wire::{self, Pipeline},
+};
 use crate::{
     forge::{ForgeError, Result, Status, StatusState, transport::optional},
     git::Oid,
@@ -17,15 +20,6 @@ use crate::{
 
 /// GitLab has no state for an error, so its description tells it from a failure.
 const ERROR_PREFIX: &str = "error: ";
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Pipeline {
-    pub id: u64,
-    pub sha: Oid,
-    #[serde(rename = "ref")]
-    pub reference: Option<String>,
-    pub project_id: Option<u64>,
-}
 
 /// Where the statuses of a merge request's head belong.
 #[derive(Clone)]

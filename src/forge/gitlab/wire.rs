@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use regex::Regex;
 use serde::Deserialize;
 
-use super::Pipeline;
 use crate::{
     forge::{Account, Comment, CommentKind, Pull, PullState, Role, Thread},
     git::Oid,
@@ -119,6 +118,15 @@ impl MergeRequest {
             updated: self.updated_at,
         })
     }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Pipeline {
+    pub id: u64,
+    pub sha: Oid,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    pub project_id: Option<u64>,
 }
 
 /// The diff as of one push, or of one change of target.

@@ -1,0 +1,138 @@
+//! The connection to one GitLab project, and what it has read so far.
+
+use std::{collections::HashMap, fmt::Display};
+
+use chrono::{DateTime, Utc};
+use gitlab::api::{
+    Endpoint,
+    projects::{
+        self,
+        labels::CreateLabel,
+        merge_requests::{EditMergeRequest, EditMergeRequestBuilder, notes::EditMergeRequestNote},
+    },
+};
+use tokio::sync::{Mutex, OnceCell};
+
+use super::{
+    api::Call,
+    endpoints,
+    quick_actions::defuse,
+    wire::{self, Pipeline},
+};
+use crate::forge::{
+    Account, Job, Pull, Result, Site,
+    transport::{found, optional},
+};
+
+pub struct GitLab {
+    pub(super) site: Site,
+    pub(super) path: String,
+    /// The number where it is known: a project that has moved takes no writes under its old path.
+    id: String,
+    pub(super) job: Job,
+    pub(super) own_pipeline: Option<Pipeline>,
+    pub(super) details: OnceCell<wire::Project>,
+    pub(super) identity: OnceCell<Account>,
+    /// Each merge request as it was last read, which tells where the statuses of its head belong.
+    pub(super) seen: Mutex<HashMap<u64, wire::MergeRequest>>,
+    /// Kept until their merge request is read again.
+    pub(super) versions: Mutex<HashMap<u64, Vec<wire::Version>>>,
+    /// When each target last changed, from the discussions. Kept until their merge request is read again.
+    pub(super) retargets: Mutex<HashMap<u64, Option<DateTime<Utc>>>>,
+}
+
+impl GitLab {
+    pub fn new(site: Site, path: &str, id: Option<u64>, job: Job) -> Self {
+        Self {
+            site,
+            path: path.to_owned(),
+            id: id.map_or_else(|| path.to_owned(), |id| id.to_string()),
+            job,
+            own_pipeline: None,
+            details: OnceCell::new(),
+            identity: OnceCell::new(),
+            seen: Mutex::default(),
+            versions: Mutex::default(),
+            retargets: Mutex::default(),
+        }
+    }
+
+    /// Names the merge request pipeline that this job is part of.
+    pub fn running_in(self, own_pipeline: Option<Pipeline>) -> Self {
+        Self {
+            own_pipeline,
+            ..self
+        }
+    }
+
+    pub(super) fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub(super) fn call(
+        &self,
+        action: &str,
+        endpoint: std::result::Result<impl Endpoint, impl Display>,
+    ) -> Result<Call<'_>> {
+        Call::new(&self.site, &self.path, action, endpoint)
+    }
+
+    pub(super) async fn details(&self) -> Result<&wire::Project> {
+        let endpoint = projects::Project::builder().project(self.id()).build();
+        self.details
+            .get_or_try_init(|| async { self.call("read the project", endpoint)?.json().await })
+            .await
+    }
+
+    pub(super) async fn versions(&self, pull: &Pull) -> Result<Vec<wire::Version>> {
+        if let Some(known) = self.versions.lock().await.get(&pull.number) {
+            return Ok(known.clone());
+        }
+        let listing = self.call(
+            "read the diff's versions",
+            endpoints::versions(self.id(), pull.number),
+        )?;
+        let versions: Vec<wire::Version> = found(listing.all().await)?.unwrap_or_default();
+        // The head's own may be yet to come.
+        if versions
+            .first()
+            .is_some_and(|newest| newest.is_of(&pull.head))
+        {
+            self.versions
+                .lock()
+                .await
+                .insert(pull.number, versions.clone());
+        }
+        Ok(versions)
+    }
+
+    pub(super) async fn edit_note(&self, pull: &Pull, note: u64, body: &str) -> Result<()> {
+        let mut edit = EditMergeRequestNote::builder();
+        edit.project(self.id())
+            .merge_request(pull.number)
+            .note(note)
+            .body(defuse(body));
+        self.call("edit a note", edit.build())?.send().await
+    }
+
+    pub(super) fn edit(&self, pull: &Pull) -> EditMergeRequestBuilder<'_> {
+        let mut edit = EditMergeRequest::builder();
+        edit.project(self.id()).merge_request(pull.number);
+        edit
+    }
+
+    /// A group's label of that name counts: GitLab then refuses to make another.
+    pub(super) async fn create_label(&self, name: &str, colour: &str) -> Result<()> {
+        let label = CreateLabel::builder()
+            .project(self.id())
+            .name(name)
+            .color(format!("#{colour}"))
+            .build();
+        optional(
+            self.call(&format!("create the label `{name}`"), label)?
+                .send()
+                .await,
+        )
+        .map(drop)
+    }
+}

@@ -1,0 +1,31 @@
+//! The ways in which reading the linked issues fails.
+
+use crate::forge::ForgeError;
+
+pub const MAX_LINKS: usize = 100;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TrackerError {
+    #[error(transparent)]
+    Forge(#[from] ForgeError),
+    #[error("cannot read {key} from {tracker}: {reason}\nhelp: {help}")]
+    Unreadable {
+        tracker: &'static str,
+        key: String,
+        reason: String,
+        help: &'static str,
+    },
+    #[error(
+        "the description links more than {MAX_LINKS} issues\nhelp: link only those that this change is about"
+    )]
+    TooManyLinks,
+    #[error("{given} is set, but {missing} is not\nhelp: set both, or neither")]
+    Incomplete {
+        given: &'static str,
+        missing: &'static str,
+    },
+    #[error(
+        "{0} is not a web address\nhelp: write it like `https://tracker.example.com`, with no user or password"
+    )]
+    BadUrl(&'static str),
+}
