@@ -48,7 +48,7 @@ pub struct Answer {
     pub body: Bytes,
 }
 
-/// Sends a request until it has an answer worth keeping. `action` completes "cannot …".
+/// Sends a request, with retries. `action` completes "cannot …".
 pub async fn exchange<F>(
     action: &str,
     url: &Url,
@@ -87,7 +87,8 @@ fn pause_before_retry(
     usual: Duration,
 ) -> Option<Duration> {
     let transient = answer.is_none_or(Answer::is_transient);
-    let retry = answer.is_some_and(Answer::is_put_off) || (transient && effect == Effect::Reads);
+    let retry =
+        answer.is_some_and(Answer::is_limited_or_locked) || (transient && effect == Effect::Reads);
     let pause = answer.and_then(Answer::asked_pause).unwrap_or(usual);
     (retry && pause <= LONGEST_PAUSE).then_some(pause)
 }
@@ -143,7 +144,7 @@ impl Answer {
             };
         }
         let (kind, help): (fn(String) -> ForgeError, String) = match self.status.as_u16() {
-            _ if self.is_put_off() => (
+            _ if self.is_limited_or_locked() => (
                 ForgeError::Unavailable,
                 "run again when the rate limit or the lock has passed".into(),
             ),
@@ -159,7 +160,7 @@ impl Answer {
             404 | 410 => (ForgeError::NotFound, help(&self)),
             _ => (
                 ForgeError::Refused,
-                "mend what the server names, then run again".into(),
+                "fix what the server names, then run again".into(),
             ),
         };
         Err(kind(format!(
@@ -211,8 +212,8 @@ impl Answer {
         self.status.is_server_error() || self.status == StatusCode::REQUEST_TIMEOUT
     }
 
-    /// Not applied, and worth asking again. Taken for a refusal, a write would be given up for good.
-    fn is_put_off(&self) -> bool {
+    /// Whether a rate limit or a lock stopped the request. It was not applied, so even a write can be sent again.
+    fn is_limited_or_locked(&self) -> bool {
         match self.status {
             StatusCode::TOO_MANY_REQUESTS => true,
             StatusCode::FORBIDDEN => self.asked_pause().is_some(),

@@ -115,7 +115,7 @@ pub struct Branch {
 /// Everything said on a pull request, oldest first, without the forge's own notes.
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
-    /// Whom the token speaks as.
+    /// The token's own account.
     pub identity: Account,
     /// General comments, replies to them included.
     pub comments: Vec<Comment>,

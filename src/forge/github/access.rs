@@ -16,8 +16,8 @@ impl GitHub {
             .await?;
         let no_commit = format!("statuses/{}", "0".repeat(40));
         let (review, status, issues, checks) = tokio::join!(
-            self.write_nothing("submit a review", WRITE, "pulls/0/reviews"),
-            self.write_nothing("set a commit status", "statuses: write", &no_commit),
+            self.probe_write("submit a review", WRITE, "pulls/0/reviews"),
+            self.probe_write("set a commit status", "statuses: write", &no_commit),
             self.read("read an issue", "issues: read", "issues/0"),
             self.read(
                 "read the check runs",
@@ -40,7 +40,7 @@ impl GitHub {
             },
             Access {
                 what: "checks: read",
-                outcome: found(past_the_door(checks)).map(drop),
+                outcome: found(ignore_invalid(checks)).map(drop),
             },
         ])
     }
@@ -52,13 +52,8 @@ impl GitHub {
             .map(drop)
     }
 
-    async fn write_nothing(
-        &self,
-        action: &str,
-        permission: &'static str,
-        path: &str,
-    ) -> Result<()> {
-        past_the_door(
+    async fn probe_write(&self, action: &str, permission: &'static str, path: &str) -> Result<()> {
+        ignore_invalid(
             self.api
                 .write(purpose(action, permission), Method::POST, path, json!({}))
                 .await
@@ -67,8 +62,8 @@ impl GitHub {
     }
 }
 
-/// A request is validated only once its token has been let in.
-fn past_the_door(answer: Result<()>) -> Result<()> {
+/// Treats a validation error as success: GitHub validates a request only after it has accepted the token.
+fn ignore_invalid(answer: Result<()>) -> Result<()> {
     match answer {
         Err(ForgeError::Refused(_)) => Ok(()),
         other => other,

@@ -226,7 +226,7 @@ impl Api {
         let (status, headers) = (response.status(), response.headers().clone());
         let body = self.octocrab.body_to_string(response).await?;
         let status = if url.ends_with("/graphql") {
-            passing_failure(&body).unwrap_or(status)
+            transient_status(&body).unwrap_or(status)
         } else {
             status
         };
@@ -255,7 +255,7 @@ impl Api {
             None => (ForgeError::Unavailable, "run again later".into()),
             Some(_) => (
                 ForgeError::Refused,
-                "mend what the server names, then run again".into(),
+                "fix what the server names, then run again".into(),
             ),
         };
         let message = transport::one_line(error["message"].as_str().unwrap_or("an error"));
@@ -288,7 +288,7 @@ impl Api {
 }
 
 /// The status that REST would give to a GraphQL error which is worth another try.
-fn passing_failure(body: &str) -> Option<StatusCode> {
+fn transient_status(body: &str) -> Option<StatusCode> {
     let reply: Value = serde_json::from_str(body).ok()?;
     let error = &reply["errors"][0];
     match error["type"].as_str() {

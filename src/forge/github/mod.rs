@@ -192,7 +192,7 @@ impl Forge for GitHub {
     }
 
     async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
-        self.threads_elsewhere(pull).await
+        self.past_threads(pull).await
     }
 
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>> {

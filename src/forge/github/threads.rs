@@ -1,4 +1,4 @@
-//! Inline threads. Only GraphQL knows whether one is resolved, and whom an installation's token speaks as.
+//! Inline threads. Only GraphQL knows whether one is resolved, and which account an installation's token belongs to.
 
 use std::cmp::Reverse;
 
@@ -168,7 +168,7 @@ impl GitHub {
         Err(transport::endless(READ.action))
     }
 
-    pub(super) async fn threads_elsewhere(&self, pull: &Pull) -> Result<Vec<PastThread>> {
+    pub(super) async fn past_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
         let threads = if self.site.token.is_some() {
             self.threads_of_recent_pulls().await?
         } else {

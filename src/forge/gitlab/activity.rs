@@ -20,8 +20,8 @@ use crate::{
     },
 };
 
-/// A note moves `updated_at` only once a minute, so the rest of these tell too.
-const TELLING_FIELDS: [&str; 9] = [
+/// A note moves `updated_at` only once a minute, so the other fields are needed too.
+const FINGERPRINT_FIELDS: [&str; 9] = [
     "updated_at",
     "user_notes_count",
     "sha",
@@ -181,7 +181,9 @@ impl GitLab {
 
 fn activity(row: &Value) -> Option<Activity> {
     let number = row["iid"].as_u64()?;
-    let facts = TELLING_FIELDS.iter().map(|field| row[field].to_string());
+    let facts = FINGERPRINT_FIELDS
+        .iter()
+        .map(|field| row[field].to_string());
     Some(Activity {
         number,
         at: row["updated_at"].as_str()?.parse().ok()?,

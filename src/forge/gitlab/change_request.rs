@@ -17,7 +17,7 @@ pub fn note(review: &ReviewDraft) -> String {
     compose(opening, &review.body, Some(&review.commit))
 }
 
-pub fn retired_note(review: &NativeReview, why: &str) -> String {
+pub fn dismissed_note(review: &NativeReview, why: &str) -> String {
     let text = format!(
         "{}\n\n_Dismissed: {why}_",
         review.body.as_deref().unwrap_or_default()
@@ -100,11 +100,11 @@ mod tests {
     }
 
     #[test]
-    fn a_retired_one_starts_no_agent() {
+    fn a_dismissed_one_starts_no_agent() {
         for body in [note(&draft(true)), format!("{OLD_HAND_OFF}\n\nOld")] {
-            let retired = retired_note(&read_back(body).unwrap(), "Superseded");
-            assert!(!retired.contains(HAND_OFF) && !retired.contains(OLD_HAND_OFF));
-            assert!(read_back(retired).unwrap().withdrawn);
+            let dismissed = dismissed_note(&read_back(body).unwrap(), "Superseded");
+            assert!(!dismissed.contains(HAND_OFF) && !dismissed.contains(OLD_HAND_OFF));
+            assert!(read_back(dismissed).unwrap().withdrawn);
         }
     }
 

@@ -16,7 +16,7 @@ use tokio::sync::{Mutex, OnceCell};
 use super::{
     api::Call,
     endpoints,
-    quick_actions::defuse,
+    quick_actions::escape_commands,
     wire::{self, Pipeline},
 };
 use crate::forge::{
@@ -111,7 +111,7 @@ impl GitLab {
         edit.project(self.id())
             .merge_request(pull.number)
             .note(note)
-            .body(defuse(body));
+            .body(escape_commands(body));
         self.call("edit a note", edit.build())?.send().await
     }
 

@@ -55,7 +55,7 @@ impl GitLab {
             self.all_discussions(pull.number),
             self.approvals(pull.number)
         )?;
-        let mut conversation = sort_out(identity, &discussions, &pull.url);
+        let mut conversation = to_conversation(identity, &discussions, &pull.url);
         conversation
             .reviews
             .extend(self.attribute(pull, approvals, &discussions).await?);
@@ -92,7 +92,7 @@ impl GitLab {
             .collect())
     }
 
-    pub(super) async fn threads_elsewhere(&self, pull: &Pull) -> Result<Vec<PastThread>> {
+    pub(super) async fn past_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
         if self.site.token.is_none() {
             return Ok(Vec::new());
         }
@@ -251,7 +251,11 @@ impl Approval {
     }
 }
 
-fn sort_out(identity: &Account, discussions: &[wire::Discussion], pull_url: &str) -> Conversation {
+fn to_conversation(
+    identity: &Account,
+    discussions: &[wire::Discussion],
+    pull_url: &str,
+) -> Conversation {
     let notes = discussions
         .iter()
         .flat_map(|discussion| discussion.comments(pull_url));
@@ -288,7 +292,7 @@ mod tests {
         };
         let discussions: Vec<_> =
             from_value(json!([marked(1, "author"), marked(2, "reviewer")])).unwrap();
-        let conversation = sort_out(
+        let conversation = to_conversation(
             &Account {
                 login: "reviewer".into(),
                 ..Account::default()

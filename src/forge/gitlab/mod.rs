@@ -26,7 +26,7 @@ use gitlab::api::projects::{
 };
 use itertools::Itertools;
 
-use self::quick_actions::defuse;
+use self::quick_actions::escape_commands;
 pub use self::{client::GitLab, wire::Pipeline};
 use super::{
     Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, MergeGroup,
@@ -175,7 +175,7 @@ impl Forge for GitLab {
     }
 
     async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
-        self.threads_elsewhere(pull).await
+        self.past_threads(pull).await
     }
 
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>> {
@@ -224,7 +224,7 @@ impl Forge for GitLab {
         let note = CreateMergeRequestNote::builder()
             .project(self.id())
             .merge_request(pull.number)
-            .body(defuse(body))
+            .body(escape_commands(body))
             .build();
         Ok(self
             .call("post a note", note)?
@@ -265,13 +265,13 @@ impl Forge for GitLab {
     }
 
     async fn withdraw_review(&self, pull: &Pull, review: &NativeReview, why: &str) -> Result<()> {
-        self.retire_review(pull, review, why).await
+        self.dismiss_review(pull, review, why).await
     }
 
     async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
         self.call(
             "reply in a thread",
-            endpoints::reply(self.id(), pull.number, &thread.id, defuse(body)),
+            endpoints::reply(self.id(), pull.number, &thread.id, escape_commands(body)),
         )?
         .send()
         .await

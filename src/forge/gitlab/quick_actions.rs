@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 /// Escapes every line that is shaped like a quick action, in code blocks too: versions of GitLab disagree on where one
 /// ends. GitLab deletes carriage returns before it looks, so they go first.
-pub fn defuse(body: &str) -> String {
+pub fn escape_commands(body: &str) -> String {
     let escape = |line: &str| {
         if is_command(line) {
             format!("\\{line}")
@@ -42,7 +42,7 @@ mod tests {
     #[test]
     fn commands_are_escaped_wherever_they_hide() {
         assert_eq!(
-            defuse(" /close\n\r/APP\rROVE\n```\n/label ~x\n"),
+            escape_commands(" /close\n\r/APP\rROVE\n```\n/label ~x\n"),
             "\\/close\n\\/APPROVE\n```\n\\/label ~x\n"
         );
     }
@@ -50,7 +50,7 @@ mod tests {
     #[test]
     fn code_and_our_own_commands_are_left_alone() {
         let text = "// comment\n/* block */\n/usr/bin/env\n/fs-review\nand /close\n/";
-        assert_eq!(defuse(text), text);
+        assert_eq!(escape_commands(text), text);
     }
 
     #[test]
@@ -61,9 +61,9 @@ mod tests {
             let text: String = (0..12)
                 .map(|_| pieces[random.usize(..pieces.len())])
                 .collect();
-            let safe = defuse(&text);
+            let safe = escape_commands(&text);
             assert!(!has_command(&safe), "{text:?}");
-            assert_eq!(defuse(&safe), safe);
+            assert_eq!(escape_commands(&safe), safe);
         }
     }
 }

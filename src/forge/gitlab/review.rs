@@ -48,7 +48,7 @@ impl GitLab {
         outage.map_or(Ok(()), Err)
     }
 
-    pub(super) async fn retire_review(
+    pub(super) async fn dismiss_review(
         &self,
         pull: &Pull,
         review: &NativeReview,
@@ -56,7 +56,11 @@ impl GitLab {
     ) -> Result<()> {
         if review.verdict != NativeVerdict::Approve {
             return self
-                .edit_note(pull, review.id, &change_request::retired_note(review, why))
+                .edit_note(
+                    pull,
+                    review.id,
+                    &change_request::dismissed_note(review, why),
+                )
                 .await;
         }
         let endpoint = UnapproveMergeRequest::builder()
@@ -130,7 +134,7 @@ impl GitLab {
         discussion
             .project(self.id())
             .merge_request(pull.number)
-            .body(quick_actions::defuse(body));
+            .body(quick_actions::escape_commands(body));
         if let Some(position) = position {
             discussion.position(position);
         }

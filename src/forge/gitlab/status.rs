@@ -151,7 +151,7 @@ impl GitLab {
         request: &wire::MergeRequest,
         head: &Oid,
     ) -> Result<Option<Pipeline>> {
-        // A fork's pipelines may run in the fork, where our token has no say.
+        // A fork's pipelines may run in the fork, where our token has no access.
         let is_ours = |pipeline: &Pipeline| {
             pipeline
                 .project_id

@@ -255,7 +255,7 @@ struct Position {
 
 impl Note {
     /// An internal note is for members only, so it must not reach a prompt and, from there, a comment.
-    fn is_open_speech(&self) -> bool {
+    fn is_public_comment(&self) -> bool {
         !self.system && self.internal != Some(true)
     }
 
@@ -279,7 +279,7 @@ impl Discussion {
     pub fn comments(&self, pull_url: &str) -> Vec<Comment> {
         self.notes
             .iter()
-            .filter(|note| note.is_open_speech())
+            .filter(|note| note.is_public_comment())
             .map(|note| note.to_comment(pull_url))
             .collect()
     }
@@ -289,7 +289,7 @@ impl Discussion {
         let first = self
             .notes
             .iter()
-            .find(|note| note.is_open_speech())
+            .find(|note| note.is_public_comment())
             .filter(|_| !self.individual_note)?;
         Some(Thread {
             id: self.id.clone(),
