@@ -4,6 +4,7 @@ mod actions;
 mod agents;
 mod change_options;
 mod child_pipeline;
+mod common;
 mod context;
 mod doctor;
 mod eval;
@@ -31,11 +32,7 @@ use std::{env, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-/// For any error, and for an incomplete review.
-const FAILED: u8 = 3;
-
-type Error = Box<dyn std::error::Error + Send + Sync>;
-type Result<T> = std::result::Result<T, Error>;
+use self::common::{Error, FAILED, Result, ignoring_empty_variables, variable};
 
 /// An AI code reviewer for GitHub, GitLab and the terminal
 #[derive(Parser)]
@@ -131,26 +128,4 @@ fn execute(command: Command) -> Result<u8> {
     // A cancelled job does not wait for a fetch that is still running.
     runtime.shutdown_background();
     status
-}
-
-/// CI passes an input that was left out as an empty variable.
-fn ignoring_empty_variables(command: clap::Command) -> clap::Command {
-    let is_empty = |name: &std::ffi::OsStr| env::var_os(name).is_some_and(|value| value.is_empty());
-    command
-        .mut_args(|arg| {
-            if arg.get_env().is_some_and(is_empty) {
-                arg.env(None)
-            } else {
-                arg
-            }
-        })
-        .mut_subcommands(ignoring_empty_variables)
-}
-
-/// A variable that is set and not blank.
-fn variable(name: &str) -> Option<String> {
-    env::var(name)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty())
 }

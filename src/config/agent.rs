@@ -1,36 +1,13 @@
-//! Agents: the built-in ones, and a team's own.
+//! An agent: its prompt, and the files that it reviews.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{
-    AGENTS_FOLDER, ConfigError, Globs, agent_file,
-    error::Mistake,
-    hints,
-    source::{Place, Source, Text},
-};
+use super::{Globs, hints};
 use crate::change::FileChange;
 
-const MAX_AGENTS: usize = 50;
-const GENERAL: &str = "general";
-
-macro_rules! prompts {
-    ($($id:literal),*) => { [$(($id, include_str!(concat!("../../prompts/agents/", $id, ".md")))),*] };
-}
-
-const BUILTINS: &[(&str, &str)] = &prompts![
-    "correctness",
-    "security",
-    "intent",
-    "style",
-    "docs",
-    "contracts",
-    "database",
-    "frontend",
-    "styles",
-    "structure"
-];
+pub(super) const GENERAL: &str = "general";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Agent {
@@ -55,22 +32,6 @@ pub struct Agent {
 impl Agent {
     pub const ID_HELP: &str =
         "use small letters, digits and hyphens; `general`, `criteria` and `policy` are taken";
-
-    /// The one reader of the modes that have no specialists.
-    pub fn general() -> Self {
-        builtin(GENERAL, include_str!("../../prompts/agents/general.md")).unwrap_or_default()
-    }
-
-    /// A test keeps the built-in files valid.
-    pub fn builtins() -> Vec<Self> {
-        static PARSED: LazyLock<Vec<Agent>> = LazyLock::new(|| {
-            BUILTINS
-                .iter()
-                .flat_map(|(id, text)| builtin(id, text))
-                .collect()
-        });
-        PARSED.clone()
-    }
 
     pub fn matches(&self, file: &FileChange) -> bool {
         self.file_types.is_empty() || file.paths().any(|path| self.file_types.is_match(path))
@@ -119,75 +80,4 @@ impl Agent {
             ..Self::default()
         }
     }
-}
-
-fn builtin(id: &str, text: &str) -> Result<Agent, ConfigError> {
-    let file = Text::decode(
-        Place::Repo(format!("prompts/agents/{id}.md")),
-        text.as_bytes(),
-    )?;
-    agent_file::apply(
-        &file,
-        Agent {
-            builtin: true,
-            ..Agent::blank(id)
-        },
-    )
-}
-
-/// The built-ins with the repository's changes, then its own agents.
-pub(super) fn read_all(source: &mut Source<'_>) -> Result<Vec<Agent>, ConfigError> {
-    let mut agents = Agent::builtins();
-    for name in source
-        .names_in(AGENTS_FOLDER)?
-        .iter()
-        .filter(|name| *name != "README.md" && !name.starts_with('.'))
-    {
-        let path = format!("{AGENTS_FOLDER}/{name}");
-        let Some(id) = name.strip_suffix(".md").map(Agent::canonical_id) else {
-            source.warnings.push(format!(
-                "`{path}` is not read: an agent is a file named ID.md"
-            ));
-            continue;
-        };
-        let refuse =
-            |problem: String, help: &str| ConfigError::from(Mistake::new(&path, problem, help));
-        if !Agent::is_valid_id(id) {
-            return Err(refuse(
-                format!("`{id}` cannot be an agent's id"),
-                Agent::ID_HELP,
-            ));
-        }
-        let file = source
-            .read(&path)?
-            .ok_or_else(|| refuse("it leads to no file".into(), "make it a plain file"))?;
-        let from = |agent: Agent| {
-            agent_file::apply(
-                &file,
-                Agent {
-                    file: Some(path.clone()),
-                    ..agent
-                },
-            )
-        };
-        match agents.iter_mut().find(|agent| agent.id == id) {
-            Some(Agent {
-                file: Some(other), ..
-            }) => {
-                return Err(refuse(
-                    format!("`{other}` is the same agent"),
-                    "keep one of the two",
-                ));
-            }
-            Some(agent) => *agent = from(agent.clone())?,
-            None => agents.push(from(Agent::blank(id))?),
-        }
-        if agents.len() > BUILTINS.len() + MAX_AGENTS {
-            return Err(refuse(
-                format!("there are more than {MAX_AGENTS} agents"),
-                "merge or remove some",
-            ));
-        }
-    }
-    Ok(agents)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tokio::{runtime::Handle, task::spawn_blocking};
 
 use super::{
-    Agent, ConfigError, Overrides, Rules, SETTINGS_FILE, Settings, Skill, agent,
+    Agent, ConfigError, Overrides, Rules, SETTINGS_FILE, Settings, Skill, agent_list,
     compose::{self, Layer},
     error::Mistake,
     skill,
@@ -99,7 +99,7 @@ fn read(tree: &Tree, operator: &Overrides, fetch: Fetch<'_>) -> Result<Rules, Co
         .iter()
         .map(|id| Agent::canonical_id(id).to_owned())
         .collect();
-    let agents = agent::read_all(&mut source)?;
+    let agents = agent_list::read_all(&mut source)?;
     check_agent_ids(&layers, &agents)?;
     let (skills, label_skill) = skill::read_all(&mut source, &layers)?;
     warn_of_idle_settings(&mut source, &settings)?;

@@ -2,6 +2,7 @@
 
 mod agent;
 mod agent_file;
+mod agent_list;
 mod agent_text;
 mod compose;
 mod error;

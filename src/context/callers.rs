@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::{
     changed::Changed,
-    lookup::Shelf,
     notes::Notes,
     reach::{Candidate, Reach},
+    shelf::Shelf,
 };
 use crate::symbols::{Alteration, FileKind, Kind, Role, Source, Use, is_distinctive, is_import};
 

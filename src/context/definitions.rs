@@ -7,8 +7,8 @@ use itertools::Itertools;
 use super::{
     changed::Changed,
     diff_text::row,
-    lookup::Shelf,
     notes::{MAX_QUOTES_PER_FILE, Notes, clipped},
+    shelf::Shelf,
 };
 use crate::symbols::{Index, Source, folder_of, is_distinctive, is_import, module_name};
 

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::{
     callers::{self, Caller},
@@ -11,10 +10,11 @@ use super::{
     definitions, importers,
     notes::Notes,
     reach::{self, Reach},
+    shelf::Shelf,
 };
 use crate::{
     git::{GitError, Tree},
-    symbols::{Alteration, Index, Source, Use, is_distinctive},
+    symbols::{Alteration, Index, Source, is_distinctive},
 };
 
 const MAX_FILES_READ: usize = 600;
@@ -25,36 +25,6 @@ pub struct Found {
     pub callers: Vec<Caller>,
     pub notes: Notes,
     pub dependencies: HashMap<String, Vec<String>>,
-}
-
-/// The files that were read, by their place in the index.
-pub struct Shelf<'a> {
-    files: HashMap<usize, (&'a Source, HashMap<&'a str, Vec<Use>>)>,
-}
-
-impl<'a> Shelf<'a> {
-    fn new(index: &'a Index, sources: Vec<&'a Source>) -> Self {
-        let shelve = |source: &'a Source| {
-            Some((
-                index.file(&source.path)?,
-                (source, source.uses(index.words())),
-            ))
-        };
-        Self {
-            files: sources.into_par_iter().filter_map(shelve).collect(),
-        }
-    }
-
-    pub fn source(&self, file: usize) -> Option<&'a Source> {
-        self.files.get(&file).map(|(source, _)| *source)
-    }
-
-    pub fn uses(&self, file: usize, name: &str) -> &[Use] {
-        self.files
-            .get(&file)
-            .and_then(|(_, uses)| uses.get(name))
-            .map_or(&[], Vec::as_slice)
-    }
 }
 
 pub fn in_head(head: &Tree, changed: &[Changed]) -> Result<Found, GitError> {

@@ -10,6 +10,8 @@ mod importers;
 mod lookup;
 mod notes;
 mod reach;
+mod shelf;
+mod sources;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -19,27 +21,15 @@ use std::collections::HashMap;
 pub use callers::Caller;
 pub use guidance::Guidance;
 pub use notes::Note;
+pub use sources::Sources;
 
 use self::{changed::Versions, diff_text::Layout, guidance::Guides, notes::Notes};
 use crate::{
     change::{Change, FileChange},
-    forge::{PastThread, Thread},
-    git::{GitError, Tree},
+    git::GitError,
     record::{CiCheck, SourceProblem},
     tracker::LinkedIssue,
 };
-
-pub struct Sources<'a> {
-    /// Masked.
-    pub change: &'a Change,
-    /// The source files to review.
-    pub files: &'a [&'a FileChange],
-    pub rules_tree: Option<&'a Tree>,
-    pub conventions: Option<&'a str>,
-    pub other_repos: &'a [(String, Tree)],
-    pub threads: &'a [Thread],
-    pub past_threads: &'a [PastThread],
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Intent {

@@ -4,7 +4,8 @@ use rstest::rstest;
 use super::*;
 use crate::{
     forge::{Account, Comment},
-    git::testing::TestRepo,
+    forge::{PastThread, Thread},
+    git::{Tree, testing::TestRepo},
 };
 
 fn all_files(change: &Change) -> Vec<&FileChange> {

@@ -1,14 +1,12 @@
 //! Whether a finding is about a known bug. Code checks the place, and a model of its own is asked about the defect.
 
 use futures::future::join_all;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::{corpus::Bug, run::Trial};
+use super::{corpus::Bug, opinion::Opinion, run::Trial};
 use crate::{
     digest::digest,
     model::{Ask, Models},
-    record::{Finding, Stage},
+    record::{Finding, Label, Stage},
     redact,
     review::untrusted,
 };
@@ -16,20 +14,6 @@ use crate::{
 pub const PROMPT: &str = include_str!("../../prompts/judge.system.md");
 /// A finding may cite the line that feeds a faulty one, or the one that suffers from it.
 const SLACK_LINES: u32 = 5;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Opinion {
-    pub reasoning: String,
-    pub same_defect: Answer,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Answer {
-    Unsure,
-    Yes,
-    No,
-}
 
 /// A finding at the place of a known bug.
 pub struct Pair<'a> {
@@ -48,6 +32,10 @@ pub fn pairs(trial: &Trial) -> Vec<Pair<'_>> {
         finding,
     })
     .collect()
+}
+
+pub fn is_claim(finding: &Finding) -> bool {
+    finding.label >= Label::Question
 }
 
 pub fn claim_id(trial: &Trial, finding: &Finding) -> String {

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     EvalError, jsonl,
-    judge::{self, Answer, Pair},
+    judge::{self, Pair, is_claim},
+    opinion::Answer,
     run::{Run, Trial},
-    score::is_claim,
 };
 use crate::record::Finding;
 

@@ -9,6 +9,7 @@ pub mod jsonl;
 mod judge;
 mod judgements;
 mod mine;
+mod opinion;
 pub mod replay;
 mod report;
 mod run;

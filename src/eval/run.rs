@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use super::{EvalError, corpus::Case, jsonl, judge::Opinion};
+use super::{EvalError, corpus::Case, jsonl, opinion::Opinion};
 use crate::{
     record::{Finding, Mode, Review, Tokens, Withheld},
     save,

@@ -6,11 +6,12 @@ use serde::Serialize;
 use super::{
     corpus::{Bug, Case, Kind},
     interval::{self, Estimate},
-    judge::{self, Answer, Pair},
+    judge::{self, Pair, is_claim},
     judgements::Judgements,
+    opinion::Answer,
     run::{Run, Setup, Trial},
 };
-use crate::record::{Finding, Label, WithheldReason};
+use crate::record::{Finding, WithheldReason};
 
 #[derive(Debug, Serialize)]
 pub struct Scores {
@@ -96,10 +97,6 @@ pub struct Figures {
     pub cost_usd_per_review: Option<Estimate>,
     /// Missing for answers that were played back, which take no time.
     pub seconds_per_review: Option<Estimate>,
-}
-
-pub fn is_claim(finding: &Finding) -> bool {
-    finding.label >= Label::Question
 }
 
 impl Scores {

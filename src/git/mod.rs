@@ -3,6 +3,7 @@
 //! Only plumbing with explicit flags is used, so that the user's git settings alter nothing.
 
 mod bulk;
+mod cat_file;
 mod checkout;
 mod diff;
 mod history;

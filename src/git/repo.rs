@@ -5,12 +5,12 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use tempfile::TempDir;
 
-use super::{GitError, Network, Oid, Tree, objects::Objects};
+use super::{GitError, Network, Oid, cat_file::CatFile};
 
 const SETTINGS: [&str; 6] = [
     "core.fsmonitor=false",
@@ -37,7 +37,7 @@ pub(super) struct Inner {
     pub layout: Layout,
     /// Holds what we write, so that a review leaves nothing behind in the user's repository.
     pub scratch: TempDir,
-    pub objects: Objects,
+    pub reader: Mutex<Option<CatFile>>,
 }
 
 pub(super) struct Layout {
@@ -131,17 +131,12 @@ impl Repo {
         Self(Arc::new(Inner {
             layout,
             scratch,
-            objects: Objects::default(),
+            reader: Mutex::default(),
         }))
     }
 
     pub fn work_tree(&self) -> Option<&Path> {
         self.0.layout.work_tree.as_deref()
-    }
-
-    /// The files of a commit or a tree.
-    pub fn tree(&self, id: &Oid) -> Tree {
-        Tree::new(self.clone(), id.clone())
     }
 
     /// The commit that `revision` names.

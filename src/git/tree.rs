@@ -37,8 +37,15 @@ pub enum EntryKind {
     Submodule,
 }
 
+impl Repo {
+    /// The files of a commit or a tree.
+    pub fn tree(&self, id: &Oid) -> Tree {
+        Tree::new(self.clone(), id.clone())
+    }
+}
+
 impl Tree {
-    pub(super) fn new(repo: Repo, id: Oid) -> Self {
+    fn new(repo: Repo, id: Oid) -> Self {
         Self {
             repo,
             id,

@@ -5,7 +5,7 @@ use std::{sync::Mutex, time::Duration};
 
 use tokio::{sync::Notify, time::Instant};
 
-use super::{Budget, ModelError, exchange::Counted, lock, price::Tariff};
+use super::{Budget, ModelError, exchange::Counted, lock::lock, price::Tariff};
 use crate::record::{Call, Tokens, Usage};
 
 /// With less room than this, an answer would only be paid for and cut off.

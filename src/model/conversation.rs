@@ -1,27 +1,19 @@
 //! The turns from a question to a valid answer: tool calls, then corrections. Turns are only ever appended, because
 //! providers bind their caches and their thinking to what came before.
 
-use std::{
-    borrow::Cow,
-    sync::{Arc, Mutex},
-};
-
 use futures::future::join_all;
 use genai::chat::{CacheControl, ChatMessage, ToolCall, ToolResponse};
 use serde_json::Value;
 
 use super::{
-    Ask, ModelError, Shared, ToolSpec, Toolbox,
+    ModelError, ToolSpec,
     exchange::{Quirk, Quirks, Reply, Request},
-    lock,
+    question::Question,
     schema::Shape,
     send::{Route, Sent, Turn},
+    shared::Shared,
 };
-use crate::{
-    digest::digest,
-    record::{Call, Stage},
-    redact::mask,
-};
+use crate::{digest::digest, record::Stage, redact::mask};
 
 const CORRECTIONS: usize = 2;
 const CALLS_PER_TURN: usize = 12;
@@ -30,49 +22,6 @@ const MAX_ECHO_BYTES: usize = 40_000;
 const ANSWER_NOW: &str =
     "No more tools can be called. Give your answer now, from what you have read.";
 const TOO_MANY_CALLS: &str = "Not run: too many calls in one turn.";
-
-/// An `Ask` as it may leave the machine: masked.
-pub struct Question<'a> {
-    pub stage: Stage,
-    pub name: &'a str,
-    pub shape: Arc<Shape>,
-    system: Cow<'a, str>,
-    shared: Cow<'a, str>,
-    task: Cow<'a, str>,
-    toolbox: Option<&'a dyn Toolbox>,
-    tools: Vec<ToolSpec>,
-    calls: Mutex<Vec<Call>>,
-}
-
-impl<'a> Question<'a> {
-    pub fn new(ask: Ask<'a>, shape: Arc<Shape>) -> Self {
-        Self {
-            stage: ask.stage,
-            name: ask.name,
-            shape,
-            system: mask(ask.system),
-            shared: mask(ask.shared),
-            task: mask(ask.task),
-            toolbox: ask.tools,
-            tools: ask.tools.map(Toolbox::tools).unwrap_or_default(),
-            calls: Mutex::default(),
-        }
-    }
-
-    /// Covers everything that the model is told at first.
-    pub fn digest(&self, model: &str) -> String {
-        let definitions = serde_json::json!([self.shape.portable, self.tools]).to_string();
-        digest([model, &self.system, &self.shared, &self.task, &definitions])
-    }
-
-    pub fn log(&self, call: Call) {
-        lock(&self.calls).push(call);
-    }
-
-    pub fn calls(&self) -> Vec<Call> {
-        lock(&self.calls).clone()
-    }
-}
 
 pub async fn hold(
     shared: &Shared,

@@ -1,8 +1,9 @@
 //! Why a model gave no answer.
 
+use std::fmt::Display;
+
 use itertools::Itertools;
 
-use super::ModelId;
 use crate::{
     record::{Gap, GapKind},
     redact::mask,
@@ -138,7 +139,7 @@ impl ModelError {
         self.to_string().lines().next().unwrap_or_default().into()
     }
 
-    pub(super) fn malformed(model: &ModelId, problem: &str) -> Self {
+    pub(super) fn malformed(model: &impl Display, problem: &str) -> Self {
         Self::Malformed {
             model: model.to_string(),
             detail: detail(problem),

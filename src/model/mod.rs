@@ -1,84 +1,50 @@
 //! Asking a model for a typed answer. `conversation` holds the turns, `send` retries one request, and `wire` and
 //! `cloud` speak to the providers.
 
+mod ask;
 mod budget;
 mod cloud;
 mod conversation;
 mod error;
 mod exchange;
 mod failure;
+mod lock;
 mod price;
 mod probe;
 mod provider;
+mod question;
 mod recording;
 mod repair;
 mod schema;
 mod send;
 mod settings;
+mod shared;
 #[cfg(test)]
 mod tests;
 mod wire;
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::Arc;
 
-use async_trait::async_trait;
 use schemars::JsonSchema;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::Semaphore;
 
-use self::{budget::Meter, conversation::Question, schema::Shape, send::Route};
 pub use self::{
+    ask::{Ask, ToolSpec, Toolbox},
     error::ModelError,
     price::Price,
     provider::{Access, ModelId, Provider},
     settings::{Budget, ModelSettings, Recording},
 };
-use crate::record::{Stage, Usage};
-
-/// One question. `system` and `shared` are the prefix that providers cache, so they should repeat byte for byte.
-#[derive(Clone, Copy)]
-pub struct Ask<'a> {
-    pub stage: Stage,
-    /// Who asks: an agent's id, or the id of the finding being verified.
-    pub name: &'a str,
-    /// The repository's wish, granted if the operator allows that model.
-    pub model: Option<&'a str>,
-    pub system: &'a str,
-    pub shared: &'a str,
-    pub task: &'a str,
-    pub tools: Option<&'a dyn Toolbox>,
-}
-
-#[async_trait]
-pub trait Toolbox: Sync {
-    fn tools(&self) -> Vec<ToolSpec>;
-    /// A mistake, such as an unknown tool or a missing file, is explained in the text: the model can correct it.
-    async fn call(&self, name: &str, arguments: Value) -> String;
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct ToolSpec {
-    pub name: String,
-    pub description: String,
-    /// A JSON schema.
-    pub parameters: Value,
-}
+use self::{question::Question, schema::Shape, send::Route, shared::Shared};
+use crate::record::Usage;
 
 /// The models of one review, with its budget and what it has spent. The clock starts when this is made.
 #[derive(Clone)]
-pub struct Models(Arc<Shared>);
-
-struct Shared {
-    settings: ModelSettings,
-    main: Route,
-    others: Vec<Route>,
-    meter: Meter,
-    slots: Semaphore,
-    notes: Mutex<BTreeSet<String>>,
+pub struct Models {
+    shared: Arc<Shared>,
+    main: Arc<Route>,
+    others: Arc<[Route]>,
 }
 
 impl Models {
@@ -90,29 +56,26 @@ impl Models {
             .iter()
             .chain(&settings.fallback)
             .map(|id| Route::new(id, settings, &http));
-        Ok(Self(Arc::new(Shared {
+        Ok(Self {
+            shared: Arc::new(Shared::new(settings)),
+            main: Arc::new(main),
             others: others.collect(),
-            main,
-            meter: Meter::new(settings.budget),
-            slots: Semaphore::new(settings.concurrency.clamp(1, Semaphore::MAX_PERMITS)),
-            notes: Mutex::default(),
-            settings: settings.clone(),
-        })))
+        })
     }
 
     pub async fn ask<T: DeserializeOwned + JsonSchema>(
         &self,
         ask: Ask<'_>,
     ) -> Result<T, ModelError> {
-        let route = self.0.route(ask.model);
+        let route = self.route(ask.model);
         let question = Question::new(ask, Shape::of::<T>()?);
-        let answer = match &self.0.settings.recording {
-            None => self.0.answer(route, &question).await,
+        let answer = match &self.shared.settings.recording {
+            None => self.answer(route, &question).await,
             Some(Recording::Play(folder)) => {
-                recording::play(folder, &route.id, &question, &self.0.meter)
+                recording::play(folder, &route.id, &question, &self.shared.meter)
             }
             Some(Recording::Record(folder)) => {
-                let outcome = self.0.answer(route, &question).await;
+                let outcome = self.answer(route, &question).await;
                 recording::record(folder, &route.id, &question, &outcome).and(outcome)
             }
         };
@@ -122,25 +85,25 @@ impl Models {
 
     /// The model that a wish leads to, as `provider/name`.
     pub fn model_name(&self, wish: Option<&str>) -> String {
-        self.0.route(wish).id.to_string()
+        self.route(wish).id.to_string()
     }
 
     /// How much `Ask::shared` may hold. Every model has the window that the operator states.
     pub fn batch_chars(&self) -> usize {
-        self.0.settings.batch_chars()
+        self.shared.settings.batch_chars()
     }
 
     pub fn concurrency(&self) -> usize {
-        self.0.settings.concurrency.max(1)
+        self.shared.settings.concurrency.max(1)
     }
 
     pub fn usage(&self) -> Usage {
-        self.0.meter.usage()
+        self.shared.meter.usage()
     }
 
     /// What a reader of the review should know about its models. Never a cost.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = lock(&self.0.notes).clone();
+        let mut notes = self.shared.notes();
         if self.is_played_back() {
             notes.insert("The model's answers were played back from a recording.".into());
         }
@@ -148,16 +111,14 @@ impl Models {
     }
 
     pub fn is_played_back(&self) -> bool {
-        self.0.settings.is_played_back()
+        self.shared.settings.is_played_back()
     }
-}
 
-impl Shared {
     fn route(&self, wish: Option<&str>) -> &Route {
         let Some(wish) = wish else { return &self.main };
         let id = wish.parse::<ModelId>().ok();
         id.and_then(|id| self.find(&id)).unwrap_or_else(|| {
-            self.note(format!(
+            self.shared.note(format!(
                 "The operator does not allow the model {wish}, so {} was used.",
                 self.main.id
             ));
@@ -166,13 +127,14 @@ impl Shared {
     }
 
     fn find(&self, id: &ModelId) -> Option<&Route> {
-        std::iter::once(&self.main)
-            .chain(&self.others)
+        std::iter::once(&*self.main)
+            .chain(self.others.iter())
             .find(|route| route.id == *id)
     }
 
     async fn answer(&self, route: &Route, question: &Question<'_>) -> Result<Value, ModelError> {
-        self.meter
+        self.shared
+            .meter
             .in_time(self.answer_or_fall_back(route, question))
             .await
     }
@@ -184,17 +146,21 @@ impl Shared {
         question: &Question<'_>,
     ) -> Result<Value, ModelError> {
         let fallback = self
+            .shared
             .settings
             .fallback
             .as_ref()
             .filter(|id| **id != route.id)
             .and_then(|id| self.find(id));
-        match (conversation::hold(self, route, question).await, fallback) {
+        match (
+            conversation::hold(&self.shared, route, question).await,
+            fallback,
+        ) {
             (Err(outage), Some(fallback)) if outage.is_outage() => {
                 tracing::warn!("{}; asking {} instead", outage.cause(), fallback.id);
                 route.rest(&outage);
-                let answer = conversation::hold(self, fallback, question).await?;
-                self.note(format!(
+                let answer = conversation::hold(&self.shared, fallback, question).await?;
+                self.shared.note(format!(
                     "{} was unavailable, so {} answered in its place.",
                     route.id, fallback.id
                 ));
@@ -203,13 +169,4 @@ impl Shared {
             (outcome, _) => outcome,
         }
     }
-
-    fn note(&self, note: String) {
-        lock(&self.notes).insert(note);
-    }
-}
-
-/// No update under these locks can be left half done, so a poisoned one is still sound.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -39,7 +39,11 @@ impl Toolbox for WordTool {
 
 impl Models {
     pub fn fallback_name(&self) -> Option<String> {
-        self.0.settings.fallback.as_ref().map(ToString::to_string)
+        self.shared
+            .settings
+            .fallback
+            .as_ref()
+            .map(ToString::to_string)
     }
 
     /// Asks for a tool call and then a structured answer. `Ok(false)`: the model answered, but used no tool.
@@ -55,11 +59,11 @@ impl Models {
             tools: Some(&tool),
         };
         // Not through `ask`, where the fallback would hide this model's failure.
-        let (route, question) = (self.0.route(wish), Question::new(ask, Shape::of::<Echo>()?));
+        let (route, question) = (self.route(wish), Question::new(ask, Shape::of::<Echo>()?));
         let answer = self
-            .0
+            .shared
             .meter
-            .in_time(conversation::hold(&self.0, route, &question))
+            .in_time(conversation::hold(&self.shared, route, &question))
             .await?;
         tracing::debug!(
             "the model answered {:?}",

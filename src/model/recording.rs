@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{ModelError, ModelId, budget::Meter, conversation::Question, error::detail};
+use super::{ModelError, ModelId, budget::Meter, error::detail, question::Question};
 use crate::{record::Call, save, text};
 
 const VERSION: u32 = 1;

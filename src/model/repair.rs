@@ -3,8 +3,6 @@
 
 use serde_json::{Value, json};
 
-use super::schema::branches;
-
 const THINKING: [(&str, &str); 6] = [
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
@@ -202,4 +200,8 @@ fn meant(text: &str, schema: &Value) -> Option<Value> {
             Value::Bool(_) => allows("boolean"),
             _ => false,
         })
+}
+
+pub fn branches(node: &Value) -> Option<&Vec<Value>> {
+    node["oneOf"].as_array().or(node["anyOf"].as_array())
 }

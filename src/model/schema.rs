@@ -10,7 +10,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::{ModelError, error::detail, lock, repair};
+use super::{ModelError, error::detail, lock::lock, repair};
 use crate::redact::mask;
 
 const MAX_PROBLEMS: usize = 10;
@@ -103,14 +103,10 @@ fn portable(natural: &Value) -> Value {
         );
         node.insert("additionalProperties".into(), false.into());
     }
-    if let Some(branches) = branches(natural) {
+    if let Some(branches) = repair::branches(natural) {
         add_branches(&mut node, branches.iter().map(portable).collect());
     }
     node.into()
-}
-
-pub fn branches(node: &Value) -> Option<&Vec<Value>> {
-    node["oneOf"].as_array().or(node["anyOf"].as_array())
 }
 
 /// An enum whose variants are documented comes as a branch for each. It becomes one list, with the meanings in its

@@ -12,13 +12,14 @@ use tokio::{sync::OnceCell, time::Instant};
 use url::Url;
 
 use super::{
-    Access, ModelError, ModelId, ModelSettings, Provider, Shared, cloud,
-    conversation::Question,
+    Access, ModelError, ModelId, ModelSettings, Provider, cloud,
     error::detail,
     exchange::{Counted, Quirk, Quirks, Reply, Request, Stop},
     failure::{Failure, Retry},
-    lock,
+    lock::lock,
     price::Tariff,
+    question::Question,
+    shared::Shared,
     wire::{self, Target},
 };
 use crate::record::{Call, Tokens};

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use itertools::Itertools;
 
-use super::{Kind, Pattern, Secret, is_placeholder};
+use super::{Kind, Pattern, Secret, secret::is_placeholder};
 
 /// These three are matched against the text in lower case.
 static ASSIGNMENT: Pattern = Pattern::new(

@@ -5,6 +5,7 @@
 mod credentials;
 mod key_blocks;
 mod pattern;
+mod secret;
 #[cfg(test)]
 pub mod testing;
 mod tokens;
@@ -17,6 +18,7 @@ use std::{
 
 use itertools::Itertools;
 pub use pattern::Pattern;
+pub use secret::{Kind, Secret};
 
 use crate::change::{Change, Hunk, LineKind};
 
@@ -27,27 +29,6 @@ pub const MASK: &str = "[masked-secret]";
 const MIN_REGISTERED_BYTES: usize = 8;
 
 static REGISTERED: RwLock<Vec<String>> = RwLock::new(Vec::new());
-
-/// Never longer than a line.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Secret {
-    pub span: Range<usize>,
-    pub kind: Kind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    /// In a format that only its issuer uses, and only for secrets. It holds what to call it.
-    Token(&'static str),
-    /// In a known format that is sometimes public or harmless.
-    PossibleToken(&'static str),
-    /// A line of a private key.
-    PrivateKey,
-    /// A value that its name or its place marks as a password or a key.
-    Credential,
-    /// Hidden to be safe, but no sign of a leak: a sample token, or what may be the middle of a key.
-    Precaution,
-}
 
 /// From now on `mask` also hides this key of the operator's.
 pub fn register(secret: &str) {
@@ -152,13 +133,6 @@ fn mask_once(text: &str) -> Option<String> {
 fn occurrences<'a>(text: &'a str, needle: &'a str) -> impl Iterator<Item = Range<usize>> {
     text.match_indices(needle)
         .map(|(start, found)| start..start + found.len())
-}
-
-/// Whether a value says that it is not the real one.
-fn is_placeholder(value: &[u8]) -> bool {
-    const WORDS: &str = "example sample placeholder dummy fake your changeme change_me change-me replace redacted xxxx ...";
-    let lower = String::from_utf8_lossy(value).to_ascii_lowercase();
-    WORDS.split(' ').any(|word| lower.contains(word)) || value.iter().unique().nth(4).is_none()
 }
 
 #[cfg(test)]

@@ -2,7 +2,8 @@
 
 use super::{
     Kind::{self, PossibleToken, Token},
-    Pattern, Secret, is_placeholder,
+    Pattern, Secret,
+    secret::is_placeholder,
 };
 
 /// The group of each pattern is its random part.

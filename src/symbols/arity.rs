@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::{definition::text_of, language::Language};
+use super::{language::Language, node::text_of};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Arity {

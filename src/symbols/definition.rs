@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::{arity::Arity, language::Language};
+use super::{arity::Arity, language::Language, node::text_of};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Definition {
@@ -31,10 +31,6 @@ pub enum Kind {
     Value,
     /// A route, a flag or the like, in quotes.
     Literal,
-}
-
-pub fn text_of<'a>(node: Node, text: &'a str) -> &'a str {
-    text.get(node.byte_range()).unwrap_or_default()
 }
 
 /// With a name or without.

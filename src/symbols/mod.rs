@@ -6,10 +6,12 @@ mod definition;
 mod index;
 mod language;
 mod lexical;
+mod node;
 mod outline;
 mod source;
 #[cfg(test)]
 mod tests;
+mod words;
 
 pub use changed::{Alteration, Symbol, altered_symbols};
 pub use definition::Kind;

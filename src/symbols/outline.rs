@@ -13,6 +13,7 @@ use super::{
     arity::{Arity, count_arguments},
     definition::*,
     language::Language,
+    node::text_of,
 };
 use crate::text::pattern;
 

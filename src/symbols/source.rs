@@ -14,10 +14,10 @@ use bstr::ByteSlice;
 use rayon::prelude::*;
 
 use super::{
-    index::{Words, around},
     language::FileKind,
     lexical,
     outline::Outline,
+    words::{Words, around},
 };
 use crate::{
     git::{GitError, Listed, Tree},

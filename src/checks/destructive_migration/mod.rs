@@ -1,37 +1,19 @@
 //! A migration that destroys data on the way up.
 
+mod forms;
 mod rollback;
 mod sql;
 
 use bstr::ByteSlice;
 
+use self::forms::{IN_MIGRATION, POSSIBLE};
 use super::{Check, Form, Hit, file_kind::Language, source::Source};
-use crate::{
-    record::{Category, Severity},
-    redact::Pattern,
-};
+use crate::{record::Category, redact::Pattern};
 
 pub const CHECK: Check = Check {
     category: Category::DestructiveMigration,
     suspects,
     find,
-};
-
-const REMEDIATION: &str = "Release the code that stops using the data first, and keep a copy. If that is done, say so \
-                           in a comment: `fs-review: allow(destructive-migration) REASON`.";
-
-static IN_MIGRATION: Form = Form {
-    severity: Severity::High,
-    is_certain: true,
-    description: "This migration {}. Rolling it back does not bring the data back, and code that still uses it breaks \
-                  during the release.",
-    remediation: REMEDIATION,
-};
-static POSSIBLE: Form = Form {
-    severity: Severity::High,
-    is_certain: false,
-    description: "This {}. If it runs against a database in use, that data is lost.",
-    remediation: REMEDIATION,
 };
 
 /// Alembic, Django, Rails, Sequel, Knex, Sequelize, TypeORM, GORM, SeaORM, Entity Framework and Liquibase.

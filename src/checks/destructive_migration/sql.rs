@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use bstr::ByteSlice;
 use regex::bytes::Captures;
 
-use super::POSSIBLE;
+use super::forms::POSSIBLE;
 use crate::{
     checks::{Form, Hit, file_kind::Language, source::Source, syntax::Syntax},
     redact::Pattern,

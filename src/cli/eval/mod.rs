@@ -1,14 +1,12 @@
 //! `fs-review eval`
 
+mod load;
 mod mine;
 mod report;
 mod run;
 
-use std::path::Path;
-
-use super::{Result, files};
-
-const MAX_FILE_BYTES: usize = 64 << 20;
+use self::load::load;
+use super::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,14 +30,4 @@ pub async fn run(args: Args) -> Result<u8> {
         Command::Run(args) => run::run(*args).await,
         Command::Report(args) => report::run(args),
     }
-}
-
-/// Hands `parse` the file's name and its text.
-fn load<T, E: Into<super::Error>>(
-    what: &'static str,
-    file: &Path,
-    parse: impl Fn(&str, &str) -> std::result::Result<T, E>,
-) -> Result<T> {
-    let text = files::read_text(what, file, MAX_FILE_BYTES)?;
-    parse(&file.display().to_string(), &text).map_err(Into::into)
 }

@@ -5,8 +5,8 @@ use std::{cmp::Reverse, collections::HashSet};
 use itertools::Itertools;
 
 use super::{
+    filters::{is_logic, is_small, product_files},
     history::{Commit, History, Origin, YEAR_SECONDS},
-    is_logic, is_small, product_files,
 };
 use crate::{
     change::{Change, FileChange},

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::{
+    filters::{is_logic, is_small, product_files},
     history::{Commit, History, YEAR_SECONDS},
-    is_logic, is_small, product_files,
 };
 use crate::{change::FileChange, digest::digest, eval::EvalError, git::Oid};
 

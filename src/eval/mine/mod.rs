@@ -2,6 +2,7 @@
 
 mod bugs;
 mod clean;
+mod filters;
 mod history;
 
 use std::collections::HashSet;
@@ -14,14 +15,9 @@ use super::{
     corpus::{Bug, CORPUS_VERSION, Case, Kind},
 };
 use crate::{
-    change::{Change, FileChange, Line},
-    checks,
     git::{Oid, Repo},
     symbols::FileKind,
 };
-
-/// Larger changes make costly cases, and their lines are blamed for much that they did not cause.
-const MAX_CHANGED_LINES: usize = 400;
 
 pub struct Wanted {
     /// `owner/name`, for the cases' `repo`.
@@ -89,32 +85,4 @@ fn case(repo: &str, commit: &Commit, main_file: &str, mut bugs: Vec<Bug>) -> Cas
         fixed_by: bugs.first_mut().and_then(|bug| bug.fixed_by.take()),
         bugs,
     }
-}
-
-/// The code that ships: no tests, samples, settings or other people's code.
-fn product_files(change: &Change) -> impl Iterator<Item = &FileChange> {
-    change.files.iter().filter(|file| {
-        let kind = checks::FileKind::of(&file.path);
-        let is_hidden = file.path.starts_with('.');
-        FileKind::of(&file.path).is_code()
-            && !(kind.is_test || kind.is_sample || kind.is_third_party || is_hidden)
-    })
-}
-
-fn is_small(change: &Change) -> bool {
-    change
-        .files
-        .iter()
-        .map(FileChange::changed_lines)
-        .sum::<usize>()
-        <= MAX_CHANGED_LINES
-}
-
-/// Not blank, a lone bracket, a comment or an import.
-fn is_logic(line: &&Line) -> bool {
-    let text = line.text.trim();
-    let is_comment = ["//", "#", "/*", "* ", "-- ", "\"\"\""]
-        .iter()
-        .any(|start| text.starts_with(start));
-    text.contains(char::is_alphanumeric) && !is_comment && !crate::symbols::is_import(text)
 }

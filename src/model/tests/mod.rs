@@ -18,6 +18,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::record::Stage;
 
 const KEY: &str = "plain-words-that-open-the-model";
 const CLEAN: &str = r#"{"findings": []}"#;

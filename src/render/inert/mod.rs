@@ -1,5 +1,6 @@
 //! Untrusted text stays text. Ordinary prose and code pass byte for byte, because fix agents search for them.
 
+mod backticks;
 mod prose;
 #[cfg(test)]
 mod tests;
@@ -9,10 +10,8 @@ use std::{borrow::Cow, sync::LazyLock};
 use itertools::Itertools;
 use regex::Regex;
 
+use self::backticks::{fence, longest_backticks, short_backticks};
 use crate::{redact, text::pattern};
-
-/// Parsers differ on what very long runs of backticks mean.
-const MAX_BACKTICKS: usize = 32;
 
 /// Markdown with no HTML, link, image, mention, marker or command. Code, lists and emphasis still work.
 pub fn markdown(text: &str) -> String {
@@ -145,25 +144,6 @@ pub(super) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
             .chain(['…'])
             .collect(),
     }
-}
-
-fn fence(info: &str, body: &str) -> String {
-    let ticks = "`".repeat(longest_backticks(body).max(2) + 1);
-    let end = if body.is_empty() { "" } else { "\n" };
-    format!("{ticks}{info}\n{body}{end}{ticks}")
-}
-
-fn longest_backticks(text: &str) -> usize {
-    text.split(|character| character != '`')
-        .map(str::len)
-        .max()
-        .unwrap_or_default()
-}
-
-fn short_backticks(text: &str) -> Cow<'_, str> {
-    static LONG_RUN: LazyLock<Regex> =
-        LazyLock::new(|| pattern(&format!("(`{{{MAX_BACKTICKS}}})`+")));
-    LONG_RUN.replace_all(text, "$1")
 }
 
 fn is_unseen(character: char) -> bool {

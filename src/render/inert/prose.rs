@@ -9,7 +9,7 @@ use std::{collections::HashMap, sync::LazyLock};
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{MAX_BACKTICKS, fence, short_backticks};
+use super::backticks::{MAX_BACKTICKS, fence, short_backticks};
 use crate::text::pattern;
 
 pub fn escape(text: &str) -> String {

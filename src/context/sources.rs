@@ -1,0 +1,19 @@
+//! What the context is gathered from.
+
+use crate::{
+    change::{Change, FileChange},
+    forge::{PastThread, Thread},
+    git::Tree,
+};
+
+pub struct Sources<'a> {
+    /// Masked.
+    pub change: &'a Change,
+    /// The source files to review.
+    pub files: &'a [&'a FileChange],
+    pub rules_tree: Option<&'a Tree>,
+    pub conventions: Option<&'a str>,
+    pub other_repos: &'a [(String, Tree)],
+    pub threads: &'a [Thread],
+    pub past_threads: &'a [PastThread],
+}

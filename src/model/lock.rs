@@ -1,0 +1,8 @@
+//! Locking for the state that requests share.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks a mutex. No update under these locks can be left half done, so a poisoned one is still sound.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,56 @@
+//! One question to a model, and the calls that were made to answer it.
+
+use std::{
+    borrow::Cow,
+    sync::{Arc, Mutex},
+};
+
+use super::{Ask, ToolSpec, Toolbox, lock::lock, schema::Shape};
+use crate::{
+    digest::digest,
+    record::{Call, Stage},
+    redact::mask,
+};
+
+/// An `Ask` as it may leave the machine: masked.
+pub struct Question<'a> {
+    pub stage: Stage,
+    pub name: &'a str,
+    pub shape: Arc<Shape>,
+    pub system: Cow<'a, str>,
+    pub shared: Cow<'a, str>,
+    pub task: Cow<'a, str>,
+    pub toolbox: Option<&'a dyn Toolbox>,
+    pub tools: Vec<ToolSpec>,
+    calls: Mutex<Vec<Call>>,
+}
+
+impl<'a> Question<'a> {
+    pub fn new(ask: Ask<'a>, shape: Arc<Shape>) -> Self {
+        Self {
+            stage: ask.stage,
+            name: ask.name,
+            shape,
+            system: mask(ask.system),
+            shared: mask(ask.shared),
+            task: mask(ask.task),
+            toolbox: ask.tools,
+            tools: ask.tools.map(Toolbox::tools).unwrap_or_default(),
+            calls: Mutex::default(),
+        }
+    }
+
+    /// Covers everything that the model is told at first.
+    pub fn digest(&self, model: &str) -> String {
+        let definitions = serde_json::json!([self.shape.portable, self.tools]).to_string();
+        digest([model, &self.system, &self.shared, &self.task, &definitions])
+    }
+
+    pub fn log(&self, call: Call) {
+        lock(&self.calls).push(call);
+    }
+
+    pub fn calls(&self) -> Vec<Call> {
+        lock(&self.calls).clone()
+    }
+}

@@ -1,0 +1,29 @@
+//! Code fences and runs of backticks.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::Regex;
+
+use crate::text::pattern;
+
+/// Parsers differ on what very long runs of backticks mean.
+pub const MAX_BACKTICKS: usize = 32;
+
+pub fn fence(info: &str, body: &str) -> String {
+    let ticks = "`".repeat(longest_backticks(body).max(2) + 1);
+    let end = if body.is_empty() { "" } else { "\n" };
+    format!("{ticks}{info}\n{body}{end}{ticks}")
+}
+
+pub fn longest_backticks(text: &str) -> usize {
+    text.split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or_default()
+}
+
+pub fn short_backticks(text: &str) -> Cow<'_, str> {
+    static LONG_RUN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!("(`{{{MAX_BACKTICKS}}})`+")));
+    LONG_RUN.replace_all(text, "$1")
+}
