@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File, OpenOptions},
     io::{self, Read, Write},
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
 };
 
@@ -86,14 +87,22 @@ pub fn append(path: &Path, text: &str) -> Result<(), FileError> {
     put(path, text, OpenOptions::new().append(true))
 }
 
-/// An editor may have saved the file without its last newline.
+/// Appends lines, starting on a new one: an editor may have saved the file without its last newline.
 pub fn append_lines(path: &Path, lines: &str) -> Result<(), FileError> {
-    let is_open_ended =
-        fs::read(path).is_ok_and(|old| old.last().is_some_and(|byte| *byte != b'\n'));
+    let is_open_ended = last_byte(path).is_some_and(|byte| byte != b'\n');
     append(
         path,
         &format!("{}{lines}", if is_open_ended { "\n" } else { "" }),
     )
+}
+
+/// Reads the last byte of a regular file. A pipe or a device is not opened, since reading it may never end.
+fn last_byte(path: &Path) -> Option<u8> {
+    let size = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len();
+    let mut byte = [0];
+    let file = File::open(path).ok()?;
+    file.read_exact_at(&mut byte, size.checked_sub(1)?).ok()?;
+    Some(byte[0])
 }
 
 /// The format that the name of an output file asks for.

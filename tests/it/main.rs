@@ -22,6 +22,7 @@ mod init;
 mod interruptions;
 mod layers;
 mod modes;
+mod output_files;
 mod packaging;
 mod past_threads;
 mod people;
