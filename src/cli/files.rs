@@ -15,7 +15,7 @@ use crate::{
         result_file::{self, MAX_RESULT_BYTES, ResultError},
     },
     render::inert,
-    text,
+    save, text,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -78,13 +78,26 @@ pub fn read_result(path: &Path) -> Result<Review, FileError> {
     })
 }
 
+/// Replaces the file in one step.
 pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
-    put(path, text, OpenOptions::new().write(true).truncate(true))
+    save::write(path, text).map_err(|source| unwritable(path, source))
 }
 
 /// In one write, so that lines from parallel jobs do not mix.
 pub fn append(path: &Path, text: &str) -> Result<(), FileError> {
-    put(path, text, OpenOptions::new().append(true))
+    let open = |()| OpenOptions::new().append(true).create(true).open(path);
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(open)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .map_err(|source| unwritable(path, source))
+}
+
+fn unwritable(path: &Path, source: io::Error) -> FileError {
+    FileError::Unwritable {
+        path: path.into(),
+        source,
+    }
 }
 
 /// Appends lines, starting on a new one: an editor may have saved the file without its last newline.
@@ -117,15 +130,6 @@ pub fn format_of<Format: clap::ValueEnum>(output: Option<&Path>) -> Option<Forma
         true,
     )
     .ok()
-}
-
-fn put(path: &Path, text: &str, options: &mut OpenOptions) -> Result<(), FileError> {
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    let written = folder.and_then(|()| options.create(true).open(path)?.write_all(text.as_bytes()));
-    written.map_err(|source| FileError::Unwritable {
-        path: path.into(),
-        source,
-    })
 }
 
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {

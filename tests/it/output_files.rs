@@ -1,8 +1,10 @@
 //! What a command leaves on disk: the files that users name, and no temporary ones.
 
 use std::{
-    fs,
-    process::{Child, ExitStatus, Stdio},
+    fs::{self, File, Permissions},
+    os::unix::fs::{FileTypeExt, PermissionsExt, symlink},
+    path::Path,
+    process::{Child, Command, ExitStatus, Stdio},
     thread,
     time::{Duration, Instant},
 };
@@ -16,6 +18,25 @@ fn laptop() -> Laptop {
     let laptop = Laptop::new();
     laptop.commits(BUGGY);
     laptop
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).unwrap();
+    entries
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect()
+}
+
+fn review_to(laptop: &Laptop, file: &Path) {
+    laptop
+        .job(&[
+            "review",
+            "--format",
+            "json",
+            "--output",
+            file.to_str().unwrap(),
+        ])
+        .succeeds();
 }
 
 /// Kills the child and fails if `is_done` stays false for a minute.
@@ -68,4 +89,97 @@ fn a_row_starts_on_a_new_line_of_the_ledger() {
             .succeeds();
     }
     assert_eq!(fs::read_to_string(ledger).unwrap().lines().count(), 3);
+}
+
+#[test]
+fn a_failed_write_keeps_the_previous_output() {
+    let laptop = laptop();
+    let home = TempDir::new().unwrap();
+    let folder = TempDir::new().unwrap();
+    let file = folder.path().join("review.html");
+    fs::write(&file, "previous").unwrap();
+    let review = laptop
+        .job(&["review", "--output", file.to_str().unwrap()])
+        .command(home.path());
+    let variables = review
+        .get_envs()
+        .filter_map(|(name, value)| Some((name, value?)));
+    // A limit on the size of files makes the write fail halfway, as a full disk would.
+    let output = Command::new("sh")
+        .args(["-c", "trap '' XFSZ; ulimit -f 2; exec \"$@\"", "sh"])
+        .arg(review.get_program())
+        .args(review.get_args())
+        .env_clear()
+        .envs(variables)
+        .current_dir(laptop.path())
+        .output()
+        .unwrap();
+
+    assert_eq!(output.status.code(), Some(3));
+    expect_in(
+        &String::from_utf8_lossy(&output.stderr),
+        "review.html: File too large",
+    );
+    assert_eq!(fs::read_to_string(file).unwrap(), "previous");
+    assert_eq!(names_in(folder.path()), ["review.html"]);
+}
+
+#[test]
+fn the_output_keeps_its_symlink_and_its_mode() {
+    let laptop = laptop();
+    let folder = TempDir::new().unwrap();
+    let [link, target, usual] = ["link", "target", "usual"].map(|name| folder.path().join(name));
+    let mode = |file: &Path| file.metadata().unwrap().permissions().mode() & 0o777;
+    symlink("target", &link).unwrap();
+    fs::write(&usual, "").unwrap();
+
+    review_to(&laptop, &link);
+    assert_eq!(mode(&target), mode(&usual));
+
+    fs::write(&target, "previous").unwrap();
+    fs::set_permissions(&target, Permissions::from_mode(0o660)).unwrap();
+    review_to(&laptop, &link);
+    assert!(link.is_symlink());
+    assert_eq!(mode(&target), 0o660);
+    assert_eq!(read_json(target)["complete"], true);
+}
+
+#[test]
+fn the_output_may_be_a_named_pipe() {
+    let folder = TempDir::new().unwrap();
+    let pipe = folder.path().join("pipe");
+    assert!(
+        Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let reader = thread::spawn({
+        let pipe = pipe.clone();
+        || read_json(pipe)
+    });
+    review_to(&laptop(), &pipe);
+
+    assert!(pipe.metadata().unwrap().file_type().is_fifo());
+    assert_eq!(reader.join().unwrap()["complete"], true);
+}
+
+#[test]
+fn the_output_may_be_a_standard_output_that_appends_to_a_file() {
+    let laptop = laptop();
+    let home = TempDir::new().unwrap();
+    let log = home.path().join("log");
+    fs::write(&log, "earlier\n").unwrap();
+    let job = laptop.job(&["review", "--format", "json", "--output", "/dev/stdout"]);
+    let stdout = File::options().append(true).open(&log).unwrap();
+
+    assert!(
+        job.command(home.path())
+            .stdout(stdout)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(fs::read_to_string(log).unwrap().starts_with("earlier\n{"));
 }
