@@ -19,6 +19,7 @@ mod redact;
 mod render;
 mod review;
 mod save;
+mod scratch;
 mod symbols;
 mod text;
 mod tracker;

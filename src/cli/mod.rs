@@ -22,6 +22,7 @@ mod replay;
 mod repo_options;
 mod review;
 mod run;
+mod signals;
 mod stats;
 #[cfg(test)]
 mod surface;
@@ -33,6 +34,7 @@ use std::{env, process::ExitCode};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::common::{Error, FAILED, Result, ignoring_empty_variables, variable};
+use crate::scratch;
 
 /// An AI code reviewer for GitHub, GitLab and the terminal
 #[derive(Parser)]
@@ -73,6 +75,11 @@ enum Command {
 }
 
 impl Command {
+    /// Whether it catches SIGINT and SIGTERM itself, to tell the forge that it was cancelled.
+    fn handles_signals(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::Poll(_) | Self::Tests(_))
+    }
+
     async fn run(self) -> Result<u8> {
         match self {
             Self::Review(args) => review::run(args).await,
@@ -120,6 +127,14 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> Result<u8> {
+    if command.handles_signals() {
+        run_to_end(command)
+    } else {
+        signals::cleaning_up(|| run_to_end(command))?
+    }
+}
+
+fn run_to_end(command: Command) -> Result<u8> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()
@@ -127,5 +142,6 @@ fn execute(command: Command) -> Result<u8> {
     let status = runtime.block_on(command.run());
     // A cancelled job does not wait for a fetch that is still running.
     runtime.shutdown_background();
+    scratch::remove_all_then(|| ());
     status
 }

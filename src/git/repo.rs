@@ -8,9 +8,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use tempfile::TempDir;
-
 use super::{GitError, Network, Oid, cat_file::CatFile};
+use crate::scratch::Scratch;
 
 const SETTINGS: [&str; 6] = [
     "core.fsmonitor=false",
@@ -36,7 +35,7 @@ pub struct Repo(pub(super) Arc<Inner>);
 pub(super) struct Inner {
     pub layout: Layout,
     /// Holds what we write, so that a review leaves nothing behind in the user's repository.
-    pub scratch: TempDir,
+    pub scratch: Scratch,
     pub reader: Mutex<Option<CatFile>>,
 }
 
@@ -127,7 +126,7 @@ impl Repo {
         Ok(repo)
     }
 
-    pub(super) fn at(layout: Layout, scratch: TempDir) -> Self {
+    pub(super) fn at(layout: Layout, scratch: Scratch) -> Self {
         Self(Arc::new(Inner {
             layout,
             scratch,
@@ -207,8 +206,8 @@ impl Repo {
     }
 }
 
-pub(super) fn new_scratch() -> Result<TempDir, GitError> {
-    let scratch = TempDir::with_prefix("fs-review-").map_err(GitError::Scratch)?;
+pub(super) fn new_scratch() -> Result<Scratch, GitError> {
+    let scratch = Scratch::new().map_err(GitError::Scratch)?;
     fs::create_dir(scratch.path().join("objects")).map_err(GitError::Scratch)?;
     Network::write_authorities(scratch.path()).map_err(GitError::Scratch)?;
     Ok(scratch)

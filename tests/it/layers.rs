@@ -32,7 +32,7 @@ const LAYERS: &[&[&str]] = &[
     &["redact"],
     &["change"],
     &["git", "net"],
-    &["digest", "save", "text"],
+    &["digest", "save", "scratch", "text"],
 ];
 
 /// The segments of a path. A module's own path starts with `crate`.

@@ -2,7 +2,10 @@
 
 use std::{
     fs::{self, File, Permissions},
-    os::unix::fs::{FileTypeExt, PermissionsExt, symlink},
+    os::unix::{
+        fs::{FileTypeExt, PermissionsExt, symlink},
+        process::ExitStatusExt,
+    },
     path::Path,
     process::{Child, Command, ExitStatus, Stdio},
     thread,
@@ -10,6 +13,7 @@ use std::{
 };
 
 use rstest::rstest;
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use crate::support::{fixtures::*, *};
@@ -182,4 +186,23 @@ fn the_output_may_be_a_standard_output_that_appends_to_a_file() {
             .success()
     );
     assert!(fs::read_to_string(log).unwrap().starts_with("earlier\n{"));
+}
+
+#[rstest]
+fn a_signal_leaves_no_temporary_folder(
+    #[values("review", "local")] command: &str,
+    #[values(Signal::INT, Signal::TERM)] signal: Signal,
+) {
+    let laptop = Laptop::new();
+    laptop.stages(BUGGY);
+    let _hanging = laptop.model.hangs();
+    let home = TempDir::new().unwrap();
+    let mut command = laptop.job(&[command]).command(home.path());
+    let mut child = command.stdin(Stdio::null()).spawn().unwrap();
+    wait_until(&mut child, |_| !laptop.model.calls().is_empty());
+    assert!(!names_in(home.path()).is_empty());
+
+    kill_process(Pid::from_child(&child), signal).unwrap();
+    assert_eq!(wait_for_exit(&mut child).signal(), Some(signal.as_raw()));
+    assert_eq!(names_in(home.path()), [""; 0]);
 }

@@ -1,0 +1,33 @@
+//! Removes the temporary folders when Ctrl-C or SIGTERM ends a command.
+
+use std::{io, thread};
+
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    iterator::Signals,
+    low_level::emulate_default_handler,
+};
+
+use crate::scratch;
+
+/// Runs `work`. On a signal, the process removes its temporary folders and then ends by that signal, so that a shell
+/// script around it stops too.
+pub fn cleaning_up<T>(work: impl FnOnce() -> T) -> io::Result<T> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    let handle = signals.handle();
+    // A thread of its own, since `work` may be blocked on its input or on git.
+    let watcher = thread::Builder::new().spawn(move || {
+        // Ctrl-C also reaches git, whose failure can end `work` before this thread wakes.
+        let received = signals
+            .forever()
+            .next()
+            .or_else(|| signals.pending().next());
+        if let Some(signal) = received {
+            scratch::remove_all_then(|| drop(emulate_default_handler(signal)));
+        }
+    })?;
+    let outcome = work();
+    handle.close();
+    let _ = watcher.join();
+    Ok(outcome)
+}
