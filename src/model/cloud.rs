@@ -8,12 +8,13 @@ use url::Url;
 
 use super::{
     Provider,
-    exchange::{Counted, MAX_ANSWER_BYTES, Quirk, Reply, Request, Stop},
+    exchange::{Counted, Quirk, Reply, Request, Stop},
     failure::Failure,
     provider::below,
+    transport,
     wire::Target,
 };
-use crate::{net, record::Tokens};
+use crate::record::Tokens;
 
 pub async fn post(
     http: &reqwest::Client,
@@ -21,24 +22,11 @@ pub async fn post(
     request: &Request<'_>,
 ) -> Result<Reply, Failure> {
     let key = target.access.secret().unwrap_or_default();
-    let response = http
+    let post = http
         .post(url(target))
         .bearer_auth(key)
-        .json(&body(target, request))
-        .send()
-        .await?;
-    let (status, headers) = (response.status(), Box::new(response.headers().clone()));
-    let bytes = net::body(response, MAX_ANSWER_BYTES)
-        .await?
-        .ok_or(Failure::TooLarge)?;
-    if !status.is_success() {
-        return Err(Failure::Status {
-            status,
-            headers,
-            body: String::from_utf8_lossy(&bytes).into_owned(),
-        });
-    }
-    let message = serde_json::from_slice(&bytes);
+        .json(&body(target, request));
+    let message = serde_json::from_slice(&transport::send(post).await?.body);
     message
         .map(reply)
         .map_err(|error| Failure::Foreign(format!("the reply is not a message: {error}")))

@@ -14,6 +14,7 @@ mod probe;
 mod provider;
 mod question;
 mod recording;
+mod relay;
 mod repair;
 mod schema;
 mod send;
@@ -21,6 +22,7 @@ mod settings;
 mod shared;
 #[cfg(test)]
 mod tests;
+mod transport;
 mod wire;
 
 use std::sync::Arc;

@@ -15,9 +15,10 @@ use url::Url;
 
 use super::{
     Access, ModelId, Provider,
-    exchange::{Counted, MAX_ANSWER_BYTES, Quirk, Quirks, Reply, Request, Stop},
+    exchange::{Counted, Quirk, Quirks, Reply, Request, Stop},
     failure::{Failure, explanation},
     provider::below,
+    relay::Relay,
 };
 use crate::record::Tokens;
 
@@ -35,14 +36,19 @@ pub async fn post(
     target: &Target<'_>,
     request: &Request<'_>,
 ) -> Result<Reply, Failure> {
-    let client = genai::Client::builder().with_reqwest(http.clone()).build();
+    let client = genai::Client::builder()
+        .with_reqwest(Relay::client()?)
+        .build();
     let client = client.map_err(|error| Failure::Unreachable(error.to_string()))?;
     let adapter = adapter(target);
     let options = options(adapter, target, request);
-    match client
-        .exec_chat(service(adapter, target), chat(request), Some(&options))
-        .await
-    {
+    let relay = Relay::open().await?;
+    let service = service(adapter, target, &relay);
+    let outcome = tokio::select! {
+        outcome = client.exec_chat(service, chat(request), Some(&options)) => outcome,
+        Err(failure) = relay.forward(upstream(http, adapter, target)) => return Err(failure),
+    };
+    match outcome {
         Ok(response) => reply(response),
         Err(genai::Error::WebModelCall { webc_error, .. }) => Err(web_failure(webc_error)),
         Err(genai::Error::ChatResponseGeneration { response_body, .. }) => {
@@ -63,8 +69,12 @@ fn adapter(target: &Target<'_>) -> AdapterKind {
     }
 }
 
-/// The URL and headers are always ours, so genai never looks in the environment for a key.
-fn service(adapter: AdapterKind, target: &Target<'_>) -> ServiceTarget {
+/// Starts the request to the provider. The relay adds its body.
+fn upstream(
+    http: &reqwest::Client,
+    adapter: AdapterKind,
+    target: &Target<'_>,
+) -> reqwest::RequestBuilder {
     let url = match adapter {
         AdapterKind::Anthropic => below(target.base, &["messages"]),
         AdapterKind::Gemini => below(
@@ -82,12 +92,20 @@ fn service(adapter: AdapterKind, target: &Target<'_>) -> ServiceTarget {
     });
     let version =
         (adapter == AdapterKind::Anthropic).then(|| ("anthropic-version", "2023-06-01".to_owned()));
-    let headers = Headers::from(key.into_iter().chain(version).collect::<Vec<_>>());
+    key.into_iter()
+        .chain(version)
+        .fold(http.post(url), |post, (name, value)| {
+            post.header(name, value)
+        })
+}
+
+/// Points genai at the relay. With the URL and headers overridden, it never looks in the environment for a key.
+fn service(adapter: AdapterKind, target: &Target<'_>, relay: &Relay) -> ServiceTarget {
     ServiceTarget {
         endpoint: Endpoint::from_owned(below(target.base, &[""]).to_string()),
         auth: AuthData::RequestOverride {
-            url: url.into(),
-            headers,
+            url: relay.url.clone(),
+            headers: Headers::default(),
         },
         model: ModelIden::new(adapter, target.id.name.clone()),
     }
@@ -142,9 +160,6 @@ fn options(adapter: AdapterKind, target: &Target<'_>, request: &Request<'_>) -> 
 
 fn reply(mut response: ChatResponse) -> Result<Reply, Failure> {
     let raw = response.captured_raw_body.take().unwrap_or_default();
-    if response.content.size() > MAX_ANSWER_BYTES {
-        return Err(Failure::TooLarge);
-    }
     if response.content.is_empty()
         && response.stop_reason.is_none()
         && raw.pointer("/choices/0").is_none()
@@ -258,18 +273,6 @@ fn counted(usage: &Usage) -> Option<Counted> {
 
 fn web_failure(error: webc::Error) -> Failure {
     match error {
-        webc::Error::ResponseFailedStatus {
-            status,
-            mut body,
-            headers,
-        } => {
-            body.truncate(body.floor_char_boundary(MAX_ANSWER_BYTES));
-            Failure::Status {
-                status,
-                headers,
-                body,
-            }
-        }
         webc::Error::Reqwest(error) => error.into(),
         webc::Error::ResponseFailedInvalidJson { cause, .. } => {
             Failure::Broken(format!("broken JSON: {cause}"))

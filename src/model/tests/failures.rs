@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::{StreamExt, stream};
 use rstest::rstest;
 
 use super::*;
@@ -225,6 +226,45 @@ async fn an_enormous_answer_is_refused(
         ask(&models(&server.settings(model))).await,
         Err(ModelError::TooLarge { .. })
     ));
+}
+
+#[rstest]
+#[case(200, "larger than 4 MB")]
+#[case(401, "refused the API key")]
+#[case(503, "unavailable: HTTP 503")]
+#[tokio::test]
+async fn a_body_of_unknown_length_is_read_only_up_to_the_limit(
+    #[values(
+        "anthropic",
+        "openai",
+        "openai-compatible",
+        "gemini",
+        "azure",
+        "bedrock",
+        "vertex"
+    )]
+    provider: &str,
+    #[case] status: u16,
+    #[case] said: &str,
+) {
+    // The body never ends, so a client that waits for all of it times out.
+    let server = Server::start(move |_, _| {
+        let megabyte = bytes::Bytes::from(vec![b'a'; 1 << 20]);
+        let chunks = stream::repeat(megabyte).take(8).chain(stream::pending());
+        let body = axum::body::Body::from_stream(chunks.map(Ok::<_, std::io::Error>));
+        let headers = [
+            ("content-type", "application/json"),
+            ("x-should-retry", "false"),
+        ];
+        (StatusCode::from_u16(status).unwrap(), headers, body).into_response()
+    })
+    .await;
+    let settings = ModelSettings {
+        timeout: Duration::from_secs(30),
+        ..server.settings(&format!("{provider}/small"))
+    };
+    let error = ask(&models(&settings)).await.unwrap_err().to_string();
+    assert!(error.contains(said), "{error}");
 }
 
 #[rstest]
