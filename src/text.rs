@@ -10,6 +10,29 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+#[derive(Clone, Copy)]
+pub enum Limit {
+    Bytes(usize),
+    Chars(usize),
+}
+
+/// Keeps the start of `text` up to `limit`, and adds `mark` if anything was cut. The mark does not count towards the
+/// limit. Mask first: half a secret is not recognised.
+pub fn truncate<'a>(text: &'a str, limit: Limit, mark: &str) -> Cow<'a, str> {
+    let end = match limit {
+        Limit::Bytes(bytes) => text.floor_char_boundary(bytes),
+        Limit::Chars(chars) => text
+            .char_indices()
+            .nth(chars)
+            .map_or(text.len(), |(at, _)| at),
+    };
+    if end == text.len() {
+        text.into()
+    } else {
+        format!("{}{mark}", &text[..end]).into()
+    }
+}
+
 /// Keep `(?i)` off large classes such as `[^\S\n]`: folding one takes longer than a whole commit hook.
 #[expect(
     clippy::expect_used,
@@ -31,5 +54,22 @@ pub fn some_of(
             format!("{} and {more} more", named.iter().join(", "))
         }
         _ => named.iter().join(", "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(Limit::Bytes(4), "aéb")]
+    #[case(Limit::Bytes(2), "a…")]
+    #[case(Limit::Chars(3), "aéb")]
+    #[case(Limit::Chars(2), "aé…")]
+    #[case(Limit::Chars(0), "…")]
+    fn text_is_cut_between_characters(#[case] limit: Limit, #[case] expected: &str) {
+        assert_eq!(truncate("aéb", limit, "…"), expected);
     }
 }

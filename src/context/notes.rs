@@ -8,7 +8,11 @@ use std::{
 use itertools::Itertools;
 
 use super::diff_text::numbered_rows;
-use crate::{change::FileChange, redact};
+use crate::{
+    change::FileChange,
+    redact,
+    text::{Limit, truncate},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Note {
@@ -141,10 +145,5 @@ fn within_budget(lists: &[Vec<&Note>], source: &'static str, mut room: usize) ->
 
 /// At most so many bytes, and a mark where it was cut. Mask first: half a secret is not recognised.
 pub fn clipped(text: &str, limit: usize) -> String {
-    let kept = &text[..text.floor_char_boundary(limit)];
-    if kept.len() < text.len() {
-        format!("{kept} [cut]")
-    } else {
-        kept.to_owned()
-    }
+    truncate(text, Limit::Bytes(limit), " [cut]").into_owned()
 }

@@ -13,7 +13,12 @@ use super::{
     send::{Route, Sent, Turn},
     shared::Shared,
 };
-use crate::{digest::digest, record::Stage, redact::mask};
+use crate::{
+    digest::digest,
+    record::Stage,
+    redact::mask,
+    text::{Limit, truncate},
+};
 
 const CORRECTIONS: usize = 2;
 const CALLS_PER_TURN: usize = 12;
@@ -125,12 +130,9 @@ impl<'a> Conversation<'a> {
         let calls = reply.tool_calls.iter().enumerate();
         let mut results = join_all(calls.map(|(index, call)| self.run_tool(index, call))).await;
         for result in &mut results {
-            if result.content.len() > self.tool_room {
-                result
-                    .content
-                    .truncate(result.content.floor_char_boundary(self.tool_room));
-                result.content.push_str("\n[cut: no room for more]");
-            }
+            let room = Limit::Bytes(self.tool_room);
+            result.content =
+                truncate(&result.content, room, "\n[cut: no room for more]").into_owned();
             self.tool_room = self.tool_room.saturating_sub(result.content.len());
         }
         self.tool_turns = if self.tool_room == 0 {

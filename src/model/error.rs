@@ -7,6 +7,7 @@ use itertools::Itertools;
 use crate::{
     record::{Gap, GapKind},
     redact::mask,
+    text::{Limit, truncate},
 };
 
 const MAX_DETAIL_CHARS: usize = 400;
@@ -155,8 +156,5 @@ pub(super) fn detail(text: &str) -> String {
         .filter(|word| !word.is_empty())
         .take(MAX_DETAIL_CHARS)
         .join(" ");
-    match line.char_indices().nth(MAX_DETAIL_CHARS) {
-        Some((cut, _)) => format!("{}…", &line[..cut]),
-        None => line,
-    }
+    truncate(&line, Limit::Chars(MAX_DETAIL_CHARS), "…").into_owned()
 }

@@ -22,6 +22,7 @@ use super::{
 use crate::{
     git::{GitError, Listed, Tree},
     redact,
+    text::{Limit, truncate},
 };
 
 /// For the files that a search turns up. Past it, they are judged by their words.
@@ -137,12 +138,7 @@ impl Source {
     /// A masked line, trimmed and kept short.
     pub fn excerpt(&self, number: u32) -> String {
         let line = self.line(number).unwrap_or_default().trim();
-        let kept = &line[..line.floor_char_boundary(MAX_EXCERPT_BYTES)];
-        if kept.len() < line.len() {
-            format!("{kept}…")
-        } else {
-            kept.to_owned()
-        }
+        truncate(line, Limit::Bytes(MAX_EXCERPT_BYTES), "…").into_owned()
     }
 
     /// Each word's uses, one a line.

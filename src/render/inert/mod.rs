@@ -11,7 +11,10 @@ use itertools::Itertools;
 use regex::Regex;
 
 use self::backticks::{fence, longest_backticks, short_backticks};
-use crate::{redact, text::pattern};
+use crate::{
+    redact,
+    text::{Limit, pattern, truncate},
+};
 
 /// Markdown with no HTML, link, image, mention, marker or command. Code, lists and emphasis still work.
 pub fn markdown(text: &str) -> String {
@@ -134,15 +137,11 @@ pub(super) fn without_log_commands(text: &str) -> String {
     text.replace("##[", r"##\[").replace("##vso[", r"##vso\[")
 }
 
-/// Mask before clipping: half a secret is no longer recognised.
+/// Shortens to `limit` characters, the mark included. Mask before clipping: half a secret is no longer recognised.
 pub(super) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     match text.chars().nth(limit) {
         None => text.into(),
-        Some(_) => text
-            .chars()
-            .take(limit.saturating_sub(1))
-            .chain(['…'])
-            .collect(),
+        Some(_) => truncate(text, Limit::Chars(limit.saturating_sub(1)), "…"),
     }
 }
 
