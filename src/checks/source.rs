@@ -9,6 +9,7 @@ use super::{file_kind::FileKind, syntax::Syntax};
 use crate::{
     change::{FileChange, Line, LineKind},
     redact,
+    text::decode,
 };
 
 const MAX_BLOCK_ROWS: usize = 300;
@@ -49,11 +50,11 @@ impl Source {
         for line in lines {
             if line.kind != absent {
                 let start = text.len();
-                text.push_str(if rows.is_empty() && line.new <= 1 {
-                    without_bom(&line.text)
+                if rows.is_empty() && line.new <= 1 {
+                    text.push_str(&decode(line.text.as_bytes()));
                 } else {
-                    &line.text
-                });
+                    text.push_str(&line.text);
+                }
                 let is_changed = line.kind != LineKind::Context;
                 let indent = line.text.len() - line.text.trim_ascii_start().len();
                 rows.push(Row {
@@ -164,7 +165,8 @@ pub fn whole_file(file: &FileChange, head_text: &str) -> Option<Vec<Line>> {
             std::iter::from_fn(|| head.next_if(|(_, number)| *number < line.new)).map(context),
         );
         if line.kind != LineKind::Removed
-            && without_bom(head.next()?.0).trim_end() != without_bom(&line.text).trim_end()
+            && decode(head.next()?.0.as_bytes()).trim_end()
+                != decode(line.text.as_bytes()).trim_end()
         {
             return None;
         }
@@ -172,8 +174,4 @@ pub fn whole_file(file: &FileChange, head_text: &str) -> Option<Vec<Line>> {
     }
     lines.extend(head.map(context));
     Some(lines)
-}
-
-fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
 }

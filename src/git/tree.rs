@@ -107,6 +107,8 @@ impl Tree {
         }
     }
 
+    /// Reads a file as UTF-8, as its diff shows it. A byte-order mark stays, so that a suggestion for line 1 does not
+    /// drop it, and it never selects UTF-16: two bytes would then hide a file's code from the review.
     pub fn text(&self, path: &str) -> Result<Option<String>, GitError> {
         Ok(self
             .read(path)?
@@ -267,6 +269,12 @@ mod tests {
             Some("/etc/passwd")
         );
         assert_eq!(tree.text("docs/../docs/a.md").unwrap(), None);
+    }
+
+    #[test]
+    fn text_keeps_a_byte_order_mark() {
+        let tree = TestRepo::new().commit(&[("a.py", "\u{feff}import os")]);
+        assert_eq!(tree.text("a.py").unwrap().unwrap(), "\u{feff}import os");
     }
 
     #[test]

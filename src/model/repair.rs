@@ -3,6 +3,8 @@
 
 use serde_json::{Value, json};
 
+use crate::text::decode;
+
 const THINKING: [(&str, &str); 6] = [
     ("<think>", "</think>"),
     ("<thinking>", "</thinking>"),
@@ -14,7 +16,8 @@ const THINKING: [(&str, &str); 6] = [
 
 /// The first complete JSON object that has a property of the schema, whatever surrounds it.
 pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
-    let text = without_thinking(text.trim_start_matches('\u{feff}').trim());
+    let text = decode(text.as_bytes());
+    let text = without_thinking(text.trim());
     if let Some(list) = bare_list(text) {
         return Ok(sole_list(schema).map_or_else(|| list.clone(), |name| json!({ name: list })));
     }
