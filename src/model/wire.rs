@@ -60,12 +60,15 @@ pub async fn post(
 
 /// OpenAI's recent models take tools only through Responses. Gateways often have only chat completions.
 fn adapter(target: &Target<'_>) -> AdapterKind {
+    let needs_responses = target.quirks.contains(&Quirk::Responses);
     match target.id.provider {
         Provider::Gemini => AdapterKind::Gemini,
-        provider if provider.speaks_messages() => AdapterKind::Anthropic,
+        Provider::Anthropic | Provider::Bedrock | Provider::Vertex => AdapterKind::Anthropic,
         Provider::OpenAi if target.access.base_url.is_none() => AdapterKind::OpenAIResp,
-        _ if target.quirks.contains(&Quirk::Responses) => AdapterKind::OpenAIResp,
-        _ => AdapterKind::OpenAI,
+        Provider::OpenAi | Provider::Azure | Provider::Compatible if needs_responses => {
+            AdapterKind::OpenAIResp
+        }
+        Provider::OpenAi | Provider::Azure | Provider::Compatible => AdapterKind::OpenAI,
     }
 }
 
@@ -88,7 +91,9 @@ fn upstream(
         Provider::Anthropic => ("x-api-key", key.to_owned()),
         Provider::Gemini => ("x-goog-api-key", key.to_owned()),
         Provider::Azure => ("api-key", key.to_owned()),
-        _ => ("authorization", format!("Bearer {key}")),
+        Provider::OpenAi | Provider::Compatible | Provider::Bedrock | Provider::Vertex => {
+            ("authorization", format!("Bearer {key}"))
+        }
     });
     let version =
         (adapter == AdapterKind::Anthropic).then(|| ("anthropic-version", "2023-06-01".to_owned()));
