@@ -39,6 +39,7 @@ use crate::scratch;
 /// An AI code reviewer for GitHub, GitLab and the terminal
 #[derive(Parser)]
 #[command(name = "fs-review", version, arg_required_else_help = true)]
+#[command(mut_subcommands = hide_unused_model_flags)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -96,6 +97,13 @@ impl Command {
             Self::Stats(args) => stats::run(args).await,
             Self::Eval(args) => eval::run(args).await,
         }
+    }
+}
+
+fn hide_unused_model_flags(command: clap::Command) -> clap::Command {
+    match command.get_name() {
+        "agents" | "context" | "publish" | "stats" | "tests" => model_options::hidden(command),
+        _ => command,
     }
 }
 

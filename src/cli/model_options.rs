@@ -12,10 +12,12 @@ use crate::{
     redact,
 };
 
+const HEADING: &str = "Models";
+
 /// Values are text here, because CI passes an input that was left out as an empty variable. Keys have no flags:
 /// other processes can read a command line.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Models", about = None, long_about = None)]
+#[command(next_help_heading = HEADING, about = None, long_about = None)]
 pub struct ModelOptions {
     /// The model. Its key is read from FS_REVIEW_API_KEY, else from the provider's usual variable
     #[arg(long, env = "FS_REVIEW_MODEL", value_name = "PROVIDER/NAME")]
@@ -84,6 +86,19 @@ pub struct ModelOptions {
     /// Take every answer from this folder, and call no model
     #[arg(long, env = "FS_REVIEW_PLAYBACK", value_name = "DIR")]
     playback: Option<String>,
+}
+
+/// Hides the model flags from the help of a command and its subcommands. They are still accepted, so that a script can
+/// pass the same flags to every command.
+pub fn hidden(command: clap::Command) -> clap::Command {
+    let hide = |flag: clap::Arg| {
+        if flag.get_help_heading() == Some(HEADING) {
+            flag.hide(true)
+        } else {
+            flag
+        }
+    };
+    command.mut_args(hide).mut_subcommands(hidden)
 }
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;

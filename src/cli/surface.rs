@@ -117,6 +117,24 @@ fn no_two_flags_collide() {
 }
 
 #[test]
+fn only_commands_that_call_a_model_show_its_flags() {
+    let showing = commands(&Cli::command(), "")
+        .into_iter()
+        .filter_map(|(name, mut command)| {
+            let help = command.render_long_help().to_string();
+            help.contains("--fallback-model").then_some(name)
+        });
+    assert_eq!(
+        showing.collect_vec(),
+        [
+            "review", "run", "poll", "doctor", "local", "replay", "eval run"
+        ]
+    );
+    let hidden = ["fs-review", "context", "--model", "openai/x"];
+    assert!(Cli::command().try_get_matches_from(hidden).is_ok());
+}
+
+#[test]
 fn the_reference_is_current() {
     let (mut page, mut shared) = (INTRODUCTION.to_owned(), Vec::<(String, String)>::new());
     for (name, command) in commands(&Cli::command(), "") {
@@ -134,6 +152,7 @@ fn the_reference_is_current() {
         );
         let headings = command
             .get_arguments()
+            .filter(|arg| !arg.is_hide_set())
             .filter_map(Arg::get_help_heading)
             .unique()
             .collect_vec();
