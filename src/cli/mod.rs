@@ -107,6 +107,7 @@ fn hide_unused_model_flags(command: clap::Command) -> clap::Command {
     }
 }
 
+/// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
     let failed = || {
         if env::args_os()

@@ -15,7 +15,7 @@ mod provider;
 mod question;
 mod recording;
 mod relay;
-mod repair;
+pub mod repair;
 mod schema;
 mod send;
 mod settings;

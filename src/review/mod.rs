@@ -23,7 +23,7 @@ mod replacement;
 mod scoring;
 mod selection;
 mod session;
-mod sheet;
+pub mod sheet;
 #[cfg(test)]
 mod tests;
 mod tools;

@@ -1,11 +1,11 @@
 //! The issues that a pull request links, on its forge, in Linear or in Jira, and their acceptance criteria.
 
-mod criteria;
+pub mod criteria;
 mod error;
 mod jira;
-mod jira_markup;
+pub mod jira_markup;
 mod linear;
-mod links;
+pub mod links;
 mod request;
 mod service;
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! An event or a poll → a request to review, or a reason to skip. The decisions are pure.
 
-mod command;
+pub mod command;
 mod decide;
 pub mod github_event;
 mod people;

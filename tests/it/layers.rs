@@ -165,7 +165,7 @@ impl Crate {
             let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
             let stem = module[1..].join("/");
             let files = match stem.as_str() {
-                "" => vec!["main.rs".to_owned()],
+                "" => vec!["lib.rs".to_owned()],
                 _ => vec![format!("{stem}.rs"), format!("{stem}/mod.rs")],
             };
             let read = |file| fs::read_to_string(src.join(file)).ok();
