@@ -19,8 +19,17 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - uses: Swatinem/rust-cache@6323deb102c322ba6fcbdcafc7e3dddab59af2b6 # v2.9.2
+        with:
+          # Pull requests read the cache of main, and add none of their own.
+          save-if: ${{ github.ref == 'refs/heads/main' }}
       - run: .ci/run
+        env:
+          # The cache would keep only parts of the linters if they were under target/.
+          CI_TOOLS_DIR: ${{ runner.temp }}/ci-tools
       - run: .ci/run advisories
+        env:
+          CI_TOOLS_DIR: ${{ runner.temp }}/ci-tools
 
   # Builds the Action from its Dockerfile, as a user's job does before a release.
   action:
