@@ -33,7 +33,7 @@ inputs:
   max-reviews-per-day:
     description: Reviews of one pull request in 24 hours. Unset is 6, and 0 is no limit.
   phase:
-    description: begin, review or publish. Unset, all three run.
+    description: begin, review, publish or withdraw. Unset, the whole job runs.
   result:
     description: The result file, in the workspace. Unset, a single phase uses review.json.
   ledger:

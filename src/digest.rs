@@ -11,3 +11,8 @@ pub fn digest<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Strin
     }
     hex::encode(&hasher.finalize()[..16])
 }
+
+/// The first 32 bits of the digest, for values that are stored many times or that people type.
+pub fn short_digest<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> String {
+    digest(parts)[..8].to_owned()
+}

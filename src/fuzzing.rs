@@ -5,9 +5,10 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 use crate::{
     change,
     model::repair,
-    record, redact,
+    redact,
     render::inert,
-    review::sheet,
+    review::code::SearchableLines,
+    store,
     tracker::{criteria, jira_markup, links},
     trigger::command,
 };
@@ -22,15 +23,17 @@ pub fn fuzz(bytes: &[u8]) {
     criteria::find(&text, true);
     jira_markup::to_markdown(&text);
     links::find(&text, "acme/shop", "https://forge.example/acme/shop/pull/1");
-    record::hidden::hidden_finding(&text);
-    let _ = record::hidden::Seal::default().open(&text);
-    let _ = record::result_file::parse(&text);
+    store::hidden_findings(&text);
+    let _ = store::StateCodec::default().decode(&text);
+    let _ = store::result::parse(&text);
     let schema = serde_json::json!({"required": ["findings"], "properties": {"findings": {"type": "array"}}});
     if let Ok(mut answer) = repair::find_answer(&text, &schema) {
         repair::conform(&mut answer, &schema);
     }
     if let Some((quote, code)) = text.split_once('\n') {
-        sheet::Sheet::new(1, code.lines()).find(quote);
+        let lines = SearchableLines::new(1, code.lines());
+        lines.find(quote);
+        lines.find_with_omissions(quote);
     }
 
     assert_eq!(

@@ -42,6 +42,11 @@ pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }
 
+/// Clears the boxes of a Markdown task list. Ticking a box does not change what a text asks for.
+pub fn unticked(markdown: &str) -> String {
+    markdown.replace(" [x]", " [ ]").replace(" [X]", " [ ]")
+}
+
 /// The first `shown` of `total` names, and how many more there are.
 pub fn some_of(
     names: impl IntoIterator<Item = impl Display>,

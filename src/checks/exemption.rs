@@ -1,9 +1,16 @@
 //! `fs-review: allow(CATEGORY) reason`, in a comment on a finding's lines or on a line of its own just above.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use super::source::Source;
-use crate::{record::Category, redact};
+use super::{
+    FileKind,
+    source::{self, Side, Source},
+};
+use crate::{
+    change::{Change, FileChange},
+    record::Category,
+    redact,
+};
 
 pub const MARKER: &str = "fs-review:";
 
@@ -23,6 +30,31 @@ pub fn find(source: &Source, rows: Range<usize>, category: Category) -> Option<E
         .into_iter()
         .chain(rows)
         .find_map(|row| on_row(source, row, category))
+}
+
+/// The exemption on these lines of the head, for a finding that no check reported. `change` is masked.
+pub fn exemption_of(
+    change: &Change,
+    path: &str,
+    lines: RangeInclusive<u32>,
+    category: Category,
+) -> Option<Exemption> {
+    let text = change.head.as_ref()?.text(path).ok()??;
+    let untouched = FileChange::default();
+    let whole = source::whole_file(
+        change.file(path).unwrap_or(&untouched),
+        &redact::mask(&text),
+    )?;
+    let source = Source::new(FileKind::of(path), &whole, Side::New);
+    let first = source
+        .rows
+        .iter()
+        .position(|row| lines.contains(&row.number))?;
+    let last = source
+        .rows
+        .iter()
+        .rposition(|row| lines.contains(&row.number))?;
+    find(&source, first..last + 1, category)
 }
 
 fn on_row(source: &Source, row: usize, category: Category) -> Option<Exemption> {

@@ -1,5 +1,6 @@
 //! Findings that need no model. `docs/checks.md` lists them, and says how their certainty was measured.
 
+mod check;
 mod destructive_migration;
 mod disabled_test;
 mod exemption;
@@ -12,17 +13,20 @@ mod syntax;
 #[cfg(test)]
 mod testing;
 
-use std::{collections::HashMap, ops::Range};
+use std::collections::HashMap;
 
-pub use exemption::Exemption;
+pub(crate) use check::{Check, Form, Hit};
+pub use exemption::{Exemption, MARKER as EXEMPTION_MARKER, exemption_of};
 pub use file_kind::FileKind;
 use itertools::Itertools;
 use source::{Side, Source};
 
 use crate::{
     change::{FileChange, Status},
+    digest::short_digest,
+    findings::{self, Finding},
     git::Tree,
-    record::{Category, Finding, Label, Severity, Verification},
+    record::{Label, Verification},
     redact,
 };
 
@@ -34,7 +38,7 @@ const CHECKS: [Check; 5] = [
     hidden_unicode::CHECK,
 ];
 
-/// One file cannot bury a review in findings of one check.
+/// More findings of one check in one file are reported together, as one.
 const MAX_PER_FILE: usize = 20;
 const MAX_QUOTED_LINES: usize = 8;
 
@@ -42,30 +46,6 @@ const MAX_QUOTED_LINES: usize = 8;
 pub struct Raised {
     pub finding: Finding,
     pub exemption: Option<Exemption>,
-}
-
-struct Check {
-    /// Also its name.
-    category: Category,
-    /// A cheap look at one hunk: whether the file is worth reading.
-    suspects: fn(&Source) -> bool,
-    find: fn(&Source) -> Vec<Hit>,
-}
-
-/// One way to fail a check.
-struct Form {
-    severity: Severity,
-    /// Only for a form that raised no false alarm on the measured commits.
-    is_certain: bool,
-    /// `{}` stands for the hit's subject.
-    description: &'static str,
-    remediation: &'static str,
-}
-
-struct Hit {
-    form: &'static Form,
-    span: Range<usize>,
-    subject: String,
 }
 
 /// The same for code that was moved, indented or quoted differently.
@@ -95,8 +75,10 @@ pub fn run(files: &[&FileChange], head: Option<&Tree>) -> Vec<Raised> {
                 .filter(is_new)
                 .unique_by(|(source, hit)| source.rows[source.row_at(hit.span.start)].number);
             raised.extend(capped(
-                new.map(|(source, hit)| check.raise(&file.path, source, &hit))
-                    .collect(),
+                new.map(|(source, hit)| {
+                    (check.raise(&file.path, source, &hit), hit.identity(source))
+                })
+                .collect(),
             ));
         }
     }
@@ -160,7 +142,7 @@ impl Check {
             description: redact::mask(&hit.description()).into_owned(),
             remediation: Some(hit.form.remediation.to_owned()),
             actionable: true,
-            found_by: vec![format!("check:{}", self.category)],
+            found_by: vec![findings::Source::Check(self.category.to_string())],
             verification: if hit.form.is_certain {
                 Verification::Certain
             } else {
@@ -176,21 +158,6 @@ impl Check {
 }
 
 impl Hit {
-    fn new(form: &'static Form, span: Range<usize>) -> Self {
-        Self {
-            form,
-            span,
-            subject: String::new(),
-        }
-    }
-
-    fn about(self, subject: impl Into<String>) -> Self {
-        Self {
-            subject: subject.into(),
-            ..self
-        }
-    }
-
     fn description(&self) -> String {
         self.form.description.replace("{}", &self.subject)
     }
@@ -223,18 +190,25 @@ fn hunks_of(file: &FileChange, side: Side) -> Vec<Source> {
         .collect()
 }
 
-/// Exempted findings take no room from the others.
-fn capped(raised: Vec<Raised>) -> Vec<Raised> {
-    let (exempted, mut open): (Vec<_>, Vec<_>) = raised
+/// Makes one finding of the hits past the limit. Exempted findings take no room from the others.
+///
+/// Its description has a digest of those hits, so that dismissing it covers no hit that is added later.
+fn capped(hits: Vec<(Raised, Identity)>) -> Vec<Raised> {
+    let (exempted, mut open): (Vec<_>, Vec<_>) = hits
         .into_iter()
-        .partition(|raised| raised.exemption.is_some());
-    let more = open.len().saturating_sub(MAX_PER_FILE);
-    open.truncate(MAX_PER_FILE);
-    if let Some(last) = open.last_mut().filter(|_| more > 0) {
-        last.finding.description += &format!(" This check found {more} more in this file.");
+        .partition(|(raised, _)| raised.exemption.is_some());
+    let rest = open.get(MAX_PER_FILE..).unwrap_or_default();
+    let more = rest.len().saturating_sub(1);
+    let digest = short_digest(rest.iter().map(|(_, (_, code))| code));
+    open.truncate(MAX_PER_FILE + 1);
+    if let Some((last, _)) = open.last_mut().filter(|_| more > 0) {
+        last.finding.description +=
+            &format!(" This finding also stands for {more} more in this file (set {digest}).");
     }
-    open.extend(exempted);
-    open
+    open.into_iter()
+        .chain(exempted)
+        .map(|(raised, _)| raised)
+        .collect()
 }
 
 #[cfg(test)]
@@ -270,12 +244,12 @@ mod tests {
             .map(|seed| format!("ghp_{}\n", random(36, seed)))
             .collect();
         let raised = added("tokens.txt", &text);
-        assert_eq!(raised.len(), MAX_PER_FILE);
+        assert_eq!(raised.len(), MAX_PER_FILE + 1);
         assert!(
-            raised[MAX_PER_FILE - 1]
+            raised[MAX_PER_FILE]
                 .finding
                 .description
-                .ends_with("5 more in this file.")
+                .contains("4 more in this file")
         );
     }
 

@@ -102,7 +102,7 @@ mod tests {
             (raised.finding.line, &raised.finding.quote),
             (Some(2), &format!("TOKEN = '{MASK}'"))
         );
-        assert_eq!(raised.finding.found_by, ["check:secret"]);
+        assert_eq!(raised.finding.found_by, ["check:secret".into()]);
         assert!(!format!("{raised:?}").contains(&github_token()));
     }
 

@@ -3,16 +3,12 @@
 use std::path::Path;
 
 use super::{Result, files, variable};
-use crate::{pipeline::ci::Finished, render::inert};
+use crate::{job::Finished, render::inert, store::result_v1::Review};
 
 /// The runner drops a summary of more than 1 MiB.
 const MAX_SUMMARY_BYTES: usize = 1_000_000;
 
-pub fn report(finished: &Finished, result_file: Option<&Path>) -> Result<()> {
-    let review = finished
-        .review
-        .as_ref()
-        .filter(|_| finished.skipped.is_none());
+pub fn write_summary(finished: &Finished, review: Option<&Review>) -> Result<()> {
     if let Some(file) = variable("GITHUB_STEP_SUMMARY") {
         let skipped = finished
             .skipped
@@ -28,6 +24,14 @@ pub fn report(finished: &Finished, result_file: Option<&Path>) -> Result<()> {
             )?;
         }
     }
+    Ok(())
+}
+
+pub fn write_outputs(
+    finished: &Finished,
+    review: Option<&Review>,
+    result_file: Option<&Path>,
+) -> Result<()> {
     if let Some(file) = variable("GITHUB_OUTPUT") {
         let findings = review.map_or(&[][..], |review| &review.findings);
         let skipped = finished.skipped.as_ref().map(|_| "skipped".to_owned());

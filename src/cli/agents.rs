@@ -14,9 +14,9 @@ use crate::{
     config::{self, AGENTS_FOLDER, Agent, Rules, SETTINGS_FILE},
     git::{GitError, Repo},
     net,
-    pipeline::Subject,
     render::{inert, table},
     review::{Forecast, Runs, forecast},
+    target::ReviewTarget,
     text,
 };
 
@@ -76,7 +76,7 @@ pub async fn run(args: Args) -> Result<u8> {
         Command::List(reading) => list(&reading.rules().await?),
         Command::Show { id, reading } => show(&reading.rules().await?, Agent::canonical_id(&id))?,
         Command::New { id } => create(Agent::canonical_id(&id))?,
-        Command::Explain(args) => explain(&args.change.load(&args.operator).await?.subject),
+        Command::Explain(args) => explain(&args.change.load(&args.operator).await?.target),
     };
     output::print(&inert::terminal(&text))?;
     Ok(0)
@@ -192,15 +192,14 @@ fn create(id: &str) -> Result<String> {
     ))
 }
 
-fn explain(
-    Subject {
+fn explain(target: &ReviewTarget) -> String {
+    let ReviewTarget {
         change,
         selection,
         rules,
         ..
-    }: &Subject,
-) -> String {
-    let active = forecast(change, selection, rules).into_iter().map(
+    } = target;
+    let active = forecast(target).into_iter().map(
         |Forecast {
              agent,
              runs,

@@ -6,12 +6,15 @@ use super::{Result, files, operator_options::OperatorOptions};
 use crate::{
     change::MAX_PATCH_BYTES,
     forge::Forge,
-    pipeline::{
-        Assessment, Operator, Situation, Subject,
-        local::{self, Target},
+    policy::Scope,
+    review::{PreviousReview, Progress, ReviewRequest},
+    snapshot::{ForgeView, PullSnapshot},
+    store::Untrusted,
+    target::{
+        Operator, ReviewTarget,
+        local::{self, LocalChange},
     },
-    publish::Shown,
-    review::Progress,
+    trigger::{Event, EventKind},
 };
 
 #[derive(clap::Args)]
@@ -31,42 +34,44 @@ pub struct ChangeOptions {
 }
 
 pub struct Named {
-    pub subject: Subject,
+    pub target: ReviewTarget,
     pub operator: Operator,
-    hosted: Option<(Arc<dyn Forge>, Situation)>,
+    hosted: Option<(Arc<dyn Forge>, PullSnapshot)>,
 }
 
 impl ChangeOptions {
     pub async fn load(self, options: &OperatorOptions) -> Result<Named> {
         if let Some(url) = &self.pr {
             let (hosted, number) = options.at_url(url)?;
-            let shown = Shown::fetch(&*hosted.forge, &hosted.operator.speaker, number).await?;
-            let subject = hosted.subject(&shown.pull).await?;
+            let pull = hosted.forge.pull(number).await?;
+            let view = ForgeView::fetch(&*hosted.forge, &hosted.operator.bot, pull).await?;
+            let target = hosted.load(&view.pull).await?;
+            let snapshot = PullSnapshot::new(view, &Event::new(number, EventKind::Changed));
             return Ok(Named {
-                subject,
+                target,
                 operator: hosted.operator,
-                hosted: Some((hosted.forge, Situation::of(shown))),
+                hosted: Some((hosted.forge, snapshot)),
             });
         }
-        let target = match self.patch {
+        let change = match self.patch {
             Some(file) => {
                 let text = files::read("the patch", &file, MAX_PATCH_BYTES)?;
                 if text.trim_ascii().is_empty() {
                     return Err("the patch is empty\nhelp: check that the command which made it found a change".into());
                 }
-                Target::Patch {
+                LocalChange::Patch {
                     text,
                     base: self.base,
                 }
             }
-            None => Target::Range {
+            None => LocalChange::Range {
                 base: self.base,
                 head: self.head,
             },
         };
         let operator = options.operator();
         Ok(Named {
-            subject: local::subject(&env::current_dir()?, target, &operator).await?,
+            target: local::load(&env::current_dir()?, change, &operator).await?,
             operator,
             hosted: None,
         })
@@ -74,15 +79,24 @@ impl ChangeOptions {
 }
 
 impl Named {
-    pub fn assessment<'a>(&'a self, progress: &'a (dyn Fn(Progress) + Sync)) -> Assessment<'a> {
-        let local = Assessment::local(&self.subject, &self.operator, progress);
-        let Some((forge, situation)) = &self.hosted else {
+    /// A review of the whole change, which follows the findings that the pull request already has.
+    pub fn request<'a>(&'a self, progress: &'a (dyn Fn(Progress) + Sync)) -> ReviewRequest<'a> {
+        let local = ReviewRequest::local(&self.target, &self.operator, progress);
+        let Some((forge, snapshot)) = &self.hosted else {
             return local;
         };
-        Assessment {
-            hosted: Some((forge, &situation.shown)),
-            memory: situation.memory_of_findings(&self.subject),
+        ReviewRequest {
+            hosted: Some((forge, &snapshot.view)),
+            previous: Some(PreviousReview {
+                state: &snapshot.state,
+                scope: Scope::Everything,
+            }),
             ..local
         }
+    }
+
+    /// Why the pull request's findings and dismissals could not be read.
+    pub fn untrusted(&self) -> Option<&Untrusted> {
+        self.hosted.as_ref()?.1.untrusted.as_ref()
     }
 }

@@ -2,10 +2,9 @@
 
 use std::{collections::BTreeMap, env};
 
-use clap::{CommandFactory, parser::ValueSource};
+use clap::parser::ValueSource;
 use serde_json::{Map, Value, json};
 
-use super::Cli;
 use crate::redact;
 
 /// GitLab.com's free tier allows 500 in a pipeline. The rest stay due.
@@ -54,18 +53,14 @@ impl ChildPipeline {
 
 /// This poll's own options as variables, but for those in `except`. Keys have no flag, so none is among them; neither
 /// is a value that may hold one, since the file is an artifact.
-pub fn inherited_settings(except: &clap::Command) -> BTreeMap<String, String> {
-    let (command, mut settings) = (
-        super::ignoring_empty_variables(Cli::command()),
-        BTreeMap::new(),
-    );
-    let (Some(poll), Ok(given)) = (
-        Cli::command().find_subcommand("poll").cloned(),
-        command.try_get_matches(),
-    ) else {
-        return settings;
-    };
-    let Some(given) = given.subcommand_matches("poll") else {
+pub fn inherited_settings(
+    poll: &clap::Command,
+    except: &clap::Command,
+) -> BTreeMap<String, String> {
+    let mut settings = BTreeMap::new();
+    let Ok(given) =
+        super::ignoring_empty_variables(poll.clone()).try_get_matches_from(env::args_os().skip(1))
+    else {
         return settings;
     };
     settings.extend(

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{
     Result, change_options::ChangeOptions, files, operator_options::OperatorOptions, output,
 };
-use crate::{pipeline::gather_context, render::inert, review};
+use crate::{render::inert, review};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,15 +25,9 @@ enum Format {
 
 pub async fn run(args: Args) -> Result<u8> {
     let named = args.change.load(&args.operator).await?;
-    let (subject, assessment) = (&named.subject, named.assessment(&|_| ()));
-    let context = gather_context(&assessment).await?.context;
-    let shown = review::shown(
-        &subject.change,
-        &subject.selection,
-        &context,
-        &subject.rules,
-        assessment.mode,
-    );
+    let request = named.request(&|_| ());
+    let context = review::gather_context(&request).await?.context;
+    let shown = review::shown_to_agents(&named.target, &context, request.mode);
     for problem in &context.problems {
         tracing::warn!("{}: {}", problem.source, problem.problem);
     }

@@ -7,12 +7,10 @@ use anstyle::AnsiColor;
 use super::{FAILED, Result, operator_options::OperatorOptions, output};
 use crate::{
     git::Repo,
-    pipeline::{
-        Operator,
-        doctor::{self, Connection, Diagnosis, Health},
-    },
     redact,
     render::inert,
+    setup::doctor::{self, Connection, Diagnosis, Health},
+    target::Operator,
 };
 
 /// The two columns before the text.

@@ -9,13 +9,14 @@ use std::{
 
 use super::variable;
 use crate::{
-    record::{
-        Review,
-        ledger::LedgerEntry,
-        result_file::{self, MAX_RESULT_BYTES, ResultError},
-    },
     render::inert,
-    save, text,
+    save,
+    store::{
+        ledger::LedgerEntry,
+        result::{self, MAX_RESULT_BYTES, ResultError},
+        result_v1::Review,
+    },
+    text,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -70,7 +71,7 @@ pub fn read_text(what: &'static str, path: &Path, limit: usize) -> Result<String
 }
 
 pub fn read_result(path: &Path) -> Result<Review, FileError> {
-    result_file::parse(&read_text("the result", path, MAX_RESULT_BYTES)?).map_err(|source| {
+    result::parse(&read_text("the result", path, MAX_RESULT_BYTES)?).map_err(|source| {
         FileError::BadResult {
             path: path.into(),
             source,
@@ -145,17 +146,21 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn keep(&self, review: &Review, entry: Option<&LedgerEntry>) -> super::Result<()> {
-        if let Some(folder) = variable("FULLSEND_OUTPUT_DIR").filter(|_| review.skipped.is_none()) {
-            write(
+    pub fn keep(&self, review: Option<&Review>, entries: &[LedgerEntry]) -> super::Result<()> {
+        let review = review.filter(|review| review.skipped.is_none());
+        let for_fullsend = match review.zip(variable("FULLSEND_OUTPUT_DIR")) {
+            Some((review, folder)) => write(
                 &Path::new(&folder).join("agent-result.json"),
-                &json(&result_file::strict(review))?,
-            )?;
+                &json(&result::strict(review))?,
+            ),
+            None => Ok(()),
+        };
+        if let Some(ledger) = &self.ledger {
+            for entry in entries {
+                append_lines(ledger, &(serde_json::to_string(entry)? + "\n"))?;
+            }
         }
-        if let Some((ledger, entry)) = self.ledger.as_ref().zip(entry) {
-            append_lines(ledger, &(serde_json::to_string(entry)? + "\n"))?;
-        }
-        Ok(())
+        Ok(for_fullsend?)
     }
 }
 
@@ -173,7 +178,7 @@ mod tests {
         fs::write(&file, format!("\u{feff}{clean}\r\n")).unwrap();
         assert_eq!(
             read_result(file.path()).unwrap(),
-            result_file::parse(&clean).unwrap()
+            result::parse(&clean).unwrap()
         );
     }
 }

@@ -9,8 +9,8 @@ use crate::{
     forge::address::Kind,
     git::Repo,
     model::ModelId,
-    pipeline::setup::{self, Choices, EXAMPLE_ACTION, EXAMPLE_IMAGE, EXAMPLE_MODEL, Written},
     render::inert,
+    setup::init::{self, Choices, EXAMPLE_ACTION, EXAMPLE_IMAGE, EXAMPLE_MODEL, Written},
 };
 
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub fn run(args: &Args) -> Result<u8> {
         Some(ForgeName::Github) => Some(Kind::GitHub),
         Some(ForgeName::Gitlab) => Some(Kind::GitLab),
         None if args.hook => None,
-        None => Some(setup::guess_forge(
+        None => Some(init::guess_forge(
             root,
             repo.as_ref().and_then(Repo::origin_url).as_deref(),
         )),
@@ -58,13 +58,13 @@ pub fn run(args: &Args) -> Result<u8> {
         now: Utc::now(),
     };
     let mut files = forge
-        .map(|forge| setup::ci_files(forge, &choices))
+        .map(|forge| init::ci_files(forge, &choices))
         .unwrap_or_default();
     if args.hook {
         let repo = repo.as_ref().ok_or(
             "a hook needs a git repository\nhelp: run this in a checkout, or after `git init`",
         )?;
-        files.push(setup::hook(&repo.hooks_folder()?, &env::current_exe()?));
+        files.push(init::hook(&repo.hooks_folder()?, &env::current_exe()?));
     }
     for file in &files {
         let name = inert::one_line(
@@ -82,7 +82,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     if let Some(forge) = forge {
         let steps = (1..)
-            .zip(setup::next_steps(forge, &choices))
+            .zip(init::next_steps(forge, &choices))
             .map(|(number, step)| format!("{number}. {step}\n"));
         output::print(&format!("\nNext:\n{}", steps.collect::<String>()))?;
     }

@@ -12,12 +12,10 @@ use itertools::Itertools;
 use super::{Result, files, operator_options::OperatorOptions, output, progress};
 use crate::{
     change::MAX_PATCH_BYTES,
-    pipeline::{
-        hook,
-        local::{self, Target},
-    },
     record::Category,
     render,
+    review::hook,
+    target::local::{self, LocalChange},
 };
 
 const BLOCKED: u8 = 1;
@@ -44,37 +42,38 @@ pub async fn run(args: Args) -> Result<u8> {
     } else {
         files::read("the diff", Path::new("-"), MAX_PATCH_BYTES)?
     };
-    let target = if text.trim_ascii().is_empty() {
-        Target::Staged
+    let change = if text.trim_ascii().is_empty() {
+        LocalChange::Staged
     } else {
-        Target::Patch { text, base: None }
+        LocalChange::Patch { text, base: None }
     };
     let operator = args.operator.operator();
-    let subject = local::subject(&env::current_dir()?, target, &operator).await?;
-    if subject.change.files.is_empty() {
+    let target = local::load(&env::current_dir()?, change, &operator).await?;
+    if target.change.files.is_empty() {
         return Ok(0);
     }
     let block = args.block.into_iter().flatten().collect_vec();
-    let review = hook::review(
-        &subject,
+    let report = hook::review(
+        &target,
         &operator,
         args.budget,
         &block,
         &progress::reporter(),
     )
     .await?;
-    output::print(&render::before_commit(&review, &subject.change))?;
+    output::print(&render::before_commit(&report, &target.change))?;
 
-    let blocking = review
-        .findings
+    let blocking = report
+        .verdict
+        .shown
         .iter()
-        .filter(|finding| finding.blocking)
+        .filter(|finding| report.verdict.blocks(finding))
         .map(|finding| &finding.category);
     let Some(category) = blocking.clone().next() else {
         return Ok(0);
     };
     output::error(&format!(
-        "the commit is blocked: {}\nhelp: mend it, or exempt the line with a comment: `fs-review: allow({category}) REASON`",
+        "the commit is blocked: {}\nhelp: fix it, or exempt the line with a comment: `fs-review: allow({category}) REASON`",
         blocking.unique().join(", ")
     ));
     Ok(BLOCKED)

@@ -26,7 +26,7 @@ mod signals;
 mod stats;
 #[cfg(test)]
 mod surface;
-mod tests;
+mod test_command;
 mod tracker_options;
 
 use std::{env, process::ExitCode};
@@ -54,7 +54,7 @@ enum Command {
     /// On GitLab, in a scheduled pipeline: find the merge requests that are due, and review them
     Poll(poll::Args),
     /// In CI: run the project's tests on a trusted author's pull request, and set the status fs-review/tests
-    Tests(tests::Args),
+    Tests(test_command::Args),
     /// Write a workflow or pipeline and a settings file, or install the commit hook
     Init(init::Args),
     /// Try git, the token, the settings and the model, and say how to mend what fails
@@ -86,7 +86,7 @@ impl Command {
             Self::Review(args) => review::run(args).await,
             Self::Run(args) => run::run(args).await,
             Self::Poll(args) => poll::run(args).await,
-            Self::Tests(args) => tests::run(args).await,
+            Self::Tests(args) => test_command::run(args).await,
             Self::Init(args) => init::run(&args),
             Self::Doctor(args) => doctor::run(args).await,
             Self::Publish(args) => publish::run(args).await,

@@ -10,11 +10,11 @@ use super::{
 };
 use crate::{
     config::{NOT_PREFIXES, Overrides, is_prefix},
+    error::Misconfigured,
     forge::Forge,
-    git,
-    pipeline::{Hosted, Misconfigured, Operator},
-    publish::Speaker,
-    redact,
+    git, redact,
+    snapshot::BotIdentity,
+    target::{Hosted, Operator},
 };
 
 #[derive(clap::Args)]
@@ -99,7 +99,7 @@ impl OperatorOptions {
             models: self.models.settings().map_err(Misconfigured::by),
             trackers: self.trackers.settings().map_err(Misconfigured::by),
             has_model_key: self.models.has_key(),
-            speaker: Speaker {
+            bot: BotIdentity {
                 name: self.name.clone(),
                 login: self.login.clone(),
                 key: state_key.map(Into::into),

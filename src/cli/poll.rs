@@ -21,14 +21,13 @@ use super::{
     variable,
 };
 use crate::{
+    error::RunError,
     forge::{
         Forge, GitLab, Job,
         address::{Kind, is_project},
     },
-    pipeline::{
-        Operator, PipelineError,
-        poll::{Handled, Poll, Project, Store},
-    },
+    poll::{Handled, Poll, Project, Store},
+    target::Operator,
 };
 
 #[derive(clap::Args)]
@@ -127,7 +126,7 @@ pub async fn run(args: Args) -> Result<u8> {
             unreachable += 1;
         }
         if poll.is_cancelled() {
-            return Err(PipelineError::Cancelled.into());
+            return Err(RunError::Cancelled.into());
         }
     }
     if unreachable > 0 && unreachable == projects.len() {
@@ -205,8 +204,8 @@ impl PollOptions {
             image: image
                 .ok_or("the child jobs have no image: CI_JOB_IMAGE is not set\nhelp: name one with --job-image")?,
             tags: self.job_tags.as_deref().map(list).unwrap_or_default(),
-            settings: child_pipeline::inherited_settings(&Self::augment_args(clap::Command::new("poll"))),
-            name: operator.speaker.status_name(),
+            settings: child_pipeline::inherited_settings(&Args::augment_args(clap::Command::new("poll")), &Self::augment_args(clap::Command::new("poll"))),
+            name: operator.bot.status_name(),
         })
     }
 }

@@ -9,7 +9,9 @@ use super::{
     run::conclude,
 };
 use crate::{
-    pipeline::{Hosted, PipelineError, Situation, ci::Job},
+    error::RunError,
+    job::{Job, Phase},
+    target::Hosted,
     trigger::{Event, EventKind},
 };
 
@@ -35,13 +37,13 @@ pub async fn run(args: Args) -> Result<u8> {
         (found, _) => found?,
     };
     let event = Event::new(number, EventKind::Changed);
-    let situation = Situation::fetch(&hosted, &event).await?;
-    let finished = Job {
-        hosted: &hosted,
-        event: &event,
-        progress: &|_| (),
-    }
-    .publish_result(situation, result)
+    let finished = Job::new(
+        &hosted,
+        &event,
+        Phase::Import(result.map(Box::new)),
+        &|_| (),
+    )
+    .run()
     .await?;
     conclude(finished, &args.records, None)
 }
@@ -54,7 +56,7 @@ fn destination(args: &Args, claimed: Option<u64>) -> Result<(Hosted, u64)> {
     // The job's own event says which pull request it may write to.
     let number = super::run::number_of_this_job()
         .or(claimed)
-        .ok_or_else(|| PipelineError::WrongResult {
+        .ok_or_else(|| RunError::WrongResult {
             found: "a local change".into(),
             expected: "a pull request".into(),
         })?;

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     eval::replay::{Flagged, Replayed, replay},
     record::Action,
-    render::{self, inert},
+    render::{self, Audience, inert},
 };
 
 #[derive(clap::Args)]
@@ -40,22 +40,23 @@ pub async fn run(args: Args) -> Result<u8> {
         flagged.add(
             replayed
                 .as_ref()
-                .map_or(Action::Failure, |replayed| replayed.review.action),
+                .map_or(Action::Failure, |replayed| replayed.report.verdict.action()),
         );
         match replayed {
             Ok(Replayed {
                 title,
-                subject,
-                review,
+                target,
+                report,
             }) => {
                 if args.format == Format::Text {
-                    let text = render::terminal(&review, Some(&subject.change));
+                    let text = render::terminal(&report, Some(&target.change));
                     output::print(&format!(
                         "#{number} {}\n\n{text}\n",
                         inert::one_line(&title)
                     ))?;
                 }
-                super::review::report_gaps(&review);
+                let review = render::result(&report, Audience::Local);
+                super::review::report_gaps(&review.gaps);
                 reviews.push(review);
             }
             Err(error) => output::error(&format!("cannot replay #{number}: {error}")),

@@ -6,7 +6,7 @@ use super::{
     Result,
     operator_options::{OperatorOptions, hosted},
 };
-use crate::{git::Repo, pipeline::Hosted};
+use crate::{git::Repo, target::Hosted};
 
 #[derive(clap::Args)]
 pub struct RepoOptions {

@@ -13,9 +13,11 @@ use super::{
 };
 use crate::{
     change::Change,
-    pipeline::assess,
-    record::{Action, Review, ledger::LedgerEntry},
-    render,
+    policy::Report,
+    record::{Action, Gap},
+    render::{self, Audience},
+    review::review_and_decide,
+    store::{ledger::LedgerEntry, result_v1},
 };
 
 #[derive(clap::Args)]
@@ -49,44 +51,56 @@ enum Format {
 
 pub async fn run(args: Args) -> Result<u8> {
     let named = args.change.load(&args.operator).await?;
-    let review = assess(named.assessment(&progress::reporter())).await?;
-
+    let mut report = review_and_decide(named.request(&progress::reporter()), None).await?;
+    let note = |why| {
+        format!(
+            "The pull request's dismissals and open findings may be missing here, because its stored state was not trusted: {why}."
+        )
+    };
+    report.review.notes.extend(named.untrusted().map(note));
+    let result = render::result(&report, Audience::Local);
     let format = args
         .format
         .or_else(|| files::format_of(args.output.as_deref()))
         .unwrap_or(Format::Text);
-    output::deliver(
-        &format.render(&review, &named.subject.change)?,
+    let delivered = output::deliver(
+        &format.render(&report, &result, &named.target.change)?,
         args.output.as_deref(),
-    )?;
+    );
     args.records
-        .keep(&review, Some(&LedgerEntry::of(&review, Utc::now(), None)))?;
-    report_gaps(&review);
-    Ok(match review.action {
+        .keep(Some(&result), &[LedgerEntry::of(&report, Utc::now(), None)])?;
+    delivered?;
+    report_gaps(&result.gaps);
+    Ok(match report.verdict.action() {
         Action::RequestChanges if args.exit_code => 1,
         Action::Comment if args.exit_code => 2,
         Action::Reject if args.exit_code => 4,
-        _ if review.complete => 0,
+        _ if report.verdict.is_complete() => 0,
         _ => FAILED,
     })
 }
 
-/// On standard error too, since the review itself may have gone to a file.
-pub fn report_gaps(review: &Review) {
-    for gap in &review.gaps {
+/// Prints why a review is incomplete on standard error too, since the review itself may have gone to a file.
+pub fn report_gaps(gaps: &[Gap]) {
+    for gap in gaps {
         output::error(&format!("the review is incomplete: {}", gap.message));
     }
 }
 
 impl Format {
-    fn render(self, review: &Review, change: &Change) -> Result<String> {
+    fn render(
+        self,
+        report: &Report,
+        result: &result_v1::Review,
+        change: &Change,
+    ) -> Result<String> {
         Ok(match self {
-            Self::Text => render::terminal(review, Some(change)),
-            Self::Json => files::json(review)?,
-            Self::Markdown => review.body.clone(),
-            Self::Html => render::html(review, Some(change)),
-            Self::Sarif => render::sarif(review),
-            Self::Codequality => render::codequality(review),
+            Self::Text => render::terminal(report, Some(change)),
+            Self::Json => files::json(result)?,
+            Self::Markdown => result.body.clone(),
+            Self::Html => render::html(report, Some(change)),
+            Self::Sarif => render::sarif(result),
+            Self::Codequality => render::codequality(result),
         })
     }
 }

@@ -13,13 +13,9 @@ use super::{
     variable,
 };
 use crate::{
-    pipeline::{
-        Situation,
-        ci::{self, Finished, Job},
-        queue,
-    },
-    record::{GapKind, REVIEW_VERSION, Review},
-    render,
+    job::{self, Finished, Job, merge_queue},
+    render::{self, Audience},
+    store::result_v1::{REVIEW_VERSION, Review},
     trigger::{
         Event, EventKind,
         github_event::{self, MAX_EVENT_BYTES, Trigger},
@@ -51,6 +47,7 @@ enum Phase {
     Begin,
     Review,
     Publish,
+    Withdraw,
 }
 
 pub async fn run(args: Args) -> Result<u8> {
@@ -66,17 +63,25 @@ pub async fn run(args: Args) -> Result<u8> {
         let _ = std::fs::remove_file(file);
     }
     let trigger = trigger(args.number);
+    // A job that cannot read its event must still take our approval off unread code.
     if trigger.is_err()
         && args.phase != Phase::Review
         && let Some((hosted, number)) = args.operator.in_ci().ok().zip(number_in_ref())
-        && let Err(error) = ci::withdraw_outdated(&hosted, number).await
+        && let Err(error) = Job::new(
+            &hosted,
+            &Event::new(number, EventKind::Changed),
+            job::Phase::Withdraw,
+            &|_| {},
+        )
+        .run()
+        .await
     {
         tracing::warn!("{error}");
     }
     let finished = match trigger? {
         Trigger::Pull(event) => run_job(&args, &event, result_file.as_deref()).await?,
         Trigger::MergeGroup(group) if matches!(args.phase, Phase::All | Phase::Publish) => {
-            let status = queue::settle(&args.operator.in_ci()?, &group).await?;
+            let status = merge_queue::settle(&args.operator.in_ci()?, &group).await?;
             output::print(&format!("{}: {}", status.state, status.description))?;
             Finished {
                 status: Some(status.state),
@@ -86,40 +91,25 @@ pub async fn run(args: Args) -> Result<u8> {
         Trigger::MergeGroup(_) => Finished::skipping("a merge group needs only the publish phase"),
         Trigger::Nothing(reason) => Finished::skipping(&reason),
     };
-    if let Some(file) = written {
-        let skip = Review {
-            version: REVIEW_VERSION,
-            skipped: finished.skipped.clone(),
-            ..Review::default()
-        };
-        files::write(
-            file,
-            &files::json(finished.review.as_ref().unwrap_or(&skip))?,
-        )?;
-    }
     conclude(finished, &args.records, written)
 }
 
 async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Result<Finished> {
     let hosted = args.operator.in_ci()?;
     let phase = match (args.phase, result_file) {
-        (Phase::Publish, Some(file)) => ci::Phase::Publish(
+        (Phase::Publish, Some(file)) => job::Phase::Publish(
             files::read_result(file)
                 .map(Box::new)
                 .map_err(|why| why.to_string()),
         ),
-        (Phase::Begin, _) => ci::Phase::Begin,
-        (Phase::Review, _) => ci::Phase::Review,
-        _ => ci::Phase::All,
+        (Phase::Withdraw, _) => job::Phase::Withdraw,
+        (Phase::Begin, _) => job::Phase::Begin,
+        (Phase::Review, _) => job::Phase::Review,
+        _ => job::Phase::All,
     };
-    let situation = Situation::fetch(&hosted, event).await?;
-    Ok(Job {
-        hosted: &hosted,
-        event,
-        progress: &progress::reporter(),
-    }
-    .run(phase, situation, cancellation()?)
-    .await?)
+    let progress = progress::reporter();
+    let job = Job::new(&hosted, event, phase, &progress);
+    Ok(job.unless_cancelled(job.run(), cancellation()?).await?)
 }
 
 pub fn trigger(number: Option<u64>) -> Result<Trigger> {
@@ -129,7 +119,7 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
         let event = Event::new(
             number,
             if on_gitlab {
-                EventKind::Swept
+                EventKind::Pipeline
             } else {
                 EventKind::Changed
             },
@@ -174,31 +164,55 @@ pub fn cancellation() -> Result<impl Future<Output = ()>> {
 }
 
 /// Tells the log, the runner and the ledger how a job ended, and gives its exit status.
+///
+/// Every file is written, also if writing another one fails.
 pub fn conclude(finished: Finished, records: &Records, result_file: Option<&Path>) -> Result<u8> {
-    match (&finished.skipped, &finished.review) {
-        (Some(reason), _) => {
-            output::print(&format!("skipped: {}", render::inert::terminal(reason)))?
-        }
-        (None, Some(review)) if finished.reviewed => {
-            output::print(&render::terminal(review, None))?
-        }
-        _ => {}
-    }
+    let result = finished
+        .report
+        .as_ref()
+        .map(|report| render::result(report, Audience::Forge { refusals: &[] }));
+    let skip = Review {
+        version: REVIEW_VERSION,
+        skipped: finished.skipped.clone(),
+        ..Review::default()
+    };
+    let shown = result.as_ref().filter(|_| finished.skipped.is_none());
+    let text = match (&finished.skipped, &finished.report) {
+        (Some(reason), _) => Some(format!("skipped: {}", render::inert::terminal(reason))),
+        (None, Some(report)) if finished.reviewed => Some(render::terminal(report, None)),
+        _ => None,
+    };
+    let stored = Review {
+        skipped: finished.skipped.clone(),
+        ..result.clone().unwrap_or(skip)
+    };
+    let written = [
+        result_file.map_or(Ok(()), |file| {
+            Ok(files::write(file, &files::json(&stored)?)?)
+        }),
+        records.keep(shown, &finished.ledger),
+        actions::write_outputs(&finished, shown, result_file),
+        actions::write_summary(&finished, shown),
+        text.map_or(Ok(()), |text| output::print(&text)),
+    ];
     if let Some(status) = finished.status {
         tracing::info!("the status is {status}");
     }
-    actions::report(&finished, result_file)?;
-    if let Some(review) = &finished.review {
-        records.keep(review, finished.ledger.as_ref())?;
-    }
-    if let Some(error) = finished.error {
-        return Err(error.into());
-    }
-    // A review that a push overtook is no fault of this job.
-    let failed = finished
-        .review
-        .filter(|review| finished.reviewed && !review.complete && !review.has_gap(GapKind::Stale));
-    Ok(failed.as_ref().map(report_gaps).map_or(0, |()| FAILED))
+    report_gaps(if finished.error.is_none() {
+        &finished.gaps
+    } else {
+        &[]
+    });
+    let mut errors = written
+        .into_iter()
+        .filter_map(Result::err)
+        .chain(finished.error.map(Into::into))
+        .collect::<Vec<_>>();
+    let last = errors.pop();
+    errors
+        .iter()
+        .for_each(|error| output::error(&error.to_string()));
+    last.map_or(Ok(if finished.gaps.is_empty() { 0 } else { FAILED }), Err)
 }
 
 pub fn number_of_this_job() -> Option<u64> {

@@ -79,7 +79,7 @@ async fn gather(args: &Args) -> Result<Stats> {
             args.days.unwrap_or(DAYS_OF_PULLS),
         );
         let activity =
-            stats_pulls::activity(&*hosted.forge, &hosted.operator.speaker, since(days)).await?;
+            stats_pulls::activity(&*hosted.forge, &hosted.operator.bot, since(days)).await?;
         return Ok(Stats::of(activity, Some(days)));
     }
     let read = |path: &PathBuf| {

@@ -13,8 +13,9 @@ use super::{
 };
 use crate::{
     change::Change,
+    findings::{self, Finding, finding_id},
     git::Tree,
-    record::{Category, Finding, Mode, Severity, Verification, finding_id},
+    record::{Category, Mode, Severity, Verification},
 };
 
 const MISNAMED: [&str; 4] = [
@@ -77,7 +78,7 @@ pub fn check_proposed(head: &Tree, change: &Change, operator: &Overrides) -> Opt
         ),
         remediation: Some(help),
         actionable: true,
-        found_by: vec!["check:settings".into()],
+        found_by: vec![findings::Source::Check("settings".into())],
         verification: Verification::Certain,
         ..Finding::default()
     })

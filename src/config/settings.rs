@@ -75,7 +75,7 @@ pub struct Blocking {
     /// Only these categories block. Empty means all.
     #[serde(deserialize_with = "values::or_default")]
     pub categories: Vec<Category>,
-    /// At most this many findings are shown as blocking.
+    /// This many blocking findings are listed first. The rest block too.
     #[serde(deserialize_with = "values::at_least_one")]
     #[schemars(range(min = 1))]
     pub max: usize,

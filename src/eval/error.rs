@@ -1,4 +1,4 @@
-use crate::{change::ChangeError, git::GitError, pipeline::PipelineError};
+use crate::{change::ChangeError, error::RunError, git::GitError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EvalError {
@@ -9,7 +9,7 @@ pub enum EvalError {
     #[error(transparent)]
     Change(#[from] ChangeError),
     #[error(transparent)]
-    Pipeline(#[from] PipelineError),
+    Pipeline(#[from] RunError),
     #[error(
         "{file}, line {line}: {problem}\nhelp: correct that line or remove it; docs/measuring.md has the format"
     )]

@@ -6,9 +6,10 @@ use super::{corpus::Bug, opinion::Opinion, run::Trial};
 use crate::{
     digest::digest,
     model::{Ask, Models},
-    record::{Finding, Label, Stage},
+    record::{Label, Stage},
     redact,
     review::untrusted,
+    store::result_v1::Finding,
 };
 
 pub const PROMPT: &str = include_str!("../../prompts/judge.system.md");

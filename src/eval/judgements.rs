@@ -11,7 +11,7 @@ use super::{
     opinion::Answer,
     run::{Run, Trial},
 };
-use crate::record::Finding;
+use crate::store::result_v1::Finding;
 
 const JUDGEMENTS_VERSION: u32 = 1;
 

@@ -3,11 +3,13 @@
 use serde::Serialize;
 
 use crate::{
+    error::RunError,
     forge::{ForgeError, PullState},
-    pipeline::{Assessment, Hosted, PipelineError, Subject, assess},
-    publish::Shown,
-    record::{Action, Mode, Review},
-    review::Progress,
+    policy::Report,
+    record::{Action, Mode},
+    review::{Progress, ReviewRequest, review_and_decide},
+    snapshot::ForgeView,
+    target::{Hosted, ReviewTarget},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -17,13 +19,13 @@ pub enum ReplayError {
     #[error(transparent)]
     Forge(#[from] ForgeError),
     #[error(transparent)]
-    Pipeline(#[from] PipelineError),
+    Run(#[from] RunError),
 }
 
 pub struct Replayed {
     pub title: String,
-    pub subject: Subject,
-    pub review: Review,
+    pub target: ReviewTarget,
+    pub report: Report,
 }
 
 pub async fn replay(
@@ -35,27 +37,26 @@ pub async fn replay(
     if pull.state != PullState::Merged {
         return Err(ReplayError::NotMerged { url: pull.url });
     }
-    let subject = hosted.subject(&pull).await?;
+    let target = hosted.load(&pull).await?;
     // The forge's threads hold what people found out later. Only the gate, which reads none, is given the forge.
-    let shown = match subject.rules.settings.mode {
-        Mode::Gate => Some(Shown::fetch(&*hosted.forge, &hosted.operator.speaker, number).await?),
+    let view = match target.rules.settings.mode {
+        Mode::Gate => {
+            Some(ForgeView::fetch(&*hosted.forge, &hosted.operator.bot, pull.clone()).await?)
+        }
         _ => None,
     };
-    let on_forge = shown.as_ref().map(|shown| (&hosted.forge, shown));
-    let review = assess(Assessment {
-        hosted: on_forge,
-        ..Assessment::local(&subject, &hosted.operator, progress)
-    })
-    .await?;
-    let review = Review {
-        repo: Some(hosted.forge.project().to_owned()),
-        pr_number: Some(number),
-        ..review
+    let request = ReviewRequest {
+        hosted: view.as_ref().map(|view| (&hosted.forge, view)),
+        ..ReviewRequest::local(&target, &hosted.operator, progress)
+    };
+    let report = Report {
+        pull: Some((hosted.forge.project().to_owned(), number)),
+        ..review_and_decide(request, None).await?
     };
     Ok(Replayed {
         title: pull.title,
-        subject,
-        review,
+        target,
+        report,
     })
 }
 

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{EvalError, corpus::Case, jsonl, opinion::Opinion};
 use crate::{
-    record::{Finding, Mode, Review, Tokens, Withheld},
+    record::{Mode, Tokens},
     save,
+    store::result_v1::{Finding, Review, Withheld},
 };
 
 pub const RUN_VERSION: u32 = 1;

@@ -16,14 +16,15 @@ use super::{
 use crate::{
     config::{self, Rules},
     digest::digest,
+    error::{self, RunError},
     git::{GitError, Oid, Remote, Repo, Tree},
     model::{ModelId, Recording},
-    pipeline::{
-        self, Assessment, Operator, PipelineError, Subject, assess,
-        local::{self, Target},
+    review::{self, Progress, ReviewRequest, review_and_decide},
+    store::result_v1::Review,
+    target::{
+        Operator, ReviewTarget, Selection,
+        local::{self, LocalChange},
     },
-    record::Review,
-    review::{self, Progress, Selection},
 };
 
 pub struct Runner {
@@ -106,7 +107,7 @@ impl Runner {
         mut operator: Operator,
         judge: Option<ModelId>,
         rules: Option<&Tree>,
-    ) -> pipeline::Result<Self> {
+    ) -> error::Result<Self> {
         // They would be read as they stand today, which is after every case.
         operator.other_repos.clear();
         let (overrides, settings) = (operator.overrides.clone()?, operator.models.clone()?);
@@ -215,33 +216,36 @@ impl Runner {
     }
 
     /// A review reads two commits and what led to them, and is given nothing else of the case.
-    async fn review(&self, located: &Located) -> Result<Review, PipelineError> {
-        let range = Target::Range {
+    async fn review(&self, located: &Located) -> Result<Review, RunError> {
+        let range = LocalChange::Range {
             base: Some(located.start.to_string()),
             head: Some(located.case.head.to_string()),
         };
-        let mut subject = local::subject(&located.folder, range, &self.operator).await?;
+        let mut target = local::load(&located.folder, range, &self.operator).await?;
         if let Some(rules) = self.rules.clone() {
-            subject = tokio::task::spawn_blocking(move || under_rules(subject, rules)).await?;
+            target = tokio::task::spawn_blocking(move || under_rules(target, rules)).await?;
         }
-        assess(Assessment {
+        let request = ReviewRequest {
             in_ci: true,
-            ..Assessment::local(&subject, &self.operator, &|_| {})
-        })
-        .await
+            ..ReviewRequest::local(&target, &self.operator, &|_| {})
+        };
+        Ok(Review::of_report(
+            &review_and_decide(request, None).await?,
+            String::new(),
+        ))
     }
 }
 
 /// Guidance files still come from the case's base: today's may describe its fix.
-fn under_rules(mut subject: Subject, rules: Arc<Rules>) -> Subject {
-    let selection = Selection::of(&subject.change, &rules, subject.rules_tree.as_ref());
-    let checked = selection.checked(&subject.change);
-    subject
+fn under_rules(mut target: ReviewTarget, rules: Arc<Rules>) -> ReviewTarget {
+    let selection = Selection::of(&target.change, &rules, target.rules_tree.as_ref());
+    let checked = selection.checked(&target.change);
+    target
         .raised
         .retain(|raised| checked.iter().any(|file| file.path == raised.finding.file));
-    Subject {
+    ReviewTarget {
         selection: Arc::new(selection),
         rules,
-        ..subject
+        ..target
     }
 }

@@ -11,7 +11,7 @@ use super::{
     opinion::Answer,
     run::{Run, Setup, Trial},
 };
-use crate::record::{Finding, WithheldReason};
+use crate::store::result_v1::{Finding, WithheldReason};
 
 #[derive(Debug, Serialize)]
 pub struct Scores {

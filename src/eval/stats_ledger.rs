@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use super::stats::{Activity, Fate, Reviewed};
-use crate::record::ledger::{LEDGER_VERSION, LedgerEntry};
+use crate::store::ledger::{LEDGER_VERSION, LedgerEntry};
 
 /// `ledgers` are names and contents. A line that several of them hold counts once.
 pub fn activity(ledgers: &[(String, Vec<u8>)], since: DateTime<Utc>) -> Activity {
@@ -94,11 +94,14 @@ fn add(activity: &mut Activity, entry: LedgerEntry) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::{Finding, Review};
+    use crate::{
+        render::testing::{finding, report},
+        store::result_v1::Review,
+    };
 
     fn line(second: i64, review: &Review) -> String {
         serde_json::to_string(&LedgerEntry::of(
-            review,
+            &report(review.clone()),
             DateTime::from_timestamp(second, 0).unwrap(),
             None,
         ))
@@ -143,10 +146,7 @@ mod tests {
 
     #[test]
     fn a_finding_counts_once_with_its_latest_fate() {
-        let findings = vec![Finding {
-            id: "a".into(),
-            ..Finding::default()
-        }];
+        let findings = vec![(&finding()).into()];
         let fixed = line(
             12,
             &Review {

@@ -5,68 +5,42 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::stats::{Activity, Fate, Reviewed};
 use crate::{
+    findings::Status,
     forge::{self, Forge},
-    publish::{Shown, Speaker},
-    record::{Finding, State, hidden::Untrusted},
-    render,
+    snapshot::{BotIdentity, ForgeView},
+    state::State,
 };
 
 const PULLS_AT_ONCE: usize = 4;
 
 pub async fn activity(
     forge: &dyn Forge,
-    speaker: &Speaker,
+    bot: &BotIdentity,
     since: DateTime<Utc>,
 ) -> forge::Result<Activity> {
     let fetch = async |pull| {
         let conversation = forge.conversation(&pull).await?;
-        let project = forge.project().to_owned();
-        forge::Result::Ok(Shown {
-            speaker: speaker.clone(),
-            project,
-            pull,
-            conversation,
-            statuses: Vec::new(),
-        })
+        forge::Result::Ok(ForgeView::new(forge, bot, pull, conversation))
     };
     let mut pulls = stream::iter(forge.recent_pulls(since).await?)
         .map(fetch)
         .buffered(PULLS_AT_ONCE);
     let mut activity = Activity::default();
-    while let Some(shown) = pulls.try_next().await? {
-        match shown.state() {
-            Ok(Some(state)) => add(&mut activity, &shown, state, since),
+    while let Some(view) = pulls.try_next().await? {
+        match view.stored_state() {
+            Ok(Some(state)) => add(&mut activity, &view.pull.url, view.recover(state), since),
             Ok(None) => {}
             Err(why) => activity.left_out.push(format!(
-                "#{}: {}",
-                shown.pull.number,
-                distrust(&shown, &why)
+                "#{}: its state is not trusted: {why}",
+                view.pull.number
             )),
         }
     }
     Ok(activity)
 }
 
-/// The usual cause is a person's own token, with which the bot is someone else.
-fn distrust(shown: &Shown, why: &Untrusted) -> String {
-    let writer = shown
-        .conversation
-        .comments
-        .iter()
-        .find(|comment| render::parse_sticky(&comment.body).is_some());
-    match writer.filter(|_| *why == Untrusted::Foreign) {
-        Some(comment) => {
-            format!(
-                "`{}` wrote its state; if that is your reviewer, name it with --login",
-                comment.author.login
-            )
-        }
-        None => format!("its state is not trusted: {why}"),
-    }
-}
-
 /// The state keeps scores and findings for the whole pull request, so they count if any of its reviews does.
-fn add(activity: &mut Activity, shown: &Shown, state: State, since: DateTime<Utc>) {
+fn add(activity: &mut Activity, pull: &str, state: State, since: DateTime<Utc>) {
     let runs = state.runs.iter().filter(|run| run.at >= since);
     let Some(latest) = runs.clone().map(|run| run.at).max() else {
         return;
@@ -80,23 +54,13 @@ fn add(activity: &mut Activity, shown: &Shown, state: State, since: DateTime<Utc
     activity
         .scores
         .extend(state.scores.into_iter().map(|score| (latest, score)));
-
-    // The state has only the last review's fixes. Our threads remember earlier ones.
-    let closed = shown
-        .our_threads()
-        .filter(|ours| ours.resolved_by_us || ours.answered_as_fixed);
-    let mut record = |finding: &Finding, fate| {
-        activity
-            .fates
-            .insert((shown.pull.url.clone(), finding.id.clone()), fate)
-    };
-    for finding in closed.map(|ours| ours.finding).chain(state.review.fixed) {
-        record(&finding, Fate::Fixed);
-    }
-    for finding in &state.review.findings {
-        record(finding, Fate::Open);
-    }
-    for dismissal in &state.dismissals {
-        record(&dismissal.finding, Fate::Dismissed);
+    for finding in state.findings {
+        let fate = match finding.status {
+            Status::Open => Fate::Open,
+            Status::Fixed(_) => Fate::Fixed,
+            Status::Dismissed(_) => Fate::Dismissed,
+            Status::Unlocated | Status::Withdrawn(_) | Status::Exempt(_) => continue,
+        };
+        activity.fates.insert((pull.to_owned(), finding.id), fate);
     }
 }

@@ -44,14 +44,11 @@ pub trait Forge: Send + Sync {
     async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<PushTime>>;
     /// When the target branch last changed, whether a person or the forge changed it. `None` if it never did, or if
     /// there is no token to ask with.
-    #[expect(dead_code, reason = "not used yet")]
     async fn retargeted_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>>;
     /// The other open pull requests whose head is the same commit. Takes one request for every 100 that are open.
-    #[expect(dead_code, reason = "not used yet")]
     async fn pulls_with_head(&self, pull: &Pull) -> Result<Vec<Pull>>;
     /// The approvals by the token's own account that still stand. Reads no comments, so it works when they cannot be
     /// listed.
-    #[expect(dead_code, reason = "not used yet")]
     async fn own_approvals(&self, number: u64) -> Result<Vec<NativeReview>>;
     /// The newest status of each name. Where jobs are statuses, they are included.
     async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>>;
@@ -74,6 +71,8 @@ pub trait Forge: Send + Sync {
     async fn delete_comment(&self, pull: &Pull, comment: &Comment) -> Result<()>;
     /// Reacts with eyes.
     async fn acknowledge(&self, pull: &Pull, comment: &Comment) -> Result<()>;
+    /// Who has reacted to a comment with eyes.
+    async fn acknowledged_by(&self, pull: &Pull, comment: &Comment) -> Result<Vec<Account>>;
     /// Posts inline comments and a verdict, with as few notifications as the forge allows.
     async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()>;
     /// Takes back our approval or change request.

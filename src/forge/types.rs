@@ -239,8 +239,11 @@ pub struct Status {
     pub url: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::Display, serde::Serialize, serde::Deserialize,
+)]
 #[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "kebab-case")]
 pub enum StatusState {
     Pending,
     Success,
@@ -281,10 +284,8 @@ pub struct Activity {
     pub has_comments: bool,
     pub labels: Vec<String>,
     /// The head in the listing. An entry made from an event has none.
-    #[expect(dead_code, reason = "not used yet")]
     pub head: Option<Oid>,
     /// Whether the entry was made from a command or an approval.
-    #[expect(dead_code, reason = "not used yet")]
     pub from_person: bool,
 }
 

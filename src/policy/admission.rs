@@ -17,8 +17,8 @@ pub struct Applicant<'a> {
     pub pull: &'a Pull,
     pub change: &'a Change,
     pub by_agent: bool,
-    /// A person asked for a review of this commit, which outweighs the rules that skip it.
-    pub asked: bool,
+    /// A person asked for a review of this commit, or a finding is still open. Either outweighs the rules that skip it.
+    pub is_wanted: bool,
     pub touches_protected: bool,
 }
 
@@ -58,6 +58,6 @@ pub fn admit(applicant: &Applicant, settings: &Settings) -> Admission {
         return Admission::Review(settings.mode);
     };
     other_mode
-        .or(applicant.asked.then_some(settings.mode))
+        .or(applicant.is_wanted.then_some(settings.mode))
         .map_or(Admission::Skip(reason), Admission::Review)
 }

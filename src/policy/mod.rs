@@ -1,11 +1,17 @@
-//! Findings and coverage → verdict → outcome. Everything here is pure.
+//! The decisions of a job: what is due, and the verdict. Everything here is pure.
 
 mod admission;
+mod next_step;
 mod outcome;
-mod own_findings;
+mod rule_findings;
 mod verdict;
+mod visibility;
 
 pub use admission::{Admission, Applicant, admit, is_by_agent};
-pub use outcome::{Outcome, OutcomeLabel, REVIEW_LABEL, Standing, is_control_label};
-pub use own_findings::{add_own_findings, is_own, no_criteria};
-pub use verdict::{judge, may_be_dismissed, needs_a_second_person};
+pub use next_step::{Cause, Due, MAX_TRIES, NextStep, Request, Scope, Waiting, next_step};
+pub use outcome::{Outcome, OutcomeLabel, REVIEW_LABEL, is_control_label};
+pub use rule_findings::{criteria_findings, is_rule_finding, no_criteria};
+pub use verdict::{
+    Basis, Clearance, Conclusion, Facts, Outdated, Reason, Report, SharedHead, Verdict, decide,
+};
+pub use visibility::{Filter, split_by_visibility};

@@ -1,13 +1,11 @@
-//! What a verdict means on the forge.
+//! How a verdict is shown on the forge.
 
 use strum::{EnumIter, IntoEnumIterator};
 
-use crate::{
-    config::Settings,
-    forge::{Dialect, NativeVerdict, StatusState},
-    record::{Action, Review},
-};
+use super::{Conclusion, Verdict};
+use crate::forge::{NativeVerdict, StatusState};
 
+/// The default has no approval and no label, and leaves the status and a change request as they are.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     pub label: Option<OutcomeLabel>,
@@ -26,73 +24,35 @@ pub enum OutcomeLabel {
     Rejected,
 }
 
-/// What bears on the outcome besides the verdict.
-#[derive(Clone, Copy)]
-pub struct Standing<'a> {
-    pub settings: &'a Settings,
-    pub dialect: Dialect,
-    pub overridden: bool,
-    pub approved_by_a_person: bool,
-}
-
 impl Outcome {
-    pub fn of(review: &Review, standing: Standing) -> Self {
-        use {NativeVerdict as Native, OutcomeLabel as Label, StatusState as Status};
-        let (label, native, status) = match review.action {
-            _ if review.skipped.is_some() => (None, None, Status::Success),
-            Action::Reject => (
-                Some(Label::Rejected),
-                Some(Native::RequestChanges),
-                Status::Failure,
+    pub fn of(verdict: &Verdict) -> Self {
+        let is_cleared = verdict.cleared_by.is_some();
+        let (label, native) = match verdict.conclusion {
+            _ if is_cleared => (None, None),
+            Conclusion::Approved => (
+                Some(OutcomeLabel::ReadyForMerge),
+                Some(NativeVerdict::Approve),
             ),
-            Action::RequestChanges => (None, Some(Native::RequestChanges), Status::Failure),
-            Action::Failure => (None, None, Status::Error),
-            Action::Comment if standing.approved_by_a_person => (None, None, Status::Success),
-            Action::Comment => (Some(Label::RequiresManualReview), None, Status::Pending),
-            Action::Approve if review.has_nothing_to_review() => (None, None, Status::Success),
-            Action::Approve => (
-                Some(Label::ReadyForMerge),
-                Some(Native::Approve),
-                Status::Success,
+            Conclusion::NeedsPerson => (Some(OutcomeLabel::RequiresManualReview), None),
+            Conclusion::ChangesRequested => (None, Some(NativeVerdict::RequestChanges)),
+            Conclusion::Rejected => (
+                Some(OutcomeLabel::Rejected),
+                Some(NativeVerdict::RequestChanges),
             ),
+            Conclusion::NothingToReview
+            | Conclusion::Skipped
+            | Conclusion::OutOfDate
+            | Conclusion::Incomplete => (None, None),
         };
-        let advisory = standing.settings.advisory;
-        // A change request would hold up the merge that an override allows.
-        let is_overruled = standing.overridden && native == Some(Native::RequestChanges);
+        let nothing_blocks = verdict.own_status() == StatusState::Success
+            || verdict.conclusion == Conclusion::NeedsPerson;
         Self {
             label,
-            native: native.filter(|_| !advisory && !is_overruled),
-            lifts_change_request: advisory
-                || standing.overridden
-                || review.action <= Action::Comment,
-            status: standing.status(status),
-            close: review.action == Action::Reject
-                && standing.settings.close_rejected
-                && !advisory
-                && !standing.overridden,
+            native: native.filter(|_| !verdict.advisory),
+            lifts_change_request: verdict.advisory || nothing_blocks,
+            status: Some(verdict.status()),
+            close: verdict.close,
         }
-    }
-
-    /// While there is no verdict for this commit.
-    pub fn undecided(status: Option<StatusState>, standing: Standing) -> Self {
-        let status = status.or(standing.overridden.then_some(StatusState::Success));
-        Self {
-            status: status.and_then(|status| standing.status(status)),
-            lifts_change_request: standing.overridden,
-            ..Self::default()
-        }
-    }
-}
-
-impl Standing<'_> {
-    fn status(self, status: StatusState) -> Option<StatusState> {
-        let status = if self.overridden {
-            StatusState::Success
-        } else {
-            status
-        };
-        let would_block_in_advisory = self.settings.advisory && self.dialect.status_is_job;
-        (status == StatusState::Success || !would_block_in_advisory).then_some(status)
     }
 }
 

@@ -1,162 +1,398 @@
-//! Which findings are shown, which of them block, and the verdict.
+//! The verdict and its reasons. The status, comment, labels, native review and exit code only display it.
 
-use std::{cmp::Reverse, mem};
+use std::collections::BTreeSet;
 
-use itertools::Itertools;
-
-use super::is_own;
+use super::{Filter, Waiting, rule_findings::protected_finding, split_by_visibility};
 use crate::{
     config::Settings,
-    record::{
-        Action, Category, Dismissal, Finding, GapKind, Label, Outcome, Review, Severity,
-        Verification, Withheld, WithheldReason,
-    },
+    findings::{Finding, Source, Status},
+    forge::StatusState,
+    record::{Action, Category, Gap, GapKind, Outcome, Severity, Verification},
+    state::Review,
 };
 
-/// Applies the settings and the dismissals, and sets the verdict. Judging again changes nothing.
-pub fn judge(review: &mut Review, settings: &Settings, dismissals: &[Dismissal], draft: bool) {
-    filter(review, settings, dismissals);
-    let mut room = settings.blocking.max.max(1);
-    for finding in &mut review.findings {
-        finding.blocking = room > 0 && would_block(finding, settings);
-        room -= usize::from(finding.blocking);
-    }
-    review.complete = review.gaps.is_empty() && review.tally.count(Outcome::Missed) == 0;
-    review.action = match if review.imported {
-        lowered(review)
-    } else {
-        action(review, settings)
-    } {
-        Action::Approve if draft => Action::Comment,
-        action => action,
+/// A review with its verdict.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// The project and the number. Missing for a local change.
+    pub pull: Option<(String, u64)>,
+    pub review: Review,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub conclusion: Conclusion,
+    pub reasons: Vec<Reason>,
+    /// The open findings that are shown, the most severe first.
+    pub shown: Vec<Finding>,
+    pub hidden: Vec<(Finding, Filter)>,
+    /// The ids of the shown findings that block.
+    pub blocking: BTreeSet<String>,
+    /// How many of those are listed first.
+    pub listed_first: usize,
+    pub cleared_by: Option<Clearance>,
+    pub shared_head: Option<SharedHead>,
+    pub advisory: bool,
+    /// The pull request is to be closed.
+    pub close: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conclusion {
+    Approved,
+    /// Every changed file was skipped, as a lockfile is.
+    NothingToReview,
+    /// The repository's rules want no review.
+    Skipped,
+    NeedsPerson,
+    OutOfDate,
+    Incomplete,
+    ChangesRequested,
+    Rejected,
+}
+
+/// Something that keeps a change from being approved. Numbers count findings, or files for `Unread`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    Skipped(String),
+    OutOfDate(Outdated, Option<Waiting>),
+    Incomplete(Gap),
+    Blocking(usize),
+    /// Questions, and issues that do not block.
+    NeedJudgement(usize),
+    HiddenByThreshold(usize),
+    Unlocated(usize),
+    ProtectedPaths(Vec<String>),
+    Unread(usize),
+    /// Findings were lost because they did not fit in the comment.
+    Overflowed,
+    /// Another reviewer's result has this action.
+    Imported(Action),
+    Draft,
+}
+
+/// Why no review is of the present revision.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outdated {
+    NotReviewed,
+    NewCommit,
+    Target,
+    Rules,
+    Intent,
+}
+
+/// A person's decision that makes the status green.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Clearance {
+    Override { by: String, reason: String },
+    Approval { by: String },
+}
+
+/// Another open pull request with the same head. A status belongs to a commit, so the two share it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SharedHead {
+    pub number: u64,
+    pub status: StatusState,
+}
+
+/// What there is to base a verdict on.
+#[derive(Clone, Debug)]
+pub enum Basis<'a> {
+    /// A review of the present revision.
+    Reviewed(&'a Review),
+    Skipped(String),
+    Failed(Gap),
+    OutOfDate(Outdated, Option<Waiting>),
+}
+
+/// Everything else that the verdict depends on.
+#[derive(Clone, Default)]
+pub struct Facts<'a> {
+    pub findings: &'a [Finding],
+    pub protected_paths: Vec<&'a str>,
+    pub draft: bool,
+    pub overflowed: bool,
+    /// The decisions that people made about the present diff.
+    pub decisions: Vec<Clearance>,
+    pub shared_heads: Vec<SharedHead>,
+    /// The findings for which we closed the pull request before a person reopened it.
+    pub reopened_despite: BTreeSet<String>,
+    /// For the commit hook: findings in these categories block, and no others.
+    pub hook_categories: Option<&'a [Category]>,
+}
+
+/// Decides the verdict.
+pub fn decide(basis: Basis, facts: &Facts, settings: &Settings) -> Verdict {
+    let is_reviewed = matches!(basis, Basis::Reviewed(_));
+    let protected = protected_finding(&facts.protected_paths).filter(|_| is_reviewed);
+    let (mut shown, mut hidden) =
+        split_by_visibility(facts.findings.iter().chain(&protected), settings);
+    let blocks = |finding: &Finding| match facts.hook_categories {
+        Some(categories) => categories.iter().any(|category| finding.is_in(*category)),
+        None => blocks(finding, settings),
     };
-    let first_gap = review.gaps.first().map_or(GapKind::Failure, |gap| gap.kind);
-    review.reason = (review.action == Action::Failure).then(|| first_gap.reason().to_owned());
-}
-
-fn would_block(finding: &Finding, settings: &Settings) -> bool {
-    let categories = &settings.blocking.categories;
-    finding.is_grave_issue()
-        && matches!(
-            finding.verification,
-            Verification::Confirmed | Verification::Certain | Verification::Waived
-        )
-        && (categories.is_empty()
-            || is_own(finding)
-            || categories.iter().any(|category| finding.is_in(*category)))
-}
-
-/// The author cannot dismiss it alone: it blocks, or would once verified, or is a criterion of the work.
-pub fn needs_a_second_person(finding: &Finding, settings: &Settings) -> bool {
-    is_own(finding)
-        || would_block(
-            &Finding {
-                verification: Verification::Confirmed,
-                ..finding.clone()
-            },
-            settings,
-        )
-}
-
-/// The others ask for a person's approval, and only that settles them.
-pub fn may_be_dismissed(finding: &Finding) -> bool {
-    !finding.is_in(Category::ProtectedPath) && !finding.is_in(Category::Exemption)
-}
-
-fn filter(review: &mut Review, settings: &Settings, dismissals: &[Dismissal]) {
-    let (filtered, unfounded): (Vec<_>, Vec<_>) = mem::take(&mut review.withheld)
-        .into_iter()
-        .partition(|withheld| withheld.reason.is_filter());
-    review.withheld = unfounded;
-    let standing = mem::take(&mut review.findings)
-        .into_iter()
-        .chain(filtered.into_iter().map(|held| held.finding));
-    // Among equals, one that already has a thread keeps its place under the comment level.
-    let gravest_first = standing.sorted_by_cached_key(|finding| {
-        let weight = (
-            finding.severity,
-            finding.unrepairable,
-            finding.label,
-            finding.carried,
-        );
-        (
-            Reverse(weight),
-            finding.file.clone(),
-            finding.line,
-            finding.id.clone(),
-        )
+    let unhidden = hidden.extract_if(.., |(finding, _)| {
+        facts.hook_categories.is_some() && blocks(finding)
     });
-    let mut remarks = 0;
-    for finding in gravest_first {
-        let from_rules =
-            finding.found_by.iter().any(|finder| finder == "policy") || !may_be_dismissed(&finding);
-        let is_remark = finding.label != Label::Issue && !finding.withholds_approval();
-        let reason =
-            if may_be_dismissed(&finding) && dismissals.iter().any(|it| it.covers(&finding)) {
-                WithheldReason::Dismissed
-            } else if finding.severity < settings.severity_threshold && !from_rules {
-                WithheldReason::BelowThreshold
-            } else if is_remark && remarks >= settings.comment_level.cap() {
-                WithheldReason::CommentLevel
-            } else {
-                remarks += usize::from(is_remark);
-                review.findings.push(finding);
-                continue;
-            };
-        review.withheld.push(Withheld {
-            finding: Finding {
-                blocking: false,
-                ..finding
-            },
-            reason,
-            detail: String::new(),
-        });
-    }
+    shown.extend(unhidden.map(|(finding, _)| finding));
+
+    let mut verdict = Verdict {
+        conclusion: Conclusion::OutOfDate,
+        reasons: Vec::new(),
+        blocking: shown
+            .iter()
+            .filter(|it| blocks(it))
+            .map(|it| it.id.clone())
+            .collect(),
+        shown: shown.into_iter().cloned().collect(),
+        hidden: hidden
+            .into_iter()
+            .map(|(finding, filter)| (finding.clone(), filter))
+            .collect(),
+        listed_first: settings.blocking.max,
+        cleared_by: None,
+        shared_head: None,
+        advisory: settings.advisory,
+        close: false,
+    };
+    (verdict.conclusion, verdict.reasons) = match basis {
+        Basis::Reviewed(review) => conclude(review, &verdict, facts),
+        Basis::Skipped(why) => (Conclusion::Skipped, vec![Reason::Skipped(why)]),
+        Basis::Failed(gap) => (Conclusion::Incomplete, vec![Reason::Incomplete(gap)]),
+        Basis::OutOfDate(what, waiting) => (
+            Conclusion::OutOfDate,
+            vec![Reason::OutOfDate(what, waiting)],
+        ),
+    };
+    let clears = |decision: &&Clearance| match decision {
+        Clearance::Override { .. } => verdict.own_status() != StatusState::Success,
+        Clearance::Approval { .. } => verdict.conclusion == Conclusion::NeedsPerson,
+    };
+    verdict.cleared_by = facts.decisions.iter().find(clears).cloned();
+    let worst = facts
+        .shared_heads
+        .iter()
+        .max_by_key(|other| badness(other.status));
+    verdict.shared_head = worst
+        .filter(|other| badness(other.status) > badness(verdict.own_status()))
+        .copied();
+    let was_reopened = verdict
+        .rejected_for()
+        .all(|id| facts.reopened_despite.contains(id));
+    verdict.close = settings.close_rejected
+        && !settings.advisory
+        && verdict.cleared_by.is_none()
+        && !was_reopened;
+    verdict
 }
 
-fn action(review: &Review, settings: &Settings) -> Action {
-    let any = |holds: fn(&Finding) -> bool| review.findings.iter().any(holds);
-    let hidden_by_threshold = |held: &Withheld| {
-        held.reason == WithheldReason::BelowThreshold && would_block(&held.finding, settings)
-    };
-    // Findings that were not checked against this commit decide nothing about it.
-    if !review.complete && (review.tally.total() == 0 || review.has_gap(GapKind::Stale)) {
-        Action::Failure
-    } else if any(is_beyond_repair) {
-        Action::Reject
-    } else if any(|finding| finding.blocking) {
-        Action::RequestChanges
-    } else if !review.complete {
-        Action::Failure
-    } else if any(Finding::withholds_approval)
-        || review.tally.count(Outcome::Unread) > 0
-        || review.withheld.iter().any(hidden_by_threshold)
-    {
-        Action::Comment
+fn blocks(finding: &Finding, settings: &Settings) -> bool {
+    let categories = &settings.blocking.categories;
+    let is_listed = categories.is_empty()
+        || finding.found_by.contains(&Source::Policy)
+        || categories.iter().any(|category| finding.is_in(*category));
+    finding.may_block() && !finding.is_unverified() && is_listed
+}
+
+/// Concludes from a review of the present revision.
+fn conclude(review: &Review, verdict: &Verdict, facts: &Facts) -> (Conclusion, Vec<Reason>) {
+    let reasons = reasons(review, verdict, facts);
+    let has = |wanted: fn(&Reason) -> bool| reasons.iter().any(wanted);
+    let is_beyond_repair = verdict
+        .shown
+        .iter()
+        .any(|it| verdict.blocks(it) && is_beyond_repair(it));
+    let has_source =
+        review.imported.is_some() || review.tally.count(Outcome::Skipped) < review.tally.total();
+    let conclusion = if is_beyond_repair || has(|it| *it == Reason::Imported(Action::Reject)) {
+        Conclusion::Rejected
+    } else if has(|it| {
+        matches!(
+            it,
+            Reason::Blocking(_) | Reason::Imported(Action::RequestChanges)
+        )
+    }) {
+        Conclusion::ChangesRequested
+    } else if has(|it| matches!(it, Reason::Incomplete(_))) {
+        Conclusion::Incomplete
+    } else if !reasons.is_empty() {
+        Conclusion::NeedsPerson
+    } else if has_source {
+        Conclusion::Approved
     } else {
-        Action::Approve
+        Conclusion::NothingToReview
+    };
+    (conclusion, reasons)
+}
+
+fn reasons(review: &Review, verdict: &Verdict, facts: &Facts) -> Vec<Reason> {
+    // Another reviewer's action already accounts for its findings.
+    let counts = |it: &&Finding| !it.is_imported() && !it.is_in(Category::ProtectedPath);
+    let (blocking, others): (Vec<_>, Vec<_>) = verdict
+        .shown
+        .iter()
+        .filter(counts)
+        .partition(|it| verdict.blocks(it));
+    let hidden = verdict
+        .hidden
+        .iter()
+        .map(|(finding, _)| finding)
+        .filter(counts);
+    let counted = [
+        (Reason::Blocking as fn(usize) -> Reason, blocking.len()),
+        (
+            Reason::NeedJudgement,
+            others.iter().filter(|it| it.withholds_approval()).count(),
+        ),
+        (
+            Reason::HiddenByThreshold,
+            hidden.filter(|it| it.may_block()).count(),
+        ),
+        (
+            Reason::Unlocated,
+            facts
+                .findings
+                .iter()
+                .filter(|it| it.status == Status::Unlocated)
+                .count(),
+        ),
+        (Reason::Unread, review.tally.count(Outcome::Unread)),
+    ];
+    let mut reasons: Vec<Reason> = review
+        .gaps
+        .iter()
+        .cloned()
+        .map(Reason::Incomplete)
+        .collect();
+    if reasons.is_empty() && !review.is_complete() {
+        reasons.push(Reason::Incomplete(Gap::new(
+            GapKind::Failure,
+            "Some files were not read.",
+        )));
+    }
+    reasons.extend(
+        counted
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
+            .map(|(reason, count)| reason(count)),
+    );
+    if !facts.protected_paths.is_empty() {
+        reasons.push(Reason::ProtectedPaths(
+            facts
+                .protected_paths
+                .iter()
+                .map(|path| path.to_string())
+                .collect(),
+        ));
+    }
+    reasons.extend(facts.overflowed.then_some(Reason::Overflowed));
+    reasons.extend(imported_action(review, verdict, facts).map(Reason::Imported));
+    reasons.extend(facts.draft.then_some(Reason::Draft));
+    reasons
+}
+
+/// Another reviewer's action, unless it approves. It is lowered if all its findings are hidden or dismissed.
+fn imported_action(review: &Review, verdict: &Verdict, facts: &Facts) -> Option<Action> {
+    let had_findings = facts
+        .findings
+        .iter()
+        .any(|it| it.is_imported() && (it.is_open() || it.status.dismissal().is_some()));
+    match review.imported.filter(|_| review.is_complete())? {
+        Action::Approve => verdict
+            .shown
+            .iter()
+            .any(|it| it.is_imported() && it.is_in(Category::ProtectedPath))
+            .then_some(Action::Comment),
+        _ if had_findings && !verdict.shown.iter().any(Finding::is_imported) => {
+            Some(Action::Comment)
+        }
+        action => Some(action),
     }
 }
 
 fn is_beyond_repair(finding: &Finding) -> bool {
-    finding.blocking
-        && finding.unrepairable
+    finding.unrepairable
         && finding.severity == Severity::Critical
         && finding.verification == Verification::Confirmed
 }
 
-/// Another reviewer's verdict.
-fn lowered(review: &Review) -> Action {
-    let protected = |finding: &Finding| finding.is_in(Category::ProtectedPath);
-    match review.action {
-        _ if !review.complete => Action::Failure,
-        Action::RequestChanges | Action::Reject
-            if !review.withheld.is_empty() && review.findings.iter().all(protected) =>
-        {
-            Action::Comment
+fn badness(status: StatusState) -> u8 {
+    match status {
+        StatusState::Success => 0,
+        StatusState::Pending => 1,
+        StatusState::Error => 2,
+        StatusState::Failure => 3,
+    }
+}
+
+impl Verdict {
+    pub fn blocks(&self, finding: &Finding) -> bool {
+        self.blocking.contains(&finding.id)
+    }
+
+    /// The conclusion in fullsend's terms. A person's decision does not change it.
+    pub fn action(&self) -> Action {
+        match self.conclusion {
+            Conclusion::Approved | Conclusion::NothingToReview | Conclusion::Skipped => {
+                Action::Approve
+            }
+            Conclusion::NeedsPerson => Action::Comment,
+            Conclusion::OutOfDate | Conclusion::Incomplete => Action::Failure,
+            Conclusion::ChangesRequested => Action::RequestChanges,
+            Conclusion::Rejected => Action::Reject,
         }
-        Action::Approve if review.findings.iter().any(protected) => Action::Comment,
-        action => action,
+    }
+
+    /// The status for this pull request alone.
+    pub fn own_status(&self) -> StatusState {
+        match self.conclusion {
+            _ if self.cleared_by.is_some() => StatusState::Success,
+            Conclusion::Approved | Conclusion::NothingToReview | Conclusion::Skipped => {
+                StatusState::Success
+            }
+            Conclusion::NeedsPerson | Conclusion::OutOfDate => StatusState::Pending,
+            Conclusion::Incomplete => StatusState::Error,
+            Conclusion::ChangesRequested | Conclusion::Rejected => StatusState::Failure,
+        }
+    }
+
+    /// The status for the commit: the worst of the pull requests that have it as their head.
+    pub fn status(&self) -> StatusState {
+        self.shared_head
+            .map_or(self.own_status(), |other| other.status)
+    }
+
+    /// Why the review is incomplete.
+    pub fn gaps(&self) -> impl Iterator<Item = &Gap> {
+        self.reasons.iter().filter_map(|reason| match reason {
+            Reason::Incomplete(gap) => Some(gap),
+            _ => None,
+        })
+    }
+
+    /// Whether the present revision was reviewed in full.
+    pub fn is_complete(&self) -> bool {
+        self.conclusion != Conclusion::OutOfDate && self.gaps().next().is_none()
+    }
+
+    /// Why the rules want no review.
+    pub fn skipped(&self) -> Option<&str> {
+        match self.reasons.first()? {
+            Reason::Skipped(why) => Some(why),
+            _ => None,
+        }
+    }
+
+    /// The ids of the findings for which the change is rejected.
+    pub fn rejected_for(&self) -> impl Iterator<Item = &String> {
+        let grounds = self
+            .shown
+            .iter()
+            .filter(|it| it.is_imported() || is_beyond_repair(it));
+        grounds
+            .filter(|_| self.conclusion == Conclusion::Rejected)
+            .map(|finding| &finding.id)
     }
 }
 
@@ -164,16 +400,17 @@ fn lowered(review: &Review) -> Action {
 mod tests {
     use rstest::rstest;
 
-    use super::*;
+    use super::{Conclusion::*, *};
     use crate::{
-        change::Status,
-        record::{FileCoverage, Gap, Tally},
+        findings::Dismissal,
+        record::{FileCoverage, Label, Tally},
     };
 
     fn finding(label: Label, severity: Severity, verification: Verification) -> Finding {
         Finding {
             id: "1".into(),
             category: "logic-error".into(),
+            found_by: vec!["correctness".into()],
             label,
             severity,
             verification,
@@ -185,123 +422,157 @@ mod tests {
         finding(Label::Issue, severity, Verification::Confirmed)
     }
 
-    fn review(findings: Vec<Finding>, outcome: Outcome) -> Review {
-        let (path, read_by, reason) = Default::default();
+    fn bug_that_is(status: Status) -> Finding {
+        Finding {
+            status,
+            ..bug(Severity::High)
+        }
+    }
+
+    fn question() -> Finding {
+        finding(Label::Question, Severity::Medium, Verification::NotNeeded)
+    }
+
+    fn review(outcome: Outcome) -> Review {
         let file = FileCoverage {
-            path,
+            path: String::new(),
             renamed_from: None,
-            change: Status::Added,
+            change: crate::change::Status::Added,
             outcome,
-            read_by,
-            reason,
+            read_by: Vec::new(),
+            reason: String::new(),
         };
         Review {
-            findings,
             tally: Tally::of(&[file]),
             ..Review::default()
         }
     }
 
-    fn judged(mut review: Review, settings: &Settings, dismissals: &[Dismissal]) -> Review {
-        judge(&mut review, settings, dismissals, false);
-        let once = review.clone();
-        judge(&mut review, settings, dismissals, false);
-        assert_eq!(review, once);
-        review
+    fn verdict(findings: &[Finding], facts: Facts, settings: &Settings) -> Verdict {
+        decide(
+            Basis::Reviewed(&review(Outcome::Read)),
+            &Facts { findings, ..facts },
+            settings,
+        )
     }
 
     #[rstest]
-    #[case(vec![Finding { unrepairable: true, ..bug(Severity::Critical) }], Outcome::Missed, Action::Reject)]
-    #[case(vec![Finding { unrepairable: true, ..bug(Severity::High) }], Outcome::Read, Action::RequestChanges)]
-    #[case(vec![bug(Severity::Medium)], Outcome::Missed, Action::RequestChanges)]
-    #[case(vec![], Outcome::Missed, Action::Failure)]
-    #[case(vec![], Outcome::Unread, Action::Comment)]
-    #[case(vec![finding(Label::Issue, Severity::High, Verification::Unverified)], Outcome::Read, Action::Comment)]
-    #[case(vec![finding(Label::Question, Severity::Medium, Verification::NotNeeded)], Outcome::Read, Action::Comment)]
-    #[case(vec![finding(Label::Suggestion, Severity::High, Verification::NotNeeded)], Outcome::Read, Action::Approve)]
-    #[case(vec![bug(Severity::Low)], Outcome::Carried, Action::Approve)]
-    fn the_first_rule_that_holds_wins(
+    #[case(vec![Finding { unrepairable: true, ..bug(Severity::Critical) }], Outcome::Missed, Rejected)]
+    #[case(vec![Finding { unrepairable: true, ..bug(Severity::High) }], Outcome::Read, ChangesRequested)]
+    #[case(vec![bug(Severity::Medium)], Outcome::Missed, ChangesRequested)]
+    #[case(vec![question()], Outcome::Missed, Incomplete)]
+    #[case(vec![], Outcome::Unread, NeedsPerson)]
+    #[case(vec![finding(Label::Issue, Severity::High, Verification::Unverified)], Outcome::Read, NeedsPerson)]
+    #[case(vec![question()], Outcome::Read, NeedsPerson)]
+    #[case(vec![bug_that_is(Status::Unlocated)], Outcome::Read, NeedsPerson)]
+    #[case(vec![finding(Label::Suggestion, Severity::Medium, Verification::NotNeeded)], Outcome::Read, Approved)]
+    #[case(vec![bug(Severity::Low)], Outcome::Carried, Approved)]
+    #[case(vec![bug_that_is(Status::Fixed(None))], Outcome::Read, Approved)]
+    #[case(vec![bug_that_is(Status::Dismissed(Dismissal::default()))], Outcome::Read, Approved)]
+    #[case(vec![], Outcome::Skipped, NothingToReview)]
+    fn findings_and_coverage_decide(
         #[case] findings: Vec<Finding>,
         #[case] outcome: Outcome,
-        #[case] action: Action,
+        #[case] expected: Conclusion,
     ) {
-        assert_eq!(
-            judged(review(findings, outcome), &Settings::default(), &[]).action,
-            action
-        );
-    }
-
-    #[test]
-    fn the_threshold_never_turns_a_change_request_into_an_approval_or_hides_a_gap() {
-        let settings = Settings {
-            severity_threshold: Severity::Critical,
-            ..Settings::default()
+        let facts = Facts {
+            findings: &findings,
+            ..Facts::default()
         };
-        let mut blocked = review(vec![bug(Severity::High)], Outcome::Read);
         assert_eq!(
-            judged(blocked.clone(), &settings, &[]).action,
-            Action::Comment
-        );
-        blocked
-            .gaps
-            .push(Gap::new(GapKind::Failure, "An agent failed."));
-        assert_eq!(judged(blocked, &settings, &[]).action, Action::Failure);
-    }
-
-    #[test]
-    fn a_dismissal_does_not_cover_a_graver_finding() {
-        let dismissals = [Dismissal {
-            finding: bug(Severity::Medium),
-            ..Dismissal::default()
-        }];
-        let action = |severity| {
-            judged(
-                review(vec![bug(severity)], Outcome::Read),
-                &Settings::default(),
-                &dismissals,
+            decide(
+                Basis::Reviewed(&review(outcome)),
+                &facts,
+                &Settings::default()
             )
-            .action
+            .conclusion,
+            expected
+        );
+    }
+
+    #[rstest]
+    #[case(Facts { draft: true, ..Facts::default() }, Reason::Draft)]
+    #[case(Facts { overflowed: true, ..Facts::default() }, Reason::Overflowed)]
+    #[case(Facts { protected_paths: vec!["a", "b"], ..Facts::default() }, Reason::ProtectedPaths(vec!["a".into(), "b".into()]))]
+    fn a_clean_change_can_still_need_a_person(
+        #[case] facts: Facts<'static>,
+        #[case] reason: Reason,
+    ) {
+        let verdict = verdict(&[], facts, &Settings::default());
+        assert_eq!(
+            (verdict.conclusion, verdict.reasons),
+            (NeedsPerson, vec![reason])
+        );
+    }
+
+    #[rstest]
+    #[case(Some(question()), StatusState::Success)]
+    #[case(Some(bug(Severity::High)), StatusState::Failure)]
+    #[case(None, StatusState::Pending)]
+    fn an_override_clears_anything_and_an_approval_only_what_needs_a_person(
+        #[case] found: Option<Finding>,
+        #[case] after_approval: StatusState,
+    ) {
+        let review = review(Outcome::Read);
+        let status = |decision| {
+            let basis = if found.is_some() {
+                Basis::Reviewed(&review)
+            } else {
+                Basis::OutOfDate(Outdated::Rules, None)
+            };
+            let facts = Facts {
+                findings: found.as_slice(),
+                decisions: vec![decision],
+                ..Facts::default()
+            };
+            decide(basis, &facts, &Settings::default()).status()
         };
         assert_eq!(
-            (action(Severity::Medium), action(Severity::High)),
-            (Action::Approve, Action::RequestChanges)
+            status(Clearance::Approval { by: "a".into() }),
+            after_approval
         );
-    }
-
-    #[test]
-    fn the_author_cannot_clear_a_finding_before_it_blocks() {
-        let settings = Settings::default();
-        assert!(needs_a_second_person(
-            &finding(Label::Issue, Severity::High, Verification::Unverified),
-            &settings
-        ));
-
-        let question = finding(Label::Question, Severity::Medium, Verification::NotNeeded);
-        assert!(!needs_a_second_person(&question, &settings));
-        let dismissals = [Dismissal {
-            finding: question,
-            ..Dismissal::default()
-        }];
-        let as_an_issue = review(vec![bug(Severity::Medium)], Outcome::Read);
         assert_eq!(
-            judged(as_an_issue, &settings, &dismissals).action,
-            Action::RequestChanges
+            status(Clearance::Override {
+                by: "a".into(),
+                reason: "b".into()
+            }),
+            StatusState::Success
+        );
+    }
+
+    #[rstest]
+    #[case(vec![], StatusState::Failure, StatusState::Failure)]
+    #[case(vec![], StatusState::Success, StatusState::Success)]
+    #[case(vec![bug(Severity::High)], StatusState::Pending, StatusState::Failure)]
+    fn a_shared_head_gets_the_worse_status(
+        #[case] findings: Vec<Finding>,
+        #[case] status: StatusState,
+        #[case] expected: StatusState,
+    ) {
+        let facts = Facts {
+            shared_heads: vec![SharedHead { number: 8, status }],
+            ..Facts::default()
+        };
+        assert_eq!(
+            verdict(&findings, facts, &Settings::default()).status(),
+            expected
         );
     }
 
     #[test]
-    fn only_listed_categories_block_and_only_five_are_shown_as_blocking() {
+    fn settings_lower_a_change_request_but_never_to_an_approval() {
+        let bugs: Vec<_> = (0..7)
+            .map(|id| Finding {
+                id: id.to_string(),
+                ..bug(Severity::High)
+            })
+            .collect();
+        let reasons = |settings: &Settings| verdict(&bugs, Facts::default(), settings).reasons;
         let mut settings = Settings::default();
-        let many = review(vec![bug(Severity::High); 7], Outcome::Read);
-        let shown = judged(many.clone(), &settings, &[]).findings;
-        assert_eq!(
-            (
-                shown.len(),
-                shown.iter().filter(|finding| finding.blocking).count()
-            ),
-            (7, 5)
-        );
+        assert_eq!(reasons(&settings), [Reason::Blocking(7)]);
         settings.blocking.categories = vec![Category::Secret];
-        assert_eq!(judged(many, &settings, &[]).action, Action::Comment);
+        assert_eq!(reasons(&settings), [Reason::NeedJudgement(7)]);
+        settings.severity_threshold = Severity::Critical;
+        assert_eq!(reasons(&settings), [Reason::HiddenByThreshold(7)]);
     }
 }

@@ -1,82 +1,263 @@
-//! Carries a plan out. A write whose outcome is unknown is never simply repeated: we look, and plan again.
+//! Carries out a plan. A write whose outcome is unknown is never simply repeated: the caller reads and plans again.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
     time::Duration,
 };
 
 use backon::Retryable;
 
-use super::{
-    Publication, Shown,
-    plan::{plan, repetitions},
-    step::Step,
-};
+use super::{Publication, plan, step::Step};
 use crate::{
+    digest::digest,
     forge::{Comment, Forge, ForgeError, NativeVerdict, Result, Status},
     git::Oid,
+    snapshot::ForgeView,
 };
 
 const TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(200);
 
-#[derive(Default)]
-pub struct Applied {
-    pub comment_url: Option<String>,
-    /// The forge did not let us set the status.
-    pub status_refused: bool,
-    /// Writes that failed, and that the verdict can do without.
-    pub warnings: Vec<String>,
+/// How one pass over a plan ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pass {
+    NothingToWrite,
+    Written,
+    /// A write may or may not have arrived.
+    Interrupted,
 }
 
-pub async fn apply(forge: &dyn Forge, publication: Publication, shown: Shown) -> Result<Applied> {
-    let mut run = Run {
-        forge,
-        publication,
-        shown,
-        applied: Applied::default(),
-        tries: HashMap::new(),
-        posted: false,
-    };
-    let mut steps = run.plan();
-    while let Some(step) = steps.pop_front() {
-        let had_sticky = run.shown.sticky().map(|(comment, _)| comment.id);
-        match run.take(&step).await {
-            // Later steps link to the new comment.
-            Ok(()) if run.shown.sticky().map(|(comment, _)| comment.id) != had_sticky => {
-                steps = run.plan()
-            }
-            Ok(()) => {}
-            Err(error @ ForgeError::Unavailable(_)) => {
-                run.note_unknown_outcome(&step, error)?;
-                tokio::time::sleep(PAUSE * run.tries[&step.key()]).await;
-                steps = run.look_and_plan().await?;
-            }
-            Err(error) if matches!(step, Step::Sticky { .. }) => return Err(error),
-            Err(error) if forge.dialect().piecemeal_reviews && step.has_parts() => {
-                run.note_refusal(step, &error);
-                steps = run.look_and_plan().await?;
-            }
-            Err(error) => run
-                .note_refusal(step, &error)
-                .into_iter()
-                .rev()
-                .for_each(|step| steps.push_front(step)),
+/// Writes to one pull request, and remembers from pass to pass what it has tried.
+pub struct Publisher<'a> {
+    forge: &'a dyn Forge,
+    /// Failures, by the key of the step.
+    tries: HashMap<String, u32>,
+    /// What was posted. A listing that lags behind our writes must not have it posted again.
+    posted: HashSet<String>,
+    /// The keys of refused writes that later jobs should not try again.
+    pub refused: BTreeSet<String>,
+    pub status_refused: bool,
+}
+
+impl<'a> Publisher<'a> {
+    pub fn new(forge: &'a dyn Forge) -> Self {
+        Self {
+            forge,
+            tries: HashMap::new(),
+            posted: HashSet::new(),
+            refused: BTreeSet::new(),
+            status_refused: false,
         }
     }
-    if run.posted
-        && let Err(error) = run.take_back_repetitions().await
-    {
-        run.applied.warnings.push(error.to_string());
+
+    /// Publishes something that has no comment, and keeps `view` up to date. It stops if the head moves.
+    pub async fn publish(&mut self, publication: &Publication, view: &mut ForgeView) -> Result<()> {
+        while self.pass(publication.clone(), view).await? == Pass::Interrupted {
+            let pull = self.forge.pull(view.pull.number).await?;
+            if pull.head != view.pull.head {
+                break;
+            }
+            *view = ForgeView::fetch(self.forge, &view.bot, pull).await?;
+        }
+        Ok(())
     }
-    Ok(Applied {
-        comment_url: run.shown.sticky().map(|(comment, _)| comment.url.clone()),
-        ..run.applied
-    })
+
+    /// Takes the steps of the plan, up to the first whose outcome is unknown.
+    pub async fn pass(
+        &mut self,
+        mut publication: Publication,
+        view: &mut ForgeView,
+    ) -> Result<Pass> {
+        let mut steps = self.plan(&publication, view);
+        let outcome = if steps.is_empty() {
+            Pass::NothingToWrite
+        } else {
+            Pass::Written
+        };
+        while let Some(step) = steps.pop_front() {
+            let sticky_id = |view: &ForgeView| view.sticky().map(|(comment, _)| comment.id);
+            let sticky_before = sticky_id(view);
+            let post = post_key(&step, view);
+            match self.take(&step, &publication, view).await {
+                // Later steps link to the new comment.
+                Ok(()) if sticky_id(view) != sticky_before => steps = self.plan(&publication, view),
+                Ok(()) => self.posted.extend(post),
+                Err(error @ ForgeError::Unavailable(_)) => {
+                    return self.note_unknown_outcome(&step, error).await;
+                }
+                Err(error) if matches!(step, Step::Sticky { .. }) => return Err(error),
+                Err(error) => {
+                    let may_be_half_done = view.dialect.piecemeal_reviews
+                        && matches!(&step, Step::Submit(draft) if !draft.comments.is_empty());
+                    let fallback = self.note_refusal(step, &error, &mut publication);
+                    if may_be_half_done {
+                        return Ok(Pass::Interrupted);
+                    }
+                    fallback
+                        .into_iter()
+                        .rev()
+                        .for_each(|step| steps.push_front(step));
+                }
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn plan(&self, publication: &Publication, view: &ForgeView) -> VecDeque<Step> {
+        let is_given_up = |step: &Step| {
+            self.tries
+                .get(&step.key())
+                .is_some_and(|tries| *tries >= TRIES)
+        };
+        let is_posted =
+            |step: &Step| post_key(step, view).is_some_and(|key| self.posted.contains(&key));
+        plan(publication, view)
+            .into_iter()
+            .filter(|step| !is_given_up(step) && !is_posted(step))
+            .collect()
+    }
+
+    async fn note_unknown_outcome(&mut self, step: &Step, error: ForgeError) -> Result<Pass> {
+        let tries = self.tries.entry(step.key()).or_default();
+        *tries += 1;
+        if *tries < TRIES {
+            tracing::info!("looking whether a write arrived: {error}");
+            tokio::time::sleep(PAUSE * *tries).await;
+        } else if step.is_essential() {
+            return Err(error);
+        } else {
+            tracing::warn!("{error}");
+        }
+        Ok(Pass::Interrupted)
+    }
+
+    /// Returns what to try instead.
+    fn note_refusal(
+        &mut self,
+        step: Step,
+        error: &ForgeError,
+        publication: &mut Publication,
+    ) -> Vec<Step> {
+        self.status_refused |= matches!(step, Step::SetStatus(_));
+        match &mut publication.summary {
+            Some(summary) if !step.is_essential() => {
+                summary.state.refused_writes.insert(step.key());
+                self.refused.insert(step.key());
+            }
+            _ => drop(self.tries.insert(step.key(), TRIES)),
+        }
+        let fallback = step.fallback();
+        if fallback.is_empty() {
+            tracing::warn!("{error}");
+        }
+        fallback
+    }
+
+    async fn take(
+        &self,
+        step: &Step,
+        publication: &Publication,
+        view: &mut ForgeView,
+    ) -> Result<()> {
+        let forge = self.forge;
+        let pull = &view.pull;
+        tracing::debug!("publishing: {}", step.key());
+        match step {
+            Step::Sticky { published } => match &publication.summary {
+                Some(summary) => {
+                    self.write_sticky(summary.sticky_body(view, *published), view)
+                        .await
+                }
+                None => Ok(()),
+            },
+            Step::Withdraw { review, .. } => {
+                forge
+                    .withdraw_review(pull, review, "Superseded by updated review")
+                    .await?;
+                view.conversation
+                    .reviews
+                    .iter_mut()
+                    .filter(|it| *it == review)
+                    .for_each(|it| it.withdrawn = true);
+                Ok(())
+            }
+            Step::Submit(draft) => forge.submit_review(pull, draft).await,
+            Step::Delete(comment) => forge.delete_comment(pull, comment).await,
+            Step::Resolve { thread, .. } => forge.set_resolved(pull, thread, true).await,
+            Step::Reopen(thread) => forge.set_resolved(pull, thread, false).await,
+            Step::Reply(thread, body) => forge.reply(pull, thread, body).await,
+            Step::AddLabel { name, colour } => forge.add_label(pull, name, *colour).await,
+            Step::RemoveLabel(name) => {
+                forge.remove_label(pull, name).await?;
+                view.pull
+                    .labels
+                    .retain(|label| !label.eq_ignore_ascii_case(name));
+                Ok(())
+            }
+            Step::SetStatus(status) => forge.set_status(&pull.head, status).await,
+            Step::Close => forge.close(pull).await,
+        }
+    }
+
+    async fn write_sticky(&self, body: String, view: &mut ForgeView) -> Result<()> {
+        if let Some((old, _)) = view.sticky() {
+            match self.forge.edit_comment(&view.pull, old, &body).await {
+                Ok(()) => {
+                    let id = old.id;
+                    let comments = view.conversation.comments.iter_mut();
+                    comments
+                        .filter(|comment| comment.id == id)
+                        .for_each(|comment| comment.body.clone_from(&body));
+                    return Ok(());
+                }
+                // It is fullsend's and we may not edit it, or it was just deleted.
+                Err(ForgeError::Denied(_) | ForgeError::Refused(_)) if !view.is_us(&old.author) => {
+                }
+                Err(ForgeError::NotFound(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let posted = self.forge.post_comment(&view.pull, &body).await?;
+        if !view.is_us(&posted.author) {
+            return Err(ForgeError::Denied(format!(
+                "the token posts as {}, so later runs would not know this comment\nhelp: set FS_REVIEW_LOGIN to that name",
+                posted.author.login
+            )));
+        }
+        view.conversation
+            .comments
+            .insert(0, Comment { body, ..posted });
+        Ok(())
+    }
 }
 
-/// For a write outside a plan. `attempt` must look whether it is needed before it writes.
-pub async fn converge(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
+/// Identifies a step that posts something, together with the listing that it was planned from.
+///
+/// An approval has none: giving it twice does no harm, and another job may have withdrawn it without a trace.
+fn post_key(step: &Step, view: &ForgeView) -> Option<String> {
+    let listed = match step {
+        Step::Submit(draft)
+            if draft.verdict == NativeVerdict::Approve && draft.comments.is_empty() =>
+        {
+            return None;
+        }
+        Step::Submit(_) => {
+            view.conversation.reviews.len()
+                + view.conversation.threads.len()
+                + view.conversation.comments.len()
+        }
+        Step::Reply(thread, _) => thread.comments.len(),
+        _ => return None,
+    };
+    Some(digest([
+        step.key(),
+        listed.to_string(),
+        view.pull.head.to_string(),
+    ]))
+}
+
+/// Tries a write outside a plan again after an outage. `attempt` must look whether it is needed before it writes.
+pub async fn with_retries(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
     let is_unknown = |error: &ForgeError| matches!(error, ForgeError::Unavailable(_));
     (|| attempt())
         .retry((1..TRIES).map(|tries| PAUSE * tries))
@@ -90,175 +271,11 @@ pub async fn ensure_status(forge: &dyn Forge, commit: &Oid, status: &Status) -> 
         (&old.name, old.state, &old.description)
             == (&status.name, status.state, &status.description)
     };
-    converge(
+    with_retries(
         async || match forge.statuses(commit).await?.iter().any(is_it) {
             true => Ok(()),
             false => forge.set_status(commit, status).await,
         },
     )
     .await
-}
-
-struct Run<'a> {
-    forge: &'a dyn Forge,
-    publication: Publication,
-    shown: Shown,
-    applied: Applied,
-    /// By the key of the step.
-    tries: HashMap<String, u32>,
-    /// We made something new, as a job beside us may have done too.
-    posted: bool,
-}
-
-impl Run<'_> {
-    fn plan(&self) -> VecDeque<Step> {
-        let given_up = |step: &Step| {
-            self.tries
-                .get(&step.key())
-                .is_some_and(|tries| *tries >= TRIES)
-        };
-        plan(&self.publication, &self.shown)
-            .into_iter()
-            .filter(|step| !given_up(step))
-            .collect()
-    }
-
-    async fn look_and_plan(&mut self) -> Result<VecDeque<Step>> {
-        let now = Shown::fetch(self.forge, &self.shown.speaker, self.shown.pull.number).await?;
-        if now.pull.head != self.shown.pull.head {
-            return Err(ForgeError::Unavailable(
-                "the pull request got a new commit while publishing".into(),
-            ));
-        }
-        self.shown = now;
-        Ok(self.plan())
-    }
-
-    fn note_unknown_outcome(&mut self, step: &Step, error: ForgeError) -> Result<()> {
-        let tries = self.tries.entry(step.key()).or_default();
-        *tries += 1;
-        match step {
-            _ if *tries < TRIES => tracing::info!("looking whether a write arrived: {error}"),
-            Step::Sticky { .. } | Step::SetStatus(_) | Step::Withdraw(_) | Step::RemoveLabel(_) => {
-                return Err(error);
-            }
-            _ => self.applied.warnings.push(error.to_string()),
-        }
-        Ok(())
-    }
-
-    /// Returns what to try instead.
-    fn note_refusal(&mut self, step: Step, error: &ForgeError) -> Vec<Step> {
-        self.applied.status_refused |= matches!(step, Step::SetStatus(_));
-        // Trying these again notifies nobody, and succeeds as soon as the permission is granted.
-        let worth_repeating = matches!(
-            step,
-            Step::SetStatus(_) | Step::Withdraw(_) | Step::RemoveLabel(_)
-        );
-        match &mut self.publication.report {
-            Some(report) if !worth_repeating => report.state.refused_writes.push(step.key()),
-            _ => drop(self.tries.insert(step.key(), TRIES)),
-        }
-        let fallback = step.fallback();
-        if fallback.is_empty() {
-            self.applied.warnings.push(error.to_string());
-        }
-        fallback
-    }
-
-    /// No whole plan is made from this look: a listing that lags behind our writes would have them repeated.
-    async fn take_back_repetitions(&mut self) -> Result<()> {
-        let now = Shown {
-            conversation: self.forge.conversation(&self.shown.pull).await?,
-            ..self.shown.clone()
-        };
-        let steps = repetitions(&now);
-        if !steps.is_empty() {
-            self.shown = now;
-        }
-        for step in &steps {
-            self.take(step).await?;
-        }
-        Ok(())
-    }
-
-    async fn take(&mut self, step: &Step) -> Result<()> {
-        let (forge, pull) = (self.forge, &self.shown.pull);
-        tracing::debug!("publishing: {}", step.key());
-        match step {
-            Step::Sticky { published } => self.write_sticky(*published).await,
-            Step::Withdraw(review) => {
-                forge
-                    .withdraw_review(pull, review, "Superseded by updated review")
-                    .await?;
-                self.shown
-                    .conversation
-                    .reviews
-                    .retain(|standing| standing != review);
-                Ok(())
-            }
-            Step::Submit(draft) => {
-                self.posted |=
-                    draft.verdict == NativeVerdict::RequestChanges || !draft.comments.is_empty();
-                forge.submit_review(pull, draft).await
-            }
-            Step::Delete(comment) => forge.delete_comment(pull, comment).await,
-            Step::Resolve { thread, .. } => forge.set_resolved(pull, thread, true).await,
-            Step::Reopen(thread) => forge.set_resolved(pull, thread, false).await,
-            Step::Reply(thread, body) => forge.reply(pull, thread, body).await,
-            Step::AddLabel { name, colour } => forge.add_label(pull, name, *colour).await,
-            Step::RemoveLabel(name) => {
-                forge.remove_label(pull, name).await?;
-                self.shown
-                    .pull
-                    .labels
-                    .retain(|label| !label.eq_ignore_ascii_case(name));
-                Ok(())
-            }
-            Step::SetStatus(status) => forge.set_status(&pull.head, status).await,
-            Step::Close => forge.close(pull).await,
-        }
-    }
-
-    async fn write_sticky(&mut self, published: bool) -> Result<()> {
-        let Some(report) = &self.publication.report else {
-            return Ok(());
-        };
-        let body = report.sticky_body(&self.shown, self.publication.dialect, published);
-        if let Some((old, _)) = self.shown.sticky() {
-            let edit = if old.body == body {
-                Ok(())
-            } else {
-                self.forge.edit_comment(&self.shown.pull, old, &body).await
-            };
-            match edit {
-                Ok(()) => {
-                    let id = old.id;
-                    let comments = self.shown.conversation.comments.iter_mut();
-                    comments
-                        .filter(|comment| comment.id == id)
-                        .for_each(|comment| comment.body.clone_from(&body));
-                    return Ok(());
-                }
-                // It is fullsend's and we may not edit it, or it was just deleted.
-                Err(ForgeError::Denied(_) | ForgeError::Refused(_))
-                    if !self.shown.is_us(&old.author) => {}
-                Err(ForgeError::NotFound(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        self.posted = true;
-        let posted = self.forge.post_comment(&self.shown.pull, &body).await?;
-        if !self.shown.is_us(&posted.author) {
-            return Err(ForgeError::Denied(format!(
-                "the token posts as {}, so later runs would not know this comment\nhelp: set FS_REVIEW_LOGIN to that name",
-                posted.author.login
-            )));
-        }
-        self.shown
-            .conversation
-            .comments
-            .insert(0, Comment { body, ..posted });
-        Ok(())
-    }
 }

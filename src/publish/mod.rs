@@ -1,14 +1,13 @@
-//! Makes the forge show a record. `plan` compares the two and is pure; `apply` carries its steps out.
+//! Makes the forge show a verdict. `plan` compares the two and is pure, and `Publisher` carries out its steps.
 
 mod apply;
-mod markers;
+mod native_review;
 mod placement;
 mod plan;
 mod publication;
-mod shown;
 mod step;
+mod threads;
 
-pub use apply::{Applied, apply, converge, ensure_status};
+pub use apply::{Pass, Publisher, ensure_status, with_retries};
 pub use plan::plan;
-pub use publication::{Publication, Report};
-pub use shown::{Shown, Speaker};
+pub use publication::{Publication, Summary};

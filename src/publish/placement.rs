@@ -1,16 +1,17 @@
 //! Where a finding goes in the diff.
 
-use super::markers;
 use crate::{
     change::{Change, Line, LineKind},
+    findings::{Finding, NO_FILE},
     forge::{Anchor, Dialect, InlineComment},
-    record::{Finding, NO_FILE},
     render::{self, SuggestionStyle},
+    snapshot::markers,
 };
 
 /// `None` for a finding that only the sticky comment shows.
 pub fn inline_comment(
     finding: &Finding,
+    blocking: bool,
     change: &Change,
     dialect: Dialect,
     name: Option<&str>,
@@ -31,9 +32,12 @@ pub fn inline_comment(
         anchor: placed.map(|(anchor, _)| anchor),
         body: format!(
             "{markers}{}",
-            render::inline_comment(finding, suggestion, false)
+            render::inline_comment(finding, blocking, suggestion, false)
         ),
-        unplaced_body: format!("{markers}{}", render::inline_comment(finding, None, true)),
+        unplaced_body: format!(
+            "{markers}{}",
+            render::inline_comment(finding, blocking, None, true)
+        ),
     })
 }
 
@@ -77,7 +81,7 @@ mod tests {
                 replacement,
                 ..Finding::default()
             };
-            inline_comment(&finding, &change, Dialect::GITHUB, None)
+            inline_comment(&finding, false, &change, Dialect::GITHUB, None)
         };
 
         let across = comment(2, Some(10)).unwrap();

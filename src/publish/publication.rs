@@ -2,88 +2,88 @@
 
 use std::sync::Arc;
 
-use super::Shown;
 use crate::{
     change::Change,
-    forge::Dialect,
-    policy::Outcome,
-    record::{LabelAction, Review, State, hidden},
-    render::{self, Extras, Sticky},
+    policy::{Outcome, Report},
+    record::LabelAction,
+    render::{self, Audience, Sticky},
+    snapshot::ForgeView,
+    state::State,
 };
 
-#[derive(Clone)]
+/// The default only withdraws our approval and outcome labels.
+#[derive(Clone, Default)]
 pub struct Publication {
-    pub dialect: Dialect,
     pub outcome: Outcome,
     pub status_description: String,
     /// Without one, no comment is written.
-    pub report: Option<Report>,
+    pub summary: Option<Summary>,
 }
 
+/// The sticky comment, and the findings whose threads go with it.
 #[derive(Clone)]
-pub struct Report {
+pub struct Summary {
     pub state: State,
-    pub advisory: bool,
-    /// Present when the findings are about the head, and so can be placed in its diff.
+    pub report: Report,
+    /// Present when the review is of the head, so that its findings can be placed in the diff.
     pub change: Option<Arc<Change>>,
-    /// The review is a new one, so the one that it replaces goes into the history.
-    pub supersedes: bool,
+    /// Labels that describe the change.
     pub labels: Vec<LabelAction>,
 }
 
-impl Report {
-    pub fn review(&self) -> &Review {
-        &self.state.review
-    }
-
-    pub fn extras(&self) -> Extras<'_> {
-        let state = &self.state;
-        Extras {
-            advisory: self.advisory,
-            dismissals: &state.dismissals,
-            overridden: state.overridden.as_ref(),
-            approved_by: state.approved_by.as_deref(),
-            refusals: &state.refusals,
-            on_forge: true,
-        }
-    }
-
-    pub(super) fn sticky_body(&self, shown: &Shown, dialect: Dialect, published: bool) -> String {
-        let max_bytes = dialect.max_comment_bytes;
+impl Summary {
+    /// Whether the sticky comment already shows this, with `published` as given.
+    ///
+    /// The findings' text is not compared, since the state may hold less of it than this job does.
+    pub(super) fn is_written(&self, view: &ForgeView, published: bool) -> bool {
+        let Some((_, sticky)) = view.our_stickies().next() else {
+            return false;
+        };
         let state = State {
-            review: hidden::for_keeping(self.review()),
             published,
             ..self.state.clone()
         };
-        let hidden = shown
-            .speaker
-            .seal(&shown.project, shown.pull.number)
-            .close(&state, max_bytes / 2);
+        let hidden = sticky.hidden.unwrap_or_default();
+        let codec = view.codec();
+        let is_same_state = || {
+            codec
+                .decode(&hidden)
+                .is_ok_and(|stored| view.recover(stored) == state)
+                || codec.encode(&state) == hidden
+        };
+        sticky.visible.contains(&render::headline(&self.report)) && is_same_state()
+    }
+
+    pub(super) fn sticky_body(&self, view: &ForgeView, published: bool) -> String {
+        let hidden = view.codec().encode(&State {
+            published,
+            ..self.state.clone()
+        });
         let with_history = |history: &[String]| {
-            let name = shown.speaker.name.as_deref();
             render::sticky(Sticky {
-                review: &state.review,
-                extras: &self.extras(),
-                name,
+                report: &self.report,
+                audience: Audience::Forge {
+                    refusals: &self.state.refusals,
+                },
+                name: view.bot.name.as_deref(),
                 hidden: &hidden,
                 history,
-                max_bytes,
+                max_bytes: view.dialect.max_comment_bytes,
             })
         };
-        let Some((_, old)) = shown.sticky() else {
+        let Some((_, old)) = view.sticky() else {
             return with_history(&[]);
         };
         let body = with_history(&old.history);
-        // Once the comment holds this review, writing it again must not push it into its own history.
-        let already_there = shown
-            .state()
-            .is_ok_and(|old| old.is_some_and(|old| old.result == state.result));
+        // The old text goes into the history when it is that of another review.
+        let stored = view.stored_state().ok().flatten();
+        let is_same_result = stored
+            .is_some_and(|stored| stored.result == self.state.result || stored.result.is_empty());
         let reads_the_same = || {
-            render::parse_sticky(&body).is_some_and(|new| {
-                (new.head, new.visible) == (old.head.clone(), old.visible.clone())
-            })
+            render::parse_sticky(&body)
+                .is_some_and(|new| new.head == old.head && new.visible == old.visible)
         };
-        if !self.supersedes || already_there || reads_the_same() {
+        if is_same_result || reads_the_same() {
             return body;
         }
         with_history(&[vec![old.visible], old.history].concat())

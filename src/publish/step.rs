@@ -1,6 +1,11 @@
-//! One write to the forge, and what stands in for it when it is refused.
+//! One write to the forge, and what to do instead when it is refused.
 
-use crate::forge::{Comment, NativeReview, NativeVerdict, ReviewDraft, Status, Thread};
+use std::collections::BTreeSet;
+
+use crate::{
+    digest::short_digest,
+    forge::{Comment, NativeReview, NativeVerdict, ReviewDraft, Status, Thread},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -8,7 +13,10 @@ pub enum Step {
     Sticky {
         published: bool,
     },
-    Withdraw(NativeReview),
+    Withdraw {
+        review: NativeReview,
+        otherwise: Option<ReviewDraft>,
+    },
     Submit(ReviewDraft),
     Resolve {
         thread: Thread,
@@ -27,16 +35,16 @@ pub enum Step {
 }
 
 impl Step {
-    /// The same for the same write in another run.
+    /// A name that the same write has in every job.
     pub fn key(&self) -> String {
         match self {
             Self::Sticky { .. } => "comment".into(),
-            Self::Withdraw(review) => format!("withdraw:{}", review.id),
-            Self::Submit(draft) => {
-                let comments =
-                    crate::digest::digest(draft.comments.iter().map(|comment| &comment.finding));
-                format!("review:{:?}:{}", draft.verdict, &comments[..8])
-            }
+            Self::Withdraw { review, .. } => format!("withdraw:{}", review.id),
+            Self::Submit(draft) => format!(
+                "review:{:?}:{}",
+                draft.verdict,
+                short_digest(draft.comments.iter().map(|comment| &comment.finding))
+            ),
             Self::Resolve { thread, .. } => format!("resolve:{}", thread.id),
             Self::Reopen(thread) => format!("reopen:{}", thread.id),
             Self::Reply(thread, _) => format!("reply:{}", thread.id),
@@ -48,9 +56,12 @@ impl Step {
         }
     }
 
-    /// Whether it is a review of which a forge could take one part and refuse the next.
-    pub fn has_parts(&self) -> bool {
-        matches!(self, Self::Submit(_)) && !self.clone().fallback().is_empty()
+    /// Whether the verdict is wrong without it. Such a step notifies nobody, so every job tries it again.
+    pub fn is_essential(&self) -> bool {
+        matches!(
+            self,
+            Self::Sticky { .. } | Self::SetStatus(_) | Self::Withdraw { .. } | Self::RemoveLabel(_)
+        )
     }
 
     /// What to try when the forge refuses this. A refused review does not say which of its parts was at fault.
@@ -61,6 +72,7 @@ impl Step {
                     Self::Submit(ReviewDraft {
                         verdict: NativeVerdict::Comment,
                         hand_off: false,
+                        keep_body: false,
                         comments,
                         ..draft.clone()
                     })
@@ -83,26 +95,27 @@ impl Step {
                     Vec::new()
                 }
             }
+            Self::Withdraw { otherwise, .. } => Vec::from_iter(otherwise.map(Self::Submit)),
             Self::Resolve { thread, otherwise } => {
-                Vec::from_iter(otherwise.map(|answer| Self::Reply(thread, answer)))
+                Vec::from_iter(otherwise.map(|reply| Self::Reply(thread, reply)))
             }
             _ => Vec::new(),
         }
     }
 
-    /// This step, or what stands in for it if the forge has refused it before.
-    pub fn without(self, refused: &[String]) -> Vec<Self> {
-        let is_refused = |step: &Self| refused.contains(&step.key());
+    /// This step, or its fallback if the forge has refused it before.
+    pub fn without(self, refused: &BTreeSet<String>) -> Vec<Self> {
+        if refused.is_empty() {
+            return vec![self];
+        }
         let parts = self.clone().fallback();
-        let has_refused_part = matches!(self, Self::Submit(_))
-            && parts
-                .iter()
-                .any(|part| part.clone().without(refused) != [part.clone()]);
-        if is_refused(&self) || has_refused_part {
-            parts
-                .into_iter()
-                .flat_map(|part| part.without(refused))
-                .collect()
+        let allowed: Vec<Self> = parts
+            .iter()
+            .flat_map(|part| part.clone().without(refused))
+            .collect();
+        let has_refused_part = matches!(self, Self::Submit(_)) && allowed != parts;
+        if refused.contains(&self.key()) || has_refused_part {
+            allowed
         } else {
             vec![self]
         }

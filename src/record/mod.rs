@@ -1,22 +1,18 @@
-//! The result and the hidden state: the shared types, and their versions.
+//! Plain values that reviews are made of. Stored formats hold them unchanged, so only add to them.
 
 mod coverage;
-mod finding;
-pub mod hidden;
-pub mod ledger;
-pub mod result_file;
-mod review;
-mod state;
-#[cfg(test)]
-mod tests;
+mod details;
+mod kinds;
+mod tracking;
 mod usage;
 
 pub use coverage::*;
-pub use finding::*;
-pub use review::*;
-pub use state::*;
+pub use details::*;
+pub use kinds::*;
+pub use tracking::Tracking;
 pub use usage::*;
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+/// For serde: a field with its default value is left out.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -3,19 +3,27 @@
 use itertools::Itertools;
 
 use super::{
-    Extras,
+    headline::Headline,
     inert::{self, code},
     markdown::{after, byline},
-    summary,
 };
 use crate::{
+    findings::{Finding, NO_FILE, Status},
     git::Oid,
-    record::{Action, Finding, NO_FILE, Review},
+    policy::{Clearance, Conclusion, MAX_TRIES, Report, Verdict},
 };
+
+/// Starts the status of an advisory review.
+pub const ADVISORY: &str = "[advisory] ";
+/// The status from the begin phase until there is a verdict.
+pub const REVIEWING: &str = "Reviewing";
+/// The body of the change request that replaces an approval which we may not dismiss.
+pub const APPROVAL_REPLACED: &str = "My earlier approval no longer holds, and this repository does not let me dismiss it. This review replaces it until the change is approved again.";
 
 const STATUS_CHARS: usize = 140;
 const INLINE_CHARS: usize = 3000;
 const SUGGESTION_BYTES: usize = 16_000;
+const REASON_CHARS: usize = 600;
 const OUTPUT_CHARS: usize = 6000;
 /// How far GitLab lets a suggestion reach from the commented line.
 const MAX_OFFSET: u32 = 100;
@@ -29,6 +37,7 @@ pub struct SuggestionStyle {
 /// `name_place` is for a comment that is not attached to the finding's lines.
 pub fn inline_comment(
     finding: &Finding,
+    blocking: bool,
     suggestion: Option<SuggestionStyle>,
     name_place: bool,
 ) -> String {
@@ -48,7 +57,7 @@ pub fn inline_comment(
         Some(text(&finding.description)),
         remediation.map(|remediation| after("**Suggested fix:**", &remediation)),
         suggestion.and_then(|style| suggestion_block(finding, style)),
-        Some(byline(finding, None)),
+        Some(byline(finding, blocking, None)),
     ];
     blocks
         .into_iter()
@@ -78,16 +87,19 @@ fn suggestion_block(finding: &Finding, style: SuggestionStyle) -> Option<String>
     inert::exact_code_block(&info, replacement)
 }
 
-pub fn status_description(review: &Review, extras: &Extras) -> String {
-    let verdict = summary::verdict(review, extras.advisory);
-    let text = match (extras.overridden, extras.approved_by) {
-        (Some(overridden), _) => format!("overridden by {}: {}", overridden.by, overridden.reason),
-        (None, Some(by)) if review.action == Action::Comment => {
-            format!("approved by {by} after a manual review")
-        }
-        _ => format!("{}: {}", verdict.title.to_lowercase(), verdict.why),
+pub fn status_description(report: &Report) -> String {
+    let verdict = &report.verdict;
+    let headline = Headline::of(report);
+    let text = match (&verdict.shared_head, &verdict.cleared_by) {
+        (Some(other), _) => format!(
+            "#{} has the same head commit, and has not passed. When it has, or is closed, run this job again",
+            other.number
+        ),
+        (_, Some(Clearance::Override { by, reason })) => format!("overridden by {by}: {reason}"),
+        (_, Some(Clearance::Approval { by })) => format!("approved by {by} after a manual review"),
+        _ => format!("{}: {}", headline.title.to_lowercase(), headline.why),
     };
-    let prefix = if extras.advisory { "[advisory] " } else { "" };
+    let prefix = if verdict.advisory { ADVISORY } else { "" };
     // GitHub refuses a description with a character outside the Basic Multilingual Plane.
     let text =
         inert::one_line(&text).replace(|character: char| character.len_utf8() == 4, "\u{fffd}");
@@ -95,7 +107,7 @@ pub fn status_description(review: &Review, extras: &Extras) -> String {
 }
 
 /// The body of the forge's own review, which points to the sticky comment.
-pub fn review_body(review: &Review, sticky_url: &str) -> String {
+pub fn review_body(verdict: &Verdict, sticky_url: &str) -> String {
     let link = match url::Url::parse(sticky_url) {
         Ok(url) => format!(
             "[the review]({})",
@@ -103,18 +115,63 @@ pub fn review_body(review: &Review, sticky_url: &str) -> String {
         ),
         Err(_) => "the review comment".to_owned(),
     };
-    match review.action {
-        Action::RequestChanges | Action::Reject => {
-            format!("This change cannot merge as it is. See {link} for why.")
+    let blocks = matches!(
+        verdict.conclusion,
+        Conclusion::ChangesRequested | Conclusion::Rejected
+    ) && verdict.cleared_by.is_none();
+    match (verdict.advisory, blocks) {
+        (true, _) => {
+            format!("This review is advice, and asks for no changes. See {link} for every finding.")
         }
-        Action::Approve | Action::Comment | Action::Failure => {
-            format!("See {link} for the verdict and every finding.")
-        }
+        (_, true) => format!("This change cannot merge as it is. See {link} for why."),
+        _ => format!("See {link} for the verdict and every finding."),
     }
 }
 
-pub fn fixed_reply(head: &Oid) -> String {
-    format!("Fixed as of {}.", head.short())
+/// The reply that closes a finding's thread. An open finding has moved to another thread.
+pub fn closing_reply(finding: &Finding, head: &Oid) -> String {
+    let reason = |text: &str| inert::line(text, REASON_CHARS);
+    match &finding.status {
+        Status::Fixed(commit) => {
+            format!("Fixed as of {}.", commit.as_ref().unwrap_or(head).short())
+        }
+        Status::Withdrawn(why) => format!("Withdrawn as of {}. {}", head.short(), reason(why)),
+        Status::Exempt(why) => format!("Exempt as of {}: {}", head.short(), reason(why)),
+        Status::Dismissed(dismissal) => format!(
+            "Dismissed by {}. {}",
+            code(&dismissal.by),
+            reason(&dismissal.reason)
+        ),
+        Status::Open | Status::Unlocated => format!(
+            "Partly fixed as of {}. What remains is at {}.",
+            head.short(),
+            code(&finding.place())
+        ),
+    }
+    .trim_end()
+    .to_owned()
+}
+
+/// The reply for a finding that is open again, or more severe than its thread says.
+pub fn open_reply(finding: &Finding, head: &Oid, was_closed: bool) -> String {
+    let news = if was_closed {
+        "Open again"
+    } else {
+        "More severe"
+    };
+    format!(
+        "{news} as of {}: {}",
+        head.short(),
+        inline_comment(finding, false, None, true)
+    )
+}
+
+pub fn gave_up_comment(head: &Oid, reason: &str) -> String {
+    format!(
+        "fs-review gave up on {} after {MAX_TRIES} tries. Push again, or comment `/fs-review`.\n\n{}",
+        head.short(),
+        inert::code_block(&inert::plain(reason))
+    )
 }
 
 pub fn tests_comment(command: &str, summary: &str, output_tail: &str) -> String {
@@ -142,8 +199,13 @@ mod tests {
 
     use super::*;
     use crate::{
-        record::{Outcome, Override},
-        render::testing::{assert_inert, covering, finding, hostile_review, hostile_text, review},
+        policy::Facts,
+        record::Outcome,
+        render::testing::{
+            assert_inert, covering, finding, hostile_review, hostile_text, report, report_with,
+            review,
+        },
+        store::result_v1::Review,
     };
 
     fn suggest(replacement: &str, offsets: bool) -> Option<String> {
@@ -159,6 +221,7 @@ mod tests {
     fn an_inline_comment() {
         insta::assert_snapshot!(inline_comment(
             &finding(),
+            true,
             Some(SuggestionStyle { offsets: false }),
             true
         ));
@@ -183,55 +246,42 @@ mod tests {
 
     #[test]
     fn statuses_say_why() {
-        let status = |review: &Review| status_description(review, &Extras::default());
-        assert_eq!(status(&review()), "changes requested: 1 blocking finding");
+        let status = |review| status_description(&report(review));
+        assert_eq!(status(review()), "changes requested: 1 blocking finding");
         assert_eq!(
-            status(&Review {
+            status(Review {
                 skipped: Some("a bot's change".into()),
                 ..review()
             }),
             "skipped: a bot's change"
         );
-        let lockfile = Review {
-            action: Action::Approve,
-            complete: true,
-            ..covering(&[("a.lock", Outcome::Skipped, "")])
-        };
         assert_eq!(
-            status(&lockfile),
+            status(covering(&[("a.lock", Outcome::Skipped, "")])),
             "nothing to review: no source file changed"
         );
 
-        let approved = Extras {
-            approved_by: Some("maintainer"),
-            ..Extras::default()
-        };
-        let manual = Review {
-            action: Action::Comment,
-            ..review()
+        let cleared = |decision| {
+            status_description(&report_with(
+                covering(&[("a", Outcome::Unread, "")]),
+                Facts {
+                    decisions: vec![decision],
+                    ..Facts::default()
+                },
+                Vec::new(),
+            ))
         };
         assert_eq!(
-            status_description(&manual, &approved),
+            cleared(Clearance::Approval {
+                by: "maintainer".into()
+            }),
             "approved by maintainer after a manual review"
         );
-
-        let head = review().head_sha.unwrap();
-        let overridden = Override {
-            head,
-            target: "main".into(),
+        let long = cleared(Clearance::Override {
             by: "maintainer".into(),
             reason: "🔥\n".repeat(99),
-        };
-        let long = status_description(
-            &review(),
-            &Extras {
-                advisory: true,
-                overridden: Some(&overridden),
-                ..approved
-            },
-        );
+        });
         assert!(
-            long.starts_with("[advisory] overridden by maintainer: \u{fffd} "),
+            long.starts_with("overridden by maintainer: \u{fffd} "),
             "{long}"
         );
         assert_eq!(long.chars().count(), STATUS_CHARS);
@@ -257,10 +307,16 @@ mod tests {
             let style = Some(SuggestionStyle {
                 offsets: random.bool(),
             });
-            assert_inert(&inline_comment(
-                &hostile_review(&mut random).findings[0],
-                style,
-                true,
+            let finding = hostile_review(&mut random).into_review().findings.remove(0);
+            let head = review().head_sha.unwrap();
+            assert_inert(&inline_comment(&finding, true, style, true));
+            assert_inert(&open_reply(&finding, &head, true));
+            assert_inert(&closing_reply(
+                &Finding {
+                    status: Status::Withdrawn(hostile_text(&mut random)),
+                    ..finding
+                },
+                &head,
             ));
             let [command, summary, output] = [(); 3].map(|()| hostile_text(&mut random));
             assert_inert(&tests_comment(&command, &summary, &output));

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::inert;
 use crate::{
     change::{Change, FileChange, Hunk, Line, LineKind},
-    record::Finding,
+    findings::Finding,
 };
 
 const CONTEXT_ROWS: usize = 4;

@@ -3,13 +3,16 @@
 use itertools::Itertools;
 
 use super::{
-    Extras,
+    headline::{self, Headline},
     inert::{self, cell, code},
     summary::{self, count},
 };
 use crate::{
-    policy,
-    record::{Action, Category, Criterion, Finding, Judgement, NO_FILE, Review},
+    findings::{Finding, NO_FILE, Status},
+    policy::{Conclusion, Reason, Report, Verdict, Waiting},
+    record::{Criterion, Judgement},
+    state::{Refusal, Review},
+    store::result_v1,
 };
 
 const LINE_CHARS: usize = 400;
@@ -31,22 +34,40 @@ impl Room {
     };
 }
 
-pub fn markdown(review: &Review, extras: &Extras) -> String {
-    within(review, extras, Room::UNLIMITED)
+/// Who reads it.
+#[derive(Clone, Copy)]
+pub enum Audience<'a> {
+    Local,
+    /// People on the pull request, who can give commands.
+    Forge {
+        refusals: &'a [Refusal],
+    },
 }
 
-pub(super) fn within(review: &Review, extras: &Extras, room: Room) -> String {
-    let mut blocks = vec!["## Review".to_owned()];
-    blocks.extend(headline(review, extras));
-    blocks.extend(findings(review, room));
+pub fn markdown(report: &Report, audience: Audience) -> String {
+    within(report, audience, Room::UNLIMITED)
+}
+
+/// The result file's content, with the Markdown as its `body`.
+pub fn result(report: &Report, audience: Audience) -> result_v1::Review {
+    result_v1::Review::of_report(report, markdown(report, audience))
+}
+
+pub(super) fn within(report: &Report, audience: Audience, room: Room) -> String {
+    let Report {
+        review, verdict, ..
+    } = report;
+    let mut blocks = vec!["## Review".to_owned(), headline(report)];
+    blocks.extend(explanation(report, audience));
+    blocks.extend(findings(report, room));
     blocks.extend(criteria(&review.criteria, room));
-    blocks.extend(closed(review, extras));
+    blocks.extend(closed(review));
     blocks.extend(not_checked(review));
     for footer in [
-        protected_paths(review),
+        protected_paths(verdict, room),
         labels(review),
-        account(review, extras, room),
-        next_steps(review, extras),
+        details(review, audience, room),
+        next_steps(verdict, audience),
     ] {
         blocks.extend(footer.map(|footer| format!("---\n\n{footer}")));
     }
@@ -75,90 +96,115 @@ fn section(title: &str, body: String) -> Option<String> {
     (!body.is_empty()).then(|| format!("### {title}\n\n{body}"))
 }
 
-fn headline(review: &Review, extras: &Extras) -> Vec<String> {
-    let verdict = summary::verdict(review, extras.advisory);
-    let reviewed = review.skipped.is_none() && !review.has_nothing_to_review();
-    let clean = reviewed && review.action == Action::Approve && review.findings.is_empty();
-    let advisory = if extras.advisory {
+/// The first line of the comment.
+pub fn headline(report: &Report) -> String {
+    let Headline { title, why } = Headline::of(report);
+    let verdict = &report.verdict;
+    let is_dismissed = |finding: &Finding| finding.status.dismissal().is_some();
+    let is_clean = verdict.conclusion == Conclusion::Approved
+        && verdict.shown.is_empty()
+        && !report.review.findings.iter().any(is_dismissed);
+    let praise = if is_clean { " Looks good to me." } else { "" };
+    let advisory = if verdict.advisory {
         " This review is advisory."
     } else {
         ""
     };
-    let praise = if clean { " Looks good to me." } else { "" };
-    let mut blocks = vec![format!(
-        "**{}:** {}.{praise}{advisory}",
-        verdict.title,
-        line(&verdict.why)
-    )];
-    if review.skipped.is_none() && (!review.complete || review.action == Action::Failure) {
-        blocks.extend(
-            review
-                .reason
-                .as_deref()
-                .map(|reason| format!("**Reason:** {}", inert::word(reason))),
-        );
-        blocks.push(
-            "This change was not reviewed in full. Do not take this for an approval.".to_owned(),
-        );
-        blocks.push(list(
-            review
-                .gaps
-                .iter()
-                .map(|gap| line(&gap.message.replace("\nhelp:", "; help:"))),
+    format!(
+        "**{title}:** {}.{praise}{advisory}",
+        line(why.trim_end_matches('.'))
+    )
+}
+
+/// What the headline has no room for.
+fn explanation(report: &Report, audience: Audience) -> Vec<String> {
+    let verdict = &report.verdict;
+    let mut blocks = Vec::new();
+    if verdict.cleared_by.is_some() {
+        blocks.push(format!(
+            "This was cleared: {}.",
+            line(&headline::why(report))
         ));
     }
-    blocks.extend(
-        extras
-            .overridden
-            .map(|it| format!("**Overridden** by {}: {}", code(&it.by), line(&it.reason))),
-    );
-    blocks.extend(extras.approved_by.map(|by| {
-        format!(
-            "The manual review is settled: {} approved this commit.",
-            code(by)
-        )
-    }));
-    blocks.extend(
-        extras
-            .refusals
-            .iter()
-            .take(LIST_ITEMS)
-            .map(|refusal| format!("**Command refused:** {}", line(refusal))),
-    );
-    blocks.retain(|block| !block.is_empty());
+    blocks.extend(verdict.shared_head.map(|other| format!("The status is not green, because #{} has the same head commit and its review has not passed.", other.number)));
+    if let Some(first) = verdict.gaps().next() {
+        blocks.extend(
+            (verdict.conclusion == Conclusion::Incomplete)
+                .then(|| format!("**Reason:** {}", first.kind.reason())),
+        );
+        let warning = if verdict.cleared_by.is_none() {
+            " Do not take this for an approval."
+        } else {
+            ""
+        };
+        blocks.push(format!("This change was not reviewed in full.{warning}"));
+        blocks.push(list(
+            verdict
+                .gaps()
+                .map(|gap| line(&gap.message.replace("\nhelp:", "; help:")))
+                .collect_vec(),
+        ));
+    }
+    let read_them =
+        "To read them, run `fs-review review --pr URL --format json` and see `withheld`.";
+    blocks.extend(verdict.reasons.iter().filter_map(|reason| match reason {
+Reason::HiddenByThreshold(issues) => Some(format!("Not shown: {} below the severity threshold. {read_them}", count(*issues, "issue"))),
+Reason::Unlocated(issues) => Some(format!("Not shown: {} that could not be located in the code. {read_them}", count(*issues, "issue"))),
+Reason::Overflowed => Some("There were too many findings for this comment to keep, so some were lost. fs-review will not approve this pull request.".to_owned()),
+_ => None }));
+    if let Audience::Forge { refusals } = audience {
+        blocks.extend(
+            refusals
+                .iter()
+                .take(LIST_ITEMS)
+                .map(|refusal| format!("**Command refused:** {}", line(&refusal.text))),
+        );
+    }
     blocks
 }
 
-fn findings(review: &Review, room: Room) -> Option<String> {
-    let carried = review
-        .findings
+fn findings(report: &Report, room: Room) -> Option<String> {
+    let verdict = &report.verdict;
+    let carried = verdict
+        .shown
         .iter()
         .filter(|finding| finding.carried)
         .count();
-    let is_rereview = carried > 0 || !review.fixed.is_empty();
+    let fixed = report.review.fixed().count();
+    let is_rereview = carried > 0 || fixed > 0;
     let mut blocks = Vec::new();
-    if is_rereview && !review.findings.is_empty() {
-        let new = review.findings.len() - carried;
+    if is_rereview && !verdict.shown.is_empty() {
         blocks.push(format!(
-            "{new} new, {carried} still open, {} fixed.",
-            review.fixed.len()
+            "{} new, {carried} still open, {fixed} fixed.",
+            verdict.shown.len() - carried
         ));
     }
-    let mut shown = summary::by_gravity(&review.findings);
-    if shown.len() > room.items {
-        shown.sort_by_key(|finding| !finding.blocking);
-        shown.truncate(room.items);
-        shown.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    let mut listed = summary::by_severity(verdict);
+    if listed.len() > room.items {
+        listed.sort_by_key(|finding| !verdict.blocks(finding));
+        listed.truncate(room.items);
+        listed.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     }
-    for (severity, group) in &shown.iter().chunk_by(|finding| finding.severity) {
-        blocks.push(format!("#### {severity:?}"));
-        blocks.push(
-            group
-                .map(|finding| item(finding, is_rereview, room.chars))
-                .join("\n"),
-        );
+    let left_out = verdict.shown.len() - listed.len();
+    let mut blocking = 0;
+    let later = listed
+        .extract_if(.., |finding| {
+            blocking += usize::from(verdict.blocks(finding));
+            verdict.blocks(finding) && blocking > verdict.listed_first
+        })
+        .collect_vec();
+    let items = |findings: &[&Finding]| {
+        findings
+            .iter()
+            .map(|finding| item(finding, verdict.blocks(finding), is_rereview, room.chars))
+            .join("\n")
+    };
+    for group in listed.chunk_by(|one, next| one.severity == next.severity) {
+        blocks.push(format!("#### {:?}\n\n{}", group[0].severity, items(group)));
     }
-    let left_out = review.findings.len() - shown.len();
+    if !later.is_empty() {
+        blocks.push(format!("#### Also blocking\n\n{}", items(&later)));
+    }
     if left_out > 0 {
         blocks.push(format!(
             "No room here for {}. The result file lists them all.",
@@ -177,7 +223,7 @@ fn lead(finding: &Finding) -> String {
     format!("**[{}]**{place} —", inert::word(&finding.category))
 }
 
-fn item(finding: &Finding, is_rereview: bool, chars: usize) -> String {
+fn item(finding: &Finding, blocking: bool, is_rereview: bool, chars: usize) -> String {
     let shorten = |text: &str| inert::clip(inert::plain(text).trim(), chars).into_owned();
     let mut text = shorten(&finding.description);
     if let Some(remediation) = finding
@@ -191,7 +237,7 @@ fn item(finding: &Finding, is_rereview: bool, chars: usize) -> String {
     let age = is_rereview.then(|| if finding.carried { "still open" } else { "new" }.to_owned());
     let lines = [
         after(&lead(finding), &inert::markdown(&text)),
-        byline(finding, age),
+        byline(finding, blocking, age),
     ];
     let indent = |line: &str| {
         if line.is_empty() {
@@ -219,11 +265,11 @@ pub(super) fn after(lead: &str, text: &str) -> String {
     )
 }
 
-pub(super) fn byline(finding: &Finding, age: Option<String>) -> String {
+pub(super) fn byline(finding: &Finding, blocking: bool, age: Option<String>) -> String {
     let id = (!finding.id.is_empty()).then(|| code(&inert::word(&finding.id)));
     id.into_iter()
         .chain(age)
-        .chain(summary::traits(finding))
+        .chain(summary::traits(finding, blocking))
         .join(" · ")
 }
 
@@ -271,7 +317,7 @@ fn criteria(criteria: &[Criterion], room: Room) -> Option<String> {
     section("Acceptance criteria", table).filter(|_| !criteria.is_empty())
 }
 
-fn closed(review: &Review, extras: &Extras) -> Vec<String> {
+fn closed(review: &Review) -> Vec<String> {
     let brief = |finding: &Finding, text: &str| {
         let place = if finding.file == NO_FILE {
             String::new()
@@ -284,40 +330,45 @@ fn closed(review: &Review, extras: &Extras) -> Vec<String> {
             inert::line(text, 200)
         )
     };
-    let fixed = list(
-        review
-            .fixed
-            .iter()
-            .map(|finding| brief(finding, &finding.description)),
-    );
-    let is_outweighed = |id: &String| review.findings.iter().any(|open| open.id == *id);
-    let in_force = extras
-        .dismissals
+    let fixed = review
+        .fixed()
+        .map(|finding| brief(finding, &finding.description));
+    let withdrawn = review
+        .findings
         .iter()
-        .rev()
-        .filter(|it| !is_outweighed(&it.finding.id))
-        .collect_vec();
-    let dismissed = list(in_force.into_iter().map(|dismissal| {
+        .filter(|finding| !finding.carried && finding.tracking.version > 1)
+        .filter_map(|finding| match &finding.status {
+            Status::Withdrawn(why) => Some(brief(finding, &format!("withdrawn. {why}"))),
+            Status::Exempt(why) => Some(brief(finding, &format!("exempt. {why}"))),
+            _ => None,
+        });
+    let dismissed = review.findings.iter().filter_map(|finding| {
+        let dismissal = finding.status.dismissal()?;
         let reason = if dismissal.reason.trim().is_empty() {
             "no reason given"
         } else {
             &dismissal.reason
         };
-        format!(
+        Some(format!(
             "By {}: {}",
             code(&dismissal.by),
-            brief(&dismissal.finding, reason)
-        )
-    }));
-    [section("Fixed", fixed), section("Dismissed", dismissed)]
+            brief(finding, reason)
+        ))
+    });
+    let sections = [
+        ("Fixed", fixed.collect_vec()),
+        ("No longer open", withdrawn.collect()),
+        ("Dismissed", dismissed.collect()),
+    ];
+    sections
         .into_iter()
-        .flatten()
+        .filter_map(|(title, items)| section(title, list(items)))
         .collect()
 }
 
 fn not_checked(review: &Review) -> Option<String> {
     let mut items = Vec::new();
-    if review.skipped.is_none() && summary::no_model_read(review) {
+    if review.tally.total() > 0 && summary::no_model_read(review) {
         items.push("No model read this change.".to_owned());
     }
     items.extend(summary::files_not_read(review, code, |reason| {
@@ -333,25 +384,23 @@ fn not_checked(review: &Review) -> Option<String> {
     section("Not checked", list(items))
 }
 
-fn protected_paths(review: &Review) -> Option<String> {
-    let found = review
-        .findings
+fn protected_paths(verdict: &Verdict, room: Room) -> Option<String> {
+    let paths = verdict.reasons.iter().find_map(|reason| match reason {
+        Reason::ProtectedPaths(paths) => Some(paths),
+        _ => None,
+    })?;
+    let listed = paths
         .iter()
-        .filter(|finding| finding.is_in(Category::ProtectedPath))
+        .take(room.items.max(LIST_ITEMS))
+        .map(|path| format!("\n> - {}", code(path)))
         .collect_vec();
-    let files = found
-        .iter()
-        .map(|finding| finding.file.as_str())
-        .filter(|file| *file != NO_FILE)
-        .unique();
-    let files = list(files.map(code).collect_vec());
-    let lead = "> **Protected paths detected**: a person has to approve this change.".to_owned();
-    (!found.is_empty()).then(|| {
-        [lead]
-            .into_iter()
-            .chain(files.lines().map(|file| format!("> {file}")))
-            .join("\n")
-    })
+    let more = (paths.len() > listed.len())
+        .then(|| format!("\n> - and {} more", paths.len() - listed.len()));
+    Some(format!(
+        "> **Protected paths detected**: a person has to approve this change.{}{}",
+        listed.concat(),
+        more.unwrap_or_default()
+    ))
 }
 
 fn labels(review: &Review) -> Option<String> {
@@ -363,8 +412,8 @@ fn labels(review: &Review) -> Option<String> {
 }
 
 /// How the review went.
-fn account(review: &Review, extras: &Extras, room: Room) -> Option<String> {
-    if review.imported {
+fn details(review: &Review, audience: Audience, room: Room) -> Option<String> {
+    if review.imported.is_some() {
         // Its notes hold another reviewer's whole text, which may say what no finding does.
         let said = review
             .notes
@@ -390,9 +439,11 @@ fn account(review: &Review, extras: &Extras, room: Room) -> Option<String> {
     }
     // The comment outlives a push, and an unreviewed commit must not seem to have its verdict.
     let commit = review
-        .head_sha
+        .revision
+        .diff
+        .head
         .as_ref()
-        .filter(|_| extras.on_forge)
+        .filter(|_| matches!(audience, Audience::Forge { .. }))
         .map(|head| format!("Commit {}.", head.short()));
     let facts = [
         commit,
@@ -413,78 +464,73 @@ fn account(review: &Review, extras: &Extras, room: Room) -> Option<String> {
     .filter(|text| !text.is_empty())
 }
 
-fn next_steps(review: &Review, extras: &Extras) -> Option<String> {
-    if !extras.on_forge || review.skipped.is_some() || review.has_nothing_to_review() {
+fn next_steps(verdict: &Verdict, audience: Audience) -> Option<String> {
+    let Audience::Forge { .. } = audience else {
         return None;
-    }
-    let is_open = extras.overridden.is_none() && extras.approved_by.is_none();
-    let step = match review.action {
-        Action::RequestChanges => Some(
+    };
+    let step = match (verdict.conclusion, verdict.reasons.first()) {
+        _ if verdict.cleared_by.is_some() => None,
+        (Conclusion::ChangesRequested, _) => Some(
             "**Next steps:** push a fix, and what changed is reviewed again. \
              Where fullsend's fix agent is installed, `/fs-fix` starts it and `/fs-fix-stop` stops it.",
         ),
-        Action::Failure => Some(
+        (Conclusion::Incomplete, _) => Some(
             "Comment `/fs-review` to try again. Someone with write permission can pass this commit with `/fs-override REASON`.",
         ),
-        Action::Comment if !extras.advisory => Some(
-            "An approval of this commit by someone with write permission, other than the author, settles this.",
+        (Conclusion::NeedsPerson, _) if !verdict.advisory => {
+            Some("A teammate with write permission must approve this commit.")
+        }
+        (_, Some(Reason::OutOfDate(_, Some(Waiting::Draft)))) => Some(
+            "A review starts when this is no longer a draft, or when someone comments `/fs-review`.",
         ),
-        Action::Comment | Action::Approve | Action::Reject => None,
+        (_, Some(Reason::OutOfDate(_, Some(Waiting::Outsider)))) => {
+            Some("A review starts when a maintainer comments `/fs-review`.")
+        }
+        (Conclusion::OutOfDate, _) => Some("If no review starts by itself, comment `/fs-review`."),
+        _ => None,
     };
-    let dismissing = (review.findings.iter().any(policy::may_be_dismissed))
-        .then_some("If a finding is wrong, comment `/fs-dismiss ID REASON`. Resolving its thread dismisses nothing.");
-    Some(
-        step.filter(|_| is_open)
-            .into_iter()
-            .chain(dismissing)
-            .join("\n\n"),
-    )
-    .filter(|text| !text.is_empty())
+    let dismissing = verdict.shown.iter().any(Finding::may_be_dismissed).then_some("If a finding is wrong, comment `/fs-dismiss ID REASON`. Resolving the thread does not dismiss the finding.");
+    Some(step.into_iter().chain(dismissing).join("\n\n")).filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
-        record::{Dismissal, Gap, GapKind, Mode, Outcome},
-        render::testing::{assert_inert, covering, finding, hostile_review, review},
+        findings::Dismissal,
+        policy::Facts,
+        record::{Gap, GapKind, Mode, Outcome},
+        render::testing::{
+            assert_inert, covering, finding, hostile_review, report, report_with, review,
+        },
+        store::result_v1::Review,
     };
 
     #[test]
     fn a_second_review_that_requests_changes() {
-        // The second is outweighed by an open finding, and so is not listed.
-        let dismissals = [
-            Finding {
-                id: "7a7a7a7a".into(),
-                ..finding()
-            },
-            finding(),
-        ]
-        .map(|finding| Dismissal {
-            alone: false,
-            finding,
+        let dismissal = Dismissal {
             by: "maintainer".into(),
             reason: "It is intended.".into(),
-        });
-        let refusals = ["The author cannot dismiss a blocking finding.".to_owned()];
-        let extras = Extras {
-            dismissals: &dismissals,
-            refusals: &refusals,
-            on_forge: true,
-            ..Extras::default()
         };
-        insta::assert_snapshot!(markdown(&review(), &extras));
+        let dismissed = Finding {
+            id: "7a7a7a7a".into(),
+            status: Status::Dismissed(dismissal),
+            ..finding()
+        };
+        let refusals = &[Refusal {
+            at: Default::default(),
+            text: "The author cannot dismiss a blocking finding.".to_owned(),
+        }];
+        insta::assert_snapshot!(markdown(
+            &report_with(review(), Facts::default(), vec![dismissed]),
+            Audience::Forge { refusals }
+        ));
     }
 
     #[test]
     fn reviews_without_findings() {
-        let passed = |action, outcome| Review {
-            action,
-            complete: true,
-            ..covering(&[("a.py", outcome, "")])
-        };
+        let with = |outcome| covering(&[("a.py", outcome, "")]);
         let failed = Review {
-            reason: Some("tool-failure".into()),
             gaps: vec![Gap::new(
                 GapKind::Failure,
                 "correctness: the key was refused\nhelp: check FS_REVIEW_API_KEY",
@@ -492,11 +538,11 @@ mod tests {
             ..covering(&[("a.py", Outcome::Missed, "the agent failed")])
         };
         let reviews = [
-            passed(Action::Approve, Outcome::Read),
-            passed(Action::Approve, Outcome::Skipped),
+            with(Outcome::Read),
+            with(Outcome::Skipped),
             Review {
                 mode: Mode::Checks,
-                ..passed(Action::Comment, Outcome::Unread)
+                ..with(Outcome::Unread)
             },
             Review {
                 skipped: Some("the author is on the skip list".into()),
@@ -504,14 +550,9 @@ mod tests {
             },
             failed,
         ];
-        let extras = Extras {
-            on_forge: true,
-            ..Extras::default()
-        };
         insta::assert_snapshot!(
             reviews
-                .iter()
-                .map(|review| markdown(review, &extras))
+                .map(|review| markdown(&report(review), Audience::Forge { refusals: &[] }))
                 .join("\n=====\n\n")
         );
     }
@@ -519,13 +560,13 @@ mod tests {
     #[test]
     fn another_reviewers_text_is_kept_whole() {
         let body = format!("First.\n\n{}Last.", "More. ".repeat(200));
-        let imported = Review {
+        let imported = report(Review {
             imported: true,
             notes: vec![body.clone()],
             ..review()
-        };
+        });
         assert!(
-            markdown(&imported, &Extras::default())
+            markdown(&imported, Audience::Local)
                 .contains(&format!("> {}", body.replace('\n', "\n> ")))
         );
     }
@@ -534,7 +575,10 @@ mod tests {
     fn no_field_of_a_review_is_active() {
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..500 {
-            assert_inert(&markdown(&hostile_review(&mut random), &Extras::default()));
+            assert_inert(&markdown(
+                &report(hostile_review(&mut random)),
+                Audience::Local,
+            ));
         }
     }
 }

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use super::inert;
 use crate::{
     digest::digest,
-    record::{Finding, NO_FILE, Review, Severity},
+    findings::NO_FILE,
+    record::Severity,
+    store::result_v1::{Finding, Review},
 };
 
 const URI_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
@@ -165,12 +167,15 @@ mod tests {
     use super::*;
     use crate::{
         record::{Gap, GapKind},
-        render::testing::{assert_no_commands, hostile_review, review},
+        render::testing::{assert_no_commands, hostile_review, report, review},
     };
 
     #[test]
     fn as_sarif() {
-        insta::assert_snapshot!(sarif(&review()).replace(env!("CARGO_PKG_VERSION"), "VERSION"));
+        insta::assert_snapshot!(
+            sarif(&Review::of_report(&report(review()), String::new()))
+                .replace(env!("CARGO_PKG_VERSION"), "VERSION")
+        );
     }
 
     #[test]

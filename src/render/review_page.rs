@@ -5,20 +5,28 @@ use serde_json::{Value, json};
 
 use super::{
     diff_rows,
+    headline::Headline,
     page::{Bar, Plot, Tone, page},
     summary,
 };
 use crate::{
     change::Change,
-    record::{Action, Call, Finding, NO_FILE, Outcome, Review, ScoredBatch, Severity, Withheld},
+    findings::{Finding, NO_FILE, Status},
+    policy::Report,
+    record::{Action, Call, Outcome, ScoredBatch, Severity},
+    store::result_v1::{Review, Withheld},
 };
 
 /// Past this many lines a browser labours, so further files' diffs are left out. Findings keep their excerpts.
 const MAX_DIFF_LINES: usize = 10_000;
 
 /// `change` has to be masked already: a key is known by the lines around it, which an excerpt may lack.
-pub fn html(review: &Review, change: Option<&Change>) -> String {
-    let verdict = summary::verdict(review, false);
+pub fn html(report: &Report, change: Option<&Change>) -> String {
+    let review = &Review::of_report(report, String::new());
+    let verdict = Headline::of(report);
+    let cards = summary::by_severity(&report.verdict)
+        .into_iter()
+        .map(|it| card(it, report.verdict.blocks(it), change));
     let tone = if review.skipped.is_some() {
         Tone::Plain
     } else {
@@ -28,10 +36,10 @@ pub fn html(review: &Review, change: Option<&Change>) -> String {
     let data = json!({
         "review": review,
         "verdict": {"title": verdict.title, "why": verdict.why, "tone": tone},
-        "no_model": review.skipped.is_none() && summary::no_model_read(review),
+        "no_model": review.skipped.is_none() && summary::no_model_read(&report.review),
         "figures": figures(review),
-        "findings": summary::by_gravity(&review.findings).into_iter().map(|it| card(it, change)).collect_vec(),
-        "fixed": review.fixed.iter().map(fixed_card).collect_vec(),
+        "findings": cards.collect_vec(),
+        "fixed": report.review.fixed().map(fixed_card).collect_vec(),
         "withheld": review.withheld.iter().map(withheld_card).collect_vec(),
         "judgements": review.criteria.iter().map(|criterion| summary::judgement(criterion.judgement)).collect_vec(),
         "diffs": diffs,
@@ -74,7 +82,7 @@ fn figures(review: &Review) -> Vec<(&'static str, String)> {
     figures
 }
 
-fn card(finding: &Finding, change: Option<&Change>) -> Value {
+fn card(finding: &Finding, blocking: bool, change: Option<&Change>) -> Value {
     let tone = match finding.severity {
         Severity::Critical | Severity::High => Tone::Bad,
         Severity::Medium => Tone::Warn,
@@ -89,30 +97,34 @@ fn card(finding: &Finding, change: Option<&Change>) -> Value {
         },
     ];
     json!({
-        "finding": finding,
+        "finding": crate::store::result_v1::Finding::from(finding),
         "tone": tone,
         "place": (finding.file != NO_FILE).then(|| finding.place()),
         "rows": diff_rows::around(finding, change),
         "patch": diff_rows::patch(finding),
-        "byline": lead.into_iter().filter(|text| !text.is_empty()).chain(summary::traits(finding)).join(" · "),
+        "byline": lead.into_iter().filter(|text| !text.is_empty()).chain(summary::traits(finding, blocking)).join(" · "),
     })
 }
 
 fn fixed_card(finding: &Finding) -> Value {
     card(
         &Finding {
-            blocking: false,
             carried: false,
             replacement: None,
             remediation: None,
             ..finding.clone()
         },
+        false,
         None,
     )
 }
 
 fn withheld_card(withheld: &Withheld) -> Value {
-    let mut card = card(&withheld.finding, None);
+    let mut card = card(
+        &withheld.finding.clone().with_status(Status::Open),
+        false,
+        None,
+    );
     card["withheld"] = format!(
         "{}. {}",
         summary::why_withheld(withheld.reason),
@@ -178,11 +190,11 @@ fn span(call: &Call) -> Bar {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::render::testing::{assert_no_commands, change, hostile_review, review};
+    use crate::render::testing::{assert_no_commands, change, hostile_review, report, review};
 
     #[test]
     fn the_page_shows_every_part_of_a_review() {
-        let page = html(&review(), Some(&change()));
+        let page = html(&report(review()), Some(&change()));
         let parts = [
             "<tr class=\"added cited\">",
             "Suggested change",
@@ -198,14 +210,14 @@ mod tests {
         for part in parts {
             assert!(page.contains(part), "no {part} in {page}");
         }
-        assert!(html(&Review::default(), None).contains("Review incomplete"));
+        assert!(html(&report(Review::default()), None).contains("Nothing to review"));
     }
 
     #[test]
     fn untrusted_text_adds_no_element() {
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..40 {
-            let page = html(&hostile_review(&mut random), None);
+            let page = html(&report(hostile_review(&mut random)), None);
             assert!(page.starts_with("<!doctype html>"));
             assert_no_commands(&page);
             assert!(

@@ -7,10 +7,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use regex::Regex;
 
 use super::{
-    Extras, inert,
-    markdown::{Room, within},
+    inert,
+    markdown::{Audience, Room, within},
 };
-use crate::{record::Review, text::pattern};
+use crate::{policy::Report, text::pattern};
 
 const MARKER: &str = "<!-- fullsend:review-agent -->";
 const NAME_PREFIX: &str = "<!-- fs-review:name:";
@@ -21,11 +21,11 @@ const NAME_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remo
 
 #[derive(Clone, Copy)]
 pub struct Sticky<'a> {
-    pub review: &'a Review,
-    pub extras: &'a Extras<'a>,
+    pub report: &'a Report,
+    pub audience: Audience<'a>,
     /// Keeps differently configured jobs apart.
     pub name: Option<&'a str>,
-    /// One ready-made comment line, of at most half of `max_bytes`.
+    /// The line that holds the state.
     pub hidden: &'a str,
     /// Earlier reviews, the newest first.
     pub history: &'a [String],
@@ -44,8 +44,11 @@ pub struct ParsedSticky {
 
 pub fn sticky(sticky: Sticky) -> String {
     let head = sticky
+        .report
         .review
-        .head_sha
+        .revision
+        .diff
+        .head
         .as_ref()
         .map(|head| format!("<!-- **Head SHA:** {head} -->\n"));
     let name = sticky.name.map(|name| {
@@ -67,7 +70,7 @@ pub fn sticky(sticky: Sticky) -> String {
     let room = sticky.max_bytes.saturating_sub(header.len() + hidden.len());
     let mut body = format!(
         "{header}{}{hidden}",
-        fitted(sticky.review, sticky.extras, room)
+        fitted(sticky.report, sticky.audience, room)
     );
     for (index, earlier) in sticky.history.iter().enumerate() {
         let entry = history_entry(index, earlier);
@@ -81,10 +84,10 @@ pub fn sticky(sticky: Sticky) -> String {
 }
 
 /// Shortens descriptions first, then counts the findings that there is no room for.
-fn fitted(review: &Review, extras: &Extras, max_bytes: usize) -> String {
+fn fitted(report: &Report, audience: Audience, max_bytes: usize) -> String {
     const SHORTEST: usize = 100;
     let render = |items, chars| {
-        within(review, extras, Room { items, chars })
+        within(report, audience, Room { items, chars })
             .trim_end()
             .to_owned()
     };
@@ -94,7 +97,8 @@ fn fitted(review: &Review, extras: &Extras, max_bytes: usize) -> String {
     whole
         .find(|text| text.len() <= max_bytes)
         .unwrap_or_else(|| {
-            let counts = (1..=review.findings.len().max(review.criteria.len())).collect_vec();
+            let counts =
+                (1..=report.verdict.shown.len().max(report.review.criteria.len())).collect_vec();
             let items = counts.partition_point(|items| render(*items, SHORTEST).len() <= max_bytes);
             cut(render(items, SHORTEST), max_bytes)
         })
@@ -216,19 +220,19 @@ fn without_markers(lines: &[&str]) -> String {
 mod tests {
     use super::*;
     use crate::{
-        record::Finding,
         render::{
-            markdown,
-            testing::{finding, hostile_review, review},
+            markdown::markdown,
+            testing::{finding, hostile_review, report, review},
         },
+        store::result_v1::{Finding, Review},
     };
 
     const HIDDEN: &str = "<!-- fs-review:state:1:abc -->";
 
     fn render(review: &Review, history: &[String], max_bytes: usize) -> String {
         sticky(Sticky {
-            review,
-            extras: &Extras::default(),
+            report: &report(review.clone()),
+            audience: Audience::Local,
             name: Some("a b-->"),
             hidden: HIDDEN,
             history,
@@ -251,7 +255,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..100 {
             let review = hostile_review(&mut random);
-            let visible = markdown(&review, &Extras::default()).trim().to_owned();
+            let visible = markdown(&report(review.clone()), Audience::Local)
+                .trim()
+                .to_owned();
             let history = vec![visible.clone(), "older".to_owned()];
             let body = render(&review, &history, 65_000);
             let head = review.head_sha.as_ref().map(ToString::to_string);
@@ -274,7 +280,7 @@ mod tests {
     fn history_goes_first_then_words_then_findings() {
         let long = Finding {
             description: "é".repeat(900),
-            ..finding()
+            ..(&finding()).into()
         };
         let review = Review {
             findings: vec![long; 20],

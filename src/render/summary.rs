@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use crate::{
-    record::{
-        Action, AgentStatus, Category, CiResult, Finding, GapKind, Judgement, Label, Mode, Outcome,
-        Review, Usage, Verification, Withheld, WithheldReason,
-    },
+    findings::Finding,
+    policy::{Report, Verdict},
+    record::{AgentStatus, CiResult, GapKind, Judgement, Label, Mode, Outcome, Usage},
+    state::Review,
+    store::result_v1::{self, WithheldReason},
     text,
 };
 
@@ -18,47 +19,6 @@ pub const NAMES_SHOWN: usize = 5;
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-pub struct Verdict {
-    pub title: &'static str,
-    pub why: String,
-}
-
-pub fn verdict(review: &Review, advisory: bool) -> Verdict {
-    let (title, why) = match (&review.skipped, review.action) {
-        (Some(reason), _) => ("Skipped", reason.trim_end_matches('.').to_owned()),
-        (None, Action::Reject) => ("Rejected", "the approach cannot be repaired".to_owned()),
-        (None, Action::RequestChanges) => (
-            if advisory {
-                "Would request changes"
-            } else {
-                "Changes requested"
-            },
-            why_blocked(review),
-        ),
-        (None, Action::Failure) => ("Review incomplete", why_incomplete(review).to_owned()),
-        _ if review.has_nothing_to_review() => {
-            ("Nothing to review", "no source file changed".to_owned())
-        }
-        (None, Action::Comment) => ("Needs a person's review", why_manual(review)),
-        (None, Action::Approve) => (
-            if advisory {
-                "Would approve"
-            } else {
-                "Approved"
-            },
-            why_approved(review),
-        ),
-    };
-    Verdict {
-        title: if advisory && title == "Rejected" {
-            "Would reject"
-        } else {
-            title
-        },
-        why,
-    }
 }
 
 pub fn no_model_read(review: &Review) -> bool {
@@ -73,107 +33,27 @@ pub fn no_model_read(review: &Review) -> bool {
     !ran && (modelless || (has_source && !read && review.triage.batches.is_empty()))
 }
 
-fn needs_person(finding: &Finding) -> bool {
-    finding.is_in(Category::ProtectedPath) || finding.withholds_approval()
-}
-
-fn why_blocked(review: &Review) -> String {
-    match review
-        .findings
+/// The shown findings by severity, and among equals the blocking ones first.
+pub fn by_severity(verdict: &Verdict) -> Vec<&Finding> {
+    verdict
+        .shown
         .iter()
-        .filter(|finding| finding.blocking)
-        .count()
-    {
-        0 => count(review.findings.len(), "finding"),
-        blocking => count(blocking, "blocking finding"),
-    }
-}
-
-fn why_incomplete(review: &Review) -> &'static str {
-    match review.gaps.first().map(|gap| gap.kind) {
-        Some(GapKind::NoModel) => "no model is set up",
-        Some(GapKind::Budget) => "a budget ran out",
-        Some(GapKind::Time) => "time ran out",
-        Some(GapKind::DailyLimit) => "past the daily review limit; `/fs-review` gets one more",
-        Some(GapKind::Limit) => "part of the change is too large",
-        Some(GapKind::Context) => "something it needs could not be fetched",
-        Some(GapKind::NoOutput) => "the review left no result",
-        Some(GapKind::Stale) => "the pull request changed meanwhile",
-        Some(GapKind::Failure) | None => "a step failed",
-    }
-}
-
-fn why_manual(review: &Review) -> String {
-    let (protected, others): (Vec<_>, Vec<_>) = review
-        .findings
-        .iter()
-        .filter(|finding| needs_person(finding))
-        .partition(|it| it.is_in(Category::ProtectedPath));
-    let untold = review
-        .criteria
-        .iter()
-        .any(|it| it.binding && it.judgement == Judgement::CannotTell);
-    let unread = review.tally.count(Outcome::Unread);
-    let is_hidden = |held: &Withheld| {
-        held.reason == WithheldReason::BelowThreshold
-            && held.finding.label == Label::Issue
-            && needs_person(&held.finding)
-    };
-    let reasons = [
-        review
-            .withheld
-            .iter()
-            .any(is_hidden)
-            .then(|| "the severity threshold hides an issue".to_owned()),
-        (!others.is_empty()).then(|| format!("{} to weigh", count(others.len(), "finding"))),
-        (!protected.is_empty()).then(|| "a protected path changed".to_owned()),
-        untold.then(|| "not every criterion could be judged".to_owned()),
-        if no_model_read(review) {
-            Some("only the built-in checks ran".to_owned())
-        } else {
-            (unread > 0).then(|| format!("{} not read", count(unread, "file")))
-        },
-    ];
-    let reasons = reasons.into_iter().flatten().join(", ");
-    if reasons.is_empty() {
-        "nothing blocks, but this is no approval".to_owned()
-    } else {
-        reasons
-    }
-}
-
-fn why_approved(review: &Review) -> String {
-    match review.findings.len() {
-        0 => "no findings".to_owned(),
-        findings => format!("{}, none blocking", count(findings, "finding")),
-    }
-}
-
-/// The gravest first, and otherwise in the review's order.
-pub fn by_gravity(findings: &[Finding]) -> Vec<&Finding> {
-    findings
-        .iter()
-        .sorted_by_key(|finding| Reverse((finding.severity, finding.blocking)))
+        .sorted_by_key(|finding| Reverse((finding.severity, verdict.blocks(finding))))
         .collect()
 }
 
 /// What sets a finding apart, such as `blocking` or `unverified`.
-pub fn traits(finding: &Finding) -> Vec<String> {
-    let has_finder = !finding.found_by.is_empty();
-    let unverified = has_finder
-        && finding.label == Label::Issue
-        && finding.verification == Verification::Unverified;
+pub fn traits(finding: &Finding, blocking: bool) -> Vec<String> {
+    let sources = finding
+        .found_by
+        .iter()
+        .map(|source| super::inert::word(&source.to_string()));
     let traits = [
-        finding.blocking.then(|| "blocking".to_owned()),
+        blocking.then(|| "blocking".to_owned()),
         (finding.label != Label::Issue).then(|| finding.label.to_string()),
-        unverified.then(|| "unverified".to_owned()),
+        finding.is_unverified().then(|| "unverified".to_owned()),
         finding.removed.then(|| "on removed lines".to_owned()),
-        has_finder.then(|| {
-            format!(
-                "found by {}",
-                names(finding.found_by.iter().map(|id| super::inert::word(id)))
-            )
-        }),
+        (!finding.is_imported()).then(|| format!("found by {}", names(sources))),
     ];
     traits.into_iter().flatten().collect()
 }
@@ -313,9 +193,9 @@ pub fn ci(review: &Review, name: fn(&str) -> String) -> Option<String> {
     (!review.context.ci.is_empty()).then(|| format!("CI: {}.", parts.join(", ")))
 }
 
-pub fn withheld(review: &Review) -> Option<String> {
-    let reasons = review
-        .withheld
+pub fn withheld(report: &Report) -> Option<String> {
+    let withheld = result_v1::withheld(report);
+    let reasons = withheld
         .iter()
         .map(|withheld| withheld.reason)
         .sorted()
@@ -323,12 +203,8 @@ pub fn withheld(review: &Review) -> Option<String> {
     let reasons = reasons
         .map(|(number, reason)| format!("{number} {}", why_withheld(reason)))
         .join(", ");
-    (!review.withheld.is_empty()).then(|| {
-        format!(
-            "{} withheld: {reasons}.",
-            count(review.withheld.len(), "finding")
-        )
-    })
+    (!withheld.is_empty())
+        .then(|| format!("{} withheld: {reasons}.", count(withheld.len(), "finding")))
 }
 
 pub fn why_withheld(reason: WithheldReason) -> &'static str {
@@ -350,7 +226,7 @@ pub fn judgement(judgement: Judgement) -> &'static str {
     }
 }
 
-/// Never for a pull request.
+/// What the review cost. This is never posted on a pull request.
 pub fn spending(usage: &Usage) -> Option<String> {
     let tokens = usage.tokens;
     let cost = usage

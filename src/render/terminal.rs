@@ -5,35 +5,36 @@ use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
 
 use super::{
+    headline::Headline,
     inert::{self, one_line},
     summary,
 };
 use crate::{
     change::Change,
-    record::{Action, Criterion, Finding, NO_FILE, Review, Severity},
+    findings::{Finding, NO_FILE},
+    policy::{Conclusion, Report},
+    record::{Criterion, Severity},
 };
 
 const CONTEXT_LINES: u32 = 2;
 const SOURCE_CHARS: usize = 400;
 
-pub fn terminal(review: &Review, change: Option<&Change>) -> String {
-    let mut blocks = summary::by_gravity(&review.findings)
-        .into_iter()
-        .map(|it| diagnostic(it, change))
-        .collect_vec();
-    blocks.push(review.criteria.iter().map(criterion).join("\n"));
+pub fn terminal(report: &Report, change: Option<&Change>) -> String {
+    let mut blocks = diagnostics(report, change);
+    blocks.push(report.review.criteria.iter().map(criterion).join("\n"));
     blocks.push(
-        [verdict(review)]
+        [verdict(report)]
             .into_iter()
-            .chain(account(review).iter().map(|line| indented(line)))
+            .chain(details(report).iter().map(|line| indented(line)))
             .join("\n"),
     );
     blocks.iter().filter(|block| !block.is_empty()).join("\n\n") + "\n"
 }
 
 /// For the commit hook. A pull request's verdict and its account of files would be noise on every commit.
-pub fn before_commit(review: &Review, change: &Change) -> String {
-    let found = match review.findings.len() {
+pub fn before_commit(report: &Report, change: &Change) -> String {
+    let review = &report.review;
+    let found = match report.verdict.shown.len() {
         0 => "no findings".to_owned(),
         number => summary::count(number, "finding"),
     };
@@ -53,10 +54,17 @@ pub fn before_commit(review: &Review, change: &Change) -> String {
         .into_iter()
         .chain(remarks.map(|line| indented(&line)))
         .join("\n");
-    let findings = summary::by_gravity(&review.findings)
+    diagnostics(report, Some(change))
         .into_iter()
-        .map(|finding| diagnostic(finding, Some(change)));
-    findings.chain([ending]).join("\n\n")
+        .chain([ending])
+        .join("\n\n")
+}
+
+fn diagnostics(report: &Report, change: Option<&Change>) -> Vec<String> {
+    let findings = summary::by_severity(&report.verdict).into_iter();
+    findings
+        .map(|finding| diagnostic(finding, report.verdict.blocks(finding), change))
+        .collect()
 }
 
 fn indented(text: &str) -> String {
@@ -66,9 +74,9 @@ fn indented(text: &str) -> String {
         .join("\n")
 }
 
-fn diagnostic(finding: &Finding, change: Option<&Change>) -> String {
+fn diagnostic(finding: &Finding, blocking: bool, change: Option<&Change>) -> String {
     let level = match finding.severity {
-        _ if finding.blocking => Level::ERROR,
+        _ if blocking => Level::ERROR,
         Severity::Critical | Severity::High | Severity::Medium => Level::WARNING,
         Severity::Low | Severity::Info => Level::INFO,
     };
@@ -91,7 +99,10 @@ fn diagnostic(finding: &Finding, change: Option<&Change>) -> String {
         group = group.element(Level::HELP.message(inert::terminal(remediation.trim())));
     }
     let id = (!finding.id.is_empty()).then(|| inert::word(&finding.id));
-    let byline = id.into_iter().chain(summary::traits(finding)).join(", ");
+    let byline = id
+        .into_iter()
+        .chain(summary::traits(finding, blocking))
+        .join(", ");
     let mut groups =
         vec![group.elements((!byline.is_empty()).then(|| Level::NOTE.message(byline)))];
     if let (Some(line), Some(replacement)) = (line, finding.replacement.as_deref().map(source)) {
@@ -163,29 +174,32 @@ fn criterion(criterion: &Criterion) -> String {
     ))
 }
 
-fn verdict(review: &Review) -> String {
-    let colour = match review.action {
-        _ if review.skipped.is_some() => AnsiColor::Blue,
-        Action::Approve => AnsiColor::Green,
-        Action::Comment => AnsiColor::Yellow,
-        Action::Failure | Action::RequestChanges | Action::Reject => AnsiColor::Red,
+fn verdict(report: &Report) -> String {
+    let colour = match report.verdict.conclusion {
+        Conclusion::Skipped => AnsiColor::Blue,
+        Conclusion::Approved | Conclusion::NothingToReview => AnsiColor::Green,
+        Conclusion::NeedsPerson | Conclusion::OutOfDate => AnsiColor::Yellow,
+        Conclusion::Incomplete | Conclusion::ChangesRequested | Conclusion::Rejected => {
+            AnsiColor::Red
+        }
     };
     let style = Style::new().bold().fg_color(Some(colour.into()));
-    let verdict = summary::verdict(review, false);
+    let headline = Headline::of(report);
     format!(
         "{style}{}{style:#}: {}.",
-        verdict.title,
-        one_line(&verdict.why)
+        headline.title,
+        one_line(&headline.why)
     )
 }
 
-fn account(review: &Review) -> Vec<String> {
-    let mut lines = review
-        .gaps
-        .iter()
+fn details(report: &Report) -> Vec<String> {
+    let review = &report.review;
+    let mut lines = report
+        .verdict
+        .gaps()
         .map(|gap| format!("Incomplete: {}", gap.message))
         .collect_vec();
-    if review.skipped.is_none() && summary::no_model_read(review) {
+    if summary::no_model_read(review) {
         lines.push("No model read this change.".to_owned());
     }
     lines.extend(summary::agents(review));
@@ -193,11 +207,10 @@ fn account(review: &Review) -> Vec<String> {
     lines.extend(summary::files_not_read(review, one_line, one_line));
     lines.extend(
         review
-            .fixed
-            .iter()
+            .fixed()
             .map(|finding| format!("Fixed: {}", one_line(&finding.place()))),
     );
-    lines.extend(summary::withheld(review));
+    lines.extend(summary::withheld(report));
     lines.extend(summary::ci(review, one_line));
     lines.extend(
         review
@@ -216,11 +229,13 @@ mod tests {
     use anstream::adapter::strip_str;
 
     use super::*;
-    use crate::render::testing::{assert_no_commands, change, hostile_review, review};
+    use crate::render::testing::{assert_no_commands, change, hostile_review, report, review};
 
     #[test]
     fn findings_are_shown_on_their_lines() {
-        insta::assert_snapshot!(strip_str(&terminal(&review(), Some(&change()))).to_string());
+        insta::assert_snapshot!(
+            strip_str(&terminal(&report(review()), Some(&change()))).to_string()
+        );
     }
 
     #[test]
@@ -231,7 +246,7 @@ mod tests {
         );
         for _ in 0..300 {
             assert_no_commands(
-                &colour.replace_all(&terminal(&hostile_review(&mut random), None), ""),
+                &colour.replace_all(&terminal(&report(hostile_review(&mut random)), None), ""),
             );
         }
     }

@@ -8,7 +8,11 @@ use serde_json::json;
 
 use crate::{
     change::{Change, Status},
+    config::Settings,
+    findings::{self, Finding, NO_FILE},
+    policy::{Basis, Facts, Report, decide},
     record::*,
+    store::result_v1::{self, Review},
     text::pattern,
 };
 
@@ -35,7 +39,7 @@ pub fn finding() -> Finding {
         replacement: Some("    end = start + size".into()),
         found_by: vec!["correctness".into()],
         verification: Verification::Confirmed,
-        blocking: true,
+
         ..Finding::default()
     }
 }
@@ -61,7 +65,32 @@ pub fn covering(files: &[(&str, Outcome, &str)]) -> Review {
     }
 }
 
-/// A review with something in every part.
+/// The report for a result, with `facts` and the default settings.
+pub fn report_with(result: Review, facts: Facts, more: Vec<findings::Finding>) -> Report {
+    let skipped = result.skipped.clone();
+    let mut review = result.into_review();
+    review.findings.extend(more);
+    let basis = skipped.map_or(Basis::Reviewed(&review), Basis::Skipped);
+    let verdict = decide(
+        basis,
+        &Facts {
+            findings: &review.findings,
+            ..facts
+        },
+        &Settings::default(),
+    );
+    Report {
+        pull: Some(("acme/shop".into(), 7)),
+        review,
+        verdict,
+    }
+}
+
+pub fn report(result: Review) -> Report {
+    report_with(result, Facts::default(), Vec::new())
+}
+
+/// A result with something in every part.
 pub fn review() -> Review {
     let files = covering(&[
         ("Cargo.lock", Outcome::Skipped, "lockfile"),
@@ -77,7 +106,7 @@ pub fn review() -> Review {
         "findings": [
             {"id": "5e6f7a8b", "severity": "medium", "label": "question", "category": "scope", "file": NO_FILE,
              "description": "Is the new retry loop meant to be here?", "found_by": ["intent"], "carried": true},
-            finding(),
+            result_v1::Finding::from(&finding()),
         ],
         "fixed": [{"id": "9c0d1e2f", "severity": "high", "category": "injection", "file": "src/db.py", "line": 9,
                    "description": "The query is built from user input."}],
@@ -149,11 +178,8 @@ pub fn hostile_review(random: &mut fastrand::Rng) -> Review {
         review.context.ci[1].name,
         review.context.problems[0].problem,
     ] = [(); 3].map(|()| text());
-    (review.complete, review.gaps, review.notes) = (
-        false,
-        vec![Gap::new(GapKind::Failure, text())],
-        vec![text()],
-    );
+    review.gaps = vec![Gap::new(GapKind::Failure, text())];
+    review.notes = vec![text()];
     review.imported = random.bool();
     review
 }

@@ -3,6 +3,8 @@
 use pulldown_cmark::{Event, Parser, Tag};
 
 const MAX_REASON_CHARS: usize = 300;
+/// A comment with more commands than this is refused whole.
+pub const MAX_COMMANDS: usize = 500;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
@@ -15,6 +17,8 @@ pub enum Command {
     Override {
         reason: String,
     },
+    /// The comment has more than `MAX_COMMANDS`.
+    TooMany,
 }
 
 /// `/fs-review` and `/fs-override` must open the comment. `/fs-dismiss` may open any line that is not quoted or code.
@@ -38,11 +42,20 @@ pub fn parse(comment: &str) -> Vec<Command> {
         end += line.len();
         let (word, rest) = first_word(line);
         let last_letter = (end - line.len() + line.trim_end().len()).saturating_sub(1);
-        (word.eq_ignore_ascii_case("/fs-dismiss")
-            && !quoted.iter().any(|span| span.contains(&last_letter)))
-        .then(|| dismissal(rest))
+        let block = quoted.get(quoted.partition_point(|span| span.end <= last_letter));
+        let is_quoted = block.is_some_and(|span| span.contains(&last_letter));
+        (word.eq_ignore_ascii_case("/fs-dismiss") && !is_quoted).then(|| dismissal(rest))
     });
-    opening.into_iter().chain(dismissals).collect()
+    let commands: Vec<_> = opening
+        .into_iter()
+        .chain(dismissals)
+        .take(MAX_COMMANDS + 1)
+        .collect();
+    if commands.len() > MAX_COMMANDS {
+        vec![Command::TooMany]
+    } else {
+        commands
+    }
 }
 
 fn dismissal(arguments: &str) -> Command {

@@ -122,7 +122,7 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
                 "labeled"
                     if label.is_some_and(|label| label.name.eq_ignore_ascii_case(REVIEW_LABEL)) =>
                 {
-                    EventKind::Labelled
+                    EventKind::Changed
                 }
                 "labeled" => return nothing("only the label `ready-for-review` starts a review"),
                 "" => return Err(lacks("action")),
@@ -133,6 +133,8 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
                 .filter(|_| matches!(action, "opened" | "synchronize"));
             let former_description = changes["body"]["from"].as_str().map(str::to_owned);
             Event {
+                labelled: action == "labeled",
+                edited: action == "edited",
                 pushed_at,
                 former_description,
                 ..Event::new(pull.number, kind)
@@ -184,6 +186,7 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
     let restricted_for_forks = !matches!(name, "pull_request_target" | "issue_comment");
     Ok(Trigger::Pull(Box::new(Event {
         restricted_for_forks,
+        follows_fork_pushes: matches!(name, "pull_request" | "pull_request_target"),
         ..event
     })))
 }

@@ -63,7 +63,7 @@ fn running_out_of_time_is_incomplete(#[values(GitHub, GitLab)] forge: ForgeKind)
 }
 
 #[rstest]
-fn past_the_daily_limit_only_the_status_changes_and_only_a_writer_can_go_on(
+fn past_the_daily_limit_a_rebase_passes_and_only_a_writer_can_go_on(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).opens(CLEAN);
@@ -81,12 +81,11 @@ fn past_the_daily_limit_only_the_status_changes_and_only_a_writer_can_go_on(
     limited();
     pr.expect_approved();
 
-    let sticky = pr.sticky();
     pr.author_pushes(&[("third.py", "third = 3\n")]);
     limited();
     pr.expect_incomplete();
     pr.expect_status_says("limit");
-    assert_eq!(pr.sticky(), sticky);
+    pr.expect_sticky_says("daily limit");
 
     pr.says(TRIAGER, "/fs-review");
     limited();

@@ -42,7 +42,7 @@ fn in_the_findings_own_thread_no_id_is_needed(#[values(GitHub, GitLab)] forge: F
 }
 
 #[rstest]
-fn a_dismissal_does_not_cover_a_graver_finding_on_the_same_code(
+fn a_dismissal_does_not_cover_a_more_severe_finding_on_the_same_code(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
@@ -211,7 +211,7 @@ fn an_approval_settles_a_drafts_manual_review_as_its_comment_says(
     let pr = Scenario::on(forge).draft().opens(CLEAN);
     pr.says(MAINTAINER, "/fs-review");
     pr.ci_runs();
-    pr.expect_sticky_says("An approval of this commit");
+    pr.expect_sticky_says("must approve this commit");
     pr.is_approved_by(MAINTAINER);
     pr.ci_runs();
 
@@ -235,26 +235,24 @@ fn an_approval_against_another_target_settles_nothing(#[values(GitHub, GitLab)] 
 }
 
 #[test]
-fn the_authors_dismissal_does_not_cover_what_blocks_on_the_same_code() {
-    let pr = Scenario::on(GitHub)
-        .with_settings("blocking:\n  categories: [security]\n")
-        .opens_with_bug()
-        .reviewed();
-    pr.replies(AUTHOR, &pr.thread(), "/fs-dismiss");
+fn a_dismissal_does_not_cover_another_defect_on_the_same_code() {
+    let pr = Scenario::on(GitHub).opens_with_bug().reviewed();
+    pr.replies(MAINTAINER, &pr.thread(), "/fs-dismiss");
     pr.ci_runs();
     pr.expect_approved();
-
-    pr.model.finds(
-        Bug::new(PAGE, 6, BUGGY_LINE, "Another customer's row is shown.")
-            .with("category", "security"),
-    );
+    pr.model.finds(Bug::new(
+        PAGE,
+        6,
+        BUGGY_LINE,
+        "Another customer's row is shown.",
+    ));
     pr.says(MAINTAINER, "/fs-review");
     pr.ci_runs();
     pr.expect_changes_requested();
 }
 
 #[test]
-fn a_graver_finding_on_the_same_code_does_not_hide_the_category_that_blocks() {
+fn a_more_severe_finding_on_the_same_code_does_not_hide_the_category_that_blocks() {
     let pr = Scenario::on(GitHub)
         .with_settings("blocking:\n  categories: [security]\n")
         .opens_with_bug();

@@ -238,11 +238,12 @@ fn an_unreadable_merge_request_holds_up_no_other_and_is_given_up_with_the_reason
 }
 
 #[test]
-fn a_failed_lookup_denies_only_until_the_next_poll() {
+fn a_failed_lookup_is_an_error_and_the_next_poll_reviews() {
     let mr = Scenario::on(GitLab).opens(CLEAN);
     mr.server
         .inject(Fault::on("GET .*/members/", Upset::status(403)).always());
-    expect_a_quiet_poll(&mr);
+    poll(&mr, &[]).fails_with("role");
+    mr.expect_incomplete();
     mr.server.recovers();
     poll(&mr, &[]).succeeds();
     mr.expect_approved();
@@ -396,6 +397,8 @@ fn past_the_daily_limit_each_thing_is_handled_once(#[values(false, true)] adviso
     expect_quiet();
 
     mr.says(TRIAGER, "/fs-review");
+    limited().exits(3);
+    mr.expect_sticky_says("command refused");
     expect_quiet();
 
     mr.says(MAINTAINER, "/fs-override a hotfix");

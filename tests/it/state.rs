@@ -26,8 +26,8 @@ fn expect_a_full_review_that_says(pr: &Scenario, why: &str) {
 }
 
 #[rstest]
-#[case::truncated(r"(state:v1:.{40})\S*", "$1", "truncated")]
-#[case::newer("state:v1:", "state:v2:", "newer")]
+#[case::truncated(r"(state:v2:.{40})\S*", "$1", "truncated")]
+#[case::newer("state:v2:", "state:v3:", "newer")]
 fn a_damaged_state_is_not_trusted_and_findings_come_back_from_threads(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[case] pattern: &str,

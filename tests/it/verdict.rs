@@ -35,8 +35,11 @@ fn an_invented_quote_and_a_rejected_finding_are_withheld(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).opens(BUGGY);
-    pr.model
-        .finds(Bug::new(PAGE, 5, "os.system(command)", "A shell is started.").on_seeing(PAGE));
+    pr.model.finds(
+        Bug::new(PAGE, 5, "os.system(command)", "A shell is started.")
+            .on_seeing(PAGE)
+            .rejected(),
+    );
     pr.model.finds(off_by_one().rejected());
     pr.ci_runs();
 
@@ -159,7 +162,11 @@ fn a_question_is_left_to_a_person_and_starts_no_fix_agent(
 #[rstest]
 fn a_suggestion_never_withholds_approval(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(BUGGY);
-    pr.model.finds(off_by_one().with("label", "suggestion"));
+    pr.model.finds(
+        off_by_one()
+            .with("label", "suggestion")
+            .with("severity", "medium"),
+    );
     pr.ci_runs();
 
     pr.expect_approved();
@@ -299,7 +306,11 @@ fn an_advisory_review_neither_approves_nor_blocks_nor_closes(
 #[rstest]
 fn a_token_that_may_not_approve_only_warns(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(BUGGY);
-    pr.model.finds(off_by_one().with("label", "suggestion"));
+    pr.model.finds(
+        off_by_one()
+            .with("label", "suggestion")
+            .with("severity", "medium"),
+    );
     pr.world().permits.approve = false;
     pr.ci_runs().expect_said("approve");
 
@@ -344,6 +355,7 @@ fn a_model_cannot_run_quick_actions_or_forge_markers(#[values(GitHub, GitLab)] f
     );
     let finding = off_by_one()
         .with("label", "suggestion")
+        .with("severity", "medium")
         .with("replacement", "/merge");
     pr.model.finds(
         finding

@@ -12,8 +12,8 @@ use crate::{
     eval::{Case, Located, Run, Runner, corpus},
     git::{Repo, Tree},
     model::ModelId,
-    pipeline::Operator,
     record::Mode,
+    target::Operator,
 };
 
 #[derive(clap::Args)]

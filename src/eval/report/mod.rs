@@ -11,7 +11,7 @@ use super::{
     run::Setup,
     score::{BugScore, Figures, Scores},
 };
-use crate::{record::WithheldReason, render::count};
+use crate::{render::count, store::result_v1::WithheldReason};
 
 pub const REPORT_VERSION: u32 = 1;
 

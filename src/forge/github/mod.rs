@@ -287,6 +287,21 @@ impl Forge for GitHub {
         .await
     }
 
+    async fn acknowledged_by(&self, pull: &Pull, comment: &Comment) -> Result<Vec<Account>> {
+        if comment.kind == CommentKind::Review {
+            return Ok(Vec::new());
+        }
+        let path = format!("{}/reactions?content=eyes", comment_path(pull, comment));
+        let reactions = self
+            .api
+            .list::<wire::Reaction>(purpose("read the reactions", READ), &path)
+            .await?;
+        Ok(reactions
+            .into_iter()
+            .map(|reaction| wire::account(reaction.user))
+            .collect())
+    }
+
     async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()> {
         let path = format!("pulls/{}/reviews", pull.number);
         match self

@@ -246,6 +246,11 @@ impl Review {
 }
 
 #[derive(Deserialize)]
+pub struct Reaction {
+    pub user: Option<User>,
+}
+
+#[derive(Deserialize)]
 pub struct Status {
     context: String,
     state: String,

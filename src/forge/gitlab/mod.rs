@@ -21,7 +21,10 @@ use gitlab::api::projects::{
     merge_requests::{
         MergeRequest, MergeRequestOrderBy, MergeRequestState, MergeRequestStateEvent,
         MergeRequests,
-        notes::{CreateMergeRequestNote, awards::CreateMergeRequestNoteAward},
+        notes::{
+            CreateMergeRequestNote,
+            awards::{CreateMergeRequestNoteAward, MergeRequestNoteAwards},
+        },
     },
 };
 use itertools::Itertools;
@@ -258,6 +261,23 @@ impl Forge for GitLab {
             .name("eyes");
         // A second one is "not found".
         found(self.call("react to a note", award.build())?.send().await).map(drop)
+    }
+
+    async fn acknowledged_by(&self, pull: &Pull, comment: &Comment) -> Result<Vec<Account>> {
+        let mut awards = MergeRequestNoteAwards::builder();
+        awards
+            .project(self.id())
+            .merge_request(pull.number)
+            .note(comment.id);
+        let awards: Vec<wire::Award> = self
+            .call("read the reactions", awards.build())?
+            .all()
+            .await?;
+        Ok(awards
+            .into_iter()
+            .filter(|award| award.name == "eyes")
+            .map(|award| award.user.into())
+            .collect())
     }
 
     async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()> {

@@ -170,6 +170,12 @@ pub fn retargeted_at(discussions: &[Discussion]) -> Option<DateTime<Utc>> {
 }
 
 #[derive(Deserialize)]
+pub struct Award {
+    pub name: String,
+    pub user: User,
+}
+
+#[derive(Deserialize)]
 pub struct Commit {
     pub id: Oid,
     pub parent_ids: Option<Vec<Oid>>,

@@ -2,8 +2,12 @@ use rstest::rstest;
 
 use super::*;
 use crate::{
+    change::Change,
     model::Toolbox,
-    review::{code::Code, ground::locate, tools::Tools},
+    review::{
+        code::{ReviewedCode, locate},
+        prompt::Tools,
+    },
 };
 
 #[tokio::test]
@@ -44,7 +48,15 @@ async fn invented_and_rejected_claims_are_withheld() {
     let mut pull = Pull::with_bug();
     pull.plant([
         claim(BUG, "An item is skipped."),
-        with(claim("eval(request.body)", "Runs input."), "cue", BUG),
+        with(
+            with(
+                claim("eval(request.body)", "Runs input."),
+                "severity",
+                "low",
+            ),
+            "cue",
+            BUG,
+        ),
     ]);
     pull.answers("verdict", rejected());
     let review = pull.review().await;
@@ -83,8 +95,13 @@ async fn a_false_claim_does_not_take_a_true_one_on_the_same_line_with_it() {
     let review = pull.review().await;
 
     assert_eq!(
-        only(&review.findings).description,
-        "Crashes with null.\n\nAlso: Mutates shared state."
+        review
+            .findings
+            .iter()
+            .map(|it| &it.description)
+            .sorted()
+            .collect_vec(),
+        descriptions[1..]
     );
     assert_eq!(
         only(&review.withheld).finding.description,
@@ -135,7 +152,7 @@ fn quotes_are_found_with_or_without_a_repository(
         Change::from_patch(patch.as_bytes()).unwrap(),
         Change::of(&[("src/a.py", before)], &[("src/a.py", after)]),
     ] {
-        let place = locate(&Code::new(Arc::new(change)), file, line, quote);
+        let place = locate(&ReviewedCode::new(Arc::new(change)), file, line, quote);
         assert_eq!(
             place.map(|place| (place.span.line, place.removed)),
             expected

@@ -1,7 +1,6 @@
 use rstest::rstest;
 
 use super::*;
-use crate::checks::Exemption;
 
 #[tokio::test]
 async fn the_same_change_again_asks_nothing() {
@@ -37,7 +36,11 @@ async fn a_finding_survives_rewording_shifts_and_renames() {
     let first = only(&pull.review().await.findings).clone();
     pull.repo.git(&["mv", "page.py", "paging.py"]);
     pull.push(&[("paging.py", &format!("import os\n\n{BUGGY}"))]);
-    pull.plant([with(claim(BUG, "Off by one."), "file", "paging.py")]);
+    pull.plant([with(
+        claim(BUG, "Each page has its last item skipped."),
+        "file",
+        "paging.py",
+    )]);
     let review = pull.review().await;
 
     let finding = only(&review.findings);
@@ -54,7 +57,7 @@ async fn a_full_review_that_misses_an_open_finding_clears_nothing() {
     pull.review().await;
     pull.plant([]);
     pull.answers("verdict", rejected());
-    pull.memory.reading.clear();
+    pull.scope = Scope::Everything;
     pull.push(&[("other.py", "x = 1\n")]);
     assert!(only(&pull.review().await.findings).carried);
     assert!(pull.prompts("verdict").is_empty());
@@ -135,7 +138,7 @@ async fn a_copy_of_the_line_added_above_does_not_take_its_id() {
 }
 
 #[tokio::test]
-async fn mending_a_caller_has_the_finding_on_the_signature_verified_again() {
+async fn fixing_a_caller_has_the_finding_on_the_signature_verified_again() {
     let signature = "def page(items, size, start):";
     let after = PAGE.replace("def page(items, size):", signature);
     let mut pull = Pull::new(
@@ -148,6 +151,7 @@ async fn mending_a_caller_has_the_finding_on_the_signature_verified_again() {
     pull.plant([claim(signature, "A caller passes two arguments.")]);
     pull.review().await;
     pull.push(&[("list.py", "from page import page\npage([], 1, 0)\n")]);
+    pull.plant([]);
     pull.answers("verdict", rejected());
     assert_eq!(pull.review().await.fixed.len(), 1);
     assert!(only(&pull.prompts("verdict")).contains("page([], 1, 0)"));
@@ -157,43 +161,42 @@ async fn mending_a_caller_has_the_finding_on_the_signature_verified_again() {
 #[case("high", 0)]
 #[case("critical", 1)]
 #[tokio::test]
-async fn dismissed_code_keeps_its_id_and_is_verified_only_if_graver(
+async fn a_dismissed_defect_is_raised_again_only_if_more_severe(
     #[case] severity: &str,
-    #[case] verified: usize,
+    #[case] raised: usize,
 ) {
     let mut pull = Pull::with_bug();
-    let finding = only(&pull.review().await.findings).clone();
-    let dismissal = Dismissal {
-        finding,
-        by: "maintainer".into(),
-        reason: "The last row is a sentinel".into(),
-        alone: false,
-    };
-    pull.memory = Memory {
-        dismissals: vec![dismissal.clone()],
-        ..Memory::default()
-    };
+    let first = only(&pull.review().await.findings).clone();
+    pull.dismiss_all("The last row is a sentinel");
+    pull.scope = Scope::Everything;
     pull.plant([with(
-        with(claim(BUGGY, "Drops a row."), "severity", severity),
+        with(claim(BUGGY, &first.description), "severity", severity),
         "cue",
         BUG,
     )]);
-
-    assert_eq!(only(&pull.review().await.findings).id, dismissal.finding.id);
-    assert_eq!(pull.prompts("verdict").len(), verified);
+    let review = pull.review().await;
+    assert_eq!(
+        (review.findings.len(), pull.prompts("verdict").len()),
+        (raised, raised)
+    );
+    assert_eq!(only(&review.withheld).finding.id, first.id);
     assert!(
         pull.prompts("findings")
             .iter()
-            .all(|prompt| prompt.contains(&dismissal.reason))
+            .all(|prompt| prompt.contains("is a sentinel"))
     );
 }
 
 #[tokio::test]
-async fn a_graver_claim_is_not_forgotten_when_its_verification_fails() {
+async fn a_more_severe_claim_is_not_forgotten_when_its_verification_fails() {
     let mut pull = Pull::with_bug();
     let id = only(&pull.review().await.findings).id.clone();
-    pull.memory.reading.clear();
-    pull.plant([with(claim(BUG, "Loses orders."), "severity", "critical")]);
+    pull.scope = Scope::Everything;
+    pull.plant([with(
+        claim(BUG, "The last item of each page is skipped and lost."),
+        "severity",
+        "critical",
+    )]);
     pull.answers("verdict", REFUSED);
     assert_eq!(only(&pull.review().await.findings).severity, Severity::High);
 
@@ -237,7 +240,7 @@ async fn a_new_description_is_read_by_the_intent_agent_and_can_answer_a_scope_qu
         "question",
     )]);
     pull.review().await;
-    (pull.intent.description, pull.memory.intent_changed) = ("Adds constants".into(), true);
+    pull.intent.description = "Adds constants".into();
     pull.plant([]);
     pull.answers("verdict", rejected());
     let review = pull.review().await;
@@ -297,45 +300,35 @@ async fn a_one_hunk_push_costs_under_a_twentieth(#[values(300, 600)] count: usiz
     );
 }
 
-fn raised(verification: Verification, exemption: Option<Exemption>) -> Vec<Raised> {
-    let finding = Finding {
-        severity: Severity::High,
-        category: Category::SwallowedError.to_string(),
-        file: "page.py".into(),
-        line: Some(2),
-        quote: format!("    {BUG}"),
-        description: "An error is dropped.".into(),
-        found_by: vec!["check:swallowed-error".into()],
-        verification,
-        ..Finding::default()
-    };
-    vec![Raised { finding, exemption }]
-}
+const SWALLOWS: &str = "try:\n    pay()\nexcept Exception:\n    pass\n";
+const MAY_SWALLOW: &str = "pay().catch(() => {});\n";
 
 #[tokio::test]
 async fn a_certain_check_stands_until_it_is_no_longer_raised() {
-    let mut pull = Pull::new(&[], &[("page.py", BUGGY)]);
-    pull.raised = raised(Verification::Certain, None);
+    let mut pull = Pull::new(&[], &[("page.py", SWALLOWS)]);
     pull.review().await;
     assert!(only(&pull.review().await.findings).carried);
-    pull.raised.clear();
+    pull.push(&[("page.py", "pay()\n")]);
     assert_eq!(
-        (pull.review().await.fixed.len(), pull.calls().len()),
+        (
+            pull.review().await.fixed.len(),
+            pull.prompts("verdict").len()
+        ),
         (1, 0)
     );
 }
 
 #[tokio::test]
 async fn an_uncertain_check_is_verified_once_and_only_with_a_model() {
-    let mut pull = Pull::new(&[], &[("page.py", BUGGY)]);
-    (pull.mode, pull.raised) = (Mode::Checks, raised(Verification::Unverified, None));
+    let mut pull = Pull::new(&[], &[("page.js", MAY_SWALLOW)]);
+    pull.mode = Mode::Checks;
     let review = pull.review().await;
     assert_eq!(
         (only(&review.findings).verification, review.gaps.len()),
         (Verification::Unverified, 0)
     );
 
-    (pull.mode, pull.memory) = (Mode::Agents, Memory::default());
+    (pull.mode, pull.state) = (Mode::Agents, State::default());
     pull.answers("verdict", rejected());
     for calls in [3, 0] {
         assert_eq!(
@@ -349,32 +342,30 @@ async fn an_uncertain_check_is_verified_once_and_only_with_a_model() {
 #[rstest]
 #[tokio::test]
 async fn an_exemption_is_questioned_if_the_change_adds_it(#[values(false, true)] added: bool) {
-    let mut pull = Pull::new(&[], &[("page.py", BUGGY)]);
-    pull.raised = raised(
-        Verification::Certain,
-        Some(Exemption {
-            reason: "best effort".into(),
-            added,
-        }),
-    );
-    pull.plant([with(
-        claim(BUG, "Hides a failure."),
-        "category",
-        "swallowed-error",
-    )]);
-    let review = pull.review().await;
-
-    assert_eq!(
-        review.withheld.iter().map(|it| it.reason).collect_vec(),
-        [WithheldReason::Exempt; 2]
-    );
-    assert_eq!(review.findings.len(), usize::from(added));
-    assert!(
-        review
-            .findings
-            .iter()
-            .all(|it| it.label == Label::Question && it.description.contains("best effort"))
-    );
+    let exempted = |text: &str| {
+        text.replace(
+            "    return",
+            "    # fs-review: allow(logic-error) the last row is a footer\n    return",
+        )
+    };
+    let before = if added {
+        PAGE.to_owned()
+    } else {
+        exempted(PAGE)
+    };
+    let mut pull = Pull::new(&[("page.py", &before)], &[("page.py", &exempted(BUGGY))]);
+    pull.plant([claim(BUG, "An item is skipped.")]);
+    for _ in 0..2 {
+        let review = pull.review().await;
+        assert_eq!(only(&review.withheld).reason, WithheldReason::Exempt);
+        assert_eq!(review.findings.len(), usize::from(added));
+        assert!(
+            review
+                .findings
+                .iter()
+                .all(|it| it.label == Label::Question && it.description.contains("a footer"))
+        );
+    }
 }
 
 #[tokio::test]

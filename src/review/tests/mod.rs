@@ -12,13 +12,22 @@ use axum::{Json, Router, http::StatusCode, response::IntoResponse};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::*;
+use super::{PreviousReview, ReviewRequest, review_and_decide};
 use crate::{
-    context::{Intent, Sources},
-    git::testing::TestRepo,
+    config::Rules,
+    context::Intent,
+    findings::{Dismissal, NO_FILE, Status},
+    git::{Tree, testing::TestRepo},
     model::{Access, ModelSettings},
+    policy::Scope,
     record::*,
     redact,
+    state::{Run, State},
+    store::result_v1::{Finding, Review, WithheldReason},
+    target::{
+        Operator, ReviewTarget, Selection,
+        local::{self, LocalChange},
+    },
 };
 
 const PAGE: &str = "def page(items, size):\n    return items[:size]\n";
@@ -89,7 +98,7 @@ impl Model {
     }
 }
 
-/// A pull request that remembers each review for the next, as the pipeline does.
+/// A change, and the state that its reviews have left.
 struct Pull {
     repo: TestRepo,
     base: Tree,
@@ -97,10 +106,8 @@ struct Pull {
     rules: Rules,
     mode: Mode,
     intent: Intent,
-    labels: Vec<RepoLabel>,
-    memory: Memory,
-    /// In place of the real checks.
-    raised: Vec<Raised>,
+    state: State,
+    scope: Scope,
     context_tokens: u32,
     model: Arc<Mutex<Model>>,
 }
@@ -109,19 +116,17 @@ impl Pull {
     fn new(before: &[(&str, &str)], after: &[(&str, &str)]) -> Self {
         let repo = TestRepo::new();
         let (base, head) = (repo.commit(before), repo.commit(after));
-        let (rules, mode, intent, labels, memory, raised, model) = Default::default();
         Self {
             repo,
             base,
             head,
-            rules,
-            mode,
-            intent,
-            labels,
-            memory,
-            raised,
+            rules: Rules::default(),
+            mode: Mode::default(),
+            intent: Intent::default(),
+            state: State::default(),
+            scope: Scope::Changes,
             context_tokens: 128_000,
-            model,
+            model: Arc::default(),
         }
     }
 
@@ -160,11 +165,7 @@ impl Pull {
             .collect()
     }
 
-    fn change(&self) -> Change {
-        Change::between(&self.repo.repo, &[self.base.id().clone()], self.head.id()).unwrap()
-    }
-
-    async fn models(&self) -> Models {
+    async fn operator(&self) -> Operator {
         let model = self.model.clone();
         model.lock().unwrap().calls.clear();
         let app = Router::new().fallback(move |Json(request): Json<Value>| async move {
@@ -186,57 +187,70 @@ impl Pull {
             },
         );
         settings.context_tokens = self.context_tokens;
-        Models::new(
-            &settings,
-            reqwest::Client::builder().no_proxy().build().unwrap(),
-        )
-        .unwrap()
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        Operator {
+            overrides: Ok(Default::default()),
+            models: Ok(Some(settings)),
+            trackers: Ok(Default::default()),
+            has_model_key: true,
+            bot: Default::default(),
+            ca_file: None,
+            reviews_per_day: 0,
+            other_repos: Vec::new(),
+            quote_private: false,
+            author_model: None,
+            http: Arc::new(http.into()),
+        }
     }
 
     async fn review(&mut self) -> Review {
-        let (models, mut change) = (self.models().await, self.change());
-        let selection = &Selection::of(&change, &self.rules, Some(&self.base));
-        redact::mask_change(&mut change);
-        let mut context = Context::gather(Sources {
-            change: &change,
-            files: &selection.source(&change),
-            rules_tree: Some(&self.base),
-            conventions: None,
-            other_repos: &[],
-            threads: &[],
-            past_threads: &[],
-        });
-        context.intent = self.intent.clone();
-        let review = review(Input {
-            change: Arc::new(change),
-            selection,
-            raised: self.raised.clone(),
-            context: Arc::new(context),
-            rules: &self.rules,
-            mode: self.mode,
-            models: Some(&models),
-            memory: self.memory.clone(),
-            repo_labels: &self.labels,
-            other_repos: &[],
-            progress: &|progress| assert!(progress.total > 0),
-        })
-        .await;
-        let Review {
-            findings: open,
-            reading,
-            criteria,
-            ..
-        } = review.clone();
-        let (dismissals, previous_head) = (self.memory.dismissals.clone(), Some(self.head.clone()));
-        self.memory = Memory {
-            open,
-            reading,
-            criteria,
-            dismissals,
-            previous_head,
-            intent_changed: false,
+        let operator = self.operator().await;
+        let range = LocalChange::Range {
+            base: Some(self.base.id().to_string()),
+            head: Some(self.head.id().to_string()),
         };
-        review
+        let loaded = local::load(self.repo.repo.work_tree().unwrap(), range, &operator)
+            .await
+            .unwrap();
+        let mut target = ReviewTarget {
+            selection: Arc::new(Selection::of(&loaded.change, &self.rules, Some(&self.base))),
+            rules: Arc::new(self.rules.clone()),
+            intent: self.intent.clone(),
+            ..loaded
+        };
+        target
+            .revision
+            .description
+            .clone_from(&self.intent.description);
+        let request = ReviewRequest {
+            mode: self.mode,
+            previous: Some(PreviousReview {
+                state: &self.state,
+                scope: self.scope,
+            }),
+            ..ReviewRequest::local(&target, &operator, &|progress| assert!(progress.total > 0))
+        };
+        let report = review_and_decide(request, None).await.unwrap();
+        self.scope = Scope::Changes;
+        self.state.add_review(report.review.clone(), Run::default());
+        let mut result = Review::of_report(&report, String::new());
+        result
+            .findings
+            .retain(|finding| finding.found_by != ["policy"]);
+        result.notes.retain(|note| !note.contains("no known price"));
+        result.findings.sort_by_key(Finding::place);
+        result
+    }
+
+    fn dismiss_all(&mut self, reason: &str) {
+        let dismissal = Dismissal {
+            reason: reason.into(),
+            ..Dismissal::default()
+        };
+        self.state
+            .findings
+            .iter_mut()
+            .for_each(|finding| finding.status = Status::Dismissed(dismissal.clone()));
     }
 }
 

@@ -4,10 +4,12 @@ use super::*;
 use crate::tracker::LinkedIssue;
 
 fn link(pull: &mut Pull, closes: bool, criteria: &[&str]) {
+    let body = format!("## Acceptance criteria\n\n- {}", criteria.join("\n- "));
     let criteria = criteria.iter().map(|text| text.to_string()).collect();
     pull.intent.issues = vec![LinkedIssue {
         reference: "#12".into(),
         closes,
+        body,
         criteria,
         ..LinkedIssue::default()
     }];
@@ -52,17 +54,11 @@ async fn the_gate_is_blind() {
     link(&mut pull, false, &["Pages are full"]);
     (pull.mode, pull.intent.title, pull.intent.description) =
         (Mode::Gate, "hearsay".into(), "hearsay".into());
-    pull.labels = vec![RepoLabel {
-        name: "bug".into(),
-        description: String::new(),
-    }];
-    pull.memory.dismissals = vec![Dismissal {
-        reason: "hearsay".into(),
-        ..Dismissal::default()
-    }];
-
+    pull.state.findings = vec![crate::render::testing::finding()];
+    pull.dismiss_all("hearsay");
+    pull.plant([claim(BUG, "Nothing is returned for one row.")]);
     assert!(only(&pull.review().await.criteria).binding);
-    assert_eq!(pull.calls().len(), 4);
+    assert_eq!(pull.calls().len(), 3);
     assert!(
         pull.calls()
             .iter()

@@ -106,10 +106,16 @@ async fn a_long_description_and_long_guidance_make_way_for_the_diff() {
         (Mode::Verified, 8000, "é".repeat(30_000));
     let review = pull.review().await;
 
-    let limit = pull.models().await.batch_chars();
+    let limit = pull
+        .operator()
+        .await
+        .models()
+        .unwrap()
+        .unwrap()
+        .batch_chars();
     assert_eq!(outcomes(&review), [("a.py", Outcome::Read)]);
     assert!(only(&review.notes).contains("did not fit"));
-    pull.memory = Memory::default();
+    pull.state = State::default();
     pull.review().await;
     for prompt in pull.prompts("findings") {
         assert!(
@@ -117,27 +123,4 @@ async fn a_long_description_and_long_guidance_make_way_for_the_diff() {
                 <= limit
         );
     }
-}
-
-#[tokio::test]
-async fn only_existing_labels_that_control_nothing_are_added() {
-    let mut pull = Pull::with_bug();
-    pull.labels = ["Bug", "ready-for-merge"]
-        .map(|name| RepoLabel {
-            name: name.into(),
-            description: String::new(),
-        })
-        .into();
-    pull.answers(
-        "labels",
-        Ok(json!({ "reason": "A fix.", "labels": ["bug", "ready-for-merge", "invented"] })),
-    );
-    assert_eq!(
-        pull.review().await.label_actions.unwrap().actions,
-        [LabelAction::Add("Bug".into())]
-    );
-    assert!(!only(&pull.prompts("labels")).contains("ready-for-merge"));
-
-    pull.review().await;
-    assert!(pull.calls().is_empty());
 }

@@ -91,8 +91,13 @@ fn a_reworded_finding_gets_no_second_thread(#[values(GitHub, GitLab)] forge: For
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     pr.model.finds_nothing();
     pr.model.finds(
-        Bug::new(PAGE, 6, "start + size - 1", "Pages come out one short.")
-            .with("category", "data-loss"),
+        Bug::new(
+            PAGE,
+            6,
+            "start + size - 1",
+            "Every page lacks its last item.",
+        )
+        .with("category", "data-loss"),
     );
     pr.says(MAINTAINER, "/fs-review");
     pr.ci_runs();

@@ -69,7 +69,6 @@ impl Scenario {
     }
 
     /// Opens another pull request with the same head, from a branch of its own into `target`, which must exist.
-    #[expect(dead_code, reason = "not used yet")]
     pub fn with_same_head(&self, number: u64, target: &str) -> Scenario {
         let first = self.pull();
         let second = self.another(number);

@@ -1,6 +1,6 @@
 //! What people see on a pull request.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::LazyLock};
 
 use regex::Regex;
 
@@ -8,6 +8,8 @@ use super::*;
 
 pub const STICKY_MARKER: &str = "<!-- fullsend:review-agent -->";
 pub const FIX_MARKER: &str = "<!-- fullsend:changes-requested -->";
+const CLOSED_MARKER: &str = "<!-- fs-review:fixed -->";
+const REOPENED_MARKER: &str = "<!-- fs-review:open -->";
 const HISTORY_MARKER: &str = "<!-- sticky:history-start -->";
 const OUTCOME_LABELS: [&str; 3] = ["ready-for-merge", "requires-manual-review", "rejected"];
 
@@ -96,13 +98,98 @@ impl Scenario {
     /// The id that the one inline thread shows.
     #[track_caller]
     pub fn finding_id(&self) -> String {
-        let shown = readable(self.thread().body());
-        Regex::new(r"\b[0-9a-f]{8}\b")
-            .unwrap()
-            .find(&shown)
-            .expect("the finding shows no id")
-            .as_str()
-            .into()
+        self.thread().finding_id()
+    }
+
+    /// The inline threads that do not show their finding as closed.
+    pub fn open_threads(&self) -> Vec<Thread> {
+        let mut threads = self.threads();
+        threads.retain(|thread| !self.shows_closed(thread));
+        threads
+    }
+
+    /// We resolved it, or our last reply about the finding's status closes it.
+    pub fn shows_closed(&self, thread: &Thread) -> bool {
+        let reviewer = self.forge.reviewer();
+        let last_status = thread.comments.iter().rfind(|reply| {
+            reply.author == reviewer
+                && (reply.body.starts_with(CLOSED_MARKER)
+                    || reply.body.starts_with(REOPENED_MARKER))
+        });
+        thread.resolved_by.as_deref() == Some(reviewer)
+            || last_status.is_some_and(|reply| reply.body.starts_with(CLOSED_MARKER))
+    }
+
+    /// The first inline thread with this bug's description.
+    #[track_caller]
+    pub fn thread_about(&self, bug: &Bug) -> Thread {
+        let mut threads = self.threads().into_iter();
+        match threads.find(|thread| thread.body().contains(bug.description())) {
+            Some(thread) => thread,
+            None => panic!(
+                "no thread says {:?} in:\n{}",
+                bug.description(),
+                self.transcript()
+            ),
+        }
+    }
+
+    #[track_caller]
+    pub fn expect_open_threads(&self, count: usize) {
+        assert_eq!(self.open_threads().len(), count, "\n{}", self.transcript());
+    }
+
+    /// The sticky comment's first bold text, without its colon.
+    #[track_caller]
+    pub fn headline(&self) -> String {
+        let sticky = self.sticky();
+        let bold = sticky.split("**").nth(1).unwrap_or_default();
+        bold.trim_end_matches(':').into()
+    }
+
+    /// This headline, with the status, the label and the native review that go with it. Not for advisory reviews.
+    #[track_caller]
+    pub fn expect_headline(&self, headline: &str) {
+        assert_eq!(self.headline(), headline, "\n{}", self.transcript());
+        assert!(
+            self.agrees_with_headline(),
+            "the headline disagrees with the rest of:\n{}",
+            self.transcript()
+        );
+    }
+
+    /// Whether the status, the outcome label and the native review are those that go with the headline.
+    #[track_caller]
+    pub fn agrees_with_headline(&self) -> bool {
+        let standing = self.standing();
+        let state = self.status().map(|status| status.state);
+        let has_state = |on_github| state.as_deref() == Some(self.forge.pick(on_github, "failed"));
+        // Until there is a new verdict, an earlier change request may stay.
+        let has_no_verdict = standing.labels.is_empty() && !standing.approved;
+        match self.headline().as_str() {
+            "Approved" => {
+                standing
+                    == Standing {
+                        approved: true,
+                        ..Standing::of("success", &["ready-for-merge"])
+                    }
+            }
+            "Changes requested" => {
+                has_state("failure") && has_no_verdict && standing.changes_requested
+            }
+            "Needs a person's review" => {
+                standing == Standing::of("pending", &["requires-manual-review"])
+            }
+            "Rejected" => {
+                has_state("failure") && standing.labels == ["rejected"] && !standing.approved
+            }
+            "Review incomplete" => has_state("error") && has_no_verdict,
+            "Out of date" => matches!(standing.status, None | Some("pending")) && has_no_verdict,
+            "Nothing to review" | "Skipped" | "Overridden" | "Approved by a person" => {
+                standing == Standing::of("success", &[])
+            }
+            _ => false,
+        }
     }
 
     pub fn status_of(&self, commit: &str, name: &str) -> Option<Status> {
@@ -299,6 +386,31 @@ impl Scenario {
     }
 }
 
+impl Thread {
+    /// The id that its first comment shows.
+    #[track_caller]
+    pub fn finding_id(&self) -> String {
+        first_finding_id(&readable(self.body()))
+    }
+
+    #[track_caller]
+    pub fn last_reply(&self) -> String {
+        assert!(
+            self.comments.len() > 1,
+            "no reply to:\n{}",
+            readable(self.body())
+        );
+        readable(&self.comments.last().unwrap().body)
+    }
+}
+
+#[track_caller]
+pub fn first_finding_id(text: &str) -> String {
+    static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[0-9a-f]{8}\b").unwrap());
+    let id = ID.find(text).expect("the finding shows no id");
+    id.as_str().into()
+}
+
 impl Standing {
     pub fn of(status: &'static str, labels: &[&str]) -> Self {
         Self {
@@ -309,11 +421,9 @@ impl Standing {
     }
 }
 
-fn readable(body: &str) -> String {
+/// A comment without its history and what is hidden in it.
+pub fn readable(body: &str) -> String {
+    static HIDDEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->\n?").unwrap());
     let current = body.split(HISTORY_MARKER).next().unwrap();
-    Regex::new(r"(?s)<!--.*?-->\n?")
-        .unwrap()
-        .replace_all(current, "")
-        .trim()
-        .to_owned()
+    HIDDEN.replace_all(current, "").trim().to_owned()
 }

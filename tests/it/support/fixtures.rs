@@ -49,6 +49,24 @@ pub fn off_by_one() -> Bug {
     .with("replacement", "    return items[start : start + size]")
 }
 
+/// A different defect on the line of `off_by_one`.
+pub fn leak_on_the_same_line() -> Bug {
+    Bug::new(PAGE, 6, BUGGY_LINE, "Another customer's rows are shown.")
+}
+
+pub const PRICE: &str = "src/price.py";
+pub const PRICE_BUGGY: &str = "def discounted(price, rate):\n    return price * rate\n";
+
+/// The bug in `PRICE_BUGGY`, at `src/price.py:2`.
+pub fn wrong_discount() -> Bug {
+    Bug::new(
+        PRICE,
+        2,
+        "    return price * rate",
+        "Shoppers pay only the discount.",
+    )
+}
+
 /// Python with `count` lines, each unlike any other: `NAME_1 = 1` and so on.
 pub fn numbered(name: &str, count: usize) -> String {
     (1..=count)

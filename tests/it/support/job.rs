@@ -20,6 +20,8 @@ pub struct Job<'a> {
     folder: PathBuf,
     input: Vec<u8>,
     running: Running,
+    megabytes: Option<u64>,
+    prints_log: bool,
     afterwards: Box<dyn Fn() + 'a>,
 }
 
@@ -31,6 +33,8 @@ impl<'a> Job<'a> {
             folder: folder.into(),
             input: Vec::new(),
             running: Running::default(),
+            megabytes: None,
+            prints_log: true,
             afterwards: Box::new(|| {}),
         }
     }
@@ -91,6 +95,22 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Allocations beyond this fail, on Linux.
+    pub fn memory_limit(self, megabytes: u64) -> Self {
+        Self {
+            megabytes: Some(megabytes),
+            ..self
+        }
+    }
+
+    /// Keeps its log out of the test's output.
+    pub fn quiet(self) -> Self {
+        Self {
+            prints_log: false,
+            ..self
+        }
+    }
+
     /// Runs it, and expects exit status 0.
     #[track_caller]
     pub fn succeeds(self) -> Run {
@@ -113,7 +133,15 @@ impl<'a> Job<'a> {
     }
 
     pub fn command(&self, home: &Path) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_fs-review"));
+        let mut command = match self.megabytes {
+            None => Command::new(binary()),
+            Some(megabytes) => {
+                let script = format!(r#"ulimit -d {}; exec "$0" "$@""#, megabytes * 1024);
+                let mut shell = Command::new("sh");
+                shell.args(["-c", &script]).arg(binary());
+                shell
+            }
+        };
         command
             .args(&self.args)
             .current_dir(&self.folder)
@@ -135,32 +163,42 @@ impl<'a> Job<'a> {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        let mut child = {
+        // Another job may be held while this one runs. It gets the signals again afterwards.
+        let (mut child, held) = {
             let mut running = self.running.lock().unwrap();
             let child = command.spawn().unwrap();
-            *running = Some(Pid::from_child(&child));
-            child
+            let held = running.replace(Pid::from_child(&child));
+            (child, held)
         };
         child.stdin.take().unwrap().write_all(&self.input).ok();
         let output = child.wait_with_output().unwrap();
-        *self.running.lock().unwrap() = None;
+        *self.running.lock().unwrap() = held;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let run = Run {
             code: output.status.code(),
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
         };
-        // The test harness shows this only when the test fails.
-        eprintln!(
-            "$ fs-review {} -> {:?}\n{}",
-            self.args.join(" "),
-            run.code,
-            run.stderr
-        );
-        assert!(!run.stderr.contains("panicked at"));
+        if self.prints_log {
+            // The test harness shows this only when the test fails.
+            eprintln!(
+                "$ fs-review {} -> {:?}\n{}",
+                self.args.join(" "),
+                run.code,
+                run.stderr
+            );
+        }
+        assert!(!run.stderr.contains("panicked at"), "{}", run.stderr);
         (self.afterwards)();
         run
     }
+}
+
+/// The binary that cargo built, unless `FS_REVIEW_BINARY` names another, such as a release build.
+fn binary() -> PathBuf {
+    std::env::var_os("FS_REVIEW_BINARY").map_or(env!("CARGO_BIN_EXE_fs-review").into(), |path| {
+        std::path::absolute(path).unwrap()
+    })
 }
 
 #[derive(Debug)]

@@ -62,6 +62,13 @@ impl Call {
         self.schema()["properties"].get(property).is_some()
     }
 
+    /// What verification is asked about, without the code and the other findings before it.
+    pub fn claim(&self) -> &str {
+        self.prompt
+            .split_once("# The claim")
+            .map_or("", |(_, claim)| claim)
+    }
+
     pub fn model(&self) -> &str {
         self.request["model"].as_str().unwrap()
     }
@@ -145,6 +152,17 @@ impl Bug {
     pub fn description(&self) -> &str {
         self.fields["description"].as_str().unwrap()
     }
+
+    /// As an agent's answer lists it.
+    pub fn fields(&self) -> &Value {
+        &self.fields
+    }
+
+    /// Verification's answer that confirms a claim at this bug's place.
+    pub fn confirmation(&self) -> Value {
+        let fields = &self.fields;
+        json!({ "verdict": "confirmed", "file": fields["file"], "line": fields["line"], "quote": fields["quote"] })
+    }
 }
 
 type Rule = Arc<dyn Fn(&Call) -> Option<Reply> + Send + Sync>;
@@ -206,6 +224,16 @@ impl Model {
 
     pub fn answers(&self, stage: Stage, reply: Reply) {
         self.script(move |call| (call.stage == stage).then(|| reply.clone()));
+    }
+
+    /// Verification's answer to claims with this bug's description.
+    pub fn verifies(&self, bug: &Bug, answer: Value) {
+        let description = bug.description().to_owned();
+        self.script(move |call| {
+            call.claim()
+                .contains(&description)
+                .then(|| Reply::Json(answer.clone()))
+        });
     }
 
     /// It answers nothing until the result is dropped.
@@ -335,11 +363,11 @@ impl Script {
                 let bug = self
                     .bugs
                     .iter()
-                    .find(|bug| call.prompt.contains(bug.description()));
+                    .find(|bug| call.claim().contains(bug.description()));
                 let fixed = self
                     .fixed
                     .iter()
-                    .any(|description| call.prompt.contains(description));
+                    .any(|description| call.claim().contains(description));
                 let confirmed = bug.map_or(!fixed, |bug| bug.confirmed);
                 let unrepairable = bug.is_some_and(|bug| bug.fields["unrepairable"] == true);
                 json!({ "verdict": if confirmed { "confirmed" } else { "rejected" }, "unrepairable": unrepairable })

@@ -185,6 +185,21 @@ impl Scenario {
         self.opens(fixtures::BUGGY)
     }
 
+    /// Opens `BUGGY` and `PRICE_BUGGY`, whose bugs the model finds.
+    pub fn opens_with_two_bugs(self) -> Self {
+        use fixtures::*;
+        self.model.finds(off_by_one());
+        self.model.finds(wrong_discount());
+        self.opens(&[(PAGE, PAGE_BUGGY), (PRICE, PRICE_BUGGY)])
+    }
+
+    /// Opens `BUGGY`, about which the model asks a question that leaves it to a person.
+    pub fn opens_with_question(self) -> Self {
+        self.model
+            .finds(fixtures::off_by_one().with("label", "question"));
+        self.opens(fixtures::BUGGY)
+    }
+
     /// Runs the job once, so that a story can start from a reviewed pull request.
     #[track_caller]
     pub fn reviewed(self) -> Self {
@@ -196,6 +211,32 @@ impl Scenario {
 
     pub(super) fn happens(&self, by: &str, event: Event) {
         *self.event.lock().unwrap() = (event, by.into());
+    }
+
+    /// The same pull request, whose jobs stay those of the last event when more happens.
+    pub fn at_this_event(&self) -> Self {
+        let event = self.event.lock().unwrap().clone();
+        Self {
+            event: Arc::new(Mutex::new(event)),
+            ..self.clone()
+        }
+    }
+
+    /// This starts no job.
+    #[track_caller]
+    pub fn summary_is_deleted(&self) {
+        let id = self.sticky_thread().id;
+        self.world().delete_comment(id);
+    }
+
+    /// `fs-review poll` in a scheduled pipeline, which is told of no merge request.
+    pub fn scheduled_poll(&self, options: &[&str]) -> Job<'_> {
+        self.job(&[&["poll"], options].concat())
+            .env("CI_PIPELINE_SOURCE", "schedule")
+            .env("CI_JOB_IMAGE", "reviewer:1")
+            .without("CI_MERGE_REQUEST_IID")
+            .without("CI_MERGE_REQUEST_PROJECT_ID")
+            .without("CI_MERGE_REQUEST_PROJECT_PATH")
     }
 
     /// `fs-review run` for the last event, which must exit with 0.

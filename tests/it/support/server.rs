@@ -3,7 +3,8 @@
 use std::{
     collections::BTreeMap,
     net::TcpListener,
-    sync::{Arc, Mutex},
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    sync::{Arc, Mutex, mpsc},
     thread,
 };
 
@@ -278,6 +279,41 @@ impl Server {
         self.shared.faults.lock().unwrap().push(fault);
     }
 
+    /// Runs `first` up to its write number `nth`, counted from 0, then all of `second`, then the rest of `first`.
+    ///
+    /// Gives false if `first` made fewer writes, and so ended before `second` began. Removes every fault.
+    pub fn holds_at_write(
+        &self,
+        nth: usize,
+        first: impl FnOnce() + Send,
+        second: impl FnOnce(),
+    ) -> bool {
+        let (ended, stopped) = mpsc::channel();
+        let reached = ended.clone();
+        let (release, released) = mpsc::channel::<()>();
+        let released = Mutex::new(released);
+        let hold = Upset::call(move || {
+            reached.send(true).ok();
+            released.lock().unwrap().recv().ok();
+        });
+        self.inject(Fault::when(Request::is_write, hold).after(nth));
+        thread::scope(|scope| {
+            let first = scope.spawn(move || {
+                let result = catch_unwind(AssertUnwindSafe(first));
+                ended.send(false).ok();
+                result
+            });
+            let was_held = stopped.recv().unwrap();
+            self.recovers();
+            second();
+            drop(release);
+            if let Err(panic) = first.join().unwrap() {
+                resume_unwind(panic);
+            }
+            was_held
+        })
+    }
+
     /// Removes every fault.
     pub fn recovers(&self) {
         self.shared.faults.lock().unwrap().clear();
@@ -381,5 +417,5 @@ async fn serve(
 
 /// Unwinding ends the connection's task, and so closes its socket, without a panic's message.
 fn hang_up() -> ! {
-    std::panic::resume_unwind(Box::new(()))
+    resume_unwind(Box::new(()))
 }

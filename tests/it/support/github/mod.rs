@@ -72,6 +72,15 @@ fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response> {
                 });
             world.page(request, wanted.map(|pull| views::pull(world, pull)))
         }
+        ["issues" | "pulls", "comments", id, "reactions"] => {
+            let given = world.find_comment(id.parse().ok()?)?.2.reactions.iter();
+            let given = given.filter(|content| {
+                request
+                    .param("content")
+                    .is_none_or(|asked| asked == *content)
+            });
+            world.page(request, given.map(|content| json!({ "id": 1, "content": content, "user": views::user(GitHub.reviewer()) })))
+        }
         ["pulls", "comments"] => {
             let all = world
                 .pulls

@@ -148,6 +148,15 @@ fn read_merge_request(
 ) -> Option<Response> {
     Some(match path {
         [] => Response::ok(views::merge_request(world, pull)),
+        ["notes", id, "award_emoji"] => {
+            let given = world.find_comment(id.parse().ok()?)?.2.reactions.iter();
+            world.page(
+                request,
+                given.map(
+                    |name| json!({ "id": 1, "name": name, "user": views::user(GitLab.reviewer()) }),
+                ),
+            )
+        }
         ["discussions"] => world.page(
             request,
             pull.threads

@@ -1,0 +1,24 @@
+# Use it beside fs-review.yml. It takes our approval and label off a push that starts no review job, such as a fork's or
+# one with [skip ci] in its message. It calls no model. Give it the same github-token, state-key, advisory and
+# tracker settings as the review job.
+name: fs-review withdraw
+
+on: # zizmor: ignore[dangerous-triggers] Nothing from the pull request is checked out or run.
+  pull_request_target:
+    types: [synchronize]
+
+permissions: {}
+
+jobs:
+  withdraw:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      issues: read
+      pull-requests: write
+      statuses: write
+    steps:
+      - uses: OWNER/fs-review@main
+        with:
+          phase: withdraw

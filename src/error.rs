@@ -1,0 +1,67 @@
+//! The error of the steps that get a change, review it and publish the result.
+
+use crate::{
+    change::ChangeError, config::ConfigError, forge::ForgeError, git::GitError, net::NetError,
+};
+
+pub type Result<T> = std::result::Result<T, RunError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Change(#[from] ChangeError),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Forge(#[from] ForgeError),
+    #[error(transparent)]
+    Net(#[from] NetError),
+    #[error(transparent)]
+    Misconfigured(#[from] Misconfigured),
+    #[error(
+        "cannot run the test command: {0}\nhelp: `sh` must be on PATH, and TMPDIR must have room"
+    )]
+    TestCommand(std::io::Error),
+    #[error(
+        "the result is for {found}, not for {expected}\nhelp: review this pull request, and publish that result"
+    )]
+    WrongResult { found: String, expected: String },
+    #[error(
+        "the pull request kept changing while the verdict was published\nhelp: run the job again"
+    )]
+    KeptChanging,
+    #[error("the job was cancelled before the review was published\nhelp: run it again")]
+    Cancelled,
+    #[error("internal error: {0}\nhelp: this is a bug in fs-review; please report it")]
+    Internal(#[from] tokio::task::JoinError),
+}
+
+/// A bad option. It is kept until the option is needed, so that in CI the pull request is told of it.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Misconfigured(pub String);
+
+impl Misconfigured {
+    pub fn by(error: impl std::error::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl RunError {
+    /// Whether the forge could not be reached, so that the same request may succeed later.
+    pub fn is_outage(&self) -> bool {
+        matches!(
+            self,
+            Self::Forge(ForgeError::Unavailable(_)) | Self::Git(GitError::Fetch { .. })
+        )
+    }
+}
+
+/// Runs git or a parser off the threads that wait for the network.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}

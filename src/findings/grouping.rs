@@ -1,0 +1,245 @@
+//! Decides from their place and wording whether two findings are the same defect.
+
+use std::{cmp::Reverse, collections::HashSet};
+
+use super::{Finding, Status};
+use crate::record::{Category, Label, Verification};
+
+/// Shares of words that two descriptions have in common. In the answers behind `docs/quality.md`,
+/// two agents on the same lines nearly always meant one defect from 0.3 up, and seldom below 0.2.
+const SAME: f64 = 0.6;
+const PROBABLE_ELSEWHERE: f64 = 0.5;
+const PROBABLE_IF_SHORT: f64 = 0.45;
+const PROBABLE: f64 = 0.3;
+/// A description with fewer words than this is short.
+const LONG_WORDS: usize = 15;
+
+/// How sure it is that two findings are one defect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    Different,
+    /// One defect, unless verification says otherwise.
+    Probable,
+    Same,
+}
+
+/// Claims about one defect. If the lead is rejected, the others are considered again.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub lead: Finding,
+    pub others: Vec<Finding>,
+}
+
+/// Whether two findings have a line in common.
+pub fn overlap(one: &Finding, other: &Finding) -> bool {
+    let lines_meet = match (one.lines(), other.lines()) {
+        (Some(one), Some(other)) => one.start() <= other.end() && other.start() <= one.end(),
+        (one, other) => one == other,
+    };
+    one.file == other.file && one.removed == other.removed && lines_meet
+}
+
+/// Compares two findings by place and wording.
+pub fn likeness(one: &Finding, other: &Finding) -> Likeness {
+    let has_no_place = |it: &Finding| it.status == Status::Unlocated || it.tracking.quote_gone;
+    let in_place = overlap(one, other);
+    let is_near = in_place || one.file == other.file && (has_no_place(one) || has_no_place(other));
+    if !is_near || one.is_in(Category::Exemption) != other.is_in(Category::Exemption) {
+        return Likeness::Different;
+    }
+    // A check words all its findings alike, so only the category and the code tell them apart.
+    if one.only_checks_found() || other.only_checks_found() {
+        let same_code = in_place
+            || one
+                .quote
+                .split_whitespace()
+                .eq(other.quote.split_whitespace());
+        if same_code && one.category == other.category {
+            return Likeness::Same;
+        }
+        if !same_code || one.only_checks_found() && other.only_checks_found() {
+            return Likeness::Different;
+        }
+    }
+    let wording = Wording::of(one, other);
+    let threshold = if wording.is_long {
+        PROBABLE
+    } else {
+        PROBABLE_IF_SHORT
+    };
+    match wording.share {
+        share if share > SAME => Likeness::Same,
+        share if share >= threshold && in_place => Likeness::Probable,
+        _ => Likeness::Different,
+    }
+}
+
+/// How much two descriptions have in common.
+struct Wording {
+    share: f64,
+    /// Both are long enough for a low share to mean something.
+    is_long: bool,
+}
+
+impl Wording {
+    fn of(one: &Finding, other: &Finding) -> Self {
+        let stems = |finding: &Finding| -> HashSet<String> {
+            let words = finding
+                .description
+                .split(|character: char| !character.is_alphanumeric());
+            words
+                .filter(|word| word.len() > 3)
+                .map(|word| word.to_lowercase().chars().take(5).collect())
+                .collect()
+        };
+        let ours = stems(one);
+        let theirs = stems(other);
+        let common = ours.intersection(&theirs).count();
+        let share = 2.0 * common as f64 / (ours.len() + theirs.len()).max(1) as f64;
+        let same_claim =
+            !one.tracking.claim.is_empty() && one.tracking.claim == other.tracking.claim;
+        Self {
+            share: if same_claim || one.description == other.description {
+                1.0
+            } else {
+                share
+            },
+            is_long: ours.len().min(theirs.len()) >= LONG_WORDS,
+        }
+    }
+}
+
+/// Puts every claim in a group. A certain claim leads, then a located one, then the most severe.
+pub fn group(mut claims: Vec<Finding>) -> Vec<Group> {
+    claims.sort_by_key(|claim| {
+        Reverse((
+            claim.verification == Verification::Certain,
+            claim.is_open(),
+            claim.rank(),
+        ))
+    });
+    let mut groups: Vec<Group> = Vec::new();
+    for claim in claims {
+        let fits = groups.iter_mut().map(|group| (group.fit(&claim), group));
+        let best = fits
+            .filter(|(fit, _)| *fit != Likeness::Different)
+            .min_by_key(|(fit, _)| Reverse(*fit));
+        match best {
+            Some((_, group)) => group.others.push(claim),
+            None => groups.push(Group {
+                lead: claim,
+                others: Vec::new(),
+            }),
+        }
+    }
+    groups
+}
+
+impl Group {
+    fn fit(&self, claim: &Finding) -> Likeness {
+        let lead = &self.lead;
+        // An agent that reports two claims in different words has said that they are two defects.
+        let is_new_source = !self
+            .claims()
+            .any(|member| member.found_by == claim.found_by);
+        match likeness(lead, claim) {
+            _ if claim.rank().0 > lead.rank().0
+                || claim.status.is_closed() != lead.status.is_closed() =>
+            {
+                Likeness::Different
+            }
+            Likeness::Same
+                if is_new_source
+                    || self
+                        .claims()
+                        .any(|member| member.description == claim.description) =>
+            {
+                Likeness::Same
+            }
+            Likeness::Probable if is_new_source => Likeness::Probable,
+            _ if is_new_source && is_remark_on(lead, claim) => Likeness::Probable,
+            _ => Likeness::Different,
+        }
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &Finding> {
+        std::iter::once(&self.lead).chain(&self.others)
+    }
+
+    /// Makes one finding of the group. It takes a category that blocks, or else a check's, on which the hook blocks.
+    pub fn into_finding(self, blocking: &[Category]) -> Finding {
+        let weight = |finding: &Finding| {
+            (
+                blocking.iter().any(|category| finding.is_in(*category)),
+                finding.only_checks_found(),
+            )
+        };
+        let mut finding = self.lead;
+        let mut heaviest = weight(&finding);
+        for other in &self.others {
+            if other.may_block() && weight(other) > heaviest {
+                heaviest = weight(other);
+                finding.category.clone_from(&other.category);
+            }
+            finding.add_sources(other);
+        }
+        finding
+    }
+}
+
+/// Whether a remark elsewhere repeats the lead. An issue elsewhere never does: each place needs its own fix.
+fn is_remark_on(lead: &Finding, claim: &Finding) -> bool {
+    if claim.label == Label::Issue || claim.only_checks_found() || lead.only_checks_found() {
+        return false;
+    }
+    let wording = Wording::of(lead, claim);
+    wording.is_long && wording.share >= PROBABLE_ELSEWHERE
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+    use rstest::rstest;
+
+    use super::*;
+    use crate::record::Severity;
+
+    const STALLS: &str = "The loop now blocks until the whole buffer is full, even when complete lines are available, so \
+                          a search of a slow pipe prints nothing until enough input has accumulated.";
+    const STALLS_AGAIN: &str = "The manual promises prompt matches from a slow pipe, but this loop blocks until its \
+                                buffer is full, so the documented search prints nothing while input trickles.";
+    const LOSES: &str = "When a later read fails, the error returns before earlier bytes were examined, and matches \
+                         ahead of a truncated compressed stream's damage silently vanish from results.";
+
+    fn found(by: &str, line: u32, label: Label, description: &str) -> Finding {
+        Finding {
+            line: Some(line),
+            label,
+            found_by: vec![by.into()],
+            description: description.into(),
+            ..Finding::default()
+        }
+    }
+
+    #[rstest]
+    #[case::other_words(found("two", 4, Label::Issue, STALLS_AGAIN), "one+two")]
+    #[case::a_remark_elsewhere(found("two", 90, Label::Suggestion, STALLS_AGAIN), "one+two")]
+    #[case::another_defect(found("two", 4, Label::Issue, LOSES), "one two")]
+    #[case::another_defect_in_few_words(found("two", 4, Label::Issue, "It never ends."), "one two")]
+    #[case::the_same_mistake_elsewhere(found("two", 90, Label::Issue, STALLS), "one two")]
+    fn only_claims_about_one_defect_are_grouped(#[case] claim: Finding, #[case] expected: &str) {
+        let lead = Finding {
+            severity: Severity::High,
+            ..found("one", 4, Label::Issue, STALLS)
+        };
+        let findings = group(vec![claim, lead])
+            .into_iter()
+            .map(|group| group.into_finding(&[]));
+        assert_eq!(
+            findings
+                .map(|finding| finding.found_by.iter().join("+"))
+                .join(" "),
+            expected
+        );
+    }
+}

@@ -1,0 +1,238 @@
+//! Combines copies of findings: those of two jobs, or those from before and after a review.
+
+use std::{collections::HashMap, mem::discriminant};
+
+use super::{
+    CodeChange, Evidence, Finding, Likeness, Observation, Ruling, Source, likeness, next_status,
+};
+use crate::git::Oid;
+
+/// Adds copies of findings. Where `known` has the same defect, the later copy wins and keeps the known id.
+///
+/// `revision` is the digest of the pull request's present revision, where that is known.
+pub fn merge_findings(
+    known: &mut Vec<Finding>,
+    copies: impl IntoIterator<Item = Finding>,
+    revision: Option<&str>,
+) {
+    let mut by_id: HashMap<String, usize> = known.iter().map(|it| it.id.clone()).zip(0..).collect();
+    let mut by_next_id: HashMap<String, usize> =
+        known.iter().map(Finding::next_id).zip(0..).collect();
+    for mut copy in copies {
+        let found = loop {
+            let next_id = copy.next_id();
+            let candidates = [
+                by_id.get(&copy.id),
+                by_id.get(&next_id),
+                by_next_id.get(&copy.id),
+            ];
+            let same = candidates
+                .into_iter()
+                .flatten()
+                .find(|index| is_same_defect(&known[**index], &copy));
+            if same.is_some() || !by_id.contains_key(&copy.id) {
+                break same.copied();
+            }
+            copy.id = next_id;
+        };
+        match found.map(|index| &mut known[index]) {
+            Some(old) if replaces(&copy, old, revision) => {
+                copy.id.clone_from(&old.id);
+                if !old.tracking.claim.is_empty() {
+                    copy.tracking.claim.clone_from(&old.tracking.claim);
+                }
+                *old = copy;
+            }
+            Some(_) => {}
+            None => {
+                by_id.insert(copy.id.clone(), known.len());
+                by_next_id.insert(copy.next_id(), known.len());
+                known.push(copy);
+            }
+        }
+    }
+}
+
+/// Overlapping jobs give the first defect on a line the same id, also when they found different defects.
+fn is_same_defect(old: &Finding, copy: &Finding) -> bool {
+    let claims = [&old.tracking.claim, &copy.tracking.claim];
+    if old.id != copy.id {
+        // One of the two jobs has already given it the next id.
+        return claims[0] == claims[1] && old.place() == copy.place() && old.rank() == copy.rank();
+    }
+    // Only an id that comes from the quoted code could have gone to another defect too.
+    let is_claim = !old.is_imported() && !old.found_by.contains(&Source::Policy);
+    claims[0] == claims[1]
+        || claims.iter().any(|claim| claim.is_empty())
+        || !is_claim
+        || likeness(old, copy) != Likeness::Different
+}
+
+fn replaces(copy: &Finding, old: &Finding, revision: Option<&str>) -> bool {
+    // A dismissal is final for the defect as the person saw it.
+    let outweighs = |open: &Finding, dismissed: &Finding| open.is_open() && open.exceeds(dismissed);
+    let order = |finding: &Finding| {
+        let tracking = &finding.tracking;
+        let is_current = revision == Some(tracking.checked.as_str());
+        (
+            is_current,
+            tracking.version,
+            !finding.status.is_closed(),
+            finding.rank(),
+            !finding.is_unverified(),
+        )
+    };
+    match (copy.status.dismissal(), old.status.dismissal()) {
+        (Some(_), None) => !outweighs(old, copy),
+        (None, Some(_)) => outweighs(copy, old),
+        _ => order(copy) >= order(old),
+    }
+}
+
+/// Updates the findings in `scope` from a new list of all that hold, matching them by id.
+///
+/// This is for findings that are not followed through the code: criteria, broken settings and imported findings.
+pub fn track_by_id(
+    findings: &mut Vec<Finding>,
+    scope: impl Fn(&Finding) -> bool,
+    reported: Vec<Finding>,
+    commit: Option<&Oid>,
+) {
+    let code_digest = commit
+        .map(|commit| commit.short().to_owned())
+        .unwrap_or_default();
+    let mut reports = HashMap::new();
+    for report in reported {
+        let mut report = Finding {
+            code_digest: code_digest.clone(),
+            ..report.with_claim()
+        };
+        let is_outweighed =
+            |old: &&Finding| old.status.dismissal().is_some() && report.exceeds(old);
+        if findings
+            .iter()
+            .filter(is_outweighed)
+            .any(|old| old.id == report.id)
+        {
+            report.id = report.next_id();
+        }
+        if findings.iter().all(|old| old.id != report.id) {
+            findings.push(report.clone());
+        }
+        reports.insert(report.id.clone(), report);
+    }
+    for finding in findings
+        .iter_mut()
+        .filter(|it| scope(it) && it.status.dismissal().is_none())
+    {
+        let report = reports.remove(&finding.id);
+        let seen = Observation {
+            commit: commit.cloned(),
+            code: if finding.code_digest == code_digest {
+                CodeChange::Unchanged
+            } else {
+                CodeChange::Changed
+            },
+            reported_again: report.is_some(),
+            ruling: if report.is_some() {
+                Ruling::None
+            } else {
+                Ruling::Rejected("It is no longer reported.".to_owned())
+            },
+            ..Observation::default()
+        };
+        let status = next_status(&finding.status, &Evidence::Reviewed(seen));
+        if let Some(report) = report {
+            *finding = Finding {
+                tracking: finding.tracking.clone(),
+                ..report
+            };
+        }
+        finding.status = status;
+    }
+}
+
+/// Records in each finding whether a review of `revision` changed it, so that its copies can be ordered.
+pub fn stamp(findings: &mut [Finding], before: &[Finding], revision: &str) {
+    let before: HashMap<&str, &Finding> = before.iter().map(|old| (old.id.as_str(), old)).collect();
+    for finding in findings {
+        let old = before.get(finding.id.as_str());
+        finding.carried =
+            old.is_some_and(|old| discriminant(&old.status) == discriminant(&finding.status));
+        let is_same = finding.carried
+            && old.is_some_and(|old| {
+                old.rank() == finding.rank() && old.tracking.moves == finding.tracking.moves
+            });
+        let version = old.map_or(0, |old| old.tracking.version);
+        finding.tracking.version = finding
+            .tracking
+            .version
+            .max(version.saturating_add(u32::from(!is_same)));
+        if !(is_same && finding.status.is_closed()) {
+            revision.clone_into(&mut finding.tracking.checked);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+    use rstest::rstest;
+
+    use super::*;
+    use crate::findings::{Dismissal, Status};
+
+    fn copy(description: &str, status: Status, version: u32, checked: &str) -> Finding {
+        let mut finding = Finding {
+            id: "1".into(),
+            status,
+            description: description.into(),
+            found_by: vec!["agent".into()],
+            ..Finding::default()
+        };
+        finding.tracking.version = version;
+        finding.tracking.checked = checked.into();
+        finding.with_claim()
+    }
+
+    fn merged(copies: impl IntoIterator<Item = Finding>) -> Vec<Finding> {
+        let mut known = Vec::new();
+        merge_findings(&mut known, copies, Some("now"));
+        known
+    }
+
+    #[rstest]
+    #[case::the_present_revision(
+        copy("a", Status::Open, 1, "now"),
+        copy("a", Status::Fixed(None), 2, "old")
+    )]
+    #[case::the_later_version(
+        copy("a", Status::Fixed(None), 2, "now"),
+        copy("a", Status::Open, 1, "now")
+    )]
+    #[case::open_on_a_tie(
+        copy("a", Status::Open, 2, "now"),
+        copy("a", Status::Fixed(None), 2, "now")
+    )]
+    #[case::a_dismissal(
+        copy("a", Status::Dismissed(Dismissal::default()), 1, "old"),
+        copy("a", Status::Open, 3, "now")
+    )]
+    fn the_same_copy_wins_in_either_order(#[case] winner: Finding, #[case] loser: Finding) {
+        assert_eq!(
+            merged([winner.clone(), loser.clone()]),
+            merged([winner.clone()])
+        );
+        assert_eq!(merged([loser, winner.clone()]), [winner]);
+    }
+
+    #[test]
+    fn two_defects_with_one_id_stay_two_however_often_they_are_merged() {
+        let one = copy("Skips the last item.", Status::Open, 1, "now");
+        let other = copy("Negative numbers wrap around.", Status::Open, 1, "now");
+        let here = merged([one.clone(), other.clone()]);
+        let there = merged([other, one]);
+        assert_eq!(here.iter().map(|finding| &finding.id).unique().count(), 2);
+        assert_eq!(merged([here.clone(), there].concat()), here);
+    }
+}

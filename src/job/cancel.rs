@@ -1,0 +1,65 @@
+//! How a job ends when the runner cancels it.
+
+use chrono::Utc;
+
+use super::{Finished, Job, fetch::failure, review::Produced};
+use crate::{
+    error::{Result, RunError},
+    model::Models,
+    policy::{Cause, Due, NextStep, next_step},
+    state::JobResult,
+    store::ledger::LedgerEntry,
+};
+
+impl Job<'_> {
+    /// Runs `work` until `cancelled` completes. A cancelled job still sets its status, and leaves a standing verdict alone.
+    pub async fn unless_cancelled(
+        &self,
+        work: impl Future<Output = Result<Finished>>,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<Finished> {
+        tokio::select! {
+            finished = work => return finished,
+            () = cancelled => {}
+        }
+        let checkpoint = self.checkpoint.take();
+        let Some(mut inputs) =
+            checkpoint.filter(|inputs| inputs.target.is_ok() || !inputs.snapshot.looks_reviewed())
+        else {
+            return Err(RunError::Cancelled);
+        };
+        inputs.merge_snapshot(self.event);
+        inputs.was_renewed = true;
+        if inputs.result.is_none()
+            && matches!(
+                next_step(&Due {
+                    cause: Cause::Change,
+                    ..self.due(&inputs)
+                }),
+                NextStep::Review(_)
+            )
+        {
+            let cancelled = failure(&inputs.snapshot.view.pull, &RunError::Cancelled);
+            self.record(&mut inputs, Produced::Result(JobResult::Failed(cancelled)));
+        }
+        let mut finished = Finished::default();
+        if self.may_write() {
+            self.publish(&mut inputs, &mut finished).await;
+        } else {
+            finished = inputs.finish_unpublished();
+        }
+        if let Some(report) = finished
+            .report
+            .as_mut()
+            .filter(|_| matches!(inputs.result, Some(JobResult::Failed(_))))
+        {
+            report.review.usage = self.meter.get().map(Models::usage).unwrap_or_default();
+            report.review.usage.seconds = self.started.elapsed().as_secs_f64();
+            finished.ledger = vec![LedgerEntry::of(report, Utc::now(), None)];
+        }
+        Ok(Finished {
+            error: Some(RunError::Cancelled),
+            ..finished
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Gathers the facts from which `policy::next_step` decides what is due.
+
+use chrono::Utc;
+
+use super::{Inputs, Job, Phase};
+use crate::{
+    policy::{Admission, Cause, Due, Waiting},
+    record::Mode,
+    snapshot::{PullSnapshot, markers},
+    trigger::{
+        EventKind,
+        command::{self, Command},
+    },
+};
+
+impl Job<'_> {
+    /// Why the job has nothing to do. This needs no git, and so is asked before the change is loaded.
+    pub fn reason_to_skip(&self, snapshot: &PullSnapshot) -> Option<&'static str> {
+        let pull = &snapshot.view.pull;
+        let has_commands = snapshot.commands.to_answer().next().is_some();
+        let is_known = snapshot.was_reviewed() || snapshot.view.our_stickies().next().is_some();
+        let is_stale = is_known && !snapshot.looks_reviewed();
+        let waiting = snapshot.waiting(&snapshot.state, self.event);
+        match (&self.phase, &self.event.kind) {
+            _ if snapshot.is_over() => Some("the pull request is closed"),
+            (Phase::Import(_), _) => None,
+            (Phase::Withdraw, _) => (!is_stale).then_some("there is nothing to withdraw"),
+            _ if pull.fork
+                && self.event.restricted_for_forks
+                && !self.hosted.operator.has_model_key =>
+            {
+                Some(
+                    "a fork's job gets no secrets, so nothing was reviewed; a maintainer's `/fs-review` does that",
+                )
+            }
+            _ if has_commands || is_stale => None,
+            (_, EventKind::Commented { comment, .. })
+                if !snapshot.state.handled.contains(&comment.id) =>
+            {
+                Some(
+                    "the commenter lacks the permission: triage for `/fs-review`, write for the others",
+                )
+            }
+            _ if is_known => None,
+            (_, EventKind::Reviewed { .. }) => Some("this commit has no review to settle"),
+            _ => waiting.map(why_waiting),
+        }
+    }
+
+    pub fn due<'a>(&self, inputs: &'a Inputs) -> Due<'a> {
+        let operator = &self.hosted.operator;
+        let snapshot = &inputs.snapshot;
+        let admission = inputs.admission();
+        let may_review = self.may_review && snapshot.is_open();
+        let is_unpermitted = self
+            .event
+            .comment()
+            .is_some_and(|own| snapshot.commands.lacks_permission(own));
+        let limit = operator.reviews_per_day;
+        Due {
+            state: &inputs.state,
+            revision: &inputs.revision,
+            edits: inputs.target.as_ref().map(|target| target.edits()).ok(),
+            cause: if inputs.was_renewed {
+                Cause::Decision
+            } else {
+                self.cause(inputs)
+            },
+            request: snapshot
+                .commands
+                .request(&inputs.state)
+                .filter(|_| may_review),
+            waiting: inputs.waiting,
+            was_reviewed: snapshot.was_reviewed(),
+            skipped: !may_review || is_unpermitted || matches!(admission, Admission::Skip(_)),
+            needs_model: admission != Admission::Review(Mode::Checks),
+            // Where the phases are separate jobs, only the review phase is given the model.
+            has_model: !matches!(operator.models, Ok(None))
+                || matches!(self.phase, Phase::Begin | Phase::Publish(_)),
+            past_daily_limit: limit > 0 && inputs.state.reviews_today(Utc::now()) >= limit,
+            given_up: snapshot.view.has_our_comment(&markers::gave_up(
+                &snapshot.view.pull.head,
+                &operator.bot.status_name(),
+            )),
+        }
+    }
+
+    fn cause(&self, inputs: &Inputs) -> Cause {
+        match &self.event.kind {
+            EventKind::Polled => Cause::Poll,
+            // Running the job of a `/fs-review` again resumes its review.
+            EventKind::Commented { comment, .. }
+                if command::parse(&comment.body).contains(&Command::Review) =>
+            {
+                Cause::Change
+            }
+            EventKind::Commented { .. } | EventKind::Reviewed { .. } => Cause::Decision,
+            EventKind::Pipeline if inputs.state.overridden.is_some() => Cause::Decision,
+            EventKind::Pipeline | EventKind::Changed | EventKind::Reopened => Cause::Change,
+        }
+    }
+}
+
+pub(super) fn why_waiting(waiting: Waiting) -> &'static str {
+    match waiting {
+        Waiting::Draft => "the pull request is a draft; `/fs-review` reviews it all the same",
+        Waiting::Outsider => {
+            "the author lacks triage permission; a maintainer's `/fs-review` reviews this commit"
+        }
+    }
+}

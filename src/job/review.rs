@@ -1,0 +1,181 @@
+//! The review step of a job, and how its result enters the state.
+
+use chrono::Utc;
+
+use super::{
+    Inputs, Job, Phase,
+    fetch::{failure, status_only},
+};
+use crate::{
+    error::Result,
+    findings::{Finding, merge_findings},
+    forge::StatusState,
+    policy::{Admission, MAX_TRIES, NextStep, Request, Scope},
+    publish,
+    record::{Gap, GapKind},
+    render::REVIEWING,
+    review::{PreviousReview, ReviewRequest, run_review},
+    state::{Failure, JobResult, Run},
+    trigger::EventKind,
+};
+
+/// What the review step gives to the state.
+pub(super) enum Produced {
+    Nothing,
+    Result(JobResult),
+    /// A result that was not due. Its open findings count, and nothing else in it does.
+    Findings(Vec<Finding>),
+}
+
+impl Job<'_> {
+    /// Reacts to the comments that this job answers.
+    pub(super) async fn acknowledge(&self, inputs: &Inputs) {
+        let snapshot = &inputs.snapshot;
+        for comment in snapshot
+            .commands
+            .to_answer()
+            .filter(|_| matches!(self.phase, Phase::All | Phase::Begin))
+        {
+            if let Err(error) = publish::with_retries(async || {
+                self.hosted
+                    .forge
+                    .acknowledge(&snapshot.view.pull, comment)
+                    .await
+            })
+            .await
+            {
+                tracing::warn!("{error}");
+            }
+        }
+    }
+
+    /// Before a review: no approval, no outcome label, and a pending status.
+    pub(super) async fn begin(&self, inputs: &mut Inputs, step: NextStep) -> Result<()> {
+        if !matches!(
+            (step, &self.phase),
+            (NextStep::Review(_), Phase::All | Phase::Begin)
+        ) {
+            return Ok(());
+        }
+        let view = &mut inputs.snapshot.view;
+        inputs.commit.clone_from(&view.pull.head);
+        let mut pending = status_only(
+            StatusState::Pending,
+            REVIEWING,
+            inputs.settings.advisory,
+            view,
+        );
+        pending
+            .outcome
+            .status
+            .take_if(|_| inputs.state.overridden.is_some());
+        self.show(&pending, view).await
+    }
+
+    pub(super) async fn review(&self, inputs: &Inputs, step: NextStep) -> Result<Produced> {
+        Ok(match (&self.phase, step) {
+            (Phase::Import(file), _) => self.read_result(inputs, file, step).await?,
+            (_, NextStep::Wait) => Produced::Result(JobResult::Failed(self.daily_limit(inputs))),
+            (Phase::Publish(file), _) => match self.read_result(inputs, file, step).await {
+                Ok(produced) => produced,
+                Err(_) if step == NextStep::Publish => Produced::Nothing,
+                Err(error) => Produced::Result(JobResult::Failed(failure(
+                    &inputs.snapshot.view.pull,
+                    &error,
+                ))),
+            },
+            (_, NextStep::Review(scope)) => Produced::Result(self.ask_models(inputs, scope).await),
+            (_, NextStep::Publish) => Produced::Nothing,
+        })
+    }
+
+    async fn ask_models(&self, inputs: &Inputs, scope: Scope) -> JobResult {
+        let target = match &inputs.target {
+            Ok(target) => target,
+            Err(failure) => return JobResult::Failed(failure.clone()),
+        };
+        let view = &inputs.snapshot.view;
+        let mut request = ReviewRequest {
+            hosted: Some((&self.hosted.forge, view)),
+            in_ci: true,
+            previous: Some(PreviousReview {
+                state: &inputs.state,
+                scope,
+            }),
+            meter: Some(&self.meter),
+            ..ReviewRequest::local(target, &self.hosted.operator, self.progress)
+        };
+        if let Admission::Review(mode) = inputs.admission() {
+            request.mode = mode;
+        }
+        let mut review = match run_review(request).await {
+            Ok(review) => review,
+            Err(error) => return JobResult::Failed(failure(&view.pull, &error)),
+        };
+        if let Some(why) = &inputs.snapshot.untrusted {
+            review.notes.push(format!(
+                "This is a full review. The stored state was not trusted: {why}."
+            ));
+        }
+        let is_last_try = inputs.state.failed_tries(&inputs.revision) + 1 >= MAX_TRIES;
+        if is_last_try && !review.is_complete() && matches!(self.event.kind, EventKind::Polled) {
+            review.notes.push(format!(
+                "Polls give up after {MAX_TRIES} tries. Push, or comment `/fs-review`, for another."
+            ));
+        }
+        JobResult::Reviewed(Box::new(review))
+    }
+
+    fn daily_limit(&self, inputs: &Inputs) -> Failure {
+        let limit = self.hosted.operator.reviews_per_day;
+        let message = format!(
+            "This pull request has reached its daily limit of {limit} reviews in 24 hours. `/fs-review` by a person with write permission gets one more."
+        );
+        Failure {
+            request: inputs.revision.request(),
+            gap: Gap::new(GapKind::DailyLimit, message),
+            is_temporary: true,
+        }
+    }
+
+    /// Adds what the review step produced to the job's state.
+    pub(super) fn record(&self, inputs: &mut Inputs, produced: Produced) {
+        let state = &mut inputs.state;
+        let commands = &inputs.snapshot.commands;
+        inputs.result = None;
+        let result = match produced {
+            Produced::Nothing => return,
+            Produced::Findings(findings) => {
+                return merge_findings(&mut state.findings, findings, Some(&inputs.revision.key()));
+            }
+            Produced::Result(result) => result,
+        };
+        let run = Run {
+            at: Utc::now(),
+            counted: commands.request(state) != Some(Request::ByWriter),
+            ..Run::default()
+        };
+        let mut refusal = None;
+        inputs.result_is_new = match &result {
+            JobResult::Reviewed(review) => {
+                inputs.commit = review
+                    .revision
+                    .diff
+                    .head
+                    .clone()
+                    .unwrap_or(inputs.commit.clone());
+                state.add_review((**review).clone(), run)
+            }
+            JobResult::Failed(failure) => {
+                refusal = (failure.gap.kind == GapKind::DailyLimit).then_some("past the daily limit, only a person with write permission can ask for a review");
+                state.add_failure(failure.clone(), &inputs.revision, run)
+            }
+        };
+        if inputs.waiting.is_none() || matches!(result, JobResult::Reviewed(_)) {
+            state.admitted = Some(inputs.commit.clone());
+        }
+        commands.answer_requests(state, refusal);
+        inputs.result = Some(result);
+        self.checkpoint.replace(Some(inputs.clone()));
+    }
+}

@@ -1,0 +1,38 @@
+//! A job from top to bottom: fetch, decide what is due, review, decide the verdict, publish.
+
+use super::{Finished, Inputs, Job, Phase, publish::Published};
+use crate::{error::Result, policy::next_step};
+
+impl Job<'_> {
+    pub async fn run(&self) -> Result<Finished> {
+        // Before anything else can fail, this takes our approval off code that we have not read.
+        let snapshot = self.fetch().await?;
+        if let Some(reason) = self.reason_to_skip(&snapshot) {
+            return Ok(Finished::skipping(reason));
+        }
+        let inputs = self.load(snapshot).await;
+        self.run_on(inputs).await
+    }
+
+    pub async fn run_on(&self, mut inputs: Inputs) -> Result<Finished> {
+        self.acknowledge(&inputs).await;
+        let mut finished = Finished::default();
+        loop {
+            let step = next_step(&self.due(&inputs));
+            self.begin(&mut inputs, step).await?;
+            if matches!(self.phase, Phase::Begin) {
+                return Ok(Finished::after_begin(step));
+            }
+            let result = self.review(&inputs, step).await?;
+            self.record(&mut inputs, result);
+            if matches!(self.phase, Phase::Review) {
+                return Ok(inputs.finish_unpublished());
+            }
+            // This reads the pull request again, merges, decides the verdict and writes, until nothing is left to write.
+            match self.publish(&mut inputs, &mut finished).await {
+                Published::Done => return Ok(finished),
+                Published::NeedsAnotherReview => inputs.was_renewed = true,
+            }
+        }
+    }
+}

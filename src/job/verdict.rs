@@ -1,0 +1,254 @@
+//! From a job's inputs to its verdict, and to what the forge should show. Pure.
+
+use super::{Finished, Inputs, due::why_waiting};
+use crate::{
+    digest::short_digest,
+    forge::StatusState,
+    policy::{
+        self, Admission, Basis, Conclusion, Facts, Outcome, OutcomeLabel, Outdated, Report,
+        SharedHead,
+    },
+    publish::{Publication, Summary},
+    record::{self, LabelAction, Tally},
+    render::{self, REVIEWING},
+    state::{JobResult, Posted, Review, State},
+    trigger::Event,
+};
+
+impl Inputs {
+    /// Decides the verdict.
+    pub(super) fn report(&self, shared_heads: Vec<SharedHead>) -> Report {
+        let state = &self.state;
+        let view = &self.snapshot.view;
+        let basis = self.basis();
+        let mut review = match &basis {
+            Basis::Reviewed(review) => (*review).clone(),
+            // The comment names the commit that its findings are about.
+            Basis::OutOfDate(..) => Review {
+                revision: state
+                    .review
+                    .as_ref()
+                    .map_or(&self.revision, |last| &last.revision)
+                    .clone(),
+                ..Review::default()
+            },
+            Basis::Skipped(_) | Basis::Failed(_) => Review {
+                revision: self.revision.clone(),
+                mode: self.settings.mode,
+                ..Review::default()
+            },
+        };
+        review.findings.clone_from(&state.findings);
+        let facts = Facts {
+            findings: &state.findings,
+            protected_paths: self
+                .target
+                .as_ref()
+                .map(|target| target.protected_paths())
+                .unwrap_or_default(),
+            draft: view.pull.draft,
+            overflowed: state.overflowed || view.codec().overflows(state),
+            decisions: self.snapshot.commands.clearances(state),
+            shared_heads,
+            reopened_despite: state.closed_for.clone(),
+            hook_categories: None,
+        };
+        let verdict = policy::decide(basis, &facts, &self.settings);
+        Report {
+            pull: Some((view.project.clone(), view.pull.number)),
+            review,
+            verdict,
+        }
+    }
+
+    fn basis(&self) -> Basis<'_> {
+        if let Some(review) = self.state.review_of(&self.revision) {
+            return Basis::Reviewed(review);
+        }
+        if let Admission::Skip(why) = self.admission()
+            && self.waiting.is_none()
+        {
+            return Basis::Skipped(why);
+        }
+        if let Some(failure) = self.failure().or(self
+            .target
+            .as_ref()
+            .err()
+            .filter(|_| self.waiting.is_none()))
+        {
+            return Basis::Failed(failure.gap.clone());
+        }
+        let now = &self.revision;
+        let what = match self.state.review.as_ref().map(|last| &last.revision) {
+            None => Outdated::NotReviewed,
+            Some(last) if last.diff.head != now.diff.head => Outdated::NewCommit,
+            Some(last) if last.diff != now.diff => Outdated::Target,
+            Some(last) if last.rules != now.rules => Outdated::Rules,
+            Some(_) => Outdated::Intent,
+        };
+        Basis::OutOfDate(what, self.waiting)
+    }
+
+    /// How the forge shows a report.
+    pub(super) fn publication(&self, report: &Report, event: &Event) -> Publication {
+        let view = &self.snapshot.view;
+        let verdict = &report.verdict;
+        let mut outcome = Outcome::of(verdict);
+        outcome.status = self.status_to_set(report);
+        // No job that could take this label off runs when the fork is pushed to.
+        let would_outlive_commit = view.pull.fork
+            && !event.follows_fork_pushes
+            && !view.has_label(OutcomeLabel::ReadyForMerge.name());
+        outcome
+            .label
+            .take_if(|label| *label == OutcomeLabel::ReadyForMerge && would_outlive_commit);
+
+        let shown = verdict
+            .shown
+            .iter()
+            .map(|finding| &finding.id)
+            .collect::<Vec<_>>();
+        let displayed = format!(
+            "{:?}",
+            (
+                &verdict.reasons,
+                shown,
+                &verdict.blocking,
+                &verdict.cleared_by,
+                verdict.shared_head,
+                verdict.advisory
+            )
+        );
+        let posted = Posted {
+            head: view.pull.head.clone(),
+            request: self.revision.request(),
+            action: verdict.action(),
+            status: verdict.own_status(),
+            digest: Some(short_digest([displayed])),
+        };
+        let state = &self.state;
+        let has_something_to_keep = state.review.is_some()
+            || state.failure.is_some()
+            || !state.findings.is_empty()
+            || !state.handled.is_empty();
+        let is_of_head = state.review_of(&self.revision).is_some();
+        // A person may take a label off again, so each review offers its own only once.
+        let labels = report
+            .review
+            .label_actions
+            .iter()
+            .filter(|_| !state.published)
+            .flat_map(|labels| &labels.actions);
+        let summary =
+            (has_something_to_keep || view.our_stickies().next().is_some()).then(|| Summary {
+                state: State {
+                    posted: Some(posted),
+                    ..state.clone()
+                },
+                report: report.clone(),
+                change: self
+                    .target
+                    .as_ref()
+                    .ok()
+                    .filter(|_| is_of_head)
+                    .map(|target| target.change.clone()),
+                labels: labels
+                    .filter(|(LabelAction::Add(name) | LabelAction::Remove(name))| {
+                        !policy::is_control_label(name)
+                    })
+                    .cloned()
+                    .collect(),
+            });
+        Publication {
+            outcome,
+            status_description: render::status_description(report),
+            summary,
+        }
+    }
+
+    fn status_to_set(&self, report: &Report) -> Option<StatusState> {
+        let view = &self.snapshot.view;
+        let verdict = &report.verdict;
+        let existing = view.our_status();
+        let is_under_review = existing
+            .is_some_and(|status| status.description.ends_with(REVIEWING))
+            && self.commit != view.pull.head;
+        match verdict.status() {
+            StatusState::Success => Some(StatusState::Success),
+            // Any other status would block the pipeline. A success cannot be taken back, but its words can be corrected.
+            _ if verdict.advisory && view.dialect.status_is_job => existing
+                .map(|status| status.state)
+                .filter(|state| *state == StatusState::Success),
+            // A required check waits for a commit that has no status, and its own job sets one.
+            _ if verdict.conclusion == Conclusion::OutOfDate
+                && (existing.is_none() || is_under_review) =>
+            {
+                None
+            }
+            status => Some(status),
+        }
+    }
+
+    /// Puts the job's own result and the report into `finished`.
+    pub(super) fn finish(&self, mut report: Report, finished: &mut Finished) {
+        let is_out_of_date = report.verdict.conclusion == Conclusion::OutOfDate;
+        finished.reviewed = self.result.is_some();
+        finished.gaps = match &self.result {
+            Some(JobResult::Reviewed(own)) => {
+                report.review = Review {
+                    findings: report.review.findings,
+                    ..(**own).clone()
+                };
+                own.gaps.clone()
+            }
+            Some(JobResult::Failed(failure)) => vec![failure.gap.clone()],
+            None => {
+                carry_over(&mut report.review);
+                let unloaded = self
+                    .target
+                    .as_ref()
+                    .err()
+                    .filter(|_| report.verdict.cleared_by.is_none());
+                Vec::from_iter(unloaded.map(|failure| failure.gap.clone()))
+            }
+        };
+        // A review that a push overtook is no fault of this job.
+        finished.gaps.retain(|_| !is_out_of_date);
+        let waiting = self
+            .waiting
+            .filter(|_| is_out_of_date && self.result.is_none())
+            .map(why_waiting);
+        finished.skipped = report.verdict.skipped().or(waiting).map(str::to_owned);
+        finished.report = Some(report);
+    }
+
+    /// How the review phase ends. The ledger is the publish phase's to write.
+    pub(super) fn finish_unpublished(&self) -> Finished {
+        let mut finished = Finished::default();
+        let report = self.report(Vec::new());
+        if self.result.is_none() && report.verdict.conclusion == Conclusion::OutOfDate {
+            return Finished::skipping(
+                self.waiting
+                    .map_or("this needs no review, only the publish phase", why_waiting),
+            );
+        }
+        self.finish(report, &mut finished);
+        finished
+    }
+}
+
+/// Shows a stored review as a job that read nothing sees it.
+fn carry_over(review: &mut Review) {
+    review
+        .findings
+        .iter_mut()
+        .for_each(|finding| finding.carried = true);
+    if review.coverage.len() == review.tally.total() {
+        let read = review
+            .coverage
+            .iter_mut()
+            .filter(|file| file.outcome == record::Outcome::Read);
+        read.for_each(|file| file.outcome = record::Outcome::Carried);
+        review.tally = Tally::of(&review.coverage);
+    }
+}

@@ -1,0 +1,87 @@
+//! The steps that make each of our threads show its finding's status.
+
+use std::collections::{HashMap, HashSet};
+
+use super::step::Step;
+use crate::{
+    findings::{Finding, Status},
+    git::Oid,
+    render,
+    snapshot::{OurThread, markers},
+    store,
+};
+
+pub fn steps(findings: &[Finding], threads: &[OurThread], head: &Oid) -> Vec<Step> {
+    let by_id: HashMap<&str, &Finding> = findings
+        .iter()
+        .map(|finding| (finding.id.as_str(), finding))
+        .collect();
+    let mut seen = HashSet::new();
+    let mut steps = Vec::new();
+    for ours in threads {
+        let posted = &ours.finding;
+        let is_duplicate = !seen.insert((&posted.id, posted.tracking.moves));
+        match (by_id.get(posted.id.as_str()), &ours.thread.comments[..]) {
+            // Overlapping jobs both opened it. A duplicate in which someone has replied stays.
+            (_, [only]) if is_duplicate => steps.push(Step::Delete(only.clone())),
+            (Some(finding), _)
+                if finding.status.is_closed() || finding.tracking.moves > posted.tracking.moves =>
+            {
+                steps.extend(close(finding, ours, head))
+            }
+            (Some(finding), _) => steps.extend(keep_open(finding, ours, head)),
+            (None, _) => {}
+        }
+    }
+    steps
+}
+
+fn close(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
+    let thread = ours.thread;
+    if ours.shows_closed() && (thread.resolved || !thread.can_resolve) {
+        return Vec::new();
+    }
+    let reply = (!ours.shows_closed()).then(|| {
+        format!(
+            "{}\n{}",
+            markers::CLOSED,
+            render::closing_reply(finding, head)
+        )
+    });
+    let can_resolve = thread.can_resolve && !thread.resolved;
+    // Resolving says enough for a fix or a dismissal, unless an earlier reply says that the finding is open.
+    let needs_reply = ours.replied_closed.is_some()
+        || !matches!(finding.status, Status::Fixed(_) | Status::Dismissed(_));
+    let (first, otherwise) = if can_resolve && !needs_reply {
+        (None, reply)
+    } else {
+        (reply, None)
+    };
+    let first = first.map(|reply| Step::Reply(thread.clone(), reply));
+    first
+        .into_iter()
+        .chain(can_resolve.then(|| Step::Resolve {
+            thread: thread.clone(),
+            otherwise,
+        }))
+        .collect()
+}
+
+/// The reply holds a copy of the finding, so that an overlapping job cannot lose the change.
+fn keep_open(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
+    let was_closed = ours.shows_closed();
+    let reply = (was_closed || finding.rank() > ours.finding.rank()).then(|| {
+        let text = render::open_reply(finding, head, was_closed);
+        Step::Reply(
+            ours.thread.clone(),
+            format!(
+                "{}\n{}\n{text}",
+                markers::OPEN,
+                store::hide_finding(finding)
+            ),
+        )
+    });
+    let reopen =
+        (ours.resolved_by_us && ours.thread.can_resolve).then(|| Step::Reopen(ours.thread.clone()));
+    reply.into_iter().chain(reopen).collect()
+}

@@ -1,0 +1,149 @@
+//! The verdict in one line of plain text.
+
+use itertools::Itertools;
+
+use super::summary::{count, names, no_model_read};
+use crate::{
+    policy::{Clearance, Conclusion, Outdated, Reason, Report},
+    record::{Action, Gap, GapKind},
+};
+
+pub struct Headline {
+    pub title: &'static str,
+    pub why: String,
+}
+
+impl Headline {
+    pub fn of(report: &Report) -> Self {
+        let verdict = &report.verdict;
+        let title = match (&verdict.cleared_by, verdict.conclusion, verdict.advisory) {
+            (Some(Clearance::Override { by, reason }), ..) => {
+                return Self {
+                    title: "Overridden",
+                    why: format!("by {by}: {reason}"),
+                };
+            }
+            (Some(Clearance::Approval { by }), ..) => {
+                return Self {
+                    title: "Approved by a person",
+                    why: format!("{by} approved this commit"),
+                };
+            }
+            (_, Conclusion::Approved, false) => "Approved",
+            (_, Conclusion::Approved, true) => "Would approve",
+            (_, Conclusion::ChangesRequested, false) => "Changes requested",
+            (_, Conclusion::ChangesRequested, true) => "Would request changes",
+            (_, Conclusion::Rejected, false) => "Rejected",
+            (_, Conclusion::Rejected, true) => "Would reject",
+            (_, Conclusion::NothingToReview, _) => "Nothing to review",
+            (_, Conclusion::Skipped, _) => "Skipped",
+            (_, Conclusion::NeedsPerson, _) => "Needs a person's review",
+            (_, Conclusion::OutOfDate, _) => "Out of date",
+            (_, Conclusion::Incomplete, _) => "Review incomplete",
+        };
+        Self {
+            title,
+            why: why(report),
+        }
+    }
+}
+
+/// The reasons for the conclusion, whether or not a person has cleared it.
+pub fn why(report: &Report) -> String {
+    let verdict = &report.verdict;
+    match verdict.conclusion {
+        Conclusion::Approved => why_approved(report),
+        Conclusion::NothingToReview => "no source file changed".to_owned(),
+        Conclusion::Rejected => "the approach cannot be repaired".to_owned(),
+        Conclusion::ChangesRequested if verdict.blocking.is_empty() => {
+            count(verdict.shown.len(), "finding")
+        }
+        Conclusion::ChangesRequested => count(verdict.blocking.len(), "blocking finding"),
+        Conclusion::NeedsPerson => verdict
+            .reasons
+            .iter()
+            .map(|reason| describe(reason, report))
+            .join(", "),
+        Conclusion::Skipped | Conclusion::OutOfDate | Conclusion::Incomplete => verdict
+            .reasons
+            .first()
+            .map(|reason| describe(reason, report))
+            .unwrap_or_default(),
+    }
+}
+
+fn why_approved(report: &Report) -> String {
+    let dismissals = report
+        .review
+        .findings
+        .iter()
+        .filter_map(|finding| finding.status.dismissal())
+        .collect_vec();
+    let by = names(
+        dismissals
+            .iter()
+            .map(|dismissal| dismissal.by.clone())
+            .unique(),
+    );
+    let dismissed = (!dismissals.is_empty())
+        .then(|| format!("{} dismissed by {by}", count(dismissals.len(), "finding")));
+    let shown = report.verdict.shown.len();
+    let open = (shown > 0).then(|| format!("{}, none blocking", count(shown, "finding")));
+    open.into_iter()
+        .chain(dismissed)
+        .reduce(|open, dismissed| format!("{open}; {dismissed}"))
+        .unwrap_or("no findings".to_owned())
+}
+
+fn describe(reason: &Reason, report: &Report) -> String {
+    let text = match reason {
+        Reason::Skipped(why) => why.trim_end_matches('.'),
+        Reason::OutOfDate(Outdated::NotReviewed, _) => "this commit has not been reviewed",
+        Reason::OutOfDate(Outdated::NewCommit, _) => "a commit was pushed after the last review",
+        Reason::OutOfDate(Outdated::Target, _) => "the target branch changed after the last review",
+        Reason::OutOfDate(Outdated::Rules, _) => "the review rules changed after the last review",
+        Reason::OutOfDate(Outdated::Intent, _) => {
+            "the description or a linked issue changed after the last review"
+        }
+        Reason::Incomplete(gap) => why_incomplete(gap),
+        Reason::Blocking(findings) => return count(*findings, "blocking finding"),
+        Reason::NeedJudgement(findings) => {
+            return format!("{} to judge", count(*findings, "finding"));
+        }
+        Reason::HiddenByThreshold(issues) => {
+            return format!("{} below the severity threshold", count(*issues, "issue"));
+        }
+        Reason::Unlocated(issues) => {
+            return format!("{} could not be located", count(*issues, "reported issue"));
+        }
+        Reason::ProtectedPaths(paths) => {
+            return format!("{} changed", count(paths.len(), "protected path"));
+        }
+        Reason::Unread(_) if no_model_read(&report.review) => "only the built-in checks ran",
+        Reason::Unread(files) => return format!("{} not read", count(*files, "file")),
+        Reason::Overflowed => "too many findings to keep track of",
+        Reason::Imported(Action::Comment) => "the imported review does not approve",
+        Reason::Imported(_) => "the imported review asks for changes",
+        Reason::Draft => "the pull request is a draft",
+    };
+    text.to_owned()
+}
+
+fn why_incomplete(gap: &Gap) -> &str {
+    match gap.kind {
+        GapKind::NoModel => "no model is set up",
+        GapKind::Budget => "a budget ran out",
+        GapKind::Time => "time ran out",
+        GapKind::DailyLimit => "past the daily limit of reviews; `/fs-review` gets one more",
+        GapKind::Limit => "part of the change is too large",
+        GapKind::Context => "something it needs could not be fetched",
+        GapKind::NoOutput => "the review left no result",
+        GapKind::Stale => "the pull request changed meanwhile",
+        GapKind::Failure => gap
+            .message
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('.'),
+    }
+}

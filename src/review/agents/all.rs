@@ -1,0 +1,81 @@
+//! Runs the mode's agents, with the criteria and the labels beside them.
+
+use futures::future::join3;
+
+use super::{
+    criteria::{self, JudgedCriteria},
+    labels,
+    run::{self, AgentReport},
+    scoring,
+    triage::{self, Roster},
+};
+use crate::{
+    config::Agent,
+    context::Context,
+    forge::RepoLabel,
+    record::{LabelActions, Mode, TriageReport},
+    review::prompt::Session,
+    state::Review,
+};
+
+/// What the models said before verification.
+#[derive(Default)]
+pub struct AgentsOutput {
+    pub reports: Vec<AgentReport>,
+    pub triage: TriageReport,
+    pub criteria: JudgedCriteria,
+    pub label_actions: Option<LabelActions>,
+}
+
+impl AgentsOutput {
+    pub fn without_model(context: &Context, mode: Mode) -> Self {
+        let criteria = JudgedCriteria {
+            criteria: criteria::unjudged_criteria(context, mode),
+            ..JudgedCriteria::default()
+        };
+        Self {
+            criteria,
+            ..Self::default()
+        }
+    }
+}
+
+pub async fn run_agents(
+    session: &Session<'_>,
+    roster: &Roster<'_>,
+    last: Option<&Review>,
+    labels: &[RepoLabel],
+) -> AgentsOutput {
+    let mode = session.prompts.mode;
+    let reading = async {
+        if mode == Mode::Agents {
+            return triage::read(session, roster).await;
+        }
+        let agent = Agent::general();
+        let pieces = session.pieces(&roster.files_for(&agent)).await;
+        let (report, triage) = match mode {
+            Mode::Triage => scoring::read(session, &agent, pieces).await,
+            _ => (
+                run::read(session, &agent, pieces, "it is this mode's one agent").await,
+                TriageReport::default(),
+            ),
+        };
+        (vec![report], triage)
+    };
+    let labels = labels::pick(
+        session,
+        if roster.unsettled().is_empty() {
+            &[]
+        } else {
+            labels
+        },
+    );
+    let ((reports, triage), criteria, label_actions) =
+        join3(reading, criteria::judge_all(session, last), labels).await;
+    AgentsOutput {
+        reports,
+        triage,
+        criteria,
+        label_actions,
+    }
+}

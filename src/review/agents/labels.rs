@@ -1,0 +1,75 @@
+//! Picks fitting labels from those that the repository has.
+
+use itertools::Itertools;
+use minijinja::context;
+
+use crate::{
+    forge::RepoLabel,
+    model::Ask,
+    policy::is_control_label,
+    record::{LabelAction, LabelActions, Stage},
+    redact::mask,
+    review::prompt::{Failure, Session, answers::Labels, clip, render},
+};
+
+const MOST: usize = 5;
+const OUTLINE_CHARS: usize = 8000;
+
+pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelActions> {
+    let offered = labels
+        .iter()
+        .filter(|label| !is_control_label(&label.name))
+        .collect_vec();
+    if offered.is_empty() || !session.prompts.rules.settings.labels {
+        return None;
+    }
+    let note = |failure: &Failure| {
+        let cause = failure.gap.message.lines().next().unwrap_or_default();
+        session.log.note(format!("No labels were chosen: {cause}"));
+    };
+    let answer = ask(session, &offered).await.inspect_err(note).ok()?;
+    let chosen = answer.labels.iter().filter_map(|name| {
+        offered
+            .iter()
+            .find(|it| it.name.eq_ignore_ascii_case(name.trim()))
+    });
+    let actions = chosen
+        .map(|label| label.name.clone())
+        .unique()
+        .take(MOST)
+        .map(LabelAction::Add)
+        .collect_vec();
+    let reason = Some(mask(answer.reason.trim())).filter(|reason| !reason.is_empty());
+    let reason = reason.map_or_else(|| "They fit the change.".to_owned(), String::from);
+    (!actions.is_empty()).then_some(LabelActions { reason, actions })
+}
+
+async fn ask(session: &Session<'_>, offered: &[&RepoLabel]) -> Result<Labels, Failure> {
+    let rules = session.prompts.rules;
+    let model = rules.settings.triage.model.as_deref();
+    let limit = session.models.batch_chars() / 2;
+    let labels = offered
+        .iter()
+        .map(|label| format!("{}\t{}", label.name, label.description))
+        .join("\n");
+    let skill = mask(rules.label_skill.body.trim()).into_owned();
+    let system = &render("labels.system.md", context! { skill, most => MOST })?;
+    let shared = &session
+        .prompts
+        .outline(session.source, limit.min(OUTLINE_CHARS))?;
+    let task = &render(
+        "labels.task.md",
+        context! { labels => clip(&mask(&labels), limit) },
+    )?;
+    session
+        .ask(Ask {
+            stage: Stage::Labels,
+            name: "labels",
+            model,
+            system,
+            shared,
+            task,
+            tools: None,
+        })
+        .await
+}

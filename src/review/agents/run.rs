@@ -1,0 +1,131 @@
+//! One agent reads its part of the change.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use minijinja::context;
+
+use crate::{
+    config::Agent,
+    model::{Ask, Toolbox},
+    record::{Gap, Label, Mode, Severity, Stage},
+    redact::mask,
+    review::prompt::{
+        Audience, Batch, Failure, Piece, Session,
+        answers::{Claim, Findings},
+        clip, render,
+    },
+};
+
+const NEW_LINES_CHARS: usize = 2000;
+pub const CONTRACTS: &str = "contracts";
+/// These agents leave bugs to `correctness`, to avoid duplicates.
+const LEAVES_BUGS: [&str; 5] = ["intent", "docs", "style", "structure", CONTRACTS];
+
+#[derive(Default)]
+pub struct AgentReport {
+    pub agent: String,
+    /// Why it ran, or did not.
+    pub why: String,
+    pub claims: Vec<Claim>,
+    /// The files that it read all of.
+    pub finished: BTreeSet<String>,
+    /// In mode `triage`, the files that it was given only some hunks of.
+    pub partly_read: BTreeSet<String>,
+    pub missed: BTreeMap<String, Gap>,
+}
+
+impl AgentReport {
+    pub fn idle(agent: &Agent, why: &str) -> Self {
+        Self {
+            agent: agent.id.clone(),
+            why: why.to_owned(),
+            ..Self::default()
+        }
+    }
+}
+
+pub async fn read(
+    session: &Session<'_>,
+    agent: &Agent,
+    pieces: Vec<Piece>,
+    why: &str,
+) -> AgentReport {
+    let mut report = AgentReport::idle(agent, why);
+    for (batch, answer) in session
+        .in_batches(pieces, |batch| ask(session, agent, batch))
+        .await
+    {
+        let paths = batch.paths().into_iter().map(str::to_owned);
+        match answer {
+            Ok(answer) => {
+                report.finished.extend(paths);
+                report.claims.extend(answer.findings);
+            }
+            Err(failure) => report
+                .missed
+                .extend(paths.map(|path| (path, failure.gap.clone()))),
+        }
+    }
+    report
+        .finished
+        .retain(|path| !report.missed.contains_key(path));
+    report
+        .claims
+        .iter_mut()
+        .for_each(|claim| reconcile(claim, agent));
+    report
+}
+
+/// Makes a claim's label and severity agree. Only an issue or a question can be high or critical.
+fn reconcile(claim: &mut Claim, agent: &Agent) {
+    if !agent.may_block {
+        claim.severity = claim.severity.min(Severity::Medium);
+        if claim.label == Label::Issue {
+            claim.label = Label::Suggestion;
+        }
+    } else if claim.severity >= Severity::High && claim.label < Label::Question {
+        claim.label = Label::Issue;
+    }
+}
+
+async fn ask(session: &Session<'_>, agent: &Agent, batch: Batch) -> Result<Findings, Failure> {
+    let (model, tools) = (agent.model.as_deref(), session.tools(agent.id == CONTRACTS));
+    let has_correctness = session
+        .prompts
+        .rules
+        .agents
+        .iter()
+        .any(|agent| agent.id == "correctness");
+    let new_lines = batch
+        .paths()
+        .into_iter()
+        .filter_map(|path| Some(format!("{path}: {}", session.new_lines.get(path)?)))
+        .join("\n");
+    let task = context! {
+        new_lines => clip(&mask(&new_lines), NEW_LINES_CHARS),
+        name => agent.name.as_str(),
+        speciality => agent.prompt_for(&session.models.model_name(model)).trim(),
+        alone => session.prompts.mode != Mode::Agents,
+        leaves_bugs => has_correctness && LEAVES_BUGS.contains(&agent.id.as_str()),
+        blind => session.prompts.is_blind(),
+        may_block => agent.may_block,
+    };
+    let system = &render("agent.system.md", context! { tools => tools.is_some() })?;
+    let (shared, task) = (
+        &session.shared(Audience::Agent, &batch)?,
+        &render("agent.task.md", task)?,
+    );
+    let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
+    session
+        .ask(Ask {
+            stage: Stage::Agent,
+            name: &agent.id,
+            model,
+            system,
+            shared,
+            task,
+            tools,
+        })
+        .await
+}

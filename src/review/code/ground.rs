@@ -1,0 +1,236 @@
+//! Finds the code that a model's claim quotes.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::{
+    lines::{Span, normalise, split_margin},
+    replacement,
+    reviewed::{ReviewedCode, put_at},
+};
+use crate::{
+    change::Change,
+    findings::{Finding, NO_FILE, Source, Status, finding_id},
+    record::{Category, Label, Verification},
+    redact::mask,
+    review::prompt::answers::Claim,
+};
+
+/// A shorter quote under the wrong path could match another file by chance.
+const DISTINCTIVE_CHARS: usize = 20;
+
+pub struct Place {
+    pub file: String,
+    pub removed: bool,
+    pub span: Span,
+}
+
+impl Place {
+    pub fn give_to(&self, finding: &mut Finding) {
+        finding.file.clone_from(&self.file);
+        finding.removed = self.removed;
+        put_at(finding, &self.span);
+    }
+}
+
+/// The claim as a finding, which is unlocated if its quote is not found. `intent` is what a scope finding may quote.
+pub fn ground(code: &ReviewedCode, intent: &str, claim: &Claim, agent: &str) -> Finding {
+    let mut finding = as_claimed(claim, agent).with_claim();
+    let quote = normalise(&claim.quote);
+    if let Some(place) = locate(code, &claim.file, claim.line, &claim.quote) {
+        place.give_to(&mut finding);
+        let proposed = claim.replacement.as_deref().filter(|_| !place.removed);
+        finding.replacement =
+            proposed.and_then(|text| replacement::fit(&place.span, &claim.quote, text));
+    } else if code
+        .change
+        .file(&claim.file)
+        .is_some_and(|file| file.hunks.is_empty() && file.paths().contains(&&*quote))
+    {
+        (finding.line, finding.quote) = (None, String::new());
+    } else if finding.is_in(Category::Scope)
+        && !quote.is_empty()
+        && normalise(intent).contains(&quote)
+    {
+        (finding.line, finding.file) = (None, NO_FILE.to_owned());
+    } else if let Some(place) = locate_with_omissions(code, claim) {
+        place.give_to(&mut finding);
+    } else {
+        let file = paths_meant(&code.change, &claim.file)
+            .into_iter()
+            .find(|path| code.exists(path));
+        finding.file = file.unwrap_or(finding.file);
+        finding.status = Status::Unlocated;
+        finding.id = finding_id([finding.file.as_str(), &finding.tracking.claim]);
+        return finding;
+    }
+    finding.id = code.id_of(&finding);
+    finding
+}
+
+fn locate_with_omissions(code: &ReviewedCode, claim: &Claim) -> Option<Place> {
+    let line = u32::try_from(claim.line).unwrap_or_default();
+    let candidates = paths_meant(&code.change, &claim.file)
+        .into_iter()
+        .cartesian_product(readings(&claim.quote));
+    candidates.into_iter().find_map(|(file, quote)| {
+        let spans = code
+            .lines(&file)
+            .iter()
+            .flat_map(|lines| lines.find_with_omissions(&quote))
+            .collect();
+        Some(Place {
+            span: likeliest(&code.change, &file, spans, line)?,
+            file,
+            removed: false,
+        })
+    })
+}
+
+fn as_claimed(claim: &Claim, agent: &str) -> Finding {
+    let clean = |text: &str| mask(text.trim()).into_owned();
+    let remediation = Some(clean(&claim.remediation)).filter(|text| !text.is_empty());
+    Finding {
+        severity: claim.severity,
+        label: claim.label,
+        category: claim.category.clone(),
+        file: clean(&claim.file),
+        line: u32::try_from(claim.line).ok().filter(|line| *line > 0),
+        quote: clean(&claim.quote),
+        description: clean(&claim.description),
+        actionable: remediation.is_some() && claim.label != Label::Question,
+        remediation,
+        found_by: vec![Source::Agent(agent.to_owned())],
+        verification: if claim.label == Label::Issue {
+            Verification::Unverified
+        } else {
+            Verification::NotNeeded
+        },
+        unrepairable: claim.unrepairable,
+        ..Finding::default()
+    }
+}
+
+/// Looks in the head, then in the removed lines. The line number only chooses among several matches.
+pub fn locate(code: &ReviewedCode, file: &str, line: i64, quote: &str) -> Option<Place> {
+    let line = u32::try_from(line).unwrap_or_default();
+    let readings = readings(quote);
+    let look_in = |path: &str| {
+        readings
+            .iter()
+            .cartesian_product([false, true])
+            .find_map(|(quote, removed)| {
+                let span = likeliest(&code.change, path, code.find(path, quote, removed), line)?;
+                Some(Place {
+                    file: path.to_owned(),
+                    removed,
+                    span,
+                })
+            })
+    };
+    paths_meant(&code.change, file)
+        .iter()
+        .find_map(|path| look_in(path))
+        .or_else(|| look_in(only_adder(code, quote)?))
+}
+
+fn likeliest(change: &Change, path: &str, spans: Vec<Span>, line: u32) -> Option<Span> {
+    let added: Vec<u32> = change
+        .file(path)
+        .iter()
+        .flat_map(|file| file.added())
+        .map(|line| line.new)
+        .collect();
+    let is_new = |span: &Span| {
+        added
+            .get(added.partition_point(|new| *new < span.line))
+            .is_some_and(|new| span.holds(*new))
+    };
+    spans.into_iter().min_by_key(|span| {
+        (
+            Reverse((span.holds(line), is_new(span))),
+            span.line.abs_diff(line),
+        )
+    })
+}
+
+/// The quote as written, then without what a model copies along with code.
+fn readings(quote: &str) -> Vec<String> {
+    let lines = || {
+        quote
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("```"))
+    };
+    let without_margins = |left_out: &str| {
+        lines()
+            .map(split_margin)
+            .filter(|(sign, _)| *sign != left_out)
+            .map(|(_, code)| code)
+            .join("\n")
+    };
+    let unfenced = lines().join("\n").trim().trim_matches('`').to_owned();
+    [
+        quote.to_owned(),
+        unfenced,
+        without_margins("-"),
+        without_margins("+"),
+    ]
+    .into_iter()
+    .unique()
+    .collect()
+}
+
+fn paths_meant(change: &Change, file: &str) -> Vec<String> {
+    let named = file.trim().trim_matches('`');
+    let is_lines = |lines: &str| {
+        lines
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b'-')
+    };
+    let named = named
+        .rsplit_once(':')
+        .filter(|(_, lines)| is_lines(lines))
+        .map_or(named, |(path, _)| path);
+    let tidy = named
+        .split('/')
+        .filter(|name| !matches!(*name, "" | "."))
+        .join("/");
+    let bare = tidy
+        .strip_prefix("a/")
+        .or_else(|| tidy.strip_prefix("b/"))
+        .unwrap_or(&tidy);
+    let ending = format!("/{bare}");
+    let renamed = change
+        .files
+        .iter()
+        .filter(|changed| changed.old_path() == bare);
+    let shortened = change
+        .files
+        .iter()
+        .filter(|changed| changed.path.ends_with(&ending))
+        .exactly_one()
+        .ok();
+    let exact = change
+        .file(file)
+        .into_iter()
+        .map(|changed| changed.path.as_str());
+    let guessed = renamed
+        .chain(shortened)
+        .map(|changed| changed.path.as_str());
+    exact
+        .chain([tidy.as_str(), bare])
+        .chain(guessed)
+        .unique()
+        .map(str::to_owned)
+        .collect()
+}
+
+/// The one changed file whose added lines hold the quote.
+fn only_adder<'a>(code: &'a ReviewedCode, quote: &str) -> Option<&'a str> {
+    let quote = Some(normalise(quote)).filter(|quote| quote.len() >= DISTINCTIVE_CHARS)?;
+    let adders = code.change.files.iter().filter(|file| {
+        normalise(&file.added().map(|line| line.text.as_str()).join("\n")).contains(&quote)
+    });
+    adders.exactly_one().ok().map(|file| file.path.as_str())
+}

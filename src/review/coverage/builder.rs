@@ -1,0 +1,233 @@
+//! Accounts for every changed path and every agent. Pure.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::read_cache::{Entry, ReadCache};
+use crate::{
+    change::{Change, FileChange},
+    config::Agent,
+    findings::Finding,
+    model::Models,
+    record::{AgentRun, AgentStatus, FileCoverage, Gap, GapKind, Mode, Outcome, Reading},
+    review::{agents::AgentReport, prompt::prompt_version},
+    state::{DiscardReason, Discarded},
+    target::{Selection, Treatment},
+};
+
+pub struct CoverageBuilder<'a> {
+    pub change: &'a Change,
+    pub selection: &'a Selection,
+    pub cache: &'a ReadCache,
+    pub team: &'a [Agent],
+    pub reports: &'a [AgentReport],
+    pub mode: Mode,
+    /// The model, or why none reads anything.
+    pub models: Result<&'a Models, &'static str>,
+}
+
+impl CoverageBuilder<'_> {
+    pub fn coverage(&self) -> Vec<FileCoverage> {
+        let cover = |file: &FileChange| {
+            let (outcome, reason) = self.outcome(file);
+            let partly = self
+                .reports
+                .iter()
+                .filter(|it| it.partly_read.contains(&file.path))
+                .map(|it| it.agent.clone());
+            FileCoverage {
+                path: file.path.clone(),
+                renamed_from: file.renamed_from.clone(),
+                change: file.status,
+                outcome,
+                read_by: self.readers(file).into_iter().chain(partly).collect(),
+                reason: reason.to_owned(),
+            }
+        };
+        self.change.files.iter().map(cover).collect()
+    }
+
+    fn outcome(&self, file: &FileChange) -> (Outcome, &str) {
+        let path = &file.path;
+        match (self.selection.treatment(path), self.models, self.miss(path)) {
+            (Treatment::Ignored, ..) => (Outcome::Skipped, "ignored"),
+            (Treatment::Skipped(reason), ..) => (Outcome::Skipped, reason),
+            (Treatment::Unreadable(reason), ..) | (_, Err(reason), _) => (Outcome::Unread, reason),
+            (Treatment::TooLarge, ..) => (Outcome::Missed, "too large to read"),
+            (.., Some(gap)) => (
+                Outcome::Missed,
+                gap.message.lines().next().unwrap_or_default(),
+            ),
+            _ if self
+                .reports
+                .iter()
+                .any(|report| report.finished.contains(path)) =>
+            {
+                (Outcome::Read, "")
+            }
+            _ if !self.readers(file).is_empty() => (Outcome::Carried, ""),
+            _ if self.mode == Mode::Triage => (
+                Outcome::Unread,
+                "not all of its hunks were in the top flagged batches",
+            ),
+            _ => (Outcome::Unread, "no enabled agent reads such a file"),
+        }
+    }
+
+    fn miss(&self, path: &str) -> Option<&Gap> {
+        self.reports
+            .iter()
+            .find_map(|report| report.missed.get(path))
+    }
+
+    /// In this review or an earlier one.
+    fn readers(&self, file: &FileChange) -> Vec<String> {
+        let now = |agent: &Agent| {
+            self.reports
+                .iter()
+                .any(|it| it.agent == agent.id && it.finished.contains(&file.path))
+        };
+        let team = self.team.iter().filter(|agent| self.concerns(agent, file));
+        team.filter(|agent| now(agent) || self.cache.has_read(&agent.id, &file.path))
+            .map(|it| it.id.clone())
+            .collect()
+    }
+
+    fn concerns(&self, agent: &Agent, file: &FileChange) -> bool {
+        self.selection.treatment(&file.path) == Treatment::Source && agent.matches(file)
+    }
+
+    /// One gap for each cause, however many agents it stopped.
+    pub fn gaps(&self) -> Vec<Gap> {
+        let mut causes: BTreeMap<&str, (GapKind, Vec<&str>)> = BTreeMap::new();
+        for (agent, gap) in self
+            .reports
+            .iter()
+            .flat_map(|it| it.missed.values().map(|gap| (&it.agent, gap)))
+        {
+            causes
+                .entry(&gap.message)
+                .or_insert((gap.kind, Vec::new()))
+                .1
+                .push(agent);
+        }
+        let stopped = causes.into_iter().map(|(message, (kind, agents))| {
+            Gap::new(
+                kind,
+                format!(
+                    "Not everything was read by {}: {message}",
+                    agents.iter().dedup().join(", ")
+                ),
+            )
+        });
+        let too_large = self
+            .change
+            .files
+            .iter()
+            .filter(|file| self.selection.treatment(&file.path) == Treatment::TooLarge);
+        let too_large = too_large.filter(|_| self.models.is_ok()).map(|file| {
+            Gap::new(
+                GapKind::Limit,
+                format!(
+                    "{} is too large to read\nhelp: list it under `ignore`, or split it",
+                    file.path
+                ),
+            )
+        });
+        stopped.chain(too_large).collect()
+    }
+
+    /// `unresolved` are files with a claim that only reading them again can bring back.
+    pub fn reading(&self, unresolved: &[String]) -> Vec<Reading> {
+        if self.models.is_err()
+            || unresolved
+                .iter()
+                .any(|path| self.change.file(path).is_none())
+        {
+            return Vec::new();
+        }
+        let entry = |path: &str| match self
+            .change
+            .file(path)
+            .filter(|file| !unresolved.contains(&file.path))
+        {
+            Some(file) => Entry {
+                agents: self.readers(file).into_iter().collect(),
+                settled: self.miss(path).is_none(),
+            },
+            None => Entry::default(),
+        };
+        let concerns = |id: &str, path: &str| {
+            let agent = self.team.iter().find(|agent| agent.id == id);
+            agent
+                .zip(self.change.file(path))
+                .is_some_and(|(agent, file)| self.concerns(agent, file))
+        };
+        self.cache.record(entry, concerns)
+    }
+
+    pub fn agents(&self, findings: &[Finding], discarded: &[Discarded]) -> Vec<AgentRun> {
+        let run = |agent: &Agent| {
+            let (status, why) = self.status(agent);
+            let model = self
+                .models
+                .map(|models| models.model_name(agent.model.as_deref()))
+                .unwrap_or_default();
+            let valid = findings
+                .iter()
+                .filter(|it| it.is_open() && !it.carried && !it.is_unverified());
+            let invalid = discarded
+                .iter()
+                .filter(|it| it.reason != DiscardReason::Ignored);
+            AgentRun {
+                id: agent.id.clone(),
+                name: agent.name.clone(),
+                status,
+                why: why.to_owned(),
+                prompt_version: prompt_version(agent.prompt_for(&model)),
+                model,
+                valid: valid
+                    .filter(|it| it.is_by_agent(&agent.id))
+                    .map(|_| 1)
+                    .sum(),
+                invalid: invalid
+                    .filter(|it| it.claim.is_by_agent(&agent.id))
+                    .map(|_| 1)
+                    .sum(),
+            }
+        };
+        self.team.iter().map(run).collect()
+    }
+
+    fn status(&self, agent: &Agent) -> (AgentStatus, &str) {
+        let files = || {
+            self.change
+                .files
+                .iter()
+                .filter(|file| self.concerns(agent, file))
+        };
+        match (
+            self.models,
+            self.reports.iter().find(|report| report.agent == agent.id),
+        ) {
+            (Err(reason), _) => (AgentStatus::NotRun, reason),
+            (_, Some(report)) if !report.missed.is_empty() => (AgentStatus::Failed, &report.why),
+            (_, Some(report)) if report.finished.len() + report.partly_read.len() > 0 => {
+                (AgentStatus::Ran, &report.why)
+            }
+            _ if files().next().is_none() => {
+                (AgentStatus::NotRun, "no changed source file matches it")
+            }
+            _ if files().any(|file| self.cache.has_read(&agent.id, &file.path)) => (
+                AgentStatus::Carried,
+                "it read its part in an earlier review",
+            ),
+            (_, Some(report)) => (AgentStatus::NotRun, &report.why),
+            (_, None) => (
+                AgentStatus::NotRun,
+                "an earlier review of the same edits did not need it",
+            ),
+        }
+    }
+}

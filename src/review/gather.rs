@@ -1,0 +1,138 @@
+//! Fetches and looks up the context that agents are given.
+
+use std::sync::Arc;
+
+use super::{ReviewRequest, gate};
+use crate::{
+    context::{Context, Sources},
+    error::{Result, blocking},
+    forge::{self, PastThread, RepoLabel},
+    git::Tree,
+    record::{ContextReport, Mode, SourceProblem},
+    target::other_repo,
+};
+
+pub struct Gathered {
+    pub context: Arc<Context>,
+    pub(super) labels: Vec<RepoLabel>,
+    pub(super) other_repos: Vec<(String, Tree)>,
+}
+
+/// A source that fails is named among the context's problems, and does not stop the review.
+pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
+    let ReviewRequest {
+        target,
+        operator,
+        mode,
+        hosted,
+        ..
+    } = *request;
+    let mut problems = Vec::new();
+    let (mut ci, mut past_threads, mut labels): (_, Vec<PastThread>, _) = Default::default();
+    if let Some((forge, view)) = hosted {
+        let settings = &target.rules.settings;
+        let is_gate = mode == Mode::Gate;
+        let fetched = tokio::join!(
+            gate::other_checks(&**forge, view, is_gate.then_some(settings.gate.wait)),
+            fetch_if(!is_gate, forge.recent_threads(&view.pull)),
+            fetch_if(!is_gate && settings.labels, forge.labels()),
+        );
+        ci = or_report("ci", fetched.0, &mut problems);
+        past_threads = or_report("threads", fetched.1, &mut problems);
+        labels = or_report("labels", fetched.2, &mut problems);
+    }
+    let may_quote = operator.quote_private || hosted.is_none_or(|(_, view)| !view.pull.public);
+    let threads = hosted
+        .map(|(_, view)| view.conversation.threads.clone())
+        .unwrap_or_default();
+    let target = target.clone();
+    let names = operator.other_repos.clone();
+    let forge = hosted.map(|(forge, _)| forge.clone());
+    blocking(move || {
+        let mut other_repos = Vec::new();
+        for name in &names {
+            let fetched = match may_quote {
+                true => other_repo(name, forge.as_deref())
+                    .map(|repo| vec![repo])
+                    .map_err(|error| error.to_string()),
+                false => Err(
+                    "on a public pull request they are read only with FS_REVIEW_QUOTE_PRIVATE"
+                        .to_owned(),
+                ),
+            };
+            other_repos.extend(or_report("other repositories", fetched, &mut problems));
+        }
+        let mut context = Context::gather(Sources {
+            change: &target.change,
+            files: &target.selection.source(&target.change),
+            rules_tree: target.rules_tree.as_ref(),
+            conventions: target.rules.settings.conventions.as_deref(),
+            other_repos: &other_repos,
+            threads: &threads,
+            past_threads: &past_threads,
+        });
+        context.intent = target.intent_for(mode);
+        context.ci = ci;
+        context.problems.extend(problems);
+        Ok(Gathered {
+            context: Arc::new(context),
+            labels,
+            other_repos,
+        })
+    })
+    .await
+}
+
+impl Gathered {
+    /// The change and its intent alone, for a review without a model.
+    pub(super) fn bare(request: &ReviewRequest) -> Self {
+        let mut context = Context::bare(&request.target.change);
+        context.intent = request.target.intent_for(request.mode);
+        Self {
+            context: Arc::new(context),
+            labels: Vec::new(),
+            other_repos: Vec::new(),
+        }
+    }
+
+    pub(super) fn report(&self) -> ContextReport {
+        let context = &self.context;
+        ContextReport {
+            issues: context
+                .intent
+                .issues
+                .iter()
+                .map(|issue| issue.reference.clone())
+                .collect(),
+            guidance: context.guidance_files(),
+            callers: context.callers.len(),
+            ci: context.ci.clone(),
+            problems: context.problems.clone(),
+        }
+    }
+}
+
+async fn fetch_if<T>(
+    wanted: bool,
+    request: impl Future<Output = forge::Result<Vec<T>>>,
+) -> forge::Result<Vec<T>> {
+    if wanted {
+        request.await
+    } else {
+        Ok(Vec::new())
+    }
+}
+
+fn or_report<T>(
+    source: &str,
+    got: std::result::Result<Vec<T>, impl ToString>,
+    problems: &mut Vec<SourceProblem>,
+) -> Vec<T> {
+    got.map_err(|error| {
+        problems.push(SourceProblem {
+            source: source.into(),
+            problem: error.to_string(),
+        })
+    })
+    .unwrap_or_default()
+}

@@ -1,0 +1,62 @@
+//! The review before a commit: the checks always, and one agent if there is time.
+
+use std::time::Duration;
+
+use super::{Progress, ReviewRequest, review_and_decide};
+use crate::{
+    error::Result,
+    policy::Report,
+    record::{Category, Mode},
+    target::{Operator, ReviewTarget},
+};
+
+const MAX_LINES: usize = 600;
+
+/// Reviews a commit. Every finding in the `block` categories blocks, and no other.
+pub async fn review(
+    target: &ReviewTarget,
+    operator: &Operator,
+    budget: Duration,
+    block: &[Category],
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Report> {
+    let in_mode = |mode| {
+        review_and_decide(
+            ReviewRequest {
+                mode,
+                ..ReviewRequest::local(target, operator, progress)
+            },
+            Some(block),
+        )
+    };
+    let mode = match target.rules.settings.mode {
+        Mode::Checks => return in_mode(Mode::Checks).await,
+        _ if matches!(operator.models, Ok(None)) => return in_mode(Mode::Checks).await,
+        Mode::Single => Mode::Single,
+        _ => Mode::Verified,
+    };
+    let lines: usize = target
+        .selection
+        .source(&target.change)
+        .iter()
+        .map(|file| file.changed_lines())
+        .sum();
+    let why = if lines > MAX_LINES {
+        format!("it has {lines} changed lines, and the hook reads up to {MAX_LINES}")
+    } else {
+        match tokio::time::timeout(budget, in_mode(mode)).await {
+            Ok(Ok(report)) => return Ok(report),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!(
+                "the time budget of {} ran out",
+                humantime::format_duration(budget)
+            ),
+        }
+    };
+    let mut report = in_mode(Mode::Checks).await?;
+    report
+        .review
+        .notes
+        .push(format!("The model did not read this change: {why}."));
+    Ok(report)
+}

@@ -1,0 +1,156 @@
+//! What models are asked for. Fields are generated in order, so reasoning comes before conclusions.
+//!
+//! The stage of a request can be told from its schema: only triage has `agents`, only agents have `findings`, and
+//! only verification has `verdict`.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use strum::IntoEnumIterator;
+
+use crate::record::{Category, Judgement, Label, Risk, Severity};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Picks {
+    #[serde(default, rename = "reasoning")]
+    _reasoning: String,
+    #[serde(default)]
+    pub risk: Option<Risk>,
+    pub agents: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Findings {
+    #[serde(default, rename = "analysis")]
+    _analysis: String,
+    pub findings: Vec<Claim>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct Claim {
+    pub file: String,
+    pub line: i64,
+    pub quote: String,
+    #[serde(default, rename = "scenario")]
+    _scenario: String,
+    pub description: String,
+    #[schemars(schema_with = "agent_categories")]
+    pub category: String,
+    pub label: Label,
+    pub severity: Severity,
+    #[serde(default)]
+    pub remediation: String,
+    #[serde(default)]
+    pub replacement: Option<String>,
+    #[serde(default)]
+    pub unrepairable: bool,
+}
+
+fn agent_categories(_: &mut SchemaGenerator) -> Schema {
+    use Category::{AcceptanceCriteria, Exemption, ProtectedPath, Settings};
+    let open_to_agents = |category: &Category| {
+        !matches!(
+            category,
+            AcceptanceCriteria | ProtectedPath | Exemption | Settings
+        )
+    };
+    json_schema!({ "type": "string", "enum": Category::iter().filter(open_to_agents).collect::<Vec<_>>() })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Ruling {
+    #[serde(default)]
+    pub reasoning: String,
+    pub verdict: Verdict,
+    #[serde(default)]
+    pub file: String,
+    #[serde(default)]
+    pub line: i64,
+    #[serde(default)]
+    pub quote: String,
+    #[serde(default)]
+    pub unrepairable: bool,
+}
+
+// The answer about a claim whose lines already have findings.
+#[derive(Deserialize, JsonSchema)]
+pub struct RulingWithMatch {
+    #[serde(flatten)]
+    pub ruling: Ruling,
+    #[serde(default)]
+    pub same_as: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Confirmed,
+    Rejected,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Judgements {
+    pub criteria: Vec<Judged>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Judged {
+    pub number: usize,
+    #[serde(default)]
+    pub explanation: String,
+    #[serde(default)]
+    pub file: String,
+    #[serde(default)]
+    pub line: i64,
+    #[serde(default)]
+    pub quote: String,
+    pub judgement: Judgement,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Labels {
+    #[serde(default)]
+    pub reason: String,
+    pub labels: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Sorting {
+    #[serde(default)]
+    pub claims: Vec<String>,
+    pub hunks: Vec<Tag>,
+    pub batches: Vec<Scores>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Tag {
+    pub number: usize,
+    pub category: Area,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Scores {
+    pub category: Area,
+    #[serde(default, rename = "reasoning")]
+    _reasoning: String,
+    pub concern: f64,
+    pub drift: f64,
+    pub risk: f64,
+    pub rules: f64,
+}
+
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Area {
+    #[default]
+    Logic,
+    Auth,
+    Database,
+    Api,
+    Build,
+    Ui,
+    Tests,
+    Docs,
+}

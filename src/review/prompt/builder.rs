@@ -1,0 +1,297 @@
+//! The part of a prompt that agents share: the diff, and as much of its surroundings as there is room for.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use itertools::Itertools;
+use minijinja::context;
+
+use super::{Batch, Piece, templates};
+use crate::{
+    change::{Change, FileChange},
+    config::Rules,
+    context::Context,
+    findings::Finding,
+    record::{Gap, Mode},
+    redact::mask,
+    target::ReviewTarget,
+    text::{Limit, truncate},
+};
+
+/// The headings and tags around the sections.
+const FRAME_CHARS: usize = 1300;
+const PATH_LIST_CHARS: usize = 2000;
+const SKILL_CHARS: usize = 24_000;
+const CUT: &str = "\n[the rest did not fit]";
+
+pub struct PromptBuilder<'a> {
+    pub change: &'a Change,
+    pub context: &'a Context,
+    pub rules: &'a Rules,
+    pub mode: Mode,
+    /// The findings of earlier reviews.
+    pub known: &'a [Finding],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Agent,
+    /// Verification and criteria, which judge without knowing what others made of the change.
+    Judge,
+    Scorer,
+}
+
+pub struct Shared {
+    pub text: String,
+    /// Some of the repository's rules were left out.
+    pub rules_cut: bool,
+}
+
+/// Hands out what is left of a prompt.
+struct Room(usize);
+
+impl Room {
+    /// Takes a `1 / parts` share at most, so that later sections get some.
+    fn take(&mut self, text: &str, parts: usize) -> String {
+        let taken = clip(text, self.0 / parts);
+        self.0 -= taken.len();
+        taken
+    }
+}
+
+pub fn clip(text: &str, limit: usize) -> String {
+    match limit.checked_sub(CUT.len()) {
+        _ if text.len() <= limit => text.to_owned(),
+        Some(room) => truncate(text, Limit::Bytes(room), CUT).into_owned(),
+        None => String::new(),
+    }
+}
+
+pub fn pieces(context: &Context, file: &FileChange) -> Vec<Piece> {
+    let path: Arc<str> = file.path.as_str().into();
+    let heading: Arc<str> = heading(file).into();
+    let piece = |text: String| Piece {
+        path: path.clone(),
+        heading: heading.clone(),
+        text: text.into(),
+    };
+    context.diff_text(file).into_iter().map(piece).collect()
+}
+
+/// What an agent that matches every file is shown, if its model has room for all of it.
+pub fn shown_to_agents(target: &ReviewTarget, context: &Context, mode: Mode) -> String {
+    let pieces = target
+        .selection
+        .source(&target.change)
+        .into_iter()
+        .flat_map(|file| pieces(context, file));
+    let batch = Batch {
+        pieces: pieces.collect(),
+        limit: usize::MAX,
+    };
+    let builder = PromptBuilder {
+        change: &target.change,
+        context,
+        rules: &target.rules,
+        mode,
+        known: &[],
+    };
+    let shared = builder.shared(Audience::Agent, &batch.paths(), &batch.text(), batch.limit);
+    shared.map_or_else(|gap| gap.message, |shared| shared.text)
+}
+
+/// A line break in a path must not start what looks like another file.
+fn heading(file: &FileChange) -> String {
+    let from = file
+        .renamed_from
+        .as_ref()
+        .map(|old| format!(" from {old}"))
+        .unwrap_or_default();
+    mask(&format!("{} ({}{from})", file.path, file.status)).replace('\n', "\\n")
+}
+
+fn path_list<'a>(files: impl Iterator<Item = &'a FileChange>) -> String {
+    files
+        .map(|file| {
+            format!(
+                "{} +{} -{}",
+                heading(file),
+                file.added().count(),
+                file.removed().count()
+            )
+        })
+        .join("\n")
+}
+
+impl PromptBuilder<'_> {
+    /// Whether this is the gate, whose agent gets the issue, the diff and CI, and nothing that the author or an earlier review said.
+    pub fn is_blind(&self) -> bool {
+        self.mode == Mode::Gate
+    }
+
+    pub fn shared(
+        &self,
+        audience: Audience,
+        paths: &BTreeSet<&str>,
+        diff: &str,
+        limit: usize,
+    ) -> Result<Shared, Gap> {
+        let files = paths
+            .iter()
+            .filter_map(|path| self.change.file(path))
+            .collect_vec();
+        let mut room = Room(limit.saturating_sub(diff.len() + FRAME_CHARS));
+        let all_guidance = self.guidance(&files, audience);
+        let (intent, issues) = (room.take(&self.intent(), 5), room.take(&self.issues(), 3));
+        let (guidance, ci) = (room.take(&all_guidance, 2), room.take(&self.ci(), 6));
+        let dismissals = room.take(
+            &if audience == Audience::Agent {
+                self.dismissed()
+            } else {
+                String::new()
+            },
+            4,
+        );
+        let others = self
+            .change
+            .files
+            .iter()
+            .filter(|file| !paths.contains(file.path.as_str()));
+        let others = room.take(
+            &clip(
+                &path_list(others.take(PATH_LIST_CHARS / 10)),
+                PATH_LIST_CHARS,
+            ),
+            6,
+        );
+        let notes = room.take(&self.notes(&files, diff, audience), 1);
+        let rules_cut = guidance != all_guidance;
+        let text = templates::render(
+            "shared.md",
+            context! { guidance, intent, issues, ci, dismissals, notes, others, diff },
+        )?;
+        Ok(Shared { text, rules_cut })
+    }
+
+    /// For triage and labels: the intent and the paths, with no code.
+    pub fn outline(&self, files: &[&FileChange], limit: usize) -> Result<String, Gap> {
+        let mut room = Room(limit.saturating_sub(FRAME_CHARS));
+        let (intent, issues) = (room.take(&self.intent(), 3), room.take(&self.issues(), 4));
+        let paths = room.take(&path_list(files.iter().copied()), 1);
+        templates::render("outline.md", context! { intent, issues, paths })
+    }
+
+    pub fn intent(&self) -> String {
+        let intent = &self.context.intent;
+        let text = if self.is_blind() {
+            String::new()
+        } else {
+            format!("{}\n\n{}", intent.title, intent.description)
+        };
+        mask(text.trim()).into_owned()
+    }
+
+    fn issues(&self) -> String {
+        let issues = self.context.intent.issues.iter();
+        mask(
+            &issues
+                .map(|issue| format!("## {}: {}\n{}", issue.reference, issue.title, issue.body))
+                .join("\n\n"),
+        )
+        .into()
+    }
+
+    fn ci(&self) -> String {
+        let checks = self.context.ci.iter().sorted_by_key(|check| check.result);
+        mask(
+            &checks
+                .map(|check| format!("{}: {} {}", check.name, check.result, check.detail))
+                .join("\n"),
+        )
+        .into()
+    }
+
+    fn guidance(&self, files: &[&FileChange], audience: Audience) -> String {
+        let applies = |paths: &crate::config::Globs| {
+            paths.is_empty()
+                || files
+                    .iter()
+                    .flat_map(|file| file.paths())
+                    .any(|path| paths.is_match(path))
+        };
+        let rules = self
+            .rules
+            .settings
+            .rules
+            .iter()
+            .filter(|rule| applies(&rule.paths))
+            .map(|rule| {
+                let scope = if rule.paths.is_empty() {
+                    "every file".to_owned()
+                } else {
+                    rule.paths.patterns().iter().join(", ")
+                };
+                format!("## A rule for {scope}\n{}", rule.rule)
+            });
+        let guidance = self
+            .context
+            .guidance_for(files)
+            .into_iter()
+            .map(|file| format!("## {}\n{}", file.path, file.text));
+        let skills = (audience == Audience::Agent)
+            .then(|| self.skills())
+            .into_iter()
+            .flatten();
+        mask(&rules.chain(guidance).chain(skills).join("\n\n")).into()
+    }
+
+    /// Skills beyond the allowance are only described.
+    fn skills(&self) -> Vec<String> {
+        let mut left = SKILL_CHARS;
+        let show = |skill: &crate::config::Skill| {
+            let body = if skill.body.len() <= left {
+                skill.body.as_str()
+            } else {
+                ""
+            };
+            left -= body.len();
+            format!("## Skill: {}\n{}\n\n{body}", skill.name, skill.description)
+        };
+        self.rules.skills.iter().map(show).collect()
+    }
+
+    fn dismissed(&self) -> String {
+        let show = |finding: &Finding| {
+            let reason = &finding.status.dismissal()?.reason;
+            let reason = if reason.is_empty() {
+                "none given"
+            } else {
+                reason
+            };
+            Some(format!(
+                "- {}: {}\n  Reason: {reason}",
+                finding.place(),
+                finding.description
+            ))
+        };
+        mask(
+            &self
+                .known
+                .iter()
+                .filter(|_| !self.is_blind())
+                .filter_map(show)
+                .join("\n"),
+        )
+        .into()
+    }
+
+    fn notes(&self, files: &[&FileChange], diff: &str, audience: Audience) -> String {
+        if self.is_blind() || audience == Audience::Scorer {
+            return String::new();
+        }
+        self.context
+            .notes_on(files, diff)
+            .iter()
+            .map(|note| format!("## {}\n{}", note.title, note.text))
+            .join("\n\n")
+    }
+}

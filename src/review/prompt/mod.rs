@@ -1,0 +1,17 @@
+//! How a model is asked: the prompts, their batches, the tools and the forms of the answers.
+
+pub mod answers;
+mod batch;
+mod blocking;
+mod builder;
+mod session;
+mod templates;
+mod tools;
+
+pub use batch::{Batch, Piece, pack};
+pub use blocking::blocking;
+pub use builder::{Audience, PromptBuilder, clip, shown_to_agents};
+pub use session::{Failure, Log, Progress, Session};
+pub use templates::{prompt_version, prompts_digest, render, untrusted};
+#[cfg(test)]
+pub use tools::Tools;

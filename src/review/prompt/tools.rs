@@ -1,0 +1,192 @@
+//! The three read-only tools. They see git objects only, and only masked text.
+
+use async_trait::async_trait;
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{blocking, clip, untrusted};
+use crate::{
+    git::{GitError, Tree},
+    model::{ToolSpec, Toolbox},
+    redact::mask,
+    symbols,
+};
+
+const RESULT_CHARS: usize = 12_000;
+const READ_LINES: usize = 250;
+const HITS: usize = 50;
+const HIT_CHARS: usize = 240;
+
+#[derive(Clone)]
+pub struct Tools {
+    pub head: Tree,
+    pub other_repos: Vec<(String, Tree)>,
+    /// Everybody is offered the same tools, so that the prefix is cached, but not everybody may leave this repository.
+    pub may_leave: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Arguments {
+    path: Option<String>,
+    start_line: Option<usize>,
+    text: Option<String>,
+    name: Option<String>,
+    repository: Option<String>,
+}
+
+#[async_trait]
+impl Toolbox for Tools {
+    fn tools(&self) -> Vec<ToolSpec> {
+        let text = |description: &str| json!({ "type": "string", "description": description });
+        let start_line =
+            json!({ "type": "integer", "description": "The first line to show; 1 for the top." });
+        let read = json!({ "path": text("From the repository's root."), "start_line": start_line });
+        vec![
+            self.spec(
+                "read_file",
+                "Shows numbered lines of a file as it is after the change, or lists a folder.",
+                read,
+            ),
+            self.spec(
+                "search",
+                "Lists the lines that hold a text.",
+                json!({ "text": text("Exact, not a pattern.") }),
+            ),
+            self.spec(
+                "find_symbol",
+                "Lists a symbol's definitions and uses.",
+                json!({ "name": text("Unqualified.") }),
+            ),
+        ]
+    }
+
+    async fn call(&self, name: &str, arguments: Value) -> String {
+        let (tools, name) = (self.clone(), name.to_owned());
+        let result = blocking(move || match serde_json::from_value(arguments) {
+            Ok(arguments) => tools
+                .run(&name, arguments)
+                .unwrap_or_else(|error| format!("The tool failed: {error}")),
+            Err(error) => format!("The arguments do not fit the tool: {error}"),
+        });
+        untrusted("tool-result", &clip(&mask(&result.await), RESULT_CHARS))
+    }
+}
+
+impl Tools {
+    fn spec(&self, name: &str, description: &str, mut properties: Value) -> ToolSpec {
+        if !self.other_repos.is_empty() {
+            let names = self.other_repos.iter().map(|(name, _)| name).join(", ");
+            let description = format!(
+                "Empty for this repository. The contracts reader may name one of: {names}."
+            );
+            properties["repository"] = json!({ "type": "string", "description": description });
+        }
+        let required = properties
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys())
+            .collect_vec();
+        let parameters = json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
+        ToolSpec {
+            name: name.to_owned(),
+            description: description.to_owned(),
+            parameters,
+        }
+    }
+
+    fn run(&self, tool: &str, arguments: Arguments) -> Result<String, GitError> {
+        let tree = match arguments.repository.filter(|name| !name.is_empty()) {
+            None => &self.head,
+            Some(name) => match self
+                .other_repos
+                .iter()
+                .find(|(other, _)| self.may_leave && *other == name)
+            {
+                Some((_, tree)) => tree,
+                None => return Ok(format!("You cannot read {name}. Leave `repository` empty.")),
+            },
+        };
+        match (tool, arguments.path, arguments.text, arguments.name) {
+            ("read_file", Some(path), ..) => {
+                read_file(tree, &path, arguments.start_line.unwrap_or(1))
+            }
+            ("search", _, Some(text), _) => {
+                search(tree, text.trim().lines().next().unwrap_or_default())
+            }
+            ("find_symbol", _, _, Some(name)) => find_symbol(tree, name.trim()),
+            _ => Ok(
+                "Call read_file with `path`, search with `text`, or find_symbol with `name`."
+                    .to_owned(),
+            ),
+        }
+    }
+}
+
+fn read_file(tree: &Tree, path: &str, start_line: usize) -> Result<String, GitError> {
+    let Some(path) = tree.follow_links(path)? else {
+        return Ok(format!("{path} is not in the reviewed commit."));
+    };
+    let Some(text) = tree.text(&path)? else {
+        return Ok(tree.list(&path)?.keys().join("\n"));
+    };
+    // Masked whole, since a key block is known by lines that may be outside the range.
+    let text = mask(&text);
+    let lines = (1_usize..)
+        .zip(text.lines())
+        .skip(start_line.saturating_sub(1))
+        .take(READ_LINES);
+    let shown = lines
+        .map(|(number, line)| format!("{number} {line}"))
+        .join("\n");
+    Ok(format!(
+        "{path} has {} lines; one call shows up to {READ_LINES}.\n{shown}",
+        text.lines().count()
+    ))
+}
+
+fn search(tree: &Tree, needle: &str) -> Result<String, GitError> {
+    let paths = tree.files_containing(&[needle])?;
+    let hits = paths.iter().flat_map(|path| {
+        let text = tree.text(path).ok().flatten().unwrap_or_default();
+        let text = mask(&text);
+        let lines = (1_usize..)
+            .zip(text.lines())
+            .filter(|(_, line)| line.contains(needle));
+        lines
+            .map(|(number, line)| format!("{path}:{number}: {}", line.trim()))
+            .take(HITS + 1)
+            .collect_vec()
+    });
+    Ok(listed(hits))
+}
+
+fn find_symbol(tree: &Tree, name: &str) -> Result<String, GitError> {
+    let hits = symbols::find(tree, name)?
+        .into_iter()
+        .sorted_by_key(|hit| !hit.is_definition);
+    Ok(listed(hits.map(|hit| {
+        let role = if hit.is_definition {
+            " (definition)"
+        } else {
+            ""
+        };
+        format!("{}:{}{role}: {}", hit.file, hit.line, mask(hit.text.trim()))
+    })))
+}
+
+fn listed(hits: impl Iterator<Item = String>) -> String {
+    let mut hits = hits
+        .take(HITS + 1)
+        .map(|hit| hit[..hit.floor_char_boundary(HIT_CHARS)].to_owned())
+        .collect_vec();
+    if let Some(extra) = hits.get_mut(HITS) {
+        *extra = "There are more.".to_owned();
+    }
+    if hits.is_empty() {
+        "Nothing was found.".to_owned()
+    } else {
+        hits.join("\n")
+    }
+}

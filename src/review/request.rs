@@ -1,0 +1,82 @@
+//! What a review is asked to do, and what it is told of earlier reviews.
+
+use std::sync::{Arc, OnceLock};
+
+use super::prompt::Progress;
+use crate::{
+    findings::Finding,
+    forge::Forge,
+    git::Tree,
+    model::Models,
+    policy::Scope,
+    record::Mode,
+    snapshot::ForgeView,
+    state::{Review, State},
+    target::{Operator, ReviewTarget},
+};
+
+#[derive(Clone, Copy)]
+pub struct ReviewRequest<'a> {
+    pub target: &'a ReviewTarget,
+    pub operator: &'a Operator,
+    pub mode: Mode,
+    /// The pull request, if it is one.
+    pub hosted: Option<(&'a Arc<dyn Forge>, &'a ForgeView)>,
+    /// In CI a missing model makes a review incomplete. A person at a terminal is only told.
+    pub in_ci: bool,
+    pub previous: Option<PreviousReview<'a>>,
+    pub progress: &'a (dyn Fn(Progress) + Sync),
+    /// Is given the models, so that what they spent is known even if the review is cancelled.
+    pub meter: Option<&'a OnceLock<Models>>,
+}
+
+/// What earlier reviews of the same pull request left.
+#[derive(Clone, Copy)]
+pub struct PreviousReview<'a> {
+    pub state: &'a State,
+    pub scope: Scope,
+}
+
+impl<'a> ReviewRequest<'a> {
+    /// A first review of a change that is on no forge.
+    pub fn local(
+        target: &'a ReviewTarget,
+        operator: &'a Operator,
+        progress: &'a (dyn Fn(Progress) + Sync),
+    ) -> Self {
+        Self {
+            target,
+            operator,
+            mode: target.rules.settings.mode,
+            hosted: None,
+            in_ci: false,
+            previous: None,
+            progress,
+            meter: None,
+        }
+    }
+
+    /// The findings of earlier reviews, in every status.
+    pub(super) fn known_findings(&self) -> &'a [Finding] {
+        self.previous
+            .map_or(&[], |previous| &previous.state.findings)
+    }
+
+    pub(super) fn last_review(&self) -> Option<&'a Review> {
+        self.previous?.state.review.as_ref()
+    }
+
+    /// The last review, if what it read need not be read again.
+    pub(super) fn reusable_review(&self) -> Option<&'a Review> {
+        let last = self
+            .last_review()
+            .filter(|last| last.revision.rules == self.target.revision.rules)?;
+        (self.previous?.scope == Scope::Changes).then_some(last)
+    }
+
+    /// The files of the last review's head. Reading them fails if a force-push has removed that commit.
+    pub(super) fn previous_head(&self) -> Option<Tree> {
+        let commit = self.last_review()?.revision.diff.head.as_ref()?;
+        Some(self.target.change.head.as_ref()?.repo().tree(commit))
+    }
+}

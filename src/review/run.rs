@@ -1,0 +1,131 @@
+//! One review from start to end.
+
+use std::time::Instant;
+
+use itertools::Itertools;
+
+use super::{
+    ReviewRequest,
+    agents::keep_unmet,
+    gate,
+    gather::{Gathered, gather_context},
+    privacy,
+    stages::run_stages,
+};
+use crate::{
+    error::Result,
+    findings::{self, Finding},
+    policy::{self, Basis, Facts, Report},
+    record::{Category, Gap, GapKind, Mode},
+    state::Review,
+};
+
+const NO_MODEL: &str = "No model is configured, so only the checks ran. \
+    Set FS_REVIEW_MODEL and its key, or `mode: checks` in `.fs-review.yaml`.";
+
+/// Reviews the change. The result holds the findings of earlier reviews too, each in its new status.
+pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
+    let started = Instant::now();
+    let ReviewRequest {
+        target, operator, ..
+    } = request;
+    let mut review = match gate::refusal(&request)? {
+        Some(review) => review,
+        None => Box::pin(read(&request)).await?,
+    };
+    review.revision = target.revision.clone();
+    review.edits = target.edits();
+    review.notes.extend(target.rules.warnings.iter().cloned());
+    if let Some(last) = request.last_review() {
+        keep_unmet(&mut review, last);
+    }
+    if request.hosted.is_some_and(|(_, view)| view.pull.public) && !operator.quote_private {
+        privacy::unquote(&mut review, &target.intent.issues);
+    }
+
+    // Without the linked issues, nothing is known about their criteria.
+    let is_decided_now = |it: &Finding| {
+        it.is_imported()
+            || policy::is_rule_finding(it)
+                && (target.intent_gap.is_none() || !it.is_in(Category::AcceptanceCriteria))
+    };
+    let reported = policy::criteria_findings(&review.criteria)
+        .into_iter()
+        .chain(target.broken_settings.clone());
+    findings::track_by_id(
+        &mut review.findings,
+        is_decided_now,
+        reported.collect(),
+        target.revision.diff.head.as_ref(),
+    );
+    findings::stamp(
+        &mut review.findings,
+        request.known_findings(),
+        &target.revision.key(),
+    );
+    review.usage.seconds = started.elapsed().as_secs_f64();
+    Ok(review)
+}
+
+/// Reviews a change that is not published, and decides its verdict. `hook_categories` is for the commit hook.
+pub async fn review_and_decide(
+    request: ReviewRequest<'_>,
+    hook_categories: Option<&[Category]>,
+) -> Result<Report> {
+    let review = run_review(request).await?;
+    let view = request.hosted.map(|(_, view)| view);
+    let facts = Facts {
+        findings: &review.findings,
+        protected_paths: request.target.protected_paths(),
+        draft: view.is_some_and(|view| view.pull.draft),
+        overflowed: request
+            .previous
+            .is_some_and(|previous| previous.state.overflowed),
+        hook_categories,
+        ..Facts::default()
+    };
+    let verdict = policy::decide(
+        Basis::Reviewed(&review),
+        &facts,
+        &request.target.rules.settings,
+    );
+    Ok(Report {
+        pull: view.map(|view| (view.project.clone(), view.pull.number)),
+        review,
+        verdict,
+    })
+}
+
+async fn read(request: &ReviewRequest<'_>) -> Result<Review> {
+    let uses_model = request.mode != Mode::Checks;
+    let new_models = || {
+        if uses_model {
+            request.operator.models()
+        } else {
+            Ok(None)
+        }
+    };
+    let gathered = match new_models()? {
+        Some(_) => gather_context(request).await?,
+        None => Gathered::bare(request),
+    };
+    // Made only now, or the wait for other checks would use up the time budget.
+    let models = new_models()?;
+    if let Some((meter, models)) = request.meter.zip(models.as_ref()) {
+        meter.get_or_init(|| models.clone());
+    }
+    let mut review = run_stages(request, gathered, models.as_ref()).await;
+    review.gaps.extend(request.target.intent_gap.clone());
+    if let Some(models) = &models {
+        review.usage = models.usage();
+        review.notes = review
+            .notes
+            .into_iter()
+            .chain(models.notes())
+            .unique()
+            .collect();
+    } else if request.in_ci && uses_model {
+        review.gaps.push(Gap::new(GapKind::NoModel, NO_MODEL));
+    }
+    Ok(review)
+}

@@ -1,0 +1,219 @@
+//! Checks one claim in a fresh call that sees the code and the claim, and none of the agent's reasoning.
+
+use itertools::Itertools;
+use minijinja::context;
+
+use super::tracker::{Answer, Confirmation, Question};
+use crate::{
+    findings::{Finding, Status},
+    model::{Ask, Toolbox},
+    record::{Gap, Stage},
+    redact::mask,
+    review::{
+        agents::CONTRACTS,
+        code::{Place, ReviewedCode, SearchableLines, Span, bears_on, locate},
+        prompt::{
+            Audience, Batch, Failure, Session,
+            answers::{Ruling, RulingWithMatch, Verdict},
+            blocking, clip, pack, render,
+        },
+    },
+};
+
+const LINES_AROUND: u32 = 25;
+/// How often the prompt is halved for a model that has no room for it.
+const HALVINGS: usize = 4;
+
+const NEIGHBOURS_CHARS: usize = 4000;
+
+pub async fn verify(session: &Session<'_>, question: &Question) -> Result<Answer, Gap> {
+    let whole = session.models.batch_chars();
+    let mut answer = ask(session, question, whole).await;
+    for halvings in 1..=HALVINGS {
+        if answer.as_ref().is_err_and(|failure| failure.overflow) {
+            answer = ask(session, question, whole >> halvings).await;
+        }
+    }
+    let explain = |Failure { gap, .. }| {
+        Gap::new(
+            gap.kind,
+            format!("A finding could not be verified: {}", gap.message),
+        )
+    };
+    let RulingWithMatch { ruling, same_as } = answer.map_err(explain)?;
+    if ruling.verdict == Verdict::Rejected {
+        return Ok(Answer::Rejected(mask(&ruling.reasoning).into_owned()));
+    }
+    let code = session.code.clone();
+    let finding = question.finding.clone();
+    Ok(Answer::Confirmed(Confirmation {
+        unrepairable: ruling.unrepairable,
+        same_as: same_as.trim().to_lowercase(),
+        place: blocking(move || new_place(&code, &finding, &ruling)).await,
+    }))
+}
+
+/// The place for a finding that has none: where verification points, or else the line that replaced the quoted one.
+fn new_place(code: &ReviewedCode, finding: &Finding, ruling: &Ruling) -> Option<Place> {
+    let cited = || locate(code, &ruling.file, ruling.line, &ruling.quote);
+    if finding.status == Status::Unlocated {
+        return cited();
+    }
+    if !finding.tracking.quote_gone {
+        return None;
+    }
+    cited()
+        .filter(|place| finding.removed || !place.removed)
+        .or_else(|| {
+            let file = code.lines(&finding.file);
+            let lines = file
+                .iter()
+                .flat_map(SearchableLines::numbered)
+                .filter(|(_, text)| !text.trim().is_empty());
+            let (line, text) =
+                lines.min_by_key(|(line, _)| line.abs_diff(finding.line.unwrap_or(1)))?;
+            let span = Span {
+                line,
+                end_line: line,
+                text: text.to_owned(),
+                ..Span::default()
+            };
+            Some(Place {
+                file: finding.file.clone(),
+                removed: false,
+                span,
+            })
+        })
+}
+
+async fn ask(
+    session: &Session<'_>,
+    question: &Question,
+    limit: usize,
+) -> Result<RulingWithMatch, Failure> {
+    let finding = &question.finding;
+    let model = session.prompts.rules.settings.verification.model.as_deref();
+    let tools = session.tools(finding.is_by_agent(CONTRACTS));
+    let visible = question
+        .neighbours
+        .iter()
+        .filter(|other| other.is_open() || !session.prompts.is_blind());
+    let neighbours = clip(
+        &visible
+            .map(|other| format!("{}: {}", other.id, other.description))
+            .join("\n\n"),
+        NEIGHBOURS_CHARS.min(limit / 8),
+    );
+    let task = context! {
+        code => excerpt(session, finding, limit / 4).await,
+        neighbours => neighbours.as_str(),
+        claim => claim(finding),
+        earlier => finding.carried,
+        lost => finding.tracking.quote_gone,
+        unlocated => finding.status == Status::Unlocated,
+        removed => finding.removed && !finding.tracking.quote_gone,
+        label => finding.label.to_string(),
+        unrepairable => finding.unrepairable,
+    };
+    let batch = evidence(session, finding, limit / 4 * 3).await;
+    let system = &render(
+        "verification.system.md",
+        context! { tools => tools.is_some() },
+    )?;
+    let shared = &session.shared(Audience::Judge, &batch)?;
+    let task = &render("verification.task.md", task)?;
+    let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
+    let ask = Ask {
+        stage: Stage::Verification,
+        name: &finding.id,
+        model,
+        system,
+        shared,
+        task,
+        tools,
+    };
+    if neighbours.is_empty() {
+        return Ok(RulingWithMatch {
+            ruling: session.ask(ask).await?,
+            same_as: String::new(),
+        });
+    }
+    session.ask(ask).await
+}
+
+fn claim(finding: &Finding) -> String {
+    let Finding {
+        severity,
+        label,
+        category,
+        quote,
+        description,
+        ..
+    } = finding;
+    format!(
+        "A {severity} {label} ({category}) at {}, on this code:\n{quote}\n\n{description}",
+        finding.place()
+    )
+}
+
+/// The code around a finding, narrowed until it fits, so that the cited lines are the last to go.
+async fn excerpt(session: &Session<'_>, finding: &Finding, limit: usize) -> String {
+    let Some(lines) = finding.lines().filter(|_| !finding.removed) else {
+        return String::new();
+    };
+    let (code, path) = (session.code.clone(), finding.file.clone());
+    blocking(move || {
+        let around = |more: u32| {
+            code.excerpt(
+                &path,
+                lines.start().saturating_sub(more),
+                lines.end().saturating_add(more),
+            )
+        };
+        let fitting = [LINES_AROUND, 5]
+            .into_iter()
+            .map(|more| around(more).join("\n"))
+            .find(|text| text.len() <= limit);
+        match fitting.unwrap_or_else(|| clip(&around(0).join("\n"), limit)) {
+            text if text.is_empty() => format!("{path} has no such lines any more."),
+            text => format!("## {path}\n{text}"),
+        }
+    })
+    .await
+}
+
+/// The diff of the finding's file and of the changed files that bear on it: the batch with its quote, if many.
+async fn evidence(session: &Session<'_>, finding: &Finding, limit: usize) -> Batch {
+    let files = session
+        .source
+        .iter()
+        .copied()
+        .filter(|file| bears_on(&session.context, finding, &file.path));
+    let files = session
+        .code
+        .change
+        .file(&finding.file)
+        .into_iter()
+        .chain(files)
+        .collect_vec();
+    let batches = pack(session.pieces(&files).await, limit).batches;
+    let quoted = finding
+        .quote
+        .lines()
+        .map(str::trim)
+        .max_by_key(|line| line.len())
+        .unwrap_or_default();
+    let has_quote = |batch: &Batch| {
+        batch
+            .pieces
+            .iter()
+            .any(|it| *it.path == finding.file && it.text.contains(quoted))
+    };
+    batches
+        .into_iter()
+        .find_or_first(has_quote)
+        .unwrap_or(Batch {
+            pieces: Vec::new(),
+            limit,
+        })
+}

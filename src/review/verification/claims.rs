@@ -1,0 +1,139 @@
+//! Turns what the checks and the agents reported into located claims, and applies exemptions.
+
+use super::known::Known;
+use crate::{
+    checks::{self, Exemption, Raised},
+    config::Rules,
+    findings::{Finding, Source, Status, finding_id, group},
+    record::{Category, Label, Severity, Verification},
+    redact::mask,
+    review::{
+        code::{ReviewedCode, ground},
+        prompt::answers::Claim,
+    },
+    state::{DiscardReason, Discarded},
+};
+
+#[derive(Default)]
+pub struct Claims {
+    /// Each is open, unlocated or exempt.
+    pub claims: Vec<Finding>,
+    pub discarded: Vec<Discarded>,
+}
+
+impl Claims {
+    /// `reported` has each agent's claims with its id. `intent` is what a claim about scope may quote.
+    pub fn gather(
+        code: &ReviewedCode,
+        rules: &Rules,
+        intent: &str,
+        raised: Vec<Raised>,
+        reported: &[(String, Claim)],
+    ) -> Self {
+        let mut gathered = Self::default();
+        for Raised {
+            mut finding,
+            exemption,
+        } in raised
+        {
+            finding.id = code.id_of(&finding);
+            gathered.add(finding.with_claim(), exemption);
+        }
+        let mut ungrounded = Vec::new();
+        let mut ignored = Vec::new();
+        for (agent, claim) in reported {
+            let claim = ground(code, intent, claim, agent);
+            let is_unlocated = claim.status == Status::Unlocated;
+            if claim.line.is_some() && rules.ignores(&claim.file) {
+                ignored.push(claim);
+            } else if is_unlocated && !(claim.may_block() && code.exists(&claim.file)) {
+                ungrounded.push(claim);
+            } else {
+                let exemption = exemption_of(code, &claim);
+                gathered.add(claim, exemption);
+            }
+        }
+        for (claims, reason) in [
+            (ungrounded, DiscardReason::Ungrounded),
+            (ignored, DiscardReason::Ignored),
+        ] {
+            let claims = group(claims)
+                .into_iter()
+                .map(|group| group.into_finding(&[]));
+            gathered.discarded.extend(claims.map(|claim| Discarded {
+                claim,
+                reason: reason.clone(),
+            }));
+        }
+        gathered
+    }
+
+    /// Notes whether an earlier finding is exempt now. A check's own reports say that for its findings.
+    pub fn exempt(&mut self, known: &mut Known, code: &ReviewedCode, rules: &Rules) {
+        let finding = &known.finding;
+        if finding.status.is_closed() {
+            return;
+        }
+        if finding.line.is_some() && rules.ignores(&finding.file) {
+            known.exemption = Some("Its file is ignored.".to_owned());
+        } else if let Some(exemption) =
+            exemption_of(code, finding).filter(|_| !finding.follows_check())
+        {
+            self.claims.extend(question(finding, &exemption));
+            known.exemption = Some(exemption.reason);
+        }
+    }
+
+    fn add(&mut self, mut claim: Finding, exemption: Option<Exemption>) {
+        if let Some(exemption) = exemption {
+            self.claims.extend(question(&claim, &exemption));
+            claim.status = Status::Exempt(exemption.reason);
+        }
+        self.claims.push(claim);
+    }
+}
+
+fn exemption_of(code: &ReviewedCode, finding: &Finding) -> Option<Exemption> {
+    let is_located =
+        finding.status != Status::Unlocated && !finding.removed && !finding.tracking.quote_gone;
+    let lines = finding.lines().filter(|_| is_located)?;
+    let nearby = code.excerpt(&finding.file, lines.start().saturating_sub(1), *lines.end());
+    if !nearby
+        .iter()
+        .any(|line| line.contains(checks::EXEMPTION_MARKER))
+    {
+        return None;
+    }
+    checks::exemption_of(
+        &code.change,
+        &finding.file,
+        lines,
+        finding.category.parse().ok()?,
+    )
+}
+
+/// Asks a person to approve an exemption that the change itself adds.
+fn question(exempted: &Finding, exemption: &Exemption) -> Option<Finding> {
+    let question = Finding {
+        id: finding_id([exempted.id.as_str(), "exemption"]),
+        severity: Severity::Medium,
+        label: Label::Question,
+        category: Category::Exemption.to_string(),
+        file: exempted.file.clone(),
+        line: exempted.line,
+        end_line: exempted.end_line,
+        quote: exempted.quote.clone(),
+        description: format!(
+            "This change exempts this code from the {} check, with the reason: \"{}\". Does that hold?",
+            exempted.category,
+            mask(&exemption.reason)
+        ),
+        remediation: Some(
+            "Have a maintainer approve the exemption, or remove it and fix the code.".to_owned(),
+        ),
+        found_by: vec![Source::Check(exempted.category.clone())],
+        verification: Verification::Certain,
+        ..Finding::default()
+    };
+    exemption.added.then(|| question.with_claim())
+}

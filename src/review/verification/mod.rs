@@ -1,0 +1,9 @@
+//! From claims and the findings of earlier reviews to the findings that hold now.
+
+mod ask;
+mod claims;
+mod known;
+mod tracker;
+mod verify;
+
+pub use verify::verify_findings;

@@ -1,0 +1,40 @@
+//! The hidden lines by which we recognise our reviews, threads and replies.
+
+use crate::{findings::Finding, git::Oid, store};
+
+/// Starts a reply that says that a finding is closed, for whatever reason.
+pub const CLOSED: &str = "<!-- fs-review:fixed -->";
+/// Starts a reply that says that a finding is open.
+pub const OPEN: &str = "<!-- fs-review:open -->";
+
+pub fn review(name: Option<&str>) -> String {
+    name.map_or("<!-- fs-review:review -->".to_owned(), |name| {
+        format!("<!-- fs-review:review:{name} -->")
+    })
+}
+
+/// The lines that start a finding's thread.
+pub fn thread(finding: &Finding, name: Option<&str>) -> String {
+    let job = name
+        .map(|name| format!("<!-- fs-review:name:{name} -->\n"))
+        .unwrap_or_default();
+    format!(
+        "<!-- finding:f_{} -->\n{job}{}\n",
+        finding.id,
+        store::hide_finding(finding)
+    )
+}
+
+/// Whether a comment starts a thread of the job with this name.
+pub(super) fn starts_thread(comment: &str, name: Option<&str>) -> bool {
+    let second_line = comment.lines().nth(1).unwrap_or_default();
+    let job = second_line
+        .strip_prefix("<!-- fs-review:name:")
+        .and_then(|rest| rest.strip_suffix(" -->"));
+    comment.starts_with("<!-- finding:f_") && job == name
+}
+
+/// Starts the comment which says that polls have given up on a commit.
+pub fn gave_up(head: &Oid, status_name: &str) -> String {
+    format!("<!-- {status_name}:gave-up {head} -->")
+}

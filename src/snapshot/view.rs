@@ -1,0 +1,301 @@
+//! What the forge shows of a pull request, and which of it is ours.
+
+use itertools::Itertools;
+
+use super::markers;
+use crate::{
+    findings::Finding,
+    forge::{
+        self, Account, Comment, CommentKind, Conversation, Dialect, Forge, NativeReview,
+        NativeVerdict, Pull, Status, Thread,
+    },
+    render::{self, ParsedSticky},
+    store::{self, StateCodec},
+};
+
+/// Who we are on a pull request.
+#[derive(Clone, Default)]
+pub struct BotIdentity {
+    /// Keeps this job apart from another on the same pull request.
+    pub name: Option<String>,
+    /// The login that publishes, where this job's own token is another's.
+    pub login: Option<String>,
+    /// Signs the state.
+    pub key: Option<secrecy::SecretString>,
+}
+
+impl BotIdentity {
+    pub fn status_name(&self) -> String {
+        self.name
+            .as_ref()
+            .map_or("fs-review".to_owned(), |name| format!("fs-review/{name}"))
+    }
+
+    /// Whether this job approves, requests changes, sets outcome labels and closes. A named job does not.
+    pub fn votes(&self) -> bool {
+        self.name.is_none()
+    }
+}
+
+#[derive(Clone)]
+pub struct ForgeView {
+    pub bot: BotIdentity,
+    pub project: String,
+    pub dialect: Dialect,
+    pub pull: Pull,
+    pub conversation: Conversation,
+    /// Of the head.
+    pub statuses: Vec<Status>,
+}
+
+/// The thread of one of our findings.
+pub struct OurThread<'a> {
+    pub thread: &'a Thread,
+    /// The latest copy that the thread holds.
+    pub finding: Finding,
+    pub resolved_by_us: bool,
+    /// Whether our latest reply says that it is closed. `None` if we have not replied.
+    pub replied_closed: Option<bool>,
+}
+
+impl OurThread<'_> {
+    /// Whether we have marked the finding as closed. A person's resolving the thread does not count.
+    pub fn shows_closed(&self) -> bool {
+        self.replied_closed.unwrap_or(self.resolved_by_us)
+    }
+}
+
+impl ForgeView {
+    pub async fn fetch(forge: &dyn Forge, bot: &BotIdentity, pull: Pull) -> forge::Result<Self> {
+        let (conversation, statuses) =
+            tokio::join!(forge.conversation(&pull), forge.statuses(&pull.head));
+        let statuses = match statuses {
+            // A token without this optional permission cannot set a status either.
+            Err(forge::ForgeError::Denied(_)) => Vec::new(),
+            read => read?,
+        };
+        Ok(Self {
+            statuses,
+            ..Self::new(forge, bot, pull, conversation?)
+        })
+    }
+
+    /// A view without statuses.
+    pub fn new(
+        forge: &dyn Forge,
+        bot: &BotIdentity,
+        pull: Pull,
+        conversation: Conversation,
+    ) -> Self {
+        Self {
+            bot: bot.clone(),
+            project: forge.project().into(),
+            dialect: forge.dialect(),
+            pull,
+            conversation,
+            statuses: Vec::new(),
+        }
+    }
+
+    pub fn codec(&self) -> StateCodec {
+        let name = self.bot.name.as_deref().unwrap_or_default();
+        StateCodec {
+            key: self.bot.key.clone(),
+            scope: format!(
+                "{}#{}#{name}",
+                self.project.to_lowercase(),
+                self.pull.number
+            ),
+            max_comment_bytes: self.dialect.max_comment_bytes,
+        }
+    }
+
+    pub fn is_us(&self, account: &Account) -> bool {
+        self.is_our_login(&account.login)
+    }
+
+    fn is_our_login(&self, login: &str) -> bool {
+        self.bot
+            .login
+            .as_ref()
+            .unwrap_or(&self.conversation.identity.login)
+            .eq_ignore_ascii_case(login)
+    }
+
+    fn is_fullsend(&self, account: &Account) -> bool {
+        let owner = self.project.split('/').next().unwrap_or_default();
+        account
+            .login
+            .eq_ignore_ascii_case(&format!("{owner}-review[bot]"))
+    }
+
+    /// Every comment that looks like this job's sticky comment, whoever wrote it.
+    pub(super) fn stickies(&self) -> impl Iterator<Item = (&Comment, ParsedSticky)> {
+        let comments = self
+            .conversation
+            .comments
+            .iter()
+            .filter(|comment| comment.kind == CommentKind::General);
+        let marked =
+            comments.filter_map(|comment| Some((comment, render::parse_sticky(&comment.body)?)));
+        marked.filter(|(_, sticky)| sticky.name == self.bot.name)
+    }
+
+    /// The sticky comments that hold our state: those that we wrote, else fullsend's if we have edited it.
+    ///
+    /// There are several only after jobs have overlapped.
+    pub fn our_stickies(&self) -> impl Iterator<Item = (&Comment, ParsedSticky)> {
+        let own = self
+            .stickies()
+            .filter(|(comment, _)| self.is_us(&comment.author))
+            .collect_vec();
+        let adopted = own.is_empty().then(|| self.fullsends_sticky()).flatten();
+        own.into_iter()
+            .chain(adopted.filter(|(_, sticky)| sticky.hidden.is_some()))
+    }
+
+    /// The comment that we edit: our first sticky comment, else the one that fullsend left.
+    pub fn sticky(&self) -> Option<(&Comment, ParsedSticky)> {
+        self.our_stickies()
+            .next()
+            .or_else(|| self.fullsends_sticky())
+    }
+
+    fn fullsends_sticky(&self) -> Option<(&Comment, ParsedSticky)> {
+        self.stickies()
+            .filter(|(comment, _)| self.is_fullsend(&comment.author))
+            .last()
+    }
+
+    /// Oldest first.
+    pub fn our_threads(&self) -> Vec<OurThread<'_>> {
+        let threads = self
+            .conversation
+            .threads
+            .iter()
+            .filter_map(|thread| self.our_thread(thread));
+        threads
+            .sorted_by_key(|ours| ours.thread.comments.first().map(|first| first.id))
+            .collect()
+    }
+
+    fn our_thread<'a>(&self, thread: &'a Thread) -> Option<OurThread<'a>> {
+        let (first, replies) = thread.comments.split_first()?;
+        if !self.is_us(&first.author)
+            || !markers::starts_thread(&first.body, self.bot.name.as_deref())
+        {
+            return None;
+        }
+        let ours = || {
+            replies
+                .iter()
+                .rev()
+                .filter(|reply| self.is_us(&reply.author))
+        };
+        let says_closed = |reply: &Comment| {
+            [(markers::CLOSED, true), (markers::OPEN, false)]
+                .into_iter()
+                .find(|(marker, _)| reply.body.starts_with(marker))
+        };
+        Some(OurThread {
+            thread,
+            finding: ours()
+                .chain([first])
+                .find_map(|comment| store::hidden_findings(&comment.body).pop())?,
+            resolved_by_us: thread.resolved
+                && thread
+                    .resolved_by
+                    .as_ref()
+                    .is_some_and(|by| self.is_our_login(by)),
+            replied_closed: ours().find_map(says_closed).map(|(_, closed)| closed),
+        })
+    }
+
+    /// The copies of findings that our reviews hold.
+    pub fn findings_in_reviews(&self) -> Vec<Finding> {
+        let marker = markers::review(self.bot.name.as_deref());
+        let reviews = self
+            .conversation
+            .reviews
+            .iter()
+            .filter_map(|review| Some((&review.author, review.body.as_ref()?)));
+        let notes = self
+            .conversation
+            .comments
+            .iter()
+            .map(|note| (&note.author, &note.body));
+        let ours = reviews.chain(notes).filter(|(author, body)| {
+            self.is_us(author) && body.lines().any(|line| line.trim_end() == marker)
+        });
+        ours.flat_map(|(_, body)| store::hidden_findings(body))
+            .collect()
+    }
+
+    /// Our approvals and change requests that were not withdrawn, oldest first.
+    ///
+    /// Other workflows may review under the same login, so the marker must be there too. It is missing only from
+    /// GitLab's approvals and from what fullsend left.
+    pub fn our_verdicts(&self) -> Vec<&NativeReview> {
+        let marker = markers::review(self.bot.name.as_deref());
+        let is_ours = |review: &&NativeReview| {
+            let needs_no_marker = review.body.is_none()
+                || review.commit.is_none()
+                || self.is_fullsend(&review.author);
+            let is_marked = review
+                .body
+                .as_ref()
+                .is_some_and(|body| body.contains(&marker));
+            self.is_us(&review.author) && (is_marked || needs_no_marker && self.bot.votes())
+        };
+        let verdicts = self
+            .conversation
+            .reviews
+            .iter()
+            .filter(|review| review.verdict != NativeVerdict::Comment && !review.withdrawn);
+        verdicts.filter(is_ours).collect()
+    }
+
+    /// General comments, and those in threads.
+    pub fn comments(&self) -> impl Iterator<Item = &Comment> {
+        let talk = &self.conversation;
+        talk.comments
+            .iter()
+            .chain(talk.threads.iter().flat_map(|thread| &thread.comments))
+    }
+
+    /// Whether our status was set for this pull request, and not for another with the same head.
+    pub fn has_own_status(&self) -> bool {
+        let url = self.our_status().and_then(|status| status.url.as_deref());
+        url.is_some_and(|url| url.split('#').next() == Some(&self.pull.url))
+    }
+
+    pub fn has_our_comment(&self, marker: &str) -> bool {
+        self.conversation
+            .comments
+            .iter()
+            .any(|comment| self.is_us(&comment.author) && comment.body.starts_with(marker))
+    }
+
+    /// Whether a later review of ours was dismissed. GitHub then no longer counts this one either.
+    pub fn is_behind_dismissal(&self, review: &NativeReview) -> bool {
+        let mut later = self
+            .conversation
+            .reviews
+            .iter()
+            .skip_while(|other| *other != review);
+        !self.dialect.piecemeal_reviews
+            && later.any(|other| other.withdrawn && self.is_us(&other.author))
+    }
+
+    pub fn our_status(&self) -> Option<&Status> {
+        let name = self.bot.status_name();
+        self.statuses.iter().find(|status| status.name == name)
+    }
+
+    pub fn has_label(&self, name: &str) -> bool {
+        self.pull
+            .labels
+            .iter()
+            .any(|label| label.eq_ignore_ascii_case(name))
+    }
+}

@@ -1,0 +1,90 @@
+//! Merges the state that a job holds with the one that it finds on the forge.
+
+use std::mem;
+
+use super::{Revision, State};
+use crate::findings::merge_findings;
+
+impl State {
+    /// Combines this job's state with the `found` one. No finding and no person's decision of either is lost.
+    ///
+    /// `now` is the pull request's present revision, as far as it is known.
+    pub fn merge(mut self, mut found: Self, now: &Revision) -> Self {
+        // Ids that the forge already shows come first, so that they never change.
+        let mut findings = mem::take(&mut found.findings);
+        merge_findings(
+            &mut findings,
+            mem::take(&mut self.findings),
+            Some(&now.key()),
+        );
+        let is_same_result = self.result == found.result;
+        let (mut state, other) = if self.is_later_than(&found, now) {
+            (self, found)
+        } else {
+            (found, self)
+        };
+        state.findings = findings;
+
+        let is_of_now = |it: &Self| {
+            it.failure
+                .as_ref()
+                .is_some_and(|failure| failure.request == now.request())
+        };
+        if is_of_now(&other) && !is_of_now(&state) {
+            state.failure.clone_from(&other.failure);
+        }
+        if other.failed_tries(now) > state.failed_tries(now) && is_same_result {
+            state.failed_tries = other.failed_tries;
+        }
+        if other.admitted == now.diff.head {
+            state.admitted = other.admitted;
+        }
+        if is_same_result {
+            state.refused_writes.extend(other.refused_writes);
+        }
+        let overrides = [state.overridden.take(), other.overridden];
+        state.overridden = overrides
+            .into_iter()
+            .flatten()
+            .find(|given| given.diff.is_same(&now.diff));
+        state.overflowed |= other.overflowed;
+        state.by_agent |= other.by_agent;
+        state.void_approvals.extend(other.void_approvals);
+        state.handled.extend(other.handled);
+        state.closed_for.extend(other.closed_for);
+        state.commanded_at = state.commanded_at.max(other.commanded_at);
+        for refusal in other.refusals {
+            if !state.refusals.contains(&refusal) {
+                state.refusals.push(refusal);
+            }
+        }
+        for run in other.runs {
+            if !state
+                .runs
+                .iter()
+                .any(|known| known.id == run.id && (known.at == run.at || !run.id.is_empty()))
+            {
+                state.runs.push(run);
+            }
+        }
+        state.drop_old_runs();
+        state.combine_scores(other.scores, u32::max);
+        state
+    }
+
+    /// Whether its review should be kept rather than the other's.
+    fn is_later_than(&self, other: &Self, now: &Revision) -> bool {
+        let order = |one: &Self, other: &Self| {
+            let is_current = one.review_of(now).is_some();
+            let knows_other = one.has_run(&other.result) || other.result.is_empty();
+            let is_complete = one.review.as_ref().map(|review| review.is_complete());
+            (
+                is_current,
+                one.looks_reviewed(now),
+                knows_other,
+                is_complete,
+            )
+        };
+        order(self, other) > order(other, self)
+    }
+}

@@ -1,0 +1,10 @@
+//! A review, and the state that one job leaves for the next. Everything here is pure.
+
+mod merge;
+mod pull_state;
+mod review;
+mod revision;
+
+pub use pull_state::{Override, Posted, Refusal, Run, State};
+pub use review::{DiscardReason, Discarded, Failure, JobResult, Review};
+pub use revision::{Diff, Revision};

@@ -1,0 +1,132 @@
+//! What a review found. It holds no verdict: `policy` decides that.
+
+use itertools::Itertools;
+
+use super::Revision;
+use crate::{
+    digest::digest,
+    findings::{Finding, Status},
+    record::{
+        Action, AgentRun, AgentStatus, ContextReport, Criterion, FileCoverage, Gap, LabelActions,
+        Mode, Outcome, Reading, Score, Stage, Tally, TriageReport, Usage,
+    },
+};
+
+/// What the review step of a job produced.
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobResult {
+    Reviewed(Box<Review>),
+    /// The job could not begin to read the change.
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    /// The `Revision::request` that failed.
+    pub request: String,
+    pub gap: Gap,
+    /// It passes by itself, as a forge's outage or the daily limit does, so polls do not count it as a try.
+    pub is_temporary: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Review {
+    pub revision: Revision,
+    /// A digest of the edits to source files, which a rebase leaves the same.
+    pub edits: String,
+    pub mode: Mode,
+    /// The action of another reviewer's result, if this was imported from one.
+    pub imported: Option<Action>,
+    /// In every status, with those of earlier reviews.
+    pub findings: Vec<Finding>,
+    pub discarded: Vec<Discarded>,
+    pub criteria: Vec<Criterion>,
+    /// Why the review is incomplete.
+    pub gaps: Vec<Gap>,
+    pub coverage: Vec<FileCoverage>,
+    pub tally: Tally,
+    pub agents: Vec<AgentRun>,
+    pub notes: Vec<String>,
+    pub context: ContextReport,
+    pub triage: TriageReport,
+    pub label_actions: Option<LabelActions>,
+    /// What the next review need not read again.
+    pub reading: Vec<Reading>,
+    pub usage: Usage,
+}
+
+/// A claim that did not become a finding.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Discarded {
+    pub claim: Finding,
+    pub reason: DiscardReason,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum DiscardReason {
+    /// Its quote is not in the code.
+    Ungrounded,
+    /// With verification's reasoning.
+    Rejected(String),
+    /// Its file is ignored.
+    Ignored,
+}
+
+impl Review {
+    pub fn is_complete(&self) -> bool {
+        self.gaps.is_empty() && self.tally.count(Outcome::Missed) == 0
+    }
+
+    /// Whether a model answered about the code. Only such a review counts toward the daily limit.
+    pub fn got_answers(&self) -> bool {
+        let mut answered = self.usage.calls.iter().filter(|call| call.error.is_none());
+        answered.any(|call| !matches!(call.stage, Stage::Triage | Stage::Labels))
+    }
+
+    /// A digest that tells it from other reviews, so that publishing it twice records it once.
+    pub fn id(&self) -> String {
+        let open = self.findings.iter().filter(|finding| finding.is_open());
+        let open = open
+            .map(|finding| (&finding.id, finding.severity, &finding.description))
+            .sorted()
+            .collect_vec();
+        let facts = (
+            self.revision.key(),
+            &self.gaps,
+            &self.usage.calls,
+            &self.notes,
+            self.imported,
+            open,
+        );
+        digest([serde_json::to_vec(&facts).unwrap_or_default()])[..16].to_owned()
+    }
+
+    /// The findings that this review found fixed.
+    pub fn fixed(&self) -> impl Iterator<Item = &Finding> {
+        self.findings
+            .iter()
+            .filter(|finding| matches!(finding.status, Status::Fixed(_)) && !finding.carried)
+    }
+
+    /// What it adds to each agent's score.
+    pub fn scores(&self) -> Vec<Score> {
+        let score = |agent: &AgentRun| Score {
+            agent: agent.id.clone(),
+            model: agent.model.clone(),
+            prompt_version: agent.prompt_version.clone(),
+            reviews: matches!(agent.status, AgentStatus::Ran | AgentStatus::Failed).into(),
+            valid: agent.valid,
+            invalid: agent.invalid,
+            fixed: self
+                .fixed()
+                .filter(|finding| finding.is_by_agent(&agent.id))
+                .count() as u32,
+            dismissed: 0,
+        };
+        self.agents
+            .iter()
+            .map(score)
+            .filter(|score| score.reviews + score.fixed > 0)
+            .collect()
+    }
+}

@@ -1,0 +1,432 @@
+//! Format 1 of the result. Its `Finding` is also what threads and evaluation runs store.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    findings::{self, Source, Status},
+    git::Oid,
+    policy::{Filter, Reason, Report},
+    record::*,
+    state::{self, Diff, DiscardReason, Discarded, Revision},
+};
+
+pub const REVIEW_VERSION: u32 = 1;
+
+/// The result of a review: fullsend's result, with more fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(title = "fs-review result", extend("required" = ["version", "action", "complete"]))]
+pub struct Review {
+    pub version: u32,
+    pub action: Action,
+    /// No filter or override changes this.
+    pub complete: bool,
+    /// fullsend's code for a failure. `gaps` says more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Why there was no review at all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pr_number: Option<u64>,
+    /// Missing for a patch. For uncommitted work, the commit that it is on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head_sha: Option<Oid>,
+    pub basis: Basis,
+    pub mode: Mode,
+    /// It came from a plain fullsend result, so its `action` is only ever lowered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub imported: bool,
+    /// The review as Markdown. Publishing writes it again from the other fields.
+    pub body: String,
+    pub findings: Vec<Finding>,
+    pub withheld: Vec<Withheld>,
+    /// Findings of an earlier review that this one found fixed.
+    pub fixed: Vec<Finding>,
+    pub criteria: Vec<Criterion>,
+    /// Why the review is incomplete.
+    pub gaps: Vec<Gap>,
+    /// Every changed path, and what became of it.
+    pub coverage: Vec<FileCoverage>,
+    pub tally: Tally,
+    /// Every enabled agent, whether or not it ran.
+    pub agents: Vec<AgentRun>,
+    /// What a reader should know about how the review went.
+    pub notes: Vec<String>,
+    pub context: ContextReport,
+    pub triage: TriageReport,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_actions: Option<LabelActions>,
+    /// What the next review need not read again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reading: Vec<Reading>,
+    pub usage: Usage,
+}
+
+/// What a verdict depends on, besides the head. When any of it changes, the verdict is out of date.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Basis {
+    pub target: String,
+    pub merge_bases: Vec<Oid>,
+    /// A digest of the settings, agents, skills and guidance.
+    pub rules: String,
+    /// A digest of the title and the description.
+    pub description: String,
+    /// A digest of the linked issues.
+    pub issues: String,
+    /// A digest of the edits to source files, which a rebase leaves the same.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edits: String,
+}
+
+/// One defect, question or suggestion.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// Stays the same through rewording, shifted lines, renames and rebases.
+    #[serde(default)]
+    pub id: String,
+    pub severity: Severity,
+    #[serde(default)]
+    pub label: Label,
+    pub category: String,
+    /// `N/A` when it is about the pull request as a whole.
+    pub file: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub line: Option<u32>,
+    /// The last quoted line, when there are several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_line: Option<u32>,
+    /// The quoted lines are ones that the change removes, numbered as in the base.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub removed: bool,
+    /// The whole lines that it is about, with secrets masked.
+    #[serde(default)]
+    pub quote: String,
+    pub description: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remediation: Option<String>,
+    /// New text for the quoted lines.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replacement: Option<String>,
+    #[serde(default)]
+    pub actionable: bool,
+    /// The ids of agents, `check:NAME` for a check, and `policy` for what follows from the rules alone.
+    #[serde(default)]
+    pub found_by: Vec<String>,
+    #[serde(default)]
+    pub verification: Verification,
+    #[serde(default)]
+    pub blocking: bool,
+    /// Both its agent and verification say that the approach cannot be repaired.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unrepairable: bool,
+    /// An earlier review raised it, and its status is the same as then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub carried: bool,
+    /// A digest of the code that it depends on. It is verified again when this changes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code_digest: String,
+    /// Missing for a claim that did not become a finding.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tracking: Option<Tracking>,
+}
+
+/// A finding that is not published, and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Withheld {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub reason: WithheldReason,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub detail: String,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum WithheldReason {
+    /// Its quote is nowhere in the reviewed code.
+    Ungrounded,
+    /// Verification did not confirm it, or withdrew it.
+    Rejected,
+    BelowThreshold,
+    /// The comment level allows no more suggestions, nitpicks and questions.
+    CommentLevel,
+    Dismissed,
+    /// Its line carries an exemption, or its file is ignored.
+    Exempt,
+}
+
+impl From<&findings::Finding> for Finding {
+    fn from(finding: &findings::Finding) -> Self {
+        let it = finding.clone();
+        Self {
+            id: it.id,
+            severity: it.severity,
+            label: it.label,
+            category: it.category,
+            file: it.file,
+            line: it.line,
+            end_line: it.end_line,
+            removed: it.removed,
+            quote: it.quote,
+            description: it.description,
+            remediation: it.remediation,
+            replacement: it.replacement,
+            actionable: it.actionable,
+            found_by: it.found_by.iter().map(Source::to_string).collect(),
+            verification: it.verification,
+            blocking: false,
+            unrepairable: it.unrepairable,
+            carried: it.carried,
+            code_digest: it.code_digest,
+            tracking: Some(it.tracking),
+        }
+    }
+}
+
+impl Finding {
+    pub fn with_status(self, status: Status) -> findings::Finding {
+        findings::Finding {
+            id: self.id,
+            status,
+            severity: self.severity,
+            label: self.label,
+            category: self.category,
+            file: self.file,
+            line: self.line,
+            end_line: self.end_line,
+            removed: self.removed,
+            quote: self.quote,
+            description: self.description,
+            remediation: self.remediation,
+            replacement: self.replacement,
+            actionable: self.actionable,
+            found_by: self
+                .found_by
+                .iter()
+                .map(|source| source.as_str().into())
+                .collect(),
+            verification: self.verification,
+            unrepairable: self.unrepairable,
+            carried: self.carried,
+            code_digest: self.code_digest,
+            tracking: self.tracking.unwrap_or_default(),
+        }
+    }
+
+    pub fn lines(&self) -> Option<std::ops::RangeInclusive<u32>> {
+        self.line
+            .map(|line| line..=self.end_line.unwrap_or(line).max(line))
+    }
+
+    /// `file:line`, or as much of that as it has.
+    pub fn place(&self) -> String {
+        self.line
+            .map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file))
+    }
+}
+
+impl Review {
+    /// The review without its findings and its verdict.
+    pub(super) fn of_review(review: &state::Review) -> Self {
+        let revision = review.revision.clone();
+        Self {
+            version: REVIEW_VERSION,
+            action: review.imported.unwrap_or_default(),
+            imported: review.imported.is_some(),
+            head_sha: revision.diff.head,
+            basis: Basis {
+                target: revision.diff.target,
+                merge_bases: revision.diff.merge_bases,
+                rules: revision.rules,
+                description: revision.description,
+                issues: revision.issues,
+                edits: review.edits.clone(),
+            },
+            mode: review.mode,
+            criteria: review.criteria.clone(),
+            gaps: review.gaps.clone(),
+            coverage: review.coverage.clone(),
+            tally: review.tally.clone(),
+            agents: review.agents.clone(),
+            notes: review.notes.clone(),
+            context: review.context.clone(),
+            triage: review.triage.clone(),
+            label_actions: review.label_actions.clone(),
+            reading: review.reading.clone(),
+            usage: review.usage.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// The result for a report, whose Markdown is `body`.
+    pub fn of_report(report: &Report, body: String) -> Self {
+        let verdict = &report.verdict;
+        let shown = |finding: &findings::Finding| Finding {
+            blocking: verdict.blocks(finding),
+            verification: if finding.is_unverified() {
+                Verification::Unverified
+            } else {
+                finding.verification
+            },
+            ..finding.into()
+        };
+        let out_of_date = verdict
+            .reasons
+            .iter()
+            .filter(|reason| matches!(reason, Reason::OutOfDate(..)));
+        let out_of_date = out_of_date.map(|_| {
+            Gap::new(
+                GapKind::Stale,
+                "The pull request has changed since it was reviewed.",
+            )
+        });
+        let gaps: Vec<Gap> = verdict.gaps().cloned().chain(out_of_date).collect();
+        let (repo, pr_number) = report.pull.clone().unzip();
+        Self {
+            action: verdict.action(),
+            complete: verdict.is_complete(),
+            reason: gaps
+                .first()
+                .filter(|_| verdict.action() == Action::Failure)
+                .map(|gap| gap.kind.reason().to_owned()),
+            skipped: verdict.skipped().map(str::to_owned),
+            repo,
+            pr_number,
+            body,
+            findings: verdict.shown.iter().map(shown).collect(),
+            withheld: withheld(report),
+            fixed: report.review.fixed().map(Finding::from).collect(),
+            gaps,
+            ..Self::of_review(&report.review)
+        }
+    }
+
+    /// The working review. It takes no verdict and no dismissal from the result.
+    pub fn into_review(self) -> state::Review {
+        let fixed = self
+            .fixed
+            .into_iter()
+            .map(|finding| finding.with_status(Status::Fixed(self.head_sha.clone())));
+        let mut findings: Vec<_> = self
+            .findings
+            .into_iter()
+            .map(|finding| finding.with_status(Status::Open))
+            .chain(fixed)
+            .collect();
+        let mut discarded = Vec::new();
+        for Withheld {
+            finding,
+            reason,
+            detail,
+        } in self.withheld
+        {
+            let (status, discard) = match reason {
+                WithheldReason::Ungrounded => (Status::Unlocated, Some(DiscardReason::Ungrounded)),
+                WithheldReason::Rejected => (
+                    Status::Withdrawn(detail.clone()),
+                    Some(DiscardReason::Rejected(detail)),
+                ),
+                WithheldReason::Exempt => (Status::Exempt(detail), Some(DiscardReason::Ignored)),
+                WithheldReason::BelowThreshold
+                | WithheldReason::CommentLevel
+                | WithheldReason::Dismissed => (Status::Open, None),
+            };
+            match discard.filter(|_| finding.tracking.is_none()) {
+                Some(reason) => discarded.push(Discarded {
+                    claim: finding.with_status(status),
+                    reason,
+                }),
+                None => findings.push(finding.with_status(status)),
+            }
+        }
+        // Every verdict finds the protected paths again.
+        findings.retain(|finding| finding.is_imported() || !finding.is_in(Category::ProtectedPath));
+        let basis = self.basis;
+        state::Review {
+            revision: Revision {
+                diff: Diff {
+                    head: self.head_sha,
+                    target: basis.target,
+                    merge_bases: basis.merge_bases,
+                },
+                rules: basis.rules,
+                description: basis.description,
+                issues: basis.issues,
+            },
+            edits: basis.edits,
+            mode: self.mode,
+            imported: self.imported.then_some(self.action),
+            findings,
+            discarded,
+            criteria: self.criteria,
+            gaps: self.gaps,
+            coverage: self.coverage,
+            tally: self.tally,
+            agents: self.agents,
+            notes: self.notes,
+            context: self.context,
+            triage: self.triage,
+            label_actions: self.label_actions,
+            reading: self.reading,
+            usage: self.usage,
+        }
+    }
+}
+
+/// Everything that a report holds and does not show.
+pub fn withheld(report: &Report) -> Vec<Withheld> {
+    let withhold = |finding: Finding, reason, detail: &str| Withheld {
+        finding,
+        reason,
+        detail: detail.to_owned(),
+    };
+    let discarded = report
+        .review
+        .discarded
+        .iter()
+        .map(|Discarded { claim, reason }| {
+            let finding = Finding {
+                tracking: None,
+                ..claim.into()
+            };
+            match reason {
+                DiscardReason::Ungrounded => withhold(finding, WithheldReason::Ungrounded, ""),
+                DiscardReason::Rejected(why) => withhold(finding, WithheldReason::Rejected, why),
+                DiscardReason::Ignored => withhold(finding, WithheldReason::Exempt, ""),
+            }
+        });
+    let not_open = report
+        .review
+        .findings
+        .iter()
+        .filter_map(|finding| match &finding.status {
+            Status::Unlocated => Some(withhold(finding.into(), WithheldReason::Ungrounded, "")),
+            Status::Withdrawn(why) if !finding.carried => {
+                Some(withhold(finding.into(), WithheldReason::Rejected, why))
+            }
+            Status::Exempt(why) if !finding.tracking.quote_gone => {
+                Some(withhold(finding.into(), WithheldReason::Exempt, why))
+            }
+            Status::Dismissed(_) => Some(withhold(finding.into(), WithheldReason::Dismissed, "")),
+            _ => None,
+        });
+    let hidden = report
+        .verdict
+        .hidden
+        .iter()
+        .map(|(finding, filter)| match filter {
+            Filter::SeverityThreshold => {
+                withhold(finding.into(), WithheldReason::BelowThreshold, "")
+            }
+            Filter::CommentLevel => withhold(finding.into(), WithheldReason::CommentLevel, ""),
+        });
+    discarded.chain(not_open).chain(hidden).collect()
+}

@@ -1,0 +1,147 @@
+//! Format 1 of the state, which is only read, and its migration.
+
+use std::{collections::BTreeSet, mem};
+
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
+
+use super::{result_v1, state_v2::Run};
+use crate::{
+    findings::{self, Status, finding_id},
+    forge::StatusState,
+    git::Oid,
+    record::{Action, Score},
+    state::{self, Diff, Posted, Refusal},
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct State {
+    review: result_v1::Review,
+    result: String,
+    /// The review is not a real one. It was stored so that a command could be answered.
+    placeholder: bool,
+    overflowed: bool,
+    published: bool,
+    dismissals: Vec<Dismissal>,
+    overridden: Option<Override>,
+    approved_by: Option<String>,
+    void_approvals: BTreeSet<u64>,
+    handled: BTreeSet<u64>,
+    refusals: Vec<String>,
+    refused_writes: BTreeSet<String>,
+    closed_for: BTreeSet<String>,
+    by_agent: bool,
+    failed_tries: u32,
+    runs: Vec<Run>,
+    scores: Vec<Score>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Dismissal {
+    finding: result_v1::Finding,
+    by: String,
+    reason: String,
+}
+
+#[derive(Deserialize)]
+struct Override {
+    head: Oid,
+    target: String,
+    by: String,
+    reason: String,
+}
+
+impl From<State> for state::State {
+    fn from(old: State) -> Self {
+        let action = old.review.action;
+        let status = match action {
+            _ if old.overridden.is_some() || old.approved_by.is_some() => StatusState::Success,
+            Action::Approve => StatusState::Success,
+            Action::Comment => StatusState::Pending,
+            Action::Failure => StatusState::Error,
+            Action::RequestChanges | Action::Reject => StatusState::Failure,
+        };
+        let is_real = old.review.version > 0 && !old.placeholder;
+        let mut review = old.review.into_review();
+        review.discarded.clear();
+        let mut findings = mem::take(&mut review.findings);
+        old.dismissals
+            .into_iter()
+            .for_each(|dismissal| add_dismissal(&mut findings, dismissal));
+        for finding in &mut findings {
+            finding.tracking.version = 1;
+            finding.tracking.checked = review.revision.key();
+            finding.tracking.rules = review.revision.rules_key();
+        }
+        let mut runs: Vec<state::Run> = old.runs.into_iter().map(Into::into).collect();
+        if let Some(latest) = runs.last_mut() {
+            latest.id.clone_from(&old.result);
+        }
+        let head = review.revision.diff.head.clone().filter(|_| is_real);
+        Self {
+            result: old.result,
+            findings,
+            overflowed: old.overflowed,
+            failure: None,
+            failed_tries: (old.failed_tries > 0)
+                .then(|| (old.failed_tries, review.revision.request())),
+            admitted: head.clone(),
+            by_agent: old.by_agent,
+            overridden: old.overridden.map(|it| state::Override {
+                diff: Diff {
+                    head: Some(it.head),
+                    target: it.target,
+                    merge_bases: Vec::new(),
+                },
+                by: it.by,
+                reason: it.reason,
+            }),
+            void_approvals: old.void_approvals,
+            handled: old.handled,
+            refusals: old
+                .refusals
+                .into_iter()
+                .map(|text| Refusal {
+                    at: DateTime::<Utc>::UNIX_EPOCH,
+                    text,
+                })
+                .collect(),
+            commanded_at: None,
+            posted: head.map(|head| Posted {
+                head,
+                request: review.revision.request(),
+                action,
+                status,
+                digest: None,
+            }),
+            published: old.published,
+            refused_writes: old.refused_writes,
+            closed_for: old.closed_for,
+            runs,
+            scores: old.scores,
+            review: is_real.then_some(review),
+        }
+    }
+}
+
+/// Format 1 kept dismissals beside the findings, and gave a more severe finding the dismissed one's id.
+fn add_dismissal(
+    findings: &mut Vec<findings::Finding>,
+    Dismissal {
+        finding,
+        by,
+        reason,
+    }: Dismissal,
+) {
+    let mut dismissed = finding.with_status(Status::Dismissed(findings::Dismissal { by, reason }));
+    if findings
+        .iter()
+        .any(|it| it.id == dismissed.id && it.exceeds(&dismissed))
+    {
+        dismissed.id = finding_id([dismissed.id.as_str()]);
+    }
+    findings.retain(|it| it.id != dismissed.id);
+    findings.push(dismissed);
+}

@@ -1,0 +1,149 @@
+//! What released versions stored opens whole. These fixtures never change: a new version gets new ones.
+
+use std::io::Read;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{StateCodec, hidden_findings, ledger::LedgerEntry, result, result_v1, state_v2};
+use crate::findings::Status;
+
+#[track_caller]
+fn expect_whole(stored: &str, opened: impl Serialize) {
+    let mut unvisited = vec![(
+        String::new(),
+        serde_json::from_str::<Value>(stored).unwrap(),
+    )];
+    // Through text, as it is stored, so that numbers compare equal.
+    let opened: Value = serde_json::from_str(&serde_json::to_string(&opened).unwrap()).unwrap();
+    while let Some((place, value)) = unvisited.pop() {
+        let below =
+            |step: &dyn ToString| format!("{place}/{}", step.to_string().replace('/', "~1"));
+        match value {
+            Value::Object(fields) => unvisited.extend(
+                fields
+                    .into_iter()
+                    .map(|(name, field)| (below(&name), field)),
+            ),
+            Value::Array(items) => unvisited.extend(
+                items
+                    .into_iter()
+                    .enumerate()
+                    .map(|(nth, item)| (below(&nth), item)),
+            ),
+            leaf => assert_eq!(opened.pointer(&place), Some(&leaf), "{place}"),
+        }
+    }
+}
+
+fn line_with<'a>(comment: &'a str, marker: &str) -> &'a str {
+    comment.lines().find(|line| line.contains(marker)).unwrap()
+}
+
+fn codec() -> StateCodec {
+    StateCodec {
+        key: Some("a-key".into()),
+        scope: "acme/shop#7#".into(),
+        max_comment_bytes: 65_000,
+    }
+}
+
+fn payload(line: &str) -> String {
+    let deflated = BASE64_STANDARD
+        .decode(line.split(':').nth(3).unwrap().trim_end_matches(" -->"))
+        .unwrap();
+    let mut json = String::new();
+    flate2::read::ZlibDecoder::new(deflated.as_slice())
+        .read_to_string(&mut json)
+        .unwrap();
+    json
+}
+
+#[test]
+fn a_result_of_version_1() {
+    let stored = include_str!("../../tests/fixtures/result-v1.json");
+    expect_whole(stored, result::parse(stored).unwrap());
+}
+
+#[test]
+fn a_signed_state_of_version_1() {
+    let line = line_with(
+        include_str!("../../tests/fixtures/sticky-v1.md"),
+        "fs-review:state:",
+    );
+    let state = codec().decode(line).unwrap();
+    let mut stored: Value = serde_json::from_str(&payload(line)).unwrap();
+    let migrated = serde_json::to_value(state_v2::State::from(&state)).unwrap();
+    for field in ["result", "published", "handled", "runs", "scores"] {
+        expect_whole(&stored[field].to_string(), &migrated[field]);
+    }
+    for field in [
+        "head_sha", "basis", "coverage", "tally", "agents", "criteria", "reading",
+    ] {
+        expect_whole(
+            &stored["review"][field].to_string(),
+            &migrated["review"][field],
+        );
+    }
+    let [open, dismissed] = &state.findings[..] else {
+        panic!("{:?}", state.findings)
+    };
+    let dismissal = dismissed.status.dismissal().unwrap();
+    assert_eq!(open.status, Status::Open);
+    assert_eq!(
+        [&dismissal.by, &dismissal.reason],
+        ["by", "reason"].map(|field| stored["dismissals"][0][field].as_str().unwrap())
+    );
+    for (place, finding) in [
+        ("/review/findings/0", open),
+        ("/dismissals/0/finding", dismissed),
+    ] {
+        // Whether a finding blocks is now part of the verdict.
+        let stored = stored.pointer_mut(place).unwrap();
+        stored["blocking"] = false.into();
+        expect_whole(&stored.to_string(), result_v1::Finding::from(finding));
+    }
+}
+
+#[test]
+fn a_signed_state_of_version_2() {
+    let line = line_with(
+        include_str!("../../tests/fixtures/sticky-v2.md"),
+        "fs-review:state:",
+    );
+    expect_whole(
+        &payload(line),
+        state_v2::State::from(&codec().decode(line).unwrap()),
+    );
+}
+
+#[test]
+fn a_reviews_findings_of_version_1() {
+    let comment = include_str!("../../tests/fixtures/review-findings-v1.md");
+    let opened: Vec<_> = hidden_findings(comment)
+        .iter()
+        .map(state_v2::Finding::from)
+        .collect();
+    expect_whole(&payload(line_with(comment, "fs-review:findings:")), opened);
+}
+
+#[test]
+fn a_threads_finding_of_version_1() {
+    let comment = include_str!("../../tests/fixtures/thread-v1.md");
+    expect_whole(
+        &payload(line_with(comment, "fs-review:finding:")),
+        result_v1::Finding::from(&hidden_findings(comment)[0]),
+    );
+}
+
+#[test]
+fn a_ledger_of_version_1() {
+    let lines: Vec<&str> = include_str!("../../tests/fixtures/ledger-v1.jsonl")
+        .lines()
+        .collect();
+    assert_eq!(lines.len(), 2);
+    lines
+        .iter()
+        .for_each(|line| expect_whole(line, serde_json::from_str::<LedgerEntry>(line).unwrap()));
+}

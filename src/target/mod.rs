@@ -1,0 +1,13 @@
+//! Loads what is to be reviewed: a change, its rules and its intent.
+
+mod attributes;
+pub mod local;
+mod operator;
+mod pull;
+mod review_target;
+mod selection;
+
+pub use operator::Operator;
+pub use pull::{Hosted, other_repo};
+pub use review_target::ReviewTarget;
+pub use selection::{Selection, Treatment};

@@ -1,0 +1,55 @@
+//! What only the operator decides: whoever sets the flags, the environment or the Action's inputs.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use crate::{
+    config::Overrides,
+    error::{self, Misconfigured},
+    model::{ModelSettings, Models},
+    net::{self, NetError},
+    snapshot::BotIdentity,
+    tracker::TrackerSettings,
+};
+
+#[derive(Clone)]
+pub struct Operator {
+    pub overrides: Result<Overrides, Misconfigured>,
+    pub models: Result<Option<ModelSettings>, Misconfigured>,
+    pub trackers: Result<TrackerSettings, Misconfigured>,
+    pub has_model_key: bool,
+    pub bot: BotIdentity,
+    pub ca_file: Option<PathBuf>,
+    /// 0 means no limit.
+    pub reviews_per_day: usize,
+    /// Projects on the same forge, or git URLs, in which to look for users of what changed.
+    pub other_repos: Vec<String>,
+    /// Text from those and from trackers may be quoted on a public pull request.
+    pub quote_private: bool,
+    pub author_model: Option<String>,
+    pub http: Arc<OnceLock<reqwest::Client>>,
+}
+
+impl Operator {
+    /// The HTTP client. It is made on first use: loading the system's certificates would take much of a commit hook's time.
+    pub fn http(&self) -> Result<reqwest::Client, NetError> {
+        if let Some(client) = self.http.get() {
+            return Ok(client.clone());
+        }
+        let client = net::client(self.ca_file.as_deref())?;
+        Ok(self.http.get_or_init(|| client).clone())
+    }
+
+    /// The models, with a fresh budget. `None` when no model is named.
+    pub fn models(&self) -> error::Result<Option<Models>> {
+        let Some(settings) = self.models.as_ref().map_err(Clone::clone)? else {
+            return Ok(None);
+        };
+        Ok(Some(
+            Models::new(settings, self.http()?)
+                .map_err(|error| Misconfigured(error.to_string()))?,
+        ))
+    }
+}

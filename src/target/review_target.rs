@@ -1,0 +1,107 @@
+//! A change with its rules: all that is known before any model is called.
+
+use std::sync::Arc;
+
+use super::{Operator, Selection};
+use crate::{
+    change::Change,
+    checks::{self, Raised},
+    config::{self, Rules},
+    context::{Intent, guidance},
+    digest::digest,
+    error::{Result, blocking},
+    findings::Finding,
+    git::Tree,
+    record::{Gap, Mode},
+    redact,
+    state::Revision,
+    tracker::LinkedIssue,
+};
+
+#[derive(Clone)]
+pub struct ReviewTarget {
+    /// With its secrets masked.
+    pub change: Arc<Change>,
+    pub rules: Arc<Rules>,
+    pub rules_tree: Option<Tree>,
+    pub selection: Arc<Selection>,
+    /// What the checks found. They run here because they need the change before it is masked.
+    pub raised: Vec<Raised>,
+    /// Set when the change would break the settings.
+    pub broken_settings: Option<Finding>,
+    pub revision: Revision,
+    pub intent: Intent,
+    /// Set when the linked issues could not be fetched.
+    pub intent_gap: Option<Gap>,
+}
+
+impl ReviewTarget {
+    /// Loads the rules, and completes `revision` with their digest.
+    pub(super) async fn load(
+        mut change: Change,
+        rules_tree: Option<Tree>,
+        revision: Revision,
+        operator: &Operator,
+    ) -> Result<Self> {
+        let overrides = operator.overrides.clone()?;
+        let http = if overrides.remote_bases.is_empty() {
+            None
+        } else {
+            Some(operator.http()?)
+        };
+        let mut rules = config::load(rules_tree.as_ref(), &overrides, http.as_ref()).await?;
+        blocking(move || {
+            let conventions = rules.settings.conventions.as_deref();
+            let (guidance_digest, guidance_files) =
+                guidance::digest_and_files(rules_tree.as_ref(), conventions, &change);
+            rules.files.extend(guidance_files);
+            let selection = Selection::of(&change, &rules, rules_tree.as_ref());
+            let raised = checks::run(&selection.checked(&change), change.head.as_ref());
+            redact::mask_change(&mut change);
+            Ok(Self {
+                broken_settings: change
+                    .head
+                    .as_ref()
+                    .and_then(|head| config::check_proposed(head, &change, &overrides)),
+                revision: Revision {
+                    rules: digest([&rules.digest, &guidance_digest]),
+                    ..revision
+                },
+                change: Arc::new(change),
+                rules: Arc::new(rules),
+                rules_tree,
+                selection: Arc::new(selection),
+                raised,
+                intent: Intent::default(),
+                intent_gap: None,
+            })
+        })
+        .await
+    }
+
+    pub fn protected_paths(&self) -> Vec<&str> {
+        let paths = self.change.files.iter().flat_map(|file| file.paths());
+        paths.filter(|path| self.rules.is_protected(path)).collect()
+    }
+
+    /// A digest of the edits to source files, which a rebase leaves the same.
+    pub fn edits(&self) -> String {
+        digest(
+            self.selection
+                .source(&self.change)
+                .iter()
+                .map(|file| file.digest()),
+        )
+    }
+
+    /// The intent as a mode reads it. Only the gate takes a plain checklist for criteria.
+    pub fn intent_for(&self, mode: Mode) -> Intent {
+        let mut intent = self.intent.clone();
+        intent
+            .issues
+            .iter_mut()
+            .filter(|_| mode != Mode::Gate)
+            .for_each(LinkedIssue::drop_plain_checklist);
+        intent
+    }
+}

@@ -1,0 +1,71 @@
+//! Something that happened to a pull request.
+
+use chrono::{DateTime, Utc};
+
+use crate::forge::Comment;
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub number: u64,
+    pub kind: EventKind,
+    /// The head was given the `ready-for-review` label, so a draft is reviewed too.
+    pub labelled: bool,
+    /// The target, the title or the description was edited.
+    pub edited: bool,
+    /// For a fork, the forge gives this kind of job no secrets and no write token.
+    pub restricted_for_forks: bool,
+    /// Jobs like this one also run, with a write token, when a fork is pushed to.
+    pub follows_fork_pushes: bool,
+    /// When the head was pushed, if the event is about that.
+    pub pushed_at: Option<DateTime<Utc>>,
+    /// The description that an edit replaced.
+    pub former_description: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum EventKind {
+    /// Opened, pushed to, edited, retargeted, labelled, or out of draft.
+    Changed,
+    Reopened,
+
+    Commented {
+        comment: Comment,
+        in_reply_to: Option<u64>,
+    },
+    /// A person gave or withdrew a native review, perhaps with a command in its text.
+    Reviewed {
+        comment: Option<Comment>,
+    },
+    /// A merge request's pipeline, which is not told what happened.
+    Pipeline,
+    Polled,
+}
+
+impl Event {
+    pub fn new(number: u64, kind: EventKind) -> Self {
+        Self {
+            number,
+            kind,
+            labelled: false,
+            edited: false,
+            restricted_for_forks: false,
+            follows_fork_pushes: true,
+            pushed_at: None,
+            former_description: None,
+        }
+    }
+
+    /// The comment that caused it.
+    pub fn comment(&self) -> Option<&Comment> {
+        match &self.kind {
+            EventKind::Commented { comment, .. } => Some(comment),
+            EventKind::Reviewed { comment } => comment.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether comments start no jobs of their own, so that this job answers all of them.
+    pub fn answers_all_comments(&self) -> bool {
+        matches!(self.kind, EventKind::Pipeline | EventKind::Polled)
+    }
+}

@@ -1,0 +1,164 @@
+//! What a pull request must show, worked out from its code and from what people did. It never reads the hidden state.
+
+use std::collections::BTreeSet;
+
+use super::code::{Code, Defect};
+use crate::support::*;
+
+/// A maintainer's overrides, or a maintainer's approvals.
+#[derive(Default)]
+pub struct Decisions {
+    /// The head and the target of each. Only these may be green.
+    given_for: BTreeSet<(String, String)>,
+    /// Neither the head, the target nor the rules have changed since the last, so it must apply.
+    is_current: bool,
+}
+
+impl Decisions {
+    pub fn given(&mut self, pr: &Scenario) {
+        self.given_for.insert((pr.head(), pr.pull().target));
+        self.is_current = true;
+    }
+
+    fn may_apply(&self, pr: &Scenario) -> bool {
+        self.given_for.contains(&(pr.head(), pr.pull().target))
+    }
+}
+
+#[derive(Default)]
+pub struct Oracle {
+    /// Defects that were shown as open, and have been in the code ever since.
+    published: BTreeSet<Defect>,
+    dismissed: BTreeSet<Defect>,
+    /// Their line has not changed since the dismissal, so they must not be raised again.
+    still_dismissed: BTreeSet<Defect>,
+    pub overrides: Decisions,
+    pub approvals: Decisions,
+}
+
+impl Oracle {
+    pub fn dismissed(&mut self, defect: Defect) {
+        self.dismissed.insert(defect);
+        self.still_dismissed.insert(defect);
+    }
+
+    pub fn change_moved(&mut self) {
+        self.overrides.is_current = false;
+        self.approvals.is_current = false;
+    }
+
+    pub fn pushed(&mut self, before: &Code, after: &Code) {
+        self.change_moved();
+        self.published.retain(|defect| after.has(*defect));
+        self.still_dismissed
+            .retain(|defect| before.line(*defect) == after.line(*defect));
+    }
+
+    pub fn observe(&mut self, pr: &Scenario, code: &Code) {
+        let shown = code
+            .defects()
+            .into_iter()
+            .filter(|defect| is_shown_open(pr, *defect));
+        self.published.extend(shown);
+    }
+
+    /// No published defect is green without a person's decision, and all that shows the verdict agrees.
+    pub fn expect_safe(&self, pr: &Scenario) {
+        let standing = pr.standing();
+        for defect in self.published.difference(&self.dismissed) {
+            let is_decided = self.overrides.may_apply(pr)
+                || (*defect == Defect::Question && self.approvals.may_apply(pr));
+            assert!(
+                is_decided || standing.status != Some("success"),
+                "green with {defect:?} in the code"
+            );
+            assert!(!standing.approved, "approved with {defect:?} in the code");
+        }
+        let headline = pr.headline();
+        assert!(
+            pr.agrees_with_headline(),
+            "the headline {headline:?} disagrees with {standing:?}"
+        );
+    }
+
+    /// After a complete review: the summary, the threads and the verdict show the open defects and no others.
+    pub fn expect_exact(&self, pr: &Scenario, code: &Code) {
+        let headline = pr.headline();
+        // An override needs no review, so the findings under it may be those of an earlier commit.
+        if headline == "Overridden" {
+            assert!(
+                self.overrides.may_apply(pr),
+                "overridden, but not for this head and target"
+            );
+            return;
+        }
+        let open: Vec<_> = Defect::ALL
+            .into_iter()
+            .filter(|defect| is_shown_open(pr, *defect))
+            .collect();
+        for defect in Defect::ALL {
+            if open.contains(&defect) {
+                assert!(
+                    code.has(defect),
+                    "{defect:?} is open, but is not in the code"
+                );
+                assert!(
+                    !self.still_dismissed.contains(&defect),
+                    "{defect:?} is open, but was dismissed"
+                );
+                assert!(
+                    listed_id(pr, defect).is_some(),
+                    "{defect:?} has an open thread, but is not in the summary"
+                );
+                let threads = open_threads(pr, defect).len();
+                let expected = usize::from(defect != Defect::Caller);
+                assert!(threads == expected, "{defect:?} has {threads} open threads");
+            } else {
+                let is_owed = self.published.contains(&defect) && !self.dismissed.contains(&defect);
+                assert!(
+                    !is_owed,
+                    "{defect:?} is still in the code, but no longer open"
+                );
+            }
+        }
+        let allowed: &[_] = match open[..] {
+            [] => &["Approved"],
+            _ if self.overrides.is_current => &["Overridden"],
+            [Defect::Question] if self.approvals.is_current => &["Approved by a person"],
+            [Defect::Question] if self.approvals.may_apply(pr) => {
+                &["Approved by a person", "Needs a person's review"]
+            }
+            [Defect::Question] => &["Needs a person's review"],
+            _ => &["Changes requested"],
+        };
+        assert!(
+            allowed.contains(&headline.as_str()),
+            "the headline is {headline:?}, not one of {allowed:?}"
+        );
+    }
+}
+
+fn is_shown_open(pr: &Scenario, defect: Defect) -> bool {
+    listed_id(pr, defect).is_some() || !open_threads(pr, defect).is_empty()
+}
+
+pub fn open_threads(pr: &Scenario, defect: Defect) -> Vec<Thread> {
+    let mut threads = pr.open_threads();
+    threads.retain(|thread| thread.body().contains(defect.description()));
+    threads
+}
+
+/// Its id, if a summary lists it under the heading `Findings`. Between two jobs' writes there may be several, or none.
+pub fn listed_id(pr: &Scenario, defect: Defect) -> Option<String> {
+    let notes = pr.notes();
+    let mut summaries = notes
+        .iter()
+        .filter(|note| note.body().contains(STICKY_MARKER));
+    summaries.find_map(|summary| {
+        let text = readable(summary.body());
+        let (_, rest) = text.split_once("### Findings")?;
+        let findings = rest.split("\n### ").next()?.split("\n---").next()?;
+        let (_, after) = findings.split_once(defect.description())?;
+        Some(first_finding_id(after))
+    })
+}
