@@ -1,6 +1,9 @@
 //! Decides from their place and wording whether two findings are the same defect.
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
 
 use super::{Finding, Status};
 use crate::record::{Category, Label, Verification};
@@ -119,17 +122,29 @@ pub fn group(mut claims: Vec<Finding>) -> Vec<Group> {
         ))
     });
     let mut groups: Vec<Group> = Vec::new();
+    let mut by_file: HashMap<String, Vec<usize>> = HashMap::new();
     for claim in claims {
-        let fits = groups.iter_mut().map(|group| (group.fit(&claim), group));
+        let in_file = by_file.entry(claim.file.clone()).or_default();
+        let candidates = if is_remark(&claim) {
+            (0..groups.len()).collect()
+        } else {
+            in_file.clone()
+        };
+        let fits = candidates
+            .into_iter()
+            .map(|index| (groups[index].fit(&claim), index));
         let best = fits
             .filter(|(fit, _)| *fit != Likeness::Different)
             .min_by_key(|(fit, _)| Reverse(*fit));
         match best {
-            Some((_, group)) => group.others.push(claim),
-            None => groups.push(Group {
-                lead: claim,
-                others: Vec::new(),
-            }),
+            Some((_, index)) => groups[index].others.push(claim),
+            None => {
+                in_file.push(groups.len());
+                groups.push(Group {
+                    lead: claim,
+                    others: Vec::new(),
+                });
+            }
         }
     }
     groups
@@ -187,9 +202,14 @@ impl Group {
     }
 }
 
+/// Whether an agent reports something other than an issue.
+fn is_remark(claim: &Finding) -> bool {
+    claim.label != Label::Issue && !claim.only_checks_found()
+}
+
 /// Whether a remark elsewhere repeats the lead. An issue elsewhere never does: each place needs its own fix.
 fn is_remark_on(lead: &Finding, claim: &Finding) -> bool {
-    if claim.label == Label::Issue || claim.only_checks_found() || lead.only_checks_found() {
+    if !is_remark(claim) || lead.only_checks_found() {
         return false;
     }
     let wording = Wording::of(lead, claim);

@@ -198,3 +198,21 @@ fn a_failed_permission_lookup_is_an_error(#[values(GitHub, GitLab)] forge: Forge
     pr.model.expect_no_calls();
     pr.expect_not_mergeable();
 }
+
+#[rstest]
+fn a_dismissal_does_not_cover_a_line_that_was_rewritten_after_the_review(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    let dismissed = pr.finding_id();
+    let line = BUGGY_LINE.replace("- 1", "- 2");
+    pr.author_pushes(&[(PAGE, &PAGE_BUGGY.replace(BUGGY_LINE, &line))]);
+    pr.model
+        .finds(off_by_one().on_seeing(&line).with("quote", line));
+    pr.says(MAINTAINER, &format!("/fs-dismiss {dismissed}"));
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+    pr.expect_open_threads(1);
+    assert_ne!(pr.open_threads()[0].finding_id(), dismissed);
+}

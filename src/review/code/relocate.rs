@@ -15,7 +15,7 @@ use crate::{
     digest::{digest, short_digest},
     findings::{Finding, NO_FILE, Status},
     git::Tree,
-    record::Category,
+    record::{Category, Verification},
     redact::mask,
     store::quote_digest,
     text::unticked,
@@ -238,16 +238,14 @@ pub fn code_digest(code: &ReviewedCode, context: &Context, finding: &Finding) ->
     let own = blob
         .map(|entry| entry.id.as_str().to_owned())
         .or_else(|| edit.map(FileChange::digest));
-    let mut parts = own
-        .into_iter()
-        .chain(
-            change
-                .files
-                .iter()
-                .filter(bears_on_it)
-                .map(FileChange::digest),
-        )
-        .collect_vec();
+    // A certain finding is never verified, and its check reads only its own file.
+    let others = if finding.verification == Verification::Certain {
+        &[][..]
+    } else {
+        &change.files
+    };
+    let related = others.iter().filter(bears_on_it).map(FileChange::digest);
+    let mut parts = own.into_iter().chain(related).collect_vec();
     if finding.is_in(Category::Scope) {
         let intent = &context.intent;
         parts.extend([intent.title.clone(), unticked(&intent.description)]);

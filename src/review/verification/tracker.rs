@@ -2,7 +2,12 @@
 //!
 //! A claim is dropped only if it was itself rejected, or is the same defect as a finding that stands.
 
-use std::mem;
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    mem,
+};
+
+use itertools::Itertools;
 
 use super::known::{Known, is_near};
 use crate::{
@@ -15,6 +20,9 @@ use crate::{
 pub struct Tracker<'a> {
     terms: Terms<'a>,
     pub known: Vec<Known>,
+    /// The indexes of the known findings that are or were in each file.
+    by_file: HashMap<String, BTreeSet<usize>>,
+    ids: HashSet<String>,
     pub discarded: Vec<Discarded>,
     /// Files with a claim that could not be verified and that no finding keeps, so they must be read again.
     pub unresolved: Vec<String>,
@@ -66,20 +74,26 @@ impl<'a> Tracker<'a> {
     pub fn new(known: Vec<Known>, claims: Vec<Finding>, terms: Terms<'a>) -> Self {
         let mut tracker = Self {
             terms,
-            known,
+            known: Vec::new(),
+            by_file: HashMap::new(),
+            ids: HashSet::new(),
             discarded: Vec::new(),
             unresolved: Vec::new(),
             pending: Vec::new(),
             repeats: Vec::new(),
         };
+        known.into_iter().for_each(|known| tracker.add(known));
+        let hits = claims
+            .iter()
+            .filter(|claim| claim.only_checks_found())
+            .into_group_map_by(|claim| &claim.file);
         // A check runs on the whole change every time, so what it does not report again no longer holds.
         let not_reported = || Ruling::Rejected("The check no longer reports it.".to_owned());
         let follows_check =
             |known: &&mut Known| known.finding.follows_check() && known.finding.is_open();
         for known in tracker.known.iter_mut().filter(follows_check) {
-            if !claims.iter().any(|claim| {
-                claim.only_checks_found() && likeness(&known.finding, claim) == Likeness::Same
-            }) {
+            let mut in_file = hits.get(&known.finding.file).into_iter().flatten();
+            if !in_file.any(|hit| likeness(&known.finding, hit) == Likeness::Same) {
                 known.seen.ruling = not_reported();
             }
         }
@@ -93,6 +107,23 @@ impl<'a> Tracker<'a> {
             }
         }
         tracker
+    }
+
+    fn add(&mut self, known: Known) {
+        self.ids.insert(known.finding.id.clone());
+        self.known.push(known);
+        self.note_file(self.known.len() - 1);
+    }
+
+    fn note_file(&mut self, index: usize) {
+        let file = self.known[index].finding.file.clone();
+        self.by_file.entry(file).or_default().insert(index);
+    }
+
+    /// The known findings that a claim may repeat, with their indexes.
+    fn in_file_of(&self, claim: &Finding) -> impl Iterator<Item = (usize, &Known)> {
+        let indexes = self.by_file.get(&claim.file).into_iter().flatten();
+        indexes.map(|index| (*index, &self.known[*index]))
     }
 
     /// What can be asked now. Ask again after every round of answers, until there is nothing.
@@ -113,7 +144,7 @@ impl<'a> Tracker<'a> {
         }
 
         // A known finding waits for the claims that may repeat it.
-        let awaited: Vec<usize> = self
+        let awaited: HashSet<usize> = self
             .pending
             .iter()
             .filter_map(|group| Some(self.best_match(&group.lead)?.0))
@@ -141,10 +172,9 @@ impl<'a> Tracker<'a> {
                 continue;
             }
             let neighbours = self
-                .known
-                .iter()
-                .filter(|known| known.is_neighbour_of(&group.lead))
-                .map(|known| &known.finding);
+                .in_file_of(&group.lead)
+                .filter(|(_, known)| known.is_neighbour_of(&group.lead))
+                .map(|(_, known)| &known.finding);
             questions.push(Question {
                 neighbours: neighbours.cloned().collect(),
                 finding: group.lead,
@@ -185,6 +215,7 @@ impl<'a> Tracker<'a> {
             (None, true) => known.seen.ruling = Ruling::Rejected("Its code is gone.".to_owned()),
             (None, false) => {}
         }
+        self.note_file(index);
     }
 
     fn answer_claim(&mut self, mut group: Group, answer: Answer) {
@@ -239,9 +270,8 @@ impl<'a> Tracker<'a> {
     /// The known finding that a confirmed claim repeats. Wording decides only where verification does not.
     fn same_defect(&self, claim: &Finding, same_as: &str) -> Option<usize> {
         let named = self
-            .known
-            .iter()
-            .position(|known| known.finding.id == same_as && overlap(&known.finding, claim));
+            .in_file_of(claim)
+            .find(|(_, known)| known.finding.id == same_as && overlap(&known.finding, claim));
         let by_wording = self.best_match(claim).filter(|(index, likeness)| {
             let known = &self.known[*index];
             let was_shown = known.is_neighbour_of(claim) && !is_verbatim(&known.finding, claim);
@@ -249,7 +279,9 @@ impl<'a> Tracker<'a> {
                 *likeness == Likeness::Probable && known.finding.status.dismissal().is_some();
             !(was_shown && same_as == "new" || is_doubtful)
         });
-        named.or(by_wording.map(|(index, _)| index))
+        named
+            .map(|(index, _)| index)
+            .or(by_wording.map(|(index, _)| index))
     }
 
     /// Groups claims, and gives each group to a known finding, to verification, or to a new finding.
@@ -335,18 +367,14 @@ impl<'a> Tracker<'a> {
             }
             _ => {
                 let mut finding = group.into_finding(self.terms.blocking);
-                while self
-                    .known
-                    .iter()
-                    .any(|known| known.finding.id == finding.id)
-                {
+                while self.ids.contains(&finding.id) {
                     finding.id = finding.next_id();
                 }
                 let exemption = match &finding.status {
                     Status::Exempt(reason) => Some(reason.clone()),
                     _ => None,
                 };
-                self.known.push(Known {
+                self.add(Known {
                     finding,
                     exemption,
                     is_new: true,
@@ -392,9 +420,7 @@ impl<'a> Tracker<'a> {
             likeness => likeness,
         };
         let compared = self
-            .known
-            .iter()
-            .enumerate()
+            .in_file_of(claim)
             .map(|(index, known)| (index, compare(known), known));
         let matches = compared.filter(|(_, likeness, _)| *likeness != Likeness::Different);
         let best = matches.max_by_key(|(_, likeness, known)| {

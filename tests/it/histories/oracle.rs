@@ -32,6 +32,8 @@ pub struct Oracle {
     dismissed: BTreeSet<Defect>,
     /// Their line has not changed since the dismissal, so they must not be raised again.
     still_dismissed: BTreeSet<Defect>,
+    /// Their line changed after the last complete review, so a dismissal is still of the old line.
+    rewritten: BTreeSet<Defect>,
     pub overrides: Decisions,
     pub approvals: Decisions,
 }
@@ -39,7 +41,9 @@ pub struct Oracle {
 impl Oracle {
     pub fn dismissed(&mut self, defect: Defect) {
         self.dismissed.insert(defect);
-        self.still_dismissed.insert(defect);
+        if !self.rewritten.contains(&defect) {
+            self.still_dismissed.insert(defect);
+        }
     }
 
     pub fn change_moved(&mut self) {
@@ -50,6 +54,10 @@ impl Oracle {
     pub fn pushed(&mut self, before: &Code, after: &Code) {
         self.change_moved();
         self.published.retain(|defect| after.has(*defect));
+        let is_rewritten =
+            |defect: &Defect| before.has(*defect) && before.line(*defect) != after.line(*defect);
+        self.rewritten
+            .extend(Defect::ALL.into_iter().filter(is_rewritten));
         self.still_dismissed
             .retain(|defect| before.line(*defect) == after.line(*defect));
     }
@@ -82,7 +90,7 @@ impl Oracle {
     }
 
     /// After a complete review: the summary, the threads and the verdict show the open defects and no others.
-    pub fn expect_exact(&self, pr: &Scenario, code: &Code) {
+    pub fn expect_exact(&mut self, pr: &Scenario, code: &Code) {
         let headline = pr.headline();
         // An override needs no review, so the findings under it may be those of an earlier commit.
         if headline == "Overridden" {
@@ -92,6 +100,7 @@ impl Oracle {
             );
             return;
         }
+        self.rewritten.clear();
         let open: Vec<_> = Defect::ALL
             .into_iter()
             .filter(|defect| is_shown_open(pr, *defect))
