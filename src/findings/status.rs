@@ -28,6 +28,8 @@ pub struct Dismissal {
 pub enum Evidence {
     Dismissed(Dismissal),
     Exempt(String),
+    /// It is the same defect as the open finding with this id.
+    Duplicate(String),
     Reviewed(Observation),
 }
 
@@ -87,6 +89,9 @@ pub fn next_status(old: &Status, evidence: &Evidence) -> Status {
         (Status::Dismissed(_), _) => return old.clone(),
         (_, Evidence::Dismissed(dismissal)) => return Status::Dismissed(dismissal.clone()),
         (_, Evidence::Exempt(reason)) => return Status::Exempt(reason.clone()),
+        (_, Evidence::Duplicate(id)) => {
+            return Status::Withdrawn(format!("It is the same defect as `{id}`."));
+        }
         (_, Evidence::Reviewed(seen)) => seen,
     };
     match (old, &seen.ruling) {
@@ -165,6 +170,7 @@ mod tests {
     #[case(Status::Open, seen(Unchanged, "new rules"), Status::Open)]
     #[case(Status::Open, Evidence::Exempt("why".into()), Status::Exempt("why".into()))]
     #[case(Status::Open, Evidence::Dismissed(Dismissal::default()), dismissed())]
+    #[case(Status::Open, Evidence::Duplicate("a".into()), Status::Withdrawn("It is the same defect as `a`.".into()))]
     #[case(Status::Unlocated, seen(Changed, "confirmed"), Status::Unlocated)]
     #[case(Status::Unlocated, seen(Changed, "rejected"), withdrawn())]
     #[case(Status::Unlocated, seen(Unchanged, "reported"), Status::Open)]

@@ -14,6 +14,8 @@ pub struct Known {
     pub seen: Observation,
     /// Why it is exempt in this commit.
     pub exemption: Option<String>,
+    /// The id of another finding that is the same defect.
+    pub duplicate_of: Option<String>,
     /// The settings hide it and it withholds nothing, so it is not worth a verification.
     pub is_hidden: bool,
     /// This review reported it first.
@@ -195,9 +197,10 @@ impl Known {
         {
             self.finding.tracking.version = self.finding.tracking.version.saturating_add(1);
         }
-        let evidence = match self.exemption {
-            Some(reason) => Evidence::Exempt(reason),
-            None => Evidence::Reviewed(Observation {
+        let evidence = match (self.exemption, self.duplicate_of) {
+            (Some(reason), _) => Evidence::Exempt(reason),
+            (None, Some(id)) => Evidence::Duplicate(id),
+            (None, None) => Evidence::Reviewed(Observation {
                 commit: commit.cloned(),
                 ..self.seen
             }),

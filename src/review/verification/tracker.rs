@@ -184,6 +184,31 @@ impl<'a> Tracker<'a> {
         questions
     }
 
+    /// Marks each finding whose line was rewritten and that now repeats another word for word.
+    ///
+    /// Jobs that overlap on two commits quote different lines for one defect, and so give it two ids.
+    pub fn mark_duplicates(&mut self) {
+        let stands = |known: &Known| {
+            known.finding.is_open() && !known.is_rejected() && !known.finding.follows_check()
+        };
+        let has_moved = |known: &Known| known.seen.code == CodeChange::Gone;
+        for index in 0..self.known.len() {
+            let moved = &self.known[index];
+            if !stands(moved) || !has_moved(moved) || moved.finding.tracking.quote_gone {
+                continue;
+            }
+            let original = self.in_file_of(&moved.finding).find(|(_, other)| {
+                stands(other)
+                    && !has_moved(other)
+                    && overlap(&other.finding, &moved.finding)
+                    && other.finding.description == moved.finding.description
+                    && other.finding.category == moved.finding.category
+                    && other.covers(&moved.finding)
+            });
+            self.known[index].duplicate_of = original.map(|(_, other)| other.finding.id.clone());
+        }
+    }
+
     pub fn answer(&mut self, question: Question, answer: Answer) {
         match question.subject {
             Subject::Known(index) => self.answer_known(index, answer),

@@ -81,6 +81,7 @@ pub async fn verify_findings(
             tracker.answer(question, answer.unwrap_or(Answer::Failed));
         }
     }
+    tracker.mark_duplicates();
     let Tracker {
         known,
         discarded,
