@@ -1,10 +1,6 @@
 //! `fs-review poll`
 
-use std::{
-    cell::{Cell, RefCell},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{cell::RefCell, path::PathBuf, sync::Arc};
 
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use clap::{Args as _, builder::BoolishValueParser};
@@ -26,7 +22,7 @@ use crate::{
         Forge, GitLab, Job,
         address::{Kind, is_project},
     },
-    poll::{Handled, Poll, Project, Store},
+    poll::{Allowance, Handled, Poll, Project, Store},
     target::Operator,
 };
 
@@ -100,7 +96,7 @@ pub async fn run(args: Args) -> Result<u8> {
     let poll = Poll {
         start: options.since,
         backfill: options.backfill,
-        allowance: Cell::new(
+        allowance: Allowance::new(
             Some(options.max_reviews_per_poll)
                 .filter(|cap| *cap > 0)
                 .unwrap_or(usize::MAX),
@@ -120,7 +116,8 @@ pub async fn run(args: Args) -> Result<u8> {
     let mut unreachable = 0;
     for project in &projects {
         if let Some(number) = options.merge_request {
-            poll.visit(project, number, None).await;
+            poll.visit(project, number, None, poll.allowance.ticket())
+                .await;
         } else if let Err(error) = poll.sweep(project).await {
             output::error(&error.to_string());
             unreachable += 1;

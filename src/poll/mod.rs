@@ -1,8 +1,10 @@
 //! A poll of GitLab: list what has changed, and run the usual job on each merge request that is due.
 
+mod allowance;
 mod store;
 mod sweep;
 mod watermark;
 
+pub use allowance::Allowance;
 pub use store::Store;
 pub use sweep::{Handled, Poll, Project};

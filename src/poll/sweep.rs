@@ -1,6 +1,6 @@
 //! One poll of one project.
 
-use std::{cell::Cell, collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use futures::{
@@ -11,6 +11,7 @@ use futures::{
 
 use super::{
     Store,
+    allowance::{Allowance, Ticket},
     watermark::{Left, Watermark},
 };
 use crate::{
@@ -31,8 +32,7 @@ const AT_ONCE: usize = 4;
 pub struct Poll<'a> {
     pub start: Option<DateTime<Utc>>,
     pub backfill: bool,
-    /// How many more reviews may begin, in all projects together.
-    pub allowance: Cell<usize>,
+    pub allowance: Allowance,
     /// What is due is only reported, for jobs of its own.
     pub delegate: bool,
     pub store: Store,
@@ -78,12 +78,16 @@ impl Poll<'_> {
         let visits = watermark
             .candidates(&activity, self.backfill)
             .into_iter()
-            .map(async |number| {
-                if self.allowance.get() == 0 && can_wait(project, number, &activity).await {
+            .map(|number| (number, self.allowance.ticket()))
+            .map(async |(number, ticket)| {
+                if self.allowance.is_spent() && can_wait(project, number, &activity).await {
                     (self.report)(gitlab.project(), number, Handled::Postponed);
                     return (number, Left::Waiting);
                 }
-                (number, self.visit(project, number, Some(&watermark)).await)
+                (
+                    number,
+                    self.visit(project, number, Some(&watermark), ticket).await,
+                )
             });
         let left: BTreeMap<u64, Left> = stream::iter(visits)
             .buffer_unordered(AT_ONCE)
@@ -101,13 +105,14 @@ impl Poll<'_> {
         project: &Project,
         number: u64,
         watermark: Option<&Watermark>,
+        ticket: Ticket<'_>,
     ) -> Left {
         if self.is_cancelled() {
             return Left::Waiting;
         }
         let start = watermark.filter(|_| !self.backfill).map(Watermark::start);
         let (left, handled) = self
-            .act(project, number, start)
+            .act(project, number, start, ticket)
             .await
             .unwrap_or_else(|error| (Left::Failed(None), Some(Handled::Failed(error))));
         let error = match &handled {
@@ -145,6 +150,7 @@ impl Poll<'_> {
         project: &Project,
         number: u64,
         start: Option<DateTime<Utc>>,
+        ticket: Ticket<'_>,
     ) -> Result<(Left, Option<Handled>)> {
         let mut event = Event::new(number, EventKind::Polled);
         let snapshot = Job::new(&project.hosted, &event, Phase::All, &|_| {})
@@ -159,7 +165,7 @@ impl Poll<'_> {
             return Ok((Left::Done, None));
         }
         let has_commands = snapshot.commands.to_answer().next().is_some();
-        if self.allowance.get() == 0 && !has_commands && !snapshot.looks_reviewed() {
+        if self.allowance.is_spent() && !has_commands && !snapshot.looks_reviewed() {
             return Ok((Left::Waiting, Some(Handled::Postponed)));
         }
 
@@ -186,10 +192,14 @@ impl Poll<'_> {
             _ if awaits_person => Left::Watched,
             _ => Left::Done,
         };
+        let is_granted = if matches!(step, NextStep::Review(_)) {
+            ticket.claim().await
+        } else {
+            drop(ticket);
+            false
+        };
         match step {
-            NextStep::Review(_) if self.allowance.get() > 0 => {
-                self.allowance.update(|reviews| reviews - 1)
-            }
+            NextStep::Review(_) if is_granted => {}
             // Dismissals and overrides do not wait for the review.
             NextStep::Review(_) if inputs.has_new_decisions() && !self.delegate => {
                 job.may_review = false;

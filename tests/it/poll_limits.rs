@@ -1,6 +1,6 @@
 //! A poll of GitLab during an outage, and with more merge requests than its cap.
 
-use std::fs;
+use std::{fs, thread, time::Duration};
 
 use serde_json::Value;
 
@@ -47,6 +47,20 @@ fn a_push_that_waits_behind_the_cap_loses_its_approval() {
     }
     let reviewed = both.iter().filter(|mr| mr.standing().changes_requested);
     assert_eq!(reviewed.count(), 1);
+}
+
+#[test]
+fn the_longest_waiting_merge_request_gets_the_last_review_even_if_it_loads_slowly() {
+    let first = Scenario::on(GitLab).opens(CLEAN);
+    let second = opens_another(&first, 8);
+    let delay = Upset::call(|| thread::sleep(Duration::from_secs(1)));
+    first
+        .server
+        .inject(Fault::on("GET .*/merge_requests/7", delay));
+    first.scheduled_poll(&[CAP, "1"]).succeeds();
+
+    first.expect_approved();
+    assert!(second.status().is_none());
 }
 
 /// A poll that emits a pipeline, and then that pipeline's jobs.
