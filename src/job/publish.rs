@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Utc};
 
-use super::{Finished, Inputs, Job, Phase, fetch::status_only};
+use super::{Finished, Inputs, Job, Phase};
 use crate::{
     error::{Result, RunError},
     forge::{Pull, Status, StatusState},
@@ -135,9 +135,7 @@ impl Job<'_> {
     fn needs_another_review(&self, inputs: &Inputs) -> bool {
         let view = &inputs.snapshot.view;
         let is_ours = inputs.commit == view.pull.head
-            || view
-                .our_status()
-                .is_some_and(|status| !status.description.ends_with(REVIEWING));
+            || view.our_status().is_some() && !view.is_under_review();
         let due = Due {
             request: None,
             ..self.due(inputs)
@@ -249,16 +247,11 @@ impl Job<'_> {
         if snapshot.view.pull.head != inputs.commit {
             return self.withdraw_from_unread(&mut snapshot).await;
         }
-        let mut error = status_only(
+        let error = inputs.status_unless_overridden(
             StatusState::Error,
             "The review could not be published",
-            inputs.settings.advisory,
             &snapshot.view,
         );
-        error
-            .outcome
-            .status
-            .take_if(|_| inputs.state.overridden.is_some());
         self.show(&error, &mut snapshot.view).await
     }
 

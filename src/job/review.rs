@@ -2,10 +2,7 @@
 
 use chrono::Utc;
 
-use super::{
-    Inputs, Job, Phase,
-    fetch::{failure, status_only},
-};
+use super::{Inputs, Job, Phase, fetch::failure};
 use crate::{
     error::Result,
     findings::{Finding, merge_findings},
@@ -57,19 +54,10 @@ impl Job<'_> {
         ) {
             return Ok(());
         }
-        let view = &mut inputs.snapshot.view;
-        inputs.commit.clone_from(&view.pull.head);
-        let mut pending = status_only(
-            StatusState::Pending,
-            REVIEWING,
-            inputs.settings.advisory,
-            view,
-        );
-        pending
-            .outcome
-            .status
-            .take_if(|_| inputs.state.overridden.is_some());
-        self.show(&pending, view).await
+        inputs.commit.clone_from(&inputs.snapshot.view.pull.head);
+        let pending =
+            inputs.status_unless_overridden(StatusState::Pending, REVIEWING, &inputs.snapshot.view);
+        self.show(&pending, &mut inputs.snapshot.view).await
     }
 
     pub(super) async fn review(&self, inputs: &Inputs, step: NextStep) -> Result<Produced> {

@@ -1,6 +1,6 @@
 //! From a job's inputs to its verdict, and to what the forge should show. Pure.
 
-use super::{Finished, Inputs, due::why_waiting};
+use super::{Finished, Inputs, due::why_waiting, fetch::status_only};
 use crate::{
     digest::short_digest,
     forge::StatusState,
@@ -10,7 +10,8 @@ use crate::{
     },
     publish::{Publication, Summary},
     record::{self, LabelAction, Tally},
-    render::{self, REVIEWING},
+    render,
+    snapshot::ForgeView,
     state::{JobResult, Posted, Review, State},
     trigger::Event,
 };
@@ -166,13 +167,26 @@ impl Inputs {
         }
     }
 
+    /// What the forge shows while there is no verdict. An override keeps its green status.
+    pub(super) fn status_unless_overridden(
+        &self,
+        status: StatusState,
+        description: &str,
+        view: &ForgeView,
+    ) -> Publication {
+        let mut publication = status_only(status, description, self.settings.advisory, view);
+        publication
+            .outcome
+            .status
+            .take_if(|_| self.state.overridden.is_some());
+        publication
+    }
+
     fn status_to_set(&self, report: &Report) -> Option<StatusState> {
         let view = &self.snapshot.view;
         let verdict = &report.verdict;
         let existing = view.our_status();
-        let is_under_review = existing
-            .is_some_and(|status| status.description.ends_with(REVIEWING))
-            && self.commit != view.pull.head;
+        let is_under_review = view.is_under_review() && self.commit != view.pull.head;
         match verdict.status() {
             StatusState::Success => Some(StatusState::Success),
             // Any other status would block the pipeline. A success cannot be taken back, but its words can be corrected.

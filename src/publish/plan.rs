@@ -8,7 +8,6 @@ use crate::{
     forge::{PullState, Status},
     policy::OutcomeLabel,
     record::LabelAction,
-    render,
     snapshot::ForgeView,
 };
 
@@ -87,9 +86,8 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
         url: Some(url),
     });
     // Pull requests with one head share the status, and must not keep rewording it.
-    let is_shared = |old: &Status| {
-        old.url.is_some() && !view.has_own_status() && !old.description.ends_with(render::REVIEWING)
-    };
+    let is_shared =
+        |old: &Status| old.url.is_some() && !view.has_own_status() && !view.is_under_review();
     let is_new = |new: &Status| {
         view.our_status().is_none_or(|old| {
             old.state != new.state || old.description != new.description && !is_shared(old)

@@ -292,6 +292,12 @@ impl ForgeView {
         self.statuses.iter().find(|status| status.name == name)
     }
 
+    /// Whether our status says that a job has begun to review the head.
+    pub fn is_under_review(&self) -> bool {
+        self.our_status()
+            .is_some_and(|status| status.description.ends_with(render::REVIEWING))
+    }
+
     pub fn has_label(&self, name: &str) -> bool {
         self.pull
             .labels

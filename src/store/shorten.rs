@@ -1,9 +1,13 @@
 //! Shortens a finding's text to save room, and restores it from a fuller copy.
 
 use super::result_v1;
-use crate::{digest::short_digest, findings::Finding};
+use crate::{
+    digest::short_digest,
+    findings::Finding,
+    text::{Limit, truncate},
+};
 
-const ELLIPSIS: char = '…';
+const ELLIPSIS: &str = "…";
 
 /// How many bytes of a finding are kept.
 #[derive(Clone, Copy)]
@@ -62,10 +66,10 @@ pub fn quote_digest(quote: &str) -> String {
     short_digest([quote])
 }
 
+/// Truncates `text`, unless the ellipsis would take the room saved. So a second cut changes nothing.
 pub fn cut(text: &mut String, bytes: usize) {
-    if text.len() > bytes + ELLIPSIS.len_utf8() {
-        text.truncate(text.floor_char_boundary(bytes));
-        text.push(ELLIPSIS);
+    if text.len() > bytes + ELLIPSIS.len() {
+        *text = truncate(text, Limit::Bytes(bytes), ELLIPSIS).into_owned();
     }
 }
 
