@@ -1,0 +1,1 @@
+//! How each class of changed file is reviewed.

@@ -1,0 +1,1 @@
+//! Which labels a review sets, and which it leaves alone.

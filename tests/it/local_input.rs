@@ -1,0 +1,1 @@
+//! What a local review compares, in the checkouts that people have.

@@ -1,0 +1,1 @@
+//! Patches as tools write them and people save them.

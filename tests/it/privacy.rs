@@ -1,0 +1,1 @@
+//! What may reach a model or a public comment.

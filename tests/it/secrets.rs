@@ -1,0 +1,1 @@
+//! Secrets in a change's commits, and the allowlists that a repository keeps.

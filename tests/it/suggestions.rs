@@ -1,0 +1,1 @@
+//! One-click suggestions, and text that must stay text in a comment.

@@ -1,0 +1,1 @@
+//! Settings, patterns and issues as people type them.
