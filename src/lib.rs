@@ -11,6 +11,7 @@ mod context;
 mod digest;
 mod error;
 mod eval;
+mod files;
 mod findings;
 mod forge;
 #[cfg(any(test, fuzzing))]

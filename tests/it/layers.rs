@@ -35,6 +35,7 @@ const LAYERS: &[&[&str]] = &[
     &["redact"],
     &["change"],
     &["git", "net"],
+    &["files"],
     &["digest", "save", "scratch", "text"],
 ];
 

@@ -1,0 +1,403 @@
+//! Where lockfiles and manifests say that dependencies are downloaded from, and what a change does to that.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
+
+use itertools::Itertools;
+use regex::Regex;
+
+use super::{
+    Class,
+    names::{Names, file_name, is_among},
+};
+use crate::text::pattern;
+
+/// Which addresses in a file are sources of dependencies.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    Everywhere,
+    /// Only those under a key or a section that `SOURCE_SECTIONS` names.
+    InSections,
+}
+
+const MANIFESTS: [(Scope, &str); 2] = [
+    (
+        Scope::Everywhere,
+        ".npmrc .yarnrc .yarnrc.yml gemfile gradle-wrapper.properties maven-wrapper.properties pip.conf pipfile podfile",
+    ),
+    (
+        Scope::InSections,
+        "cargo.toml composer.json package.json pyproject.toml pom.xml nuget.config build.gradle build.gradle.kts",
+    ),
+];
+const SOURCE_SECTIONS: &str =
+    "dependenc index overrides packagesources patch repositories resolutions source";
+/// An address under one of these keys describes a package. Nothing is downloaded from it.
+const DESCRIBING_KEYS: &str = "_readme abandoned author authors bugreports bugs deprecated extra funding homepage \
+    license maintainers notification-url suggest support";
+const DOWNLOAD_KEYS: &str = "resolved resolution tarball";
+
+/// The public registries. The hosts in one row are one source.
+const REGISTRIES: [&str; 14] = [
+    "registry.npmjs.org registry.npmjs.com registry.yarnpkg.com",
+    "pypi.org files.pythonhosted.org pypi.python.org",
+    "crates.io index.crates.io static.crates.io",
+    "rubygems.org",
+    "repo.maven.apache.org repo1.maven.org",
+    "services.gradle.org",
+    "api.nuget.org",
+    "repo.packagist.org packagist.org",
+    "pub.dev pub.dartlang.org",
+    "conda.anaconda.org",
+    "cdn.cocoapods.org",
+    "jsr.io npm.jsr.io",
+    "deno.land",
+    "bcr.bazel.build",
+];
+
+static TABLE: LazyLock<Names<Scope>> = LazyLock::new(|| Names::new(&MANIFESTS));
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?:://(?:[^/ \t"'?#]*@)?(?<host>[^/ \t"'?#:<,)]+)(?::[0-9]+)?[/:]?|git@(?<ssh>[A-Za-z0-9.-]+):|["@]github:)(?<path>[A-Za-z0-9_./-]*)"#,
+    )
+});
+
+/// A dependency that comes from another place than before.
+#[derive(Debug, PartialEq)]
+pub struct Move {
+    /// The line of the new text.
+    pub line: u32,
+    /// A host, and for a repository its owner too.
+    pub to: String,
+}
+
+struct Download {
+    line: u32,
+    dependency: String,
+    host: String,
+    /// The owner and the name, where the host is one that anybody can publish on.
+    repository: Option<(String, String)>,
+}
+
+fn scope(path: &str) -> Option<Scope> {
+    let name = file_name(path);
+    let is_requirements = name.starts_with("requirements") && name.ends_with(".txt");
+    if is_requirements || Class::by_name(path) == Some(Class::Lockfile) {
+        Some(Scope::Everywhere)
+    } else {
+        TABLE.get(path)
+    }
+}
+
+/// Whether such a file can say where dependencies come from.
+pub fn names_sources(path: &str) -> bool {
+    scope(path).is_some()
+}
+
+/// The dependencies that changed their source, and new ones from a host that is neither in use nor a public registry.
+///
+/// Both versions of the file are given as numbered lines. Each new source is returned once.
+pub fn moves<'a>(
+    path: &str,
+    old: impl Iterator<Item = (u32, &'a str)>,
+    new: impl Iterator<Item = (u32, &'a str)>,
+) -> Vec<Move> {
+    let Some(scope) = scope(path) else {
+        return Vec::new();
+    };
+    let old = downloads(old, scope);
+    let hosts: HashSet<&str> = old.iter().map(|it| it.host.as_str()).collect();
+    let hosts_of: HashMap<&str, HashSet<&str>> = old
+        .iter()
+        .map(|it| (it.dependency.as_str(), it.host.as_str()))
+        .into_grouping_map()
+        .collect();
+    let owners_of: HashMap<&str, HashSet<&str>> = old
+        .iter()
+        .filter_map(|it| it.repository.as_ref())
+        .map(|(owner, name)| (name.as_str(), owner.as_str()))
+        .into_grouping_map()
+        .collect();
+    let moved_to = |download: &Download| {
+        let host = download.host.as_str();
+        let is_new_host = match hosts_of.get(download.dependency.as_str()) {
+            Some(before) if !download.dependency.is_empty() => !before.contains(host),
+            _ => !hosts.contains(host) && registry(host).is_none(),
+        };
+        if is_new_host {
+            return Some(host.to_owned());
+        }
+        let (owner, name) = download.repository.as_ref()?;
+        let is_fork = hosts_of.contains_key(download.dependency.as_str())
+            && !owners_of.get(name.as_str())?.contains(owner.as_str());
+        is_fork.then(|| format!("{host}/{owner}"))
+    };
+    downloads(new, scope)
+        .iter()
+        .filter_map(|it| moved_to(it).map(|to| Move { line: it.line, to }))
+        .unique_by(|it| it.to.clone())
+        .collect()
+}
+
+/// Reads JSON, YAML, TOML and the package managers' own formats alike, by their indentation and their sections.
+fn downloads<'a>(lines: impl Iterator<Item = (u32, &'a str)>, scope: Scope) -> Vec<Download> {
+    const MAX_DEPTH: usize = 32;
+    let mut found = Vec::new();
+    let mut parents: Vec<(usize, &str)> = Vec::new();
+    let mut section = "";
+    let mut named: Option<(usize, &str)> = None;
+    for (number, line) in lines {
+        let text = line.trim();
+        let is_comment = ["#", ";", "// ", "<!--"]
+            .iter()
+            .any(|it| text.starts_with(it));
+        if text.is_empty() || is_comment {
+            continue;
+        }
+        let indent = line.len() - line.trim_start().len();
+        let (key, value) = key_and_value(text);
+        parents.retain(|(depth, _)| *depth < indent);
+        named.take_if(|(depth, _)| indent < *depth || text == "[[package]]");
+        if indent == 0 && text.starts_with('[') {
+            section = text;
+        } else if is_among(key, "name identity") && parents.len() != 1 {
+            // The name at the top of a JSON file is the project's own, and one deeper in an entry is an author's.
+            named = named
+                .filter(|(depth, _)| *depth < indent)
+                .or(Some((indent, value)));
+        }
+        let keys = || parents.iter().map(|(_, key)| *key).chain([key]);
+        if (text.contains(":/") || text.contains(":\\") || text.contains("git"))
+            && is_source(keys(), section, scope)
+        {
+            let dependency = match (scope, named, parents.last()) {
+                (Scope::InSections, ..) | (_, None, None) => key,
+                (_, Some((_, name)), _) | (_, None, Some(&(_, name))) => name,
+            };
+            found.extend(
+                addresses(&text.replace('\\', "")).map(|(host, repository)| Download {
+                    line: number,
+                    dependency: without_version(dependency).to_owned(),
+                    host,
+                    repository,
+                }),
+            );
+        }
+        if parents.len() < MAX_DEPTH {
+            parents.push((indent, key));
+        }
+    }
+    found
+}
+
+/// Whether an address under these keys, the innermost last, is a source.
+fn is_source<'a>(keys: impl Iterator<Item = &'a str>, section: &'a str, scope: Scope) -> bool {
+    let keys = keys.collect_vec();
+    let own = keys.last().copied().unwrap_or_default();
+    if scope == Scope::InSections {
+        return keys.iter().chain([&section]).any(|key| {
+            let key = key.to_ascii_lowercase();
+            SOURCE_SECTIONS.split(' ').any(|part| key.contains(part))
+        }) && !section.contains("urls")
+            && !keys.contains(&"support");
+    }
+    is_among(own, DOWNLOAD_KEYS)
+        || own != "description" && !keys.iter().any(|key| is_among(key, DESCRIBING_KEYS))
+}
+
+fn key_and_value(text: &str) -> (&str, &str) {
+    let text = text.trim_start_matches(['-', ' ', '<']);
+    let (key, value) = match text.strip_prefix('"') {
+        Some(quoted) => quoted.split_once('"'),
+        None => text.split_once([':', '=', ' ', '>']),
+    }
+    .unwrap_or((text, ""));
+    (key, value.trim_matches([':', '=', ' ', '"', ',']))
+}
+
+/// `left-pad@^1.0` and `@types/node@20` without their versions.
+fn without_version(name: &str) -> &str {
+    let version = name
+        .match_indices('@')
+        .find(|(at, _)| *at > 0 && !name[..*at].ends_with('/'));
+    version.map_or(name, |(at, _)| &name[..at])
+}
+
+/// The host of each address, with the owner and the name of its repository.
+fn addresses(text: &str) -> impl Iterator<Item = (String, Option<(String, String)>)> {
+    ADDRESS.captures_iter(text).map(|found| {
+        let host = found.name("host").or(found.name("ssh"));
+        let host = host
+            .map_or("github.com", |it| it.as_str())
+            .to_ascii_lowercase();
+        let path = found["path"].to_ascii_lowercase();
+        let host = match host.as_str() {
+            "github.com" if path.trim_end_matches(".git") == "rust-lang/crates.io-index" => {
+                "crates.io"
+            }
+            "api.github.com" | "codeload.github.com" => "github.com",
+            host => registry(host).unwrap_or(host),
+        };
+        let repository = path
+            .trim_start_matches("repos/")
+            .split('/')
+            .map(|part| part.trim_end_matches(".git").to_owned())
+            .next_tuple()
+            .filter(|_| is_among(host, "github.com gitlab.com bitbucket.org"));
+        (host.to_owned(), repository)
+    })
+}
+
+/// The main host of the public registry that this host belongs to.
+fn registry(host: &str) -> Option<&'static str> {
+    let hosts = REGISTRIES.iter().find(|hosts| is_among(host, hosts))?;
+    hosts.split(' ').next()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    fn moved(path: &str, old: &str, new: &str) -> Vec<String> {
+        let found = moves(path, (1..).zip(old.lines()), (1..).zip(new.lines()));
+        found.into_iter().map(|it| it.to).collect()
+    }
+
+    const NPM: &str = "{\n  \"name\": \"shop\",\n  \"packages\": {\n    \"node_modules/tool\": {\n      \
+        \"resolved\": \"https://other.test/tool.tgz\"\n    },\n    \"node_modules/pad\": {\n      \
+        \"resolved\": \"https://registry.npmjs.org/pad/-/pad-1.0.tgz\"\n    }\n  }\n}";
+    const YARN: &str = "tool@1:\n  resolved \"https://other.test/t.tgz\"\n\n\"@a/pad@^1.0\":\n  \
+        resolved \"https://registry.yarnpkg.com/@a/pad/-/pad-1.0.tgz\"";
+    const CARGO: &str = "[[package]]\nname = \"pad\"\nversion = \"1.0\"\n\
+        source = \"registry+https://github.com/rust-lang/crates.io-index\"";
+    const COMPOSER: &str = "{\n  \"packages\": [\n    {\n      \"name\": \"acme/pad\",\n      \"dist\": {\n        \
+        \"url\": \"https://api.github.com/repos/acme/pad/zipball/1.0\"\n      },\n      \"funding\": [\n        {\n          \
+        \"url\": \"https://fund.test/acme\"\n        }\n      ]\n    }\n  ]\n}";
+
+    #[rstest]
+    #[case(
+        "package-lock.json",
+        NPM,
+        "registry.npmjs.org",
+        "evil.test",
+        "evil.test"
+    )]
+    #[case(
+        "package-lock.json",
+        NPM,
+        "registry.npmjs.org",
+        "other.test",
+        "other.test"
+    )]
+    #[case(
+        "package-lock.json",
+        NPM,
+        "other.test",
+        "registry.npmjs.org",
+        "registry.npmjs.org"
+    )]
+    #[case(
+        "package-lock.json",
+        NPM,
+        "npmjs.org",
+        "npmjs.org@evil.test",
+        "evil.test"
+    )]
+    #[case(
+        "yarn.lock",
+        YARN,
+        "1.0\":\n  resolved \"https://registry.yarnpkg.com",
+        "2\":\n  resolved \"https://other.test",
+        "other.test"
+    )]
+    #[case(
+        "Cargo.lock",
+        CARGO,
+        "rust-lang/crates.io-index",
+        "a/pad#1",
+        "github.com"
+    )]
+    #[case(
+        "composer.lock",
+        COMPOSER,
+        "repos/acme",
+        "repos/fork",
+        "github.com/fork"
+    )]
+    #[case(
+        "Gemfile.lock",
+        "GEM\n  remote: https://rubygems.org/",
+        "rubygems.org",
+        "gems.test",
+        "gems.test"
+    )]
+    #[case(
+        "gradle-wrapper.properties",
+        "distributionUrl=https\\://services.gradle.org/a.zip",
+        "services.gradle.org",
+        "a.test",
+        "a.test"
+    )]
+    #[case(
+        "requirements.txt",
+        "flask==3\n",
+        "flask",
+        "--extra-index-url https://a.test/simple\nflask",
+        "a.test"
+    )]
+    #[case(
+        "package.json",
+        "{\n \"dependencies\": {\n  \"pad\": \"^1\"",
+        "^1",
+        "github:a/pad",
+        "github.com"
+    )]
+    #[case(
+        "poetry.lock",
+        "[[package]]\nname = \"pad\"\nEND",
+        "END",
+        "[package.source]\nurl = \"https://a.test\"",
+        "a.test"
+    )]
+    fn a_new_source_is_a_move(
+        #[case] path: &str,
+        #[case] old: &str,
+        #[case] from: &str,
+        #[case] to: &str,
+        #[case] expected: &str,
+    ) {
+        assert_eq!(moved(path, old, &old.replace(from, to)), [expected]);
+    }
+
+    #[rstest]
+    #[case("package-lock.json", NPM, "1.0", "1.1")]
+    #[case("package-lock.json", NPM, "pad", "other")]
+    #[case("yarn.lock", YARN, "registry.yarnpkg.com", "registry.npmjs.org")]
+    #[case("Cargo.lock", CARGO, "1.0", "1.1")]
+    #[case("composer.lock", COMPOSER, "fund.test", "donate.test")]
+    #[case("composer.lock", COMPOSER, "acme/pad", "other/pad")]
+    #[case(
+        "package.json",
+        "{\n \"homepage\": \"https://a.test\"",
+        "a.test",
+        "b.test"
+    )]
+    #[case(
+        "pyproject.toml",
+        "[project.urls]\nSource = \"https://a.test\"",
+        "a.test",
+        "b.test"
+    )]
+    fn an_ordinary_bump_is_no_move(
+        #[case] path: &str,
+        #[case] old: &str,
+        #[case] from: &str,
+        #[case] to: &str,
+    ) {
+        assert_eq!(moved(path, old, &old.replace(from, to)), [""; 0]);
+    }
+}

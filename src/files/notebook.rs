@@ -1,0 +1,110 @@
+//! A Jupyter notebook as code: its cells, without their outputs, on the lines of the notebook's file.
+
+use bstr::ByteSlice;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+/// Separates lines of a cell that the file has on one line.
+pub const LINE_BREAK: char = '\r';
+
+#[derive(Deserialize)]
+struct Notebook<'a> {
+    #[serde(borrow)]
+    cells: Vec<Cell<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Cell<'a> {
+    cell_type: String,
+    #[serde(borrow)]
+    source: &'a RawValue,
+}
+
+/// The lines of every cell, each with the number of the file's line that holds it. `None` if it is not a notebook.
+///
+/// A cell opens with a `# %%` line, and text that is not code becomes comments.
+pub fn cell_lines(json: &str) -> Option<Vec<(u32, String)>> {
+    let notebook: Notebook = serde_json::from_str(json).ok()?;
+    let mut counted = 0;
+    let mut number = 1;
+    let mut line_of = |value: &RawValue| {
+        let start = value.get().as_ptr().addr() - json.as_ptr().addr();
+        number += json.as_bytes().get(counted..start)?.find_iter("\n").count();
+        counted = start;
+        u32::try_from(number).ok()
+    };
+    let mut lines = Vec::new();
+    for cell in notebook.cells {
+        let (opening, prefix) = match cell.cell_type.as_str() {
+            "code" => ("# %%", ""),
+            _ => ("# %% [markdown]", "# "),
+        };
+        lines.push((line_of(cell.source)?, opening.to_owned()));
+        // The source is a list of strings, or one string.
+        let parts = serde_json::from_str(cell.source.get()).unwrap_or_else(|_| vec![cell.source]);
+        let mut is_unfinished = false;
+        for part in parts {
+            let number = line_of(part)?;
+            let text: String = serde_json::from_str(part.get()).ok()?;
+            for (index, line) in text.lines().enumerate() {
+                match lines.last_mut().filter(|_| index == 0 && is_unfinished) {
+                    Some((_, start)) => start.push_str(line),
+                    None => lines.push((number, format!("{prefix}{line}"))),
+                }
+            }
+            is_unfinished = !text.ends_with('\n') && (is_unfinished || !text.is_empty());
+        }
+    }
+    Some(lines)
+}
+
+/// A text that has each line at its number, and is blank elsewhere.
+pub fn as_text(lines: &[(u32, String)]) -> String {
+    let mut text = String::new();
+    let mut at = 1;
+    for (number, line) in lines {
+        if *number == at && !text.is_empty() {
+            text.push(LINE_BREAK);
+        }
+        text.extend((at..*number).map(|_| '\n'));
+        text.push_str(line);
+        at = *number;
+    }
+    text + "\n"
+}
+
+/// The code on one line of a notebook of which only a part is at hand. `None` unless the line is a string in a list.
+pub fn code_on(line: &str) -> Option<String> {
+    let code: String = serde_json::from_str(line.trim().trim_end_matches(',')).ok()?;
+    Some(code.trim_end_matches('\n').replace('\n', " "))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn cells_are_code_on_the_files_own_lines() {
+        let notebook = json!({ "cells": [
+            { "cell_type": "markdown", "source": "Totals\nby day" },
+            { "cell_type": "code", "outputs": [{ "text": ["hidden"] }], "source": ["a = rows[\"sum\"]\n", "\n", "print(", "a)"] },
+        ]});
+        let json = serde_json::to_string_pretty(&notebook).unwrap();
+        let text = as_text(&cell_lines(&json).unwrap());
+
+        let line_of = |text: &str, words| text.lines().position(|line| line.contains(words));
+        assert_eq!(
+            line_of(&text, "a = rows[\"sum\"]"),
+            line_of(&json, "a = rows")
+        );
+        assert_eq!(
+            line_of(&text, "# Totals\r# by day"),
+            line_of(&json, "Totals")
+        );
+        assert_eq!(line_of(&text, "print(a)"), line_of(&json, "print("));
+        assert_eq!(line_of(&text, "hidden"), None);
+        assert_eq!(cell_lines("<<<<<<< HEAD\n{}"), None);
+    }
+}
