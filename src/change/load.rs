@@ -2,31 +2,47 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use super::{Change, ChangeError, Content, FileChange, LineKind, MAX_PATCH_BYTES, Status, patch};
-use crate::git::{MAX_FILE_BYTES, Oid, Repo};
-
-const BINARY_EXTENSIONS: &str = "7z a aar aiff apk avi avif bin bmp br bz2 ckpt class dat db deb der dll dmg doc docx \
-    dylib egg eot exe flac gif gguf gz heic icns ico iso jar jks jpeg jpg keystore lib lockb lz4 m4a mkv mo mov mp3 mp4 \
-    node npy npz o obj odp ods odt ogg onnx otf p12 parquet pb pdf pfx pickle pkl png ppt pptx psd pt pyc rar rpm \
-    safetensors so sqlite sqlite3 tar tgz tif tiff ttc ttf war wasm wav webm webp whl woff woff2 xls xlsx xz zip zst";
+use super::{
+    Change, ChangeError, Content, FileChange, LineKind, Status,
+    contents::{self, Room},
+    patch,
+};
+use crate::{
+    files::{self, Class},
+    git::{MAX_FILE_BYTES, Oid, Repo},
+};
 
 impl Change {
     /// What `head` changes from its merge base; with several bases, the union of what it changes from each.
     pub fn between(repo: &Repo, bases: &[Oid], head: &Oid) -> Result<Self, ChangeError> {
         let mut files = Vec::new();
-        let mut room = MAX_PATCH_BYTES;
+        let mut room = Room::ALL;
         for base in bases {
-            let text = repo
-                .diff_trees(base, head, room)?
-                .ok_or(ChangeError::TooLarge)?;
-            room -= text.len();
-            files.extend(patch::parse(&text)?);
+            files.extend(match diff(repo, base, head, MAX_FILE_BYTES, &mut room) {
+                // The bulk may be data, so the files are compared one by one, and source first.
+                Err(ChangeError::TooLarge) => diff(repo, base, head, 0, &mut room)?,
+                files => files?,
+            });
         }
-        for file in files
-            .iter_mut()
-            .filter(|file| file.content == Content::Opaque)
-        {
-            look_inside(repo, file, &mut room)?;
+        files.sort_by_cached_key(|file| (!is_likely_source(file), unread_size(repo, file)));
+        let mut has_room = true;
+        for file in &mut files {
+            if file.content != Content::Opaque {
+                contents::ignore_line_endings(Some(repo), file)?;
+            } else if has_room {
+                contents::look_inside(repo, file, &mut room)?;
+                if file.content == Content::TooLarge && unread_size(repo, file) <= MAX_FILE_BYTES {
+                    if is_likely_source(file) {
+                        return Err(ChangeError::TooLarge);
+                    }
+                    has_room = false;
+                }
+            } else {
+                file.content = Content::TooLarge;
+            }
+            if is_notebook(file) {
+                contents::read_cells(Some(repo), file)?;
+            }
         }
         Ok(Self {
             files: by_path(files),
@@ -38,11 +54,11 @@ impl Change {
     /// A patch on its own, with no files around it.
     pub fn from_patch(text: &[u8]) -> Result<Self, ChangeError> {
         let mut files = patch::parse(text)?;
-        for file in files
-            .iter_mut()
-            .filter(|file| file.content == Content::Opaque && has_binary_name(file))
-        {
-            file.content = Content::Binary;
+        for file in &mut files {
+            contents::ignore_line_endings(None, file)?;
+            if is_notebook(file) && file.content == Content::Text {
+                contents::read_cells(None, file)?;
+            }
         }
         Ok(Self {
             files: by_path(files),
@@ -52,52 +68,40 @@ impl Change {
     }
 }
 
-/// Both names of a rename must say so, or source could be taken away unseen.
-fn has_binary_name(file: &FileChange) -> bool {
-    let mut extensions = file
-        .paths()
-        .map(|path| path.rsplit_once('.').map_or("", |(_, extension)| extension));
-    extensions.all(|extension| {
-        BINARY_EXTENSIONS
-            .split(' ')
-            .any(|known| known.eq_ignore_ascii_case(extension))
-    })
+/// The changed files. Those larger than `largest` come without their lines.
+fn diff(
+    repo: &Repo,
+    base: &Oid,
+    head: &Oid,
+    largest: u64,
+    room: &mut Room,
+) -> Result<Vec<FileChange>, ChangeError> {
+    let text = repo.diff_trees(base, head, largest, room.bytes)?;
+    let files = patch::parse(&text.ok_or(ChangeError::TooLarge)?)?;
+    for hunk in files.iter().flat_map(|file| &file.hunks) {
+        room.take(hunk).ok_or(ChangeError::TooLarge)?;
+    }
+    Ok(files)
 }
 
-/// One NUL in a comment makes git call a source file binary, so its word is not enough.
-fn look_inside(repo: &Repo, file: &mut FileChange, room: &mut usize) -> Result<(), ChangeError> {
-    let [old, new] = [&file.old_blob, &file.new_blob]
-        .map(|blob| blob.as_deref().and_then(|id| id.parse::<Oid>().ok()));
-    let mut contents = Vec::new();
-    for blob in old.iter().chain(&new) {
-        contents.push(repo.blob(blob, MAX_FILE_BYTES)?);
-    }
-    let latest = contents.last().and_then(Option::as_deref);
-    if has_binary_name(file) && latest.is_none_or(|bytes| bytes.contains(&0)) {
-        file.content = Content::Binary;
-    } else if contents.contains(&None) {
-        file.content = Content::TooLarge;
-    } else if !latest.is_some_and(is_mostly_not_text) {
-        let text = repo
-            .diff_blobs(old.as_ref(), new.as_ref(), *room)?
-            .ok_or(ChangeError::TooLarge)?;
-        *room -= text.len();
-        file.hunks = patch::parse(&text)?
-            .into_iter()
-            .flat_map(|compared| compared.hunks)
-            .collect();
-        file.content = Content::Text;
-    }
-    Ok(())
+fn is_likely_source(file: &FileChange) -> bool {
+    let path = &file.path;
+    matches!(Class::by_name(path), None | Some(Class::Source))
+        && !files::may_be_data(path)
+        && !path.ends_with(".sql")
+        && files::vendor_folders(path).next().is_none()
 }
 
-/// Such a file stays opaque: it would mean nothing to a model, and it is left to a person.
-fn is_mostly_not_text(bytes: &[u8]) -> bool {
-    let control = bytes
-        .iter()
-        .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
-        .count();
-    control > 64 && control * 20 > bytes.len()
+fn is_notebook(file: &FileChange) -> bool {
+    Class::by_name(&file.path) == Some(Class::Notebook)
+}
+
+/// The size of the larger side of a file that has no lines yet.
+fn unread_size(repo: &Repo, file: &FileChange) -> u64 {
+    let blobs = [&file.old_blob, &file.new_blob].into_iter().flatten();
+    let unread = blobs.filter(|_| file.content != Content::Text);
+    let sizes = unread.filter_map(|blob| repo.object_size(&blob.parse().ok()?).ok());
+    sizes.max().unwrap_or_default()
 }
 
 /// A path comes twice when its type changes, in a series of patches, and with several merge bases.
@@ -122,6 +126,7 @@ fn absorb(first: &mut FileChange, second: FileChange) {
     {
         first.content = second.content;
     }
+    first.note = first.note.or(second.note);
     for hunk in second.hunks {
         if !first.hunks.contains(&hunk) {
             first.hunks.push(hunk);
@@ -201,13 +206,13 @@ mod tests {
                 (".gitattributes", Status::Added, Content::Text, 1),
                 (".gitmodules", Status::Added, Content::Text, 4),
                 ("becomes-link", Status::Modified, Content::Text, 2),
-                ("huge.sql", Status::Added, Content::TooLarge, 0),
+                ("huge.sql", Status::Added, Content::Text, 1),
                 ("latin1.py", Status::Added, Content::Text, 1),
                 ("lib", Status::Added, Content::Submodule, 1),
                 ("logo.png", Status::Added, Content::Binary, 0),
                 ("new \"name\".py", Status::Renamed, Content::Text, 0),
                 ("nul.py", Status::Added, Content::Text, 2),
-                ("program", Status::Added, Content::Opaque, 0),
+                ("program", Status::Added, Content::Binary, 0),
                 ("run.sh", Status::Modified, Content::Text, 0),
                 ("script.png", Status::Added, Content::Text, 1),
             ]

@@ -1,5 +1,7 @@
 //! The change under review: its files, hunks and lines.
 
+mod compare;
+mod contents;
 mod error;
 mod load;
 pub mod moved;
@@ -35,7 +37,12 @@ pub struct FileChange {
     pub old_blob: Option<String>,
     pub new_blob: Option<String>,
     pub content: Content,
+    /// What a review reads.
     pub hunks: Vec<Hunk>,
+    /// What the forge shows, where that differs: a notebook's JSON, or every line of a file whose line endings changed.
+    pub forge_hunks: Option<Vec<Hunk>>,
+    /// Tells a reader how `hunks` differ from the file's bytes.
+    pub note: Option<&'static str>,
 }
 
 #[derive(
@@ -56,9 +63,10 @@ pub enum Content {
     /// A symlink's text is its target.
     #[default]
     Text,
-    /// By both its extension and its content.
     Binary,
-    /// Git took it for binary and gave no lines, but its name does not say so.
+    /// A binary that starts as a program does.
+    Executable,
+    /// The patch has no lines for it, and the file is not at hand.
     Opaque,
     Submodule,
     TooLarge,
@@ -140,6 +148,7 @@ impl FileChange {
         crate::digest::digest(
             facts
                 .into_iter()
+                .chain(self.note)
                 .chain(self.hunks.iter().map(|hunk| hunk.digest.as_str())),
         )
     }

@@ -79,7 +79,7 @@ impl FileKind {
 
 fn language_of(extension: &str) -> Language {
     match extension {
-        "py" => Language::Python,
+        "py" | "ipynb" => Language::Python,
         "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" | "vue" | "svelte" => {
             Language::JavaScript
         }

@@ -1,6 +1,7 @@
 //! A file's hunks as an agent sees them: numbered, widened to their functions, with moved code folded away.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, HashMap},
     ops::RangeInclusive,
 };
@@ -8,14 +9,18 @@ use std::{
 use super::changed::Versions;
 use crate::{
     change::{Content, FileChange, Hunk, Line, LineKind, Status, moved},
+    files::{self, notebook},
     redact,
     symbols::Source,
+    text::{Limit, truncate},
 };
 
 /// A longer function is shown only this far on each side of a hunk, under its first line.
 const MAX_FUNCTION_LINES: u32 = 80;
 const NEARBY_LINES: u32 = 10;
 const MAX_WIDENED_LINE_BYTES: usize = 400;
+/// For a line in a hunk that is unchanged or removed.
+const MAX_OLD_LINE_BYTES: usize = 4000;
 /// Lines left in sight at each end of a moved run, so that its place can be judged.
 const FOLD_MARGIN: u32 = 1;
 
@@ -111,11 +116,13 @@ fn facts_about(file: &FileChange) -> String {
     };
     let content = match file.content {
         Content::Text => None,
-        Content::Binary | Content::Opaque => Some("not text, so not shown".to_owned()),
+        Content::Binary | Content::Executable | Content::Opaque => {
+            Some("not text, so not shown".to_owned())
+        }
         Content::Submodule => Some("a submodule: its files are not shown".to_owned()),
         Content::TooLarge => Some("too large to show".to_owned()),
     };
-    [status, mode, content]
+    [status, mode, content, file.note.map(str::to_owned)]
         .into_iter()
         .flatten()
         .map(|fact| format!("[{fact}]\n"))
@@ -201,10 +208,7 @@ fn heading(run: &Run, source: Option<&Source>) -> String {
                 .find(|function| *function.start() < start && *function.end() > start + 2);
             cut.map(|function| source.excerpt(*function.start()))
         }
-        None => run
-            .hunks
-            .first()
-            .map(|hunk| redact::mask(&hunk.heading).into_owned()),
+        None => run.hunks.first().map(|hunk| hunk.heading.clone()),
     };
     format!(
         "{}\n",
@@ -239,7 +243,22 @@ fn hunk_line(line: &Line, folds: Option<&Folds>) -> Option<String> {
 }
 
 pub fn row(number: impl std::fmt::Display, sign: char, text: &str) -> String {
-    format!("{number:>4} {sign} {text}\n")
+    let rows = text.split(notebook::LINE_BREAK);
+    rows.map(|text| format!("{number:>4} {sign} {}\n", shortened(text, sign == '+')))
+        .collect()
+}
+
+/// Leaves out embedded data, and the end of a very long line unless the change adds it.
+fn shortened(line: &str, is_added: bool) -> Cow<'_, str> {
+    if line.len() <= MAX_OLD_LINE_BYTES {
+        return line.into();
+    }
+    match files::without_encoded_data(line) {
+        line if is_added => line,
+        line => truncate(&line, Limit::Bytes(MAX_OLD_LINE_BYTES), "…")
+            .into_owned()
+            .into(),
+    }
 }
 
 /// The number and the code of each `row` that has both, whatever its sign.

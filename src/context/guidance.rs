@@ -142,8 +142,10 @@ impl Guides {
             };
             let Some(bytes) = bytes else { return Ok(None) };
             let text = text::decode(&bytes).replace("\r\n", "\n");
-            self.texts
-                .insert(real.clone(), redact::mask(text.trim()).into_owned());
+            self.texts.insert(
+                real.clone(),
+                redact::mask_file(&real, text.trim()).into_owned(),
+            );
         }
         Ok(Some(real))
     }

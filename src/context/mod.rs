@@ -10,6 +10,7 @@ mod importers;
 mod lookup;
 mod notes;
 mod reach;
+mod samples;
 mod shelf;
 mod sources;
 #[cfg(test)]
@@ -68,6 +69,7 @@ impl Context {
         let history = context.or_report("history", history);
         context.notes.extend(history);
         context.notes.extend(threads::notes(&sources));
+        context.notes.extend(samples::notes(sources.sampled));
         context
     }
 

@@ -26,7 +26,7 @@ pub struct Note {
 pub const MAX_QUOTES_PER_FILE: usize = 8;
 
 /// In the order shown, with the bytes that each may take in one prompt. Callers are counted out when they are found.
-const BUDGETS: [(&str, usize); 7] = [
+const BUDGETS: [(&str, usize); 8] = [
     ("callers", usize::MAX),
     ("contracts", 8_000),
     ("definitions", 10_000),
@@ -34,6 +34,7 @@ const BUDGETS: [(&str, usize); 7] = [
     ("docs", 3_000),
     ("threads", 8_000),
     ("history", 2_000),
+    ("samples", 4_000),
 ];
 
 /// Under `None` are those about the change as a whole.

@@ -11,6 +11,8 @@ pub struct Sources<'a> {
     pub change: &'a Change,
     /// The source files to review.
     pub files: &'a [&'a FileChange],
+    /// Data and snapshots, of which only the first changed lines are shown.
+    pub sampled: &'a [&'a FileChange],
     pub rules_tree: Option<&'a Tree>,
     pub conventions: Option<&'a str>,
     pub other_repos: &'a [(String, Tree)],

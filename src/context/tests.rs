@@ -17,6 +17,7 @@ fn sources<'a>(change: &'a Change, files: &'a [&'a FileChange]) -> Sources<'a> {
     Sources {
         change,
         files,
+        sampled: &[],
         rules_tree,
         conventions: None,
         other_repos: &[],

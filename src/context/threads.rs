@@ -80,7 +80,7 @@ fn title(pull: Option<u64>, thread: &Thread) -> String {
 fn transcript(thread: &Thread) -> String {
     let skipped = thread.comments.len().saturating_sub(1 + LAST_REPLIES);
     let said = |comment: &Comment| {
-        let words = visible(&redact::mask(&comment.body))
+        let words = visible(&redact::mask_prose(&comment.body))
             .split_whitespace()
             .join(" ");
         format!(

@@ -85,7 +85,7 @@ const DATA_FOLDERS: &str =
 const SNAPSHOT_FOLDERS: &str = "__snapshots__";
 
 /// Folders of other people's code. With each, the files beside it or in it that show that a package manager fills it.
-const VENDOR_FOLDERS: [(&str, &str); 6] = [
+const VENDOR_FOLDERS: [(&str, &str); 5] = [
     (
         "vendor",
         "go.mod composer.json Gemfile Cargo.toml vendor/modules.txt vendor/autoload.php",
@@ -94,7 +94,6 @@ const VENDOR_FOLDERS: [(&str, &str); 6] = [
     ("bower_components", "bower.json"),
     ("Pods", "Podfile"),
     ("third_party", ""),
-    (".yarn/releases", "package.json"),
 ];
 
 static TABLE: LazyLock<Names<Class>> = LazyLock::new(|| Names::new(&NAMES));
@@ -104,6 +103,9 @@ impl Class {
     pub fn by_name(path: &str) -> Option<Self> {
         if GENERATED_ENDINGS.iter().any(|it| path.ends_with(it)) {
             return Some(Self::Generated);
+        }
+        if path.contains(".yarn/releases/") {
+            return Some(Self::Executable);
         }
         TABLE.get(path).or_else(|| {
             let is_record = may_be_data(path) || has_extension(path, "yaml yml");

@@ -1,8 +1,11 @@
 //! What a file's content says about its class.
 
-use bstr::ByteSlice;
+use std::{borrow::Cow, sync::LazyLock};
 
-use crate::text::decode;
+use bstr::ByteSlice;
+use regex::Regex;
+
+use crate::text::{decode, pattern};
 
 /// How programs start: ELF, Windows, Mach-O in four forms, a Java class or a universal binary, WebAssembly, a script.
 const EXECUTABLE_STARTS: [&[u8]; 9] = [
@@ -71,6 +74,13 @@ pub fn is_sql_dump<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
         }
     }
     rows * 10 > all * 9
+}
+
+/// Cuts each long run of base 64, such as an embedded image, down to its start.
+pub fn without_encoded_data(line: &str) -> Cow<'_, str> {
+    static ENCODED: LazyLock<Regex> =
+        LazyLock::new(|| pattern("([A-Za-z0-9+/]{40})[A-Za-z0-9+/]{200,}"));
+    ENCODED.replace_all(line, "$1…")
 }
 
 #[cfg(test)]

@@ -1,11 +1,11 @@
-//! Patches between trees and blobs, in the form that forges show.
+//! Patches between trees, in the form that forges show.
 
 use std::{
     io::{Read, Seek},
     process::{Command, Stdio},
 };
 
-use super::{GitError, MAX_FILE_BYTES, Oid, Repo, repo::failure};
+use super::{GitError, Oid, Repo, repo::failure};
 
 const PLAIN_PATCH: [&str; 12] = [
     "--patch",
@@ -23,14 +23,15 @@ const PLAIN_PATCH: [&str; 12] = [
 ];
 
 impl Repo {
-    /// The patch between two trees, or `None` if it is longer than `limit`.
+    /// The patch between two trees, or `None` if it is longer than `limit`. A file larger than `largest` counts as binary.
     pub fn diff_trees(
         &self,
         base: &Oid,
         head: &Oid,
+        largest: u64,
         limit: usize,
     ) -> Result<Option<Vec<u8>>, GitError> {
-        let threshold = format!("core.bigFileThreshold={MAX_FILE_BYTES}");
+        let threshold = format!("core.bigFileThreshold={largest}");
         let mut command = self.command(&[
             "-c",
             &threshold,
@@ -50,25 +51,6 @@ impl Repo {
         command
             .args(PLAIN_PATCH)
             .args([base.as_str(), head.as_str(), "--"]);
-        bounded_output(command, limit)
-    }
-
-    /// Compares two blobs as text, whatever git takes them for. A missing side is an empty file.
-    pub fn diff_blobs(
-        &self,
-        old: Option<&Oid>,
-        new: Option<&Oid>,
-        limit: usize,
-    ) -> Result<Option<Vec<u8>>, GitError> {
-        let mut command = self.command(&["diff", "--text"]);
-        command.args(PLAIN_PATCH);
-        for side in [old, new] {
-            command.arg(
-                side.cloned()
-                    .map_or_else(|| self.empty_blob(), Ok)?
-                    .as_str(),
-            );
-        }
         bounded_output(command, limit)
     }
 }

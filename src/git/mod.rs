@@ -23,8 +23,10 @@ pub use remote::{Network, Remote};
 pub use repo::Repo;
 pub use tree::Tree;
 
-/// Larger files are neither compared nor read.
+/// Larger files are not read whole.
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
+/// A changed file that is larger than `MAX_FILE_BYTES` still has its edits read, up to this size.
+pub const MAX_COMPARED_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {

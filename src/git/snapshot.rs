@@ -12,10 +12,6 @@ impl Repo {
         Oid::empty_tree(self.0.layout.sha256)
     }
 
-    pub(super) fn empty_blob(&self) -> Result<Oid, GitError> {
-        self.run_for_oid(self.in_scratch(&["hash-object", "-w", "--stdin"]))
-    }
-
     /// What `git commit` would commit.
     pub fn staged_tree(&self) -> Result<Oid, GitError> {
         self.copy_index()?;

@@ -8,9 +8,10 @@ use std::{
 use bstr::ByteSlice;
 
 use super::{
-    GitError, Listed, MAX_FILE_BYTES, Oid, Repo,
+    GitError, Listed, MAX_COMPARED_BYTES, MAX_FILE_BYTES, Oid, Repo,
     repo::{failure, output_of},
 };
+use crate::files::{self, Class};
 
 #[derive(Clone)]
 pub struct Tree {
@@ -94,25 +95,29 @@ impl Tree {
 
     /// The content of a file, or the target of a symlink.
     pub fn read(&self, path: &str) -> Result<Option<Vec<u8>>, GitError> {
+        // Most of a large notebook is outputs, which are left out of its text.
+        let limit = match Class::by_name(path) {
+            Some(Class::Notebook) => MAX_COMPARED_BYTES,
+            _ => MAX_FILE_BYTES,
+        };
         match self.entry(path)? {
             Some(Entry {
                 kind: EntryKind::File | EntryKind::Symlink,
                 id,
             }) => self
                 .repo
-                .blob(&id, MAX_FILE_BYTES)?
+                .blob(&id, limit)?
                 .ok_or_else(|| GitError::TooLarge(path.to_owned()))
                 .map(Some),
             _ => Ok(None),
         }
     }
 
-    /// Reads a file as UTF-8, as its diff shows it. A byte-order mark stays, so that a suggestion for line 1 does not
-    /// drop it, and it never selects UTF-16: two bytes would then hide a file's code from the review.
+    /// The [text](files::text) of a file, not masked.
     pub fn text(&self, path: &str) -> Result<Option<String>, GitError> {
         Ok(self
             .read(path)?
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+            .map(|bytes| files::text(path, &bytes).into_owned()))
     }
 
     /// Where `path` leads when symlinks are followed inside this tree. `None` if it is missing or leads out.
@@ -274,7 +279,7 @@ mod tests {
     #[test]
     fn text_keeps_a_byte_order_mark() {
         let tree = TestRepo::new().commit(&[("a.py", "\u{feff}import os")]);
-        assert_eq!(tree.text("a.py").unwrap().unwrap(), "\u{feff}import os");
+        assert_eq!(tree.text("a.py").unwrap().unwrap(), "import os");
     }
 
     #[test]

@@ -48,7 +48,8 @@ fn anchor(finding: &Finding, change: &Change) -> Option<(Anchor, bool)> {
     let is_quoted = |line: &&Line| {
         (line.kind == LineKind::Removed) == finding.removed && quoted.contains(&number(line))
     };
-    let (first, last) = file.hunks.iter().find_map(|hunk| {
+    let shown = file.forge_hunks.as_ref().unwrap_or(&file.hunks);
+    let (first, last) = shown.iter().find_map(|hunk| {
         Some((
             hunk.lines.iter().find(is_quoted)?,
             hunk.lines.iter().rfind(is_quoted)?,

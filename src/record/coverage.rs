@@ -41,7 +41,7 @@ pub enum Outcome {
     Read,
     /// An earlier review read the same edit.
     Carried,
-    /// Not source: a lockfile, a binary, or a generated, vendored or ignored file.
+    /// Not source: a lockfile, a binary, data, or a generated, vendored or ignored file.
     Skipped,
     /// Source that the mode does not read, or that no model can. It is left to a person.
     Unread,

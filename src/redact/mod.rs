@@ -1,9 +1,13 @@
 //! Finds secrets, and hides them before text reaches a model, a forge or a log.
 //!
-//! Only the value is hidden, never the code around it: a change must not be able to hide itself from review.
+//! A file's text passes through [`mask_file`], what people write through [`mask_prose`], and every request to a model and
+//! every comment through [`mask`] once more. Only the value is hidden, never the code around it: a change must not be able
+//! to hide itself from review.
 
 mod credentials;
+mod file_values;
 mod key_blocks;
+mod literals;
 mod pattern;
 mod secret;
 #[cfg(test)]
@@ -20,7 +24,11 @@ use itertools::Itertools;
 pub use pattern::Pattern;
 pub use secret::{Kind, Secret};
 
-use crate::change::{Change, Hunk, LineKind};
+use crate::{
+    change::{Change, FileChange, Hunk, LineKind},
+    files,
+    git::{GitError, Tree},
+};
 
 /// What stands in the place of a secret.
 pub const MASK: &str = "[masked-secret]";
@@ -60,21 +68,79 @@ pub fn mask(text: &str) -> Cow<'_, str> {
     text
 }
 
+/// Masks a file's text, or whole lines of it. Its name says which further values are secrets.
+pub fn mask_file<'a>(path: &str, text: &'a str) -> Cow<'a, str> {
+    mask_with(text, file_values::find(path, text))
+}
+
+/// Masks a description, an issue or a comment, into which people paste their settings.
+pub fn mask_prose(text: &str) -> Cow<'_, str> {
+    mask_with(text, literals::in_settings(text))
+}
+
+/// The masked text of a file in a tree.
+pub fn read(tree: &Tree, path: &str) -> Result<Option<String>, GitError> {
+    Ok(tree
+        .text(path)?
+        .map(|text| mask_file(path, &text).into_owned()))
+}
+
+fn mask_with(text: &str, mut spans: Vec<Range<usize>>) -> Cow<'_, str> {
+    spans.retain(|span| text.get(span.clone()).is_some_and(|value| value != MASK));
+    match hide(text, spans) {
+        Some(hidden) => mask(&hidden).into_owned().into(),
+        None => mask(text),
+    }
+}
+
 pub fn is_masked(text: &str) -> bool {
     text.contains(MASK)
 }
 
 pub fn mask_change(change: &mut Change) {
-    change
-        .files
-        .iter_mut()
-        .flat_map(|file| &mut file.hunks)
-        .for_each(mask_hunk);
+    let mut files = std::mem::take(&mut change.files);
+    for file in &mut files {
+        mask_as_whole_file(change, file);
+        let paths = file.paths().map(str::to_owned).collect_vec();
+        for path in &paths {
+            file.hunks.iter_mut().for_each(|hunk| mask_hunk(path, hunk));
+        }
+        // Only their numbers are needed.
+        for hunk in file.forge_hunks.iter_mut().flatten() {
+            hunk.heading = String::new();
+            hunk.lines
+                .iter_mut()
+                .for_each(|line| line.text = String::new());
+        }
+    }
+    change.files = files;
+}
+
+/// In YAML, the key that makes a line a secret can be far above the hunk.
+fn mask_as_whole_file(change: &Change, file: &mut FileChange) {
+    let is_yaml = files::has_extension(&file.path, "yaml yml") && !file.hunks.is_empty();
+    let Some(versions) = is_yaml.then(|| change.versions(file)).flatten() else {
+        return;
+    };
+    let masked = versions.each_ref().map(|text| mask_file(&file.path, text));
+    let [old, new] = masked.each_ref().map(|text| text.lines().collect_vec());
+    for line in file.hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
+        let (lines, number) = match line.kind {
+            LineKind::Removed => (&old, line.old),
+            _ => (&new, line.new),
+        };
+        let masked = (number as usize)
+            .checked_sub(1)
+            .and_then(|at| lines.get(at));
+        if let Some(masked) = masked.filter(|it| is_masked(it)) {
+            line.text = (*masked).to_owned();
+        }
+    }
 }
 
 /// Each side is masked as one text, since a key is known by the lines around it.
-fn mask_hunk(hunk: &mut Hunk) {
-    hunk.heading = mask(&hunk.heading).into_owned();
+fn mask_hunk(path: &str, hunk: &mut Hunk) {
+    hunk.heading = mask_file(path, &hunk.heading).into_owned();
     let sides = [LineKind::Removed, LineKind::Added].map(|absent| {
         let text = hunk
             .lines
@@ -85,7 +151,7 @@ fn mask_hunk(hunk: &mut Hunk) {
         (absent, text)
     });
     for (absent, text) in sides {
-        let Cow::Owned(masked) = mask(&text) else {
+        let Cow::Owned(masked) = mask_file(path, &text) else {
             continue;
         };
         for (line, masked) in hunk
@@ -108,6 +174,7 @@ fn mask_once(text: &str) -> Option<String> {
         next.is_some_and(|mask| mask.start < span.end)
     };
     let mut spans: Vec<_> = find(text).into_iter().map(|secret| secret.span).collect();
+    spans.extend(literals::in_code(text));
     for secret in REGISTERED
         .read()
         .unwrap_or_else(PoisonError::into_inner)
@@ -116,6 +183,11 @@ fn mask_once(text: &str) -> Option<String> {
         spans.extend(occurrences(text, secret));
     }
     spans.retain(|span| !is_hidden(span));
+    hide(text, spans)
+}
+
+/// Puts the mask in the place of each span. `None` if there is none.
+fn hide(text: &str, mut spans: Vec<Range<usize>>) -> Option<String> {
     spans.sort_by_key(|span| span.start);
     if spans.is_empty() {
         return None;

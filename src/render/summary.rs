@@ -27,7 +27,8 @@ pub fn no_model_read(review: &Review) -> bool {
         .agents
         .iter()
         .any(|agent| matches!(agent.status, AgentStatus::Ran | AgentStatus::Carried));
-    let has_source = review.tally.total() > review.tally.count(Outcome::Skipped);
+    let has_source =
+        review.tally.total() > review.tally.count(Outcome::Skipped) && review.has_edits();
     let modelless =
         review.mode == Mode::Checks || review.gaps.iter().any(|gap| gap.kind == GapKind::NoModel);
     !ran && (modelless || (has_source && !read && review.triage.batches.is_empty()))

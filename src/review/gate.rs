@@ -57,7 +57,7 @@ pub fn refusal(request: &ReviewRequest) -> Result<Option<Review>> {
             )
         }));
     }
-    let reviewer = operator
+    let reviewer = request
         .models()?
         .map(|models| models.model_name(None))
         .filter(|_| !target.rules.settings.advisory);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ReviewRequest, gate};
+use super::{ReviewRequest, gate, privacy};
 use crate::{
     context::{Context, Sources},
     error::{Result, blocking},
@@ -41,7 +41,8 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
         past_threads = or_report("threads", fetched.1, &mut problems);
         labels = or_report("labels", fetched.2, &mut problems);
     }
-    let may_quote = operator.quote_private || hosted.is_none_or(|(_, view)| !view.pull.public);
+    let may_quote = privacy::may_quote_other_sources(request);
+    let intent = privacy::intent(request);
     let threads = hosted
         .map(|(_, view)| view.conversation.threads.clone())
         .unwrap_or_default();
@@ -65,13 +66,14 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
         let mut context = Context::gather(Sources {
             change: &target.change,
             files: &target.selection.source(&target.change),
+            sampled: &target.selection.sampled(&target.change),
             rules_tree: target.rules_tree.as_ref(),
             conventions: target.rules.settings.conventions.as_deref(),
             other_repos: &other_repos,
             threads: &threads,
             past_threads: &past_threads,
         });
-        context.intent = target.intent_for(mode);
+        context.intent = intent;
         context.ci = ci;
         context.problems.extend(problems);
         Ok(Gathered {
@@ -87,7 +89,7 @@ impl Gathered {
     /// The change and its intent alone, for a review without a model.
     pub(super) fn bare(request: &ReviewRequest) -> Self {
         let mut context = Context::bare(&request.target.change);
-        context.intent = request.target.intent_for(request.mode);
+        context.intent = privacy::intent(request);
         Self {
             context: Arc::new(context),
             labels: Vec::new(),

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::prompt::Progress;
 use crate::{
+    error::Result,
     findings::Finding,
     forge::Forge,
     git::Tree,
@@ -53,6 +54,26 @@ impl<'a> ReviewRequest<'a> {
             previous: None,
             progress,
             meter: None,
+        }
+    }
+
+    /// Whether there is source to read, or an earlier finding to verify. A change to a lockfile alone has neither.
+    pub(super) fn needs_model(&self) -> bool {
+        let target = self.target;
+        let is_from_agent = |it: &Finding| it.is_open() && !it.follows_check() && !it.is_imported();
+        self.mode != Mode::Checks
+            && (!target.selection.source(&target.change).is_empty()
+                || self.known_findings().iter().any(is_from_agent))
+    }
+
+    /// The models, with a fresh budget. One that cannot be set up is an error only if it is needed.
+    pub(super) fn models(&self) -> Result<Option<Models>> {
+        if self.mode == Mode::Checks {
+            return Ok(None);
+        }
+        match self.operator.models() {
+            Err(_) if !self.needs_model() => Ok(None),
+            models => models,
         }
     }
 

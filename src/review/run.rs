@@ -16,7 +16,7 @@ use crate::{
     error::Result,
     findings::{self, Finding},
     policy::{self, Basis, Facts, Report},
-    record::{Category, Gap, GapKind, Mode},
+    record::{Category, Gap, GapKind},
     state::Review,
 };
 
@@ -26,9 +26,7 @@ const NO_MODEL: &str = "No model is configured, so only the checks ran. \
 /// Reviews the change. The result holds the findings of earlier reviews too, each in its new status.
 pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
     let started = Instant::now();
-    let ReviewRequest {
-        target, operator, ..
-    } = request;
+    let target = request.target;
     let mut review = match gate::refusal(&request)? {
         Some(review) => review,
         None => Box::pin(read(&request)).await?,
@@ -39,9 +37,7 @@ pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
     if let Some(last) = request.last_review() {
         keep_unmet(&mut review, last);
     }
-    if request.hosted.is_some_and(|(_, view)| view.pull.public) && !operator.quote_private {
-        privacy::unquote(&mut review, &target.intent.issues);
-    }
+    privacy::hide_criteria(&request, &mut review.criteria);
 
     // Without the linked issues, nothing is known about their criteria.
     let is_decided_now = |it: &Finding| {
@@ -97,20 +93,12 @@ pub async fn review_and_decide(
 }
 
 async fn read(request: &ReviewRequest<'_>) -> Result<Review> {
-    let uses_model = request.mode != Mode::Checks;
-    let new_models = || {
-        if uses_model {
-            request.operator.models()
-        } else {
-            Ok(None)
-        }
-    };
-    let gathered = match new_models()? {
+    let gathered = match request.models()? {
         Some(_) => gather_context(request).await?,
         None => Gathered::bare(request),
     };
     // Made only now, or the wait for other checks would use up the time budget.
-    let models = new_models()?;
+    let models = request.models()?;
     if let Some((meter, models)) = request.meter.zip(models.as_ref()) {
         meter.get_or_init(|| models.clone());
     }
@@ -124,7 +112,7 @@ async fn read(request: &ReviewRequest<'_>) -> Result<Review> {
             .chain(models.notes())
             .unique()
             .collect();
-    } else if request.in_ci && uses_model {
+    } else if request.in_ci && request.needs_model() {
         review.gaps.push(Gap::new(GapKind::NoModel, NO_MODEL));
     }
     Ok(review)

@@ -73,6 +73,11 @@ pub enum DiscardReason {
 }
 
 impl Review {
+    /// Whether the change edits any file that a model could read.
+    pub fn has_edits(&self) -> bool {
+        self.edits != digest([""; 0])
+    }
+
     pub fn is_complete(&self) -> bool {
         self.gaps.is_empty() && self.tally.count(Outcome::Missed) == 0
     }

@@ -1,5 +1,7 @@
 //! What a path says about its file.
 
+use crate::files::{Class, CredentialsFormat, file_name};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
     Rust,
@@ -25,15 +27,18 @@ pub enum FileKind {
     /// Settings and schemas, whose keys other files name.
     Data,
     Prose,
-    /// Not written by hand, or not text.
+    /// Not written by hand, not text, or credentials.
     Unsearched,
 }
 
 impl FileKind {
     pub fn of(path: &str) -> Self {
         let name = file_name(path);
-        if name.ends_with(".min.js") || name.ends_with("-lock.json") || name.ends_with("-lock.yaml")
-        {
+        let is_searched = match Class::by_name(path) {
+            None | Some(Class::Source | Class::Notebook) => CredentialsFormat::of(path).is_none(),
+            Some(_) => false,
+        };
+        if !is_searched {
             return Self::Unsearched;
         }
         Self::Parsed(
@@ -45,7 +50,7 @@ impl FileKind {
                 .as_str()
             {
                 "rs" => Language::Rust,
-                "py" | "pyi" => Language::Python,
+                "py" | "pyi" | "ipynb" => Language::Python,
                 "js" | "jsx" | "mjs" | "cjs" => Language::JavaScript,
                 "ts" | "mts" | "cts" => Language::TypeScript,
                 "tsx" => Language::Tsx,
@@ -64,11 +69,7 @@ impl FileKind {
                 }
                 "md" | "mdx" | "markdown" | "rst" | "adoc" | "rdoc" | "txt" | "readme"
                 | "license" | "changes" | "changelog" => return Self::Prose,
-                "lock" | "sum" | "map" | "svg" | "png" | "jpg" | "jpeg" | "gif" | "webp"
-                | "ico" | "pdf" | "zip" | "gz" | "jar" | "woff" | "woff2" | "ttf" | "mp3"
-                | "mp4" | "bin" | "so" | "dll" | "exe" | "wasm" | "csv" => {
-                    return Self::Unsearched;
-                }
+                "lock" | "sum" | "map" => return Self::Unsearched,
                 _ => return Self::Other,
             },
         )
@@ -124,10 +125,6 @@ impl Language {
 
 pub fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// The word by which other files import this one. Empty if the path does not tell.

@@ -20,6 +20,7 @@ use super::{
     words::{Words, around},
 };
 use crate::{
+    files,
     git::{GitError, Listed, Tree},
     redact,
     text::{Limit, truncate},
@@ -123,10 +124,12 @@ impl Source {
 
     /// Masked as part of the whole file, since a line alone does not show that it is inside a key.
     pub fn line(&self, number: u32) -> Option<&str> {
-        let masked = self.masked.get_or_init(|| match redact::mask(&self.text) {
-            Cow::Borrowed(_) => None,
-            Cow::Owned(text) => Some(text.lines().map(str::to_owned).collect()),
-        });
+        let masked = self
+            .masked
+            .get_or_init(|| match redact::mask_file(&self.path, &self.text) {
+                Cow::Borrowed(_) => None,
+                Cow::Owned(text) => Some(text.lines().map(str::to_owned).collect()),
+            });
         match masked {
             Some(lines) => lines
                 .get((number as usize).checked_sub(1)?)
@@ -277,7 +280,10 @@ fn read_within_budget(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, Git
         sources.extend(tree.repo().map_blobs(&ids, |at, bytes| {
             let weight = bytes.len() + BYTES_PER_LINE * bytes.find_iter("\n").count();
             let fits = spent.fetch_add(weight, Ordering::Relaxed) < TEXT_BUDGET_BYTES;
-            fits.then(|| Source::new(&files[at].path, bytes.to_str_lossy().into_owned()))
+            fits.then(|| {
+                let path = &files[at].path;
+                Source::new(path, files::text(path, bytes).into_owned())
+            })
         })?);
     }
     Ok(sources.into_iter().flatten().collect())

@@ -48,10 +48,7 @@ impl<'a> Attributes<'a> {
                         .ok()
                         .flatten()
                         .unwrap_or_default();
-                    text.trim_start_matches('\u{feff}')
-                        .lines()
-                        .flat_map(parse_line)
-                        .collect()
+                    text.lines().flat_map(parse_line).collect()
                 });
                 rules
                     .iter()

@@ -1,9 +1,11 @@
 //! Loads what is to be reviewed: a change, its rules and its intent.
 
 mod attributes;
+mod classify;
 pub mod local;
 mod operator;
 mod pull;
+mod questions;
 mod review_target;
 mod selection;
 

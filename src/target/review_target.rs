@@ -1,18 +1,19 @@
 //! A change with its rules: all that is known before any model is called.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{Operator, Selection};
 use crate::{
-    change::Change,
+    change::{Change, FileChange},
     checks::{self, Raised},
     config::{self, Rules},
     context::{Intent, guidance},
     digest::digest,
     error::{Result, blocking},
+    files::Class,
     findings::Finding,
     git::Tree,
-    record::{Gap, Mode},
+    record::{Category, Gap, Mode, Verification},
     redact,
     state::Revision,
     tracker::LinkedIssue,
@@ -55,8 +56,21 @@ impl ReviewTarget {
             let (guidance_digest, guidance_files) =
                 guidance::digest_and_files(rules_tree.as_ref(), conventions, &change);
             rules.files.extend(guidance_files);
-            let selection = Selection::of(&change, &rules, rules_tree.as_ref());
-            let raised = checks::run(&selection.checked(&change), change.head.as_ref());
+            let mut selection = Selection::of(&change, &rules, rules_tree.as_ref());
+            let mut raised = checks::run(&selection.checked(&change), change.head.as_ref());
+            raised.extend(secrets_in_outputs(&selection.checked(&change)));
+            raised.extend(
+                selection
+                    .take_questions()
+                    .into_iter()
+                    .map(|finding| Raised {
+                        finding,
+                        exemption: None,
+                    }),
+            );
+            for Raised { finding, .. } in &mut raised {
+                finding.quote = redact::mask_file(&finding.file, &finding.quote).into_owned();
+            }
             redact::mask_change(&mut change);
             Ok(Self {
                 broken_settings: change
@@ -104,4 +118,28 @@ impl ReviewTarget {
             .for_each(LinkedIssue::drop_plain_checklist);
         intent
     }
+}
+
+/// The certain secrets that a notebook has outside its cells, as when a cell printed a token.
+fn secrets_in_outputs(files: &[&FileChange]) -> Vec<Raised> {
+    let notebooks = files
+        .iter()
+        .filter(|file| Class::by_name(&file.path) == Some(Class::Notebook));
+    let mut raised = Vec::new();
+    for file in notebooks {
+        let in_cells: HashSet<u32> = file.added().map(|line| line.new).collect();
+        let json = FileChange {
+            path: file.path.clone(),
+            hunks: file.forge_hunks.clone().unwrap_or_default(),
+            ..FileChange::default()
+        };
+        raised.extend(checks::run(&[&json], None).into_iter().filter(
+            |Raised { finding, .. }| {
+                finding.is_in(Category::Secret)
+                    && finding.verification == Verification::Certain
+                    && finding.line.is_none_or(|line| !in_cells.contains(&line))
+            },
+        ));
+    }
+    raised
 }

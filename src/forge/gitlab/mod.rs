@@ -169,7 +169,7 @@ impl Forge for GitLab {
                 .await,
         )?;
         let issue = issue.filter(|issue| issue.confidential != Some(true));
-        let private = self.details().await?.issues_access_level.as_deref() == Some("private");
+        let private = self.details().await?.hides_issues();
         Ok(issue.map(|issue| Issue {
             title: issue.title,
             body: issue.description.unwrap_or_default(),

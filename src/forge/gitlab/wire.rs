@@ -43,8 +43,15 @@ pub struct Project {
     pub path_with_namespace: String,
     default_branch: Option<String>,
     visibility: Option<String>,
-    /// A public project can keep its issues to its members.
-    pub issues_access_level: Option<String>,
+    issues_access_level: Option<String>,
+}
+
+impl Project {
+    /// Whether it is public or internal, and keeps its issues to its members.
+    pub fn hides_issues(&self) -> bool {
+        self.issues_access_level.as_deref() == Some("private")
+            && self.visibility.as_deref() != Some("private")
+    }
 }
 
 #[derive(Clone, Deserialize)]

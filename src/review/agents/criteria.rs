@@ -1,5 +1,6 @@
 //! Judges each acceptance criterion of the linked issues, with the code that shows it.
 
+use futures::future::join;
 use itertools::Itertools;
 use minijinja::context;
 
@@ -7,8 +8,8 @@ use crate::{
     context::Context,
     digest::digest,
     model::{Ask, Toolbox},
-    record::{Criterion, Gap, Judgement, Mode, Reading, Stage},
-    redact::mask,
+    record::{Criterion, Gap, GapKind, Judgement, Mode, Reading, Stage},
+    redact::{mask, mask_prose},
     review::{
         code::{ReviewedCode, locate},
         prompt::{
@@ -20,6 +21,9 @@ use crate::{
     state::Review,
     text::unticked,
 };
+
+const PRIVATE_FAILURE: &str = "the call failed, and its error is not shown because it may quote a private issue\n\
+    help: run it again, or see the error with `fs-review review --pr URL --quote-private`";
 
 #[derive(Default)]
 pub struct JudgedCriteria {
@@ -38,7 +42,7 @@ pub fn unjudged_criteria(context: &Context, mode: Mode) -> Vec<Criterion> {
         .flat_map(|issue| issue.criteria.iter().map(move |text| (issue, text)));
     let unjudged = criteria.map(|(issue, text)| Criterion {
         issue: issue.reference.clone(),
-        text: mask(text).into_owned(),
+        text: mask_prose(text).into_owned(),
         binding: mode == Mode::Gate || issue.closes,
         explanation: "No model judged it.".to_owned(),
         ..Criterion::default()
@@ -70,20 +74,64 @@ pub async fn judge_all(session: &Session<'_>, last: Option<&Review>) -> JudgedCr
             reading: Some(reading),
         };
     }
+    let issues = &session.context.intent.issues;
+    let is_private = |criterion: &Criterion| {
+        issues
+            .iter()
+            .any(|issue| issue.private && issue.reference == criterion.issue)
+    };
+    let (private, public) = criteria.iter().cloned().partition(is_private);
+    let ((private, private_gaps), (public, public_gaps)) = join(
+        judge_group(session, Audience::PrivateJudge, private),
+        judge_group(session, Audience::Judge, public),
+    )
+    .await;
+    let (mut private, mut public) = (private.into_iter(), public.into_iter());
+    let judged = |criterion| {
+        if is_private(criterion) {
+            private.next()
+        } else {
+            public.next()
+        }
+    };
+    let gaps = [private_gaps, public_gaps].concat();
+    JudgedCriteria {
+        criteria: criteria.iter().filter_map(judged).collect(),
+        reading: Some(Reading {
+            settled: gaps.is_empty(),
+            ..reading
+        }),
+        gaps,
+    }
+}
+
+async fn judge_group(
+    session: &Session<'_>,
+    audience: Audience,
+    criteria: Vec<Criterion>,
+) -> (Vec<Criterion>, Vec<Gap>) {
+    if criteria.is_empty() {
+        return Default::default();
+    }
     let asked = &criteria;
     let pieces = session.pieces(session.source).await;
     let whole: usize = pieces.iter().map(|piece| piece.text.len()).sum();
     let answered = session
-        .in_batches(pieces, |batch| ask(session, asked, batch, whole))
+        .in_batches(pieces, |batch| ask(session, audience, asked, batch, whole))
         .await;
     let (parts, failures): (Vec<_>, Vec<_>) = answered
         .into_iter()
         .map(|(_, answer)| answer)
         .partition_result();
     let explain = |Failure { gap, .. }| {
+        // A refusal or a server's error can repeat the prompt.
+        let cause = match (audience, gap.kind) {
+            (Audience::PrivateJudge, GapKind::Failure | GapKind::Limit) => PRIVATE_FAILURE,
+            _ => &gap.message,
+        };
         Gap::new(
             gap.kind,
-            format!("The criteria could not be judged: {}", gap.message),
+            format!("The criteria could not be judged: {cause}"),
         )
     };
     let gaps = failures.into_iter().map(explain).collect_vec();
@@ -94,14 +142,7 @@ pub async fn judge_all(session: &Session<'_>, last: Option<&Review>) -> JudgedCr
             .map(|(n, it)| judge(&code, it, n, &parts, complete))
             .collect()
     });
-    JudgedCriteria {
-        criteria: criteria.await,
-        gaps,
-        reading: Some(Reading {
-            settled: complete,
-            ..reading
-        }),
-    }
+    (criteria.await, gaps)
 }
 
 /// Keeps a criterion unmet while the code, the issue and CI are the same, so that asking again cannot clear it.
@@ -165,6 +206,7 @@ fn model<'a>(session: &Session<'a>) -> Option<&'a str> {
 
 async fn ask(
     session: &Session<'_>,
+    audience: Audience,
     criteria: &[Criterion],
     batch: Batch,
     whole: usize,
@@ -181,7 +223,7 @@ async fn ask(
         .sum::<usize>()
         < whole;
     let system = &render("criteria.system.md", context! { tools => tools.is_some() })?;
-    let shared = &session.shared(Audience::Judge, &batch)?;
+    let shared = &session.shared(audience, &batch)?;
     let task = &render("criteria.task.md", context! { criteria, in_parts })?;
     let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
     session

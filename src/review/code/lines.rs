@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use crate::text::pattern;
+use crate::{files::notebook, text::pattern};
 
 /// How many lines a quote with omissions may cover.
 const MAX_SPREAD_LINES: u32 = 60;
@@ -164,7 +164,9 @@ impl SearchableLines {
         Span {
             line: self.number(first),
             end_line: self.number(last),
-            text: self.lines[first..=last].join("\n"),
+            text: self.lines[first..=last]
+                .join("\n")
+                .replace(notebook::LINE_BREAK, "\n"),
             before: self.lines[first][..self.column(first, start)].to_owned(),
             after: self.after(last, end).to_owned(),
         }

@@ -16,7 +16,7 @@ use crate::{
     findings::{Finding, NO_FILE, Status},
     git::Tree,
     record::{Category, Verification},
-    redact::mask,
+    redact,
     store::quote_digest,
     text::unticked,
 };
@@ -27,8 +27,8 @@ use crate::{
 pub fn relocate(code: &ReviewedCode, previous: Option<&Tree>, finding: &mut Finding) {
     let before = previous
         .filter(|_| !finding.removed)
-        .and_then(|tree| tree.text(&finding.file).ok()?);
-    let before = before.map(|text| SearchableLines::new(1, mask(&text).lines()));
+        .and_then(|tree| redact::read(tree, &finding.file).ok()?);
+    let before = before.map(|text| SearchableLines::new(1, text.lines()));
     restore_quote(code, before.as_ref(), finding);
     if let Some(path) = new_path(code, previous, finding) {
         finding.file = path;
@@ -181,7 +181,7 @@ fn edits(code: &ReviewedCode, path: &str, before: &[&str]) -> Vec<DiffOp> {
 
 /// Says which lines of a file differ from the `previous` head. `None` if that commit cannot be read.
 pub fn new_lines(code: &ReviewedCode, previous: &Tree, path: &str) -> Option<String> {
-    let Some(before) = previous.text(path).ok()? else {
+    let Some(before) = redact::read(previous, path).ok()? else {
         return Some("all of it".to_owned());
     };
     let describe = |edit: &DiffOp| {
@@ -193,7 +193,7 @@ pub fn new_lines(code: &ReviewedCode, previous: &Tree, path: &str) -> Option<Str
             _ => Some(format!("lines {}-{}", new.start + 1, new.end)),
         }
     };
-    let described = edits(code, path, &mask(&before).lines().collect_vec())
+    let described = edits(code, path, &before.lines().collect_vec())
         .iter()
         .filter_map(describe)
         .join(", ");

@@ -9,7 +9,7 @@ use super::lines::{SearchableLines, Span, normalise};
 use crate::{
     change::{Change, FileChange, Line},
     findings::{Finding, finding_id},
-    redact::mask,
+    redact,
 };
 
 pub struct ReviewedCode {
@@ -39,9 +39,9 @@ impl ReviewedCode {
             .change
             .head
             .as_ref()
-            .and_then(|head| head.text(path).ok()?)
+            .and_then(|head| redact::read(head, path).ok()?)
         {
-            return vec![SearchableLines::new(1, mask(&text).lines())];
+            return vec![SearchableLines::new(1, text.lines())];
         }
         let hunks = self
             .change

@@ -52,7 +52,9 @@ impl CoverageBuilder<'_> {
         let path = &file.path;
         match (self.selection.treatment(path), self.models, self.miss(path)) {
             (Treatment::Ignored, ..) => (Outcome::Skipped, "ignored"),
-            (Treatment::Skipped(reason), ..) => (Outcome::Skipped, reason),
+            (Treatment::Sampled(reason) | Treatment::Skipped(reason), ..) => {
+                (Outcome::Skipped, reason)
+            }
             (Treatment::Unreadable(reason), ..) | (_, Err(reason), _) => (Outcome::Unread, reason),
             (Treatment::TooLarge, ..) => (Outcome::Missed, "too large to read"),
             (.., Some(gap)) => (

@@ -41,7 +41,7 @@ impl ReadCache {
         let counts = |file: &&FileChange| {
             matches!(
                 selection.treatment(&file.path),
-                Treatment::Source | Treatment::Skipped(_)
+                Treatment::Source | Treatment::Sampled(_) | Treatment::Skipped(_)
             )
         };
         let files = change.files.iter().filter(counts).collect_vec();

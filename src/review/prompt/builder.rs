@@ -12,9 +12,10 @@ use crate::{
     context::Context,
     findings::Finding,
     record::{Gap, Mode},
-    redact::mask,
+    redact::{mask, mask_prose},
     target::ReviewTarget,
     text::{Limit, truncate},
+    tracker::LinkedIssue,
 };
 
 /// The headings and tags around the sections.
@@ -37,6 +38,8 @@ pub enum Audience {
     Agent,
     /// Verification and criteria, which judge without knowing what others made of the change.
     Judge,
+    /// Judges the criteria of private issues. Nothing that it writes is kept, so it alone is shown them.
+    PrivateJudge,
     Scorer,
 }
 
@@ -141,7 +144,10 @@ impl PromptBuilder<'_> {
             .collect_vec();
         let mut room = Room(limit.saturating_sub(diff.len() + FRAME_CHARS));
         let all_guidance = self.guidance(&files, audience);
-        let (intent, issues) = (room.take(&self.intent(), 5), room.take(&self.issues(), 3));
+        let (intent, issues) = (
+            room.take(&self.intent(), 5),
+            room.take(&self.issues(audience), 3),
+        );
         let (guidance, ci) = (room.take(&all_guidance, 2), room.take(&self.ci(), 6));
         let dismissals = room.take(
             &if audience == Audience::Agent {
@@ -175,7 +181,10 @@ impl PromptBuilder<'_> {
     /// For triage and labels: the intent and the paths, with no code.
     pub fn outline(&self, files: &[&FileChange], limit: usize) -> Result<String, Gap> {
         let mut room = Room(limit.saturating_sub(FRAME_CHARS));
-        let (intent, issues) = (room.take(&self.intent(), 3), room.take(&self.issues(), 4));
+        let (intent, issues) = (
+            room.take(&self.intent(), 3),
+            room.take(&self.issues(Audience::Agent), 4),
+        );
         let paths = room.take(&path_list(files.iter().copied()), 1);
         templates::render("outline.md", context! { intent, issues, paths })
     }
@@ -187,17 +196,18 @@ impl PromptBuilder<'_> {
         } else {
             format!("{}\n\n{}", intent.title, intent.description)
         };
-        mask(text.trim()).into_owned()
+        mask_prose(text.trim()).into_owned()
     }
 
-    fn issues(&self) -> String {
-        let issues = self.context.intent.issues.iter();
-        mask(
-            &issues
-                .map(|issue| format!("## {}: {}\n{}", issue.reference, issue.title, issue.body))
-                .join("\n\n"),
-        )
-        .into()
+    fn issues(&self, audience: Audience) -> String {
+        let show = |issue: &LinkedIssue| match issue.private && audience != Audience::PrivateJudge {
+            true => format!(
+                "## {}\n[It is private, so its text is not shown. It may ask for more than the description says.]",
+                issue.reference
+            ),
+            false => format!("## {}: {}\n{}", issue.reference, issue.title, issue.body),
+        };
+        mask_prose(&self.context.intent.issues.iter().map(show).join("\n\n")).into()
     }
 
     fn ci(&self) -> String {

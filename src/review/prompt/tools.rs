@@ -9,7 +9,7 @@ use super::{blocking, clip, untrusted};
 use crate::{
     git::{GitError, Tree},
     model::{ToolSpec, Toolbox},
-    redact::mask,
+    redact::{self, mask},
     symbols,
 };
 
@@ -128,11 +128,9 @@ fn read_file(tree: &Tree, path: &str, start_line: usize) -> Result<String, GitEr
     let Some(path) = tree.follow_links(path)? else {
         return Ok(format!("{path} is not in the reviewed commit."));
     };
-    let Some(text) = tree.text(&path)? else {
+    let Some(text) = redact::read(tree, &path)? else {
         return Ok(tree.list(&path)?.keys().join("\n"));
     };
-    // Masked whole, since a key block is known by lines that may be outside the range.
-    let text = mask(&text);
     let lines = (1_usize..)
         .zip(text.lines())
         .skip(start_line.saturating_sub(1))
@@ -149,8 +147,7 @@ fn read_file(tree: &Tree, path: &str, start_line: usize) -> Result<String, GitEr
 fn search(tree: &Tree, needle: &str) -> Result<String, GitError> {
     let paths = tree.files_containing(&[needle])?;
     let hits = paths.iter().flat_map(|path| {
-        let text = tree.text(path).ok().flatten().unwrap_or_default();
-        let text = mask(&text);
+        let text = redact::read(tree, path).ok().flatten().unwrap_or_default();
         let lines = (1_usize..)
             .zip(text.lines())
             .filter(|(_, line)| line.contains(needle));

@@ -107,7 +107,7 @@ async fn ask(
     let task = context! {
         code => excerpt(session, finding, limit / 4).await,
         neighbours => neighbours.as_str(),
-        claim => claim(finding),
+        claim => claim(finding, limit / 4),
         earlier => finding.carried,
         lost => finding.tracking.quote_gone,
         unlocated => finding.status == Status::Unlocated,
@@ -141,7 +141,7 @@ async fn ask(
     session.ask(ask).await
 }
 
-fn claim(finding: &Finding) -> String {
+fn claim(finding: &Finding, quote_limit: usize) -> String {
     let Finding {
         severity,
         label,
@@ -150,6 +150,7 @@ fn claim(finding: &Finding) -> String {
         description,
         ..
     } = finding;
+    let quote = clip(quote, quote_limit);
     format!(
         "A {severity} {label} ({category}) at {}, on this code:\n{quote}\n\n{description}",
         finding.place()

@@ -11,7 +11,6 @@ use super::{
     tracker::{Answer, Terms, Tracker},
 };
 use crate::{
-    checks::Raised,
     context::Context,
     findings::{CodeChange, Finding, Ruling, Status},
     policy,
@@ -106,16 +105,7 @@ async fn locate(
     intent: String,
 ) -> (Vec<Known>, Claims) {
     let target = request.target;
-    let mut raised = target.raised.clone();
-    raised.extend(
-        target
-            .selection
-            .question(&target.change)
-            .map(|finding| Raised {
-                finding,
-                exemption: None,
-            }),
-    );
+    let raised = target.raised.clone();
     let reported = reports
         .iter()
         .flat_map(|report| {

@@ -1,0 +1,90 @@
+//! The values that a file's name gives away as secrets.
+
+use std::ops::Range;
+
+use super::{Pattern, literals};
+use crate::files::{self, CredentialsFormat};
+
+/// What may stay of a line in a credentials file: its key, or the heading of a section.
+static KEY: Pattern = Pattern::new(
+    &[],
+    r#"(?x) ^ (?: \xEF\xBB\xBF )? [\ \t]* (?: [\#;] [\ \t]* )? (?: (?: export | set | - ) \ + )?
+    (?: \[ [\w\ ."-]* \] [\ \t]* $
+      | " [\w./@:\ -]+ " [\ \t]* :
+      | [\w.-]+ : (?: [\ \t] | $ )
+      | [A-Z][A-Z0-9_]* = $
+      | [\w./@:-]+ [\ \t]* = (?<value> [^=] ) )"#,
+);
+static KUBERNETES_DATA: Pattern = Pattern::new(
+    &["data:", "stringData:"],
+    r"(?m)^[ \t]*(?:data|stringData):[ \t]*\r?$",
+);
+
+pub fn find(path: &str, text: &str) -> Vec<Range<usize>> {
+    match CredentialsFormat::of(path) {
+        Some(format) => {
+            let mut start = 0;
+            let lines = text.split_inclusive('\n').map(|line| {
+                start += line.len();
+                start - line.len()..start
+            });
+            lines.filter_map(|line| value(text, line, format)).collect()
+        }
+        None if files::is_settings(path) => {
+            [literals::in_settings(text), kubernetes_secrets(text)].concat()
+        }
+        None => Vec::new(),
+    }
+}
+
+/// What to hide of one line. It needs no other line, so it also works on a hunk.
+fn value(text: &str, line: Range<usize>, format: CredentialsFormat) -> Option<Range<usize>> {
+    let bytes = text[line.clone()].trim_ascii_end().as_bytes();
+    let key_end = match (format, KEY.captures(bytes).next()) {
+        (CredentialsFormat::Plain, _) | (CredentialsFormat::Keyed, None) => 0,
+        (CredentialsFormat::Shell, None) => return None,
+        (_, Some(key)) => key
+            .name("value")
+            .map_or(key.get_match().end(), |it| it.start()),
+    };
+    let rest = bytes[key_end..].trim_ascii_start();
+    let mut start = bytes.len() - rest.len();
+    let mut value = rest
+        .strip_suffix(b",")
+        .filter(|it| it.ends_with(b"\""))
+        .unwrap_or(rest);
+    if let [open @ (b'"' | b'\''), inner @ .., close] = value
+        && open == close
+    {
+        (start, value) = (start + 1, inner);
+    }
+    let is_structure = value.iter().all(|byte| b"{}[],|>-".contains(byte));
+    (!is_structure && !literals::is_reference(value))
+        .then(|| line.start + start..line.start + start + value.len())
+}
+
+/// The values of a Kubernetes `Secret`.
+fn kubernetes_secrets(text: &str) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    let mut start = 0;
+    for document in text.split_inclusive("\n---") {
+        if document.lines().any(|line| line.trim() == "kind: Secret") {
+            let mut done = 0;
+            for found in KUBERNETES_DATA.captures(document.as_bytes()) {
+                let offset = found.get_match().start();
+                if offset >= done {
+                    let lines = literals::nested_lines(document.as_bytes(), offset);
+                    done = lines.last().map_or(offset, |line| line.end);
+                    let lines = lines
+                        .into_iter()
+                        .map(|line| start + line.start..start + line.end);
+                    spans.extend(
+                        lines.filter_map(|line| value(text, line, CredentialsFormat::Keyed)),
+                    );
+                }
+            }
+        }
+        start += document.len();
+    }
+    spans
+}

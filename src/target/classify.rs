@@ -1,0 +1,204 @@
+//! Gives each changed file its class, from its name, its content and what the repository says about it.
+
+use super::attributes::{Attributes, Mark};
+use crate::{
+    change::{Change, Content, FileChange, Line, Status},
+    config::Rules,
+    files::{self, Class, generated},
+    git::Tree,
+};
+
+const EXECUTABLE_MODE: &str = "100755";
+/// How many files that hold a generator's name are opened to see whether it wrote them.
+const GENERATOR_CANDIDATES: usize = 20;
+
+pub struct Classifier<'a> {
+    change: &'a Change,
+    rules: &'a Rules,
+    /// The files that the change cannot alter.
+    trusted_tree: Option<&'a Tree>,
+    trusted: Attributes<'a>,
+    proposed: Attributes<'a>,
+}
+
+impl<'a> Classifier<'a> {
+    pub fn new(change: &'a Change, rules: &'a Rules, rules_tree: Option<&'a Tree>) -> Self {
+        let trusted_tree = rules_tree.or(change.base.as_ref());
+        let edits_attributes = change
+            .files
+            .iter()
+            .any(|file| files::file_name(&file.path) == ".gitattributes");
+        Self {
+            change,
+            rules,
+            trusted_tree,
+            trusted: Attributes::of(trusted_tree),
+            proposed: Attributes::of(change.head.as_ref().filter(|_| edits_attributes)),
+        }
+    }
+
+    pub fn class(&mut self, file: &FileChange) -> Class {
+        let by_name = class_by_name(file);
+        if is_lfs_pointer(file) {
+            return Class::LfsPointer;
+        }
+        if is_executable(file, by_name) {
+            return Class::Executable;
+        }
+        if by_name == Some(Class::Lockfile) {
+            return Class::Lockfile;
+        }
+        if self.is_binary(file, by_name) {
+            return Class::Binary;
+        }
+        if !file.paths().any(|path| self.rules.is_protected(path)) {
+            if file
+                .paths()
+                .all(|path| self.is_marked(path, Mark::Vendored))
+            {
+                return Class::Vendored;
+            }
+            if file
+                .paths()
+                .all(|path| self.is_marked(path, Mark::Generated))
+                || self.keeps_notice(file) && !self.must_be_read(file)
+            {
+                return Class::Generated;
+            }
+        }
+        match by_name {
+            Some(Class::Notebook) => Class::Notebook,
+            _ if self.must_be_read(file) || starts_with(file, "#!") => Class::Source,
+            Some(Class::Snapshot) => Class::Snapshot,
+            Some(Class::Data | Class::Binary) => Class::Data,
+            _ => Class::Source,
+        }
+    }
+
+    /// Whether the repository says, with `-linguist-generated`, that people write this file.
+    pub fn must_be_read(&mut self, file: &FileChange) -> bool {
+        self.trusted.says(&file.path, Mark::Generated) == Some(false)
+    }
+
+    /// Whether the change gives the file a new attribute, or puts it where files are skipped.
+    pub fn gains_mark(&mut self, file: &FileChange) -> bool {
+        let gains = |mark| {
+            let is_marked_now = (self.proposed.says(&file.path, mark))
+                .or_else(|| self.trusted.says(&file.path, mark))
+                .unwrap_or_else(|| is_marked_by_place(&file.path, mark, self.change.head.as_ref()));
+            is_marked_now && !self.is_marked(file.old_path(), mark)
+        };
+        file.status != Status::Deleted && [Mark::Generated, Mark::Vendored].into_iter().any(gains)
+    }
+
+    /// The generator's notice that the change adds to the file.
+    pub fn gains_notice<'f>(&self, file: &'f FileChange) -> Option<&'f Line> {
+        let line = file.added().take(generated::HEADER_LINES).find(|line| {
+            line.new as usize <= generated::HEADER_LINES
+                && generated::notice([line.text.as_str()].into_iter()).is_some()
+        })?;
+        let stands =
+            self.change.head.is_none() || has_notice(self.change.head.as_ref(), &file.path);
+        (stands && !self.had_notice(file)).then_some(line)
+    }
+
+    /// Whether a file of the base already has a notice of this generator.
+    pub fn is_in_use(&self, generator: &str) -> bool {
+        let Some(base) = &self.change.base else {
+            return false;
+        };
+        let is_its_output = |path: &String| {
+            let text = base.text(path).ok().flatten().unwrap_or_default();
+            generated::notice(text.lines()).is_some_and(|it| generated::generator(it) == generator)
+        };
+        let paths = base.files_containing(&[generator]).unwrap_or_default();
+        paths.iter().take(GENERATOR_CANDIDATES).any(is_its_output)
+    }
+
+    fn is_binary(&self, file: &FileChange, by_name: Option<Class>) -> bool {
+        match (by_name, file.content) {
+            (Some(Class::Binary), Content::Text) => file.hunks.is_empty() || self.is_pdf(file),
+            (Some(Class::Binary), _) => true,
+            (None, Content::Binary) => !file.paths().any(may_be_written_by_hand),
+            _ => false,
+        }
+    }
+
+    /// A PDF can be all ASCII.
+    fn is_pdf(&self, file: &FileChange) -> bool {
+        let is_pdf = |text: &String| text.starts_with("%PDF-");
+        file.path.to_ascii_lowercase().ends_with(".pdf")
+            && (self.change.versions(file))
+                .is_none_or(|versions| versions.iter().all(|it| it.is_empty() || is_pdf(it)))
+    }
+
+    fn is_marked(&mut self, path: &str, mark: Mark) -> bool {
+        let said = self.trusted.says(path, mark);
+        said.unwrap_or_else(|| is_marked_by_place(path, mark, self.trusted_tree))
+    }
+
+    fn had_notice(&self, file: &FileChange) -> bool {
+        file.status != Status::Added && has_notice(self.change.base.as_ref(), file.old_path())
+    }
+
+    fn keeps_notice(&self, file: &FileChange) -> bool {
+        self.had_notice(file)
+            && (file.status == Status::Deleted || has_notice(self.change.head.as_ref(), &file.path))
+    }
+}
+
+/// Both sides of a rename must have the class, or source could be taken away unseen.
+fn class_by_name(file: &FileChange) -> Option<Class> {
+    match Class::by_name(&file.path) {
+        class @ Some(Class::Executable | Class::Notebook) => class,
+        class if class == Class::by_name(file.old_path()) => class,
+        _ if file.paths().any(files::is_source_code) => Some(Class::Source),
+        _ => None,
+    }
+}
+
+/// Whether the name is that of code or settings, or has no extension to go by.
+pub fn may_be_written_by_hand(path: &str) -> bool {
+    match Class::by_name(path) {
+        Some(class) => matches!(class, Class::Source | Class::Notebook),
+        None => files::is_settings(path) || !files::file_name(path).contains('.'),
+    }
+}
+
+fn is_executable(file: &FileChange, by_name: Option<Class>) -> bool {
+    // An image is often marked executable by accident.
+    let is_marked = by_name.is_none() && file.new_mode.as_deref() == Some(EXECUTABLE_MODE);
+    by_name == Some(Class::Executable)
+        || file.content == Content::Executable
+        || file.content == Content::Binary && is_marked
+}
+
+/// A pointer is so short that its hunk holds all of it.
+fn is_lfs_pointer(file: &FileChange) -> bool {
+    let [hunk] = &file.hunks[..] else {
+        return false;
+    };
+    match file.status {
+        Status::Deleted => files::is_lfs_pointer(hunk.old_side().map(|it| &*it.text)),
+        _ => files::is_lfs_pointer(hunk.new_side().map(|it| &*it.text)),
+    }
+}
+
+fn starts_with(file: &FileChange, start: &str) -> bool {
+    let first = file.hunks.first().and_then(|hunk| hunk.new_side().next());
+    first.is_some_and(|line| line.new == 1 && line.text.starts_with(start))
+}
+
+fn is_marked_by_place(path: &str, mark: Mark, tree: Option<&Tree>) -> bool {
+    let exists = |path: &String| tree.is_some_and(|tree| matches!(tree.entry(path), Ok(Some(_))));
+    match mark {
+        Mark::Generated => Class::by_name(path) == Some(Class::Generated),
+        Mark::Vendored => files::vendor_folders(path)
+            .any(|manifests| manifests.is_none_or(|manifests| manifests.iter().any(exists))),
+    }
+}
+
+fn has_notice(tree: Option<&Tree>, path: &str) -> bool {
+    let text = tree.and_then(|tree| tree.text(path).ok()?);
+    text.is_some_and(|text| generated::notice(text.lines()).is_some())
+}
