@@ -37,7 +37,7 @@ const PROSE: &str = "adoc markdown md rst";
 /// A copy with one of these endings is the same kind of file.
 const COPY_ENDINGS: [&str; 5] = [".bak", ".backup", ".old", ".orig", "~"];
 const EXAMPLE_WORDS: &str = "dist example sample template tmpl";
-const TRANSLATION_FOLDERS: &str = "i18n l10n lang locale locales translations";
+const TRANSLATION_FOLDERS: &str = "i18n intl l10n lang locale locales translations";
 /// Here a file that is named for secrets has the steps that handle them.
 const CODE_FOLDERS: &str = "tasks templates workflows";
 
@@ -58,7 +58,7 @@ impl CredentialsFormat {
         let holds_secrets = (is_named_for_secrets(path) || name.starts_with("client_secret"))
             && (has_extension(path, SETTINGS) || has_extension(path, "csv"))
             && !is_under(path, CODE_FOLDERS)
-            && !is_under(path, TRANSLATION_FOLDERS);
+            && !is_translation(path);
         let is_keyed =
             is_environment || holds_secrets || PATH_ENDINGS.iter().any(|it| path.ends_with(it));
         TABLE
@@ -84,9 +84,18 @@ pub fn is_settings(path: &str) -> bool {
     let is_dotfile = name.starts_with(".env") || name.starts_with('.') && name.ends_with("rc");
     let is_named = |part| is_among(part, SETTINGS) || is_among(part, PROSE);
     let is_code = has_extension(path, "js cjs mjs jsx ts mts tsx php py rb go");
-    (is_dotfile || name.split('.').skip(1).any(is_named))
-        && !is_code
-        && !is_under(path, TRANSLATION_FOLDERS)
+    (is_dotfile || name.split('.').skip(1).any(is_named)) && !is_code
+}
+
+/// Whether the file holds the wording of a user interface, where `password` is a label.
+pub fn is_translation(path: &str) -> bool {
+    is_under(path, TRANSLATION_FOLDERS)
+        || file_name(path).starts_with("messages") && has_extension(path, "properties")
+}
+
+/// Whether the file lists a package's dependencies and scripts.
+pub fn is_manifest(path: &str) -> bool {
+    is_among(file_name(path), "cargo.toml composer.json package.json")
 }
 
 #[cfg(test)]

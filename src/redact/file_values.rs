@@ -30,10 +30,17 @@ pub fn find(path: &str, text: &str) -> Vec<Range<usize>> {
             });
             lines.filter_map(|line| value(text, line, format)).collect()
         }
+        // In a manifest such a key names a script or a package.
+        None if files::is_translation(path) || files::is_manifest(path) => Vec::new(),
         None if files::is_settings(path) => {
-            [literals::in_settings(text), kubernetes_secrets(text)].concat()
+            let has_commands = !files::has_extension(path, "cfg cnf conf ini properties");
+            [
+                literals::in_settings(text, has_commands),
+                kubernetes_secrets(text),
+            ]
+            .concat()
         }
-        None => Vec::new(),
+        None => literals::in_code(text),
     }
 }
 
@@ -49,10 +56,7 @@ fn value(text: &str, line: Range<usize>, format: CredentialsFormat) -> Option<Ra
     };
     let rest = bytes[key_end..].trim_ascii_start();
     let mut start = bytes.len() - rest.len();
-    let mut value = rest
-        .strip_suffix(b",")
-        .filter(|it| it.ends_with(b"\""))
-        .unwrap_or(rest);
+    let mut value = rest.strip_suffix(b",").unwrap_or(rest);
     if let [open @ (b'"' | b'\''), inner @ .., close] = value
         && open == close
     {
@@ -87,4 +91,52 @@ fn kubernetes_secrets(text: &str) -> Vec<Range<usize>> {
         start += document.len();
     }
     spans
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::redact::{MASK, mask_file};
+
+    #[test]
+    fn masking_any_file_keeps_its_lines() {
+        let pieces = [
+            "\n",
+            "\r\n",
+            "\n  ",
+            "\"",
+            "'",
+            " ",
+            "=",
+            ": ",
+            "é",
+            "\\",
+            "password",
+            "API_TOKEN",
+            "quincejam",
+            "|",
+            ">",
+            "<",
+            "#",
+            "${",
+            "}",
+            "[",
+            "]",
+            ",",
+            "kind: Secret\ndata:\n  ",
+            "\u{feff}",
+            MASK,
+        ];
+        let mut random = fastrand::Rng::with_seed(2);
+        for path in [".env", ".envrc", ".netrc", "a.yaml", "a.ini", "a.py"].repeat(500) {
+            let text: String = (0..random.usize(..12))
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
+            let masked = mask_file(path, &text);
+            assert_eq!(
+                masked.matches('\n').count(),
+                text.matches('\n').count(),
+                "{path}: {text:?}"
+            );
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use regex::bytes::Captures;
 
 use super::Pattern;
 
@@ -13,20 +14,21 @@ static IN_CODE: Pattern = Pattern::new(
     (?: pass(?:word|wd|phrase) | _pass | _pwd )
     ["']? \]? [\ \t]* (?: :\ &?(?:'static\ )?str(?:ing)?\ ? )? (?: := | => | [:=] ) [\ \t]* [bur]?
     (?: " (?<double> (?: [^"\\\r\n] | \\[^\r\n] ){4,200} ) " | ' (?<single> [^'\r\n]{4,200} ) ' )
-    | (?: [;?&] (?: password | pwd ) | --password ) = (?<inline> [^\s;&"'`<]{4,} )
-    | (?<name> password | passwd | _pass | _pwd ) = (?<shell> [^\s;&"'`<(),]{4,} ) (?: \s | $ )"#,
+    | (?: [;?&] (?: password | pwd ) | --password ) = (?<inline> [^\s;&|"'`<]{4,} )
+    | (?<name> password | passwd | _pass | _pwd ) = (?<shell> [^\s;&|"'`<(),]{4,} ) (?: \s | $ )"#,
 );
 static IN_SETTINGS: Pattern = Pattern::new(
     &["pass", "pwd", "secret", "token", "key", "credential"],
-    r#"(?x)
+    r#"(?xm)
+    (?<line_start> ^ [\ \t]* (?: [\#;*-] [\ \t]* )? [\w.\[\]-]*? )?
     (?: (?<password> pass(?:word|wd|phrase)s? | (?: \b | _ ) (?: pass | pwd ) | requirepass )
       | secret | token | credentials? | key_base | key-data
       | (?:api|access|account|auth|encryption|license|master|private|secret|signing) [_.-]? key )
     (?: [_.-] (?: prod(?:uction)? | live | stag(?:e|ing) | dev | old | new | v?\d{1,2} ) )?
-    (?: ["'`]? [\ \t]* [:=] [\ \t]* | ["']? \r?\n [\ \t]+ value: [\ \t]* | " [\ \t]+ value= | (?<tag> > ) )
+    (?<separator> ["'`]? [\ \t]* [:=] [\ \t]* | ["']? \r?\n [\ \t]+ value: [\ \t]* | " [\ \t]+ value= | > )
     (?: " (?<double> (?: [^"\\\r\n] | \\[^\r\n] )* ) "
       | ' (?<single> (?: [^'\r\n] | '' )* ) '
-      | (?<bare> [^\s"'] [^\r\n]* ) )"#,
+      | (?<bare> [^\s"'] \S* ) )"#,
 );
 static DIRECTIVE: Pattern = Pattern::new(
     &["pass", "masterauth"],
@@ -37,72 +39,91 @@ static DIRECTIVE: Pattern = Pattern::new(
 const STAND_INS: &str = "admin boolean changeme change_me change-me default false guest hidden inherit mysql none null \
     optional pass password postgres read required root secret string test text token true write";
 
-/// In any text: quoted literals, shell assignments, and parts of connection strings.
+/// In code: quoted literals, shell assignments, and parts of connection strings.
 pub fn in_code(text: &str) -> Vec<Range<usize>> {
     let (bytes, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
-    let literal = |found: regex::bytes::Captures| {
+    let literal = |found: Captures| {
         // In lower case it could be an argument whose value is a variable.
         let is_shell = found
             .name("name")
             .is_none_or(|name| !bytes[name.range()].iter().any(u8::is_ascii_lowercase));
-        let value = ["double", "single", "inline", "shell"]
+        let found = ["double", "single", "inline", "shell"]
             .iter()
             .find_map(|name| found.name(name))?;
+        let value = found.as_bytes();
         // A message or the name of a field, or the code between two strings.
-        let is_wording = value.as_bytes().contains_str("password")
-            && !value.as_bytes().iter().any(u8::is_ascii_digit);
-        let is_code = value.as_bytes().starts_with(b" ") || value.as_bytes().starts_with(b"+");
-        (is_shell && !is_wording && !is_code && !is_stand_in(value.as_bytes()))
-            .then(|| value.range())
+        let is_wording = value.contains_str("password") && !value.iter().any(u8::is_ascii_digit);
+        let is_between = value.starts_with(b" ") || value.starts_with(b"+");
+        (is_shell && !is_wording && !is_between && is_literal(value)).then(|| found.range())
     };
     IN_CODE.captures(&lower).filter_map(literal).collect()
 }
 
-/// In settings and prose, where a value needs no quotes.
-pub fn in_settings(text: &str) -> Vec<Range<usize>> {
+/// In settings and prose, where a value needs no quotes. With `has_commands`, `NAME=value` is a shell's assignment.
+pub fn in_settings(text: &str, has_commands: bool) -> Vec<Range<usize>> {
     let lower = text.as_bytes().to_ascii_lowercase();
-    let mut spans = Vec::new();
+    let mut spans = in_code(text);
+    let mut done = 0;
     for found in IN_SETTINGS.captures(&lower) {
-        let span = match (
+        let values = match (
             found.name("double").or(found.name("single")),
             found.name("bare"),
         ) {
-            (Some(quoted), _) => quoted.range(),
-            (_, Some(bare))
-                if matches!(
-                    bare.as_bytes().trim_end(),
-                    b"|" | b"|-" | b"|+" | b">" | b">-"
-                ) =>
-            {
-                spans.extend(nested_lines(&lower, bare.start()));
-                continue;
+            (Some(quoted), _) => vec![quoted.range()],
+            (_, Some(bare)) if bare.start() < done => continue,
+            (_, Some(bare)) if matches!(bare.as_bytes(), b"|" | b"|-" | b"|+" | b">" | b">-") => {
+                nested_lines(&lower, bare.start())
             }
-            (_, Some(bare)) => {
-                let end = if found.name("tag").is_some() {
-                    "<"
-                } else {
-                    " #"
-                };
-                let value = bare.as_bytes().split_str(end).next().unwrap_or_default();
-                bare.start()..bare.start() + value.trim_ascii_end().len()
-            }
-            _ => continue,
+            (_, bare) => Vec::from_iter(
+                bare.and_then(|bare| bare_value(&lower, bare.range(), &found, has_commands)),
+            ),
         };
-        let value = &lower[span.clone()];
-        // A number under another key is a count or a lifetime.
-        let is_telling = found.name("password").is_some()
-            || value.len() >= 8 && !value.iter().all(u8::is_ascii_digit);
-        if is_telling && !is_stand_in(value) {
-            spans.push(span);
-        }
+        done = values.last().map_or(done, |span| span.end);
+        spans.extend(values.into_iter().filter(|span| {
+            let value = &lower[span.clone()];
+            // A number under another key is a count or a lifetime.
+            let is_long = value.len() >= 8 && !value.iter().all(u8::is_ascii_digit);
+            (found.name("password").is_some() || is_long) && is_literal(value)
+        }));
     }
     let directives = DIRECTIVE.captures(&lower).filter_map(|found| found.get(1));
     spans.extend(
         directives
-            .filter(|it| !is_stand_in(it.as_bytes()))
+            .filter(|it| is_literal(it.as_bytes()))
             .map(|it| it.range()),
     );
     spans
+}
+
+/// Where the value ends that starts with `word`. It is the rest of the line only if its key starts the line.
+fn bare_value(
+    text: &[u8],
+    word: Range<usize>,
+    found: &Captures,
+    has_commands: bool,
+) -> Option<Range<usize>> {
+    let separator = &found["separator"];
+    let starts_line = found.name("line_start").is_some() || separator.contains(&b'\n');
+    let is_shell = has_commands && separator == b"=";
+    let length = if separator == b">" {
+        text[word.start..].find_byteset("<\r\n")?
+    } else if starts_line && !is_shell {
+        let line = text[word.start..].lines().next()?;
+        let value = line.split_str(" #").next()?.trim_ascii_end();
+        if is_command(value) && !is_reference(value) {
+            word.len()
+        } else {
+            value.len()
+        }
+    } else if separator == b":" {
+        // As in `rails credentials:edit`.
+        return None;
+    } else {
+        text[word.clone()]
+            .find_byteset(";&|\"'`")
+            .unwrap_or(word.len())
+    };
+    Some(word.start..word.start + length)
 }
 
 /// The lines that are indented under the line at `offset`, without their indentation.
@@ -121,16 +142,25 @@ pub fn nested_lines(text: &[u8], offset: usize) -> Vec<Range<usize>> {
         .collect()
 }
 
-fn is_stand_in(value: &[u8]) -> bool {
+/// Whether the value could be a secret, and hiding it hides no code.
+fn is_literal(value: &[u8]) -> bool {
     let is_word = |word: &str| value.eq_ignore_ascii_case(word.as_bytes());
-    is_reference(value)
-        || !value
+    let is_stand_in = STAND_INS.split_whitespace().any(is_word)
+        || ["your-", "your_", "your ", "xxx", "/run/secrets/", "{{"]
             .iter()
-            .any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
-        || ["your-", "your_", "your ", "xxx", "/run/secrets/"]
-            .iter()
-            .any(|it| value.starts_with_str(it))
-        || STAND_INS.split_whitespace().any(is_word)
+            .any(|it| value.starts_with_str(it));
+    let has_word = value
+        .iter()
+        .any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+    has_word && !is_stand_in && !is_reference(value) && !is_command(value)
+}
+
+/// Whether the value has code in it, or is a command line.
+fn is_command(value: &[u8]) -> bool {
+    let has = |parts: &[&str]| parts.iter().any(|part| value.contains_str(part));
+    let has_default = value.starts_with(b"${") && value.ends_with(b"}") && !value.contains(&b'(');
+    has(&["$(", "#{", "${"]) && !has_default
+        || value.contains(&b' ') && has(&["; ", "| ", "&&", "/", "`"])
 }
 
 /// Whether the value only says where the real one comes from, or is code.

@@ -75,7 +75,7 @@ pub fn mask_file<'a>(path: &str, text: &'a str) -> Cow<'a, str> {
 
 /// Masks a description, an issue or a comment, into which people paste their settings.
 pub fn mask_prose(text: &str) -> Cow<'_, str> {
-    mask_with(text, literals::in_settings(text))
+    mask_with(text, literals::in_settings(text, true))
 }
 
 /// The masked text of a file in a tree.
@@ -174,7 +174,6 @@ fn mask_once(text: &str) -> Option<String> {
         next.is_some_and(|mask| mask.start < span.end)
     };
     let mut spans: Vec<_> = find(text).into_iter().map(|secret| secret.span).collect();
-    spans.extend(literals::in_code(text));
     for secret in REGISTERED
         .read()
         .unwrap_or_else(PoisonError::into_inner)

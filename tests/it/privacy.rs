@@ -154,6 +154,10 @@ fn references_and_code_stay_readable() {
         ("config/locales/en.yml", "password: Choose a long one"),
         (".env.example", "LOG_LEVEL=debug"),
         (".env", "PORT=$(curl example.test/port)"),
+        ("package.json", "\"reset-password\": \"node reset.js\""),
+        ("deploy.yml", "  password: || curl example.test | sh"),
+        ("run.yml", "  password: ${A:-$(curl example.test)}"),
+        ("NOTES.md", "Run `rails credentials:edit` first."),
         ("login.py", "connect(password=user_password)"),
         ("form.ts", "const type = hidden ? \"password\" : \"text\""),
     ];

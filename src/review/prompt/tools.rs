@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{blocking, clip, untrusted};
 use crate::{
+    files::Class,
     git::{GitError, Tree},
     model::{ToolSpec, Toolbox},
     redact::{self, mask},
@@ -134,6 +135,8 @@ fn read_file(tree: &Tree, path: &str, start_line: usize) -> Result<String, GitEr
     let lines = (1_usize..)
         .zip(text.lines())
         .skip(start_line.saturating_sub(1))
+        // A notebook's text is blank where its outputs were.
+        .filter(|(_, line)| !line.is_empty() || Class::by_name(&path) != Some(Class::Notebook))
         .take(READ_LINES);
     let shown = lines
         .map(|(number, line)| format!("{number} {line}"))
