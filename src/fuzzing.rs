@@ -27,9 +27,7 @@ pub fn fuzz(bytes: &[u8]) {
     let _ = store::StateCodec::default().decode(&text);
     let _ = store::result::parse(&text);
     let schema = serde_json::json!({"required": ["findings"], "properties": {"findings": {"type": "array"}}});
-    if let Ok(mut answer) = repair::find_answer(&text, &schema) {
-        repair::conform(&mut answer, &schema);
-    }
+    let _ = repair::find_answer(&text, &schema);
     if let Some((quote, code)) = text.split_once('\n') {
         let lines = SearchableLines::new(1, code.lines());
         lines.find(quote);

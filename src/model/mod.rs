@@ -4,11 +4,13 @@
 mod ask;
 mod budget;
 mod cloud;
+mod conform;
 mod conversation;
 mod error;
 mod exchange;
 mod failure;
 mod lock;
+mod loose_json;
 mod price;
 mod probe;
 mod provider;

@@ -1,8 +1,13 @@
-//! Mends the slips in an answer that have only one reading. Nothing is ever completed or guessed: an answer that
-//! breaks off must not pass for a short one.
+//! Finds the answer in a model's text. Nothing is completed or guessed: an answer that breaks off must not pass for a
+//! short one.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::{
+    conform::{conform, field_name, required, resembles},
+    loose_json::{self, tidy},
+};
 use crate::text::decode;
 
 const THINKING: [(&str, &str); 6] = [
@@ -14,14 +19,21 @@ const THINKING: [(&str, &str); 6] = [
     ("<|channel|>analysis", "<|channel|>final"),
 ];
 
-/// The first complete JSON object that has a property of the schema, whatever surrounds it.
+/// The first complete answer, whatever surrounds it, with its values repaired.
 pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
     let text = decode(text.as_bytes());
     let text = without_thinking(text.trim());
-    if let Some(list) = bare_list(text) {
-        return Ok(sole_list(schema).map_or_else(|| list.clone(), |name| json!({ name: list })));
-    }
-    let (answer, rest) = first_object(text, schema)?;
+    // The whole answer may be a JSON string.
+    let decoded: Option<String> = serde_json::from_str(text).ok();
+    let text = decoded.as_deref().unwrap_or(text);
+    let (answer, rest) = match bare_list(text) {
+        Some(list) => (from_list(list, schema), ""),
+        None => first_answer(text, schema)?,
+    };
+    let conformed = |mut answer: Value| {
+        conform(&mut answer, schema);
+        answer
+    };
     let has_items = |answer: &Value| {
         answer
             .as_object()
@@ -29,7 +41,9 @@ pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
             .flatten()
             .any(|(_, field)| field.as_array().is_some_and(|all| !all.is_empty()))
     };
-    if !has_items(&answer) && first_object(rest, schema).is_ok_and(|(second, _)| has_items(&second))
+    let answer = conformed(answer);
+    if !has_items(&answer)
+        && first_answer(rest, schema).is_ok_and(|(second, _)| has_items(&conformed(second)))
     {
         return Err("it holds two answers, and the first is empty".into());
     }
@@ -37,36 +51,97 @@ pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
 }
 
 /// Empty brackets before more text may be a check box, and must not pass for "nothing found".
-fn bare_list(text: &str) -> Option<Value> {
+fn bare_list(text: &str) -> Option<Vec<Value>> {
     let text = text
         .trim_start_matches("```json")
         .trim_start_matches("```")
         .trim_start();
     let (tidied, length) = tidy(Some(text).filter(|text| text.starts_with('['))?);
     let list: Vec<Value> = serde_json::from_str(&tidied).ok()?;
-    (!list.is_empty() || text[length..].trim().trim_matches('`').is_empty()).then(|| list.into())
+    (!list.is_empty() || text[length..].trim().trim_matches('`').is_empty()).then_some(list)
 }
 
-/// With the text after it.
-fn first_object<'a>(mut text: &'a str, schema: &Value) -> Result<(Value, &'a str), String> {
-    let is_known = |name: &String| schema["properties"].get(name).is_some();
-    let mut problem = "there is no JSON object in it";
-    while let Some(start) = text.find('{') {
+/// The answer that a bare list stands for: it holds the answer, or the answer's items.
+fn from_list(list: Vec<Value>, schema: &Value) -> Value {
+    match (list.as_slice(), sole_list(schema)) {
+        ([only], _) if resembles(only, schema) => only.clone(),
+        (_, Some(name)) => json!({ name: list }),
+        (_, None) => list.into(),
+    }
+}
+
+/// The first answer and the text after it. Without one, the items that stand in the text make an answer.
+fn first_answer<'a>(mut text: &'a str, schema: &Value) -> Result<(Value, &'a str), String> {
+    let item_schema = sole_list(schema).map(|name| &schema["properties"][name]["items"]);
+    let is_item = |value: &Value| item_schema.is_some_and(|schema| resembles(value, schema));
+    let mut items = Vec::new();
+    let mut problem = "there is no JSON object in it".to_owned();
+    while let Some(brace) = text.find('{') {
+        let has_quoted_key = text[brace + 1..].trim_start().starts_with(['"', '\'']);
+        let start = text[..brace]
+            .trim_end()
+            .strip_suffix('[')
+            .map_or(brace, str::len);
         let (candidate, length) = tidy(&text[start..]);
         text = &text[start + length..];
-        match serde_json::from_str::<Value>(&candidate) {
-            Ok(Value::Object(fields)) if fields.keys().any(is_known) => {
-                return Ok((fields.into(), text));
-            }
-            Ok(_) => problem = "the JSON object has none of the schema's properties",
+        let value = match serde_json::from_str::<Value>(&candidate) {
+            Ok(value) => unwrapped(value, schema, is_item),
             // The real answer is broken. What follows, or lies inside it, is not a second one.
-            Err(error) if candidate[1..].trim_start().starts_with('"') => {
+            Err(error) if has_quoted_key || !items.is_empty() => {
                 return Err(format!("broken JSON: {error}"));
             }
-            Err(_) => {}
+            Err(_) => continue,
+        };
+        match value {
+            Value::Array(list) if list.iter().any(is_item) => items.extend(list),
+            _ if is_item(&value) && !resembles(&value, schema) => items.push(value),
+            _ if has_a_property(&value, schema) => {
+                let is_empty = sole_list(schema)
+                    .is_some_and(|name| value[name].as_array().is_none_or(Vec::is_empty));
+                if is_empty && !items.is_empty() {
+                    return Err("it holds two answers, and the second is empty".into());
+                }
+                return Ok((value, text));
+            }
+            _ => {
+                problem = format!(
+                    "the JSON object has none of the schema's properties, such as `{}`",
+                    required(schema).join("`, `")
+                );
+            }
         }
     }
-    Err(problem.into())
+    if items.is_empty() {
+        return Err(problem);
+    }
+    Ok((from_list(items, schema), text))
+}
+
+/// The answer or the items that `value` wraps, as in `{"result": ANSWER}` or `{"issues": ITEMS}`. Otherwise `value`.
+fn unwrapped(value: Value, schema: &Value, is_item: impl Fn(&Value) -> bool) -> Value {
+    let inner = match &value {
+        _ if resembles(&value, schema) || is_item(&value) => return value,
+        Value::Array(list) if list.len() == 1 => list.clone(),
+        Value::Object(fields) => fields.values().cloned().collect(),
+        _ => return value,
+    };
+    let content = inner
+        .into_iter()
+        .map(|inner| inner.as_str().and_then(loose_json::whole).unwrap_or(inner))
+        .filter(|inner| {
+            resembles(inner, schema)
+                || inner
+                    .as_array()
+                    .is_some_and(|list| list.iter().any(&is_item))
+        });
+    content.exactly_one().unwrap_or(value)
+}
+
+fn has_a_property(value: &Value, schema: &Value) -> bool {
+    let mut properties = schema["properties"].as_object().into_iter().flatten();
+    value
+        .as_object()
+        .is_some_and(|fields| properties.any(|(name, _)| field_name(fields, name).is_some()))
 }
 
 /// A draft in a model's thinking is not its answer.
@@ -93,39 +168,6 @@ fn without_thinking(text: &str) -> &str {
     answer.map_or(text, str::trim_start)
 }
 
-/// The bracketed value that starts `text`, without trailing commas or raw line breaks in strings, and how many
-/// bytes of `text` it took.
-fn tidy(text: &str) -> (String, usize) {
-    let (mut tidied, mut depth, mut in_string, mut escaped) =
-        (String::new(), 0_usize, false, false);
-    for (at, letter) in text.char_indices() {
-        match letter {
-            _ if escaped => escaped = false,
-            '\\' if in_string => escaped = true,
-            '"' => in_string = !in_string,
-            '\n' | '\r' | '\t' if in_string => {
-                tidied.extend(letter.escape_default());
-                continue;
-            }
-            '{' | '[' if !in_string => depth += 1,
-            '}' | ']' if !in_string => {
-                depth = depth.saturating_sub(1);
-                let length = tidied
-                    .trim_end()
-                    .strip_suffix(',')
-                    .map_or(tidied.len(), str::len);
-                tidied.truncate(length);
-            }
-            _ => {}
-        }
-        tidied.push(letter);
-        if depth == 0 {
-            return (tidied, at + letter.len_utf8());
-        }
-    }
-    (tidied, text.len())
-}
-
 /// The property that a bare list can only have meant.
 fn sole_list(schema: &Value) -> Option<&str> {
     let [name] = schema["required"].as_array()?.as_slice() else {
@@ -133,78 +175,4 @@ fn sole_list(schema: &Value) -> Option<&str> {
     };
     name.as_str()
         .filter(|name| schema["properties"][name]["type"] == "array")
-}
-
-/// Numbers and booleans in quotes, a choice in the wrong case, and null for a field that may be left out.
-pub fn conform(value: &mut Value, schema: &Value) {
-    match value {
-        Value::String(text) => {
-            if let Some(meant) = meant(text.trim(), schema) {
-                *value = meant;
-            }
-        }
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| conform(item, &solid(schema)["items"])),
-        Value::Object(fields) => {
-            let schema = solid(schema);
-            let is_required = |name: &str| {
-                schema["required"]
-                    .as_array()
-                    .is_some_and(|all| all.contains(&name.into()))
-            };
-            fields.retain(|name, field| !field.is_null() || is_required(name));
-            fields
-                .iter_mut()
-                .for_each(|(name, field)| conform(field, &schema["properties"][name]));
-        }
-        _ => {}
-    }
-}
-
-/// The branch of an optional value that is not null.
-fn solid(schema: &Value) -> &Value {
-    match branches(schema).map(Vec::as_slice) {
-        Some([solid, null]) if null["type"] == "null" => solid,
-        _ => schema,
-    }
-}
-
-fn meant(text: &str, schema: &Value) -> Option<Value> {
-    let plain = |text: &str| text.to_lowercase().replace(['_', ' '], "-");
-    let mut choices = schema["enum"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .chain(schema.get("const"));
-    if let Some(choice) = choices.find(|choice| {
-        choice
-            .as_str()
-            .is_some_and(|choice| plain(choice) == plain(text))
-    }) {
-        return Some(choice.clone());
-    }
-    if let Some(branches) = branches(schema) {
-        return branches.iter().find_map(|branch| meant(text, branch));
-    }
-    let allows = |kind: &str| {
-        schema["type"] == kind
-            || schema["type"]
-                .as_array()
-                .is_some_and(|all| all.contains(&kind.into()))
-    };
-    if allows("string") {
-        return None;
-    }
-    serde_json::from_str(text)
-        .ok()
-        .filter(|parsed| match parsed {
-            Value::Number(_) => allows("integer") || allows("number"),
-            Value::Bool(_) => allows("boolean"),
-            _ => false,
-        })
-}
-
-pub fn branches(node: &Value) -> Option<&Vec<Value>> {
-    node["oneOf"].as_array().or(node["anyOf"].as_array())
 }

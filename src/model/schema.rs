@@ -10,7 +10,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use super::{ModelError, error::detail, lock::lock, repair};
+use super::{ModelError, conform, error::detail, lock::lock, repair};
 use crate::redact::mask;
 
 const MAX_PROBLEMS: usize = 10;
@@ -54,7 +54,6 @@ impl Shape {
     /// The masked answer in a model's text, or what is wrong with it in words for the model.
     pub fn read(&self, text: &str) -> Result<Value, String> {
         let mut answer = repair::find_answer(text, &self.natural)?;
-        repair::conform(&mut answer, &self.natural);
         let problems = self.validator.iter_errors(&answer).take(MAX_PROBLEMS);
         let problems = problems
             .map(|error| detail(&format!("answer{}: {error}", error.instance_path())))
@@ -103,7 +102,7 @@ fn portable(natural: &Value) -> Value {
         );
         node.insert("additionalProperties".into(), false.into());
     }
-    if let Some(branches) = repair::branches(natural) {
+    if let Some(branches) = conform::branches(natural) {
         add_branches(&mut node, branches.iter().map(portable).collect());
     }
     node.into()

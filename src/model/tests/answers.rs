@@ -58,7 +58,23 @@ fn the_schema_that_is_sent_is_strict_and_plain() {
 #[case::line_break(
     "{\"summary\": \"a ,}\nb\", \"findings\": [{\"line\": 3, \"weight\": \"very-high\"}]}"
 )]
-fn a_slip_with_one_reading_is_mended(#[case] text: &str) {
+#[case::list_as_text(r#"{"findings": "[{\"line\": 3, \"weight\": \"very-high\"}]"}"#)]
+#[case::item_as_text(r#"{"findings": ["{\"line\": 3, \"weight\": \"very-high\"}"]}"#)]
+#[case::all_as_text(r#""{\"findings\": [{\"line\": 3, \"weight\": \"very-high\"}]}""#)]
+#[case::item_for_list(r#"{"findings": {"line": "3-5", "weight": "VeryHigh"}}"#)]
+#[case::bare_item(r#"One: {"line": "L3", "weight": "very_high."}"#)]
+#[case::list_after_prose("Found:\n```json\n[{\"line\": [3, 4], \"weight\": \"very\"}]\n```")]
+#[case::answer_in_list(r#"[{"findings": [{"line": 3.0, "weight": "very-high"}]}]"#)]
+#[case::wrapped(r#"{"result": {"Findings": [{"Line": "line 3", "Weight": "very-high"}]}}"#)]
+#[case::other_name(r#"{"summary": "", "issues": [{"line": 3, "weight": "very-high"}]}"#)]
+#[case::python(
+    "{'summary': 'a \"b\" \\'c', 'findings': [{'line': 3, 'weight': 'very-high', 'fix': None}]}"
+)]
+#[case::javascript("{findings: [ // it's one }\n{line: 3, weight: \"very-high\"}]}")]
+#[case::backslashes(
+    r#"{"summary": "\d+ in C:\users", "findings": [{"line": 3, "weight": "very-high"}]}"#
+)]
+fn a_slip_with_one_meaning_is_repaired(#[case] text: &str) {
     assert_eq!(
         read(text).unwrap().findings,
         [Found {
@@ -81,7 +97,16 @@ fn a_slip_with_one_reading_is_mended(#[case] text: &str) {
 #[case("{}", "none of the schema's")]
 #[case(r#"<think>so far {"findings": []}"#, "no JSON")]
 #[case(r#"{"findings": [{"line": 3, "fix": {"findings": []}"#, "broken JSON")]
-#[case(r#"{"findings": null}"#, "answer/findings")]
+#[case(r#"{"findings": "The loop ends early."}"#, "answer/findings")]
+#[case(r#"{"findings": "[{\"line\": 3"}"#, "answer/findings")]
+#[case(r#"{"findings": {}}"#, "answer/findings")]
+#[case(r#"{"issues": []}"#, "such as `findings`")]
+#[case(r#"Found: [{"line": 3, "weight": "low"},"#, "broken JSON")]
+#[case(r#"{"line": 3, "weight": "low"} {"findings": []}"#, "two answers")]
+#[case(
+    r#"{"findings": [{"line": 3, "weight": "grave"}]}"#,
+    "findings/0/weight"
+)]
 #[case(
     r#"{"findings": [{"line": -1, "weight": "low"}]}"#,
     "answer/findings/0/line"
@@ -93,6 +118,13 @@ fn a_slip_with_one_reading_is_mended(#[case] text: &str) {
 fn anything_else_is_a_problem(#[case] text: &str, #[case] problem: &str) {
     let said = read(text).unwrap_err();
     assert!(said.contains(problem), "{said}");
+}
+
+#[test]
+fn null_is_an_empty_list_and_every_bare_item_counts() {
+    assert_eq!(read(r#"{"findings": null}"#).unwrap().findings, []);
+    let item = r#"{"line": 3, "weight": "low"}"#;
+    assert_eq!(read(&format!("{item}\n{item}")).unwrap().findings.len(), 2);
 }
 
 #[test]
@@ -122,6 +154,9 @@ fn any_mixture_of_syntax_is_read_or_explained() {
         "\"findings\"",
         "</think>",
         "```",
+        "'",
+        "//",
+        "u",
         "1",
     ];
     let mut random = fastrand::Rng::with_seed(7);

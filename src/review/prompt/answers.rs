@@ -28,6 +28,7 @@ pub struct Findings {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct Claim {
     pub file: String,
+    #[serde(default)]
     pub line: i64,
     pub quote: String,
     #[serde(default, rename = "scenario")]
