@@ -295,7 +295,7 @@ fn criteria(criteria: &[Criterion], room: Room) -> Option<String> {
             .chain([inert::line(&criterion.explanation, chars)])
             .join(" ");
         let cells = [
-            inert::line(&criterion.issue, 40),
+            inert::issue(&criterion.issue),
             inert::line(&criterion.text, chars),
             result,
             evidence,
@@ -433,7 +433,7 @@ fn details(review: &Review, audience: Audience, room: Room) -> Option<String> {
             .lines()
             .map(|line| heading(line).map_or(line.to_owned(), |title| format!("**{title}**\n")))
             .join("\n");
-        let text = inert::markdown(&inert::clip(&inert::plain(&said), room.chars));
+        let text = inert::markdown_with_bold(&inert::clip(&inert::plain(&said), room.chars));
         // Quoted, so that no line of its code can pass for the start of the history.
         return (!text.is_empty()).then(|| text.lines().map(|line| format!("> {line}")).join("\n"));
     }

@@ -142,7 +142,7 @@ pub fn hostile_text(random: &mut fastrand::Rng) -> String {
         "&#64;team", "&commat;team", "<img src=x>", "<script>", "</details>", "<div", "![a](http://example.com/a)",
         "[a]: http://example.com", "[a]", "[^", "http://example.com/", "<1", "@a.b>", "<!--", "-->", "/approve",
         "<!-- fullsend:review-agent -->", "<!-- sticky:history-end -->", "<!-- fs-review:state:x -->", "/fs-override a",
-        "::error::", "##[group]", "\x1b[2J", "\u{9b}", "\0", "\u{202e}", "\u{2028}",
+        "::error::", "##[group]", "#1", "!2", "~", "\x1b[2J", "\u{9b}", "\0", "\u{202e}", "\u{2028}",
         "\n<details>\n<summary>Previous run</summary>\n",
     ];
     (0..random.usize(..14))

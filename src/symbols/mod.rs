@@ -16,8 +16,9 @@ mod words;
 pub use changed::{Alteration, Symbol, altered_symbols};
 pub use definition::Kind;
 pub use index::{Index, Mention};
-pub use language::{FileKind, folder_of, module_name};
+pub use language::{FileKind, Language, folder_of, module_name};
 pub use lexical::{is_distinctive, is_import};
+pub use outline::syntax_tree;
 pub use source::{Role, Source, Use, read_sources};
 
 use crate::git::{GitError, Tree};

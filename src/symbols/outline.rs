@@ -75,7 +75,8 @@ impl Outline {
     }
 }
 
-fn syntax_tree(language: Language, text: &str) -> Option<tree_sitter::Tree> {
+/// `None` for a text that is too large, or too slow to parse.
+pub fn syntax_tree(language: Language, text: &str) -> Option<tree_sitter::Tree> {
     if text.len() > MAX_PARSED_BYTES {
         return None;
     }

@@ -2,6 +2,7 @@
 
 mod backticks;
 mod prose;
+mod shorthand;
 #[cfg(test)]
 mod tests;
 
@@ -10,15 +11,35 @@ use std::{borrow::Cow, sync::LazyLock};
 use itertools::Itertools;
 use regex::Regex;
 
-use self::backticks::{fence, longest_backticks, short_backticks};
+use self::{
+    backticks::{fence, longest_backticks, short_backticks},
+    prose::Bold,
+};
 use crate::{
     redact,
     text::{Limit, pattern, truncate},
 };
 
-/// Markdown with no HTML, link, image, mention, marker or command. Code, lists and emphasis still work.
+/// Markdown that reads as it was written: no HTML, link, image, mention, reference, emphasis, marker or command. Code,
+/// lists and bare web addresses still work.
 pub fn markdown(text: &str) -> String {
-    disarm(&prose::escape(&plain(text)))
+    disarm(&prose::escape(&plain(text), Bold::Escaped))
+}
+
+/// Like [`markdown`], for another reviewer's comment, whose layout needs bold text.
+pub(super) fn markdown_with_bold(text: &str) -> String {
+    disarm(&prose::escape(&plain(text), Bold::Kept))
+}
+
+/// Like [`line`], but a reference such as `#12` links to its issue.
+pub(super) fn issue(reference: &str) -> String {
+    const MAX_CHARS: usize = 40;
+    let number = reference.strip_prefix('#').unwrap_or_default();
+    if !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit()) {
+        clip(reference, MAX_CHARS).into_owned()
+    } else {
+        line(reference, MAX_CHARS)
+    }
 }
 
 /// For a terminal or a CI log.

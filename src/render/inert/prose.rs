@@ -4,16 +4,26 @@
 //! asking one parser, this leaves no doubt: fences are written afresh, a code span never crosses a line, every other
 //! backtick becomes an entity, and so does whatever could take a backtick for itself (links, tables, maths).
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{borrow::Cow, collections::HashMap, sync::LazyLock};
 
 use itertools::Itertools;
 use regex::Regex;
 
-use super::backticks::{MAX_BACKTICKS, fence, short_backticks};
+use super::{
+    backticks::{MAX_BACKTICKS, fence, short_backticks},
+    shorthand,
+};
 use crate::text::pattern;
 
-pub fn escape(text: &str) -> String {
-    let hazards = Hazards::of(text);
+/// What becomes of `**`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bold {
+    Escaped,
+    Kept,
+}
+
+pub fn escape(text: &str, bold: Bold) -> String {
+    let hazards = Hazards::of(text, bold);
     let mut lines = text.trim().lines();
     let mut blocks = Vec::new();
     while let Some(line) = lines.next() {
@@ -26,7 +36,7 @@ pub fn escape(text: &str) -> String {
 }
 
 pub fn escape_line(line: &str) -> String {
-    Hazards::of(line).escape(line)
+    Hazards::of(line, Bold::Escaped).escape(line)
 }
 
 struct Fence<'a> {
@@ -80,18 +90,19 @@ impl<'a> Fence<'a> {
 struct Hazards {
     link_definition: bool,
     maths: bool,
-    bracketed_code: bool,
+    inline_diff: bool,
+    bold: Bold,
 }
 
 impl Hazards {
-    fn of(text: &str) -> Self {
-        let from_first_dollar = text
-            .split_once('$')
-            .and_then(|(_, rest)| rest.split_once('`'));
+    fn of(text: &str, bold: Bold) -> Self {
         Self {
             link_definition: text.contains("]:"),
-            maths: from_first_dollar.is_some_and(|(_, rest)| rest.contains('$')),
-            bracketed_code: text.contains('`'),
+            maths: text.matches('$').nth(1).is_some(),
+            inline_diff: ["+]", "-]", "+}", "-}"]
+                .iter()
+                .any(|end| text.contains(end)),
+            bold,
         }
     }
 
@@ -101,49 +112,78 @@ impl Hazards {
         let block_start = LIST_MARKS.find(line).map_or(0, |marks| marks.end());
         let is_rule = line
             .chars()
-            .all(|character| character.is_whitespace() || "-=:|".contains(character));
+            .all(|character| character.is_whitespace() || "-=:|*_".contains(character));
         let spans = Spans::of(line);
-        let (mut escaped, mut at, mut in_url) = (String::new(), 0, false);
+        let mut escaped = String::new();
+        let mut at = 0;
+        let mut in_url = false;
+        let mut in_link = false;
         while let Some(character) = line[at..].chars().next() {
             let (before, rest) = line.split_at(at);
-            in_url = (in_url && !character.is_ascii_whitespace())
-                || rest.starts_with("://")
-                || rest.starts_with("www.");
-            let (written, read) = match character {
-                '\\' if rest.starts_with("\\\\") => (&rest[..2], 2),
-                '\\' if rest.starts_with("\\`") => ("&#96;", 2),
+            let in_word = !character.is_ascii_whitespace();
+            in_url = (in_url && in_word) || rest.starts_with("://") || rest.starts_with("www.");
+            in_link = (in_link && in_word && character != '<') || starts_link(before, rest);
+            let one = &rest[..character.len_utf8()];
+            let (written, read): (Cow<str>, usize) = match character {
                 '`' => spans
                     .starting_at(at)
                     .filter(|_| !in_url)
-                    .map_or(("&#96;", 1), |span| (span, span.len())),
-                '-' if is_rule => ("&#45;", 1),
-                '=' if is_rule => ("&#61;", 1),
+                    .map_or(("&#96;".into(), 1), |span| (span.into(), span.len())),
+                '-' | '=' | '*' | '_' if is_rule => {
+                    (format!("&#{};", u32::from(character)).into(), 1)
+                }
+                '*' | '_' if !in_link => self.emphasis(character, before, rest),
                 _ => {
-                    let escape = if at == block_start {
-                        self.block_escape(rest)
-                    } else {
-                        None
-                    };
-                    let escape = escape.or_else(|| self.inline_escape(before, rest));
-                    (
-                        escape.unwrap_or(&rest[..character.len_utf8()]),
-                        character.len_utf8(),
-                    )
+                    let block = (at == block_start)
+                        .then(|| self.block_escape(rest))
+                        .flatten();
+                    match block.or_else(|| self.inline_escape(before, rest)) {
+                        Some(escape) => (escape.into(), 1),
+                        None if in_link => (one.into(), one.len()),
+                        None => shorthand::escape(before, rest, in_url)
+                            .unwrap_or((one.into(), one.len())),
+                    }
                 }
             };
-            escaped.push_str(written);
+            escaped.push_str(&written);
             at += read;
         }
         escaped
     }
 
+    /// The run of `mark` that starts `rest`, escaped if it could start or end emphasis, and its length.
+    fn emphasis<'a>(&self, mark: char, before: &str, rest: &'a str) -> (Cow<'a, str>, usize) {
+        let after = rest.trim_start_matches(mark);
+        let run = &rest[..rest.len() - after.len()];
+        let neighbours = [before.chars().next_back(), after.chars().next()];
+        let is_alone = neighbours.iter().all(|it| it.is_none_or(|it| it == ' '));
+        let is_in_word = neighbours
+            .iter()
+            .all(|it| it.is_some_and(char::is_alphanumeric));
+        if is_alone || mark == '_' && is_in_word || self.bold == Bold::Kept && run == "**" {
+            (run.into(), run.len())
+        } else {
+            (format!("\\{mark}").repeat(run.len()).into(), run.len())
+        }
+    }
+
     /// Headings could pass for the review's own, and a quote or a definition changes how the next lines are read.
     fn block_escape(&self, rest: &str) -> Option<&'static str> {
-        let after_hashes = rest.trim_start_matches('#');
+        let is_heading = || {
+            rest.trim_start_matches('#')
+                .chars()
+                .next()
+                .is_none_or(char::is_whitespace)
+        };
+        let is_task = || {
+            ["[ ]", "[x]", "[X]", "[~]", "[TOC]"]
+                .iter()
+                .any(|start| rest.starts_with(start))
+        };
         match rest.chars().next()? {
-            '#' if after_hashes.chars().next().is_none_or(char::is_whitespace) => Some("&#35;"),
+            '#' if is_heading() => Some("&#35;"),
             '>' => Some("&gt;"),
-            '[' if self.link_definition => Some("&#91;"),
+            '[' if self.link_definition || is_task() => Some("&#91;"),
             _ => None,
         }
     }
@@ -157,17 +197,29 @@ impl Hazards {
             '&' if ENTITY.is_match(rest) => Some("&amp;"),
             // An entity for the @ itself would still notify: a zero-width space has to follow it.
             '@' if is_mention(before, after) => Some("@&#8203;"),
-            '[' if before.ends_with('!')
-                || (self.bracketed_code && after.starts_with(['^', '['])) =>
-            {
-                Some("&#91;")
+            '\\' if !after.starts_with(|next: char| next.is_alphanumeric() || next == ' ') => {
+                Some("&#92;")
             }
+            '[' if before.ends_with('!') || after.starts_with(['^', '[']) => Some("&#91;"),
+            // GitLab looks for these in the rendered text, where an entity has become the character again.
+            '[' if self.inline_diff && after.starts_with(['+', '-']) => Some("&#91;&#8203;"),
+            '{' if self.inline_diff && after.starts_with(['+', '-']) => Some("{&#8203;"),
             '(' if before.ends_with(']') => Some("&#40;"),
             '~' if after.starts_with("~~") => Some("&#126;"),
-            '$' if self.maths => Some("&#36;"),
+            // So does GitHub for maths, which must start after a space.
+            '$' if self.maths => Some("&#8203;\\$"),
             _ => None,
         }
     }
+}
+
+/// Whether a forge makes a link of the address that starts `rest`. An escape in it would become part of the address.
+fn starts_link(before: &str, rest: &str) -> bool {
+    static ADDRESS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^https?://[[:alnum:]][[:alnum:].-]{0,80}(?::[0-9]{1,5})?[/?#]"));
+    (before.is_empty() || before.ends_with([' ', '(']))
+        && rest.starts_with("http")
+        && ADDRESS.is_match(rest)
 }
 
 fn opens_tag(after: &str) -> bool {

@@ -5,11 +5,13 @@ use crate::render::testing::{assert_inert, assert_no_commands, hostile_text};
 
 #[rstest]
 #[case("The loop stops at `len - 1`, so the last item is skipped.")]
-#[case("When a < b && b <= c, items[0] is *never* read (see #12); mail ops@example.com.")]
-#[case("`Vec<String>` has no `@Override`, and ``a`b`` costs $5 & more.")]
+#[case(
+    "When a < b && b <= c, items[0] of a_list is 2 * 3, or 50%, at 10:30:00; mail ops@example.com."
+)]
+#[case("`Vec<String>` has no `@Override`, and ``a`b`` costs `$5` & more.")]
 #[case("/api/users returns 500 for C:\\temp and std::fs::read.")]
 #[case("Two cases:\n- `a | b`\n- c\n\n```rust\n// <b>@name</b>\nlet x = `y`;\n```")]
-#[case("Voir https://example.com/a?b=1&c=2 – naïve 👩‍💻, `<!-- a comment -->`")]
+#[case("Voir https://example.com/~a/_b_%20?b=1&c=2#3 – naïve 👩‍💻, `<!-- a comment -->`")]
 fn ordinary_text_is_unchanged(#[case] text: &str) {
     assert_eq!(markdown(text), text);
     assert_eq!(terminal(text), text);
@@ -17,7 +19,7 @@ fn ordinary_text_is_unchanged(#[case] text: &str) {
 
 #[rstest]
 #[case("ask @team", "ask @&#8203;team")]
-#[case("&#64;team", "&amp;#64;team")]
+#[case("&#64;team", "&amp;#&#8203;64;team")]
 #[case("<img src=x>", "&lt;img src=x>")]
 #[case("![a](http://example.com/a)", "!&#91;a]&#40;http://example.com/a)")]
 #[case("a\r\n/approve\n  /fs-dismiss 1", "a\n\\/approve\n  \\/fs-dismiss 1")]
@@ -27,9 +29,49 @@ fn ordinary_text_is_unchanged(#[case] text: &str) {
 )]
 #[case("```suggestion\nx", "```\nx\n```")]
 #[case("http://a.b/`<b>`", "http://a.b/&#96;&lt;b>&#96;")]
-#[case("$a `$ <b>`", "&#36;a `$ <b>`")]
+#[case("$a `$ <b>`", "&#8203;\\$a `$ <b>`")]
+#[case("Step #1 (!2), `#3`", "Step `#1` (`!2`), `#3`")]
+#[case("a/b#1 GH-2 #3`c`", "a/b#&#8203;1 GH-&#8203;2 #&#8203;3`c`")]
+#[case("__init__ takes *args", r"\_\_init\_\_ takes \*args")]
+#[case("~bug %v1 &2 $3", r"\~bug \%v1 \&2 \$3")]
+#[case(":smile: {+a+}", ":&#8203;smile: {&#8203;+a+}")]
 fn active_markdown_is_escaped(#[case] text: &str, #[case] expected: &str) {
     assert_eq!(markdown(text), expected);
+}
+
+#[test]
+fn text_renders_as_it_was_written() {
+    use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+    #[rustfmt::skip]
+    const PIECES: &[&str] = &[
+        " ", " ", "a", "é", "1", "*", "**", "_", "__", "~", "~~", "\\", "#", "#1", "!", "$", "%", "&", ":", ":b:", "<T>",
+        "[", "]", "(", ")", "{", "}", "+", "-", ".", "^", "|", "&amp;",
+    ];
+    let options = Options::ENABLE_STRIKETHROUGH
+        | Options::ENABLE_MATH
+        | Options::ENABLE_TABLES
+        | Options::ENABLE_FOOTNOTES
+        | Options::ENABLE_WIKILINKS;
+    let shorthand = pattern(r"[#!][0-9]|(^| ):b:");
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..5000 {
+        let pieces = (0..random.usize(1..10)).map(|_| PIECES[random.usize(..PIECES.len())]);
+        let text = format!("So {}", pieces.collect::<String>());
+        let escaped = markdown(&text);
+        let mut shown = String::new();
+        for event in pulldown_cmark::TextMergeStream::new(Parser::new_ext(&escaped, options)) {
+            match event {
+                Event::Text(text) => {
+                    assert!(!shorthand.is_match(&text), "{escaped}");
+                    shown.push_str(&text);
+                }
+                Event::Code(code) => shown.push_str(&code),
+                Event::Start(Tag::Paragraph) | Event::End(TagEnd::Paragraph) => {}
+                other => panic!("{other:?} in {escaped}"),
+            }
+        }
+        assert_eq!(shown.replace('\u{200b}', ""), text.trim(), "{escaped}");
+    }
 }
 
 #[test]

@@ -41,8 +41,8 @@ pub fn ground(code: &ReviewedCode, intent: &str, claim: &Claim, agent: &str) -> 
     if let Some(place) = locate(code, &claim.file, claim.line, &claim.quote) {
         place.give_to(&mut finding);
         let proposed = claim.replacement.as_deref().filter(|_| !place.removed);
-        finding.replacement =
-            proposed.and_then(|text| replacement::fit(&place.span, &claim.quote, text));
+        finding.replacement = proposed
+            .and_then(|text| replacement::fit(code, &place.file, &place.span, &claim.quote, text));
     } else if code
         .change
         .file(&claim.file)

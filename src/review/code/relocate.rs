@@ -7,6 +7,7 @@ use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
 
 use super::{
     lines::{SearchableLines, Span},
+    replacement,
     reviewed::{ReviewedCode, put_at},
 };
 use crate::{
@@ -59,7 +60,12 @@ pub fn relocate(code: &ReviewedCode, previous: Option<&Tree>, finding: &mut Find
         }
     };
     match found {
-        Some(span) => put_at(finding, span),
+        Some(span) => {
+            put_at(finding, span);
+            finding
+                .replacement
+                .take_if(|new| !replacement::still_fits(code, &finding.file, span, new));
+        }
         None => {
             finding.replacement = None;
             finding.tracking.quote_gone = true;
