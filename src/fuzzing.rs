@@ -20,7 +20,7 @@ pub fn fuzz(bytes: &[u8]) {
     }
     let text = String::from_utf8_lossy(bytes);
     command::parse(&text);
-    criteria::find(&text, true);
+    criteria::find(&text, &crate::tracker::Headings::new(&[]));
     jira_markup::to_markdown(&text);
     links::find(&text, "acme/shop", "https://forge.example/acme/shop/pull/1");
     store::hidden_findings(&text);

@@ -9,7 +9,7 @@ use super::{
     tracker_options::TrackerOptions, variable,
 };
 use crate::{
-    config::{NOT_PREFIXES, Overrides, is_prefix},
+    config::{NOT_PREFIXES, Overrides, as_prefix},
     error::Misconfigured,
     forge::Forge,
     git, redact,
@@ -166,16 +166,16 @@ impl OperatorOptions {
                 "REVIEW_PROTECTED_PATHS has only commas\nhelp: {help}"
             )));
         }
-        let protected_paths = protected.as_deref().map(list);
-        if let Some(path) = protected_paths
-            .iter()
-            .flatten()
-            .find(|path| !is_prefix(path))
-        {
-            return Err(Misconfigured(format!(
-                "REVIEW_PROTECTED_PATHS has `{path}`: {NOT_PREFIXES}"
-            )));
-        }
+        let prefix = |path: &String| {
+            as_prefix(path).ok_or_else(|| {
+                Misconfigured(format!(
+                    "REVIEW_PROTECTED_PATHS has `{path}`: {NOT_PREFIXES}"
+                ))
+            })
+        };
+        let protected_paths = protected
+            .map(|text| list(&text).iter().map(prefix).collect())
+            .transpose()?;
         Ok(Overrides {
             mode: mode.transpose()?,
             advisory: self.advisory,

@@ -1,11 +1,8 @@
 //! An agent's file: front matter, then the prompt.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, SeqAccess, Visitor, value::SeqAccessDeserializer},
-};
+use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::{Agent, ConfigError, Globs, source::Text, values, yaml};
@@ -16,14 +13,14 @@ struct FrontMatter {
     name: Option<String>,
     description: Option<String>,
     #[serde(alias = "file-types")]
-    file_types: Option<FileTypes>,
+    file_types: Option<Globs>,
     provider: Option<Spanned<String>>,
     model: Option<Spanned<String>>,
     enabled: Option<bool>,
     #[serde(alias = "may-block")]
     may_block: Option<bool>,
     #[serde(deserialize_with = "values::or_default")]
-    prompts: BTreeMap<String, String>,
+    prompts: BTreeMap<String, Option<String>>,
 }
 
 /// Lays a file over an agent. What the file leaves out stays as it was.
@@ -39,7 +36,7 @@ pub fn apply(file: &Text, agent: Agent) -> Result<Agent, ConfigError> {
         description: front
             .description
             .map_or(agent.description, |text| text.trim().to_owned()),
-        file_types: front.file_types.map_or(agent.file_types, |types| types.0),
+        file_types: front.file_types.unwrap_or(agent.file_types),
         enabled: front.enabled.unwrap_or(agent.enabled),
         may_block: front.may_block.unwrap_or(agent.may_block),
         prompt: if body.is_empty() {
@@ -47,7 +44,11 @@ pub fn apply(file: &Text, agent: Agent) -> Result<Agent, ConfigError> {
         } else {
             body.to_owned()
         },
-        prompts: front.prompts,
+        prompts: front
+            .prompts
+            .into_iter()
+            .filter_map(|(model, prompt)| Some((model, prompt?)))
+            .collect(),
         ..agent
     };
     let missing = match &agent {
@@ -97,41 +98,4 @@ fn model(file: &Text, front: &FrontMatter) -> Result<Option<String>, ConfigError
             "write `model: PROVIDER/NAME`, or both `provider` and `model`",
         )
         .into())
-}
-
-/// A list, or Gryndel's one line with commas.
-struct FileTypes(Globs);
-
-impl<'de> Deserialize<'de> for FileTypes {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(FileTypesVisitor).map(Self)
-    }
-}
-
-struct FileTypesVisitor;
-
-impl<'de> Visitor<'de> for FileTypesVisitor {
-    type Value = Globs;
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a list of patterns")
-    }
-
-    fn visit_str<E: de::Error>(self, line: &str) -> Result<Globs, E> {
-        let mut braces = 0;
-        let patterns = line.split(|character| {
-            braces += i32::from(character == '{') - i32::from(character == '}');
-            character == ',' && braces == 0
-        });
-        Globs::new(
-            patterns
-                .map(str::trim)
-                .filter(|pattern| !pattern.is_empty()),
-        )
-        .map_err(E::custom)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Globs, A::Error> {
-        Globs::deserialize(SeqAccessDeserializer::new(list))
-    }
 }

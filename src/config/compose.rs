@@ -26,9 +26,9 @@ pub struct Layer {
 #[serde(default)]
 pub struct References {
     base: Option<Spanned<String>>,
-    #[serde(deserialize_with = "values::or_default")]
+    #[serde(deserialize_with = "values::spanned_list")]
     pub agents: Vec<Spanned<String>>,
-    #[serde(deserialize_with = "values::or_default")]
+    #[serde(deserialize_with = "values::spanned_list")]
     pub skills: Vec<Spanned<String>>,
 }
 
@@ -104,12 +104,17 @@ pub fn merge(layers: &[Layer]) -> Result<Settings, ConfigError> {
         .map_err(|error| Mistake::new(SETTINGS_FILE, error.to_string(), "simplify it").into())
 }
 
-/// A key with nothing after it sets nothing: `protected_paths:` over a commented-out list must not disable them.
+/// A key with nothing after it, or with only empty items, sets nothing: `protected_paths:` over a commented-out list
+/// must not disable them.
 fn only_written(checked: Value, written: &Value) -> Value {
     let Value::Object(keys) = checked else {
         return checked;
     };
-    let is_set = |key: &str| written.get(key).filter(|value| !value.is_null());
+    let is_empty = |value: &Value| match value {
+        Value::Array(items) => !items.is_empty() && items.iter().all(Value::is_null),
+        other => other.is_null(),
+    };
+    let is_set = |key: &str| written.get(key).filter(|value| !is_empty(value));
     keys.into_iter()
         .filter_map(|(key, value)| is_set(&key).map(|written| (key, only_written(value, written))))
         .collect()

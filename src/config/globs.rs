@@ -1,14 +1,18 @@
 //! Path patterns. One set of rules serves `ignore`, `paths`, path rules and agents' file types.
 
-use std::{borrow::Cow, path::Path};
+use std::borrow::Cow;
 
 use globset::{Glob, GlobBuilder, GlobSet};
+use itertools::Itertools;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
-use super::values::parsed;
+use super::{
+    spelling,
+    values::{self, parsed},
+};
 
-const MAX_PATTERN_BYTES: usize = 500;
+pub const MAX_PATTERN_BYTES: usize = 500;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -46,11 +50,8 @@ impl Globs {
 
     /// For where too many matches do no harm: a bare word then names a folder at the top as well.
     pub fn is_match_or_folder(&self, path: &str) -> bool {
-        self.is_match(path)
-            || self
-                .patterns
-                .iter()
-                .any(|folder| Path::new(path).starts_with(folder))
+        let top = path.split('/').next();
+        self.is_match(path) || self.patterns.iter().any(|word| Some(word.trim()) == top)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,38 +77,47 @@ fn compile(pattern: &str) -> Result<Vec<Glob>, GlobError> {
     if pattern.len() > MAX_PATTERN_BYTES {
         return Err(bad(format!("it is longer than {MAX_PATTERN_BYTES} bytes")));
     }
+    if pattern.trim().contains(char::is_control) {
+        return Err(bad(
+            "in double quotes, a backslash changes the next character; write `/` between folders"
+                .into(),
+        ));
+    }
+    let path = spelling::with_forward_slashes(pattern.trim());
+    if path.split('/').any(|name| name == "..") {
+        return Err(bad(
+            "it starts at the top of the repository, so it cannot hold `..`".into(),
+        ));
+    }
     let build = |glob: &String| {
         GlobBuilder::new(glob)
             .literal_separator(true)
             .backslash_escape(true)
             .build()
     };
-    expand(pattern.trim())
+    let (globs, errors): (Vec<_>, Vec<_>) = expand(&path)
         .iter()
-        .map(build)
-        .collect::<Result<_, _>>()
-        .map_err(|error| bad(error.kind().to_string()))
+        .flat_map(|glob| spelling::readings(glob))
+        .map(|glob| build(&glob))
+        .partition_result();
+    match errors.first() {
+        Some(error) if globs.is_empty() => Err(bad(error.kind().to_string())),
+        _ => Ok(globs),
+    }
 }
 
 /// The globs over whole paths that a pattern stands for.
 fn expand(pattern: &str) -> Vec<String> {
-    let is_literal = !pattern
-        .rsplit('/')
-        .next()
-        .unwrap_or(pattern)
-        .contains(['*', '?', '[', '{', '}']);
-    if pattern.contains('/') {
-        let from_top = pattern
-            .strip_prefix("./")
-            .unwrap_or(pattern)
-            .trim_start_matches('/');
-        return match pattern.ends_with('/') {
-            true => vec![format!("{from_top}**")],
-            false if is_literal => vec![from_top.to_owned(), format!("{from_top}/**")],
-            false => vec![from_top.to_owned()],
-        };
-    }
-    if is_literal && pattern.starts_with('.') {
+    let last_name = pattern.rsplit('/').next().unwrap_or(pattern);
+    let is_literal = !last_name.contains(['*', '?']);
+    let from_top = spelling::from_top(pattern);
+    if from_top.is_empty() || pattern.ends_with('/') {
+        vec![format!("{from_top}**")]
+    } else if pattern.contains('/') && is_literal {
+        vec![format!("{from_top}/**"), from_top]
+    } else if pattern.contains('/') {
+        vec![from_top]
+    } else if is_literal && pattern.starts_with('.') {
         vec![format!("**/*{pattern}")]
     } else if is_literal && !pattern.contains('.') {
         // `tsx` is an extension and `Makefile` a name, and nothing tells them apart.
@@ -142,7 +152,7 @@ impl<'de> Deserialize<'de> for Pattern {
 
 impl<'de> Deserialize<'de> for Globs {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let patterns = Vec::<Pattern>::deserialize(deserializer)?;
+        let patterns: Vec<Pattern> = values::list(deserializer)?;
         Self::new(patterns.into_iter().map(|pattern| pattern.0)).map_err(D::Error::custom)
     }
 }
@@ -178,6 +188,33 @@ mod tests {
     #[case("src/*.rs", "src/a.rs", "src/deep/a.rs")]
     #[case("/README.md", "README.md", "docs/README.md")]
     #[case("./docs/", "docs/a.md", "web/docs/a.md")]
+    #[case("././docs//api", "docs/api/a.md", "docs/a.md")]
+    #[case("./*.md", "a.md", "docs/a.md")]
+    #[case("app/[locale]/", "app/[locale]/page.tsx", "app/l/page.tsx")]
+    #[case("app/[locale]", "app/[locale]/page.tsx", "app/e")]
+    #[case("app/[user-id]/**", "app/[user-id]/a.ts", "app/u/a.ts")]
+    #[case("**/[...slug]/*.[jt]s", "app/[...slug]/a.js", "app/s/a.js")]
+    #[case("app/[[...slug]]/", "app/[[...slug]]/a.ts", "app/[...slug]/a.ts")]
+    #[case("[id].tsx", "pages/[id].tsx", "pages/i.tsx")]
+    #[case(
+        "pages/post-[user-id].vue",
+        "pages/post-[user-id].vue",
+        "pages/post-u.vue"
+    )]
+    #[case("app/(shop)/@modal/", "app/(shop)/@modal/a.ts", "app/shop/@modal/a.ts")]
+    #[case("api/{id}/*.{ts,js}", "api/{id}/get.ts", "api/{id}/get.py")]
+    #[case("{{project.name}}/", "{{project.name}}/a.py", "project/a.py")]
+    #[case("*.{js}", "a.js", "a.ts")]
+    #[case("src/{gen,out}", "src/out/a.ts", "src/in/a.ts")]
+    #[case("[Bb]in/", "Bin/a", "tin/a")]
+    #[case("src/[a-c]/", "src/b/a", "src/d/a")]
+    #[case("src/[ab].py", "src/b.py", "src/c.py")]
+    #[case(r"app/\[locale\]/", "app/[locale]/a.ts", "app/l/a.ts")]
+    #[case("app/[[]locale[]]/", "app/[locale]/a.ts", "app/l/a.ts")]
+    #[case(r"src\billing\", "src/billing/a.cs", "srcbilling/a.cs")]
+    #[case(r".\src\**\*.cs", "src/a/b.cs", "lib/src/b.cs")]
+    #[case(r"app\(shop)\[id]\", "app/(shop)/[id]/a.ts", "app/(shop)/i/a.ts")]
+    #[case(r"src\\gen", "src/gen/a.cs", "gen/a.cs")]
     fn a_pattern_matches(#[case] pattern: &str, #[case] hit: &str, #[case] miss: &str) {
         let globs = Globs::new([pattern]).unwrap();
         assert!(globs.is_match(hit));
@@ -187,7 +224,16 @@ mod tests {
     #[test]
     fn a_pattern_that_could_not_work_is_refused() {
         let nested = format!("{}a{}", "{".repeat(20_000), "}".repeat(20_000));
-        for pattern in ["", " ", "!keep.rs", "src/[a", "{a,b", &nested] {
+        for pattern in [
+            "",
+            " ",
+            "!keep.rs",
+            "src/[a",
+            "{a,b",
+            "../a",
+            "src\u{8}in",
+            &nested,
+        ] {
             assert!(
                 Globs::new([pattern])
                     .unwrap_err()

@@ -93,6 +93,15 @@ pub fn for_line(line: &str) -> String {
     if line.contains("[bot]") && !line.contains(['"', '\'']) {
         return "put a login with `[bot]` in quotes".into();
     }
+    if line.contains('\\') && line.contains('"') {
+        return "in double quotes a backslash is special: write `/` between folders".into();
+    }
+    let is_path_with_brackets = ["/[", "]/", "/{", "}/", "].", "[..."]
+        .iter()
+        .any(|part| line.contains(part));
+    if is_path_with_brackets && !line.contains(['"', '\'']) {
+        return "put a path with brackets or braces in quotes".into();
+    }
     if line.contains('\u{a0}') {
         return "this line holds a no-break space, as text from a web page does: type a plain one"
             .into();
@@ -110,6 +119,7 @@ pub fn for_line(line: &str) -> String {
     );
     match sections.into_iter().find_map(|section| section.get(key)) {
         Some(Value::Array(_)) => format!("`{key}` takes a list, such as `{key}: [one, two]`, and is given once"),
+        Some(_) if key == "labels" => "`labels` takes `true`, `false` or a list of patterns, and is given once".into(),
         Some(Value::Bool(_)) => format!("`{key}` takes `true` or `false`, and is given once"),
         Some(Value::Number(default)) => format!("`{key}` takes a number, such as `{key}: {default}`"),
         Some(Value::Object(keys)) => format!("`{key}` takes these keys, indented below it: {}", keys.keys().join(", ")),

@@ -8,12 +8,14 @@ mod compose;
 mod error;
 mod globs;
 mod hints;
+mod labels;
 mod load;
 mod protected;
 mod rules;
 mod settings;
 mod skill;
 mod source;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -23,11 +25,12 @@ pub use agent::Agent;
 pub use agent_text::{as_file, scaffold};
 pub use error::ConfigError;
 pub use globs::Globs;
+pub use labels::Labels;
 pub use load::{check_proposed, load};
 pub use rules::Rules;
 pub use settings::*;
 pub use skill::Skill;
-pub use values::{NOT_PREFIXES, is_prefix};
+pub use values::{NOT_PREFIXES, as_prefix};
 
 pub const SETTINGS_FILE: &str = ".fs-review.yaml";
 pub const AGENTS_FOLDER: &str = ".fs-review/agents";

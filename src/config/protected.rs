@@ -4,19 +4,27 @@ use std::sync::LazyLock;
 
 use super::Globs;
 
-/// fullsend's, then ours.
 #[rustfmt::skip]
 pub const PREFIXES: &[&str] = &[
+    ".agents/", ".claude/", ".cursor/", ".fs-review.yaml", ".fs-review/", ".fullsend/", ".gitattributes", ".github/",
+    ".gitlab-ci.yml", ".pre-commit-config.yaml", "AGENTS.md", "CLAUDE.md", "CODEOWNERS", "Containerfile", "Dockerfile",
+    "scripts/",
+];
+
+/// The default of release 0.1.0. It stands for the default in the digest of the rules, which stored reviews hold.
+#[rustfmt::skip]
+pub const FIRST_PREFIXES: &[&str] = &[
     ".claude/", ".cursor/", ".gitattributes", ".github/", ".pre-commit-config.yaml", "AGENTS.md", "agents/",
     "api-servers/", "CLAUDE.md", "CODEOWNERS", "Containerfile", "Dockerfile", "harness/", "images/", "plugins/",
     "policies/", "profiles/", "providers/", "scripts/", "skills/",
     ".agents/", ".fs-review.yaml", ".fs-review/", ".fullsend/", ".gitlab-ci.yml",
 ];
 
-/// Files and folders that instruct a reviewer wherever they lie. A new one counts too: once merged, it is a rule.
+/// Files and folders that instruct or choose a reviewer, wherever they lie. A new one counts too: once merged, it is a rule.
 const RULE_NAMES: &[&str] = &[
     "AGENTS.md",
     "CLAUDE.md",
+    "CODEOWNERS",
     "REVIEW.md",
     ".agents",
     ".claude",

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Agent, Settings, Skill, protected};
 use crate::digest::digest;
@@ -36,7 +36,8 @@ impl Rules {
         let (agents, idle_agents) = agents
             .into_iter()
             .partition(|agent| agent.enabled && is_allowed(agent));
-        let digest = digest([json!([settings, agents, skills, label_skill]).to_string()]);
+        let digest =
+            digest([json!([for_digest(&settings), agents, skills, label_skill]).to_string()]);
         Self {
             settings,
             agents,
@@ -49,7 +50,7 @@ impl Rules {
         }
     }
 
-    /// A list that was set is the whole truth. With the default list, every rule file counts too.
+    /// Whether a change to `path` needs a person. With a list that has every default prefix, rule files count too.
     pub fn is_protected(&self, path: &str) -> bool {
         let prefixes = &self.settings.protected_paths;
         let is_rule = || {
@@ -59,8 +60,12 @@ impl Rules {
                     .iter()
                     .any(|rule| Path::new(path).starts_with(rule))
         };
-        prefixes.iter().any(|prefix| path.starts_with(prefix))
-            || (prefixes == protected::PREFIXES && is_rule())
+        let has_defaults = || {
+            protected::PREFIXES
+                .iter()
+                .all(|default| prefixes.iter().any(|prefix| prefix == default))
+        };
+        prefixes.iter().any(|prefix| path.starts_with(prefix)) || (is_rule() && has_defaults())
     }
 
     pub fn ignores(&self, path: &str) -> bool {
@@ -74,6 +79,21 @@ impl Rules {
     pub fn all_agents(&self) -> impl Iterator<Item = &Agent> {
         self.agents.iter().chain(&self.idle_agents)
     }
+}
+
+/// The settings as they go into the digest. What a repository has not set looks as it did in release 0.1.0, so that an
+/// upgrade does not put every open pull request's review out of date.
+fn for_digest(settings: &Settings) -> Value {
+    const LATER_KEYS: [&str; 1] = ["criteria_headings"];
+    let defaults = json!(Settings::default());
+    let mut values = json!(settings);
+    if settings.protected_paths == protected::PREFIXES {
+        values["protected_paths"] = json!(protected::FIRST_PREFIXES);
+    }
+    if let Some(values) = values.as_object_mut() {
+        values.retain(|key, value| !LATER_KEYS.contains(&key.as_str()) || *value != defaults[key]);
+    }
+    values
 }
 
 impl Default for Rules {

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Globs, protected, values};
+use super::{Globs, Labels, protected, values};
 use crate::record::{Category, Mode, Severity};
 
 /// How fs-review reviews a repository.
@@ -16,47 +16,54 @@ pub struct Settings {
     /// A settings file that this one builds on: a path from this file's folder, or a URL that the operator allows.
     pub base: Option<String>,
     /// Who reads the change, and whether their issues are verified.
+    #[serde(deserialize_with = "values::choice")]
     pub mode: Mode,
-    /// Report only: never approve, request changes or close.
+    /// Report only: never approve, request changes, set an outcome label or close.
+    #[serde(deserialize_with = "values::or_default")]
     pub advisory: bool,
     /// Files that are not reviewed.
-    #[serde(deserialize_with = "values::or_default")]
     pub ignore: Globs,
     /// Review only pull requests that touch one of these. Empty means all.
-    #[serde(deserialize_with = "values::or_default")]
     pub paths: Globs,
     /// Logins whose pull requests are skipped, in any letter case.
-    #[serde(deserialize_with = "values::or_default")]
+    #[serde(deserialize_with = "values::list")]
     pub skip_authors: Vec<String>,
     /// Path prefixes whose change needs a person's approval. Setting this replaces the defaults.
     #[serde(deserialize_with = "values::prefixes")]
     pub protected_paths: Vec<String>,
     /// Files where even a change of ten lines or fewer goes through triage. Protected paths always do.
-    #[serde(deserialize_with = "values::or_default")]
     pub sensitive_paths: Globs,
     /// Findings below this severity are withheld.
+    #[serde(deserialize_with = "values::choice")]
     pub severity_threshold: Severity,
     /// Which findings request changes.
     #[serde(deserialize_with = "values::or_default")]
     pub blocking: Blocking,
     /// How many suggestions, nitpicks and questions are posted.
+    #[serde(deserialize_with = "values::choice")]
     pub comment_level: CommentLevel,
     /// Close a pull request whose verdict is `reject`.
+    #[serde(deserialize_with = "values::or_default")]
     pub close_rejected: bool,
     /// Let a pull request's author dismiss its findings and override its status.
+    #[serde(deserialize_with = "values::or_default")]
     pub author_may_clear: bool,
     /// The path of one more guidance file, from the top of the repository.
+    #[serde(deserialize_with = "values::path")]
     pub conventions: Option<String>,
     /// Short rules for the files that they match. They add to those of `base`.
-    #[serde(deserialize_with = "values::or_default")]
+    #[serde(deserialize_with = "path_rules")]
     pub rules: Vec<PathRule>,
-    /// Add fitting labels that the repository already has.
-    pub labels: bool,
+    /// Which of the repository's labels a model may add: `true` for those that classify, `false` for none, or patterns.
+    pub labels: Labels,
+    /// More headings that open an issue's acceptance criteria.
+    #[serde(deserialize_with = "values::list")]
+    pub criteria_headings: Vec<String>,
     /// The ids of the agents that may run. Empty means every enabled one.
-    #[serde(deserialize_with = "values::or_default")]
+    #[serde(deserialize_with = "values::list")]
     pub agents: Vec<String>,
     /// Folders with a SKILL.md, from this file's folder. Each replaces any skill of its name, a built-in too.
-    #[serde(deserialize_with = "values::or_default")]
+    #[serde(deserialize_with = "values::list")]
     pub skills: Vec<String>,
     /// The call that picks agents and, in mode `triage`, scores batches.
     #[serde(deserialize_with = "values::or_default")]
@@ -73,7 +80,7 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields)]
 pub struct Blocking {
     /// Only these categories block. Empty means all.
-    #[serde(deserialize_with = "values::or_default")]
+    #[serde(deserialize_with = "values::choices")]
     pub categories: Vec<Category>,
     /// This many blocking findings are listed first. The rest block too.
     #[serde(deserialize_with = "values::at_least_one")]
@@ -102,6 +109,7 @@ pub struct PathRule {
     #[serde(default = "every_file")]
     pub paths: Globs,
     /// A sentence or two.
+    #[serde(deserialize_with = "values::or_default")]
     pub rule: String,
 }
 
@@ -145,10 +153,9 @@ pub struct VerificationSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct GateSettings {
     /// The logins of coding agents. With neither these nor a signature, every pull request is gated.
-    #[serde(deserialize_with = "values::or_default")]
+    #[serde(deserialize_with = "values::list")]
     pub accounts: Vec<String>,
     /// Text in a description that marks the pull request as an agent's.
-    #[serde(deserialize_with = "values::signature")]
     pub signature: Option<String>,
     /// The mode for other pull requests. Left out, they are skipped.
     #[serde(deserialize_with = "values::other_mode")]
@@ -241,7 +248,8 @@ impl Default for Settings {
             author_may_clear: false,
             conventions: None,
             rules: Vec::new(),
-            labels: true,
+            labels: Labels::default(),
+            criteria_headings: Vec::new(),
             agents: Vec::new(),
             skills: Vec::new(),
             triage: TriageSettings::default(),
@@ -286,4 +294,14 @@ impl Default for GateSettings {
 
 fn every_file() -> Globs {
     Globs::new(["*"]).unwrap_or_default()
+}
+
+/// Reads the rules, without empty items and those that have no text.
+fn path_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathRule>, D::Error> {
+    let rules: Vec<Option<PathRule>> = values::or_default(deserializer)?;
+    Ok(rules
+        .into_iter()
+        .flatten()
+        .filter(|rule| !rule.rule.is_empty())
+        .collect())
 }

@@ -8,7 +8,7 @@ use super::{
     ConfigError,
     compose::Layer,
     source::{Place, Source, Text},
-    yaml,
+    spelling, yaml,
 };
 
 const FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
@@ -108,10 +108,8 @@ fn listed(
                     .mistake(line, format!("more than {MAX_SKILLS} skills"), "list fewer")
                     .into());
             }
-            let folder = folder
-                .value
-                .trim_end_matches("/SKILL.md")
-                .trim_end_matches('/');
+            let folder = spelling::with_forward_slashes(&folder.value);
+            let folder = folder.trim_end_matches("/SKILL.md").trim_end_matches('/');
             let name = folder.rsplit('/').next().unwrap_or(folder);
             let file = source.follow(&layer.file, line, &format!("{folder}/SKILL.md"))?;
             skills.extend(file.map(|file| (name.to_owned(), Skill::parse(name, &file))));

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 use sha2::{Digest as _, Sha256};
 use url::Url;
 
-use super::{ConfigError, error::Mistake};
+use super::{ConfigError, error::Mistake, spelling};
 use crate::{
     git::{GitError, Tree},
     net,
@@ -25,6 +25,7 @@ pub enum Place {
 impl Place {
     /// Where a reference in this file leads. `None` for a bad URL.
     pub fn join(&self, reference: &str) -> Option<Self> {
+        let reference = &spelling::with_forward_slashes(reference);
         match self {
             _ if reference.contains("://") => Url::parse(reference).ok().map(Self::Remote),
             Self::Remote(url) => url.join(reference).ok().map(Self::Remote),

@@ -1,12 +1,14 @@
 //! Values that are checked as they are read, so that an error has their line.
 
-use std::{fmt, time::Duration};
+use std::{fmt, marker::PhantomData, time::Duration};
 
 use serde::{
     Deserialize, Deserializer, Serializer,
-    de::{self, Error as _, Visitor},
+    de::{self, Error as _, IntoDeserializer as _, SeqAccess, Visitor},
 };
+use serde_saphyr::Spanned;
 
+use super::spelling;
 use crate::record::Mode;
 
 /// Reads a string and parses it.
@@ -29,11 +31,134 @@ pub fn parsed<'de, D: Deserializer<'de>, T, E: fmt::Display>(
     deserializer.deserialize_string(Parser(parse))
 }
 
-/// A list or a section whose items are all commented out is null to YAML.
+/// Reads a value that may be empty. `compose` then leaves the key unset, so the default given here is never used.
 pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// Reads a list without its empty items, or one line whose items are separated by commas.
+pub fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    deserializer.deserialize_any(List(PhantomData))
+}
+
+pub struct List<T>(pub PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a list")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Vec<T>, E> {
+        Ok(Vec::new())
+    }
+
+    fn visit_str<E: de::Error>(self, line: &str) -> Result<Vec<T>, E> {
+        let mut braces = 0;
+        let items = line.split(|character| {
+            braces += i32::from(character == '{') - i32::from(character == '}');
+            character == '\n' || character == ',' && braces == 0
+        });
+        items
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .map(|item| T::deserialize(item.into_deserializer()))
+            .collect()
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element::<Option<T>>()? {
+            items.extend(item);
+        }
+        Ok(items)
+    }
+}
+
+/// Reads one of an enum's names in any letter case, with `_` or `-`.
+pub fn choice<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    let choice = Option::<Choice<T>>::deserialize(deserializer)?;
+    Ok(choice.map(|choice| choice.0).unwrap_or_default())
+}
+
+/// Reads a [`list`] of [`choice`]s.
+pub fn choices<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    let choices: Vec<Choice<T>> = list(deserializer)?;
+    Ok(choices.into_iter().map(|choice| choice.0).collect())
+}
+
+struct Choice<T>(T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Choice<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Name<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Name<T> {
+            type Value = T;
+
+            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.write_str("a name")
+            }
+
+            fn visit_str<E: de::Error>(self, name: &str) -> Result<T, E> {
+                T::deserialize(name.to_lowercase().replace('_', "-").into_deserializer())
+            }
+        }
+        deserializer.deserialize_string(Name(PhantomData)).map(Self)
+    }
+}
+
+/// Like [`list`], with the place of each item.
+pub fn spanned_list<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<Spanned<String>>, D::Error> {
+    let written = Spanned::<Written>::deserialize(deserializer)?;
+    let on_this_line = |item| Spanned::new(item, written.referenced, written.defined);
+    Ok(match &written.value {
+        Written::Line(items) => items.iter().cloned().map(on_this_line).collect(),
+        Written::List(items) => items.clone(),
+    })
+}
+
+enum Written {
+    Line(Vec<String>),
+    List(Vec<Spanned<String>>),
+}
+
+impl<'de> Deserialize<'de> for Written {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(WrittenVisitor)
+    }
+}
+
+struct WrittenVisitor;
+
+impl<'de> Visitor<'de> for WrittenVisitor {
+    type Value = Written;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a list")
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Written, E> {
+        Ok(Written::List(Vec::new()))
+    }
+
+    fn visit_str<E: de::Error>(self, line: &str) -> Result<Written, E> {
+        List(PhantomData).visit_str(line).map(Written::Line)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Written, A::Error> {
+        List(PhantomData).visit_seq(list).map(Written::List)
+    }
 }
 
 fn checked<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
@@ -41,9 +166,10 @@ fn checked<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     is_valid: impl FnOnce(&T) -> bool,
     complaint: &str,
 ) -> Result<T, D::Error> {
-    Some(or_default(deserializer)?)
-        .filter(|value| is_valid(value))
-        .ok_or_else(|| D::Error::custom(complaint))
+    match Option::deserialize(deserializer)? {
+        Some(value) if !is_valid(&value) => Err(D::Error::custom(complaint)),
+        value => Ok(value.unwrap_or_default()),
+    }
 }
 
 pub fn score<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
@@ -80,38 +206,43 @@ pub fn model<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String
     )
 }
 
-pub fn signature<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let complaint =
-        "an empty signature is in every description\nhelp: give its text, or remove the key";
-    checked(
-        deserializer,
-        |text: &Option<String>| text.as_ref().is_none_or(|text| !text.trim().is_empty()),
-        complaint,
-    )
+/// Reads the path of a file, whose folders may be separated by backslashes.
+pub fn path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let path: Option<String> = Option::deserialize(deserializer)?;
+    Ok(path.map(|path| spelling::with_forward_slashes(&path)))
 }
 
 pub fn other_mode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Mode>, D::Error> {
     let complaint = "`others` cannot be `gate`\nhelp: to gate every pull request, remove `accounts` and `signature`";
-    checked(deserializer, |mode| *mode != Some(Mode::Gate), complaint)
+    match Option::deserialize(deserializer)? {
+        Some(Choice(Mode::Gate)) => Err(D::Error::custom(complaint)),
+        mode => Ok(mode.map(|Choice(mode)| mode)),
+    }
 }
 
 pub const NOT_PREFIXES: &str =
     "protected paths are prefixes, not patterns\nhelp: write them like `deploy/` or `Dockerfile`";
 
-pub fn is_prefix(path: &str) -> bool {
-    !path.is_empty() && !path.contains('*') && !path.starts_with('/') && !path.starts_with("./")
+/// The prefix as paths in git spell it. `None` for a pattern that no prefix can stand for.
+pub fn as_prefix(written: &str) -> Option<String> {
+    let path = spelling::with_forward_slashes(written.trim()).replace('\\', "");
+    let folder = path.strip_suffix("**").filter(|rest| rest.ends_with('/'));
+    let prefix = spelling::from_top(folder.unwrap_or(&path));
+    let is_pattern = prefix.contains(['*', '?']) || prefix.contains('{') && prefix.contains(',');
+    let matches_nothing = prefix.starts_with("../") || prefix.contains(char::is_control);
+    (!prefix.is_empty() && !is_pattern && !matches_nothing).then_some(prefix)
 }
 
 pub fn prefixes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    checked(
-        deserializer,
-        |paths: &Vec<String>| paths.iter().all(|path| is_prefix(path)),
-        NOT_PREFIXES,
-    )
+    let written: Vec<String> = list(deserializer)?;
+    written
+        .iter()
+        .map(|path| as_prefix(path).ok_or_else(|| D::Error::custom(NOT_PREFIXES)))
+        .collect()
 }
 
 pub mod wait {
-    use super::{Deserializer, Duration, Serializer, parsed};
+    use super::{Deserialize, Deserializer, Duration, Serializer, or_default, parsed};
 
     const LONGEST: Duration = Duration::from_secs(6 * 60 * 60);
 
@@ -120,11 +251,21 @@ pub mod wait {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-        parsed(deserializer, |text| {
-            let wait = humantime::parse_duration(text)
-                .ok()
-                .filter(|wait| *wait <= LONGEST);
-            wait.ok_or("not a time of up to six hours\nhelp: write it like `90s` or `5m`")
-        })
+        or_default(deserializer).map(|Wait(wait)| wait)
+    }
+
+    #[derive(Default)]
+    struct Wait(Duration);
+
+    impl<'de> Deserialize<'de> for Wait {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            parsed(deserializer, |text| {
+                let wait = humantime::parse_duration(text)
+                    .ok()
+                    .filter(|wait| *wait <= LONGEST);
+                wait.map(Self)
+                    .ok_or("not a time of up to six hours\nhelp: write it like `90s` or `5m`")
+            })
+        }
     }
 }

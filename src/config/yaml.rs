@@ -1,7 +1,7 @@
 //! YAML within limits, with errors that point at the line.
 
 use serde::de::DeserializeOwned;
-use serde_saphyr::{Error, MessageFormatter as _, UserMessageFormatter};
+use serde_saphyr::{Error, MessageFormatter as _, UserMessageFormatter, granit_parser::Parser};
 
 use super::{ConfigError, error::Mistake, hints, source::Text};
 
@@ -20,10 +20,32 @@ pub fn parse<T: DeserializeOwned + Default>(file: &Text, yaml: &str) -> Result<T
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
     };
-    let value: Result<Option<T>, _> = serde_saphyr::from_str_with_options(yaml, options);
+    let yaml = with_blank_strings_as_null(yaml);
+    let value: Result<Option<T>, _> = serde_saphyr::from_str_with_options(&yaml, options);
     value
         .map(Option::unwrap_or_default)
         .map_err(|error| explain(file, &error).into())
+}
+
+/// Rewrites each `""` as null, so that both mean "not set". Every position in the text stays the same.
+fn with_blank_strings_as_null(yaml: &str) -> String {
+    let is_blank_string = |text: &&str| {
+        ['"', '\''].into_iter().any(|quote| {
+            let inside = text
+                .strip_prefix(quote)
+                .and_then(|rest| rest.strip_suffix(quote));
+            inside.is_some_and(|inside| inside.bytes().all(|byte| byte == b' '))
+        })
+    };
+    let mut rewritten = yaml.to_owned();
+    for (_, span) in Parser::new_from_str(yaml).map_while(Result::ok) {
+        if let Some(range) = span.byte_range()
+            && let Some(blank) = yaml.get(range.clone()).filter(is_blank_string)
+        {
+            rewritten.replace_range(range, &format!("~{}", " ".repeat(blank.len() - 1)));
+        }
+    }
+    rewritten
 }
 
 /// The front matter and the body. The front matter keeps its opening `---`, so its lines keep their numbers.

@@ -56,11 +56,15 @@ pub trait Forge: Send + Sync {
     async fn checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>>;
     /// `None` if there is no such issue, or the number is a pull request's.
     async fn issue(&self, number: u64) -> Result<Option<Issue>>;
+    /// The numbers of the open issues. Takes one request for every 100. `None` if the forge refuses to list them.
+    async fn open_issues(&self) -> Result<Option<Vec<u64>>>;
     /// Inline threads on other recent pull requests, newest first, from a small and fixed number of requests.
     async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>>;
     /// Pull requests in any state that were updated since then, the latest first.
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>>;
     async fn labels(&self) -> Result<Vec<RepoLabel>>;
+    /// Who added and removed the pull request's labels, oldest first. Empty if the forge refuses to tell.
+    async fn label_events(&self, pull: &Pull) -> Result<Vec<LabelEvent>>;
     /// The pull requests whose changes are in a merge queue's commit.
     async fn queued_pulls(&self, group: &MergeGroup) -> Result<Vec<u64>>;
     /// Tries each thing that a review needs of the token, and changes nothing. An error means that it sees no project.

@@ -257,6 +257,29 @@ pub struct Issue {
     pub body: String,
     /// Some who can read the pull request may have no access to it.
     pub private: bool,
+    pub state: IssueState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum IssueState {
+    Open,
+    /// With the time, if the service gives it.
+    Closed(Option<DateTime<Utc>>),
+}
+
+/// A label was added to a pull request, or removed from it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LabelEvent {
+    pub label: String,
+    pub change: LabelChange,
+    pub by: Account,
+    pub at: DateTime<Utc>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LabelChange {
+    Added,
+    Removed,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -133,7 +133,7 @@ impl Inputs {
             || !state.findings.is_empty()
             || !state.handled.is_empty();
         let is_of_head = state.review_of(&self.revision).is_some();
-        // A person may take a label off again, so each review offers its own only once.
+        // Each review offers its labels only once, in case the forge does not say that a person removed one.
         let labels = report
             .review
             .label_actions
@@ -155,7 +155,7 @@ impl Inputs {
                     .map(|target| target.change.clone()),
                 labels: labels
                     .filter(|(LabelAction::Add(name) | LabelAction::Remove(name))| {
-                        !policy::is_control_label(name)
+                        policy::may_choose_label(name, &self.settings)
                     })
                     .cloned()
                     .collect(),

@@ -9,7 +9,7 @@ mod visibility;
 
 pub use admission::{Admission, Applicant, admit, is_by_agent};
 pub use next_step::{Cause, Due, MAX_TRIES, NextStep, Request, Scope, Waiting, next_step};
-pub use outcome::{Outcome, OutcomeLabel, REVIEW_LABEL, is_control_label};
+pub use outcome::{Outcome, OutcomeLabel, REVIEW_LABEL, is_hold_label, may_choose_label};
 pub use rule_findings::{criteria_findings, is_rule_finding, no_criteria};
 pub use verdict::{
     Basis, Clearance, Conclusion, Facts, Outdated, Reason, Report, SharedHead, Verdict, decide,

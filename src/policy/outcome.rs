@@ -1,9 +1,16 @@
 //! How a verdict is shown on the forge.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use strum::{EnumIter, IntoEnumIterator};
 
 use super::{Conclusion, Verdict};
-use crate::forge::{NativeVerdict, StatusState};
+use crate::{
+    config::Settings,
+    forge::{NativeVerdict, StatusState},
+    text::pattern,
+};
 
 /// The default has no approval and no label, and leaves the status and a change request as they are.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,7 +54,7 @@ impl Outcome {
         let nothing_blocks = verdict.own_status() == StatusState::Success
             || verdict.conclusion == Conclusion::NeedsPerson;
         Self {
-            label,
+            label: label.filter(|_| !verdict.advisory),
             native: native.filter(|_| !verdict.advisory),
             lifts_change_request: verdict.advisory || nothing_blocks,
             status: Some(verdict.status()),
@@ -77,8 +84,23 @@ impl OutcomeLabel {
 /// Starts a review.
 pub const REVIEW_LABEL: &str = "ready-for-review";
 
-/// A label that steers a bot or a merge. No model may add or remove one.
-pub fn is_control_label(name: &str) -> bool {
+/// Whether a label says that the pull request must not be merged yet.
+pub fn is_hold_label(name: &str) -> bool {
+    static HOLD: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"\b(?:do.?not|don'?t|no).?merge\b|(?:^|[:/] ?)(?:(?:on.)?hold|blocked|wip|requires-manual-review|rejected)$",
+        )
+    });
+    HOLD.is_match(&name.trim().to_lowercase())
+}
+
+/// Whether a model, or another reviewer's result, may add or remove a label.
+pub fn may_choose_label(name: &str, settings: &Settings) -> bool {
+    settings.labels.allows(name) && !is_control_label(name)
+}
+
+/// Whether a label steers us or fullsend.
+fn is_control_label(name: &str) -> bool {
     let others = [
         REVIEW_LABEL,
         "ready-to-code",

@@ -25,7 +25,7 @@ pub fn criteria_findings(criteria: &[Criterion]) -> Vec<Finding> {
 /// The unmet criterion that the gate reports when a pull request has no criteria.
 pub fn no_criteria(linked: &[String]) -> Criterion {
     let explanation = match linked {
-        [] => "It links no issue that can be found. Add a line such as `Closes #12` to the description.".to_owned(),
+        [] => "It links no open issue that can be found. Add a line such as `Closes #12` to the description.".to_owned(),
         _ => format!("{} lists none. Add them under a heading `Acceptance criteria`.", linked.join(", ")),
     };
     Criterion {

@@ -299,10 +299,8 @@ async fn label_asks_for_review(gitlab: &GitLab, snapshot: &PullSnapshot) -> Resu
     if !pull.draft || !snapshot.view.has_label(REVIEW_LABEL) {
         return Ok(false);
     }
-    let (labelled, pushed) = tokio::try_join!(
-        gitlab.labelled_at(pull, REVIEW_LABEL),
-        gitlab.head_pushed_at(pull)
-    )?;
+    let labelled = snapshot.view.labelled_at(REVIEW_LABEL);
+    let pushed = gitlab.head_pushed_at(pull).await?;
     let Some((labelled, pushed)) = labelled.zip(pushed) else {
         return Ok(true);
     };

@@ -1,6 +1,7 @@
 //! Makes the forge show a verdict. `plan` compares the two and is pure, and `Publisher` carries out its steps.
 
 mod apply;
+mod labels;
 mod native_review;
 mod placement;
 mod plan;

@@ -1,26 +1,17 @@
 //! The steps from what the forge shows to what it should show. With nothing to change there are none.
 
 use itertools::Itertools;
-use strum::IntoEnumIterator;
 
-use super::{Publication, native_review, step::Step, threads};
+use super::{Publication, labels, native_review, step::Step, threads};
 use crate::{
     forge::{PullState, Status},
-    policy::OutcomeLabel,
-    record::LabelAction,
     snapshot::ForgeView,
 };
 
 pub fn plan(publication: &Publication, view: &ForgeView) -> Vec<Step> {
     // Our approval and labels go first, so that no later failure can leave them standing.
     let mut steps = native_review::withdrawals(publication, view);
-    let stale_labels = OutcomeLabel::iter()
-        .filter(|label| publication.outcome.label != Some(*label) && view.has_label(label.name()));
-    steps.extend(
-        stale_labels
-            .filter(|_| view.bot.votes())
-            .map(|label| Step::RemoveLabel(label.name().into())),
-    );
+    steps.extend(labels::withdrawals(&publication.outcome, view));
 
     let work = additions(publication, view);
     let Some(summary) = &publication.summary else {
@@ -67,16 +58,10 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
             summary
                 .labels
                 .iter()
-                .filter_map(|action| label_step(action, view)),
+                .filter_map(|action| labels::describing_step(action, view)),
         );
     }
-    let label = outcome
-        .label
-        .filter(|label| view.bot.votes() && !view.has_label(label.name()));
-    steps.extend(label.map(|label| Step::AddLabel {
-        name: label.name().into(),
-        colour: Some(label.colour()),
-    }));
+    steps.extend(labels::outcome_step(outcome, view));
 
     let description = publication.status_description.clone();
     let status = outcome.status.map(|state| Status {
@@ -99,16 +84,4 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
             .then_some(Step::Close),
     );
     steps
-}
-
-fn label_step(action: &LabelAction, view: &ForgeView) -> Option<Step> {
-    match action {
-        LabelAction::Add(name) => (!view.has_label(name)).then(|| Step::AddLabel {
-            name: name.clone(),
-            colour: None,
-        }),
-        LabelAction::Remove(name) => view
-            .has_label(name)
-            .then(|| Step::RemoveLabel(name.clone())),
-    }
 }

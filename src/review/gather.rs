@@ -35,7 +35,7 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
         let fetched = tokio::join!(
             gate::other_checks(&**forge, view, is_gate.then_some(settings.gate.wait)),
             fetch_if(!is_gate, forge.recent_threads(&view.pull)),
-            fetch_if(!is_gate && settings.labels, forge.labels()),
+            fetch_if(!is_gate && settings.labels.is_on(), forge.labels()),
         );
         ci = or_report("ci", fetched.0, &mut problems);
         past_threads = or_report("threads", fetched.1, &mut problems);

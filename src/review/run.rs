@@ -33,7 +33,7 @@ pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
     };
     review.revision = target.revision.clone();
     review.edits = target.edits();
-    review.notes.extend(target.rules.warnings.iter().cloned());
+    review.notes.extend(target.notes(request.mode));
     if let Some(last) = request.last_review() {
         keep_unmet(&mut review, last);
     }

@@ -2,11 +2,13 @@
 
 mod commands;
 mod decisions;
+mod labels;
 pub mod markers;
 mod pull_snapshot;
 mod recover;
 mod view;
 
 pub use commands::Commands;
+pub use labels::Labeller;
 pub use pull_snapshot::PullSnapshot;
 pub use view::{BotIdentity, ForgeView, OurThread};

@@ -6,8 +6,8 @@ use super::markers;
 use crate::{
     findings::Finding,
     forge::{
-        self, Account, Comment, CommentKind, Conversation, Dialect, Forge, NativeReview,
-        NativeVerdict, Pull, Status, Thread,
+        self, Account, Comment, CommentKind, Conversation, Dialect, Forge, LabelEvent,
+        NativeReview, NativeVerdict, Pull, PullState, Status, Thread,
     },
     render::{self, ParsedSticky},
     store::{self, StateCodec},
@@ -46,6 +46,8 @@ pub struct ForgeView {
     pub conversation: Conversation,
     /// Of the head.
     pub statuses: Vec<Status>,
+    /// Oldest first. Read only for an open pull request.
+    pub label_events: Vec<LabelEvent>,
 }
 
 /// The thread of one of our findings.
@@ -67,20 +69,31 @@ impl OurThread<'_> {
 
 impl ForgeView {
     pub async fn fetch(forge: &dyn Forge, bot: &BotIdentity, pull: Pull) -> forge::Result<Self> {
-        let (conversation, statuses) =
-            tokio::join!(forge.conversation(&pull), forge.statuses(&pull.head));
+        let label_events = async {
+            match pull.state {
+                PullState::Open => forge.label_events(&pull).await,
+                PullState::Closed | PullState::Merged => Ok(Vec::new()),
+            }
+        };
+        let (conversation, statuses, label_events) = tokio::join!(
+            forge.conversation(&pull),
+            forge.statuses(&pull.head),
+            label_events
+        );
         let statuses = match statuses {
             // A token without this optional permission cannot set a status either.
             Err(forge::ForgeError::Denied(_)) => Vec::new(),
             read => read?,
         };
+        let view = Self::new(forge, bot, pull, conversation?);
         Ok(Self {
             statuses,
-            ..Self::new(forge, bot, pull, conversation?)
+            label_events: label_events?,
+            ..view
         })
     }
 
-    /// A view without statuses.
+    /// A view without statuses and label events.
     pub fn new(
         forge: &dyn Forge,
         bot: &BotIdentity,
@@ -94,6 +107,7 @@ impl ForgeView {
             pull,
             conversation,
             statuses: Vec::new(),
+            label_events: Vec::new(),
         }
     }
 
@@ -122,7 +136,7 @@ impl ForgeView {
             .eq_ignore_ascii_case(login)
     }
 
-    fn is_fullsend(&self, account: &Account) -> bool {
+    pub(super) fn is_fullsend(&self, account: &Account) -> bool {
         let owner = self.project.split('/').next().unwrap_or_default();
         account
             .login
@@ -296,12 +310,5 @@ impl ForgeView {
     pub fn is_under_review(&self) -> bool {
         self.our_status()
             .is_some_and(|status| status.description.ends_with(render::REVIEWING))
-    }
-
-    pub fn has_label(&self, name: &str) -> bool {
-        self.pull
-            .labels
-            .iter()
-            .any(|label| label.eq_ignore_ascii_case(name))
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     error::{Misconfigured, Result, blocking},
     forge::{Forge, Pull, PullState},
     git::{Oid, Remote, Repo, Tree},
-    record::{Gap, GapKind, Mode},
+    record::{Gap, GapKind},
     redact,
     state::Revision,
     text,
@@ -90,10 +90,13 @@ impl Hosted {
     async fn link_issues(&self, pull: &Pull, target: &mut ReviewTarget) -> Result<()> {
         let trackers = Trackers::new(self.operator.trackers.clone()?, self.operator.http()?);
         match trackers
-            .linked_issues(&*self.forge, pull, target.rules.settings.mode == Mode::Gate)
+            .linked_issues(&*self.forge, pull, &target.rules.settings)
             .await
         {
-            Ok(issues) => target.intent.issues = issues,
+            Ok(linked) => {
+                target.intent.issues = linked.open;
+                target.closed_issues = linked.closed;
+            }
             Err(error) => target.intent_gap = Some(Gap::new(GapKind::Context, error.to_string())),
         }
         let issues = target.intent.issues.iter();

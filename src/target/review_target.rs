@@ -16,7 +16,7 @@ use crate::{
     record::{Category, Gap, Mode, Verification},
     redact,
     state::Revision,
-    tracker::LinkedIssue,
+    tracker::{self, LinkedIssue},
 };
 
 #[derive(Clone)]
@@ -34,6 +34,8 @@ pub struct ReviewTarget {
     pub intent: Intent,
     /// Set when the linked issues could not be fetched.
     pub intent_gap: Option<Gap>,
+    /// The references of the linked issues that are closed, and so are not in the intent.
+    pub closed_issues: Vec<String>,
 }
 
 impl ReviewTarget {
@@ -88,6 +90,7 @@ impl ReviewTarget {
                 raised,
                 intent: Intent::default(),
                 intent_gap: None,
+                closed_issues: Vec::new(),
             })
         })
         .await
@@ -106,6 +109,12 @@ impl ReviewTarget {
                 .iter()
                 .map(|file| file.digest()),
         )
+    }
+
+    /// What a review in `mode` says about settings that do nothing, and about criteria that it does not judge.
+    pub fn notes(&self, mode: Mode) -> Vec<String> {
+        let not_judged = tracker::notes(&self.intent_for(mode).issues, &self.closed_issues);
+        [self.rules.warnings.clone(), not_judged].concat()
     }
 
     /// The intent as a mode reads it. Only the gate takes a plain checklist for criteria.

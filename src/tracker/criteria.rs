@@ -9,24 +9,29 @@ use itertools::Itertools as _;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use regex::Regex;
 
-use super::jira_markup;
+use super::{
+    headings::{Headings, is_other_topic},
+    jira_markup,
+};
 use crate::text::pattern;
 
 static ITEM: LazyLock<Regex> = LazyLock::new(|| {
     let number =
         r"(?:\*\*)?(?:(?:[0-9]{1,3}(?:\.[0-9]{1,3})*|[a-z])[.)]|AC[ -]?[0-9]{1,3}[.:)])(?:\*\*)?";
     pattern(&format!(
-        r"^(?:(?:[-*+•◦▪●–]|(?<number>{number}))(?:\s+|$)|<li>)?(?<box>(?:\[[ xX]?\]|[☐☑])(?:\s+|$))?"
+        r"^(?:(?:[-*+•◦▪●–]|(?<number>{number}))(?:\s+|$)|<li>|・)?(?<box>(?:\[[ xX]?\]|[☐☑])(?:\s+|$))?"
     ))
 });
-static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+/// What a template or its user leaves in a section that was not filled in.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?::[a-z_]+:|\P{L})*(?i:acceptance[\s-]+criteri(?:a|on)|definition[\s-]+of[\s-]+done)(?<rest>\P{L}.*)?$",
+        r"^\P{L}*(?i:no response|n/?a|none(?: yet)?|not applicable|tb[acd]|to ?do|to be (?:defined|determined|discussed|added)|criteri(?:on|a))?\P{L}*$",
     )
 });
-static OTHER_TOPIC: LazyLock<Regex> = LazyLock::new(|| {
+/// A box that a template makes the reporter tick. It asks nothing of the change.
+static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^\P{L}*(?i:out[ -]of[ -]scope|not in scope|non[ -]?goals|notes?|nice[ -]to[ -]haves?|references|links|open questions)\P{L}*$",
+        r"^\P{L}*(?i:I(?: have|['’]ve)? (?:already )?(?:agree|acknowledge|understand|confirm(?:ed)?|searched|read|checked|verified|looked|tried|reviewed|included|provided)|I(?: am|['’]m) (?:willing|using|running)|I(?: would|['’]d) (?:like to (?:work|help|submit|contribute)|be willing))(?-u:\b)",
     )
 });
 static DECORATION: LazyLock<Regex> =
@@ -57,34 +62,60 @@ enum Kind {
     Blank,
 }
 
-/// The items under the two headings. If there are none and `or_checklist` is set, every checklist item.
-pub fn find(body: &str, or_checklist: bool) -> Vec<String> {
+#[derive(Debug, Default, PartialEq)]
+pub struct Found {
+    /// What stands under the headings of criteria.
+    pub criteria: Vec<String>,
+    /// The checklist items elsewhere.
+    pub checklist: Vec<String>,
+}
+
+pub fn find(body: &str, headings: &Headings) -> Found {
     let markdown = if jira_markup::is_jira(body) {
         jira_markup::to_markdown(body)
     } else {
         body.to_owned()
     };
-    let lines = lines(&without_code_and_comments(&markdown));
-    let (entries, items): (Vec<_>, Vec<_>) = under_titles(&lines)
-        .into_iter()
-        .partition(|line| line.kind == Kind::Entry);
-    let mut criteria = texts(if items.is_empty() { &entries } else { &items });
-    if criteria.is_empty() && or_checklist {
-        criteria = texts(
-            &lines
+    let lines = lines(&without_code_and_comments(&markdown, headings), headings);
+    let (inside, outside) = split_at_titles(&lines, headings);
+    let of_kind = |is_wanted: fn(Kind) -> bool| {
+        texts(
+            &inside
                 .iter()
-                .filter(|line| matches!(line.kind, Kind::Item { checkbox: true, .. }))
+                .copied()
+                .filter(|line| is_wanted(line.kind))
                 .collect_vec(),
-        );
+        )
+    };
+    let listed = of_kind(|kind| matches!(kind, Kind::Item { .. }));
+    let entries = of_kind(|kind| kind == Kind::Entry);
+    let mut sentences = of_kind(|kind| kind == Kind::Text);
+    sentences.retain(|text| !text.ends_with(':'));
+    let boxes = outside.into_iter().filter(|line| {
+        matches!(line.kind, Kind::Item { checkbox: true, .. }) && !DECLARATION.is_match(&line.text)
+    });
+    Found {
+        criteria: [listed, entries, sentences]
+            .into_iter()
+            .find(|criteria| !criteria.is_empty())
+            .unwrap_or_default(),
+        checklist: texts(&boxes.collect_vec()),
     }
-    criteria
 }
 
-fn without_code_and_comments(markdown: &str) -> String {
+fn without_code_and_comments(markdown: &str, headings: &Headings) -> String {
+    // An issue form with `render` puts the answer in a code block, right under the field's name.
+    let is_form_answer = |language: &str, start: usize| {
+        let line_above = markdown[..start].trim_end().rsplit('\n').next();
+        ["markdown", "md", "text", "gherkin"].contains(&language.to_lowercase().as_str())
+            && line_above.is_some_and(|line| line.starts_with("### ") && headings.starts(line))
+    };
     let (mut visible, mut end) = (String::new(), 0);
     for (event, range) in Parser::new(markdown).into_offset_iter() {
         let kept = match event {
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(kind))) if &*kind == "[tasklist]" => {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(kind)))
+                if &*kind == "[tasklist]" || is_form_answer(&kind, range.start) =>
+            {
                 markdown[range.clone()]
                     .lines()
                     .filter(|line| !line.starts_with(['`', '#']))
@@ -106,9 +137,9 @@ fn without_code_and_comments(markdown: &str) -> String {
 }
 
 /// With each wrapped item on one line, and underlined headings known as such.
-fn lines(text: &str) -> Vec<Line> {
+fn lines(text: &str, headings: &Headings) -> Vec<Line> {
     let mut lines: Vec<Line> = Vec::new();
-    for line in text.lines().map(classify) {
+    for line in text.lines().map(|line| classify(line, headings)) {
         let is_rule = line.kind == Kind::Text
             && line.text.len() >= 3
             && line.text.chars().all(|mark| "=-*_".contains(mark));
@@ -143,13 +174,21 @@ fn lines(text: &str) -> Vec<Line> {
             ) if line.kind == Kind::Text => {
                 last.text.extend([" ", &line.text]);
             }
+            // A wrapped sentence.
+            Some(last)
+                if last.kind == Kind::Text
+                    && line.kind == Kind::Text
+                    && line.text.starts_with(char::is_lowercase) =>
+            {
+                last.text.extend([" ", &line.text]);
+            }
             _ => lines.push(line),
         }
     }
     lines
 }
 
-fn classify(line: &str) -> Line {
+fn classify(line: &str, headings: &Headings) -> Line {
     let unquoted = line.trim_start_matches('>');
     let text = unquoted.trim();
     let indent = unquoted
@@ -176,7 +215,10 @@ fn classify(line: &str) -> Line {
         None if (1..LABEL).contains(&hashes) && !text[hashes..].starts_with(char::is_numeric) => {
             (Kind::Heading(hashes), plain.trim_start_matches('#'))
         }
-        None if is_title(&plain) || (indent < 2 && (is_bold || text.ends_with(':'))) => {
+        None if text == "_No response_" => (Kind::Text, text),
+        None if headings.is_whole(&plain)
+            || (indent < 2 && (is_bold || text.ends_with([':', '：']))) =>
+        {
             (Kind::Heading(LABEL), &*plain)
         }
         None => (Kind::Text, text),
@@ -188,15 +230,6 @@ fn classify(line: &str) -> Line {
     }
 }
 
-/// The title and nothing more, but for decoration, a remark in brackets, or the other title.
-fn is_title(text: &str) -> bool {
-    TITLE.captures(text).is_some_and(|title| {
-        let rest = title.name("rest").map_or("", |rest| rest.as_str());
-        let words = rest.split(['(', ':']).next().unwrap_or_default();
-        !words.contains(char::is_alphabetic) || TITLE.is_match(words)
-    })
-}
-
 struct Section<'a> {
     title: &'a Line,
     has_items: bool,
@@ -204,8 +237,10 @@ struct Section<'a> {
     first_group: Option<&'a Line>,
 }
 
-fn under_titles(lines: &[Line]) -> Vec<&Line> {
+/// Splits the lines into those that may be criteria, being under a title, and the others.
+fn split_at_titles<'a>(lines: &'a [Line], headings: &Headings) -> (Vec<&'a Line>, Vec<&'a Line>) {
     let mut items = Vec::new();
+    let mut others = Vec::new();
     let mut open: Option<Section> = None;
     for line in lines {
         open.take_if(|section| section.ends_at(line));
@@ -215,13 +250,13 @@ fn under_titles(lines: &[Line]) -> Vec<&Line> {
             first_group: None,
         });
         match (line.kind, &mut open) {
-            (Kind::Heading(_), None) if TITLE.is_match(&line.text) => open = titled,
+            (Kind::Heading(_), None) if headings.starts(&line.text) => open = titled,
             (
                 Kind::Item {
                     checkbox: false, ..
                 },
                 None,
-            ) if is_title(&line.text) => open = titled,
+            ) if headings.is_whole(&line.text) => open = titled,
             (Kind::Heading(LABEL), Some(section)) if !section.has_items => {
                 section.first_group = Some(line)
             }
@@ -229,10 +264,17 @@ fn under_titles(lines: &[Line]) -> Vec<&Line> {
                 section.has_items = true;
                 items.push(line);
             }
-            _ => {}
+            (Kind::Text, Some(section))
+                if section.first_group.is_none()
+                    && matches!(section.title.kind, Kind::Heading(_)) =>
+            {
+                section.has_items |= PLACEHOLDER.is_match(&line.text);
+                items.push(line);
+            }
+            _ => others.push(line),
         }
     }
-    items
+    (items, others)
 }
 
 impl Section<'_> {
@@ -243,7 +285,7 @@ impl Section<'_> {
                 .is_some_and(|first| is_bold(first) == is_bold(line))
         };
         match (self.title.kind, line.kind) {
-            (_, Kind::Heading(_)) if OTHER_TOPIC.is_match(&line.text) => true,
+            (_, Kind::Heading(_)) if is_other_topic(&line.text) => true,
             (Kind::Heading(LABEL) | Kind::Item { .. }, Kind::Heading(level)) => {
                 level < LABEL || self.has_items && !opens_group()
             }
@@ -264,7 +306,7 @@ fn texts(items: &[&Line]) -> Vec<String> {
     for (index, item) in items
         .iter()
         .enumerate()
-        .filter(|(_, item)| !item.text.is_empty())
+        .filter(|(_, item)| !PLACEHOLDER.is_match(&item.text))
     {
         parents.retain(|parent| parent.indent < item.indent);
         let has_children = items
@@ -299,6 +341,53 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+
+    fn find(body: &str, or_checklist: bool) -> Vec<String> {
+        let found = super::find(body, &Headings::new(&[]));
+        if or_checklist && found.criteria.is_empty() {
+            found.checklist
+        } else {
+            found.criteria
+        }
+    }
+
+    #[rstest]
+    #[case("## Critères d’acceptation\n- one\n- two\n## Notes de test\n- no")]
+    #[case("**CRITÈRES D'ACCEPTATION :**\n- [ ] one\n- [ ] two")]
+    #[case("受け入れ条件：\n・one\n・two")]
+    #[case("### :dart: Done when (all of them)\n1. one\n2. two")]
+    #[case("Done when\n- one\n\n## Acceptance criteria\n- two")]
+    fn a_repository_adds_its_own_headings(#[case] body: &str) {
+        let own = [
+            "Critères d'acceptation",
+            "受け入れ条件",
+            "## Done when:",
+            "#",
+        ];
+        let headings = Headings::new(&own.map(String::from));
+        assert_eq!(super::find(body, &headings).criteria, ["one", "two"]);
+    }
+
+    #[rstest]
+    #[case("### Acceptance criteria\n\n_No response_\n\n### Steps\n\n1. no")]
+    #[case("**Acceptance criteria**\n_No response_\n\n**Design**\n- no")]
+    #[case("**Acceptance criteria**\n<!-- - one -->\n\n**Steps to reproduce**\n1. no")]
+    #[case("## Acceptance criteria\n- [ ] Criterion 1\n- [ ] ...\n- TBD\n- [ ]")]
+    #[case("## Acceptance criteria\n_List what must be true._\n\nN/A")]
+    #[case("### Terms\n- [x] I agree to the Code of Conduct\n- [X] I've searched the issues")]
+    fn a_template_that_was_not_filled_in_has_no_criteria(#[case] body: &str) {
+        assert_eq!(super::find(body, &Headings::new(&[])), Found::default());
+    }
+
+    #[rstest]
+    #[case("### Acceptance criteria\n\nIt is late\nIt is\nrefused\n\n### Version\n\n1.2 beta")]
+    #[case(
+        "### Acceptance criteria\n\n```markdown\n- It is late\n- It is refused\n```\n\n### Logs"
+    )]
+    #[case("**Acceptance criteria**\nIt is late\n\nIt is refused\n\n**Design**\nUse a queue")]
+    fn a_forms_answer_needs_no_list(#[case] body: &str) {
+        assert_eq!(find(body, false), ["It is late", "It is refused"]);
+    }
 
     #[rstest]
     #[case("Acceptance criteria\n---\n- one\n- two\n\nLater\n---\n- no")]

@@ -2,7 +2,7 @@
 
 use crate::forge::ForgeError;
 
-pub const MAX_LINKS: usize = 100;
+pub const MAX_OPEN_ISSUES: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TrackerError {
@@ -16,7 +16,7 @@ pub enum TrackerError {
         help: &'static str,
     },
     #[error(
-        "the description links more than {MAX_LINKS} issues\nhelp: link only those that this change is about"
+        "the description links more than {MAX_OPEN_ISSUES} open issues\nhelp: link only those that this change is about"
     )]
     TooManyLinks,
     #[error("{given} is set, but {missing} is not\nhelp: set both, or neither")]

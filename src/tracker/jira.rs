@@ -2,7 +2,9 @@
 
 use async_trait::async_trait;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
+use chrono::DateTime;
 use secrecy::{ExposeSecret as _, SecretString};
+use serde_json::Value;
 use url::Url;
 
 use super::{
@@ -10,7 +12,10 @@ use super::{
     request::{self, Answer, Failure},
     service::{Tracker, lists},
 };
-use crate::{forge::Issue, redact};
+use crate::{
+    forge::{Issue, IssueState},
+    redact,
+};
 
 #[derive(Clone, Debug)]
 pub struct JiraSettings {
@@ -65,7 +70,7 @@ impl Tracker for Jira {
         let site = self.settings.url.as_str().trim_end_matches('/');
         let request = || {
             self.http.get(format!(
-                "{site}/rest/api/2/issue/{key}?fields=summary,description"
+                "{site}/rest/api/2/issue/{key}?fields=summary,description,status,resolutiondate"
             ))
         };
         request::send(request, &self.authorization, read)
@@ -81,7 +86,18 @@ fn read(answer: Answer) -> Result<Issue, Failure> {
             title: title.into(),
             body: jira_markup::to_markdown(body),
             private: true,
+            state: state(fields),
         }),
         _ => Err(answer.failure(answer.cause(), answer.json["errorMessages"][0].as_str())),
     }
+}
+
+/// Each team names its own statuses, but their categories are fixed.
+fn state(fields: &Value) -> IssueState {
+    if fields["status"]["statusCategory"]["key"] != "done" {
+        return IssueState::Open;
+    }
+    let resolved = fields["resolutiondate"].as_str().unwrap_or_default();
+    let resolved = DateTime::parse_from_str(resolved, "%Y-%m-%dT%H:%M:%S%.f%z").ok();
+    IssueState::Closed(resolved.map(|time| time.to_utc()))
 }

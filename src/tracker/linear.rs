@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use secrecy::{ExposeSecret as _, SecretString};
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::{
@@ -10,9 +10,12 @@ use super::{
     request::{self, Answer, Cause, Failure},
     service::{Tracker, lists},
 };
-use crate::{forge::Issue, redact};
+use crate::{
+    forge::{Issue, IssueState},
+    redact,
+};
 
-const QUERY: &str = "query Issue($id: String!) { issue(id: $id) { title description } }";
+const QUERY: &str = "query Issue($id: String!) { issue(id: $id) { title description state { type } completedAt canceledAt } }";
 
 #[derive(Clone, Debug)]
 pub struct LinearSettings {
@@ -73,6 +76,7 @@ fn read(answer: Answer) -> Result<Issue, Failure> {
             title: title.into(),
             body: body.into(),
             private: true,
+            state: state(issue),
         });
     }
     let message = error["message"].as_str();
@@ -83,4 +87,14 @@ fn read(answer: Answer) -> Result<Issue, Failure> {
         _ => answer.cause(),
     };
     Err(answer.failure(cause, message))
+}
+
+/// Each team names its own states, but their types are fixed.
+fn state(issue: &Value) -> IssueState {
+    let time = |field: &str| issue[field].as_str()?.parse().ok();
+    match issue["state"]["type"].as_str() {
+        Some("completed") => IssueState::Closed(time("completedAt")),
+        Some("canceled" | "duplicate") => IssueState::Closed(time("canceledAt")),
+        _ => IssueState::Open,
+    }
 }

@@ -51,6 +51,15 @@ fn linear(headers: &HeaderMap, request: &Value, calls: usize) -> (StatusCode, Js
             let issue = json!({ "title": "Refunds", "description": "## Acceptance criteria\n\n- [ ] From Linear" });
             (StatusCode::OK, Json(json!({ "data": { "issue": issue } })))
         }
+        "ENG-5" | "ENG-6" => {
+            let state = if request["variables"]["id"] == "ENG-5" {
+                "completed"
+            } else {
+                "canceled"
+            };
+            let issue = json!({ "title": "Old", "description": null, "state": { "type": state } });
+            (StatusCode::OK, Json(json!({ "data": { "issue": issue } })))
+        }
         "ENG-503" => (StatusCode::SERVICE_UNAVAILABLE, Json(Value::Null)),
         _ => (
             StatusCode::OK,
@@ -78,6 +87,11 @@ async fn jira(headers: HeaderMap, Path(key): Path<String>) -> (StatusCode, Json<
         (true, "PROJ-1") => issue(json!("*Acceptance criteria*\r\n# From Jira")),
         (true, "PROJ-2") => issue(Value::Null),
         (true, "PROJ-3") => issue(json!({ "type": "doc", "version": 1, "content": [] })),
+        (true, "PROJ-5") => {
+            let status = json!({ "name": "Shipped", "statusCategory": { "key": "done" } });
+            let fields = json!({ "summary": "Old", "description": null, "status": status });
+            (StatusCode::OK, Json(json!({ "fields": fields })))
+        }
         (true, "PROJ-503") => (StatusCode::SERVICE_UNAVAILABLE, Json(Value::Null)),
         _ => (
             StatusCode::NOT_FOUND,
@@ -128,13 +142,19 @@ async fn read(
         "https://forge.test/acme/shop/pull/7",
     );
     let on_forge = |number| async move {
-        Ok((number == 1).then(|| Issue {
+        Ok((number != 404).then(|| Issue {
             title: "Own".into(),
             body: "- [ ] From the forge".into(),
             private: false,
+            state: IssueState::Open,
         }))
     };
-    trackers.read_all(links, true, on_forge).await
+    let settings = Settings {
+        mode: Mode::Gate,
+        ..Settings::default()
+    };
+    let linked = trackers.read_all(trackers.served(links), &settings, None, on_forge);
+    Ok(linked.await?.open)
 }
 
 #[rstest]
@@ -207,12 +227,20 @@ async fn a_tracker_that_fails_is_an_error_without_the_key(
 }
 
 #[tokio::test]
-async fn too_many_links_are_refused_not_dropped() {
-    let description: String = (1..=MAX_LINKS + 1)
+async fn too_many_open_issues_are_refused_not_dropped() {
+    let description: String = (1..=MAX_OPEN_ISSUES + 1)
         .map(|number| format!("Fixes #{number}\n"))
         .collect();
     assert!(matches!(
         read(&description, KEY, None).await,
         Err(TrackerError::TooManyLinks)
     ));
+}
+
+#[tokio::test]
+async fn issues_that_are_done_or_cancelled_are_left_out() {
+    assert_eq!(
+        read("Fixes ENG-5, ENG-6, PROJ-5", KEY, None).await.unwrap(),
+        []
+    );
 }

@@ -26,7 +26,9 @@ fn model_judges(pr: &Scenario, judgements: &[&str]) {
 }
 
 #[rstest]
-fn an_unmet_criterion_of_a_closed_issue_blocks(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn an_unmet_criterion_of_an_issue_that_it_closes_blocks(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge)
         .with_issue(12, ISSUE)
         .described("fixes #12")

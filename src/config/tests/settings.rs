@@ -25,6 +25,92 @@ async fn a_file_that_sets_nothing_gives_the_defaults(
     );
 }
 
+#[rstest]
+#[tokio::test]
+async fn every_key_may_be_empty(#[values("", "~", "null", "\"\"", "' ' # later")] empty: &str) {
+    let base =
+        "mode: single\nclose_rejected: false\nlabels: false\nblocking: {max: 2}\ngate: {wait: 1m}";
+    let load = async |more: &str| {
+        let own = format!("base: base.yaml\n{more}");
+        rules(&[(SETTINGS_FILE, &own), ("base.yaml", base)]).await
+    };
+    let defaults = serde_json::json!(Settings::default());
+    let (mut keys, mut nested_keys) = (String::new(), String::new());
+    for (key, value) in defaults.as_object().unwrap() {
+        if key != "base" {
+            keys += &format!("{key}: {empty}\n");
+        }
+        if let Some(section) = value.as_object() {
+            nested_keys += &format!("{key}:\n");
+            nested_keys.extend(section.keys().map(|key| format!("  {key}: {empty}\n")));
+        } else if value.is_array() {
+            nested_keys += &format!("{key}:\n  - {empty}\n");
+        }
+    }
+    let expected = load("").await.settings;
+    assert_eq!(load(&keys).await.settings, expected);
+    assert_eq!(load(&nested_keys).await.settings, expected);
+
+    let keys = "name description file_types provider model enabled may_block prompts";
+    let front: String = keys
+        .split(' ')
+        .map(|key| format!("{key}: {empty}\n"))
+        .collect();
+    let files = [
+        (SETTINGS_FILE, &*format!("base: {empty}")),
+        (
+            ".fs-review/agents/database.md",
+            &format!("---\n{front}---\n"),
+        ),
+    ];
+    let with_blank_agent = [(files[1].0, "---\n---\n")];
+    assert_eq!(
+        rules(&files).await.digest,
+        rules(&with_blank_agent).await.digest
+    );
+}
+
+#[tokio::test]
+async fn a_rule_with_empty_paths_is_for_every_file_and_one_without_text_is_dropped() {
+    let file = "rules:\n  - paths:\n    rule: |\n      name: \"\"\n  - paths: [a/]\n    rule:\n";
+    let rules = rules(&[(SETTINGS_FILE, file)]).await.settings.rules;
+    assert_eq!(rules.len(), 1);
+    assert!(rules[0].paths.is_empty());
+    assert_eq!(rules[0].rule, "name: \"\"\n");
+}
+
+#[rstest]
+#[case("ignore: vendor/", "ignore: [vendor/]")]
+#[case("ignore: a/, *.{b,c}", "ignore: [a/, '*.{b,c}']")]
+#[case("skip_authors: renovate[bot]", "skip_authors: ['renovate[bot]']")]
+#[case("agents: security, docs", "agents: [security, docs]")]
+#[case("blocking: {categories: secret}", "blocking: {categories: [secret]}")]
+#[case(
+    "mode: Gate\nblocking: {categories: [Logic_Error]}",
+    "mode: gate\nblocking: {categories: [logic-error]}"
+)]
+#[case("labels: no", "labels: false")]
+#[case("labels: team/*", "labels: ['team/*']")]
+#[case(r"conventions: docs\style.md", "conventions: docs/style.md")]
+#[case(
+    r"protected_paths: [./a/, /b/, 'c\d\', e/**, 'f/\[id\]/']",
+    "protected_paths: [a/, b/, c/d/, e/, 'f/[id]/']"
+)]
+#[tokio::test]
+async fn a_value_with_one_meaning_is_read(#[case] typed: &str, #[case] meant: &str) {
+    assert_eq!(
+        rules(&[(SETTINGS_FILE, typed)]).await.settings,
+        rules(&[(SETTINGS_FILE, meant)]).await.settings
+    );
+}
+
+#[tokio::test]
+async fn a_list_with_every_default_prefix_still_protects_rule_files() {
+    let list = serde_json::json!(crate::config::protected::FIRST_PREFIXES);
+    let rules = rules(&[(SETTINGS_FILE, &format!("protected_paths: {list}"))]).await;
+    assert!(rules.is_protected("images/logo.png") && rules.is_protected("api/AGENTS.md"));
+}
+
 #[tokio::test]
 async fn files_read_the_same_however_they_are_saved() {
     let files = [
@@ -78,7 +164,12 @@ async fn files_read_the_same_however_they_are_saved() {
 #[case("agents:\n  - bugs\n  - securty", 4, "did you mean `security`?")]
 #[case("ignore:\n  - fine\n  - 'src/[a'\n  - fine", 4, "bad pattern `src/[a`")]
 #[case("ignore:\n  - *.lock", 3, "in quotes")]
-#[case("ignore: vendor/", 2, "takes a list")]
+#[case("ignore: {a: b}", 2, "takes a list")]
+#[case("paths: [app/[locale]/]", 2, "brackets or braces in quotes")]
+#[case("paths:\n  - [locale]/", 3, "brackets or braces in quotes")]
+#[case(r#"ignore: ["src\gen"]"#, 2, "`/` between folders")]
+#[case(r#"ignore: ["src\bin"]"#, 2, "`/` between folders")]
+#[case("agents: securty", 2, "did you mean `security`?")]
 #[case("skip_authors: [renovate[bot]]", 2, "in quotes")]
 #[case("rules:\n  - Use cents", 3, "expected `key: value`")]
 #[case("advisory: perhaps", 2, "`true` or `false`")]
@@ -88,8 +179,7 @@ async fn files_read_the_same_however_they_are_saved() {
 #[case("blocking:\n  max: 0", 3, "1 or more")]
 #[case("gate:\n  wait: soon", 3, "`5m`")]
 #[case("gate:\n  others: gate", 3, "cannot be `gate`")]
-#[case("gate:\n  signature: ''", 3, "empty signature")]
-#[case("protected_paths: ['deploy/**']", 2, "prefixes, not patterns")]
+#[case("protected_paths: ['deploy/*.sh']", 2, "prefixes, not patterns")]
 #[case("base: ../outside.yaml", 2, "there is no file")]
 #[case("base: .fs-review.yaml", 2, "circle")]
 #[case("skills: [missing]", 2, "no file `missing/SKILL.md`")]

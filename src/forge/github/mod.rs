@@ -23,8 +23,8 @@ use self::{
 };
 use super::{
     Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue,
-    MergeGroup, NativeReview, NativeVerdict, PastThread, Pull, PushTime, RepoLabel, Result,
-    ReviewDraft, Role, Status, Thread,
+    LabelEvent, MergeGroup, NativeReview, NativeVerdict, PastThread, Pull, PushTime, RepoLabel,
+    Result, ReviewDraft, Role, Status, Thread,
     transport::{escaped, found, optional},
 };
 use crate::{
@@ -191,6 +191,12 @@ impl Forge for GitHub {
         Ok(issue.map(|issue| issue.asked_of(&self.project)))
     }
 
+    async fn open_issues(&self) -> Result<Option<Vec<u64>>> {
+        let read = purpose("list the open issues", "issues: read");
+        let open = self.api.list::<wire::Listed>(read, "issues?state=open");
+        Ok(optional(open.await)?.map(|open| open.iter().map(|issue| issue.number).collect()))
+    }
+
     async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
         self.past_threads(pull).await
     }
@@ -221,6 +227,19 @@ impl Forge for GitHub {
             description: it.description.unwrap_or_default(),
         };
         Ok(labels.into_iter().map(described).collect())
+    }
+
+    async fn label_events(&self, pull: &Pull) -> Result<Vec<LabelEvent>> {
+        let path = format!("issues/{}/events", pull.number);
+        let events = self
+            .api
+            .list::<wire::IssueEvent>(purpose("read the label events", READ), &path);
+        Ok(optional(events.await)?
+            .into_iter()
+            .flatten()
+            .filter_map(wire::IssueEvent::into_label_event)
+            .sorted_by_key(|event| event.at)
+            .collect())
     }
 
     async fn queued_pulls(&self, group: &MergeGroup) -> Result<Vec<u64>> {

@@ -5,7 +5,8 @@ use serde::Deserialize;
 
 use crate::{
     forge::{
-        self, Account, CommentKind, NativeReview, NativeVerdict, PullState, Role, StatusState,
+        self, Account, CommentKind, IssueState, LabelChange, LabelEvent, NativeReview,
+        NativeVerdict, PullState, Role, StatusState,
     },
     git::Oid,
 };
@@ -138,6 +139,8 @@ pub struct Issue {
     pub body: Option<String>,
     pub pull_request: Option<serde::de::IgnoredAny>,
     repository_url: Option<String>,
+    state: Option<String>,
+    closed_at: Option<DateTime<Utc>>,
 }
 
 impl Issue {
@@ -151,7 +154,42 @@ impl Issue {
             title: self.title,
             body: self.body.unwrap_or_default(),
             private,
+            state: match self.state.as_deref() {
+                Some("closed") => IssueState::Closed(self.closed_at),
+                _ => IssueState::Open,
+            },
         }
+    }
+}
+
+/// An entry in the list of issues.
+#[derive(Deserialize)]
+pub struct Listed {
+    pub number: u64,
+}
+
+#[derive(Deserialize)]
+pub struct IssueEvent {
+    #[serde(default)]
+    event: String,
+    actor: Option<User>,
+    label: Option<Label>,
+    #[serde(default)]
+    created_at: DateTime<Utc>,
+}
+
+impl IssueEvent {
+    pub fn into_label_event(self) -> Option<LabelEvent> {
+        Some(LabelEvent {
+            change: match self.event.as_str() {
+                "labeled" => LabelChange::Added,
+                "unlabeled" => LabelChange::Removed,
+                _ => return None,
+            },
+            label: self.label?.name,
+            by: account(self.actor),
+            at: self.created_at,
+        })
     }
 }
 

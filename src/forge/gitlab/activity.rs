@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use gitlab::api::{
     groups::projects::GroupProjects,
     projects::{
-        merge_requests::{MergeRequestResourceLabelEvents, MergeRequestState, MergeRequests},
+        merge_requests::{MergeRequestState, MergeRequests},
         variables::{CreateProjectVariable, ProjectVariable, UpdateProjectVariable},
     },
 };
@@ -15,7 +15,7 @@ use super::{GitLab, api::Call, wire};
 use crate::{
     digest::digest,
     forge::{
-        Activity, Job, Pull, Result, Site,
+        Activity, Job, Result, Site,
         transport::{found, optional},
     },
 };
@@ -36,13 +36,6 @@ const FINGERPRINT_FIELDS: [&str; 9] = [
 #[derive(Deserialize)]
 struct Variable {
     value: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct LabelEvent {
-    action: String,
-    label: Option<wire::Label>,
-    created_at: DateTime<Utc>,
 }
 
 impl GitLab {
@@ -122,26 +115,6 @@ impl GitLab {
             .all()
             .await?;
         Ok(rows.iter().filter_map(activity).collect())
-    }
-
-    pub async fn labelled_at(&self, pull: &Pull, label: &str) -> Result<Option<DateTime<Utc>>> {
-        let events = MergeRequestResourceLabelEvents::builder()
-            .project(self.id())
-            .merge_request(pull.number)
-            .build();
-        let events: Vec<LabelEvent> = self.call("read the label events", events)?.all().await?;
-        let adds_it = |event: &&LabelEvent| {
-            event.action == "add"
-                && event
-                    .label
-                    .as_ref()
-                    .is_some_and(|added| added.name.eq_ignore_ascii_case(label))
-        };
-        Ok(events
-            .iter()
-            .filter(adds_it)
-            .map(|event| event.created_at)
-            .max())
     }
 
     /// Takes the Maintainer role.

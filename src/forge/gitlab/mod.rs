@@ -19,8 +19,8 @@ use gitlab::api::projects::{
     labels::Labels,
     members::AllProjectMember,
     merge_requests::{
-        MergeRequest, MergeRequestOrderBy, MergeRequestState, MergeRequestStateEvent,
-        MergeRequests,
+        MergeRequest, MergeRequestOrderBy, MergeRequestResourceLabelEvents, MergeRequestState,
+        MergeRequestStateEvent, MergeRequests,
         notes::{
             CreateMergeRequestNote,
             awards::{CreateMergeRequestNoteAward, MergeRequestNoteAwards},
@@ -32,9 +32,10 @@ use itertools::Itertools;
 use self::quick_actions::escape_commands;
 pub use self::{client::GitLab, wire::Pipeline};
 use super::{
-    Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, MergeGroup,
-    NativeReview, PastThread, Pull, PushTime, RepoLabel, Result, ReviewDraft, Role, Status, Thread,
-    transport::found,
+    Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, LabelEvent,
+    MergeGroup, NativeReview, PastThread, Pull, PushTime, RepoLabel, Result, ReviewDraft, Role,
+    Status, Thread,
+    transport::{found, optional},
 };
 use crate::{
     git::{Oid, Remote},
@@ -171,10 +172,20 @@ impl Forge for GitLab {
         let issue = issue.filter(|issue| issue.confidential != Some(true));
         let private = self.details().await?.hides_issues();
         Ok(issue.map(|issue| Issue {
+            state: issue.state(),
             title: issue.title,
             body: issue.description.unwrap_or_default(),
             private,
         }))
+    }
+
+    async fn open_issues(&self) -> Result<Option<Vec<u64>>> {
+        let mut open = projects::issues::Issues::builder();
+        open.project(self.id())
+            .state(projects::issues::IssueState::Opened);
+        let open = self.call("list the open issues", open.build())?;
+        let open = optional(open.all::<wire::Listed>().await)?;
+        Ok(open.map(|open| open.iter().map(|issue| issue.iid).collect()))
     }
 
     async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
@@ -210,6 +221,20 @@ impl Forge for GitLab {
             description: it.description.unwrap_or_default(),
         };
         Ok(labels.into_iter().map(described).collect())
+    }
+
+    async fn label_events(&self, pull: &Pull) -> Result<Vec<LabelEvent>> {
+        let events = MergeRequestResourceLabelEvents::builder()
+            .project(self.id())
+            .merge_request(pull.number)
+            .build();
+        let events = self.call("read the label events", events)?;
+        Ok(optional(events.all().await)?
+            .into_iter()
+            .flatten()
+            .filter_map(wire::ResourceLabelEvent::into_label_event)
+            .sorted_by_key(|event| event.at)
+            .collect())
     }
 
     async fn queued_pulls(&self, _: &MergeGroup) -> Result<Vec<u64>> {

@@ -7,7 +7,10 @@ use regex::Regex;
 use serde::Deserialize;
 
 use crate::{
-    forge::{Account, Comment, CommentKind, Pull, PullState, Role, Thread},
+    forge::{
+        Account, Comment, CommentKind, IssueState, LabelChange, LabelEvent, Pull, PullState, Role,
+        Thread,
+    },
     git::Oid,
     text::pattern,
 };
@@ -218,6 +221,47 @@ pub struct Issue {
     pub title: String,
     pub description: Option<String>,
     pub confidential: Option<bool>,
+    state: Option<String>,
+    closed_at: Option<DateTime<Utc>>,
+}
+
+impl Issue {
+    pub fn state(&self) -> IssueState {
+        match self.state.as_deref() {
+            Some("closed") => IssueState::Closed(self.closed_at),
+            _ => IssueState::Open,
+        }
+    }
+}
+
+/// An entry in the list of issues.
+#[derive(Deserialize)]
+pub struct Listed {
+    pub iid: u64,
+}
+
+#[derive(Deserialize)]
+pub struct ResourceLabelEvent {
+    action: String,
+    user: Option<User>,
+    /// Null once the label is deleted.
+    label: Option<Label>,
+    created_at: DateTime<Utc>,
+}
+
+impl ResourceLabelEvent {
+    pub fn into_label_event(self) -> Option<LabelEvent> {
+        Some(LabelEvent {
+            change: match self.action.as_str() {
+                "add" => LabelChange::Added,
+                "remove" => LabelChange::Removed,
+                _ => return None,
+            },
+            label: self.label?.name,
+            by: self.user.unwrap_or_default().into(),
+            at: self.created_at,
+        })
+    }
 }
 
 #[derive(Deserialize)]

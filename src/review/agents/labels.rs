@@ -6,7 +6,7 @@ use minijinja::context;
 use crate::{
     forge::RepoLabel,
     model::Ask,
-    policy::is_control_label,
+    policy::may_choose_label,
     record::{LabelAction, LabelActions, Stage},
     redact::mask,
     review::prompt::{Failure, Session, answers::Labels, clip, render},
@@ -18,9 +18,9 @@ const OUTLINE_CHARS: usize = 8000;
 pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelActions> {
     let offered = labels
         .iter()
-        .filter(|label| !is_control_label(&label.name))
+        .filter(|label| may_choose_label(&label.name, &session.prompts.rules.settings))
         .collect_vec();
-    if offered.is_empty() || !session.prompts.rules.settings.labels {
+    if offered.is_empty() {
         return None;
     }
     let note = |failure: &Failure| {

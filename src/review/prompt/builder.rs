@@ -226,7 +226,7 @@ impl PromptBuilder<'_> {
                 || files
                     .iter()
                     .flat_map(|file| file.paths())
-                    .any(|path| paths.is_match(path))
+                    .any(|path| paths.is_match_or_folder(path))
         };
         let rules = self
             .rules

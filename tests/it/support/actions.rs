@@ -140,6 +140,11 @@ impl Scenario {
         );
     }
 
+    /// This starts no job.
+    pub fn is_unlabelled(&self, person: &str, label: &str) {
+        assert!(self.world().set_label(self.number, person, label, false));
+    }
+
     /// A general comment. Gives its id.
     pub fn says(&self, person: &str, body: &str) -> u64 {
         let id = self

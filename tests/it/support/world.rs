@@ -233,6 +233,8 @@ pub struct World {
     pub pulls: BTreeMap<u64, Pull>,
     /// Titles and bodies.
     pub issues: BTreeMap<u64, (String, String)>,
+    /// When each closed issue was closed.
+    pub closed_issues: BTreeMap<u64, Time>,
     pub roles: BTreeMap<String, Role>,
     pub labels: BTreeSet<String>,
     pub protected_branches: Vec<String>,
@@ -267,6 +269,7 @@ impl World {
             origin: Origin::new(),
             pulls: BTreeMap::new(),
             issues: BTreeMap::new(),
+            closed_issues: BTreeMap::new(),
             roles: roles
                 .into_iter()
                 .map(|(login, role)| (login.to_owned(), role))
@@ -523,6 +526,15 @@ impl World {
             return false;
         }
         self.labels.insert(label.into());
+        // On GitLab, a scoped label replaces the others of its scope.
+        let scope = |name: &str| name.rsplit_once("::").map(|(scope, _)| scope.to_owned());
+        if added && self.forge == ForgeKind::GitLab && scope(label).is_some() {
+            for other in self.pulls[&number].labels.clone() {
+                if scope(&other) == scope(label) {
+                    self.set_label(number, by, &other, false);
+                }
+            }
+        }
         let event = LabelEvent {
             id: self.new_id(),
             by: by.into(),
@@ -537,6 +549,16 @@ impl World {
         } else {
             pull.labels.remove(label)
         }
+    }
+
+    pub fn close_issue(&mut self, number: u64) {
+        let now = self.now();
+        self.closed_issues.insert(number, now);
+    }
+
+    pub fn open_issues(&self) -> impl Iterator<Item = u64> {
+        let numbers = self.issues.keys().copied();
+        numbers.filter(|number| !self.closed_issues.contains_key(number))
     }
 
     /// The newest of each name, newest first.

@@ -81,6 +81,19 @@ fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response> {
             });
             world.page(request, given.map(|content| json!({ "id": 1, "content": content, "user": views::user(GitHub.reviewer()) })))
         }
+        ["issues"] if request.param("state") == Some("open") => {
+            let issues = world
+                .open_issues()
+                .filter_map(|number| views::issue(world, number));
+            let pulls = world
+                .listed_pulls(false)
+                .into_iter()
+                .filter(|pull| !pull.closed);
+            world.page(
+                request,
+                issues.chain(pulls.map(|pull| views::pull_as_issue(world, pull))),
+            )
+        }
         ["pulls", "comments"] => {
             let all = world
                 .pulls
@@ -95,6 +108,9 @@ fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response> {
                 (None, ..) => not_found(),
                 (Some(pull), "issues", []) => Response::ok(views::pull_as_issue(world, pull)),
                 (Some(pull), "pulls", []) => Response::ok(views::pull(world, pull)),
+                (Some(pull), "issues", ["events"]) => {
+                    world.page(request, views::issue_events(pull))
+                }
                 (Some(pull), kind, ["comments"]) => {
                     world.page(request, views::comments(world, pull, kind == "pulls"))
                 }

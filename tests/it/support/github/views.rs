@@ -47,9 +47,24 @@ pub fn pull_as_issue(world: &World, of: &Pull) -> Value {
 
 pub fn issue(world: &World, number: u64) -> Option<Value> {
     let (title, body) = world.issues.get(&number)?;
-    Some(
-        json!({ "number": number, "title": title, "body": body, "state": "open", "user": user(MAINTAINER) }),
-    )
+    let closed = world.closed_issues.get(&number);
+    Some(json!({
+        "number": number, "title": title, "body": body, "user": user(MAINTAINER),
+        "state": if closed.is_some() { "closed" } else { "open" }, "closed_at": closed,
+    }))
+}
+
+/// Oldest first. Events of other kinds are in the same list.
+pub fn issue_events(pull: &Pull) -> Vec<Value> {
+    let subscribed =
+        json!({ "id": 1, "event": "subscribed", "actor": null, "created_at": pull.created });
+    let labelled = pull.label_events.iter().map(|event| {
+        json!({
+            "id": event.id, "event": if event.added { "labeled" } else { "unlabeled" }, "actor": user(&event.by),
+            "label": { "name": event.label, "color": "ededed" }, "created_at": event.created,
+        })
+    });
+    [subscribed].into_iter().chain(labelled).collect()
 }
 
 pub fn label(name: &str) -> Value {

@@ -112,10 +112,13 @@ fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response> {
             world.page(request, views::statuses(world, commit))
         }
         ["members", "all", id] => found("Member", views::member(world, id.parse().ok()?)),
-        ["issues", number] => {
-            let issue = |(title, body): &(_, _)| json!({ "title": title, "description": body, "confidential": false });
-            found("Issue", world.issues.get(&number.parse().ok()?).map(issue))
-        }
+        ["issues"] if request.param("state") == Some("opened") => world.page(
+            request,
+            world
+                .open_issues()
+                .filter_map(|number| views::issue(world, number)),
+        ),
+        ["issues", number] => found("Issue", views::issue(world, number.parse().ok()?)),
         ["labels"] => world.page(request, world.labels.iter().map(|name| views::label(name))),
         _ => return None,
     })

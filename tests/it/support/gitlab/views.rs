@@ -38,6 +38,15 @@ pub fn project(world: &World) -> Value {
     })
 }
 
+pub fn issue(world: &World, number: u64) -> Option<Value> {
+    let (title, body) = world.issues.get(&number)?;
+    let closed = world.closed_issues.get(&number);
+    Some(json!({
+        "iid": number, "title": title, "description": body, "confidential": false,
+        "state": if closed.is_some() { "closed" } else { "opened" }, "closed_at": closed,
+    }))
+}
+
 pub fn label(name: &str) -> Value {
     json!({ "name": name, "color": "#ededed", "description": null })
 }
