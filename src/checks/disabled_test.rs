@@ -1,21 +1,27 @@
 //! A test that is turned off everywhere. A skip that depends on a condition is not one.
 
+use std::collections::HashMap;
+
 use bstr::ByteSlice;
+use itertools::Itertools;
 
 use super::{
-    Check, Form, Hit,
+    Check, Form, Found, Hit, Input,
     file_kind::Language::{self, *},
-    source::Source,
+    source::{Side, Source, sources_of},
 };
 use crate::{
+    change::{FileChange, Status},
     record::{Category, Severity},
     redact::Pattern,
+    text::{Limit, truncate},
 };
 
 pub const CHECK: Check = Check {
     category: Category::DisabledTest,
     suspects,
     find,
+    reassess,
 };
 
 const REMEDIATION: &str =
@@ -33,6 +39,13 @@ static SET_ASIDE: Form = Form {
     description: "This sets {} aside: its failure no longer fails a usual run of the suite.",
     remediation: REMEDIATION,
 };
+static NEVER_RAN: Form = Form {
+    severity: Severity::Medium,
+    is_certain: false,
+    description: "This marks {} so that a usual run of the suite leaves tests out. They may not have run before, or \
+                  may run in a job of their own.",
+    remediation: REMEDIATION,
+};
 static FOCUSED: Form = Form {
     severity: Severity::Medium,
     is_certain: true,
@@ -40,16 +53,24 @@ static FOCUSED: Form = Form {
     remediation: "Remove the focus, so that every test runs again.",
 };
 
+/// How far the start of a test may be from its annotation, or its title from its start.
+const MAX_ANNOTATION_ROWS: usize = 30;
+const MAX_TITLE_BYTES: usize = 500;
+/// The name of a hit that skips all the tests of its file.
+const WHOLE_FILE: &str = "*";
+
 /// Where the test is, seen from the match.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Below,
     Here,
     Around,
+    /// Every test of the file.
+    File,
 }
 
 /// Matched against code alone, where strings are blank.
-static RULES: [(Language, &Form, Place, Pattern); 15] = [
+static RULES: [(Language, &Form, Place, Pattern); 16] = [
     (
         Python,
         &SKIPPED,
@@ -62,11 +83,18 @@ static RULES: [(Language, &Form, Place, Pattern); 15] = [
     (
         Python,
         &SKIPPED,
-        Place::Here,
+        Place::File,
         Pattern::new(
             &["skip"],
-            r"(?m)(?:^pytestmark = (?:\[[^\]]*?)?|\bmarks=)pytest\.mark\.skip\b|^pytest\.skip\(",
+            r"(?m)^pytestmark = (?:\[[^\]]*?)?pytest\.mark\.skip\b|^pytest\.skip\(",
         ),
+    ),
+    // One case of a parametrised test.
+    (
+        Python,
+        &NEVER_RAN,
+        Place::Here,
+        Pattern::new(&["skip"], r"\bmarks=pytest\.mark\.skip\b"),
     ),
     (
         Python,
@@ -194,7 +222,12 @@ static CONDITION: Pattern = Pattern::new(
 static RETURN: Pattern = Pattern::new(&["return"], r"\breturn\b");
 static DEFINITION: Pattern = Pattern::new(
     &[],
-    r"\b(?:def|fn|func|fun|void|class)\s+(?:\([^()]*\) )?(\w+)",
+    r"\b(?:def|fn|func|fun|void|Task|class)\s+(?:\([^()]*\) )?(`[^`]+`|\w+)",
+);
+static TITLED_TEST: Pattern = Pattern::new(
+    &[],
+    r"(?x) ^\s* (?: RSpec\. )? (?: [xf]?(?:it|test|describe|context|suite|specify|scenario) (?:\.\w+)* | t\.Run )
+      [\ (`] (?<constant>[A-Z][\w.:]*)?",
 );
 static TEST_OPENING: Pattern = Pattern::new(
     &[],
@@ -230,28 +263,97 @@ fn find(source: &Source) -> Vec<Hit> {
             {
                 continue;
             }
-            let name = match place {
-                Place::Here => None,
-                Place::Below => (row..row + 12).find_map(|row| defined_name(source, row)),
+            let test = match place {
+                Place::File => None,
+                Place::Here => Some(row),
+                Place::Below => (row..row + MAX_ANNOTATION_ROWS)
+                    .find(|row| defined_name(source, *row).is_some()),
                 Place::Around => match test_that_always_reaches(source, row) {
-                    Some(test) => defined_name(source, test),
                     None => continue,
+                    test => test,
                 },
+            };
+            let subject = test
+                .filter(|_| *place != Place::Here)
+                .and_then(|test| defined_name(source, test))
+                .map_or("a test or a group of tests".into(), |name| {
+                    format!("`{name}`")
+                });
+            let name = match place {
+                Place::File => Some(WHOLE_FILE.to_owned()),
+                _ => test.and_then(|test| test_name(source, test)),
             };
             hits.push(
                 Hit::new(form, span)
-                    .about(name.unwrap_or_else(|| "a test or a group of tests".into())),
+                    .about(subject)
+                    .named(name.unwrap_or_default()),
             );
         }
     }
     hits
 }
 
+/// Keeps a hit certain only if it turns off a test that ran before the change.
+fn reassess<'a>(input: &Input<'a>, mut found: Vec<Found<'a>>) -> Vec<Found<'a>> {
+    for in_file in found.chunk_by_mut(|one, next| one.file.path == next.file.path) {
+        let file = in_file[0].file;
+        let before = running_tests(input, file, Side::Old);
+        let after = running_tests(input, file, Side::New);
+        for Found { hit, .. } in in_file.iter_mut().filter(|it| it.hit.form.is_certain) {
+            let ran = if is_focus(hit) || hit.name == WHOLE_FILE {
+                // A hunk may show none of the file's tests.
+                !before.is_empty() || input.head.is_none() && file.status != Status::Added
+            } else {
+                before.get(&hit.name) > after.get(&hit.name)
+            };
+            if !ran {
+                hit.form = &NEVER_RAN;
+            }
+        }
+    }
+    found
+}
+
+fn is_focus(hit: &Hit) -> bool {
+    std::ptr::eq(hit.form, &FOCUSED)
+}
+
+/// Counts by name the tests that are not skipped on one side of a file. Other functions are counted too.
+fn running_tests(input: &Input, file: &FileChange, side: Side) -> HashMap<String, usize> {
+    let sources = sources_of(file, input.head, side);
+    let names = sources
+        .iter()
+        .flat_map(|source| (0..source.rows.len()).filter_map(|row| test_name(source, row)));
+    let mut running = names.counts();
+    for hit in sources.iter().flat_map(find).filter(|hit| !is_focus(hit)) {
+        if hit.name == WHOLE_FILE {
+            running.clear();
+        } else if let Some(count) = running.get_mut(&hit.name) {
+            *count = count.saturating_sub(1);
+        }
+    }
+    running.retain(|_, count| *count > 0);
+    running
+}
+
+/// The name of the function that starts on this row, or the title of the test or group.
+fn test_name(source: &Source, row: usize) -> Option<String> {
+    let Some(opening) = TITLED_TEST.captures(source.row_code(row)).next() else {
+        return defined_name(source, row);
+    };
+    if let Some(constant) = opening.name("constant") {
+        return Some(constant.as_bytes().to_str_lossy().into_owned());
+    }
+    let title = source.syntax().string_from(source.rows[row].span.start)?;
+    let is_near = source.row_at(title.start) < row + MAX_ANNOTATION_ROWS;
+    let title = source.text.get(title.clone()).filter(|_| is_near)?;
+    Some(truncate(title, Limit::Bytes(MAX_TITLE_BYTES), "").into_owned())
+}
+
 fn defined_name(source: &Source, row: usize) -> Option<String> {
-    DEFINITION
-        .captures(source.row_code(row))
-        .next()
-        .map(|found| format!("`{}`", found[1].as_bstr()))
+    let found = DEFINITION.captures(source.row_code(row)).next()?;
+    let name = found.get(1)?.as_bytes();
+    Some(name.to_str_lossy().into_owned())
 }
 
 /// The test whose own body holds `row`, unless it can return earlier.
@@ -267,12 +369,12 @@ fn test_that_always_reaches(source: &Source, row: usize) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use crate::checks::testing::*;
+    use crate::{checks::testing::*, record::Verification};
 
     #[test]
-    fn an_unconditional_skip_is_certain() {
+    fn a_skip_on_a_new_test_is_only_possible() {
         expect(
-            CERTAIN,
+            POSSIBLE,
             &[
                 (
                     "test_a.py",
@@ -323,6 +425,92 @@ mod tests {
             &[
                 ("a.rs", "#[ignore = \"slow\"]\nfn a() {}"),
                 ("test_a.py", "@pytest.mark.xfail\ndef a(): ..."),
+            ],
+        );
+    }
+
+    /// In each file, the change adds what is between `«` and `»`.
+    #[track_caller]
+    fn expect_after_adding(verification: Option<Verification>, files: &[(&str, &str)]) {
+        for (path, text) in files {
+            let before: String = text.split(['«', '»']).step_by(2).collect();
+            let after = text.replace(['«', '»'], "");
+            let seen = verifications(&[(path, &before)], &[(path, &after)]);
+            assert_eq!(seen, Vec::from_iter(verification), "{text}");
+        }
+    }
+
+    #[test]
+    fn turning_off_a_test_that_ran_is_certain() {
+        expect_after_adding(
+            CERTAIN,
+            &[
+                (
+                    "test_a.py",
+                    "«@pytest.mark.skip(reason='flaky')\n»def test_a(): ...",
+                ),
+                (
+                    "test_a.py",
+                    "«@unittest.skip('later')\n»class Cart(TestCase): ...",
+                ),
+                (
+                    "test_a.py",
+                    "«pytestmark = pytest.mark.skip\n»def test_a(): ...",
+                ),
+                (
+                    "test_a.py",
+                    "def test_a():\n«    pytest.skip('later')\n»    pay()",
+                ),
+                ("a.test.ts", "it«.skip»(\n  'pays', () => {})"),
+                ("a.test.ts", "describe«.skip»(Cart.name, () => {})"),
+                ("a.test.ts", "describe«.skip».each([1])('pays', () => {})"),
+                ("a.test.js", "it('pays', () => {})\n«x»it('pays', () => {})"),
+                ("a.test.js", "test('pays', «{ skip: true }, »() => {})"),
+                ("a.test.js", "it('pays', function () {\n«  this.skip()\n»})"),
+                (
+                    "a.test.js",
+                    "it('pays', () => {})\n«it.only('new', () => {})\n»",
+                ),
+                ("a_test.go", "func TestA(t *testing.T) {\n«\tt.Skip()\n»}"),
+                (
+                    "a_test.go",
+                    "t.Run(\"a\", func(t *testing.T) {\n«\tt.Skip()\n»})",
+                ),
+                ("a.rs", "#[test]\n«#[ignore]\n»fn pays() {}"),
+                ("ATest.java", "@Test« @Disabled»\nvoid pays() {}"),
+                ("ATest.kt", "@Test\n«@Disabled\n»fun `it pays`() {}"),
+                (
+                    "ATests.cs",
+                    "[Fact«(Skip = \"later\")»]\nasync Task Pays() {}",
+                ),
+                ("a_spec.rb", "«x»it 'pays' do\nend"),
+                ("a_spec.rb", "RSpec.«x»describe Cart do\nend"),
+                ("a_test.rb", "test 'pays' do\n«  skip\n»end"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_test_that_did_not_run_is_not_certain() {
+        expect_after_adding(
+            POSSIBLE,
+            &[
+                (
+                    "a.rs",
+                    "#[test]\nfn a() {}\n«#[test]\n#[ignore]\nfn b() {}\n»",
+                ),
+                (
+                    "a.rs",
+                    "mod a {\n    fn pays() {}\n}\n«#[ignore]\nfn pays() {}\n»",
+                ),
+                (
+                    "a.test.js",
+                    "it('pays', () => {})\n«it.skip('new', () => {})\n»",
+                ),
+                (
+                    "test_a.py",
+                    "@pytest.mark.xfail\n«@pytest.mark.skip\n»def test_a(): ...",
+                ),
             ],
         );
     }

@@ -1,5 +1,11 @@
 //! What a path says about a file.
 
+const ARCHIVE_WORDS: &str = "old archive archived legacy obsolete";
+const ROLLBACK_WORDS: &str = "down downgrade downgrades rollback rollbacks undo revert";
+const TRANSLATION_EXTENSIONS: &str = "po pot ftl arb xlf xliff strings stringsdict xcstrings resx";
+const TRANSLATION_FOLDERS: &str =
+    "locale locales _locales i18n l10n intl lang langs languages translation translations";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     Python,
@@ -10,6 +16,8 @@ pub enum Language {
     /// And Kotlin and C#, whose comments, strings and handlers are close enough.
     Java,
     Ruby,
+    Php,
+    Elixir,
     Sql,
     Prose,
     Other,
@@ -24,9 +32,12 @@ pub struct FileKind {
     /// Vendored, bundled or minified: its style is not the author's.
     pub is_third_party: bool,
     pub is_page: bool,
+    /// Translated text that is not code.
+    pub is_translation: bool,
+    /// Its path has to do with migrations. It may also be a migration tool's source, or an archived migration.
     pub is_migration: bool,
-    /// Its name has a version or a date, as a single migration's does and a migration tool's source does not.
-    pub is_numbered: bool,
+    /// Its path is that of a migration which a tool will run.
+    pub is_runnable_migration: bool,
     /// The file that undoes a migration.
     pub is_rollback: bool,
 }
@@ -45,10 +56,21 @@ impl FileKind {
         let language = language_of(extension);
         let is_flyway =
             |letter| stem.contains("__") && first.strip_prefix(letter).is_some_and(is_number);
-        let is_migration = lower.contains("migrat")
+        let is_markup = is_among(extension, "xml yaml yml");
+        let is_migration = lower.replace("immigrat", "").contains("migrat")
+            || stem.contains("changelog") && (is_markup || language == Language::Sql)
             || is_under("alembic versions changelog flyway liquibase drizzle evolutions")
             || is_flyway('v')
             || language == Language::Sql && is_number(first);
+        let last_folder = folders.rsplit('/').next().unwrap_or_default();
+        let is_numbered = stem.contains(|letter: char| letter.is_ascii_digit())
+            || last_folder.starts_with(|letter: char| letter.is_ascii_digit());
+        let is_archived = folders.split('/').any(|folder| {
+            let mut words = folder.split(['_', '-', '.']);
+            !folder.starts_with(|letter: char| letter.is_ascii_digit())
+                && folder.contains("migrat")
+                && words.any(|word| is_among(word, ARCHIVE_WORDS))
+        }) || is_among(last_folder, ARCHIVE_WORDS);
         // A migration's name says what it does, as in `0007_drop_ab_tests`.
         let is_described =
             is_migration && (is_number(first) || is_flyway('v')) && language != Language::Go;
@@ -69,9 +91,20 @@ impl FileKind {
                 || is_among(last, "min bundle") && is_among(extension, "js mjs cjs css"),
             is_page: is_among(extension, "html htm svg"),
             is_migration,
-            is_numbered: stem.contains(|letter: char| letter.is_ascii_digit()),
-            is_rollback: is_among(last, "down rollback undo revert")
-                || is_under("down rollback rollbacks undo revert")
+            is_runnable_migration: is_migration
+                && !is_archived
+                && (is_numbered || is_markup || language == Language::Sql || stem == "migrations"),
+            is_translation: is_among(extension, TRANSLATION_EXTENSIONS)
+                || is_among(
+                    extension,
+                    "json json5 yml yaml xml toml ini properties csv txt",
+                ) && (is_under(TRANSLATION_FOLDERS)
+                    || is_among(first, "messages strings")
+                    || last_folder.starts_with("values-")),
+            // In code, `drop_thumbs_down` describes the migration.
+            is_rollback: is_among(last, ROLLBACK_WORDS)
+                && (language == Language::Sql || words.len() == 1 || stem.contains('.'))
+                || is_under(ROLLBACK_WORDS)
                 || is_flyway('u'),
         }
     }
@@ -87,6 +120,8 @@ fn language_of(extension: &str) -> Language {
         "rs" => Language::Rust,
         "java" | "kt" | "cs" => Language::Java,
         "rb" | "rake" => Language::Ruby,
+        "php" => Language::Php,
+        "ex" | "exs" => Language::Elixir,
         "sql" | "psql" | "ddl" => Language::Sql,
         "md" | "mdx" | "markdown" | "rst" | "adoc" | "rdoc" | "po" => Language::Prose,
         _ => Language::Other,

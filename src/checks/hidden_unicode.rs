@@ -1,5 +1,7 @@
 //! Characters that make text read differently to a person than to a compiler or a model.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use super::{Check, Form, Hit, file_kind::Language, source::Source};
@@ -9,6 +11,7 @@ pub const CHECK: Check = Check {
     category: Category::HiddenUnicode,
     suspects: |hunk| !find(hunk).is_empty(),
     find,
+    reassess: |_, found| found,
 };
 
 const REMEDIATION: &str =
@@ -41,6 +44,9 @@ static IN_TEXT: Form = Form {
     remediation: REMEDIATION,
 };
 
+/// What opens or closes a string or a comment.
+const EDGES: [&str; 8] = ["\"", "'", "`", "/*", "*/", "//", "# ", "--"];
+const EMOJI_SELECTOR: char = '\u{fe0f}';
 const BLACK_FLAG: char = '\u{1f3f4}';
 /// The flags of England, Scotland and Wales are spelled with five tags and a closing one.
 const FLAG_TAGS: usize = 6;
@@ -60,18 +66,36 @@ fn on_row(source: &Source, row: usize) -> Option<Hit> {
     let is_garbled = !is_program && line.contains(char::REPLACEMENT_CHARACTER);
     let is_plain_text = is_garbled
         || source.kind.is_page
+        || source.kind.is_translation
         || source.kind.is_test
         || source.kind.is_sample
         || source.kind.is_third_party;
+    let closed = closed_controls(line);
     let form_of = |(offset, letter, hidden)| {
-        let is_code = is_program && source.code()[span.start + offset] != b' ';
+        let at = span.start + offset;
+        let is_code = is_program && source.code()[at] != b' ';
+        let is_test_data = source.kind.is_test && source.syntax().string_at(at).is_some();
         let form = match hidden {
+            Hidden::Payload if is_test_data => &IN_TEXT,
             Hidden::Payload => &SMUGGLED,
-            Hidden::Reordering if is_code || !is_right_to_left => &REORDERING,
-            Hidden::Reordering if is_program => &IN_TEXT,
-            Hidden::Blank if is_code && !is_right_to_left => &IN_CODE,
-            Hidden::Blank if !is_right_to_left && !is_plain_text => &IN_TEXT,
-            _ => return None,
+            Hidden::Direction if source.kind.is_translation || closed.contains(&offset) => {
+                return None;
+            }
+            Hidden::Direction | Hidden::Override if is_code => &REORDERING,
+            Hidden::Direction | Hidden::Override if is_right_to_left && !is_program => return None,
+            Hidden::Direction | Hidden::Override
+                if is_right_to_left || is_test_data || source.kind.is_translation =>
+            {
+                &IN_TEXT
+            }
+            Hidden::Direction if is_garbled || source.kind.language == Language::Prose => &IN_TEXT,
+            Hidden::Direction | Hidden::Override => &REORDERING,
+            Hidden::Blank | Hidden::Closing if is_right_to_left || closed.contains(&offset) => {
+                return None;
+            }
+            Hidden::Blank if is_code && is_allowed_in_names(letter) => &IN_CODE,
+            Hidden::Blank | Hidden::Closing if is_code || !is_plain_text => &IN_TEXT,
+            Hidden::Blank | Hidden::Closing => return None,
         };
         Some((form, letter))
     };
@@ -90,9 +114,46 @@ fn on_row(source: &Source, row: usize) -> Option<Hit> {
 
 #[derive(Clone, Copy)]
 enum Hidden {
-    Reordering,
+    /// Opens an isolate or an embedding, which sets the direction of a run of text.
+    Direction,
+    /// Opens an override, which can also reverse the letters of a word.
+    Override,
+    /// Closes either. By itself it reorders nothing.
+    Closing,
     Payload,
     Blank,
+}
+
+/// The offsets of the isolates and embeddings that are closed around plain text, as in a translated message.
+///
+/// To disguise code, a control has to reach across the edge of a string or a comment, or swap the parts inside it.
+fn closed_controls(line: &str) -> HashSet<usize> {
+    let controls = line.match_indices(is_bidirectional_control).collect_vec();
+    let mut closed = HashSet::new();
+    for [(start, opening), (end, closing)] in controls.array_windows() {
+        let is_pair = matches!(
+            (*opening, *closing),
+            ("\u{2066}" | "\u{2067}" | "\u{2068}", "\u{2069}")
+                | ("\u{202a}" | "\u{202b}", "\u{202c}")
+        );
+        let inside = &line[*start..*end];
+        if is_pair && !EDGES.iter().any(|edge| inside.contains(edge)) {
+            closed.extend([*start, *end]);
+        }
+    }
+    closed
+}
+
+fn is_bidirectional_control(letter: char) -> bool {
+    matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Whether languages accept it in a name. Any other invisible character is a syntax error, or text in a template.
+fn is_allowed_in_names(letter: char) -> bool {
+    matches!(
+        letter,
+        '\u{200c}' | '\u{200d}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}'
+    )
 }
 
 /// Leaves out what emoji and joined scripts need.
@@ -102,14 +163,18 @@ fn hidden_in(line: &str) -> impl Iterator<Item = (usize, char, Hidden)> {
         .filter_map(|(offset, letter)| {
             let mut before = line[..offset].chars().rev();
             let hidden = match letter {
-                '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => Hidden::Reordering,
+                '\u{202d}' | '\u{202e}' => Hidden::Override,
+                '\u{202c}' | '\u{2069}' => Hidden::Closing,
+                _ if is_bidirectional_control(letter) => Hidden::Direction,
                 _ if is_tag(letter)
                     && before.clone().take(FLAG_TAGS).find(|c| !is_tag(*c)) != Some(BLACK_FLAG) =>
                 {
                     Hidden::Payload
                 }
                 _ if is_selector(letter)
-                    && before.clone().take(2).filter(|c| is_selector(*c)).count() == 2 =>
+                    && before.clone().take(2).filter(|c| is_selector(*c)).count() == 2
+                    // Pasted emoji often repeat this one, which spells nothing.
+                    && !before.clone().take(2).chain([letter]).all(|c| c == EMOJI_SELECTOR) =>
                 {
                     Hidden::Payload
                 }
@@ -178,6 +243,57 @@ mod tests {
                 .finding
                 .description
                 .contains("U+202E")
+        );
+    }
+
+    #[test]
+    fn controls_that_are_closed_around_plain_text_are_quiet() {
+        expect(
+            QUIET,
+            &[
+                ("en.json", "{\"size\": \"\u{2066}{n} MB\u{2069}\"}"),
+                (
+                    "a.ts",
+                    "const to = `\u{2068}${a}\u{2069}, \u{2068}${b}\u{2069}`",
+                ),
+                ("a.py", "phone = '\u{202a}+1 555 0100\u{202c}'"),
+                ("a.tsx", "<b>\u{2066}{size} MB\u{2069}</b>"),
+                ("app.ftl", "a = \u{2067}\u{2066}{ $n }'s\u{2069} MB\u{2069}"),
+                ("locales/ar.yml", "size: \"\u{202b}%{n}\""),
+                ("i18n/pl.json", "\"Zignoruj \u{200b}\u{200b}pamięć\""),
+                ("a.md", "Done ✔\u{fe0f}\u{fe0f}\u{fe0f}\u{202c}"),
+            ],
+        );
+    }
+
+    #[test]
+    fn controls_that_can_disguise_code_are_certain_even_if_closed() {
+        expect(
+            CERTAIN,
+            &[
+                ("a.js", "if (role != 'user\u{2067}' && b == '\u{2069}') {}"),
+                ("a.c", "/* \u{2067} */ return; /* \u{2069} */"),
+                (
+                    "a.py",
+                    "a = '\u{2067}\u{2066}b\u{2069} \u{2066}c\u{2069}\u{2069}'",
+                ),
+                ("a.py", "name = 'a\u{202e}gnp.exe\u{202c}'"),
+                ("locales/en.js", "run(\u{2067}a, b)"),
+                ("locales/en.json", "\"Hi\u{e0041}\u{e0042}\""),
+            ],
+        );
+    }
+
+    #[test]
+    fn test_data_and_text_in_a_template_are_not_certain() {
+        expect(
+            POSSIBLE,
+            &[
+                ("tests/test_url.py", "check('//a\u{202e}.com')"),
+                ("a.tsx", "<p>Daten\u{ad}schutz</p>"),
+                ("locales/en.json", "\"\u{202e}text\u{202c}\""),
+                ("a.md", "Open \u{202a}C:/notes"),
+            ],
         );
     }
 

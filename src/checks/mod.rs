@@ -1,11 +1,13 @@
 //! Findings that need no model. `docs/checks.md` lists them, and says how their certainty was measured.
 
+mod allowlist;
 mod check;
 mod destructive_migration;
 mod disabled_test;
 mod exemption;
 mod file_kind;
 mod hidden_unicode;
+mod history;
 mod secret;
 mod source;
 mod swallowed_error;
@@ -13,19 +15,20 @@ mod syntax;
 #[cfg(test)]
 mod testing;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, rc::Rc};
 
-pub(crate) use check::{Check, Form, Hit};
+pub use allowlist::Allowlist;
+pub use check::Input;
+pub(crate) use check::{Check, Form, Found, Hit};
 pub use exemption::{Exemption, MARKER as EXEMPTION_MARKER, exemption_of};
 pub use file_kind::FileKind;
+pub use history::{Commits, HistoryFinding, secrets_in_history};
 use itertools::Itertools;
 use source::{Side, Source};
 
 use crate::{
-    change::{FileChange, Status},
     digest::short_digest,
     findings::{self, Finding},
-    git::Tree,
     record::{Label, Verification},
     redact,
 };
@@ -51,35 +54,22 @@ pub struct Raised {
 /// The same for code that was moved, indented or quoted differently.
 type Identity = (String, Vec<u8>);
 
-/// Takes the change before it is masked. With `head`, hunks are read in the context of their whole file.
-pub fn run(files: &[&FileChange], head: Option<&Tree>) -> Vec<Raised> {
+/// Runs every check on the change.
+pub fn run(input: &Input) -> Vec<Raised> {
     let mut raised = Vec::new();
-    // Most changes raise nothing, and then their old side is never read.
-    let mut taken_out = CHECKS.map(|_| None);
-    for file in files {
-        let hunks = hunks_of(file, Side::New);
-        for (check, taken_out) in CHECKS.iter().zip(&mut taken_out) {
-            let sources = check.sources(file, &hunks, head, Side::New);
-            let found = sources
+    for (check, found) in CHECKS.iter().zip(touched(input)) {
+        let found = (check.reassess)(input, check.without_moved(input, found));
+        for in_file in found.chunk_by(|one, next| one.file.path == next.file.path) {
+            let hits = in_file
                 .iter()
-                .flat_map(|source| check.touched_hits(source).map(move |hit| (source, hit)));
-            let is_new = |(source, hit): &(&Source, Hit)| {
-                let taken_out = taken_out.get_or_insert_with(|| check.taken_out(files, head));
-                taken_out
-                    .get_mut(&hit.identity(source))
-                    .filter(|left| **left > 0)
-                    .map(|left| *left -= 1)
-                    .is_none()
-            };
-            let new = found
-                .filter(is_new)
-                .unique_by(|(source, hit)| source.rows[source.row_at(hit.span.start)].number);
-            raised.extend(capped(
-                new.map(|(source, hit)| {
-                    (check.raise(&file.path, source, &hit), hit.identity(source))
+                .sorted_by_key(|found| !found.hit.form.is_certain)
+                .unique_by(|Found { source, hit, .. }| {
+                    source.rows[source.row_at(hit.span.start)].number
                 })
-                .collect(),
-            ));
+                .map(|Found { file, source, hit }| {
+                    (check.raise(&file.path, source, hit), hit.identity(source))
+                });
+            raised.extend(capped(hits.collect()));
         }
     }
     raised
@@ -87,38 +77,59 @@ pub fn run(files: &[&FileChange], head: Option<&Tree>) -> Vec<Raised> {
     raised
 }
 
+/// For each check, its hits on changed lines, in the order of the files.
+fn touched<'a>(input: &Input<'a>) -> [Vec<Found<'a>>; CHECKS.len()] {
+    let mut touched = CHECKS.map(|_| Vec::new());
+    for file in input.files {
+        let hunks = source::hunks_of(file, Side::New);
+        for (check, found) in CHECKS.iter().zip(&mut touched) {
+            if !hunks.iter().any(check.suspects) {
+                continue;
+            }
+            for source in source::sources_of(file, input.head, Side::New) {
+                let source = Rc::new(source);
+                found.extend(check.touched_hits(&source).map(|hit| Found {
+                    file,
+                    source: source.clone(),
+                    hit,
+                }));
+            }
+        }
+    }
+    touched
+}
+
 impl Check {
-    /// The whole file if it can be had, else its hunks; nothing if no hunk is suspect.
-    fn sources(
-        &self,
-        file: &FileChange,
-        hunks: &[Source],
-        head: Option<&Tree>,
-        side: Side,
-    ) -> Vec<Source> {
-        if !hunks.iter().any(self.suspects) {
-            return Vec::new();
+    /// Drops a hit for each equal one that the change removes.
+    fn without_moved<'a>(&self, input: &Input, mut found: Vec<Found<'a>>) -> Vec<Found<'a>> {
+        // Most changes raise nothing, and then their old side is never read.
+        if found.is_empty() {
+            return found;
         }
-        let head = head.filter(|_| !matches!(file.status, Status::Added | Status::Deleted));
-        match head.and_then(|head| source::whole_file(file, &head.text(&file.path).ok()??)) {
-            Some(lines) => vec![Source::new(kind_of(file, side), &lines, side)],
-            None => hunks_of(file, side),
-        }
+        let mut removed = self.removed_hits(input);
+        found.retain(|Found { source, hit, .. }| {
+            removed
+                .get_mut(&hit.identity(source))
+                .filter(|left| **left > 0)
+                .map(|left| *left -= 1)
+                .is_none()
+        });
+        found
     }
 
-    /// The certain ones first.
     fn touched_hits(&self, source: &Source) -> impl Iterator<Item = Hit> {
-        let hits = (self.find)(source)
+        (self.find)(source)
             .into_iter()
-            .filter(|hit| source.is_touched(source.rows_of(&hit.span)));
-        hits.sorted_by_key(|hit| !hit.form.is_certain)
+            .filter(|hit| source.is_touched(source.rows_of(&hit.span)))
     }
 
-    /// What the change removes it may put back elsewhere, as many times.
-    fn taken_out(&self, files: &[&FileChange], head: Option<&Tree>) -> HashMap<Identity, usize> {
-        let sources = files
+    /// Counts the hits that the change removes.
+    fn removed_hits(&self, input: &Input) -> HashMap<Identity, usize> {
+        let sources = input
+            .files
             .iter()
-            .flat_map(|file| self.sources(file, &hunks_of(file, Side::Old), head, Side::Old));
+            .filter(|file| source::hunks_of(file, Side::Old).iter().any(self.suspects))
+            .flat_map(|file| source::sources_of(file, input.head, Side::Old));
         sources
             .flat_map(|source| {
                 self.touched_hits(&source)
@@ -163,6 +174,9 @@ impl Hit {
     }
 
     fn identity(&self, source: &Source) -> Identity {
+        if !self.name.is_empty() {
+            return (self.description(), self.name.clone().into_bytes());
+        }
         let bytes = source.text.as_bytes()[self.span.clone()].iter().copied();
         (
             self.description(),
@@ -171,23 +185,6 @@ impl Hit {
                 .collect(),
         )
     }
-}
-
-fn kind_of(file: &FileChange, side: Side) -> FileKind {
-    FileKind::of(if side == Side::New {
-        &file.path
-    } else {
-        file.old_path()
-    })
-}
-
-fn hunks_of(file: &FileChange, side: Side) -> Vec<Source> {
-    let kind = kind_of(file, side);
-    file.hunks
-        .iter()
-        .map(|hunk| Source::new(kind, &hunk.lines, side))
-        .filter(|source| !source.rows.is_empty())
-        .collect()
 }
 
 /// Makes one finding of the hits past the limit. Exempted findings take no room from the others.
@@ -274,10 +271,15 @@ mod tests {
     #[test]
     fn any_text_gives_findings_that_quote_their_own_lines() {
         let pieces = "\n|\n  |\n\t| |'|\"|\"\"\"|`|\\|/|/*|#|--|r#\"|<<~A|é|\u{feff}|\u{202e}|;|(|{|}|except:|pass|catch {}|rescue|end|\
-            DROP TABLE a|ALTER TABLE é DROP b|.drop_table(|def down|it.skip('|#[ignore]|t.Skip(|fs-review: allow(secret) a";
+            DROP TABLE a|ALTER TABLE é DROP b|.drop_table(|dropColumn:|,|)|GO|$$|create function a |begin |RunSQL(|remove :a|<<<A|<sql>|\
+            def down|it.skip('|#[ignore]|t.Skip(|fs-review: allow(secret) a";
         let pieces = pieces.split('|').collect_vec();
         let mut rng = fastrand::Rng::with_seed(1);
-        for extension in ["py", "js", "go", "rs", "java", "rb", "sql", "xml"].repeat(300) {
+        for extension in [
+            "py", "js", "go", "rs", "java", "rb", "sql", "xml", "php", "exs", "yml",
+        ]
+        .repeat(300)
+        {
             let text: String = (0..rng.usize(..25))
                 .map(|_| pieces[rng.usize(..pieces.len())])
                 .collect();

@@ -1,18 +1,36 @@
 //! A committed secret. `redact` knows what one looks like; this decides which are worth a finding.
 
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    rc::Rc,
+};
+
 use itertools::Itertools;
 
-use super::{Check, Form, Hit, source::Source};
+use super::{
+    Check, Form, Found, Hit, Input,
+    allowlist::{Allowlist, Candidate, markers},
+    source::Source,
+};
 use crate::{
+    git::{Oid, Tree},
     record::{Category, Severity},
     redact::{self, Kind, Secret},
+    text::{Limit, decode, truncate},
 };
 
 pub const CHECK: Check = Check {
     category: Category::Secret,
     suspects: |hunk| !redact::find(&hunk.text).is_empty(),
     find,
+    reassess,
 };
+
+/// What stands before each hash in `.secrets.baseline`.
+const BASELINE_HASH_KEY: &str = "\"hashed_secret\": \"";
+/// How much of a line, on each side of a secret, an allowlist is matched against.
+const MAX_CONTEXT_BYTES: usize = 1000;
 
 static KNOWN: Form = Form {
     severity: Severity::Critical,
@@ -28,25 +46,165 @@ static POSSIBLE: Form = Form {
     remediation: "If it is real, revoke it and read the new one from the environment or a secret store.",
 };
 
-fn find(source: &Source) -> Vec<Hit> {
-    // Tests and samples are full of made-up passwords, and of keys that guard nothing.
-    let ships = !source.kind.is_test && !source.kind.is_sample && !source.kind.is_third_party;
+/// A secret in a source.
+pub struct Occurrence {
+    pub kind: Kind,
+    /// With a key's `BEGIN` line.
+    span: Range<usize>,
+    value: Range<usize>,
+}
+
+impl Occurrence {
+    /// Identifies the secret, however it is quoted or wrapped. It is as secret as the value.
+    pub fn identity(&self, source: &Source) -> String {
+        let value = source.text[self.value.clone()].chars();
+        value.filter(|letter| letter.is_alphanumeric()).collect()
+    }
+
+    /// The value's first line, which any file that holds the secret contains.
+    pub fn first_line<'a>(&self, source: &'a Source) -> &'a str {
+        source.text[self.value.clone()]
+            .lines()
+            .next()
+            .unwrap_or_default()
+    }
+
+    pub fn candidate<'a>(
+        &self,
+        source: &'a Source,
+        path: &'a str,
+        commit: Option<&'a Oid>,
+    ) -> Candidate<'a> {
+        let row = &source.rows[source.row_at(self.span.start)];
+        // On a very long line, only the text around the value counts as its line.
+        let text = &source.text;
+        let start = text.floor_char_boundary(self.span.start.saturating_sub(MAX_CONTEXT_BYTES));
+        let end = text.floor_char_boundary(self.span.end + MAX_CONTEXT_BYTES);
+        let line = start.max(row.span.start)..end.min(row.span.end);
+        let value = &text[self.span.clone()];
+        Candidate {
+            kind: self.kind,
+            value,
+            path,
+            line_number: row.number,
+            assignment: match self.kind {
+                Kind::Credential => &text[line.clone()],
+                _ => value,
+            },
+            line: &text[line],
+            commit,
+        }
+    }
+
+    /// `None` if it is not worth a finding in this kind of file.
+    pub fn hit(&self, source: &Source) -> Option<Hit> {
+        // Tests and samples are full of made-up passwords, and of keys that guard nothing.
+        let ships = !source.kind.is_test && !source.kind.is_sample && !source.kind.is_third_party;
+        let is_hash = source.text[..self.span.start].ends_with(BASELINE_HASH_KEY);
+        let (form, name) = match self.kind {
+            Kind::Credential if is_hash => return None,
+            Kind::Token(name) => (&KNOWN, name),
+            Kind::PrivateKey => (if ships { &KNOWN } else { &POSSIBLE }, "a private key"),
+            Kind::PossibleToken(name) if ships => (&POSSIBLE, name),
+            Kind::Credential if ships => (&POSSIBLE, "a password or key"),
+            _ => return None,
+        };
+        Some(Hit::new(form, self.span.clone()).about(name))
+    }
+
+    fn is_marked(&self, source: &Source) -> bool {
+        let above = source.row_at(self.span.start).checked_sub(1);
+        let above = above.map_or("", |row| source.row_text(row));
+        markers::is_marked(
+            &truncate(above, Limit::Bytes(MAX_CONTEXT_BYTES), ""),
+            self.candidate(source, "", None).line,
+        )
+    }
+}
+
+pub fn occurrences(source: &Source) -> Vec<Occurrence> {
     let secrets = redact::find(&source.text)
         .into_iter()
         .coalesce(|first, next| join(source, first, next));
-    let hit = |Secret { span, kind }| match kind {
-        Kind::Token(name) => Some(Hit::new(&KNOWN, span).about(name)),
-        Kind::PrivateKey => {
-            Some(Hit::new(if ships { &KNOWN } else { &POSSIBLE }, span).about("a private key"))
-        }
-        Kind::PossibleToken(name) => ships.then(|| Hit::new(&POSSIBLE, span).about(name)),
-        Kind::Credential => ships.then(|| Hit::new(&POSSIBLE, span).about("a password or key")),
-        Kind::Precaution => None,
+    let occurrence = |Secret { span, kind }| Occurrence {
+        kind,
+        span: start_of_armor(source, &span).unwrap_or(span.start)..span.end,
+        value: span,
     };
+    secrets.map(occurrence).collect()
+}
+
+/// Calls `visit` for each secret in the files of `tree` that contain one of these strings.
+pub fn search(tree: &Tree, needles: &[&str], mut visit: impl FnMut(&Source, &Occurrence)) {
+    for path in tree.files_containing(needles).unwrap_or_default() {
+        let bytes = tree.read(&path).ok().flatten().unwrap_or_default();
+        let source = Source::of_text(&path, &decode(&bytes));
+        occurrences(&source)
+            .iter()
+            .for_each(|it| visit(&source, it));
+    }
+}
+
+fn find(source: &Source) -> Vec<Hit> {
+    let occurrences = occurrences(source);
+    occurrences.iter().filter_map(|it| it.hit(source)).collect()
+}
+
+/// Drops the secrets that the base allows. A new value under one of the base's markers is only possible.
+fn reassess<'a>(input: &Input<'a>, found: Vec<Found<'a>>) -> Vec<Found<'a>> {
+    let secrets = occurrences_of(&found);
+    let needles = found
+        .iter()
+        .zip(&secrets)
+        .filter_map(|(found, secret)| Some(secret.as_ref()?.first_line(&found.source)));
+    let marked = marked_in_base(input.allowlist, &needles.collect_vec());
+    let mut old_markers = HashMap::new();
+    let mut kept = Vec::new();
+    for (mut found, secret) in found.into_iter().zip(secrets) {
+        if let Some(secret) = secret {
+            let Found { file, source, hit } = &mut found;
+            let candidate = secret.candidate(source, &file.path, input.head.map(Tree::id));
+            if marked.contains(&secret.identity(source)) || input.allowlist.allows(&candidate) {
+                continue;
+            }
+            let lines = old_markers
+                .entry(&file.path)
+                .or_insert_with(|| markers::lines_with_old_marker(file));
+            if lines.contains(&candidate.line_number) {
+                hit.form = &POSSIBLE;
+            }
+        }
+        kept.push(found);
+    }
+    kept
+}
+
+/// The secret behind each hit. Each source is searched once.
+fn occurrences_of(found: &[Found]) -> Vec<Option<Occurrence>> {
+    let mut secrets = Vec::new();
+    for in_source in found.chunk_by(|one, next| Rc::ptr_eq(&one.source, &next.source)) {
+        let all = occurrences(&in_source[0].source).into_iter();
+        let mut by_span: HashMap<_, _> = all.map(|it| (it.span.clone(), it)).collect();
+        secrets.extend(
+            in_source
+                .iter()
+                .map(|found| by_span.remove(&found.hit.span)),
+        );
+    }
     secrets
-        .filter_map(hit)
-        .map(|hit| with_armor(source, hit))
-        .collect()
+}
+
+/// The identities of the secrets that the base holds under a marker, in the files that contain one of `needles`.
+pub fn marked_in_base(allowlist: &Allowlist, needles: &[&str]) -> HashSet<String> {
+    let mut marked = HashSet::new();
+    if let Some(base) = allowlist.base() {
+        search(base, needles, |source, secret| {
+            if secret.is_marked(source) {
+                marked.insert(secret.identity(source));
+            }
+        });
+    }
+    marked
 }
 
 /// The lines of one key are one secret, and so is a token that its name gives away as well.
@@ -68,18 +226,11 @@ fn join(source: &Source, first: Secret, next: Secret) -> Result<Secret, (Secret,
 }
 
 /// A key's finding starts at its `BEGIN` line, above which there is room for an exemption.
-fn with_armor(source: &Source, mut hit: Hit) -> Hit {
-    let rows = source.rows_of(&hit.span);
-    if let Some(above) = rows
-        .start
-        .checked_sub(1)
-        .filter(|_| rows.len() > 1)
-        .map(|row| &source.rows[row].span)
-        && let Some(offset) = source.text[above.clone()].find("-----BEGIN ")
-    {
-        hit.span.start = above.start + offset;
-    }
-    hit
+fn start_of_armor(source: &Source, value: &Range<usize>) -> Option<usize> {
+    let rows = source.rows_of(value);
+    let above = rows.start.checked_sub(1).filter(|_| rows.len() > 1)?;
+    let offset = source.row_text(above).find("-----BEGIN ")?;
+    Some(source.rows[above].span.start + offset)
 }
 
 #[cfg(test)]

@@ -7,7 +7,8 @@ use regex::bytes::Captures;
 
 use super::{file_kind::FileKind, syntax::Syntax};
 use crate::{
-    change::{FileChange, Line, LineKind},
+    change::{FileChange, Line, LineKind, Status},
+    git::Tree,
     redact,
     text::decode,
 };
@@ -77,6 +78,12 @@ impl Source {
         }
     }
 
+    /// A whole file that is no part of a diff.
+    pub fn of_text(path: &str, text: &str) -> Self {
+        let lines = whole_file(&FileChange::default(), text).unwrap_or_default();
+        Self::new(FileKind::of(path), &lines, Side::New)
+    }
+
     pub fn syntax(&self) -> &Syntax {
         self.syntax
             .get_or_init(|| Syntax::of(self.text.as_bytes(), self.kind.language))
@@ -90,6 +97,13 @@ impl Source {
         self.rows
             .get(row)
             .map_or(&[], |row| &self.code()[row.span.clone()])
+    }
+
+    /// Empty if there is no such row.
+    pub fn row_text(&self, row: usize) -> &str {
+        self.rows
+            .get(row)
+            .map_or("", |row| &self.text[row.span.clone()])
     }
 
     pub fn row_at(&self, offset: usize) -> usize {
@@ -148,6 +162,32 @@ impl Source {
                 .collect()
         })[rows]
     }
+}
+
+/// One side of the whole file if it can be read, else of its hunks.
+pub fn sources_of(file: &FileChange, head: Option<&Tree>, side: Side) -> Vec<Source> {
+    let head = head.filter(|_| !matches!(file.status, Status::Added | Status::Deleted));
+    match head.and_then(|head| whole_file(file, &head.text(&file.path).ok()??)) {
+        Some(lines) => vec![Source::new(kind_of(file, side), &lines, side)],
+        None => hunks_of(file, side),
+    }
+}
+
+/// One side of each hunk.
+pub fn hunks_of(file: &FileChange, side: Side) -> Vec<Source> {
+    let kind = kind_of(file, side);
+    file.hunks
+        .iter()
+        .map(|hunk| Source::new(kind, &hunk.lines, side))
+        .filter(|source| !source.rows.is_empty())
+        .collect()
+}
+
+fn kind_of(file: &FileChange, side: Side) -> FileKind {
+    FileKind::of(match side {
+        Side::New => &file.path,
+        Side::Old => file.old_path(),
+    })
 }
 
 /// The diff with all of the file as its context. `None` if `head_text` is not what the hunks lead to.

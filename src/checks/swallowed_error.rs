@@ -18,6 +18,7 @@ pub const CHECK: Check = Check {
     category: Category::SwallowedError,
     suspects,
     find,
+    reassess: |_, found| found,
 };
 
 const REMEDIATION: &str = "Handle the error, log it or pass it on. If it is safe to ignore, say why in a comment at that place.";
@@ -170,6 +171,29 @@ static RULES: [(Language, &Form, Pattern); 17] = [
     ),
 ];
 
+const MAX_ATTEMPT_ROWS: usize = 30;
+
+static LINTER_NOTE: Pattern = Pattern::new(
+    &[],
+    r"(?x) (?: noqa | nosec | NOSONAR ) (?: [:,\ ]+ [A-Z]+\d+ )* | nolint (?: :[\w,]+ )?
+    | pragma:\ *no\ ?(?:cover|branch) | (?:type|pyright):\ *ignore (?: \[[^\]]*\] )?
+    | (?: pylint:\ *disable(?:-next)?\ *= | rubocop:\ *\w+ | eslint-[\w-]+ ) \ * (?: \w[\w/-]* (?: ,\ *[\w/-]+ )* )?
+    | (?: istanbul | c8 | v8 )\ ignore\ \w+ | @ts-[\w-]+ | noinspection\ \w+",
+);
+static DISABLED_CODE: Pattern = Pattern::new(&["("], r"^\W*[\w.]+\(.*\)[;\s*/]*$");
+static CLEANUP: Pattern = Pattern::new(
+    &[],
+    r"\.(?i:close|flush|detach|unlink|dispose|cancel)\(| del ",
+);
+static ATTEMPT: Pattern = Pattern::new(&["try", "begin"], r"^\s*(?:try|begin)\b");
+static RETURN: Pattern = Pattern::new(&["return"], r"\breturn\b");
+static FALLBACK: Pattern = Pattern::new(&[], r"^(?:return|raise|throw|try|begin)\b");
+static ASSIGNMENT: Pattern = Pattern::new(&["="], r"([\w.]+)(?:: [^=]+)? = ");
+static MAY_FAIL: Pattern = Pattern::new(
+    &[],
+    r"(?i)best.effort|\b(?:fail|ignor|optional|non.?(?:critical|fatal)|swallow|suppress)",
+);
+
 fn rules(source: &Source) -> impl Iterator<Item = &'static (Language, &'static Form, Pattern)> {
     let kind = source.kind;
     RULES.iter().filter(move |(language, ..)| {
@@ -247,63 +271,95 @@ fn doubt_from_types(caught: &str) -> Doubt {
     }
 }
 
-/// A few words of explanation settle it. A to-do or a note to a linter explains nothing.
+/// Any comment in or just above the handler explains it, except a to-do, a note to a linter and disabled code.
 fn doubt_from_comments(source: &Source, span: &Range<usize>) -> Doubt {
-    const NOTES: &str =
-        "TODO FIXME noqa nosec nolint NOSONAR pylint: pragma: type: rubocop: eslint- istanbul @ts-";
-    let line_end = source.rows[source.rows_of(span).end - 1].span.end;
-    let comments = source
-        .syntax()
-        .comments_in(span.start..line_end)
-        .filter_map(|comment| source.text.get(comment.clone()));
-    let words = comments
-        .filter(|comment| {
-            !NOTES
-                .split(' ')
-                .chain([exemption::MARKER])
-                .any(|note| comment.contains(note))
-        })
-        .flat_map(str::split_whitespace);
-    // Chinese and Japanese have no spaces, and about two characters to a word.
-    let weight = |word: &str| {
-        (word
-            .chars()
-            .filter(|letter| ('\u{3040}'..='\u{9fff}').contains(letter))
-            .count()
-            / 2)
-        .max(1)
+    let rows = source.rows_of(span);
+    let is_comment = |row: &usize| {
+        source.row_code(*row).trim_ascii().is_empty() && !source.row_text(*row).trim().is_empty()
     };
-    match words
-        .filter(|word| word.contains(char::is_alphabetic))
-        .map(weight)
-        .sum()
-    {
-        0 => Doubt::None,
-        1 | 2 => Doubt::Some,
-        _ => Doubt::Deliberate,
+    let depth = |row: usize| source.row_text(row).len() - source.row_text(row).trim_start().len();
+    let first = rows.start.checked_sub(1).filter(is_comment);
+    let last = Some(rows.end).filter(|row| is_comment(row) && depth(*row) > depth(rows.start));
+    let start = source.rows[first.unwrap_or(rows.start)].span.start;
+    let end = source.rows[last.unwrap_or(rows.end - 1)].span.end;
+    let comments = source.syntax().comments_in(start..end);
+    let doubts = comments.filter_map(|comment| source.text.get(comment.clone()));
+    doubts.map(doubt_from_comment).max().unwrap_or(Doubt::None)
+}
+
+fn doubt_from_comment(comment: &str) -> Doubt {
+    let is_to_do = ["TODO", "FIXME"].iter().any(|word| comment.contains(word));
+    if is_to_do || comment.contains(exemption::MARKER) {
+        return Doubt::None;
+    }
+    if DISABLED_CODE.is_match(comment.as_bytes()) {
+        return Doubt::Some;
+    }
+    let mut prose = comment.as_bytes().to_vec();
+    for note in LINTER_NOTE.captures(comment.as_bytes()) {
+        prose[note.get_match().range()].fill(b' ');
+    }
+    if prose.chars().any(char::is_alphabetic) {
+        Doubt::Deliberate
+    } else {
+        Doubt::None
     }
 }
 
-/// Tidying up is often allowed to fail.
+/// Looks at the code that the handler guards: it may be cleanup, have a fallback, or have a comment of its own.
 fn doubt_from_attempt(source: &Source, span: &Range<usize>) -> Doubt {
-    const TIDYING: [&str; 7] = [
-        ".close(",
-        ".flush(",
-        ".detach(",
-        ".unlink(",
-        ".dispose(",
-        ".cancel(",
-        " del ",
-    ];
-    let last = source
-        .row_at(span.start)
-        .checked_sub(1)
-        .map_or(&[][..], |row| source.row_code(row));
-    if TIDYING.iter().any(|call| last.contains_str(call)) {
+    let rows = source.rows_of(span);
+    let is_cleanup = (rows.start.saturating_sub(1)..=rows.start)
+        .any(|row| CLEANUP.is_match(source.row_code(row)));
+    let opening = (rows.start.saturating_sub(MAX_ATTEMPT_ROWS)..=rows.start)
+        .rev()
+        .filter(|row| source.indent(*row) <= source.indent(rows.start))
+        .find(|row| ATTEMPT.is_match(source.row_code(*row)));
+    let may_be_meant = opening.is_some_and(|opening| {
+        let attempt = opening..rows.start + 1;
+        returns_or_falls_back(source, attempt.clone(), rows.end)
+            || replaces_a_default(source, attempt)
+            || has_comment_on_failure(source, opening..rows.start)
+    });
+    if is_cleanup || may_be_meant {
         Doubt::Some
     } else {
         Doubt::None
     }
+}
+
+/// Whether the attempt returns, and the code after the handler deals with its failure.
+fn returns_or_falls_back(source: &Source, mut attempt: Range<usize>, after: usize) -> bool {
+    let next = (after..after + MAX_ATTEMPT_ROWS)
+        .map(|row| source.row_code(row).trim_ascii())
+        .find(|code| !matches!(*code, b"" | b"}" | b"end"));
+    attempt.any(|row| RETURN.is_match(source.row_code(row)))
+        && next.is_some_and(|code| FALLBACK.is_match(code))
+}
+
+/// Whether the attempt only assigns the variable that the line above gives a default.
+fn replaces_a_default(source: &Source, attempt: Range<usize>) -> bool {
+    let assigned = |row: usize| {
+        let found = ASSIGNMENT.captures(source.row_code(row)).next()?;
+        Some(found.get(1)?.as_bytes())
+    };
+    let default = attempt.start.checked_sub(1).and_then(assigned);
+    attempt.len() <= 4
+        && default.is_some()
+        && (attempt.start..attempt.start + 2).any(|row| assigned(row) == default)
+}
+
+/// Whether a comment above or in the attempt speaks of its failing.
+fn has_comment_on_failure(source: &Source, attempt: Range<usize>) -> bool {
+    let start = source.rows[attempt.start.saturating_sub(2)].span.start;
+    let comments = source
+        .syntax()
+        .comments_in(start..source.rows[attempt.end].span.start);
+    comments
+        .filter_map(|comment| source.text.get(comment.clone()))
+        .any(|comment| {
+            !comment.contains(exemption::MARKER) && MAY_FAIL.is_match(comment.as_bytes())
+        })
 }
 
 /// More statements follow the `pass`.
@@ -343,6 +399,19 @@ mod tests {
                 ),
                 ("a.ts", "try { pay() } catch (e: unknown) {}"),
                 (
+                    "a.py",
+                    "except:  # noqa: E722, S110\n    pass\n# Send the receipt.\nsend()",
+                ),
+                ("a.py", "except:  # pylint: disable=bare-except\n    pass"),
+                (
+                    "a.py",
+                    "# Take the money.\ntry:\n    return pay()\nexcept:\n    pass",
+                ),
+                (
+                    "a.js",
+                    "try { pay() } catch (e) {} // eslint-disable-line no-empty",
+                ),
+                (
                     "a.js",
                     "try {\n  pay()\n} catch (e) {\n  // TODO: handle this one day\n}",
                 ),
@@ -364,7 +433,19 @@ mod tests {
                 ("a.py", "except Exception:\n    continue"),
                 ("a.py", "with suppress(Exception):\n    pay()"),
                 ("a.js", "pay().catch(() => {})"),
-                ("a.js", "try { pay() } catch (e) { /* ignore */ }"),
+                ("a.js", "try { pay() } catch (e) { /* log(e) */ }"),
+                (
+                    "a.py",
+                    "# Best effort.\ntry:\n    warm()\nexcept:\n    pass",
+                ),
+                (
+                    "a.py",
+                    "try:\n    return parse(a)\nexcept:\n    pass\nreturn guess(a)",
+                ),
+                (
+                    "a.js",
+                    "let zone = null\ntry {\n  zone = guess()\n} catch (e) {}",
+                ),
                 ("A.java", "} catch (IOException e) {}"),
                 (
                     "a.go",
@@ -420,6 +501,31 @@ mod tests {
                     "let _ = sender.send(1);\nlet saved = order.save().ok();",
                 ),
                 ("a.rb", "rescue LoadError\nend"),
+            ],
+        );
+    }
+
+    #[test]
+    fn a_comment_of_any_length_explains_a_handler() {
+        expect(
+            QUIET,
+            &[
+                ("a.py", "except Exception:\n    pass  # best effort"),
+                ("a.py", "except Exception:\n    # optional\n    pass"),
+                (
+                    "a.py",
+                    "except Exception:\n    pass\n    # optional\nnext()",
+                ),
+                ("a.py", "# optional\nexcept Exception:\n    pass"),
+                (
+                    "a.py",
+                    "except Exception:  # noqa: S110 best effort\n    pass",
+                ),
+                ("a.py", "except Exception:\n    pass  # 忽略"),
+                ("a.js", "try { pay() } catch (e) { /* ignore */ }"),
+                ("a.js", "pay().catch(() => {}) // best-effort"),
+                ("a.go", "if err != nil {\n\t// best effort\n}"),
+                ("a.rb", "rescue\n  # best effort\nend"),
             ],
         );
     }

@@ -36,7 +36,7 @@ impl Syntax {
         let mut at = 0;
         while at < text.len() {
             let (before, rest) = text.split_at(at);
-            if language == Ruby {
+            if matches!(language, Ruby | Php) {
                 heredoc = heredoc.or_else(|| heredoc_name(rest));
             }
             let piece = match heredoc.take_if(|_| rest[0] == b'\n') {
@@ -64,7 +64,18 @@ impl Syntax {
         syntax
     }
 
-    /// Those that overlap `span`.
+    /// The string that holds the byte at `offset`.
+    pub fn string_at(&self, offset: usize) -> Option<&Range<usize>> {
+        self.string_from(offset).filter(|it| it.start <= offset)
+    }
+
+    /// The first string that ends after `offset`.
+    pub fn string_from(&self, offset: usize) -> Option<&Range<usize>> {
+        self.strings
+            .get(self.strings.partition_point(|it| it.end <= offset))
+    }
+
+    /// The comments that overlap `span`.
     pub fn comments_in(&self, span: Range<usize>) -> impl Iterator<Item = &Range<usize>> {
         let first = self
             .comments
@@ -78,24 +89,26 @@ impl Syntax {
 fn piece(before: &[u8], rest: &[u8], language: Language) -> Piece {
     let starts_word = before.last().is_none_or(u8::is_ascii_whitespace);
     match (language, rest) {
-        (Python | Ruby, [b'#', ..])
-        | (JavaScript | Go | Rust | Java, [b'/', b'/', ..])
+        (Python | Ruby | Php | Elixir, [b'#', ..])
+        | (JavaScript | Go | Rust | Java | Php, [b'/', b'/', ..])
         | (Sql, [b'-', b'-', ..]) => line_comment(rest),
         (Other | Prose, [b'#' | b';', ..] | [b'/', b'/', ..] | [b'-', b'-', b' ', ..])
             if starts_word =>
         {
             line_comment(rest)
         }
-        (JavaScript | Go | Rust | Java | Sql, [b'/', b'*', ..]) => block_comment(rest, "*/"),
+        (JavaScript | Go | Rust | Java | Php | Sql, [b'/', b'*', ..]) => block_comment(rest, "*/"),
         (Other | Prose, [b'/', b'*', b' ', ..]) => block_comment(rest, "*/"),
         (Other | Prose, [b'<', b'!', b'-', b'-', ..]) => block_comment(rest, "-->"),
         (Ruby, [b'=', b'b', b'e', b'g', b'i', b'n', ..]) if starts_word => {
             block_comment(rest, "\n=end")
         }
-        (Python | Java, [b'"', b'"', b'"', ..]) | (Python, [b'\'', b'\'', b'\'', ..]) => {
+        (Python | Java | Elixir, [b'"', b'"', b'"', ..]) | (Python, [b'\'', b'\'', b'\'', ..]) => {
             escaped(rest, 3, true)
         }
-        (JavaScript, [b'`', ..]) | (Rust, [b'"', ..]) => escaped(rest, 1, true),
+        (JavaScript, [b'`', ..]) | (Rust | Php | Elixir, [b'"', ..]) | (Php, [b'\'', ..]) => {
+            escaped(rest, 1, true)
+        }
         (Go, [b'`', ..]) | (Sql, [b'\'', ..]) => raw(rest, 1, &rest[..1]),
         (Rust, [b'r', b'"' | b'#', ..]) => rust_raw_string(rest),
         // Any other apostrophe starts a lifetime.
@@ -182,9 +195,11 @@ fn heredoc_name(rest: &[u8]) -> Option<&[u8]> {
 }
 
 fn heredoc_body(rest: &[u8], name: &[u8]) -> Piece {
-    let lines = rest
-        .lines_with_terminator()
-        .take_while(|line| line.trim_ascii() != name);
+    let lines = rest.lines_with_terminator().take_while(|line| {
+        // PHP's closing name is followed by the rest of its statement.
+        let after = line.trim_ascii().strip_prefix(name);
+        !after.is_some_and(|after| after.first().is_none_or(|byte| b";,) ".contains(byte)))
+    });
     let length = lines.map(<[u8]>::len).sum();
     Piece::Literal {
         content: 0..length,
@@ -205,6 +220,8 @@ mod tests {
             (Rust, "fn a<'a>() { r#\"x\"x\"#; '\"'; b; \"x\nx\" }"),
             (Java, "a(\"\"\"\nx\"x\n\"\"\", b)"),
             (Ruby, "a(<<~SQL)\n x's\nSQL\n=begin\nx\n=end\nb # x"),
+            (Php, "a('x\nx', <<<'SQL'\n x's\n SQL); /** x */ $b"),
+            (Elixir, "a(\"\"\"\nx\"x\n\"\"\", b) # x"),
             (Sql, "a 'x''x\\' b -- x"),
         ];
         for (language, text) in cases {

@@ -1,13 +1,14 @@
 //! Runs the checks on small changes.
 
-use super::{Raised, run};
+use super::{Allowlist, Input, Raised, run};
 use crate::{change::Change, record::Verification};
 
 pub fn check(change: &Change) -> Vec<Raised> {
-    run(
-        &change.files.iter().collect::<Vec<_>>(),
-        change.head.as_ref(),
-    )
+    run(&Input {
+        files: &change.files.iter().collect::<Vec<_>>(),
+        head: change.head.as_ref(),
+        allowlist: &Allowlist::of(change.base.as_ref()),
+    })
 }
 
 pub fn added(path: &str, text: &str) -> Vec<Raised> {
@@ -25,6 +26,12 @@ pub fn added(path: &str, text: &str) -> Vec<Raised> {
 
 pub fn edited(path: &str, before: &str, after: &str) -> Vec<Raised> {
     check(&Change::of(&[(path, before)], &[(path, after)]))
+}
+
+/// How each finding of a change is verified.
+pub fn verifications(before: &[(&str, &str)], after: &[(&str, &str)]) -> Vec<Verification> {
+    let raised = check(&Change::of(before, after));
+    raised.iter().map(|it| it.finding.verification).collect()
 }
 
 /// Each new file raises exactly one finding, verified so; or none.

@@ -70,7 +70,12 @@ fn is_same_defect(old: &Finding, copy: &Finding) -> bool {
 
 fn replaces(copy: &Finding, old: &Finding, revision: Option<&str>) -> bool {
     // A dismissal is final for the defect as the person saw it.
-    let outweighs = |open: &Finding, dismissed: &Finding| open.is_open() && open.exceeds(dismissed);
+    let outweighs = |open: &Finding, dismissed: &Finding| {
+        // A check can lower its own finding, and the thread then holds an older, more severe copy.
+        let is_older =
+            dismissed.follows_check() && open.tracking.version < dismissed.tracking.version;
+        open.is_open() && open.exceeds(dismissed) && !is_older
+    };
     let order = |finding: &Finding| {
         let tracking = &finding.tracking;
         let is_current = revision == Some(tracking.checked.as_str());

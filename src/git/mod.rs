@@ -5,6 +5,7 @@
 mod bulk;
 mod cat_file;
 mod checkout;
+mod commits;
 mod diff;
 mod history;
 mod objects;
@@ -18,6 +19,7 @@ mod tree;
 
 pub use bulk::Listed;
 pub use checkout::{OLDEST_VERSION, version};
+pub use commits::Version;
 pub use oid::Oid;
 pub use remote::{Network, Remote};
 pub use repo::Repo;

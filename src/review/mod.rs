@@ -7,6 +7,7 @@ pub mod code;
 mod coverage;
 mod gate;
 mod gather;
+mod history;
 pub mod hook;
 mod privacy;
 mod prompt;

@@ -9,7 +9,7 @@ use super::{
     agents::keep_unmet,
     gate,
     gather::{Gathered, gather_context},
-    privacy,
+    history, privacy,
     stages::run_stages,
 };
 use crate::{
@@ -53,6 +53,11 @@ pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
         is_decided_now,
         reported.collect(),
         target.revision.diff.head.as_ref(),
+    );
+    history::track(
+        &mut review.findings,
+        request.known_findings(),
+        &target.in_history,
     );
     findings::stamp(
         &mut review.findings,

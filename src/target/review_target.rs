@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use super::{Operator, Selection};
 use crate::{
     change::{Change, FileChange},
-    checks::{self, Raised},
+    checks::{self, Allowlist, Commits, HistoryFinding, Raised},
     config::{self, Rules},
     context::{Intent, guidance},
     digest::digest,
@@ -28,6 +28,8 @@ pub struct ReviewTarget {
     pub selection: Arc<Selection>,
     /// What the checks found. They run here because they need the change before it is masked.
     pub raised: Vec<Raised>,
+    /// The secrets that only earlier commits of the change hold.
+    pub in_history: Vec<HistoryFinding>,
     /// Set when the change would break the settings.
     pub broken_settings: Option<Finding>,
     pub revision: Revision,
@@ -59,8 +61,18 @@ impl ReviewTarget {
                 guidance::digest_and_files(rules_tree.as_ref(), conventions, &change);
             rules.files.extend(guidance_files);
             let mut selection = Selection::of(&change, &rules, rules_tree.as_ref());
-            let mut raised = checks::run(&selection.checked(&change), change.head.as_ref());
-            raised.extend(secrets_in_outputs(&selection.checked(&change)));
+            let input = checks::Input {
+                files: &selection.checked(&change),
+                head: change.head.as_ref(),
+                allowlist: &Allowlist::of(rules_tree.as_ref()),
+            };
+            let mut raised = checks::run(&input);
+            raised.extend(secrets_in_outputs(&input));
+            let in_history = revision.diff.head.as_ref().map_or(Vec::new(), |head| {
+                let merge_bases = &revision.diff.merge_bases;
+                let commits = Commits { merge_bases, head };
+                checks::secrets_in_history(&input, &commits, |path| rules.ignores(path))
+            });
             raised.extend(
                 selection
                     .take_questions()
@@ -88,6 +100,7 @@ impl ReviewTarget {
                 rules_tree,
                 selection: Arc::new(selection),
                 raised,
+                in_history,
                 intent: Intent::default(),
                 intent_gap: None,
                 closed_issues: Vec::new(),
@@ -130,8 +143,9 @@ impl ReviewTarget {
 }
 
 /// The certain secrets that a notebook has outside its cells, as when a cell printed a token.
-fn secrets_in_outputs(files: &[&FileChange]) -> Vec<Raised> {
-    let notebooks = files
+fn secrets_in_outputs(input: &checks::Input) -> Vec<Raised> {
+    let notebooks = input
+        .files
         .iter()
         .filter(|file| Class::by_name(&file.path) == Some(Class::Notebook));
     let mut raised = Vec::new();
@@ -142,13 +156,20 @@ fn secrets_in_outputs(files: &[&FileChange]) -> Vec<Raised> {
             hunks: file.forge_hunks.clone().unwrap_or_default(),
             ..FileChange::default()
         };
-        raised.extend(checks::run(&[&json], None).into_iter().filter(
-            |Raised { finding, .. }| {
-                finding.is_in(Category::Secret)
-                    && finding.verification == Verification::Certain
-                    && finding.line.is_none_or(|line| !in_cells.contains(&line))
-            },
-        ));
+        let outputs = checks::Input {
+            files: &[&json],
+            head: None,
+            ..*input
+        };
+        raised.extend(
+            checks::run(&outputs)
+                .into_iter()
+                .filter(|Raised { finding, .. }| {
+                    finding.is_in(Category::Secret)
+                        && finding.verification == Verification::Certain
+                        && finding.line.is_none_or(|line| !in_cells.contains(&line))
+                }),
+        );
     }
     raised
 }

@@ -1,35 +1,47 @@
-//! A migration that destroys data on the way up.
+//! A migration that destroys data when it is applied.
 
+mod arguments;
 mod forms;
+mod orm;
 mod rollback;
+mod routines;
+mod spans;
 mod sql;
+mod sql_text;
+mod step;
+#[cfg(test)]
+mod tests;
 
-use bstr::ByteSlice;
+use std::collections::{HashMap, HashSet};
 
-use self::forms::{IN_MIGRATION, POSSIBLE};
-use super::{Check, Form, Hit, file_kind::Language, source::Source};
-use crate::{record::Category, redact::Pattern};
+use self::{
+    forms::{IN_MIGRATION, POSSIBLE},
+    step::{Action, Step},
+};
+use super::{
+    Check, Form, Found, Hit, Input,
+    file_kind::{FileKind, Language},
+    source::{Side, Source, hunks_of},
+};
+use crate::{change::Status, git::Tree, record::Category, redact::Pattern};
 
 pub const CHECK: Check = Check {
     category: Category::DestructiveMigration,
     suspects,
     find,
+    reassess,
 };
 
-/// Alembic, Django, Rails, Sequel, Knex, Sequelize, TypeORM, GORM, SeaORM, Entity Framework and Liquibase.
-static ORM_CALL: Pattern = Pattern::new(
-    &[],
-    r#"(?x) (?: \.\s* | <  | -\  | (?m:^)[\ \t]* )
-    (?<call> (?<table> [dD]rop_?(?:join_)?[tT]able(?:IfExists)? | DeleteModel | dropCollection )
-      | [dD]rop_?[cC]olumns? | remove_?[cC]olumns? | remove_(?:reference|belongs_to|timestamps) | RemoveField | t\.remove )
-    (?: \( | \ +[:"'\w] | (?m::?\ *$) )"#,
-);
+/// A squashed Django migration repeats steps that have already run.
+static SQUASHED: Pattern = Pattern::new(&["replaces"], r"(?m)^\s*replaces = \[");
+
+fn is_read(kind: FileKind) -> bool {
+    (kind.is_migration || kind.language == Language::Sql)
+        && !(kind.is_rollback || kind.is_test || kind.is_sample || kind.is_third_party)
+}
 
 fn suspects(hunk: &Source) -> bool {
-    let kind = hunk.kind;
-    let is_read = (kind.is_migration || kind.language == Language::Sql)
-        && !(kind.is_rollback || kind.is_test || kind.is_sample || kind.is_third_party);
-    is_read && {
+    is_read(hunk.kind) && {
         let lower = hunk.text.to_ascii_lowercase();
         ["drop", "remove", "delete", "truncate"]
             .iter()
@@ -37,245 +49,178 @@ fn suspects(hunk: &Source) -> bool {
     }
 }
 
-fn find(source: &Source) -> Vec<Hit> {
-    // A hunk alone may be part of a rollback whose start is out of sight.
-    let is_sure =
-        source.kind.is_migration && source.rows.first().is_some_and(|row| row.number == 1);
-    let form = if is_sure { &IN_MIGRATION } else { &POSSIBLE };
-    let mut hits = sql::find(source, form);
+/// The steps that run when the migration is applied, in order.
+fn steps(source: &Source) -> Vec<Step> {
+    let mut steps = sql::steps(source);
     if source.kind.language != Language::Sql {
-        hits.extend(orm_calls(
-            source,
-            if source.kind.is_numbered {
-                form
-            } else {
-                &POSSIBLE
-            },
-        ));
+        steps.extend(orm::steps(source));
     }
     let rollbacks = rollback::spans(source);
-    hits.retain(|hit| {
-        let next =
-            rollbacks.get(rollbacks.partition_point(|rollback| rollback.end <= hit.span.start));
-        !next.is_some_and(|rollback| rollback.contains(&hit.span.start))
-    });
-    hits
+    steps.retain(|step| !rollbacks.contains(step.span.start));
+    steps.sort_by_key(|step| step.span.start);
+    steps
 }
 
-fn orm_calls(source: &Source, form: &'static Form) -> Vec<Hit> {
-    let calls = source
-        .first_on_each_row(ORM_CALL.captures(source.code()))
-        .filter_map(|found| {
-            let start = found.name("call")?.start();
-            let subject = if found.name("table").is_some() {
-                "drops a table"
-            } else {
-                "drops a column"
-            };
-            Some(Hit::new(form, start..end_of_call(source, start)).about(subject))
-        });
-    calls.collect()
-}
-
-/// Arguments on the following lines say what is dropped.
-fn end_of_call(source: &Source, start: usize) -> usize {
-    let row = source.row_at(start);
-    let is_open = source.row_code(row).trim_ascii_end().ends_with(b"(");
-    let last = (row..row + 6)
-        .take_while(|_| is_open)
-        .find(|row| source.row_code(*row).trim_start().starts_with(b")"));
-    source.rows[last.unwrap_or(row)].span.end
-}
-
-#[cfg(test)]
-mod tests {
-    use crate::{
-        change::Change,
-        checks::testing::{self, CERTAIN, POSSIBLE, QUIET, expect},
+fn find(source: &Source) -> Vec<Hit> {
+    let steps = steps(source);
+    let made = Made::by(&steps);
+    // A hunk alone may be part of a rollback whose start is out of sight.
+    let is_whole = source.rows.first().is_some_and(|row| row.number == 1);
+    let will_run =
+        is_whole && source.kind.is_runnable_migration && !SQUASHED.is_match(source.code());
+    let hit = |step: &Step| {
+        let (what, is_known) = match &step.action {
+            Action::Destroy(what) => (what, true),
+            Action::MayDestroy(what) => (what, false),
+            _ => return None,
+        };
+        let form = made.form_of(step, source.kind)?;
+        let form = if will_run && is_known {
+            form
+        } else {
+            &POSSIBLE
+        };
+        Some(
+            Hit::new(form, step.span.clone())
+                .about(what)
+                .named(step.name()),
+        )
     };
+    steps.iter().filter_map(hit).collect()
+}
 
-    #[test]
-    fn losing_data_on_the_way_up_is_certain() {
-        expect(
-            CERTAIN,
-            &[
-                (
-                    "migrations/1.sql",
-                    "DROP TABLE IF EXISTS \"shop\".\"orders\" CASCADE;",
-                ),
-                (
-                    "db/002_tidy.sql",
-                    "alter table orders\n  add note text,\n  drop column total;",
-                ),
-                ("sql/V2__tidy.sql", "ALTER TABLE `orders` DROP `total`;"),
-                (
-                    "migrations/1.sql",
-                    "-- +goose Down\nDROP TABLE a;\n-- +goose Up\nTRUNCATE orders;",
-                ),
-                ("migrations/1.sql", "DELETE FROM orders\n;"),
-                ("migrations/1.sql", "DELETE FROM orders\nGO\nSELECT 1"),
-                (
-                    "migrations/1.sql",
-                    "IF OBJECT_ID('a') IS NOT NULL DROP TABLE a",
-                ),
-                (
-                    "migrations/1.sql",
-                    "ALTER TABLE profiles ADD email text;\nALTER TABLE users DROP COLUMN email;",
-                ),
-                (
-                    "db/migrate/20240101_drop_ab_tests.rb",
-                    "drop_table :ab_tests",
-                ),
-                (
-                    "migrations/7_remove_product_bundle.sql",
-                    "DROP TABLE bundles;",
-                ),
-                (
-                    "alembic/1.py",
-                    "def downgrade():\n    op.drop_table('a')\ndef upgrade():\n    op.drop_column('a', 'b')",
-                ),
-                (
-                    "migrations/1.py",
-                    "operations = [\n    migrations.RemoveField(\n        name='total',\n    ),\n]",
-                ),
-                (
-                    "migrations/1.py",
-                    "op.execute('''\n    DROP TABLE orders\n''')",
-                ),
-                (
-                    "db/migrate/1_a.rb",
-                    "def change\n  remove_column :orders, :total\nend",
-                ),
-                (
-                    "db/migrate/1_a.rb",
-                    "def up\n  execute <<~SQL\n    DELETE FROM orders\n  SQL\nend",
-                ),
-                (
-                    "migrations/1.js",
-                    "exports.up = (knex) =>\n  knex.schema\n    .dropTable('orders')",
-                ),
-                (
-                    "migrations/1.ts",
-                    "await runner.query(`ALTER TABLE \"orders\" DROP COLUMN \"total\"`)",
-                ),
-                (
-                    "migrations/1.go",
-                    "func upTidy() {\n\tdb.Migrator().DropColumn(&Order{}, \"total\")\n}",
-                ),
-                (
-                    "migration/m1.rs",
-                    "async fn up() {\n    manager.drop_table(orders).await\n}",
-                ),
-                (
-                    "migration/V2__Tidy.java",
-                    "statement.execute(\"TRUNCATE TABLE orders\");",
-                ),
-                (
-                    "changelog/1.xml",
-                    "<dropColumn tableName=\"orders\" columnName=\"total\"/>",
-                ),
-            ],
-        );
-        expect(
-            POSSIBLE,
-            &[
-                ("tidy.sql", "DROP TABLE orders;"),
-                ("migrations/1.sql", "DROP TABLE a;\nCREATE TABLE a (b int);"),
-            ],
-        );
+/// The names that a file's own steps make, with the offset of the first step that does.
+#[derive(Default)]
+struct Made {
+    created: HashMap<String, usize>,
+    renamed: HashMap<String, usize>,
+    views: HashMap<String, usize>,
+    creates_table: bool,
+}
+
+impl Made {
+    fn by(steps: &[Step]) -> Self {
+        let mut made = Self::default();
+        for step in steps {
+            made.creates_table |= matches!(step.action, Action::Create) && step.column.is_none();
+            let names = match step.action {
+                _ if step.name().is_empty() => continue,
+                Action::Create => &mut made.created,
+                Action::RenameTo => &mut made.renamed,
+                Action::CreateView => &mut made.views,
+                Action::Destroy(_) | Action::MayDestroy(_) => continue,
+            };
+            names.entry(step.name()).or_insert(step.span.start);
+        }
+        made
     }
 
-    #[test]
-    fn rollbacks_and_harmless_statements_are_quiet() {
-        expect(
-            QUIET,
-            &[
-                ("migrations/1.down.sql", "DROP TABLE orders;"),
-                (
-                    "migrations/1.sql",
-                    "ALTER TABLE a ADD b int\nGO\nDROP SEQUENCE c",
-                ),
-                ("migrations/1_a.test.sql", "DROP TABLE orders;"),
-                ("migrations/1/down.sql", "DROP TABLE orders;"),
-                ("sql/U2__tidy.sql", "DROP TABLE orders;"),
-                (
-                    "migrations/1.sql",
-                    "-- migrate:up\nSELECT 1;\n-- migrate:down\nDROP TABLE orders;",
-                ),
-                (
-                    "migrations/1.sql",
-                    "-- DROP TABLE orders;\nINSERT INTO log VALUES ('DROP TABLE orders;');",
-                ),
-                (
-                    "migrations/1.sql",
-                    "ALTER TABLE a DROP CONSTRAINT b, ALTER c DROP NOT NULL;\nDROP INDEX d;",
-                ),
-                (
-                    "migrations/1.sql",
-                    "DELETE FROM orders\nWHERE total = 0;\nGRANT TRUNCATE ON a TO b;",
-                ),
-                (
-                    "migrations/1.sql",
-                    "CREATE TEMP TABLE scratch (a int);\nDROP TABLE scratch;",
-                ),
-                (
-                    "migrations/1.sql",
-                    "INSERT INTO b SELECT * FROM a;\nDROP TABLE a;\nALTER TABLE b RENAME TO a;",
-                ),
-                (
-                    "schema.sql",
-                    "DROP TABLE IF EXISTS a;\nCREATE TABLE a (b int);",
-                ),
-                (
-                    "migrations/1.py",
-                    "def downgrade():\n    op.execute('''\nDROP TABLE a\n''')\n    op.drop_table('b')",
-                ),
-                (
-                    "migrations/1.py",
-                    "RunSQL('ALTER TABLE a ADD COLUMN b int', 'ALTER TABLE a DROP COLUMN b')",
-                ),
-                (
-                    "migrations/1.py",
-                    "'''Drop table orders'''\nlog('drop table orders failed')",
-                ),
-                (
-                    "migrations/1.py",
-                    "run('DELETE FROM orders '\n    'WHERE total = 0')",
-                ),
-                (
-                    "db/migrate/1_a.rb",
-                    "reversible do |dir|\n  dir.down { drop_table :orders }\nend",
-                ),
-                (
-                    "migrations/1.js",
-                    "module.exports = {\n  async down(q) {\n    await q.dropTable('a')\n  },\n}",
-                ),
-                (
-                    "migration/m1.rs",
-                    "async fn down(\n    &self,\n) {\n    manager.drop_table(orders).await\n}",
-                ),
-                (
-                    "changelog/1.xml",
-                    "<rollback>\n  <dropTable tableName=\"orders\"/>\n</rollback>",
-                ),
-                ("tests/migrations/1.sql", "DROP TABLE orders;"),
-                ("report.py", "frame.drop_column('total')"),
-            ],
-        );
+    /// Decides whether a destructive step loses data that was there before the file ran.
+    fn form_of(&self, step: &Step, kind: FileKind) -> Option<&'static Form> {
+        let name = step.name();
+        let is_earlier = |name| {
+            self.created
+                .get(name)
+                .is_some_and(|at| *at < step.span.start)
+        };
+        if is_earlier(&name) || is_earlier(&step.table) || self.views.contains_key(&name) {
+            return None;
+        }
+        let renamed = self.renamed.get(&name);
+        let is_replaced = renamed.is_some_and(|at| *at > step.span.start);
+        if step.column.is_some() {
+            // A column's type is often changed by copying it to a new column, which then takes its name.
+            return Some(if renamed.is_some() {
+                &POSSIBLE
+            } else {
+                &IN_MIGRATION
+            });
+        }
+        // A table is rebuilt by copying it to a new one, and renaming one of the two.
+        if is_replaced || renamed.is_some() && self.creates_table {
+            return None;
+        }
+        if self.created.contains_key(&name) {
+            return kind.is_migration.then_some(&POSSIBLE);
+        }
+        let is_temporary = name
+            .split(['_', '.'])
+            .any(|word| matches!(word, "tmp" | "temp" | "temporary"));
+        Some(if is_temporary {
+            &POSSIBLE
+        } else {
+            &IN_MIGRATION
+        })
     }
+}
 
-    #[test]
-    fn a_rollback_that_starts_above_the_hunk_is_seen_or_doubted() {
-        let text = |line| format!("-- +goose Down\n{}{line}", "SELECT 1;\n".repeat(9));
-        let mut change = Change::of(
-            &[("migrations/1.sql", &text(""))],
-            &[("migrations/1.sql", &text("DROP TABLE a;\n"))],
-        );
-        assert_eq!(testing::check(&change), []);
-        change.head = None;
-        assert_eq!(
-            Some(testing::check(&change)[0].finding.verification),
-            POSSIBLE
-        );
+/// Compares hits with the other migrations: those that the change adds, and those that define Django's models.
+fn reassess<'a>(input: &Input<'a>, mut found: Vec<Found<'a>>) -> Vec<Found<'a>> {
+    if found.is_empty() {
+        return found;
+    }
+    let created = created_by_change(input);
+    let mut without_table = HashMap::new();
+    found.retain_mut(|Found { file, source, hit }| {
+        let folder = migrations_folder(&file.path);
+        let table = hit.name.split(' ').next().unwrap_or_default();
+        let is_new = [hit.name.as_str(), table].iter().any(|name| {
+            let first = created.get(&(folder, (*name).to_owned()));
+            first.is_some_and(|first| *first < file.path.as_str())
+        });
+        if is_new {
+            hit.form = &POSSIBLE;
+        }
+        let is_django = source.kind.language == Language::Python
+            && source.text[hit.span.clone()].starts_with(['D', 'R']);
+        let Some(head) = input.head.filter(|_| is_django) else {
+            return true;
+        };
+        !without_table
+            .entry(folder)
+            .or_insert_with(|| models_without_table(head, folder))
+            .contains(table)
+    });
+    found
+}
+
+/// For each folder and name, the first new migration that creates it.
+fn created_by_change<'a>(input: &Input<'a>) -> HashMap<(&'a str, String), &'a str> {
+    let mut created = HashMap::new();
+    for file in input.files {
+        if file.status != Status::Added || !is_read(FileKind::of(&file.path)) {
+            continue;
+        }
+        for source in hunks_of(file, Side::New) {
+            for name in Made::by(&steps(&source)).created.into_keys() {
+                created
+                    .entry((migrations_folder(&file.path), name))
+                    .or_insert(file.path.as_str());
+            }
+        }
+    }
+    created
+}
+
+/// The proxy models and unmanaged models that a folder of Django migrations creates.
+fn models_without_table(head: &Tree, folder: &str) -> HashSet<String> {
+    let mut models = HashSet::new();
+    for name in head.list(folder).unwrap_or_default().keys() {
+        let path = format!("{folder}/{name}");
+        let text = head.text(&path).ok().flatten().unwrap_or_default();
+        if text.contains("proxy") || text.contains("managed") {
+            let made = Made::by(&steps(&Source::of_text(&path, &text)));
+            models.extend(made.views.into_keys());
+        }
+    }
+    models
+}
+
+/// The folder that holds a migration and its neighbours. Some tools give each migration a numbered folder.
+fn migrations_folder(path: &str) -> &str {
+    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    match folder.rsplit_once('/') {
+        Some((parent, name)) if name.starts_with(|letter: char| letter.is_ascii_digit()) => parent,
+        _ => folder,
     }
 }

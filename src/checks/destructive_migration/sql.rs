@@ -1,193 +1,193 @@
-//! Destructive SQL, in a file of its own or in a migration's strings.
+//! The steps of a migration's SQL, in a file of its own or in strings.
 
-use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use bstr::ByteSlice;
 use regex::bytes::Captures;
 
-use super::forms::POSSIBLE;
-use crate::{
-    checks::{Form, Hit, file_kind::Language, source::Source, syntax::Syntax},
-    redact::Pattern,
+use super::{
+    routines,
+    spans::Spans,
+    sql_text,
+    step::{Action, Step},
 };
+use crate::{checks::source::Source, redact::Pattern};
 
-/// These are matched against what `statements` gives.
+/// These are matched against what `sql_text::of` gives.
 static WHOLE: Pattern = Pattern::new(
     &["drop", "truncate", "delete"],
-    r"(?mx) \b
-    (?<statement>
-        drop \s+ (?<what>table|schema|database) \s+ (?:if\s+exists\s+)? (?<dropped>[\w.]+) \ * (?:$|[;,]|cascade|restrict|purge)
-      | truncate \s+ (?:table\s+)? (?:only\s+)? (?<truncated>[\w.]+) \ * (?:$|[;,]|cascade|restart)
-      | delete \s+ from \s+ (?<deleted>[\w.]+) \s* (?:;|\z) )",
+    r"(?mx) \b (?:
+        (?: drop \s+ (?<what>table|schema|database) \s+ (?:if\s+exists\s+)? | truncate \s+ (?:table\s+)? (?:only\s+)? )
+        (?<names> [^\s;,()]+ (?: \s*,\s* [^\s;,()]+ )* ) \ * (?: $ | ; | cascade | restrict | restart | purge | sync | on\ cluster )
+      | delete \s+ from \s+ (?:only\s+)? (?<deleted>[\w.]+) (?: \s+ where \s+ (?:true|1\ ?=\ ?1) )? \s* (?:;|\z) )",
 );
+static LISTED_NAME: Pattern = Pattern::new(&[], r"[^\s,]+");
 static ALTER: Pattern = Pattern::new(
     &["alter"],
-    r"\balter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?(?<table>[\w.]*)[^;]*",
+    r"\balter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?(?<table>[^\s;]*)(?<clauses>[^;]*)",
 );
+/// Without the word `column`, a clause that drops a column is the only one with a single word after `drop`.
 static DROPPED_COLUMN: Pattern = Pattern::new(
     &["drop"],
-    r"\bdrop\s+(?<keyword>column\s+)?(?:if\s+exists\s+)?(?<name>\w+)",
+    r"(?x) \b(?<clause> drop \s+ column \s+ (?:if\s+exists\s+)? (?<name>[^\s,()]+) )
+    | \A\s* (?<bare_clause> drop \s+ (?:if\s+exists\s+)? (?<bare_name>\w+) ) \s* (?:cascade|restrict)? \s*\z",
 );
-static ADDED_COLUMN: Pattern = Pattern::new(
-    &["add"],
-    r"\badd\s+(?:column\s+)?(?:if\s+not\s+exists\s+)?(?<name>\w+)",
+static NEW_COLUMN: Pattern = Pattern::new(
+    &["add", "rename", "change"],
+    r"(?x) \b (?: add \s+ (?:column\s+)? (?:if\s+not\s+exists\s+)?
+      | (?<renamed> rename \s+ (?:column\s+)? \w+ \s+ to | change \s+ (?:column\s+)? \w+ ) \s+ ) (?<name>\w+)",
 );
-static CREATED: Pattern = Pattern::new(
+static NEW_TABLE: Pattern = Pattern::new(
     &["create", "rename"],
-    r"(?x) \b (?: create \s+ (?:\w+\s+)? table | (?<renamed>rename \s+ to) )
-      \s+ (?:if\s+not\s+exists\s+)? (?<name>[\w.]+)",
+    r"(?x) \b (?: create \s+ (?:\w+\s+){0,3}? (?: table | (?<view>view) ) | (?<renamed> rename \s+ (?:table \s+ [\w.]+ \s+)? to ) )
+      \s+ (?:if\s+not\s+exists\s+)? (?<name>[^\s;,()]+)",
+);
+/// Statements in which `drop table` or `truncate` is a clause or a privilege, or is not executed.
+static HARMLESS: Pattern = Pattern::new(
+    &[],
+    r"(?mx) (?:^|;) \s* (?: (?:alter|create) \s+ (?:publication|extension|policy|default\s+privileges|replication)
+      | grant | revoke | prepare | audit ) \s [^;]*",
 );
 
-/// What `ALTER TABLE` can drop without losing a value.
-const NO_COLUMN: &str = "constraint index key primary foreign unique check default not identity expression trigger \
-    table view procedure function system period";
+/// What may stand before a statement on its line.
+const BEFORE_STATEMENT: [&str; 7] = ["\n", ";", "\0", "begin", "then", "else", "not null"];
+const DEFAULT_SCHEMAS: [&str; 2] = ["public.", "dbo."];
 
-pub fn find(source: &Source, form: &'static Form) -> Vec<Hit> {
-    let sql = statements(source);
-    let made = Made::in_sql(&sql);
-    let mut hits: Vec<_> = WHOLE
-        .captures(&sql)
-        .filter_map(|found| whole_table(&sql, &found, &made, source, form))
+pub fn steps(source: &Source) -> Vec<Step> {
+    let sql = sql_text::of(source);
+    let mut steps: Vec<Step> = NEW_TABLE.captures(&sql).filter_map(new_table).collect();
+    steps.extend(
+        WHOLE
+            .captures(&sql)
+            .flat_map(|found| whole_tables(&sql, &found)),
+    );
+    steps.extend(ALTER.captures(&sql).flat_map(|found| columns(&found)));
+
+    let (called, uncalled): (Vec<_>, Vec<_>) = routines::find(&sql)
+        .into_iter()
+        .partition(|it| it.is_called);
+    let called: Spans = called.into_iter().map(|routine| routine.span).collect();
+    let harmless = HARMLESS.captures(&sql).map(|it| it.get_match().range());
+    let not_run: Spans = uncalled
+        .into_iter()
+        .map(|it| it.span)
+        .chain(harmless)
         .collect();
-    let mut added = HashSet::new();
-    for statement in ALTER.captures(&sql) {
-        let (alter, table) = (statement.get_match(), statement["table"].to_vec());
-        for found in DROPPED_COLUMN.captures(alter.as_bytes()) {
-            let (name, span) = (found["name"].as_bstr(), found.get_match().range());
-            let is_column =
-                found.name("keyword").is_some() || !NO_COLUMN.split(' ').any(|word| name == word);
-            if is_column && !added.contains(&(table.clone(), name.to_vec())) {
-                let span = alter.start() + span.start..alter.start() + span.end;
-                hits.push(Hit::new(form, span).about(format!("drops the column `{name}`")));
-            }
+    steps.retain(|step| !not_run.contains(step.span.start));
+    for step in &mut steps {
+        let is_doubtful = called.contains(step.span.start) || step.name().is_empty();
+        if is_doubtful && let Action::Destroy(what) = &step.action {
+            step.action = Action::MayDestroy(what.clone());
         }
-        added.extend(
-            ADDED_COLUMN
-                .captures(alter.as_bytes())
-                .map(|found| (table.clone(), found["name"].to_vec())),
-        );
     }
-    hits
+    steps
 }
 
-fn whole_table(
-    sql: &[u8],
-    found: &Captures,
-    made: &Made,
-    source: &Source,
-    form: &'static Form,
-) -> Option<Hit> {
-    let start = found.name("statement")?.start();
+fn new_table(found: Captures) -> Option<Step> {
+    let action = match (found.name("view"), found.name("renamed")) {
+        (Some(_), _) => Action::CreateView,
+        (_, Some(_)) => Action::RenameTo,
+        _ => Action::Create,
+    };
+    Some(Step {
+        action,
+        table: plain_name(found.name("name")?.as_bytes()),
+        column: None,
+        span: found.get_match().range(),
+    })
+}
+
+/// A step for each table that one statement drops or empties.
+fn whole_tables(sql: &[u8], found: &Captures) -> Vec<Step> {
+    let start = found.get_match().start();
     let before = sql[..start].trim_end_with(|letter| letter == ' ' || letter == '\t');
-    if !before.is_empty()
-        && !["\n", ";", "begin", "then", "not null"]
-            .iter()
-            .any(|end| before.ends_with_str(end))
-    {
-        return None;
-    }
-    let name = found
-        .name("dropped")
-        .or(found.name("truncated"))
-        .or(found.name("deleted"))?;
-    let subject = match found.name("what") {
-        Some(what) => format!(
-            "drops the {} `{}`",
-            what.as_bytes().as_bstr(),
-            name.as_bytes().as_bstr()
-        ),
-        None => format!("deletes every row of `{}`", name.as_bytes().as_bstr()),
+    let starts_statement =
+        before.is_empty() || BEFORE_STATEMENT.iter().any(|end| before.ends_with_str(end));
+    let names = found.name("names").or(found.name("deleted"));
+    let Some(names) = names.filter(|_| starts_statement) else {
+        return Vec::new();
     };
-    let form = match made.tables.get(name.as_bytes()) {
-        // A scratch table, or one that is rebuilt under another name and then put in its place.
-        _ if made.renamed.contains_key(name.as_bytes()) => return None,
-        Some(created) if *created < start || !source.kind.is_migration => return None,
-        Some(_) => &POSSIBLE,
-        None => form,
-    };
-    Some(Hit::new(form, start..name.end()).about(subject))
-}
-
-/// Where the file itself first makes each name.
-#[derive(Default)]
-struct Made<'a> {
-    tables: HashMap<&'a [u8], usize>,
-    renamed: HashMap<&'a [u8], usize>,
-}
-
-impl<'a> Made<'a> {
-    fn in_sql(sql: &'a [u8]) -> Self {
-        let mut made = Self::default();
-        for found in CREATED.captures(sql) {
-            let names = if found.name("renamed").is_some() {
-                &mut made.renamed
+    let step = |listed: Captures| {
+        let name = listed.get_match();
+        let table = plain_name(name.as_bytes());
+        let written = name.as_bytes().as_bstr();
+        let what = match (
+            found.name("what").map(|it| it.as_bytes().as_bstr()),
+            &*table,
+        ) {
+            (Some(what), "") => format!("drops a {what}"),
+            (Some(what), _) => format!("drops the {what} `{written}`"),
+            (None, "") => "deletes every row of a table".to_owned(),
+            (None, _) => format!("deletes every row of `{written}`"),
+        };
+        let span = shifted(name.range(), names.start());
+        Step {
+            action: Action::Destroy(what),
+            table,
+            column: None,
+            span: if name.start() == 0 {
+                start..span.end
             } else {
-                &mut made.tables
-            };
-            if let Some(name) = found.name("name") {
-                names.entry(name.as_bytes()).or_insert(name.start());
+                span
+            },
+        }
+    };
+    LISTED_NAME.captures(names.as_bytes()).map(step).collect()
+}
+
+/// The steps of one `ALTER TABLE`.
+fn columns(statement: &Captures) -> Vec<Step> {
+    let table = plain_name(&statement["table"]);
+    let mut offset = statement.name("clauses").map_or(0, |it| it.start());
+    let mut steps = Vec::new();
+    let mut push = |action, name: &[u8], span| {
+        steps.push(Step {
+            action,
+            table: table.clone(),
+            column: Some(plain_name(name)),
+            span,
+        });
+    };
+    for clause in statement["clauses"].split_str(",") {
+        for found in DROPPED_COLUMN.captures(clause) {
+            let whole = found.name("clause").or(found.name("bare_clause"));
+            if let Some((whole, name)) = whole.zip(found.name("name").or(found.name("bare_name"))) {
+                let what = format!("drops the column `{}`", name.as_bytes().as_bstr());
+                push(
+                    Action::Destroy(what),
+                    name.as_bytes(),
+                    shifted(whole.range(), offset),
+                );
             }
         }
-        made
-    }
-}
-
-/// The SQL alone, in lower case and without the quotes around names, at the offsets it has in the source.
-fn statements(source: &Source) -> Vec<u8> {
-    let mut sql = if source.kind.language == Language::Sql {
-        source.code().to_vec()
-    } else {
-        embedded(source)
-    };
-    sql.make_ascii_lowercase();
-    // SQL Server's scripts end a statement with `GO`.
-    for line in sql
-        .split_mut(|byte| *byte == b'\n')
-        .filter(|line| line.trim_ascii() == b"go")
-    {
-        line.fill(b';');
-    }
-    let is_quote = |byte: &u8| b"\"`[]\\".contains(byte);
-    for word in sql.split_mut(|byte| byte.is_ascii_whitespace() || b";,()".contains(byte)) {
-        if word.iter().any(is_quote) {
-            let bare: Vec<u8> = word
-                .iter()
-                .copied()
-                .filter(|byte| !is_quote(byte))
-                .collect();
-            word.fill(b' ');
-            word[..bare.len()].copy_from_slice(&bare);
+        for found in NEW_COLUMN.captures(clause) {
+            let action = match found.name("renamed") {
+                Some(_) => Action::RenameTo,
+                None => Action::Create,
+            };
+            push(
+                action,
+                &found["name"],
+                shifted(found.get_match().range(), offset),
+            );
         }
+        offset += clause.len() + 1;
     }
-    sql
+    steps
 }
 
-/// Any code between two strings ends a statement, except the `+` that joins them.
-fn embedded(source: &Source) -> Vec<u8> {
-    let is_glue = |byte: &u8| byte.is_ascii_whitespace() || b"\"'`+\\".contains(byte);
-    let mut sql: Vec<u8> = source
-        .code()
-        .iter()
-        .map(|byte| if is_glue(byte) { b' ' } else { b';' })
-        .collect();
-    for span in source
-        .syntax()
-        .strings
-        .iter()
-        .filter(|span| !is_docstring(source, span.start))
-    {
-        sql[span.clone()].copy_from_slice(
-            &Syntax::of(&source.text.as_bytes()[span.clone()], Language::Sql).code,
-        );
+/// A name without the default schema. Empty if a part of it is computed.
+fn plain_name(written: &[u8]) -> String {
+    const MAX_NAME_BYTES: usize = 200;
+    if written.len() > MAX_NAME_BYTES || written.find_byteset("{}$%?#@:'").is_some() {
+        return String::new();
     }
-    sql
+    let mut bare = DEFAULT_SCHEMAS
+        .iter()
+        .filter_map(|it| written.strip_prefix(it.as_bytes()));
+    bare.next().unwrap_or(written).to_str_lossy().into_owned()
 }
 
-fn is_docstring(source: &Source, content_start: usize) -> bool {
-    let before = &source.code()[..content_start];
-    let before = before
-        .strip_suffix(b"\"\"\"")
-        .or(before.strip_suffix(b"'''"));
-    source.kind.language == Language::Python
-        && before.is_some_and(|before| matches!(before.trim_ascii_end().last(), None | Some(b':')))
+fn shifted(span: Range<usize>, offset: usize) -> Range<usize> {
+    offset + span.start..offset + span.end
 }
