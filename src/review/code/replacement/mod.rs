@@ -46,6 +46,7 @@ impl<'a> Site<'a> {
     fn of(code: &ReviewedCode, path: &'a str, span: &'a Span) -> Option<Self> {
         match &code.change.head {
             Some(head) => Self::in_file(path, span, &head.read(path).ok()??),
+            None if code.change.file(path)?.forge_hunks.is_some() => None,
             None => Some(Self {
                 path,
                 span,
