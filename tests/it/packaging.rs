@@ -90,7 +90,7 @@ fn inputs_that_were_left_out_keep_the_protected_paths_and_the_repositorys_settin
         .with_settings("advisory: true\n")
         .opens(&[("scripts/deploy.py", "print(1)\n")]);
     action(&pr, &[]).succeeds();
-    pr.expect_left_to_a_person();
+    pr.expect_standing(Standing::of("pending", &[]));
     pr.expect_status_says("[advisory]");
 }
 
