@@ -12,11 +12,18 @@ pub enum ChangeError {
     #[error("the patch is broken at line {line}: {problem}\nhelp: make it again with `git diff`")]
     BrokenPatch { line: usize, problem: &'static str },
     #[error(
-        "this is not a patch: it has no `diff --git` or `---` and `+++` lines\nhelp: make one with `git diff --no-color`"
+        "this is not a patch that can be read: {0}\nhelp: make one with `git diff --output=FILE`"
     )]
-    NotAPatch,
-    #[error("the patch is saved as UTF-16\nhelp: let git write it, with `git diff --output=FILE`")]
-    Utf16,
+    NotAPatch(&'static str),
+    #[error(
+        "the patch is in a mail that is encoded as {0}\nhelp: apply it to a branch with `git am`, and review that branch"
+    )]
+    EncodedMail(&'static str),
+    #[error(
+        "the patches do not follow one another: two of them disagree about the content of {0}\n\
+         help: give them in order, or make one patch with `git diff BASE...HEAD`"
+    )]
+    NotASeries(String),
     #[error(
         "the change is too large: its patch has more than {} MiB or {MAX_PATCH_LINES} lines\n\
          help: split it into smaller changes",

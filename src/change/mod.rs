@@ -5,9 +5,7 @@ mod contents;
 mod error;
 mod load;
 pub mod moved;
-mod patch;
-mod patch_notice;
-mod patch_path;
+pub mod patch;
 
 use error::MAX_PATCH_LINES;
 pub use error::{ChangeError, MAX_PATCH_BYTES};

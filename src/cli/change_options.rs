@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct ChangeOptions {
-    /// What the change starts from [default: the default branch, else the last commit's parent]
+    /// What the change starts from [default: the default branch; on that branch with no change, the last commit's parent]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// Where it ends [default: this branch with its uncommitted work]

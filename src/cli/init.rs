@@ -78,6 +78,7 @@ pub fn run(args: &Args) -> Result<u8> {
             Written::Created => format!("wrote {name}"),
             Written::Kept => format!("kept {name}, which exists already"),
             Written::Lacks(how) => format!("kept {name}, which exists already. {how}"),
+            Written::Refused(why) => format!("did not write {name}, because {why}"),
         })?;
     }
     if let Some(forge) = forge {

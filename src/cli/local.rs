@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use clap::FromArgMatches;
 use itertools::Itertools;
 
 use super::{Result, files, operator_options::OperatorOptions, output, progress};
@@ -28,12 +29,24 @@ pub struct Args {
     /// How long to wait for the model
     #[arg(long, default_value = "20s", value_name = "TIME", value_parser = humantime::parse_duration)]
     budget: Duration,
-    /// The categories that block the commit; empty blocks nothing
+    /// The categories in which secrets and certain or verified findings block the commit; empty blocks nothing
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = category)]
     #[arg(default_value = "secret,destructive-migration,swallowed-error,disabled-test")]
     block: Vec<Listed>,
     #[command(flatten)]
     operator: OperatorOptions,
+}
+
+impl Args {
+    /// What the hook runs with when a flag or a variable is wrong: the checks, with every default.
+    pub fn checks_only() -> Option<Self> {
+        tracing::warn!("only the checks run, with the default options");
+        let command = <Self as clap::Args>::augment_args(clap::Command::new("local"));
+        let found = command
+            .mut_args(|arg| arg.env(None))
+            .try_get_matches_from(["local", "--mode=checks"]);
+        Self::from_arg_matches(&found.ok()?).ok()
+    }
 }
 
 pub async fn run(args: Args) -> Result<u8> {
@@ -48,7 +61,7 @@ pub async fn run(args: Args) -> Result<u8> {
         LocalChange::Patch { text, base: None }
     };
     let operator = args.operator.operator();
-    let target = local::load(&env::current_dir()?, change, &operator).await?;
+    let target = local::load_for_hook(&env::current_dir()?, change, &operator).await?;
     if target.change.files.is_empty() {
         return Ok(0);
     }

@@ -109,30 +109,33 @@ fn hide_unused_model_flags(command: clap::Command) -> clap::Command {
 
 /// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
-    let failed = || {
-        if env::args_os()
-            .nth(1)
-            .is_some_and(|command| command == "local")
-        {
-            local::fail_open()
-        } else {
-            FAILED
-        }
-    };
+    let is_hook = env::args_os()
+        .nth(1)
+        .is_some_and(|command| command == "local");
+    let failed = || if is_hook { local::fail_open() } else { FAILED };
     output::start_logging();
     let parsed = ignoring_empty_variables(Cli::command())
         .try_get_matches()
         .and_then(|found| Cli::from_arg_matches(&found));
-    ExitCode::from(match parsed {
-        Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
-            output::error(&error.to_string());
-            failed()
-        }),
+    let command = match parsed {
+        Ok(cli) => Some(cli.command),
         Err(usage) => {
             let _ = usage.print();
-            if usage.use_stderr() { failed() } else { 0 }
+            if !usage.use_stderr() {
+                return ExitCode::SUCCESS;
+            }
+            is_hook
+                .then(local::Args::checks_only)
+                .flatten()
+                .map(Command::Local)
         }
-    })
+    };
+    ExitCode::from(command.map_or_else(failed, |command| {
+        execute(command).unwrap_or_else(|error| {
+            output::error(&error.to_string());
+            failed()
+        })
+    }))
 }
 
 fn execute(command: Command) -> Result<u8> {

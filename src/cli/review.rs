@@ -70,6 +70,12 @@ pub async fn run(args: Args) -> Result<u8> {
     args.records
         .keep(Some(&result), &[LedgerEntry::of(&report, Utc::now(), None)])?;
     delivered?;
+    // These formats have no place for it, and a file may go unread.
+    if args.output.is_some() || matches!(format, Format::Sarif | Format::Codequality) {
+        for note in &named.target.local_notes {
+            tracing::info!("{note}");
+        }
+    }
     report_gaps(&result.gaps);
     Ok(match report.verdict.action() {
         Action::RequestChanges if args.exit_code => 1,

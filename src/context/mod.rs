@@ -126,6 +126,11 @@ impl Context {
             let found = self.or_report("callers", lookup::in_head(head, &changed));
             (self.callers, self.notes, self.dependencies) =
                 (found.callers, found.notes, found.dependencies);
+            self.problems
+                .extend(head.search_gap().map(|problem| SourceProblem {
+                    source: "callers".to_owned(),
+                    problem,
+                }));
         }
         for (name, tree) in sources.other_repos {
             let notes = self.or_report(

@@ -17,7 +17,7 @@ use crate::{
     config::{self, Rules},
     digest::digest,
     error::{self, RunError},
-    git::{GitError, Oid, Remote, Repo, Tree},
+    git::{GitError, Oid, Repo, Tree},
     model::{ModelId, Recording},
     review::{self, Progress, ReviewRequest, review_and_decide},
     store::result_v1::Review,
@@ -56,7 +56,7 @@ impl Located {
                 repo.resolve(case.head.as_str())?,
             );
             Ok((
-                repo.merge_bases(&Remote::origin(), &base, &head)?
+                repo.merge_bases(&repo.remote(), &base, &head)?
                     .into_iter()
                     .next()
                     .unwrap_or(base),

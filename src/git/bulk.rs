@@ -35,14 +35,19 @@ impl Repo {
         ids: &[&Oid],
         look: impl Fn(usize, &[u8]) -> T + Sync,
     ) -> Result<Vec<T>, GitError> {
+        let seen = self.map_readable_blobs(ids, look)?.into_iter().zip(ids);
+        seen.map(|(seen, id)| seen.ok_or_else(|| GitError::BadObject((*id).clone())))
+            .collect()
+    }
+
+    /// As `map_blobs`, with `None` for each blob that is missing or damaged.
+    pub(super) fn map_readable_blobs<T: Send>(
+        &self,
+        ids: &[&Oid],
+        look: impl Fn(usize, &[u8]) -> T + Sync,
+    ) -> Result<Vec<Option<T>>, GitError> {
         if ids.len() <= FEW_BLOBS {
-            let read = |(at, id): (usize, &&Oid)| {
-                Ok(look(
-                    at,
-                    &self.blob(id, MAX_FILE_BYTES)?.unwrap_or_default(),
-                ))
-            };
-            return ids.iter().enumerate().map(read).collect();
+            return Ok(self.read_singly(ids, look));
         }
         let share = ids
             .len()
@@ -58,11 +63,19 @@ impl Repo {
             .collect())
     }
 
+    fn read_singly<T>(&self, ids: &[&Oid], look: impl Fn(usize, &[u8]) -> T) -> Vec<Option<T>> {
+        let read = |(at, id): (usize, &&Oid)| {
+            let blob = self.blob(id, MAX_FILE_BYTES).ok()?;
+            Some(look(at, &blob.unwrap_or_default()))
+        };
+        ids.iter().enumerate().map(read).collect()
+    }
+
     fn stream_blobs<T>(
         &self,
         ids: &[&Oid],
         look: impl Fn(usize, &[u8]) -> T,
-    ) -> Result<Vec<T>, GitError> {
+    ) -> Result<Vec<Option<T>>, GitError> {
         let mut command = self.command(&["cat-file", "--batch=%(objectsize)", "--buffer"]);
         command
             .stdin(Stdio::piped())
@@ -73,20 +86,22 @@ impl Repo {
         let (mut stdin, stdout) =
             pipes.ok_or_else(|| GitError::NotRunnable(io::ErrorKind::BrokenPipe.into()))?;
         let requests: String = ids.iter().flat_map(|id| [id.as_str(), "\n"]).collect();
-        let seen = std::thread::scope(|scope| {
+        let mut seen: Vec<_> = std::thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(requests.as_bytes()));
             // Dropped before the writer is joined, so that git stops when we do.
             let mut replies = BufReader::with_capacity(1 << 16, stdout);
             let mut blob = Vec::new();
-            let next = |(at, id): (usize, &&Oid)| {
-                read_blob(&mut replies, &mut blob)
-                    .map_err(|_| GitError::BadObject((*id).clone()))?;
-                Ok(look(at, &blob))
+            let next = |at| {
+                let is_present = read_blob(&mut replies, &mut blob).ok()?;
+                Some(is_present.then(|| look(at, &blob)))
             };
-            ids.iter().enumerate().map(next).collect()
+            (0..ids.len()).map_while(next).collect()
         });
         child.wait().map_err(GitError::NotRunnable)?;
-        seen
+        // Git stops at a damaged blob.
+        let done = seen.len();
+        seen.extend(self.read_singly(&ids[done..], |at, blob| look(done + at, blob)));
+        Ok(seen)
     }
 }
 
@@ -101,9 +116,13 @@ fn parse_listed(row: &[u8]) -> Option<Listed> {
     })
 }
 
-fn read_blob(replies: &mut impl BufRead, blob: &mut Vec<u8>) -> io::Result<()> {
+/// Reads the next reply into `blob`. False if git says that the blob is missing.
+fn read_blob(replies: &mut impl BufRead, blob: &mut Vec<u8>) -> io::Result<bool> {
     let mut header = String::new();
     replies.read_line(&mut header)?;
+    if header.ends_with(" missing\n") {
+        return Ok(false);
+    }
     let size: u64 = header.trim_end().parse().map_err(io::Error::other)?;
     blob.clear();
     let mut content = replies.by_ref().take(size);
@@ -112,7 +131,7 @@ fn read_blob(replies: &mut impl BufRead, blob: &mut Vec<u8>) -> io::Result<()> {
     } else {
         content.read_to_end(blob)?;
     }
-    replies.read_exact(&mut [0])
+    replies.read_exact(&mut [0]).map(|()| true)
 }
 
 #[cfg(test)]

@@ -9,6 +9,21 @@ use super::{GitError, Oid, Repo, repo::finish};
 
 pub const OLDEST_VERSION: (u32, u32) = (2, 38);
 
+pub struct HooksFolder {
+    pub path: PathBuf,
+    pub owner: HooksOwner,
+}
+
+/// Who is affected by a file in a hooks folder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HooksOwner {
+    ThisClone,
+    /// The folder holds tracked files.
+    Team,
+    /// The folder is outside the repository, or a setting outside the repository names it.
+    OtherRepositories,
+}
+
 /// Major and minor.
 pub fn version() -> Result<(u32, u32), GitError> {
     let mut command = Command::new("git");
@@ -26,18 +41,46 @@ pub fn version() -> Result<(u32, u32), GitError> {
 
 impl Repo {
     pub fn origin_url(&self) -> Option<String> {
-        self.run(&["remote", "get-url", "origin"])
+        self.run(&["remote", "get-url", "--", &self.remote().url])
             .ok()
             .map(|url| line(&url))
     }
 
-    /// Where git looks for hooks, which `core.hooksPath` may have moved.
-    pub fn hooks_folder(&self) -> Result<PathBuf, GitError> {
+    /// Where git looks for hooks, which `core.hooksPath` or a symlink may have moved.
+    pub fn hooks_folder(&self) -> Result<HooksFolder, GitError> {
         // Our usual command turns hooks off through that same setting.
-        let mut command = Command::new("git");
-        command.current_dir(self.work_tree().unwrap_or(&self.0.layout.git_dir));
-        command.args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]);
-        Ok(line(&finish(command, b"")?).into())
+        let ask = |args: &[&str]| {
+            let mut command = Command::new("git");
+            command.current_dir(self.work_tree().unwrap_or(&self.0.layout.git_dir));
+            command.args(args);
+            finish(command, b"").map(|output| line(&output))
+        };
+        // Git resolves the symlinks in these paths.
+        let path = PathBuf::from(ask(&[
+            "rev-parse",
+            "--path-format=absolute",
+            "--git-path",
+            "hooks",
+        ])?);
+        let git_dir = ask(&["rev-parse", "--path-format=absolute", "--git-common-dir"])?;
+        let setting = ask(&["config", "--show-scope", "--get", "core.hooksPath"]).ok();
+        let is_set_elsewhere =
+            setting.is_some_and(|it| !it.starts_with("local") && !it.starts_with("worktree"));
+        let is_in_work_tree = self.work_tree().is_some_and(|root| path.starts_with(root));
+        let owner = if is_set_elsewhere {
+            HooksOwner::OtherRepositories
+        } else if path.starts_with(git_dir) {
+            HooksOwner::ThisClone
+        } else if !is_in_work_tree {
+            HooksOwner::OtherRepositories
+        } else if ask(&["-C", &path.to_string_lossy(), "ls-files"])
+            .is_ok_and(|files| !files.is_empty())
+        {
+            HooksOwner::Team
+        } else {
+            HooksOwner::ThisClone
+        };
+        Ok(HooksFolder { path, owner })
     }
 
     /// Adds a worktree, so this is for a temporary repository. None of the user's filters runs on its files.

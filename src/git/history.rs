@@ -1,114 +1,44 @@
-//! Fetching just enough history to know a merge base for certain.
+//! Finds the merge base for certain, with as little history as that takes.
 
-use std::{collections::HashSet, fs, time::Duration};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use backon::BlockingRetryable;
 use bstr::ByteSlice;
 use itertools::Itertools;
 
 use super::{
     GitError, Oid, Remote, Repo,
-    repo::{failure, finish, output_of},
+    fetch::{Extent, FIRST_DEPTH, oids},
+    repo::{failure, output_of},
 };
 
 /// The last is git's own number for "all of it".
-const DEPTHS: [u32; 3] = [100, 2_000, 0x7fff_ffff];
-/// Git's and curl's words for a server error or a lost connection, after which a fetch is tried again.
-const PASSING_FAULTS: [&str; 5] = [
-    "returned error: 5",
-    "returned error: 429",
-    "Empty reply",
-    "Recv failure",
-    "early EOF",
-];
-const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
+const DEPTHS: [u32; 4] = [FIRST_DEPTH, 400, 2_000, 0x7fff_ffff];
+
+/// The parents of each commit.
+type Graph<'a> = HashMap<&'a str, Vec<&'a str>>;
 
 impl Repo {
-    /// The best common ancestors: several after criss-cross merges. A shallow clone can give a wrong one, so history
-    /// is deepened until no cut lies between the two commits and what they share.
+    /// The best common ancestors: several after criss-cross merges. A shallow clone can give a wrong one, so more
+    /// history is fetched until both commits reach what they share. Afterwards the merge bases and the commits from
+    /// them to `head` are here, with their files.
     pub fn merge_bases(
         &self,
         remote: &Remote,
         target: &Oid,
         head: &Oid,
     ) -> Result<Vec<Oid>, GitError> {
-        let mut depths = DEPTHS.into_iter();
-        loop {
-            let cuts = self.shallow_commits();
-            let bases = self.visible_merge_bases(target, head)?;
-            let certain = cuts.is_empty()
-                || (bases.len() == 1 && !self.meets_any(target, head, &bases, &cuts)?);
-            match depths.next().filter(|_| !certain) {
-                Some(depth) => {
-                    self.fetch(remote, &[target.as_str(), head.as_str()], Some(depth))?
-                }
-                None if bases.is_empty() => {
-                    return Err(GitError::Unrelated(
-                        target.short().into(),
-                        head.short().into(),
-                    ));
-                }
-                None => return Ok(bases),
-            }
-        }
-    }
-
-    /// Fetches those of `commits` that are not here yet.
-    pub fn obtain(&self, remote: &Remote, commits: &[&Oid]) -> Result<(), GitError> {
-        let (missing, present): (Vec<&Oid>, Vec<&Oid>) = commits
-            .iter()
-            .unique()
-            .partition(|commit| self.object_size(commit).is_err());
-        if missing.is_empty() {
-            return Ok(());
-        }
-        // With whole history at hand only what is new travels, and a depth would cut that history.
-        if !present.is_empty() && self.shallow_commits().is_empty() {
-            return self.fetch(
-                remote,
-                &missing.iter().map(|commit| commit.as_str()).collect_vec(),
-                None,
-            );
-        }
-        self.fetch(
-            remote,
-            &commits
-                .iter()
-                .map(|commit| commit.as_str())
-                .unique()
-                .collect_vec(),
-            Some(DEPTHS[0]),
-        )
-    }
-
-    /// As `resolve`, but a shallow checkout first fetches what it lacks from `origin`.
-    pub fn resolve_or_fetch(&self, revision: &str) -> Result<Oid, GitError> {
-        let unknown = match self.resolve(revision) {
-            Err(error) if !self.shallow_commits().is_empty() => error,
-            settled => return settled,
+        let bases = match self.certain_merge_bases(target, head)? {
+            Some(bases) => bases,
+            None if self.is_temporary() => self.merge_bases_from_commits(remote, target, head)?,
+            None => self.deepen(remote, target, head, DEPTHS.map(Extent::Depth))?,
         };
-        let (name, ancestry) =
-            revision.split_at(revision.find(['~', '^']).unwrap_or(revision.len()));
-        let wanted = self.resolve(name).map_or_else(
-            |_| name.trim_start_matches("origin/").into(),
-            |id| id.to_string(),
-        );
-        // A colon would make it a refspec, which writes to a branch.
-        if wanted.contains(':')
-            || self
-                .fetch(&Remote::origin(), &[&wanted], Some(DEPTHS[0]))
-                .is_err()
-        {
-            return Err(unknown);
+        if bases.is_empty() {
+            return Err(GitError::Unrelated(
+                target.short().into(),
+                head.short().into(),
+            ));
         }
-        self.resolve(&format!("FETCH_HEAD{ancestry}"))
-            .map_err(|_| unknown)
-    }
-
-    /// The tip of a branch, or of `HEAD`, without its history.
-    pub fn fetch_tip(&self, remote: &Remote, reference: &str) -> Result<Oid, GitError> {
-        self.fetch(remote, &[reference], Some(1))?;
-        self.resolve("FETCH_HEAD")
+        Ok(bases)
     }
 
     pub fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
@@ -145,78 +75,60 @@ impl Repo {
         Ok(text.to_str_lossy().into_owned())
     }
 
-    /// Searching a partial clone would otherwise fetch blob by blob. If this fails, the search reports what is missing.
-    pub(super) fn fetch_missing_blobs(&self, tree: &Oid) {
-        if !self.is_partial() {
-            return;
-        }
-        let tree = format!("{tree}^{{tree}}");
-        let listed = self
-            .run(&["rev-list", "--objects", "--quiet", "--missing=print", &tree])
-            .unwrap_or_default();
-        let missing = bstr::join(
-            "\n",
-            listed.lines().filter_map(|line| line.strip_prefix(b"?")),
-        );
-        if !missing.is_empty() {
-            let mut fetch = self.command(&[
-                "-c",
-                "fetch.negotiationAlgorithm=noop",
-                "fetch",
-                "--quiet",
-                "--no-tags",
-            ]);
-            fetch.args([
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-                "--filter=blob:none",
-                "--stdin",
-                "origin",
-            ]);
-            if let Err(error) = finish(fetch, &missing) {
-                tracing::debug!("{error}");
-            }
-        }
-    }
-
-    fn fetch(&self, remote: &Remote, wanted: &[&str], depth: Option<u32>) -> Result<(), GitError> {
-        tracing::info!("fetching commits from {}", remote.url);
-        let may_pass = |error: &GitError| match error {
-            GitError::Fetch { reason, .. } => {
-                PASSING_FAULTS.iter().any(|fault| reason.contains(fault))
-            }
-            _ => false,
-        };
-        (|| self.fetch_once(remote, wanted, depth))
-            .retry(PAUSES.into_iter())
-            .when(may_pass)
-            .call()
-    }
-
-    fn fetch_once(
+    /// Fetches history without files, which no review of `head` needs. That goes into another repository, so that
+    /// this one never has a commit whose files are missing.
+    fn merge_bases_from_commits(
         &self,
         remote: &Remote,
-        wanted: &[&str],
-        depth: Option<u32>,
-    ) -> Result<(), GitError> {
-        let mut fetch = self.command(&[]);
-        remote.configure(&mut fetch);
-        fetch.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]);
-        fetch
-            .args(depth.map(|depth| format!("--depth={depth}")))
-            .args(["--end-of-options", &remote.url])
-            .args(wanted);
-        finish(fetch, b"").map(drop).map_err(|error| match error {
-            GitError::Failed { reason, .. } => GitError::Fetch {
-                url: remote.url.clone(),
-                reason,
-            },
-            other => other,
-        })
+        target: &Oid,
+        head: &Oid,
+    ) -> Result<Vec<Oid>, GitError> {
+        let history = Self::borrowing(Some(self))?;
+        let extents = DEPTHS.into_iter().skip(1).map(Extent::CommitsOnly);
+        let bases = history.deepen(remote, target, head, extents)?;
+        if bases.is_empty() {
+            return Ok(bases);
+        }
+        let own = history.commits_after(&[head], &bases)?;
+        let is_here = self
+            .commits_after(&[head], &bases)
+            .is_ok_and(|here| here == own)
+            && own.is_disjoint(&self.shallow_commits());
+        if !is_here {
+            let listing = history.run(&["rev-list", "--parents", head.as_str(), "--"])?;
+            let depth = depth_needed(&graph(&listing.to_str_lossy()), head, &bases, &own);
+            self.fetch_commits(remote, &[head], Extent::Depth(depth.max(FIRST_DEPTH)))?;
+        }
+        Ok(bases)
     }
 
-    fn shallow_commits(&self) -> HashSet<Oid> {
-        oids(&fs::read(&self.0.layout.shallow_file).unwrap_or_default()).collect()
+    /// Fetches to each extent in turn, until the merge bases are certain.
+    fn deepen(
+        &self,
+        remote: &Remote,
+        target: &Oid,
+        head: &Oid,
+        extents: impl IntoIterator<Item = Extent>,
+    ) -> Result<Vec<Oid>, GitError> {
+        for extent in extents {
+            self.fetch_commits(remote, &[target, head], extent)?;
+            if let Some(bases) = self.certain_merge_bases(target, head)? {
+                return Ok(bases);
+            }
+        }
+        self.visible_merge_bases(target, head)
+    }
+
+    /// The merge bases, unless history that is not here could hold a better one.
+    fn certain_merge_bases(&self, target: &Oid, head: &Oid) -> Result<Option<Vec<Oid>>, GitError> {
+        let shallow = self.shallow_commits();
+        let bases = self.visible_merge_bases(target, head)?;
+        let is_certain = shallow.is_empty()
+            || bases.len() == 1
+                && self
+                    .commits_after(&[target, head], &bases)?
+                    .is_disjoint(&shallow);
+        Ok(is_certain.then_some(bases))
     }
 
     fn visible_merge_bases(&self, target: &Oid, head: &Oid) -> Result<Vec<Oid>, GitError> {
@@ -228,23 +140,52 @@ impl Repo {
         }
     }
 
-    fn meets_any(
-        &self,
-        target: &Oid,
-        head: &Oid,
-        bases: &[Oid],
-        cuts: &HashSet<Oid>,
-    ) -> Result<bool, GitError> {
-        let mut args = vec!["rev-list", target.as_str(), head.as_str(), "--not"];
+    /// The commits that any of `tips` has and all of `bases` lack.
+    fn commits_after(&self, tips: &[&Oid], bases: &[Oid]) -> Result<HashSet<Oid>, GitError> {
+        let mut args = vec!["rev-list"];
+        args.extend(tips.iter().map(|tip| tip.as_str()));
+        args.push("--not");
         args.extend(bases.iter().map(Oid::as_str));
-        Ok(oids(&self.run(&args)?).any(|commit| cuts.contains(&commit)))
+        Ok(oids(&self.run(&args)?).collect())
     }
 }
 
-fn oids(lines: &[u8]) -> impl Iterator<Item = Oid> {
-    lines
-        .lines()
-        .filter_map(|line| line.to_str().ok()?.parse().ok())
+/// Reads the output of `git rev-list --parents`.
+fn graph(listing: &str) -> Graph<'_> {
+    let rows = listing.lines().map(|row| row.split(' '));
+    rows.filter_map(|mut ids| Some((ids.next()?, ids.collect())))
+        .collect()
+}
+
+/// The depth from `head` that reaches its `own` commits, the bases, and from those every older commit that one of its
+/// own builds on. Without that last path, the older commit would look like one of its own.
+fn depth_needed(graph: &Graph, head: &Oid, bases: &[Oid], own: &HashSet<Oid>) -> u32 {
+    let from_head = distances(graph, vec![head.as_str()]);
+    let from_bases = distances(graph, bases.iter().map(Oid::as_str).collect());
+    let parents = own
+        .iter()
+        .filter_map(|commit| graph.get(commit.as_str()))
+        .flatten()
+        .collect_vec();
+    let farthest = |distances: &HashMap<&str, u32>| {
+        let reached = parents.iter().filter_map(|parent| distances.get(**parent));
+        reached.copied().max().unwrap_or_default()
+    };
+    farthest(&from_head) + farthest(&from_bases) + 1
+}
+
+/// The fewest steps from any of `starts` to each of their ancestors.
+fn distances<'a>(graph: &Graph<'a>, starts: Vec<&'a str>) -> HashMap<&'a str, u32> {
+    let mut distances = HashMap::new();
+    let mut queue: VecDeque<_> = starts.into_iter().map(|start| (start, 0)).collect();
+    while let Some((commit, distance)) = queue.pop_front() {
+        if !distances.contains_key(commit) {
+            distances.insert(commit, distance);
+            let parents = graph.get(commit).into_iter().flatten();
+            queue.extend(parents.map(|parent| (*parent, distance + 1)));
+        }
+    }
+    distances
 }
 
 #[cfg(test)]
@@ -286,9 +227,86 @@ mod tests {
         assert_eq!(
             clone
                 .repo
-                .merge_bases(&Remote::origin(), &target, &head)
+                .merge_bases(&clone.repo.remote(), &target, &head)
                 .unwrap(),
             [fork_point]
         );
+    }
+
+    /// Adds commits that each give `file` new content to the branch that is checked out.
+    fn grow(repo: &TestRepo, file: &str, commits: usize) {
+        let branch = repo.git(&["symbolic-ref", "HEAD"]);
+        let tip = repo.git(&["rev-parse", "HEAD"]);
+        let commit = |number| {
+            let from = if number == 0 {
+                format!("from {tip}\n")
+            } else {
+                String::new()
+            };
+            format!(
+                "commit {branch}\ncommitter Test <test@example.test> now\ndata 0\n{from}\
+                 M 100644 inline {file}\ndata <<END\n{tip} {number}\nEND\n"
+            )
+        };
+        let stream: String = (0..commits).map(commit).collect();
+        let import = ["fast-import", "--quiet", "--date-format=now"];
+        repo.repo
+            .run_with_input(&import, stream.as_bytes())
+            .unwrap();
+        repo.git(&["reset", "-q", "--hard"]);
+    }
+
+    #[rstest::rstest]
+    #[case::far_behind(2, 450, false)]
+    #[case::far_ahead(130, 2, false)]
+    #[case::target_merged_in(2, 150, true)]
+    fn the_changes_own_commits_are_fetched_with_their_files_and_the_targets_are_not(
+        #[case] ahead: usize,
+        #[case] behind: usize,
+        #[case] merges: bool,
+        #[values("true", "false")] can_filter: &str,
+    ) {
+        let origin = TestRepo::new();
+        origin.git(&["config", "uploadpack.allowFilter", can_filter]);
+        origin.commit(&[("target", "")]);
+        grow(&origin, "target", 120);
+        origin.git(&["switch", "-qc", "feature"]);
+        grow(&origin, "feature", ahead);
+        origin.git(&["switch", "-q", "main"]);
+        grow(&origin, "target", behind);
+        if merges {
+            origin.git(&["switch", "-q", "feature"]);
+            origin.git(&["merge", "-q", "--no-edit", "main"]);
+            origin.git(&["switch", "-q", "main"]);
+            grow(&origin, "target", 300);
+        }
+        let [target, head] = ["main", "feature"].map(|name| origin.repo.resolve(name).unwrap());
+        let remote = Remote::named(&format!("file://{}", origin.folder.display()));
+
+        let repo = Repo::temporary(None).unwrap();
+        repo.obtain(&remote, &[&head, &target]).unwrap();
+        let bases = repo.merge_bases(&remote, &target, &head).unwrap();
+
+        assert_eq!(
+            bases,
+            origin.repo.visible_merge_bases(&target, &head).unwrap()
+        );
+        let patches = |repo: &Repo| {
+            repo.run(&[
+                "log",
+                "-p",
+                "--full-index",
+                "--format=%H",
+                &format!("{}..{head}", bases[0]),
+            ])
+        };
+        assert_eq!(patches(&repo).unwrap(), patches(&origin.repo).unwrap());
+        if behind > ahead {
+            let unneeded: Oid = origin
+                .git(&["rev-parse", "main~120:target"])
+                .parse()
+                .unwrap();
+            assert!(repo.object_size(&unneeded).is_err());
+        }
     }
 }

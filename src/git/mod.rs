@@ -2,11 +2,13 @@
 //!
 //! Only plumbing with explicit flags is used, so that the user's git settings alter nothing.
 
+mod branches;
 mod bulk;
 mod cat_file;
 mod checkout;
 mod commits;
 mod diff;
+mod fetch;
 mod history;
 mod objects;
 mod oid;
@@ -17,12 +19,14 @@ mod snapshot;
 pub mod testing;
 mod tree;
 
+pub use branches::Branch;
 pub use bulk::Listed;
-pub use checkout::{OLDEST_VERSION, version};
+pub use checkout::{HooksFolder, HooksOwner, OLDEST_VERSION, version};
 pub use commits::Version;
 pub use oid::Oid;
 pub use remote::{Network, Remote};
 pub use repo::Repo;
+pub use snapshot::{Direction, Untracked};
 pub use tree::Tree;
 
 /// Larger files are not read whole.

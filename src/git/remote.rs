@@ -27,10 +27,10 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// The checkout's own remote, reached with the user's own credentials.
-    pub fn origin() -> Self {
+    /// One of the checkout's remotes, reached with the user's own credentials.
+    pub(super) fn named(name: &str) -> Self {
         Self {
-            url: "origin".into(),
+            url: name.into(),
             login: None,
         }
     }

@@ -20,6 +20,7 @@ const SETTINGS: [&str; 6] = [
     "core.packedGitWindowSize=32m",
     "core.packedGitLimit=128m",
 ];
+const TEMPORARY_FOLDER: &str = "repo.git";
 const INHERITED_LOCATIONS: [&str; 5] = [
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -94,9 +95,14 @@ impl Repo {
         let lender = checkout
             .and_then(|folder| Self::open(folder).ok())
             .filter(|repo| !repo.is_partial());
-        let lender = lender.as_ref().map(|repo| &repo.0.layout);
+        Self::borrowing(lender.as_ref())
+    }
+
+    /// A temporary repository that reads the objects of `lender` too.
+    pub(super) fn borrowing(lender: Option<&Self>) -> Result<Self, GitError> {
+        let lender = lender.map(|repo| &repo.0.layout);
         let scratch = new_scratch()?;
-        let git_dir = scratch.path().join("repo.git");
+        let git_dir = scratch.path().join(TEMPORARY_FOLDER);
         let layout = Layout {
             objects: git_dir.join("objects"),
             shallow_file: git_dir.join("shallow"),
@@ -149,6 +155,11 @@ impl Repo {
             &commit,
         ]))
         .map_err(|_| GitError::UnknownRevision(revision.to_owned()))
+    }
+
+    /// Whether it is ours to write to.
+    pub(super) fn is_temporary(&self) -> bool {
+        self.0.layout.git_dir == self.0.scratch.path().join(TEMPORARY_FOLDER)
     }
 
     pub(super) fn is_partial(&self) -> bool {

@@ -1,11 +1,34 @@
 //! Turns what is not committed into trees, so that everything else reads only git objects.
 
-use std::{fs, path::PathBuf, process::Command, time::SystemTime};
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    fs,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use bstr::ByteSlice;
 
 use super::{
-    GitError, Oid, Repo,
+    GitError, MAX_FILE_BYTES, Oid, Repo,
     repo::{finish, output_of},
 };
+
+/// Something in the work tree that git neither tracks nor ignores.
+pub struct Untracked {
+    /// From the root of the work tree. That of a nested repository or worktree ends in a slash.
+    pub path: PathBuf,
+    /// The outermost folder around it that holds nothing tracked, or else its own path.
+    pub group: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Reverse,
+}
 
 impl Repo {
     pub fn empty_tree(&self) -> Oid {
@@ -15,8 +38,7 @@ impl Repo {
     /// What `git commit` would commit.
     pub fn staged_tree(&self) -> Result<Oid, GitError> {
         self.copy_index()?;
-        // Looking for every file's blob would only slow the commit hook.
-        self.run_for_oid(self.in_scratch(&["write-tree", "--missing-ok"]))
+        self.write_tree()
     }
 
     /// During a merge, what git made of it by itself, conflict markers and all.
@@ -35,55 +57,127 @@ impl Repo {
             .ok()
     }
 
-    /// The files as they are now, with the new ones that git does not ignore.
-    pub fn working_tree(&self) -> Result<Oid, GitError> {
-        if let Some((copy, written)) = self.copy_index()? {
-            // Git tells from the index's own time which files may have changed unnoticed.
-            fs::File::open(copy)
-                .and_then(|copy| copy.set_modified(written))
-                .map_err(GitError::Scratch)?;
-        }
-        finish(
-            self.in_scratch(&["-c", "core.safecrlf=false", "add", "--all"]),
-            b"",
-        )?;
-        self.run_for_oid(self.in_scratch(&["write-tree"]))
+    /// Lists what is untracked. Git leaves out pipes, sockets and folders that it may not read.
+    pub fn untracked(&self) -> Result<Vec<Untracked>, GitError> {
+        self.copy_index()?;
+        let list = |options: &[&str]| -> Result<Vec<PathBuf>, GitError> {
+            let mut command =
+                self.in_scratch(&["ls-files", "-z", "--others", "--exclude-standard"]);
+            command.args(options);
+            let listing = finish(command, b"")?;
+            let names = listing.split_str("\0").filter(|name| !name.is_empty());
+            Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+        };
+        let groups: HashSet<PathBuf> = list(&["--directory"])?.into_iter().collect();
+        let untracked = list(&[])?.into_iter().map(|path| {
+            let group = path.ancestors().find_map(|folder| groups.get(folder));
+            Untracked {
+                group: group.unwrap_or(&path).clone(),
+                path,
+            }
+        });
+        Ok(untracked.collect())
     }
 
-    /// The tree that a patch makes of `start`, or with `reverse` the one that it came from. `None` if it does not fit.
+    /// The files as they are now, with all untracked ones that can be read. Not for a review: some may be private.
+    pub fn working_tree(&self) -> Result<Oid, GitError> {
+        let root = self.work_tree().unwrap_or(Path::new(""));
+        let untracked = self.untracked()?;
+        let is_small_file = |path: &&Path| {
+            fs::symlink_metadata(root.join(path))
+                .is_ok_and(|it| !it.is_dir() && it.len() <= MAX_FILE_BYTES)
+        };
+        let paths = untracked.iter().map(|file| file.path.as_path());
+        self.working_tree_with(&paths.filter(is_small_file).collect::<Vec<_>>())
+    }
+
+    /// The tracked files as they are now, and those of `untracked` that git can add.
+    pub fn working_tree_with(&self, untracked: &[&Path]) -> Result<Oid, GitError> {
+        self.copy_index()?;
+        if self.0.layout.index.exists() {
+            // Files that a sparse checkout leaves out keep their committed content.
+            finish(self.in_scratch(&["add", "--update", "--sparse"]), b"")?;
+        } else if let Ok(head) = self.resolve("HEAD") {
+            // After `git clone --no-checkout`, no file has been deleted.
+            finish(self.in_scratch(&["read-tree", head.as_str()]), b"")?;
+        }
+        self.add_files(untracked);
+        self.write_tree()
+    }
+
+    /// The tree that a series of patches makes of `start`, or in reverse the one that it came from. `None` if it does
+    /// not fit. `has_context` is false for patches that were made with `--unified=0`.
     pub fn patched_tree(
         &self,
         start: &Oid,
-        patch: &[u8],
-        reverse: bool,
+        patches: &[Vec<u8>],
+        direction: Direction,
+        has_context: bool,
     ) -> Result<Option<Oid>, GitError> {
         finish(self.in_scratch(&["read-tree", start.as_str()]), b"")?;
-        let mut apply = self.in_scratch(&[
-            "apply",
-            "--cached",
-            "--whitespace=nowarn",
-            "--no-ignore-whitespace",
-        ]);
-        apply.args(reverse.then_some("--reverse"));
-        if finish(apply, patch).is_err() {
-            return Ok(None);
+        let mut patches: Vec<_> = patches.iter().collect();
+        if direction == Direction::Reverse {
+            patches.reverse();
         }
-        self.run_for_oid(self.in_scratch(&["write-tree"])).map(Some)
+        for patch in patches {
+            let mut apply = self.in_scratch(&[
+                "apply",
+                "--cached",
+                "--whitespace=nowarn",
+                "--no-ignore-whitespace",
+            ]);
+            apply.args((direction == Direction::Reverse).then_some("--reverse"));
+            apply.args((!has_context).then_some("--unidiff-zero"));
+            if let Err(error) = finish(apply, patch) {
+                tracing::debug!("{error}");
+                return Ok(None);
+            }
+        }
+        self.write_tree().map(Some)
     }
 
-    /// Gives the copy, and when the original was written. A new repository has none.
-    fn copy_index(&self) -> Result<Option<(PathBuf, SystemTime)>, GitError> {
-        let (index, copy) = (&self.0.layout.index, self.0.scratch.path().join("index"));
+    /// Adds files to our index. Git adds none if one fails, so the list is then halved until that one is alone.
+    fn add_files(&self, paths: &[&Path]) {
+        if paths.is_empty() {
+            return;
+        }
+        let names = paths.iter().map(|path| path.as_os_str().as_bytes());
+        let add = self.in_scratch(&["update-index", "--add", "--replace", "-z", "--stdin"]);
+        if finish(add, &bstr::join("\0", names)).is_err() && paths.len() > 1 {
+            let (first, second) = paths.split_at(paths.len() / 2);
+            self.add_files(first);
+            self.add_files(second);
+        }
+    }
+
+    fn write_tree(&self) -> Result<Oid, GitError> {
+        // Looking for every file's blob would slow the commit hook, and a partial clone would fetch them all.
+        self.run_for_oid(self.in_scratch(&["write-tree", "--missing-ok"]))
+    }
+
+    /// Copies the index into our own folder. A new repository has none.
+    fn copy_index(&self) -> Result<(), GitError> {
+        let index = &self.0.layout.index;
         let Ok(written) = fs::metadata(index).and_then(|index| index.modified()) else {
-            return Ok(None);
+            return Ok(());
         };
-        fs::copy(index, &copy).map_err(GitError::Scratch)?;
-        Ok(Some((copy, written)))
+        let copy = self.0.scratch.path().join("index");
+        // Git tells from the index's own time which files may have changed unnoticed.
+        fs::copy(index, &copy)
+            .and_then(|_| fs::File::open(copy)?.set_modified(written))
+            .map_err(GitError::Scratch)
     }
 
     /// A command whose index and new objects stay in our own folder.
     fn in_scratch(&self, args: &[&str]) -> Command {
-        let mut command = self.command(&["-c", "core.splitIndex=false"]);
+        let mut command = self.command(&[]);
+        for setting in [
+            "core.splitIndex=false",
+            "index.sparse=false",
+            "core.safecrlf=false",
+        ] {
+            command.args(["-c", setting]);
+        }
         command
             .args(args)
             .env("GIT_INDEX_FILE", self.0.scratch.path().join("index"))

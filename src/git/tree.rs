@@ -1,24 +1,27 @@
 //! The files of one commit. Nothing here touches the host's files, so no path or symlink can lead out of it.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use bstr::ByteSlice;
 
-use super::{
-    GitError, Listed, MAX_COMPARED_BYTES, MAX_FILE_BYTES, Oid, Repo,
-    repo::{failure, output_of},
+use super::{GitError, Listed, MAX_COMPARED_BYTES, MAX_FILE_BYTES, Oid, Repo};
+use crate::{
+    files::{self, Class},
+    text,
 };
-use crate::files::{self, Class};
 
 #[derive(Clone)]
 pub struct Tree {
     repo: Repo,
     id: Oid,
     folders: Arc<Mutex<HashMap<Oid, Arc<Folder>>>>,
-    blobs_fetched: Arc<OnceLock<()>>,
+    /// The blobs that a partial clone lacks and could not fetch.
+    unfetched: Arc<OnceLock<HashSet<Oid>>>,
+    /// The paths that a search had to pass over.
+    unsearched: Arc<Mutex<BTreeSet<String>>>,
     files: Arc<Mutex<Option<Arc<[Listed]>>>>,
 }
 
@@ -51,7 +54,8 @@ impl Tree {
             repo,
             id,
             folders: Arc::default(),
-            blobs_fetched: Arc::default(),
+            unfetched: Arc::default(),
+            unsearched: Arc::default(),
             files: Arc::default(),
         }
     }
@@ -161,40 +165,57 @@ impl Tree {
 
     /// The files that hold any of these strings, in order of their paths.
     pub fn files_containing(&self, needles: &[&str]) -> Result<Vec<String>, GitError> {
-        let needles: Vec<&str> = needles
-            .iter()
-            .copied()
-            .filter(|needle| !needle.is_empty())
-            .collect();
-        if needles.is_empty() {
+        let needles = needles.iter().filter(|needle| !needle.is_empty());
+        let finders: Vec<_> = needles.map(bstr::Finder::new).collect();
+        if finders.is_empty() {
             return Ok(Vec::new());
         }
-        self.fetch_blobs();
-        let mut grep = self.repo.command(&[
-            "grep",
-            "--no-color",
-            "--no-recurse-submodules",
-            "--no-textconv",
-        ]);
-        grep.args([
-            "--full-name",
-            "--text",
-            "-Flz",
-            "-f",
-            "-",
-            self.id.as_str(),
-            "--",
-        ]);
-        let output = output_of(&mut grep, needles.join("\n").as_bytes())?;
-        // Git exits with 1 both for no match and for a blob that it could not read.
-        if !matches!(output.status.code(), Some(0 | 1)) || output.stderr.contains_str("error: ") {
-            return Err(failure(&grep, &output.stderr));
-        }
-        let paths = output
-            .stdout
-            .split_str("\0")
-            .filter_map(|hit| hit.get(self.id.as_str().len() + 1..));
-        Ok(paths.map(|path| path.to_str_lossy().into_owned()).collect())
+        let files = self.files()?;
+        let files: Vec<&Listed> = files.iter().filter(|file| !file.is_link).collect();
+        let hits = self.search(&files, |at, blob| {
+            let is_hit = finders.iter().any(|finder| finder.find(blob).is_some());
+            is_hit.then(|| files[at].path.clone())
+        })?;
+        Ok(hits.into_iter().flatten().collect())
+    }
+
+    /// What `look` makes of each file, given its position and content. A file that is too large looks empty. One whose
+    /// blob is missing or damaged is passed over, and `search_gap` names it.
+    pub fn search<T: Send>(
+        &self,
+        files: &[&Listed],
+        look: impl Fn(usize, &[u8]) -> T + Sync,
+    ) -> Result<Vec<T>, GitError> {
+        let unfetched = self
+            .unfetched
+            .get_or_init(|| self.repo.fetch_missing_blobs(&self.id));
+        let (mut passed, present): (Vec<usize>, Vec<usize>) =
+            (0..files.len()).partition(|at| unfetched.contains(&files[*at].id));
+        let ids: Vec<&Oid> = present.iter().map(|at| &files[*at].id).collect();
+        let seen = self
+            .repo
+            .map_readable_blobs(&ids, |at, blob| look(present[at], blob))?;
+        let unreadable = present.iter().zip(&seen).filter(|(_, seen)| seen.is_none());
+        passed.extend(unreadable.map(|(at, _)| at));
+        let mut unsearched = self
+            .unsearched
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        unsearched.extend(passed.into_iter().map(|at| files[at].path.clone()));
+        Ok(seen.into_iter().flatten().collect())
+    }
+
+    /// A sentence that names the files which searches have had to pass over, if there are any.
+    pub fn search_gap(&self) -> Option<String> {
+        const NAMES_SHOWN: usize = 5;
+        let paths = self
+            .unsearched
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let names = text::some_of(paths.iter(), NAMES_SHOWN, paths.len());
+        (!paths.is_empty()).then(|| {
+            format!("Not searched, because the content is missing from this clone or damaged: {names}. Run `git fsck`, or clone again.")
+        })
     }
 
     /// Every file and symlink, in order of their paths.
@@ -204,12 +225,6 @@ impl Tree {
             Some(files) => Ok(files.clone()),
             None => Ok(known.insert(self.repo.list_files(&self.id)?.into()).clone()),
         }
-    }
-
-    /// Before reading all of a blobless clone, which would otherwise fetch its files one at a time.
-    pub fn fetch_blobs(&self) {
-        self.blobs_fetched
-            .get_or_init(|| self.repo.fetch_missing_blobs(&self.id));
     }
 
     fn folder(&self, id: &Oid) -> Result<Arc<Folder>, GitError> {
@@ -287,5 +302,35 @@ mod tests {
         let tree = TestRepo::new().commit(&[("café.py", "# \0\nneedle()"), ("other.py", "hay")]);
         assert_eq!(tree.files_containing(&["needle"]).unwrap(), ["café.py"]);
         assert!(tree.files_containing(&["absent", ""]).unwrap().is_empty());
+    }
+
+    #[rstest::rstest]
+    fn search_passes_over_a_missing_or_damaged_blob_and_names_it(
+        #[values(1, 100)] others: usize,
+        #[values(None, Some(0), Some(60))] bytes_kept: Option<usize>,
+    ) {
+        let repo = TestRepo::new();
+        for number in 0..others {
+            repo.write(&format!("z{number}.py"), format!("needle({number})"));
+        }
+        let long: String = (0..999)
+            .map(|number| format!("needle({number})\n"))
+            .collect();
+        let tree = repo.commit(&[("a.py", "needle()"), ("lost.py", &long)]);
+        let id = repo.git(&["rev-parse", "HEAD:lost.py"]);
+        let file = repo
+            .folder
+            .join(format!(".git/objects/{}/{}", &id[..2], &id[2..]));
+        let stored = std::fs::read(&file).unwrap();
+        std::fs::remove_file(&file).unwrap();
+        if let Some(bytes) = bytes_kept {
+            std::fs::write(&file, &stored[..bytes]).unwrap();
+        }
+
+        assert_eq!(
+            tree.files_containing(&["needle"]).unwrap().len(),
+            others + 1
+        );
+        assert!(tree.search_gap().unwrap().contains(": lost.py."));
     }
 }

@@ -118,7 +118,7 @@ pub struct Facts<'a> {
     pub shared_heads: Vec<SharedHead>,
     /// The findings for which we closed the pull request before a person reopened it.
     pub reopened_despite: BTreeSet<String>,
-    /// For the commit hook: findings in these categories block, and no others.
+    /// For the commit hook: only findings in these categories can block.
     pub hook_categories: Option<&'a [Category]>,
 }
 
@@ -129,7 +129,7 @@ pub fn decide(basis: Basis, facts: &Facts, settings: &Settings) -> Verdict {
     let (mut shown, mut hidden) =
         split_by_visibility(facts.findings.iter().chain(&protected), settings);
     let blocks = |finding: &Finding| match facts.hook_categories {
-        Some(categories) => categories.iter().any(|category| finding.is_in(*category)),
+        Some(categories) => blocks_commit(finding, categories),
         None => blocks(finding, settings),
     };
     let unhidden = hidden.extract_if(.., |(finding, _)| {
@@ -193,6 +193,16 @@ fn blocks(finding: &Finding, settings: &Settings) -> bool {
         || finding.found_by.contains(&Source::Policy)
         || categories.iter().any(|category| finding.is_in(*category));
     finding.may_block() && !finding.is_unverified() && is_listed
+}
+
+/// A guess does not stop a commit, unless it is about a secret: a commit cannot take that back.
+fn blocks_commit(finding: &Finding, categories: &[Category]) -> bool {
+    let is_established = matches!(
+        finding.verification,
+        Verification::Certain | Verification::Confirmed
+    );
+    categories.iter().any(|category| finding.is_in(*category))
+        && (is_established || finding.is_in(Category::Secret))
 }
 
 /// Concludes from a review of the present revision.

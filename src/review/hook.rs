@@ -12,7 +12,7 @@ use crate::{
 
 const MAX_LINES: usize = 600;
 
-/// Reviews a commit. Every finding in the `block` categories blocks, and no other.
+/// Reviews a commit. Only findings in the `block` categories can block.
 pub async fn review(
     target: &ReviewTarget,
     operator: &Operator,

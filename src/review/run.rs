@@ -16,7 +16,7 @@ use crate::{
     error::Result,
     findings::{self, Finding},
     policy::{self, Basis, Facts, Report},
-    record::{Category, Gap, GapKind},
+    record::{Category, Gap, GapKind, Tally},
     state::Review,
 };
 
@@ -34,6 +34,11 @@ pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
     review.revision = target.revision.clone();
     review.edits = target.edits();
     review.notes.extend(target.notes(request.mode));
+    review.notes.splice(..0, target.local_notes.iter().cloned());
+    if !target.left_out.is_empty() {
+        review.coverage.extend(target.left_out.iter().cloned());
+        review.tally = Tally::of(&review.coverage);
+    }
     if let Some(last) = request.last_review() {
         keep_unmet(&mut review, last);
     }

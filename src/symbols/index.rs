@@ -40,14 +40,11 @@ impl Index {
         let kinds: Vec<FileKind> = files.iter().map(kind_of).collect();
         let mut mentions = vec![Vec::new(); words.sorted.len()];
         if !mentions.is_empty() {
-            tree.fetch_blobs();
             let searched: Vec<usize> = (0..files.len())
                 .filter(|file| kinds[*file] != FileKind::Unsearched)
                 .collect();
-            let ids: Vec<_> = searched.iter().map(|file| &files[*file].id).collect();
-            let found = tree
-                .repo()
-                .map_blobs(&ids, |at, text| mentions_in(searched[at], text, &words))?;
+            let listed: Vec<_> = searched.iter().map(|file| &files[*file]).collect();
+            let found = tree.search(&listed, |at, text| mentions_in(searched[at], text, &words))?;
             for (word, mention) in found.into_iter().flatten() {
                 mentions[word].push(mention);
             }

@@ -5,25 +5,22 @@ use std::{
     slice,
 };
 
-use super::{Operator, ReviewTarget};
+use itertools::Itertools;
+
+use super::{Operator, ReviewTarget, base_branch, untracked};
 use crate::{
-    change::Change,
-    error::{Result, blocking},
-    git::{GitError, Oid, Remote, Repo, Tree},
+    change::{Change, patch},
+    config::Overrides,
+    error::{Result, RunError, blocking},
+    git::{GitError, Oid, Repo, Tree},
+    record::{FileCoverage, Mode},
     redact,
     state::{Diff, Revision},
 };
 
-const USUAL_BASES: [&str; 5] = [
-    "origin/HEAD",
-    "origin/main",
-    "origin/master",
-    "main",
-    "master",
-];
-
+#[derive(Clone)]
 pub enum LocalChange {
-    /// Without a head: this branch and its uncommitted work. Without a base: the default branch, else the last commit.
+    /// Without a head: this branch and its uncommitted work. Without a base: the default branch.
     Range {
         base: Option<String>,
         head: Option<String>,
@@ -42,92 +39,228 @@ struct Found {
     head: Option<Oid>,
     merge_bases: Vec<Oid>,
     messages: String,
+    /// A sentence that says what was compared with what.
+    compared: String,
+    left_out: Vec<FileCoverage>,
+}
+
+/// Where a range ends.
+struct End {
+    commit: Oid,
+    /// The commit's own files, or those of the work tree.
+    tree: Oid,
+    label: String,
 }
 
 pub async fn load(folder: &Path, change: LocalChange, operator: &Operator) -> Result<ReviewTarget> {
+    with_rules(find(folder, change).await?, operator).await
+}
+
+/// Loads a change for the commit hook. Broken settings must not let a secret through, so the checks then run on the
+/// defaults. No model does, since the settings may have been meant to keep files from it.
+pub async fn load_for_hook(
+    folder: &Path,
+    change: LocalChange,
+    operator: &Operator,
+) -> Result<ReviewTarget> {
+    let problem = match load(folder, change.clone(), operator).await {
+        Err(problem @ (RunError::Config(_) | RunError::Misconfigured(_) | RunError::Net(_))) => {
+            problem
+        }
+        loaded => {
+            return loaded.map(|target| ReviewTarget {
+                local_notes: Vec::new(),
+                ..target
+            });
+        }
+    };
+    tracing::warn!("{problem}");
+    let found = Found {
+        rules_tree: None,
+        ..find(folder, change).await?
+    };
+    let checks_only = Operator {
+        overrides: Ok(Overrides {
+            mode: Some(Mode::Checks),
+            ..Overrides::default()
+        }),
+        ..operator.clone()
+    };
+    Ok(ReviewTarget {
+        local_notes: vec![
+            "The settings could not be read, so only the checks ran, with the default settings."
+                .to_owned(),
+        ],
+        ..with_rules(found, &checks_only).await?
+    })
+}
+
+async fn find(folder: &Path, change: LocalChange) -> Result<Found> {
     let folder = PathBuf::from(folder);
-    let Found {
-        change,
-        rules_tree,
-        head,
-        merge_bases,
-        messages,
-    } = blocking(move || match change {
+    blocking(move || match change {
         LocalChange::Range { base, head } => {
             range(&Repo::open(&folder)?, base.as_deref(), head.as_deref())
         }
-        LocalChange::Patch { text, base } => patch(&folder, &text, base.as_deref()),
+        LocalChange::Patch { text, base } => from_patch(&folder, &text, base.as_deref()),
         LocalChange::Staged => staged(&Repo::open(&folder)?),
     })
-    .await?;
-    let diff = Diff {
-        head,
-        merge_bases,
-        ..Diff::default()
-    };
-    let mut target = ReviewTarget::load(
-        change,
-        rules_tree,
-        Revision {
-            diff,
-            ..Revision::default()
+    .await
+}
+
+async fn with_rules(found: Found, operator: &Operator) -> Result<ReviewTarget> {
+    let revision = Revision {
+        diff: Diff {
+            head: found.head,
+            merge_bases: found.merge_bases,
+            ..Diff::default()
         },
-        operator,
-    )
-    .await?;
+        ..Revision::default()
+    };
+    let mut target = ReviewTarget::load(found.change, found.rules_tree, revision, operator).await?;
     // The commit messages are all that says what the change is for.
-    let messages = redact::mask(&messages);
+    let messages = redact::mask(&found.messages);
     let (title, description) = messages.split_once('\n').unwrap_or((&messages, ""));
     target.intent.title = title.to_owned();
     target.intent.description = description.trim().to_owned();
+    target.local_notes.push(found.compared);
+    target.left_out = found.left_out;
     Ok(target)
 }
 
 fn range(repo: &Repo, base: Option<&str>, head: Option<&str>) -> Result<Found> {
+    let root = repo.work_tree().filter(|_| head.is_none());
+    let working = root
+        .map(|root| untracked::working_tree(repo, root))
+        .transpose()?;
+    let (work, left_out) = working.map(|it| (it.id, it.left_out)).unzip();
     let commit = match head {
-        Some(head) => repo.resolve_or_fetch(head)?,
-        None if base.is_none() && repo.resolve("HEAD").is_err() => {
-            return since_nothing(repo, &repo.working_tree()?, None);
+        Some(head) => repo.resolve_or_fetch(head),
+        None => repo.resolve("HEAD"),
+    };
+    let found = match (commit, work) {
+        (Err(_), Some(work)) if base.is_none() => Found {
+            compared:
+                "Compared the files with an empty repository, because there is no commit yet."
+                    .to_owned(),
+            ..since_nothing(repo, &work, None)?
+        },
+        (commit, work) => {
+            let revision = head.unwrap_or("HEAD");
+            let end = End::new(repo, revision, commit?, work)?;
+            match base {
+                Some(base) => since(repo, base, &repo.resolve_or_fetch(base)?, &end)?,
+                None => since_default_branch(repo, revision, &end)?,
+            }
         }
-        None => repo.resolve("HEAD")?,
     };
-    let tree = if head.is_none() && repo.work_tree().is_some() {
-        repo.working_tree()?
-    } else {
-        commit.clone()
-    };
-    if let Some(base) = base {
-        return since(repo, repo.resolve_or_fetch(base)?, &commit, &tree);
-    }
-    let default_branch = USUAL_BASES.iter().find_map(|name| repo.resolve(name).ok());
-    let branch = since(
-        repo,
-        default_branch.unwrap_or_else(|| commit.clone()),
-        &commit,
-        &tree,
-    )?;
-    if !branch.change.files.is_empty() {
-        return Ok(branch);
-    }
-    if repo.is_root(&commit)? {
-        return since_nothing(repo, &commit, Some(commit.clone()));
-    }
-    since(
-        repo,
-        repo.resolve_or_fetch(&format!("{commit}^"))?,
-        &commit,
-        &commit,
-    )
+    Ok(Found {
+        left_out: left_out.unwrap_or_default(),
+        ..found
+    })
 }
 
-fn since(repo: &Repo, base: Oid, commit: &Oid, tree: &Oid) -> Result<Found> {
-    let merge_bases = repo.merge_bases(&Remote::origin(), &base, commit)?;
+impl End {
+    fn new(repo: &Repo, revision: &str, commit: Oid, work: Option<Oid>) -> Result<Self> {
+        let name = repo
+            .branch_label(revision)
+            .unwrap_or_else(|| revision.to_owned());
+        let mut label = with_id(&name, &commit);
+        if let Some(work) = &work
+            && repo.tree(work).list("")? != repo.tree(&commit).list("")?
+        {
+            label.push_str(" and its uncommitted work");
+        }
+        Ok(Self {
+            tree: work.unwrap_or_else(|| commit.clone()),
+            commit,
+            label,
+        })
+    }
+}
+
+/// `main (1a2b3c4)`, or only the id if that is the name.
+fn with_id(name: &str, commit: &Oid) -> String {
+    if name.len() >= 4 && commit.as_str().starts_with(name) {
+        commit.short().to_owned()
+    } else {
+        format!("{name} ({})", commit.short())
+    }
+}
+
+/// A branch is compared with its base. Where that gives nothing, and no branch was made for the change, it is the last
+/// commit.
+fn since_default_branch(repo: &Repo, revision: &str, end: &End) -> Result<Found> {
+    const NO_BASE: &str = "No default branch was found; name one with `--base`.";
+    let position = base_branch::find(repo, revision, &end.commit)?;
+    let mut found = match &position.base {
+        Some(base) => since(repo, &base.label(), &base.tip, end)?,
+        None => since(repo, revision, &end.commit, end)?,
+    };
+    if found.change.files.is_empty() && position.is_side_branch {
+        found.compared += &format!(" To review the last commit, add `--base {revision}~1`.");
+    } else if found.change.files.is_empty() {
+        found = last_commit(repo, end)?;
+        if let Some(base) = &position.base {
+            let label = base.label();
+            found.compared +=
+                &format!(" Nothing is new since {label}; `--base` names another base.");
+        }
+    }
+    if position.base.is_none() {
+        found.compared += &format!(" {NO_BASE}");
+    }
+    Ok(found)
+}
+
+fn last_commit(repo: &Repo, end: &End) -> Result<Found> {
+    let commit = &end.commit;
+    let (found, start) = if repo.is_root(commit)? {
+        let found = since_nothing(repo, commit, Some(commit.clone()))?;
+        (found, "an empty repository".to_owned())
+    } else {
+        let parent = repo.resolve_or_fetch(&format!("{commit}^"))?;
+        let end = End {
+            commit: commit.clone(),
+            tree: commit.clone(),
+            label: String::new(),
+        };
+        (
+            since(repo, "", &parent, &end)?,
+            with_id("its parent", &parent),
+        )
+    };
     Ok(Found {
-        change: Change::between(repo, &merge_bases, tree)?,
-        messages: repo.messages(&base, commit)?,
-        rules_tree: Some(repo.tree(&base)),
-        head: Some(commit.clone()),
+        compared: format!(
+            "Compared only the last commit, {}, with {start}.",
+            commit.short()
+        ),
+        ..found
+    })
+}
+
+fn since(repo: &Repo, base_name: &str, base: &Oid, end: &End) -> Result<Found> {
+    let merge_bases = repo.merge_bases(&repo.remote(), base, &end.commit)?;
+    let change = Change::between(repo, &merge_bases, &end.tree)?;
+    let mut compared = format!("Compared {} with {}", end.label, with_id(base_name, base));
+    if merge_bases != slice::from_ref(base) {
+        compared += &format!(
+            ", from the merge base {}",
+            merge_bases.iter().map(Oid::short).join(" and ")
+        );
+    }
+    compared += if change.files.is_empty() {
+        ": there is no change."
+    } else {
+        "."
+    };
+    Ok(Found {
+        change,
+        messages: repo.messages(base, &end.commit)?,
+        rules_tree: Some(repo.tree(base)),
+        head: Some(end.commit.clone()),
         merge_bases,
+        compared,
+        ..Found::default()
     })
 }
 
@@ -141,55 +274,79 @@ fn since_nothing(repo: &Repo, tree: &Oid, head: Option<Oid>) -> Result<Found> {
 
 fn staged(repo: &Repo) -> Result<Found> {
     let tree = repo.staged_tree()?;
-    let Ok(head) = repo.resolve("HEAD") else {
-        return since_nothing(repo, &tree, None);
+    let found = match repo.resolve("HEAD") {
+        Ok(head) => {
+            // What a merge brings in is other people's work.
+            let start = repo.automatic_merge().unwrap_or_else(|| head.clone());
+            Found {
+                change: Change::between(repo, &[start], &tree)?,
+                rules_tree: Some(repo.tree(&head)),
+                head: Some(head),
+                ..Found::default()
+            }
+        }
+        Err(_) => since_nothing(repo, &tree, None)?,
     };
-    // What a merge brings in is other people's work.
-    let start = repo.automatic_merge().unwrap_or_else(|| head.clone());
-    let change = Change::between(repo, &[start], &tree)?;
     Ok(Found {
-        change,
-        rules_tree: Some(repo.tree(&head)),
-        head: Some(head),
-        ..Found::default()
+        compared: "Compared the staged files with the last commit.".to_owned(),
+        ..found
     })
 }
 
 /// Where the patch fits the checkout, applied or not yet, the agents also get the files around it.
-fn patch(folder: &Path, text: &[u8], base: Option<&str>) -> Result<Found> {
-    let change = Change::from_patch(text)?;
-    let (repo, start) = match (Repo::open(folder), base) {
-        (Ok(repo), Some(base)) => (repo.clone(), repo.resolve_or_fetch(base)?),
-        (Ok(repo), None) => (
-            repo.clone(),
-            repo.resolve("HEAD").unwrap_or_else(|_| repo.empty_tree()),
-        ),
-        (Err(GitError::NotARepository(_) | GitError::NotRunnable(_)), None) => {
+fn from_patch(folder: &Path, text: &[u8], base: Option<&str>) -> Result<Found> {
+    // Git can fit some series whose line numbers do not agree, so an error counts only if this is needed.
+    let alone = Change::from_patch(text);
+    let repo = match Repo::open(folder) {
+        Err(GitError::NotARepository(_) | GitError::NotRunnable(_)) if base.is_none() => {
             return Ok(Found {
-                change,
+                change: alone?,
+                compared: "Compared the two sides of the patch, with no repository around it."
+                    .to_owned(),
                 ..Found::default()
             });
         }
-        (Err(error), _) => return Err(error.into()),
+        opened => opened?,
     };
-    let sides = match repo.patched_tree(&start, text, false)? {
-        Some(after) => Some((start.clone(), after)),
-        None => repo
-            .patched_tree(&start, text, true)?
-            .map(|before| (before, start.clone())),
+    let commit = match base {
+        Some(base) => Some(repo.resolve_or_fetch(base)?),
+        None => repo.resolve("HEAD").ok(),
     };
-    let Some((before, after)) = sides else {
+    let (start, label) = match commit {
+        Some(commit) => (repo.tree(&commit), with_id(base.unwrap_or("HEAD"), &commit)),
+        None => (
+            repo.tree(&repo.empty_tree()),
+            "an empty repository".to_owned(),
+        ),
+    };
+    let Some(fit) = patch::fit(&start, text)? else {
         return Ok(Found {
-            change,
-            rules_tree: Some(repo.tree(&start)),
+            change: alone?,
+            rules_tree: Some(start),
+            compared: format!(
+                "Compared the two sides of the patch, without the files around it: it could not be applied to {label}."
+            ),
             ..Found::default()
         });
     };
     // Git may have fitted the hunks at other lines than the patch says.
-    let change = Change::between(&repo, slice::from_ref(&before), &after)?;
+    let mut change = Change::between(&repo, slice::from_ref(&fit.before), &fit.after)?;
+    if !fit.left_out.is_empty() {
+        let named_only = alone?.files.into_iter();
+        change
+            .files
+            .extend(named_only.filter(|file| file.paths().any(|path| fit.left_out.contains(path))));
+        change.files.sort_by(|one, other| one.path.cmp(&other.path));
+    }
+    let compared = if fit.before == *start.id() {
+        format!("Compared {label} before and after the patch is applied.")
+    } else {
+        format!("Compared {label}, which has the patch already, with the same files without it.")
+    };
     Ok(Found {
         change,
-        rules_tree: Some(repo.tree(&before)),
+        rules_tree: Some(repo.tree(&fit.before)),
+        compared,
         ..Found::default()
     })
 }

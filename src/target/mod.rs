@@ -1,6 +1,7 @@
 //! Loads what is to be reviewed: a change, its rules and its intent.
 
 mod attributes;
+mod base_branch;
 mod classify;
 pub mod local;
 mod operator;
@@ -8,6 +9,7 @@ mod pull;
 mod questions;
 mod review_target;
 mod selection;
+mod untracked;
 
 pub use operator::Operator;
 pub use pull::{Hosted, other_repo};

@@ -13,7 +13,7 @@ use crate::{
     files::Class,
     findings::Finding,
     git::Tree,
-    record::{Category, Gap, Mode, Verification},
+    record::{Category, FileCoverage, Gap, Mode, Verification},
     redact,
     state::Revision,
     tracker::{self, LinkedIssue},
@@ -38,6 +38,10 @@ pub struct ReviewTarget {
     pub intent_gap: Option<Gap>,
     /// The references of the linked issues that are closed, and so are not in the intent.
     pub closed_issues: Vec<String>,
+    /// What a reader should know about how a local change was found.
+    pub local_notes: Vec<String>,
+    /// The untracked files that are no part of a local change.
+    pub left_out: Vec<FileCoverage>,
 }
 
 impl ReviewTarget {
@@ -104,6 +108,8 @@ impl ReviewTarget {
                 intent: Intent::default(),
                 intent_gap: None,
                 closed_issues: Vec::new(),
+                local_notes: Vec::new(),
+                left_out: Vec::new(),
             })
         })
         .await

@@ -114,3 +114,30 @@ fn every_kind_of_changed_path_is_accounted_for() {
     ];
     assert_eq!(outcomes, expected);
 }
+
+#[rstest]
+fn a_branch_far_behind_its_target_has_its_files_fetched_once(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let pr = Scenario::on(forge).opens_with_bug();
+    for number in 0..110 {
+        pr.branch_gains(
+            "main",
+            &[("later.py", &format!("only_on_main = {number}\n"))],
+        );
+    }
+    pr.ci_runs();
+
+    pr.expect_threads_at(&["src/page.py:6"]);
+    expect_not_in(&pr.model.prompts(), "only_on_main");
+    let requests = pr.server.requests().into_iter().filter(Request::is_git);
+    let fetches = requests
+        .map(|request| request.text())
+        .filter(|body| body.contains("command=fetch"));
+    assert_eq!(
+        fetches
+            .filter(|body| !body.contains("filter tree:0"))
+            .count(),
+        1
+    );
+}

@@ -163,10 +163,6 @@ fn its_own_errors_never_block_a_commit() {
         .succeeds()
         .expect_said("patch")
         .expect_said("did not check");
-    laptop
-        .job(&["local", "--block", "secrets"])
-        .succeeds()
-        .expect_said("did not check");
     Scenario::on(GitHub)
         .outside_ci(&["local"])
         .succeeds()
@@ -254,4 +250,60 @@ fn a_models_graver_finding_on_the_same_line_does_not_let_a_checks_through() {
         .model
         .finds(claim.with("severity", "critical"));
     laptop.job(&["local"]).exits(1).expect_said("double charge");
+}
+
+#[rstest]
+#[case::unknown_key("mdoe: checks", "FS_REVIEW_MODE", "agents", "mdoe")]
+#[case::broken_yaml("mode: [", "FS_REVIEW_MODE", "agents", ".fs-review.yaml")]
+#[case::missing_base("base: gone.yaml", "FS_REVIEW_MODE", "agents", "gone.yaml")]
+#[case::unknown_mode("mode: agents", "FS_REVIEW_MODE", "cheks", "cheks")]
+#[case::unparsed_variable("mode: agents", "FS_REVIEW_ADVISORY", "maybe", "maybe")]
+fn with_broken_settings_the_checks_run_on_the_defaults(
+    #[case] settings: &str,
+    #[case] variable: &str,
+    #[case] value: &str,
+    #[case] cause: &str,
+) {
+    let laptop = Laptop::with(&[(".fs-review.yaml", settings)]);
+    let hook = || laptop.job(&["local"]).env(variable, value);
+    laptop.stages(CLEAN);
+    hook()
+        .succeeds()
+        .expect_said(cause)
+        .expect_said("only the checks");
+
+    laptop.stages(&[("deploy.py", &format!("TOKEN = \"{}\"\n", leaked_token()))]);
+    hook().exits(1).expect_said("deploy.py");
+    laptop.model.expect_no_calls();
+}
+
+#[test]
+fn a_checks_guess_blocks_only_once_it_is_verified() {
+    let laptop = Laptop::new();
+    laptop.stages(&[("pay.js", "charge().catch(() => {});\n")]);
+    laptop
+        .job(&["local"])
+        .without_model()
+        .succeeds()
+        .expect_said("pay.js:1");
+
+    let confirmed = off_by_one().confirmation().to_string();
+    laptop
+        .model
+        .answers(Stage::Verification, Reply::Text(confirmed));
+    laptop
+        .job(&["local"])
+        .exits(1)
+        .expect_said("swallowed-error");
+}
+
+#[test]
+fn an_agents_unverified_finding_does_not_block() {
+    let laptop = Laptop::new();
+    laptop.stages(BUGGY).model.finds(off_by_one());
+
+    laptop
+        .job(&["local", "--block", "logic-error", "--mode", "single"])
+        .succeeds()
+        .expect_said(off_by_one().description());
 }

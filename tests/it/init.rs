@@ -205,3 +205,49 @@ fn where_pre_commit_manages_the_hook_it_names_what_to_add_to_its_settings() {
         .succeeds();
     expect_not_in(&again.stdout, "add this");
 }
+
+#[rstest]
+fn no_hook_is_written_where_other_repositories_would_run_it(
+    #[values("global", "local", "symlink")] moved_by: &str,
+) {
+    let laptop = Laptop::new();
+    let shared = tempfile::TempDir::new().unwrap();
+    let hooks = shared.path().join("hooks");
+    fs::create_dir(&hooks).unwrap();
+    let global = shared.path().join("gitconfig");
+    let setting = ["core.hooksPath", hooks.to_str().unwrap()];
+    match moved_by {
+        "global" => drop(laptop.git(&[
+            "config",
+            "--file",
+            global.to_str().unwrap(),
+            setting[0],
+            setting[1],
+        ])),
+        "local" => drop(laptop.git(&["config", setting[0], setting[1]])),
+        _ => symlink(&hooks, laptop.path().join(".git/hooks")).unwrap(),
+    }
+
+    laptop
+        .job(&["init", "--hook"])
+        .env("GIT_CONFIG_GLOBAL", global.display())
+        .succeeds()
+        .expect_said("other repositories")
+        .expect_said("fs-review local");
+    assert_eq!(fs::read_dir(hooks).unwrap().count(), 0);
+}
+
+#[rstest]
+#[case(".githooks", ".githooks/pre-commit")]
+#[case(".husky/_", ".husky/pre-commit")]
+fn no_hook_is_written_among_the_teams_own(#[case] folder: &str, #[case] hook: &str) {
+    let laptop = Laptop::with(&[(".githooks/pre-push", "make test\n")]);
+    laptop.git(&["config", "core.hooksPath", folder]);
+
+    laptop
+        .job(&["init", "--hook"])
+        .succeeds()
+        .expect_said(&format!("did not write {hook}"))
+        .expect_said("fs-review local");
+    assert_eq!(laptop.git(&["status", "--porcelain"]), "");
+}

@@ -16,7 +16,7 @@ fn a_finding_is_shown_on_its_source_line_without_colour() {
     let run = laptop_with(off_by_one()).job(&["review"]).succeeds();
 
     assert!(!run.said().contains('\x1b'));
-    insta::with_settings!({ filters => [(r"[\d.]+ ?(s|ms|seconds)\b", "TIME"), (r"[\d,.]+k? (tokens|in|out)\b", "N $1")] }, {
+    insta::with_settings!({ filters => [(r"\([0-9a-f]{7}\)", "(COMMIT)"), (r"[\d.]+ ?(s|ms|seconds)\b", "TIME"), (r"[\d,.]+k? (tokens|in|out)\b", "N $1")] }, {
         insta::assert_snapshot!(run.stdout);
     });
 }

@@ -159,24 +159,27 @@ fn search(tree: &Tree, needle: &str) -> Result<String, GitError> {
             .take(HITS + 1)
             .collect_vec()
     });
-    Ok(listed(hits))
+    Ok(listed(tree, hits))
 }
 
 fn find_symbol(tree: &Tree, name: &str) -> Result<String, GitError> {
     let hits = symbols::find(tree, name)?
         .into_iter()
         .sorted_by_key(|hit| !hit.is_definition);
-    Ok(listed(hits.map(|hit| {
-        let role = if hit.is_definition {
-            " (definition)"
-        } else {
-            ""
-        };
-        format!("{}:{}{role}: {}", hit.file, hit.line, mask(hit.text.trim()))
-    })))
+    Ok(listed(
+        tree,
+        hits.map(|hit| {
+            let role = if hit.is_definition {
+                " (definition)"
+            } else {
+                ""
+            };
+            format!("{}:{}{role}: {}", hit.file, hit.line, mask(hit.text.trim()))
+        }),
+    ))
 }
 
-fn listed(hits: impl Iterator<Item = String>) -> String {
+fn listed(tree: &Tree, hits: impl Iterator<Item = String>) -> String {
     let mut hits = hits
         .take(HITS + 1)
         .map(|hit| hit[..hit.floor_char_boundary(HIT_CHARS)].to_owned())
@@ -185,8 +188,7 @@ fn listed(hits: impl Iterator<Item = String>) -> String {
         *extra = "There are more.".to_owned();
     }
     if hits.is_empty() {
-        "Nothing was found.".to_owned()
-    } else {
-        hits.join("\n")
+        hits.push("Nothing was found.".to_owned());
     }
+    tree.search_gap().into_iter().chain(hits).join("\n")
 }

@@ -216,6 +216,7 @@ impl Pull {
             selection: Arc::new(Selection::of(&loaded.change, &self.rules, Some(&self.base))),
             rules: Arc::new(self.rules.clone()),
             intent: self.intent.clone(),
+            local_notes: Vec::new(),
             ..loaded
         };
         target

@@ -2,7 +2,8 @@
 
 use bstr::ByteSlice;
 
-use super::{Content, FileChange, patch_path};
+use super::path;
+use crate::change::{Content, FileChange, Status};
 
 /// A patch of git's has no notices of `diff -r`, but may have commit messages that read like one.
 pub fn read(line: &[u8], is_gits: bool) -> Option<FileChange> {
@@ -10,13 +11,51 @@ pub fn read(line: &[u8], is_gits: bool) -> Option<FileChange> {
     let (path, content) = match submodule(line) {
         Some(path) => (path.to_owned(), Content::Submodule),
         None if is_gits => return None,
-        None => (binary(line).or_else(|| on_one_side(line))?, Content::Opaque),
+        None => (
+            binary(line)
+                .or_else(|| on_one_side(line))
+                .or_else(|| other_type(line))?,
+            Content::Opaque,
+        ),
     };
     Some(FileChange {
         path,
         content,
         ..FileChange::default()
     })
+}
+
+/// The file that Subversion names after `Index:`. It shows no lines for one that is binary, empty or moved.
+pub fn svn_index(name: &[u8]) -> FileChange {
+    let name = name.trim_ascii().to_str_lossy();
+    let marked = |mark, status| Some((name.strip_suffix(mark)?, status));
+    let (path, status) = marked(" (added)", Status::Added)
+        .or_else(|| marked(" (deleted)", Status::Deleted))
+        .unwrap_or((&name, Status::Modified));
+    FileChange {
+        status,
+        ..not_shown(path)
+    }
+}
+
+/// The file of Mercurial's `diff -r ID [-r ID] PATH`.
+pub fn hg_header(line: &[u8]) -> Option<FileChange> {
+    fn after_revision(text: &[u8]) -> Option<&[u8]> {
+        let (id, rest) = text.strip_prefix(b"-r ")?.split_once_str(" ")?;
+        (id.len() >= 12 && id.iter().all(u8::is_ascii_hexdigit)).then_some(rest)
+    }
+    let rest = after_revision(line.strip_prefix(b"diff ")?)?;
+    Some(not_shown(
+        &after_revision(rest).unwrap_or(rest).to_str_lossy(),
+    ))
+}
+
+fn not_shown(path: &str) -> FileChange {
+    FileChange {
+        path: path.to_owned(),
+        content: Content::Opaque,
+        ..FileChange::default()
+    }
 }
 
 /// `Submodule PATH OLD..NEW:`, which git writes under `diff.submodule=log`.
@@ -33,14 +72,25 @@ fn submodule(line: &str) -> Option<&str> {
 }
 
 fn binary(line: &str) -> Option<String> {
-    let (old, new) = line
-        .strip_prefix("Binary files ")?
+    if let Some(rest) = line.strip_prefix("Binary file ") {
+        return rest.strip_suffix(" has changed").map(str::to_owned);
+    }
+    let (old, new) = ["Binary files ", "Files ", "Symbolic links "]
+        .iter()
+        .find_map(|start| line.strip_prefix(start))?
         .strip_suffix(" differ")?
         .split_once(" and ")?;
-    patch_path::without_prefixes(
-        patch_path::name(old.as_bytes()),
-        patch_path::name(new.as_bytes()),
-    )
+    common_name(old, new)
+}
+
+/// `File OLD is a directory while file NEW is a regular file`
+fn other_type(line: &str) -> Option<String> {
+    let (old, new) = line.strip_prefix("File ")?.split_once(" while file ")?;
+    common_name(old.rsplit_once(" is a ")?.0, new.rsplit_once(" is a ")?.0)
+}
+
+fn common_name(old: &str, new: &str) -> Option<String> {
+    path::without_prefixes(path::name(old.as_bytes()), path::name(new.as_bytes()))
 }
 
 fn on_one_side(line: &str) -> Option<String> {
@@ -75,6 +125,18 @@ mod tests {
         Content::Opaque
     )]
     #[case("Only in new/src: added.py", "src/added.py", Content::Opaque)]
+    #[case("Binary file my tool has changed", "my tool", Content::Opaque)]
+    #[case(
+        "diff -r 6f724a9cc48a -r 37c98bcf7b40 empty.py",
+        "empty.py",
+        Content::Opaque
+    )]
+    #[case("Symbolic links old/link and new/link differ", "link", Content::Opaque)]
+    #[case(
+        "File old/a is a directory while file new/a is a regular file",
+        "a",
+        Content::Opaque
+    )]
     fn a_change_that_is_only_told_of_is_kept(
         #[case] notice: &str,
         #[case] path: &str,

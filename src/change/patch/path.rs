@@ -51,6 +51,15 @@ pub fn without_prefixes(old: Option<String>, new: Option<String>) -> Option<Stri
     }
 }
 
+/// Writes a name in C's quoting, which git reads whatever the name holds.
+pub fn quote(name: &str) -> String {
+    let escaped = name.bytes().map(|byte| match byte {
+        b' '..=b'~' if !matches!(byte, b'"' | b'\\') => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
 /// A name in C's quoting, and what follows it.
 fn unquote(field: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     let mut rest = field.strip_prefix(b"\"")?;
