@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use itertools::Itertools;
 
 use super::{
-    FileKind, Input, secret,
+    Allowlist, FileKind, Input, secret,
     source::{Side, Source, hunks_of},
 };
 use crate::{
+    change::FileChange,
     digest::short_digest,
     findings::{self, Finding, NO_FILE, finding_id},
     git::{GitError, MAX_FILE_BYTES, Oid, Repo, Tree, Version},
@@ -54,13 +55,46 @@ pub fn secrets_in_history(
         bytes: 0,
     };
     let unread = scan.read(commits, is_ignored).err();
-    let mut leaks = scan.into_removed(commits.merge_bases);
+    let mut findings = findings_for(scan.into_removed(commits.merge_bases));
+    findings.extend(unread.map(|why| unread_finding(&why, commits.head)));
+    findings
+}
+
+/// Finds the secrets that one patch of a series adds and that its `net` change no longer shows.
+pub fn secrets_in_series(
+    entries: &[&FileChange],
+    net: &[FileChange],
+    allowlist: &Allowlist,
+) -> Vec<HistoryFinding> {
+    let shown = |file: &FileChange, side| {
+        hunks_of(file, side)
+            .iter()
+            .flat_map(identities)
+            .collect_vec()
+    };
+    let mut leaks = HashMap::new();
+    let mut inherited = HashSet::new();
+    for file in entries {
+        inherited.extend(shown(file, Side::Old));
+        for source in hunks_of(file, Side::New) {
+            note_secrets(&mut leaks, allowlist, &file.path, None, &source, &inherited);
+        }
+    }
+    for identity in net
+        .iter()
+        .flat_map(|file| [shown(file, Side::Old), shown(file, Side::New)].concat())
+    {
+        leaks.remove(&identity);
+    }
+    findings_for(leaks.into_values().collect())
+}
+
+/// The certain ones first.
+fn findings_for(mut leaks: Vec<Leak>) -> Vec<HistoryFinding> {
+    leaks.sort_by_key(|leak| (!leak.is_certain, leak.order));
     let rest = leaks.split_off(MAX_FINDINGS.min(leaks.len()));
     let findings = leaks.into_iter().map(Leak::into_finding);
-    findings
-        .chain(one_for_all(rest))
-        .chain(unread.map(|why| unread_finding(&why, commits.head)))
-        .collect()
+    findings.chain(one_for_all(rest)).collect()
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -89,7 +123,8 @@ struct Leak {
     first_line: String,
     subject: String,
     is_certain: bool,
-    commit: Oid,
+    /// `None` in a series of patches.
+    commit: Option<Oid>,
     path: String,
     line: u32,
     places: BTreeSet<(String, String)>,
@@ -134,38 +169,16 @@ impl Scan<'_> {
             let source = Source::of_text(&version.path, &text_of(repo, parent)?);
             inherited.extend(identities(&source));
         }
-        self.note_secrets(version, &Source::of_text(&version.path, &text), &inherited);
+        let source = Source::of_text(&version.path, &text);
+        note_secrets(
+            &mut self.leaks,
+            self.input.allowlist,
+            &version.path,
+            Some(&version.commit),
+            &source,
+            &inherited,
+        );
         Ok(())
-    }
-
-    /// `inherited` holds the secrets that the file had before this commit.
-    fn note_secrets(&mut self, version: &Version, source: &Source, inherited: &HashSet<String>) {
-        for secret in secret::occurrences(source) {
-            let Some(hit) = secret.hit(source) else {
-                continue;
-            };
-            let identity = secret.identity(source);
-            let candidate = secret.candidate(source, &version.path, Some(&version.commit));
-            let is_new = !self.leaks.contains_key(&identity) && !inherited.contains(&identity);
-            if is_new && !self.input.allowlist.allows(&candidate) {
-                let leak = Leak {
-                    order: self.leaks.len(),
-                    digest: short_digest([&identity]),
-                    first_line: secret.first_line(source).to_owned(),
-                    subject: hit.subject.clone(),
-                    is_certain: hit.form.is_certain,
-                    commit: version.commit.clone(),
-                    path: version.path.clone(),
-                    line: candidate.line_number,
-                    places: BTreeSet::new(),
-                };
-                self.leaks.insert(identity.clone(), leak);
-            }
-            if let Some(leak) = self.leaks.get_mut(&identity) {
-                let masked = &source.masked(source.rows_of(&hit.span))[0];
-                leak.places.insert(place(&version.path, masked));
-            }
-        }
     }
 
     /// Leaves out what the base already holds, and what the head does: the `secret` check deals with that.
@@ -193,10 +206,44 @@ impl Scan<'_> {
             }
         }
         let removed = self.leaks.into_iter().filter(|(it, _)| !known.contains(it));
-        removed
-            .map(|(_, leak)| leak)
-            .sorted_by_key(|leak| (!leak.is_certain, leak.order))
-            .collect()
+        removed.map(|(_, leak)| leak).collect()
+    }
+}
+
+/// `inherited` holds the secrets that the file had before this commit.
+fn note_secrets(
+    leaks: &mut HashMap<String, Leak>,
+    allowlist: &Allowlist,
+    path: &str,
+    commit: Option<&Oid>,
+    source: &Source,
+    inherited: &HashSet<String>,
+) {
+    for secret in secret::occurrences(source) {
+        let Some(hit) = secret.hit(source) else {
+            continue;
+        };
+        let identity = secret.identity(source);
+        let candidate = secret.candidate(source, path, commit);
+        let is_new = !leaks.contains_key(&identity) && !inherited.contains(&identity);
+        if is_new && !allowlist.allows(&candidate) {
+            let leak = Leak {
+                order: leaks.len(),
+                digest: short_digest([&identity]),
+                first_line: secret.first_line(source).to_owned(),
+                subject: hit.subject.clone(),
+                is_certain: hit.form.is_certain,
+                commit: commit.cloned(),
+                path: path.to_owned(),
+                line: candidate.line_number,
+                places: BTreeSet::new(),
+            };
+            leaks.insert(identity.clone(), leak);
+        }
+        if let Some(leak) = leaks.get_mut(&identity) {
+            let masked = &source.masked(source.rows_of(&hit.span))[0];
+            leak.places.insert(place(path, masked));
+        }
     }
 }
 
@@ -241,13 +288,15 @@ impl Leak {
         } else {
             "what looks like "
         };
+        let source = self
+            .commit
+            .map_or("A patch of the series".to_owned(), |commit| {
+                format!("Commit {}", commit.short())
+            });
         let description = format!(
-            "Commit {} adds {doubt}{} at `{}:{}`. The line is gone, but anyone who can read that commit can still \
+            "{source} adds {doubt}{} at `{}:{}`. The line is gone, but anyone who can read that commit can still \
              use it, so revoke it.",
-            self.commit.short(),
-            self.subject,
-            self.path,
-            self.line
+            self.subject, self.path, self.line
         );
         let mut finding = question(description, self.digest);
         finding.file = self.path;

@@ -22,7 +22,7 @@ pub use check::Input;
 pub(crate) use check::{Check, Form, Found, Hit};
 pub use exemption::{Exemption, MARKER as EXEMPTION_MARKER, exemption_of};
 pub use file_kind::FileKind;
-pub use history::{Commits, HistoryFinding, secrets_in_history};
+pub use history::{Commits, HistoryFinding, secrets_in_history, secrets_in_series};
 use itertools::Itertools;
 use source::{Side, Source};
 

@@ -9,7 +9,8 @@ use itertools::Itertools;
 
 use super::{Operator, ReviewTarget, base_branch, untracked};
 use crate::{
-    change::{Change, patch},
+    change::{Change, FileChange, patch},
+    checks::{self, Allowlist},
     config::Overrides,
     error::{Result, RunError, blocking},
     git::{GitError, Oid, Repo, Tree},
@@ -42,6 +43,8 @@ struct Found {
     /// A sentence that says what was compared with what.
     compared: String,
     left_out: Vec<FileCoverage>,
+    /// The entries of a series of patches, which may hold a secret that its net change does not.
+    series: Vec<FileChange>,
 }
 
 /// Where a range ends.
@@ -101,7 +104,10 @@ async fn find(folder: &Path, change: LocalChange) -> Result<Found> {
         LocalChange::Range { base, head } => {
             range(&Repo::open(&folder)?, base.as_deref(), head.as_deref())
         }
-        LocalChange::Patch { text, base } => from_patch(&folder, &text, base.as_deref()),
+        LocalChange::Patch { text, base } => Ok(Found {
+            series: patch::series_entries(&text)?,
+            ..from_patch(&folder, &text, base.as_deref())?
+        }),
         LocalChange::Staged => staged(&Repo::open(&folder)?),
     })
     .await
@@ -116,7 +122,17 @@ async fn with_rules(found: Found, operator: &Operator) -> Result<ReviewTarget> {
         },
         ..Revision::default()
     };
+    // Loading masks the change, and masked secrets cannot be compared.
+    let unmasked = (!found.series.is_empty()).then(|| found.change.files.clone());
     let mut target = ReviewTarget::load(found.change, found.rules_tree, revision, operator).await?;
+    if let Some(net) = unmasked {
+        let entries = found
+            .series
+            .iter()
+            .filter(|file| !target.rules.ignores(&file.path));
+        let allowlist = Allowlist::of(target.rules_tree.as_ref());
+        target.in_history = checks::secrets_in_series(&entries.collect_vec(), &net, &allowlist);
+    }
     // The commit messages are all that says what the change is for.
     let messages = redact::mask(&found.messages);
     let (title, description) = messages.split_once('\n').unwrap_or((&messages, ""));

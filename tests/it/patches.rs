@@ -242,3 +242,28 @@ fn patches_that_contradict_each_other_are_refused() {
         .stdin(edit("two") + &edit("three"))
         .fails_with("a.py");
 }
+
+#[rstest]
+fn a_secret_that_a_later_patch_removes_is_still_reported(
+    #[values(Place::Applied, Place::NoRepository)] place: Place,
+) {
+    let laptop = Laptop::new();
+    let leak = format!("TOKEN = \"{}\"\n", leaked_token());
+    let review = || {
+        review(
+            &laptop,
+            place,
+            &output(&laptop, "format-patch --stdout main"),
+        )
+    };
+    laptop
+        .commits(&[("deploy.py", &leak)])
+        .commits(&[("deploy.py", &format!("import os\n{leak}"))]);
+    assert_eq!(places(&review()), ["deploy.py:2"]);
+
+    laptop.commits(&[("deploy.py", "import os\n")]);
+    let result = review();
+    assert_eq!(result["action"], "comment");
+    expect_in(text(&result["findings"][0]["description"]), "revoke it");
+    expect_not_in(&result.to_string(), &leaked_token());
+}

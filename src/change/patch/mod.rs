@@ -18,6 +18,15 @@ pub fn parse(patch: &[u8]) -> Result<Vec<FileChange>, ChangeError> {
     Series::read(&clean::clean(patch))?.into_net()
 }
 
+/// What each patch of a series does to each file, the oldest first. Empty if no file is changed twice.
+pub fn series_entries(patch: &[u8]) -> Result<Vec<FileChange>, ChangeError> {
+    let patch = clean::clean(patch);
+    let steps = Series::read(&patch)?.steps;
+    let is_series = steps.len() > 1;
+    let entries = steps.into_iter().flatten().filter(|_| is_series);
+    Ok(entries.map(|entry| entry.file).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
