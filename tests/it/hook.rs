@@ -16,7 +16,7 @@ const EXEMPT_MIGRATION: Files = &[(
 #[case::swallowed_error("pay.py", "try:\n    charge()\nexcept Exception:\n    pass\n")]
 #[case::disabled_test("pay.test.js", "it.skip('charges once', () => {});\n")]
 fn it_blocks_four_kinds_of_finding_without_a_model(#[case] path: &str, #[case] text: &str) {
-    let laptop = Laptop::new();
+    let laptop = Laptop::with(&[("pay.test.js", "it('charges once', () => {});\n")]);
     laptop
         .stages(&[(path, text)])
         .job(&["local"])
