@@ -40,7 +40,7 @@ const NAMES: [(Class, &str); 8] = [
     (Class::Notebook, "*.ipynb"),
     (
         Class::Data,
-        "*.anim *.arff *.asset *.csv *.dae *.drawio *.dxf *.eps *.excalidraw *.fasta *.fastq *.geojson *.gltf *.gpx *.har \
+        "*.anim *.arff *.asset *.csv *.dae *.drawio *.dump *.dxf *.eml *.eps *.excalidraw *.fasta *.fastq *.geojson *.gltf *.gpx *.har \
          *.jsonl *.kml *.log *.lottie *.mtl *.ndjson *.pdb *.po *.pot *.prefab *.psv *.rtf *.srt *.svg *.topojson *.tsv \
          *.unity *.vcf *.vtt *.xlf *.xliff",
     ),

@@ -25,11 +25,13 @@ enum Scope {
 const MANIFESTS: [(Scope, &str); 2] = [
     (
         Scope::Everywhere,
-        ".npmrc .yarnrc .yarnrc.yml gemfile gradle-wrapper.properties maven-wrapper.properties pip.conf pipfile podfile",
+        ".gitmodules .npmrc .yarnrc .yarnrc.yml gemfile go.mod gradle-wrapper.properties maven-wrapper.properties \
+         pip.conf pipfile podfile",
     ),
     (
         Scope::InSections,
-        "cargo.toml composer.json package.json pyproject.toml pom.xml nuget.config build.gradle build.gradle.kts",
+        "build.gradle build.gradle.kts cargo.toml chart.yaml composer.json nuget.config package.json pom.xml \
+         pubspec.yaml pyproject.toml settings.gradle settings.gradle.kts",
     ),
 ];
 const SOURCE_SECTIONS: &str =
@@ -169,15 +171,16 @@ fn downloads<'a>(lines: impl Iterator<Item = (u32, &'a str)>, scope: Scope) -> V
                 .or(Some((indent, value)));
         }
         let keys = || parents.iter().map(|(_, key)| *key).chain([key]);
-        if (text.contains(":/") || text.contains(":\\") || text.contains("git"))
-            && is_source(keys(), section, scope)
-        {
+        let has_address = [":/", ":\\", "git", "=>"]
+            .iter()
+            .any(|it| text.contains(it));
+        if has_address && is_source(keys(), section, scope) {
             let dependency = match (scope, named, parents.last()) {
                 (Scope::InSections, ..) | (_, None, None) => key,
                 (_, Some((_, name)), _) | (_, None, Some(&(_, name))) => name,
             };
             found.extend(
-                addresses(&text.replace('\\', "")).map(|(host, repository)| Download {
+                addresses(&with_plain_addresses(text)).map(|(host, repository)| Download {
                     line: number,
                     dependency: without_version(dependency).to_owned(),
                     host,
@@ -223,6 +226,20 @@ fn without_version(name: &str) -> &str {
         .match_indices('@')
         .find(|(at, _)| *at > 0 && !name[..*at].ends_with('/'));
     version.map_or(name, |(at, _)| &name[..at])
+}
+
+/// Takes out escapes, and writes the module that replaces another in `go.mod` as an address.
+fn with_plain_addresses(text: &str) -> String {
+    let is_other_module = |(old, new): &(&str, &str)| {
+        let module = new.split(' ').next().unwrap_or_default();
+        module.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && module.contains('/')
+            && !old.split(' ').any(|word| word == module)
+    };
+    match text.split_once(" => ").filter(is_other_module) {
+        Some((_, module)) => format!("://{module}"),
+        None => text.replace('\\', ""),
+    }
 }
 
 /// The host of each address, with the owner and the name of its repository.
@@ -363,6 +380,20 @@ mod tests {
         "[package.source]\nurl = \"https://a.test\"",
         "a.test"
     )]
+    #[case(
+        "go.mod",
+        "require a.test/pad v1\n",
+        "v1",
+        "v1\nreplace a.test/pad => b.test/pad v1",
+        "b.test"
+    )]
+    #[case(
+        ".gitmodules",
+        "[submodule \"a\"]\n\turl = git@a.test:a/b.git",
+        "a.test",
+        "b.test",
+        "b.test"
+    )]
     fn a_new_source_is_a_move(
         #[case] path: &str,
         #[case] old: &str,
@@ -391,6 +422,12 @@ mod tests {
         "[project.urls]\nSource = \"https://a.test\"",
         "a.test",
         "b.test"
+    )]
+    #[case(
+        "go.mod",
+        "require a.test/pad v1\n",
+        "v1",
+        "v1\nreplace a.test/pad => a.test/pad v2"
     )]
     fn an_ordinary_bump_is_no_move(
         #[case] path: &str,

@@ -86,11 +86,14 @@ impl Selection {
                     let is_sensitive = file.paths().any(|path| rules.is_sensitive(path));
                     selection.set(file, as_data(file, Class::Data, is_sensitive));
                 }
-                _ if is_marked || size > DATA_BYTES && may_be_data(file) => {
+                _ if is_marked
+                    || size > DATA_BYTES && may_be_data(file)
+                    || size > ALL_DOUBTFUL_BYTES && !is_code(file) =>
+                {
                     doubtful.push((
                         file,
                         Treatment::Unreadable(
-                            "it may not be source, and there is too much like it to read",
+                            "it may not be source, and is too large to read beside the rest",
                         ),
                     ));
                 }
@@ -207,6 +210,10 @@ fn as_data(file: &FileChange, class: Class, needs_person: bool) -> Treatment {
         (Class::Snapshot, _) => Treatment::Sampled("snapshot"),
         _ => Treatment::Sampled("data"),
     }
+}
+
+fn is_code(file: &FileChange) -> bool {
+    Class::by_name(&file.path).is_some() && !files::has_extension(&file.path, "html htm")
 }
 
 fn may_be_data(file: &FileChange) -> bool {

@@ -251,6 +251,16 @@ fn data_files_share_one_allowance_and_a_small_one_is_read() {
 }
 
 #[test]
+fn a_huge_text_of_an_unknown_kind_is_left_to_a_person() {
+    let laptop = Laptop::new();
+    let points = rows(40_000, |number| format!("{number} 0.5 0.25"));
+    let review = laptop.commits(&[("scan.xyz", &points)]).review();
+
+    assert_eq!(each(&review["coverage"], "outcome"), ["unread"]);
+    laptop.model.expect_no_calls();
+}
+
+#[test]
 fn data_past_the_limit_on_a_patch_fails_nothing() {
     let laptop = Laptop::new();
     laptop.model.finds(off_by_one());
