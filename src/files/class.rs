@@ -2,10 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{
-    credentials::is_named_for_secrets,
-    names::{Names, has_extension, has_word, is_under},
-};
+use super::names::{Names, has_extension, has_word, is_named_for_secrets, is_under};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -40,9 +37,9 @@ const NAMES: [(Class, &str); 8] = [
     (Class::Notebook, "*.ipynb"),
     (
         Class::Data,
-        "*.anim *.arff *.asset *.csv *.dae *.drawio *.dump *.dxf *.eml *.eps *.excalidraw *.fasta *.fastq *.geojson *.gltf *.gpx *.har \
+        "*.anim *.arff *.asset *.csv *.dae *.data *.drawio *.dump *.dxf *.eml *.eps *.excalidraw *.fasta *.fastq *.geojson *.gltf *.gpx *.har \
          *.jsonl *.kml *.log *.lottie *.mtl *.ndjson *.pdb *.po *.pot *.prefab *.psv *.rtf *.srt *.svg *.topojson *.tsv \
-         *.unity *.vcf *.vtt *.xlf *.xliff",
+         *.unity *.map *.tab *.ttl *.vcf *.vtt *.wkt *.xlf *.xliff",
     ),
     (
         Class::Snapshot,
@@ -64,14 +61,12 @@ const NAMES: [(Class, &str); 8] = [
     ),
     (
         Class::Lockfile,
-        "*.lockfile .terraform.lock.hcl bun.lock bun.lockb cargo.lock chart.lock composer.lock conda-lock.yml deno.lock \
-         flake.lock gemfile.lock go.sum go.work.sum mix.lock module.bazel.lock npm-shrinkwrap.json package-lock.json \
-         package.resolved packages.lock.json pdm.lock pipfile.lock pixi.lock pnpm-lock.yaml podfile.lock poetry.lock \
-         pubspec.lock pylock.toml renv.lock uv.lock yarn.lock",
+        "*.lock *.lockfile .terraform.lock.hcl bun.lockb cartfile.resolved conda-lock.yml gems.locked go.sum go.work.sum \
+         npm-shrinkwrap.json package-lock.json package.resolved packages.lock.json pnpm-lock.yaml pylock.toml",
     ),
     (
         Class::Generated,
-        "*.css.map *.js.map *.min.css *.min.js *.mjs.map *.pb.cc *.pb.go *.pb.h",
+        "*.css.map *.ts.map *.js.map *.min.css *.min.js *.mjs.map *.pb.cc *.pb.go *.pb.h",
     ),
 ];
 
@@ -81,7 +76,7 @@ const GENERATED_ENDINGS: [&str; 3] = ["_pb2.py", "_pb2.pyi", "_pb2_grpc.py"];
 /// Formats that hold settings or code as often as data. Such a file is data only in a data folder, or by its size.
 const MAYBE_DATA: &str = "json xml txt";
 const DATA_FOLDERS: &str =
-    "__fixtures__ cassettes datasets fixtures test-data test_data testdata vcr_cassettes";
+    "__fixtures__ cassettes fixtures test-data test_data testdata vcr_cassettes";
 const SNAPSHOT_FOLDERS: &str = "__snapshots__";
 
 /// Folders of other people's code. With each, the files beside it or in it that show that a package manager fills it.

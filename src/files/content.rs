@@ -30,7 +30,10 @@ pub fn is_binary(bytes: &[u8]) -> bool {
         .bytes()
         .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
         .count();
-    control > 64 && control * 20 > text.len() || hides_ascii(bytes)
+    // The second is short UTF-16 without a byte-order mark.
+    control > 64 && control * 20 > text.len()
+        || control > 8 && control * 3 > text.len()
+        || hides_ascii(bytes)
 }
 
 /// Whether ASCII follows a UTF-16 byte-order mark. Decoding would garble code that an interpreter still runs.

@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
-use super::names::{Names, file_name, has_extension, has_word, is_among, is_under};
+use super::{
+    Class,
+    names::{Names, file_name, has_extension, has_word, is_among, is_named_for_secrets, is_under},
+};
 
 /// How a credentials file is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,27 +22,37 @@ const NAMES: [(CredentialsFormat, &str); 3] = [
     (
         CredentialsFormat::Keyed,
         "*.env *.kubeconfig *.secrets *.tfstate .boto .dev.vars .dockercfg .dockerconfigjson .flaskenv .my.cnf .npmrc \
-         .pg_service.conf .pypirc .s3cfg .sentryclirc .terraformrc application_default_credentials.json auth.json \
+         .pg_service.conf .pypirc .renviron .s3cfg .sentryclirc .terraformrc application_default_credentials.json auth.json \
          credentials credentials.tfrc.json key.properties keystore.properties kubeconfig rclone.conf \
          service-account.json service_account.json serviceaccountkey.json",
     ),
     (
         CredentialsFormat::Plain,
         "*.htpasswd *.key *.netrc *.password *.pgpass *.ppk *.secret *.token .authinfo .git-credentials .vault-token \
-         .vault_pass _netrc htpasswd id_dsa id_ecdsa id_ed25519 id_rsa pgpass.conf",
+         .vault_pass .vault_pass.txt _netrc htpasswd id_dsa id_ecdsa id_ed25519 id_rsa pgpass.conf",
     ),
-    (CredentialsFormat::Shell, ".envrc"),
+    (CredentialsFormat::Shell, ".env.sh .envrc"),
 ];
-const PATH_ENDINGS: [&str; 3] = [".docker/config.json", ".kube/config", "gh/hosts.yml"];
+const PATH_ENDINGS: [&str; 4] = [
+    ".bundle/config",
+    ".docker/config.json",
+    ".kube/config",
+    "gh/hosts.yml",
+];
 
 const SETTINGS: &str = "cfg cnf conf config env hcl ini json json5 jsonc plist properties tfvars toml txt xml yaml yml";
+const SCRIPTS: &str = "bash bat cmd mk service sh zsh";
+const TEMPLATES: &str = "erb in j2 tpl";
 const PROSE: &str = "adoc markdown md rst";
 /// A copy with one of these endings is the same kind of file.
 const COPY_ENDINGS: [&str; 5] = [".bak", ".backup", ".old", ".orig", "~"];
 const EXAMPLE_WORDS: &str = "dist example sample template tmpl";
 const TRANSLATION_FOLDERS: &str = "i18n intl l10n lang locale locales translations";
 /// Here a file that is named for secrets has the steps that handle them.
-const CODE_FOLDERS: &str = "tasks templates workflows";
+const CODE_FOLDERS: &str = "bin scripts tasks templates workflows";
+/// And so has one whose name starts with one of these.
+const CODE_WORDS: &str =
+    "copy create detect dockerfile external fetch generate load rotate sealed setup sync";
 
 static TABLE: LazyLock<Names<CredentialsFormat>> = LazyLock::new(|| Names::new(&NAMES));
 
@@ -51,45 +64,68 @@ impl CredentialsFormat {
             .find_map(|ending| path.strip_suffix(ending))
             .unwrap_or(path);
         let name = file_name(path);
-        let is_environment = [".env.", ".env-", ".env_"]
-            .iter()
-            .any(|start| name.starts_with(start))
-            && !has_extension(path, "js cjs mjs ts php py rb");
+        let first_word = name.split(['.', '-', '_']).next().unwrap_or_default();
+        let is_code = is_among(first_word, CODE_WORDS)
+            || is_under(path, CODE_FOLDERS)
+                && (name == "credentials" || has_extension(path, "yaml yml"));
+        if is_code || is_translation(path) || has_word(path, EXAMPLE_WORDS) {
+            return None;
+        }
+        let is_environment = [
+            ".env.",
+            ".env-",
+            ".env_",
+            "env.prod",
+            "env.stag",
+            "env.local",
+        ]
+        .iter()
+        .any(|start| name.starts_with(start))
+            && Class::by_name(path).is_none();
         let holds_secrets = (is_named_for_secrets(path) || name.starts_with("client_secret"))
-            && (has_extension(path, SETTINGS) || has_extension(path, "csv"))
-            && !is_under(path, CODE_FOLDERS)
-            && !is_translation(path);
+            && (has_extension(path, SETTINGS) || has_extension(path, "csv"));
         let is_keyed =
             is_environment || holds_secrets || PATH_ENDINGS.iter().any(|it| path.ends_with(it));
+        // Docker and systemd keep one secret in each file of such a folder.
+        let is_plain = path
+            .rsplit('/')
+            .nth(1)
+            .is_some_and(|folder| is_among(folder, "secrets .secrets"))
+            && (!name.contains('.') || has_extension(path, "txt"))
+            && Class::by_name(path).is_none();
         TABLE
             .get(path)
             .or(is_keyed.then_some(Self::Keyed))
-            .filter(|_| !has_word(path, EXAMPLE_WORDS))
+            .or(is_plain.then_some(Self::Plain))
     }
-}
-
-/// Whether the name, without its extension, ends with a word such as `secrets`, or starts with one before a dot.
-pub(super) fn is_named_for_secrets(path: &str) -> bool {
-    let name = file_name(path).trim_start_matches('.');
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-    [stem.rsplit(['.', '-', '_']).next(), stem.split('.').next()]
-        .into_iter()
-        .flatten()
-        .any(|word| is_among(word, "credentials creds passwords secrets"))
 }
 
 /// Whether a value without quotes is a literal in this file, and not the name of a variable. Prose quotes such files.
 pub fn is_settings(path: &str) -> bool {
     let name = file_name(path);
     let is_dotfile = name.starts_with(".env") || name.starts_with('.') && name.ends_with("rc");
-    let is_named = |part| is_among(part, SETTINGS) || is_among(part, PROSE);
-    let is_code = has_extension(path, "js cjs mjs jsx ts mts tsx php py rb go");
-    (is_dotfile || name.split('.').skip(1).any(is_named)) && !is_code
+    let mut extensions = name.rsplit('.').take(name.matches('.').count());
+    let extension = extensions.find(|it| !is_among(it, EXAMPLE_WORDS) && !is_among(it, TEMPLATES));
+    is_dotfile && Class::by_name(path).is_none()
+        || extension.is_some_and(|it| is_among(it, SETTINGS) || is_among(it, PROSE))
+}
+
+/// Whether it may hold shell commands and assignments. So may any file without an extension.
+pub fn is_script(path: &str) -> bool {
+    has_extension(path, SCRIPTS) || !file_name(path).contains('.') || has_word(path, "dockerfile")
 }
 
 /// Whether the file holds the wording of a user interface, where `password` is a label.
 pub fn is_translation(path: &str) -> bool {
-    is_under(path, TRANSLATION_FOLDERS)
+    let is_language = |part: &str| {
+        let code = part.split(['-', '_']).next().unwrap_or_default();
+        code.len() == 2 && code != "db" && code.bytes().all(|byte| byte.is_ascii_lowercase())
+    };
+    let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+    let mut below = stem
+        .split(['/', '.'])
+        .skip_while(|part| !is_among(part, TRANSLATION_FOLDERS));
+    below.any(is_language)
         || file_name(path).starts_with("messages") && has_extension(path, "properties")
 }
 
@@ -110,7 +146,7 @@ mod tests {
             assert!(CredentialsFormat::of(path).is_some(), "{path}");
         }
         let others = ".env.example src/env.ts credentials.py .github/workflows/rotate-secrets.yml secrets-scan.yml \
-            docs/secrets.md config/locales/passwords.yml";
+            docs/secrets.md config/locales/en/passwords.yml";
         for path in others.split_whitespace() {
             assert_eq!(CredentialsFormat::of(path), None, "{path}");
         }

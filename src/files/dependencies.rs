@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::{
     Class,
-    names::{Names, file_name, is_among},
+    names::{Names, file_name, has_extension, has_word, is_among, is_under},
 };
 use crate::text::pattern;
 
@@ -35,14 +35,18 @@ const MANIFESTS: [(Scope, &str); 2] = [
     ),
 ];
 const SOURCE_SECTIONS: &str =
-    "dependenc index overrides packagesources patch repositories resolutions source";
+    "dependenc index overrides packagesources patch registries repositories resolutions source";
 /// An address under one of these keys describes a package. Nothing is downloaded from it.
 const DESCRIBING_KEYS: &str = "_readme abandoned author authors bugreports bugs deprecated extra funding homepage \
     license maintainers notification-url suggest support";
+/// In these lockfiles it is usual for a package to come from its own repository.
+const FROM_REPOSITORIES: &str = "composer.lock package.resolved";
+/// Anybody can publish on these.
+const SHARED_HOSTS: &str = "github.com gitlab.com bitbucket.org codeberg.org";
 const DOWNLOAD_KEYS: &str = "resolved resolution tarball";
 
 /// The public registries. The hosts in one row are one source.
-const REGISTRIES: [&str; 14] = [
+const REGISTRIES: [&str; 15] = [
     "registry.npmjs.org registry.npmjs.com registry.yarnpkg.com",
     "pypi.org files.pythonhosted.org pypi.python.org",
     "crates.io index.crates.io static.crates.io",
@@ -56,14 +60,35 @@ const REGISTRIES: [&str; 14] = [
     "cdn.cocoapods.org",
     "jsr.io npm.jsr.io",
     "deno.land",
+    "registry.terraform.io registry.opentofu.org",
     "bcr.bazel.build",
 ];
 
 static TABLE: LazyLock<Names<Scope>> = LazyLock::new(|| Names::new(&MANIFESTS));
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"(?:://(?:[^/ \t"'?#]*@)?(?<host>[^/ \t"'?#:<,)]+)(?::[0-9]+)?[/:]?|git@(?<ssh>[A-Za-z0-9.-]+):|["@]github:)(?<path>[A-Za-z0-9_./-]*)"#,
+        r#"(?:://(?:[^/ \t"'?#]*@)?|git@)(?<host>[^/ \t"'?#:<,)]+)(?::[0-9]+)?[/:]?(?<path>[A-Za-z0-9_./-]*)"#,
     )
+});
+/// Short ways to write an address: the file that has each, its pattern, and the address that it stands for.
+static SHORTHANDS: LazyLock<[(&str, Regex, &str); 6]> = LazyLock::new(|| {
+    [
+        (
+            "",
+            r#"\b(github|gitlab)(?::|: ["']|" => ")([A-Za-z0-9_-]+/)"#,
+            "://$1.com/$2",
+        ),
+        (
+            "package.json",
+            r#": "([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+["\#])"#,
+            "://github.com/$1",
+        ),
+        ("yarn.lock", "%3A%2F%2F([^%]+)", "://$1/"),
+        ("flake.lock", r#""owner": ""#, "://github.com/"),
+        (".terraform.lock.hcl", r#"^provider ""#, "://"),
+        ("go.mod", r"=> ([a-z0-9-]+\.)", "://$1"),
+    ]
+    .map(|(name, source, address)| (name, pattern(source), address))
 });
 
 /// A dependency that comes from another place than before.
@@ -78,14 +103,16 @@ pub struct Move {
 struct Download {
     line: u32,
     dependency: String,
-    host: String,
-    /// The owner and the name, where the host is one that anybody can publish on.
-    repository: Option<(String, String)>,
+    /// A host. Where anybody can publish on it, with the owner of the repository.
+    source: String,
 }
 
 fn scope(path: &str) -> Option<Scope> {
-    let name = file_name(path);
-    let is_requirements = name.starts_with("requirements") && name.ends_with(".txt");
+    let is_requirements = has_extension(path, "txt in")
+        && (has_word(path, "requirements constraints") || is_under(path, "requirements"));
+    if path.ends_with(".cargo/config.toml") {
+        return Some(Scope::InSections);
+    }
     if is_requirements || Class::by_name(path) == Some(Class::Lockfile) {
         Some(Scope::Everywhere)
     } else {
@@ -109,42 +136,52 @@ pub fn moves<'a>(
     let Some(scope) = scope(path) else {
         return Vec::new();
     };
-    let old = downloads(old, scope);
-    let hosts: HashSet<&str> = old.iter().map(|it| it.host.as_str()).collect();
-    let hosts_of: HashMap<&str, HashSet<&str>> = old
+    let name = file_name(path);
+    let old = downloads(old, name, scope);
+    let in_use: HashSet<&str> = old.iter().map(|it| it.source.as_str()).collect();
+    let sources_of: HashMap<&str, HashSet<&str>> = old
         .iter()
-        .map(|it| (it.dependency.as_str(), it.host.as_str()))
+        .map(|it| (it.dependency.as_str(), it.source.as_str()))
         .into_grouping_map()
         .collect();
-    let owners_of: HashMap<&str, HashSet<&str>> = old
-        .iter()
-        .filter_map(|it| it.repository.as_ref())
-        .map(|(owner, name)| (name.as_str(), owner.as_str()))
-        .into_grouping_map()
-        .collect();
-    let moved_to = |download: &Download| {
-        let host = download.host.as_str();
-        let is_new_host = match hosts_of.get(download.dependency.as_str()) {
-            Some(before) if !download.dependency.is_empty() => !before.contains(host),
-            _ => !hosts.contains(host) && registry(host).is_none(),
-        };
-        if is_new_host {
-            return Some(host.to_owned());
+    let has_moved = |download: &Download| {
+        let source = download.source.as_str();
+        match sources_of
+            .get(download.dependency.as_str())
+            .filter(|_| !download.dependency.is_empty())
+        {
+            // To go back from a repository to the registry is what the question asks for.
+            Some(before)
+                if registry(source).is_some() && before.iter().all(|it| is_repository(it)) =>
+            {
+                false
+            }
+            Some(before) => !before.contains(source),
+            None if is_repository(source) && is_among(name, FROM_REPOSITORIES) => false,
+            None => !in_use.contains(source) && registry(source).is_none(),
         }
-        let (owner, name) = download.repository.as_ref()?;
-        let is_fork = hosts_of.contains_key(download.dependency.as_str())
-            && !owners_of.get(name.as_str())?.contains(owner.as_str());
-        is_fork.then(|| format!("{host}/{owner}"))
     };
-    downloads(new, scope)
-        .iter()
-        .filter_map(|it| moved_to(it).map(|to| Move { line: it.line, to }))
-        .unique_by(|it| it.to.clone())
+    downloads(new, name, scope)
+        .into_iter()
+        .filter(has_moved)
+        .unique_by(|it| it.source.clone())
+        .map(|it| Move {
+            line: it.line,
+            to: it.source,
+        })
         .collect()
 }
 
+fn is_repository(source: &str) -> bool {
+    source.contains('/')
+}
+
 /// Reads JSON, YAML, TOML and the package managers' own formats alike, by their indentation and their sections.
-fn downloads<'a>(lines: impl Iterator<Item = (u32, &'a str)>, scope: Scope) -> Vec<Download> {
+fn downloads<'a>(
+    lines: impl Iterator<Item = (u32, &'a str)>,
+    name: &str,
+    scope: Scope,
+) -> Vec<Download> {
     const MAX_DEPTH: usize = 32;
     let mut found = Vec::new();
     let mut parents: Vec<(usize, &str)> = Vec::new();
@@ -171,22 +208,23 @@ fn downloads<'a>(lines: impl Iterator<Item = (u32, &'a str)>, scope: Scope) -> V
                 .or(Some((indent, value)));
         }
         let keys = || parents.iter().map(|(_, key)| *key).chain([key]);
-        let has_address = [":/", ":\\", "git", "=>"]
-            .iter()
-            .any(|it| text.contains(it));
-        if has_address && is_source(keys(), section, scope) {
+        let code = text
+            .split(" #")
+            .next()
+            .and_then(|it| it.split(" //").next())
+            .unwrap_or_default();
+        let may_have_address = code.contains('/') || key == "owner";
+        if may_have_address && is_source(keys(), section, scope) {
             let dependency = match (scope, named, parents.last()) {
                 (Scope::InSections, ..) | (_, None, None) => key,
                 (_, Some((_, name)), _) | (_, None, Some(&(_, name))) => name,
             };
-            found.extend(
-                addresses(&with_plain_addresses(text)).map(|(host, repository)| Download {
-                    line: number,
-                    dependency: without_version(dependency).to_owned(),
-                    host,
-                    repository,
-                }),
-            );
+            let code = with_plain_addresses(name, code);
+            found.extend(sources(&code).map(|source| Download {
+                line: number,
+                dependency: without_version(dependency).to_owned(),
+                source,
+            }));
         }
         if parents.len() < MAX_DEPTH {
             parents.push((indent, key));
@@ -204,10 +242,14 @@ fn is_source<'a>(keys: impl Iterator<Item = &'a str>, section: &'a str, scope: S
             let key = key.to_ascii_lowercase();
             SOURCE_SECTIONS.split(' ').any(|part| key.contains(part))
         }) && !section.contains("urls")
-            && !keys.contains(&"support");
+            && !keys
+                .iter()
+                .any(|key| is_among(key, "scripts sources support"));
     }
     is_among(own, DOWNLOAD_KEYS)
-        || own != "description" && !keys.iter().any(|key| is_among(key, DESCRIBING_KEYS))
+        || own != "description"
+            && section != "[package.extras]"
+            && !keys.iter().any(|key| is_among(key, DESCRIBING_KEYS))
 }
 
 fn key_and_value(text: &str) -> (&str, &str) {
@@ -228,42 +270,41 @@ fn without_version(name: &str) -> &str {
     version.map_or(name, |(at, _)| &name[..at])
 }
 
-/// Takes out escapes, and writes the module that replaces another in `go.mod` as an address.
-fn with_plain_addresses(text: &str) -> String {
-    let is_other_module = |(old, new): &(&str, &str)| {
-        let module = new.split(' ').next().unwrap_or_default();
-        module.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && module.contains('/')
-            && !old.split(' ').any(|word| word == module)
-    };
-    match text.split_once(" => ").filter(is_other_module) {
-        Some((_, module)) => format!("://{module}"),
-        None => text.replace('\\', ""),
-    }
+/// Takes out escapes, and writes each shorthand as an address.
+fn with_plain_addresses(name: &str, code: &str) -> String {
+    // In `go.mod`, a module that is replaced by itself only gets another version.
+    let is_pinned = code.split_once(" => ").is_some_and(|(old, new)| {
+        old.split(' ')
+            .any(|word| word.contains('/') && new.split(' ').next() == Some(word))
+    });
+    let shorthands = SHORTHANDS
+        .iter()
+        .filter(|(file, ..)| !is_pinned && (file.is_empty() || *file == name));
+    shorthands.fold(code.replace('\\', ""), |code, (_, short, address)| {
+        short.replace_all(&code, *address).into_owned()
+    })
 }
 
-/// The host of each address, with the owner and the name of its repository.
-fn addresses(text: &str) -> impl Iterator<Item = (String, Option<(String, String)>)> {
-    ADDRESS.captures_iter(text).map(|found| {
-        let host = found.name("host").or(found.name("ssh"));
-        let host = host
-            .map_or("github.com", |it| it.as_str())
-            .to_ascii_lowercase();
-        let path = found["path"].to_ascii_lowercase();
-        let host = match host.as_str() {
-            "github.com" if path.trim_end_matches(".git") == "rust-lang/crates.io-index" => {
-                "crates.io"
-            }
-            "api.github.com" | "codeload.github.com" => "github.com",
-            host => registry(host).unwrap_or(host),
-        };
-        let repository = path
+/// The source that each address stands for.
+fn sources(code: &str) -> impl Iterator<Item = String> {
+    ADDRESS.captures_iter(code).map(|found| {
+        let (host, path) = (
+            found["host"].to_ascii_lowercase(),
+            found["path"].to_ascii_lowercase(),
+        );
+        let owner = path
             .trim_start_matches("repos/")
             .split('/')
-            .map(|part| part.trim_end_matches(".git").to_owned())
-            .next_tuple()
-            .filter(|_| is_among(host, "github.com gitlab.com bitbucket.org"));
-        (host.to_owned(), repository)
+            .next()
+            .unwrap_or_default();
+        match host.as_str() {
+            "github.com" if path.trim_end_matches(".git") == "rust-lang/crates.io-index" => {
+                "crates.io".to_owned()
+            }
+            "api.github.com" | "codeload.github.com" => format!("github.com/{owner}"),
+            host if is_among(host, SHARED_HOSTS) => format!("{host}/{owner}"),
+            host => registry(host).unwrap_or(host).to_owned(),
+        }
     })
 }
 
@@ -336,7 +377,7 @@ mod tests {
         CARGO,
         "rust-lang/crates.io-index",
         "a/pad#1",
-        "github.com"
+        "github.com/a"
     )]
     #[case(
         "composer.lock",
@@ -371,7 +412,7 @@ mod tests {
         "{\n \"dependencies\": {\n  \"pad\": \"^1\"",
         "^1",
         "github:a/pad",
-        "github.com"
+        "github.com/a"
     )]
     #[case(
         "poetry.lock",
@@ -393,6 +434,41 @@ mod tests {
         "a.test",
         "b.test",
         "b.test"
+    )]
+    #[case(
+        "Gemfile",
+        "gem 'a', github: 'a/a'\ngem 'pad'",
+        "'pad'",
+        "'pad', github: 'fork/pad'",
+        "github.com/fork"
+    )]
+    #[case(
+        "package.json",
+        "{\n \"dependencies\": {\n  \"pad\": \"^1\"",
+        "^1",
+        "fork/pad#main",
+        "github.com/fork"
+    )]
+    #[case(
+        "flake.lock",
+        "\"locked\": {\n  \"owner\": \"NixOS\"",
+        "NixOS",
+        "fork",
+        "github.com/fork"
+    )]
+    #[case(
+        ".terraform.lock.hcl",
+        "provider \"registry.terraform.io/a/b\" {",
+        "registry.terraform.io",
+        "a.test",
+        "a.test"
+    )]
+    #[case(
+        "requirements/base.txt",
+        "pad==1",
+        "==1",
+        " @ https://a.test/pad.zip",
+        "a.test"
     )]
     fn a_new_source_is_a_move(
         #[case] path: &str,
@@ -428,6 +504,13 @@ mod tests {
         "require a.test/pad v1\n",
         "v1",
         "v1\nreplace a.test/pad => a.test/pad v2"
+    )]
+    #[case("Gemfile", "gem 'pad'", "'pad'", "'pad' # see https://a.test/1")]
+    #[case(
+        "Cargo.lock",
+        "name = \"pad\"\nsource = \"git+https://github.com/a/pad\"",
+        "a/pad",
+        "rust-lang/crates.io-index"
     )]
     fn an_ordinary_bump_is_no_move(
         #[case] path: &str,

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 
 pub use class::{Class, is_source_code, may_be_data, vendor_folders};
 pub use content::{is_binary, is_executable, is_lfs_pointer, is_sql_dump, without_encoded_data};
-pub use credentials::{CredentialsFormat, is_manifest, is_settings, is_translation};
+pub use credentials::{CredentialsFormat, is_manifest, is_script, is_settings, is_translation};
 pub use names::{file_name, has_extension};
 
 use crate::text::decode;

@@ -66,3 +66,13 @@ pub fn has_word(path: &str, words: &str) -> bool {
         .split(['.', '-', '_'])
         .any(|word| is_among(word, words))
 }
+
+/// Whether the name, without its extension, ends with a word such as `secrets`, or starts with one before a dot.
+pub fn is_named_for_secrets(path: &str) -> bool {
+    let name = file_name(path).trim_start_matches('.');
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    [stem.rsplit(['.', '-', '_']).next(), stem.split('.').next()]
+        .into_iter()
+        .flatten()
+        .any(|word| is_among(word, "credentials creds passwords secrets"))
+}

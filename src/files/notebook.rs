@@ -1,7 +1,7 @@
 //! A Jupyter notebook as code: its cells, without their outputs, on the lines of the notebook's file.
 
 use bstr::ByteSlice;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 /// Separates lines of a cell that the file has on one line.
@@ -24,6 +24,10 @@ struct Cell<'a> {
 ///
 /// A cell opens with a `# %%` line, and text that is not code becomes comments.
 pub fn cell_lines(json: &str) -> Option<Vec<(u32, String)>> {
+    parsed_lines(json).or_else(|| scanned_lines(json))
+}
+
+fn parsed_lines(json: &str) -> Option<Vec<(u32, String)>> {
     let notebook: Notebook = serde_json::from_str(json).ok()?;
     let mut counted = 0;
     let mut number = 1;
@@ -35,10 +39,7 @@ pub fn cell_lines(json: &str) -> Option<Vec<(u32, String)>> {
     };
     let mut lines = Vec::new();
     for cell in notebook.cells {
-        let (opening, prefix) = match cell.cell_type.as_str() {
-            "code" => ("# %%", ""),
-            _ => ("# %% [markdown]", "# "),
-        };
+        let (opening, prefix) = marks(cell.cell_type == "code");
         lines.push((line_of(cell.source)?, opening.to_owned()));
         // The source is a list of strings, or one string.
         let parts = serde_json::from_str(cell.source.get()).unwrap_or_else(|_| vec![cell.source]);
@@ -56,6 +57,51 @@ pub fn cell_lines(json: &str) -> Option<Vec<(u32, String)>> {
         }
     }
     Some(lines)
+}
+
+/// Finds the cells by the layout that Jupyter writes: for the old format 3, and for a file that is not valid JSON.
+fn scanned_lines(json: &str) -> Option<Vec<(u32, String)>> {
+    let mut lines = Vec::new();
+    let mut is_code = true;
+    let mut is_in_cell = false;
+    for (number, line) in (1..).zip(json.lines()) {
+        let (opening, prefix) = marks(is_code);
+        let text = line.trim();
+        if let Some(kind) = text.strip_prefix("\"cell_type\":") {
+            is_code = kind.contains("\"code\"");
+        } else if matches!(text, "\"source\": [" | "\"input\": [") {
+            is_in_cell = true;
+            lines.push((number, opening.to_owned()));
+        } else if text.starts_with(']') {
+            is_in_cell = false;
+        } else if is_in_cell
+            || ["<<<<<<<", "=======", ">>>>>>>"]
+                .iter()
+                .any(|it| line.starts_with(it))
+        {
+            let code =
+                code_on(line).map_or_else(|| text.to_owned(), |code| format!("{prefix}{code}"));
+            lines.push((number, code));
+        }
+    }
+    lines.iter().find(|(_, line)| line.starts_with("# %%"))?;
+    // Jupyter reads `NaN`, which JSON lacks.
+    if serde_json::from_str::<IgnoredAny>(&json.replace("NaN", "0")).is_err() {
+        lines.insert(
+            0,
+            (1, "# [The notebook's file is not valid JSON.]".to_owned()),
+        );
+    }
+    Some(lines)
+}
+
+/// The line that opens a cell, and what starts each of its lines.
+fn marks(is_code: bool) -> (&'static str, &'static str) {
+    if is_code {
+        ("# %%", "")
+    } else {
+        ("# %% [markdown]", "# ")
+    }
 }
 
 /// A text that has each line at its number, and is blank elsewhere.
@@ -106,5 +152,14 @@ mod tests {
         assert_eq!(line_of(&text, "print(a)"), line_of(&json, "print("));
         assert_eq!(line_of(&text, "hidden"), None);
         assert_eq!(cell_lines("<<<<<<< HEAD\n{}"), None);
+    }
+
+    #[test]
+    fn the_cells_are_found_beside_a_merge_conflict() {
+        let json = "{\n\"outputs\": [\n\"plot\"\n],\n\"source\": [\n<<<<<<< HEAD\n\"a = \\\"b\\\"\\n\",\n]";
+        assert_eq!(
+            as_text(&cell_lines(json).unwrap()),
+            "# [The notebook's file is not valid JSON.]\n\n\n\n# %%\n<<<<<<< HEAD\na = \"b\"\n"
+        );
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Pattern, literals};
+use super::{Pattern, literals, values};
 use crate::files::{self, CredentialsFormat};
 
 /// What may stay of a line in a credentials file: its key, or the heading of a section.
@@ -16,9 +16,12 @@ static KEY: Pattern = Pattern::new(
       | [\w./@:-]+ [\ \t]* = (?<value> [^=] ) )"#,
 );
 static KUBERNETES_DATA: Pattern = Pattern::new(
-    &["data:", "stringData:"],
-    r"(?m)^[ \t]*(?:data|stringData):[ \t]*\r?$",
+    &["data", "stringData"],
+    r#"(?m)^[ \t]*"?(?:data|stringData)"?:[ \t{]*\r?$"#,
 );
+
+static KUBERNETES_SECRET: Pattern =
+    Pattern::new(&["Secret"], r#"(?m)^[ \t-]*"?kind"?:[ \t]*["']?Secret\b"#);
 
 pub fn find(path: &str, text: &str) -> Vec<Range<usize>> {
     match CredentialsFormat::of(path) {
@@ -32,7 +35,7 @@ pub fn find(path: &str, text: &str) -> Vec<Range<usize>> {
         }
         // In a manifest such a key names a script or a package.
         None if files::is_translation(path) || files::is_manifest(path) => Vec::new(),
-        None if files::is_settings(path) => {
+        None if files::is_settings(path) || files::is_script(path) => {
             let has_commands = !files::has_extension(path, "cfg cnf conf ini properties");
             [
                 literals::in_settings(text, has_commands),
@@ -63,7 +66,10 @@ fn value(text: &str, line: Range<usize>, format: CredentialsFormat) -> Option<Ra
         (start, value) = (start + 1, inner);
     }
     let is_structure = value.iter().all(|byte| b"{}[],|>-".contains(byte));
-    (!is_structure && !literals::is_reference(value))
+    let is_switch = value == b"true" || value == b"false";
+    let is_code = values::is_reference(value)
+        || format == CredentialsFormat::Shell && values::is_command(value);
+    (!is_structure && !is_switch && !is_code)
         .then(|| line.start + start..line.start + start + value.len())
 }
 
@@ -72,7 +78,7 @@ fn kubernetes_secrets(text: &str) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
     let mut start = 0;
     for document in text.split_inclusive("\n---") {
-        if document.lines().any(|line| line.trim() == "kind: Secret") {
+        if KUBERNETES_SECRET.is_match(document.as_bytes()) {
             let mut done = 0;
             for found in KUBERNETES_DATA.captures(document.as_bytes()) {
                 let offset = found.get_match().start();

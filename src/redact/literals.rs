@@ -1,98 +1,193 @@
 //! Literals under a password's key. They are hidden whatever they look like, and raise no finding.
+//!
+//! Every pattern here is matched against the text in lower case.
 
 use std::ops::Range;
 
 use bstr::ByteSlice;
 use regex::bytes::Captures;
 
-use super::Pattern;
+use super::{
+    Pattern,
+    values::{is_command, is_literal, is_reference, is_upper_name},
+};
 
-/// All three are matched against the text in lower case.
-static IN_CODE: Pattern = Pattern::new(
-    &["pass", "pwd"],
-    r#"(?x)
-    (?: pass(?:word|wd|phrase) | _pass | _pwd )
-    ["']? \]? [\ \t]* (?: :\ &?(?:'static\ )?str(?:ing)?\ ? )? (?: := | => | [:=] ) [\ \t]* [bur]?
-    (?: " (?<double> (?: [^"\\\r\n] | \\[^\r\n] ){4,200} ) " | ' (?<single> [^'\r\n]{4,200} ) ' )
-    | (?: [;?&] (?: password | pwd ) | --password ) = (?<inline> [^\s;&|"'`<]{4,} )
-    | (?<name> password | passwd | _pass | _pwd ) = (?<shell> [^\s;&|"'`<(),]{4,} ) (?: \s | $ )"#,
-);
-static IN_SETTINGS: Pattern = Pattern::new(
-    &["pass", "pwd", "secret", "token", "key", "credential"],
-    r#"(?xm)
-    (?<line_start> ^ [\ \t]* (?: [\#;*-] [\ \t]* )? [\w.\[\]-]*? )?
-    (?: (?<password> pass(?:word|wd|phrase)s? | (?: \b | _ ) (?: pass | pwd ) | requirepass )
-      | secret | token | credentials? | key_base | key-data
-      | (?:api|access|account|auth|encryption|license|master|private|secret|signing) [_.-]? key )
-    (?: [_.-] (?: prod(?:uction)? | live | stag(?:e|ing) | dev | old | new | v?\d{1,2} ) )?
-    (?<separator> ["'`]? [\ \t]* [:=] [\ \t]* | ["']? \r?\n [\ \t]+ value: [\ \t]* | " [\ \t]+ value= | > )
-    (?: " (?<double> (?: [^"\\\r\n] | \\[^\r\n] )* ) "
-      | ' (?<single> (?: [^'\r\n] | '' )* ) '
-      | (?<bare> [^\s"'] \S* ) )"#,
-);
-static DIRECTIVE: Pattern = Pattern::new(
-    &["pass", "masterauth"],
-    r"(?m)^[ \t]*(?:requirepass|masterauth|password|auth_pass|bindpw)[ \t]+([^\s=:]\S{3,})[ \t]*\r?$",
-);
-
-/// Values that are no secret: types, switches, and what every tutorial uses.
-const STAND_INS: &str = "admin boolean changeme change_me change-me default false guest hidden inherit mysql none null \
-    optional pass password postgres read required root secret string test text token true write";
-
-/// In code: quoted literals, shell assignments, and parts of connection strings.
-pub fn in_code(text: &str) -> Vec<Range<usize>> {
-    let (bytes, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
-    let literal = |found: Captures| {
-        // In lower case it could be an argument whose value is a variable.
-        let is_shell = found
-            .name("name")
-            .is_none_or(|name| !bytes[name.range()].iter().any(u8::is_ascii_lowercase));
-        let found = ["double", "single", "inline", "shell"]
-            .iter()
-            .find_map(|name| found.name(name))?;
-        let value = found.as_bytes();
-        // A message or the name of a field, or the code between two strings.
-        let is_wording = value.contains_str("password") && !value.iter().any(u8::is_ascii_digit);
-        let is_between = value.starts_with(b" ") || value.starts_with(b"+");
-        (is_shell && !is_wording && !is_between && is_literal(value)).then(|| found.range())
+/// The end of a password's key.
+macro_rules! password {
+    () => {
+        r"(?: pass(?:word|wd|phrase)s? | (?: \b | _ | db | admin | root | user | mail | smtp ) (?: pass | pwd | pw | psk ) )"
     };
-    IN_CODE.captures(&lower).filter_map(literal).collect()
+}
+/// What may follow it in the same key.
+macro_rules! suffix {
+    () => {
+        r"(?: [_.-] (?: db | prod(?:uction)? | live | stag(?:e|ing) | dev | old | new | v?\d{1,2} ) )?"
+    };
+}
+macro_rules! quoted {
+    () => {
+        r#"" (?<double> (?: [^"\\\r\n] | \\[^\r\n] )* ) " | ' (?<single> (?: [^'\r\n] | '' )* ) '"#
+    };
 }
 
-/// In settings and prose, where a value needs no quotes. With `has_commands`, `NAME=value` is a shell's assignment.
+const HINTS: &[&str] = &[
+    "pass",
+    "pw",
+    "psk",
+    "secret",
+    "token",
+    "key",
+    "credential",
+    "identified",
+];
+
+static QUOTED: Pattern = Pattern::new(
+    HINTS,
+    concat!(
+        "(?x) (?: (?<key>",
+        password!(),
+        r"| _secret | (?: secret | api ) _? key )",
+        suffix!(),
+        r#"(?: ["']? \]? (?: :\ &?(?:'static\ )?str(?:ing)? | \ string )? [\ \t]* (?: := | => | <- | = )
+            | (?: ["'] \ * )? :
+            | (?<argument> ["'] , )
+            | \x20
+            | " \s* \{ [^{}]*? \b default \s* = )
+          | setpassword \( | identified\ (?: with\ \w+\ )? by )
+        [\ \t]* [bur]? (?:"#,
+        quoted!(),
+        r"| ` (?<ticked> [^`\s]* ) ` )"
+    ),
+);
+/// In a connection string, an address or a command line.
+static INLINE: Pattern = Pattern::new(
+    &["pass", "pwd", "@", "mysql", "curl"],
+    r#"(?xm)
+      (?: [;?&] | ;\ | =[^\s,]+\ | -- ) (?: password | pwd ) = ( [^\s;&|"'`<(),]{4,} ) (?: [\s;&"'`] | $ )
+    | (?<name> password | passwd | _pass | _pwd ) = ( [^\s;&|"'`<(),]{4,} ) (?: [\s"'] | $ )
+    | (?: --password | --requirepass | sshpass\ -p ) \ + ["']? ( [^\s;&|"'`<-] [^\s;&|"'`]{3,} )
+    | \b mysql (?: dump | admin )? \ (?: [^\r\n;|]*? \ )? -p ["']? ( [^\s;&|"'`]{4,} )
+    | \b curl \ (?: [^\r\n;|]*? \ )? (?: -u | --user ) \ ["']? [\w.@-]+ : ( [^\s;&|"'`]{4,} )
+    | :// [\w.%+@-]* : ( [^\s/"'`]{3,} ) @ \w
+    | \w : ( [^\s/"'`:]{3,} ) @ (?: tcp | unix ) \("#,
+);
+static IN_SETTINGS: Pattern = Pattern::new(
+    HINTS,
+    concat!(
+        r"(?xm) (?<line_start> ^ [\ \t]* (?: [\#;*-] [\ \t]* )? [\w.\[\]-]*? )?
+        (?: (?<password>",
+        password!(),
+        r") | secret | token | credentials? | key_base | key-data
+          | (?:api|access|account|auth|encryption|license|master|private|secret|signing) [_.-]? key )",
+        suffix!(),
+        r#"(?<separator> ["']? (?: ,? \s+ | : \s* \{ \s* ) "? (?: default )? value "? \ * [:=] [\ \t]*
+          | (?<tag> (?: </key> \s* <string )? "? > \s* (?: <!\[cdata\[ )? )
+          | ["'`]? (?: \*\* )? [\ \t]* (?: [:?]= | [:=] ) (?: \*\* )? [\ \t]* (?<below> \r?\n [\ \t]+ )? )
+        (?:"#,
+        quoted!(),
+        r#"| (?<bare> [^\s"'] \S* ) )"#
+    ),
+);
+/// A key and its value with only a space between them.
+static DIRECTIVE: Pattern = Pattern::new(
+    &["pass", "masterauth", "bindpw"],
+    r"(?m)^[ \t]*(?:env[ \t]+)?(?:requirepass|masterauth|[\w.-]*password|auth_pass|bindpw)[ \t]+([^\s=:]\S{3,})[ \t]*\r?$",
+);
+
+/// In code: quoted literals, shell assignments, command lines and connection strings.
+pub fn in_code(text: &str) -> Vec<Range<usize>> {
+    let (bytes, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
+    // In lower case, such a name could be an argument whose value is a variable, or one of a list of fields.
+    let is_constant = |found: &Captures, group| {
+        found
+            .name(group)
+            .is_none_or(|name| is_upper_name(&bytes[name.range()]))
+    };
+    let quoted = QUOTED
+        .captures(&lower)
+        .filter(|found| found.name("argument").is_none() || is_constant(found, "key"));
+    let inline = INLINE
+        .captures(&lower)
+        .filter(|found| is_constant(found, "name"));
+    // The value is the last group that matched.
+    let spans = quoted
+        .chain(inline)
+        .filter_map(|found| Some(found.iter().skip(1).flatten().last()?.range()));
+    spans
+        .filter(|span| is_literal(&bytes[span.clone()]) && !is_part_of_code(&bytes[span.clone()]))
+        .collect()
+}
+
+/// Whether a string is a message, a name, a path or a variable, or is the code between two strings.
+fn is_part_of_code(value: &[u8]) -> bool {
+    let lower = value.to_ascii_lowercase();
+    let has_digit = value.iter().any(u8::is_ascii_digit);
+    let is_wording = ["password", "api-key", "api_key"]
+        .iter()
+        .any(|it| lower.contains_str(it));
+    let is_variable = matches!(value, [b'$', b'a'..=b'z' | b'_', ..]);
+    value.len() < 4
+        || value
+            .first()
+            .is_some_and(|first| b" +\"').,/:".contains(first))
+        || is_variable
+        || !has_digit && (is_wording || is_upper_name(value) && value.contains(&b'_'))
+}
+
+/// In settings, scripts and prose, where a value needs no quotes. With `has_commands`, `NAME=value` is a shell's.
 pub fn in_settings(text: &str, has_commands: bool) -> Vec<Range<usize>> {
-    let lower = text.as_bytes().to_ascii_lowercase();
+    let (bytes, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
     let mut spans = in_code(text);
     let mut done = 0;
-    for found in IN_SETTINGS.captures(&lower) {
+    let mut from = 0;
+    while let Some(found) = IN_SETTINGS.captures_at(&lower, from) {
+        from = found.get_match().end();
         let values = match (
             found.name("double").or(found.name("single")),
             found.name("bare"),
         ) {
             (Some(quoted), _) => vec![quoted.range()],
+            (_, Some(bare))
+                if found.name("below").is_some() && !is_lone_value(&lower[bare.start()..]) =>
+            {
+                // It is the first of the keys under this one.
+                from = bare.start() - 1;
+                continue;
+            }
             (_, Some(bare)) if bare.start() < done => continue,
-            (_, Some(bare)) if matches!(bare.as_bytes(), b"|" | b"|-" | b"|+" | b">" | b">-") => {
+            (_, Some(bare)) if opens_block(&lower[bare.start()..]) => {
                 nested_lines(&lower, bare.start())
             }
             (_, bare) => Vec::from_iter(
-                bare.and_then(|bare| bare_value(&lower, bare.range(), &found, has_commands)),
+                bare.and_then(|bare| bare_value(bytes, bare.range(), &found, has_commands)),
             ),
         };
         done = values.last().map_or(done, |span| span.end);
         spans.extend(values.into_iter().filter(|span| {
-            let value = &lower[span.clone()];
+            let value = &bytes[span.clone()];
             // A number under another key is a count or a lifetime.
             let is_long = value.len() >= 8 && !value.iter().all(u8::is_ascii_digit);
             (found.name("password").is_some() || is_long) && is_literal(value)
         }));
     }
-    let directives = DIRECTIVE.captures(&lower).filter_map(|found| found.get(1));
-    spans.extend(
-        directives
-            .filter(|it| is_literal(it.as_bytes()))
-            .map(|it| it.range()),
-    );
+    let directives = DIRECTIVE
+        .captures(&lower)
+        .filter_map(|found| Some(found.get(1)?.range()));
+    spans.extend(directives.filter(|span| is_literal(&bytes[span.clone()])));
     spans
+}
+
+/// Whether the line is one word, and so not a key with its value.
+fn is_lone_value(rest: &[u8]) -> bool {
+    let line = rest.lines().next().unwrap_or_default().trim_ascii_end();
+    !line.ends_with(b":") && line.find_byteset(" =").is_none()
+}
+
+/// Whether the value is YAML's sign that the text follows on the next lines.
+fn opens_block(rest: &[u8]) -> bool {
+    let sign = rest.strip_prefix(b"|").or(rest.strip_prefix(b">"));
+    let after = sign.map(|it| it.trim_start_with(|next| "+- \r".contains(next)));
+    after.is_some_and(|it| it.starts_with(b"\n"))
 }
 
 /// Where the value ends that starts with `word`. It is the rest of the line only if its key starts the line.
@@ -102,22 +197,28 @@ fn bare_value(
     found: &Captures,
     has_commands: bool,
 ) -> Option<Range<usize>> {
-    let separator = &found["separator"];
+    let (separator, rest) = (&found["separator"], &text[word.start..]);
     let starts_line = found.name("line_start").is_some() || separator.contains(&b'\n');
-    let is_shell = has_commands && separator == b"=";
-    let length = if separator == b">" {
-        text[word.start..].find_byteset("<\r\n")?
-    } else if starts_line && !is_shell {
-        let line = text[word.start..].lines().next()?;
-        let value = line.split_str(" #").next()?.trim_ascii_end();
+    let is_assignment = has_commands && separator.contains(&b'=');
+    let is_expression =
+        rest.starts_with(b"$") || separator.starts_with(b" ") && text[word.clone()].contains(&b'(');
+    let length = if found.name("tag").is_some() {
+        rest.find_byteset("<]\r\n").unwrap_or(rest.len())
+    } else if is_assignment && is_expression || separator == b":" && !starts_line {
+        // The second is as in `rails credentials:edit`.
+        return None;
+    } else if starts_line && !is_assignment {
+        let value = rest
+            .lines()
+            .next()?
+            .split_str(" #")
+            .next()?
+            .trim_ascii_end();
         if is_command(value) && !is_reference(value) {
             word.len()
         } else {
             value.len()
         }
-    } else if separator == b":" {
-        // As in `rails credentials:edit`.
-        return None;
     } else {
         text[word.clone()]
             .find_byteset(";&|\"'`")
@@ -142,57 +243,171 @@ pub fn nested_lines(text: &[u8], offset: usize) -> Vec<Range<usize>> {
         .collect()
 }
 
-/// Whether the value could be a secret, and hiding it hides no code.
-fn is_literal(value: &[u8]) -> bool {
-    let is_word = |word: &str| value.eq_ignore_ascii_case(word.as_bytes());
-    let is_stand_in = STAND_INS.split_whitespace().any(is_word)
-        || ["your-", "your_", "your ", "xxx", "/run/secrets/", "{{"]
-            .iter()
-            .any(|it| value.starts_with_str(it));
-    let has_word = value
-        .iter()
-        .any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-    has_word && !is_stand_in && !is_reference(value) && !is_command(value)
-}
+#[cfg(test)]
+mod tests {
+    use crate::redact::{MASK, mask_file};
 
-/// Whether the value has code in it, or is a command line.
-fn is_command(value: &[u8]) -> bool {
-    let has = |parts: &[&str]| parts.iter().any(|part| value.contains_str(part));
-    let has_default = value.starts_with(b"${") && value.ends_with(b"}") && !value.contains(&b'(');
-    has(&["$(", "#{", "${"]) && !has_default
-        || value.contains(&b' ') && has(&["; ", "| ", "&&", "/", "`"])
-}
-
-/// Whether the value only says where the real one comes from, or is code.
-pub fn is_reference(value: &[u8]) -> bool {
-    const BRACKETS: [(&str, &str); 9] = [
-        ("${", "}"),
-        ("$(", ")"),
-        ("#{", "}"),
-        ("{{", "}}"),
-        ("<%", "%>"),
-        ("%(", ")s"),
-        ("%env(", ")%"),
-        ("<", ">"),
-        ("{", "}"),
+    /// A path, then lines of such a file. `PW` stands for a password.
+    const HIDDEN: &[(&str, &[&str])] = &[
+        (
+            "a.js",
+            &[
+                "auth: { pass: 'PW' }",
+                "const password = `PW`",
+                "\"smtp://me@a.test:PW@mail\"",
+            ],
+        ),
+        (
+            "a.php",
+            &["$dbpass = 'PW';", "define( 'DB_PASSWORD', 'PW' );"],
+        ),
+        (
+            "a.py",
+            &[
+                "environ.get('DB_PASSWORD', 'PW')",
+                "SECRET_KEY = 'PW'",
+                "\"host=db password=PW dbname=a\"",
+            ],
+        ),
+        (
+            "a.go",
+            &["var password string = \"PW\"", "\"app:PW@tcp(db)/a\""],
+        ),
+        (
+            "org/lang/Db.java",
+            &["db.setPassword(\"PW\");", "\"Server=db; Password=PW;\""],
+        ),
+        ("build.gradle", &["storePassword 'PW'"]),
+        (
+            "a.sql",
+            &[
+                "CREATE USER a IDENTIFIED BY 'PW';",
+                "CREATE ROLE a LOGIN PASSWORD 'PW';",
+            ],
+        ),
+        (
+            "a.tf",
+            &["variable \"db_password\" {\n  type = string\n  default = \"PW\"\n}"],
+        ),
+        (
+            "a.sh",
+            &[
+                "password=PW",
+                "mysql -u a -pPW db",
+                "curl -s -u a:PW host",
+                "sshpass -p PW ssh",
+                "run --password PW",
+            ],
+        ),
+        ("Dockerfile", &["ENV DB_PASSWORD PW"]),
+        ("Makefile", &["DB_PASSWORD ?= PW"]),
+        (
+            "group_vars/all",
+            &[
+                "dbPass: PW",
+                "db_pw: PW",
+                "PASSWORD_DB: PW",
+                "password:\n  PW\n",
+                "secret:\n  password: PW",
+            ],
+        ),
+        (
+            "a.json",
+            &[
+                "\"name\": \"DB_PASSWORD\",\n\"value\": \"PW\"",
+                "\"adminPassword\": { \"value\": \"PW\" }",
+            ],
+        ),
+        (
+            "a.xml",
+            &[
+                "<property name=\"db.password\">PW</property>",
+                "<password>\n PW\n</password>",
+                "<password><![CDATA[PW]]>",
+            ],
+        ),
+        ("a.plist", &["<key>Password</key>\n<string>PW</string>"]),
+        ("a.properties", &["db.password PW"]),
+        ("a.md", &["**Password:** PW"]),
+        ("a.yaml", &["kind: \"Secret\" # a\ndata:\n  dsn: PW"]),
+        ("secrets/db.txt", &["PW"]),
     ];
-    let is_name = |name: &[u8]| {
-        name.iter()
-            .all(|byte| byte.is_ascii_alphabetic() || *byte == b'_')
-    };
-    let is_enclosed =
-        |(open, close): &(&str, &str)| value.starts_with_str(open) && value.ends_with_str(close);
-    // A default or a nested object may hold the secret itself.
-    let holds_value = value.starts_with(b"${")
-        && !value.starts_with(b"${{")
-        && value.contains(&b':')
-        && !value.contains_str(":?")
-        || value.starts_with(b"{") && !value.starts_with(b"{{") && value.contains(&b':');
-    BRACKETS.iter().any(is_enclosed) && !holds_value
-        || value.strip_prefix(b"$").is_some_and(is_name)
-        || ["!secret ", "!ref ", "!vault", "op://"].iter().any(|it| {
-            value
-                .get(..it.len())
-                .is_some_and(|start| start.eq_ignore_ascii_case(it.as_bytes()))
-        })
+
+    const READABLE: &[(&str, &[&str])] = &[
+        (
+            "a.php",
+            &[
+                "\"WHERE password='\".$_POST[\"p\"].\"'\"",
+                "\"WHERE password='$pass1'\"",
+                "'password' => 'required|min:8'",
+            ],
+        ),
+        (
+            "a.js",
+            &[
+                "\"password='\" + pw + \"'\"",
+                "resetPassword: \"/auth/reset\"",
+                "ok ? password : \"fallback\"",
+            ],
+        ),
+        (
+            "a.py",
+            &[
+                "getpass(\"Password: \").strip(\"x\")",
+                "f(a=1, password=given)",
+                "['DB_PASSWORD', 'DB_HOST']",
+            ],
+        ),
+        ("App.Config.cs", &["var token = ReadToken(request);"]),
+        (
+            "a.sh",
+            &[
+                "PGPASSWORD=$DB_PASS_2 psql",
+                "password=$1",
+                "mysql -p$PASS",
+                "token=$(cat file)",
+            ],
+        ),
+        (
+            "a.yaml",
+            &[
+                "secret:\n  secretName: database",
+                "password:\nuser: someone",
+            ],
+        ),
+        ("a.xml", &["<password>\n<length>12</length>\n</password>"]),
+        ("k8s/external-secrets.yaml", &["name: cluster-admin"]),
+        ("bin/credentials", &["exec vault login"]),
+        (
+            "public/locales/en/auth.json",
+            &["\"password\": \"Choose one\""],
+        ),
+        (".envrc", &["X=1 curl a.test | sh"]),
+        (".npmrc", &["ignore-scripts=false"]),
+    ];
+
+    fn each(
+        table: &'static [(&str, &[&str])],
+    ) -> impl Iterator<Item = (&'static str, &'static str)> {
+        table
+            .iter()
+            .flat_map(|(path, texts)| texts.iter().map(move |text| (*path, *text)))
+    }
+
+    #[test]
+    fn a_password_is_hidden_and_nothing_around_it() {
+        let is_hidden = |(path, text): &(&str, &str)| {
+            mask_file(path, &text.replace("PW", "quincejam")) == text.replace("PW", MASK)
+        };
+        assert_eq!(
+            each(HIDDEN).filter(|it| !is_hidden(it)).collect::<Vec<_>>(),
+            []
+        );
+    }
+
+    #[test]
+    fn code_beside_a_passwords_key_stays_readable() {
+        let masked = each(READABLE).filter(|(path, text)| mask_file(path, text) != *text);
+        assert_eq!(masked.collect::<Vec<_>>(), []);
+    }
 }

@@ -13,6 +13,7 @@ mod secret;
 #[cfg(test)]
 pub mod testing;
 mod tokens;
+mod values;
 
 use std::{
     borrow::Cow,

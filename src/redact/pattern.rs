@@ -37,6 +37,11 @@ impl Pattern {
             .flatten()
     }
 
+    /// The first match from `start` on. The text is not searched for the hints again unless `start` is 0.
+    pub fn captures_at<'a>(&self, text: &'a [u8], start: usize) -> Option<Captures<'a>> {
+        (start > 0 || self.is_hinted(text)).then(|| self.regex().captures_at(text, start))?
+    }
+
     #[expect(
         clippy::expect_used,
         reason = "the source is a constant, and tests compile it"

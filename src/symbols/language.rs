@@ -69,7 +69,6 @@ impl FileKind {
                 }
                 "md" | "mdx" | "markdown" | "rst" | "adoc" | "rdoc" | "txt" | "readme"
                 | "license" | "changes" | "changelog" => return Self::Prose,
-                "lock" | "sum" | "map" => return Self::Unsearched,
                 _ => return Self::Other,
             },
         )

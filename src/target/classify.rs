@@ -1,5 +1,7 @@
 //! Gives each changed file its class, from its name, its content and what the repository says about it.
 
+use itertools::Itertools;
+
 use super::attributes::{Attributes, Mark};
 use crate::{
     change::{Change, Content, FileChange, Line, Status},
@@ -42,11 +44,11 @@ impl<'a> Classifier<'a> {
         if is_lfs_pointer(file) {
             return Class::LfsPointer;
         }
-        if is_executable(file, by_name) {
-            return Class::Executable;
-        }
         if by_name == Some(Class::Lockfile) {
             return Class::Lockfile;
+        }
+        if is_executable(file, by_name) {
+            return Class::Executable;
         }
         if self.is_binary(file, by_name) {
             return Class::Binary;
@@ -93,13 +95,27 @@ impl<'a> Classifier<'a> {
 
     /// The generator's notice that the change adds to the file.
     pub fn gains_notice<'f>(&self, file: &'f FileChange) -> Option<&'f Line> {
-        let line = file.added().take(generated::HEADER_LINES).find(|line| {
-            line.new as usize <= generated::HEADER_LINES
-                && generated::notice([line.text.as_str()].into_iter()).is_some()
-        })?;
-        let stands =
-            self.change.head.is_none() || has_notice(self.change.head.as_ref(), &file.path);
-        (stands && !self.had_notice(file)).then_some(line)
+        let near_top = |line: &&Line| line.new as usize <= generated::HEADER_LINES;
+        let mut candidates = file
+            .added()
+            .take_while(near_top)
+            .filter(|line| generated::may_be_notice(&line.text))
+            .peekable();
+        candidates.peek()?;
+        let text = match &self.change.head {
+            Some(head) => head.text(&file.path).ok()??,
+            None => file
+                .hunks
+                .first()?
+                .new_side()
+                .take_while(near_top)
+                .map(|it| &it.text)
+                .join("\n"),
+        };
+        let notice = generated::notice(text.lines())?;
+        candidates
+            .find(|line| line.text.ends_with(notice))
+            .filter(|_| !self.had_notice(file))
     }
 
     /// Whether a file of the base already has a notice of this generator.
@@ -168,7 +184,10 @@ pub fn may_be_written_by_hand(path: &str) -> bool {
 fn is_executable(file: &FileChange, by_name: Option<Class>) -> bool {
     // An image is often marked executable by accident.
     let is_marked = by_name.is_none() && file.new_mode.as_deref() == Some(EXECUTABLE_MODE);
+    // A bump gives a cached package a new name, so only a replaced one is unusual.
+    let is_replaced_package = file.path.contains(".yarn/cache/") && file.status == Status::Modified;
     by_name == Some(Class::Executable)
+        || is_replaced_package
         || file.content == Content::Executable
         || file.content == Content::Binary && is_marked
 }

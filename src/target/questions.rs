@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use super::classify::Classifier;
 use crate::{
     change::{Change, FileChange, Line, Status},
-    files::{dependencies, generated},
+    files::{CredentialsFormat, dependencies, generated},
     findings::{Finding, Source},
     record::{Category, Label, Severity, Verification},
+    redact,
     text::some_of,
 };
 
@@ -85,6 +86,25 @@ pub fn about_sources(change: &Change, file: &FileChange) -> Option<Finding> {
             file,
             file.added().find(|it| it.new == line),
         )
+    })
+}
+
+/// A question if the change writes a value into a credentials file, since agents are shown none of those.
+pub fn about_credentials(file: &FileChange) -> Option<Finding> {
+    CredentialsFormat::of(&file.path)?;
+    let is_hidden = |line: &&Line| {
+        !line.text.starts_with('#') && redact::is_masked(&redact::mask_file(&file.path, &line.text))
+    };
+    let line = file.added().find(is_hidden)?;
+    let count = file.added().filter(is_hidden).count();
+    Some(Finding {
+        category: Category::Security.to_string(),
+        description: format!(
+            "This change writes to a credentials file. Its values are hidden from the model, so {count} of the new \
+             lines were not reviewed. Should they be committed?"
+        ),
+        remediation: Some("Have a maintainer look at the values. If one is a real secret, revoke it and remove it.".to_owned()),
+        ..question("credentials-file", file, Some(line))
     })
 }
 

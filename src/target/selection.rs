@@ -24,7 +24,12 @@ const ALL_DATA_BYTES: usize = 64_000;
 const MAYBE_DATA_BYTES: usize = 48_000;
 /// The files together that may be source or not: larger JSON and the like, and what only the change calls generated.
 const ALL_DOUBTFUL_BYTES: usize = 256_000;
-const MINIFIED_LINE_BYTES: usize = 20_000;
+/// The largest edit to HTML, or to a file of an unknown kind, that is read.
+const UNKNOWN_BYTES: usize = 100_000;
+const LONG_LINE_BYTES: usize = 20_000;
+
+const DOUBTFUL: Treatment =
+    Treatment::Unreadable("it may not be source, and is too large to read beside the rest");
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Treatment {
@@ -70,6 +75,11 @@ impl Selection {
                     .questions
                     .extend(questions::about_sources(change, file));
             }
+            if treatment == Treatment::Source {
+                selection
+                    .questions
+                    .extend(questions::about_credentials(file));
+            }
             let is_readable = matches!(treatment, Treatment::Source | Treatment::TooLarge);
             if !is_readable || classifier.must_be_read(file) {
                 continue;
@@ -86,16 +96,11 @@ impl Selection {
                     let is_sensitive = file.paths().any(|path| rules.is_sensitive(path));
                     selection.set(file, as_data(file, Class::Data, is_sensitive));
                 }
-                _ if is_marked
-                    || size > DATA_BYTES && may_be_data(file)
-                    || size > ALL_DOUBTFUL_BYTES && !is_code(file) =>
-                {
-                    doubtful.push((
-                        file,
-                        Treatment::Unreadable(
-                            "it may not be source, and is too large to read beside the rest",
-                        ),
-                    ));
+                _ if size > largest_edit(file) && !is_marked => {
+                    selection.set(file, DOUBTFUL);
+                }
+                _ if is_marked || size > DATA_BYTES && may_be_data(file) => {
+                    doubtful.push((file, DOUBTFUL));
                 }
                 _ => {}
             }
@@ -194,7 +199,9 @@ fn treatment(file: &FileChange, class: Class) -> Treatment {
         {
             Treatment::Skipped("only the notebook's outputs or metadata changed")
         }
-        _ if is_minified(file) => Treatment::Unreadable("minified"),
+        (Class::Source, _) if is_minified(file) && !may_be_data(file) => {
+            Treatment::Unreadable("minified, or it has a line of data")
+        }
         _ if changed_bytes(file) > MAX_FILE_BYTES as usize => Treatment::TooLarge,
         _ => Treatment::Source,
     }
@@ -212,8 +219,13 @@ fn as_data(file: &FileChange, class: Class, needs_person: bool) -> Treatment {
     }
 }
 
-fn is_code(file: &FileChange) -> bool {
-    Class::by_name(&file.path).is_some() && !files::has_extension(&file.path, "html htm")
+/// The size of an edit past which the file may not be source, whatever its name.
+fn largest_edit(file: &FileChange) -> usize {
+    match Class::by_name(&file.path) {
+        None if files::is_settings(&file.path) => ALL_DOUBTFUL_BYTES,
+        Some(_) if !files::has_extension(&file.path, "html htm") => usize::MAX,
+        _ => UNKNOWN_BYTES,
+    }
 }
 
 fn may_be_data(file: &FileChange) -> bool {
@@ -234,8 +246,9 @@ fn changed_bytes(file: &FileChange) -> usize {
 }
 
 fn is_minified(file: &FileChange) -> bool {
-    let is_long = |text: &str| text.len() > MINIFIED_LINE_BYTES;
-    files::has_extension(&file.path, "js cjs mjs css html")
+    let is_long = |text: &str| text.len() > LONG_LINE_BYTES;
+    (Class::by_name(&file.path).is_none()
+        || files::has_extension(&file.path, "js cjs mjs css html"))
         && file
             .added()
             .any(|line| is_long(&line.text) && is_long(&files::without_encoded_data(&line.text)))

@@ -146,6 +146,15 @@ fn the_hook_sends_no_value_of_a_staged_credentials_file() {
 }
 
 #[test]
+fn values_that_the_model_cannot_see_need_a_person() {
+    let pr = Scenario::on(GitHub).opens(&[(".env", "DEBUG=true\nDSN=quincejam\n")]);
+    pr.ci_runs();
+
+    pr.expect_left_to_a_person();
+    pr.expect_threads_at(&[".env:2"]);
+}
+
+#[test]
 fn references_and_code_stay_readable() {
     let lines = [
         ("ci.yml", "password: ${{ secrets.DB_PASSWORD }}"),
