@@ -163,8 +163,8 @@ fn an_unknown_severity_threshold() {
 fn a_protected_path_that_could_match_nothing_is_refused() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     pr.ci()
-        .env("REVIEW_PROTECTED_PATHS", "docs/,deploy/**")
-        .fails_with("`deploy/**`");
+        .env("REVIEW_PROTECTED_PATHS", "docs/,deploy/*.yml")
+        .fails_with("`deploy/*.yml`");
 
     pr.expect_not_mergeable();
 }
