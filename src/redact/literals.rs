@@ -48,7 +48,7 @@ static QUOTED: Pattern = Pattern::new(
         password!(),
         r"| _secret | (?: secret | api ) _? key )",
         suffix!(),
-        r#"(?: ["']? \]? (?: :\ &?(?:'static\ )?str(?:ing)? | \ string )? [\ \t]* (?: := | => | <- | = )
+        r#"(?: ["']? \[? \]? (?: :\ &?(?:'static\ )?str(?:ing)? | \ string )? [\ \t]* (?: := | => | <- | = )
             | (?: ["'] \ * )? :
             | (?<argument> ["'] , )
             | \x20
@@ -277,6 +277,7 @@ mod tests {
             "org/lang/Db.java",
             &["db.setPassword(\"PW\");", "\"Server=db; Password=PW;\""],
         ),
+        ("a.h", &["char pass[] = \"PW\";"]),
         ("build.gradle", &["storePassword 'PW'"]),
         (
             "a.sql",

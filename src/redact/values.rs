@@ -19,7 +19,7 @@ const BRACKETS: [(&str, &str); 9] = [
     ("<", ">"),
     ("{", "}"),
 ];
-const REFERENCE_STARTS: [&str; 4] = ["!secret ", "!ref ", "!vault", "op://"];
+const REFERENCE_STARTS: [&str; 6] = ["var.", "local.", "!secret ", "!ref ", "!vault", "op://"];
 
 /// Whether the value could be a secret, and hiding it hides no code.
 pub fn is_literal(value: &[u8]) -> bool {

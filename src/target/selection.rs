@@ -199,7 +199,7 @@ fn treatment(file: &FileChange, class: Class) -> Treatment {
         {
             Treatment::Skipped("only the notebook's outputs or metadata changed")
         }
-        (Class::Source, _) if is_minified(file) && !may_be_data(file) => {
+        (Class::Source | Class::Notebook, _) if is_minified(file) && !may_be_data(file) => {
             Treatment::Unreadable("minified, or it has a line of data")
         }
         _ if changed_bytes(file) > MAX_FILE_BYTES as usize => Treatment::TooLarge,
@@ -248,7 +248,7 @@ fn changed_bytes(file: &FileChange) -> usize {
 fn is_minified(file: &FileChange) -> bool {
     let is_long = |text: &str| text.len() > LONG_LINE_BYTES;
     (Class::by_name(&file.path).is_none()
-        || files::has_extension(&file.path, "js cjs mjs css html"))
+        || files::has_extension(&file.path, "js cjs mjs css html ipynb"))
         && file
             .added()
             .any(|line| is_long(&line.text) && is_long(&files::without_encoded_data(&line.text)))
