@@ -38,6 +38,8 @@ pub struct FileKind {
     pub is_migration: bool,
     /// Its path is that of a migration which a tool will run.
     pub is_runnable_migration: bool,
+    /// It holds a series of migrations, to which each change adds one.
+    pub is_changelog: bool,
     /// The file that undoes a migration.
     pub is_rollback: bool,
 }
@@ -94,6 +96,10 @@ impl FileKind {
             is_runnable_migration: is_migration
                 && !is_archived
                 && (is_numbered || is_markup || language == Language::Sql || stem == "migrations"),
+            is_changelog: is_migration
+                && (is_markup
+                    || stem.contains("changelog")
+                    || language != Language::Sql && !is_numbered),
             is_translation: is_among(extension, TRANSLATION_EXTENSIONS)
                 || is_among(
                     extension,

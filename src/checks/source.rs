@@ -17,6 +17,7 @@ const MAX_BLOCK_ROWS: usize = 300;
 
 pub struct Source {
     pub kind: FileKind,
+    pub side: Side,
     /// Every line ends with `\n`.
     pub text: String,
     pub rows: Vec<Row>,
@@ -71,6 +72,7 @@ impl Source {
         }
         Self {
             kind,
+            side,
             text,
             rows,
             syntax: OnceCell::new(),

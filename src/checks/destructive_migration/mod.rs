@@ -11,12 +11,14 @@ mod sql_text;
 mod step;
 #[cfg(test)]
 mod tests;
+mod updates;
 
 use std::collections::{HashMap, HashSet};
 
 use self::{
     forms::{IN_MIGRATION, POSSIBLE},
     step::{Action, Step},
+    updates::Updates,
 };
 use super::{
     Check, Form, Found, Hit, Input,
@@ -57,12 +59,23 @@ fn steps(source: &Source) -> Vec<Step> {
     }
     let rollbacks = rollback::spans(source);
     steps.retain(|step| !rollbacks.contains(step.span.start));
+    let updates = Updates::in_source(source, &rollbacks);
+    for step in steps.iter_mut().filter(|step| updates.refills(step)) {
+        step.doubt();
+    }
     steps.sort_by_key(|step| step.span.start);
     steps
 }
 
 fn find(source: &Source) -> Vec<Hit> {
-    let steps = steps(source);
+    let mut steps = steps(source);
+    if source.kind.is_changelog {
+        // Its other migrations have already run, so what they created holds data.
+        steps.retain(|step| {
+            matches!(step.action, Action::Destroy(_) | Action::MayDestroy(_))
+                || source.side == Side::New && source.is_touched(source.rows_of(&step.span))
+        });
+    }
     let made = Made::by(&steps);
     // A hunk alone may be part of a rollback whose start is out of sight.
     let is_whole = source.rows.first().is_some_and(|row| row.number == 1);

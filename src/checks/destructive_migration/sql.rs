@@ -75,9 +75,8 @@ pub fn steps(source: &Source) -> Vec<Step> {
         .collect();
     steps.retain(|step| !not_run.contains(step.span.start));
     for step in &mut steps {
-        let is_doubtful = called.contains(step.span.start) || step.name().is_empty();
-        if is_doubtful && let Action::Destroy(what) = &step.action {
-            step.action = Action::MayDestroy(what.clone());
+        if called.contains(step.span.start) || step.name().is_empty() {
+            step.doubt();
         }
     }
     steps

@@ -24,6 +24,13 @@ pub enum Action {
 }
 
 impl Step {
+    /// Makes a destructive step one that may destroy nothing.
+    pub fn doubt(&mut self) {
+        if let Action::Destroy(what) = &mut self.action {
+            self.action = Action::MayDestroy(std::mem::take(what));
+        }
+    }
+
     /// `table` or `table column`. Empty if either name is computed.
     pub fn name(&self) -> String {
         match &self.column {

@@ -489,6 +489,14 @@ fn what_may_lose_no_rows_is_only_possible() {
     expect(
         POSSIBLE,
         &[
+            (
+                "migrations/1.sql",
+                "ALTER TABLE a DROP b;\nALTER TABLE a ADD b int;\nUPDATE a SET b = c;",
+            ),
+            (
+                "migrations/1.js",
+                "schema.alterTable('a', (t) => {\n  t.dropColumn('b')\n})\nknex('a').update({ b })",
+            ),
             ("db/old_migrations/1_a.rb", "drop_table :orders"),
             ("src/migrator/postgres.go", "db.Exec(`DROP TABLE locks`)"),
             ("migrations/1.py", "run(f'DROP TABLE {name}')"),
@@ -573,4 +581,48 @@ fn deleting_a_django_model_that_has_no_table_is_quiet() {
     assert_eq!(seen("'proxy': True"), QUIET);
     assert_eq!(seen("'managed': False"), QUIET);
     assert_eq!(seen(""), CERTAIN);
+}
+
+#[test]
+fn an_update_of_something_else_does_not_lower_a_dropped_column() {
+    expect(
+        CERTAIN,
+        &[
+            (
+                "migrations/1.sql",
+                "UPDATE a SET c = b;\nALTER TABLE a DROP b;\nUPDATE a SET e = 1;",
+            ),
+            (
+                "migrations/1.sql",
+                "ALTER TABLE a DROP b;\nUPDATE d SET b = 1;",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_changelog_that_drops_what_it_created_in_an_earlier_change_is_certain() {
+    for (path, create, drop) in [
+        (
+            "db/migrations.go",
+            "run(`CREATE TABLE a (b int)`)\n",
+            "run(`ALTER TABLE a DROP COLUMN b`)\n",
+        ),
+        (
+            "db/changelog.xml",
+            "<createTable tableName=\"a\"/>\n",
+            "<dropTable tableName=\"a\"/>\n",
+        ),
+    ] {
+        let both = format!("{create}{drop}");
+        assert_eq!(
+            verifications(&[(path, create)], &[(path, &both)]).pop(),
+            CERTAIN
+        );
+        expect(QUIET, &[(path, &both)]);
+        assert_eq!(
+            verifications(&[(path, &both)], &[(path, &format!(" {drop}"))]),
+            []
+        );
+    }
 }
