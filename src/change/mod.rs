@@ -35,6 +35,8 @@ pub struct FileChange {
     pub old_blob: Option<String>,
     pub new_blob: Option<String>,
     pub content: Content,
+    /// Set once the file is classified.
+    pub is_vendored: bool,
     /// What a review reads.
     pub hunks: Vec<Hunk>,
     /// What the forge shows, where that differs: a notebook's JSON, or every line of a file whose line endings changed.

@@ -89,7 +89,7 @@ impl FileKind {
             is_sample: language == Language::Prose
                 || is_under("doc docs examples samples fixtures __fixtures__ testdata")
                 || is_among(extension, "example sample"),
-            is_third_party: is_under("vendor node_modules third_party dist .yarn")
+            is_third_party: is_under("node_modules dist .yarn")
                 || is_among(last, "min bundle") && is_among(extension, "js mjs cjs css"),
             is_page: is_among(extension, "html htm svg"),
             is_migration,

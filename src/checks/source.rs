@@ -186,10 +186,12 @@ pub fn hunks_of(file: &FileChange, side: Side) -> Vec<Source> {
 }
 
 fn kind_of(file: &FileChange, side: Side) -> FileKind {
-    FileKind::of(match side {
+    let mut kind = FileKind::of(match side {
         Side::New => &file.path,
         Side::Old => file.old_path(),
-    })
+    });
+    kind.is_third_party |= file.is_vendored;
+    kind
 }
 
 /// The diff with all of the file as its context. `None` if `head_text` is not what the hunks lead to.

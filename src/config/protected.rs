@@ -30,6 +30,12 @@ const RULE_NAMES: &[&str] = &[
     ".claude",
     ".cursor",
     ".gitattributes",
+    ".gitguardian",
+    ".gitguardian.yaml",
+    ".gitguardian.yml",
+    ".gitleaks.toml",
+    ".gitleaksignore",
+    "gitleaks.toml",
 ];
 
 /// Authentication, migrations and dependency manifests.

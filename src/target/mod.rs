@@ -2,6 +2,7 @@
 
 mod attributes;
 mod base_branch;
+mod checked;
 mod classify;
 pub mod local;
 mod operator;

@@ -1,19 +1,21 @@
 //! A change with its rules: all that is known before any model is called.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
-use super::{Operator, Selection};
+use super::{
+    Operator, Selection,
+    checked::{Checked, run_checks},
+};
 use crate::{
-    change::{Change, FileChange},
-    checks::{self, Allowlist, Commits, HistoryFinding, Raised},
+    change::Change,
+    checks::{HistoryFinding, Raised},
     config::{self, Rules},
     context::{Intent, guidance},
     digest::digest,
     error::{Result, blocking},
-    files::Class,
     findings::Finding,
     git::Tree,
-    record::{Category, FileCoverage, Gap, Mode, Verification},
+    record::{FileCoverage, Gap, Mode},
     redact,
     state::Revision,
     tracker::{self, LinkedIssue},
@@ -65,30 +67,16 @@ impl ReviewTarget {
                 guidance::digest_and_files(rules_tree.as_ref(), conventions, &change);
             rules.files.extend(guidance_files);
             let mut selection = Selection::of(&change, &rules, rules_tree.as_ref());
-            let input = checks::Input {
-                files: &selection.checked(&change),
-                head: change.head.as_ref(),
-                allowlist: &Allowlist::of(rules_tree.as_ref()),
-            };
-            let mut raised = checks::run(&input);
-            raised.extend(secrets_in_outputs(&input));
-            let in_history = revision.diff.head.as_ref().map_or(Vec::new(), |head| {
-                let merge_bases = &revision.diff.merge_bases;
-                let commits = Commits { merge_bases, head };
-                checks::secrets_in_history(&input, &commits, |path| rules.ignores(path))
-            });
-            raised.extend(
-                selection
-                    .take_questions()
-                    .into_iter()
-                    .map(|finding| Raised {
-                        finding,
-                        exemption: None,
-                    }),
-            );
-            for Raised { finding, .. } in &mut raised {
-                finding.quote = redact::mask_file(&finding.file, &finding.quote).into_owned();
+            for file in &mut change.files {
+                file.is_vendored = selection.is_vendored(&file.path);
             }
+            let Checked { raised, in_history } = run_checks(
+                &change,
+                &mut selection,
+                &rules,
+                rules_tree.as_ref(),
+                &revision.diff,
+            );
             redact::mask_change(&mut change);
             Ok(Self {
                 broken_settings: change
@@ -146,36 +134,4 @@ impl ReviewTarget {
             .for_each(LinkedIssue::drop_plain_checklist);
         intent
     }
-}
-
-/// The certain secrets that a notebook has outside its cells, as when a cell printed a token.
-fn secrets_in_outputs(input: &checks::Input) -> Vec<Raised> {
-    let notebooks = input
-        .files
-        .iter()
-        .filter(|file| Class::by_name(&file.path) == Some(Class::Notebook));
-    let mut raised = Vec::new();
-    for file in notebooks {
-        let in_cells: HashSet<u32> = file.added().map(|line| line.new).collect();
-        let json = FileChange {
-            path: file.path.clone(),
-            hunks: file.forge_hunks.clone().unwrap_or_default(),
-            ..FileChange::default()
-        };
-        let outputs = checks::Input {
-            files: &[&json],
-            head: None,
-            ..*input
-        };
-        raised.extend(
-            checks::run(&outputs)
-                .into_iter()
-                .filter(|Raised { finding, .. }| {
-                    finding.is_in(Category::Secret)
-                        && finding.verification == Verification::Certain
-                        && finding.line.is_none_or(|line| !in_cells.contains(&line))
-                }),
-        );
-    }
-    raised
 }

@@ -28,6 +28,7 @@ const ALL_DOUBTFUL_BYTES: usize = 256_000;
 const UNKNOWN_BYTES: usize = 100_000;
 const LONG_LINE_BYTES: usize = 20_000;
 
+const VENDORED: Treatment = Treatment::Skipped("vendored");
 const DOUBTFUL: Treatment =
     Treatment::Unreadable("it may not be source, and is too large to read beside the rest");
 
@@ -136,6 +137,10 @@ impl Selection {
             .unwrap_or(Treatment::Source)
     }
 
+    pub(super) fn is_vendored(&self, path: &str) -> bool {
+        self.treatment(path) == VENDORED
+    }
+
     /// The files for a model to read.
     pub fn source<'a>(&self, change: &'a Change) -> Vec<&'a FileChange> {
         self.files(change, |it| it == Treatment::Source)
@@ -187,7 +192,7 @@ fn treatment(file: &FileChange, class: Class) -> Treatment {
         }
         (Class::Lockfile, _) => Treatment::Skipped("lockfile"),
         (Class::Generated, _) => Treatment::Skipped("generated"),
-        (Class::Vendored, _) => Treatment::Skipped("vendored"),
+        (Class::Vendored, _) => VENDORED,
         (_, Content::Binary | Content::Executable) => {
             Treatment::Unreadable("it is not text, though its name is not a binary's")
         }

@@ -388,6 +388,22 @@ fn the_teams_own_code_is_not_skipped_on_a_guess() {
     assert_eq!(review["action"], "approve");
 }
 
+#[test]
+fn the_checks_tell_the_teams_own_code_from_vendored_code() {
+    let handler = "try:\n    save()\nexcept Exception:\n    pass\n";
+    let laptop = Laptop::with(&[("api/Gemfile", "")]);
+    laptop.commits(&[
+        ("api/vendor/a.py", handler),
+        ("shop/vendor/a.py", handler),
+        ("vendor/a.py", handler),
+    ]);
+
+    assert_eq!(
+        each(&laptop.review()["findings"], "file"),
+        ["shop/vendor/a.py"]
+    );
+}
+
 #[rstest]
 #[case::in_use(NOTICE.replace("1.27", "1.26"), "approve")]
 #[case::another(NOTICE.replace("sqlc", "mockery"), "comment")]

@@ -1,18 +1,19 @@
 //! Where lockfiles and manifests say that dependencies are downloaded from, and what a change does to that.
 
+mod address;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::LazyLock,
 };
 
 use itertools::Itertools;
-use regex::Regex;
 
+use self::address::{is_repository, registry, sources, with_plain_addresses};
 use super::{
     Class,
     names::{Names, file_name, has_extension, has_word, is_among, is_under},
 };
-use crate::text::pattern;
 
 /// Which addresses in a file are sources of dependencies.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,56 +42,9 @@ const DESCRIBING_KEYS: &str = "_readme abandoned author authors bugreports bugs 
     license maintainers notification-url suggest support";
 /// In these lockfiles it is usual for a package to come from its own repository.
 const FROM_REPOSITORIES: &str = "composer.lock package.resolved";
-/// Anybody can publish on these.
-const SHARED_HOSTS: &str = "github.com gitlab.com bitbucket.org codeberg.org";
 const DOWNLOAD_KEYS: &str = "resolved resolution tarball";
 
-/// The public registries. The hosts in one row are one source.
-const REGISTRIES: [&str; 15] = [
-    "registry.npmjs.org registry.npmjs.com registry.yarnpkg.com",
-    "pypi.org files.pythonhosted.org pypi.python.org",
-    "crates.io index.crates.io static.crates.io",
-    "rubygems.org",
-    "repo.maven.apache.org repo1.maven.org",
-    "services.gradle.org",
-    "api.nuget.org",
-    "repo.packagist.org packagist.org",
-    "pub.dev pub.dartlang.org",
-    "conda.anaconda.org",
-    "cdn.cocoapods.org",
-    "jsr.io npm.jsr.io",
-    "deno.land",
-    "registry.terraform.io registry.opentofu.org",
-    "bcr.bazel.build",
-];
-
 static TABLE: LazyLock<Names<Scope>> = LazyLock::new(|| Names::new(&MANIFESTS));
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?:://(?:[^/ \t"'?#]*@)?|git@)(?<host>[^/ \t"'?#:<,)]+)(?::[0-9]+)?[/:]?(?<path>[A-Za-z0-9_./-]*)"#,
-    )
-});
-/// Short ways to write an address: the file that has each, its pattern, and the address that it stands for.
-static SHORTHANDS: LazyLock<[(&str, Regex, &str); 6]> = LazyLock::new(|| {
-    [
-        (
-            "",
-            r#"\b(github|gitlab)(?::|: ["']|" => ")([A-Za-z0-9_-]+/)"#,
-            "://$1.com/$2",
-        ),
-        (
-            "package.json",
-            r#": "([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+["\#])"#,
-            "://github.com/$1",
-        ),
-        ("yarn.lock", "%3A%2F%2F([^%]+)", "://$1/"),
-        ("flake.lock", r#""owner": ""#, "://github.com/"),
-        (".terraform.lock.hcl", r#"^provider ""#, "://"),
-        ("go.mod", r"=> ([a-z0-9-]+\.)", "://$1"),
-    ]
-    .map(|(name, source, address)| (name, pattern(source), address))
-});
-
 /// A dependency that comes from another place than before.
 #[derive(Debug, PartialEq)]
 pub struct Move {
@@ -170,10 +124,6 @@ pub fn moves<'a>(
             to: it.source,
         })
         .collect()
-}
-
-fn is_repository(source: &str) -> bool {
-    source.contains('/')
 }
 
 /// Reads JSON, YAML, TOML and the package managers' own formats alike, by their indentation and their sections.
@@ -268,50 +218,6 @@ fn without_version(name: &str) -> &str {
         .match_indices('@')
         .find(|(at, _)| *at > 0 && !name[..*at].ends_with('/'));
     version.map_or(name, |(at, _)| &name[..at])
-}
-
-/// Takes out escapes, and writes each shorthand as an address.
-fn with_plain_addresses(name: &str, code: &str) -> String {
-    // In `go.mod`, a module that is replaced by itself only gets another version.
-    let is_pinned = code.split_once(" => ").is_some_and(|(old, new)| {
-        old.split(' ')
-            .any(|word| word.contains('/') && new.split(' ').next() == Some(word))
-    });
-    let shorthands = SHORTHANDS
-        .iter()
-        .filter(|(file, ..)| !is_pinned && (file.is_empty() || *file == name));
-    shorthands.fold(code.replace('\\', ""), |code, (_, short, address)| {
-        short.replace_all(&code, *address).into_owned()
-    })
-}
-
-/// The source that each address stands for.
-fn sources(code: &str) -> impl Iterator<Item = String> {
-    ADDRESS.captures_iter(code).map(|found| {
-        let (host, path) = (
-            found["host"].to_ascii_lowercase(),
-            found["path"].to_ascii_lowercase(),
-        );
-        let owner = path
-            .trim_start_matches("repos/")
-            .split('/')
-            .next()
-            .unwrap_or_default();
-        match host.as_str() {
-            "github.com" if path.trim_end_matches(".git") == "rust-lang/crates.io-index" => {
-                "crates.io".to_owned()
-            }
-            "api.github.com" | "codeload.github.com" => format!("github.com/{owner}"),
-            host if is_among(host, SHARED_HOSTS) => format!("{host}/{owner}"),
-            host => registry(host).unwrap_or(host).to_owned(),
-        }
-    })
-}
-
-/// The main host of the public registry that this host belongs to.
-fn registry(host: &str) -> Option<&'static str> {
-    let hosts = REGISTRIES.iter().find(|hosts| is_among(host, hosts))?;
-    hosts.split(' ').next()
 }
 
 #[cfg(test)]
