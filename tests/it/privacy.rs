@@ -154,6 +154,21 @@ fn values_that_the_model_cannot_see_need_a_person() {
     pr.expect_threads_at(&[".env:2"]);
 }
 
+#[rstest]
+#[case(SECRET, true)]
+#[case("${DB_PASSWORD}", false)]
+fn agents_are_asked_about_a_password_only_if_one_is_masked(
+    #[case] value: &str,
+    #[case] is_asked: bool,
+) {
+    let laptop = Laptop::new();
+    let settings = format!("password: {value}\n");
+    laptop.commits(&[("db.yml", &settings)]).review();
+
+    let prompts = laptop.model.prompts();
+    assert_eq!(prompts.contains("report a password"), is_asked);
+}
+
 #[test]
 fn references_and_code_stay_readable() {
     let lines = [

@@ -9,7 +9,7 @@ use crate::{
     config::Agent,
     model::{Ask, Toolbox},
     record::{Gap, Label, Mode, Severity, Stage},
-    redact::mask,
+    redact::{is_masked, mask},
     review::prompt::{
         Audience, Batch, Failure, Piece, Session,
         answers::{Claim, Findings},
@@ -102,7 +102,9 @@ async fn ask(session: &Session<'_>, agent: &Agent, batch: Batch) -> Result<Findi
         .into_iter()
         .filter_map(|path| Some(format!("{path}: {}", session.new_lines.get(path)?)))
         .join("\n");
+    let shared = &session.shared(Audience::Agent, &batch)?;
     let task = context! {
+        has_mask => is_masked(shared),
         new_lines => clip(&mask(&new_lines), NEW_LINES_CHARS),
         name => agent.name.as_str(),
         speciality => agent.prompt_for(&session.models.model_name(model)).trim(),
@@ -112,10 +114,7 @@ async fn ask(session: &Session<'_>, agent: &Agent, batch: Batch) -> Result<Findi
         may_block => agent.may_block,
     };
     let system = &render("agent.system.md", context! { tools => tools.is_some() })?;
-    let (shared, task) = (
-        &session.shared(Audience::Agent, &batch)?,
-        &render("agent.task.md", task)?,
-    );
+    let task = &render("agent.task.md", task)?;
     let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
     session
         .ask(Ask {
