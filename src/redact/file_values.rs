@@ -33,8 +33,9 @@ pub fn find(path: &str, text: &str) -> Vec<Range<usize>> {
             });
             lines.filter_map(|line| value(text, line, format)).collect()
         }
-        // In a manifest such a key names a script or a package.
-        None if files::is_translation(path) || files::is_manifest(path) => Vec::new(),
+        None if files::is_translation(path) => Vec::new(),
+        // In a manifest a password's key names a script or a package.
+        None if files::is_manifest(path) => literals::in_commands(text),
         None if files::is_settings(path) || files::is_script(path) => {
             let has_commands = !files::has_extension(path, "cfg cnf conf ini properties");
             [

@@ -61,11 +61,13 @@ static QUOTED: Pattern = Pattern::new(
 );
 /// In a connection string, an address or a command line.
 static INLINE: Pattern = Pattern::new(
-    &["pass", "pwd", "@", "mysql", "curl"],
+    &["pass", "pwd", "@", "mysql", "curl", "securestring"],
     r#"(?xm)
       (?: [;?&] | ;\ | =[^\s,]+\ | -- ) (?: password | pwd ) = ( [^\s;&|"'`<(),]{4,} ) (?: [\s;&"'`] | $ )
     | (?<name> password | passwd | _pass | _pwd ) = ( [^\s;&|"'`<(),]{4,} ) (?: [\s"'] | $ )
     | (?: --password | --requirepass | sshpass\ -p ) \ + ["']? ( [^\s;&|"'`<-] [^\s;&|"'`]{3,} )
+    | -- (?: password | requirepass ) ["'] , \s* ["'] ( [^\s"'-] [^\s"']{3,} ) ["']
+    | convertto-securestring \ + (?: -(?: string | asplaintext | force ) \ + )* ["'] ( [^"'\r\n]{4,} ) ["']
     | \b mysql (?: dump | admin )? \ (?: [^\r\n;|]*? \ )? -p ["']? ( [^\s;&|"'`]{4,} )
     | \b curl \ (?: [^\r\n;|]*? \ )? (?: -u | --user ) \ ["']? [\w.@-]+ : ( [^\s;&|"'`]{4,} )
     | :// [\w.%+@-]* : ( [^\s/"'`]{3,} ) @ \w
@@ -88,14 +90,34 @@ static IN_SETTINGS: Pattern = Pattern::new(
         r#"| (?<bare> [^\s"'] \S* ) )"#
     ),
 );
+/// An entry of a list of variables, with its value before its name.
+static VALUE_FIRST: Pattern = Pattern::new(
+    &["pass", "pw"],
+    concat!(
+        r#"(?x) (?: -\ + | \{ \s* "? | <\w+\ + ) value "? \ * [:=] \ * ["']? ( [^\s"']+? ) ["']? ,? \s+
+        "? (?: name | key ) "? \ * [:=] \ * ["']? [\w.-]*"#,
+        password!(),
+        r"\b"
+    ),
+);
 /// A key and its value with only a space between them.
 static DIRECTIVE: Pattern = Pattern::new(
     &["pass", "masterauth", "bindpw"],
     r"(?m)^[ \t]*(?:env[ \t]+)?(?:requirepass|masterauth|[\w.-]*password|auth_pass|bindpw)[ \t]+([^\s=:]\S{3,})[ \t]*\r?$",
 );
 
-/// In code: quoted literals, shell assignments, command lines and connection strings.
+/// In code: quoted literals, and those in commands.
 pub fn in_code(text: &str) -> Vec<Range<usize>> {
+    [matches(text, &QUOTED), in_commands(text)].concat()
+}
+
+/// In shell assignments, command lines and connection strings.
+pub fn in_commands(text: &str) -> Vec<Range<usize>> {
+    matches(text, &INLINE)
+}
+
+/// The literals that the pattern finds. Each is the last group of its match.
+fn matches(text: &str, pattern: &Pattern) -> Vec<Range<usize>> {
     let (bytes, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
     // In lower case, such a name could be an argument whose value is a variable, or one of a list of fields.
     let is_constant = |found: &Captures, group| {
@@ -103,17 +125,11 @@ pub fn in_code(text: &str) -> Vec<Range<usize>> {
             .name(group)
             .is_none_or(|name| is_upper_name(&bytes[name.range()]))
     };
-    let quoted = QUOTED
+    pattern
         .captures(&lower)
-        .filter(|found| found.name("argument").is_none() || is_constant(found, "key"));
-    let inline = INLINE
-        .captures(&lower)
-        .filter(|found| is_constant(found, "name"));
-    // The value is the last group that matched.
-    let spans = quoted
-        .chain(inline)
-        .filter_map(|found| Some(found.iter().skip(1).flatten().last()?.range()));
-    spans
+        .filter(|found| found.name("argument").is_none() || is_constant(found, "key"))
+        .filter(|found| is_constant(found, "name"))
+        .filter_map(|found| Some(found.iter().skip(1).flatten().last()?.range()))
         .filter(|span| is_literal(&bytes[span.clone()]) && !is_part_of_code(&bytes[span.clone()]))
         .collect()
 }
@@ -170,10 +186,11 @@ pub fn in_settings(text: &str, has_commands: bool) -> Vec<Range<usize>> {
             (found.name("password").is_some() || is_long) && is_literal(value)
         }));
     }
-    let directives = DIRECTIVE
+    let others = DIRECTIVE
         .captures(&lower)
+        .chain(VALUE_FIRST.captures(&lower))
         .filter_map(|found| Some(found.get(1)?.range()));
-    spans.extend(directives.filter(|span| is_literal(&bytes[span.clone()])));
+    spans.extend(others.filter(|span| is_literal(&bytes[span.clone()])));
     spans
 }
 
@@ -332,6 +349,16 @@ mod tests {
         ("a.md", &["**Password:** PW"]),
         ("a.yaml", &["kind: \"Secret\" # a\ndata:\n  dsn: PW"]),
         ("secrets/db.txt", &["PW"]),
+        (
+            "compose.yaml",
+            &[
+                "command: [\"redis-server\", \"--requirepass\", \"PW\"]",
+                "- value: PW\n  name: DB_PASSWORD",
+            ],
+        ),
+        ("a.config", &["<add value=\"PW\" key=\"SmtpPassword\" />"]),
+        ("a.ps1", &["$a = ConvertTo-SecureString 'PW' -AsPlainText"]),
+        ("package.json", &["\"seed\": \"PGPASSWORD=PW psql\""]),
     ];
 
     const READABLE: &[(&str, &[&str])] = &[
@@ -374,10 +401,13 @@ mod tests {
             &[
                 "secret:\n  secretName: database",
                 "password:\nuser: someone",
+                "- name: HOST\n  value: database\n- name: DB_PASSWORD",
             ],
         ),
         ("a.xml", &["<password>\n<length>12</length>\n</password>"]),
         ("k8s/external-secrets.yaml", &["name: cluster-admin"]),
+        ("package.json", &["\"reset-password\": \"node reset.js\""]),
+        ("a.py", &["add_argument(\"--password\", \"--pass\")"]),
         ("bin/credentials", &["exec vault login"]),
         (
             "public/locales/en/auth.json",
