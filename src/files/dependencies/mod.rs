@@ -32,11 +32,10 @@ const MANIFESTS: [(Scope, &str); 2] = [
     (
         Scope::InSections,
         "build.gradle build.gradle.kts cargo.toml chart.yaml composer.json nuget.config package.json pom.xml \
-         pubspec.yaml pyproject.toml settings.gradle settings.gradle.kts",
+         pubspec.yaml pyproject.toml renv.lock settings.gradle settings.gradle.kts",
     ),
 ];
-const SOURCE_SECTIONS: &str =
-    "dependenc index overrides packagesources patch registries repositories resolutions source";
+const SOURCE_SECTIONS: &str = "dependenc index overrides packagesources patch registries remoteurl repositories resolutions source";
 /// An address under one of these keys describes a package. Nothing is downloaded from it.
 const DESCRIBING_KEYS: &str = "_readme abandoned author authors bugreports bugs deprecated extra funding homepage \
     license maintainers notification-url suggest support";
@@ -45,6 +44,7 @@ const FROM_REPOSITORIES: &str = "composer.lock package.resolved";
 const DOWNLOAD_KEYS: &str = "resolved resolution tarball";
 
 static TABLE: LazyLock<Names<Scope>> = LazyLock::new(|| Names::new(&MANIFESTS));
+
 /// A dependency that comes from another place than before.
 #[derive(Debug, PartialEq)]
 pub struct Move {
@@ -67,11 +67,8 @@ fn scope(path: &str) -> Option<Scope> {
     if path.ends_with(".cargo/config.toml") {
         return Some(Scope::InSections);
     }
-    if is_requirements || Class::by_name(path) == Some(Class::Lockfile) {
-        Some(Scope::Everywhere)
-    } else {
-        TABLE.get(path)
-    }
+    let is_list = is_requirements || Class::by_name(path) == Some(Class::Lockfile);
+    TABLE.get(path).or(is_list.then_some(Scope::Everywhere))
 }
 
 /// Whether such a file can say where dependencies come from.
@@ -163,7 +160,7 @@ fn downloads<'a>(
             .next()
             .and_then(|it| it.split(" //").next())
             .unwrap_or_default();
-        let may_have_address = code.contains('/') || key == "owner";
+        let may_have_address = code.contains(['/', '%']) || key == "owner";
         if may_have_address && is_source(keys(), section, scope) {
             let dependency = match (scope, named, parents.last()) {
                 (Scope::InSections, ..) | (_, None, None) => key,
@@ -238,6 +235,8 @@ mod tests {
         resolved \"https://registry.yarnpkg.com/@a/pad/-/pad-1.0.tgz\"";
     const CARGO: &str = "[[package]]\nname = \"pad\"\nversion = \"1.0\"\n\
         source = \"registry+https://github.com/rust-lang/crates.io-index\"";
+    const RENV: &str = "\"Repositories\": [\n  \"URL\": \"https://cran.test\"\n],\n\
+        \"Packages\": {\n  \"pad\": {\n    \"URL\": \"https://home.test\"";
     const COMPOSER: &str = "{\n  \"packages\": [\n    {\n      \"name\": \"acme/pad\",\n      \"dist\": {\n        \
         \"url\": \"https://api.github.com/repos/acme/pad/zipball/1.0\"\n      },\n      \"funding\": [\n        {\n          \
         \"url\": \"https://fund.test/acme\"\n        }\n      ]\n    }\n  ]\n}";
@@ -376,6 +375,14 @@ mod tests {
         " @ https://a.test/pad.zip",
         "a.test"
     )]
+    #[case(
+        "yarn.lock",
+        "\"pad@npm:^1\":\n  resolution: \"pad@npm:1.0\"",
+        "1.0",
+        "1.0::__archiveUrl=https%3A%2F%2Fa.test%2Fpad.tgz",
+        "a.test"
+    )]
+    #[case("renv.lock", RENV, "cran.test", "a.test", "a.test")]
     fn a_new_source_is_a_move(
         #[case] path: &str,
         #[case] old: &str,
@@ -418,6 +425,7 @@ mod tests {
         "a/pad",
         "rust-lang/crates.io-index"
     )]
+    #[case("renv.lock", RENV, "home.test", "a.test")]
     fn an_ordinary_bump_is_no_move(
         #[case] path: &str,
         #[case] old: &str,
