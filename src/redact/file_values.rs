@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Pattern, literals, values};
 use crate::files::{self, CredentialsFormat};
 
-/// What may stay of a line in a credentials file: its key, or the heading of a section.
+/// What may stay of a line in a credentials file: its key, the heading of a section, or YAML's merge key.
 static KEY: Pattern = Pattern::new(
     &[],
     r#"(?x) ^ (?: \xEF\xBB\xBF )? [\ \t]* (?: [\#;] [\ \t]* )? (?: (?: export | set | - ) \ + )?
@@ -13,6 +13,7 @@ static KEY: Pattern = Pattern::new(
       | " [\w./@:\ -]+ " [\ \t]* :
       | [\w.-]+ : (?: [\ \t] | $ )
       | [A-Z][A-Z0-9_]* = $
+      | <<: \ \* [\w-]+ $
       | [\w./@:-]+ [\ \t]* = (?<value> [^=] ) )"#,
 );
 static KUBERNETES_DATA: Pattern = Pattern::new(

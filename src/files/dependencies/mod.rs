@@ -35,7 +35,8 @@ const MANIFESTS: [(Scope, &str); 2] = [
          pubspec.yaml pyproject.toml renv.lock settings.gradle settings.gradle.kts",
     ),
 ];
-const SOURCE_SECTIONS: &str = "dependenc index overrides packagesources patch registries remoteurl repositories resolutions source";
+const SOURCE_SECTIONS: &str = "dependenc index overrides packagesources patch registries remoteurl \
+    repositories resolutions source";
 /// An address under one of these keys describes a package. Nothing is downloaded from it.
 const DESCRIBING_KEYS: &str = "_readme abandoned author authors bugreports bugs deprecated extra funding homepage \
     license maintainers notification-url suggest support";
@@ -426,6 +427,8 @@ mod tests {
         "rust-lang/crates.io-index"
     )]
     #[case("renv.lock", RENV, "home.test", "a.test")]
+    #[case("yarn.lock", "\"@tools/git@^1.0\":", "1.0", "2.0")]
+    #[case("yarn.lock", "\"@tools/git@npm:1.0\":", "tools", "other")]
     fn an_ordinary_bump_is_no_move(
         #[case] path: &str,
         #[case] old: &str,
