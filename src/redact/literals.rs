@@ -108,16 +108,16 @@ static DIRECTIVE: Pattern = Pattern::new(
 
 /// In code: quoted literals, and those in commands.
 pub fn in_code(text: &str) -> Vec<Range<usize>> {
-    [matches(text, &QUOTED), in_commands(text)].concat()
+    matches(text, &[&QUOTED, &INLINE])
 }
 
 /// In shell assignments, command lines and connection strings.
 pub fn in_commands(text: &str) -> Vec<Range<usize>> {
-    matches(text, &INLINE)
+    matches(text, &[&INLINE])
 }
 
-/// The literals that the pattern finds. Each is the last group of its match.
-fn matches(text: &str, pattern: &Pattern) -> Vec<Range<usize>> {
+/// The literals that the patterns find. Each is the last group of its match.
+fn matches(text: &str, patterns: &[&Pattern]) -> Vec<Range<usize>> {
     let (bytes, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
     // In lower case, such a name could be an argument whose value is a variable, or one of a list of fields.
     let is_constant = |found: &Captures, group| {
@@ -125,8 +125,9 @@ fn matches(text: &str, pattern: &Pattern) -> Vec<Range<usize>> {
             .name(group)
             .is_none_or(|name| is_upper_name(&bytes[name.range()]))
     };
-    pattern
-        .captures(&lower)
+    patterns
+        .iter()
+        .flat_map(|pattern| pattern.captures(&lower))
         .filter(|found| found.name("argument").is_none() || is_constant(found, "key"))
         .filter(|found| is_constant(found, "name"))
         .filter_map(|found| Some(found.iter().skip(1).flatten().last()?.range()))
