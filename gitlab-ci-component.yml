@@ -2,7 +2,7 @@
 spec:
   inputs:
     image:
-      description: An image built from fs-review's Dockerfile.
+      description: The image of a release of fs-review.
       default: $FS_REVIEW_IMAGE
     model:
       description: The model, as PROVIDER/NAME.
@@ -22,9 +22,13 @@ spec:
       description: Block the pipeline of a pushed commit until its verdict exists. It does nothing with advisory.
       type: boolean
       default: false
+    reviewer:
+      description: With required, the login of the token's user. The default matches generated bot names.
+      regex: ^[\w.*|-]+$
+      default: project_*_bot*|group_*_bot*|service_account_*
     runs-in:
-      description: The schedule's job, a child job for each merge request, or the author's own merge request pipeline.
-      options: [schedule, child-pipeline, merge-request]
+      description: The poll's job, a child job for each merge request, the author's own pipeline, or another project.
+      options: [schedule, child-pipeline, merge-request, another-project]
       default: schedule
     since:
       description: A merge request that was never reviewed is due only for activity after this time.
@@ -40,7 +44,7 @@ spec:
       type: number
       default: 10
     stage:
-      description: The stage of the jobs that review. They do not wait for earlier stages.
+      description: The stage of the poll's jobs. They do not wait for earlier stages.
       default: test
 ---
 .fs-review:
@@ -68,7 +72,10 @@ fs-review-poll:
   script:
     - fs-review poll --max-reviews-per-poll $[[ inputs.max-reviews-per-poll ]]
   rules:
-    - if: '"$[[ inputs.runs-in ]]" == "schedule" && $CI_PIPELINE_SOURCE == "schedule"'
+    - if: '"$[[ inputs.runs-in ]]" != "schedule"'
+      when: never
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "trigger" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
 
 fs-review-find:
   extends: .fs-review
@@ -79,7 +86,10 @@ fs-review-find:
     paths: [fs-review-jobs.yml]
     expire_in: 1 day
   rules:
-    - if: '"$[[ inputs.runs-in ]]" == "child-pipeline" && $CI_PIPELINE_SOURCE == "schedule"'
+    - if: '"$[[ inputs.runs-in ]]" != "child-pipeline"'
+      when: never
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "trigger" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
 
 fs-review-jobs:
   stage: $[[ inputs.stage ]]
@@ -89,30 +99,43 @@ fs-review-jobs:
       - artifact: fs-review-jobs.yml
         job: fs-review-find
   rules:
-    - if: '"$[[ inputs.runs-in ]]" == "child-pipeline" && $CI_PIPELINE_SOURCE == "schedule"'
+    - if: '"$[[ inputs.runs-in ]]" != "child-pipeline"'
+      when: never
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "trigger" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
 
+# GitLab creates no pipeline from `.post` jobs alone. So these two only join the project's own, and never replace it.
 fs-review-run:
   extends: .fs-review
-  resource_group: fs-review-$CI_MERGE_REQUEST_IID
+  stage: .post
+  resource_group: fs-review-$CI_COMMIT_REF_SLUG
   script:
-    - fs-review run
+    - fs-review run --codequality fs-review-codequality.json
+  artifacts:
+    when: always
+    reports:
+      codequality: fs-review-codequality.json
   allow_failure: $[[ inputs.advisory ]]
   rules:
-    - if: $CI_MERGE_REQUEST_EVENT_TYPE == "merge_train"
+    - if: '"$[[ inputs.runs-in ]]" != "merge-request" || $CI_MERGE_REQUEST_EVENT_TYPE == "merge_train"'
       when: never
-    - if: '"$[[ inputs.runs-in ]]" == "merge-request" && $CI_PIPELINE_SOURCE == "merge_request_event"'
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" || $CI_COMMIT_BRANCH && $CI_OPEN_MERGE_REQUESTS
 
-# GitLab does not wait for a status that it has never seen. This job blocks the pipeline until the status of the same
-# name takes its place. In `.post` it never makes a pipeline by itself, which could stand in for the project's own.
-fs-review:
+# GitLab does not wait for a status that it has never seen. This job blocks the pipeline until the reviewer has set its
+# status there and started the job.
+fs-review-hold:
   stage: .post
+  needs: []
   inherit:
-    default: [tags]
+    default: [image, tags]
   variables:
     GIT_STRATEGY: none
   script:
-    - echo "Only a review settles this job. Comment /fs-review to ask for one."
-    - exit 1
+    - |
+      case "$GITLAB_USER_LOGIN" in
+        $[[ inputs.reviewer ]]) echo "The status fs-review decides from here on." ;;
+        *) echo "Only the reviewer can start this job, and $GITLAB_USER_LOGIN does not match the input reviewer."; exit 1 ;;
+      esac
   rules:
     - if: '"$[[ inputs.required ]]" != "true" || "$[[ inputs.advisory ]]" == "true"'
       when: never

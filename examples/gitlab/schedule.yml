@@ -1,8 +1,17 @@
-# Add a pipeline schedule on the default branch, and the masked, protected variables GITLAB_TOKEN and FS_REVIEW_API_KEY.
+# The pipeline of the project that polls. Add no other jobs: the webhook and the schedule would start them too.
 include:
   - local: .fs-review/gitlab-ci.yml # A copy of fs-review's gitlab-ci-component.yml.
     inputs:
       image: $FS_REVIEW_IMAGE
       model: anthropic/claude-sonnet-5
+      projects: "" # Their paths, separated by commas. Empty means this project.
       since: "2027-01-01T00:00:00Z"
-      advisory: true # Put `required: true` in its place to make the review a condition of merging.
+      advisory: true # Remove this line to let it approve and request changes.
+
+# A Developer's token cannot keep the watermark in a project's variables.
+.fs-review:
+  variables:
+    FS_REVIEW_WATERMARK_DIR: watermarks
+  cache:
+    key: fs-review
+    paths: [watermarks]

@@ -9,7 +9,10 @@ use crate::{
     git::Repo,
     redact,
     render::inert,
-    setup::doctor::{self, Connection, Diagnosis, Health},
+    setup::{
+        diagnosis::{Diagnosis, Health},
+        doctor::{self, Connection},
+    },
     target::Operator,
 };
 

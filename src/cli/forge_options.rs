@@ -230,6 +230,9 @@ impl ForgeOptions {
                 if merged { "merge" } else { "head" }
             )),
             project_id: self.variables.number("CI_PROJECT_ID"),
+            status: None,
+            created_at: None,
+            updated_at: None,
         })
     }
 }

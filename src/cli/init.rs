@@ -6,7 +6,7 @@ use chrono::Utc;
 
 use super::{Result, output};
 use crate::{
-    forge::address::Kind,
+    forge::address::{Kind, is_project},
     git::Repo,
     model::ModelId,
     render::inert,
@@ -27,9 +27,12 @@ pub struct Args {
     /// On GitHub: the repository that hosts fs-review, and its tag, branch or commit
     #[arg(long, value_name = "OWNER/NAME@REF", default_value = EXAMPLE_ACTION, value_parser = action)]
     action: String,
-    /// On GitLab: an image built from fs-review's Dockerfile
+    /// On GitLab: the image of a release of fs-review
     #[arg(long, default_value = EXAMPLE_IMAGE, value_parser = plain)]
     image: String,
+    /// On GitLab: the projects that this one polls, separated by commas [default: itself]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = project)]
+    project: Vec<String>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -45,6 +48,7 @@ pub fn run(args: &Args) -> Result<u8> {
     let forge = match args.forge {
         Some(ForgeName::Github) => Some(Kind::GitHub),
         Some(ForgeName::Gitlab) => Some(Kind::GitLab),
+        None if !args.project.is_empty() => Some(Kind::GitLab),
         None if args.hook => None,
         None => Some(init::guess_forge(
             root,
@@ -55,6 +59,7 @@ pub fn run(args: &Args) -> Result<u8> {
         action: &args.action,
         image: &args.image,
         model: &args.model,
+        projects: &args.project,
         now: Utc::now(),
     };
     let mut files = forge
@@ -83,7 +88,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     if let Some(forge) = forge {
         let steps = (1..)
-            .zip(init::next_steps(forge, &choices))
+            .zip(init::next_steps(forge, root, &choices))
             .map(|(number, step)| format!("{number}. {step}\n"));
         output::print(&format!("\nNext:\n{}", steps.collect::<String>()))?;
     }
@@ -104,6 +109,15 @@ fn plain(text: &str) -> std::result::Result<String, String> {
 
 fn model(text: &str) -> std::result::Result<String, String> {
     text.parse::<ModelId>().and_then(|_| plain(text))
+}
+
+fn project(text: &str) -> std::result::Result<String, String> {
+    let path = text.trim();
+    if is_project(path) {
+        Ok(path.to_owned())
+    } else {
+        Err("write it as GROUP/NAME".into())
+    }
 }
 
 fn action(text: &str) -> std::result::Result<String, String> {

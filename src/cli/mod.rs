@@ -20,6 +20,7 @@ mod progress;
 mod publish;
 mod replay;
 mod repo_options;
+mod report_files;
 mod review;
 mod run;
 mod signals;

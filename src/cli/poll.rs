@@ -1,6 +1,10 @@
 //! `fs-review poll`
 
-use std::{cell::RefCell, path::PathBuf, sync::Arc};
+use std::{
+    cell::RefCell,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use chrono::{DateTime, NaiveDate, NaiveTime, Utc};
 use clap::{Args as _, builder::BoolishValueParser};
@@ -13,6 +17,7 @@ use super::{
     files::{self, Records},
     operator_options::{OperatorOptions, hosted, list},
     output,
+    report_files::ReportFiles,
     run::{cancellation, conclude},
     variable,
 };
@@ -22,8 +27,13 @@ use crate::{
         Forge, GitLab, Job,
         address::{Kind, is_project},
     },
-    poll::{Allowance, Handled, Poll, Project, Store},
+    job::Finished,
+    poll::{
+        Allowance, Handled, Poll, Project, Store,
+        webhook::{self, Focus},
+    },
     target::Operator,
+    trigger::github_event::MAX_EVENT_BYTES,
 };
 
 #[derive(clap::Args)]
@@ -32,6 +42,8 @@ pub struct Args {
     poll: PollOptions,
     #[command(flatten)]
     records: Records,
+    #[command(flatten)]
+    reports: ReportFiles,
     #[command(flatten)]
     operator: OperatorOptions,
 }
@@ -91,7 +103,17 @@ pub async fn run(args: Args) -> Result<u8> {
         .as_ref()
         .map(|_| options.child_pipeline(&operator))
         .transpose()?;
-    let projects = args.projects(&operator).await?;
+    let focus = options.focus()?;
+    let is_sweep = focus == Focus::Everything && options.merge_request.is_none();
+    let mut projects = args.projects(&operator).await?;
+    if let Focus::MergeRequest(webhook) = &focus {
+        projects.retain(|project| project.gitlab.is_named(&webhook.project));
+        if projects.is_empty() {
+            tracing::warn!(
+                "the webhook is for a project that this job does not poll\nhelp: add it to --project or --group"
+            );
+        }
+    }
     let tally = RefCell::new(Tally::default());
     let poll = Poll {
         start: options.since,
@@ -108,17 +130,28 @@ pub async fn run(args: Args) -> Result<u8> {
             .map_or(Store::Variable, Store::Folder),
         cancelled: cancellation()?.boxed_local().shared(),
         report: &|project, number, handled| {
-            tally
-                .borrow_mut()
-                .add(project, number, handled, &args.records)
+            let reports = if is_sweep {
+                args.reports.of_merge_request(project, number)
+            } else {
+                args.reports.clone()
+            };
+            let conclude = |finished| conclude(finished, &args.records, &reports, None);
+            tally.borrow_mut().add(project, number, handled, conclude);
         },
     };
     let mut unreachable = 0;
     for project in &projects {
-        if let Some(number) = options.merge_request {
-            poll.visit(project, number, None, poll.allowance.ticket())
-                .await;
-        } else if let Err(error) = poll.sweep(project).await {
+        let polled = match (&focus, options.merge_request) {
+            (_, Some(number)) => {
+                let ticket = poll.allowance.ticket();
+                poll.visit(project, number, None, ticket).await;
+                Ok(())
+            }
+            (Focus::Everything, None) => poll.sweep(project).await,
+            (Focus::MergeRequest(webhook), None) => poll.answer(project, webhook).await,
+            (Focus::Nothing, None) => Ok(()),
+        };
+        if let Err(error) = polled {
             output::error(&error.to_string());
             unreachable += 1;
         }
@@ -195,6 +228,16 @@ impl Args {
 }
 
 impl PollOptions {
+    /// Reads the payload of the webhook that triggered this pipeline, if one did.
+    fn focus(&self) -> Result<Focus> {
+        let Some(file) = variable("TRIGGER_PAYLOAD").filter(|_| self.merge_request.is_none())
+        else {
+            return Ok(Focus::Everything);
+        };
+        let payload = files::read_text("TRIGGER_PAYLOAD", Path::new(&file), MAX_EVENT_BYTES)?;
+        Ok(webhook::parse(&payload)?)
+    }
+
     fn child_pipeline(&self, operator: &Operator) -> Result<ChildPipeline> {
         let image = self.job_image.clone().or_else(|| variable("CI_JOB_IMAGE"));
         Ok(ChildPipeline {
@@ -208,7 +251,13 @@ impl PollOptions {
 }
 
 impl Tally {
-    fn add(&mut self, project: &str, number: u64, handled: Handled, records: &Records) {
+    fn add(
+        &mut self,
+        project: &str,
+        number: u64,
+        handled: Handled,
+        conclude: impl Fn(Finished) -> Result<u8>,
+    ) {
         let status = match handled {
             Handled::Postponed => return self.postponed += 1,
             // Its path goes into a script.
@@ -221,8 +270,7 @@ impl Tally {
             Handled::Failed(error) => Err(error.into()),
             Handled::Ran(finished) => {
                 self.ran += 1;
-                output::print(&format!("{project}!{number}"))
-                    .and_then(|()| conclude(*finished, records, None))
+                output::print(&format!("{project}!{number}")).and_then(|()| conclude(*finished))
             }
         };
         if let Err(error) = &status {

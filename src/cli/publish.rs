@@ -6,6 +6,7 @@ use super::{
     Result,
     files::{self, Records},
     operator_options::OperatorOptions,
+    report_files::ReportFiles,
     run::conclude,
 };
 use crate::{
@@ -45,7 +46,7 @@ pub async fn run(args: Args) -> Result<u8> {
     )
     .run()
     .await?;
-    conclude(finished, &args.records, None)
+    conclude(finished, &args.records, &ReportFiles::default(), None)
 }
 
 fn destination(args: &Args, claimed: Option<u64>) -> Result<(Hosted, u64)> {

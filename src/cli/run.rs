@@ -9,6 +9,7 @@ use super::{
     files::{self, Records},
     operator_options::OperatorOptions,
     output, progress,
+    report_files::ReportFiles,
     review::report_gaps,
     variable,
 };
@@ -38,6 +39,8 @@ pub struct Args {
     #[command(flatten)]
     records: Records,
     #[command(flatten)]
+    reports: ReportFiles,
+    #[command(flatten)]
     operator: OperatorOptions,
 }
 
@@ -59,7 +62,8 @@ pub async fn run(args: Args) -> Result<u8> {
         .as_deref()
         .filter(|_| matches!(args.phase, Phase::All | Phase::Review));
     // The change may have put a file or a link there. It must be neither published nor written through.
-    if let Some(file) = written.filter(|file| file.is_relative()) {
+    let outputs = args.reports.paths().chain(written);
+    for file in outputs.filter(|file| file.is_relative()) {
         let _ = std::fs::remove_file(file);
     }
     let trigger = trigger(args.number);
@@ -91,7 +95,7 @@ pub async fn run(args: Args) -> Result<u8> {
         Trigger::MergeGroup(_) => Finished::skipping("a merge group needs only the publish phase"),
         Trigger::Nothing(reason) => Finished::skipping(&reason),
     };
-    conclude(finished, &args.records, written)
+    conclude(finished, &args.records, &args.reports, written)
 }
 
 async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Result<Finished> {
@@ -114,8 +118,7 @@ async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Resu
 
 pub fn trigger(number: Option<u64>) -> Result<Trigger> {
     let on_gitlab = variable("GITLAB_CI").is_some();
-    let merge_request = || variable("CI_MERGE_REQUEST_IID")?.parse().ok();
-    if let Some(number) = number.or_else(merge_request) {
+    if let Some(number) = number.or_else(merge_request_of_pipeline) {
         let event = Event::new(
             number,
             if on_gitlab {
@@ -132,12 +135,23 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
             Ok(github_event::parse(&name, &payload)?)
         }
         None if on_gitlab => {
-            Err("this is not a merge request pipeline\nhelp: in a scheduled one, use `fs-review poll`".into())
+            Err("this is not a merge request pipeline, and its branch has no open merge request in this project\nhelp: in a scheduled one, use `fs-review poll`".into())
         }
         None => Err("there is no event to read: GITHUB_EVENT_NAME or GITHUB_EVENT_PATH is not set\n\
             help: `run` is for GitHub Actions and GitLab CI; on your own machine, use `fs-review review`"
             .into()),
     }
+}
+
+/// A branch pipeline names its branch's open merge requests, as `group/project!7,upstream/project!9`.
+fn merge_request_of_pipeline() -> Option<u64> {
+    if let Some(number) = variable("CI_MERGE_REQUEST_IID") {
+        return number.parse().ok();
+    }
+    let prefix = format!("{}!", variable("CI_PROJECT_PATH")?);
+    variable("CI_OPEN_MERGE_REQUESTS")?
+        .split(',')
+        .find_map(|open| open.strip_prefix(&prefix)?.parse().ok())
 }
 
 fn number_in_ref() -> Option<u64> {
@@ -166,7 +180,12 @@ pub fn cancellation() -> Result<impl Future<Output = ()>> {
 /// Tells the log, the runner and the ledger how a job ended, and gives its exit status.
 ///
 /// Every file is written, also if writing another one fails.
-pub fn conclude(finished: Finished, records: &Records, result_file: Option<&Path>) -> Result<u8> {
+pub fn conclude(
+    finished: Finished,
+    records: &Records,
+    reports: &ReportFiles,
+    result_file: Option<&Path>,
+) -> Result<u8> {
     let result = finished
         .report
         .as_ref()
@@ -191,6 +210,7 @@ pub fn conclude(finished: Finished, records: &Records, result_file: Option<&Path
             Ok(files::write(file, &files::json(&stored)?)?)
         }),
         records.keep(shown, &finished.ledger),
+        shown.map_or(Ok(()), |review| reports.write(review)),
         actions::write_outputs(&finished, shown, result_file),
         actions::write_summary(&finished, shown),
         text.map_or(Ok(()), |text| output::print(&text)),

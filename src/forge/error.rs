@@ -13,6 +13,9 @@ pub enum ForgeError {
     /// The forge understood, and will not do it.
     #[error("{0}")]
     Refused(String),
+    /// A commit status was refused, and the project's settings make merging depend on it.
+    #[error("{0}")]
+    StatusRequired(String),
     /// A server error, a time-out or a lost connection. A write may have been applied all the same.
     #[error("{0}")]
     Unavailable(String),

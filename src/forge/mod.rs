@@ -4,6 +4,7 @@ pub mod address;
 mod error;
 mod github;
 mod gitlab;
+mod merge_rules;
 mod site;
 mod transport;
 mod types;
@@ -15,7 +16,8 @@ pub use types::*;
 pub use self::{
     error::{ForgeError, Result},
     github::GitHub,
-    gitlab::{GitLab, Pipeline},
+    gitlab::{GitLab, Pipeline, has_own_jobs},
+    merge_rules::{BranchRules, MergeRules, PipelineRules, SamplePipeline},
     site::{Job, Site},
 };
 use crate::{
@@ -69,6 +71,7 @@ pub trait Forge: Send + Sync {
     async fn queued_pulls(&self, group: &MergeGroup) -> Result<Vec<u64>>;
     /// Tries each thing that a review needs of the token, and changes nothing. An error means that it sees no project.
     async fn try_access(&self) -> Result<Vec<Access>>;
+    async fn merge_rules(&self) -> Result<MergeRules>;
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment>;
     async fn edit_comment(&self, pull: &Pull, comment: &Comment, body: &str) -> Result<()>;

@@ -19,8 +19,6 @@ pub struct Dialect {
     pub unplaced_notes: bool,
     /// A review is posted comment by comment, so a refusal leaves the earlier ones standing.
     pub piecemeal_reviews: bool,
-    /// The setting that makes the forge remove approvals after a push, and where to find it.
-    pub stale_approvals_setting: &'static str,
 }
 
 impl Dialect {
@@ -30,8 +28,6 @@ impl Dialect {
         status_is_job: false,
         unplaced_notes: false,
         piecemeal_reviews: false,
-        stale_approvals_setting: "\"Dismiss stale pull request approvals when new commits are pushed\" in the \
-            target branch's ruleset or protection rule",
     };
     pub const GITLAB: Self = Self {
         max_comment_bytes: 250_000,
@@ -39,8 +35,6 @@ impl Dialect {
         status_is_job: true,
         unplaced_notes: true,
         piecemeal_reviews: true,
-        stale_approvals_setting: "\"Remove all approvals\" under Settings > Merge requests > Approval settings > \
-            When a commit is added (Premium and Ultimate)",
     };
 }
 
@@ -122,6 +116,8 @@ pub struct Conversation {
     /// Inline threads and, on a forge where general comments can be resolved, those threads too.
     pub threads: Vec<Thread>,
     pub reviews: Vec<NativeReview>,
+    /// An approval rule is satisfied only by our approval.
+    pub requires_our_approval: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -227,6 +223,14 @@ pub struct Access {
     pub outcome: super::Result<()>,
 }
 
+/// The name of our status, and the start of the names of our other ones.
+pub const STATUS_NAME: &str = "fs-review";
+
+/// The name of the manual GitLab job that blocks a pipeline until this status is in it.
+pub fn hold_job_name(status_name: &str) -> String {
+    format!("{status_name}-hold")
+}
+
 /// The status that `fs-review tests` sets. Unlike our others, it is evidence about the change.
 pub const TESTS_STATUS: &str = "fs-review/tests";
 
@@ -306,10 +310,12 @@ pub struct Activity {
     pub open: bool,
     pub has_comments: bool,
     pub labels: Vec<String>,
+    /// The source branch in the listing.
+    pub branch: Option<String>,
     /// The head in the listing. An entry made from an event has none.
     pub head: Option<Oid>,
-    /// Whether the entry was made from a command or an approval.
-    pub from_person: bool,
+    /// The entry was made from a command, an approval or a pipeline, so it lacks what the listing tells.
+    pub is_unlisted: bool,
 }
 
 impl From<&Status> for CiCheck {

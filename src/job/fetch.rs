@@ -130,6 +130,13 @@ impl Job<'_> {
             .overridden
             .as_ref()
             .is_some_and(|given| given.diff.is_same(&now.diff));
+        // A skip or an override needs no review, and an approval rule may have had us approve it.
+        let has_passed = state.posted.as_ref().is_some_and(|posted| {
+            posted.request == now.request() && posted.status == StatusState::Success
+        });
+        if has_passed && view.conversation.requires_our_approval {
+            return Ok(());
+        }
         let is_outlived = state
             .posted
             .as_ref()

@@ -3,7 +3,7 @@
 use super::{Finished, Inputs, due::why_waiting, fetch::status_only};
 use crate::{
     digest::short_digest,
-    forge::StatusState,
+    forge::{NativeVerdict, StatusState},
     policy::{
         self, Admission, Basis, Conclusion, Facts, Outcome, OutcomeLabel, Outdated, Report,
         SharedHead,
@@ -96,6 +96,13 @@ impl Inputs {
         let verdict = &report.verdict;
         let mut outcome = Outcome::of(verdict);
         outcome.status = self.status_to_set(report);
+        // Where only our approval lets it merge, that goes with every green status.
+        if view.conversation.requires_our_approval
+            && outcome.status == Some(StatusState::Success)
+            && !verdict.advisory
+        {
+            outcome.native = Some(NativeVerdict::Approve);
+        }
         // No job that could take this label off runs when the fork is pushed to.
         let would_outlive_commit = view.pull.fork
             && !event.follows_fork_pushes
@@ -131,7 +138,8 @@ impl Inputs {
         let has_something_to_keep = state.review.is_some()
             || state.failure.is_some()
             || !state.findings.is_empty()
-            || !state.handled.is_empty();
+            || !state.handled.is_empty()
+            || outcome.native.is_some();
         let is_of_head = state.review_of(&self.revision).is_some();
         // Each review offers its labels only once, in case the forge does not say that a person removed one.
         let labels = report

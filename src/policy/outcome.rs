@@ -21,6 +21,8 @@ pub struct Outcome {
     /// An earlier change request stands until a complete review or an override lifts it.
     pub lifts_change_request: bool,
     pub status: Option<StatusState>,
+    /// The job fails if merging depends on the status, and it cannot be set.
+    pub needs_status: bool,
     pub close: bool,
 }
 
@@ -58,6 +60,7 @@ impl Outcome {
             native: native.filter(|_| !verdict.advisory),
             lifts_change_request: verdict.advisory || nothing_blocks,
             status: Some(verdict.status()),
+            needs_status: !verdict.advisory,
             close: verdict.close,
         }
     }

@@ -4,6 +4,7 @@ mod allowance;
 mod store;
 mod sweep;
 mod watermark;
+pub mod webhook;
 
 pub use allowance::Allowance;
 pub use store::Store;

@@ -13,6 +13,7 @@ use super::{
     Store,
     allowance::{Allowance, Ticket},
     watermark::{Left, Watermark},
+    webhook::Webhook,
 };
 use crate::{
     error::{Result, RunError},
@@ -95,6 +96,26 @@ impl Poll<'_> {
             .await;
         self.store
             .write(gitlab, name, &watermark.advanced(began, &activity, &left))
+            .await;
+        Ok(())
+    }
+
+    /// Does what the merge request of a webhook is due. The watermark is left for the next sweep to advance.
+    pub async fn answer(&self, project: &Project, webhook: &Webhook) -> Result<()> {
+        let gitlab = &*project.gitlab;
+        // A failed review edits our note. Looking then would try the review again, without end.
+        if let Some(author) = &webhook.plain_note_by
+            && gitlab.identity().await?.login.eq_ignore_ascii_case(author)
+        {
+            return Ok(());
+        }
+        let name = project.hosted.operator.bot.name.as_deref();
+        let (stored, now) = (self.store.read(gitlab, name).await, Utc::now());
+        let start = Watermark::resume(stored.as_deref(), self.start, now).start();
+        // The failures that it counts are those of sweeps.
+        let watermark = Watermark::resume(None, Some(start), now);
+        let ticket = self.allowance.ticket();
+        self.visit(project, webhook.number, Some(&watermark), ticket)
             .await;
         Ok(())
     }
@@ -259,7 +280,7 @@ async fn can_wait(project: &Project, number: u64, activity: &[Activity]) -> bool
     };
     if signs
         .iter()
-        .any(|sign| sign.from_person || is_labelled(sign) || !sign.open)
+        .any(|sign| sign.is_unlisted || is_labelled(sign) || !sign.open)
     {
         return false;
     }

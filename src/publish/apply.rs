@@ -86,6 +86,9 @@ impl<'a> Publisher<'a> {
                     return self.note_unknown_outcome(&step, error).await;
                 }
                 Err(error) if matches!(step, Step::Sticky { .. }) => return Err(error),
+                Err(error @ ForgeError::StatusRequired(_)) if publication.outcome.needs_status => {
+                    return Err(error);
+                }
                 Err(error) => {
                     let may_be_half_done = view.dialect.piecemeal_reviews
                         && matches!(&step, Step::Submit(draft) if !draft.comments.is_empty());

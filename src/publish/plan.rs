@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Publication, labels, native_review, step::Step, threads};
 use crate::{
-    forge::{PullState, Status},
+    forge::{PullState, Status, StatusState},
     snapshot::ForgeView,
 };
 
@@ -78,7 +78,15 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
             old.state != new.state || old.description != new.description && !is_shared(old)
         })
     };
-    steps.extend(status.filter(is_new).map(Step::SetStatus));
+    if let Some(status) = status.filter(is_new) {
+        // A pipeline that has no status of ours may refuse one. An approval would then be given, only to be withdrawn.
+        let may_be_refused = view.dialect.status_is_job && view.our_status().is_none();
+        let is_first = may_be_refused && status.state == StatusState::Success;
+        steps.insert(
+            if is_first { 0 } else { steps.len() },
+            Step::SetStatus(status),
+        );
+    }
     steps.extend(
         (outcome.close && view.bot.votes() && view.pull.state == PullState::Open)
             .then_some(Step::Close),

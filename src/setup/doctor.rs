@@ -1,36 +1,24 @@
 //! Tries each thing that a review needs, and goes on after a failure so that one run names them all.
 
-use std::{fmt::Display, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use futures::future::join_all;
 use itertools::Itertools;
 
+use super::{
+    ci_files::CiFiles,
+    diagnosis::{Diagnosis, Health},
+    merge_rules::{self, Setup},
+};
 use crate::{
     config::{self, Rules, SETTINGS_FILE},
     error::{Result, blocking},
-    forge::{Dialect, Forge},
+    forge::Forge,
     git::{self, Repo, Tree},
     model::Models,
     record::Mode,
     target::Operator,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Health {
-    Ok,
-    Skipped,
-    /// Advice on something that `doctor` does not check.
-    Note,
-    Warning,
-    Failed,
-}
-
-pub struct Diagnosis {
-    pub topic: &'static str,
-    pub health: Health,
-    pub text: String,
-}
 
 pub enum Connection {
     To(Arc<dyn Forge>),
@@ -41,12 +29,9 @@ pub enum Connection {
 
 pub async fn examine(folder: &Path, operator: &Operator, connection: Connection) -> Vec<Diagnosis> {
     let mut found = vec![git_version()];
-    let mut dialect = None;
+    let mut connected = None;
     let default_branch = match connection {
-        Connection::To(forge) => {
-            dialect = Some(forge.dialect());
-            try_forge(&*forge, &mut found).await
-        }
+        Connection::To(forge) => try_forge(&**connected.insert(forge), &mut found).await,
         Connection::Unwanted(why) => {
             found.push(Diagnosis::new("token", Health::Skipped, why));
             None
@@ -56,8 +41,16 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
             None
         }
     };
-    let rules = match read_rules(folder, default_branch, operator).await {
-        Ok((rules, source)) => {
+    // A token that cannot fetch the code was reported already.
+    let forge = connected.as_deref().filter(|_| default_branch.is_some());
+    let (tree, source) = choose_tree(folder, default_branch)
+        .await
+        .unwrap_or_else(|error| {
+            found.push(Diagnosis::new("settings", Health::Failed, error));
+            (None, "a working tree that cannot be read")
+        });
+    let rules = match read_rules(tree.as_ref(), operator).await {
+        Ok(rules) => {
             found.push(Diagnosis::new(
                 "settings",
                 Health::Ok,
@@ -76,9 +69,7 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
             Rules::default()
         }
     };
-    if !rules.settings.advisory {
-        found.extend(dialect.map(stale_approvals));
-    }
+    found.extend(examine_setup(tree, forge, rules.settings.advisory).await);
     found.extend(
         operator
             .trackers
@@ -90,14 +81,32 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
     found
 }
 
-/// Names the setting that removes an approval when no job of ours can. A review's token may not be able to read it.
-fn stale_approvals(dialect: Dialect) -> Diagnosis {
-    let text = format!(
-        "a push with `[skip ci]` or from a fork may start no job that can withdraw a stale approval\n\
-         help: check that this is on: {}",
-        dialect.stale_approvals_setting
-    );
-    Diagnosis::new("approvals", Health::Note, text)
+/// Checks the CI files, and whether the forge's settings make the review required.
+async fn examine_setup(
+    tree: Option<Tree>,
+    forge: Option<&dyn Forge>,
+    advisory: bool,
+) -> Vec<Diagnosis> {
+    let files = blocking(move || Ok(tree.as_ref().map(CiFiles::read).transpose()?)).await;
+    let files = match files {
+        Ok(files) => files.unwrap_or_default(),
+        Err(error) => return vec![Diagnosis::new("ci", Health::Failed, error)],
+    };
+    let setup = Setup {
+        advisory: advisory || files.is_advisory(),
+        has_hold_job: files.has_hold_job,
+    };
+    let mut found = files.mistakes;
+    if let Some(forge) = forge {
+        match forge.merge_rules().await {
+            Ok(rules) => found.extend(merge_rules::diagnose(&rules, setup)),
+            Err(error) => {
+                let text = format!("the token cannot see whether the review is required: {error}");
+                found.push(Diagnosis::new("merge", Health::Note, text));
+            }
+        }
+    }
+    found
 }
 
 fn git_version() -> Diagnosis {
@@ -145,12 +154,11 @@ async fn try_forge(forge: &dyn Forge, found: &mut Vec<Diagnosis>) -> Option<Tree
     fetched.ok()
 }
 
-/// From the working tree where there is one, so that an edit can be tried before it is committed.
-async fn read_rules(
+/// The working tree where there is one, so that an edit can be tried before it is committed, and its name.
+async fn choose_tree(
     folder: &Path,
     default_branch: Option<Tree>,
-    operator: &Operator,
-) -> Result<(Rules, &'static str)> {
+) -> Result<(Option<Tree>, &'static str)> {
     let folder = folder.to_owned();
     let working_tree = blocking(move || {
         let repo = Repo::open(&folder)
@@ -160,20 +168,16 @@ async fn read_rules(
             .map(|repo| repo.working_tree().map(|id| repo.tree(&id)))
             .transpose()?)
     });
-    let (tree, source) = match (working_tree.await?, default_branch) {
+    Ok(match (working_tree.await?, default_branch) {
         (Some(tree), _) => (Some(tree), "the working tree"),
         (None, Some(tree)) => (Some(tree), "the default branch"),
         (None, None) => (None, "a folder outside any repository"),
-    };
-    Ok((
-        config::load(
-            tree.as_ref(),
-            &operator.overrides.clone()?,
-            Some(&operator.http()?),
-        )
-        .await?,
-        source,
-    ))
+    })
+}
+
+async fn read_rules(tree: Option<&Tree>, operator: &Operator) -> Result<Rules> {
+    let overrides = operator.overrides.clone()?;
+    Ok(config::load(tree, &overrides, Some(&operator.http()?)).await?)
 }
 
 fn describe(rules: &Rules, source: &str) -> String {
@@ -254,22 +258,5 @@ async fn try_model(models: &Models, model: Option<&str>) -> Diagnosis {
             Diagnosis::new("model", Health::Warning, text)
         }
         Err(error) => Diagnosis::new("model", Health::Failed, error),
-    }
-}
-
-impl Diagnosis {
-    fn new(topic: &'static str, health: Health, text: impl Display) -> Self {
-        Self {
-            topic,
-            health,
-            text: text.to_string(),
-        }
-    }
-
-    fn of(topic: &'static str, outcome: std::result::Result<impl Display, impl Display>) -> Self {
-        outcome.map_or_else(
-            |error| Self::new(topic, Health::Failed, error),
-            |text| Self::new(topic, Health::Ok, text),
-        )
     }
 }

@@ -11,24 +11,24 @@ use chrono::{DateTime, SecondsFormat, Utc};
 
 use crate::{
     config::SETTINGS_FILE,
-    forge::address::Kind,
+    forge::{address::Kind, has_own_jobs},
     git::{HooksFolder, HooksOwner},
     text,
 };
 
-pub const EXAMPLE_ACTION: &str = "OWNER/fs-review@main";
+pub const PLACEHOLDER_OWNER: &str = "OWNER";
+pub const EXAMPLE_ACTION: &str = concat!("OWNER/fs-review@v", env!("CARGO_PKG_VERSION"));
 pub const EXAMPLE_IMAGE: &str = "$FS_REVIEW_IMAGE";
 pub const EXAMPLE_MODEL: &str = "anthropic/claude-sonnet-5";
 const EXAMPLE_START: &str = "2027-01-01T00:00:00Z";
+const EXAMPLE_PROJECTS: &str = "projects: \"\"";
 const EXAMPLE_PROGRAM: &str = "/usr/local/bin/fs-review";
 
 const WORKFLOW_FILE: &str = ".github/workflows/fs-review.yml";
-const PIPELINE_FILE: &str = ".gitlab-ci.yml";
+pub const PIPELINE_FILE: &str = ".gitlab-ci.yml";
 const FRAMEWORK_FILE: &str = ".pre-commit-config.yaml";
-const COMPONENT_FILE: &str = ".fs-review/gitlab-ci.yml";
+pub const COMPONENT_FILE: &str = ".fs-review/gitlab-ci.yml";
 
-const TO_PIPELINE: &str =
-    "Add this to it. If its `stages` lack `test`, name one of them in the input `stage`.";
 /// At the end it would hide the failure of the hook's last command.
 const TO_HOOK: &str =
     "Add this below its first line:\n\nfs-review local </dev/null || [ $? -ne 1 ] || exit 1\n";
@@ -53,7 +53,14 @@ pub struct Choices<'a> {
     pub action: &'a str,
     pub image: &'a str,
     pub model: &'a str,
+    /// The GitLab projects that this one polls. With none, it polls itself.
+    pub projects: &'a [String],
     pub now: DateTime<Utc>,
+}
+
+/// The tag of this version's release.
+pub fn release_tag() -> &'static str {
+    concat!("v", env!("CARGO_PKG_VERSION"))
 }
 
 pub struct NewFile {
@@ -62,7 +69,7 @@ pub struct NewFile {
     text: String,
     executable: bool,
     /// How to add it by hand to a file of this name that does not mention fs-review.
-    addition: Option<String>,
+    addition: Option<&'static str>,
     /// Why the file is not ours to create.
     refusal: Option<&'static str>,
 }
@@ -97,6 +104,10 @@ pub fn ci_files(forge: Kind, choices: &Choices) -> Vec<NewFile> {
             .replace(EXAMPLE_IMAGE, choices.image))
         .replace(EXAMPLE_MODEL, choices.model)
         .replace(
+            EXAMPLE_PROJECTS,
+            &format!("projects: \"{}\"", choices.projects.join(",")),
+        )
+        .replace(
             EXAMPLE_START,
             &choices.now.to_rfc3339_opts(SecondsFormat::Secs, true),
         )
@@ -121,14 +132,10 @@ pub fn ci_files(forge: Kind, choices: &Choices) -> Vec<NewFile> {
                 COMPONENT_FILE,
                 include_str!("../../gitlab-ci-component.yml").into(),
             );
-            vec![
-                component,
-                settings,
-                NewFile {
-                    addition: Some(format!("{TO_PIPELINE}\n\n{pipeline}")),
-                    ..NewFile::of(PIPELINE_FILE, pipeline)
-                },
-            ]
+            let mut files = vec![component, NewFile::of(PIPELINE_FILE, pipeline)];
+            // Each polled project has its own settings.
+            files.extend(choices.projects.is_empty().then_some(settings));
+            files
         }
     }
 }
@@ -149,32 +156,74 @@ pub fn hook(folder: &HooksFolder, program: &Path) -> NewFile {
         text: include_str!("../../examples/hooks/pre-commit")
             .replace(EXAMPLE_PROGRAM, &in_single_quotes),
         executable: true,
-        addition: Some(TO_HOOK.into()),
+        addition: Some(TO_HOOK),
     }
 }
 
-pub fn next_steps(forge: Kind, choices: &Choices) -> Vec<String> {
-    let placeholder = match forge {
-        Kind::GitHub => (choices.action == EXAMPLE_ACTION)
-            .then(|| format!("In {WORKFLOW_FILE}, replace {EXAMPLE_ACTION} with the repository that hosts fs-review.")),
-        Kind::GitLab => (choices.image == EXAMPLE_IMAGE)
-            .then(|| "Set the CI/CD variable FS_REVIEW_IMAGE to an image built from fs-review's Dockerfile.".into()),
-    };
-    let steps: &[&str] = match forge {
-        Kind::GitHub => &[
-            "Store the model's key as the Actions secret FS_REVIEW_API_KEY.",
-            "Merge these files into the default branch, and open a pull request.",
-        ],
-        Kind::GitLab => &[
-            "Store an access token with the `api` scope as GITLAB_TOKEN, and the model's key as FS_REVIEW_API_KEY, in \
-             masked and protected CI/CD variables.",
-            "Merge these files into the default branch, and add a pipeline schedule for it.",
-        ],
-    };
+/// What is left for the user to do, once the files are written.
+pub fn next_steps(forge: Kind, root: &Path, choices: &Choices) -> Vec<String> {
+    match forge {
+        Kind::GitHub => github_steps(choices),
+        Kind::GitLab if has_own_jobs(&read(&root.join(PIPELINE_FILE))) => separate_project_steps(),
+        Kind::GitLab => poll_steps(choices),
+    }
+}
+
+fn github_steps(choices: &Choices) -> Vec<String> {
+    let placeholder = (choices.action == EXAMPLE_ACTION).then(|| {
+        format!(
+            "In {WORKFLOW_FILE}, replace {EXAMPLE_ACTION} with the repository that hosts fs-review. \
+             If it has no tag {} yet, run `gh workflow run release` there.",
+            release_tag()
+        )
+    });
+    let steps = [
+        "Store the model's key as the Actions secret FS_REVIEW_API_KEY.",
+        "Merge these files into the default branch, and open a pull request.",
+    ];
     placeholder
         .into_iter()
-        .chain(steps.iter().map(|step| step.to_string()))
+        .chain(steps.map(String::from))
         .collect()
+}
+
+/// For a project with jobs of its own, which must not be the one that polls.
+fn separate_project_steps() -> Vec<String> {
+    vec![
+        "Create a separate, empty project for the poll: here, its webhook and schedule would start your own jobs too. \
+         In it, run `fs-review init --forge gitlab --project GROUP/NAME` with the path of the project to review."
+            .into(),
+        format!(
+            "To make the review required later, remove `advisory` there, turn on \"Pipelines must succeed\" here, and \
+             add this to {PIPELINE_FILE}:\n\n{}",
+            include_str!("../../examples/gitlab/required.yml")
+        ),
+    ]
+}
+
+fn poll_steps(choices: &Choices) -> Vec<String> {
+    let placeholder = (choices.image == EXAMPLE_IMAGE).then_some(
+        "Set the CI/CD variable FS_REVIEW_IMAGE to the image of a release of fs-review.",
+    );
+    let steps = [
+        "Create a service account, and give it the Developer role in each project to review.",
+        "Store its token, with the `api` scope, as GITLAB_TOKEN, and the model's key as FS_REVIEW_API_KEY, in masked \
+         and protected CI/CD variables.",
+        "Merge these files into the default branch, and add a pipeline schedule for it.",
+        "Create a pipeline trigger token here. In each project to review, or in their group, add a webhook for merge \
+         request events and comments with the URL https://HOST/api/v4/projects/ID/ref/BRANCH/trigger/pipeline?token=TOKEN, \
+         where ID and BRANCH are this project's id and default branch.",
+    ];
+    placeholder
+        .into_iter()
+        .chain(steps)
+        .map(String::from)
+        .collect()
+}
+
+/// Gives an empty text for a file that cannot be read.
+fn read(path: &Path) -> String {
+    text::decode(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
 impl NewFile {
@@ -217,12 +266,11 @@ impl NewFile {
 
     /// Says what the existing file at `path` lacks.
     fn kept(&self, root: &Path, path: &Path) -> Written {
-        let read = |path: &Path| text::decode(&fs::read(path).unwrap_or_default()).into_owned();
         let (old, addition) = match read(path) {
             old if old.contains(FRAMEWORK_NOTICE) => {
                 (read(&root.join(FRAMEWORK_FILE)), Some(TO_FRAMEWORK))
             }
-            old => (old, self.addition.as_deref()),
+            old => (old, self.addition),
         };
         addition
             .filter(|_| !old.contains("fs-review"))

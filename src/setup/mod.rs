@@ -1,4 +1,7 @@
 //! Setting a repository up: the files that `init` writes, and what `doctor` tries.
 
+mod ci_files;
+pub mod diagnosis;
 pub mod doctor;
 pub mod init;
+mod merge_rules;

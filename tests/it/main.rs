@@ -20,6 +20,8 @@ mod finding_identity;
 mod forge_limits;
 mod formats;
 mod gate;
+mod gitlab_required;
+mod gitlab_webhook;
 mod histories;
 mod hook;
 mod init;

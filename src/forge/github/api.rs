@@ -188,7 +188,8 @@ impl Api {
     }
 
     fn url(&self, project: &str, path: &str) -> String {
-        below(&self.root, &format!("repos/{project}/{path}"))
+        let slash = if path.is_empty() { "" } else { "/" };
+        below(&self.root, &format!("repos/{project}{slash}{path}"))
     }
 
     async fn send(

@@ -5,6 +5,7 @@ mod api;
 mod checks;
 mod client;
 mod commits;
+mod merge_rules;
 mod review;
 mod threads;
 mod timeline;
@@ -113,6 +114,7 @@ impl Forge for GitHub {
             .sorted_by_key(|comment| comment.created)
             .collect();
         Ok(Conversation {
+            requires_our_approval: false,
             identity,
             comments,
             threads,
@@ -248,6 +250,10 @@ impl Forge for GitHub {
 
     async fn try_access(&self) -> Result<Vec<Access>> {
         self.try_token().await
+    }
+
+    async fn merge_rules(&self) -> Result<super::MergeRules> {
+        self.read_merge_rules().await.map(super::MergeRules::Branch)
     }
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {

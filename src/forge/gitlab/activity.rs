@@ -4,10 +4,12 @@ use chrono::{DateTime, Utc};
 use gitlab::api::{
     groups::projects::GroupProjects,
     projects::{
-        merge_requests::{MergeRequestState, MergeRequests},
+        merge_requests::{MergeRequestState, MergeRequests, MergeRequestsBuilder},
+        pipelines::Pipelines,
         variables::{CreateProjectVariable, ProjectVariable, UpdateProjectVariable},
     },
 };
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -72,7 +74,7 @@ impl GitLab {
         Ok([open, closed].concat())
     }
 
-    /// Merge requests that were updated since then, and commands and approvals, which need not update one.
+    /// Merge requests that were updated since then, and commands, approvals and pipelines, which need not update one.
     pub async fn activity_since(&self, since: DateTime<Utc>) -> Result<Vec<Activity>> {
         let (updated, notes, approvals) = tokio::try_join!(
             self.listed(None, Some(since)),
@@ -89,10 +91,43 @@ impl GitLab {
             .iter()
             .flatten()
             .filter_map(|event| from_event(event, event.target_iid?));
+        let pipelines = self.pipeline_activity(since, &updated).await?;
         Ok(updated
             .into_iter()
             .chain(commands)
             .chain(approvals)
+            .chain(pipelines)
+            .collect())
+    }
+
+    /// Pipelines that changed since then. A new head pipeline lacks our status.
+    async fn pipeline_activity(
+        &self,
+        since: DateTime<Utc>,
+        updated: &[Activity],
+    ) -> Result<Vec<Activity>> {
+        let listed = Pipelines::builder()
+            .project(self.id())
+            .updated_after(since)
+            .build();
+        let listed = self.call("list the pipelines", listed)?;
+        let pipelines: Vec<wire::Pipeline> = optional(listed.all().await)?.unwrap_or_default();
+        let is_updated = |branch: &str| {
+            let mut open = updated.iter().filter(|sign| sign.open);
+            open.any(|sign| sign.branch.as_deref() == Some(branch))
+        };
+        let mut others = Vec::new();
+        let branches = pipelines.iter().filter_map(wire::Pipeline::branch);
+        for branch in branches.unique().filter(|branch| !is_updated(branch)) {
+            let mut open = MergeRequests::builder();
+            open.project(self.id())
+                .state(MergeRequestState::Opened)
+                .source_branch(branch);
+            others.extend(self.list_activity(&open).await?);
+        }
+        Ok(pipelines
+            .iter()
+            .flat_map(|pipeline| from_pipeline(pipeline, updated, &others))
             .collect())
     }
 
@@ -110,6 +145,10 @@ impl GitLab {
         if let Some(since) = since {
             listed.updated_after(since);
         }
+        self.list_activity(&listed).await
+    }
+
+    async fn list_activity(&self, listed: &MergeRequestsBuilder<'_>) -> Result<Vec<Activity>> {
         let rows: Vec<Value> = self
             .call("list the merge requests", listed.build())?
             .all()
@@ -164,8 +203,9 @@ fn activity(row: &Value) -> Option<Activity> {
         open: row["state"] == "opened",
         has_comments: row["user_notes_count"] != 0,
         labels: serde_json::from_value(row["labels"].clone()).unwrap_or_default(),
+        branch: row["source_branch"].as_str().map(str::to_owned),
         head: row["sha"].as_str().and_then(|sha| sha.parse().ok()),
-        from_person: false,
+        is_unlisted: false,
     })
 }
 
@@ -177,10 +217,50 @@ fn from_event(event: &wire::Event, number: u64) -> Option<Activity> {
         fingerprint,
         open: true,
         has_comments: true,
-        labels: Vec::new(),
-        head: None,
-        from_person: true,
+        is_unlisted: true,
+        ..Activity::default()
     })
+}
+
+/// An entry for each merge request that the pipeline may be the head pipeline of.
+fn from_pipeline(
+    pipeline: &wire::Pipeline,
+    updated: &[Activity],
+    others: &[Activity],
+) -> Vec<Activity> {
+    let is_its_branch = |sign: &&Activity| {
+        sign.branch.as_deref() == pipeline.branch() && sign.head.as_ref() == Some(&pipeline.sha)
+    };
+    let numbers = match pipeline.merge_request_ref() {
+        Some((number, _)) => vec![number],
+        None => {
+            let signs = updated.iter().chain(others).filter(is_its_branch);
+            signs.map(|sign| sign.number).collect()
+        }
+    };
+    let entry = |number: u64| {
+        let facts = format!("{number} {} {:?}", pipeline.id, pipeline.status);
+        let own = Activity {
+            number,
+            open: true,
+            has_comments: true,
+            is_unlisted: true,
+            ..Activity::default()
+        };
+        Activity {
+            at: pipeline
+                .updated_at
+                .or(pipeline.created_at)
+                .unwrap_or_default(),
+            fingerprint: digest([facts]),
+            ..updated
+                .iter()
+                .find(|sign| sign.number == number)
+                .cloned()
+                .unwrap_or(own)
+        }
+    };
+    numbers.into_iter().map(entry).collect()
 }
 
 fn has_command(note: &Value) -> bool {

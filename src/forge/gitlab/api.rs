@@ -17,7 +17,7 @@ use crate::{
         site::below,
         transport::{self, Answer, Effect, PAGE_SIZE, bad_request},
     },
-    net,
+    net, text,
 };
 
 /// A request that is ready to be sent.
@@ -64,6 +64,10 @@ impl<'a> Call<'a> {
 
     pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
         self.answer().await?.json(&self.action)
+    }
+
+    pub async fn text(self) -> Result<String> {
+        Ok(text::decode(&self.answer().await?.body).into_owned())
     }
 
     pub async fn all<T: DeserializeOwned>(self) -> Result<Vec<T>> {

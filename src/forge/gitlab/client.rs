@@ -1,6 +1,9 @@
 //! The connection to one GitLab project, and what it has read so far.
 
-use std::{collections::HashMap, fmt::Display};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt::Display,
+};
 
 use chrono::{DateTime, Utc};
 use gitlab::api::{
@@ -10,12 +13,14 @@ use gitlab::api::{
         labels::CreateLabel,
         merge_requests::{EditMergeRequest, EditMergeRequestBuilder, notes::EditMergeRequestNote},
     },
+    users::CurrentUser,
 };
 use tokio::sync::{Mutex, OnceCell};
 
 use super::{
     api::Call,
     endpoints,
+    jobs::Row,
     quick_actions::escape_commands,
     wire::{self, Pipeline},
 };
@@ -39,6 +44,10 @@ pub struct GitLab {
     pub(super) versions: Mutex<HashMap<u64, Vec<wire::Version>>>,
     /// When each target last changed, from the discussions. Kept until their merge request is read again.
     pub(super) retargets: Mutex<HashMap<u64, Option<DateTime<Utc>>>>,
+    /// The jobs of each pipeline as they were last read. Kept until a status is set in it.
+    pub(super) rows: Mutex<HashMap<u64, Vec<Row>>>,
+    /// The pipelines whose hold job this process has started.
+    pub(super) started_holds: Mutex<HashSet<u64>>,
 }
 
 impl GitLab {
@@ -54,6 +63,8 @@ impl GitLab {
             seen: Mutex::default(),
             versions: Mutex::default(),
             retargets: Mutex::default(),
+            rows: Mutex::default(),
+            started_holds: Mutex::default(),
         }
     }
 
@@ -63,6 +74,11 @@ impl GitLab {
             own_pipeline,
             ..self
         }
+    }
+
+    /// Whether this is its path or its id.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.path.eq_ignore_ascii_case(name) || self.id == name
     }
 
     pub(super) fn id(&self) -> &str {
@@ -75,6 +91,18 @@ impl GitLab {
         endpoint: std::result::Result<impl Endpoint, impl Display>,
     ) -> Result<Call<'_>> {
         Call::new(&self.site, &self.path, action, endpoint)
+    }
+
+    /// The token's own account.
+    pub async fn identity(&self) -> Result<&Account> {
+        let ask = || async {
+            let user: wire::User = self
+                .call("find the token's user", CurrentUser::builder().build())?
+                .json()
+                .await?;
+            Ok(user.into())
+        };
+        self.identity.get_or_try_init(ask).await
     }
 
     pub(super) async fn details(&self) -> Result<&wire::Project> {

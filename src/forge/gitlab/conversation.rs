@@ -2,49 +2,21 @@
 
 use chrono::{DateTime, Days, Utc};
 use futures::future::try_join_all;
-use gitlab::api::{
-    projects::merge_requests::{
-        MergeRequestOrderBy, MergeRequests, approvals::MergeRequestApprovals,
-        discussions::MergeRequestDiscussions,
-    },
-    users::CurrentUser,
+use gitlab::api::projects::merge_requests::{
+    MergeRequestOrderBy, MergeRequests, discussions::MergeRequestDiscussions,
 };
 use itertools::{Either, Itertools};
-use serde::Deserialize;
 
-use super::{GitLab, api::Call, change_request, endpoints, wire};
+use super::{GitLab, api::Call, approval::Approval, change_request, endpoints, wire};
 use crate::forge::{
     Account, CommentKind, Conversation, NativeReview, NativeVerdict, PastThread, Pull, Result,
-    transport::{found, optional},
+    transport::optional,
 };
 
 /// How many other merge requests are searched for threads.
 const RECENT_PULLS: usize = 4;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Approvals {
-    approved_by: Vec<Approval>,
-}
-
-#[derive(Deserialize)]
-struct Approval {
-    user: wire::User,
-    approved_at: Option<DateTime<Utc>>,
-}
-
 impl GitLab {
-    pub(super) async fn identity(&self) -> Result<&Account> {
-        let ask = || async {
-            let user: wire::User = self
-                .call("find the token's user", CurrentUser::builder().build())?
-                .json()
-                .await?;
-            Ok(user.into())
-        };
-        self.identity.get_or_try_init(ask).await
-    }
-
     pub(super) async fn read_conversation(&self, pull: &Pull) -> Result<Conversation> {
         if self.site.token.is_none() {
             // Even a public project shows its notes only to a token.
@@ -56,6 +28,11 @@ impl GitLab {
             self.approvals(pull.number)
         )?;
         let mut conversation = to_conversation(identity, &discussions, &pull.url);
+        conversation.requires_our_approval =
+            self.is_required_approver(pull.number, &approvals).await?;
+        let approvals = self
+            .without_owners_approval(pull.number, approvals.approved_by, &discussions)
+            .await?;
         conversation
             .reviews
             .extend(self.attribute(pull, approvals, &discussions).await?);
@@ -85,9 +62,11 @@ impl GitLab {
             return Ok(Vec::new());
         }
         let (identity, approvals) = tokio::try_join!(self.identity(), self.approvals(number))?;
-        Ok(approvals
+        Ok(self
+            .without_owners_approval(number, approvals.approved_by, &[])
+            .await?
             .into_iter()
-            .filter(|approval| Some(approval.user.id) == identity.id)
+            .filter(|approval| approval.is_by(identity))
             .map(|approval| approval.into_review(None, &[]))
             .collect())
     }
@@ -147,16 +126,6 @@ impl GitLab {
                 .merge_request(number)
                 .build(),
         )
-    }
-
-    async fn approvals(&self, number: u64) -> Result<Vec<Approval>> {
-        let endpoint = MergeRequestApprovals::builder()
-            .project(self.id())
-            .merge_request(number)
-            .build();
-        let approvals: Option<Approvals> =
-            found(self.call("read the approvals", endpoint)?.json().await)?;
-        Ok(approvals.unwrap_or_default().approved_by)
     }
 
     /// An approval names no commit and may outlive a push, so it counts for the head only with evidence.
@@ -222,20 +191,6 @@ impl GitLab {
 }
 
 impl Approval {
-    fn time(&self, discussions: &[wire::Discussion]) -> Option<DateTime<Utc>> {
-        let records_it = |note: &&wire::Note| {
-            note.system
-                && note.body.as_deref() == Some("approved this merge request")
-                && note
-                    .author
-                    .as_ref()
-                    .is_some_and(|author| author.id == self.user.id)
-        };
-        let notes = discussions.iter().flat_map(|discussion| &discussion.notes);
-        self.approved_at
-            .or_else(|| notes.filter(records_it).map(|note| note.created_at).max())
-    }
-
     fn into_review(self, of_head: Option<&Pull>, discussions: &[wire::Discussion]) -> NativeReview {
         let submitted = self.time(discussions);
         NativeReview {
@@ -275,6 +230,7 @@ fn to_conversation(
         comments,
         threads,
         reviews,
+        requires_our_approval: false,
     }
 }
 
@@ -316,18 +272,5 @@ mod tests {
                 .collect_vec(),
             [2]
         );
-    }
-
-    #[test]
-    fn only_a_system_note_dates_an_approval() {
-        let approval: Approval = from_value(json!({"user": {"id": 5}})).unwrap();
-        let dated_by = |system: bool| {
-            let note = json!({"id": 1, "system": system, "body": "approved this merge request", "author": {"id": 5}});
-            approval
-                .time(&[from_value(json!({"id": "d", "notes": [note]})).unwrap()])
-                .is_some()
-        };
-        assert!(dated_by(true));
-        assert!(!dated_by(false));
     }
 }

@@ -3,10 +3,15 @@
 mod access;
 mod activity;
 mod api;
+mod approval;
 mod change_request;
+mod ci_config;
 mod client;
 mod conversation;
 mod endpoints;
+mod jobs;
+mod merge_rules;
+mod pipeline;
 mod quick_actions;
 mod review;
 mod status;
@@ -30,11 +35,11 @@ use gitlab::api::projects::{
 use itertools::Itertools;
 
 use self::quick_actions::escape_commands;
-pub use self::{client::GitLab, wire::Pipeline};
+pub use self::{ci_config::has_own_jobs, client::GitLab, wire::Pipeline};
 use super::{
     Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, LabelEvent,
-    MergeGroup, NativeReview, PastThread, Pull, PushTime, RepoLabel, Result, ReviewDraft, Role,
-    Status, Thread,
+    MergeGroup, MergeRules, NativeReview, PastThread, Pull, PushTime, RepoLabel, Result,
+    ReviewDraft, Role, Status, Thread,
     transport::{found, optional},
 };
 use crate::{
@@ -246,6 +251,10 @@ impl Forge for GitLab {
 
     async fn try_access(&self) -> Result<Vec<Access>> {
         self.try_token().await
+    }
+
+    async fn merge_rules(&self) -> Result<MergeRules> {
+        self.read_merge_rules().await.map(MergeRules::Pipeline)
     }
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {

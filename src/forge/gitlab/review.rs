@@ -1,17 +1,13 @@
 //! A review on GitLab: an approval or a note, then a discussion for each finding.
 
-use gitlab::api::projects::merge_requests::{
-    ApproveMergeRequest, UnapproveMergeRequest,
-    discussions::{CreateMergeRequestDiscussion, Position, TextPosition},
+use gitlab::api::projects::merge_requests::discussions::{
+    CreateMergeRequestDiscussion, Position, TextPosition,
 };
 
 use super::{GitLab, change_request, quick_actions, wire::Version};
-use crate::{
-    forge::{
-        Anchor, Forge, ForgeError, InlineComment, NativeReview, NativeVerdict, Pull, Result,
-        ReviewDraft, transport::found,
-    },
-    git::Oid,
+use crate::forge::{
+    Anchor, Forge, ForgeError, InlineComment, NativeReview, NativeVerdict, Pull, Result,
+    ReviewDraft,
 };
 
 impl GitLab {
@@ -19,7 +15,7 @@ impl GitLab {
     /// would be published together with a crashed run's leftovers, and invalid ones vanish without a word.
     pub(super) async fn post_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()> {
         match review.verdict {
-            NativeVerdict::Approve => self.approve(pull, &review.commit).await?,
+            NativeVerdict::Approve => self.approve(pull.number, &review.commit).await?,
             NativeVerdict::RequestChanges => drop(
                 self.post_comment(pull, &change_request::note(review))
                     .await?,
@@ -63,38 +59,7 @@ impl GitLab {
                 )
                 .await;
         }
-        let endpoint = UnapproveMergeRequest::builder()
-            .project(self.id())
-            .merge_request(pull.number)
-            .build();
-        found(self.call("take back our approval", endpoint)?.send().await).map(drop)
-    }
-
-    async fn approve(&self, pull: &Pull, commit: &Oid) -> Result<()> {
-        let endpoint = ApproveMergeRequest::builder()
-            .project(self.id())
-            .merge_request(pull.number)
-            .sha(commit.as_str())
-            .build();
-        match self
-            .call("approve the merge request", endpoint)?
-            .send()
-            .await
-        {
-            // GitLab says the same to a second approval as to a user who may not approve.
-            Err(ForgeError::Denied(why)) if why.contains("401") => {
-                if !self.read_own_approvals(pull.number).await?.is_empty() {
-                    return Ok(());
-                }
-                let identity = self.identity().await?;
-                Err(ForgeError::Refused(format!(
-                    "cannot approve the merge request: GitLab does not let {} approve it\n\
-                     help: the token's user must be an eligible approver, and not the author",
-                    identity.login
-                )))
-            }
-            other => other,
-        }
+        self.unapprove(pull.number).await
     }
 
     async fn post_finding(

@@ -1,90 +1,199 @@
-//! Commit statuses. On GitLab each is a job, and only the merge request's own pipeline decides whether it may merge.
+//! Reads and sets commit statuses. On GitLab each is a job, and only the head pipeline's decide about a merge.
 
 use std::cmp::Reverse;
 
 use gitlab::api::projects::{
-    merge_requests::pipelines::MergeRequestPipelines,
-    repository::commits::{Commit, CommitStatusState, CommitStatuses, CreateCommitStatus},
+    jobs::{PlayJob, RetryJob},
+    repository::commits::{CommitStatusState, CommitStatuses, CreateCommitStatus},
 };
 use itertools::Itertools;
-use serde::Deserialize;
 
 use super::{
     GitLab,
-    wire::{self, Pipeline},
+    jobs::{self, ERROR_PREFIX, Row},
+    pipeline::Place,
+    wire::Pipeline,
 };
 use crate::{
-    forge::{ForgeError, Result, Status, StatusState, transport::optional},
+    forge::{ForgeError, Result, Status, StatusState},
     git::Oid,
 };
 
-/// GitLab has no state for an error, so its description tells it from a failure.
-const ERROR_PREFIX: &str = "error: ";
+const RUNS_IN_FORK: &str = "cannot set the commit status: the pipeline runs in the fork\n\
+    help: a member can run it in this project, with \"Run pipeline\" on the merge request's Pipelines tab";
+const RAN_NO_JOB: &str = "no commit status was set: the pipeline ran none of the project's jobs, and a status would make it pass\n\
+    help: fix the CI file, or run a new pipeline; the next poll sets the status there";
+const NO_PIPELINE: &str = "no commit status was set: the commit has no pipeline, and a status would create one without the project's jobs\n\
+    help: run a pipeline for it; the next poll sets the status there";
 
-/// Where the statuses of a merge request's head belong.
-#[derive(Clone)]
-struct Place {
-    commit: Oid,
+/// What a request for a status names.
+#[derive(Clone, Copy)]
+struct Address<'a> {
+    commit: &'a Oid,
     pipeline: Option<u64>,
-    reference: Option<String>,
+    reference: Option<&'a str>,
 }
 
-#[derive(Deserialize)]
-struct Row {
-    #[serde(default)]
-    id: u64,
-    name: String,
-    status: String,
-    description: Option<String>,
-    target_url: Option<String>,
+impl<'a> Address<'a> {
+    fn of_commit(commit: &'a Oid, reference: Option<&'a str>) -> Self {
+        Self {
+            commit,
+            pipeline: None,
+            reference,
+        }
+    }
+
+    fn of_pipeline(pipeline: &'a Pipeline) -> Self {
+        Self {
+            commit: &pipeline.sha,
+            pipeline: Some(pipeline.id),
+            reference: pipeline.reference.as_deref(),
+        }
+    }
 }
 
 impl GitLab {
+    /// A status whose hold job is yet to be started is left out, so that the next job sets it again and starts it.
     pub(super) async fn read_statuses(&self, commit: &Oid) -> Result<Vec<Status>> {
-        self.statuses_in(&self.place(commit).await?).await
+        let Place::Pipeline(pipeline) = self.place(commit).await? else {
+            let rows = self.rows(Address::of_commit(commit, None)).await?;
+            return Ok(rows.iter().filter_map(Row::to_status).collect());
+        };
+        let rows = self.rows(Address::of_pipeline(&pipeline)).await?;
+        let was_started = self.started_holds.lock().await.contains(&pipeline.id);
+        let statuses = rows
+            .iter()
+            .filter(|row| was_started || jobs::blocking_hold(&rows, &row.name).is_none())
+            .filter_map(Row::to_status)
+            .collect();
+        self.rows.lock().await.insert(pipeline.id, rows);
+        Ok(statuses)
     }
 
+    /// Sets no status that would make a pipeline pass without the project's own jobs.
     pub(super) async fn write_status(&self, commit: &Oid, status: &Status) -> Result<()> {
-        let place = self.place(commit).await?;
+        let project = self.details().await?;
+        let written = match self.place(commit).await? {
+            Place::Pipeline(pipeline) => {
+                let known = self.rows.lock().await.remove(&pipeline.id);
+                let rows = match known {
+                    Some(rows) => rows,
+                    None => self.rows(Address::of_pipeline(&pipeline)).await?,
+                };
+                if jobs::ran_no_job(&pipeline, &rows, &self.job, project) {
+                    return Err(ForgeError::Refused(RAN_NO_JOB.into()));
+                }
+                self.write_in_pipeline(&pipeline, &rows, status).await
+            }
+            Place::NoPipeline(request) => {
+                if self.has_own_ci(&request.target_branch, commit).await? {
+                    return Err(ForgeError::Refused(NO_PIPELINE.into()));
+                }
+                // GitLab creates a pipeline on this ref.
+                let reference = request.source_ref();
+                self.write_at(Address::of_commit(commit, Some(&reference)), status)
+                    .await
+            }
+            Place::Fork => Err(ForgeError::Refused(RUNS_IN_FORK.into())),
+            Place::Unknown => {
+                self.write_at(Address::of_commit(commit, None), status)
+                    .await
+            }
+        };
+        written.map_err(|error| match error {
+            ForgeError::Unavailable(_) => error,
+            _ if project.only_allow_merge_if_pipeline_succeeds == Some(false) => error,
+            _ => ForgeError::StatusRequired(error.to_string()),
+        })
+    }
+
+    /// Sets the status, and then starts its hold job, so that one of the two always blocks an unreviewed commit.
+    async fn write_in_pipeline(
+        &self,
+        pipeline: &Pipeline,
+        rows: &[Row],
+        status: &Status,
+    ) -> Result<()> {
+        let hold = jobs::blocking_hold(rows, &status.name);
+        let is_set = |row: &Row| row.to_status().as_ref() == Some(status);
+        if hold.is_none() || !rows.iter().any(is_set) {
+            self.write_at(Address::of_pipeline(pipeline), status)
+                .await
+                .map_err(|error| explain_refusal(error, pipeline, &status.name))?;
+        }
+        let Some(hold) = hold else { return Ok(()) };
+        if let Err(error) = self.start_hold(hold).await {
+            // Another job may have started it meanwhile.
+            let rows = self.rows(Address::of_pipeline(pipeline)).await?;
+            if jobs::blocking_hold(&rows, &status.name).is_some() {
+                return Err(error);
+            }
+        }
+        self.started_holds.lock().await.insert(pipeline.id);
+        Ok(())
+    }
+
+    async fn start_hold(&self, hold: &Row) -> Result<()> {
+        let action = format!("start the job `{}`", hold.name);
+        if hold.is_manual() {
+            let play = PlayJob::builder().project(self.id()).job(hold.id).build();
+            return self.call(&action, play)?.send().await;
+        }
+        let identity = self.identity().await?;
+        if hold.author.as_ref().map(|user| user.id) == identity.id {
+            tracing::warn!(
+                "the job `{}` did not pass when we last started it\n\
+                 help: read its log; the component's input `reviewer` must match {}",
+                hold.name,
+                identity.login
+            );
+        }
+        let retry = RetryJob::builder().project(self.id()).job(hold.id).build();
+        self.call(&action, retry)?.send().await
+    }
+
+    async fn write_at(&self, address: Address<'_>, status: &Status) -> Result<()> {
         let state = match status.state {
             StatusState::Pending => CommitStatusState::Pending,
             StatusState::Success => CommitStatusState::Success,
             StatusState::Failure | StatusState::Error => CommitStatusState::Failed,
         };
-        match self.post_status(&place, status, state).await {
+        match self.post_status(address, status, state).await {
             Err(ForgeError::Refused(why)) if why.contains("Cannot transition") => {
-                if self.statuses_in(&place).await?.contains(status) {
+                let rows = self.rows(address).await?;
+                if rows.iter().filter_map(Row::to_status).contains(status) {
                     return Ok(());
                 }
                 // A pending job cannot be reworded, only ended and replaced. Cancelling it lets no merge through.
-                self.post_status(&place, status, CommitStatusState::Canceled)
+                self.post_status(address, status, CommitStatusState::Canceled)
                     .await?;
-                self.post_status(&place, status, state).await
+                self.post_status(address, status, state).await
             }
             other => other,
         }
     }
 
-    async fn statuses_in(&self, place: &Place) -> Result<Vec<Status>> {
+    /// The newest job or status of each name.
+    async fn rows(&self, address: Address<'_>) -> Result<Vec<Row>> {
         let mut statuses = CommitStatuses::builder();
-        statuses.project(self.id()).commit(place.commit.as_str());
-        if let Some(pipeline) = place.pipeline {
+        statuses.project(self.id()).commit(address.commit.as_str());
+        if let Some(pipeline) = address.pipeline {
             statuses.pipeline_id(pipeline);
         }
         let rows: Vec<Row> = self
             .call("read the commit's statuses", statuses.build())?
             .all()
             .await?;
-        let newest = rows
+        Ok(rows
             .into_iter()
             .sorted_by_key(|row| Reverse(row.id))
-            .unique_by(|row| row.name.clone());
-        Ok(newest.filter_map(Row::into_status).collect())
+            .unique_by(|row| row.name.clone())
+            .collect())
     }
 
     async fn post_status(
         &self,
-        place: &Place,
+        address: Address<'_>,
         status: &Status,
         state: CommitStatusState,
     ) -> Result<()> {
@@ -96,158 +205,38 @@ impl GitLab {
         let mut request = CreateCommitStatus::builder();
         request
             .project(self.id())
-            .commit(place.commit.as_str())
+            .commit(address.commit.as_str())
             .state(state)
             .name(status.name.as_str());
         request.description(format!("{prefix}{}", status.description));
         if let Some(url) = status.url.as_deref().filter(|url| url.len() <= 255) {
             request.target_url(url);
         }
-        if let Some(pipeline) = place.pipeline {
+        if let Some(pipeline) = address.pipeline {
             request.pipeline_id(pipeline);
         }
-        if let Some(reference) = &place.reference {
-            request.ref_(reference.as_str());
+        if let Some(reference) = address.reference {
+            request.ref_(reference);
         }
         self.call("set the commit status", request.build())?
             .send()
             .await
     }
-
-    /// Without a pipeline GitLab makes one, which belongs to the merge request only if it is on the source branch.
-    async fn place(&self, commit: &Oid) -> Result<Place> {
-        let request = self
-            .seen
-            .lock()
-            .await
-            .values()
-            .find(|request| request.sha.as_ref() == Some(commit))
-            .cloned();
-        let Some(request) = request else {
-            return Ok(Place {
-                commit: commit.clone(),
-                pipeline: None,
-                reference: None,
-            });
-        };
-        Ok(match self.pipeline_of(&request, commit).await? {
-            Some(Pipeline {
-                id, sha, reference, ..
-            }) => Place {
-                commit: sha,
-                pipeline: Some(id),
-                reference,
-            },
-            None => Place {
-                commit: commit.clone(),
-                pipeline: None,
-                reference: Some(request.source_branch),
-            },
-        })
-    }
-
-    async fn pipeline_of(
-        &self,
-        request: &wire::MergeRequest,
-        head: &Oid,
-    ) -> Result<Option<Pipeline>> {
-        // A fork's pipelines may run in the fork, where our token has no access.
-        let is_ours = |pipeline: &Pipeline| {
-            pipeline
-                .project_id
-                .is_none_or(|id| Some(id) == request.target_project_id)
-        };
-        for pipeline in [&request.head_pipeline, &self.own_pipeline]
-            .into_iter()
-            .flatten()
-        {
-            if is_ours(pipeline) && self.builds(pipeline, head).await? {
-                return Ok(Some(pipeline.clone()));
-            }
-        }
-        // `head_pipeline` lags behind a push.
-        let listed = MergeRequestPipelines::builder()
-            .project(self.id())
-            .merge_request(request.iid)
-            .build();
-        let listed: Option<Vec<Pipeline>> =
-            optional(self.call("list the pipelines", listed)?.first_page().await)?;
-        Ok(listed
-            .into_iter()
-            .flatten()
-            .find(|pipeline| is_ours(pipeline) && pipeline.sha == *head))
-    }
-
-    /// A merged results pipeline runs on a merge of the head, not on the head itself.
-    async fn builds(&self, pipeline: &Pipeline, head: &Oid) -> Result<bool> {
-        if pipeline.sha == *head || !pipeline.reference.as_deref().is_some_and(is_merge_ref) {
-            return Ok(pipeline.sha == *head);
-        }
-        let merge = Commit::builder()
-            .project(self.id())
-            .commit(pipeline.sha.as_str())
-            .build();
-        let merge: Option<wire::Commit> =
-            optional(self.call("read the pipeline's commit", merge)?.json().await)?;
-        Ok(merge
-            .and_then(|merge| merge.parent_ids)
-            .is_some_and(|parents| parents.contains(head)))
-    }
 }
 
-fn is_merge_ref(reference: &str) -> bool {
-    reference.starts_with("refs/merge-requests/") && reference.ends_with("/merge")
-}
-
-impl Row {
-    /// A job that waits for an earlier stage or for a person, or that never ran, says nothing.
-    fn into_status(self) -> Option<Status> {
-        let description = self.description.unwrap_or_default();
-        let (state, description) =
-            match (self.status.as_str(), description.strip_prefix(ERROR_PREFIX)) {
-                ("failed", Some(rest)) => (StatusState::Error, rest.to_owned()),
-                ("failed", None) => (StatusState::Failure, description),
-                ("success", _) => (StatusState::Success, description),
-                ("pending" | "running" | "preparing", _) => (StatusState::Pending, description),
-                _ => return None,
-            };
-        Some(Status {
-            name: self.name,
-            state,
-            description,
-            url: self.target_url,
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(status: &str, description: &str) -> Option<(StatusState, String)> {
-        let row = serde_json::json!({"name": "job", "status": status, "description": description});
-        serde_json::from_value::<Row>(row)
-            .unwrap()
-            .into_status()
-            .map(|status| (status.state, status.description))
-    }
-
-    #[test]
-    fn an_error_reads_back_as_it_was_set() {
-        assert_eq!(
-            read("failed", "error: no model"),
-            Some((StatusState::Error, "no model".into()))
-        );
-        assert_eq!(
-            read("failed", "1 finding"),
-            Some((StatusState::Failure, "1 finding".into()))
-        );
-    }
-
-    #[test]
-    fn a_job_that_has_not_run_is_left_out() {
-        for status in ["created", "manual", "skipped", "canceled"] {
-            assert_eq!(read(status, ""), None);
+/// Names the likely cause, which GitLab's answer does not.
+fn explain_refusal(error: ForgeError, pipeline: &Pipeline, name: &str) -> ForgeError {
+    match (error, pipeline.branch()) {
+        (ForgeError::Refused(why), _) if why.contains("has already been taken") => {
+            ForgeError::Refused(format!(
+                "cannot set the commit status `{name}`: pipeline {} has a job of the same name\n\
+                 help: rename that job, or update the component if the job comes from there; then run a new pipeline",
+                pipeline.id
+            ))
         }
+        (ForgeError::Denied(why), Some(branch)) => ForgeError::Denied(format!(
+            "{why}\nhelp: if the branch `{branch}` is protected, allow that user to merge into it"
+        )),
+        (error, _) => error,
     }
 }

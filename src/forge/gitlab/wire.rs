@@ -47,9 +47,21 @@ pub struct Project {
     default_branch: Option<String>,
     visibility: Option<String>,
     issues_access_level: Option<String>,
+    ci_config_path: Option<String>,
+    pub only_allow_merge_if_pipeline_succeeds: Option<bool>,
+    pub allow_merge_on_skipped_pipeline: Option<bool>,
+    pub only_allow_merge_if_all_discussions_are_resolved: Option<bool>,
 }
 
 impl Project {
+    /// The path of its CI file. `None` if that is in another project, or at a URL.
+    pub fn local_ci_file(&self) -> Option<&str> {
+        match self.ci_config_path.as_deref() {
+            None | Some("") => Some(".gitlab-ci.yml"),
+            Some(path) => (!path.contains(['@', ':'])).then_some(path),
+        }
+    }
+
     /// Whether it is public or internal, and keeps its issues to its members.
     pub fn hides_issues(&self) -> bool {
         self.issues_access_level.as_deref() == Some("private")
@@ -77,7 +89,7 @@ pub struct MergeRequest {
     pub sha: Option<Oid>,
     #[serde(default)]
     pub source_branch: String,
-    target_branch: String,
+    pub target_branch: String,
     #[serde(default)]
     diff_refs: serde_json::Value,
     pub head_pipeline: Option<Pipeline>,
@@ -89,6 +101,15 @@ pub struct MergeRequest {
 }
 
 impl MergeRequest {
+    /// The ref of the head in the target project. A fork's branch may have the name of one of the project's own.
+    pub fn source_ref(&self) -> String {
+        if self.source_project_id == self.target_project_id {
+            self.source_branch.clone()
+        } else {
+            format!("refs/merge-requests/{}/head", self.iid)
+        }
+    }
+
     pub fn into_pull(self, project: &Project) -> Option<Pull> {
         let fork = self.source_project_id != self.target_project_id;
         let author = Account::from(self.author.unwrap_or_default());
@@ -137,6 +158,24 @@ pub struct Pipeline {
     #[serde(rename = "ref")]
     pub reference: Option<String>,
     pub project_id: Option<u64>,
+    pub status: Option<String>,
+    pub created_at: Option<DateTime<Utc>>,
+    pub updated_at: Option<DateTime<Utc>>,
+}
+
+impl Pipeline {
+    /// The number and the last segment of a ref such as `refs/merge-requests/7/head`.
+    pub fn merge_request_ref(&self) -> Option<(u64, &str)> {
+        let rest = self.reference.as_deref()?;
+        let (number, kind) = rest.strip_prefix("refs/merge-requests/")?.split_once('/')?;
+        Some((number.parse().ok()?, kind))
+    }
+
+    /// The branch or tag, unless this is a merge request pipeline.
+    pub fn branch(&self) -> Option<&str> {
+        let reference = self.reference.as_deref();
+        reference.filter(|_| self.merge_request_ref().is_none())
+    }
 }
 
 /// The diff as of one push, or of one change of target.
@@ -181,6 +220,9 @@ pub fn retargeted_at(discussions: &[Discussion]) -> Option<DateTime<Utc>> {
 
 #[derive(Deserialize)]
 pub struct Award {
+    pub id: u64,
+    #[serde(default)]
+    pub created_at: DateTime<Utc>,
     pub name: String,
     pub user: User,
 }

@@ -20,6 +20,7 @@ mod tracker;
 mod world;
 
 pub use expect::*;
+pub use gitlab::HOLD_JOB;
 pub use job::*;
 pub use laptop::*;
 pub use model::*;

@@ -242,6 +242,7 @@ pub struct World {
     pub checks: Vec<Check>,
     /// GitLab's CI/CD variables.
     pub variables: BTreeMap<String, String>,
+    pub gitlab: super::gitlab::State,
     pub permits: Permits,
     pub public: bool,
     pub self_hosted: bool,
@@ -279,6 +280,7 @@ impl World {
             statuses: Vec::new(),
             checks: Vec::new(),
             variables: BTreeMap::new(),
+            gitlab: Default::default(),
             permits: Permits {
                 approve: true,
                 resolve: true,

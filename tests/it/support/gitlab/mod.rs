@@ -1,6 +1,8 @@
 //! GitLab's REST API, and the environment of a merge request pipeline.
 
+mod approvals;
 mod notes;
+mod pipelines;
 mod polling;
 mod views;
 
@@ -8,10 +10,28 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+pub use self::pipelines::HOLD_JOB;
 use super::*;
 
 const PROJECT_ID: u64 = 42;
-const MAX_STATUS_CHARS: usize = 255;
+
+/// What only GitLab has.
+#[derive(Clone, Default)]
+pub struct State {
+    /// A push gets no pipeline by itself.
+    pub manual_pipelines: bool,
+    pub pipelines: Vec<pipelines::Pipeline>,
+    pub jobs: Vec<pipelines::CiJob>,
+    /// Fields of the project that differ from the usual ones.
+    pub settings: serde_json::Map<String, Value>,
+    /// The token is a person's, and not a bot's.
+    pub personal_token: bool,
+    /// The approvers of each rule. `None` on the free tier.
+    pub approval_rules: Option<Vec<Vec<&'static str>>>,
+    /// "Remove all approvals" and "Prevent editing approval rules in merge requests" are on.
+    pub strict_approvals: bool,
+    pub awards: Vec<approvals::Award>,
+}
 
 pub fn job_env(
     world: &World,
@@ -20,6 +40,7 @@ pub fn job_env(
     workspace: &Path,
 ) -> Vec<(&'static str, String)> {
     let pull = &world.pulls[&number];
+    let pipeline = pipelines::head(world, pull).map_or(0, |pipeline| pipeline.id);
     vec![
         ("CI", "true".into()),
         ("CI_API_V4_URL", format!("{}/api/v4", world.url)),
@@ -41,7 +62,7 @@ pub fn job_env(
             (PROJECT_ID + u64::from(pull.fork)).to_string(),
         ),
         ("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", pull.target.clone()),
-        ("CI_PIPELINE_ID", pull.version().id.to_string()),
+        ("CI_PIPELINE_ID", pipeline.to_string()),
         ("CI_PIPELINE_SOURCE", "merge_request_event".into()),
         ("CI_PROJECT_DIR", workspace.display().to_string()),
         ("CI_PROJECT_ID", PROJECT_ID.to_string()),
@@ -66,7 +87,7 @@ pub fn answer(world: &mut World, request: &Request) -> Option<Response> {
     let segments = request.segments(&format!("{}/api/v4", world.prefix()))?;
     match &segments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["groups", group, "projects"] => Some(polling::projects(world, request, group)),
-        ["user"] => Some(Response::ok(views::own_user())),
+        ["user"] => Some(Response::ok(views::own_user(world))),
         ["projects", project, ..]
             if *project != world.project && *project != PROJECT_ID.to_string() =>
         {
@@ -109,8 +130,30 @@ fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response> {
             found("Branch", world.origin.tip(name).map(branch))
         }
         ["repository", "commits", commit, "statuses"] => {
-            world.page(request, views::statuses(world, commit))
+            pipelines::list_statuses(world, request, commit)
         }
+        ["repository", "files", path, "raw"] => {
+            let object = format!("{}:{path}", request.param("ref")?);
+            let show = std::process::Command::new("git")
+                .args(["show", &object])
+                .current_dir(world.origin.path())
+                .output()
+                .unwrap();
+            match show.status.success() {
+                true => Response::bytes(200, "text/plain", show.stdout),
+                false => not_found("File"),
+            }
+        }
+        ["pipelines"] => pipelines::list(world, request),
+        ["pipelines", id, "jobs"] => pipelines::list_jobs(world, request, id.parse().ok()?),
+        ["approvals"] => {
+            let is_strict = world.gitlab.strict_approvals;
+            let settings = json!({
+                "reset_approvals_on_push": is_strict, "disable_overriding_approvers_per_merge_request": is_strict,
+            });
+            found("", approvals::rules(world).map(|_| settings))
+        }
+        ["approval_rules"] => found("", approvals::rules(world)),
         ["members", "all", id] => found("Member", views::member(world, id.parse().ok()?)),
         ["issues"] if request.param("state") == Some("opened") => world.page(
             request,
@@ -132,6 +175,8 @@ fn list_merge_requests(world: &World, request: &Request) -> Response {
     let mut pulls = world.listed_pulls(request.param("order_by") == Some("updated_at"));
     pulls.retain(|pull| state.is_none_or(|state| state == views::state(pull)));
     pulls.retain(|pull| since.is_none_or(|since| pull.updated >= since));
+    let source = request.param("source_branch");
+    pulls.retain(|pull| source.is_none_or(|source| source == pull.branch()));
     if request.param("sort") == Some("asc") {
         pulls.reverse();
     }
@@ -186,14 +231,13 @@ fn read_merge_request(
                 .rev()
                 .map(|version| views::version(world, version)),
         ),
-        ["approvals"] => Response::ok(views::approvals(pull)),
-        ["pipelines"] => world.page(
-            request,
-            pull.versions
-                .iter()
-                .rev()
-                .map(|version| views::pipeline(pull, version)),
-        ),
+        ["approvals"] => Response::ok(approvals::of_pull(world, pull)),
+        ["approval_state"] => Response::ok(json!({ "rules": approvals::rules(world)? })),
+        ["award_emoji"] => world.page(request, approvals::awards(world, pull.number)),
+        ["pipelines"] => {
+            let listed = pipelines::of_pull(world, pull);
+            world.page(request, listed.iter().map(|it| pipelines::view(world, it)))
+        }
         ["resource_label_events"] => {
             world.page(request, pull.label_events.iter().map(views::label_event))
         }
@@ -209,7 +253,10 @@ fn write(world: &mut World, request: &Request, path: &[&str]) -> Option<Response
             polling::set_variable(world, key, &fields)
         }
         ("PUT", ["variables", _]) => not_found("Variable"),
-        ("POST", ["statuses", commit]) => set_status(world, commit, &fields),
+        ("POST", ["statuses", commit]) => pipelines::set_status(world, commit, &fields),
+        ("POST", ["jobs", id, verb @ ("play" | "retry")]) => {
+            pipelines::start_job(world, id.parse().ok()?, verb, GitLab.reviewer())
+        }
         ("POST", ["labels"]) if !text(&fields["color"]).starts_with('#') => {
             bad_request("color must be a valid color code")
         }
@@ -222,7 +269,11 @@ fn write(world: &mut World, request: &Request, path: &[&str]) -> Option<Response
             match (method, rest) {
                 _ if !world.pulls.contains_key(&number) => not_found("Merge Request"),
                 ("PUT", []) => update(world, number, &fields),
-                ("POST", ["approve"]) => approve(world, number, &fields),
+                ("POST", ["approve"]) => approvals::approve(world, number, &fields),
+                ("POST", ["award_emoji"]) => {
+                    approvals::add_award(world, number, text(&fields["name"]))
+                }
+                ("DELETE", ["award_emoji", id]) => approvals::remove_award(world, id.parse().ok()?),
                 ("POST", ["unapprove"]) if world.unapprove(number, GitLab.reviewer()) => {
                     Response::json(201, json!({}))
                 }
@@ -248,87 +299,6 @@ fn update(world: &mut World, number: u64, fields: &Value) -> Response {
         world.system_note(number, GitLab.reviewer(), "closed");
     }
     Response::ok(views::merge_request(world, &world.pulls[&number]))
-}
-
-fn approve(world: &mut World, number: u64, fields: &Value) -> Response {
-    let (pull, reviewer) = (&world.pulls[&number], GitLab.reviewer());
-    let head = pull.head().to_owned();
-    if fields["sha"].as_str().is_some_and(|sha| sha != head) {
-        return Response::error(
-            409,
-            &format!("SHA does not match HEAD of source branch: {head}"),
-        );
-    }
-    let already = pull
-        .reviews
-        .iter()
-        .any(|review| review.author == reviewer && review.verdict == Verdict::Approved);
-    if already || pull.author == reviewer || !world.permits.approve {
-        return Response::error(401, "401 Unauthorized");
-    }
-    world.add_review(number, reviewer, Verdict::Approved, &head, "");
-    Response::json(201, views::approvals(&world.pulls[&number]))
-}
-
-/// A status is a job: an unfinished one moves on, and after a finished one another is created.
-fn set_status(world: &mut World, commit: &str, fields: &Value) -> Response {
-    let (state, description) = (text(&fields["state"]), text(&fields["description"]));
-    let name = fields["name"]
-        .as_str()
-        .or(fields["context"].as_str())
-        .unwrap_or("default");
-    if ![
-        "pending", "running", "success", "failed", "canceled", "skipped",
-    ]
-    .contains(&state)
-    {
-        return bad_request("state does not have a valid value");
-    }
-    if description.chars().count() > MAX_STATUS_CHARS
-        || text(&fields["target_url"]).len() > MAX_STATUS_CHARS
-    {
-        return bad_request("is too long (maximum is 255 characters)");
-    }
-    let mut pipelines = world
-        .pulls
-        .values()
-        .flat_map(|pull| &pull.versions)
-        .filter(|version| version.head == commit);
-    let pipeline = match number(&fields["pipeline_id"]) {
-        Some(id) if !pipelines.any(|version| version.id == id) => {
-            return not_found("Pipeline for pipeline_id, sha and ref");
-        }
-        Some(id) => Some(id),
-        None => pipelines.next_back().map(|version| version.id),
-    };
-    let same_job = |status: &&Status| {
-        status.commit == commit && status.name == name && status.pipeline == pipeline
-    };
-    let before = world
-        .statuses
-        .iter()
-        .rfind(same_job)
-        .map_or("", |status| &status.state);
-    if matches!(
-        (before, state),
-        ("pending" | "running", "pending") | ("running", "running")
-    ) {
-        let event = if state == "pending" { "enqueue" } else { "run" };
-        return bad_request(&format!(
-            "Cannot transition status via :{event} from :{before}"
-        ));
-    }
-    let status = Status {
-        id: world.new_id(),
-        commit: commit.into(),
-        name: name.into(),
-        state: state.into(),
-        description: description.into(),
-        url: fields["target_url"].clone(),
-        pipeline,
-        created: world.now(),
-    };
-    Response::json(201, views::status(world.statuses.push_mut(status)))
 }
 
 fn not_found(what: &str) -> Response {

@@ -1,8 +1,8 @@
-//! The shared state in the shapes of GitLab's REST API. Each diff version has a pipeline with the same id.
+//! The shared state in the shapes of GitLab's REST API.
 
 use serde_json::{Value, json};
 
-use super::{super::*, PROJECT_ID};
+use super::{super::*, PROJECT_ID, pipelines};
 
 pub const JOB_ID: u64 = 555;
 
@@ -10,8 +10,11 @@ pub fn user(login: &str) -> Value {
     json!({ "id": user_id(login), "username": login, "name": login, "state": "active" })
 }
 
-pub fn own_user() -> Value {
-    with(user(GitLab.reviewer()), json!({ "bot": true }))
+pub fn own_user(world: &World) -> Value {
+    with(
+        user(GitLab.reviewer()),
+        json!({ "bot": !world.gitlab.personal_token }),
+    )
 }
 
 pub fn member(world: &World, id: u64) -> Option<Value> {
@@ -30,12 +33,15 @@ pub fn member(world: &World, id: u64) -> Option<Value> {
 }
 
 pub fn project(world: &World) -> Value {
-    json!({
+    let usual = json!({
         "id": PROJECT_ID, "path_with_namespace": world.project, "default_branch": "main", "web_url": world.web_url(),
         "http_url_to_repo": format!("{}.git", world.web_url()), "archived": false,
         "visibility": if world.public { "public" } else { "private" },
         "permissions": { "project_access": { "access_level": 30 }, "group_access": null },
-    })
+        "only_allow_merge_if_pipeline_succeeds": true, "allow_merge_on_skipped_pipeline": false, "ci_config_path": "",
+        "only_allow_merge_if_all_discussions_are_resolved": false,
+    });
+    with(usual, world.gitlab.settings.clone().into())
 }
 
 pub fn issue(world: &World, number: u64) -> Option<Value> {
@@ -84,9 +90,10 @@ pub fn listed_merge_request(world: &World, pull: &Pull) -> Value {
 pub fn merge_request(world: &World, pull: &Pull) -> Value {
     let version = pull.version();
     let refs = json!({ "base_sha": world.merge_base(version), "start_sha": version.target_tip, "head_sha": version.head });
+    let pipeline = pipelines::head(world, pull).map(|it| pipelines::view(world, &it));
     with(
         listed_merge_request(world, pull),
-        json!({ "diff_refs": refs, "head_pipeline": pipeline(pull, version) }),
+        json!({ "diff_refs": refs, "head_pipeline": pipeline }),
     )
 }
 
@@ -95,25 +102,6 @@ pub fn version(world: &World, version: &Version) -> Value {
         "id": version.id, "head_commit_sha": version.head, "base_commit_sha": world.merge_base(version),
         "start_commit_sha": version.target_tip, "created_at": version.created, "state": "collected",
     })
-}
-
-pub fn pipeline(pull: &Pull, version: &Version) -> Value {
-    json!({
-        "id": version.id, "project_id": PROJECT_ID, "sha": version.head, "status": "running",
-        "ref": format!("refs/merge-requests/{}/head", pull.number), "source": "merge_request_event",
-        "created_at": version.created,
-    })
-}
-
-/// Approvals outlive a push, as they do unless a paid setting removes them.
-pub fn approvals(pull: &Pull) -> Value {
-    let standing = pull
-        .reviews
-        .iter()
-        .filter(|review| review.verdict == Verdict::Approved);
-    let approval =
-        |review: &Review| json!({ "user": user(&review.author), "approved_at": review.created });
-    json!({ "approved": standing.clone().next().is_some(), "approved_by": standing.map(approval).collect::<Value>() })
 }
 
 pub fn discussion(pull: &Pull, thread: &Thread) -> Value {
@@ -156,29 +144,6 @@ pub fn status(status: &Status) -> Value {
         "description": status.description, "target_url": status.url, "pipeline_id": status.pipeline,
         "author": user(GitLab.reviewer()), "created_at": status.created,
     })
-}
-
-/// Jobs are statuses too, and the one that asks is always among them, still running.
-pub fn statuses(world: &World, commit: &str) -> Vec<Value> {
-    let mut versions = world.pulls.values().flat_map(|pull| &pull.versions);
-    let pipeline = versions
-        .rfind(|version| version.head == commit)
-        .map(|version| version.id);
-    let job = |id: u64, name: &str, passed: Option<bool>| {
-        json!({
-            "id": id, "sha": commit, "name": name, "description": null, "target_url": null, "allow_failure": false,
-            "status": passed.map_or("running", |passed| if passed { "success" } else { "failed" }),
-            "pipeline_id": pipeline, "author": user(AUTHOR),
-        })
-    };
-    let others = world.checks.iter().filter(|check| check.commit == commit);
-    let jobs = others.map(|check| job(check.id, &check.name, check.passed));
-    let posted = world.latest_statuses(commit).into_iter().rev().map(status);
-    [job(JOB_ID, "review", None)]
-        .into_iter()
-        .chain(jobs)
-        .chain(posted)
-        .collect()
 }
 
 fn with(mut object: Value, more: Value) -> Value {

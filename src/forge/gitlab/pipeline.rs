@@ -1,0 +1,113 @@
+//! Finds the pipeline that decides whether a merge request may merge.
+
+use gitlab::api::projects::{
+    merge_requests::pipelines::MergeRequestPipelines,
+    repository::{commits::Commit, files::FileRaw},
+};
+
+use super::{
+    GitLab, ci_config,
+    wire::{self, Pipeline},
+};
+use crate::{
+    forge::{
+        Result,
+        transport::{found, optional},
+    },
+    git::Oid,
+};
+
+/// Where the statuses of a commit belong.
+pub(super) enum Place {
+    Pipeline(Pipeline),
+    /// The commit is the head of this merge request, and has no pipeline.
+    NoPipeline(Box<wire::MergeRequest>),
+    /// The head pipeline runs in a fork, where the token has no access.
+    Fork,
+    /// The commit is not the head of a merge request that was read.
+    Unknown,
+}
+
+impl GitLab {
+    pub(super) async fn place(&self, commit: &Oid) -> Result<Place> {
+        let seen = self.seen.lock().await;
+        let request = seen.values().find(|it| it.sha.as_ref() == Some(commit));
+        let Some(request) = request.cloned() else {
+            return Ok(Place::Unknown);
+        };
+        drop(seen);
+        Ok(match self.head_pipeline(&request, commit).await? {
+            None => Place::NoPipeline(Box::new(request)),
+            Some(pipeline)
+                if pipeline.project_id.is_some()
+                    && pipeline.project_id != request.target_project_id =>
+            {
+                Place::Fork
+            }
+            Some(pipeline) => Place::Pipeline(pipeline),
+        })
+    }
+
+    async fn head_pipeline(
+        &self,
+        request: &wire::MergeRequest,
+        head: &Oid,
+    ) -> Result<Option<Pipeline>> {
+        for pipeline in request.head_pipeline.iter().chain(&self.own_pipeline) {
+            if self.builds(pipeline, head).await? {
+                return Ok(Some(pipeline.clone()));
+            }
+        }
+        // `head_pipeline` lags behind a push.
+        let listed = self.pipelines_of(request.iid).await?;
+        Ok(listed.into_iter().find(|pipeline| pipeline.sha == *head))
+    }
+
+    /// The latest pipelines of a merge request, in the order in which GitLab picks the head pipeline.
+    pub(super) async fn pipelines_of(&self, number: u64) -> Result<Vec<Pipeline>> {
+        let listed = MergeRequestPipelines::builder()
+            .project(self.id())
+            .merge_request(number)
+            .build();
+        let listed = self.call("list the pipelines", listed)?.first_page().await;
+        Ok(optional(listed)?.unwrap_or_default())
+    }
+
+    /// Whether a pipeline is for `head`. A merged results pipeline runs on a merge of it.
+    async fn builds(&self, pipeline: &Pipeline, head: &Oid) -> Result<bool> {
+        let is_merge = pipeline
+            .merge_request_ref()
+            .is_some_and(|(_, kind)| kind == "merge");
+        if pipeline.sha == *head || !is_merge {
+            return Ok(pipeline.sha == *head);
+        }
+        let merge = Commit::builder()
+            .project(self.id())
+            .commit(pipeline.sha.as_str())
+            .build();
+        let merge: Option<wire::Commit> =
+            optional(self.call("read the pipeline's commit", merge)?.json().await)?;
+        Ok(merge
+            .and_then(|merge| merge.parent_ids)
+            .is_some_and(|parents| parents.contains(head)))
+    }
+
+    /// Whether the project has CI jobs of its own. The target counts too, since the change may delete the file.
+    pub(super) async fn has_own_ci(&self, target: &str, head: &Oid) -> Result<bool> {
+        let Some(path) = self.details().await?.local_ci_file() else {
+            return Ok(true);
+        };
+        for revision in [target, head.as_str()] {
+            let file = FileRaw::builder()
+                .project(self.id())
+                .file_path(path)
+                .ref_(revision)
+                .build();
+            let file = found(self.call("read the CI file", file)?.text().await)?;
+            if file.is_some_and(|file| ci_config::has_own_jobs(&file)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,82 @@
+//! Reads the payload of a webhook that triggered the pipeline. It is untrusted, and can only narrow a poll. Pure.
+
+use serde_json::Value;
+
+use crate::trigger::command;
+
+/// What a triggered poll looks at.
+#[derive(Debug, PartialEq)]
+pub enum Focus {
+    /// The trigger was no webhook.
+    Everything,
+    MergeRequest(Webhook),
+    /// The event is about something else, such as an issue.
+    Nothing,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Webhook {
+    /// Its path, or else its id.
+    pub project: String,
+    pub number: u64,
+    /// The login that wrote the event's note, unless the note holds a command.
+    pub plain_note_by: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "TRIGGER_PAYLOAD is not JSON: {0}\nhelp: remove the webhook's custom template; the schedule reviews what was missed"
+)]
+pub struct BadPayload(#[from] serde_json::Error);
+
+pub fn parse(payload: &str) -> Result<Focus, BadPayload> {
+    let payload: Value = serde_json::from_str(payload)?;
+    let attributes = &payload["object_attributes"];
+    let (merge_request, note) = match payload["object_kind"].as_str() {
+        None => return Ok(Focus::Everything),
+        Some("merge_request") => (attributes, None),
+        Some("note") => (&payload["merge_request"], attributes["note"].as_str()),
+        Some(_) => return Ok(Focus::Nothing),
+    };
+    let project = &payload["project"];
+    let project = project["path_with_namespace"]
+        .as_str()
+        .map(str::to_owned)
+        .or_else(|| Some(project["id"].as_u64()?.to_string()));
+    let Some((project, number)) = project.zip(merge_request["iid"].as_u64()) else {
+        return Ok(Focus::Nothing);
+    };
+    let is_plain_note = note.is_some_and(|note| command::parse(note).is_empty());
+    let author = payload["user"]["username"].as_str();
+    Ok(Focus::MergeRequest(Webhook {
+        project,
+        number,
+        plain_note_by: author.filter(|_| is_plain_note).map(str::to_owned),
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case(r#"{"id": "9", "ref": "main", "variables": {}}"#, Focus::Everything)]
+    #[case(r#"{"object_kind": "push", "project": {"id": 4}}"#, Focus::Nothing)]
+    #[case(
+        r#"{"object_kind": "note", "project": {"id": 4}, "issue": {"iid": 7}, "object_attributes": {"iid": 7}}"#,
+        Focus::Nothing
+    )]
+    #[case(
+        r#"{"object_kind": "merge_request", "project": {"id": 4}, "object_attributes": {"iid": "7; rm"}}"#,
+        Focus::Nothing
+    )]
+    #[case(
+        r#"{"object_kind": "merge_request", "project": {"id": 4}, "object_attributes": {"iid": 7}}"#,
+        Focus::MergeRequest(Webhook { project: "4".into(), number: 7, plain_note_by: None })
+    )]
+    fn only_an_event_on_a_merge_request_names_one(#[case] payload: &str, #[case] expected: Focus) {
+        assert_eq!(parse(payload).unwrap(), expected);
+    }
+}

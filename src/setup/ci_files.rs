@@ -1,0 +1,154 @@
+//! Finds mistakes in the repository's CI files, for `doctor`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::{
+    diagnosis::{Diagnosis, Health},
+    init::{COMPONENT_FILE, PIPELINE_FILE, PLACEHOLDER_OWNER, release_tag},
+};
+use crate::{
+    forge::{STATUS_NAME, has_own_jobs, hold_job_name},
+    git::{GitError, Tree},
+    text::pattern,
+};
+
+const WORKFLOWS_FOLDER: &str = ".github/workflows";
+const TOPIC: &str = "ci";
+
+/// What the CI files say.
+#[derive(Default)]
+pub struct CiFiles {
+    pub mistakes: Vec<Diagnosis>,
+    /// For each use of the Action or the component that reviews, whether it is advisory.
+    advisory: Vec<bool>,
+    pub has_hold_job: bool,
+}
+
+impl CiFiles {
+    pub fn read(tree: &Tree) -> Result<Self, GitError> {
+        let mut found = Self::default();
+        for name in tree.list(WORKFLOWS_FOLDER)?.keys() {
+            let path = format!("{WORKFLOWS_FOLDER}/{name}");
+            if name.ends_with(".yml") || name.ends_with(".yaml") {
+                found.add_workflow(&path, &tree.text(&path)?.unwrap_or_default());
+            }
+        }
+        if let Some(text) = tree.text(PIPELINE_FILE)? {
+            found.add_pipeline(&text, &tree.text(COMPONENT_FILE)?.unwrap_or_default());
+        }
+        Ok(found)
+    }
+
+    pub fn is_advisory(&self) -> bool {
+        !self.advisory.is_empty() && !self.advisory.contains(&false)
+    }
+
+    fn add(&mut self, health: Health, text: String) {
+        if self.mistakes.iter().all(|known| known.text != text) {
+            self.mistakes.push(Diagnosis::new(TOPIC, health, text));
+        }
+    }
+
+    fn add_workflow(&mut self, path: &str, text: &str) {
+        let workflow = parse(text);
+        for (id, job) in workflow["jobs"].as_object().into_iter().flatten() {
+            if job["name"].as_str().unwrap_or(id) == STATUS_NAME {
+                let text = format!(
+                    "{path} has a job named `{STATUS_NAME}`, which is taken for the required status\nhelp: rename the job"
+                );
+                self.add(Health::Warning, text);
+            }
+            for step in job["steps"].as_array().into_iter().flatten() {
+                if let Some(action) = step["uses"].as_str().filter(|it| is_ours(it)) {
+                    self.check_reference(path, action);
+                    self.advisory.push(is_true(&step["with"]["advisory"]));
+                }
+            }
+        }
+    }
+
+    fn add_pipeline(&mut self, text: &str, component_copy: &str) {
+        let pipeline = parse(text);
+        let defines_job = |text: &str, name: &str| {
+            let key = format!("{name}:");
+            text.lines().any(|line| line.starts_with(&key))
+        };
+        self.has_hold_job = defines_job(text, &hold_job_name(STATUS_NAME));
+        if defines_job(text, STATUS_NAME) {
+            self.add(Health::Failed, same_name(PIPELINE_FILE, "rename the job"));
+        }
+        let include = &pipeline["include"];
+        let includes = include.as_array().cloned().unwrap_or(vec![include.clone()]);
+        for include in &includes {
+            let component = include["component"].as_str().filter(|it| is_ours(it));
+            let is_copy = include["local"]
+                .as_str()
+                .map(|it| it.trim_start_matches('/'))
+                == Some(COMPONENT_FILE);
+            match component {
+                Some(component) => self.check_reference(PIPELINE_FILE, component),
+                None if is_copy => {}
+                None => continue,
+            }
+            let inputs = &include["inputs"];
+            let is_advisory = is_true(&inputs["advisory"]);
+            let is_required = is_true(&inputs["required"]) && !is_advisory;
+            self.has_hold_job |= is_required;
+            self.advisory.push(is_advisory);
+            if is_copy && is_required && defines_job(component_copy, STATUS_NAME) {
+                let help = "delete this copy of the component, and run `fs-review init --forge gitlab` for a new one";
+                self.add(Health::Failed, same_name(COMPONENT_FILE, help));
+            }
+            let runs_in = inputs["runs-in"].as_str().unwrap_or("schedule");
+            if matches!(runs_in, "schedule" | "child-pipeline") && has_own_jobs(text) {
+                let text = format!(
+                    "{PIPELINE_FILE} polls beside the project's own jobs, which a schedule or a webhook starts too\n\
+                     help: poll from a project of its own; `fs-review init --forge gitlab` says how"
+                );
+                self.add(Health::Warning, text);
+            }
+        }
+    }
+
+    /// Checks `OWNER/NAME@REF`. The name of a ref does not say whether it is a tag, so only its form is checked.
+    fn check_reference(&mut self, path: &str, reference: &str) {
+        static PINNED: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"@(v?\d+(\.\d+)*([-+][\w.-]+)?|[0-9a-f]{40})$"));
+        if reference.split('/').any(|part| part == PLACEHOLDER_OWNER) {
+            let text = format!(
+                "{path} still has the placeholder `{reference}`\nhelp: name the repository that hosts your copy of fs-review"
+            );
+            self.add(Health::Failed, text);
+        } else if !PINNED.is_match(reference) {
+            let text = format!(
+                "{path} uses `{reference}`, which looks like a branch. Only a release has an image; on a branch, \
+                 the Action compiles in every job\nhelp: use a release's tag, such as {}",
+                release_tag()
+            );
+            self.add(Health::Warning, text);
+        }
+    }
+}
+
+/// Says that a GitLab job has the status's name.
+pub fn same_name(place: &str, help: &str) -> String {
+    format!(
+        "{place} has a job named `{STATUS_NAME}`, so GitLab refuses the status of that name\nhelp: {help}"
+    )
+}
+
+/// Gives null for a file that is not YAML. The forge itself reports that.
+fn parse(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap_or_default()
+}
+
+fn is_ours(reference: &str) -> bool {
+    reference.contains("fs-review") && reference.contains('@') && !reference.contains("://")
+}
+
+fn is_true(value: &Value) -> bool {
+    *value == true || *value == "true"
+}
