@@ -34,7 +34,7 @@ fn on_github_it_writes_the_first_example_and_settings_that_load() {
     let laptop = Laptop::new();
     Job::new(&laptop.path().join("src"), &["init"])
         .succeeds()
-        .expect_said("replace OWNER/fs-review@main");
+        .expect_said("replace OWNER/fs-review@v");
     assert_eq!(
         read(&laptop, WORKFLOW),
         include_str!("../../examples/github/fs-review.yml")
@@ -42,7 +42,7 @@ fn on_github_it_writes_the_first_example_and_settings_that_load() {
     expect_in(&read(&laptop, WORKFLOW), "advisory: true");
     laptop
         .job(&["doctor"])
-        .succeeds()
+        .fails_with("still has the placeholder `OWNER/fs-review@v")
         .expect_said("mode agents (.fs-review.yaml");
 }
 
@@ -73,6 +73,7 @@ fn a_value_that_would_break_the_file_is_refused(
         "--action=acme/fs-review",
         "--model=gpt-5",
         "--image=a\nb: c",
+        "--project=shop",
         "--forge=gitea"
     )]
     flag: &str,
@@ -114,6 +115,34 @@ fn on_gitlab_it_writes_a_pipeline_that_starts_now() {
     let since = text(&inputs["since"]).parse::<Time>().unwrap().timestamp();
     assert!((before..=chrono::Utc::now().timestamp()).contains(&since));
     assert!(!laptop.path().join(".github").exists());
+}
+
+#[test]
+fn a_poll_project_names_the_projects_that_it_reviews_and_gets_no_settings() {
+    let laptop = Laptop::new();
+    laptop
+        .job(&["init", "--project", "acme/shop, acme/web/docs"])
+        .succeeds()
+        .expect_said("service account")
+        .expect_said("/trigger/pipeline?token=");
+
+    let pipeline: serde_json::Value =
+        serde_saphyr::from_str(&read(&laptop, ".gitlab-ci.yml")).unwrap();
+    assert_eq!(
+        pipeline["include"][0]["inputs"]["projects"],
+        "acme/shop,acme/web/docs"
+    );
+    assert!(!laptop.path().join(".fs-review.yaml").exists());
+}
+
+#[test]
+fn a_project_with_jobs_is_not_told_to_poll_itself() {
+    let laptop = Laptop::with(&[(".gitlab-ci.yml", "deploy:\n  script: make\n")]);
+    let run = laptop.job(&["init", "--forge", "gitlab"]).succeeds();
+
+    run.expect_said("Create a separate, empty project")
+        .expect_said("runs-in: another-project");
+    expect_not_in(&run.said(), "add a pipeline schedule");
 }
 
 #[test]

@@ -64,11 +64,7 @@ fn a_push_has_no_green_status_until_the_poll_that_reviews_it() {
 
     poll(&mr, &[]).succeeds();
     mr.expect_changes_requested();
-    assert_eq!(
-        mr.status().unwrap().pipeline,
-        Some(mr.pull().version().id),
-        "it must take the waiting job's place"
-    );
+    assert_eq!(mr.status().unwrap().pipeline, Some(mr.pull().version().id));
 }
 
 #[test]
