@@ -34,6 +34,8 @@ pub struct PipelineRules {
     pub removes_stale_approvals: Option<bool>,
     /// Authors cannot edit the approval rules in their merge requests.
     pub locks_approval_rules: Option<bool>,
+    /// The default branch has CI jobs besides ours.
+    pub has_own_ci: bool,
     pub sample: Option<SamplePipeline>,
 }
 

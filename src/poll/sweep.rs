@@ -12,7 +12,7 @@ use futures::{
 use super::{
     Store,
     allowance::{Allowance, Ticket},
-    watermark::{Left, Watermark},
+    watermark::{Left, OVERLAP, Watermark},
     webhook::Webhook,
 };
 use crate::{
@@ -74,7 +74,11 @@ impl Poll<'_> {
         };
         let activity = match watermark.window() {
             Some(since) => gitlab.activity_since(since).await?,
-            None => gitlab.all_activity(watermark.start()).await?,
+            None => {
+                gitlab
+                    .all_activity(watermark.start(), began - OVERLAP)
+                    .await?
+            }
         };
         let visits = watermark
             .candidates(&activity, self.backfill)

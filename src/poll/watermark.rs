@@ -14,7 +14,7 @@ use crate::{
 
 const VERSION: u32 = 1;
 /// Covers clocks that differ, and GitLab's habit of moving a time of update only once a minute.
-const OVERLAP: TimeDelta = TimeDelta::minutes(10);
+pub const OVERLAP: TimeDelta = TimeDelta::minutes(10);
 /// Together these keep it within the 10,000 characters of a CI/CD variable.
 const MAX_SEEN: usize = 550;
 const MAX_OWED: usize = 80;

@@ -120,6 +120,10 @@ fn gitlab_requirement(rules: &PipelineRules, setup: Setup, has_hold_job: bool) -
             setup,
             &format!("pipelines must succeed, and `{hold}` blocks each until it has the status"),
         ),
+        (Some(true), false) if !rules.has_own_ci => required(
+            setup,
+            "pipelines must succeed, and with no CI jobs only the status makes one",
+        ),
         (Some(true), false) => not_required(
             setup,
             &format!(

@@ -185,3 +185,119 @@ fn the_fallback_is_tried_too_and_hides_no_failure() {
         .fails_with("the scripted model failed")
         .expect_said("openai-compatible/spare called a tool");
 }
+
+const WORKFLOW: &str = ".github/workflows/review.yml";
+
+fn workflow(job: &str, action: &str) -> String {
+    format!("jobs:\n  {job}:\n    steps:\n      - uses: {action}\n")
+}
+
+#[rstest]
+#[case("review", "OWNER/fs-review@v1.2.0", 3, "still has the placeholder")]
+#[case("review", "acme/fs-review@main", 0, "looks like a branch")]
+#[case("fs-review", "acme/fs-review@v1.2.0", 0, "has a job named `fs-review`")]
+fn a_mistake_in_a_workflow_is_named(
+    #[case] job: &str,
+    #[case] action: &str,
+    #[case] code: i32,
+    #[case] words: &str,
+) {
+    let laptop = Laptop::new();
+    let saved_on_windows = format!("\u{feff}{}", workflow(job, action).replace('\n', "\r\n"));
+    laptop.writes(&[(WORKFLOW, &saved_on_windows)]);
+    laptop
+        .job(&["doctor"])
+        .exits(code)
+        .expect_said(words)
+        .expect_said(WORKFLOW);
+
+    for pinned in ["v1.2.0", &"a1".repeat(20)] {
+        let action = format!("acme/fs-review@{pinned}");
+        laptop.writes(&[(WORKFLOW, &workflow("review", &action))]);
+        expect_not_in(&laptop.job(&["doctor"]).succeeds().said(), WORKFLOW);
+    }
+}
+
+const OWN_JOB: &str = "test:\n  script: make\n";
+const REQUIRED: &str = include_str!("../../examples/gitlab/required.yml");
+
+fn gitlab_with(pipeline: &str) -> Scenario {
+    healthy(GitLab).with_files(&[(".gitlab-ci.yml", &format!("{pipeline}{OWN_JOB}"))])
+}
+
+#[test]
+fn on_gitlab_it_says_whether_a_merge_waits_for_the_review() {
+    let doctor = |mr: &Scenario| mr.job(&["doctor"]).succeeds();
+    doctor(&healthy(GitLab))
+        .expect_said("ok      merge     pipelines must succeed, and with no CI jobs");
+    doctor(&gitlab_with("")).expect_said("warning merge     no job `fs-review-hold`");
+
+    let mr = gitlab_with(REQUIRED);
+    doctor(&mr).expect_said("ok      merge     pipelines must succeed");
+    mr.job(&["doctor", "--advisory"])
+        .succeeds()
+        .expect_said("the advisory review can block a merge");
+    for (setting, value, words) in [
+        (
+            "allow_merge_on_skipped_pipeline",
+            json!(true),
+            "turn off \"Skipped pipelines",
+        ),
+        (
+            "only_allow_merge_if_pipeline_succeeds",
+            json!(false),
+            "turn on \"Pipelines must succeed",
+        ),
+        (
+            "only_allow_merge_if_pipeline_succeeds",
+            json!(null),
+            "cannot see the merge settings",
+        ),
+    ] {
+        mr.world().gitlab.settings.insert(setting.into(), value);
+        doctor(&mr).expect_said(words);
+    }
+}
+
+#[test]
+fn on_gitlab_an_approval_rule_is_checked_with_its_two_settings() {
+    let mr = gitlab_with("");
+    mr.world().gitlab.approval_rules = Some(vec![vec![GitLab.reviewer()]]);
+    mr.job(&["doctor"])
+        .succeeds()
+        .expect_said("ok      merge     an approval rule requires")
+        .expect_said("turn on \"Prevent editing approval rules")
+        .expect_said("turn on \"Remove all approvals");
+
+    mr.world().gitlab.strict_approvals = true;
+    expect_not_in(&mr.job(&["doctor"]).succeeds().said(), "help: turn on");
+}
+
+#[test]
+fn on_gitlab_a_job_with_the_name_of_the_status_fails() {
+    gitlab_with("fs-review:\n  when: manual\n")
+        .job(&["doctor"])
+        .fails_with(".gitlab-ci.yml has a job named `fs-review`");
+    gitlab_with(REQUIRED)
+        .with_files(&[(
+            ".fs-review/gitlab-ci.yml",
+            "spec: {}\n---\nfs-review:\n  stage: .post\n",
+        )])
+        .job(&["doctor"])
+        .fails_with("delete this copy of the component");
+
+    let mr = gitlab_with("");
+    mr.pipeline_starts(&[("fs-review", "manual")]);
+    mr.job(&["doctor"])
+        .fails_with("the pipeline of !7 has a job named `fs-review`");
+}
+
+#[test]
+fn on_gitlab_a_personal_token_and_a_poll_beside_other_jobs_get_a_warning() {
+    let mr = gitlab_with(include_str!("../../examples/gitlab/schedule.yml"));
+    mr.world().gitlab.personal_token = true;
+    mr.job(&["doctor"])
+        .succeeds()
+        .expect_said("use the token of a service account")
+        .expect_said("polls beside the project's own jobs");
+}

@@ -257,9 +257,10 @@ fn a_poll_that_is_killed_is_finished_by_the_next() {
 }
 
 #[test]
-fn five_hundred_quiet_merge_requests_take_ten_requests_at_most() {
+fn five_hundred_quiet_merge_requests_take_six_requests() {
     let mr = Scenario::on(GitLab).opens(CLEAN);
     last_moved(&mr, 3);
+    let mr = mr.with(|pull| pull.versions[0].created = pull.updated);
     let quiet = mr.pull();
     mr.world().pulls.extend((100..599).map(|number| {
         (
@@ -271,7 +272,7 @@ fn five_hundred_quiet_merge_requests_take_ten_requests_at_most() {
         )
     }));
     expect_a_quiet_poll(&polled(mr.clone()));
-    assert!(mr.server.requests().len() <= 10);
+    assert_eq!(mr.server.requests().len(), 6);
 }
 
 #[test]

@@ -65,13 +65,19 @@ impl GitLab {
         Ok(projects.into_iter().map(connect).collect())
     }
 
-    /// Every open merge request, and those that were closed since then.
-    pub async fn all_activity(&self, closed_since: DateTime<Utc>) -> Result<Vec<Activity>> {
+    /// Every open merge request, those that were closed since the first time, and pipelines since the second.
+    pub async fn all_activity(
+        &self,
+        closed_since: DateTime<Utc>,
+        pipelines_since: DateTime<Utc>,
+    ) -> Result<Vec<Activity>> {
         let (open, closed) = tokio::try_join!(
             self.listed(Some(MergeRequestState::Opened), None),
             self.listed(Some(MergeRequestState::Closed), Some(closed_since)),
         )?;
-        Ok([open, closed].concat())
+        let listed = [open, closed].concat();
+        let pipelines = self.pipeline_activity(pipelines_since, &listed).await?;
+        Ok([listed, pipelines].concat())
     }
 
     /// Merge requests that were updated since then, and commands, approvals and pipelines, which need not update one.

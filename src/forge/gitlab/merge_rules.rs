@@ -41,6 +41,7 @@ impl GitLab {
             requires_our_approval: rules.iter().flatten().any(|rule| rule.requires(identity)),
             removes_stale_approvals: settings.reset_approvals_on_push,
             locks_approval_rules: settings.disable_overriding_approvers_per_merge_request,
+            has_own_ci: self.has_own_ci(&["HEAD"]).await?,
             sample,
         })
     }

@@ -92,12 +92,12 @@ impl GitLab {
             .is_some_and(|parents| parents.contains(head)))
     }
 
-    /// Whether the project has CI jobs of its own. The target counts too, since the change may delete the file.
-    pub(super) async fn has_own_ci(&self, target: &str, head: &Oid) -> Result<bool> {
+    /// Whether the project has CI jobs of its own at any of these revisions.
+    pub(super) async fn has_own_ci(&self, revisions: &[&str]) -> Result<bool> {
         let Some(path) = self.details().await?.local_ci_file() else {
             return Ok(true);
         };
-        for revision in [target, head.as_str()] {
+        for &revision in revisions {
             let file = FileRaw::builder()
                 .project(self.id())
                 .file_path(path)

@@ -86,7 +86,11 @@ impl GitLab {
                 self.write_in_pipeline(&pipeline, &rows, status).await
             }
             Place::NoPipeline(request) => {
-                if self.has_own_ci(&request.target_branch, commit).await? {
+                // The target counts too, since the change may delete the CI file.
+                if self
+                    .has_own_ci(&[&request.target_branch, commit.as_str()])
+                    .await?
+                {
                     return Err(ForgeError::Refused(NO_PIPELINE.into()));
                 }
                 // GitLab creates a pipeline on this ref.
