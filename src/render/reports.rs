@@ -18,12 +18,18 @@ const URI_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_');
 
+/// GitHub discards all results of a run with `executionSuccessful: false`, so an incomplete review is a result instead.
 pub fn sarif(review: &Review) -> String {
-    let rules = review.findings.iter().map(rule).sorted().dedup();
+    let incomplete = incomplete_entry(review);
+    let findings = review.findings.iter().chain(&incomplete);
+    let rules = findings.clone().map(rule).sorted().dedup();
     let problems = review
         .gaps
         .iter()
         .map(|gap| json!({"level": "error", "message": sarif_message(&gap.message)}));
+    let skipped = review.skipped.iter().map(|why| {
+        json!({"level": "warning", "message": sarif_message(&format!("Not reviewed: {why}"))})
+    });
     serialized(&json!({
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
@@ -33,9 +39,9 @@ pub fn sarif(review: &Review) -> String {
                 "version": env!("CARGO_PKG_VERSION"),
                 "rules": rules.map(|id| json!({"id": id, "shortDescription": {"text": id.replace('-', " ")}})).collect_vec(),
             }},
-            "invocations": [{"executionSuccessful": review.complete, "toolExecutionNotifications": problems.collect_vec()}],
-            "results": review.findings.iter().map(|finding| sarif_result(review, finding)).collect_vec(),
-            "properties": {"action": review.action},
+            "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": problems.chain(skipped).collect_vec()}],
+            "results": findings.map(|finding| sarif_result(review, finding)).collect_vec(),
+            "properties": {"action": review.action, "complete": review.complete},
         }],
     }))
 }
@@ -54,7 +60,8 @@ fn sarif_result(review: &Review, finding: &Finding) -> Value {
         "level": level,
         "message": sarif_message(&description(finding)),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
-        "partialFingerprints": {"fsReviewFinding/v1": fingerprint(finding)},
+        // GitHub reads only the second.
+        "partialFingerprints": {"fsReviewFinding/v1": fingerprint(finding), "primaryLocationLineHash": fingerprint(finding)},
         "properties": {"severity": finding.severity, "label": finding.label, "blocking": finding.blocking},
     });
     if let Some(text) = exact_replacement(finding) {
@@ -78,25 +85,28 @@ fn exact_replacement(finding: &Finding) -> Option<&str> {
         .then(|| text.strip_suffix('\n').unwrap_or(text))
 }
 
-/// The format has no way to say that a run failed, so an incomplete review is an entry of its own.
-pub fn codequality(review: &Review) -> String {
+/// An entry that keeps an incomplete review from looking clean.
+fn incomplete_entry(review: &Review) -> Option<Finding> {
     let gaps = review
         .gaps
         .iter()
         .map(|gap| gap.message.as_str())
         .join("; ");
-    let incomplete = (!review.complete && review.skipped.is_none()).then(|| Finding {
+    (!review.complete && review.skipped.is_none()).then(|| Finding {
         severity: Severity::High,
         category: "incomplete-review".to_owned(),
         file: NO_FILE.to_owned(),
         description: format!("The review is incomplete. {gaps}"),
         ..Finding::default()
-    });
+    })
+}
+
+pub fn codequality(review: &Review) -> String {
     serialized(
         &review
             .findings
             .iter()
-            .chain(&incomplete)
+            .chain(&incomplete_entry(review))
             .map(|finding| codequality_entry(review, finding))
             .collect(),
     )

@@ -206,3 +206,39 @@ fn a_signal_leaves_no_temporary_folder(
     assert_eq!(wait_for_exit(&mut child).signal(), Some(signal.as_raw()));
     assert_eq!(names_in(home.path()), [""; 0]);
 }
+
+#[test]
+fn sarif_has_the_fingerprint_that_github_reads_and_it_survives_moved_lines() {
+    let laptop = Laptop::new();
+    let fingerprint = |text: &str| {
+        let job = laptop
+            .commits(&[("migrations/002_drop.sql", text)])
+            .job(&["review", "--format", "sarif"]);
+        let report = job.without_model().succeeds().json();
+        report["runs"][0]["results"][0]["partialFingerprints"]["primaryLocationLineHash"].clone()
+    };
+
+    let first = fingerprint("DROP TABLE orders;\n");
+    assert!(first.is_string());
+    assert_eq!(fingerprint("SELECT 1;\nDROP TABLE orders;\n"), first);
+}
+
+#[test]
+fn an_incomplete_review_is_sarif_that_github_takes_and_shows_as_an_error() {
+    let laptop = laptop();
+    let job = laptop.job(&["review", "--format", "sarif"]);
+    let report = job
+        .env("FS_REVIEW_API_KEY", "an-expired-key")
+        .exits(3)
+        .json();
+
+    let run = &report["runs"][0];
+    assert_eq!(run["invocations"][0]["executionSuccessful"], true);
+    assert_eq!(each(&run["results"], "ruleId"), ["incomplete-review"]);
+    assert_eq!(each(&run["results"], "level"), ["error"]);
+    assert_eq!(
+        each(&run["tool"]["driver"]["rules"], "id"),
+        ["incomplete-review"]
+    );
+    assert_eq!(run["properties"]["complete"], false);
+}
