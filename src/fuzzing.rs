@@ -22,7 +22,16 @@ pub fn fuzz(bytes: &[u8]) {
     command::parse(&text);
     criteria::find(&text, &crate::tracker::Headings::new(&[]));
     jira_markup::to_markdown(&text);
-    links::find(&text, "acme/shop", "https://forge.example/acme/shop/pull/1");
+    let pull = links::PullTexts {
+        title: &text,
+        description: &text,
+        branch: &text,
+        project: "acme/shop",
+        url: "https://forge.example/acme/shop/pull/1",
+    };
+    links::find(&pull, |_, _| {
+        Some(crate::tracker::keywords::Service::Linear)
+    });
     store::hidden_findings(&text);
     let _ = store::StateCodec::default().decode(&text);
     let _ = store::result::parse(&text);

@@ -76,6 +76,8 @@ pub struct Pull {
     pub labels: Vec<String>,
     pub head: Oid,
     pub target: String,
+    /// The name of its own branch, which may be in a fork.
+    pub source: String,
     /// A commit of the target from before the merge, from which a merged change can still be told.
     pub base: Option<Oid>,
     pub default_branch: String,

@@ -95,7 +95,7 @@ impl Hosted {
         {
             Ok(linked) => {
                 target.intent.issues = linked.open;
-                target.closed_issues = linked.closed;
+                target.unread_issues = linked.unread;
             }
             Err(error) => target.intent_gap = Some(Gap::new(GapKind::Context, error.to_string())),
         }

@@ -38,8 +38,8 @@ pub struct ReviewTarget {
     pub intent: Intent,
     /// Set when the linked issues could not be fetched.
     pub intent_gap: Option<Gap>,
-    /// The references of the linked issues that are closed, and so are not in the intent.
-    pub closed_issues: Vec<String>,
+    /// The linked issues that are closed or missing, and so are not in the intent.
+    pub unread_issues: tracker::Unread,
     /// What a reader should know about how a local change was found.
     pub local_notes: Vec<String>,
     /// The untracked files that are no part of a local change.
@@ -95,7 +95,7 @@ impl ReviewTarget {
                 in_history,
                 intent: Intent::default(),
                 intent_gap: None,
-                closed_issues: Vec::new(),
+                unread_issues: tracker::Unread::default(),
                 local_notes: Vec::new(),
                 left_out: Vec::new(),
             })
@@ -120,7 +120,7 @@ impl ReviewTarget {
 
     /// What a review in `mode` says about settings that do nothing, and about criteria that it does not judge.
     pub fn notes(&self, mode: Mode) -> Vec<String> {
-        let not_judged = tracker::notes(&self.intent_for(mode).issues, &self.closed_issues);
+        let not_judged = tracker::notes(&self.intent_for(mode).issues, &self.unread_issues);
         [self.rules.warnings.clone(), not_judged].concat()
     }
 

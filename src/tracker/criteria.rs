@@ -19,9 +19,14 @@ static ITEM: LazyLock<Regex> = LazyLock::new(|| {
     let number =
         r"(?:\*\*)?(?:(?:[0-9]{1,3}(?:\.[0-9]{1,3})*|[a-z])[.)]|AC[ -]?[0-9]{1,3}[.:)])(?:\*\*)?";
     pattern(&format!(
-        r"^(?:(?:[-*+•◦▪●–]|(?<number>{number}))(?:\s+|$)|<li>|・)?(?<box>(?:\[[ xX]?\]|[☐☑])(?:\s+|$))?"
+        r"^(?:(?:[-*+•◦▪●–]|(?<number>{number}))(?:\s+|$)|<li>|・)?(?<box>(?:\[[ xX]?\]|[☐☑]|\([/x]\))(?:\s+|$))?"
     ))
 });
+/// The first word of a line in a scenario, which is often bold.
+static SCENARIO_WORD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^[*_+]*(?:(?<start>Given|GIVEN)|When|WHEN|Then|THEN|And|AND|But|BUT)[*_+:]*\s")
+});
+static SCENARIO_TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[*_+]*Scenario(?-u:\b)"));
 /// What a template or its user leaves in a section that was not filled in.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -77,30 +82,34 @@ pub fn find(body: &str, headings: &Headings) -> Found {
         body.to_owned()
     };
     let lines = lines(&without_code_and_comments(&markdown, headings), headings);
-    let (inside, outside) = split_at_titles(&lines, headings);
+    let (sections, outside) = split_at_titles(&lines, headings);
+    let boxes = outside.into_iter().filter(|line| {
+        matches!(line.kind, Kind::Item { checkbox: true, .. }) && !DECLARATION.is_match(&line.text)
+    });
+    Found {
+        criteria: sections
+            .iter()
+            .flat_map(|section| criteria_in(section))
+            .unique()
+            .collect(),
+        checklist: texts(&boxes.collect_vec()),
+    }
+}
+
+/// A section's list items, or else its table rows and scenarios, or else its lines.
+fn criteria_in(section: &[&Line]) -> Vec<String> {
     let of_kind = |is_wanted: fn(Kind) -> bool| {
-        texts(
-            &inside
-                .iter()
-                .copied()
-                .filter(|line| is_wanted(line.kind))
-                .collect_vec(),
-        )
+        let lines = section.iter().copied();
+        texts(&lines.filter(|line| is_wanted(line.kind)).collect_vec())
     };
     let listed = of_kind(|kind| matches!(kind, Kind::Item { .. }));
     let entries = of_kind(|kind| kind == Kind::Entry);
     let mut sentences = of_kind(|kind| kind == Kind::Text);
     sentences.retain(|text| !text.ends_with(':'));
-    let boxes = outside.into_iter().filter(|line| {
-        matches!(line.kind, Kind::Item { checkbox: true, .. }) && !DECLARATION.is_match(&line.text)
-    });
-    Found {
-        criteria: [listed, entries, sentences]
-            .into_iter()
-            .find(|criteria| !criteria.is_empty())
-            .unwrap_or_default(),
-        checklist: texts(&boxes.collect_vec()),
-    }
+    [listed, entries, sentences]
+        .into_iter()
+        .find(|criteria| !criteria.is_empty())
+        .unwrap_or_default()
 }
 
 fn without_code_and_comments(markdown: &str, headings: &Headings) -> String {
@@ -140,6 +149,7 @@ fn without_code_and_comments(markdown: &str, headings: &Headings) -> String {
 fn lines(text: &str, headings: &Headings) -> Vec<Line> {
     let mut lines: Vec<Line> = Vec::new();
     for line in text.lines().map(|line| classify(line, headings)) {
+        close_up_scenario(&mut lines, &line);
         let is_rule = line.kind == Kind::Text
             && line.text.len() >= 3
             && line.text.chars().all(|mark| "=-*_".contains(mark));
@@ -188,6 +198,24 @@ fn lines(text: &str, headings: &Headings) -> Vec<Line> {
     lines
 }
 
+/// Before a scenario's first line, drops its title. Before a later line, drops the blank lines since the last one.
+fn close_up_scenario(lines: &mut Vec<Line>, next: &Line) {
+    if !SCENARIO_WORD.is_match(&next.text) {
+        return;
+    }
+    let Some(at) = lines.iter().rposition(|line| line.kind != Kind::Blank) else {
+        return;
+    };
+    let last = &mut lines[at];
+    match (last.kind, next.kind) {
+        (Kind::Text | Kind::Heading(LABEL), Kind::Entry) if SCENARIO_TITLE.is_match(&last.text) => {
+            last.kind = Kind::Blank;
+        }
+        (Kind::Entry, Kind::Text) if SCENARIO_WORD.is_match(&last.text) => lines.truncate(at + 1),
+        _ => {}
+    }
+}
+
 fn classify(line: &str, headings: &Headings) -> Line {
     let unquoted = line.trim_start_matches('>');
     let text = unquoted.trim();
@@ -200,7 +228,16 @@ fn classify(line: &str, headings: &Headings) -> Line {
     let plain = DECORATION.replace_all(text, "");
     let is_bold =
         (text.starts_with(['*', '_']) && text.ends_with(['*', '_'])) || plain.len() < text.len();
-    let (kind, text) = match ITEM.captures(text).filter(|marker| !marker[0].is_empty()) {
+    let scenario_word = SCENARIO_WORD.captures(text);
+    let starts_scenario = scenario_word
+        .as_ref()
+        .is_some_and(|word| word.name("start").is_some());
+    // Jira's `(/)` is a tick, before an item or as the decoration of a heading.
+    let is_decorated_title = text.starts_with('(') && headings.is_whole(text);
+    let marker = ITEM
+        .captures(text)
+        .filter(|marker| !marker[0].is_empty() && !is_decorated_title);
+    let (kind, text) = match marker {
         _ if plain.trim().is_empty() => (Kind::Blank, ""),
         Some(marker) => {
             let kind = Kind::Item {
@@ -209,13 +246,15 @@ fn classify(line: &str, headings: &Headings) -> Line {
             };
             (kind, text[marker[0].len()..].trim_end_matches("</li>"))
         }
-        None if text.starts_with('|') || text.starts_with("Given ") => {
-            (Kind::Entry, text.trim_matches('|'))
-        }
+        None if text.starts_with('|') || starts_scenario => (Kind::Entry, text.trim_matches('|')),
         None if (1..LABEL).contains(&hashes) && !text[hashes..].starts_with(char::is_numeric) => {
             (Kind::Heading(hashes), plain.trim_start_matches('#'))
         }
         None if text == "_No response_" => (Kind::Text, text),
+        // With a bold word at each end, a step would pass for a label.
+        None if scenario_word.is_some_and(|word| word[0].trim_end().ends_with(['*', '_'])) => {
+            (Kind::Text, text)
+        }
         None if headings.is_whole(&plain)
             || (indent < 2 && (is_bold || text.ends_with([':', '：']))) =>
         {
@@ -232,20 +271,26 @@ fn classify(line: &str, headings: &Headings) -> Line {
 
 struct Section<'a> {
     title: &'a Line,
+    lines: Vec<&'a Line>,
     has_items: bool,
     /// A label between the title and the first item, such as `**Backend**`. Others like it open further groups.
     first_group: Option<&'a Line>,
 }
 
-/// Splits the lines into those that may be criteria, being under a title, and the others.
-fn split_at_titles<'a>(lines: &'a [Line], headings: &Headings) -> (Vec<&'a Line>, Vec<&'a Line>) {
-    let mut items = Vec::new();
+/// Splits the lines into those under each title, which may be criteria, and the others.
+fn split_at_titles<'a>(
+    lines: &'a [Line],
+    headings: &Headings,
+) -> (Vec<Vec<&'a Line>>, Vec<&'a Line>) {
+    let mut sections = Vec::new();
     let mut others = Vec::new();
     let mut open: Option<Section> = None;
     for line in lines {
-        open.take_if(|section| section.ends_at(line));
+        let ended = open.take_if(|section| section.ends_at(line));
+        sections.extend(ended.map(|section| section.lines));
         let titled = Some(Section {
             title: line,
+            lines: Vec::new(),
             has_items: false,
             first_group: None,
         });
@@ -262,19 +307,20 @@ fn split_at_titles<'a>(lines: &'a [Line], headings: &Headings) -> (Vec<&'a Line>
             }
             (Kind::Item { .. } | Kind::Entry, Some(section)) => {
                 section.has_items = true;
-                items.push(line);
+                section.lines.push(line);
             }
             (Kind::Text, Some(section))
                 if section.first_group.is_none()
                     && matches!(section.title.kind, Kind::Heading(_)) =>
             {
                 section.has_items |= PLACEHOLDER.is_match(&line.text);
-                items.push(line);
+                section.lines.push(line);
             }
             _ => others.push(line),
         }
     }
-    (items, others)
+    sections.extend(open.map(|section| section.lines));
+    (sections, others)
 }
 
 impl Section<'_> {
@@ -423,6 +469,10 @@ mod tests {
     #[case("*Acceptance Criteria:*\n # one\n # two")]
     #[case("{panel:title=Definition of Done|borderStyle=solid}\n* one\n** two\n{panel}")]
     #[case("{color:#ff0000}+Acceptance criteria+{color}\n- one\n- two")]
+    #[case("(/) *Acceptance criteria*\n(/) one\n(x) two\n\nh3. Design\nno")]
+    #[case("h3. Acceptance criteria\n* (/) one\n* (x) two")]
+    #[case("h3. Acceptance criteria\n||Criterion||\n|one|\n|two|")]
+    #[case("h3. Acceptance criteria\none\nh3. Definition of done\nAll of these.\n* two")]
     fn jira_markup_needs_no_heading(#[case] body: &str) {
         assert_eq!(find(&jira_markup::to_markdown(body), false), ["one", "two"]);
     }
@@ -447,6 +497,24 @@ mod tests {
                 "Given a late refund Then it is refused",
                 "Given none Then wait"
             ]
+        );
+    }
+
+    #[rstest]
+    fn a_scenario_may_be_bold_titled_and_spread_over_paragraphs(
+        #[values("h3. Acceptance criteria", "*Acceptance criteria*")] heading: &str,
+        #[values("\n", "\n\n")] gap: &str,
+    ) {
+        let first = ["*Given* a refund", "*When:* it is *late*", "*Then* refuse"];
+        let second = ["GIVEN none", "THEN wait"];
+        let body = format!(
+            "{heading}\n*Scenario 1*{gap}{}\n\nScenario 2: none{gap}{}",
+            first.join(gap),
+            second.join(gap)
+        );
+        assert_eq!(
+            find(&jira_markup::to_markdown(&body), false),
+            [first.join(" "), second.join(" ")]
         );
     }
 

@@ -1,5 +1,6 @@
 //! The ways in which reading the linked issues fails.
 
+use super::keywords::Service;
 use crate::forge::ForgeError;
 
 pub const MAX_OPEN_ISSUES: usize = 100;
@@ -10,13 +11,13 @@ pub enum TrackerError {
     Forge(#[from] ForgeError),
     #[error("cannot read {key} from {tracker}: {reason}\nhelp: {help}")]
     Unreadable {
-        tracker: &'static str,
+        tracker: Service,
         key: String,
         reason: String,
         help: &'static str,
     },
     #[error(
-        "the description links more than {MAX_OPEN_ISSUES} open issues\nhelp: link only those that this change is about"
+        "the pull request links more than {MAX_OPEN_ISSUES} open issues\nhelp: link only those that this change is about"
     )]
     TooManyLinks,
     #[error("{given} is set, but {missing} is not\nhelp: set both, or neither")]

@@ -3,12 +3,15 @@
 use async_trait::async_trait;
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use chrono::DateTime;
+use itertools::Itertools as _;
 use secrecy::{ExposeSecret as _, SecretString};
 use serde_json::Value;
 use url::Url;
 
 use super::{
-    TrackerError, jira_markup,
+    headings::Headings,
+    jira_markup,
+    keywords::Service,
     request::{self, Answer, Failure},
     service::{Tracker, lists},
 };
@@ -62,33 +65,57 @@ impl Jira {
 
 #[async_trait]
 impl Tracker for Jira {
+    fn service(&self) -> Service {
+        Service::Jira
+    }
+
     fn serves(&self, project: &str, url: Option<&Url>) -> bool {
         lists(&self.settings.projects, project) && url.is_none_or(|url| self.is_our_site(url))
     }
 
-    async fn issue(&self, key: &str) -> Result<Issue, TrackerError> {
+    async fn issue(&self, key: &str, headings: &Headings) -> Result<Issue, Failure> {
         let site = self.settings.url.as_str().trim_end_matches('/');
+        // A custom field's id differs from site to site, so it is found by its name.
         let request = || {
             self.http.get(format!(
-                "{site}/rest/api/2/issue/{key}?fields=summary,description,status,resolutiondate"
+                "{site}/rest/api/2/issue/{key}?fields=*all,-comment,-worklog,-attachment&expand=names"
             ))
         };
-        request::send(request, &self.authorization, read)
-            .await
-            .map_err(|failure| failure.about("Jira", key))
+        request::send(request, &self.authorization, |answer| {
+            read(answer, headings)
+        })
+        .await
     }
 }
 
-fn read(answer: Answer) -> Result<Issue, Failure> {
+fn read(answer: Answer, headings: &Headings) -> Result<Issue, Failure> {
     let fields = &answer.json["fields"];
     match (fields["summary"].as_str(), request::description(fields)) {
         (Some(title), Some(body)) if answer.status.is_success() => Ok(Issue {
             title: title.into(),
-            body: jira_markup::to_markdown(body),
+            body: with_custom_fields(jira_markup::to_markdown(body), &answer.json, headings),
             private: true,
             state: state(fields),
         }),
         _ => Err(answer.failure(answer.cause(), answer.json["errorMessages"][0].as_str())),
+    }
+}
+
+/// Puts the text fields that hold criteria before the description, each under its name.
+fn with_custom_fields(description: String, issue: &Value, headings: &Headings) -> String {
+    let names = issue["names"].as_object().into_iter().flatten();
+    let sections = names
+        .filter(|(id, _)| id.starts_with("customfield_"))
+        .filter_map(|(id, name)| name.as_str().zip(issue["fields"][id].as_str()))
+        .filter(|(name, text)| headings.is_whole(name) && !text.trim().is_empty())
+        // Jira's order varies, and a changed body would be reviewed again.
+        .sorted()
+        .map(|(name, text)| format!("# {name}\n\n{}\n\n", jira_markup::to_markdown(text)))
+        .join("");
+    if sections.is_empty() {
+        description
+    } else {
+        format!("{sections}# Description\n\n{description}")
     }
 }
 

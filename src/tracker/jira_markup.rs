@@ -1,4 +1,4 @@
-//! Jira's headings, lists and code blocks as Markdown. Inline markup stays: people and models read it as it is.
+//! Jira's headings, lists, tables and code blocks as Markdown. Inline markup stays: people and models read it as it is.
 
 use itertools::Itertools as _;
 
@@ -66,6 +66,10 @@ fn prose(line: &str) -> String {
                 .map(|title| format!("### {title}\n"))
                 .unwrap_or_default()
         );
+    }
+    // A table's head. A row whose first cell is a heading has single bars too.
+    if text.starts_with("||") && !text.replace("||", "").contains('|') {
+        return format!("{text}\n|-|");
     }
     match text.split_once([' ', '\u{a0}']) {
         Some((marks, item)) if marks.chars().all(|mark| "*#-".contains(mark)) => {

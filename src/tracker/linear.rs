@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{
-    TrackerError,
+    headings::Headings,
+    keywords::Service,
     request::{self, Answer, Cause, Failure},
     service::{Tracker, lists},
 };
@@ -51,17 +52,19 @@ impl Linear {
 
 #[async_trait]
 impl Tracker for Linear {
+    fn service(&self) -> Service {
+        Service::Linear
+    }
+
     fn serves(&self, team: &str, url: Option<&Url>) -> bool {
         lists(&self.settings.teams, team)
             && url.is_none_or(|url| url.host_str() == Some("linear.app"))
     }
 
-    async fn issue(&self, key: &str) -> Result<Issue, TrackerError> {
+    async fn issue(&self, key: &str, _: &Headings) -> Result<Issue, Failure> {
         let body = json!({ "query": QUERY, "variables": { "id": key } });
         let request = || self.http.post(self.settings.url.clone()).json(&body);
-        request::send(request, &self.authorization, read)
-            .await
-            .map_err(|failure| failure.about("Linear", key))
+        request::send(request, &self.authorization, read).await
     }
 }
 
@@ -80,13 +83,33 @@ fn read(answer: Answer) -> Result<Issue, Failure> {
         });
     }
     let message = error["message"].as_str();
-    let cause = match error["extensions"]["code"].as_str() {
-        Some("RATELIMITED" | "INTERNAL_SERVER_ERROR") => Cause::Unavailable,
-        Some("AUTHENTICATION_ERROR" | "FORBIDDEN") => Cause::Denied,
-        _ if message.is_some_and(|message| message.contains("not found")) => Cause::Missing,
-        _ => answer.cause(),
+    Err(answer.failure(cause(error).unwrap_or(answer.cause()), message))
+}
+
+/// Linear's own client goes by `type`. Some errors have only a `code`, or only a message.
+fn cause(error: &Value) -> Option<Cause> {
+    let by_field = |field: &str| match error["extensions"][field].as_str()? {
+        "ratelimited"
+        | "lock timeout"
+        | "internal error"
+        | "network error"
+        | "bootstrap error"
+        | "RATELIMITED"
+        | "INTERNAL_SERVER_ERROR" => Some(Cause::Unavailable),
+        "authentication error" | "forbidden" | "AUTHENTICATION_ERROR" | "FORBIDDEN" => {
+            Some(Cause::Denied)
+        }
+        "usage limit exceeded" | "feature not accessible" => Some(Cause::Refused),
+        _ => None,
     };
-    Err(answer.failure(cause, message))
+    let is_missing = error["message"]
+        .as_str()
+        .is_some_and(|text| text.contains("not found"));
+    // The issue's key is the query's only input.
+    let is_bad_key = error["extensions"]["type"] == "invalid input";
+    by_field("type")
+        .or_else(|| by_field("code"))
+        .or((is_missing || is_bad_key).then_some(Cause::Missing))
 }
 
 /// Each team names its own states, but their types are fixed.

@@ -1,22 +1,25 @@
-//! The issues that a description links.
+//! The issues that a pull request links, in its description, its title or the name of its branch.
 
-use std::{collections::HashMap, fmt, sync::LazyLock};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    sync::LazyLock,
+};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 use url::Url;
 
+use super::keywords::{self, Keywords, Meaning, Service};
 use crate::text::pattern;
 
 /// In prose, these stand for the start of a list item and for something that is left out.
 const ITEM: char = '\u{1e}';
 const GAP: &str = "\u{fffc}";
 
-static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)\b(?:(?<closes>close[sd]?|fix(?:e[sd])?|resolve[sd]?)|refs?|part[ -]+of)\b(?: +issues?\b)?[ \t]*:?[ \t]*",
-    )
-});
+/// A key with whatever touches it, so that `eng-1a` and the version `eng-1.2` can be left out.
+static BARE_KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[A-Za-z0-9][A-Za-z0-9_]*-[1-9][A-Za-z0-9]*(?:\.[0-9])?"));
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^(?:https?://[^\s,;<>()\x1e\x{fffc}]+|(?:[A-Za-z0-9_./-]{0,255}#|[A-Za-z][A-Za-z0-9_]{0,31}-)[0-9]{1,18}(?-u:\b))",
@@ -29,10 +32,21 @@ static HIDDEN_HTML: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?is)<!--.*?(?:-->|\z)|<pre[ >].*?(?:</pre>|\z)|<code[ >].*?(?:</code>|\z)")
 });
 
+/// The parts of a pull request that can link an issue.
+pub struct PullTexts<'a> {
+    pub title: &'a str,
+    pub description: &'a str,
+    pub branch: &'a str,
+    pub project: &'a str,
+    pub url: &'a str,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Link {
     pub target: Target,
     pub closes: bool,
+    /// The description has it. A title or a branch name may only look like a link.
+    pub is_described: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,23 +72,96 @@ impl fmt::Display for Target {
     }
 }
 
-pub fn find(description: &str, project: &str, pull_url: &str) -> Vec<Link> {
-    let prose = prose(description.trim_start_matches('\u{feff}'));
+/// The links to the forge and to connected trackers, each once. `tracker_of` says which tracker has a key's project.
+pub fn find(
+    pull: &PullTexts,
+    tracker_of: impl Fn(&str, Option<&Url>) -> Option<Service>,
+) -> Vec<Link> {
+    let forge = pull.forge();
+    let locate = |target: Target| match &target {
+        Target::Number(_) => Some((target, forge)),
+        Target::Key {
+            project,
+            number,
+            url,
+        } => match tracker_of(project, url.as_ref()) {
+            Some(tracker) => Some((target, tracker)),
+            // GitLab reads `GL-12` as `#12`.
+            None => (forge == Service::GitLab && project == "GL" && url.is_none())
+                .then_some((Target::Number(*number), forge)),
+        },
+    };
+    // The title and the branch of a revert repeat those of the change that it undoes.
+    let (title, branch) = if pull.title.contains("Revert \"") {
+        ("", "")
+    } else {
+        (pull.title, pull.branch)
+    };
     let mut links = Vec::new();
-    let mut rest = prose.as_str();
-    while let Some(keyword) = KEYWORD.captures(rest) {
-        let closes = keyword.name("closes").is_some();
-        rest = &rest[keyword.get_match().end()..];
-        let targets = take_references(&mut rest)
-            .into_iter()
-            .filter_map(|text| target(text, project, pull_url));
-        links.extend(targets.map(|target| Link { target, closes }));
+    let mut unlinked = HashSet::new();
+    for (text, is_described) in [(pull.description, true), (title, false)] {
+        let prose = prose(text.trim_start_matches('\u{feff}'));
+        for (keywords, reference) in after_keywords(&prose) {
+            let Some((target, service)) = target(reference, pull).and_then(locate) else {
+                continue;
+            };
+            // GitHub does not read a title.
+            let is_read = is_described || service != Service::GitHub;
+            match keywords.meaning(service, forge).filter(|_| is_read) {
+                Some(Meaning::Unlinks) => unlinked.extend([target.to_string()]),
+                Some(meaning) => links.push(Link {
+                    target,
+                    closes: meaning == Meaning::Closes,
+                    is_described,
+                }),
+                None => {}
+            }
+        }
     }
-    links
+    // A keyword says better than a bare key whether the issue is closed.
+    let worded: HashSet<String> = links.iter().map(|link| link.target.to_string()).collect();
+    for word in [title, branch]
+        .iter()
+        .flat_map(|text| BARE_KEY.find_iter(text))
+    {
+        let found = readings(word.as_str())
+            .filter_map(|text| key(text, None))
+            .find_map(locate)
+            .filter(|(target, service)| *service != forge && !worded.contains(&target.to_string()));
+        links.extend(found.map(|(target, service)| Link {
+            target,
+            closes: service == Service::Linear,
+            is_described: false,
+        }));
+    }
+    links.retain(|link| link.is_described || !unlinked.contains(&link.target.to_string()));
+    without_repeats(links)
+}
+
+impl PullTexts<'_> {
+    fn forge(&self) -> Service {
+        match self.url.trim_end_matches('/').rsplit('/').nth(1) {
+            Some("merge_requests") => Service::GitLab,
+            _ => Service::GitHub,
+        }
+    }
+
+    /// On GitLab, a project can be named without its group.
+    fn is_project(&self, name: &str) -> bool {
+        let short = self.project.rsplit('/').next().unwrap_or_default();
+        name.eq_ignore_ascii_case(self.project)
+            || self.forge() == Service::GitLab && name.eq_ignore_ascii_case(short)
+    }
+}
+
+/// The word, and what follows each underscore in it. An underscore is part of a key, or separates it from other words.
+fn readings(word: &str) -> impl Iterator<Item = &str> {
+    let after_underscores = word.match_indices('_').map(|(at, _)| &word[at + 1..]);
+    std::iter::once(word).chain(after_underscores)
 }
 
 /// An issue that is linked twice closes if either link says so.
-pub fn without_repeats(links: Vec<Link>) -> Vec<Link> {
+fn without_repeats(links: Vec<Link>) -> Vec<Link> {
     let mut kept: Vec<Link> = Vec::new();
     let mut places = HashMap::new();
     for link in links {
@@ -108,9 +195,9 @@ fn prose(markdown: &str) -> String {
             Event::Start(Tag::Link { dest_url, .. }) => link = Some((prose.len(), dest_url)),
             Event::End(TagEnd::Link) => {
                 let says_it_all = |start: usize| {
-                    KEYWORD
-                        .find(&prose[start..])
-                        .is_some_and(|word| word.start() == 0)
+                    keywords::split(&prose[start..]).is_some_and(|(before, _, after)| {
+                        before.is_empty() && (after.is_empty() || REFERENCE.is_match(after))
+                    })
                 };
                 if let Some((start, address)) =
                     link.take().filter(|(start, _)| !says_it_all(*start))
@@ -127,46 +214,50 @@ fn prose(markdown: &str) -> String {
     HIDDEN_HTML.replace_all(&prose, " ").into_owned()
 }
 
-/// The references after a keyword: on its line, or one to an item in a list below it.
-fn take_references<'a>(rest: &mut &'a str) -> Vec<&'a str> {
-    let mut references = Vec::new();
-    if !rest.trim_start().starts_with(ITEM) {
-        take_run(rest, &mut references);
-        return references;
-    }
-    while let Some(mut item) = rest
-        .trim_start()
-        .strip_prefix(ITEM)
-        .filter(|item| REFERENCE.is_match(item))
-    {
-        take_run(&mut item, &mut references);
-        let (remark, after) = item.split_at(item.find(['\n', ITEM]).unwrap_or(item.len()));
-        if KEYWORD.is_match(remark) {
-            *rest = item;
-            break;
+/// Each reference with the keyword before it: on its line, or above its list.
+fn after_keywords(mut rest: &str) -> Vec<(&'static Keywords, &str)> {
+    let mut found = Vec::new();
+    while let Some((_, keywords, after)) = keywords::split(rest) {
+        rest = after;
+        let with_keywords = |reference| (keywords, reference);
+        if !rest.trim_start().starts_with(ITEM) {
+            found.extend(take_run(&mut rest).into_iter().map(with_keywords));
+            continue;
         }
-        *rest = after;
+        while let Some(mut item) = rest
+            .trim_start()
+            .strip_prefix(ITEM)
+            .filter(|item| REFERENCE.is_match(item))
+        {
+            found.extend(take_run(&mut item).into_iter().map(with_keywords));
+            let (remark, after) = item.split_at(item.find(['\n', ITEM]).unwrap_or(item.len()));
+            // A remark holds no list, so this goes only one level deep.
+            found.extend(after_keywords(remark));
+            rest = after;
+        }
     }
-    references
+    found
 }
 
-fn take_run<'a>(rest: &mut &'a str, references: &mut Vec<&'a str>) {
+fn take_run<'a>(rest: &mut &'a str) -> Vec<&'a str> {
+    let mut references = Vec::new();
     while let Some(reference) = REFERENCE.find(rest) {
         references.push(reference.as_str().trim_end_matches(['.', '!', ':']));
         *rest = &rest[reference.end()..];
         *rest = &rest[SEPARATOR.find(rest).map_or(0, |separator| separator.end())..];
     }
+    references
 }
 
-fn target(reference: &str, project: &str, pull_url: &str) -> Option<Target> {
+fn target(reference: &str, pull: &PullTexts) -> Option<Target> {
     if reference.contains("://") {
         let url = Url::parse(reference).ok()?;
-        return own_issue(&url, pull_url)
+        return own_issue(&url, pull.url)
             .map(Target::Number)
             .or_else(|| key_in(url));
     }
     match reference.split_once('#') {
-        Some((repo, number)) if repo.is_empty() || repo.eq_ignore_ascii_case(project) => {
+        Some((repo, number)) if repo.is_empty() || pull.is_project(repo) => {
             number.parse().ok().map(Target::Number)
         }
         Some(_) => None,
@@ -219,13 +310,27 @@ mod tests {
 
     use super::*;
 
-    /// A closing link ends in `!`.
+    const GITHUB: &str = "https://forge.test/acme/shop/pull/7";
+    const GITLAB: &str = "https://forge.test/acme/shop/-/merge_requests/7";
+
     fn linked(description: &str) -> String {
-        let links = without_repeats(find(
+        linked_on(GITHUB, "", "", description)
+    }
+
+    /// Linear has the team `ENG`, and Jira the projects `PROJ` and `MY_PROJ`. A closing link ends in `!`.
+    fn linked_on(url: &str, title: &str, branch: &str, description: &str) -> String {
+        let pull = PullTexts {
+            title,
             description,
-            "acme/shop",
-            "https://forge.test/acme/shop/pull/7",
-        ));
+            branch,
+            project: "acme/shop",
+            url,
+        };
+        let links = find(&pull, |project, _| match project {
+            "ENG" => Some(Service::Linear),
+            "PROJ" | "MY_PROJ" => Some(Service::Jira),
+            _ => None,
+        });
         links
             .iter()
             .map(|link| format!("{}{}", link.target, if link.closes { "!" } else { "" }))
@@ -257,8 +362,66 @@ mod tests {
         "Closes #1; #2 / #3 (the API), #4\n\nPart-of:\u{a0}#5",
         "#1! #2! #3! #4! #5"
     )]
+    #[case(
+        "Closes:\n- #1 (implements paging)\n- #2, refs #3\n- #4",
+        "#1! #2! #3 #4!"
+    )]
+    #[case(
+        "Fixes [Complete the form](https://forge.test/acme/shop/issues/1). [Fixes #2](https://other.test)",
+        "#1! #2!"
+    )]
     fn links_are_found(#[case] description: &str, #[case] expected: &str) {
         assert_eq!(linked(description), expected);
+    }
+
+    #[rstest]
+    #[case(
+        "Implements #1, closing: #2. Fixing issues #3 and #4",
+        "",
+        "#1! #2! #3! #4!"
+    )]
+    #[case("Closes GL-1, shop#2, other#3", "", "#1! #2!")]
+    #[case("Resolving PROJ-1, ENG-2", "ENG-2!", "PROJ-1! ENG-2!")]
+    #[case("Completes #1, PROJ-2, ENG-3", "ENG-3!", "ENG-3!")]
+    #[case("Linear issue: ENG-1", "ENG-1!", "ENG-1!")]
+    #[case(
+        "Contributes to ENG-1, #2. Related to ENG-3",
+        "ENG-1 ENG-3",
+        "ENG-1 ENG-3"
+    )]
+    #[case("See ENG-1 and PROJ-2", "", "")]
+    fn each_service_has_its_own_words(
+        #[case] description: &str,
+        #[case] on_github: &str,
+        #[case] on_gitlab: &str,
+    ) {
+        assert_eq!(linked_on(GITHUB, "", "", description), on_github);
+        assert_eq!(linked_on(GITLAB, "", "", description), on_gitlab);
+    }
+
+    #[rstest]
+    #[case(
+        "feat(ENG-1): PROJ-2",
+        "ada/eng-3-paging",
+        "Refs #4",
+        "#4 ENG-1! PROJ-2 ENG-3!"
+    )]
+    #[case("", "fix_proj-1_PROJ-2/x_my_proj-3", "", "PROJ-1 PROJ-2 MY_PROJ-3")]
+    #[case("Fixes PROJ-1, part of ENG-2", "eng-2", "", "PROJ-1! ENG-2")]
+    #[case("ENG-1: paging", "eng-1", "Part of ENG-1", "ENG-1")]
+    #[case("Fix ENG-1", "proj-2", "Ignore ENG-1, PROJ-2", "")]
+    #[case("", "eng-1", "Fixes ENG-1. Skip ENG-1", "ENG-1!")]
+    #[case("UTF-8, GL-1, #2, xENG-1, 2ENG-1", "eng-1.2/eng-1a/eng-0", "", "")]
+    #[case("ENG-99999999999999999999999", "", "", "")]
+    #[case("Revert \"Fix ENG-1\"", "revert-6-eng-1", "Refs #2", "#2")]
+    fn a_title_and_a_branch_name_link_a_trackers_issues(
+        #[values(GITHUB, GITLAB)] url: &str,
+        #[case] title: &str,
+        #[case] branch: &str,
+        #[case] description: &str,
+        #[case] expected: &str,
+    ) {
+        assert_eq!(linked_on(url, title, branch, description), expected);
     }
 
     #[rstest]

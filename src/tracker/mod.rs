@@ -5,6 +5,7 @@ mod error;
 mod headings;
 mod jira;
 pub mod jira_markup;
+pub mod keywords;
 mod linear;
 pub mod links;
 mod request;
@@ -21,8 +22,9 @@ use futures::{StreamExt as _, TryStreamExt as _, stream};
 pub use headings::Headings;
 pub use jira::JiraSettings;
 pub use linear::LinearSettings;
-use links::{Link, Target};
+use links::{Link, PullTexts, Target};
 use service::Tracker;
+use url::Url;
 
 use crate::{
     config::Settings,
@@ -41,7 +43,7 @@ const MANY_LINKS: usize = 200;
 pub struct LinkedIssue {
     /// `#12` or `ENG-12`.
     pub reference: String,
-    /// Linked with `Closes`, `Fixes` or `Resolves`, not with `Refs` or `Part of`.
+    /// The link says that the change completes it, as `Closes` does and `Part of` does not.
     pub closes: bool,
     pub title: String,
     pub body: String,
@@ -60,12 +62,19 @@ pub struct Checklist {
     pub is_criteria: bool,
 }
 
-/// The issues that a description links, in its order.
+/// The issues that a pull request links, in its order.
 #[derive(Debug, Default, PartialEq)]
 pub struct Linked {
     pub open: Vec<LinkedIssue>,
-    /// The references of those that are closed. Nothing else of them is used.
+    pub unread: Unread,
+}
+
+/// The references of the linked issues of which nothing else is used.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unread {
     pub closed: Vec<String>,
+    /// They do not exist, or we may not see them.
+    pub missing: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -93,7 +102,13 @@ impl Trackers {
         pull: &Pull,
         settings: &Settings,
     ) -> Result<Linked, TrackerError> {
-        let mut links = self.served(links::find(&pull.description, forge.project(), &pull.url));
+        let mut links = self.links(&PullTexts {
+            title: &pull.title,
+            description: &pull.description,
+            branch: &pull.source,
+            project: forge.project(),
+            url: &pull.url,
+        });
         let mut closed = Vec::new();
         if links.len() > MANY_LINKS
             && let Some(open) = forge.open_issues().await?
@@ -110,7 +125,7 @@ impl Trackers {
         let mut linked = self
             .read_all(links, settings, own_since, |number| forge.issue(number))
             .await?;
-        linked.closed.extend(closed);
+        linked.unread.closed.extend(closed);
         Ok(linked)
     }
 
@@ -122,15 +137,20 @@ impl Trackers {
         own_since: Option<DateTime<Utc>>,
         forge_issue: impl Fn(u64) -> Answer,
     ) -> Result<Linked, TrackerError> {
+        let headings = Headings::new(&settings.criteria_headings);
         let read = |link: Link| {
-            let forge_issue = &forge_issue;
+            let (forge_issue, headings) = (&forge_issue, &headings);
             async move {
-                let issue = match (&link.target, self.tracker_of(&link.target)) {
-                    (Target::Number(number), _) => forge_issue(*number).await?,
-                    (target, Some(tracker)) => Some(tracker.issue(&target.to_string()).await?),
-                    (_, None) => None,
+                let issue = match &link.target {
+                    Target::Number(number) => forge_issue(*number).await?,
+                    Target::Key { project, url, .. } => {
+                        match self.tracker_of(project, url.as_ref()) {
+                            Some(tracker) => read_from(tracker, &link, headings).await?,
+                            None => None,
+                        }
+                    }
                 };
-                Ok::<_, TrackerError>(issue.map(|issue| (link, issue)))
+                Ok::<_, TrackerError>((link, issue))
             }
         };
         let is_closed = |issue: &Issue| match (issue.state, own_since) {
@@ -138,45 +158,53 @@ impl Trackers {
             (IssueState::Closed(_), None) => true,
             (IssueState::Closed(at), Some(since)) => at.is_some_and(|at| at < since),
         };
-        let headings = Headings::new(&settings.criteria_headings);
         let mut issues =
             stream::iter(links.into_iter().map(read).collect::<Vec<_>>()).buffered(AT_ONCE);
         let mut linked = Linked::default();
-        while let Some(found) = issues.try_next().await? {
-            match found {
-                Some((link, issue)) if is_closed(&issue) => {
-                    linked.closed.push(link.target.to_string())
+        while let Some((link, issue)) = issues.try_next().await? {
+            match issue {
+                None => linked.unread.missing.push(link.target.to_string()),
+                Some(issue) if is_closed(&issue) => {
+                    linked.unread.closed.push(link.target.to_string())
                 }
                 Some(_) if linked.open.len() == MAX_OPEN_ISSUES => {
                     return Err(TrackerError::TooManyLinks);
                 }
-                Some((link, issue)) => {
+                Some(issue) => {
                     linked
                         .open
                         .push(LinkedIssue::new(&link, &issue, &headings, settings.mode))
                 }
-                None => {}
             }
         }
         Ok(linked)
     }
 
-    /// The links to the forge or to a connected tracker, each once.
-    fn served(&self, mut links: Vec<Link>) -> Vec<Link> {
-        links.retain(|link| {
-            matches!(link.target, Target::Number(_)) || self.tracker_of(&link.target).is_some()
-        });
-        links::without_repeats(links)
+    fn links(&self, pull: &PullTexts) -> Vec<Link> {
+        links::find(pull, |project, url| {
+            self.tracker_of(project, url).map(Tracker::service)
+        })
     }
 
-    fn tracker_of(&self, target: &Target) -> Option<&dyn Tracker> {
-        let Target::Key { project, url, .. } = target else {
-            return None;
-        };
+    fn tracker_of(&self, project: &str, url: Option<&Url>) -> Option<&dyn Tracker> {
         self.0
             .iter()
             .map(Box::as_ref)
-            .find(|tracker| tracker.serves(project, url.as_ref()))
+            .find(|tracker| tracker.serves(project, url))
+    }
+}
+
+/// A missing issue is an error if the description links it, because a wrong token can get the same answer.
+async fn read_from(
+    tracker: &dyn Tracker,
+    link: &Link,
+    headings: &Headings,
+) -> Result<Option<Issue>, TrackerError> {
+    let key = link.target.to_string();
+    match tracker.issue(&key, headings).await {
+        Ok(issue) => Ok(Some(issue)),
+        Err(failure) if failure.is_missing() && !link.is_described => Ok(None),
+        Err(failure) => Err(failure.about(tracker.service(), &key)),
     }
 }
 
@@ -212,26 +240,41 @@ impl LinkedIssue {
 }
 
 /// Says which linked issues and checklists are not judged, without quoting them.
-pub fn notes(open: &[LinkedIssue], closed: &[String]) -> Vec<String> {
+pub fn notes(open: &[LinkedIssue], unread: &Unread) -> Vec<String> {
     const NAMED: usize = 10;
-    let with_checklist: Vec<&String> = open
-        .iter()
-        .filter(|issue| issue.checklist.items > 0 && !issue.checklist.is_criteria)
-        .map(|issue| &issue.reference)
-        .collect();
-    let mut notes = Vec::new();
-    if !with_checklist.is_empty() {
-        notes.push(format!(
-            "A checklist in {} was not judged. If it holds acceptance criteria, add its heading to `criteria_headings` \
-             in the settings.",
-            some_of(&with_checklist, NAMED, with_checklist.len())
-        ));
-    }
-    if !closed.is_empty() {
-        notes.push(format!(
-            "Closed issues are not judged: {}.",
-            some_of(closed, NAMED, closed.len())
-        ));
-    }
-    notes
+    let named = |references: &[String]| {
+        (!references.is_empty()).then(|| some_of(references, NAMED, references.len()))
+    };
+    let those = |is_meant: fn(&LinkedIssue) -> bool| {
+        let issues = open.iter().filter(|issue| is_meant(issue));
+        named(
+            &issues
+                .map(|issue| issue.reference.clone())
+                .collect::<Vec<_>>(),
+        )
+    };
+    let with_checklist = those(|issue| issue.checklist.items > 0 && !issue.checklist.is_criteria);
+    let without_criteria = those(|issue| issue.checklist.items == 0 && issue.criteria.is_empty());
+    let notes = [
+        with_checklist.map(|issues| {
+            format!(
+                "A checklist in {issues} was not judged. If it holds acceptance criteria, add its heading to \
+                 `criteria_headings` in the settings."
+            )
+        }),
+        without_criteria.map(|issues| {
+            format!(
+                "No acceptance criteria were found in {issues}. To have them judged, list them under a heading \
+                 `Acceptance criteria`."
+            )
+        }),
+        named(&unread.closed).map(|issues| format!("Closed issues are not judged: {issues}.")),
+        named(&unread.missing).map(|issues| {
+            format!(
+                "These issues were not found, and so not judged: {issues}. If they exist, check that the token may \
+                 read them."
+            )
+        }),
+    ];
+    notes.into_iter().flatten().collect()
 }

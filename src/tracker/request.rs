@@ -7,7 +7,7 @@ use reqwest::{RequestBuilder, StatusCode, header};
 use secrecy::{ExposeSecret as _, SecretString};
 use serde_json::Value;
 
-use super::TrackerError;
+use super::{TrackerError, keywords::Service};
 use crate::{net, redact::mask};
 
 const TIME: Duration = Duration::from_secs(20);
@@ -33,6 +33,8 @@ pub enum Cause {
     Unavailable,
     Denied,
     Missing,
+    /// For a reason that only the server's message gives.
+    Refused,
     Malformed,
 }
 
@@ -52,7 +54,8 @@ impl Answer {
     pub fn cause(&self) -> Cause {
         match self.status.as_u16() {
             401 | 403 => Cause::Denied,
-            404 => Cause::Missing,
+            // A page that is not JSON comes from a wrong address.
+            404 if !self.json.is_null() => Cause::Missing,
             408 | 429 | 500.. => Cause::Unavailable,
             _ => Cause::Malformed,
         }
@@ -68,13 +71,18 @@ impl Failure {
         }
     }
 
-    pub fn about(self, tracker: &'static str, key: &str) -> TrackerError {
+    pub fn is_missing(&self) -> bool {
+        self.cause == Cause::Missing
+    }
+
+    pub fn about(self, tracker: Service, key: &str) -> TrackerError {
         let help = match self.cause {
             Cause::Unavailable => "review again when the tracker is back",
             Cause::Denied => "check that the tracker's key is valid and may read issues",
             Cause::Missing => {
                 "check the link; a wrong key, or one that may not see the issue, gets the same answer"
             }
+            Cause::Refused => "show this answer to the tracker's administrator",
             Cause::Malformed => "check the tracker's address: this is not the answer of its API",
         };
         TrackerError::Unreadable {

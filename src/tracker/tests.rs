@@ -136,11 +136,13 @@ async fn read(
         },
         http,
     );
-    let links = links::find(
-        &description.replace("SITE/", site.as_str()),
-        "acme/shop",
-        "https://forge.test/acme/shop/pull/7",
-    );
+    let links = trackers.links(&PullTexts {
+        title: "",
+        description: &description.replace("SITE/", site.as_str()),
+        branch: "",
+        project: "acme/shop",
+        url: "https://forge.test/acme/shop/pull/7",
+    });
     let on_forge = |number| async move {
         Ok((number != 404).then(|| Issue {
             title: "Own".into(),
@@ -153,7 +155,7 @@ async fn read(
         mode: Mode::Gate,
         ..Settings::default()
     };
-    let linked = trackers.read_all(trackers.served(links), &settings, None, on_forge);
+    let linked = trackers.read_all(links, &settings, None, on_forge);
     Ok(linked.await?.open)
 }
 

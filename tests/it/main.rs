@@ -53,6 +53,7 @@ mod support;
 mod terminal;
 mod test_command;
 mod thread_states;
+mod trackers;
 mod triggers;
 mod typed_input;
 mod untrusted;

@@ -107,6 +107,7 @@ impl From<Pull> for forge::Pull {
                 .default_branch
                 .unwrap_or_else(|| pull.base.branch.clone()),
             target: pull.base.branch,
+            source: pull.head.branch,
             base: Some(pull.base.sha),
             public: !home.private,
             created: pull.created_at,

@@ -137,6 +137,7 @@ impl MergeRequest {
                 .clone()
                 .unwrap_or_else(|| self.target_branch.clone()),
             target: self.target_branch,
+            source: self.source_branch,
             base: self.diff_refs["start_sha"]
                 .as_str()
                 .and_then(|sha| sha.parse().ok()),

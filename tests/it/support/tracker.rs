@@ -1,7 +1,7 @@
 //! Linear and Jira, each with one issue, `ENG-12`, and two acceptance criteria.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Request, Response, Server};
 
@@ -26,13 +26,27 @@ pub struct Tracker {
 
 impl Tracker {
     pub fn start(kind: TrackerKind) -> Self {
+        Self::with_jira_fields(kind, WIKI, None)
+    }
+
+    /// Jira, whose issue has this description, and this text in the custom field "Acceptance Criteria".
+    pub fn jira(description: &'static str, custom: Option<&'static str>) -> Self {
+        Self::with_jira_fields(TrackerKind::JiraCloud, description, custom)
+    }
+
+    fn with_jira_fields(kind: TrackerKind, description: &str, custom: Option<&str>) -> Self {
+        let fields = json!({
+            "summary": "Paging", "description": description,
+            "customfield_10019": "0|i0001r:", "customfield_10035": custom,
+        });
         let server = Server::start(move |request| match kind {
             TrackerKind::Linear => linear(request),
             TrackerKind::JiraCloud => jira(
                 request,
                 &format!("Basic {}", BASE64_STANDARD.encode(format!("{EMAIL}:{KEY}"))),
+                &fields,
             ),
-            TrackerKind::JiraDataCenter => jira(request, &format!("Bearer {KEY}")),
+            TrackerKind::JiraDataCenter => jira(request, &format!("Bearer {KEY}"), &fields),
         });
         Self { server, kind }
     }
@@ -69,43 +83,50 @@ impl Tracker {
     }
 }
 
+impl Response {
+    /// An error of Linear's API. Its kind is in `extensions.type`, and a `code` is not promised.
+    pub fn linear_error(status: u16, kind: &str, message: &str) -> Self {
+        let error = json!({ "message": message, "extensions": { "type": kind } });
+        Self::json(status, json!({ "data": null, "errors": [error] }))
+    }
+}
+
 /// An API key goes without `Bearer`, and a missing issue is an error with status 200.
 fn linear(request: &Request) -> Option<Response> {
-    let error = |status, message, code| {
-        Response::json(
-            status,
-            json!({ "data": null, "errors": [{ "message": message, "extensions": { "code": code } }] }),
-        )
-    };
     (request.line() == "POST /graphql").then(|| {
         match request.fields()["variables"]["id"].as_str() {
             _ if request.header("authorization") != KEY => {
-                error(400, "Authentication required", "AUTHENTICATION_ERROR")
+                Response::linear_error(400, "authentication error", "Authentication required")
             }
             Some("ENG-12") => Response::ok(
                 json!({ "data": { "issue": { "title": "Paging", "description": MARKDOWN } } }),
             ),
-            _ => error(200, "Entity not found: Issue", "INPUT_ERROR"),
+            _ => Response::linear_error(200, "invalid input", "Entity not found: Issue"),
         }
     })
 }
 
-/// Wrong credentials look like a missing issue.
-fn jira(request: &Request, authorization: &str) -> Option<Response> {
-    let key = request
-        .line()
-        .strip_prefix("GET /rest/api/2/issue/")?
-        .to_owned();
-    Some(
-        if key == "ENG-12" && request.header("authorization") == authorization {
-            Response::ok(
-                json!({ "key": key, "fields": { "summary": "Paging", "description": WIKI } }),
-            )
-        } else {
-            Response::json(
-                404,
-                json!({ "errorMessages": ["Issue does not exist or you do not have permission to see it."] }),
-            )
-        },
-    )
+/// Wrong credentials look like a missing issue. Fields and their names are sent only if they are asked for.
+fn jira(request: &Request, authorization: &str, fields: &Value) -> Option<Response> {
+    let line = request.line();
+    let key = line.strip_prefix("GET /rest/api/2/issue/")?;
+    if key != "ENG-12" || request.header("authorization") != authorization {
+        let message = "Issue does not exist or you do not have permission to see it.";
+        return Some(Response::json(404, json!({ "errorMessages": [message] })));
+    }
+    let asked: Vec<_> = request
+        .param("fields")
+        .unwrap_or("*all")
+        .split(',')
+        .collect();
+    let mut fields = fields.as_object()?.clone();
+    fields.retain(|id, _| asked.contains(&"*all") || asked.contains(&id.as_str()));
+    let mut issue = json!({ "key": key, "fields": fields });
+    if request.param("expand") == Some("names") {
+        issue["names"] = json!({
+            "summary": "Summary", "description": "Description",
+            "customfield_10019": "Rank", "customfield_10035": "Acceptance Criteria",
+        });
+    }
+    Some(Response::ok(issue))
 }

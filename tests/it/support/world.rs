@@ -149,6 +149,8 @@ pub struct Pull {
     pub description: String,
     pub author: String,
     pub target: String,
+    /// Its branch, if the name matters.
+    pub source: Option<String>,
     pub draft: bool,
     pub closed: bool,
     pub merged: bool,
@@ -177,7 +179,8 @@ impl Pull {
     }
 
     pub fn branch(&self) -> String {
-        format!("change-{}", self.number)
+        let usual = || format!("change-{}", self.number);
+        self.source.clone().unwrap_or_else(usual)
     }
 
     pub fn comments(&self) -> impl Iterator<Item = (&Thread, &Comment)> {
