@@ -66,6 +66,7 @@ pub fn run(args: &Args) -> Result<u8> {
         .map(|forge| init::ci_files(forge, &choices))
         .unwrap_or_default();
     if args.hook {
+        crate::git::version()?;
         let repo = repo.as_ref().ok_or(
             "a hook needs a git repository\nhelp: run this in a checkout, or after `git init`",
         )?;

@@ -10,7 +10,7 @@ use std::{
 use clap::FromArgMatches;
 use itertools::Itertools;
 
-use super::{Result, files, operator_options::OperatorOptions, output, progress};
+use super::{FAILED, Result, files, operator_options::OperatorOptions, output, progress, variable};
 use crate::{
     change::MAX_PATCH_BYTES,
     record::Category,
@@ -56,7 +56,7 @@ pub async fn run(args: Args) -> Result<u8> {
         files::read("the diff", Path::new("-"), MAX_PATCH_BYTES)?
     };
     let change = if text.trim_ascii().is_empty() {
-        LocalChange::Staged
+        asked_by_pre_commit().unwrap_or(LocalChange::Staged)
     } else {
         LocalChange::Patch { text, base: None }
     };
@@ -92,8 +92,33 @@ pub async fn run(args: Args) -> Result<u8> {
     Ok(BLOCKED)
 }
 
-/// The hook's own errors never block a commit.
+/// What the pre-commit framework wants checked, if that is not the staged change.
+fn asked_by_pre_commit() -> Option<LocalChange> {
+    // After a checkout, the two refs are the old branch and the new one.
+    let range = variable("PRE_COMMIT_FROM_REF")
+        .zip(variable("PRE_COMMIT_TO_REF"))
+        .filter(|_| variable("PRE_COMMIT_CHECKOUT_TYPE").is_none());
+    match range {
+        Some((from, to)) => Some(LocalChange::Range {
+            base: Some(from),
+            head: Some(to),
+        }),
+        // It does not tell a hook about `--all-files`.
+        None => is_pre_commit_run().then_some(LocalChange::StagedOrAll),
+    }
+}
+
+/// Whether a person or CI started `pre-commit run`. Git sets these variables for the hooks that it starts itself.
+fn is_pre_commit_run() -> bool {
+    let is_set = |name| env::var_os(name).is_some();
+    is_set("PRE_COMMIT") && !is_set("GIT_PREFIX") && !is_set("GIT_INDEX_FILE")
+}
+
+/// The exit status after one of the hook's own errors, which never block a commit or a push.
 pub fn fail_open() -> u8 {
+    if is_pre_commit_run() {
+        return FAILED;
+    }
     tracing::warn!("fs-review did not check this commit, and does not block it");
     0
 }

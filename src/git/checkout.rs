@@ -7,8 +7,6 @@ use std::{
 
 use super::{GitError, Oid, Repo, repo::finish};
 
-pub const OLDEST_VERSION: (u32, u32) = (2, 38);
-
 pub struct HooksFolder {
     pub path: PathBuf,
     pub owner: HooksOwner,
@@ -22,21 +20,6 @@ pub enum HooksOwner {
     Team,
     /// The folder is outside the repository, or a setting outside the repository names it.
     OtherRepositories,
-}
-
-/// Major and minor.
-pub fn version() -> Result<(u32, u32), GitError> {
-    let mut command = Command::new("git");
-    command.arg("--version");
-    let said = line(&finish(command, b"")?);
-    let mut numbers = said.split([' ', '.']).filter_map(|word| word.parse().ok());
-    numbers
-        .next()
-        .zip(numbers.next())
-        .ok_or_else(|| GitError::Failed {
-            command: "--version".into(),
-            reason: said,
-        })
 }
 
 impl Repo {

@@ -82,5 +82,5 @@ fn bounded_output(mut command: Command, limit: usize) -> Result<Option<Vec<u8>>,
         .rewind()
         .and_then(|()| errors.read_to_end(&mut stderr))
         .map_err(GitError::Scratch)?;
-    Err(failure(&command, &stderr))
+    Err(failure(&command, status, &stderr))
 }

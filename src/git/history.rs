@@ -136,7 +136,7 @@ impl Repo {
         let output = output_of(&mut command, b"")?;
         match output.status.code() {
             Some(0 | 1) => Ok(oids(&output.stdout).collect()),
-            _ => Err(failure(&command, &output.stderr)),
+            _ => Err(failure(&command, output.status, &output.stderr)),
         }
     }
 

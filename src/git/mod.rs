@@ -18,17 +18,21 @@ mod snapshot;
 #[cfg(test)]
 pub mod testing;
 mod tree;
+mod version;
 
 pub use branches::Branch;
 pub use bulk::Listed;
-pub use checkout::{HooksFolder, HooksOwner, OLDEST_VERSION, version};
+pub use checkout::{HooksFolder, HooksOwner};
 pub use commits::Version;
 pub use oid::Oid;
 pub use remote::{Network, Remote};
 pub use repo::Repo;
 pub use snapshot::{Direction, Untracked};
 pub use tree::Tree;
+pub use version::version;
 
+/// The first git with `merge-tree --write-tree`. `cat-file --batch-command` came with 2.36.
+pub const OLDEST_VERSION: (u32, u32) = (2, 38);
 /// Larger files are not read whole.
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
 /// A changed file that is larger than `MAX_FILE_BYTES` still has its edits read, up to this size.
@@ -36,8 +40,10 @@ pub const MAX_COMPARED_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
-    #[error("cannot run git: {0}\nhelp: install git 2.38 or newer and put it on PATH")]
+    #[error("cannot run git: {0}\nhelp: {help}", help = install_help())]
     NotRunnable(#[source] std::io::Error),
+    #[error("git {major}.{minor} is too old\nhelp: {help}", help = install_help())]
+    TooOld { major: u32, minor: u32 },
     #[error(
         "cannot write git's temporary files: {0}\nhelp: set TMPDIR to a folder with free space"
     )]
@@ -60,4 +66,9 @@ pub enum GitError {
     TooLarge(String),
     #[error("`git {command}` failed: {reason}")]
     Failed { command: String, reason: String },
+}
+
+fn install_help() -> String {
+    let (major, minor) = OLDEST_VERSION;
+    format!("install git {major}.{minor} or newer and put it on PATH")
 }

@@ -2,9 +2,14 @@
 
 use std::{io, sync::PoisonError};
 
-use super::{GitError, Oid, Repo, cat_file::CatFile};
+use super::{GitError, Oid, Repo, cat_file::CatFile, version::too_old};
 
 impl Repo {
+    /// Fails if no object can be read, as with too old a git. Every repository has the empty tree.
+    pub fn check_readable(&self) -> Result<(), GitError> {
+        self.object_size(&self.empty_tree()).map(drop)
+    }
+
     pub fn object_size(&self, id: &Oid) -> Result<u64, GitError> {
         self.with_reader(id, |reader| reader.ask("info", id.as_str()))
     }
@@ -35,7 +40,8 @@ impl Repo {
             None => CatFile::start(self.command(&[])).map_err(GitError::NotRunnable)?,
         };
         // After a failure the stream may be out of step, so the reader is not put back.
-        let value = read(&mut reader).map_err(|_| GitError::BadObject(id.clone()))?;
+        let value = read(&mut reader)
+            .map_err(|_| too_old().unwrap_or_else(|| GitError::BadObject(id.clone())))?;
         *slot = Some(reader);
         Ok(value)
     }

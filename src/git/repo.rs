@@ -4,11 +4,11 @@ use std::{
     fs,
     io::Write,
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Command, ExitStatus, Output, Stdio},
     sync::{Arc, Mutex},
 };
 
-use super::{GitError, Network, Oid, cat_file::CatFile};
+use super::{GitError, Network, Oid, cat_file::CatFile, version::too_old};
 use crate::scratch::Scratch;
 
 const SETTINGS: [&str; 6] = [
@@ -20,6 +20,8 @@ const SETTINGS: [&str; 6] = [
     "core.packedGitWindowSize=32m",
     "core.packedGitLimit=128m",
 ];
+/// Git exits with this when it does not know an option.
+const USAGE_ERROR: i32 = 129;
 const TEMPORARY_FOLDER: &str = "repo.git";
 const INHERITED_LOCATIONS: [&str; 5] = [
     "GIT_WORK_TREE",
@@ -72,6 +74,12 @@ impl Layout {
         let [git_dir, objects, shallow_file, index, format, top @ ..] = &lines[..] else {
             return Err(GitError::NotARepository(folder.display().to_string()));
         };
+        // `rev-parse` prints an option that it does not know.
+        if git_dir.starts_with("--")
+            && let Some(error) = too_old()
+        {
+            return Err(error);
+        }
         Ok(Self {
             git_dir: git_dir.into(),
             objects: objects.into(),
@@ -249,11 +257,16 @@ pub(super) fn finish(mut command: Command, input: &[u8]) -> Result<Vec<u8>, GitE
     if output.status.success() {
         Ok(output.stdout)
     } else {
-        Err(failure(&command, &output.stderr))
+        Err(failure(&command, output.status, &output.stderr))
     }
 }
 
-pub(super) fn failure(command: &Command, stderr: &[u8]) -> GitError {
+pub(super) fn failure(command: &Command, status: ExitStatus, stderr: &[u8]) -> GitError {
+    if status.code() == Some(USAGE_ERROR)
+        && let Some(error) = too_old()
+    {
+        return error;
+    }
     GitError::Failed {
         command: subcommand(command),
         reason: String::from_utf8_lossy(stderr).trim().to_owned(),

@@ -14,6 +14,7 @@ use bstr::ByteSlice;
 use super::{
     GitError, MAX_FILE_BYTES, Oid, Repo,
     repo::{finish, output_of},
+    version::too_old,
 };
 
 /// Something in the work tree that git neither tracks nor ignores.
@@ -50,11 +51,14 @@ impl Repo {
             self.in_scratch(&["merge-tree", "--write-tree", "--allow-unrelated-histories"]);
         // A conflict makes it fail, after it has printed the tree.
         let output = output_of(merge.args(["HEAD", "MERGE_HEAD"]), b"").ok()?;
-        String::from_utf8_lossy(&output.stdout)
-            .lines()
-            .next()?
-            .parse()
-            .ok()
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let tree = printed.lines().next().and_then(|line| line.parse().ok());
+        if tree.is_none()
+            && let Some(error) = too_old()
+        {
+            tracing::warn!("all that the merge brings in is checked too, because {error}");
+        }
+        tree
     }
 
     /// Lists what is untracked. Git leaves out pipes, sockets and folders that it may not read.

@@ -19,6 +19,10 @@ use crate::{
     state::{Diff, Revision},
 };
 
+const BROKEN_SETTINGS: &str =
+    "The settings could not be read, so only the checks ran, with the default settings.";
+const ONLY_THE_DIFF: &str = "Git is too old to read whole files, so only the checks ran, on the diff alone and with the default settings.";
+
 #[derive(Clone)]
 pub enum LocalChange {
     /// Without a head: this branch and its uncommitted work. Without a base: the default branch.
@@ -31,6 +35,8 @@ pub enum LocalChange {
         base: Option<String>,
     },
     Staged,
+    /// The staged change. If nothing is staged, every tracked file, as if it were new.
+    StagedOrAll,
 }
 
 #[derive(Default)]
@@ -59,29 +65,37 @@ pub async fn load(folder: &Path, change: LocalChange, operator: &Operator) -> Re
     with_rules(find(folder, change).await?, operator).await
 }
 
-/// Loads a change for the commit hook. Broken settings must not let a secret through, so the checks then run on the
-/// defaults. No model does, since the settings may have been meant to keep files from it.
+/// Loads a change for the commit hook. Broken settings and too old a git must not let a secret through, so the checks
+/// then run on the defaults. No model does, since the settings may have been meant to keep files from it.
 pub async fn load_for_hook(
     folder: &Path,
     change: LocalChange,
     operator: &Operator,
 ) -> Result<ReviewTarget> {
-    let problem = match load(folder, change.clone(), operator).await {
+    let is_commit = matches!(change, LocalChange::Staged | LocalChange::Patch { .. });
+    let find = async || {
+        let mut found = find(folder, change.clone()).await?;
+        // The user knows what a commit compares, and a clean one gets one line.
+        if is_commit {
+            found.compared.clear();
+        }
+        Ok::<_, RunError>(found)
+    };
+    let (mut found, note) = match with_rules(find().await?, operator).await {
         Err(problem @ (RunError::Config(_) | RunError::Misconfigured(_) | RunError::Net(_))) => {
-            problem
+            tracing::warn!("{problem}");
+            (find().await?, BROKEN_SETTINGS)
         }
-        loaded => {
-            return loaded.map(|target| ReviewTarget {
-                local_notes: Vec::new(),
-                ..target
-            });
+        Err(problem @ RunError::Git(GitError::TooOld { .. })) if is_commit => {
+            tracing::warn!("{problem}");
+            let mut found = find().await?;
+            found.change.base = None;
+            found.change.head = None;
+            (found, ONLY_THE_DIFF)
         }
+        loaded => return loaded,
     };
-    tracing::warn!("{problem}");
-    let found = Found {
-        rules_tree: None,
-        ..find(folder, change).await?
-    };
+    found.rules_tree = None;
     let checks_only = Operator {
         overrides: Ok(Overrides {
             mode: Some(Mode::Checks),
@@ -89,13 +103,9 @@ pub async fn load_for_hook(
         }),
         ..operator.clone()
     };
-    Ok(ReviewTarget {
-        local_notes: vec![
-            "The settings could not be read, so only the checks ran, with the default settings."
-                .to_owned(),
-        ],
-        ..with_rules(found, &checks_only).await?
-    })
+    let mut target = with_rules(found, &checks_only).await?;
+    target.local_notes.push(note.to_owned());
+    Ok(target)
 }
 
 async fn find(folder: &Path, change: LocalChange) -> Result<Found> {
@@ -109,6 +119,7 @@ async fn find(folder: &Path, change: LocalChange) -> Result<Found> {
             ..from_patch(&folder, &text, base.as_deref())?
         }),
         LocalChange::Staged => staged(&Repo::open(&folder)?),
+        LocalChange::StagedOrAll => staged_or_all(&Repo::open(&folder)?),
     })
     .await
 }
@@ -138,7 +149,9 @@ async fn with_rules(found: Found, operator: &Operator) -> Result<ReviewTarget> {
     let (title, description) = messages.split_once('\n').unwrap_or((&messages, ""));
     target.intent.title = title.to_owned();
     target.intent.description = description.trim().to_owned();
-    target.local_notes.push(found.compared);
+    target
+        .local_notes
+        .extend(Some(found.compared).filter(|note| !note.is_empty()));
     target.left_out = found.left_out;
     Ok(target)
 }
@@ -306,6 +319,21 @@ fn staged(repo: &Repo) -> Result<Found> {
     Ok(Found {
         compared: "Compared the staged files with the last commit.".to_owned(),
         ..found
+    })
+}
+
+fn staged_or_all(repo: &Repo) -> Result<Found> {
+    let staged = staged(repo)?;
+    if !staged.change.files.is_empty() {
+        return Ok(Found {
+            compared: "Checked only the staged change. With nothing staged, all tracked files are checked.".to_owned(),
+            ..staged
+        });
+    }
+    Ok(Found {
+        rules_tree: staged.rules_tree,
+        compared: "Checked all tracked files, because nothing is staged.".to_owned(),
+        ..since_nothing(repo, &repo.working_tree_with(&[])?, staged.head)?
     })
 }
 

@@ -54,6 +54,10 @@ impl ReviewTarget {
         revision: Revision,
         operator: &Operator,
     ) -> Result<Self> {
+        // Later steps would take each failed read for one damaged file, and go on.
+        if let Some(head) = &change.head {
+            head.repo().check_readable()?;
+        }
         let overrides = operator.overrides.clone()?;
         let http = if overrides.remote_bases.is_empty() {
             None

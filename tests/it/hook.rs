@@ -307,3 +307,64 @@ fn an_agents_unverified_finding_does_not_block() {
         .succeeds()
         .expect_said(off_by_one().description());
 }
+
+/// The hook as `pre-commit run` starts it.
+fn by_pre_commit(laptop: &Laptop) -> Job<'_> {
+    laptop.job(&["local"]).without_model().env("PRE_COMMIT", 1)
+}
+
+fn between<'a>(laptop: &'a Laptop, from: &str, to: &str) -> Job<'a> {
+    by_pre_commit(laptop).envs([("PRE_COMMIT_FROM_REF", from), ("PRE_COMMIT_TO_REF", to)])
+}
+
+#[test]
+fn it_reviews_the_range_that_pre_commit_names() {
+    let laptop = Laptop::new();
+    laptop.commits(&[MIGRATION]).commits(CLEAN);
+
+    between(&laptop, "main", "HEAD")
+        .exits(1)
+        .expect_said(MIGRATION.0);
+    between(&laptop, "HEAD~1", "HEAD")
+        .succeeds()
+        .expect_said("Compared feature");
+}
+
+#[test]
+fn run_by_pre_commit_with_nothing_staged_it_checks_all_tracked_files() {
+    let laptop = Laptop::with(&[MIGRATION]);
+    laptop.writes(&[("untracked.py", &format!("TOKEN = \"{}\"\n", leaked_token()))]);
+
+    let run = by_pre_commit(&laptop).exits(1);
+    run.expect_said(MIGRATION.0)
+        .expect_said("all tracked files");
+    expect_not_in(&run.said(), "untracked.py");
+
+    laptop.writes(CLEAN).git(&["add", PAGE]);
+    by_pre_commit(&laptop)
+        .succeeds()
+        .expect_said("only the staged change");
+}
+
+#[test]
+fn an_empty_commit_and_a_checkout_are_not_blocked_by_older_code() {
+    let laptop = Laptop::new();
+    laptop.commits(&[MIGRATION]);
+
+    let commit = by_pre_commit(&laptop).env("GIT_PREFIX", "");
+    assert_eq!(commit.succeeds().said(), "");
+    let checkout = between(&laptop, "main", "HEAD")
+        .envs([("GIT_PREFIX", ""), ("PRE_COMMIT_CHECKOUT_TYPE", "1")]);
+    assert_eq!(checkout.succeeds().said(), "");
+}
+
+#[test]
+fn an_error_fails_a_run_of_pre_commit_but_not_a_push() {
+    let laptop = Laptop::new();
+
+    between(&laptop, "gone", "HEAD").fails_with("gone");
+    between(&laptop, "gone", "HEAD")
+        .env("GIT_PREFIX", "")
+        .succeeds()
+        .expect_said("did not check");
+}

@@ -30,6 +30,7 @@ mod labels;
 mod layers;
 mod local_input;
 mod modes;
+mod old_git;
 mod out_of_date;
 mod output_files;
 mod overflow;
