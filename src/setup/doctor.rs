@@ -28,7 +28,9 @@ pub enum Connection {
 }
 
 pub async fn examine(folder: &Path, operator: &Operator, connection: Connection) -> Vec<Diagnosis> {
-    let mut found = vec![git_version()];
+    let version = git::version().map(|(major, minor)| format!("{major}.{minor}"));
+    let has_git = version.is_ok();
+    let mut found = vec![Diagnosis::of("git", version)];
     let mut connected = None;
     let default_branch = match connection {
         Connection::To(forge) => try_forge(&**connected.insert(forge), &mut found).await,
@@ -46,7 +48,7 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
     let (tree, source) = choose_tree(folder, default_branch)
         .await
         .unwrap_or_else(|error| {
-            found.push(Diagnosis::new("settings", Health::Failed, error));
+            found.extend(has_git.then(|| Diagnosis::new("settings", Health::Failed, error)));
             (None, "a working tree that cannot be read")
         });
     let rules = match read_rules(tree.as_ref(), operator).await {
@@ -107,23 +109,6 @@ async fn examine_setup(
         }
     }
     found
-}
-
-fn git_version() -> Diagnosis {
-    let (major, minor) = git::OLDEST_VERSION;
-    match git::version() {
-        Ok(found) if found >= git::OLDEST_VERSION => {
-            Diagnosis::new("git", Health::Ok, format!("{}.{}", found.0, found.1))
-        }
-        Ok(found) => {
-            let text = format!(
-                "{}.{} is too old\nhelp: install git {major}.{minor} or newer",
-                found.0, found.1
-            );
-            Diagnosis::new("git", Health::Failed, text)
-        }
-        Err(error) => Diagnosis::new("git", Health::Failed, error),
-    }
 }
 
 /// Gives the default branch, if the token can fetch it.
