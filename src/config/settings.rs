@@ -181,22 +181,32 @@ pub struct Overrides {
     pub remote_bases: Vec<String>,
 }
 
-pub fn is_same_login(one: &str, other: &str) -> bool {
-    // GitHub's CLI writes `app/renovate` where its API writes `renovate[bot]`.
-    let spelled = |login: &str| {
-        let login = login.trim().trim_start_matches('@').to_lowercase();
-        login
-            .strip_prefix("app/")
-            .map_or_else(|| login.clone(), |app| format!("{app}[bot]"))
+/// Whether a name that someone typed in a list of accounts means this login.
+///
+/// `NAME[bot]` and `app/NAME`, as GitHub's CLI writes it, mean only the bot. A bare name means the person or the bot,
+/// since GitHub's pages and GraphQL show a bot without its suffix.
+pub fn names_login(name: &str, login: &str) -> bool {
+    // GitHub shows its coding agent as `Copilot`.
+    fn app(name: &str) -> &str {
+        match name {
+            "copilot" => "copilot-swe-agent",
+            other => other,
+        }
+    }
+    let name = name.trim().trim_start_matches('@').to_lowercase();
+    let login = login.to_lowercase();
+    let Some(bot) = login.strip_suffix("[bot]") else {
+        return name == login;
     };
-    spelled(one) == spelled(other)
+    let name = name.strip_prefix("app/").unwrap_or(&name);
+    app(name.strip_suffix("[bot]").unwrap_or(name)) == app(bot)
 }
 
 impl Settings {
     pub fn skips_author(&self, login: &str) -> bool {
         self.skip_authors
             .iter()
-            .any(|author| is_same_login(author, login))
+            .any(|author| names_login(author, login))
     }
 
     pub(super) fn overridden_by(self, operator: &Overrides) -> Self {

@@ -2,7 +2,7 @@
 
 use crate::{
     change::Change,
-    config::{Settings, is_same_login},
+    config::{Settings, names_login},
     forge::Pull,
     record::Mode,
 };
@@ -26,7 +26,7 @@ pub fn is_by_agent(author: &str, description: &str, settings: &Settings) -> bool
     let gate = &settings.gate;
     gate.accounts
         .iter()
-        .any(|account| is_same_login(account, author))
+        .any(|account| names_login(account, author))
         || gate
             .signature
             .as_ref()

@@ -10,6 +10,7 @@ use itertools::Itertools;
 pub use self::process::TestPlan;
 use self::process::{Ending, Ran};
 use crate::{
+    config::names_login,
     error::{Result, RunError, blocking},
     forge::{self, Forge, Pull, PullState, Status, StatusState, TESTS_STATUS},
     git::{GitError, Repo},
@@ -91,10 +92,7 @@ fn refusal(pull: &Pull, authors: &[String]) -> Option<String> {
         Some("the pull request is closed".into())
     } else if pull.fork {
         Some("a fork's code is never run".into())
-    } else if !authors
-        .iter()
-        .any(|author| author.eq_ignore_ascii_case(login))
-    {
+    } else if !authors.iter().any(|author| names_login(author, login)) {
         Some(format!(
             "{login} is not among the authors whose code may run"
         ))

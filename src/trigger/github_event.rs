@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Event, EventKind, command};
 use crate::{
-    forge::{Account, Comment, CommentKind, MergeGroup},
+    forge::{Comment, CommentKind, GitHub, MergeGroup},
     git::Oid,
     policy::REVIEW_LABEL,
 };
@@ -58,15 +58,10 @@ struct IssuePayload {
 struct CommentPayload {
     id: u64,
     body: Option<String>,
-    user: UserPayload,
+    user: serde_json::Value,
     #[serde(alias = "submitted_at")]
     created_at: Option<DateTime<Utc>>,
     in_reply_to_id: Option<u64>,
-}
-
-#[derive(Deserialize)]
-struct UserPayload {
-    login: String,
 }
 
 #[derive(Deserialize)]
@@ -149,7 +144,8 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
                 None => (pull?.number, CommentKind::Inline),
             };
             let payload = comment.ok_or_else(|| lacks("comment"))?;
-            let (in_reply_to, comment) = (payload.in_reply_to_id, payload.into_comment(kind));
+            let in_reply_to = payload.in_reply_to_id;
+            let comment = payload.into_comment(kind).map_err(broken)?;
             if comment.author.bot {
                 return nothing("the comment is a bot's, or our own");
             }
@@ -167,7 +163,8 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
         ("pull_request_review", "submitted" | "dismissed") => {
             let comment = review
                 .ok_or_else(|| lacks("review"))?
-                .into_comment(CommentKind::Review);
+                .into_comment(CommentKind::Review)
+                .map_err(broken)?;
             if comment.author.bot {
                 return nothing("the review is a bot's, or our own");
             }
@@ -192,21 +189,17 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
 }
 
 impl CommentPayload {
-    fn into_comment(self, kind: CommentKind) -> Comment {
-        let author = Account {
-            bot: self.user.login.ends_with("[bot]"),
-            login: self.user.login,
-            id: None,
-        };
+    fn into_comment(self, kind: CommentKind) -> Result<Comment, String> {
+        let author = GitHub::account_in_event(self.user).map_err(|error| error.to_string())?;
         // Without a time it counts as written after the push.
         let created = self.created_at.unwrap_or(DateTime::<Utc>::MAX_UTC);
-        Comment {
+        Ok(Comment {
             id: self.id,
             kind,
             author,
             body: self.body.unwrap_or_default(),
             url: String::new(),
             created,
-        }
+        })
     }
 }

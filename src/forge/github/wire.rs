@@ -17,28 +17,31 @@ pub struct User {
     id: Option<u64>,
     #[serde(rename = "type", alias = "__typename")]
     kind: Option<String>,
+    html_url: Option<String>,
 }
 
-/// A deleted account is null. GraphQL drops the suffix that tells a bot from the person of the same name.
+/// Converts a user from REST, GraphQL or an event. A deleted account is null.
+///
+/// A bot is always named `APP[bot]`. GraphQL leaves that suffix out. REST calls several of GitHub's own Apps `Copilot`,
+/// and only the address of the App's page tells them apart.
 pub fn account(user: Option<User>) -> Account {
-    let Some(User {
-        mut login,
-        id,
-        kind,
-    }) = user
-    else {
+    let Some(user) = user else {
         return Account {
             login: "ghost".into(),
             ..Account::default()
         };
     };
-    if kind.as_deref() == Some("Bot") && !login.ends_with("[bot]") {
-        login.push_str("[bot]");
-    }
+    let login = if user.kind.as_deref() == Some("Bot") && !user.login.ends_with("[bot]") {
+        let page = user.html_url.unwrap_or_default();
+        let app = page.rsplit_once("/apps/").map(|(_, app)| app);
+        format!("{}[bot]", app.unwrap_or(&user.login))
+    } else {
+        user.login
+    };
     Account {
         bot: login.ends_with("[bot]"),
         login,
-        id,
+        id: user.id,
     }
 }
 
