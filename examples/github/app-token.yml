@@ -37,7 +37,7 @@ jobs:
           client-id: ${{ vars.FS_REVIEW_APP_CLIENT_ID }}
           private-key: ${{ secrets.FS_REVIEW_APP_PRIVATE_KEY }}
           permission-contents: read
-          permission-issues: read
+          permission-issues: write
           permission-checks: read
           permission-pull-requests: write
           permission-statuses: write

@@ -43,7 +43,7 @@ jobs:
     timeout-minutes: 30
     permissions:
       contents: read
-      issues: read
+      issues: write
       checks: read
       pull-requests: write
       statuses: write

@@ -26,7 +26,6 @@ jobs:
     permissions:
       contents: read
       issues: read
-      checks: read
       pull-requests: write
       statuses: write
     outputs:
@@ -80,8 +79,7 @@ jobs:
     timeout-minutes: 30
     permissions:
       contents: read
-      issues: read
-      checks: read
+      issues: write
       pull-requests: write
       statuses: write
     concurrency:

@@ -395,25 +395,26 @@ impl Forge for GitHub {
 
     async fn add_label(&self, pull: &Pull, name: &str, colour: Option<&str>) -> Result<()> {
         let action = format!("add the label `{name}`");
+        let mut may_create = true;
         if let Some(colour) = colour {
+            let label = json!({ "name": name, "color": colour });
+            let create = purpose(&action, "issues: write");
+            let created = self.api.write(create, Method::POST, "labels", label).await;
+            may_create = !matches!(created, Err(ForgeError::Denied(_)));
             // Refused when it exists already.
-            optional(
-                self.change(
-                    &action,
-                    Method::POST,
-                    "labels",
-                    json!({ "name": name, "color": colour }),
-                )
-                .await,
-            )?;
+            optional(created)?;
         }
-        self.change(
-            &action,
-            Method::POST,
-            &format!("issues/{}/labels", pull.number),
-            json!({ "labels": [name] }),
-        )
-        .await
+        let path = format!("issues/{}/labels", pull.number);
+        let added = self.change(&action, Method::POST, &path, json!({ "labels": [name] }));
+        match added.await {
+            Err(ForgeError::Denied(_) | ForgeError::Refused(_)) if !may_create => {
+                Err(ForgeError::Denied(format!(
+                    "cannot {action}: the token may not create labels\n\
+                     help: add `issues: write` to the job's `permissions`, or create the label in the repository"
+                )))
+            }
+            other => other,
+        }
     }
 
     async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()> {
