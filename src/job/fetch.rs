@@ -1,12 +1,12 @@
 //! Reads the pull request, and withdraws our approval from unread code before anything else can fail.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use super::{Inputs, Job};
 use crate::{
     config::Settings,
     error::{Result, RunError},
-    forge::{Conversation, NativeVerdict, Pull, PullState, StatusState},
+    forge::{Conversation, ForgeError, NativeVerdict, Pull, PullState, StatusState},
     policy::{Outcome, OutcomeLabel},
     publish::{Publication, Publisher},
     record::{Gap, GapKind},
@@ -15,6 +15,16 @@ use crate::{
     snapshot::{ForgeView, PullSnapshot},
     state::{Failure, Revision},
 };
+
+/// The pauses while the API shows a pull request from before the event.
+const LAG_PAUSES: [Duration; 6] = [
+    Duration::from_millis(250),
+    Duration::from_millis(500),
+    Duration::from_secs(1),
+    Duration::from_secs(2),
+    Duration::from_secs(4),
+    Duration::from_secs(8),
+];
 
 impl Job<'_> {
     pub async fn fetch(&self) -> Result<PullSnapshot> {
@@ -97,9 +107,51 @@ impl Job<'_> {
         inputs.set_target(target);
     }
 
+    /// Reads the pull request, once the API has caught up with the event. If it does not, our verdict is withdrawn.
     pub(super) async fn read(&self) -> Result<PullSnapshot> {
         let forge = &*self.hosted.forge;
-        let pull = forge.pull(self.event.number).await?;
+        let mut pauses = LAG_PAUSES.into_iter();
+        let mut pull = forge.pull(self.event.number).await?;
+        while self.is_behind_event(&pull).await {
+            let Some(pause) = pauses.next() else {
+                let error = ForgeError::Unavailable(format!(
+                    "the API still shows the pull request as it was before this job's event, at commit {}\n\
+                     help: run the job again when the pull request's page shows the change, or push again",
+                    pull.head.short()
+                ));
+                let mut snapshot = self.snapshot_of(self.event.pull.applied_to(pull)).await?;
+                self.withdraw_from_unread(&mut snapshot).await?;
+                return Err(error.into());
+            };
+            tracing::info!("waiting for the API to show this job's event");
+            tokio::time::sleep(pause).await;
+            pull = forge.pull(self.event.number).await?;
+        }
+        self.snapshot_of(pull).await
+    }
+
+    /// Whether the pull request differs from the event's because it is older, and not because more has happened since.
+    async fn is_behind_event(&self, pull: &Pull) -> bool {
+        let event = &self.event.pull;
+        let expected = event.applied_to(pull.clone());
+        let is_same =
+            Revision::of_pull(&expected) == Revision::of_pull(pull) && expected.draft == pull.draft;
+        if is_same || pull.state != PullState::Open {
+            return false;
+        }
+        if event.updated > Some(pull.updated) {
+            return true;
+        }
+        if event.former_head.as_ref() != Some(&pull.head) {
+            return false;
+        }
+        // A later push may have brought the former head back.
+        let pushed = self.hosted.forge.head_pushed_at(pull).await;
+        !matches!(pushed, Ok(Some(push)) if push.exact && Some(push.at) > event.updated)
+    }
+
+    async fn snapshot_of(&self, pull: Pull) -> Result<PullSnapshot> {
+        let forge = &*self.hosted.forge;
         match ForgeView::fetch(forge, &self.hosted.operator.bot, pull.clone()).await {
             Ok(view) => Ok(PullSnapshot::new(view, self.event)),
             Err(error) => {

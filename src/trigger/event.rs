@@ -2,7 +2,10 @@
 
 use chrono::{DateTime, Utc};
 
-use crate::forge::Comment;
+use crate::{
+    forge::{Comment, Pull},
+    git::Oid,
+};
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -20,6 +23,35 @@ pub struct Event {
     pub pushed_at: Option<DateTime<Utc>>,
     /// The description that an edit replaced.
     pub former_description: Option<String>,
+    pub pull: EventPull,
+}
+
+/// What an event says of its pull request. `None` where it says nothing.
+#[derive(Clone, Debug, Default)]
+pub struct EventPull {
+    pub head: Option<Oid>,
+    /// The head that a push replaced.
+    pub former_head: Option<Oid>,
+    pub target: Option<String>,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    pub draft: Option<bool>,
+    pub updated: Option<DateTime<Utc>>,
+}
+
+impl EventPull {
+    /// The pull request with the event's values in place of its own.
+    pub fn applied_to(&self, pull: Pull) -> Pull {
+        let event = self.clone();
+        Pull {
+            head: event.head.unwrap_or(pull.head),
+            target: event.target.unwrap_or(pull.target),
+            title: event.title.unwrap_or(pull.title),
+            description: event.description.unwrap_or(pull.description),
+            draft: event.draft.unwrap_or(pull.draft),
+            ..pull
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -52,6 +84,7 @@ impl Event {
             follows_fork_pushes: true,
             pushed_at: None,
             former_description: None,
+            pull: EventPull::default(),
         }
     }
 

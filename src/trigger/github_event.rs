@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
-use super::{Event, EventKind, command};
+use super::{Event, EventKind, EventPull, command};
 use crate::{
     forge::{Comment, CommentKind, GitHub, MergeGroup},
     git::Oid,
@@ -40,12 +40,20 @@ struct Payload {
     merge_group: Option<GroupPayload>,
     #[serde(default)]
     changes: serde_json::Value,
+    before: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct PullPayload {
     number: u64,
     updated_at: Option<DateTime<Utc>>,
+    title: Option<String>,
+    body: Option<String>,
+    draft: Option<bool>,
+    #[serde(default)]
+    head: serde_json::Value,
+    #[serde(default)]
+    base: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -91,7 +99,9 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
         label,
         merge_group,
         changes,
+        before,
     } = serde_json::from_str(json).map_err(|error| broken(error.to_string()))?;
+    let event_pull = pull_request.as_ref().map(|pull| pull.read(before));
     let pull = pull_request.ok_or_else(|| lacks("pull_request"));
     let nothing = |reason: &str| Ok(Trigger::Nothing(reason.to_owned()));
 
@@ -184,8 +194,23 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
     Ok(Trigger::Pull(Box::new(Event {
         restricted_for_forks,
         follows_fork_pushes: matches!(name, "pull_request" | "pull_request_target"),
+        pull: event_pull.unwrap_or_default(),
         ..event
     })))
+}
+
+impl PullPayload {
+    fn read(&self, former_head: Option<String>) -> EventPull {
+        EventPull {
+            head: self.head["sha"].as_str().and_then(|sha| sha.parse().ok()),
+            former_head: former_head.and_then(|sha| sha.parse().ok()),
+            target: self.base["ref"].as_str().map(str::to_owned),
+            title: self.title.clone(),
+            description: self.body.clone(),
+            draft: self.draft,
+            updated: self.updated_at,
+        }
+    }
 }
 
 impl CommentPayload {
