@@ -19,6 +19,8 @@ pub struct Dialect {
     pub unplaced_notes: bool,
     /// A review is posted comment by comment, so a refusal leaves the earlier ones standing.
     pub piecemeal_reviews: bool,
+    /// After a rebase or a merge of the target, an earlier approval is reported as given for the new head.
+    pub moves_approvals: bool,
 }
 
 impl Dialect {
@@ -28,6 +30,7 @@ impl Dialect {
         status_is_job: false,
         unplaced_notes: false,
         piecemeal_reviews: false,
+        moves_approvals: true,
     };
     pub const GITLAB: Self = Self {
         max_comment_bytes: 250_000,
@@ -35,6 +38,7 @@ impl Dialect {
         status_is_job: true,
         unplaced_notes: true,
         piecemeal_reviews: true,
+        moves_approvals: false,
     };
 }
 

@@ -28,6 +28,8 @@ pub struct Commands {
     /// By login. Whoever is missing has no role.
     pub roles: HashMap<String, Role>,
     pub(super) pushed: Option<PushTime>,
+    /// When the head was pushed, if that is what started this job.
+    pub(super) pushed_by_event: Option<DateTime<Utc>>,
     pub(super) retargeted: Option<DateTime<Utc>>,
     /// There is no trusted state, so old commands are being read again.
     pub(super) state_is_lost: bool,
@@ -101,8 +103,10 @@ impl Commands {
             .filter_map(read)
             .sorted_by_key(|it| it.comment.created)
             .collect();
+        let is_of_head = event.pull.head.as_ref() == Some(&view.pull.head);
         Self {
             comments,
+            pushed_by_event: event.pushed_at.filter(|_| is_of_head),
             approvals: approvals(view),
             state_is_lost,
             ..Self::default()

@@ -6,7 +6,7 @@ use super::{Commands, commands::CommandComment};
 use crate::{
     config::Settings,
     findings::{Dismissal, Evidence, Source, Status, next_status},
-    forge::{Comment, Pull, Role},
+    forge::{Comment, Pull, PushTime, Role},
     policy::Clearance,
     state::{Diff, Override, Refusal, State},
     trigger::command::{Command, MAX_COMMANDS},
@@ -25,10 +25,10 @@ impl Commands {
             .map(|review| review.revision.diff.clone());
         let saw_diff =
             |at: Option<DateTime<Utc>>| self.came_after_diff(at, diff, reviewed.as_ref());
-        let void = self
-            .approvals
-            .iter()
-            .filter(|approval| !saw_diff(approval.submitted));
+        let is_new_head = reviewed.as_ref().is_some_and(|last| last.head != diff.head);
+        let void = self.approvals.iter().filter(|approval| {
+            !saw_diff(approval.submitted) || self.came_before_push(approval.submitted, is_new_head)
+        });
         state
             .void_approvals
             .extend(void.map(|approval| approval.id));
@@ -76,6 +76,18 @@ impl Commands {
         }
         self.record_answers(state, answers);
         state.overridden.take_if(|given| !given.diff.is_same(diff));
+    }
+
+    /// Whether an approval is older than the head that the forge reports it for.
+    ///
+    /// Times are whole seconds. In a tie, the approval is taken to be for the reviewed commit.
+    fn came_before_push(&self, at: Option<DateTime<Utc>>, is_new_head: bool) -> bool {
+        let pushed = match self.pushed {
+            Some(PushTime { at, exact: true }) => Some(at),
+            estimate => estimate.map(|it| it.at).max(self.pushed_by_event),
+        };
+        at.zip(pushed)
+            .is_some_and(|(at, pushed)| at < pushed || at == pushed && is_new_head)
     }
 
     /// Whether a decision made at this time was made on `diff`, and not on an earlier diff of the same head.

@@ -72,7 +72,8 @@ impl PullSnapshot {
             looked_up.permitted().any(|(_, command)| wanted(command))
         };
         let has_override = has(|command| matches!(command, Command::Override { .. }));
-        if has_override || has(|command| *command == Command::Review) {
+        let may_be_moved = self.view.dialect.moves_approvals && !looked_up.approvals.is_empty();
+        if has_override || may_be_moved || has(|command| *command == Command::Review) {
             looked_up.pushed = forge.head_pushed_at(pull).await?;
         }
         if has_override || !looked_up.approvals.is_empty() {

@@ -35,7 +35,7 @@ pub struct State {
     /// It was a coding agent's pull request once, and so stays one.
     pub by_agent: bool,
     pub overridden: Option<Override>,
-    /// The ids of approvals that were given for another diff of the same head.
+    /// The ids of approvals that were given for another diff, although the forge reports them for the head.
     pub void_approvals: BTreeSet<u64>,
     /// The ids of comments whose commands were obeyed or refused.
     pub handled: BTreeSet<u64>,
