@@ -212,7 +212,6 @@ impl Job<'_> {
         if is_green(&view) && !self.event.edited {
             return Ok(());
         }
-        view.label_events = forge.label_events(&view.pull).await.unwrap_or_default();
         view.conversation.reviews = forge
             .own_approvals(view.pull.number)
             .await
@@ -225,7 +224,7 @@ impl Job<'_> {
             .unwrap_or_default();
         // Without our login, a label that we added with a person's token would pass for that person's.
         if view.conversation.reviews.is_empty() {
-            view.label_events.clear();
+            view.label_events = Some(Vec::new());
         }
         view.pull
             .labels

@@ -128,7 +128,8 @@ impl Job<'_> {
             return Ok(false);
         }
         let report = inputs.report(self.shared_heads(view).await?);
-        Ok(publish::plan(&inputs.publication(&report, self.event), view).is_empty())
+        let publication = inputs.publication(&report, self.event);
+        Ok(publish::is_shown(&*self.hosted.forge, &publication, view).await?)
     }
 
     /// A commit that was pushed meanwhile is left to its own job, unless that job has come and gone.

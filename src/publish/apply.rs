@@ -7,7 +7,7 @@ use std::{
 
 use backon::Retryable;
 
-use super::{Publication, plan, step::Step};
+use super::{Publication, labels, plan::plan, step::Step};
 use crate::{
     digest::digest,
     forge::{Comment, Forge, ForgeError, NativeVerdict, Result, Status},
@@ -68,6 +68,15 @@ impl<'a> Publisher<'a> {
         mut publication: Publication,
         view: &mut ForgeView,
     ) -> Result<Pass> {
+        if labels::may_change(&publication, view)
+            && let Err(error) = view.read_label_events(self.forge).await
+        {
+            // Without a summary this only withdraws, and nothing may hold that up.
+            if publication.summary.is_some() {
+                return Err(error);
+            }
+            tracing::warn!("{error}");
+        }
         let mut steps = self.plan(&publication, view);
         let outcome = if steps.is_empty() {
             Pass::NothingToWrite
@@ -232,6 +241,19 @@ impl<'a> Publisher<'a> {
             .insert(0, Comment { body, ..posted });
         Ok(())
     }
+}
+
+/// Whether the forge already shows all of a publication.
+pub async fn is_shown(
+    forge: &dyn Forge,
+    publication: &Publication,
+    view: &ForgeView,
+) -> Result<bool> {
+    let mut view = view.clone();
+    if labels::may_change(publication, &view) {
+        view.read_label_events(forge).await?;
+    }
+    Ok(plan(publication, &view).is_empty())
 }
 
 /// Identifies a step that posts something, together with the listing that it was planned from.

@@ -2,13 +2,27 @@
 
 use strum::IntoEnumIterator;
 
-use super::step::Step;
+use super::{Publication, step::Step};
 use crate::{
     forge::StatusState,
     policy::{Outcome, OutcomeLabel, is_hold_label},
     record::{Action, LabelAction},
     snapshot::{ForgeView, Labeller},
 };
+
+/// Whether a label may have to change. Only then do the steps depend on who added or removed it.
+pub fn may_change(publication: &Publication, view: &ForgeView) -> bool {
+    let outcome = publication.outcome.label;
+    let differs = |label: OutcomeLabel| view.has_label(label.name()) != (outcome == Some(label));
+    let is_held = outcome == Some(OutcomeLabel::ReadyForMerge)
+        && view.pull.labels.iter().any(|name| is_hold_label(name));
+    let mut describing = publication.summary.iter().flat_map(|it| &it.labels);
+    view.bot.votes() && (is_held || OutcomeLabel::iter().any(differs))
+        || describing.any(|action| match action {
+            LabelAction::Add(name) => !view.has_label(name),
+            LabelAction::Remove(name) => view.has_label(name),
+        })
+}
 
 /// Removes our outcome labels that no longer hold.
 pub fn withdrawals(outcome: &Outcome, view: &ForgeView) -> Vec<Step> {

@@ -9,6 +9,5 @@ mod publication;
 mod step;
 mod threads;
 
-pub use apply::{Pass, Publisher, ensure_status, with_retries};
-pub use plan::plan;
+pub use apply::{Pass, Publisher, ensure_status, is_shown, with_retries};
 pub use publication::{Publication, Summary};

@@ -51,6 +51,7 @@ impl ForgeView {
     fn events_of(&self, name: &str) -> impl DoubleEndedIterator<Item = &LabelEvent> {
         self.label_events
             .iter()
+            .flatten()
             .filter(move |event| event.label.eq_ignore_ascii_case(name))
     }
 

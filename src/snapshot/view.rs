@@ -9,6 +9,7 @@ use crate::{
         self, Account, Comment, CommentKind, Conversation, Dialect, Forge, LabelEvent,
         NativeReview, NativeVerdict, Pull, PullState, Status, Thread,
     },
+    policy::REVIEW_LABEL,
     render::{self, ParsedSticky},
     store::{self, StateCodec},
 };
@@ -46,8 +47,8 @@ pub struct ForgeView {
     pub conversation: Conversation,
     /// Of the head.
     pub statuses: Vec<Status>,
-    /// Oldest first. Read only for an open pull request.
-    pub label_events: Vec<LabelEvent>,
+    /// Oldest first. `None` until they are needed.
+    pub label_events: Option<Vec<LabelEvent>>,
 }
 
 /// The thread of one of our findings.
@@ -69,28 +70,28 @@ impl OurThread<'_> {
 
 impl ForgeView {
     pub async fn fetch(forge: &dyn Forge, bot: &BotIdentity, pull: Pull) -> forge::Result<Self> {
-        let label_events = async {
-            match pull.state {
-                PullState::Open => forge.label_events(&pull).await,
-                PullState::Closed | PullState::Merged => Ok(Vec::new()),
-            }
-        };
-        let (conversation, statuses, label_events) = tokio::join!(
-            forge.conversation(&pull),
-            forge.statuses(&pull.head),
-            label_events
-        );
+        let (conversation, statuses) =
+            tokio::join!(forge.conversation(&pull), forge.statuses(&pull.head));
         let statuses = match statuses {
             // A token without this optional permission cannot set a status either.
             Err(forge::ForgeError::Denied(_)) => Vec::new(),
             read => read?,
         };
-        let view = Self::new(forge, bot, pull, conversation?);
-        Ok(Self {
-            statuses,
-            label_events: label_events?,
-            ..view
-        })
+        let mut view = Self::new(forge, bot, pull, conversation?);
+        view.statuses = statuses;
+        // The label admits only the commit that it was given to, so its time matters.
+        if view.pull.draft && view.has_label(REVIEW_LABEL) {
+            view.read_label_events(forge).await?;
+        }
+        Ok(view)
+    }
+
+    /// Reads the label events of an open pull request, unless they have been read.
+    pub async fn read_label_events(&mut self, forge: &dyn Forge) -> forge::Result<()> {
+        if self.label_events.is_none() && self.pull.state == PullState::Open {
+            self.label_events = Some(forge.label_events(&self.pull).await?);
+        }
+        Ok(())
     }
 
     /// A view without statuses and label events.
@@ -107,7 +108,7 @@ impl ForgeView {
             pull,
             conversation,
             statuses: Vec::new(),
-            label_events: Vec::new(),
+            label_events: None,
         }
     }
 
