@@ -103,6 +103,7 @@ impl OperatorOptions {
                 name: self.name.clone(),
                 login: self.login.clone(),
                 key: state_key.map(Into::into),
+                fullsend_app_set: variable("FULLSEND_APP_SET"),
             },
             ca_file,
             reviews_per_day: self.max_reviews_per_day,

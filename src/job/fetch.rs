@@ -33,6 +33,12 @@ impl Job<'_> {
             return Ok(snapshot);
         }
         self.withdraw_from_unread(&mut snapshot).await?;
+        if let Some(login) = snapshot.view.fullsend_requests_changes() {
+            tracing::warn!(
+                "the change request by {login} still stands, and can block the merge\n\
+                 help: remove it with \"Dismiss review\" in the merge box"
+            );
+        }
         let Err(error) = snapshot
             .look_up_people(&*self.hosted.forge, HashMap::new())
             .await

@@ -51,7 +51,11 @@ impl Summary {
                 .is_ok_and(|stored| view.recover(stored) == state)
                 || codec.encode(&state) == hidden
         };
-        sticky.visible.contains(&render::headline(&self.report)) && is_same_state()
+        let mut paragraphs = sticky.visible.lines();
+        let has_notice = paragraphs.any(|line| line.starts_with(render::OLD_CHANGE_REQUEST));
+        sticky.visible.contains(&render::headline(&self.report))
+            && has_notice == view.fullsend_requests_changes().is_some()
+            && is_same_state()
     }
 
     pub(super) fn sticky_body(&self, view: &ForgeView, published: bool) -> String {
@@ -59,6 +63,9 @@ impl Summary {
             published,
             ..self.state.clone()
         });
+        let notice = view
+            .fullsend_requests_changes()
+            .map(render::old_change_request);
         let with_history = |history: &[String]| {
             render::sticky(Sticky {
                 report: &self.report,
@@ -66,6 +73,7 @@ impl Summary {
                     refusals: &self.state.refusals,
                 },
                 name: view.bot.name.as_deref(),
+                notice: notice.as_deref(),
                 hidden: &hidden,
                 history,
                 max_bytes: view.dialect.max_comment_bytes,

@@ -19,6 +19,8 @@ pub const ADVISORY: &str = "[advisory] ";
 pub const REVIEWING: &str = "Reviewing";
 /// The body of the change request that replaces an approval which we may not dismiss.
 pub const APPROVAL_REPLACED: &str = "My earlier approval no longer holds, and this repository does not let me dismiss it. This review replaces it until the change is approved again.";
+/// Starts the paragraph about fullsend's change request.
+pub const OLD_CHANGE_REQUEST: &str = "**An earlier change request still stands.**";
 
 const STATUS_CHARS: usize = 140;
 const INLINE_CHARS: usize = 3000;
@@ -126,6 +128,16 @@ pub fn review_body(verdict: &Verdict, sticky_url: &str) -> String {
         (_, true) => format!("This change cannot merge as it is. See {link} for why."),
         _ => format!("See {link} for the verdict and every finding."),
     }
+}
+
+/// Says what to do about the change request that fullsend's review agent left.
+pub fn old_change_request(login: &str) -> String {
+    format!(
+        "{OLD_CHANGE_REQUEST} {} requested changes, and fs-review does not lift another account's request. It can \
+         block the merge whatever this review says. Someone with write permission can remove it with \"Dismiss \
+         review\" in the merge box.",
+        code(login)
+    )
 }
 
 /// The reply that closes a finding's thread. An open finding has moved to another thread.

@@ -16,8 +16,9 @@ mod terminal;
 pub mod testing;
 
 pub use comments::{
-    ADVISORY, APPROVAL_REPLACED, REVIEWING, SuggestionStyle, closing_reply, gave_up_comment,
-    inline_comment, open_reply, review_body, status_description, tests_comment,
+    ADVISORY, APPROVAL_REPLACED, OLD_CHANGE_REQUEST, REVIEWING, SuggestionStyle, closing_reply,
+    gave_up_comment, inline_comment, old_change_request, open_reply, review_body,
+    status_description, tests_comment,
 };
 pub use markdown::{Audience, headline, result};
 pub use reports::{codequality, sarif};

@@ -25,6 +25,8 @@ pub struct Sticky<'a> {
     pub audience: Audience<'a>,
     /// Keeps differently configured jobs apart.
     pub name: Option<&'a str>,
+    /// A paragraph below the review.
+    pub notice: Option<&'a str>,
     /// The line that holds the state.
     pub hidden: &'a str,
     /// Earlier reviews, the newest first.
@@ -62,14 +64,14 @@ pub fn sticky(sticky: Sticky) -> String {
         head.unwrap_or_default(),
         name.unwrap_or_default()
     );
-    let hidden = if sticky.hidden.is_empty() {
-        String::new()
-    } else {
-        format!("\n\n{}", sticky.hidden)
-    };
-    let room = sticky.max_bytes.saturating_sub(header.len() + hidden.len());
+    let footer = [sticky.notice.unwrap_or_default(), sticky.hidden]
+        .into_iter()
+        .filter(|block| !block.is_empty())
+        .map(|block| format!("\n\n{block}"))
+        .join("");
+    let room = sticky.max_bytes.saturating_sub(header.len() + footer.len());
     let mut body = format!(
-        "{header}{}{hidden}",
+        "{header}{}{footer}",
         fitted(sticky.report, sticky.audience, room)
     );
     for (index, earlier) in sticky.history.iter().enumerate() {
@@ -234,6 +236,7 @@ mod tests {
             report: &report(review.clone()),
             audience: Audience::Local,
             name: Some("a b-->"),
+            notice: None,
             hidden: HIDDEN,
             history,
             max_bytes,

@@ -23,6 +23,8 @@ pub struct BotIdentity {
     pub login: Option<String>,
     /// Signs the state.
     pub key: Option<secrecy::SecretString>,
+    /// What the names of fullsend's Apps start with, where a team chose that itself.
+    pub fullsend_app_set: Option<String>,
 }
 
 impl BotIdentity {
@@ -137,11 +139,31 @@ impl ForgeView {
             .eq_ignore_ascii_case(login)
     }
 
+    /// Whether this is fullsend's review agent: its shared App, the owner's own, or that of the team's App set.
     pub(super) fn is_fullsend(&self, account: &Account) -> bool {
-        let owner = self.project.split('/').next().unwrap_or_default();
-        account
-            .login
-            .eq_ignore_ascii_case(&format!("{owner}-review[bot]"))
+        let owner = self.project.split('/').next();
+        let app_sets = [
+            Some("fullsend-ai"),
+            owner,
+            self.bot.fullsend_app_set.as_deref(),
+        ];
+        app_sets.into_iter().flatten().any(|app_set| {
+            let login = format!("{app_set}-review[bot]");
+            account.login.eq_ignore_ascii_case(&login)
+        })
+    }
+
+    /// The login of fullsend's review agent, if its change request still stands and is not ours to withdraw.
+    pub fn fullsend_requests_changes(&self) -> Option<&str> {
+        let reviews = self.conversation.reviews.iter().rev();
+        let latest = reviews
+            .filter(|review| review.verdict != NativeVerdict::Comment)
+            .unique_by(|review| &review.author.login);
+        latest
+            .filter(|review| review.verdict == NativeVerdict::RequestChanges && !review.withdrawn)
+            .map(|review| &review.author)
+            .find(|author| self.bot.votes() && self.is_fullsend(author) && !self.is_us(author))
+            .map(|author| author.login.as_str())
     }
 
     /// Every comment that looks like this job's sticky comment, whoever wrote it.
