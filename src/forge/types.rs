@@ -21,6 +21,8 @@ pub struct Dialect {
     pub piecemeal_reviews: bool,
     /// After a rebase or a merge of the target, an earlier approval is reported as given for the new head.
     pub moves_approvals: bool,
+    /// fullsend's fix agent is given the body of a change request, and not the sticky comment.
+    pub findings_in_change_request: bool,
 }
 
 impl Dialect {
@@ -31,6 +33,7 @@ impl Dialect {
         unplaced_notes: false,
         piecemeal_reviews: false,
         moves_approvals: true,
+        findings_in_change_request: true,
     };
     pub const GITLAB: Self = Self {
         max_comment_bytes: 250_000,
@@ -39,6 +42,7 @@ impl Dialect {
         unplaced_notes: true,
         piecemeal_reviews: true,
         moves_approvals: false,
+        findings_in_change_request: false,
     };
 }
 

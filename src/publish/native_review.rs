@@ -131,16 +131,25 @@ pub fn submission(
         return None;
     }
     let copies = (!to_copy.is_empty()).then(|| store::hide_findings(&to_copy));
-    let body = [
-        render::review_body(&summary.report.verdict, url),
-        markers::review(name),
-    ]
-    .into_iter()
-    .chain(copies);
+    let lead = render::review_body(&summary.report.verdict, url) + "\n\n";
+    let hidden = [markers::review(name)]
+        .into_iter()
+        .chain(copies)
+        .join("\n\n");
+    let dialect = view.dialect;
+    let listed =
+        if verdict == Some(NativeVerdict::RequestChanges) && dialect.findings_in_change_request {
+            let room = dialect
+                .max_comment_bytes
+                .saturating_sub(lead.len() + hidden.len());
+            render::findings_block(&summary.report, room)
+        } else {
+            String::new()
+        };
     Some(Step::Submit(ReviewDraft {
         commit: pull.head.clone(),
         verdict: verdict.unwrap_or(NativeVerdict::Comment),
-        body: body.collect_vec().join("\n\n"),
+        body: format!("{lead}{listed}{hidden}"),
         hand_off: verdict == Some(NativeVerdict::RequestChanges)
             && !pull.fork
             && !view.has_label("fullsend-no-fix"),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     digest::short_digest,
     forge::{Comment, NativeReview, NativeVerdict, ReviewDraft, Status, Thread},
+    render,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,10 +72,11 @@ impl Step {
                 let only = |comments| {
                     Self::Submit(ReviewDraft {
                         verdict: NativeVerdict::Comment,
+                        body: render::without_findings_block(&draft.body),
                         hand_off: false,
                         keep_body: false,
                         comments,
-                        ..draft.clone()
+                        commit: draft.commit.clone(),
                     })
                 };
                 if draft.verdict != NativeVerdict::Comment {

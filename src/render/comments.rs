@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{
     headline::Headline,
     inert::{self, code},
-    markdown::{after, byline},
+    markdown::{after, byline, findings, fitted},
 };
 use crate::{
     findings::{Finding, NO_FILE, Status},
@@ -21,6 +21,9 @@ pub const REVIEWING: &str = "Reviewing";
 pub const APPROVAL_REPLACED: &str = "My earlier approval no longer holds, and this repository does not let me dismiss it. This review replaces it until the change is approved again.";
 /// Starts the paragraph about fullsend's change request.
 pub const OLD_CHANGE_REQUEST: &str = "**An earlier change request still stands.**";
+
+const FINDINGS_START: &str = "<details>\n<summary>The findings at this review</summary>\n\n";
+const FINDINGS_END: &str = "\n\n</details>\n\n";
 
 const STATUS_CHARS: usize = 140;
 const INLINE_CHARS: usize = 3000;
@@ -127,6 +130,29 @@ pub fn review_body(verdict: &Verdict, sticky_url: &str) -> String {
         }
         (_, true) => format!("This change cannot merge as it is. See {link} for why."),
         _ => format!("See {link} for the verdict and every finding."),
+    }
+}
+
+/// The findings for the body of a change request, folded, with a blank line after them. Empty if there is no room.
+pub fn findings_block(report: &Report, max_bytes: usize) -> String {
+    let max_bytes = max_bytes.saturating_sub(FINDINGS_START.len() + FINDINGS_END.len());
+    let list = fitted(report, max_bytes, |room| {
+        findings(report, room).unwrap_or_default()
+    });
+    if list.is_empty() {
+        return list;
+    }
+    format!("{FINDINGS_START}{list}{FINDINGS_END}")
+}
+
+/// A review's body without its `findings_block`.
+pub fn without_findings_block(body: &str) -> String {
+    match body
+        .split_once(FINDINGS_START)
+        .zip(body.rsplit_once(FINDINGS_END))
+    {
+        Some(((before, _), (_, after))) => format!("{before}{after}"),
+        None => body.to_owned(),
     }
 }
 

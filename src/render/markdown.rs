@@ -74,6 +74,38 @@ pub(super) fn within(report: &Report, audience: Audience, room: Room) -> String 
     blocks.join("\n\n") + "\n"
 }
 
+/// Renders a report within a size. It shortens descriptions first, then counts the findings that there is no room for.
+pub(super) fn fitted(report: &Report, max_bytes: usize, render: impl Fn(Room) -> String) -> String {
+    const SHORTEST: usize = 100;
+    let render = |items, chars| render(Room { items, chars }).trim_end().to_owned();
+    let mut whole = [usize::MAX, 2000, 600, 250, SHORTEST]
+        .into_iter()
+        .map(|chars| render(usize::MAX, chars));
+    whole
+        .find(|text| text.len() <= max_bytes)
+        .unwrap_or_else(|| {
+            let counts =
+                (1..=report.verdict.shown.len().max(report.review.criteria.len())).collect_vec();
+            let items = counts.partition_point(|items| render(*items, SHORTEST).len() <= max_bytes);
+            cut(render(items, SHORTEST), max_bytes)
+        })
+}
+
+/// Cuts between lines, so that no code span is left open.
+fn cut(text: String, max_bytes: usize) -> String {
+    const NOTICE: &str = "\n\nThe rest did not fit in this comment.";
+    if text.len() <= max_bytes {
+        return text;
+    }
+    let Some(room) = max_bytes.checked_sub(NOTICE.len()) else {
+        return String::new();
+    };
+    let kept = text[..text.floor_char_boundary(room)]
+        .rsplit_once('\n')
+        .map_or("", |(kept, _)| kept);
+    format!("{}{NOTICE}", kept.trim_end())
+}
+
 fn line(text: &str) -> String {
     inert::line(text, LINE_CHARS)
 }
@@ -163,7 +195,7 @@ _ => None }));
     blocks
 }
 
-fn findings(report: &Report, room: Room) -> Option<String> {
+pub(super) fn findings(report: &Report, room: Room) -> Option<String> {
     let verdict = &report.verdict;
     let carried = verdict
         .shown

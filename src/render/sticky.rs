@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::{
     inert,
-    markdown::{Audience, Room, within},
+    markdown::{Audience, fitted, within},
 };
 use crate::{policy::Report, text::pattern};
 
@@ -72,7 +72,11 @@ pub fn sticky(sticky: Sticky) -> String {
     let room = sticky.max_bytes.saturating_sub(header.len() + footer.len());
     let mut body = format!(
         "{header}{}{footer}",
-        fitted(sticky.report, sticky.audience, room)
+        fitted(sticky.report, room, |room| within(
+            sticky.report,
+            sticky.audience,
+            room
+        ))
     );
     for (index, earlier) in sticky.history.iter().enumerate() {
         let entry = history_entry(index, earlier);
@@ -83,42 +87,6 @@ pub fn sticky(sticky: Sticky) -> String {
     }
     body.truncate(body.floor_char_boundary(sticky.max_bytes));
     body
-}
-
-/// Shortens descriptions first, then counts the findings that there is no room for.
-fn fitted(report: &Report, audience: Audience, max_bytes: usize) -> String {
-    const SHORTEST: usize = 100;
-    let render = |items, chars| {
-        within(report, audience, Room { items, chars })
-            .trim_end()
-            .to_owned()
-    };
-    let mut whole = [usize::MAX, 2000, 600, 250, SHORTEST]
-        .into_iter()
-        .map(|chars| render(usize::MAX, chars));
-    whole
-        .find(|text| text.len() <= max_bytes)
-        .unwrap_or_else(|| {
-            let counts =
-                (1..=report.verdict.shown.len().max(report.review.criteria.len())).collect_vec();
-            let items = counts.partition_point(|items| render(*items, SHORTEST).len() <= max_bytes);
-            cut(render(items, SHORTEST), max_bytes)
-        })
-}
-
-/// Cuts between lines, so that no code span is left open.
-fn cut(text: String, max_bytes: usize) -> String {
-    const NOTICE: &str = "\n\nThe rest did not fit in this comment.";
-    if text.len() <= max_bytes {
-        return text;
-    }
-    let Some(room) = max_bytes.checked_sub(NOTICE.len()) else {
-        return String::new();
-    };
-    let kept = text[..text.floor_char_boundary(room)]
-        .rsplit_once('\n')
-        .map_or("", |(kept, _)| kept);
-    format!("{}{NOTICE}", kept.trim_end())
 }
 
 fn history_entry(index: usize, earlier: &str) -> String {
