@@ -20,6 +20,7 @@ mod finding_identity;
 mod forge_limits;
 mod formats;
 mod gate;
+mod github;
 mod gitlab_required;
 mod gitlab_webhook;
 mod histories;

@@ -18,12 +18,62 @@ impl Scenario {
         let pull = self.pull();
         let tip = self.world().origin.tip(&pull.target).unwrap();
         self.pushes_onto(&tip, &pull.edits.into_iter().chain(edits(files)).collect());
+        self.approvals_move_to_head();
+    }
+
+    /// Merges the target into the branch, as the button "Update branch" does.
+    pub fn author_updates_branch(&self) {
+        let before = self.pull();
+        let mut world = self.world();
+        let tip = world.origin.tip(&before.target).unwrap();
+        let origin = world.origin.path();
+        let tree = git(origin, &["merge-tree", "--write-tree", before.head(), &tip]);
+        let parents = ["-p", before.head(), "-p", &tip];
+        let merge = git(
+            origin,
+            &[&["commit-tree", "-m", "Merge", &tree][..], &parents].concat(),
+        );
+        world.set_head(self.number, merge);
+        drop(world);
+        self.was_pushed(&before);
+        self.approvals_move_to_head();
+    }
+
+    /// After a rebase or a merge of the target, GitHub reports earlier approvals as given for the new head.
+    fn approvals_move_to_head(&self) {
+        let head = self.head();
+        let mut world = self.world();
+        for review in &mut world.pulls.get_mut(&self.number).unwrap().reviews {
+            if self.forge == GitHub && review.verdict == Verdict::Approved {
+                review.commit.clone_from(&head);
+            }
+        }
+    }
+
+    /// GitHub's API shows the pull request as it is now for so many more reads, whatever happens to it.
+    pub fn api_lags(&self, reads: usize) {
+        let pull = self.pull();
+        let stale = Response::ok(github::pull_view(&self.world(), &pull));
+        let route = format!("GET .*/pulls/{}$", self.number);
+        self.server
+            .inject(Fault::on(&route, Upset::Answer(stale)).times(reads));
+    }
+
+    /// Gives a GitHub job's token these `permissions` and no others.
+    pub fn token_has(&self, permissions: &serde_json::Value) {
+        let permits = &mut self.world().permits;
+        permits.resolve = permissions["contents"] == "write";
+        permits.scopes = permissions.clone();
     }
 
     fn pushes_onto(&self, parent: &str, edits: &Edits) {
         let before = self.pull();
         self.world()
             .push(self.number, parent, "A later commit of the change", edits);
+        self.was_pushed(&before);
+    }
+
+    fn was_pushed(&self, before: &Pull) {
         self.world()
             .system_note(self.number, &before.author, "added 1 commit");
         self.happens(

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use serde_json::Value;
 
+pub use super::github::first_workflows_permissions;
 use super::{Edits, FileDiff, Origin, git};
 
 pub const PROJECT: &str = "acme/shop";
@@ -17,6 +18,10 @@ pub const MAINTAINER: &str = "maintainer";
 pub const TRIAGER: &str = "triager";
 pub const READER: &str = "reader";
 pub const OUTSIDER: &str = "outsider";
+/// GitHub's coding agent, which REST and events call `Copilot`.
+pub const COPILOT: &str = "copilot-swe-agent[bot]";
+/// An account that GitHub gives as null.
+pub const DELETED: &str = "ghost";
 
 pub type Time = DateTime<Utc>;
 
@@ -222,6 +227,8 @@ pub struct Permits {
     pub resolve: bool,
     /// False under GitHub's setting "Restrict who can dismiss pull request reviews".
     pub dismiss: bool,
+    /// A GitHub workflow's `permissions`, for the REST API.
+    pub scopes: Value,
 }
 
 #[derive(Clone)]
@@ -251,6 +258,8 @@ pub struct World {
     pub self_hosted: bool,
     /// What a real forge would have done or refused that the product must never ask for, such as a quick action.
     pub offences: Vec<String>,
+    /// The requests for which a GitHub job's token lacked the permission.
+    pub forbidden: Vec<String>,
     last_id: u64,
     clock: Time,
 }
@@ -288,10 +297,12 @@ impl World {
                 approve: true,
                 resolve: true,
                 dismiss: true,
+                scopes: first_workflows_permissions(),
             },
             public: false,
             self_hosted: false,
             offences: Vec::new(),
+            forbidden: Vec::new(),
             last_id: 1000,
             clock: Time::default(),
         }

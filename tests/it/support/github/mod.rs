@@ -3,11 +3,14 @@
 mod events;
 mod graphql;
 mod history;
+mod permissions;
 mod reviews;
 mod views;
 
 pub use events::job_env;
+pub use permissions::first_workflows_permissions;
 use serde_json::{Value, json};
+pub use views::pull as pull_view;
 
 use super::*;
 
@@ -50,6 +53,10 @@ pub fn answer(world: &mut World, request: &Request) -> Option<Response> {
         }
         ["repos", owner, name, ..] if format!("{owner}/{name}") != world.project => {
             Some(not_found())
+        }
+        ["repos", _, _, path @ ..] if may_write && !permissions::allow(world, request, path) => {
+            world.forbidden.push(request.line());
+            Some(forbidden())
         }
         ["repos", _, _, path @ ..] if !request.is_write() => read(world, request, path),
         ["repos", _, _, path @ ..] if may_write => write(world, request, path),
@@ -226,7 +233,13 @@ fn write_issue(
             Response::json(201, views::comment(world, id))
         }
         ("POST", ["labels"]) => {
-            for label in fields["labels"].as_array()? {
+            let added = fields["labels"].as_array()?;
+            let creates = added.iter().any(|it| !world.labels.contains(text(it)));
+            if creates && !permissions::may_write(world, "issues") {
+                let message = "You do not have permission to create labels on this repository.";
+                return Some(failure(403, message));
+            }
+            for label in added {
                 world.set_label(number, reviewer, text(label), true);
             }
             Response::ok(labels(world))

@@ -8,7 +8,17 @@ pub const FORK_OWNER: &str = "elsewhere";
 pub const RUN_ID: u64 = 555;
 
 pub fn user(login: &str) -> Value {
-    json!({ "login": login, "id": user_id(login), "type": if login.ends_with("[bot]") { "Bot" } else { "User" } })
+    if login == DELETED {
+        return Value::Null;
+    }
+    let (kind, page) = match login.strip_suffix("[bot]") {
+        Some(app) => ("Bot", format!("apps/{app}")),
+        None => ("User", login.to_owned()),
+    };
+    json!({
+        "login": if login == COPILOT { "Copilot" } else { login }, "id": user_id(login), "type": kind,
+        "html_url": format!("https://forge.example/{page}"),
+    })
 }
 
 pub fn repository(world: &World, fork: bool) -> Value {
