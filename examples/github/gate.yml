@@ -1,4 +1,5 @@
 # The merge gate, for a repository with no CI of its own. Use it in place of fs-review.yml.
+# On Enterprise Server, use actions/upload-artifact@v3-node20, since later versions do not work there.
 name: fs-review
 
 on:

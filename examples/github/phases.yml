@@ -1,4 +1,5 @@
 # The job that holds the model's key cannot write, and the jobs that write call no model. Use it in place of fs-review.yml.
+# Enterprise Server supports only the artifact actions' tag v3-node20, which has no `overwrite`.
 name: fs-review
 
 on:
