@@ -30,8 +30,13 @@ jobs:
       group: fs-review-tests-${{ github.event.pull_request.number }}
     steps:
       # On the runner, not in the Action's image, which lacks the project's tools.
-      - run: cargo install --locked --git "$GITHUB_SERVER_URL/OWNER/fs-review"
-      - run: fs-review tests --authors 'YOUR-AGENT[bot]' --command 'make test'
+      - shell: bash
+        run: |
+          release="$GITHUB_SERVER_URL/OWNER/fs-review/releases/download/v0.1.0"
+          curl --fail --silent --show-error --location "$release/fs-review-x86_64-unknown-linux-gnu.tar.gz" |
+            tar xz -C "$RUNNER_TEMP" fs-review
+      - run: |
+          "$RUNNER_TEMP/fs-review" tests --authors 'YOUR-AGENT[bot]' --command 'make test'
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
@@ -56,7 +61,7 @@ jobs:
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{
         github.event.comment.id || github.event.review.id || github.event.pull_request.draft && github.event.label.id || 'change' }}
     steps:
-      - uses: OWNER/fs-review@main
+      - uses: OWNER/fs-review@v0.1.0
         with:
           mode: gate
           model: anthropic/claude-sonnet-5

@@ -19,6 +19,6 @@ jobs:
       pull-requests: write
       statuses: write
     steps:
-      - uses: OWNER/fs-review@main
+      - uses: OWNER/fs-review@v0.1.0
         with:
           phase: withdraw

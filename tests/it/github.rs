@@ -1,7 +1,8 @@
 //! Where GitHub differs from what its API suggests, and what a team that comes from fullsend finds there.
 
-use std::fs;
+use std::{collections::BTreeSet, fs};
 
+use regex::Regex;
 use rstest::rstest;
 use serde_json::{Value, json};
 
@@ -12,6 +13,21 @@ const FULLSEND: &str = "fullsend-ai-review[bot]";
 
 fn read(path: &str) -> String {
     fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+#[test]
+fn the_manual_and_the_examples_use_this_versions_release() {
+    let examples = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/github")).unwrap();
+    let examples = examples.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
+    let used = Regex::new(r"OWNER/fs-review(?:@|/releases/download/)([\w.-]*\w)").unwrap();
+    for text in examples.chain(["README.md", "docs/github.md"].map(read)) {
+        let tags: BTreeSet<_> = used
+            .captures_iter(&text)
+            .map(|it| it[1].to_owned())
+            .collect();
+        assert_eq!(tags, [format!("v{}", env!("CARGO_PKG_VERSION"))].into());
+        expect_not_in(&text, "run: cargo");
+    }
 }
 
 #[rstest]
