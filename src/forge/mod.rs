@@ -53,7 +53,7 @@ pub trait Forge: Send + Sync {
     /// listed.
     async fn own_approvals(&self, number: u64) -> Result<Vec<NativeReview>>;
     /// The newest status of each name. Where jobs are statuses, they are included.
-    async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>>;
+    async fn statuses(&self, target: StatusTarget<'_>) -> Result<Vec<Status>>;
     /// CI on the head, given its statuses, without this job and whatever waits for it.
     async fn checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>>;
     /// `None` if there is no such issue, or the number is a pull request's.
@@ -89,6 +89,6 @@ pub trait Forge: Send + Sync {
     /// With a `colour` (`RRGGBB`), the label is first created if the repository lacks it.
     async fn add_label(&self, pull: &Pull, name: &str, colour: Option<&str>) -> Result<()>;
     async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()>;
-    async fn set_status(&self, commit: &Oid, status: &Status) -> Result<()>;
+    async fn set_status(&self, target: StatusTarget<'_>, status: &Status) -> Result<()>;
     async fn close(&self, pull: &Pull) -> Result<()>;
 }

@@ -231,6 +231,8 @@ pub struct Anchor {
 pub struct Access {
     pub what: &'static str,
     pub outcome: super::Result<()>,
+    /// A review works without it.
+    pub is_optional: bool,
 }
 
 /// The name of our status, and the start of the names of our other ones.
@@ -243,6 +245,29 @@ pub fn hold_job_name(status_name: &str) -> String {
 
 /// The status that `fs-review tests` sets. Unlike our others, it is evidence about the change.
 pub const TESTS_STATUS: &str = "fs-review/tests";
+
+/// The commit that a status is about. On GitLab, each merge request with this head has statuses of its own.
+#[derive(Clone, Copy)]
+pub struct StatusTarget<'a> {
+    pub commit: &'a Oid,
+    /// The pull request whose head it is.
+    pub pull: Option<u64>,
+}
+
+impl<'a> From<&'a Pull> for StatusTarget<'a> {
+    fn from(pull: &'a Pull) -> Self {
+        Self {
+            commit: &pull.head,
+            pull: Some(pull.number),
+        }
+    }
+}
+
+impl<'a> From<&'a Oid> for StatusTarget<'a> {
+    fn from(commit: &'a Oid) -> Self {
+        Self { commit, pull: None }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Status {

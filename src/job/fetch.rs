@@ -214,7 +214,10 @@ impl Job<'_> {
             return Ok(());
         }
         let mut view = ForgeView::new(forge, bot, pull, Conversation::default());
-        view.statuses = forge.statuses(&view.pull.head).await.unwrap_or_default();
+        view.statuses = forge
+            .statuses((&view.pull).into())
+            .await
+            .unwrap_or_default();
         if is_green(&view) && !self.event.edited {
             return Ok(());
         }

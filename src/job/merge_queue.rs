@@ -23,7 +23,7 @@ pub async fn settle(hosted: &Hosted, group: &MergeGroup) -> Result<Status> {
         description,
         url: None,
     };
-    let set = publish::ensure_status(forge, &group.head, &status).await;
+    let set = publish::ensure_status(forge, (&group.head).into(), &status).await;
     verdicts?;
     set?;
     Ok(status)
@@ -36,7 +36,7 @@ async fn verdicts(
 ) -> Result<Vec<(u64, Option<StatusState>)>> {
     let mut verdicts = Vec::new();
     for number in forge.queued_pulls(group).await? {
-        let statuses = forge.statuses(&forge.pull(number).await?.head).await?;
+        let statuses = forge.statuses((&forge.pull(number).await?).into()).await?;
         verdicts.push((
             number,
             statuses

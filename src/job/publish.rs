@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use super::{Finished, Inputs, Job, Phase};
 use crate::{
     error::{Result, RunError},
-    forge::{Pull, Status, StatusState},
+    forge::{Pull, Status, StatusState, StatusTarget},
     policy::{Cause, Due, NextStep, SharedHead, next_step},
     publish::{self, Pass, Publisher},
     record::GapKind,
@@ -260,7 +260,11 @@ impl Job<'_> {
     async fn end_pending_status(&self, inputs: &Inputs) {
         let forge = &*self.hosted.forge;
         let name = self.hosted.operator.bot.status_name();
-        let statuses = forge.statuses(&inputs.commit).await.unwrap_or_default();
+        let target = StatusTarget {
+            commit: &inputs.commit,
+            pull: Some(self.event.number),
+        };
+        let statuses = forge.statuses(target).await.unwrap_or_default();
         let Some(begun) = statuses.into_iter().find(|status| status.name == name) else {
             return;
         };
@@ -271,7 +275,7 @@ impl Job<'_> {
             format!("{prefix}The pull request changed before this review was published");
         if let Err(error) = publish::ensure_status(
             forge,
-            &inputs.commit,
+            target,
             &Status {
                 state: StatusState::Error,
                 description,

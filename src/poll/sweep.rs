@@ -295,7 +295,7 @@ async fn can_wait(project: &Project, number: u64, activity: &[Activity]) -> bool
     let is_green = |status: &Status| status.name == name && status.state == StatusState::Success;
     if let Some(head) = signs.iter().find_map(|sign| sign.head.as_ref())
         && !gitlab
-            .statuses(head)
+            .statuses(head.into())
             .await
             .is_ok_and(|statuses| !statuses.iter().any(is_green))
     {

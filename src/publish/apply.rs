@@ -10,8 +10,7 @@ use backon::Retryable;
 use super::{Publication, labels, plan::plan, step::Step};
 use crate::{
     digest::digest,
-    forge::{Comment, Forge, ForgeError, NativeVerdict, Result, Status},
-    git::Oid,
+    forge::{Comment, Forge, ForgeError, NativeVerdict, Result, Status, StatusTarget},
     snapshot::ForgeView,
 };
 
@@ -206,7 +205,7 @@ impl<'a> Publisher<'a> {
                     .retain(|label| !label.eq_ignore_ascii_case(name));
                 Ok(())
             }
-            Step::SetStatus(status) => forge.set_status(&pull.head, status).await,
+            Step::SetStatus(status) => forge.set_status(pull.into(), status).await,
             Step::Close => forge.close(pull).await,
         }
     }
@@ -291,15 +290,19 @@ pub async fn with_retries(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
 }
 
 /// Sets a status that goes with no review, unless the commit has it.
-pub async fn ensure_status(forge: &dyn Forge, commit: &Oid, status: &Status) -> Result<()> {
+pub async fn ensure_status(
+    forge: &dyn Forge,
+    target: StatusTarget<'_>,
+    status: &Status,
+) -> Result<()> {
     let is_it = |old: &Status| {
         (&old.name, old.state, &old.description)
             == (&status.name, status.state, &status.description)
     };
     with_retries(
-        async || match forge.statuses(commit).await?.iter().any(is_it) {
+        async || match forge.statuses(target).await?.iter().any(is_it) {
             true => Ok(()),
-            false => forge.set_status(commit, status).await,
+            false => forge.set_status(target, status).await,
         },
     )
     .await

@@ -122,6 +122,6 @@ pub async fn other_checks(
         tracing::info!("waiting for {running}");
         tokio::time::sleep(pause.min(left)).await;
         pause = (pause * 2).min(LONGEST_PAUSE);
-        statuses = forge.statuses(&view.pull.head).await?;
+        statuses = forge.statuses((&view.pull).into()).await?;
     }
 }

@@ -114,11 +114,10 @@ async fn examine_setup(
 /// Gives the default branch, if the token can fetch it.
 async fn try_forge(forge: &dyn Forge, found: &mut Vec<Diagnosis>) -> Option<Tree> {
     match forge.try_access().await {
-        Ok(tried) => found.extend(
-            tried
-                .into_iter()
-                .map(|access| Diagnosis::of("token", access.outcome.map(|()| access.what))),
-        ),
+        Ok(tried) => found.extend(tried.into_iter().map(|access| match access.outcome {
+            Err(error) if access.is_optional => Diagnosis::new("token", Health::Warning, error),
+            outcome => Diagnosis::of("token", outcome.map(|()| access.what)),
+        })),
         Err(error) => {
             found.push(Diagnosis::new("token", Health::Failed, error));
             return None;

@@ -73,7 +73,7 @@ impl OurThread<'_> {
 impl ForgeView {
     pub async fn fetch(forge: &dyn Forge, bot: &BotIdentity, pull: Pull) -> forge::Result<Self> {
         let (conversation, statuses) =
-            tokio::join!(forge.conversation(&pull), forge.statuses(&pull.head));
+            tokio::join!(forge.conversation(&pull), forge.statuses((&pull).into()));
         let statuses = match statuses {
             // A token without this optional permission cannot set a status either.
             Err(forge::ForgeError::Denied(_)) => Vec::new(),

@@ -164,7 +164,7 @@ async fn set_status(
         description: description.into(),
         url: None,
     };
-    Ok(publish::ensure_status(&*hosted.forge, &pull.head, &status).await?)
+    Ok(publish::ensure_status(&*hosted.forge, pull.into(), &status).await?)
 }
 
 /// One comment, which the first failure posts and later runs keep up to date.

@@ -51,7 +51,11 @@ fn the_setting_for_stale_approvals_is_named_unless_advisory(
         "Remove all approvals",
     );
     let pr = healthy(forge);
-    pr.job(&["doctor"]).succeeds().expect_said(setting);
+    pr.world().branch_rules.protection = Some(json!({}));
+    pr.job(&["doctor"])
+        .succeeds()
+        .expect_said("the token cannot see this setting")
+        .expect_said(setting);
 
     let pr = pr.with_settings("advisory: true\n");
     expect_not_in(&pr.job(&["doctor"]).succeeds().said(), setting);
@@ -216,6 +220,71 @@ fn a_mistake_in_a_workflow_is_named(
         laptop.writes(&[(WORKFLOW, &workflow("review", &action))]);
         expect_not_in(&laptop.job(&["doctor"]).succeeds().said(), WORKFLOW);
     }
+}
+
+#[rstest]
+fn on_github_it_says_whether_the_status_is_required(#[values(true, false)] by_ruleset: bool) {
+    let pr = healthy(GitHub);
+    let doctor_under = |check: &str, dismisses: bool| {
+        let mut world = pr.world();
+        let rules = &mut world.branch_rules;
+        if by_ruleset {
+            let reviews = json!({ "required_approving_review_count": 1, "dismiss_stale_reviews_on_push": dismisses });
+            rules.rules = vec![
+                json!({ "type": "required_status_checks", "parameters": { "required_status_checks": [{ "context": check }] } }),
+                json!({ "type": "pull_request", "parameters": reviews }),
+            ];
+        } else {
+            let reviews =
+                json!({ "required_approving_review_count": 1, "dismiss_stale_reviews": dismisses });
+            rules.is_admin = true;
+            rules.protection = Some(json!({
+                "required_status_checks": { "contexts": [check] }, "required_pull_request_reviews": reviews,
+            }));
+        }
+        drop(world);
+        pr.job(&["doctor"]).succeeds()
+    };
+    doctor_under("review", false)
+        .expect_said("warning merge     `main` does not require the status `fs-review`")
+        .expect_said("help: turn on \"Dismiss stale pull request approvals");
+    doctor_under("fs-review", true)
+        .expect_said("ok      merge     `main` requires the status `fs-review`")
+        .expect_said("ok      approvals a push removes");
+
+    let refusal = Upset::Answer(Response::error(403, "Not for this token"));
+    pr.server
+        .inject(Fault::on("/rules/branches/", refusal).always());
+    doctor_under("review", true).expect_said("the token cannot see whether `main` requires");
+}
+
+#[test]
+fn an_advisory_workflow_is_told_that_its_threads_can_block() {
+    let workflow = include_str!("../../examples/github/fs-review.yml").replace("OWNER", "acme");
+    let pr = healthy(GitHub).with_files(&[(WORKFLOW, &workflow)]);
+    pr.world().branch_rules.rules = vec![
+        json!({ "type": "pull_request", "parameters": { "required_review_thread_resolution": true } }),
+    ];
+
+    pr.job(&["doctor"])
+        .succeeds()
+        .expect_said("the review is advisory, and not required")
+        .expect_said("threads must be resolved");
+}
+
+#[test]
+fn a_token_that_cannot_create_labels_gets_a_warning() {
+    let pr = healthy(GitHub);
+    let labels = pr.world().labels.clone();
+    pr.job(&["doctor"])
+        .succeeds()
+        .expect_said("ok      token     issues: write");
+    assert_eq!(pr.world().labels, labels);
+
+    pr.world().permits.scopes["issues"] = "read".into();
+    pr.job(&["doctor"])
+        .succeeds()
+        .expect_said("warning token     cannot create a label");
 }
 
 const OWN_JOB: &str = "test:\n  script: make\n";

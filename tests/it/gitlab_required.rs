@@ -70,6 +70,22 @@ fn the_projects_own_jobs_still_count(#[case] jobs: &[(&str, &'static str)], #[ca
 }
 
 #[test]
+fn merge_requests_with_one_head_are_released_one_by_one() {
+    let mr = with_ci().opens(CLEAN);
+    let (twin, draft) = (
+        mr.with_same_head(8, "main"),
+        mr.with_same_head(9, "main").draft(),
+    );
+    for each in [&mr, &twin, &draft] {
+        each.pipeline_starts(HELD);
+    }
+    settle(&mr);
+
+    let pipelines = [&mr, &twin, &draft].map(|each| each.head_pipeline().unwrap());
+    assert_eq!(pipelines, ["success", "success", "manual"]);
+}
+
+#[test]
 fn a_draft_stays_held() {
     let mr = with_ci().draft().opens(CLEAN);
     mr.pipeline_starts(HELD);

@@ -15,10 +15,11 @@ impl GitHub {
         self.read("list the pull requests", READ, "pulls?per_page=1")
             .await?;
         let no_commit = format!("statuses/{}", "0".repeat(40));
-        let (review, status, issues, checks) = tokio::join!(
+        let (review, status, issues, labels, checks) = tokio::join!(
             self.probe_write("submit a review", WRITE, "pulls/0/reviews"),
             self.probe_write("set a commit status", "statuses: write", &no_commit),
             self.read("read an issue", "issues: read", "issues/0"),
+            self.probe_write("create a label", "issues: write", "labels"),
             self.read(
                 "read the check runs",
                 "checks: read",
@@ -29,18 +30,27 @@ impl GitHub {
             Access {
                 what: WRITE,
                 outcome: found(review).map(drop),
+                is_optional: false,
             },
             Access {
                 what: "statuses: write",
                 outcome: status,
+                is_optional: false,
             },
             Access {
                 what: "issues: read",
                 outcome: found(issues).map(drop),
+                is_optional: false,
+            },
+            Access {
+                what: "issues: write",
+                outcome: labels,
+                is_optional: true,
             },
             Access {
                 what: "checks: read",
                 outcome: found(ignore_invalid(checks)).map(drop),
+                is_optional: false,
             },
         ])
     }

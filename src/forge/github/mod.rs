@@ -24,8 +24,8 @@ use self::{
 };
 use super::{
     Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue,
-    LabelEvent, MergeGroup, NativeReview, NativeVerdict, PastThread, Pull, PushTime, RepoLabel,
-    Result, ReviewDraft, Role, Status, Thread,
+    LabelEvent, MergeGroup, MergeRules, NativeReview, NativeVerdict, PastThread, Pull, PushTime,
+    RepoLabel, Result, ReviewDraft, Role, Status, StatusTarget, Thread,
     transport::{escaped, found, optional},
 };
 use crate::{
@@ -165,11 +165,11 @@ impl Forge for GitHub {
         Ok(approvals)
     }
 
-    async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>> {
+    async fn statuses(&self, target: StatusTarget<'_>) -> Result<Vec<Status>> {
         let read = purpose("read the commit's statuses", "statuses: write");
         let newest_first = self
             .api
-            .list::<wire::Status>(read, &format!("commits/{commit}/statuses"))
+            .list::<wire::Status>(read, &format!("commits/{}/statuses", target.commit))
             .await?;
         Ok(newest_first
             .into_iter()
@@ -252,8 +252,8 @@ impl Forge for GitHub {
         self.try_token().await
     }
 
-    async fn merge_rules(&self) -> Result<super::MergeRules> {
-        self.read_merge_rules().await.map(super::MergeRules::Branch)
+    async fn merge_rules(&self) -> Result<MergeRules> {
+        self.read_merge_rules().await.map(MergeRules::Branch)
     }
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {
@@ -431,7 +431,7 @@ impl Forge for GitHub {
         .map(drop)
     }
 
-    async fn set_status(&self, commit: &Oid, status: &Status) -> Result<()> {
+    async fn set_status(&self, target: StatusTarget<'_>, status: &Status) -> Result<()> {
         let body = json!({
             "context": status.name,
             "state": status.state.to_string(),
@@ -440,7 +440,12 @@ impl Forge for GitHub {
         });
         let set = purpose("set the commit status", "statuses: write");
         self.api
-            .write(set, Method::POST, &format!("statuses/{commit}"), body)
+            .write(
+                set,
+                Method::POST,
+                &format!("statuses/{}", target.commit),
+                body,
+            )
             .await
             .map(drop)
     }

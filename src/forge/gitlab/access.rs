@@ -13,10 +13,12 @@ impl GitLab {
             Access {
                 what: "the `api` scope",
                 outcome: scope,
+                is_optional: false,
             },
             Access {
                 what: "the Developer role",
                 outcome: role,
+                is_optional: false,
             },
         ])
     }

@@ -39,7 +39,7 @@ pub use self::{ci_config::has_own_jobs, client::GitLab, wire::Pipeline};
 use super::{
     Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, LabelEvent,
     MergeGroup, MergeRules, NativeReview, PastThread, Pull, PushTime, RepoLabel, Result,
-    ReviewDraft, Role, Status, Thread,
+    ReviewDraft, Role, Status, StatusTarget, Thread,
     transport::{found, optional},
 };
 use crate::{
@@ -151,8 +151,8 @@ impl Forge for GitLab {
         self.read_own_approvals(number).await
     }
 
-    async fn statuses(&self, commit: &Oid) -> Result<Vec<Status>> {
-        self.read_statuses(commit).await
+    async fn statuses(&self, target: StatusTarget<'_>) -> Result<Vec<Status>> {
+        self.read_statuses(target).await
     }
 
     async fn checks(&self, _: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>> {
@@ -366,8 +366,8 @@ impl Forge for GitLab {
         .await
     }
 
-    async fn set_status(&self, commit: &Oid, status: &Status) -> Result<()> {
-        self.write_status(commit, status).await
+    async fn set_status(&self, target: StatusTarget<'_>, status: &Status) -> Result<()> {
+        self.write_status(target, status).await
     }
 
     async fn close(&self, pull: &Pull) -> Result<()> {

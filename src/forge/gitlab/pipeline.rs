@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     forge::{
-        Result,
+        Result, StatusTarget,
         transport::{found, optional},
     },
     git::Oid,
@@ -29,13 +29,15 @@ pub(super) enum Place {
 }
 
 impl GitLab {
-    pub(super) async fn place(&self, commit: &Oid) -> Result<Place> {
-        let seen = self.seen.lock().await;
-        let request = seen.values().find(|it| it.sha.as_ref() == Some(commit));
-        let Some(request) = request.cloned() else {
+    pub(super) async fn place(&self, target: StatusTarget<'_>) -> Result<Place> {
+        let commit = target.commit;
+        let request = match target.pull {
+            Some(number) => self.seen.lock().await.get(&number).cloned(),
+            None => None,
+        };
+        let Some(request) = request.filter(|it| it.sha.as_ref() == Some(commit)) else {
             return Ok(Place::Unknown);
         };
-        drop(seen);
         Ok(match self.head_pipeline(&request, commit).await? {
             None => Place::NoPipeline(Box::new(request)),
             Some(pipeline)

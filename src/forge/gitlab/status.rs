@@ -15,7 +15,7 @@ use super::{
     wire::Pipeline,
 };
 use crate::{
-    forge::{ForgeError, Result, Status, StatusState},
+    forge::{ForgeError, Result, Status, StatusState, StatusTarget},
     git::Oid,
 };
 
@@ -54,9 +54,9 @@ impl<'a> Address<'a> {
 
 impl GitLab {
     /// A status whose hold job is yet to be started is left out, so that the next job sets it again and starts it.
-    pub(super) async fn read_statuses(&self, commit: &Oid) -> Result<Vec<Status>> {
-        let Place::Pipeline(pipeline) = self.place(commit).await? else {
-            let rows = self.rows(Address::of_commit(commit, None)).await?;
+    pub(super) async fn read_statuses(&self, target: StatusTarget<'_>) -> Result<Vec<Status>> {
+        let Place::Pipeline(pipeline) = self.place(target).await? else {
+            let rows = self.rows(Address::of_commit(target.commit, None)).await?;
             return Ok(rows.iter().filter_map(Row::to_status).collect());
         };
         let rows = self.rows(Address::of_pipeline(&pipeline)).await?;
@@ -71,9 +71,14 @@ impl GitLab {
     }
 
     /// Sets no status that would make a pipeline pass without the project's own jobs.
-    pub(super) async fn write_status(&self, commit: &Oid, status: &Status) -> Result<()> {
+    pub(super) async fn write_status(
+        &self,
+        target: StatusTarget<'_>,
+        status: &Status,
+    ) -> Result<()> {
+        let commit = target.commit;
         let project = self.details().await?;
-        let written = match self.place(commit).await? {
+        let written = match self.place(target).await? {
             Place::Pipeline(pipeline) => {
                 let known = self.rows.lock().await.remove(&pipeline.id);
                 let rows = match known {

@@ -252,6 +252,7 @@ pub struct World {
     pub checks: Vec<Check>,
     /// GitLab's CI/CD variables.
     pub variables: BTreeMap<String, String>,
+    pub branch_rules: super::github::rules::BranchRules,
     pub gitlab: super::gitlab::State,
     pub permits: Permits,
     pub public: bool,
@@ -292,6 +293,7 @@ impl World {
             statuses: Vec::new(),
             checks: Vec::new(),
             variables: BTreeMap::new(),
+            branch_rules: Default::default(),
             gitlab: Default::default(),
             permits: Permits {
                 approve: true,

@@ -12,7 +12,7 @@ pub fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response>
             let protected = world.protected_branches.contains(&name);
             let branch = |tip| {
                 Response::ok(
-                    json!({ "name": name, "commit": { "sha": tip }, "protected": protected }),
+                    json!({ "name": name, "commit": { "sha": tip }, "protected": protected, "protection": super::rules::summary(world) }),
                 )
             };
             world.origin.tip(&name).map_or_else(not_found, branch)

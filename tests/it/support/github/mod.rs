@@ -5,6 +5,7 @@ mod graphql;
 mod history;
 mod permissions;
 mod reviews;
+pub mod rules;
 mod views;
 
 pub use events::job_env;
@@ -58,7 +59,9 @@ pub fn answer(world: &mut World, request: &Request) -> Option<Response> {
             world.forbidden.push(request.line());
             Some(forbidden())
         }
-        ["repos", _, _, path @ ..] if !request.is_write() => read(world, request, path),
+        ["repos", _, _, path @ ..] if !request.is_write() => {
+            rules::read(world, request, path).or_else(|| read(world, request, path))
+        }
         ["repos", _, _, path @ ..] if may_write => write(world, request, path),
         ["repos", ..] => Some(forbidden()),
         _ => None,
@@ -160,6 +163,9 @@ fn write(world: &mut World, request: &Request, path: &[&str]) -> Option<Response
     }
     Some(match (request.method.as_str(), path) {
         ("POST", ["statuses", commit]) => set_status(world, commit, &fields),
+        ("POST", ["labels"]) if fields["name"].is_null() => {
+            failure(422, "Invalid request.\n\n\"name\" wasn't supplied.")
+        }
         ("POST", ["labels"]) if world.labels.insert(text(&fields["name"]).into()) => {
             Response::json(201, fields)
         }
