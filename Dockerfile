@@ -3,6 +3,9 @@ ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
 ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 
 FROM ${BUILD_IMAGE} AS build
+# A release sets these. They become the defaults of `fs-review init --action` and `--image`.
+ARG FS_REVIEW_RELEASE_ACTION
+ARG FS_REVIEW_RELEASE_IMAGE
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked --bin fs-review

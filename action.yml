@@ -16,7 +16,10 @@ inputs:
   allowed-models:
     description: Other models that the repository's settings may ask for.
   github-token:
-    description: The token that reads the pull request and publishes the review.
+    description: The token that reads the pull request and publishes the review. Unset, the job's own.
+  # `runs.env` cannot see `github.token`. As the default of github-token, it could not be told from a given value.
+  job-token:
+    description: For the Action's own use. Leave it out.
     default: ${{ github.token }}
   advisory:
     description: With true, never approve, request changes or close. Unset, the repository's settings decide.
@@ -76,14 +79,15 @@ runs:
   image: Dockerfile
   args:
     - ${{ inputs.command }}
-  # An input that was left out arrives empty, which means unset. The step's own `env` wins over these.
+  # An input that was left out arrives empty, which means unset. The runner drops a line whose variable is in the
+  # `env` of the workflow, the job or the step. src/cli/actions.rs reads these lines to warn about that.
   env:
     FS_REVIEW_MODEL: ${{ inputs.model }}
     FS_REVIEW_API_KEY: ${{ inputs.api-key }}
     FS_REVIEW_BASE_URL: ${{ inputs.base-url }}
     FS_REVIEW_FALLBACK_MODEL: ${{ inputs.fallback-model }}
     FS_REVIEW_ALLOWED_MODELS: ${{ inputs.allowed-models }}
-    GITHUB_TOKEN: ${{ inputs.github-token }}
+    GITHUB_TOKEN: ${{ inputs.github-token || inputs.job-token }}
     FS_REVIEW_ADVISORY: ${{ inputs.advisory }}
     FS_REVIEW_MODE: ${{ inputs.mode }}
     REVIEW_FINDING_SEVERITY_THRESHOLD: ${{ inputs.severity-threshold }}

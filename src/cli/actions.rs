@@ -1,12 +1,63 @@
-//! The step summary and the step outputs of GitHub Actions.
+//! The inputs, the step summary and the step outputs of GitHub Actions.
+//!
+//! `action.yml` copies each input to a variable. The runner skips that if the workflow, the job or the step has the
+//! variable in its `env`, and does not say which of them has. It always passes the input as `INPUT_NAME` too.
 
-use std::path::Path;
+use std::{
+    io::{self, Write},
+    path::Path,
+};
 
 use super::{Result, files, variable};
 use crate::{job::Finished, render::inert, store::result_v1::Review};
 
 /// The runner drops a summary of more than 1 MiB.
 const MAX_SUMMARY_BYTES: usize = 1_000_000;
+
+/// The variables in which the runner passes the tokens that are inputs.
+pub const TOKEN_INPUTS: [&str; 2] = ["INPUT_GITHUB-TOKEN", "INPUT_JOB-TOKEN"];
+
+/// The value of one of the Action's inputs. `None` if it is empty, or if another action runs this program.
+fn input(name: &str) -> Option<String> {
+    variable("INPUT_JOB-TOKEN")?;
+    variable(&format!("INPUT_{}", name.to_uppercase()))
+}
+
+/// The input `github-token`, if it should be used in place of `GITHUB_TOKEN`.
+///
+/// Many workflows put the job's own token in that variable for other steps. That is no choice of a token for us.
+pub fn preferred_token() -> Option<String> {
+    let in_variable = variable("GITHUB_TOKEN");
+    input("github-token").filter(|_| in_variable.is_none() || in_variable == input("job-token"))
+}
+
+/// Each input with its variable, from the lines of `action.yml` such as `VARIABLE: ${{ inputs.NAME }}`.
+fn inputs_and_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+    include_str!("../../action.yml").lines().filter_map(|line| {
+        let (variable, expression) = line.trim().split_once(": ${{ inputs.")?;
+        Some((expression.split(' ').next()?, variable))
+    })
+}
+
+/// Adds a warning to the job for each input that was given and that a variable replaces.
+pub fn warn_of_ignored_inputs() {
+    for (name, usual_variable) in inputs_and_variables() {
+        let Some(given) = input(name) else { continue };
+        let source = match name {
+            "github-token" if variable("REVIEW_TOKEN").is_some() => "REVIEW_TOKEN",
+            "github-token" if preferred_token().is_some() => continue,
+            _ => usual_variable,
+        };
+        if variable(source) != Some(given) {
+            // Not through the log, which disarms the runner's commands. Both names are our own text.
+            let _ = writeln!(
+                io::stderr(),
+                "::warning::The input {name} is ignored, because {source} is set in the env of the step, the job \
+                 or the workflow. Remove one of the two."
+            );
+        }
+    }
+}
 
 pub fn write_summary(finished: &Finished, review: Option<&Review>) -> Result<()> {
     if let Some(file) = variable("GITHUB_STEP_SUMMARY") {

@@ -7,6 +7,7 @@ use reqwest::Client;
 use secrecy::SecretString;
 use url::Url;
 
+use super::actions;
 use crate::forge::{
     Forge, ForgeError, GitHub, GitLab, Job, Pipeline, Result, Site,
     address::{Address, Kind, Server, is_project, parse_url},
@@ -90,6 +91,7 @@ impl ForgeOptions {
         let names = GITHUB_TOKENS
             .iter()
             .chain(&GITLAB_TOKENS)
+            .chain(&actions::TOKEN_INPUTS)
             .chain(&["CI_JOB_TOKEN"]);
         names
             .filter_map(|name| self.variables.get(name))
@@ -266,11 +268,13 @@ fn root(text: Option<&str>) -> Result<Option<Url>> {
 
 impl Variables {
     fn of_process() -> Self {
-        Self(
-            env::vars_os()
-                .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-                .collect(),
-        )
+        let mut variables: HashMap<_, _> = env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+            .collect();
+        if let Some(token) = actions::preferred_token() {
+            variables.insert("GITHUB_TOKEN".into(), token);
+        }
+        Self(variables)
     }
 
     fn get(&self, name: &str) -> Option<&str> {

@@ -25,10 +25,10 @@ pub struct Args {
     #[arg(long, value_name = "PROVIDER/NAME", default_value = EXAMPLE_MODEL, value_parser = model)]
     model: String,
     /// On GitHub: the repository that hosts fs-review, and its tag, branch or commit
-    #[arg(long, value_name = "OWNER/NAME@REF", default_value = EXAMPLE_ACTION, value_parser = action)]
+    #[arg(long, value_name = "OWNER/NAME@REF", default_value = released_action(), value_parser = action)]
     action: String,
     /// On GitLab: the image of a release of fs-review
-    #[arg(long, default_value = EXAMPLE_IMAGE, value_parser = plain)]
+    #[arg(long, default_value = released_image(), value_parser = plain)]
     image: String,
     /// On GitLab: the projects that this one polls, separated by commas [default: itself]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = project)]
@@ -94,6 +94,20 @@ pub fn run(args: &Args) -> Result<u8> {
         output::print(&format!("\nNext:\n{}", steps.collect::<String>()))?;
     }
     Ok(0)
+}
+
+/// The tag of this binary's release. Only the release workflow sets the variable.
+fn released_action() -> &'static str {
+    option_env!("FS_REVIEW_RELEASE_ACTION")
+        .filter(|action| !action.is_empty())
+        .unwrap_or(EXAMPLE_ACTION)
+}
+
+/// The image of this binary's release. Only the release workflow sets the variable.
+fn released_image() -> &'static str {
+    option_env!("FS_REVIEW_RELEASE_IMAGE")
+        .filter(|image| !image.is_empty())
+        .unwrap_or(EXAMPLE_IMAGE)
 }
 
 /// It goes into YAML without quotes.

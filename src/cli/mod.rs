@@ -115,6 +115,7 @@ pub fn main() -> ExitCode {
         .is_some_and(|command| command == "local");
     let failed = || if is_hook { local::fail_open() } else { FAILED };
     output::start_logging();
+    actions::warn_of_ignored_inputs();
     let parsed = ignoring_empty_variables(Cli::command())
         .try_get_matches()
         .and_then(|found| Cli::from_arg_matches(&found));

@@ -21,6 +21,7 @@ mod forge_limits;
 mod formats;
 mod gate;
 mod github;
+mod github_schemas;
 mod gitlab_required;
 mod gitlab_webhook;
 mod histories;

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fs, path::Path};
 
+use rstest::rstest;
 use serde_json::Value;
 
 use crate::support::*;
@@ -34,39 +35,137 @@ fn examples(forge: &str) -> Vec<Value> {
         .collect()
 }
 
-fn input_in(expression: &Value) -> &str {
-    text(expression)
-        .strip_prefix("${{ inputs.")
-        .and_then(|rest| rest.strip_suffix(" }}"))
-        .unwrap()
+/// The inputs that `${{ inputs.a || inputs.b }}` names.
+fn inputs_in(expression: &Value) -> Vec<&str> {
+    let inner = text(expression).strip_prefix("${{ ").unwrap();
+    let names = inner.strip_suffix(" }}").unwrap().split(" || ");
+    names
+        .map(|name| name.strip_prefix("inputs.").unwrap())
+        .collect()
 }
 
-/// The Action as the runner starts it: every variable is set, and an input that was left out is empty.
 fn action<'a>(pr: &'a Scenario, with: &[(&str, &str)]) -> Job<'a> {
-    let (action, [(_, model), (_, base_url), (_, key)]) =
-        (yaml(&read("action.yml")), pr.model.env());
+    action_with_env(pr, with, &[])
+}
+
+/// The Action as the runner starts it. `env` is that of the workflow, the job and the step together.
+///
+/// Every input is in an `INPUT_` variable, and one that was left out is empty. `env` replaces the Action's `runs.env`.
+fn action_with_env<'a>(pr: &'a Scenario, with: &[(&str, &str)], env: &[(&str, &str)]) -> Job<'a> {
+    let action = yaml(&read("action.yml"));
+    let [(_, model), (_, base_url), (_, key)] = pr.model.env();
     let usual = [
         ("model", &*model),
         ("base-url", &base_url),
         ("api-key", &key),
-        ("github-token", TOKEN),
     ];
-    let value = |expression: &Value| {
-        let name = input_in(expression);
+    let input = |name: &str| {
         let given = with.iter().chain(&usual).find(|(input, _)| *input == name);
-        given
-            .map_or(text(&action["inputs"][name]["default"]), |(_, value)| value)
-            .to_owned()
+        let default = text(&action["inputs"][name]["default"]);
+        given.map_or_else(
+            || default.replace("${{ github.token }}", TOKEN),
+            |(_, value)| value.to_string(),
+        )
     };
+    let evaluate = |expression: &Value| {
+        let mut values = inputs_in(expression).into_iter().map(input);
+        values.find(|value| !value.is_empty()).unwrap_or_default()
+    };
+    let inputs = keys(&action["inputs"])
+        .into_iter()
+        .map(|name| (format!("INPUT_{}", name.to_uppercase()), input(name)));
     let variables = action["runs"]["env"]
         .as_object()
         .unwrap()
         .iter()
-        .map(|(name, input)| (name, value(input)));
-    pr.job(&[&value(&action["runs"]["args"][0])])
+        .map(|(name, expression)| (name, evaluate(expression)));
+    pr.job(&[&evaluate(&action["runs"]["args"][0])])
         .without_model()
         .without("GITHUB_TOKEN")
+        .envs(inputs)
         .envs(variables)
+        .envs(env.iter().copied())
+}
+
+#[rstest]
+#[case::neither(&[], &[], TOKEN, None)]
+#[case::input(&[("github-token", READ_ONLY_TOKEN)], &[], READ_ONLY_TOKEN, None)]
+#[case::variable(&[], &[("GITHUB_TOKEN", READ_ONLY_TOKEN)], READ_ONLY_TOKEN, None)]
+#[case::input_and_the_jobs_token(
+    &[("github-token", READ_ONLY_TOKEN)], &[("GITHUB_TOKEN", TOKEN)], READ_ONLY_TOKEN, None
+)]
+#[case::input_and_an_empty_variable(
+    &[("github-token", READ_ONLY_TOKEN)], &[("GITHUB_TOKEN", "")], READ_ONLY_TOKEN, None
+)]
+#[case::input_and_another_token(
+    &[("github-token", TOKEN)], &[("GITHUB_TOKEN", READ_ONLY_TOKEN)], READ_ONLY_TOKEN, Some("GITHUB_TOKEN")
+)]
+#[case::input_and_fullsends_variable(
+    &[("github-token", TOKEN)], &[("REVIEW_TOKEN", READ_ONLY_TOKEN)], READ_ONLY_TOKEN, Some("REVIEW_TOKEN")
+)]
+fn a_given_token_is_used_or_the_variable_that_replaces_it_is_named(
+    #[case] with: &[(&str, &str)],
+    #[case] env: &[(&str, &str)],
+    #[case] used: &str,
+    #[case] replaced_by: Option<&str>,
+) {
+    let pr = Scenario::on(GitHub).opens(fixtures::CLEAN);
+    let with = [with, &[("phase", "review")]].concat();
+    let run = action_with_env(&pr, &with, env).succeeds();
+    let requests = pr.server.requests();
+    let sent: BTreeSet<_> = requests
+        .iter()
+        .filter(|request| !request.is_git())
+        .filter_map(|request| request.header("authorization").split(' ').nth(1))
+        .collect();
+    assert_eq!(sent, BTreeSet::from([used]));
+    match replaced_by {
+        Some(variable) => expect_in(&run.stderr, &ignored("github-token", variable)),
+        None => expect_not_in(&run.stderr, "is ignored"),
+    }
+}
+
+fn ignored(input: &str, variable: &str) -> String {
+    format!("::warning::The input {input} is ignored, because {variable} is set")
+}
+
+#[test]
+fn a_variable_wins_over_an_input_with_a_warning() {
+    let pr = Scenario::on(GitHub).opens(fixtures::CLEAN);
+    let with = [("mode", "agents"), ("max-cost", "1")];
+    let env = [
+        ("FS_REVIEW_MODE", "checks"),
+        ("FS_REVIEW_MAX_COST", "1"),
+        ("FS_REVIEW_MAX_MINUTES", "5"),
+    ];
+    let run = action_with_env(&pr, &with, &env).succeeds();
+    pr.model.expect_no_calls();
+    run.expect_said(&ignored("mode", "FS_REVIEW_MODE"));
+    assert_eq!(run.stderr.matches("is ignored").count(), 1);
+}
+
+#[test]
+fn every_replaced_input_gets_a_warning_that_shows_no_value() {
+    let pr = Scenario::on(GitHub).opens(fixtures::CLEAN);
+    let action = yaml(&read("action.yml"));
+    for (variable, expression) in action["runs"]["env"].as_object().unwrap() {
+        let input = inputs_in(expression)[0];
+        let run = action_with_env(&pr, &[(input, "given-value")], &[(variable, "")]);
+        let run = match input {
+            "github-token" => run.env(variable, "another-value"),
+            _ => run,
+        };
+        let run = run.env("GITHUB_EVENT_NAME", "push").run();
+        run.expect_said(&ignored(input, variable));
+        expect_not_in(&run.said(), "-value");
+    }
+}
+
+#[test]
+fn the_inputs_of_another_action_are_left_alone() {
+    let pr = Scenario::on(GitHub).opens(fixtures::CLEAN);
+    let run = pr.ci().env("INPUT_MODEL", "another").succeeds();
+    expect_not_in(&run.stderr, "is ignored");
 }
 
 #[test]
@@ -149,14 +248,14 @@ fn the_job_that_follows_a_forks_job_settles_an_approval_and_reviews_no_strangers
 fn each_input_sets_a_variable_that_is_read_and_the_manual_lists_it() {
     let (action, manual) = (yaml(&read("action.yml")), read("docs/github.md"));
     let help = Laptop::new().job(&["run", "--help"]).succeeds().stdout + "FS_REVIEW_STATE_KEY";
-    let mut used = BTreeSet::from([input_in(&action["runs"]["args"][0])]);
+    let mut used = BTreeSet::from_iter(inputs_in(&action["runs"]["args"][0]));
     for (variable, input) in action["runs"]["env"].as_object().unwrap() {
         expect_in(&help, variable);
         expect_in(
             &manual,
-            &format!("| `{}` | `{variable}` |", input_in(input)),
+            &format!("| `{}` | `{variable}` |", inputs_in(input)[0]),
         );
-        used.insert(input_in(input));
+        used.extend(inputs_in(input));
     }
     assert_eq!(used, keys(&action["inputs"]));
 
@@ -172,7 +271,9 @@ fn each_input_sets_a_variable_that_is_read_and_the_manual_lists_it() {
         let listed: BTreeSet<_> = rows
             .filter_map(|row| row.strip_prefix("| `")?.split('`').next())
             .collect();
-        assert_eq!(listed, keys(&action[section]));
+        let mut for_users = keys(&action[section]);
+        for_users.remove("job-token");
+        assert_eq!(listed, for_users);
     }
 }
 

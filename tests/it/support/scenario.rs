@@ -55,6 +55,9 @@ impl Scenario {
         let server = Server::watching(running.clone(), move |request| {
             super::forge::answer(&served, request)
         });
+        if forge == GitHub {
+            server.start_recording();
+        }
         world.lock().unwrap().url = server.url.clone();
         world
             .lock()

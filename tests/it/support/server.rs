@@ -2,17 +2,24 @@
 
 use std::{
     collections::BTreeMap,
+    env, fs,
+    io::Write,
     net::TcpListener,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    sync::{Arc, Mutex, mpsc},
+    path::Path,
+    sync::{Arc, Mutex, OnceLock, mpsc},
     thread,
 };
 
 use axum::{Router, body::Body, extract::State};
 use percent_encoding::percent_decode_str;
 use rustix::process::{Pid, Signal, kill_process};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
+
+/// Names the folder in which requests are recorded. Unset, none are.
+pub const RECORDINGS_VARIABLE: &str = "FS_REVIEW_TEST_RECORDINGS";
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -83,6 +90,49 @@ impl Request {
                 .is_some_and(|query| query.trim_start().starts_with("mutation"));
         }
         self.method != "GET" && self.method != "HEAD" && !self.is_git()
+    }
+}
+
+/// One line of a recording.
+#[derive(Deserialize, Serialize)]
+pub struct Recorded {
+    pub test: String,
+    pub method: String,
+    pub path: String,
+    pub query: BTreeMap<String, String>,
+    pub body: String,
+}
+
+/// Appends one server's requests to a file of its own.
+struct Recorder {
+    test: String,
+    file: fs::File,
+}
+
+impl Recorder {
+    fn create(folder: &Path) -> Self {
+        fs::create_dir_all(folder).unwrap();
+        let file = tempfile::Builder::new()
+            .prefix("server-")
+            .suffix(".jsonl")
+            .tempfile_in(folder)
+            .unwrap();
+        Self {
+            test: thread::current().name().unwrap_or("a test").to_owned(),
+            file: file.keep().unwrap().0,
+        }
+    }
+
+    fn record(&mut self, request: &Request) {
+        let recorded = Recorded {
+            test: self.test.clone(),
+            method: request.method.clone(),
+            path: request.path.clone(),
+            query: request.query.clone(),
+            body: request.text(),
+        };
+        let line = serde_json::to_string(&recorded).unwrap() + "\n";
+        self.file.write_all(line.as_bytes()).unwrap();
     }
 }
 
@@ -210,6 +260,7 @@ struct Shared {
     faults: Mutex<Vec<Fault>>,
     log: Mutex<Vec<Request>>,
     unknown: Mutex<Vec<String>>,
+    recorder: OnceLock<Mutex<Recorder>>,
 }
 
 pub struct Server {
@@ -239,6 +290,7 @@ impl Server {
             faults,
             log,
             unknown,
+            recorder: OnceLock::new(),
         });
         let router = Router::new().fallback(serve).with_state(shared.clone());
         let (stop, stopped) = oneshot::channel();
@@ -273,6 +325,14 @@ impl Server {
                 .get(&format!("http://{}", request.header("host")))?
                 .answer(request)
         })
+    }
+
+    /// Records every request but git's, if `RECORDINGS_VARIABLE` names a folder.
+    pub fn start_recording(&self) {
+        if let Some(folder) = env::var_os(RECORDINGS_VARIABLE) {
+            let create = || Mutex::new(Recorder::create(Path::new(&folder)));
+            self.shared.recorder.get_or_init(create);
+        }
     }
 
     pub fn inject(&self, fault: Fault) {
@@ -351,6 +411,9 @@ impl Shared {
     /// `None` loses the connection.
     fn answer(&self, request: &Request) -> Option<Response> {
         self.log.lock().unwrap().push(request.clone());
+        if let Some(recorder) = self.recorder.get().filter(|_| !request.is_git()) {
+            recorder.lock().unwrap().record(request);
+        }
         let upset = self
             .faults
             .lock()
