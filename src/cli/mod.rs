@@ -52,7 +52,7 @@ enum Command {
     Review(review::Args),
     /// In CI: read the event, review the pull request and publish the verdict
     Run(run::Args),
-    /// On GitLab, in a scheduled pipeline: find the merge requests that are due, and review them
+    /// On GitLab, from a webhook or a schedule: find the merge requests that are due, and review them
     Poll(poll::Args),
     /// In CI: run the project's tests on a trusted author's pull request, and set the status fs-review/tests
     Tests(test_command::Args),

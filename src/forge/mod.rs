@@ -20,10 +20,7 @@ pub use self::{
     merge_rules::{BranchRules, MergeRules, PipelineRules, SamplePipeline},
     site::{Job, Site},
 };
-use crate::{
-    git::{Oid, Remote},
-    record::CiCheck,
-};
+use crate::{git::Remote, record::CiCheck};
 
 /// One repository on a forge.
 ///

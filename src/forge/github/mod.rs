@@ -28,10 +28,7 @@ use super::{
     RepoLabel, Result, ReviewDraft, Role, Status, StatusTarget, Thread,
     transport::{escaped, found, optional},
 };
-use crate::{
-    git::{Oid, Remote},
-    record::CiCheck,
-};
+use crate::{git::Remote, record::CiCheck};
 
 #[async_trait]
 impl Forge for GitHub {

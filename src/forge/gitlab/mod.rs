@@ -42,10 +42,7 @@ use super::{
     ReviewDraft, Role, Status, StatusTarget, Thread,
     transport::{found, optional},
 };
-use crate::{
-    git::{Oid, Remote},
-    record::CiCheck,
-};
+use crate::{git::Remote, record::CiCheck};
 
 #[async_trait]
 impl Forge for GitLab {
