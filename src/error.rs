@@ -50,6 +50,11 @@ impl Misconfigured {
 }
 
 impl RunError {
+    /// Whether a status was refused that merging depends on. The job explains that on the pull request.
+    pub fn is_refused_status(&self) -> bool {
+        matches!(self, Self::Forge(ForgeError::StatusRequired(_)))
+    }
+
     /// Whether the forge could not be reached, so that the same request may succeed later.
     pub fn is_outage(&self) -> bool {
         matches!(

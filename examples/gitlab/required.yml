@@ -3,3 +3,4 @@ include:
     inputs:
       runs-in: another-project
       required: true
+      # reviewer: LOGIN # Needed unless GitLab generated the name of the token's user.

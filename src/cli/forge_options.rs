@@ -232,6 +232,7 @@ impl ForgeOptions {
                 if merged { "merge" } else { "head" }
             )),
             project_id: self.variables.number("CI_PROJECT_ID"),
+            source: None,
             status: None,
             created_at: None,
             updated_at: None,

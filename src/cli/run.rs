@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
@@ -118,7 +119,9 @@ async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Resu
 
 pub fn trigger(number: Option<u64>) -> Result<Trigger> {
     let on_gitlab = variable("GITLAB_CI").is_some();
-    if let Some(number) = number.or_else(merge_request_of_pipeline) {
+    if let Some(number) =
+        number.map_or_else(merge_request_of_pipeline, |number| Ok(Some(number)))?
+    {
         let event = Event::new(
             number,
             if on_gitlab {
@@ -144,14 +147,20 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
 }
 
 /// A branch pipeline names its branch's open merge requests, as `group/project!7,upstream/project!9`.
-fn merge_request_of_pipeline() -> Option<u64> {
+fn merge_request_of_pipeline() -> Result<Option<u64>> {
     if let Some(number) = variable("CI_MERGE_REQUEST_IID") {
-        return number.parse().ok();
+        return Ok(number.parse().ok());
     }
-    let prefix = format!("{}!", variable("CI_PROJECT_PATH")?);
-    variable("CI_OPEN_MERGE_REQUESTS")?
-        .split(',')
-        .find_map(|open| open.strip_prefix(&prefix)?.parse().ok())
+    let prefix = format!("{}!", variable("CI_PROJECT_PATH").unwrap_or_default());
+    let open = variable("CI_OPEN_MERGE_REQUESTS").unwrap_or_default();
+    open.split(',')
+        .filter_map(|open| open.strip_prefix(&prefix)?.parse().ok())
+        .at_most_one()
+        .map_err(|_| {
+            "this branch has several open merge requests, and its pipeline counts for all of them\n\
+            help: use merge request pipelines or `fs-review poll`, or close all but one"
+                .into()
+        })
 }
 
 fn number_in_ref() -> Option<u64> {

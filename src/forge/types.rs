@@ -351,6 +351,8 @@ pub struct Activity {
     pub head: Option<Oid>,
     /// The entry was made from a command, an approval or a pipeline, so it lacks what the listing tells.
     pub is_unlisted: bool,
+    /// Its pipeline changed, which each of our own statuses causes too.
+    pub is_pipeline_update: bool,
 }
 
 impl From<&Status> for CiCheck {

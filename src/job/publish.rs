@@ -7,10 +7,11 @@ use crate::{
     error::{Result, RunError},
     forge::{Pull, Status, StatusState, StatusTarget},
     policy::{Cause, Due, NextStep, SharedHead, next_step},
-    publish::{self, Pass, Publisher},
+    publish::{self, Pass, Publication, Publisher},
     record::GapKind,
-    render::REVIEWING,
-    snapshot::ForgeView,
+    redact,
+    render::{self, REVIEWING},
+    snapshot::{ForgeView, markers},
     store::ledger::LedgerEntry,
     trigger::EventKind,
 };
@@ -30,8 +31,8 @@ impl Job<'_> {
         let mut waited = None;
         finished.report = None;
         let published = self.take_passes(inputs, finished, &mut waited).await;
-        if published.is_err() {
-            self.retract(inputs)
+        if let Err(error) = &published {
+            self.retract(inputs, error)
                 .await
                 .unwrap_or_else(|error| tracing::warn!("{error}"));
         }
@@ -239,8 +240,8 @@ impl Job<'_> {
         self.event.pushed_at
     }
 
-    /// As far as the forge lets us: no approval, no label, and an error for a status.
-    async fn retract(&self, inputs: &mut Inputs) -> Result<()> {
+    /// As far as the forge lets us: no approval, no label, and an error for a status, or else a comment.
+    async fn retract(&self, inputs: &mut Inputs, cause: &RunError) -> Result<()> {
         let mut snapshot = self
             .read()
             .await
@@ -248,12 +249,31 @@ impl Job<'_> {
         if snapshot.view.pull.head != inputs.commit {
             return self.withdraw_from_unread(&mut snapshot).await;
         }
+        if cause.is_refused_status() {
+            self.show(&Publication::default(), &mut snapshot.view)
+                .await?;
+            return self.explain_refused_status(&snapshot.view, cause).await;
+        }
         let error = inputs.status_unless_overridden(
             StatusState::Error,
             "The review could not be published",
             &snapshot.view,
         );
         self.show(&error, &mut snapshot.view).await
+    }
+
+    /// Comments once for each commit.
+    async fn explain_refused_status(&self, view: &ForgeView, cause: &RunError) -> Result<()> {
+        let head = &view.pull.head;
+        let marker = markers::status_refused(head, &view.bot.status_name());
+        if !view.has_our_comment(&marker) {
+            let text = render::status_refused_comment(head, &redact::mask(&cause.to_string()));
+            let forge = &*self.hosted.forge;
+            forge
+                .post_comment(&view.pull, &format!("{marker}\n{text}"))
+                .await?;
+        }
+        Ok(())
     }
 
     /// No other job will come for a commit that is no longer the head of an open pull request.

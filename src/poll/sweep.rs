@@ -107,8 +107,8 @@ impl Poll<'_> {
     /// Does what the merge request of a webhook is due. The watermark is left for the next sweep to advance.
     pub async fn answer(&self, project: &Project, webhook: &Webhook) -> Result<()> {
         let gitlab = &*project.gitlab;
-        // A failed review edits our note. Looking then would try the review again, without end.
-        if let Some(author) = &webhook.plain_note_by
+        // Our own writes start jobs too. After a failed review, each would try again and write again, without end.
+        if let Some(author) = &webhook.routine_by
             && gitlab.identity().await?.login.eq_ignore_ascii_case(author)
         {
             return Ok(());
@@ -153,6 +153,7 @@ impl Poll<'_> {
             left
         };
         if let (Left::Failed(head), Some(error)) = (&left, error)
+            && !error.is_refused_status()
             && watermark.is_some_and(|watermark| {
                 watermark.tries_after_failure(number, head.as_ref()) == MAX_TRIES
             })
@@ -181,7 +182,10 @@ impl Poll<'_> {
         let snapshot = Job::new(&project.hosted, &event, Phase::All, &|_| {})
             .fetch()
             .await?;
-        if is_backlog(&snapshot, start) {
+        let pull = snapshot.view.pull.clone();
+        let status_name = snapshot.view.bot.status_name();
+        // Only a review lets a held pipeline pass, however old its merge request is.
+        if is_backlog(&snapshot, start) && !project.gitlab.is_held(&pull, &status_name).await? {
             return Ok((Left::Done, None));
         }
         event.labelled = label_asks_for_review(&project.gitlab, &snapshot).await?;
@@ -241,6 +245,16 @@ impl Poll<'_> {
         let finished = job
             .unless_cancelled(job.run_on(inputs), self.cancelled.clone())
             .await?;
+        let is_advisory = finished
+            .report
+            .as_ref()
+            .is_some_and(|it| it.verdict.advisory);
+        if is_advisory && project.gitlab.is_held(&pull, &status_name).await? {
+            tracing::warn!(
+                "the pipeline of !{number} stays blocked, since an advisory review sets no status but success\n\
+                 help: remove `advisory` from the poll, or `required` from the project"
+            );
+        }
         let left = match finished
             .report
             .as_ref()

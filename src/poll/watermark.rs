@@ -97,9 +97,15 @@ impl Watermark {
                 .iter()
                 .any(|label| label == OutcomeLabel::Rejected.name())
         };
+        // Our last try changed the pipeline, which must not start another.
+        let is_given_up = |sign: &Activity| {
+            let owed = self.owed.get(&sign.number);
+            sign.is_pipeline_update && owed.is_some_and(|owed| owed.tries >= MAX_TRIES)
+        };
         let active = activity
             .iter()
             .filter(is_new)
+            .filter(|sign| !is_given_up(sign))
             .filter(|sign| (sign.open || was_rejected(sign)) && !is_backlog(sign));
         let owed = self
             .owed

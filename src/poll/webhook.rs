@@ -19,13 +19,13 @@ pub struct Webhook {
     /// Its path, or else its id.
     pub project: String,
     pub number: u64,
-    /// The login that wrote the event's note, unless the note holds a command.
-    pub plain_note_by: Option<String>,
+    /// Who caused the event, if it is of a kind that a review causes: a note with no command, a label or an approval.
+    pub routine_by: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "TRIGGER_PAYLOAD is not JSON: {0}\nhelp: remove the webhook's custom template; the schedule reviews what was missed"
+    "TRIGGER_PAYLOAD is not JSON: {0}\nhelp: it should name a file that holds the webhook's event, with no custom template; the schedule reviews what was missed"
 )]
 pub struct BadPayload(#[from] serde_json::Error);
 
@@ -46,13 +46,28 @@ pub fn parse(payload: &str) -> Result<Focus, BadPayload> {
     let Some((project, number)) = project.zip(merge_request["iid"].as_u64()) else {
         return Ok(Focus::Nothing);
     };
-    let is_plain_note = note.is_some_and(|note| command::parse(note).is_empty());
+    let is_routine = match note {
+        Some(note) => command::parse(note).is_empty(),
+        None => is_label_or_approval(&payload),
+    };
     let author = payload["user"]["username"].as_str();
     Ok(Focus::MergeRequest(Webhook {
         project,
         number,
-        plain_note_by: author.filter(|_| is_plain_note).map(str::to_owned),
+        routine_by: author.filter(|_| is_routine).map(str::to_owned),
     }))
+}
+
+fn is_label_or_approval(payload: &Value) -> bool {
+    let attributes = &payload["object_attributes"];
+    match attributes["action"].as_str() {
+        Some("approval" | "approved" | "unapproval" | "unapproved") => true,
+        // A push has `oldrev`.
+        Some("update") => {
+            payload["changes"]["labels"].is_object() && attributes["oldrev"].is_null()
+        }
+        _ => false,
+    }
 }
 
 #[cfg(test)]
@@ -74,7 +89,7 @@ mod tests {
     )]
     #[case(
         r#"{"object_kind": "merge_request", "project": {"id": 4}, "object_attributes": {"iid": 7}}"#,
-        Focus::MergeRequest(Webhook { project: "4".into(), number: 7, plain_note_by: None })
+        Focus::MergeRequest(Webhook { project: "4".into(), number: 7, routine_by: None })
     )]
     fn only_an_event_on_a_merge_request_names_one(#[case] payload: &str, #[case] expected: Focus) {
         assert_eq!(parse(payload).unwrap(), expected);

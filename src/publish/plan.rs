@@ -61,6 +61,7 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
                 .filter_map(|action| labels::describing_step(action, view)),
         );
     }
+    let before_label = steps.len();
     steps.extend(labels::outcome_step(outcome, view));
 
     let description = publication.status_description.clone();
@@ -79,13 +80,14 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
         })
     };
     if let Some(status) = status.filter(is_new) {
-        // A pipeline that has no status of ours may refuse one. An approval would then be given, only to be withdrawn.
+        // A pipeline that has no status of ours may refuse one. An earlier approval or label would then be withdrawn again.
         let may_be_refused = view.dialect.status_is_job && view.our_status().is_none();
-        let is_first = may_be_refused && status.state == StatusState::Success;
-        steps.insert(
-            if is_first { 0 } else { steps.len() },
-            Step::SetStatus(status),
-        );
+        let position = match status.state {
+            _ if !may_be_refused => steps.len(),
+            StatusState::Success => 0,
+            _ => before_label,
+        };
+        steps.insert(position, Step::SetStatus(status));
     }
     steps.extend(
         (outcome.close && view.bot.votes() && view.pull.state == PullState::Open)

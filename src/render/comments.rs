@@ -212,6 +212,14 @@ pub fn gave_up_comment(head: &Oid, reason: &str) -> String {
     )
 }
 
+pub fn status_refused_comment(head: &Oid, reason: &str) -> String {
+    format!(
+        "fs-review reviewed {}, but could not report that to the pipeline. It gives no approval until it can.\n\n{}",
+        head.short(),
+        inert::code_block(&inert::plain(reason))
+    )
+}
+
 pub fn tests_comment(command: &str, summary: &str, output_tail: &str) -> String {
     let output = inert::plain(&anstream::adapter::strip_str(output_tail).to_string());
     let start = output

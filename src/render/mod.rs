@@ -18,7 +18,7 @@ pub mod testing;
 pub use comments::{
     ADVISORY, APPROVAL_REPLACED, OLD_CHANGE_REQUEST, REVIEWING, SuggestionStyle, closing_reply,
     findings_block, gave_up_comment, inline_comment, old_change_request, open_reply, review_body,
-    status_description, tests_comment, without_findings_block,
+    status_description, status_refused_comment, tests_comment, without_findings_block,
 };
 pub use markdown::{Audience, headline, result};
 pub use reports::{codequality, sarif};

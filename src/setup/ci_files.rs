@@ -16,6 +16,8 @@ use crate::{
 };
 
 const WORKFLOWS_FOLDER: &str = ".github/workflows";
+/// The default of the component's input `reviewer`.
+const DEFAULT_REVIEWER: &str = "project_*_bot*|group_*_bot*|service_account_*";
 const TOPIC: &str = "ci";
 
 /// What the CI files say.
@@ -25,6 +27,8 @@ pub struct CiFiles {
     /// For each use of the Action or the component that reviews, whether it is advisory.
     advisory: Vec<bool>,
     pub has_hold_job: bool,
+    /// The shell pattern of the logins that the component's hold job accepts.
+    pub reviewer: Option<String>,
 }
 
 impl CiFiles {
@@ -98,6 +102,13 @@ impl CiFiles {
             let is_required = is_true(&inputs["required"]) && !is_advisory;
             self.has_hold_job |= is_required;
             self.advisory.push(is_advisory);
+            if is_required {
+                let reviewer = inputs["reviewer"].as_str().unwrap_or(DEFAULT_REVIEWER);
+                self.reviewer = Some(reviewer.to_owned());
+            }
+            if let Some(image) = inputs["image"].as_str().filter(|it| has_placeholder(it)) {
+                self.add(Health::Failed, placeholder(PIPELINE_FILE, image));
+            }
             if is_copy && is_required && defines_job(component_copy, STATUS_NAME) {
                 let help = "delete this copy of the component, and run `fs-review init --forge gitlab` for a new one";
                 self.add(Health::Failed, same_name(COMPONENT_FILE, help));
@@ -117,11 +128,8 @@ impl CiFiles {
     fn check_reference(&mut self, path: &str, reference: &str) {
         static PINNED: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"@(v?\d+(\.\d+)*([-+][\w.-]+)?|[0-9a-f]{40})$"));
-        if reference.split('/').any(|part| part == PLACEHOLDER_OWNER) {
-            let text = format!(
-                "{path} still has the placeholder `{reference}`\nhelp: name the repository that hosts your copy of fs-review"
-            );
-            self.add(Health::Failed, text);
+        if has_placeholder(reference) {
+            self.add(Health::Failed, placeholder(path, reference));
         } else if !PINNED.is_match(reference) {
             let text = format!(
                 "{path} uses `{reference}`, which looks like a branch. Only a release has an image; on a branch, \
@@ -133,6 +141,16 @@ impl CiFiles {
     }
 }
 
+fn has_placeholder(name: &str) -> bool {
+    name.split('/').any(|part| part == PLACEHOLDER_OWNER)
+}
+
+fn placeholder(path: &str, name: &str) -> String {
+    format!(
+        "{path} still has the placeholder `{name}`\nhelp: in place of {PLACEHOLDER_OWNER}, name the owner of your copy of fs-review"
+    )
+}
+
 /// Says that a GitLab job has the status's name.
 pub fn same_name(place: &str, help: &str) -> String {
     format!(
@@ -140,9 +158,10 @@ pub fn same_name(place: &str, help: &str) -> String {
     )
 }
 
-/// Gives null for a file that is not YAML. The forge itself reports that.
+/// Parses the last document, which follows any header. Gives null for a file that is not YAML: the forge reports that.
 fn parse(text: &str) -> Value {
-    serde_saphyr::from_str(text).unwrap_or_default()
+    let documents: Vec<Value> = serde_saphyr::from_multiple(text).unwrap_or_default();
+    documents.into_iter().next_back().unwrap_or_default()
 }
 
 fn is_ours(reference: &str) -> bool {
@@ -151,4 +170,15 @@ fn is_ours(reference: &str) -> bool {
 
 fn is_true(value: &Value) -> bool {
     *value == true || *value == "true"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_reviewer_is_the_components() {
+        let component = include_str!("../../gitlab-ci-component.yml");
+        assert!(component.contains(&format!("default: {DEFAULT_REVIEWER}\n")));
+    }
 }

@@ -97,6 +97,7 @@ async fn examine_setup(
     let setup = Setup {
         advisory: advisory || files.is_advisory(),
         has_hold_job: files.has_hold_job,
+        reviewer: files.reviewer.as_deref(),
     };
     let mut found = files.mistakes;
     if let Some(forge) = forge {

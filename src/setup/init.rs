@@ -162,10 +162,14 @@ pub fn hook(folder: &HooksFolder, program: &Path) -> NewFile {
 
 /// What is left for the user to do, once the files are written.
 pub fn next_steps(forge: Kind, root: &Path, choices: &Choices) -> Vec<String> {
+    let pipeline = read(&root.join(PIPELINE_FILE));
     match forge {
         Kind::GitHub => github_steps(choices),
-        Kind::GitLab if has_own_jobs(&read(&root.join(PIPELINE_FILE))) => separate_project_steps(),
-        Kind::GitLab => poll_steps(choices),
+        Kind::GitLab if has_own_jobs(&pipeline) => separate_project_steps(),
+        Kind::GitLab if pipeline.contains("fs-review") => poll_steps(choices),
+        Kind::GitLab => vec![format!(
+            "Delete {PIPELINE_FILE}, which has no jobs, and run this again."
+        )],
     }
 }
 

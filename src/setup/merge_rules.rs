@@ -1,5 +1,7 @@
 //! Tells from the forge's settings whether the review really is required, for `doctor`. Pure.
 
+use globset::Glob;
+
 use super::{
     ci_files::same_name,
     diagnosis::{Diagnosis, Health},
@@ -13,9 +15,11 @@ const PIPELINE_SETTING: &str = "\"Pipelines must succeed\" under Settings > Merg
 
 /// What the repository's own files say.
 #[derive(Clone, Copy)]
-pub struct Setup {
+pub struct Setup<'a> {
     pub advisory: bool,
     pub has_hold_job: bool,
+    /// The shell pattern of the logins that the hold job accepts.
+    pub reviewer: Option<&'a str>,
 }
 
 pub fn diagnose(rules: &MergeRules, setup: Setup) -> Vec<Diagnosis> {
@@ -62,13 +66,27 @@ fn on_github(rules: &BranchRules, setup: Setup) -> Vec<Diagnosis> {
 
 fn on_gitlab(rules: &PipelineRules, setup: Setup) -> Vec<Diagnosis> {
     let mut found = Vec::new();
+    let login = &rules.account.login;
     if !rules.account.bot {
+        let rule = if rules.requires_our_approval {
+            ". It does not approve a skip or an override, so the approval rule blocks those"
+        } else {
+            ""
+        };
         let text = format!(
-            "the token is the personal one of {}, so the review speaks and approves as that person\n\
-             help: use the token of a service account with the Developer role",
-            rules.account.login
+            "the token is the personal one of {login}, so the review speaks and approves as that person{rule}\n\
+             help: use the token of a service account with the Developer role"
         );
         found.push(Diagnosis::new("token", Health::Warning, text));
+    }
+    if let Some(pattern) = setup.reviewer.filter(|pattern| !matches(pattern, login)) {
+        found.push(merge(
+            Health::Failed,
+            format!(
+                "the hold job accepts only `{pattern}`, so it fails when {login} starts it\n\
+                 help: set the component's input `reviewer` to the login that reviews, and run this with its token"
+            ),
+        ));
     }
     let sample_with = |name: &str| {
         let sample = rules.sample.as_ref();
@@ -133,7 +151,9 @@ fn gitlab_requirement(rules: &PipelineRules, setup: Setup, has_hold_job: bool) -
         ),
         (Some(false), _) => not_required(
             setup,
-            &format!("a merge does not wait for the review\nhelp: turn on {PIPELINE_SETTING}"),
+            &format!(
+                "a merge does not wait for the review\nhelp: to require it, turn on {PIPELINE_SETTING}"
+            ),
         ),
         (None, _) => merge(
             Health::Note,
@@ -142,6 +162,12 @@ fn gitlab_requirement(rules: &PipelineRules, setup: Setup, has_hold_job: bool) -
             ),
         ),
     }
+}
+
+/// Whether a shell's `case` would match the login.
+fn matches(pattern: &str, login: &str) -> bool {
+    let mut globs = pattern.split('|').filter_map(|glob| Glob::new(glob).ok());
+    globs.any(|glob| glob.compile_matcher().is_match(login))
 }
 
 fn required(setup: Setup, how: &str) -> Diagnosis {

@@ -38,3 +38,8 @@ pub(super) fn starts_thread(comment: &str, name: Option<&str>) -> bool {
 pub fn gave_up(head: &Oid, status_name: &str) -> String {
     format!("<!-- {status_name}:gave-up {head} -->")
 }
+
+/// Starts the comment which says why a commit has no status.
+pub fn status_refused(head: &Oid, status_name: &str) -> String {
+    format!("<!-- {status_name}:status-refused {head} -->")
+}

@@ -315,7 +315,7 @@ fn on_gitlab_it_says_whether_a_merge_waits_for_the_review() {
         (
             "only_allow_merge_if_pipeline_succeeds",
             json!(false),
-            "turn on \"Pipelines must succeed",
+            "to require it, turn on \"Pipelines must succeed",
         ),
         (
             "only_allow_merge_if_pipeline_succeeds",
@@ -369,4 +369,19 @@ fn on_gitlab_a_personal_token_and_a_poll_beside_other_jobs_get_a_warning() {
         .succeeds()
         .expect_said("use the token of a service account")
         .expect_said("polls beside the project's own jobs");
+}
+
+#[test]
+fn on_gitlab_a_wrong_reviewer_and_a_placeholder_image_fail() {
+    let with_input =
+        |input: &str| gitlab_with(&format!("spec: {{}}\n---\n{REQUIRED}      {input}\n"));
+    with_input("reviewer: LOGIN")
+        .job(&["doctor"])
+        .fails_with("the hold job accepts only `LOGIN`");
+    with_input("image: registry.example.test/OWNER/fs-review:1")
+        .job(&["doctor"])
+        .fails_with("still has the placeholder");
+    with_input(&format!("reviewer: other|{}", GitLab.reviewer()))
+        .job(&["doctor"])
+        .succeeds();
 }

@@ -107,6 +107,24 @@ fn a_hold_job_that_a_person_played_is_retried() {
 }
 
 #[test]
+fn a_hold_job_that_keeps_failing_for_us_is_retried_by_each_poll_with_a_warning() {
+    let mr = with_ci().opens(CLEAN);
+    mr.pipeline_starts(HELD);
+    mr.scheduled_poll(&[]).succeeds();
+    for _ in 0..3 {
+        let now = mr.world().now();
+        let mut world = mr.world();
+        let job = world.gitlab.jobs.last_mut().unwrap();
+        assert_eq!(job.status, "pending");
+        (job.status, job.updated) = ("failed", now);
+        drop(world);
+        mr.scheduled_poll(&[])
+            .succeeds()
+            .expect_said("`reviewer` must match");
+    }
+}
+
+#[test]
 fn a_poll_killed_at_any_write_lets_no_bug_through_and_the_next_one_finishes() {
     for nth in 0.. {
         let mr = with_ci().opens_with_bug();
@@ -283,7 +301,9 @@ fn a_status_that_cannot_be_set_fails_the_job_where_merging_depends_on_it(
     }
     mr.expect_not_mergeable();
     assert!(mr.pull().reviews.is_empty(), "it must never have approved");
-    expect_in(mr.notes().last().unwrap().body(), "help");
+    let notes = mr.notes();
+    let explained = notes.iter().filter(|note| note.body().contains(cause));
+    assert_eq!((notes.len(), explained.count()), (2, 1));
 
     let mr = story();
     set(&mr, "only_allow_merge_if_pipeline_succeeds", false);
@@ -292,6 +312,76 @@ fn a_status_that_cannot_be_set_fails_the_job_where_merging_depends_on_it(
 
     let mr = story();
     mr.scheduled_poll(&["--advisory"]).succeeds();
+}
+
+#[test]
+fn a_refused_status_makes_no_label_come_and_go() {
+    let mr = with_ci().opens_with_question();
+    mr.pipeline_starts(&[("test", "success"), ("fs-review", "manual")]);
+    mr.scheduled_poll(&[]).exits(3);
+    assert!(mr.pull().label_events.is_empty());
+    assert_eq!(mr.threads().len(), 1);
+
+    mr.model.forget_calls();
+    mr.server.forget_requests();
+    mr.scheduled_poll(&[]).exits(3);
+    mr.scheduled_poll(&[]).exits(3);
+    poll(&mr).expect_said("nothing is due");
+    let writes = mr.server.writes();
+    assert!(
+        writes
+            .iter()
+            .all(|it| !it.path.contains("/merge_requests/"))
+    );
+
+    mr.pipeline_starts(HELD);
+    poll(&mr);
+    mr.expect_left_to_a_person();
+    mr.model.expect_no_calls();
+}
+
+#[test]
+fn run_fails_where_its_own_success_would_pass_a_pipeline_that_ran_nothing_else() {
+    let mr = with_ci().opens_with_bug();
+    mr.pipeline_starts(&[("deploy?", "manual"), ("review", "running")]);
+
+    mr.ci().fails_with("ran none of the project's jobs");
+    mr.expect_threads_at(&["src/page.py:6"]);
+}
+
+#[test]
+fn auto_devops_counts_as_ci_once_it_has_run() {
+    let mr = Scenario::on(GitLab).without_pipelines().opens(CLEAN);
+    set(&mr, "auto_devops_enabled", true);
+    poll(&mr);
+    assert_eq!(mr.head_pipeline(), Some("success"));
+
+    mr.pipeline_starts(&[("build", "success")]);
+    mr.author_pushes(UNRELATED);
+    poll(&mr);
+    assert_eq!(mr.head_pipeline(), None);
+}
+
+#[test]
+fn an_old_merge_request_is_reviewed_once_its_pipeline_is_held() {
+    let mr = with_ci().opens(CLEAN);
+    mr.world().pulls.get_mut(&7).unwrap().updated -= chrono::TimeDelta::days(3);
+    mr.pipeline_starts(&[("test", "success")]);
+    expect_a_quiet_poll(&mr);
+
+    mr.pipeline_starts(HELD);
+    poll(&mr);
+    mr.expect_approved();
+}
+
+#[test]
+fn an_advisory_poll_says_that_it_leaves_a_pipeline_held() {
+    let mr = with_ci().opens_with_bug();
+    mr.pipeline_starts(HELD);
+
+    mr.scheduled_poll(&["--advisory"])
+        .succeeds()
+        .expect_said("stays blocked");
 }
 
 #[test]
@@ -316,6 +406,7 @@ fn run_in_a_branch_pipeline_reviews_the_branchs_merge_request() {
             .without("CI_MERGE_REQUEST_IID")
     };
     in_branch_pipeline("upstream/shop!7").fails_with("no open merge request in this project");
+    in_branch_pipeline("acme/shop!7,acme/shop!8").fails_with("several open merge requests");
     in_branch_pipeline("upstream/shop!9,acme/shop!7").succeeds();
 
     mr.expect_changes_requested();
@@ -361,6 +452,18 @@ fn our_own_approval_with_a_personal_token_is_taken_back() {
     poll(&mr);
     mr.expect_changes_requested();
     assert!(mr.world().gitlab.awards.is_empty());
+}
+
+#[test]
+fn an_approval_that_the_owner_gives_soon_after_ours_was_reset_stays() {
+    let mr = with_a_personal_token().opens(CLEAN).reviewed();
+    mr.model.finds(off_by_one());
+    mr.author_pushes(BUGGY);
+    mr.is_unapproved_by(GitLab.reviewer());
+    mr.is_approved_by(GitLab.reviewer());
+    poll(&mr);
+
+    assert!(mr.standing().approved && mr.standing().changes_requested);
 }
 
 fn is_skipped(mr: Scenario) -> Scenario {

@@ -102,7 +102,29 @@ fn the_events_of_our_own_writes_cause_no_more(#[values(true, false)] model_is_do
     for thread in mr.pull().threads {
         triggered(&mr, &note_event(GitLab.reviewer(), thread.body()), &[]).succeeds();
     }
+    for (action, changes) in [
+        ("unapproved", json!({})),
+        ("update", json!({ "labels": {} })),
+    ] {
+        let mut event = merge_request_event(PROJECT, 7);
+        event["user"]["username"] = GitLab.reviewer().into();
+        event["object_attributes"]["action"] = action.into();
+        event["changes"] = changes;
+        triggered(&mr, &event, &[]).succeeds();
+    }
     mr.expect_nothing_happened();
+}
+
+#[test]
+fn a_push_by_the_tokens_own_user_is_reviewed() {
+    let mr = Scenario::on(GitLab).opens(CLEAN);
+    let mut event = merge_request_event(PROJECT, 7);
+    event["user"]["username"] = GitLab.reviewer().into();
+    event["object_attributes"]["oldrev"] = "a".repeat(40).into();
+    event["changes"] = json!({ "labels": {} });
+    triggered(&mr, &event, &[]).succeeds();
+
+    mr.expect_approved();
 }
 
 #[test]

@@ -146,6 +146,14 @@ fn a_project_with_jobs_is_not_told_to_poll_itself() {
 }
 
 #[test]
+fn a_pipeline_file_with_no_jobs_is_not_taken_for_the_poll() {
+    Laptop::with(&[(".gitlab-ci.yml", "stages: [test]\n")])
+        .job(&["init", "--project", "acme/shop"])
+        .succeeds()
+        .expect_said("Delete .gitlab-ci.yml");
+}
+
+#[test]
 fn nothing_is_overwritten() {
     let laptop = Laptop::with(&[(".gitlab-ci.yml", "test:\r\n  script: make\r\n")]);
     symlink("elsewhere", laptop.path().join(".fs-review.yaml")).unwrap();

@@ -131,10 +131,12 @@ impl GitLab {
                 .source_branch(branch);
             others.extend(self.list_activity(&open).await?);
         }
-        Ok(pipelines
-            .iter()
-            .flat_map(|pipeline| from_pipeline(pipeline, updated, &others))
-            .collect())
+        let signs = pipelines.iter().flat_map(|pipeline| {
+            merge_requests_of(pipeline, updated, &others)
+                .into_iter()
+                .flat_map(|sign| from_pipeline(pipeline, sign, since))
+        });
+        Ok(signs.collect())
     }
 
     /// In the order of creation, which an update during the listing cannot shuffle.
@@ -211,7 +213,7 @@ fn activity(row: &Value) -> Option<Activity> {
         labels: serde_json::from_value(row["labels"].clone()).unwrap_or_default(),
         branch: row["source_branch"].as_str().map(str::to_owned),
         head: row["sha"].as_str().and_then(|sha| sha.parse().ok()),
-        is_unlisted: false,
+        ..Activity::default()
     })
 }
 
@@ -228,8 +230,8 @@ fn from_event(event: &wire::Event, number: u64) -> Option<Activity> {
     })
 }
 
-/// An entry for each merge request that the pipeline may be the head pipeline of.
-fn from_pipeline(
+/// The entries of the merge requests that a pipeline may be the head pipeline of.
+fn merge_requests_of(
     pipeline: &wire::Pipeline,
     updated: &[Activity],
     others: &[Activity],
@@ -245,28 +247,37 @@ fn from_pipeline(
         }
     };
     let entry = |number: u64| {
-        let facts = format!("{number} {} {:?}", pipeline.id, pipeline.status);
-        let own = Activity {
+        let listed = updated.iter().find(|sign| sign.number == number).cloned();
+        listed.unwrap_or(Activity {
             number,
             open: true,
             has_comments: true,
             is_unlisted: true,
             ..Activity::default()
-        };
-        Activity {
-            at: pipeline
-                .updated_at
-                .or(pipeline.created_at)
-                .unwrap_or_default(),
-            fingerprint: digest([facts]),
-            ..updated
-                .iter()
-                .find(|sign| sign.number == number)
-                .cloned()
-                .unwrap_or(own)
-        }
+        })
     };
     numbers.into_iter().map(entry).collect()
+}
+
+/// An entry for the pipeline's creation and one for its latest update, as far as they came since then.
+fn from_pipeline(
+    pipeline: &wire::Pipeline,
+    sign: Activity,
+    since: DateTime<Utc>,
+) -> impl Iterator<Item = Activity> {
+    let changes = [(pipeline.created_at, false), (pipeline.updated_at, true)];
+    changes
+        .into_iter()
+        .filter_map(move |(at, is_pipeline_update)| {
+            let at = at.filter(|at| *at >= since)?;
+            let facts = format!("{} {} {at} {is_pipeline_update}", sign.number, pipeline.id);
+            Some(Activity {
+                at: at.max(sign.at),
+                fingerprint: digest([facts]),
+                is_pipeline_update,
+                ..sign.clone()
+            })
+        })
 }
 
 fn has_command(note: &Value) -> bool {

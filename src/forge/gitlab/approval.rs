@@ -66,6 +66,12 @@ impl Approval {
     }
 
     pub fn time(&self, discussions: &[wire::Discussion]) -> Option<DateTime<Utc>> {
+        self.approved_at
+            .or_else(|| self.noted_times(discussions).max())
+    }
+
+    /// When the same person has approved, according to the system notes.
+    fn noted_times(&self, discussions: &[wire::Discussion]) -> impl Iterator<Item = DateTime<Utc>> {
         let records_it = |note: &&wire::Note| {
             note.system
                 && note.body.as_deref() == Some("approved this merge request")
@@ -75,8 +81,14 @@ impl Approval {
                     .is_some_and(|author| author.id == self.user.id)
         };
         let notes = discussions.iter().flat_map(|discussion| &discussion.notes);
-        self.approved_at
-            .or_else(|| notes.filter(records_it).map(|note| note.created_at).max())
+        notes.filter(records_it).map(|note| note.created_at)
+    }
+
+    /// Whether this is the person's first approval after `marked`, and came soon after.
+    fn follows(&self, marked: DateTime<Utc>, discussions: &[wire::Discussion]) -> bool {
+        let since_mark = self.noted_times(discussions).filter(|time| *time >= marked);
+        let is_soon = |time| time >= marked && time - marked <= MARK_LIFETIME;
+        since_mark.count() <= 1 && self.time(discussions).is_none_or(is_soon)
     }
 }
 
@@ -102,7 +114,9 @@ impl GitLab {
             return Ok(approvals);
         }
         let marked = self.mark(number).await?.map(|mark| mark.created_at);
-        approvals.retain(|it| !it.is_by(identity) || follows_mark(it.time(discussions), marked));
+        approvals.retain(|it| {
+            !it.is_by(identity) || marked.is_some_and(|marked| it.follows(marked, discussions))
+        });
         Ok(approvals)
     }
 
@@ -142,9 +156,15 @@ impl GitLab {
                 if !self.read_own_approvals(number).await?.is_empty() {
                     return Ok(());
                 }
+                if self.has_approved(number).await? {
+                    return Err(ForgeError::Refused(format!(
+                        "no approval was added, since the token's owner, {}, has approved by hand",
+                        identity.login
+                    )));
+                }
                 ForgeError::Refused(format!(
                     "cannot approve the merge request: GitLab does not let {} approve it\n\
-                     help: the token's user must be an eligible approver who is not the author, and has not approved by hand",
+                     help: the token's user must be an eligible approver, and not the author",
                     identity.login
                 ))
             }
@@ -209,12 +229,6 @@ impl GitLab {
     }
 }
 
-fn follows_mark(approved: Option<DateTime<Utc>>, marked: Option<DateTime<Utc>>) -> bool {
-    marked.is_some_and(|marked| {
-        approved.is_none_or(|approved| approved >= marked && approved - marked <= MARK_LIFETIME)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{from_value, json};
@@ -236,11 +250,14 @@ mod tests {
 
     #[test]
     fn an_approval_is_ours_only_shortly_after_the_mark() {
-        let minute = |minute: i64| DateTime::from_timestamp(minute * 60, 0);
-        assert!(follows_mark(minute(10), minute(10)));
-        assert!(follows_mark(None, minute(10)));
-        assert!(!follows_mark(minute(9), minute(10)));
-        assert!(!follows_mark(minute(20), minute(10)));
-        assert!(!follows_mark(minute(10), None));
+        let minute = |minute: i64| DateTime::from_timestamp(minute * 60, 0).unwrap();
+        let follows = |approved: Option<i64>| {
+            let approval = json!({"user": {"id": 5}, "approved_at": approved.map(minute)});
+            from_value::<Approval>(approval)
+                .unwrap()
+                .follows(minute(10), &[])
+        };
+        assert!(follows(Some(10)) && follows(None));
+        assert!(!follows(Some(9)) && !follows(Some(20)));
     }
 }

@@ -2,6 +2,7 @@
 
 use gitlab::api::projects::{
     merge_requests::pipelines::MergeRequestPipelines,
+    pipelines::Pipelines,
     repository::{commits::Commit, files::FileRaw},
 };
 
@@ -96,20 +97,34 @@ impl GitLab {
 
     /// Whether the project has CI jobs of its own at any of these revisions.
     pub(super) async fn has_own_ci(&self, revisions: &[&str]) -> Result<bool> {
-        let Some(path) = self.details().await?.local_ci_file() else {
+        let project = self.details().await?;
+        let Some(path) = project.local_ci_file() else {
             return Ok(true);
         };
+        let mut files = Vec::new();
         for &revision in revisions {
             let file = FileRaw::builder()
                 .project(self.id())
                 .file_path(path)
                 .ref_(revision)
                 .build();
-            let file = found(self.call("read the CI file", file)?.text().await)?;
-            if file.is_some_and(|file| ci_config::has_own_jobs(&file)) {
-                return Ok(true);
-            }
+            files.extend(found(self.call("read the CI file", file)?.text().await)?);
         }
-        Ok(false)
+        if files.is_empty() && project.auto_devops_enabled == Some(true) {
+            return self.has_run_jobs().await;
+        }
+        Ok(files.iter().any(|file| ci_config::has_own_jobs(file)))
+    }
+
+    /// Whether a recent pipeline came from GitLab's own CI. Many servers turn Auto DevOps on for projects that it never builds.
+    async fn has_run_jobs(&self) -> Result<bool> {
+        let listed = Pipelines::builder().project(self.id()).build();
+        let listed: Vec<Pipeline> = self
+            .call("list the pipelines", listed)?
+            .first_page()
+            .await?;
+        Ok(listed
+            .iter()
+            .any(|it| it.source.as_deref() != Some("external")))
     }
 }

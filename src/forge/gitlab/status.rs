@@ -15,7 +15,7 @@ use super::{
     wire::Pipeline,
 };
 use crate::{
-    forge::{ForgeError, Result, Status, StatusState, StatusTarget},
+    forge::{ForgeError, Pull, Result, Status, StatusState, StatusTarget},
     git::Oid,
 };
 
@@ -70,6 +70,16 @@ impl GitLab {
         Ok(statuses)
     }
 
+    /// Whether the hold job of this status blocked the head pipeline when its statuses were last read.
+    pub async fn is_held(&self, pull: &Pull, status_name: &str) -> Result<bool> {
+        let Place::Pipeline(pipeline) = self.place(pull.into()).await? else {
+            return Ok(false);
+        };
+        let known = self.rows.lock().await;
+        let rows = known.get(&pipeline.id);
+        Ok(rows.is_some_and(|rows| jobs::blocking_hold(rows, status_name).is_some()))
+    }
+
     /// Sets no status that would make a pipeline pass without the project's own jobs.
     pub(super) async fn write_status(
         &self,
@@ -85,10 +95,15 @@ impl GitLab {
                     Some(rows) => rows,
                     None => self.rows(Address::of_pipeline(&pipeline)).await?,
                 };
-                if jobs::ran_no_job(&pipeline, &rows, &self.job, project) {
+                let is_this_job = |row: &Row| Some(&row.name) == self.job.name.as_ref();
+                if !jobs::ran_no_job(&pipeline, &rows, &self.job, project) {
+                    self.write_in_pipeline(&pipeline, &rows, status).await
+                } else if rows.iter().any(is_this_job) {
+                    // This job must fail, since its success alone would make the pipeline pass.
+                    Err(ForgeError::Refused(RAN_NO_JOB.into()))
+                } else {
                     return Err(ForgeError::Refused(RAN_NO_JOB.into()));
                 }
-                self.write_in_pipeline(&pipeline, &rows, status).await
             }
             Place::NoPipeline(request) => {
                 // The target counts too, since the change may delete the CI file.

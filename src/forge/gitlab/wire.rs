@@ -48,6 +48,7 @@ pub struct Project {
     visibility: Option<String>,
     issues_access_level: Option<String>,
     ci_config_path: Option<String>,
+    pub auto_devops_enabled: Option<bool>,
     pub only_allow_merge_if_pipeline_succeeds: Option<bool>,
     pub allow_merge_on_skipped_pipeline: Option<bool>,
     pub only_allow_merge_if_all_discussions_are_resolved: Option<bool>,
@@ -159,6 +160,7 @@ pub struct Pipeline {
     #[serde(rename = "ref")]
     pub reference: Option<String>,
     pub project_id: Option<u64>,
+    pub source: Option<String>,
     pub status: Option<String>,
     pub created_at: Option<DateTime<Utc>>,
     pub updated_at: Option<DateTime<Utc>>,

@@ -79,10 +79,14 @@ fn recordings(folder: &Path) -> Vec<Recorded> {
     requests
 }
 
-/// Whether this is the status with which `doctor` tries a token. It is empty on purpose, so that it is never set.
+/// Whether this is a write with which `doctor` tries a token. It is empty on purpose, so that it changes nothing.
 fn is_probe(request: &Recorded) -> bool {
     let no_commit = format!("/statuses/{}", "0".repeat(40));
-    request.path.ends_with(&no_commit) && request.body == "{}"
+    let labels = format!("{}/labels", crate::support::PROJECT);
+    [no_commit, labels]
+        .iter()
+        .any(|path| request.path.ends_with(path))
+        && request.body == "{}"
 }
 
 #[test]
