@@ -41,7 +41,7 @@ jobs:
           permission-checks: read
           permission-pull-requests: write
           permission-statuses: write
-      - uses: OWNER/fs-review@v0.1.0
+      - uses: OWNER/fs-review@v0.2.0
         with:
           github-token: ${{ steps.app.outputs.token }}
           model: anthropic/claude-sonnet-5

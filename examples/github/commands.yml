@@ -23,7 +23,7 @@ jobs:
     concurrency:
       group: fs-review-${{ github.event.comment.id }}
     steps:
-      - uses: OWNER/fs-review@v0.1.0
+      - uses: OWNER/fs-review@v0.2.0
         with:
           model: anthropic/claude-sonnet-5
           api-key: ${{ secrets.FS_REVIEW_API_KEY }}

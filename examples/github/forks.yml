@@ -51,7 +51,7 @@ jobs:
     concurrency:
       group: fs-review-${{ matrix.number }}-fork
     steps:
-      - uses: OWNER/fs-review@v0.1.0
+      - uses: OWNER/fs-review@v0.2.0
         with:
           number: ${{ matrix.number }}
           model: anthropic/claude-sonnet-5

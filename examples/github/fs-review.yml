@@ -33,7 +33,7 @@ jobs:
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{
         github.event.comment.id || github.event.review.id || github.event.pull_request.draft && github.event.label.id || 'change' }}
     steps:
-      - uses: OWNER/fs-review@v0.1.0
+      - uses: OWNER/fs-review@v0.2.0
         with:
           model: anthropic/claude-sonnet-5
           api-key: ${{ secrets.FS_REVIEW_API_KEY }}

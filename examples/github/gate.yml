@@ -32,7 +32,7 @@ jobs:
       # On the runner, not in the Action's image, which lacks the project's tools.
       - shell: bash
         run: |
-          release="$GITHUB_SERVER_URL/OWNER/fs-review/releases/download/v0.1.0"
+          release="$GITHUB_SERVER_URL/OWNER/fs-review/releases/download/v0.2.0"
           curl --fail --silent --show-error --location "$release/fs-review-x86_64-unknown-linux-gnu.tar.gz" |
             tar xz -C "$RUNNER_TEMP" fs-review
       - run: |
@@ -61,7 +61,7 @@ jobs:
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{
         github.event.comment.id || github.event.review.id || github.event.pull_request.draft && github.event.label.id || 'change' }}
     steps:
-      - uses: OWNER/fs-review@v0.1.0
+      - uses: OWNER/fs-review@v0.2.0
         with:
           mode: gate
           model: anthropic/claude-sonnet-5

@@ -33,7 +33,7 @@ jobs:
       review-due: ${{ steps.begin.outputs.review-due }}
     steps:
       - id: begin
-        uses: OWNER/fs-review@v0.1.0
+        uses: OWNER/fs-review@v0.2.0
         with:
           phase: begin
           state-key: ${{ secrets.FS_REVIEW_STATE_KEY }}
@@ -56,7 +56,7 @@ jobs:
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{
         github.event.comment.id || github.event.review.id || github.event.pull_request.draft && github.event.label.id || 'change' }}
     steps:
-      - uses: OWNER/fs-review@v0.1.0
+      - uses: OWNER/fs-review@v0.2.0
         with:
           phase: review
           model: anthropic/claude-sonnet-5
@@ -93,7 +93,7 @@ jobs:
         continue-on-error: true # A missing result is published as a failure.
         with:
           name: review
-      - uses: OWNER/fs-review@v0.1.0
+      - uses: OWNER/fs-review@v0.2.0
         with:
           phase: publish
           state-key: ${{ secrets.FS_REVIEW_STATE_KEY }}

@@ -19,6 +19,6 @@ jobs:
       pull-requests: write
       statuses: write
     steps:
-      - uses: OWNER/fs-review@v0.1.0
+      - uses: OWNER/fs-review@v0.2.0
         with:
           phase: withdraw

@@ -1,7 +1,7 @@
 # One project, with no other jobs, reviews a whole group, with a job for each merge request that is due.
 # GitLab finds a component only on its own instance, so mirror fs-review there, as OWNER/fs-review.
 include:
-  - component: $CI_SERVER_FQDN/OWNER/fs-review/fs-review@v0.1.0
+  - component: $CI_SERVER_FQDN/OWNER/fs-review/fs-review@v0.2.0
     inputs:
       model: anthropic/claude-sonnet-5
       group: YOUR-GROUP
