@@ -81,6 +81,8 @@ impl GitLab {
     }
 
     /// Sets no status that would make a pipeline pass without the project's own jobs.
+    ///
+    /// GitLab blocks such a merge by itself, so that is a plain refusal. Any other may be `StatusRequired`.
     pub(super) async fn write_status(
         &self,
         target: StatusTarget<'_>,
