@@ -104,7 +104,6 @@ pub async fn run(args: Args) -> Result<u8> {
         .map(|_| options.child_pipeline(&operator))
         .transpose()?;
     let focus = options.focus()?;
-    let is_sweep = focus == Focus::Everything && options.merge_request.is_none();
     let mut projects = args.projects(&operator).await?;
     if let Focus::MergeRequest(webhook) = &focus {
         projects.retain(|project| project.gitlab.is_named(&webhook.project));
@@ -130,7 +129,7 @@ pub async fn run(args: Args) -> Result<u8> {
             .map_or(Store::Variable, Store::Folder),
         cancelled: cancellation()?.boxed_local().shared(),
         report: &|project, number, handled| {
-            let reports = if is_sweep {
+            let reports = if focus == Focus::Everything {
                 args.reports.of_merge_request(project, number)
             } else {
                 args.reports.clone()
@@ -141,15 +140,15 @@ pub async fn run(args: Args) -> Result<u8> {
     };
     let mut unreachable = 0;
     for project in &projects {
-        let polled = match (&focus, options.merge_request) {
-            (_, Some(number)) => {
+        let polled = match &focus {
+            &Focus::Number(number) => {
                 let ticket = poll.allowance.ticket();
                 poll.visit(project, number, None, ticket).await;
                 Ok(())
             }
-            (Focus::Everything, None) => poll.sweep(project).await,
-            (Focus::MergeRequest(webhook), None) => poll.answer(project, webhook).await,
-            (Focus::Nothing, None) => Ok(()),
+            Focus::Everything => poll.sweep(project).await,
+            Focus::MergeRequest(webhook) => poll.answer(project, webhook).await,
+            Focus::Nothing => Ok(()),
         };
         if let Err(error) = polled {
             output::error(&error.to_string());
@@ -228,10 +227,12 @@ impl Args {
 }
 
 impl PollOptions {
-    /// Reads the payload of the webhook that triggered this pipeline, if one did.
+    /// What to look at: the named merge request, or else that of the webhook that triggered this pipeline, if one did.
     fn focus(&self) -> Result<Focus> {
-        let Some(file) = variable("TRIGGER_PAYLOAD").filter(|_| self.merge_request.is_none())
-        else {
+        if let Some(number) = self.merge_request {
+            return Ok(Focus::Number(number));
+        }
+        let Some(file) = variable("TRIGGER_PAYLOAD") else {
             return Ok(Focus::Everything);
         };
         let payload = files::read_text("TRIGGER_PAYLOAD", Path::new(&file), MAX_EVENT_BYTES)?;

@@ -16,7 +16,7 @@ pub use types::*;
 pub use self::{
     error::{ForgeError, Result},
     github::GitHub,
-    gitlab::{GitLab, Pipeline, has_own_jobs},
+    gitlab::{GitLab, Pipeline, ci_config},
     merge_rules::{BranchRules, MergeRules, PipelineRules, SamplePipeline},
     site::{Job, Site},
 };

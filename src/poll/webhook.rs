@@ -4,11 +4,13 @@ use serde_json::Value;
 
 use crate::trigger::command;
 
-/// What a triggered poll looks at.
+/// What a poll looks at.
 #[derive(Debug, PartialEq)]
 pub enum Focus {
-    /// The trigger was no webhook.
+    /// No webhook started it.
     Everything,
+    /// The merge request that the operator named, as for a job of a child pipeline.
+    Number(u64),
     MergeRequest(Webhook),
     /// The event is about something else, such as an issue.
     Nothing,

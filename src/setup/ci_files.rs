@@ -10,7 +10,7 @@ use super::{
     init::{COMPONENT_FILE, PIPELINE_FILE, PLACEHOLDER_OWNER, release_tag},
 };
 use crate::{
-    forge::{STATUS_NAME, has_own_jobs, hold_job_name},
+    forge::{STATUS_NAME, ci_config, hold_job_name},
     git::{GitError, Tree},
     text::pattern,
 };
@@ -84,9 +84,7 @@ impl CiFiles {
         if defines_job(text, STATUS_NAME) {
             self.add(Health::Failed, same_name(PIPELINE_FILE, "rename the job"));
         }
-        let include = &pipeline["include"];
-        let includes = include.as_array().cloned().unwrap_or(vec![include.clone()]);
-        for include in &includes {
+        for include in ci_config::includes(pipeline.get("include")) {
             let component = include["component"].as_str().filter(|it| is_ours(it));
             let is_copy = include["local"]
                 .as_str()
@@ -114,7 +112,7 @@ impl CiFiles {
                 self.add(Health::Failed, same_name(COMPONENT_FILE, help));
             }
             let runs_in = inputs["runs-in"].as_str().unwrap_or("schedule");
-            if matches!(runs_in, "schedule" | "child-pipeline") && has_own_jobs(text) {
+            if matches!(runs_in, "schedule" | "child-pipeline") && ci_config::has_own_jobs(text) {
                 let text = format!(
                     "{PIPELINE_FILE} polls beside the project's own jobs, which a schedule or a webhook starts too\n\
                      help: poll from a project of its own; `fs-review init --forge gitlab` says how"

@@ -31,9 +31,8 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
     let version = git::version().map(|(major, minor)| format!("{major}.{minor}"));
     let has_git = version.is_ok();
     let mut found = vec![Diagnosis::of("git", version)];
-    let mut connected = None;
-    let default_branch = match connection {
-        Connection::To(forge) => try_forge(&**connected.insert(forge), &mut found).await,
+    let forge = match &connection {
+        Connection::To(forge) => Some(&**forge),
         Connection::Unwanted(why) => {
             found.push(Diagnosis::new("token", Health::Skipped, why));
             None
@@ -43,8 +42,12 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
             None
         }
     };
+    let default_branch = match forge {
+        Some(forge) => try_forge(forge, &mut found).await,
+        None => None,
+    };
     // A token that cannot fetch the code was reported already.
-    let forge = connected.as_deref().filter(|_| default_branch.is_some());
+    let forge = forge.filter(|_| default_branch.is_some());
     let (tree, source) = choose_tree(folder, default_branch)
         .await
         .unwrap_or_else(|error| {

@@ -11,7 +11,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 
 use crate::{
     config::SETTINGS_FILE,
-    forge::{address::Kind, has_own_jobs},
+    forge::{address::Kind, ci_config::has_own_jobs},
     git::{HooksFolder, HooksOwner},
     text,
 };

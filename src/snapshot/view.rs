@@ -7,7 +7,7 @@ use crate::{
     findings::Finding,
     forge::{
         self, Account, Comment, CommentKind, Conversation, Dialect, Forge, LabelEvent,
-        NativeReview, NativeVerdict, Pull, PullState, Status, Thread,
+        NativeReview, NativeVerdict, Pull, PullState, STATUS_NAME, Status, Thread,
     },
     policy::REVIEW_LABEL,
     render::{self, ParsedSticky},
@@ -29,9 +29,9 @@ pub struct BotIdentity {
 
 impl BotIdentity {
     pub fn status_name(&self) -> String {
-        self.name
-            .as_ref()
-            .map_or("fs-review".to_owned(), |name| format!("fs-review/{name}"))
+        self.name.as_ref().map_or(STATUS_NAME.to_owned(), |name| {
+            format!("{STATUS_NAME}/{name}")
+        })
     }
 
     /// Whether this job approves, requests changes, sets outcome labels and closes. A named job does not.

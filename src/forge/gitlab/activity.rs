@@ -220,14 +220,21 @@ fn activity(row: &Value) -> Option<Activity> {
 fn from_event(event: &wire::Event, number: u64) -> Option<Activity> {
     let fingerprint = digest([number.to_string(), event.id?.to_string()]);
     Some(Activity {
-        number,
         at: event.created_at,
         fingerprint,
+        ..unlisted(number)
+    })
+}
+
+/// An entry for a merge request that was not listed. It is taken to be open and to have comments, so that it is read.
+fn unlisted(number: u64) -> Activity {
+    Activity {
+        number,
         open: true,
         has_comments: true,
         is_unlisted: true,
         ..Activity::default()
-    })
+    }
 }
 
 /// The entries of the merge requests that a pipeline may be the head pipeline of.
@@ -248,13 +255,7 @@ fn merge_requests_of(
     };
     let entry = |number: u64| {
         let listed = updated.iter().find(|sign| sign.number == number).cloned();
-        listed.unwrap_or(Activity {
-            number,
-            open: true,
-            has_comments: true,
-            is_unlisted: true,
-            ..Activity::default()
-        })
+        listed.unwrap_or_else(|| unlisted(number))
     };
     numbers.into_iter().map(entry).collect()
 }

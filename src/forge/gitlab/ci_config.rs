@@ -25,11 +25,15 @@ pub fn has_own_jobs(text: &str) -> bool {
     let is_own_job = |key: &String| {
         !KEYWORDS.contains(&key.as_str()) && !key.starts_with('.') && !key.starts_with("fs-review")
     };
-    let includes = match file.get("include") {
-        Some(Value::Array(list)) => list.as_slice(),
+    file.keys().any(is_own_job) || !includes(file.get("include")).iter().all(includes_us)
+}
+
+/// The entries under the key `include`, which holds a list or a single one.
+pub fn includes(include: Option<&Value>) -> &[Value] {
+    match include {
+        Some(Value::Array(list)) => list,
         one => one.map(std::slice::from_ref).unwrap_or_default(),
-    };
-    file.keys().any(is_own_job) || !includes.iter().all(includes_us)
+    }
 }
 
 fn includes_us(include: &Value) -> bool {

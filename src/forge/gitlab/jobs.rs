@@ -59,11 +59,12 @@ impl Row {
 
 /// The hold job of one of our statuses, if it blocks the pipeline until it is played or retried.
 pub fn blocking_hold<'a>(rows: &'a [Row], status_name: &str) -> Option<&'a Row> {
+    if !status_name.starts_with(STATUS_NAME) {
+        return None;
+    }
     let name = hold_job_name(status_name);
     rows.iter().find(|row| {
-        status_name.starts_with(STATUS_NAME)
-            && row.name == name
-            && matches!(row.status.as_str(), "manual" | "failed" | "canceled")
+        row.name == name && matches!(row.status.as_str(), "manual" | "failed" | "canceled")
     })
 }
 

@@ -5,7 +5,7 @@ mod activity;
 mod api;
 mod approval;
 mod change_request;
-mod ci_config;
+pub mod ci_config;
 mod client;
 mod conversation;
 mod endpoints;
@@ -35,7 +35,7 @@ use gitlab::api::projects::{
 use itertools::Itertools;
 
 use self::quick_actions::escape_commands;
-pub use self::{ci_config::has_own_jobs, client::GitLab, wire::Pipeline};
+pub use self::{client::GitLab, wire::Pipeline};
 use super::{
     Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, LabelEvent,
     MergeGroup, MergeRules, NativeReview, PastThread, Pull, PushTime, RepoLabel, Result,

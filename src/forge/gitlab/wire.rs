@@ -104,15 +104,19 @@ pub struct MergeRequest {
 impl MergeRequest {
     /// The ref of the head in the target project. A fork's branch may have the name of one of the project's own.
     pub fn source_ref(&self) -> String {
-        if self.source_project_id == self.target_project_id {
-            self.source_branch.clone()
-        } else {
+        if self.is_fork() {
             format!("refs/merge-requests/{}/head", self.iid)
+        } else {
+            self.source_branch.clone()
         }
     }
 
+    fn is_fork(&self) -> bool {
+        self.source_project_id != self.target_project_id
+    }
+
     pub fn into_pull(self, project: &Project) -> Option<Pull> {
-        let fork = self.source_project_id != self.target_project_id;
+        let fork = self.is_fork();
         let author = Account::from(self.author.unwrap_or_default());
         Some(Pull {
             number: self.iid,
