@@ -198,7 +198,7 @@ pub fn conclude(
     let result = finished
         .report
         .as_ref()
-        .map(|report| render::result(report, Audience::Forge { refusals: &[] }));
+        .map(|report| render::result(report, Audience::Forge));
     let skip = Review {
         version: REVIEW_VERSION,
         skipped: finished.skipped.clone(),

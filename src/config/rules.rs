@@ -94,6 +94,10 @@ fn for_digest(settings: &Settings) -> Value {
         ("", "criteria_headings"),
         ("", "approve"),
         ("", "low_risk"),
+        ("", "skip_branches"),
+        ("", "summary"),
+        ("", "replies"),
+        ("", "language"),
         ("/blocking", "severity"),
     ];
     let defaults = json!(Settings::default());

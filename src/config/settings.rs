@@ -28,6 +28,8 @@ pub struct Settings {
     /// Logins whose pull requests are skipped, in any letter case.
     #[serde(deserialize_with = "values::list")]
     pub skip_authors: Vec<String>,
+    /// Patterns of source branches whose pull requests are skipped. Only a protected branch of the same repository counts.
+    pub skip_branches: Globs,
     /// Path prefixes whose change needs a person's approval. Setting this replaces the defaults.
     #[serde(deserialize_with = "values::prefixes")]
     pub protected_paths: Vec<String>,
@@ -48,6 +50,14 @@ pub struct Settings {
     /// How many suggestions, nitpicks and questions are posted.
     #[serde(deserialize_with = "values::choice")]
     pub comment_level: CommentLevel,
+    /// Summarise a change of more than ten lines, and name the places to read first.
+    #[serde(deserialize_with = "values::or_default")]
+    pub summary: bool,
+    /// Answer `/fs-ask` and replies in our threads.
+    #[serde(deserialize_with = "values::or_default")]
+    pub replies: bool,
+    /// The language in which models write, as a name or a code. Left out, they write in English.
+    pub language: Option<String>,
     /// Close a pull request whose verdict is `reject`.
     #[serde(deserialize_with = "values::or_default")]
     pub close_rejected: bool,
@@ -255,6 +265,7 @@ impl Default for Settings {
             ignore: Globs::default(),
             paths: Globs::default(),
             skip_authors: Vec::new(),
+            skip_branches: Globs::default(),
             protected_paths: protected::PREFIXES
                 .iter()
                 .map(ToString::to_string)
@@ -265,6 +276,9 @@ impl Default for Settings {
             approve: Approve::default(),
             low_risk: LowRisk::default(),
             comment_level: CommentLevel::default(),
+            summary: true,
+            replies: true,
+            language: None,
             close_rejected: true,
             author_may_clear: false,
             conventions: None,

@@ -59,7 +59,9 @@ fn add(activity: &mut Activity, pull: &str, state: State, since: DateTime<Utc>) 
             Status::Open => Fate::Open,
             Status::Fixed(_) => Fate::Fixed,
             Status::Dismissed(_) => Fate::Dismissed,
-            Status::Unlocated | Status::Withdrawn(_) | Status::Exempt(_) => continue,
+            Status::Unlocated | Status::Withdrawn(_) | Status::Rebutted(_) | Status::Exempt(_) => {
+                continue;
+            }
         };
         activity.fates.insert((pull.to_owned(), finding.id), fate);
     }

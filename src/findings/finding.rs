@@ -26,7 +26,13 @@ pub struct Finding {
     pub removed: bool,
     /// Whole lines, with secrets masked.
     pub quote: String,
+    /// A few words that name the defect. Empty if its source gave none.
+    pub title: String,
     pub description: String,
+    /// How the defect is triggered and what follows, as its agent gave it.
+    pub scenario: String,
+    /// Why verification confirmed it.
+    pub evidence: String,
     pub remediation: Option<String>,
     /// New text for the quoted lines.
     pub replacement: Option<String>,

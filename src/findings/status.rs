@@ -1,6 +1,6 @@
 //! The status of a finding, and the one function that changes it.
 
-use crate::git::Oid;
+use crate::{git::Oid, record::Rebuttal};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Status {
@@ -12,6 +12,8 @@ pub enum Status {
     Fixed(Option<Oid>),
     /// It no longer holds, although its code was not fixed. With the reason.
     Withdrawn(String),
+    /// It was withdrawn because verification accepted a person's argument.
+    Rebutted(Rebuttal),
     /// A comment exempts its code, or its file is ignored. With the reason.
     Exempt(String),
     Dismissed(Dismissal),
@@ -73,6 +75,13 @@ impl Status {
     /// Whether nothing more has to be done about the finding.
     pub fn is_closed(&self) -> bool {
         !matches!(self, Self::Open | Self::Unlocated)
+    }
+
+    pub fn rebuttal(&self) -> Option<&Rebuttal> {
+        match self {
+            Self::Rebutted(rebuttal) => Some(rebuttal),
+            _ => None,
+        }
     }
 
     pub fn dismissal(&self) -> Option<&Dismissal> {

@@ -119,6 +119,12 @@ impl Inputs {
         policy::admit(&applicant, &self.settings)
     }
 
+    /// Whether fullsend is installed, as far as the repository or the pull request shows.
+    pub(super) fn has_fullsend(&self) -> bool {
+        self.target.as_ref().is_ok_and(|target| target.has_fullsend)
+            || self.snapshot.view.shows_fullsend()
+    }
+
     /// Whether people gave commands that the stored state does not hold yet.
     pub fn has_new_decisions(&self) -> bool {
         self.state.handled != self.snapshot.state.handled

@@ -26,6 +26,8 @@ pub enum NoApproval {
     OpenIssue,
     /// A finding that withheld approval was dismissed.
     Dismissal,
+    /// A finding that withheld approval was withdrawn on the argument of someone who could not have dismissed it.
+    Rebuttal,
     FailedCheck(String),
     UnknownChecks,
 }
@@ -46,11 +48,19 @@ pub(super) fn no_approval(
     settings: &Settings,
 ) -> Option<NoApproval> {
     match settings.approve {
-        Approve::Always => None,
         Approve::Never => Some(NoApproval::Never),
+        _ if rests_on_rebuttal(facts, settings) => Some(NoApproval::Rebuttal),
+        Approve::Always => None,
         Approve::LowRisk => risk_in_change(review, facts, settings)
             .or_else(|| risk_in_checks(review, &facts.other_checks)),
     }
+}
+
+fn rests_on_rebuttal(facts: &Facts, settings: &Settings) -> bool {
+    facts.findings.iter().any(|finding| {
+        finding.status.rebuttal().is_some_and(|it| !it.by_teammate)
+            && withholds_approval(finding, settings)
+    })
 }
 
 fn risk_in_change(review: &Review, facts: &Facts, settings: &Settings) -> Option<NoApproval> {
@@ -100,7 +110,9 @@ fn risk_in_checks(review: &Review, checks: &OtherChecks) -> Option<NoApproval> {
 /// Decides about a rule that only our approval satisfies, for a green change that we did not approve and nobody cleared.
 pub(super) fn required_approval(facts: &Facts, settings: &Settings) -> RequiredApproval {
     match facts.decisions.first() {
-        _ if settings.approve == Approve::Always => RequiredApproval::Given,
+        _ if settings.approve == Approve::Always && !rests_on_rebuttal(facts, settings) => {
+            RequiredApproval::Given
+        }
         Some(Clearance::Approval { by } | Clearance::Override { by, .. }) => {
             RequiredApproval::GivenFor(by.clone())
         }

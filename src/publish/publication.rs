@@ -69,9 +69,7 @@ impl Summary {
         let with_history = |history: &[String]| {
             render::sticky(Sticky {
                 report: &self.report,
-                audience: Audience::Forge {
-                    refusals: &self.state.refusals,
-                },
+                audience: Audience::Forge,
                 name: view.bot.name.as_deref(),
                 notice: notice.as_deref(),
                 hidden: &hidden,

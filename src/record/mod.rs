@@ -3,14 +3,18 @@
 mod coverage;
 mod details;
 mod kinds;
+mod reply;
 mod spend;
+mod summary;
 mod tracking;
 mod usage;
 
 pub use coverage::*;
 pub use details::*;
 pub use kinds::*;
+pub use reply::*;
 pub use spend::Spend;
+pub use summary::*;
 pub use tracking::Tracking;
 pub use usage::*;
 

@@ -63,4 +63,6 @@ pub enum Stage {
     Verification,
     Criteria,
     Labels,
+    Summary,
+    Reply,
 }

@@ -33,6 +33,9 @@ fn why_not_low_risk(reason: &NoApproval, name: fn(&str) -> String) -> Option<Str
             "it has an open issue in a category that does not block".to_owned()
         }
         NoApproval::Dismissal => "it passed only after a finding was dismissed".to_owned(),
+        NoApproval::Rebuttal => {
+            "a finding was withdrawn on an argument that no teammate has checked".to_owned()
+        }
         NoApproval::FailedCheck(check) => format!("the check {} failed", name(check)),
         NoApproval::UnknownChecks => "the results of the other checks could not be read".to_owned(),
     })

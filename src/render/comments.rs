@@ -174,6 +174,11 @@ pub fn closing_reply(finding: &Finding, head: &Oid) -> String {
             format!("Fixed as of {}.", commit.as_ref().unwrap_or(head).short())
         }
         Status::Withdrawn(why) => format!("Withdrawn as of {}. {}", head.short(), reason(why)),
+        Status::Rebutted(it) => format!(
+            "Withdrawn as of {}. {}",
+            head.short(),
+            reason(&it.reasoning)
+        ),
         Status::Exempt(why) => format!("Exempt as of {}: {}", head.short(), reason(why)),
         Status::Dismissed(dismissal) => format!(
             "Dismissed by {}. {}",

@@ -12,7 +12,7 @@ use crate::{
     findings::{Finding, NO_FILE, Status},
     policy::{Conclusion, Reason, Report, Verdict, Waiting},
     record::{Criterion, Judgement},
-    state::{Refusal, Review},
+    state::Review,
     store::result_v1,
 };
 
@@ -37,12 +37,10 @@ impl Room {
 
 /// Who reads it.
 #[derive(Clone, Copy)]
-pub enum Audience<'a> {
+pub enum Audience {
     Local,
     /// People on the pull request, who can give commands.
-    Forge {
-        refusals: &'a [Refusal],
-    },
+    Forge,
 }
 
 pub fn markdown(report: &Report, audience: Audience) -> String {
@@ -59,7 +57,7 @@ pub(super) fn within(report: &Report, audience: Audience, room: Room) -> String 
         review, verdict, ..
     } = report;
     let mut blocks = vec!["## Review".to_owned(), headline(report)];
-    blocks.extend(explanation(report, audience));
+    blocks.extend(explanation(report));
     blocks.extend(findings(report, room));
     blocks.extend(criteria(&review.criteria, room));
     blocks.extend(closed(review));
@@ -150,7 +148,7 @@ pub fn headline(report: &Report) -> String {
 }
 
 /// What the headline has no room for.
-fn explanation(report: &Report, audience: Audience) -> Vec<String> {
+fn explanation(report: &Report) -> Vec<String> {
     let verdict = &report.verdict;
     let mut blocks = Vec::from_iter(approval_note(verdict, |name| {
         code(&inert::clip(name, LINE_CHARS))
@@ -187,14 +185,6 @@ Reason::HiddenByThreshold(issues) => Some(format!("Not shown: {} below the sever
 Reason::Unlocated(issues) => Some(format!("Not shown: {} that could not be located in the code. {read_them}", count(*issues, "issue"))),
 Reason::Overflowed => Some("There were too many findings for this comment to keep, so some were lost. fs-review will not approve this pull request.".to_owned()),
 _ => None }));
-    if let Audience::Forge { refusals } = audience {
-        blocks.extend(
-            refusals
-                .iter()
-                .take(LIST_ITEMS)
-                .map(|refusal| format!("**Command refused:** {}", line(&refusal.text))),
-        );
-    }
     blocks
 }
 
@@ -478,7 +468,7 @@ fn details(review: &Review, audience: Audience, room: Room) -> Option<String> {
         .diff
         .head
         .as_ref()
-        .filter(|_| matches!(audience, Audience::Forge { .. }))
+        .filter(|_| matches!(audience, Audience::Forge))
         .map(|head| format!("Commit {}.", head.short()));
     let facts = [
         commit,
@@ -500,7 +490,7 @@ fn details(review: &Review, audience: Audience, room: Room) -> Option<String> {
 }
 
 fn next_steps(verdict: &Verdict, audience: Audience) -> Option<String> {
-    let Audience::Forge { .. } = audience else {
+    let Audience::Forge = audience else {
         return None;
     };
     let step = match (verdict.conclusion, verdict.reasons.first()) {
@@ -552,13 +542,9 @@ mod tests {
             status: Status::Dismissed(dismissal),
             ..finding()
         };
-        let refusals = &[Refusal {
-            at: Default::default(),
-            text: "The author cannot dismiss a blocking finding.".to_owned(),
-        }];
         insta::assert_snapshot!(markdown(
             &report_with(review(), Facts::default(), vec![dismissed]),
-            Audience::Forge { refusals }
+            Audience::Forge
         ));
     }
 
@@ -587,7 +573,7 @@ mod tests {
         ];
         insta::assert_snapshot!(
             reviews
-                .map(|review| markdown(&report(review), Audience::Forge { refusals: &[] }))
+                .map(|review| markdown(&report(review), Audience::Forge))
                 .join("\n=====\n\n")
         );
     }

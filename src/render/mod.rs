@@ -9,6 +9,7 @@ mod markdown;
 pub mod page;
 mod reports;
 mod review_page;
+mod rule_entry;
 mod sticky;
 mod summary;
 mod table;
@@ -25,6 +26,7 @@ pub use comments::{
 pub use markdown::{Audience, headline, result};
 pub use reports::{codequality, sarif};
 pub use review_page::{action_tone, html};
+pub use rule_entry::rule_entry;
 pub use sticky::{ParsedSticky, Sticky, parse_sticky, sticky};
 pub use summary::count;
 pub use table::table;

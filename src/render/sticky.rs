@@ -22,7 +22,7 @@ const NAME_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remo
 #[derive(Clone, Copy)]
 pub struct Sticky<'a> {
     pub report: &'a Report,
-    pub audience: Audience<'a>,
+    pub audience: Audience,
     /// Keeps differently configured jobs apart.
     pub name: Option<&'a str>,
     /// A paragraph below the review.

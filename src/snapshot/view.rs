@@ -153,6 +153,21 @@ impl ForgeView {
         })
     }
 
+    /// Whether fullsend's accounts or labels appear on the pull request, or we post as its App.
+    pub fn shows_fullsend(&self) -> bool {
+        let talk = &self.conversation;
+        let mut accounts = [&talk.identity, &self.pull.author]
+            .into_iter()
+            .chain(talk.comments.iter().map(|comment| &comment.author));
+        self.bot.fullsend_app_set.is_some()
+            || accounts.any(|it| self.is_fullsend(it) || it.bot && it.login.starts_with("fullsend"))
+            || self
+                .pull
+                .labels
+                .iter()
+                .any(|label| label.starts_with("fullsend-"))
+    }
+
     /// The login of fullsend's review agent, if its change request still stands and is not ours to withdraw.
     pub fn fullsend_requests_changes(&self) -> Option<&str> {
         let reviews = self.conversation.reviews.iter().rev();

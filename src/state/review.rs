@@ -7,8 +7,9 @@ use crate::{
     digest::digest,
     findings::{Finding, Status},
     record::{
-        Action, AgentRun, AgentStatus, ContextReport, Criterion, FileCoverage, Gap, GapKind,
-        LabelActions, Mode, Outcome, Reading, Score, Spend, Stage, Tally, TriageReport, Usage,
+        Action, AgentRun, AgentStatus, ChangeSummary, ContextReport, Criterion, FileCoverage, Gap,
+        GapKind, LabelActions, Mode, Outcome, Reading, Score, Spend, Stage, Tally, TriageReport,
+        Usage,
     },
 };
 
@@ -35,6 +36,7 @@ pub struct Review {
     /// A digest of the edits to source files, which a rebase leaves the same.
     pub edits: String,
     pub mode: Mode,
+    pub summary: Option<ChangeSummary>,
     /// The action of another reviewer's result, if this was imported from one.
     pub imported: Option<Action>,
     /// In every status, with those of earlier reviews.
@@ -92,7 +94,7 @@ impl Review {
     /// Whether a model answered about the code. Only such a review counts toward the daily limit.
     pub fn got_answers(&self) -> bool {
         let mut answered = self.usage.calls.iter().filter(|call| call.error.is_none());
-        answered.any(|call| !matches!(call.stage, Stage::Triage | Stage::Labels))
+        answered.any(|call| !matches!(call.stage, Stage::Triage | Stage::Labels | Stage::Summary))
     }
 
     /// A digest that tells it from other reviews, so that publishing it twice records it once.

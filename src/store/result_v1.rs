@@ -45,6 +45,8 @@ pub struct Review {
     pub imported: bool,
     /// The review as Markdown. Publishing writes it again from the other fields.
     pub body: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<ChangeSummary>,
     pub findings: Vec<Finding>,
     pub withheld: Vec<Withheld>,
     /// Findings of an earlier review that this one found fixed.
@@ -113,7 +115,16 @@ pub struct Finding {
     /// The whole lines that it is about, with secrets masked.
     #[serde(default)]
     pub quote: String,
+    /// A few words that name the defect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub title: String,
     pub description: String,
+    /// How the defect is triggered and what follows, as its agent gave it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scenario: String,
+    /// Why verification confirmed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub evidence: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remediation: Option<String>,
     /// New text for the quoted lines.
@@ -150,6 +161,9 @@ pub struct Withheld {
     pub reason: WithheldReason,
     #[serde(default, skip_serializing_if = "is_default")]
     pub detail: String,
+    /// The argument on which verification withdrew it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rebuttal: Option<Rebuttal>,
 }
 
 #[derive(
@@ -182,6 +196,8 @@ pub enum NoApproval {
     UnknownRisk,
     OpenIssue,
     Dismissal,
+    /// A finding was withdrawn on the argument of the author, or of someone without write permission.
+    Rebuttal,
     FailedCheck,
     /// The results of the other checks could not be read.
     UnknownChecks,
@@ -198,6 +214,7 @@ impl From<&policy::NoApproval> for NoApproval {
             policy::NoApproval::UnknownRisk => Self::UnknownRisk,
             policy::NoApproval::OpenIssue => Self::OpenIssue,
             policy::NoApproval::Dismissal => Self::Dismissal,
+            policy::NoApproval::Rebuttal => Self::Rebuttal,
             policy::NoApproval::FailedCheck(_) => Self::FailedCheck,
             policy::NoApproval::UnknownChecks => Self::UnknownChecks,
         }
@@ -217,7 +234,10 @@ impl From<&findings::Finding> for Finding {
             end_line: it.end_line,
             removed: it.removed,
             quote: it.quote,
+            title: it.title,
             description: it.description,
+            scenario: it.scenario,
+            evidence: it.evidence,
             remediation: it.remediation,
             replacement: it.replacement,
             actionable: it.actionable,
@@ -245,7 +265,10 @@ impl Finding {
             end_line: self.end_line,
             removed: self.removed,
             quote: self.quote,
+            title: self.title,
             description: self.description,
+            scenario: self.scenario,
+            evidence: self.evidence,
             remediation: self.remediation,
             replacement: self.replacement,
             actionable: self.actionable,
@@ -292,6 +315,7 @@ impl Review {
                 edits: review.edits.clone(),
             },
             mode: review.mode,
+            summary: review.summary.clone(),
             criteria: review.criteria.clone(),
             gaps: review.gaps.clone(),
             coverage: review.coverage.clone(),
@@ -369,12 +393,13 @@ impl Review {
             finding,
             reason,
             detail,
+            rebuttal,
         } in self.withheld
         {
             let (status, discard) = match reason {
                 WithheldReason::Ungrounded => (Status::Unlocated, Some(DiscardReason::Ungrounded)),
                 WithheldReason::Rejected => (
-                    Status::Withdrawn(detail.clone()),
+                    rebuttal.map_or(Status::Withdrawn(detail.clone()), Status::Rebutted),
                     Some(DiscardReason::Rejected(detail)),
                 ),
                 WithheldReason::Exempt => (Status::Exempt(detail), Some(DiscardReason::Ignored)),
@@ -406,6 +431,7 @@ impl Review {
             },
             edits: basis.edits,
             mode: self.mode,
+            summary: self.summary,
             imported: self.imported.then_some(self.action),
             findings,
             discarded,
@@ -431,6 +457,7 @@ pub fn withheld(report: &Report) -> Vec<Withheld> {
         finding,
         reason,
         detail: detail.to_owned(),
+        rebuttal: None,
     };
     let discarded = report
         .review
@@ -459,6 +486,14 @@ pub fn withheld(report: &Report) -> Vec<Withheld> {
             Status::Exempt(why) if !finding.tracking.quote_gone => {
                 Some(withhold(finding.into(), WithheldReason::Exempt, why))
             }
+            Status::Rebutted(rebuttal) => Some(Withheld {
+                rebuttal: Some(rebuttal.clone()),
+                ..withhold(
+                    finding.into(),
+                    WithheldReason::Rejected,
+                    &rebuttal.reasoning,
+                )
+            }),
             Status::Dismissed(_) => Some(withhold(finding.into(), WithheldReason::Dismissed, "")),
             _ => None,
         });

@@ -10,7 +10,7 @@ use crate::{
     findings,
     forge::StatusState,
     git::Oid,
-    record::{Action, Gap, Score, Spend, is_default},
+    record::{Action, Gap, Rebuttal, Score, Spend, is_default},
     state,
 };
 
@@ -55,6 +55,7 @@ pub enum Status {
     Unlocated,
     Fixed(Option<Oid>),
     Withdrawn(String),
+    Rebutted(Rebuttal),
     Exempt(String),
     Dismissed { by: String, reason: String },
 }
@@ -222,6 +223,7 @@ impl From<&findings::Finding> for Finding {
             findings::Status::Unlocated => Status::Unlocated,
             findings::Status::Fixed(commit) => Status::Fixed(commit),
             findings::Status::Withdrawn(why) => Status::Withdrawn(why),
+            findings::Status::Rebutted(rebuttal) => Status::Rebutted(rebuttal),
             findings::Status::Exempt(why) => Status::Exempt(why),
             findings::Status::Dismissed(it) => Status::Dismissed {
                 by: it.by,
@@ -242,6 +244,7 @@ impl From<Finding> for findings::Finding {
             Status::Unlocated => findings::Status::Unlocated,
             Status::Fixed(commit) => findings::Status::Fixed(commit),
             Status::Withdrawn(why) => findings::Status::Withdrawn(why),
+            Status::Rebutted(rebuttal) => findings::Status::Rebutted(rebuttal),
             Status::Exempt(why) => findings::Status::Exempt(why),
             Status::Dismissed { by, reason } => {
                 findings::Status::Dismissed(findings::Dismissal { by, reason })

@@ -150,6 +150,7 @@ impl Known {
                     && self.seen.code == CodeChange::Unchanged
                     && finding.verification == Verification::Confirmed
             }
+            Status::Rebutted(_) => adds_nothing && self.seen.code == CodeChange::Unchanged,
             Status::Withdrawn(_) | Status::Exempt(_) => false,
         }
     }
