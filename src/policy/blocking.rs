@@ -24,12 +24,24 @@ pub fn withholds_approval(finding: &Finding, settings: &Settings) -> bool {
 
 /// Whether `blocking.categories` is empty or covers the finding. `security` covers every category of that kind.
 pub fn is_in_blocking_category(finding: &Finding, settings: &Settings) -> bool {
-    use Category::{Authorization, HiddenUnicode, Injection, Secret, Security};
     let categories = &settings.blocking.categories;
     categories.is_empty()
         || is_in_any(finding, categories)
-        || categories.contains(&Security)
-            && is_in_any(finding, &[Injection, Authorization, Secret, HiddenUnicode])
+        || categories.contains(&Category::Security) && is_about_security(finding)
+}
+
+/// Whether the author's argument cannot withdraw the finding, so that only a fix or a teammate clears it.
+pub fn needs_teammate(finding: &Finding) -> bool {
+    finding.severity == Severity::Critical
+        || is_about_security(finding)
+        || finding.verification == Verification::Certain
+        || is_rule_finding(finding)
+}
+
+fn is_about_security(finding: &Finding) -> bool {
+    use Category::{Authorization, HiddenUnicode, Injection, Secret, Security};
+    let kinds = [Security, Injection, Authorization, Secret, HiddenUnicode];
+    is_in_any(finding, &kinds)
 }
 
 /// Whether the finding is an issue that blocks, or that may once it is verified.
@@ -85,6 +97,23 @@ mod tests {
     fn what_counts_from_low_medium_and_high(#[case] finding: Finding, #[case] expected: [bool; 3]) {
         let counts = |severity| withholds_approval(&finding, &blocking_from(severity));
         assert_eq!([Low, Medium, High].map(counts), expected);
+    }
+
+    #[rstest]
+    #[case(High, Confirmed, "logic-error", false)]
+    #[case(Critical, Confirmed, "logic-error", true)]
+    #[case(High, Certain, "logic-error", true)]
+    #[case(Low, Confirmed, "injection", true)]
+    #[case(Medium, NotNeeded, "settings", true)]
+    fn what_the_author_cannot_argue_away(
+        #[case] severity: Severity,
+        #[case] verification: Verification,
+        #[case] category: &str,
+        #[case] expected: bool,
+    ) {
+        let mut finding = finding(Issue, severity, verification);
+        finding.category = category.into();
+        assert_eq!(needs_teammate(&finding), expected);
     }
 
     #[rstest]

@@ -15,7 +15,7 @@ mod visibility;
 
 pub use admission::{Admission, Applicant, admit, is_by_agent};
 pub use approval::{NoApproval, RequiredApproval};
-pub use blocking::{is_in_blocking_category, may_block, withholds_approval};
+pub use blocking::{is_in_blocking_category, may_block, needs_teammate, withholds_approval};
 pub use extent::Extent;
 pub use facts::{Clearance, Facts, OtherChecks, SharedHead};
 pub use next_step::{Cause, Due, MAX_TRIES, NextStep, Request, Scope, Waiting, next_step};
