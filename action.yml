@@ -35,6 +35,8 @@ inputs:
     description: Minutes for one review. Unset is 10, and 0 is no limit.
   max-reviews-per-day:
     description: Reviews of one pull request in 24 hours. Unset is 6, and 0 is no limit.
+  max-replies-per-day:
+    description: Comments on one pull request that a model answers in 24 hours. Unset is 20, and 0 is no limit.
   phase:
     description: begin, review, publish or withdraw. Unset, the whole job runs.
   result:
@@ -95,6 +97,7 @@ runs:
     FS_REVIEW_MAX_COST: ${{ inputs.max-cost }}
     FS_REVIEW_MAX_MINUTES: ${{ inputs.max-minutes }}
     FS_REVIEW_MAX_REVIEWS_PER_DAY: ${{ inputs.max-reviews-per-day }}
+    FS_REVIEW_MAX_REPLIES_PER_DAY: ${{ inputs.max-replies-per-day }}
     FS_REVIEW_PHASE: ${{ inputs.phase }}
     FS_REVIEW_RESULT: ${{ inputs.result }}
     FS_REVIEW_LEDGER: ${{ inputs.ledger }}

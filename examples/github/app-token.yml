@@ -19,13 +19,13 @@ jobs:
     # The App's own comments and reviews start this workflow too, and a fork's job has no secret to make a token from.
     if: >-
       (!github.event.issue || github.event.issue.pull_request)
-      && (!github.event.comment || contains(github.event.comment.body, '/fs-'))
+      && (!github.event.comment || github.event.comment.in_reply_to_id || contains(github.event.comment.body, '/fs-'))
       && (!github.event.label || github.event.label.name == 'ready-for-review')
       && !((github.event.comment || github.event.review) && github.event.sender.type == 'Bot')
       && (!github.event.pull_request || github.event.pull_request.head.repo.full_name == github.repository)
     runs-on: ubuntu-latest
     timeout-minutes: 30
-    # A waiting job is replaced by the next in its group. Pushes can stand in for each other; requests cannot.
+    # A newer push replaces a waiting one. A comment has its own group.
     concurrency:
       group: >-
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{

@@ -19,7 +19,7 @@ jobs:
   review:
     if: >-
       (!github.event.issue || github.event.issue.pull_request)
-      && (!github.event.comment || contains(github.event.comment.body, '/fs-'))
+      && (!github.event.comment || github.event.comment.in_reply_to_id || contains(github.event.comment.body, '/fs-'))
       && (!github.event.label || github.event.label.name == 'ready-for-review')
     runs-on: ubuntu-latest
     timeout-minutes: 30
@@ -34,7 +34,7 @@ jobs:
       checks: read
       pull-requests: write
       statuses: write
-    # A waiting job is replaced by the next in its group. A newer push replaces a queued one. Commands are never cancelled.
+    # A newer push replaces a queued one. Commands are never cancelled.
     concurrency:
       group: >-
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{

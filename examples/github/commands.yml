@@ -1,4 +1,4 @@
-# Reviews only when someone comments `/fs-review`, and obeys `/fs-dismiss` and `/fs-override`. Use it in place of fs-review.yml.
+# Reviews only when someone comments `/fs-review`, and answers replies and the other commands. Use it in place of fs-review.yml.
 name: fs-review
 
 on:
@@ -11,7 +11,9 @@ permissions: {}
 
 jobs:
   review:
-    if: (!github.event.issue || github.event.issue.pull_request) && contains(github.event.comment.body, '/fs-')
+    if: >-
+      (!github.event.issue || github.event.issue.pull_request)
+      && (github.event.comment.in_reply_to_id || contains(github.event.comment.body, '/fs-'))
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:

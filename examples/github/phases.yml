@@ -20,7 +20,7 @@ jobs:
     name: fs-review begin
     if: >-
       (!github.event.issue || github.event.issue.pull_request)
-      && (!github.event.comment || contains(github.event.comment.body, '/fs-'))
+      && (!github.event.comment || github.event.comment.in_reply_to_id || contains(github.event.comment.body, '/fs-'))
       && (!github.event.label || github.event.label.name == 'ready-for-review')
     runs-on: ubuntu-latest
     timeout-minutes: 30
@@ -50,7 +50,7 @@ jobs:
       checks: read
       pull-requests: read
       statuses: read
-    # A waiting job is replaced by the next in its group. Pushes can stand in for each other; requests cannot.
+    # A newer push replaces a waiting one. A comment has its own group.
     concurrency:
       group: >-
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{

@@ -57,6 +57,14 @@ pub struct OperatorOptions {
         default_value_t = 6
     )]
     max_reviews_per_day: usize,
+    /// Comments on one pull request that a model answers in 24 hours; 0 means no limit
+    #[arg(
+        long,
+        env = "FS_REVIEW_MAX_REPLIES_PER_DAY",
+        value_name = "N",
+        default_value_t = 20
+    )]
+    max_replies_per_day: usize,
     /// The model that wrote the change, which the gate refuses as its reviewer
     #[arg(long, env = "FS_REVIEW_AUTHOR_MODEL", value_name = "NAME")]
     author_model: Option<String>,
@@ -107,6 +115,7 @@ impl OperatorOptions {
             },
             ca_file,
             reviews_per_day: self.max_reviews_per_day,
+            replies_per_day: self.max_replies_per_day,
             other_repos: self.other_repos.as_deref().map(list).unwrap_or_default(),
             quote_private: self.quote_private,
             author_model: self.author_model.clone(),

@@ -130,7 +130,10 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
                 EventKind::Changed
             },
         );
-        return Ok(Trigger::Pull(Box::new(event)));
+        return Ok(Trigger::Pull(Box::new(Event {
+            stands_in_for_fork: variable("GITHUB_EVENT_NAME").as_deref() == Some("workflow_run"),
+            ..event
+        })));
     }
     match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
         Some((name, path)) => {
@@ -212,6 +215,7 @@ pub fn conclude(
     };
     let stored = Review {
         skipped: finished.skipped.clone(),
+        replies: finished.replies.clone(),
         ..result.clone().unwrap_or(skip)
     };
     let written = [

@@ -24,6 +24,7 @@ pub fn is_the_operators(key: &str) -> bool {
         "cost",
         "minutes",
         "reviews_per",
+        "replies_per",
         "command",
         "remote",
         "provider",

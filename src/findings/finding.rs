@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::RangeInclusive};
 
-use super::Status;
+use super::{Evidence, Status, next_status};
 use crate::{
     digest::short_digest,
     record::{Category, Label, Severity, Tracking, Verification},
@@ -154,6 +154,13 @@ impl Finding {
     pub fn with_claim(mut self) -> Self {
         self.tracking.claim = short_digest([&self.description]);
         self
+    }
+
+    /// Gives it the status that follows from a person's argument or reopening, in a way that older copies cannot undo.
+    pub fn reverse(&mut self, evidence: &Evidence) {
+        self.status = next_status(&self.status, evidence);
+        self.tracking.reversals = self.tracking.reversals.saturating_add(1);
+        self.tracking.version = self.tracking.version.saturating_add(1);
     }
 
     pub fn add_sources(&mut self, other: &Self) {

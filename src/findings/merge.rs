@@ -87,10 +87,24 @@ fn replaces(copy: &Finding, old: &Finding, revision: Option<&str>) -> bool {
         )
     };
     match (copy.status.dismissal(), old.status.dismissal()) {
+        _ if reverses(copy, old) => true,
+        _ if reverses(old, copy) => false,
         (Some(_), None) => !outweighs(old, copy),
         (None, Some(_)) => outweighs(copy, old),
         _ => order(copy) >= order(old),
     }
+}
+
+/// Whether `later` holds a person's reopening or argument that the job which wrote `earlier` did not know of.
+fn reverses(later: &Finding, earlier: &Finding) -> bool {
+    // The state keeps only the start of a digest.
+    let is_same_code = later.code_digest.starts_with(&earlier.code_digest)
+        || earlier.code_digest.starts_with(&later.code_digest);
+    later.tracking.reversals > earlier.tracking.reversals
+        && match later.status.rebuttal() {
+            Some(_) => earlier.is_open() && is_same_code && !earlier.exceeds(later),
+            None => earlier.status.is_closed_by_person(),
+        }
 }
 
 /// Updates the findings in `scope` from a new list of all that hold, matching them by id.

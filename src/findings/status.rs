@@ -29,6 +29,10 @@ pub struct Dismissal {
 #[derive(Clone, Debug)]
 pub enum Evidence {
     Dismissed(Dismissal),
+    /// Verification accepted a person's argument.
+    Rebutted(Rebuttal),
+    /// A person undid a dismissal or a withdrawal.
+    Reopened,
     Exempt(String),
     /// It is the same defect as the open finding with this id.
     Duplicate(String),
@@ -77,6 +81,11 @@ impl Status {
         !matches!(self, Self::Open | Self::Unlocated)
     }
 
+    /// Whether a person closed it, by a dismissal or an argument.
+    pub fn is_closed_by_person(&self) -> bool {
+        matches!(self, Self::Dismissed(_) | Self::Rebutted(_))
+    }
+
     pub fn rebuttal(&self) -> Option<&Rebuttal> {
         match self {
             Self::Rebutted(rebuttal) => Some(rebuttal),
@@ -95,7 +104,9 @@ impl Status {
 /// Decides a finding's status from the old one and new evidence.
 pub fn next_status(old: &Status, evidence: &Evidence) -> Status {
     let seen = match (old, evidence) {
+        (_, Evidence::Reopened) => return Status::Open,
         (Status::Dismissed(_), _) => return old.clone(),
+        (_, Evidence::Rebutted(rebuttal)) => return Status::Rebutted(rebuttal.clone()),
         (_, Evidence::Dismissed(dismissal)) => return Status::Dismissed(dismissal.clone()),
         (_, Evidence::Exempt(reason)) => return Status::Exempt(reason.clone()),
         (_, Evidence::Duplicate(id)) => {
@@ -107,6 +118,12 @@ pub fn next_status(old: &Status, evidence: &Evidence) -> Status {
         // A finding that is still exempt gets `Evidence::Exempt`, so this one no longer is.
         (Status::Exempt(_), _) => next_status(&Status::Open, evidence),
         (Status::Open, Ruling::Rejected(why)) => after_rejection(seen, why),
+        (Status::Rebutted(_), Ruling::Confirmed) => Status::Open,
+        // The argument was about code that is gone, so this verification did not see it.
+        (Status::Rebutted(_), Ruling::Rejected(_)) if seen.code == CodeChange::Gone => {
+            Status::Fixed(seen.commit.clone())
+        }
+        (Status::Rebutted(_), _) => old.clone(),
         _ if seen.reported_again => Status::Open,
         (Status::Unlocated, Ruling::Rejected(why)) => Status::Withdrawn(why.clone()),
         (Status::Fixed(_), Ruling::Confirmed) => Status::Open,

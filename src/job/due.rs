@@ -4,6 +4,7 @@ use chrono::Utc;
 
 use super::{Inputs, Job, Phase};
 use crate::{
+    forge::Pull,
     policy::{Admission, Cause, Due, Waiting},
     record::Mode,
     snapshot::{PullSnapshot, markers},
@@ -18,7 +19,6 @@ impl Job<'_> {
     /// Why the job has nothing to do. This needs no git, and so is asked before the change is loaded.
     pub fn reason_to_skip(&self, snapshot: &PullSnapshot) -> Option<&'static str> {
         let pull = &snapshot.view.pull;
-        let has_commands = snapshot.commands.to_answer().next().is_some();
         let is_known = snapshot.was_reviewed() || snapshot.view.our_stickies().next().is_some();
         let is_stale = is_known && !snapshot.looks_reviewed();
         let waiting = snapshot.waiting(&snapshot.state, self.event);
@@ -26,33 +26,56 @@ impl Job<'_> {
             _ if snapshot.is_over() => Some("the pull request is closed"),
             (Phase::Import(_), _) => None,
             (Phase::Withdraw, _) => (!is_stale).then_some("there is nothing to withdraw"),
-            _ if pull.fork
-                && self.event.restricted_for_forks
-                && !self.hosted.operator.has_model_key =>
-            {
-                Some(
-                    "a fork's job gets no secrets, so nothing was reviewed; a maintainer's `/fs-review` does that",
-                )
-            }
-            _ if has_commands || is_stale => None,
+            _ if self.is_forks_own_job(pull) => Some(
+                "a fork's job gets no secrets, so nothing was reviewed; a maintainer's `/fs-review` does that",
+            ),
+            _ if snapshot.commands.has_work() => None,
+            // An earlier run of this job may have stopped before it posted its answer.
             (_, EventKind::Commented { comment, .. })
-                if !snapshot.state.handled.contains(&comment.id) =>
+                if snapshot.state.questions.has(comment.id) =>
+            {
+                None
+            }
+            _ if self.is_only_talk() => {
+                Some("the comment needs no review and no reply from a model")
+            }
+            _ if is_stale => None,
+            (_, EventKind::Commented { comment, .. })
+                if snapshot.commands.lacks_permission(comment) =>
             {
                 Some(
                     "the commenter lacks the permission: triage for `/fs-review`, write for the others",
                 )
             }
+            (_, EventKind::Commented { .. }) if !is_known => Some("the command is for another job"),
             _ if is_known => None,
             (_, EventKind::Reviewed { .. }) => Some("this commit has no review to settle"),
             _ => waiting.map(why_waiting),
         }
     }
 
+    /// Whether this job runs for a fork, with no secrets and no write token.
+    pub(super) fn is_forks_own_job(&self, pull: &Pull) -> bool {
+        pull.fork && self.event.restricted_for_forks && !self.hosted.operator.has_model_key
+    }
+
+    /// Whether a comment started this job, and holds no decision. Such a job starts no review.
+    fn is_only_talk(&self) -> bool {
+        matches!(&self.event.kind, EventKind::Commented { comment, .. }
+            if !command::parse(&comment.body).iter().any(Command::is_decision))
+    }
+
+    /// Where the phases are separate jobs, only the review phase is given the model.
+    pub(super) fn has_model(&self) -> bool {
+        !matches!(self.hosted.operator.models, Ok(None))
+            || matches!(self.phase, Phase::Begin | Phase::Publish(_))
+    }
+
     pub fn due<'a>(&self, inputs: &'a Inputs) -> Due<'a> {
         let operator = &self.hosted.operator;
         let snapshot = &inputs.snapshot;
         let admission = inputs.admission();
-        let may_review = self.may_review && snapshot.is_open();
+        let may_review = self.may_review && snapshot.is_open() && !self.is_only_talk();
         let is_unpermitted = self
             .event
             .comment()
@@ -76,9 +99,7 @@ impl Job<'_> {
             was_reviewed: snapshot.was_reviewed(),
             skipped: !may_review || is_unpermitted || matches!(admission, Admission::Skip(_)),
             needs_model: admission != Admission::Review(Mode::Checks),
-            // Where the phases are separate jobs, only the review phase is given the model.
-            has_model: !matches!(operator.models, Ok(None))
-                || matches!(self.phase, Phase::Begin | Phase::Publish(_)),
+            has_model: self.has_model(),
             past_daily_limit: limit > 0 && inputs.state.reviews_today(Utc::now()) >= limit,
             budget_is_used_up: self.balance(inputs).is_some_and(|it| it.is_used_up()),
             given_up: snapshot.view.has_our_comment(&markers::gave_up(

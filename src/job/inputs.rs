@@ -127,7 +127,7 @@ impl Inputs {
 
     /// Whether people gave commands that the stored state does not hold yet.
     pub fn has_new_decisions(&self) -> bool {
-        self.state.handled != self.snapshot.state.handled
+        self.state.handled != self.snapshot.state.handled || !self.state.answers.is_empty()
     }
 
     /// The failure since the latest review, if it was of what is there now.

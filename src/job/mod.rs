@@ -7,6 +7,7 @@ mod inputs;
 pub mod merge_queue;
 mod meter;
 mod publish;
+mod reply;
 mod result_file;
 mod review;
 mod run;

@@ -124,6 +124,7 @@ impl Job<'_> {
                 .failure()
                 .is_some_and(|it| it.gap.kind == GapKind::DailyLimit);
         if inputs.snapshot.commands.to_answer().next().is_some()
+            || !self.questions(inputs).is_empty()
             || step == NextStep::Wait && !is_limit_known
         {
             return Ok(false);

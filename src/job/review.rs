@@ -12,7 +12,7 @@ use crate::{
     policy::{Admission, MAX_TRIES, NextStep, Request, Scope},
     publish,
     record::{Gap, GapKind},
-    render::REVIEWING,
+    render::{REVIEWING, answers::Refusal},
     review::{PreviousReview, ReviewRequest, run_review},
     state::{Failure, JobResult, Run},
     trigger::EventKind,
@@ -176,7 +176,8 @@ impl Job<'_> {
                 state.add_review((**review).clone(), run)
             }
             JobResult::Failed(failure) => {
-                refusal = (failure.gap.kind == GapKind::DailyLimit).then_some("past the daily limit, only a person with write permission can ask for a review");
+                refusal =
+                    (failure.gap.kind == GapKind::DailyLimit).then_some(Refusal::DailyReviews);
                 state.add_failure(failure.clone(), &inputs.revision, run)
             }
         };

@@ -8,7 +8,7 @@ use crate::{
     forge::{Pull, StatusState},
     git::Oid,
     policy::{NextStep, Report},
-    record::Gap,
+    record::{Gap, Reply},
     review::Progress,
     store::{ledger::LedgerEntry, result_v1},
     target::Hosted,
@@ -59,6 +59,8 @@ pub struct Finished {
     pub reviewed: bool,
     /// Why the job's own work is incomplete.
     pub gaps: Vec<Gap>,
+    /// What models made of people's comments.
+    pub replies: Vec<Reply>,
     pub status: Option<StatusState>,
     pub comment_url: Option<String>,
     pub ledger: Vec<LedgerEntry>,
@@ -100,15 +102,14 @@ impl Finished {
         }
     }
 
-    pub(super) fn after_begin(step: NextStep) -> Self {
-        match step {
-            NextStep::Review(_) => Self {
+    pub(super) fn after_begin(step: NextStep, has_questions: bool) -> Self {
+        if has_questions || matches!(step, NextStep::Review(_)) {
+            Self {
                 review_is_due: true,
                 ..Self::default()
-            },
-            NextStep::Publish | NextStep::Wait | NextStep::OutOfBudget => {
-                Self::skipping("this needs no review, only the publish phase")
             }
+        } else {
+            Self::skipping("this needs no review, only the publish phase")
         }
     }
 }

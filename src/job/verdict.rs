@@ -138,6 +138,7 @@ impl Inputs {
             || state.failure.is_some()
             || !state.findings.is_empty()
             || !state.handled.is_empty()
+            || !state.answers.is_empty()
             || verdict.required_approval.is_some();
         let is_of_head = state.review_of(&self.revision).is_some();
         // Each review offers its labels only once, in case the forge does not say that a person removed one.

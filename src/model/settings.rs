@@ -42,6 +42,17 @@ pub struct Budget {
     pub tokens: Option<u64>,
 }
 
+impl Budget {
+    /// A share of the money and the tokens, from 0 to 1. The time limit stays whole.
+    pub fn share(self, share: f64) -> Self {
+        Self {
+            cost_usd: self.cost_usd.map(|limit| limit * share),
+            tokens: self.tokens.map(|limit| (limit as f64 * share) as u64),
+            ..self
+        }
+    }
+}
+
 /// How much a model should reason before it answers.
 #[derive(
     Clone,

@@ -7,6 +7,7 @@ mod extent;
 mod facts;
 mod next_step;
 mod outcome;
+mod rebuttal;
 mod rule_findings;
 #[cfg(test)]
 mod testing;
@@ -20,6 +21,7 @@ pub use extent::Extent;
 pub use facts::{Clearance, Facts, OtherChecks, SharedHead};
 pub use next_step::{Cause, Due, MAX_TRIES, NextStep, Request, Scope, Waiting, next_step};
 pub use outcome::{Outcome, OutcomeLabel, REVIEW_LABEL, is_hold_label, may_choose_label};
+pub use rebuttal::{Arguer, MAX_REBUTTALS, NoVerification, may_verify_again};
 pub use rule_findings::{criteria_findings, is_rule_finding, no_criteria};
 pub use verdict::{Basis, Conclusion, Outdated, Reason, Report, Verdict, decide};
 pub use visibility::{Filter, split_by_visibility};

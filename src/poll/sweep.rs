@@ -191,10 +191,11 @@ impl Poll<'_> {
         }
         event.labelled = label_asks_for_review(&project.gitlab, &snapshot).await?;
         let mut job = Job::new(&project.hosted, &event, Phase::All, &|_| {});
+        job.post_notices(&snapshot).await;
         if job.reason_to_skip(&snapshot).is_some() {
             return Ok((Left::Done, None));
         }
-        let has_commands = snapshot.commands.to_answer().next().is_some();
+        let has_commands = snapshot.commands.has_work();
         if self.allowance.is_spent() && !has_commands && !snapshot.looks_reviewed() {
             return Ok((Left::Waiting, Some(Handled::Postponed)));
         }
@@ -233,8 +234,11 @@ impl Poll<'_> {
         };
         match step {
             NextStep::Review(_) if is_granted => {}
-            // Dismissals and overrides do not wait for the review.
-            NextStep::Review(_) if inputs.has_new_decisions() && !self.delegate => {
+            // Dismissals, overrides and replies do not wait for the review.
+            NextStep::Review(_)
+                if (inputs.has_new_decisions() || !job.questions(&inputs).is_empty())
+                    && !self.delegate =>
+            {
                 job.may_review = false;
                 when_done = Left::Waiting;
             }

@@ -7,10 +7,11 @@ use std::{
 
 use backon::Retryable;
 
-use super::{Publication, labels, plan::plan, step::Step};
+use super::{Publication, answers, labels, plan::plan, step::Step};
 use crate::{
     digest::digest,
     forge::{Comment, Forge, ForgeError, NativeVerdict, Result, Status, StatusTarget},
+    record::Answer,
     snapshot::ForgeView,
 };
 
@@ -197,6 +198,12 @@ impl<'a> Publisher<'a> {
             Step::Resolve { thread, .. } => forge.set_resolved(pull, thread, true).await,
             Step::Reopen(thread) => forge.set_resolved(pull, thread, false).await,
             Step::Reply(thread, body) => forge.reply(pull, thread, body).await,
+            Step::Answer {
+                thread: Some(thread),
+                body,
+                ..
+            } => forge.reply(pull, thread, body).await,
+            Step::Answer { body, .. } => forge.post_comment(pull, body).await.map(drop),
             Step::AddLabel { name, colour } => forge.add_label(pull, name, *colour).await,
             Step::RemoveLabel(name) => {
                 forge.remove_label(pull, name).await?;
@@ -271,6 +278,7 @@ fn post_key(step: &Step, view: &ForgeView) -> Option<String> {
                 + view.conversation.comments.len()
         }
         Step::Reply(thread, _) => thread.comments.len(),
+        Step::Answer { .. } => 0,
         _ => return None,
     };
     Some(digest([
@@ -287,6 +295,21 @@ pub async fn with_retries(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
         .retry((1..TRIES).map(|tries| PAUSE * tries))
         .when(is_unknown)
         .await
+}
+
+/// Posts answers that go with no review, unless the forge has them.
+pub async fn post_answers(forge: &dyn Forge, answers: &[Answer], view: &ForgeView) -> Result<()> {
+    with_retries(async || {
+        let conversation = forge.conversation(&view.pull).await?;
+        let mut view = ForgeView::new(forge, &view.bot, view.pull.clone(), conversation);
+        for step in answers::steps(answers, "", &view) {
+            Publisher::new(forge)
+                .take(&step, &Publication::default(), &mut view)
+                .await?;
+        }
+        Ok(())
+    })
+    .await
 }
 
 /// Sets a status that goes with no review, unless the commit has it.

@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
-use super::{Publication, labels, native_review, step::Step, threads};
+use super::{Publication, answers, labels, native_review, step::Step, threads};
 use crate::{
     forge::{PullState, Status, StatusState},
+    render,
     snapshot::ForgeView,
 };
 
@@ -49,11 +50,15 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
         steps.extend(native_review::submission(
             outcome, summary, view, &threads, &url,
         ));
-        steps.extend(threads::steps(
-            &summary.state.findings,
-            &threads,
-            &view.pull.head,
-        ));
+        let verdict = render::answers::verdict(&summary.report, &url);
+        let answers = answers::steps(&summary.state.answers, &verdict, view);
+        let thread_steps = threads::steps(&summary.state.findings, &threads, &view.pull.head);
+        steps.extend(answers.iter().cloned());
+        steps.extend(
+            thread_steps
+                .into_iter()
+                .filter_map(|step| answers::without_repeat(step, &answers)),
+        );
         steps.extend(
             summary
                 .labels

@@ -39,10 +39,7 @@ impl Summary {
         let Some((_, sticky)) = view.our_stickies().next() else {
             return false;
         };
-        let state = State {
-            published,
-            ..self.state.clone()
-        };
+        let state = self.state.with_published(published);
         let hidden = sticky.hidden.unwrap_or_default();
         let codec = view.codec();
         let is_same_state = || {
@@ -59,10 +56,7 @@ impl Summary {
     }
 
     pub(super) fn sticky_body(&self, view: &ForgeView, published: bool) -> String {
-        let hidden = view.codec().encode(&State {
-            published,
-            ..self.state.clone()
-        });
+        let hidden = view.codec().encode(&self.state.with_published(published));
         let notice = view
             .fullsend_requests_changes()
             .map(render::old_change_request);

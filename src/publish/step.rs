@@ -25,6 +25,12 @@ pub enum Step {
     },
     Reopen(Thread),
     Reply(Thread, String),
+    /// Answers a comment in its thread, or else with a general comment.
+    Answer {
+        key: String,
+        thread: Option<Thread>,
+        body: String,
+    },
     Delete(Comment),
     AddLabel {
         name: String,
@@ -49,6 +55,7 @@ impl Step {
             Self::Resolve { thread, .. } => format!("resolve:{}", thread.id),
             Self::Reopen(thread) => format!("reopen:{}", thread.id),
             Self::Reply(thread, _) => format!("reply:{}", thread.id),
+            Self::Answer { key, .. } => format!("answer:{key}"),
             Self::Delete(comment) => format!("delete:{}", comment.id),
             Self::AddLabel { name, .. } => format!("label:{name}"),
             Self::RemoveLabel(name) => format!("unlabel:{name}"),

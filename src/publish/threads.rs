@@ -8,7 +8,6 @@ use crate::{
     git::Oid,
     render,
     snapshot::{OurThread, markers},
-    store,
 };
 
 pub fn steps(findings: &[Finding], threads: &[OurThread], head: &Oid) -> Vec<Step> {
@@ -67,18 +66,13 @@ fn close(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
         .collect()
 }
 
-/// The reply holds a copy of the finding, so that an overlapping job cannot lose the change.
 fn keep_open(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
     let was_closed = ours.shows_closed();
     let reply = (was_closed || finding.rank() != ours.finding.rank()).then(|| {
         let text = render::open_reply(finding, (!was_closed).then_some(&ours.finding), head);
         Step::Reply(
             ours.thread.clone(),
-            format!(
-                "{}\n{}\n{text}",
-                markers::OPEN,
-                store::hide_finding(finding)
-            ),
+            format!("{}\n{text}", markers::status(finding)),
         )
     });
     let reopen =

@@ -21,6 +21,9 @@ pub struct Tracking {
     /// How often it was partly fixed, and so moved to a new thread.
     #[serde(skip_serializing_if = "is_default")]
     pub moves: u32,
+    /// How often a person's argument withdrew it, or a person reopened it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reversals: u32,
     /// Its quote was not in the code when it was last checked.
     #[serde(skip_serializing_if = "is_default")]
     pub quote_gone: bool,

@@ -1,5 +1,6 @@
 //! A review as people and tools read it, with untrusted text made inert.
 
+pub mod answers;
 mod approval;
 mod comments;
 mod diff_rows;
@@ -7,6 +8,7 @@ mod headline;
 pub mod inert;
 mod markdown;
 pub mod page;
+pub mod replies;
 mod reports;
 mod review_page;
 mod rule_entry;

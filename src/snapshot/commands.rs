@@ -5,15 +5,18 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 use itertools::Itertools;
 
-use super::ForgeView;
+use super::{
+    ForgeView,
+    command_comment::{self, CommandComment},
+};
 use crate::{
-    forge::{Account, Comment, NativeReview, NativeVerdict, PushTime, Role},
+    config::Settings,
+    forge::{Account, Comment, NativeReview, NativeVerdict, Pull, PushTime, Role},
     policy::Request,
+    record::Mode,
+    render::answers::Abilities,
     state::{Grant, State},
-    trigger::{
-        Event, EventKind,
-        command::{self, Command},
-    },
+    trigger::{Event, command::Command},
 };
 
 /// Each costs a request, and anyone can comment.
@@ -21,8 +24,8 @@ const MAX_LOOKUPS: usize = 20;
 
 #[derive(Clone, Default)]
 pub struct Commands {
-    /// Those that the state has not handled, oldest first.
-    comments: Vec<CommandComment>,
+    /// Those that are not dealt with, oldest first.
+    pub(super) comments: Vec<CommandComment>,
     /// The approvals of the head by people other than the author.
     pub(super) approvals: Vec<NativeReview>,
     /// By login. Whoever is missing has no role.
@@ -35,17 +38,6 @@ pub struct Commands {
     pub(super) state_is_lost: bool,
 }
 
-#[derive(Clone)]
-pub(super) struct CommandComment {
-    /// Without its body.
-    pub comment: Comment,
-    pub commands: Vec<Command>,
-    /// It started this job.
-    pub is_event: bool,
-    /// No other job will answer it.
-    pub is_ours_to_answer: bool,
-}
-
 impl Commands {
     pub(super) fn gather(
         event: &Event,
@@ -53,59 +45,9 @@ impl Commands {
         state: &State,
         state_is_lost: bool,
     ) -> Self {
-        let mut finding_of: HashMap<u64, String> = HashMap::new();
-        for ours in view.our_threads() {
-            finding_of.extend(
-                ours.thread
-                    .comments
-                    .iter()
-                    .map(|comment| (comment.id, ours.finding.id.clone())),
-            );
-        }
-        if let EventKind::Commented {
-            comment,
-            in_reply_to: Some(parent),
-        } = &event.kind
-        {
-            finding_of.extend(
-                finding_of
-                    .get(parent)
-                    .cloned()
-                    .map(|finding| (comment.id, finding)),
-            );
-        }
-        let all = event
-            .comment()
-            .into_iter()
-            .chain(view.comments())
-            .unique_by(|comment| comment.id);
-        let unhandled =
-            all.filter(|comment| !comment.author.bot && !state.handled.contains(&comment.id));
-        let read = |comment: &Comment| {
-            let mut commands = command::parse(&comment.body);
-            for command in &mut commands {
-                if let Command::Dismiss { id: id @ None, .. } = command {
-                    *id = finding_of.get(&comment.id).cloned();
-                }
-            }
-            let is_event = event.comment().is_some_and(|own| own.id == comment.id);
-            (!commands.is_empty()).then(|| CommandComment {
-                comment: Comment {
-                    body: String::new(),
-                    ..comment.clone()
-                },
-                commands,
-                is_event,
-                is_ours_to_answer: is_event || event.answers_all_comments(),
-            })
-        };
-        let comments = unhandled
-            .filter_map(read)
-            .sorted_by_key(|it| it.comment.created)
-            .collect();
         let is_of_head = event.pull.head.as_ref() == Some(&view.pull.head);
         Self {
-            comments,
+            comments: command_comment::gather(event, view, state),
             pushed_by_event: event.pushed_at.filter(|_| is_of_head),
             approvals: approvals(view),
             state_is_lost,
@@ -119,7 +61,8 @@ impl Commands {
             .comments
             .iter()
             .filter(|it| it.is_event)
-            .chain(self.comments.iter().rev());
+            .chain(self.comments.iter().rev())
+            .filter(|it| it.is_ours_to_answer || it.commands.iter().any(Command::is_decision));
         let commenters = latest_first
             .map(|it| &it.comment.author)
             .unique()
@@ -137,37 +80,69 @@ impl Commands {
         self.roles.get(&account.login).copied().unwrap_or_default()
     }
 
-    /// Whether a comment holds only commands that its author may not give.
+    /// What a person may do on this pull request.
+    pub(super) fn abilities(
+        &self,
+        person: &Account,
+        pull: &Pull,
+        settings: &Settings,
+    ) -> Abilities {
+        let role = self.role(person);
+        Abilities {
+            role,
+            is_teammate: role >= Role::Write
+                && (settings.author_may_clear || !person.is(&pull.author)),
+            replies: settings.replies && settings.mode != Mode::Checks,
+        }
+    }
+
+    /// Whether a comment holds decisions, and none that its author may make.
     pub fn lacks_permission(&self, comment: &Comment) -> bool {
         let is_it = |it: &CommandComment| it.comment.id == comment.id;
-        self.comments.iter().any(is_it) && !self.permitted().any(|(it, _)| is_it(it))
+        let mut decisions = self.all().filter(|(_, command)| command.is_decision());
+        decisions.any(|(it, _)| is_it(it)) && !self.decisions().any(|(it, _)| is_it(it))
+    }
+
+    fn all(&self) -> impl Iterator<Item = (&CommandComment, &Command)> {
+        self.comments
+            .iter()
+            .flat_map(|it| it.commands.iter().map(move |command| (it, command)))
     }
 
     /// The commands whose authors have the permission for them.
     pub(super) fn permitted(&self) -> impl Iterator<Item = (&CommandComment, &Command)> {
-        let all = self
-            .comments
-            .iter()
-            .flat_map(|it| it.commands.iter().map(move |command| (it, command)));
-        all.filter(|(it, command)| {
-            self.role(&it.comment.author)
-                >= if **command == Command::Review {
-                    Role::Triage
-                } else {
-                    Role::Write
-                }
-        })
+        self.all()
+            .filter(|(it, command)| self.role(&it.comment.author) >= command.role())
     }
 
-    /// The comments that this job obeys or refuses, apart from old ones that it only reads again.
+    /// The permitted commands that change the verdict or ask for a review.
+    pub(super) fn decisions(&self) -> impl Iterator<Item = (&CommandComment, &Command)> {
+        self.permitted()
+            .filter(|(_, command)| command.is_decision())
+    }
+
+    /// The comments whose commands this job obeys or refuses, apart from old ones that it only reads again.
     pub fn to_answer(&self) -> impl Iterator<Item = &Comment> {
-        let is_new = |it: &CommandComment| it.is_event || !self.state_is_lost;
-        let answered = self.permitted().filter(move |(it, command)| {
-            it.is_ours_to_answer || is_new(it) && **command != Command::Review
+        let answered = self.permitted().filter(|(it, command)| match command {
+            Command::Review | Command::Ask => it.is_ours_to_answer,
+            _ => command.is_decision() && (it.is_ours_to_answer || !self.state_is_lost),
         });
         answered
             .map(|(it, _)| &it.comment)
             .dedup_by(|one, next| one.id == next.id)
+    }
+
+    /// Whether this job has a command to obey or a reply to answer.
+    pub fn has_work(&self) -> bool {
+        self.to_answer().next().is_some() || self.asking().next().is_some()
+    }
+
+    /// The comments whose questions this job answers.
+    pub(super) fn asking(&self) -> impl Iterator<Item = &CommandComment> {
+        self.permitted()
+            .filter(|(it, command)| it.is_ours_to_answer && command.is_question())
+            .map(|(it, _)| it)
+            .dedup_by(|one, next| one.comment.id == next.comment.id)
     }
 
     /// Whether the head was pushed before the comment was written. `None` if that cannot be determined.
@@ -183,7 +158,7 @@ impl Commands {
         }
     }
 
-    fn review_requests(&self) -> impl Iterator<Item = &CommandComment> {
+    pub(super) fn review_requests(&self) -> impl Iterator<Item = &CommandComment> {
         let requests = self.permitted().filter(|(it, command)| {
             **command == Command::Review && self.is_about_head(it) == Some(true)
         });
@@ -200,7 +175,7 @@ impl Commands {
     }
 
     /// The comments that ask this job to review the head.
-    pub(super) fn requesting_comments(&self) -> impl Iterator<Item = &Comment> {
+    fn requesting_comments(&self) -> impl Iterator<Item = &Comment> {
         self.review_requests()
             .filter(|it| it.is_ours_to_answer)
             .map(|it| &it.comment)

@@ -2,23 +2,41 @@
 
 use chrono::{DateTime, Utc};
 
-use super::{Commands, commands::CommandComment};
+use itertools::Itertools;
+
+use super::{
+    Commands,
+    command_comment::{CommandComment, Topic},
+    markers,
+};
 use crate::{
     config::Settings,
-    findings::{Dismissal, Evidence, Source, Status, next_status},
-    forge::{Comment, Pull, PushTime, Role},
+    findings::{Dismissal, Evidence, Finding, Source, Status, next_status},
+    forge::{Pull, PushTime, Role},
     policy::{Clearance, withholds_approval},
-    state::{Diff, Override, Refusal, State},
-    trigger::command::{Command, MAX_COMMANDS},
+    record::Score,
+    render::answers::{self, Refusal},
+    state::{Diff, Override, State},
+    trigger::command::Command,
 };
 
 const HANDLED_KEPT: usize = 500;
-const REFUSALS_KEPT: usize = 5;
-const NEEDS_ANOTHER_PERSON: &str = "the author cannot clear this alone. Ask someone else with write permission, or set `author_may_clear`";
+
+/// A command that was obeyed.
+#[derive(PartialEq)]
+enum Done {
+    /// With the finding's id.
+    Dismissed(String),
+    Reopened(String),
+    Overridden,
+}
+
+/// The name of a command, and what came of it.
+type Outcome<'a> = (&'a str, Result<Done, Refusal>);
 
 impl Commands {
-    /// Records dismissals, overrides and refusals. A valid `/fs-review` is left for the job that reviews.
-    pub fn apply(&self, state: &mut State, pull: &Pull, diff: &Diff, settings: &Settings) {
+    /// Obeys dismissals, reopenings and overrides, and adds the answers. A valid `/fs-review` is left for the job that reviews.
+    pub fn apply<'a>(&'a self, state: &mut State, pull: &Pull, diff: &Diff, settings: &Settings) {
         let reviewed = state
             .review
             .as_ref()
@@ -33,48 +51,60 @@ impl Commands {
             .void_approvals
             .extend(void.map(|approval| approval.id));
 
-        let mut answers = Vec::new();
-        for (it, command) in self
-            .permitted()
-            .filter(|(it, _)| !state.handled.contains(&it.comment.id))
-            .collect::<Vec<_>>()
-        {
-            let by = &it.comment.author;
-            let is_alone = by.is(&pull.author) && !settings.author_may_clear;
-            let answer = match (command, self.is_about_head(it)) {
-                (Command::TooMany, _) => {
-                    Err(format!("a comment can hold up to {MAX_COMMANDS} commands"))
-                }
-                (Command::Dismiss { id, reason }, _) => {
-                    let dismissal = Dismissal {
-                        by: by.login.clone(),
-                        reason: reason.clone(),
-                    };
-                    dismiss(state, id.as_deref(), dismissal, is_alone, settings)
-                }
-                (_, Some(false)) => {
-                    Err("a commit was pushed after it. Repeat it for that commit".into())
-                }
-                (Command::Review, _) | (_, None) => continue,
-                (Command::Override { reason }, _) if reason.is_empty() => {
-                    Err("`/fs-override` needs a reason".into())
-                }
-                (Command::Override { .. }, _) if is_alone => Err(NEEDS_ANOTHER_PERSON.into()),
-                (Command::Override { .. }, _) if !saw_diff(Some(it.comment.created)) => {
-                    Err("the target changed after it. Repeat it for the new diff".into())
-                }
-                (Command::Override { reason }, _) => {
-                    state.overridden = Some(Override {
-                        diff: diff.clone(),
-                        by: by.login.clone(),
-                        reason: reason.clone(),
-                    });
-                    Ok(())
-                }
+        let by_comment = self.decisions().chunk_by(|(it, _)| it.comment.id);
+        for (id, decisions) in &by_comment {
+            let decisions = decisions.collect_vec();
+            let Some((it, _)) = decisions.first().filter(|_| !state.handled.contains(&id)) else {
+                continue;
             };
-            answers.push((it, answer));
+            // Such a comment stays unhandled until its review, and its other commands must not be obeyed again.
+            let awaits_review = self
+                .review_requests()
+                .any(|request| request.comment.id == id);
+            if awaits_review && it.answered.contains(&Topic::Decision) && !self.state_is_lost {
+                continue;
+            }
+            let by = &it.comment.author;
+            let is_teammate = self.abilities(by, pull, settings).is_teammate;
+            let obey = |(_, command): &(_, &'a Command)| {
+                let outcome = match (command, self.is_about_head(it)) {
+                    (Command::Dismiss { id, reason }, _) => {
+                        let dismissal = Dismissal {
+                            by: by.login.clone(),
+                            reason: reason.clone(),
+                        };
+                        dismiss(state, id.as_deref(), dismissal, is_teammate, settings)
+                    }
+                    (Command::Reopen { id }, _) => reopen(state, id.as_deref()),
+                    (_, Some(false)) => Err(Refusal::PushedSince),
+                    (Command::Override { reason }, Some(true)) => match reason.as_str() {
+                        "" => Err(Refusal::NoReason),
+                        _ if !is_teammate => Err(Refusal::NeedsTeammate),
+                        _ if !saw_diff(Some(it.comment.created)) => Err(Refusal::Retargeted),
+                        _ => {
+                            state.overridden = Some(Override {
+                                diff: diff.clone(),
+                                by: by.login.clone(),
+                                reason: reason.clone(),
+                            });
+                            Ok(Done::Overridden)
+                        }
+                    },
+                    _ => return None,
+                };
+                Some((command.name(), outcome))
+            };
+            let outcomes = decisions.iter().filter_map(obey).collect_vec();
+            if !outcomes.is_empty() && !awaits_review {
+                state.handled.insert(id);
+            }
+            if it.is_ours_to_answer || !self.state_is_lost {
+                add_answer(state, it, &outcomes);
+            }
         }
-        self.record_answers(state, answers);
+        while state.handled.len() > HANDLED_KEPT {
+            state.handled.pop_first();
+        }
         state.overridden.take_if(|given| !given.diff.is_same(diff));
     }
 
@@ -112,46 +142,20 @@ impl Commands {
         }
     }
 
-    fn record_answers(
-        &self,
-        state: &mut State,
-        answers: Vec<(&CommandComment, Result<(), String>)>,
-    ) {
-        let is_new = |it: &CommandComment| it.is_event || !self.state_is_lost;
-        let first_new = answers.iter().map(|(it, _)| *it).find(|it| is_new(it));
-        state.commanded_at = state
-            .commanded_at
-            .max(first_new.map(|it| it.comment.created));
-        for (it, answer) in answers {
-            state.handled.insert(it.comment.id);
-            if let Some(why) = answer.err().filter(|_| is_new(it)) {
-                refuse(state, &it.comment, &why);
-            }
-        }
-        state
-            .refusals
-            .retain(|refusal| Some(refusal.at) >= state.commanded_at);
-        state
-            .refusals
-            .drain(..state.refusals.len().saturating_sub(REFUSALS_KEPT));
-        while state.handled.len() > HANDLED_KEPT {
-            state.handled.pop_first();
-        }
-    }
-
-    /// Marks the requests for a review as handled, with the reason if they are refused. Otherwise they grant a new budget.
-    pub fn answer_requests(&self, state: &mut State, refusal: Option<&str>) {
+    /// Marks the requests for a review as handled, and answers them. Unless they are refused, they grant a new budget.
+    pub fn answer_requests(&self, state: &mut State, refusal: Option<Refusal>) {
         if refusal.is_none() {
             state.spending.grant = state.spending.grant.max(self.grant(state));
         }
-        state.commanded_at = state
-            .commanded_at
-            .max(self.to_answer().next().map(|comment| comment.created));
-        for comment in self.requesting_comments() {
-            state.handled.insert(comment.id);
-            refusal
-                .into_iter()
-                .for_each(|why| refuse(state, comment, why));
+        let text = match &refusal {
+            Some(refusal) => answers::refusals([("review", refusal.clone())]).concat(),
+            None => answers::REVIEWED.to_owned(),
+        };
+        for it in self.review_requests().filter(|it| it.is_ours_to_answer) {
+            state.handled.insert(it.comment.id);
+            if let Some(answer) = it.answer(Topic::Review, text.clone(), refusal.is_none()) {
+                state.add_answer(answer);
+            }
         }
     }
 
@@ -180,51 +184,100 @@ impl Commands {
     }
 }
 
-fn refuse(state: &mut State, comment: &Comment, why: &str) {
-    let refusal = Refusal {
-        at: comment.created,
-        text: format!("{why} (asked by {}).", comment.author.login),
+/// Adds one answer for all the decisions in a comment.
+fn add_answer(state: &mut State, it: &CommandComment, outcomes: &[Outcome]) {
+    let done = outcomes
+        .iter()
+        .filter_map(|(_, outcome)| outcome.as_ref().ok())
+        .collect_vec();
+    let findings_that_are = |wanted: fn(String) -> Done| {
+        let findings = state.findings.iter();
+        findings
+            .filter(|it| done.contains(&&wanted(it.id.clone())))
+            .collect_vec()
     };
-    if state.refusals.last() != Some(&refusal) {
-        state.refusals.push(refusal);
+    let dismissed = findings_that_are(Done::Dismissed);
+    let reopened = findings_that_are(Done::Reopened);
+    let refused = outcomes
+        .iter()
+        .filter_map(|(name, outcome)| Some((*name, outcome.as_ref().err()?.clone())));
+    let paragraphs = [
+        (!dismissed.is_empty()).then(|| answers::dismissed(&dismissed)),
+        (!reopened.is_empty()).then(|| answers::reopened(&reopened)),
+        done.contains(&&Done::Overridden)
+            .then(|| answers::OVERRIDDEN.to_owned()),
+    ];
+    let mut text = paragraphs
+        .into_iter()
+        .flatten()
+        .chain(answers::refusals(refused))
+        .join("\n\n");
+    // In the finding's own thread, the answer is also the reply that gives its status.
+    if let Some(own) = dismissed
+        .iter()
+        .chain(&reopened)
+        .find(|own| it.finding.as_ref() == Some(&own.id))
+    {
+        text = format!("{}\n{text}", markers::status(own));
     }
+    if let Some(answer) = it.answer(Topic::Decision, text, !done.is_empty()) {
+        state.add_answer(answer);
+    }
+}
+
+fn find<'a>(findings: &'a mut [Finding], id: Option<&str>) -> Result<&'a mut Finding, Refusal> {
+    let id = id.ok_or(Refusal::NoId)?;
+    let found = findings.iter_mut().find(|finding| finding.id == id);
+    found.ok_or_else(|| Refusal::UnknownId(id.to_owned()))
 }
 
 fn dismiss(
     state: &mut State,
     id: Option<&str>,
     dismissal: Dismissal,
-    is_alone: bool,
+    is_teammate: bool,
     settings: &Settings,
-) -> Result<(), String> {
-    let id = id.ok_or(
-        "`/fs-dismiss` needs the id of a finding, unless it is written in that finding's thread",
-    )?;
-    let unknown = || format!("no open finding has the id `{id}`");
-    let finding = state
-        .findings
-        .iter_mut()
-        .find(|finding| finding.id == id)
-        .ok_or_else(unknown)?;
+) -> Result<Done, Refusal> {
+    let finding = find(&mut state.findings, id)?;
+    let id = finding.id.clone();
     match finding.status {
-        Status::Dismissed(_) => return Ok(()),
+        Status::Dismissed(_) => return Ok(Done::Dismissed(id)),
         // With the state lost, a closed thread does not say whether its finding was fixed or dismissed.
-        Status::Open | Status::Unlocated | Status::Fixed(None) => {}
-        _ => return Err(unknown()),
+        Status::Open | Status::Unlocated | Status::Rebutted(_) | Status::Fixed(None) => {}
+        _ => return Err(Refusal::NotOpen(id)),
     }
     if !finding.may_be_dismissed() {
-        return Err(format!("only an approval settles `{id}`"));
+        return Err(Refusal::NeedsApproval(id));
     }
-    if is_alone && withholds_approval(finding, settings) {
-        return Err(NEEDS_ANOTHER_PERSON.into());
+    if !is_teammate && withholds_approval(finding, settings) {
+        return Err(Refusal::NeedsTeammate);
     }
     finding.status = next_status(&finding.status, &Evidence::Dismissed(dismissal));
+    count_dismissal(&mut state.scores, finding, 1);
+    Ok(Done::Dismissed(id))
+}
+
+fn reopen(state: &mut State, id: Option<&str>) -> Result<Done, Refusal> {
+    let finding = find(&mut state.findings, id)?;
+    if finding.status.dismissal().is_some() {
+        count_dismissal(&mut state.scores, finding, -1);
+    }
+    if finding.status.is_closed_by_person() {
+        finding.reverse(&Evidence::Reopened);
+    }
+    match finding.status {
+        // It may be open because another job has obeyed this comment.
+        Status::Open if finding.tracking.reversals > 0 => Ok(Done::Reopened(finding.id.clone())),
+        _ => Err(Refusal::NotDismissed(finding.id.clone())),
+    }
+}
+
+fn count_dismissal(scores: &mut [Score], finding: &Finding, change: i32) {
     for source in &finding.found_by {
         if let Source::Agent(agent) = source
-            && let Some(score) = state.scores.iter_mut().rfind(|score| score.agent == *agent)
+            && let Some(score) = scores.iter_mut().rfind(|score| score.agent == *agent)
         {
-            score.dismissed = score.dismissed.saturating_add(1);
+            score.dismissed = score.dismissed.saturating_add_signed(change);
         }
     }
-    Ok(())
 }

@@ -43,3 +43,33 @@ pub fn gave_up(head: &Oid, status_name: &str) -> String {
 pub fn status_refused(head: &Oid, status_name: &str) -> String {
     format!("<!-- {status_name}:status-refused {head} -->")
 }
+
+/// Ends our answer to a comment.
+pub fn answer(key: &str, status_name: &str) -> String {
+    format!("<!-- {status_name}:answer {key} -->")
+}
+
+/// The key in the marker that ends an answer.
+pub(super) fn answer_key<'a>(comment: &'a str, status_name: &str) -> Option<&'a str> {
+    let last_line = comment.trim_end().lines().next_back()?;
+    let marker = last_line.strip_prefix("<!-- ")?.strip_suffix(" -->")?;
+    marker.strip_prefix(status_name)?.strip_prefix(":answer ")
+}
+
+/// The lines that start a reply which gives a finding's status.
+///
+/// For an open finding they hold a copy, so that an overlapping job cannot lose the change.
+pub fn status(finding: &Finding) -> String {
+    match finding.status.is_closed() {
+        true => CLOSED.to_owned(),
+        false => format!("{OPEN}\n{}", store::hide_finding(finding)),
+    }
+}
+
+/// Whether a comment has a line that is one of our markers.
+pub(super) fn has_marker(comment: &str) -> bool {
+    let starts = ["<!-- fs-review", "<!-- fullsend:", "<!-- finding:"];
+    comment
+        .lines()
+        .any(|line| starts.iter().any(|start| line.starts_with(start)))
+}

@@ -1,14 +1,18 @@
 //! A pull request as a job finds it: what the forge shows, our state, and what people have asked for.
 
+mod command_comment;
 mod commands;
 mod decisions;
 mod labels;
 pub mod markers;
+mod notices;
 mod pull_snapshot;
+mod questions;
 mod recover;
 mod view;
 
 pub use commands::Commands;
 pub use labels::Labeller;
 pub use pull_snapshot::PullSnapshot;
+pub use questions::Question;
 pub use view::{BotIdentity, ForgeView, OurThread};

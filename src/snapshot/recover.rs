@@ -52,7 +52,9 @@ impl ForgeView {
         let copies = threads
             .iter()
             .map(|ours| ours.finding.clone())
-            .chain(self.findings_in_reviews());
+            .chain(self.findings_in_reviews())
+            // We post no closed copy, and these are not signed.
+            .filter(|copy| !copy.status.is_closed());
         merge_findings(&mut findings, copies, revision.as_deref());
         let posted = findings.clone();
 

@@ -1,5 +1,7 @@
 //! What the forge shows of a pull request, and which of it is ours.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use super::markers;
@@ -319,6 +321,34 @@ impl ForgeView {
     pub fn has_own_status(&self) -> bool {
         let url = self.our_status().and_then(|status| status.url.as_deref());
         url.is_some_and(|url| url.split('#').next() == Some(&self.pull.url))
+    }
+
+    /// Whether we wrote a comment. With a person's token, only a marker tells our comments from theirs.
+    pub(super) fn wrote(&self, comment: &Comment) -> bool {
+        self.is_us(&comment.author) && markers::has_marker(&comment.body)
+    }
+
+    /// This job's posted answers by their keys, oldest first. A key has several only after jobs have overlapped.
+    pub fn answers(&self) -> HashMap<&str, Vec<&Comment>> {
+        let name = self.bot.status_name();
+        self.comments()
+            .filter(|comment| self.is_us(&comment.author))
+            .unique_by(|comment| comment.id)
+            .sorted_by_key(|comment| comment.id)
+            .filter_map(|comment| Some((markers::answer_key(&comment.body, &name)?, comment)))
+            .into_group_map()
+    }
+
+    /// The sticky comments of our other jobs on this pull request.
+    pub(super) fn other_jobs(&self) -> Vec<ParsedSticky> {
+        let ours = self
+            .conversation
+            .comments
+            .iter()
+            .filter(|comment| self.is_us(&comment.author));
+        ours.filter_map(|comment| render::parse_sticky(&comment.body))
+            .filter(|sticky| sticky.name != self.bot.name)
+            .collect()
     }
 
     pub fn has_our_comment(&self, marker: &str) -> bool {

@@ -52,11 +52,9 @@ impl State {
         state.void_approvals.extend(other.void_approvals);
         state.handled.extend(other.handled);
         state.closed_for.extend(other.closed_for);
-        state.commanded_at = state.commanded_at.max(other.commanded_at);
-        for refusal in other.refusals {
-            if !state.refusals.contains(&refusal) {
-                state.refusals.push(refusal);
-            }
+        state.questions.add(other.questions.0);
+        for answer in other.answers {
+            state.add_answer(answer);
         }
         for run in other.runs {
             if !state

@@ -2,11 +2,13 @@
 
 mod merge;
 mod pull_state;
+mod questions;
 mod review;
 mod revision;
 mod spending;
 
-pub use pull_state::{Override, Posted, Refusal, Run, State};
+pub use pull_state::{Override, Posted, Run, State};
+pub use questions::Questions;
 pub use review::{DiscardReason, Discarded, Failure, JobResult, Review};
 pub use revision::{Diff, Revision};
 pub use spending::{Balance, Grant, Spending, limits_key};

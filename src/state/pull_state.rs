@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, mem};
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use super::{Diff, Failure, Review, Revision, Spending};
+use super::{Diff, Failure, Questions, Review, Revision, Spending};
 use crate::{
     digest::digest,
     findings::{Finding, merge_findings},
     forge::StatusState,
     git::Oid,
-    record::{Action, GapKind, Score, Usage},
+    record::{Action, Answer, GapKind, Score, Usage},
 };
 
 const RUNS_KEPT: usize = 50;
@@ -40,9 +40,9 @@ pub struct State {
     pub void_approvals: BTreeSet<u64>,
     /// The ids of comments whose commands were obeyed or refused.
     pub handled: BTreeSet<u64>,
-    pub refusals: Vec<Refusal>,
-    /// When the latest commands were given. Older refusals are no longer shown.
-    pub commanded_at: Option<DateTime<Utc>>,
+    pub questions: Questions,
+    /// The answers to comments that may not have been posted yet.
+    pub answers: Vec<Answer>,
     /// The verdict that the comment shows.
     pub posted: Option<Posted>,
     /// Every step of publishing that verdict was carried out.
@@ -61,14 +61,6 @@ pub struct Override {
     pub diff: Diff,
     pub by: String,
     pub reason: String,
-}
-
-/// Why a command was refused.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Refusal {
-    /// When the command was given.
-    pub at: DateTime<Utc>,
-    pub text: String,
 }
 
 /// A verdict, for jobs that do not decide it again: those of a closed pull request, or of another with the same head.
@@ -118,6 +110,23 @@ impl State {
 
     pub fn reviews_today(&self, now: DateTime<Utc>) -> usize {
         self.runs.iter().filter(|run| run.counts_today(now)).count()
+    }
+
+    /// Adds an answer, unless one with its key is there.
+    pub fn add_answer(&mut self, answer: Answer) {
+        if self.answers.iter().all(|known| known.key != answer.key) {
+            self.answers.push(answer);
+        }
+    }
+
+    /// The state to store before or after the writes of publishing. After them, no answer waits.
+    pub fn with_published(&self, published: bool) -> Self {
+        let mut state = Self {
+            published,
+            ..self.clone()
+        };
+        state.answers.retain(|_| !published);
+        state
     }
 
     pub fn has_run(&self, id: &str) -> bool {

@@ -92,11 +92,8 @@ impl Balance {
 
     /// The limits for the next review. The time limit is for each review, so it stays whole.
     pub fn left(&self) -> Budget {
-        let share = f64::from(self.percent_left) / f64::from(WHOLE);
-        let mut left = self.limits;
-        left.cost_usd = left.cost_usd.map(|limit| limit * share);
-        left.tokens = left.tokens.map(|limit| (limit as f64 * share) as u64);
-        left
+        self.limits
+            .share(f64::from(self.percent_left) / f64::from(WHOLE))
     }
 
     /// The spend of a review with this usage: its share of the cost or of the tokens, whichever is larger.

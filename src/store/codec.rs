@@ -139,6 +139,10 @@ fn shorten_state(stored: &mut state_v2::State, limits: Limits, paths_per_outcome
         {
             cut(why, limits.text);
         }
+        if let Status::Rebutted(rebuttal) = &mut finding.status {
+            cut(&mut rebuttal.argument, limits.text);
+            cut(&mut rebuttal.reasoning, limits.text);
+        }
     }
     let Some(review) = &mut stored.review else {
         return;
@@ -169,7 +173,10 @@ fn drop_more(stored: &mut state_v2::State) -> bool {
             stored.findings.sort_by_key(|finding| {
                 let is_open = matches!(finding.status, Status::Open);
                 Reverse((
-                    matches!(finding.status, Status::Dismissed { .. }),
+                    matches!(
+                        finding.status,
+                        Status::Dismissed { .. } | Status::Rebutted(_)
+                    ),
                     is_open,
                     finding.fields.label,
                     finding.fields.severity,

@@ -72,6 +72,9 @@ pub struct Review {
     /// What a job's review used of its commit's budget. Publishing adds it to the state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spent: Option<Spend>,
+    /// What the review phase's models made of people's comments. Publishing checks and posts it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replies: Vec<Reply>,
 }
 
 /// What a verdict depends on, besides the head. When any of it changes, the verdict is out of date.

@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeSet, mem};
 
-use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
 use super::{result_v1, state_v2::Run};
@@ -11,7 +10,7 @@ use crate::{
     forge::StatusState,
     git::Oid,
     record::{Action, Score},
-    state::{self, Diff, Posted, Refusal},
+    state::{self, Diff, Posted},
 };
 
 #[derive(Default, Deserialize)]
@@ -28,7 +27,6 @@ pub struct State {
     approved_by: Option<String>,
     void_approvals: BTreeSet<u64>,
     handled: BTreeSet<u64>,
-    refusals: Vec<String>,
     refused_writes: BTreeSet<String>,
     closed_for: BTreeSet<String>,
     by_agent: bool,
@@ -101,15 +99,8 @@ impl From<State> for state::State {
             }),
             void_approvals: old.void_approvals,
             handled: old.handled,
-            refusals: old
-                .refusals
-                .into_iter()
-                .map(|text| Refusal {
-                    at: DateTime::<Utc>::UNIX_EPOCH,
-                    text,
-                })
-                .collect(),
-            commanded_at: None,
+            questions: Default::default(),
+            answers: Vec::new(),
             posted: head.map(|head| Posted {
                 head,
                 request: review.revision.request(),

@@ -10,7 +10,7 @@ use crate::{
     findings,
     forge::StatusState,
     git::Oid,
-    record::{Action, Gap, Rebuttal, Score, Spend, is_default},
+    record::{Action, Answer, Asked, Gap, Rebuttal, Score, Spend, is_default},
     state,
 };
 
@@ -31,8 +31,8 @@ pub struct State {
     overridden: Option<Override>,
     void_approvals: BTreeSet<u64>,
     handled: BTreeSet<u64>,
-    refusals: Vec<(DateTime<Utc>, String)>,
-    commanded_at: Option<DateTime<Utc>>,
+    questions: BTreeSet<Asked>,
+    answers: Vec<Answer>,
     posted: Option<Posted>,
     published: bool,
     refused_writes: BTreeSet<String>,
@@ -124,8 +124,8 @@ impl From<&state::State> for State {
             }),
             void_approvals: it.void_approvals,
             handled: it.handled,
-            refusals: it.refusals.into_iter().map(|it| (it.at, it.text)).collect(),
-            commanded_at: it.commanded_at,
+            questions: it.questions.0,
+            answers: it.answers,
             posted: it.posted.map(|it| Posted {
                 head: it.head,
                 request: it.request,
@@ -182,12 +182,8 @@ impl From<State> for state::State {
             }),
             void_approvals: it.void_approvals,
             handled: it.handled,
-            refusals: it
-                .refusals
-                .into_iter()
-                .map(|(at, text)| state::Refusal { at, text })
-                .collect(),
-            commanded_at: it.commanded_at,
+            questions: state::Questions(it.questions),
+            answers: it.answers,
             posted: it.posted.map(|it| state::Posted {
                 head: it.head,
                 request: it.request,

@@ -25,6 +25,8 @@ pub struct Operator {
     pub ca_file: Option<PathBuf>,
     /// 0 means no limit.
     pub reviews_per_day: usize,
+    /// 0 means no limit.
+    pub replies_per_day: usize,
     /// Projects on the same forge, or git URLs, in which to look for users of what changed.
     pub other_repos: Vec<String>,
     /// Text from those and from trackers may be quoted on a public pull request.

@@ -1,10 +1,22 @@
 //! The commands that people write in comments.
 
+use std::{ops::Range, sync::LazyLock};
+
+use itertools::Itertools;
 use pulldown_cmark::{Event, Parser, Tag};
+use regex::Regex;
+
+use crate::{forge::Role, text::pattern};
 
 const MAX_REASON_CHARS: usize = 300;
+
 /// A comment with more commands than this is refused whole.
 pub const MAX_COMMANDS: usize = 500;
+
+const NAMES: [&str; 6] = ["ask", "dismiss", "help", "override", "reopen", "review"];
+
+/// fullsend's other commands, which start with `/fs-` too.
+const FULLSEND_NAMES: [&str; 6] = ["code", "fix", "fix-stop", "prioritize", "retro", "triage"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
@@ -14,43 +26,82 @@ pub enum Command {
         id: Option<String>,
         reason: String,
     },
+    Reopen {
+        id: Option<String>,
+    },
     Override {
         reason: String,
     },
+    /// The whole comment is the question.
+    Ask,
+    /// A comment with no command in one of our threads. `parse` never gives this.
+    Reply,
+    Help,
+    /// With the name as it was typed, after `/fs-`.
+    Unknown(String),
     /// The comment has more than `MAX_COMMANDS`.
     TooMany,
 }
 
-/// `/fs-review` and `/fs-override` must open the comment. `/fs-dismiss` may open any line that is not quoted or code.
-pub fn parse(comment: &str) -> Vec<Command> {
-    if !comment.to_ascii_lowercase().contains("/fs-") {
-        return Vec::new();
+impl Command {
+    /// The least role that may give it.
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Help | Self::Unknown(_) | Self::TooMany => Role::None,
+            Self::Review | Self::Ask | Self::Reply => Role::Triage,
+            Self::Dismiss { .. } | Self::Reopen { .. } | Self::Override { .. } => Role::Write,
+        }
     }
-    let opening = match first_word(comment) {
-        (word, _) if word.eq_ignore_ascii_case("/fs-review") => Some(Command::Review),
-        (word, rest) if word.eq_ignore_ascii_case("/fs-override") => Some(Command::Override {
-            reason: reason(rest),
-        }),
-        _ => None,
-    };
-    let quoted: Vec<_> = (Parser::new(comment).into_offset_iter())
-        .filter(|(event, _)| matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock)))
-        .map(|(_, span)| span)
-        .collect();
-    let mut end = 0;
-    let dismissals = comment.split_inclusive('\n').filter_map(|line| {
-        end += line.len();
-        let (word, rest) = first_word(line);
-        let last_letter = (end - line.len() + line.trim_end().len()).saturating_sub(1);
-        let block = quoted.get(quoted.partition_point(|span| span.end <= last_letter));
-        let is_quoted = block.is_some_and(|span| span.contains(&last_letter));
-        (word.eq_ignore_ascii_case("/fs-dismiss") && !is_quoted).then(|| dismissal(rest))
-    });
-    let commands: Vec<_> = opening
+
+    /// Whether it changes the verdict or asks for a review.
+    pub fn is_decision(&self) -> bool {
+        self.role() > Role::None && !self.is_question()
+    }
+
+    /// Whether a model answers it.
+    pub fn is_question(&self) -> bool {
+        matches!(self, Self::Ask | Self::Reply)
+    }
+
+    pub fn is_fullsends(&self) -> bool {
+        matches!(self, Self::Unknown(name) if FULLSEND_NAMES.contains(&name.as_str()))
+    }
+
+    /// Its name after `/fs-`.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Review => "review",
+            Self::Dismiss { .. } => "dismiss",
+            Self::Reopen { .. } => "reopen",
+            Self::Override { .. } => "override",
+            Self::Ask | Self::Reply => "ask",
+            Self::Help | Self::TooMany => "help",
+            Self::Unknown(name) => name,
+        }
+    }
+}
+
+/// The name of ours that is most like `typed`.
+pub fn nearest_name(typed: &str) -> &'static str {
+    let likeness = |name: &&str| strsim::jaro_winkler(typed, name);
+    let nearest = NAMES
         .into_iter()
-        .chain(dismissals)
+        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
+    nearest
+        .filter(|name| likeness(name) > 0.6)
+        .unwrap_or("help")
+}
+
+/// Reads the commands in a comment. A command opens a line that is not quoted and not code.
+pub fn parse(comment: &str) -> Vec<Command> {
+    let names = names(comment);
+    let ends = names.iter().skip(1).map(|(span, _)| span.start);
+    let commands = names
+        .iter()
+        .zip(ends.chain([comment.len()]))
+        .flat_map(|((span, name), end)| read(name, &comment[span.end..end]))
         .take(MAX_COMMANDS + 1)
-        .collect();
+        .collect_vec();
     if commands.len() > MAX_COMMANDS {
         vec![Command::TooMany]
     } else {
@@ -58,60 +109,126 @@ pub fn parse(comment: &str) -> Vec<Command> {
     }
 }
 
-fn dismissal(arguments: &str) -> Command {
-    let (word, rest) = first_word(arguments);
-    let id = word
-        .trim_matches(|letter: char| letter.is_ascii_punctuation())
-        .trim_start_matches("f_")
-        .to_lowercase();
-    if id.len() == 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        Command::Dismiss {
-            id: Some(id),
-            reason: reason(rest),
+/// Whether the comment holds one command and no other text.
+pub fn is_bare(comment: &str) -> bool {
+    matches!(&names(comment)[..], [(span, _)] if comment[span.clone()].trim() == comment.trim())
+}
+
+/// Where each command's name is, with the punctuation after it, and the name in lower case.
+fn names(comment: &str) -> Vec<(Range<usize>, String)> {
+    // A path such as `/fs-review/docs` or `/fs-review.yaml` is no command.
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?mi)^[\s\u{feff}--\n]*/fs-([a-z][a-z_-]{0,30})(?:[,:;，：]|[.!?]*(?:[\s--\n]|$))",
+        )
+    });
+    if !NAME.is_match(comment) {
+        return Vec::new();
+    }
+    let mut code = Parser::new(comment)
+        .into_offset_iter()
+        .filter(|(event, _)| {
+            matches!(
+                event,
+                Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock) | Event::Code(_)
+            )
+        })
+        .map(|(_, span)| span)
+        .peekable();
+    let outside_code = NAME.captures_iter(comment).filter_map(|found| {
+        let name = found.get(1)?;
+        while code.next_if(|span| span.end <= name.start()).is_some() {}
+        let is_code = code.peek().is_some_and(|span| span.contains(&name.start()));
+        (!is_code).then(|| (found.get_match().range(), name.as_str().to_lowercase()))
+    });
+    outside_code.take(MAX_COMMANDS + 1).collect()
+}
+
+/// `text` is what follows the name, up to the next command.
+fn read(name: &str, text: &str) -> Vec<Command> {
+    let (line, below) = text.split_once('\n').unwrap_or((text, ""));
+    let (ids, rest) = leading_ids(line);
+    let ids = match ids.is_empty() {
+        true => vec![None],
+        false => ids.into_iter().map(Some).collect(),
+    };
+    match name {
+        "dismiss" => {
+            let reason = reason(if rest.trim().is_empty() { below } else { rest });
+            let dismiss = |id| Command::Dismiss {
+                id,
+                reason: reason.clone(),
+            };
+            ids.into_iter().map(dismiss).collect()
         }
-    } else {
-        Command::Dismiss {
-            id: None,
-            reason: reason(arguments),
-        }
+        "reopen" => ids.into_iter().map(|id| Command::Reopen { id }).collect(),
+        "override" => vec![Command::Override {
+            reason: reason(text),
+        }],
+        "review" => vec![Command::Review],
+        "ask" => vec![Command::Ask],
+        "help" => vec![Command::Help],
+        _ => vec![Command::Unknown(name.to_owned())],
     }
 }
 
-fn first_word(text: &str) -> (&str, &str) {
-    let text = text.trim_start();
-    text.split_once(char::is_whitespace).unwrap_or((text, ""))
+/// The finding ids at the start of a line, and the rest of it.
+fn leading_ids(line: &str) -> (Vec<String>, &str) {
+    static ID: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)^\s*(?:and\s+)?[[:punct:]]*(?:f_)?([0-9a-f]{8})(?:[[:punct:]]*(?:\s|$)|`?,)")
+    });
+    let mut ids = Vec::new();
+    let mut rest = line;
+    while let Some(found) = ID.captures(rest).filter(|_| ids.len() <= MAX_COMMANDS) {
+        ids.push(found[1].to_lowercase());
+        rest = &rest[found.get_match().end()..];
+    }
+    (ids, rest)
 }
 
 fn reason(text: &str) -> String {
     let masked = crate::redact::mask(text);
-    masked
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .chars()
-        .take(MAX_REASON_CHARS)
-        .collect()
+    let words = masked.split_whitespace().join(" ");
+    words.chars().take(MAX_REASON_CHARS).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use rstest::rstest;
+
     use super::*;
 
-    #[test]
-    fn reads_commands_as_people_type_them() {
-        let dismiss = |id: Option<&str>, reason: &str| Command::Dismiss {
+    fn dismiss(id: Option<&str>, reason: &str) -> Command {
+        Command::Dismiss {
             id: id.map(Into::into),
             reason: reason.into(),
-        };
-        assert_eq!(parse("\r\n /FS-review please"), [Command::Review]);
+        }
+    }
+
+    #[rstest]
+    #[case("\r\n /FS-review please")]
+    #[case("Fixed both.\r\n\r\n/fs-review\r\n")]
+    #[case("Fixed both.\n/fs-review")]
+    #[case("/fs-review, please")]
+    #[case("\u{feff}/fs-review!")]
+    #[case("```\ncode\n```\n/fs-review.")]
+    fn a_command_may_open_any_line(#[case] comment: &str) {
+        assert_eq!(parse(comment), [Command::Review]);
+    }
+
+    #[test]
+    fn a_reason_ends_at_the_next_command() {
         assert_eq!(
-            parse("/fs-override the model\r\nis down"),
-            [Command::Override {
-                reason: "the model is down".into()
-            }]
+            parse("/fs-override the model\r\nis down\n/fs-help"),
+            [
+                Command::Override {
+                    reason: "the model is down".into()
+                },
+                Command::Help
+            ]
         );
         assert_eq!(
-            parse("Two of these:\r\n/fs-dismiss `0A1b2c3d`: intended\r\n/fs-dismiss not a bug"),
+            parse("Two:\r\n/fs-dismiss `0A1b2c3d`: intended\r\nThanks\r\n/fs-dismiss\r\nnot a bug"),
             [
                 dismiss(Some("0a1b2c3d"), "intended"),
                 dismiss(None, "not a bug")
@@ -119,15 +236,47 @@ mod tests {
         );
     }
 
+    #[rstest]
+    #[case("/fs-dismiss 0a1b2c3d 4e5f6a7b both are intended")]
+    #[case("/fs-dismiss 0a1b2c3d,4e5f6a7b: both are intended")]
+    #[case("/fs-dismiss `0a1b2c3d`, and `f_4e5f6a7b` both are intended")]
+    fn one_command_dismisses_several_findings(#[case] comment: &str) {
+        assert_eq!(
+            parse(comment),
+            ["0a1b2c3d", "4e5f6a7b"].map(|id| dismiss(Some(id), "both are intended"))
+        );
+    }
+
+    #[rstest]
+    #[case("try /fs-review")]
+    #[case("`/fs-review`")]
+    #[case("`one\n/fs-review\ntwo`")]
+    #[case("    /fs-review")]
+    #[case("/fs-review.yaml has it")]
+    #[case("/fs-review/docs has it")]
+    #[case("> /fs-dismiss 0a1b2c3d")]
+    #[case("```\n/fs-dismiss 0a1b2c3d\n```")]
+    #[case("<!--\n/fs-override hidden\n-->")]
+    fn talk_about_a_command_is_no_command(#[case] comment: &str) {
+        assert_eq!(parse(comment), []);
+    }
+
+    #[rstest]
+    #[case("reveiw", "review")]
+    #[case("dimiss", "dismiss")]
+    #[case("overide", "override")]
+    #[case("zzz", "help")]
+    fn an_unknown_command_has_a_nearest_name(#[case] typed: &str, #[case] nearest: &str) {
+        assert_eq!(
+            parse(&format!("/fs-{typed}")),
+            [Command::Unknown(typed.into())]
+        );
+        assert_eq!(nearest_name(typed), nearest);
+    }
+
     #[test]
-    fn talk_about_a_command_is_no_command() {
-        for text in [
-            "try /fs-review",
-            "/fs-reviewer",
-            "> /fs-dismiss 0a1b2c3d",
-            "```\n/fs-dismiss 0a1b2c3d\n```",
-        ] {
-            assert_eq!(parse(text), [], "{text}");
-        }
+    fn too_many_ids_refuse_the_comment() {
+        let ids = "0a1b2c3d ".repeat(MAX_COMMANDS + 1);
+        assert_eq!(parse(&format!("/fs-dismiss {ids}")), [Command::TooMany]);
     }
 }

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 
 use crate::{
-    forge::{Comment, Pull},
+    forge::{Comment, CommentKind, Pull},
     git::Oid,
 };
 
@@ -19,6 +19,8 @@ pub struct Event {
     pub restricted_for_forks: bool,
     /// Jobs like this one also run, with a write token, when a fork is pushed to.
     pub follows_fork_pushes: bool,
+    /// This job follows a fork's own job, which cannot write, and answers for it.
+    pub stands_in_for_fork: bool,
     /// When the head was pushed, if the event is about that.
     pub pushed_at: Option<DateTime<Utc>>,
     /// The description that an edit replaced.
@@ -82,6 +84,7 @@ impl Event {
             edited: false,
             restricted_for_forks: false,
             follows_fork_pushes: true,
+            stands_in_for_fork: false,
             pushed_at: None,
             former_description: None,
             pull: EventPull::default(),
@@ -97,8 +100,10 @@ impl Event {
         }
     }
 
-    /// Whether comments start no jobs of their own, so that this job answers all of them.
-    pub fn answers_all_comments(&self) -> bool {
-        matches!(self.kind, EventKind::Pipeline | EventKind::Polled)
+    /// Whether this job answers a comment: the one that started it, and any that starts no job that could answer.
+    pub fn answers(&self, comment: &Comment, pull: &Pull) -> bool {
+        self.comment().is_some_and(|own| own.id == comment.id)
+            || matches!(self.kind, EventKind::Pipeline | EventKind::Polled)
+            || self.stands_in_for_fork && pull.fork && comment.kind != CommentKind::General
     }
 }

@@ -70,6 +70,7 @@ struct CommentPayload {
     #[serde(alias = "submitted_at")]
     created_at: Option<DateTime<Utc>>,
     in_reply_to_id: Option<u64>,
+    state: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -159,7 +160,7 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
             if comment.author.bot {
                 return nothing("the comment is a bot's, or our own");
             }
-            if command::parse(&comment.body).is_empty() {
+            if in_reply_to.is_none() && command::parse(&comment.body).is_empty() {
                 return nothing("the comment holds no command");
             }
             Event::new(
@@ -171,10 +172,14 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
             )
         }
         ("pull_request_review", "submitted" | "dismissed") => {
-            let comment = review
-                .ok_or_else(|| lacks("review"))?
-                .into_comment(CommentKind::Review)
-                .map_err(broken)?;
+            let review = review.ok_or_else(|| lacks("review"))?;
+            // GitHub wraps each reply in a thread in such a review.
+            let only_comments =
+                action == "submitted" && review.state.as_deref() == Some("commented");
+            let comment = review.into_comment(CommentKind::Review).map_err(broken)?;
+            if only_comments && command::parse(&comment.body).is_empty() {
+                return nothing("the review holds no verdict and no command");
+            }
             if comment.author.bot {
                 return nothing("the review is a bot's, or our own");
             }

@@ -29,6 +29,14 @@ fn a_command_gets_it_rejected(forge: ForgeKind) -> Scenario {
     pr
 }
 
+fn an_argument_withdraws_it(forge: ForgeKind) -> Scenario {
+    let pr = Scenario::on(forge).opens_with_bug().reviewed();
+    pr.model.replies("withdraw", "");
+    pr.model.sees_fixed(&off_by_one());
+    pr.replies(AUTHOR, &pr.thread(), "Every caller adds one.");
+    pr
+}
+
 /// With the number of earlier reviews in the history, which the transcript leaves out.
 fn everything_on(pr: &Scenario) -> String {
     format!(
@@ -45,6 +53,7 @@ fn everything_on(pr: &Scenario) -> String {
 #[case::found(a_bug_is_found)]
 #[case::fixed(the_bug_is_fixed)]
 #[case::rejected(a_command_gets_it_rejected)]
+#[case::withdrawn(an_argument_withdraws_it)]
 fn every_write_is_upset_in_turn(#[values(GitHub, GitLab)] forge: ForgeKind, #[case] story: Story) {
     let pr = story(forge);
     let before = pr.world().save();

@@ -66,18 +66,20 @@ fn neither_a_triager_nor_the_author_alone_can_clear_a_blocking_finding(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
-    for person in [TRIAGER, AUTHOR] {
+    for (person, why) in [
+        (TRIAGER, "needs write permission"),
+        (AUTHOR, "author_may_clear"),
+    ] {
         for command in [
             format!("/fs-dismiss {}", pr.finding_id()),
             "/fs-override it is fine".into(),
         ] {
-            pr.says(person, &command);
+            let command = pr.says(person, &command);
             pr.ci_runs();
             pr.expect_changes_requested();
+            pr.expect_answer(command, why);
         }
     }
-
-    pr.expect_sticky_says("author_may_clear");
 }
 
 #[rstest]
@@ -99,9 +101,9 @@ fn an_unknown_id_or_a_missing_reason_is_answered() {
         ("/fs-dismiss 0000aaaa", "0000aaaa"),
         ("/fs-override", "needs a reason"),
     ] {
-        pr.says(MAINTAINER, command);
+        let command = pr.says(MAINTAINER, command);
         pr.ci_runs();
-        pr.expect_sticky_says(answer);
+        pr.expect_answer(command, answer);
         pr.expect_changes_requested();
     }
 }

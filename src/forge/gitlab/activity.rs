@@ -90,7 +90,7 @@ impl GitLab {
         let commands = notes
             .iter()
             .flatten()
-            .filter(|event| has_command(&event.note));
+            .filter(|event| may_need_answer(&event.note));
         let commands =
             commands.filter_map(|event| from_event(event, event.note["noteable_iid"].as_u64()?));
         let approvals = approvals
@@ -281,12 +281,16 @@ fn from_pipeline(
         })
 }
 
-fn has_command(note: &Value) -> bool {
-    let mut lines = note["body"].as_str().unwrap_or_default().lines();
+/// Whether a note has a command, or is in a thread and has none of our markers.
+fn may_need_answer(note: &Value) -> bool {
+    let body = note["body"].as_str().unwrap_or_default().to_lowercase();
+    let has_line = |start: &str| {
+        body.lines()
+            .any(|line| line.trim_start().starts_with(start))
+    };
     note["noteable_type"] == "MergeRequest"
-        && lines.any(|line| line.trim_start().to_lowercase().starts_with("/fs-"))
+        && (has_line("/fs-") || note["type"].is_string() && !has_line("<!-- f"))
 }
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

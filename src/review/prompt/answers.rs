@@ -17,6 +17,7 @@ use crate::{
 /// Every schema that a review sends, with its stage.
 pub fn answer_shapes() -> Result<Vec<(Stage, Arc<Shape>)>, ModelError> {
     Ok(vec![
+        (Stage::Reply, Shape::of::<Response>()?),
         (Stage::Triage, Shape::of::<Picks>()?),
         (Stage::Triage, Shape::of::<Sorting>()?),
         (Stage::Agent, Shape::of::<Findings>()?),
@@ -88,10 +89,10 @@ pub struct Ruling {
     pub reasoning: String,
     #[serde(default, rename = "author_reply")]
     _author_reply: String,
-    #[serde(default, rename = "trigger")]
-    _trigger: String,
-    #[serde(default, rename = "harm")]
-    _harm: String,
+    #[serde(default)]
+    pub trigger: String,
+    #[serde(default)]
+    pub harm: String,
     pub verdict: Verdict,
     #[schemars(schema_with = "severities")]
     pub severity: Severity,
@@ -119,6 +120,24 @@ pub struct RulingWithMatch {
 pub enum Verdict {
     Confirmed,
     Rejected,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Response {
+    #[serde(default, rename = "reasoning")]
+    _reasoning: String,
+    pub stance: Stance,
+    #[serde(default)]
+    pub finding_id: String,
+    pub reply: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stance {
+    Answer,
+    Withdraw,
+    None,
 }
 
 #[derive(Deserialize, JsonSchema)]

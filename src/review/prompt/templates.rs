@@ -13,7 +13,7 @@ macro_rules! files {
     ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../../prompts/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 15] = files![
+const FILES: [(&str, &str); 17] = files![
     "agent.system.md",
     "agent.task.md",
     "criteria.system.md",
@@ -21,6 +21,8 @@ const FILES: [(&str, &str); 15] = files![
     "labels.system.md",
     "labels.task.md",
     "outline.md",
+    "reply.system.md",
+    "reply.task.md",
     "scoring.system.md",
     "scoring.task.md",
     "shared.md",

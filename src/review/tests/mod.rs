@@ -205,6 +205,7 @@ impl Pull {
             bot: Default::default(),
             ca_file: None,
             reviews_per_day: 0,
+            replies_per_day: 0,
             other_repos: Vec::new(),
             quote_private: false,
             author_model: None,

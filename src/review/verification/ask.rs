@@ -29,7 +29,11 @@ const HALVINGS: usize = 4;
 
 const NEIGHBOURS_CHARS: usize = 4000;
 
-pub async fn verify(session: &Session<'_>, question: &Question) -> Result<Answer, Gap> {
+/// Asks the model, with a shorter prompt if it has no room for the whole.
+pub(super) async fn ruling(
+    session: &Session<'_>,
+    question: &Question,
+) -> Result<RulingWithMatch, Gap> {
     let whole = session.models.batch_chars();
     let mut answer = ask(session, question, whole).await;
     for halvings in 1..=HALVINGS {
@@ -43,7 +47,11 @@ pub async fn verify(session: &Session<'_>, question: &Question) -> Result<Answer
             format!("A finding could not be verified: {}", gap.message),
         )
     };
-    let RulingWithMatch { ruling, same_as } = answer.map_err(explain)?;
+    answer.map_err(explain)
+}
+
+pub async fn verify(session: &Session<'_>, question: &Question) -> Result<Answer, Gap> {
+    let RulingWithMatch { ruling, same_as } = ruling(session, question).await?;
     if ruling.verdict == Verdict::Rejected {
         return Ok(Answer::Rejected(mask(&ruling.reasoning).into_owned()));
     }
@@ -112,6 +120,7 @@ async fn ask(
         code => excerpt(session, finding, limit / 4).await,
         neighbours => neighbours.as_str(),
         claim => claim(finding, limit / 4),
+        argument => argument(finding, limit / 8),
         earlier => finding.carried,
         pushed => push_since(session, finding).is_some(),
         push => push_beside_diff(session, finding, limit / 8),
@@ -150,6 +159,12 @@ async fn ask(
         });
     }
     session.ask(ask).await
+}
+
+/// What a person said against the finding, unless the code that they meant is gone.
+fn argument(finding: &Finding, limit: usize) -> Option<String> {
+    let rebuttal = finding.status.rebuttal()?;
+    (!finding.tracking.quote_gone).then(|| clip(&rebuttal.argument, limit))
 }
 
 fn claim(finding: &Finding, quote_limit: usize) -> String {

@@ -78,12 +78,15 @@ impl Known {
     }
 
     pub fn is_rejected(&self) -> bool {
-        matches!(self.seen.ruling, Ruling::Rejected(_))
+        // A rejection with the person's argument only says that the withdrawal still holds.
+        let stays_rebutted =
+            self.finding.status.rebuttal().is_some() && self.seen.code != CodeChange::Gone;
+        matches!(self.seen.ruling, Ruling::Rejected(_)) && !stays_rebutted
     }
 
     /// Whether verification of a claim is shown this finding, to say if the two are one defect.
     pub fn is_neighbour_of(&self, claim: &Finding) -> bool {
-        let stands = self.finding.is_open() || self.finding.status.dismissal().is_some();
+        let stands = self.finding.is_open() || self.finding.status.is_closed_by_person();
         stands && !self.is_rejected() && overlap(&self.finding, claim)
     }
 
@@ -104,6 +107,7 @@ impl Known {
             seen.code != CodeChange::Unchanged && (!seen.reported_again || self.may_rise);
         match finding.status {
             Status::Open | Status::Unlocated => is_unverified || seen.rules_changed || has_changed,
+            Status::Rebutted(_) => seen.code != CodeChange::Unchanged,
             Status::Fixed(_) => {
                 matches!(seen.code, CodeChange::Unchanged | CodeChange::Restored)
                     && !seen.reported_again
@@ -150,7 +154,7 @@ impl Known {
                     && self.seen.code == CodeChange::Unchanged
                     && finding.verification == Verification::Confirmed
             }
-            Status::Rebutted(_) => adds_nothing && self.seen.code == CodeChange::Unchanged,
+            Status::Rebutted(_) => adds_nothing && !is_surer && !is_gone,
             Status::Withdrawn(_) | Status::Exempt(_) => false,
         }
     }

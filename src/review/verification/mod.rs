@@ -5,7 +5,10 @@ mod claims;
 mod evidence;
 mod known;
 mod question;
+mod rebuttal;
 mod tracker;
 mod verify;
 
+pub use evidence::{evidence, excerpt};
+pub use rebuttal::verify_rebuttal;
 pub use verify::verify_findings;

@@ -319,7 +319,7 @@ impl<'a> Tracker<'a> {
             let known = &self.known[*index];
             let was_shown = known.is_neighbour_of(claim) && !is_verbatim(&known.finding, claim);
             let is_doubtful =
-                *likeness == Likeness::Probable && known.finding.status.dismissal().is_some();
+                *likeness == Likeness::Probable && known.finding.status.is_closed_by_person();
             !(was_shown && same_as == "new" || is_doubtful)
         });
         named

@@ -174,7 +174,7 @@ async fn conclude(
                 finding.tracking.quote_gone |= was_restored;
             } else if stays_fixed {
                 finding.code_digest.clear();
-            } else if !finding.status.is_closed() {
+            } else if !finding.status.is_closed() || finding.status.rebuttal().is_some() {
                 finding.code_digest = code_digest(&code, &context, &finding);
                 finding.tracking.rules = revision.rules_key();
             }

@@ -213,6 +213,48 @@ impl Scenario {
         );
     }
 
+    /// Our answers to a comment as they read. Each must be in its thread, or a general comment for one without a thread.
+    #[track_caller]
+    pub fn answers_to(&self, comment: u64) -> Vec<String> {
+        let asked_in = self.world().find_comment(comment).unwrap().1.clone();
+        let pull = self.pull();
+        let answers = pull
+            .comments()
+            .filter(|(_, it)| it.body.contains(&format!(":answer {comment}-")));
+        let read = |(thread, answer): (&Thread, &Comment)| {
+            let is_general = !asked_in.resolvable && thread.place.is_none();
+            assert!(
+                is_general || thread.id == asked_in.id,
+                "misplaced answer in:\n{}",
+                self.transcript()
+            );
+            readable(&answer.body)
+        };
+        answers.map(read).collect()
+    }
+
+    /// The replies in the one inline thread, as in the transcript.
+    pub fn replies_in_thread(&self) -> String {
+        let transcript = self.transcript();
+        let (_, thread) = transcript.rsplit_once("\n=== ").unwrap();
+        let replies = thread.splitn(3, "\n--- ").nth(2).unwrap_or_default();
+        format!("--- {replies}")
+    }
+
+    /// The one answer to a comment says this.
+    #[track_caller]
+    pub fn expect_answer(&self, comment: u64, words: &str) -> String {
+        let mut answers = self.answers_to(comment);
+        assert_eq!(
+            answers.len(),
+            1,
+            "expected one answer in:\n{}",
+            self.transcript()
+        );
+        expect_in(&answers[0], words);
+        answers.remove(0)
+    }
+
     pub fn reactions_to(&self, comment: u64) -> Vec<String> {
         self.world()
             .find_comment(comment)

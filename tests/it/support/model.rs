@@ -13,6 +13,7 @@ const SCHEMA_FOLLOWS: &str = "Reply with one JSON object that fits this schema, 
 /// Told by the top-level property of the schema that the answer must fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
+    Reply,
     Triage,
     Agent,
     Verification,
@@ -49,6 +50,7 @@ impl Call {
             schema,
         };
         let stages = [
+            ("reply", Stage::Reply),
             ("agents", Stage::Triage),
             ("hunks", Stage::Triage),
             ("findings", Stage::Agent),
@@ -282,6 +284,14 @@ impl Model {
                 .contains(&description)
                 .then(|| Reply::Json(answer.clone()))
         });
+    }
+
+    /// What it says to a person's comment.
+    pub fn replies(&self, stance: &str, text: &str) {
+        self.answers(
+            Stage::Reply,
+            Reply::Json(json!({ "stance": stance, "reply": text })),
+        );
     }
 
     /// It answers nothing until the result is dropped.

@@ -1,0 +1,116 @@
+//! What we answer to people's questions and arguments.
+
+use itertools::Itertools;
+
+use super::inert::{self, code};
+use crate::{
+    findings::Finding,
+    policy::{MAX_REBUTTALS, NoVerification},
+    record::Severity,
+};
+
+const REPLY_CHARS: usize = 3000;
+const LINE_CHARS: usize = 800;
+
+fn prose(text: &str) -> String {
+    inert::markdown(&inert::clip(&inert::plain(text), REPLY_CHARS))
+}
+
+fn paragraphs(all: impl IntoIterator<Item = String>) -> String {
+    all.into_iter()
+        .filter(|text| !text.trim().is_empty())
+        .join("\n\n")
+}
+
+fn how_to_dismiss(finding: &Finding) -> String {
+    let command = code(&format!("/fs-dismiss {} REASON", inert::word(&finding.id)));
+    format!("Push a fix, or ask a teammate with write permission to comment {command}.")
+}
+
+/// A model's answer.
+pub fn answer(text: &str) -> String {
+    match text.trim() {
+        "" => "The model gave no answer. Ask again in other words.".to_owned(),
+        text => prose(text),
+    }
+}
+
+pub fn failed(why: &str) -> String {
+    let cause = why.lines().next().unwrap_or_default().trim_end_matches('.');
+    format!(
+        "fs-review could not answer: {}. Your comment is not the cause. Ask again later.",
+        inert::line(cause, LINE_CHARS)
+    )
+}
+
+pub fn not_verified(finding: &Finding, why: NoVerification) -> String {
+    let (cause, step) = match why {
+        NoVerification::NeedsApproval => (
+            "It needs a person's decision.".to_owned(),
+            "A teammate with write permission must approve this commit.".to_owned(),
+        ),
+        NoVerification::NotFromAgent => (
+            "It comes from a check, the rules or another reviewer, so an argument cannot withdraw it.".to_owned(),
+            how_to_dismiss(finding),
+        ),
+        NoVerification::NeedsTeammate => (
+            "You may be right, but only a fix or a teammate clears a critical or security finding.".to_owned(),
+            how_to_dismiss(finding),
+        ),
+        NoVerification::LimitReached => (
+            format!("A finding is checked again at most {MAX_REBUTTALS} times."),
+            how_to_dismiss(finding),
+        ),
+    };
+    format!(
+        "**Still stands:** {} was not checked again. {cause} {step}",
+        code(&inert::word(&finding.id))
+    )
+}
+
+/// `place` and `quote` are the code that shows that the finding is wrong.
+pub fn withdrawn(finding: &Finding, reasoning: &str, place: &str, quote: &str) -> String {
+    let lead = format!(
+        "**Withdrawn:** {} was checked again with your argument, and does not hold.",
+        code(&inert::word(&finding.id))
+    );
+    let shown = match quote.trim() {
+        "" => String::new(),
+        _ => format!(
+            "{}\n\n{}",
+            code(place),
+            inert::code_block(&inert::clip(&inert::plain(quote), REPLY_CHARS))
+        ),
+    };
+    paragraphs([lead, prose(reasoning), shown])
+}
+
+/// `graded` is the severity that this verification would give it.
+pub fn stands(
+    finding: &Finding,
+    reasoning: &str,
+    [trigger, harm]: [&str; 2],
+    graded: Severity,
+) -> String {
+    let lead = format!(
+        "**Still stands:** {} was checked again with your argument, and holds.",
+        code(&inert::word(&finding.id))
+    );
+    let scenario = [("Input", trigger), ("Result", harm)]
+        .into_iter()
+        .filter(|(_, text)| !text.trim().is_empty())
+        .map(|(name, text)| format!("- **{name}:** {}", inert::line(text, LINE_CHARS)))
+        .join("\n");
+    let milder = match graded < finding.severity {
+        true => {
+            format!("This check rates it {graded}, but an argument does not change a severity. ")
+        }
+        false => String::new(),
+    };
+    paragraphs([
+        lead,
+        prose(reasoning),
+        scenario,
+        milder + &how_to_dismiss(finding),
+    ])
+}

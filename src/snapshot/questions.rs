@@ -1,0 +1,299 @@
+//! People's questions and arguments, and how what the models made of them enters the state. Pure.
+
+use chrono::{DateTime, Utc};
+use itertools::Itertools;
+
+use super::{
+    PullSnapshot,
+    command_comment::{CommandComment, Topic},
+    markers,
+};
+use crate::{
+    config::Settings,
+    findings::{Evidence, Finding},
+    forge::{Comment, CommentKind},
+    policy::{self, Arguer},
+    record::{Asked, Rebuttal, ReplyOutcome},
+    redact::mask_prose,
+    render::{
+        self,
+        answers::{self, Refusal},
+        replies,
+    },
+    state::{Questions, State},
+    text::{Limit, truncate},
+    trigger::command::{self, Command},
+};
+
+/// How much of one comment a model is shown.
+const COMMENT_BYTES: usize = 6000;
+
+/// How many of the comments before a question a model is shown, and how much of each.
+const EARLIER_COMMENTS: usize = 6;
+const EARLIER_BYTES: usize = 1500;
+
+/// A comment that a model may answer. Its texts have their secrets masked.
+pub struct Question {
+    pub comment: Comment,
+    /// The id of the finding in whose thread it stands, or that it names.
+    pub finding: Option<String>,
+    /// It has `/fs-ask`, so it is for us.
+    pub is_addressed: bool,
+    pub by_author: bool,
+    /// What was said before it, in its thread or in the general comments.
+    pub earlier: String,
+    /// The person's own words in the thread, the latest first. Verification is shown nobody else's.
+    pub argument: String,
+    /// The settings allow replies, and there is a model.
+    may_reply: bool,
+    is_teammate: bool,
+    /// The same person's earlier questions that other jobs are answering, each with the id of its finding.
+    under_way: Vec<Option<String>>,
+    source: CommandComment,
+}
+
+impl PullSnapshot {
+    /// The questions for this job that `state` has not dealt with, oldest first.
+    ///
+    /// Where replies are off, only `/fs-ask` is among them, since it must be told so.
+    pub fn questions(&self, state: &State, settings: &Settings, has_model: bool) -> Vec<Question> {
+        let asking = self
+            .commands
+            .asking()
+            .filter(|it| !state.questions.has(it.comment.id));
+        let questions = asking.map(|it| self.question(it, state, settings, has_model));
+        questions
+            .filter(|it| it.is_addressed || it.may_reply)
+            .collect()
+    }
+
+    fn question(
+        &self,
+        it: &CommandComment,
+        state: &State,
+        settings: &Settings,
+        has_model: bool,
+    ) -> Question {
+        let person = &it.comment.author;
+        let abilities = self.commands.abilities(person, &self.view.pull, settings);
+        let before = self.said_before(it);
+        let text = words(&it.comment, COMMENT_BYTES);
+        let own_before = before
+            .iter()
+            .filter(|other| {
+                it.thread.is_some() && other.author.is(person) && !self.view.wrote(other)
+            })
+            .map(|other| words(other, EARLIER_BYTES));
+        let said = |other: &&Comment| match self.view.wrote(other) {
+            true => format!("fs-review: {}", words(other, EARLIER_BYTES)),
+            false => format!("{}: {}", other.author.login, words(other, EARLIER_BYTES)),
+        };
+        let is_under_way = |other: &&CommandComment| {
+            !other.is_ours_to_answer
+                && other.comment.author.is(person)
+                && (other.comment.created, other.comment.id) < (it.comment.created, it.comment.id)
+                && other.commands.iter().any(Command::is_question)
+        };
+        let under_way = self.commands.comments.iter().filter(is_under_way);
+        Question {
+            finding: subject(it, state),
+            is_addressed: it.commands.contains(&Command::Ask),
+            by_author: person.is(&self.view.pull.author),
+            earlier: before.iter().rev().map(said).join("\n\n"),
+            argument: [text.clone()]
+                .into_iter()
+                .chain(own_before)
+                .join("\n\nEarlier, they wrote:\n"),
+            comment: Comment {
+                body: text,
+                ..it.comment.clone()
+            },
+            may_reply: abilities.replies && has_model,
+            is_teammate: abilities.is_teammate,
+            under_way: under_way.map(|other| subject(other, state)).collect(),
+            source: it.clone(),
+        }
+    }
+
+    /// The last comments before this one in the same place, the latest first, without a finding or a review.
+    fn said_before(&self, it: &CommandComment) -> Vec<&Comment> {
+        let talk = &self.view.conversation;
+        let thread = talk
+            .threads
+            .iter()
+            .find(|thread| Some(&thread.id) == it.thread.as_ref());
+        let all = thread.map_or(&talk.comments, |thread| &thread.comments);
+        let before = all
+            .iter()
+            .take_while(|other| other.id != it.comment.id)
+            .collect_vec();
+        let is_shown = |other: &&Comment| {
+            let is_finding =
+                other.kind == CommentKind::Inline && other.body.starts_with("<!-- finding:");
+            !is_finding && render::parse_sticky(&other.body).is_none()
+        };
+        before
+            .into_iter()
+            .rev()
+            .filter(is_shown)
+            .take(EARLIER_COMMENTS)
+            .collect()
+    }
+}
+
+/// The finding in whose thread a comment stands, or the only one that it names.
+fn subject(it: &CommandComment, state: &State) -> Option<String> {
+    let text = it.comment.body.to_lowercase();
+    let named = state
+        .findings
+        .iter()
+        .filter(|finding| text.contains(&finding.id));
+    it.finding
+        .clone()
+        .or_else(|| Some(named.exactly_one().ok()?.id.clone()))
+}
+
+/// A comment's text without marker lines, masked and cut.
+fn words(comment: &Comment, bytes: usize) -> String {
+    let visible = comment
+        .body
+        .lines()
+        .filter(|line| !line.starts_with("<!--"))
+        .join("\n");
+    truncate(mask_prose(&visible).trim(), Limit::Bytes(bytes), "…").into_owned()
+}
+
+impl Question {
+    /// Why no model is asked. `daily_limit` is 0 for none.
+    pub fn refusal(
+        &self,
+        asked: &Questions,
+        daily_limit: usize,
+        now: DateTime<Utc>,
+    ) -> Option<Refusal> {
+        if !self.may_reply {
+            Some(Refusal::RepliesOff)
+        } else if command::is_bare(&self.comment.body) {
+            Some(Refusal::NoQuestion)
+        } else if daily_limit > 0 && asked.today(now) + self.under_way.len() >= daily_limit {
+            Some(Refusal::DailyReplies(daily_limit))
+        } else {
+            None
+        }
+    }
+
+    /// The person's standing, for an argument against `finding`. Questions that are under way count as arguments.
+    pub fn arguer(&self, finding: &Finding, asked: &Questions) -> Arguer {
+        let may_be_about_it = |id: &&Option<String>| id.as_ref().is_none_or(|id| *id == finding.id);
+        Arguer {
+            is_teammate: self.is_teammate,
+            earlier_rebuttals: asked.verifications(&finding.id)
+                + self.under_way.iter().filter(may_be_about_it).count(),
+        }
+    }
+
+    /// Records that no model was asked, and says why. A thread is told once, unless it has `/fs-ask`.
+    pub fn refuse(&self, state: &mut State, refusal: Refusal) {
+        let why = answers::why(&refusal);
+        let was_told = || {
+            let mut waiting = state
+                .answers
+                .iter()
+                .filter(|it| it.thread == self.source.thread);
+            self.earlier.contains(&why) || waiting.any(|it| it.text.contains(&why))
+        };
+        let text = if self.is_addressed {
+            answers::refusals([("ask", refusal)]).concat()
+        } else if was_told() {
+            String::new()
+        } else {
+            format!("fs-review cannot answer: {why}")
+        };
+        self.finish(state, None, None, text);
+    }
+
+    /// Records what the models made of it. The outcome may come from a result file, so the rules are applied again.
+    pub fn record(&self, state: &mut State, outcome: &ReplyOutcome, now: DateTime<Utc>) {
+        let (text, verified) = match outcome {
+            ReplyOutcome::Silent => (String::new(), None),
+            ReplyOutcome::Answer { text } => (replies::answer(text), None),
+            ReplyOutcome::Failed { why } => (replies::failed(why), None),
+            ReplyOutcome::NotVerified { finding }
+            | ReplyOutcome::Withdrawn { finding, .. }
+            | ReplyOutcome::Stands { finding, .. } => self.record_argument(state, finding, outcome),
+        };
+        self.finish(state, Some(now), verified, text);
+    }
+
+    /// Gives the answer's text, and the finding's id if it was verified again.
+    fn record_argument(
+        &self,
+        state: &mut State,
+        id: &str,
+        outcome: &ReplyOutcome,
+    ) -> (String, Option<String>) {
+        let is_meant = |it: &&mut Finding| {
+            it.id == id && it.is_open() && self.finding.as_ref().is_none_or(|own| own == id)
+        };
+        let Some(finding) = state.findings.iter_mut().find(is_meant) else {
+            return (answers::why(&Refusal::NotOpen(id.to_owned())), None);
+        };
+        if let Err(why) = policy::may_verify_again(finding, self.arguer(finding, &state.questions))
+        {
+            return (replies::not_verified(finding, why), None);
+        }
+        let text = match outcome {
+            ReplyOutcome::Stands {
+                reasoning,
+                trigger,
+                harm,
+                severity,
+                ..
+            } => replies::stands(finding, reasoning, [trigger, harm], *severity),
+            ReplyOutcome::Withdrawn {
+                reasoning,
+                place,
+                quote,
+                ..
+            } => {
+                finding.reverse(&Evidence::Rebutted(Rebuttal {
+                    by: self.comment.author.login.clone(),
+                    by_teammate: self.is_teammate,
+                    argument: self.argument.clone(),
+                    reasoning: reasoning.clone(),
+                }));
+                let text = replies::withdrawn(finding, reasoning, place, quote);
+                match self.source.finding {
+                    Some(_) => format!("{}\n{text}", markers::status(finding)),
+                    None => text,
+                }
+            }
+            _ => return (replies::failed("the finding was not verified again"), None),
+        };
+        (text, Some(id.to_owned()))
+    }
+
+    fn finish(
+        &self,
+        state: &mut State,
+        model_called: Option<DateTime<Utc>>,
+        verified: Option<String>,
+        text: String,
+    ) {
+        let is_withdrawn = |id: &String| {
+            state
+                .findings
+                .iter()
+                .any(|it| it.id == *id && !it.is_open())
+        };
+        let with_verdict = verified.as_ref().is_some_and(is_withdrawn);
+        if let Some(answer) = self.source.answer(Topic::Question, text, with_verdict) {
+            state.add_answer(answer);
+        }
+        state.questions.add([Asked {
+            comment: self.comment.id,
+            model_called,
+            verified,
+        }]);
+    }
+}
