@@ -1,5 +1,6 @@
 # Use it beside fs-review.yml. A fork's own jobs have no secrets and cannot write, so this one follows each of them from
-# the default branch. It reviews a member's push, withdraws the verdict on anyone else's, and settles an approval.
+# the default branch. It reviews a member's push, withdraws the verdict on anyone else's, and settles
+# an approval or answers a reply.
 name: fs-review for forks
 
 on: # zizmor: ignore[dangerous-triggers] Nothing from the fork is checked out, downloaded or run.

@@ -454,22 +454,21 @@ fn the_job_that_follows_a_forks_own_answers_its_replies() {
 
 #[test]
 fn with_a_persons_token_we_do_not_answer_ourselves() {
-    let pr = blocked(GitLab);
+    let pr = Scenario::on(GitLab)
+        .with_settings("advisory: true")
+        .opens_with_bug()
+        .reviewed();
+    pr.model.replies("answer", ANSWER);
     let question = pr.replies(AUTHOR, &pr.thread(), "Why?");
-    let as_a_person = || pr.ci().env("FS_REVIEW_LOGIN", MAINTAINER).succeeds();
-    let become_a_person = || {
-        let mut world = pr.world();
-        let threads = world.pulls.values_mut().flat_map(|pull| &mut pull.threads);
-        for comment in threads
-            .flat_map(|thread| &mut thread.comments)
-            .filter(|it| it.author == GitLab.reviewer())
-        {
-            comment.author = MAINTAINER.into();
-        }
-    };
     pr.ci_runs();
-    become_a_person();
-    as_a_person();
+    for thread in &mut pr.world().pulls.get_mut(&pr.number).unwrap().threads {
+        let ours = thread
+            .comments
+            .iter_mut()
+            .filter(|it| it.author == GitLab.reviewer());
+        ours.for_each(|comment| comment.author = MAINTAINER.into());
+    }
+    pr.ci().env("FS_REVIEW_LOGIN", MAINTAINER).succeeds();
 
     pr.expect_answer(question, ANSWER);
     assert_eq!(stages(&pr), [Stage::Reply]);

@@ -70,7 +70,10 @@ fn a_reader_a_bot_or_mere_talk_commands_nothing(#[values(GitHub, GitLab)] forge:
         pr.ci_runs().expect_said("skip");
     }
 
-    pr.expect_nothing_happened();
+    pr.model.expect_no_calls();
+    let writes = pr.server.writes();
+    assert_eq!(writes.len(), 1);
+    expect_in(text(&writes[0].fields()["body"]), "needs triage permission");
 }
 
 #[rstest]
