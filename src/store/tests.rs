@@ -112,8 +112,12 @@ fn a_signed_state_of_version_2() {
         include_str!("../../tests/fixtures/sticky-v2.md"),
         "fs-review:state:",
     );
+    let mut stored: Value = serde_json::from_str(&payload(line)).unwrap();
+    // These only repeated a refusal that the comment's text shows. Commands are now answered where they were written.
+    let fields = stored.as_object_mut().unwrap();
+    fields.retain(|name, _| name != "refusals" && name != "commanded_at");
     expect_whole(
-        &payload(line),
+        &stored.to_string(),
         state_v2::State::from(&codec().decode(line).unwrap()),
     );
 }
