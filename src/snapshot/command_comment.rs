@@ -215,7 +215,7 @@ impl<'a> Reader<'a> {
             return false;
         };
         let name = mention
-            .split([' ', ',', ':', '['])
+            .split([' ', ',', ':', '[', '?', '!'])
             .next()
             .unwrap_or_default();
         let login = self
