@@ -5,6 +5,7 @@ mod agent_file;
 mod agent_list;
 mod agent_text;
 mod approve;
+mod branches;
 mod compose;
 mod error;
 mod globs;

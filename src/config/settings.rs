@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Approve, Globs, Labels, LowRisk, protected, values};
+use super::{Approve, Globs, Labels, LowRisk, branches::BranchPattern, protected, values};
 use crate::record::{Category, Mode, Severity};
 
 /// How fs-review reviews a repository.
@@ -29,7 +29,9 @@ pub struct Settings {
     #[serde(deserialize_with = "values::list")]
     pub skip_authors: Vec<String>,
     /// Patterns of source branches whose pull requests are skipped. Only a protected branch of the same repository counts.
-    pub skip_branches: Globs,
+    #[serde(deserialize_with = "values::list")]
+    #[schemars(with = "Vec<String>")]
+    pub skip_branches: Vec<BranchPattern>,
     /// Path prefixes whose change needs a person's approval. Setting this replaces the defaults.
     #[serde(deserialize_with = "values::prefixes")]
     pub protected_paths: Vec<String>,
@@ -265,7 +267,7 @@ impl Default for Settings {
             ignore: Globs::default(),
             paths: Globs::default(),
             skip_authors: Vec::new(),
-            skip_branches: Globs::default(),
+            skip_branches: Vec::new(),
             protected_paths: protected::PREFIXES
                 .iter()
                 .map(ToString::to_string)

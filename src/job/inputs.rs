@@ -110,6 +110,7 @@ impl Inputs {
         let applicant = Applicant {
             pull: &self.snapshot.view.pull,
             change: &target.change,
+            source_branch: target.source_branch,
             by_agent: self.state.by_agent,
             is_wanted: is_open
                 || self.snapshot.commands.allow_review()

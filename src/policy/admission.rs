@@ -1,5 +1,6 @@
 //! Whether the repository's own rules want a pull request reviewed, and in which mode.
 
+use super::SourceBranch;
 use crate::{
     change::Change,
     config::{Settings, names_login},
@@ -16,6 +17,7 @@ pub enum Admission {
 pub struct Applicant<'a> {
     pub pull: &'a Pull,
     pub change: &'a Change,
+    pub source_branch: SourceBranch,
     pub by_agent: bool,
     /// A person asked for a review of this commit, or a finding is still open. Either outweighs the rules that skip it.
     pub is_wanted: bool,
@@ -44,6 +46,12 @@ pub fn admit(applicant: &Applicant, settings: &Settings) -> Admission {
 
     let (reason, other_mode) = if settings.skips_author(author) {
         (format!("the settings skip pull requests by {author}"), None)
+    } else if applicant.source_branch == SourceBranch::Skipped {
+        let branch = &applicant.pull.source;
+        (
+            format!("the settings skip pull requests from {branch}"),
+            None,
+        )
     } else if only_for_agents && !applicant.by_agent {
         (
             "the gate is only for agents' pull requests".to_owned(),

@@ -9,6 +9,7 @@ mod next_step;
 mod outcome;
 mod rebuttal;
 mod rule_findings;
+mod source_branch;
 #[cfg(test)]
 mod testing;
 mod verdict;
@@ -23,5 +24,6 @@ pub use next_step::{Cause, Due, MAX_TRIES, NextStep, Request, Scope, Waiting, ne
 pub use outcome::{Outcome, OutcomeLabel, REVIEW_LABEL, is_hold_label, may_choose_label};
 pub use rebuttal::{Arguer, MAX_REBUTTALS, NoVerification, may_verify_again};
 pub use rule_findings::{criteria_findings, is_rule_finding, no_criteria};
+pub use source_branch::SourceBranch;
 pub use verdict::{Basis, Conclusion, Outdated, Reason, Report, Verdict, decide};
 pub use visibility::{Filter, split_by_visibility};

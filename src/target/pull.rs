@@ -9,10 +9,12 @@ use url::Url;
 use super::{Operator, ReviewTarget};
 use crate::{
     change::Change,
+    config::Settings,
     digest::digest,
     error::{Misconfigured, Result, blocking},
     forge::{Forge, Pull, PullState},
     git::{Oid, Remote, Repo, Tree},
+    policy::SourceBranch,
     record::{Gap, GapKind},
     redact,
     state::Revision,
@@ -55,6 +57,7 @@ impl Hosted {
             ReviewTarget::load(change, Some(rules_tree), revision, &self.operator).await?;
         target.intent.title = redact::mask(&pull.title).into_owned();
         target.intent.description = redact::mask(&pull.description).into_owned();
+        target.source_branch = self.source_branch(pull, &target.rules.settings).await;
         self.link_issues(pull, &mut target).await?;
         Ok(target)
     }
@@ -85,6 +88,24 @@ impl Hosted {
             target.tip,
             self.forge.branch(&pull.default_branch).await?.tip,
         ))
+    }
+
+    /// Looks up the source branch of an open pull request, if `skip_branches` matches its name.
+    async fn source_branch(&self, pull: &Pull, settings: &Settings) -> SourceBranch {
+        let mut patterns = settings.skip_branches.iter();
+        if pull.state != PullState::Open || !patterns.any(|it| it.matches(&pull.source)) {
+            return SourceBranch::NotListed;
+        }
+        if pull.fork {
+            return SourceBranch::InFork;
+        }
+        match self.forge.branch(&pull.source).await {
+            Ok(branch) => SourceBranch::of_listed(&branch, pull),
+            Err(error) => {
+                tracing::warn!("{error}");
+                SourceBranch::LookupFailed
+            }
+        }
     }
 
     async fn link_issues(&self, pull: &Pull, target: &mut ReviewTarget) -> Result<()> {

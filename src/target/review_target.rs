@@ -15,7 +15,7 @@ use crate::{
     error::{Result, blocking},
     findings::Finding,
     git::Tree,
-    policy::{Extent, Facts},
+    policy::{Extent, Facts, SourceBranch},
     record::{FileCoverage, Gap, Mode},
     redact,
     state::Revision,
@@ -45,6 +45,7 @@ pub struct ReviewTarget {
     /// Set when the change would break the settings.
     pub broken_settings: Option<Finding>,
     pub revision: Revision,
+    pub source_branch: SourceBranch,
     pub intent: Intent,
     /// Set when the linked issues could not be fetched.
     pub intent_gap: Option<Gap>,
@@ -107,6 +108,7 @@ impl ReviewTarget {
                 selection: Arc::new(selection),
                 raised,
                 in_history,
+                source_branch: SourceBranch::NotListed,
                 intent: Intent::default(),
                 intent_gap: None,
                 unread_issues: tracker::Unread::default(),
@@ -157,7 +159,8 @@ impl ReviewTarget {
     /// What a review in `mode` says about settings that do nothing, and about criteria that it does not judge.
     pub fn notes(&self, mode: Mode) -> Vec<String> {
         let not_judged = tracker::notes(&self.intent_for(mode).issues, &self.unread_issues);
-        [self.rules.warnings.clone(), not_judged].concat()
+        let not_skipped = Vec::from_iter(self.source_branch.note());
+        [self.rules.warnings.clone(), not_skipped, not_judged].concat()
     }
 
     /// The intent as a mode reads it. Only the gate takes a plain checklist for criteria.

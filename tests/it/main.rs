@@ -59,6 +59,7 @@ mod replies;
 mod reports;
 mod rereview;
 mod secrets;
+mod skip_branches;
 mod state;
 mod stats;
 mod suggestions;
