@@ -3,6 +3,7 @@
 mod coverage;
 mod details;
 mod kinds;
+mod override_record;
 mod reply;
 mod spend;
 mod summary;
@@ -12,6 +13,7 @@ mod usage;
 pub use coverage::*;
 pub use details::*;
 pub use kinds::*;
+pub use override_record::OverrideRecord;
 pub use reply::*;
 pub use spend::Spend;
 pub use summary::*;

@@ -29,6 +29,7 @@ use crate::{
     change::{Change, FileChange, Hunk, LineKind},
     files,
     git::{GitError, Tree},
+    text::{Limit, truncate},
 };
 
 /// What stands in the place of a secret.
@@ -67,6 +68,11 @@ pub fn mask(text: &str) -> Cow<'_, str> {
         text = Cow::Owned(masked);
     }
     text
+}
+
+/// Masks `text`, and then cuts it to about `bytes`.
+pub fn excerpt(text: &str, bytes: usize) -> String {
+    truncate(&mask(text), Limit::Bytes(bytes), "…").into_owned()
 }
 
 /// Masks a file's text, or whole lines of it. Its name says which further values are secrets.

@@ -17,6 +17,7 @@ impl State {
             mem::take(&mut self.findings),
             Some(&now.key()),
         );
+        let ended = [&found.ended_overrides[..], &self.ended_overrides].concat();
         let is_same_result = self.result == found.result;
         let (mut state, other) = if self.is_later_than(&found, now) {
             (self, found)
@@ -42,11 +43,7 @@ impl State {
         if is_same_result {
             state.refused_writes.extend(other.refused_writes);
         }
-        let overrides = [state.overridden.take(), other.overridden];
-        state.overridden = overrides
-            .into_iter()
-            .flatten()
-            .find(|given| given.diff.is_same(&now.diff));
+        state.merge_overrides(other.overridden, ended, &now.diff);
         state.overflowed |= other.overflowed;
         state.by_agent |= other.by_agent;
         state.void_approvals.extend(other.void_approvals);

@@ -1,6 +1,7 @@
 //! A review, and the state that one job leaves for the next. Everything here is pure.
 
 mod merge;
+mod overrides;
 mod pull_state;
 mod questions;
 mod review;

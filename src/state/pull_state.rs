@@ -10,7 +10,7 @@ use crate::{
     findings::{Finding, merge_findings},
     forge::StatusState,
     git::Oid,
-    record::{Action, Answer, GapKind, Score, Usage},
+    record::{Action, Answer, GapKind, OverrideRecord, Score, Usage},
 };
 
 const RUNS_KEPT: usize = 50;
@@ -36,6 +36,8 @@ pub struct State {
     /// It was a coding agent's pull request once, and so stays one.
     pub by_agent: bool,
     pub overridden: Option<Override>,
+    /// The latest overrides that no longer hold, oldest first.
+    pub ended_overrides: Vec<OverrideRecord>,
     /// The ids of approvals that were given for another diff, although the forge reports them for the head.
     pub void_approvals: BTreeSet<u64>,
     /// The ids of comments whose commands were obeyed or refused.

@@ -97,6 +97,7 @@ impl From<State> for state::State {
                 by: it.by,
                 reason: it.reason,
             }),
+            ended_overrides: Vec::new(),
             void_approvals: old.void_approvals,
             handled: old.handled,
             questions: Default::default(),

@@ -10,7 +10,7 @@ use crate::{
     findings,
     forge::StatusState,
     git::Oid,
-    record::{Action, Answer, Asked, Gap, Rebuttal, Score, Spend, is_default},
+    record::{Action, Answer, Asked, Gap, OverrideRecord, Rebuttal, Score, Spend, is_default},
     state,
 };
 
@@ -29,6 +29,8 @@ pub struct State {
     admitted: Option<Oid>,
     by_agent: bool,
     overridden: Option<Override>,
+    #[serde(skip_serializing_if = "is_default")]
+    ended_overrides: Vec<OverrideRecord>,
     void_approvals: BTreeSet<u64>,
     handled: BTreeSet<u64>,
     questions: BTreeSet<Asked>,
@@ -122,6 +124,7 @@ impl From<&state::State> for State {
                 by: it.by,
                 reason: it.reason,
             }),
+            ended_overrides: it.ended_overrides,
             void_approvals: it.void_approvals,
             handled: it.handled,
             questions: it.questions.0,
@@ -180,6 +183,7 @@ impl From<State> for state::State {
                 by: it.by,
                 reason: it.reason,
             }),
+            ended_overrides: it.ended_overrides,
             void_approvals: it.void_approvals,
             handled: it.handled,
             questions: state::Questions(it.questions),

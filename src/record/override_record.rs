@@ -1,0 +1,13 @@
+//! What is kept of an override for `stats`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::git::Oid;
+
+/// Who overrode the verdict on a commit, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct OverrideRecord {
+    pub head_sha: Option<Oid>,
+    pub by: String,
+    pub reason: String,
+}
