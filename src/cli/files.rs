@@ -140,7 +140,7 @@ pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
 /// The files that a review leaves besides its result.
 #[derive(clap::Args)]
 pub struct Records {
-    /// Add a line for each review to this JSONL file
+    /// Add a line for each review, and for each update between reviews, to this JSONL file
     #[arg(long, env = "FS_REVIEW_LEDGER", value_name = "FILE")]
     ledger: Option<PathBuf>,
 }

@@ -71,7 +71,7 @@ enum Command {
     Agents(agents::Args),
     /// Review merged pull requests as they then stood, and post nothing
     Replay(replay::Args),
-    /// Sum up verdicts, cost, waiting and each agent's efficiency
+    /// Report what was fixed, dismissed, withdrawn and overridden, with noise, suggested rules and cost
     Stats(stats::Args),
     /// Measure the reviewer on changes whose bugs are known
     Eval(eval::Args),

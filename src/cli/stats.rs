@@ -8,7 +8,7 @@ use super::{
     FAILED, Result, files, operator_options::OperatorOptions, output, repo_options::RepoOptions,
     variable,
 };
-use crate::eval::{stats::Stats, stats_ledger, stats_pulls, stats_report};
+use crate::eval::stats::{self, Activity, Stats};
 
 const MAX_LEDGER_BYTES: usize = 64 << 20;
 const DAYS_OF_PULLS: u32 = 30;
@@ -51,9 +51,9 @@ pub async fn run(args: Args) -> Result<u8> {
         .or_else(|| files::format_of(args.output.as_deref()))
         .unwrap_or(Format::Text)
     {
-        Format::Text => stats_report::text(&stats) + "\n",
+        Format::Text => stats::text(&stats) + "\n",
         Format::Json => files::json(&stats)?,
-        Format::Html => stats_report::html(&stats),
+        Format::Html => stats::html(&stats),
     };
     output::deliver(&report, args.output.as_deref())?;
     if stats.left_out.is_empty() {
@@ -61,36 +61,51 @@ pub async fn run(args: Args) -> Result<u8> {
     }
     let shown = &stats.left_out[..stats.left_out.len().min(PROBLEMS_SHOWN)];
     output::error(&format!(
-        "the figures leave out what could not be read\n{}\nhelp: mend or remove it; `--format json` lists every case",
+        "the figures leave out what could not be read\n{}\nhelp: fix or remove it; `--format json` lists every case",
         shown.join("\n")
     ));
     Ok(FAILED)
 }
 
 async fn gather(args: &Args) -> Result<Stats> {
-    let since = |days: u32| Utc::now() - TimeDelta::days(days.into());
     let mut paths = [args.ledgers.clone(), args.ledger.clone()].concat();
     if paths.is_empty() && args.repo.repo.is_none() {
         paths.extend(variable("FS_REVIEW_LEDGER").map(PathBuf::from));
     }
-    if paths.is_empty() {
-        let (hosted, days) = (
-            args.repo.connect(&args.operator)?,
-            args.days.unwrap_or(DAYS_OF_PULLS),
-        );
-        let activity =
-            stats_pulls::activity(&*hosted.forge, &hosted.operator.bot, since(days)).await?;
-        return Ok(Stats::of(activity, Some(days)));
-    }
-    let read = |path: &PathBuf| {
-        Ok((
-            path.display().to_string(),
-            files::read("the ledger", path, MAX_LEDGER_BYTES)?,
-        ))
+    let days = args.days.or(paths.is_empty().then_some(DAYS_OF_PULLS));
+    let since = days.map_or(DateTime::<Utc>::MIN_UTC, |days| {
+        Utc::now() - TimeDelta::days(days.into())
+    });
+    let mut activity = if paths.is_empty() {
+        let hosted = args.repo.connect(&args.operator)?;
+        stats::pulls::activity(&*hosted.forge, &hosted.operator.bot, since).await?
+    } else {
+        let read = |path: &PathBuf| {
+            let content = files::read("the ledger", path, MAX_LEDGER_BYTES)?;
+            Ok((path.display().to_string(), content))
+        };
+        let ledgers = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
+        stats::ledger::activity(&ledgers, since)
     };
-    let ledgers = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
-    Ok(Stats::of(
-        stats_ledger::activity(&ledgers, args.days.map_or(DateTime::<Utc>::MIN_UTC, since)),
-        args.days,
-    ))
+    if activity.latest() < Some(since) && activity.left_out.is_empty() {
+        tracing::warn!("{}", why_empty(&activity, &paths));
+    }
+    activity.keep_since(since);
+    Ok(Stats::of(activity, days))
+}
+
+/// Says why the period has no activity, and what to do.
+fn why_empty(activity: &Activity, ledgers: &[PathBuf]) -> String {
+    match activity.latest() {
+        Some(latest) => format!(
+            "the latest review or decision was on {}\nhelp: raise --days",
+            latest.date_naive()
+        ),
+        None if ledgers.is_empty() => "no pull request that was updated in this period has a comment by fs-review\n\
+            help: raise --days, check --repo, or add --name if the review job has a name"
+            .to_owned(),
+        None => "the ledger has no review in this period\n\
+            help: give the review job --ledger and keep its file, or name no ledger to read the pull requests"
+            .to_owned(),
+    }
 }

@@ -16,9 +16,6 @@ mod run;
 mod runner;
 mod score;
 pub mod stats;
-pub mod stats_ledger;
-pub mod stats_pulls;
-pub mod stats_report;
 
 pub use compare::{Comparison, Goals};
 pub use corpus::{Case, Kind};

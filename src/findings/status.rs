@@ -2,6 +2,9 @@
 
 use crate::{git::Oid, record::Rebuttal};
 
+/// How the reason starts when a finding is withdrawn as a duplicate.
+const SAME_DEFECT: &str = "It is the same defect as";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Status {
     #[default]
@@ -86,6 +89,11 @@ impl Status {
         matches!(self, Self::Dismissed(_) | Self::Rebutted(_))
     }
 
+    /// Whether it was withdrawn only because another finding reports the same defect.
+    pub fn is_duplicate(&self) -> bool {
+        matches!(self, Self::Withdrawn(why) if why.starts_with(SAME_DEFECT))
+    }
+
     pub fn rebuttal(&self) -> Option<&Rebuttal> {
         match self {
             Self::Rebutted(rebuttal) => Some(rebuttal),
@@ -110,7 +118,7 @@ pub fn next_status(old: &Status, evidence: &Evidence) -> Status {
         (_, Evidence::Dismissed(dismissal)) => return Status::Dismissed(dismissal.clone()),
         (_, Evidence::Exempt(reason)) => return Status::Exempt(reason.clone()),
         (_, Evidence::Duplicate(id)) => {
-            return Status::Withdrawn(format!("It is the same defect as `{id}`."));
+            return Status::Withdrawn(format!("{SAME_DEFECT} `{id}`."));
         }
         (_, Evidence::Reviewed(seen)) => seen,
     };

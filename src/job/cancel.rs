@@ -7,7 +7,7 @@ use crate::{
     error::{Result, RunError},
     policy::{Cause, Due, NextStep, next_step},
     state::JobResult,
-    store::ledger::LedgerEntry,
+    store::ledger::{EntryKind, LedgerEntry},
 };
 
 impl Job<'_> {
@@ -58,7 +58,9 @@ impl Job<'_> {
             report.review.usage = meter.map(|it| it.usage()).unwrap_or_default();
             report.review.spent = spent;
             report.review.usage.seconds = self.started.elapsed().as_secs_f64();
-            finished.ledger = vec![LedgerEntry::of(report, Utc::now(), None)];
+            let entry = LedgerEntry::of(report, Utc::now(), None);
+            finished.ledger.retain(|it| it.kind != EntryKind::Review);
+            finished.ledger.push(entry.with_overrides(&inputs.state));
         }
         Ok(Finished {
             error: Some(RunError::Cancelled),

@@ -4,9 +4,10 @@ use crate::{
     config::Settings,
     git::Oid,
     policy::{self, Admission, Applicant, Waiting},
-    record::Action,
+    record::{Action, Usage},
     snapshot::PullSnapshot,
     state::{Failure, JobResult, Revision, State},
+    store::ledger::Statuses,
     target::ReviewTarget,
     trigger::{Event, EventKind},
 };
@@ -30,6 +31,10 @@ pub struct Inputs {
     pub(super) result_is_new: bool,
     /// The job has already reviewed a second time, because its first result was out of date.
     pub(super) was_renewed: bool,
+    /// The statuses that the job found, or last wrote to the ledger.
+    pub(super) reported: Statuses,
+    /// What the job's replies to people used, with their verification. Publishing moves it to the ledger.
+    pub(super) reply_usage: Usage,
 }
 
 impl Inputs {
@@ -45,6 +50,8 @@ impl Inputs {
             result: None,
             result_is_new: false,
             was_renewed: false,
+            reported: Statuses::of(&snapshot.state),
+            reply_usage: Usage::default(),
             snapshot,
         }
     }

@@ -4,6 +4,7 @@ mod cancel;
 mod due;
 mod fetch;
 mod inputs;
+mod ledger;
 pub mod merge_queue;
 mod meter;
 mod publish;

@@ -12,7 +12,6 @@ use crate::{
     redact,
     render::{self, REVIEWING},
     snapshot::{ForgeView, markers},
-    store::ledger::LedgerEntry,
     trigger::EventKind,
 };
 
@@ -44,14 +43,9 @@ impl Job<'_> {
             inputs.finish(inputs.report(Vec::new(), OtherChecks::AsReviewed), finished);
             finished.skipped = skipped.or(finished.skipped.take());
         }
-        if let Some(report) = finished
-            .report
-            .as_ref()
-            .filter(|_| inputs.result.is_some() && inputs.result_is_new)
-        {
-            finished
-                .ledger
-                .push(LedgerEntry::of(report, Utc::now(), waited));
+        if let Some(report) = &finished.report {
+            let entries = inputs.take_ledger_entries(report, Utc::now(), waited);
+            finished.ledger.extend(entries);
         }
         published.unwrap_or_else(|error| {
             finished.error = Some(error);

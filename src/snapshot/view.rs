@@ -184,7 +184,7 @@ impl ForgeView {
     }
 
     /// Every comment that looks like this job's sticky comment, whoever wrote it.
-    pub(super) fn stickies(&self) -> impl Iterator<Item = (&Comment, ParsedSticky)> {
+    pub fn stickies(&self) -> impl Iterator<Item = (&Comment, ParsedSticky)> {
         let comments = self
             .conversation
             .comments

@@ -1,20 +1,30 @@
-//! The ledger: one line of JSON for each review, finished or not.
+//! The ledger: a line of JSON for each review, finished or not, and for each update between reviews.
+
+use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::result_v1::{Finding, Review, WithheldReason};
+use super::{
+    FindingRecord, RecordedStatus,
+    result_v1::{Finding, Review, WithheldReason},
+};
 use crate::{
     git::Oid,
     policy::Report,
-    record::{Action, Mode, Score, Tokens},
+    record::{Action, Mode, OverrideRecord, Score, Tokens, Usage},
+    state::State,
 };
 
-pub const LEDGER_VERSION: u32 = 1;
+/// The latest format. Only updates have it, because a reader of format 1 takes every line for a review.
+pub const LEDGER_VERSION: u32 = 2;
+const REVIEW_LINE_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LedgerEntry {
     pub version: u32,
+    #[serde(default)]
+    pub kind: EntryKind,
     pub at: DateTime<Utc>,
     pub repo: Option<String>,
     pub pr_number: Option<u64>,
@@ -32,9 +42,44 @@ pub struct LedgerEntry {
     pub fixed: Vec<String>,
     pub dismissed: Vec<String>,
     pub agents: Vec<Score>,
+    /// All findings of the pull request so far. Release 0.1.0 wrote only the ids above.
+    #[serde(default)]
+    pub findings: Vec<FindingRecord>,
+    /// All its overrides so far.
+    #[serde(default)]
+    pub overrides: Vec<OverrideRecord>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EntryKind {
+    #[default]
+    Review,
+    /// A job changed a finding's status, set an override or replied to a person. Its usage is that of the replies.
+    Update,
+}
+
+/// Each finding's status, and the overrides. A job that changes them writes to the ledger.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Statuses {
+    findings: BTreeMap<String, RecordedStatus>,
+    overrides: Vec<OverrideRecord>,
+}
+
+impl Statuses {
+    pub fn of(state: &State) -> Self {
+        let findings = state.findings.iter();
+        Self {
+            findings: findings
+                .map(|it| (it.id.clone(), (&it.status).into()))
+                .collect(),
+            overrides: state.all_overrides(),
+        }
+    }
 }
 
 impl LedgerEntry {
+    /// The line of a review.
     pub fn of(report: &Report, at: DateTime<Utc>, push_to_status_seconds: Option<u64>) -> Self {
         let review = Review::of_report(report, String::new());
         let id = |finding: &Finding| finding.id.clone();
@@ -43,7 +88,8 @@ impl LedgerEntry {
             .iter()
             .filter(|withheld| withheld.reason == WithheldReason::Dismissed);
         Self {
-            version: LEDGER_VERSION,
+            version: REVIEW_LINE_VERSION,
+            kind: EntryKind::Review,
             at,
             repo: review.repo.clone(),
             pr_number: review.pr_number,
@@ -59,6 +105,28 @@ impl LedgerEntry {
             fixed: review.fixed.iter().map(id).collect(),
             dismissed: dismissed.map(|withheld| id(&withheld.finding)).collect(),
             agents: report.review.scores(),
+            findings: report.review.findings.iter().map(Into::into).collect(),
+            overrides: Vec::new(),
+        }
+    }
+
+    /// The line of an update, with what its replies used.
+    pub fn update(report: &Report, at: DateTime<Utc>, usage: &Usage) -> Self {
+        Self {
+            version: LEDGER_VERSION,
+            kind: EntryKind::Update,
+            tokens: usage.tokens,
+            cost_usd: usage.cost_usd.or(usage.calls.is_empty().then_some(0.0)),
+            minutes: usage.seconds / 60.0,
+            agents: Vec::new(),
+            ..Self::of(report, at, None)
+        }
+    }
+
+    pub fn with_overrides(self, state: &State) -> Self {
+        Self {
+            overrides: state.all_overrides(),
+            ..self
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The stored formats, their versions, and the conversions to and from the working types.
 
 mod codec;
+mod finding_record;
 pub mod ledger;
 mod payload;
 pub mod result;
@@ -12,5 +13,6 @@ mod state_v2;
 mod tests;
 
 pub use codec::{StateCodec, Untrusted};
+pub use finding_record::{FindingRecord, RecordedStatus};
 pub use payload::{hidden_findings, hide_finding, hide_findings};
 pub use shorten::{quote_digest, restore_text};

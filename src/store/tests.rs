@@ -141,11 +141,11 @@ fn a_threads_finding_of_version_1() {
     );
 }
 
-#[test]
-fn a_ledger_of_version_1() {
-    let lines: Vec<&str> = include_str!("../../tests/fixtures/ledger-v1.jsonl")
-        .lines()
-        .collect();
+#[rstest::rstest]
+#[case::version_1(include_str!("../../tests/fixtures/ledger-v1.jsonl"))]
+#[case::version_2(include_str!("../../tests/fixtures/ledger-v2.jsonl"))]
+fn a_ledger(#[case] ledger: &str) {
+    let lines: Vec<&str> = ledger.lines().collect();
     assert_eq!(lines.len(), 2);
     lines
         .iter()

@@ -62,6 +62,7 @@ mod secrets;
 mod skip_branches;
 mod state;
 mod stats;
+mod stats_sources;
 mod suggestions;
 mod support;
 mod terminal;

@@ -255,6 +255,8 @@ pub struct World {
     pub branch_rules: super::github::rules::BranchRules,
     pub gitlab: super::gitlab::State,
     pub permits: Permits,
+    /// Whom the forge names as the token's account.
+    pub token_owner: &'static str,
     pub public: bool,
     pub self_hosted: bool,
     /// What a real forge would have done or refused that the product must never ask for, such as a quick action.
@@ -301,6 +303,7 @@ impl World {
                 dismiss: true,
                 scopes: first_workflows_permissions(),
             },
+            token_owner: forge.reviewer(),
             public: false,
             self_hosted: false,
             offences: Vec::new(),

@@ -61,7 +61,7 @@ pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<R
             inline.map(|inline| thread(world, inline, may_resolve)),
             &variables["after"],
         );
-        json!({ "viewer": { "login": GitHub.reviewer() }, "repository": { "pullRequest": { "reviewThreads": threads } } })
+        json!({ "viewer": { "login": world.token_owner }, "repository": { "pullRequest": { "reviewThreads": threads } } })
     } else if query.contains("timelineItems") {
         let pull = world.pulls.get(&variables["number"].as_u64()?)?;
         let changed = pull
@@ -73,7 +73,7 @@ pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<R
             .collect();
         json!({ "repository": { "pullRequest": { "timelineItems": { "nodes": nodes } } } })
     } else if query.contains("viewer {") {
-        json!({ "viewer": { "login": GitHub.reviewer() } })
+        json!({ "viewer": { "login": world.token_owner } })
     } else {
         json!({ "node": { "comments": comments(world, world.find_comment(thread_id()?)?.1, &variables["after"]) } })
     };

@@ -12,7 +12,7 @@ pub fn user(login: &str) -> Value {
 
 pub fn own_user(world: &World) -> Value {
     with(
-        user(GitLab.reviewer()),
+        user(world.token_owner),
         json!({ "bot": !world.gitlab.personal_token }),
     )
 }

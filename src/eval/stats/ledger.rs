@@ -1,4 +1,4 @@
-//! Activity from ledger files.
+//! Reads the activity from ledger files.
 
 use std::collections::HashSet;
 
@@ -6,16 +6,22 @@ use bstr::ByteSlice;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-use super::stats::{Activity, Fate, Reviewed};
-use crate::store::ledger::{LEDGER_VERSION, LedgerEntry};
+use super::activity::{Activity, PullId, Replied, Reviewed};
+use crate::store::{
+    FindingRecord, RecordedStatus,
+    ledger::{EntryKind, LEDGER_VERSION, LedgerEntry},
+};
 
 /// `ledgers` are names and contents. A line that several of them hold counts once.
+///
+/// Local reviews from before `since` are left out here, because they belong to no pull request.
 pub fn activity(ledgers: &[(String, Vec<u8>)], since: DateTime<Utc>) -> Activity {
     let mut activity = Activity {
         has_costs: true,
         ..Activity::default()
     };
-    let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+    let mut entries = Vec::new();
+    let mut seen = HashSet::new();
     for (name, content) in ledgers {
         for (line, number) in content.lines().zip(1_u64..) {
             // Ledgers that were joined with `cat` have their byte-order marks in the middle.
@@ -24,7 +30,7 @@ pub fn activity(ledgers: &[(String, Vec<u8>)], since: DateTime<Utc>) -> Activity
                 .unwrap_or(line)
                 .trim_ascii();
             match (!line.is_empty()).then(|| entry(line)) {
-                Some(Ok(entry)) if entry.at >= since && seen.insert(line) => entries.push(entry),
+                Some(Ok(entry)) if seen.insert(line) => entries.push(entry),
                 Some(Err(problem)) => activity
                     .left_out
                     .push(format!("{name}, line {number}: {problem}")),
@@ -32,6 +38,7 @@ pub fn activity(ledgers: &[(String, Vec<u8>)], since: DateTime<Utc>) -> Activity
             }
         }
     }
+    entries.retain(|entry| entry.pr_number.is_some() || entry.at >= since);
     entries.sort_by_key(|entry| entry.at);
     entries
         .into_iter()
@@ -57,44 +64,56 @@ fn entry(line: &[u8]) -> Result<LedgerEntry, String> {
 }
 
 fn add(activity: &mut Activity, entry: LedgerEntry) {
-    let LedgerEntry {
-        at,
-        action,
-        push_to_status_seconds,
-        ..
-    } = entry;
+    let id = PullId {
+        repo: entry.repo.clone(),
+        pr_number: entry.pr_number,
+    };
+    let pull = activity.pulls.entry(id).or_default();
+    let at = entry.at;
     let called_no_model = entry.tokens.input_tokens == 0 && entry.tokens.output_tokens == 0;
     let cost_usd = entry.cost_usd.or(called_no_model.then_some(0.0));
-    activity.reviews.push(Reviewed {
-        at,
-        action,
-        cost_usd,
-        push_to_status_seconds,
-    });
-    activity
-        .scores
-        .extend(entry.agents.into_iter().map(|score| (at, score)));
-
-    let pull = format!(
-        "{}#{}",
-        entry.repo.unwrap_or_default(),
-        entry.pr_number.unwrap_or_default()
-    );
-    for (ids, fate) in [
-        (entry.fixed, Fate::Fixed),
-        (entry.open, Fate::Open),
-        (entry.dismissed, Fate::Dismissed),
-    ] {
-        activity
-            .fates
-            .extend(ids.into_iter().map(|id| ((pull.clone(), id), fate)));
+    match entry.kind {
+        EntryKind::Review => pull.reviews.push(Reviewed {
+            at,
+            action: entry.action,
+            cost_usd,
+            push_to_status_seconds: entry.push_to_status_seconds,
+        }),
+        EntryKind::Update => {
+            pull.updated = Some(at);
+            pull.replies.push(Replied { at, cost_usd });
+        }
     }
+    if entry.findings.is_empty() {
+        pull.add_findings(from_ids(&entry));
+    }
+    pull.add_findings(entry.findings);
+    pull.scores.extend(entry.agents);
+    pull.overrides.extend(entry.overrides);
+}
+
+/// The findings of a line from release 0.1.0, which has only their ids.
+fn from_ids(entry: &LedgerEntry) -> impl Iterator<Item = FindingRecord> {
+    let lists = [
+        (&entry.fixed, RecordedStatus::Fixed),
+        (&entry.open, RecordedStatus::Open),
+        (&entry.dismissed, RecordedStatus::Dismissed),
+    ];
+    lists.into_iter().flat_map(|(ids, status)| {
+        ids.iter().map(move |id| FindingRecord {
+            id: id.clone(),
+            status,
+            ..FindingRecord::default()
+        })
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
+        eval::stats::Stats,
+        record::{Call, Usage},
         render::testing::{finding, report},
         store::result_v1::Review,
     };
@@ -108,44 +127,44 @@ mod tests {
         .unwrap()
     }
 
-    fn read(content: &str) -> Activity {
-        activity(
-            &[("ledger".into(), content.into())],
-            DateTime::from_timestamp(10, 0).unwrap(),
-        )
+    fn read(content: &str) -> Stats {
+        let since = DateTime::from_timestamp(10, 0).unwrap();
+        let mut activity = activity(&[("ledger".into(), content.into())], since);
+        activity.keep_since(since);
+        Stats::of(activity, None)
     }
 
     #[test]
     fn old_and_repeated_lines_do_not_count_however_the_file_was_saved() {
         let [old, first, second] = [9, 10, 11].map(|second| line(second, &Review::default()));
-        let activity = read(&format!(
+        let stats = read(&format!(
             "\u{feff}{old}\r\n\r\n{first}\r\n\u{feff}{first}\n{second}"
         ));
-        assert_eq!((activity.reviews.len(), activity.left_out.len()), (2, 0));
+        assert_eq!((stats.reviews, stats.left_out.len()), (2, 0));
     }
 
     #[test]
     fn each_bad_line_is_named() {
         let good = line(10, &Review::default());
         let negative = good.replace("\"cost_usd\":null", "\"cost_usd\":-1");
-        let activity = read(&format!(
-            "{}\n\n{{}}\n{{\"version\":2}}\n{negative}\n{good}",
+        let stats = read(&format!(
+            "{}\n\n{{}}\n{{\"version\":3}}\n{negative}\n{good}",
             &good[..40]
         ));
         let expected = [
             "ledger, line 1: it is not one JSON value in UTF-8",
             "ledger, line 3: missing field `version`",
-            "ledger, line 4: a newer fs-review wrote it (format 2)",
+            "ledger, line 4: a newer fs-review wrote it (format 3)",
             "ledger, line 5: its cost is negative",
         ];
         assert_eq!(
-            (activity.reviews.len(), activity.left_out),
+            (stats.reviews, stats.left_out),
             (1, expected.map(String::from).to_vec())
         );
     }
 
     #[test]
-    fn a_finding_counts_once_with_its_latest_fate() {
+    fn a_finding_counts_once_with_its_latest_status() {
         let findings = vec![(&finding()).into()];
         let fixed = line(
             12,
@@ -161,12 +180,25 @@ mod tests {
                 ..Review::default()
             },
         );
-        assert_eq!(
-            read(&format!("{fixed}\n{open}"))
-                .fates
-                .into_values()
-                .collect::<Vec<_>>(),
-            [Fate::Fixed]
-        );
+        let counts = read(&format!("{fixed}\n{open}")).findings;
+        assert_eq!((counts.total, counts.fixed), (1, 1));
+    }
+
+    #[test]
+    fn replies_add_to_the_cost_and_are_no_reviews() {
+        let update = |cost_usd| {
+            let mut usage = Usage {
+                cost_usd,
+                calls: vec![Call::default()],
+                ..Usage::default()
+            };
+            usage.tokens.input_tokens = 900;
+            let entry = LedgerEntry::update(&report(Review::default()), Utc::now(), &usage);
+            serde_json::to_string(&entry).unwrap()
+        };
+        let stats = read(&[Some(0.25), None].map(update).join("\n"));
+        let cost = stats.cost.unwrap();
+        assert_eq!((stats.reviews, cost.unpriced_replies), (0, 1));
+        assert_eq!([cost.total_usd, cost.replies_usd], [0.25, 0.25]);
     }
 }
