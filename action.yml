@@ -42,7 +42,7 @@ inputs:
   result:
     description: The result file, in the workspace. Unset, a single phase uses review.json.
   ledger:
-    description: A JSONL file in the workspace that gains a line for each review.
+    description: A JSONL file in the workspace that gains a line for each review, decision or reply.
   number:
     description: The pull request, in a job that no pull request's event started.
   name:

@@ -57,6 +57,7 @@ impl Job<'_> {
                         tracing::warn!("cannot answer a comment: {why}");
                     }
                     question.record(&mut inputs.state, &reply.outcome, Utc::now());
+                    inputs.reply_usage.add(&reply.usage);
                     replies.push(reply);
                 }
             }

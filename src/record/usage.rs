@@ -66,3 +66,33 @@ pub enum Stage {
     Summary,
     Reply,
 }
+
+impl Usage {
+    /// The totals of these calls.
+    pub fn of(calls: Vec<Call>, seconds: f64) -> Self {
+        let total = |count: fn(&Tokens) -> u64| {
+            calls
+                .iter()
+                .fold(0, |sum: u64, call| sum.saturating_add(count(&call.tokens)))
+        };
+        Self {
+            tokens: Tokens {
+                input_tokens: total(|tokens| tokens.input_tokens),
+                cached_tokens: total(|tokens| tokens.cached_tokens),
+                output_tokens: total(|tokens| tokens.output_tokens),
+            },
+            cost_usd: calls
+                .iter()
+                .try_fold(0.0, |sum, call| Some(sum + call.cost_usd?)),
+            seconds,
+            calls,
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        *self = Self::of(
+            [&self.calls[..], &other.calls].concat(),
+            self.seconds + other.seconds,
+        );
+    }
+}

@@ -57,6 +57,14 @@ impl Topic {
 }
 
 impl CommandComment {
+    /// Adds the answer to the state, from which it is posted.
+    pub fn add_answer(&self, state: &mut State, topic: Topic, text: String, with_verdict: bool) {
+        state.commanded_at = state.commanded_at.max(Some(self.comment.created));
+        if let Some(answer) = self.answer(topic, text, with_verdict) {
+            state.add_answer(answer);
+        }
+    }
+
     /// An answer where the comment was written, unless it is old or has this answer.
     pub fn answer(&self, topic: Topic, text: String, with_verdict: bool) -> Option<Answer> {
         let is_due = self.is_recent && !self.answered.contains(&topic) && !text.is_empty();

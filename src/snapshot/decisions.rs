@@ -11,10 +11,9 @@ use super::{
 };
 use crate::{
     config::Settings,
-    findings::{Dismissal, Evidence, Finding, Source, Status, next_status},
+    findings::{Dismissal, Evidence, Finding, Status, next_status},
     forge::{Pull, PushTime, Role},
     policy::{Clearance, withholds_approval},
-    record::Score,
     render::answers::{self, Refusal},
     state::{Diff, Override, State},
     trigger::command::Command,
@@ -153,9 +152,7 @@ impl Commands {
         };
         for it in self.review_requests().filter(|it| it.is_ours_to_answer) {
             state.handled.insert(it.comment.id);
-            if let Some(answer) = it.answer(Topic::Review, text.clone(), refusal.is_none()) {
-                state.add_answer(answer);
-            }
+            it.add_answer(state, Topic::Review, text.clone(), refusal.is_none());
         }
     }
 
@@ -220,9 +217,7 @@ fn add_answer(state: &mut State, it: &CommandComment, outcomes: &[Outcome]) {
     {
         text = format!("{}\n{text}", markers::status(own));
     }
-    if let Some(answer) = it.answer(Topic::Decision, text, !done.is_empty()) {
-        state.add_answer(answer);
-    }
+    it.add_answer(state, Topic::Decision, text, !done.is_empty());
 }
 
 fn find<'a>(findings: &'a mut [Finding], id: Option<&str>) -> Result<&'a mut Finding, Refusal> {
@@ -253,15 +248,11 @@ fn dismiss(
         return Err(Refusal::NeedsTeammate);
     }
     finding.status = next_status(&finding.status, &Evidence::Dismissed(dismissal));
-    count_dismissal(&mut state.scores, finding, 1);
     Ok(Done::Dismissed(id))
 }
 
 fn reopen(state: &mut State, id: Option<&str>) -> Result<Done, Refusal> {
     let finding = find(&mut state.findings, id)?;
-    if finding.status.dismissal().is_some() {
-        count_dismissal(&mut state.scores, finding, -1);
-    }
     if finding.status.is_closed_by_person() {
         finding.reverse(&Evidence::Reopened);
     }
@@ -269,15 +260,5 @@ fn reopen(state: &mut State, id: Option<&str>) -> Result<Done, Refusal> {
         // It may be open because another job has obeyed this comment.
         Status::Open if finding.tracking.reversals > 0 => Ok(Done::Reopened(finding.id.clone())),
         _ => Err(Refusal::NotDismissed(finding.id.clone())),
-    }
-}
-
-fn count_dismissal(scores: &mut [Score], finding: &Finding, change: i32) {
-    for source in &finding.found_by {
-        if let Source::Agent(agent) = source
-            && let Some(score) = scores.iter_mut().rfind(|score| score.agent == *agent)
-        {
-            score.dismissed = score.dismissed.saturating_add_signed(change);
-        }
     }
 }

@@ -287,9 +287,8 @@ impl Question {
                 .any(|it| it.id == *id && !it.is_open())
         };
         let with_verdict = verified.as_ref().is_some_and(is_withdrawn);
-        if let Some(answer) = self.source.answer(Topic::Question, text, with_verdict) {
-            state.add_answer(answer);
-        }
+        self.source
+            .add_answer(state, Topic::Question, text, with_verdict);
         state.questions.add([Asked {
             comment: self.comment.id,
             model_called,

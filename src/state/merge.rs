@@ -49,6 +49,7 @@ impl State {
         state.void_approvals.extend(other.void_approvals);
         state.handled.extend(other.handled);
         state.closed_for.extend(other.closed_for);
+        state.commanded_at = state.commanded_at.max(other.commanded_at);
         state.questions.add(other.questions.0);
         for answer in other.answers {
             state.add_answer(answer);

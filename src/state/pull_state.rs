@@ -42,6 +42,8 @@ pub struct State {
     pub void_approvals: BTreeSet<u64>,
     /// The ids of comments whose commands were obeyed or refused.
     pub handled: BTreeSet<u64>,
+    /// When the latest command or question that we dealt with was written.
+    pub commanded_at: Option<DateTime<Utc>>,
     pub questions: Questions,
     /// The answers to comments that may not have been posted yet.
     pub answers: Vec<Answer>,

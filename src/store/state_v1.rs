@@ -100,6 +100,7 @@ impl From<State> for state::State {
             ended_overrides: Vec::new(),
             void_approvals: old.void_approvals,
             handled: old.handled,
+            commanded_at: None,
             questions: Default::default(),
             answers: Vec::new(),
             posted: head.map(|head| Posted {

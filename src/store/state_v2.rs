@@ -33,6 +33,7 @@ pub struct State {
     ended_overrides: Vec<OverrideRecord>,
     void_approvals: BTreeSet<u64>,
     handled: BTreeSet<u64>,
+    commanded_at: Option<DateTime<Utc>>,
     questions: BTreeSet<Asked>,
     answers: Vec<Answer>,
     posted: Option<Posted>,
@@ -128,6 +129,7 @@ impl From<&state::State> for State {
             void_approvals: it.void_approvals,
             handled: it.handled,
             questions: it.questions.0,
+            commanded_at: it.commanded_at,
             answers: it.answers,
             posted: it.posted.map(|it| Posted {
                 head: it.head,
@@ -187,6 +189,7 @@ impl From<State> for state::State {
             void_approvals: it.void_approvals,
             handled: it.handled,
             questions: state::Questions(it.questions),
+            commanded_at: it.commanded_at,
             answers: it.answers,
             posted: it.posted.map(|it| state::Posted {
                 head: it.head,

@@ -113,9 +113,8 @@ fn a_signed_state_of_version_2() {
         "fs-review:state:",
     );
     let mut stored: Value = serde_json::from_str(&payload(line)).unwrap();
-    // These only repeated a refusal that the comment's text shows. Commands are now answered where they were written.
-    let fields = stored.as_object_mut().unwrap();
-    fields.retain(|name, _| name != "refusals" && name != "commanded_at");
+    // This only repeated what the comment's text shows. A refusal is now posted where the command was written.
+    stored.as_object_mut().unwrap().remove("refusals");
     expect_whole(
         &stored.to_string(),
         state_v2::State::from(&codec().decode(line).unwrap()),

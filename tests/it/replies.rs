@@ -376,6 +376,23 @@ fn replies_have_a_daily_limit_that_is_said_once(#[values(GitHub, GitLab)] forge:
 }
 
 #[test]
+fn the_ledger_has_what_a_reply_cost_and_withdrew() {
+    let pr = blocked(GitHub);
+    is_persuaded(&pr);
+    pr.replies(AUTHOR, &pr.thread(), ARGUMENT);
+    for _ in 0..2 {
+        pr.ci()
+            .env("FS_REVIEW_LEDGER", pr.file("ledger.jsonl"))
+            .succeeds();
+    }
+
+    let line = read_json(pr.file("ledger.jsonl"));
+    assert_eq!(line["kind"], "update");
+    assert!(line["input_tokens"].as_u64() > Some(0));
+    expect_in(&line["findings"].to_string(), "withdrawn");
+}
+
+#[test]
 fn a_reply_has_a_budget() {
     let pr = blocked(GitHub);
     pr.model.answers(

@@ -21,7 +21,7 @@ use super::{
     lock::lock,
     price::Tariff,
 };
-use crate::record::{Call, Stage, Tokens, Usage};
+use crate::record::{Call, Stage, Usage};
 
 /// The parts of the time budget after which agents, and then verification, get no more tool turns. Under a rate
 /// limit they are halved.
@@ -117,24 +117,7 @@ impl Meter {
     pub fn usage(&self) -> Usage {
         let mut calls = lock(&self.calls).clone();
         calls.sort_by_key(|call| call.start_ms);
-        let total = |count: fn(&Tokens) -> u64| {
-            calls
-                .iter()
-                .map(|call| count(&call.tokens))
-                .fold(0, u64::saturating_add)
-        };
-        Usage {
-            tokens: Tokens {
-                input_tokens: total(|tokens| tokens.input_tokens),
-                cached_tokens: total(|tokens| tokens.cached_tokens),
-                output_tokens: total(|tokens| tokens.output_tokens),
-            },
-            cost_usd: calls
-                .iter()
-                .try_fold(0.0, |sum, call| Some(sum + call.cost_usd?)),
-            seconds: self.began.elapsed().as_secs_f64(),
-            calls,
-        }
+        Usage::of(calls, self.began.elapsed().as_secs_f64())
     }
 
     fn has_time_for_tools(&self, stage: Stage, is_rate_limited: bool) -> bool {
