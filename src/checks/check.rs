@@ -40,6 +40,7 @@ pub struct Form {
     pub severity: Severity,
     /// Only for a form that raised no false alarm on the measured commits.
     pub is_certain: bool,
+    pub title: &'static str,
     /// `{}` stands for the hit's subject.
     pub description: &'static str,
     pub remediation: &'static str,

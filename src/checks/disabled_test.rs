@@ -30,18 +30,21 @@ const REMEDIATION: &str =
 static SKIPPED: Form = Form {
     severity: Severity::Medium,
     is_certain: true,
+    title: "A test is turned off",
     description: "This turns off {} everywhere, so the suite stays green when the code under test breaks.",
     remediation: REMEDIATION,
 };
 static SET_ASIDE: Form = Form {
     severity: Severity::Medium,
     is_certain: false,
+    title: "A failing test no longer fails the suite",
     description: "This sets {} aside: its failure no longer fails a usual run of the suite.",
     remediation: REMEDIATION,
 };
 static NEVER_RAN: Form = Form {
     severity: Severity::Medium,
     is_certain: false,
+    title: "Tests are left out of the usual run",
     description: "This marks {} so that a usual run of the suite leaves tests out. They may not have run before, or \
                   may run in a job of their own.",
     remediation: REMEDIATION,
@@ -49,6 +52,7 @@ static NEVER_RAN: Form = Form {
 static FOCUSED: Form = Form {
     severity: Severity::Medium,
     is_certain: true,
+    title: "A focused test turns off the others",
     description: "This focuses the run on {}, which turns off the tests around it.",
     remediation: "Remove the focus, so that every test runs again.",
 };

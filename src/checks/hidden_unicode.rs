@@ -20,6 +20,7 @@ const REMEDIATION: &str =
 static REORDERING: Form = Form {
     severity: Severity::High,
     is_certain: true,
+    title: "A hidden character reorders this line",
     description: "This line holds a bidirectional control ({}), so it can be shown in a different order from the one \
                   in which it is run.",
     remediation: REMEDIATION,
@@ -27,6 +28,7 @@ static REORDERING: Form = Form {
 static SMUGGLED: Form = Form {
     severity: Severity::High,
     is_certain: true,
+    title: "Invisible characters can hide text",
     description: "This line holds invisible characters that can carry hidden text ({}). Programs and models read \
                   them, and a reviewer does not.",
     remediation: REMEDIATION,
@@ -34,12 +36,14 @@ static SMUGGLED: Form = Form {
 static IN_CODE: Form = Form {
     severity: Severity::Medium,
     is_certain: true,
+    title: "An invisible character is in the code",
     description: "The code on this line holds an invisible character ({}), so names that look the same may differ.",
     remediation: REMEDIATION,
 };
 static IN_TEXT: Form = Form {
     severity: Severity::Medium,
     is_certain: false,
+    title: "An invisible character is in the text",
     description: "This line holds an invisible character ({}), so its text is not what it appears to be.",
     remediation: REMEDIATION,
 };

@@ -298,7 +298,7 @@ impl Leak {
              use it, so revoke it.",
             self.subject, self.path, self.line
         );
-        let mut finding = question(description, self.digest);
+        let mut finding = question("An earlier commit holds a secret", description, self.digest);
         finding.file = self.path;
         if self.is_certain {
             finding.severity = Severity::Critical;
@@ -330,7 +330,11 @@ fn one_for_all(leaks: Vec<Leak>) -> Option<HistoryFinding> {
 fn unread_finding(why: &Unread, head: &Oid) -> HistoryFinding {
     let description =
         format!("Not all earlier commits of this change were checked for secrets, because {why}.");
-    let mut finding = question(description, short_digest([head.as_str()]));
+    let mut finding = question(
+        "Some commits were not checked for secrets",
+        description,
+        short_digest([head.as_str()]),
+    );
     finding.remediation = Some(
         "Scan the commits with a secret scanner and dismiss this finding, or squash them."
             .to_owned(),
@@ -342,13 +346,14 @@ fn unread_finding(why: &Unread, head: &Oid) -> HistoryFinding {
 }
 
 /// It has no line and no quote, since the reviewed commit does not hold the code.
-fn question(description: String, digest: String) -> Finding {
+fn question(title: &str, description: String, digest: String) -> Finding {
     Finding {
         id: finding_id([NAME, &digest]),
         severity: Severity::High,
         label: Label::Question,
         category: Category::Secret.to_string(),
         file: NO_FILE.to_owned(),
+        title: title.to_owned(),
         description: redact::mask(&description).into_owned(),
         remediation: Some(
             "Revoke it, then dismiss this finding or rewrite the branch without it. A forge can keep old commits \

@@ -150,6 +150,7 @@ impl Check {
             line: Some(source.rows[quoted.start].number),
             end_line: (quoted.len() > 1).then(|| source.rows[quoted.end - 1].number),
             quote: source.masked(quoted).join("\n"),
+            title: hit.form.title.to_owned(),
             description: redact::mask(&hit.description()).into_owned(),
             remediation: Some(hit.form.remediation.to_owned()),
             actionable: true,

@@ -35,6 +35,7 @@ const MAX_CONTEXT_BYTES: usize = 1000;
 static KNOWN: Form = Form {
     severity: Severity::Critical,
     is_certain: true,
+    title: "A secret is committed",
     description: "This commits {}. Anyone who can read the repository or its history can use it.",
     remediation: "Revoke it, since deleting the line leaves it in the history. Read the new one from the environment \
                   or a secret store.",
@@ -42,6 +43,7 @@ static KNOWN: Form = Form {
 static POSSIBLE: Form = Form {
     severity: Severity::High,
     is_certain: false,
+    title: "A possible secret is committed",
     description: "This looks like {} written into the source, where anyone who can read the repository can use it.",
     remediation: "If it is real, revoke it and read the new one from the environment or a secret store.",
 };

@@ -26,6 +26,7 @@ const REMEDIATION: &str = "Handle the error, log it or pass it on. If it is safe
 static EMPTY: Form = Form {
     severity: Severity::Medium,
     is_certain: true,
+    title: "An error is caught and ignored",
     description: "This handler catches an error and does nothing, so the code goes on as if the call had worked and \
                   the failure leaves no trace.",
     remediation: REMEDIATION,
@@ -33,6 +34,7 @@ static EMPTY: Form = Form {
 static DISCARDED: Form = Form {
     severity: Severity::Medium,
     is_certain: false,
+    title: "An error is discarded",
     description: "An error is discarded here. If the call fails, nothing reports it and the caller sees success.",
     remediation: REMEDIATION,
 };

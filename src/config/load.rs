@@ -73,6 +73,7 @@ pub fn check_proposed(head: &Tree, change: &Change, operator: &Overrides) -> Opt
         file,
         line,
         quote: quote.unwrap_or_default(),
+        title: "The review settings are invalid".to_owned(),
         description: format!(
             "Once this is merged, every review fails on its settings: {problem:.400}"
         ),

@@ -163,6 +163,19 @@ impl Finding {
         self.tracking.version = self.tracking.version.saturating_add(1);
     }
 
+    /// Takes the title, the scenario and the evidence of another report of the same defect, where it has none.
+    pub fn add_explanation(&mut self, other: &Self) {
+        for (own, others) in [
+            (&mut self.title, &other.title),
+            (&mut self.scenario, &other.scenario),
+            (&mut self.evidence, &other.evidence),
+        ] {
+            if own.is_empty() {
+                own.clone_from(others);
+            }
+        }
+    }
+
     pub fn add_sources(&mut self, other: &Self) {
         for source in &other.found_by {
             if !self.found_by.contains(source) {

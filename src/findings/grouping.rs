@@ -192,6 +192,7 @@ impl Group {
                 finding.category.clone_from(&other.category);
             }
             finding.add_sources(other);
+            finding.add_explanation(other);
         }
         finding
     }

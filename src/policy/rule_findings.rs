@@ -38,12 +38,18 @@ pub fn no_criteria(linked: &[String]) -> Criterion {
 }
 
 fn criterion_finding(criterion: &Criterion) -> Option<Finding> {
-    let (label, severity, opening) = match criterion.judgement {
+    let (label, severity, title, opening) = match criterion.judgement {
         Judgement::Met => return None,
-        Judgement::Unmet => (Label::Issue, Severity::High, "Unmet criterion"),
+        Judgement::Unmet => (
+            Label::Issue,
+            Severity::High,
+            "An acceptance criterion is not met",
+            "Unmet criterion",
+        ),
         Judgement::CannotTell => (
             Label::Question,
             Severity::Medium,
+            "An acceptance criterion needs a person's check",
             "The change does not show this criterion met",
         ),
     };
@@ -63,6 +69,7 @@ fn criterion_finding(criterion: &Criterion) -> Option<Finding> {
         ]),
         label,
         severity,
+        title: title.to_owned(),
         description: format!("{opening}{source}: {}", criterion.text),
         remediation: Some(criterion.explanation.clone()).filter(|text| !text.is_empty()),
         actionable: label == Label::Issue,
@@ -81,6 +88,7 @@ pub(super) fn protected_finding(paths: &[&str]) -> Option<Finding> {
         file: (*paths.first()?).to_owned(),
         label: Label::Question,
         severity: Severity::Medium,
+        title: "Protected paths need a person's approval".to_owned(),
         description: format!(
             "The change touches protected paths, so a person has to approve it: {named}."
         ),

@@ -97,11 +97,12 @@ impl StateCodec {
     /// Gives the payload, and whether findings were lost. Wording goes first, then what was read, and findings last.
     fn fit(&self, state: &State) -> (String, bool) {
         let mut stored = state_v2::State::from(state);
-        for (step, limits) in Limits::STEPS.into_iter().enumerate() {
+        for limits in Limits::STEPS {
+            let keeps_text = limits.text == Limits::MOST.text;
             shorten_state(
                 &mut stored,
                 limits,
-                if step == 0 { MAX_PATHS } else { FEW_PATHS },
+                if keeps_text { MAX_PATHS } else { FEW_PATHS },
             );
             let payload = pack(&stored);
             if payload.len() + FRAME_BYTES <= self.max_comment_bytes / 2 {
@@ -110,6 +111,7 @@ impl StateCodec {
         }
         if let Some(review) = &mut stored.review {
             review.context = Default::default();
+            review.summary = None;
             review.coverage.clear();
             review.notes.clear();
             review.gaps.truncate(3);

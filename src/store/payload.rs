@@ -19,6 +19,8 @@ const FINDINGS_PREFIX: &str = "<!-- fs-review:findings:v1:";
 const MAX_INFLATED_BYTES: u64 = 16 << 20;
 /// Leaves room for the visible text in the smallest comment that a forge allows.
 const MAX_FINDINGS_BYTES: usize = 60_000;
+/// Scenarios and evidence are kept only while they leave most of the comment to the visible text.
+const MAX_EXPLAINED_BYTES: usize = 20_000;
 
 /// The line that holds an open finding in its thread.
 pub fn hide_finding(finding: &Finding) -> String {
@@ -26,7 +28,7 @@ pub fn hide_finding(finding: &Finding) -> String {
         carried: false,
         ..finding.into()
     };
-    shorten(&mut stored, Limits::STEPS[0]);
+    shorten(&mut stored, Limits::MOST);
     format!("{FINDING_PREFIX}{}{SUFFIX}", pack(&stored))
 }
 
@@ -40,7 +42,11 @@ pub fn hide_findings(findings: &[&Finding]) -> String {
             .iter_mut()
             .for_each(|finding| shorten(&mut finding.fields, limits));
         payload = pack(&stored);
-        if payload.len() <= MAX_FINDINGS_BYTES {
+        let room = match limits.explanation {
+            0 => MAX_FINDINGS_BYTES,
+            _ => MAX_EXPLAINED_BYTES,
+        };
+        if payload.len() <= room {
             break;
         }
     }

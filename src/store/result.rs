@@ -103,8 +103,18 @@ fn clean(review: &mut Review) {
             .iter_mut()
             .chain(&mut finding.replacement);
         optional
-            .chain([&mut finding.description, &mut finding.quote])
+            .chain([
+                &mut finding.title,
+                &mut finding.description,
+                &mut finding.scenario,
+                &mut finding.evidence,
+                &mut finding.quote,
+            ])
             .for_each(mask);
+    }
+    if let Some(summary) = &mut review.summary {
+        let reasons = summary.read_first.iter_mut().map(|place| &mut place.why);
+        reasons.chain([&mut summary.text]).for_each(mask);
     }
     review.notes.iter_mut().for_each(mask);
 }
@@ -173,7 +183,8 @@ mod tests {
     #[test]
     fn plain_findings_on_one_line_keep_apart_and_lose_their_secrets() {
         let token = ["ghp", "R7kq2ZtV9mXw4LpB8nYc3HdF6sJg1AeU5oTi"].join("_");
-        let finding = json!({ "severity": "high", "category": "secret", "file": "a", "line": 1, "description": token });
+        let finding = json!({ "severity": "high", "category": "secret", "file": "a", "line": 1, "description": token,
+            "title": token, "scenario": token, "evidence": token });
         let result = json!({ "action": "failure", "pr_number": 1, "repo": "a/b", "body": token, "findings": [finding, finding] });
         let review = parse(&result.to_string()).unwrap();
         assert_ne!(review.findings[0].id, review.findings[1].id);

@@ -12,31 +12,56 @@ const ELLIPSIS: &str = "…";
 /// How many bytes of a finding are kept.
 #[derive(Clone, Copy)]
 pub struct Limits {
+    /// Of the scenario and of the evidence.
+    pub explanation: usize,
+    pub title: usize,
     pub text: usize,
     pub quote: usize,
 }
 
 impl Limits {
+    pub const MOST: Self = Self {
+        explanation: 4_500,
+        title: 400,
+        text: 2_000,
+        quote: 8_000,
+    };
+
     /// From the most text to the least.
-    pub const STEPS: [Self; 4] = [
+    pub const STEPS: [Self; 5] = [
+        Self::MOST,
         Self {
-            text: 2_000,
-            quote: 8_000,
+            explanation: 0,
+            ..Self::MOST
         },
-        Self {
-            text: 500,
-            quote: 500,
-        },
-        Self {
-            text: 200,
-            quote: 200,
-        },
-        Self { text: 60, quote: 0 },
+        Self::only(500, 500),
+        Self::only(200, 200),
+        Self::only(60, 0),
     ];
+
+    /// Keeps no title, scenario or evidence.
+    const fn only(text: usize, quote: usize) -> Self {
+        Self {
+            explanation: 0,
+            title: 0,
+            text,
+            quote,
+        }
+    }
 }
 
 /// A quote is kept whole or replaced by its digest, by which it can be found in the code again.
 pub fn shorten(finding: &mut result_v1::Finding, limits: Limits) {
+    for (text, bytes) in [
+        (&mut finding.title, limits.title),
+        (&mut finding.scenario, limits.explanation),
+        (&mut finding.evidence, limits.explanation),
+    ] {
+        match bytes {
+            0 => text.clear(),
+            _ => cut(text, bytes),
+        }
+    }
     cut(&mut finding.description, limits.text);
     finding.remediation.take_if(|_| limits.quote == 0);
     finding
@@ -91,6 +116,7 @@ pub fn restore_text(finding: &mut Finding, copy: &Finding) {
     }
     finding.description.clone_from(&copy.description);
     finding.remediation.clone_from(&copy.remediation);
+    finding.add_explanation(copy);
     if finding.replacement.is_none() && finding.quote == copy.quote && !finding.tracking.quote_gone
     {
         finding.replacement.clone_from(&copy.replacement);

@@ -38,6 +38,7 @@ pub fn about_marks(classifier: &Classifier, mut files: Vec<&FileChange>) -> Opti
     let paths = some_of(paths, PATHS_NAMED, files.len());
     Some(Finding {
         category: Category::Exemption.to_string(),
+        title: "The change marks files as generated or vendored".to_owned(),
         description: format!(
             "This change itself marks {paths} as generated or vendored. Once it is merged, reviews skip what is \
              so marked. Is that right?"
@@ -74,6 +75,7 @@ pub fn about_sources(change: &Change, file: &FileChange) -> Option<Finding> {
     let sources = some_of(sources, SOURCES_NAMED, moves.len());
     Some(Finding {
         category: Category::Security.to_string(),
+        title: "A dependency comes from a new source".to_owned(),
         description: format!(
             "This change downloads a dependency from a new source: {sources}. Whoever controls it can run code \
              in the build. Is it trusted?"
@@ -98,6 +100,7 @@ pub fn about_credentials(file: &FileChange) -> Option<Finding> {
     let line = file.added().find(is_hidden)?;
     Some(Finding {
         category: Category::Security.to_string(),
+        title: "A credentials file is changed".to_owned(),
         description: String::from(
             "This change writes to a credentials file. Its values are hidden from the model, so they were \
              not reviewed. Should they be committed?"

@@ -8,6 +8,7 @@ const REMEDIATION: &str = "Release the code that stops using the data first, and
 pub static IN_MIGRATION: Form = Form {
     severity: Severity::High,
     is_certain: true,
+    title: "A migration destroys data",
     description: "This migration {}. Rolling it back does not bring the data back, and code that still uses it breaks \
                   during the release.",
     remediation: REMEDIATION,
@@ -16,6 +17,7 @@ pub static IN_MIGRATION: Form = Form {
 pub static POSSIBLE: Form = Form {
     severity: Severity::High,
     is_certain: false,
+    title: "This can destroy data",
     description: "This {}. If it runs against a database in use, that data is lost.",
     remediation: REMEDIATION,
 };

@@ -14,11 +14,13 @@ use crate::{
     findings::{Finding, NO_FILE, Source, Status, finding_id},
     record::{Category, Label, Verification},
     redact::mask,
-    review::prompt::answers::Claim,
+    review::prompt::{answers::Claim, shown_line, shown_text},
 };
 
 /// A shorter quote under the wrong path could match another file by chance.
 const DISTINCTIVE_CHARS: usize = 20;
+const TITLE_CHARS: usize = 100;
+const SCENARIO_CHARS: usize = 1000;
 
 pub struct Place {
     pub file: String,
@@ -98,7 +100,12 @@ fn as_claimed(claim: &Claim, agent: &str) -> Finding {
         file: clean(&claim.file),
         line: u32::try_from(claim.line).ok().filter(|line| *line > 0),
         quote: clean(&claim.quote),
+        title: shown_line(
+            claim.title.trim_end().trim_end_matches(['.', '。']),
+            TITLE_CHARS,
+        ),
         description: clean(&claim.description),
+        scenario: shown_text(&claim.scenario, SCENARIO_CHARS),
         actionable: remediation.is_some() && claim.label != Label::Question,
         remediation,
         found_by: vec![Source::Agent(agent.to_owned())],

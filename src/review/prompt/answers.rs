@@ -5,14 +5,19 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
+use super::shown_text::{shown_line, shown_text};
 use crate::{
     model::{ModelError, Shape},
     record::{Category, Judgement, Label, Risk, Severity, Stage},
 };
+
+const REASONING_CHARS: usize = 800;
+const DETAIL_CHARS: usize = 300;
 
 /// Every schema that a review sends, with its stage.
 pub fn answer_shapes() -> Result<Vec<(Stage, Arc<Shape>)>, ModelError> {
@@ -52,9 +57,11 @@ pub struct Claim {
     #[serde(default)]
     pub line: i64,
     pub quote: String,
-    #[serde(default, rename = "scenario")]
-    _scenario: String,
+    #[serde(default)]
+    pub scenario: String,
     pub description: String,
+    #[serde(default)]
+    pub title: String,
     #[schemars(schema_with = "agent_categories")]
     pub category: String,
     pub label: Label,
@@ -104,6 +111,21 @@ pub struct Ruling {
     pub quote: String,
     #[serde(default)]
     pub unrepairable: bool,
+}
+
+impl Ruling {
+    /// Why the claim was confirmed, in a few paragraphs for the author.
+    pub fn evidence(&self) -> String {
+        let parts = [
+            ("", shown_text(&self.reasoning, REASONING_CHARS)),
+            ("When it happens: ", shown_line(&self.trigger, DETAIL_CHARS)),
+            ("Effect: ", shown_line(&self.harm, DETAIL_CHARS)),
+        ];
+        let written = parts.iter().filter(|(_, text)| !text.is_empty());
+        written
+            .map(|(opening, text)| format!("{opening}{text}"))
+            .join("\n\n")
+    }
 }
 
 // The answer about a claim whose lines already have findings.

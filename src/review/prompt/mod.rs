@@ -7,6 +7,7 @@ mod builder;
 mod excerpts;
 mod push;
 mod session;
+mod shown_text;
 mod templates;
 mod tools;
 
@@ -16,6 +17,7 @@ pub use builder::{Audience, PromptBuilder, clip, shown_to_agents};
 pub use excerpts::{Subject, excerpts};
 pub use push::Push;
 pub use session::{Failure, Log, Progress, Session};
+pub use shown_text::{shown_line, shown_text};
 pub use templates::{prompt_version, prompts_digest, render, untrusted};
 #[cfg(test)]
 pub use tools::Tools;

@@ -60,6 +60,7 @@ pub async fn verify(session: &Session<'_>, question: &Question) -> Result<Answer
     Ok(Answer::Confirmed(Confirmation {
         severity: ruling.severity,
         unrepairable: ruling.unrepairable,
+        evidence: ruling.evidence(),
         same_as: same_as.trim().to_lowercase(),
         place: blocking(move || new_place(&code, &finding, &ruling)).await,
     }))

@@ -129,6 +129,7 @@ fn question(exempted: &Finding, exemption: &Exemption, rules: &Rules) -> Option<
         line: exempted.line,
         end_line: exempted.end_line,
         quote: exempted.quote.clone(),
+        title: "The change exempts code from a check".to_owned(),
         description: format!(
             "This change exempts this code from the {} check, with the reason: \"{}\". Does that hold?",
             exempted.category,

@@ -179,6 +179,7 @@ impl Known {
             || self.finding.verification == Verification::Unverified;
         let old = &mut self.finding;
         old.add_sources(&report);
+        old.add_explanation(&report);
         if is_replaced
             || is_gone
             || report.rank() > old.rank()

@@ -32,6 +32,7 @@ pub enum Answer {
 pub struct Confirmation {
     pub severity: Severity,
     pub unrepairable: bool,
+    pub evidence: String,
     /// Where the defect is, for a finding that had no place.
     pub place: Option<Place>,
     /// The id of a neighbour, `new`, or anything else if verification did not say.
@@ -39,9 +40,10 @@ pub struct Confirmation {
 }
 
 impl Confirmation {
-    /// Gives the finding its grade and its place.
+    /// Gives the finding its grade, its evidence and its place.
     pub fn apply_to(&self, finding: &mut Finding) {
         finding.unrepairable &= self.unrepairable;
+        finding.evidence.clone_from(&self.evidence);
         if finding.is_graded() {
             finding.verification = Verification::Confirmed;
             finding.severity = self.severity;
