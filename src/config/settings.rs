@@ -59,6 +59,7 @@ pub struct Settings {
     #[serde(deserialize_with = "values::or_default")]
     pub replies: bool,
     /// The language in which models write, as a name or a code. Left out, they write in English.
+    #[serde(deserialize_with = "values::language")]
     pub language: Option<String>,
     /// Close a pull request whose verdict is `reject`.
     #[serde(deserialize_with = "values::or_default")]

@@ -206,6 +206,23 @@ pub fn model<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String
     )
 }
 
+const MAX_LANGUAGE_CHARS: usize = 40;
+
+/// Reads a language's name or code. `no` is Norwegian, although YAML also has it for false.
+pub fn language<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let is_language = |name: &str| {
+        name.starts_with(char::is_alphabetic)
+            && name.chars().count() <= MAX_LANGUAGE_CHARS
+            && !name.contains(|it: char| it.is_control() || it == '`')
+            && !["true", "false"].contains(&name.to_lowercase().as_str())
+    };
+    checked(
+        deserializer,
+        |name: &Option<String>| name.as_deref().map(str::trim).is_none_or(is_language),
+        "not a language\nhelp: write its name or its code on one short line, such as `German` or `pt-BR`",
+    )
+}
+
 /// Reads the path of a file, whose folders may be separated by backslashes.
 pub fn path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let path: Option<String> = Option::deserialize(deserializer)?;

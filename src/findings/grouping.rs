@@ -5,6 +5,8 @@ use std::{
     collections::{HashMap, HashSet},
 };
 
+use itertools::Itertools;
+
 use super::{Finding, Status};
 use crate::record::{Category, Label, Verification};
 
@@ -86,17 +88,8 @@ struct Wording {
 
 impl Wording {
     fn of(one: &Finding, other: &Finding) -> Self {
-        let stems = |finding: &Finding| -> HashSet<String> {
-            let words = finding
-                .description
-                .split(|character: char| !character.is_alphanumeric());
-            words
-                .filter(|word| word.len() > 3)
-                .map(|word| word.to_lowercase().chars().take(5).collect())
-                .collect()
-        };
-        let ours = stems(one);
-        let theirs = stems(other);
+        let ours = stems(&one.description);
+        let theirs = stems(&other.description);
         let common = ours.intersection(&theirs).count();
         let share = 2.0 * common as f64 / (ours.len() + theirs.len()).max(1) as f64;
         let same_claim =
@@ -110,6 +103,29 @@ impl Wording {
             is_long: ours.len().min(theirs.len()) >= LONG_WORDS,
         }
     }
+}
+
+/// The starts of a text's longer words. Chinese and Japanese have no spaces, so there each pair of characters counts.
+fn stems(text: &str) -> HashSet<String> {
+    let is_letter = |it: char| it.is_alphanumeric() && !is_han_or_katakana(it) && !is_hiragana(it);
+    let words = text
+        .split(|it| !is_letter(it))
+        .filter(|word| word.len() > 3)
+        .map(|word| word.to_lowercase().chars().take(5).collect());
+    let pairs = text
+        .split(|it| !is_han_or_katakana(it))
+        .flat_map(|run| run.chars().tuple_windows())
+        .map(|(first, second)| String::from_iter([first, second]));
+    words.chain(pairs).collect()
+}
+
+fn is_han_or_katakana(character: char) -> bool {
+    matches!(character, '\u{30a1}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
+}
+
+/// Hiragana mostly writes particles and endings, which any two sentences share.
+fn is_hiragana(character: char) -> bool {
+    matches!(character, '\u{3041}'..='\u{309f}')
 }
 
 /// Puts every claim in a group. A certain claim leads, then a located one, then the most severe.
@@ -214,7 +230,6 @@ fn is_remark_on(lead: &Finding, claim: &Finding) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
     use rstest::rstest;
 
     use super::*;
@@ -235,6 +250,33 @@ mod tests {
             description: description.into(),
             ..Finding::default()
         }
+    }
+
+    #[rstest]
+    #[case::japanese(
+        "スライスの終端が1つ小さいため、各ページの最後の要素が返されません。",
+        "各ページの最後の要素が欠落します。スライスの終端が誤っているためです。",
+        "所有者の確認がないため、他の顧客の注文が返されてしまいます。"
+    )]
+    #[case::chinese(
+        "切片的结束位置少了一，所以每一页的最后一个元素不会返回。",
+        "每一页的最后一个元素丢失，因为切片的结束位置错误。",
+        "没有检查所有者，所以会返回其他客户的订单。"
+    )]
+    #[case::german(
+        "Das Ende des Bereichs ist um eins zu klein, daher fehlt das letzte Element jeder Seite.",
+        "Auf jeder Seite fehlt das letzte Element, weil der Bereich zu früh endet.",
+        "Der Eigentümer wird nicht geprüft, daher enthält die Seite Bestellungen anderer Kunden."
+    )]
+    fn wording_is_compared_in_other_languages(
+        #[case] first: &str,
+        #[case] reworded: &str,
+        #[case] another_defect: &str,
+    ) {
+        let [first, reworded, another_defect] =
+            [first, reworded, another_defect].map(|text| found("one", 4, Label::Issue, text));
+        assert_ne!(likeness(&first, &reworded), Likeness::Different);
+        assert_eq!(likeness(&first, &another_defect), Likeness::Different);
     }
 
     #[rstest]

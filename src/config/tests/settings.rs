@@ -90,6 +90,7 @@ async fn a_rule_with_empty_paths_is_for_every_file_and_one_without_text_is_dropp
     "mode: gate\nblocking: {categories: [logic-error]}"
 )]
 #[case("labels: no", "labels: false")]
+#[case("language: no", "language: 'no'")]
 #[case("approve: true", "approve: always")]
 #[case("approve: false", "approve: never")]
 #[case("approve: Low_Risk", "approve: low-risk")]

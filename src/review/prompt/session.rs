@@ -10,6 +10,7 @@ use std::{
 
 use futures::{StreamExt, stream};
 use itertools::Itertools;
+use minijinja::context;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
@@ -17,6 +18,7 @@ use super::{
     batch::{Batch, Piece, pack, pieces},
     blocking,
     builder::{Audience, PromptBuilder},
+    templates::render,
     tools::Tools,
 };
 use crate::{
@@ -118,7 +120,10 @@ impl<'a> Log<'a> {
 }
 
 impl Session<'_> {
+    /// Asks a model, in the language of the settings.
     pub async fn ask<T: DeserializeOwned + JsonSchema>(&self, ask: Ask<'_>) -> Result<T, Failure> {
+        let system = &self.with_language(ask.system)?;
+        let ask = Ask { system, ..ask };
         self.log.count(&self.log.started, &ask);
         let answer = self.models.ask(ask).await;
         self.log.count(&self.log.done, &ask);
@@ -126,6 +131,14 @@ impl Session<'_> {
             gap: error.gap(),
             overflow: error.is_overflow(),
         })
+    }
+
+    fn with_language(&self, system: &str) -> Result<String, Gap> {
+        let Some(language) = &self.prompts.rules.settings.language else {
+            return Ok(system.to_owned());
+        };
+        let request = render("language.md", context! { language => language.trim() })?;
+        Ok(format!("{system}\n\n{request}"))
     }
 
     pub fn tools(&self, may_leave: bool) -> Option<Tools> {

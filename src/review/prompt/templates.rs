@@ -13,13 +13,14 @@ macro_rules! files {
     ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../../prompts/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 17] = files![
+const FILES: [(&str, &str); 18] = files![
     "agent.system.md",
     "agent.task.md",
     "criteria.system.md",
     "criteria.task.md",
     "labels.system.md",
     "labels.task.md",
+    "language.md",
     "outline.md",
     "reply.system.md",
     "reply.task.md",
