@@ -56,6 +56,7 @@ pub async fn replay(
     };
     let request = ReviewRequest {
         hosted: view.as_ref().map(|view| (&hosted.forge, view)),
+        may_summarise: false,
         ..ReviewRequest::local(&target, &hosted.operator, progress)
     };
     let report = Report {

@@ -227,6 +227,7 @@ impl Runner {
         }
         let request = ReviewRequest {
             in_ci: true,
+            may_summarise: false,
             ..ReviewRequest::local(&target, &self.operator, &|_| {})
         };
         review_and_decide(request, None).await

@@ -111,14 +111,23 @@ impl Models {
 
     /// Keeps money for verifying a finding with a prompt of this length. Findings with one key are verified once.
     pub fn expect_verification(&self, wish: Option<&str>, key: String, prompt_bytes: usize) {
+        let quote = self.quote(wish, prompt_bytes);
+        self.shared.meter.expect_verification(key, &quote);
+    }
+
+    /// Whether what is left of the budget pays for so many calls to the main model, with prompts of this length.
+    pub fn can_pay_for(&self, calls: usize, prompt_bytes: usize) -> bool {
+        self.shared
+            .meter
+            .can_pay_for(calls, &self.quote(None, prompt_bytes))
+    }
+
+    fn quote(&self, wish: Option<&str>, prompt_bytes: usize) -> Quote {
         let size = PromptSize {
             tokens: tokens_in(prompt_bytes),
             cached: 0,
         };
-        let tariff = self.route(wish).tariff(&self.shared.settings);
-        self.shared
-            .meter
-            .expect_verification(key, &Quote::new(tariff, size));
+        Quote::new(self.route(wish).tariff(&self.shared.settings), size)
     }
 
     /// The model that a wish leads to, as `provider/name`.

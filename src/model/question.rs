@@ -48,6 +48,11 @@ impl<'a> Question<'a> {
         digest([model, &self.system, &self.shared, &self.task, &definitions])
     }
 
+    /// Whether the review is complete without its answer. Its failure must then not hold up other questions.
+    pub fn is_optional(&self) -> bool {
+        self.stage == Stage::Summary
+    }
+
     pub fn log(&self, call: Option<Call>) {
         lock(&self.calls).extend(call);
     }

@@ -80,7 +80,9 @@ impl<'a> Sender<'a> {
                 Attempt::Failed(error, retry, slot) => (error, retries.next(retry, slot)),
             };
             let Some(wait) = wait else {
-                self.route.rest_after(&error, self.fallback);
+                if !self.question.is_optional() {
+                    self.route.rest_after(&error, self.fallback);
+                }
                 return Err(error);
             };
             match error {
@@ -283,6 +285,14 @@ impl<'a> Sender<'a> {
         if quirk.is_some_and(|quirk| self.learn(quirk, target, request)) {
             tracing::debug!("{}; asking again in another form", error.cause());
             return Attempt::Done(Sent::Adapted);
+        }
+        if self.question.is_optional() {
+            // A wait that the server asks for would pause the other questions too.
+            let retry = match failure.retry(&error, Utc::now()) {
+                Retry::Soon | Retry::Later(_) if charge == Charge::Nothing => Retry::Soon,
+                _ => Retry::Never,
+            };
+            return Attempt::Failed(error, retry, slot);
         }
         // Such tries cost money, which the fallback or the next run needs.
         let is_costly = self.fallback == Fallback::Available || self.ticket.has_lost_much();

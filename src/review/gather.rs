@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{ReviewRequest, gate, privacy, prompt::Push};
 use crate::{
+    change::FileChange,
     context::{Context, Sources},
     error::{Result, blocking},
     forge::{self, PastThread, RepoLabel},
@@ -16,6 +17,8 @@ pub struct Gathered {
     pub context: Arc<Context>,
     /// Set when agents need to read only what was pushed since the last review.
     pub(super) push: Option<Push>,
+    /// How many lines of source changed since the last review, where that is known.
+    pub(super) pushed_lines: Option<usize>,
     pub(super) labels: Vec<RepoLabel>,
     pub(super) other_repos: Vec<(String, Tree)>,
 }
@@ -48,10 +51,12 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
     let threads = hosted
         .map(|(_, view)| view.conversation.threads.clone())
         .unwrap_or_default();
+    let reads_only_push = request.review_to_build_on().is_some_and(|last| {
+        mode != Mode::Triage && last.revision.has_same_intent(&target.revision)
+    });
     let earlier = request
-        .review_to_build_on()
-        .filter(|last| last.revision.has_same_intent(&target.revision))
-        .filter(|last| mode != Mode::Triage && last.edits != target.edits())
+        .reusable_review()
+        .filter(|last| (reads_only_push || last.summary.is_some()) && last.edits != target.edits())
         .cloned();
     let target = target.clone();
     let names = operator.other_repos.clone();
@@ -82,8 +87,17 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
         };
         let mut context = Context::gather(sources);
         let remote = forge.map(|forge| forge.remote());
-        let push = earlier
-            .and_then(|earlier| target.pushed_since(&earlier, remote.as_ref()))
+        let pushed = earlier.and_then(|earlier| target.pushed_since(&earlier, remote.as_ref()));
+        let pushed_lines = pushed.as_ref().map(|pushed| {
+            pushed
+                .change
+                .files
+                .iter()
+                .map(FileChange::changed_lines)
+                .sum()
+        });
+        let push = pushed
+            .filter(|_| reads_only_push)
             .map(|pushed| Push::new(pushed, sources, &context));
         context.intent = intent;
         context.ci = ci;
@@ -91,6 +105,7 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
         Ok(Gathered {
             context: Arc::new(context),
             push,
+            pushed_lines,
             labels,
             other_repos,
         })
@@ -106,6 +121,7 @@ impl Gathered {
         Self {
             context: Arc::new(context),
             push: None,
+            pushed_lines: None,
             labels: Vec::new(),
             other_repos: Vec::new(),
         }

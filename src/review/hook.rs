@@ -24,6 +24,7 @@ pub async fn review(
         review_and_decide(
             ReviewRequest {
                 mode,
+                may_summarise: false,
                 ..ReviewRequest::local(target, operator, progress)
             },
             Some(block),

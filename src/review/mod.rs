@@ -15,6 +15,7 @@ mod reply;
 mod request;
 mod run;
 mod stages;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod verification;

@@ -25,6 +25,8 @@ pub struct ReviewRequest<'a> {
     pub hosted: Option<(&'a Arc<dyn Forge>, &'a ForgeView)>,
     /// In CI a missing model makes a review incomplete. A person at a terminal is only told.
     pub in_ci: bool,
+    /// False where nobody would read a summary, whatever the settings say.
+    pub may_summarise: bool,
     pub previous: Option<PreviousReview<'a>>,
     pub progress: &'a (dyn Fn(Progress) + Sync),
     /// Is given the models, so that what they spent is known even if the review is cancelled.
@@ -51,6 +53,7 @@ impl<'a> ReviewRequest<'a> {
             mode: target.rules.settings.mode,
             hosted: None,
             in_ci: false,
+            may_summarise: true,
             previous: None,
             progress,
             meter: None,

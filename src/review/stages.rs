@@ -11,6 +11,7 @@ use super::{
     coverage::{CoverageBuilder, ReadCache},
     gather::Gathered,
     prompt::{Log, PromptBuilder, Session, blocking},
+    summary::{Schedule, SummaryPlan, with_summary},
     verification::verify_findings,
 };
 use crate::{
@@ -74,7 +75,25 @@ pub async fn run_stages(
         log: Log::new(request.progress),
     });
 
-    let mut output = match &session {
+    let plan = SummaryPlan::new(request, &roster, gathered.pushed_lines);
+    let schedule = Schedule::new(session.as_ref(), &roster, plan);
+    let findings = read_and_verify(request, &gathered, &code, session.as_ref(), roster, models);
+    with_summary(schedule, Box::pin(findings)).await
+}
+
+/// Every stage but the summary. Without a session, `models` says why there is none.
+async fn read_and_verify(
+    request: &ReviewRequest<'_>,
+    gathered: &Gathered,
+    code: &Arc<ReviewedCode>,
+    session: Option<&Session<'_>>,
+    mut roster: Roster<'_>,
+    models: Result<&Models, &'static str>,
+) -> Review {
+    let ReviewRequest { target, mode, .. } = *request;
+    let context = &gathered.context;
+    let last = request.reusable_review();
+    let mut output = match session {
         Some(session) => run_agents(session, &roster, last, &gathered.labels).await,
         None => AgentsOutput::without_model(context, mode),
     };
@@ -85,8 +104,8 @@ pub async fn run_stages(
     output.triage.failed |= last.is_some_and(|last| last.triage.failed);
     let verified = verify_findings(
         request,
-        session.as_ref(),
-        &code,
+        session,
+        code,
         context,
         &roster.cache,
         &output.reports,

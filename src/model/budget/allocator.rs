@@ -148,6 +148,12 @@ impl Allocator {
         self.findings.insert(key, cost);
     }
 
+    /// Whether the budget has room for so many requests, each with an answer as long as an agent's.
+    pub fn can_pay_for(&self, calls: usize, quote: &Quote) -> bool {
+        let each = quote.most(quote.size.tokens, self.usual_answer(Stage::Agent));
+        self.fits(self.spent, each.times(calls as f64))
+    }
+
     /// Records what a request used, and frees the rest of what it could have cost.
     pub fn settle(&mut self, place: Place, charged: Amount) {
         self.spent = self.spent + charged;

@@ -109,6 +109,10 @@ impl Meter {
         lock(&self.allocator).expect_verification(key, quote);
     }
 
+    pub fn can_pay_for(&self, calls: usize, quote: &Quote) -> bool {
+        lock(&self.allocator).can_pay_for(calls, quote)
+    }
+
     /// Adds calls that were made, and paid for, by an earlier run.
     pub fn replay(&self, calls: Vec<Call>) {
         lock(&self.calls).extend(calls);

@@ -24,7 +24,7 @@ pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelAc
         return None;
     }
     let note = |failure: &Failure| {
-        let cause = failure.gap.message.lines().next().unwrap_or_default();
+        let cause = failure.cause();
         session.log.note(format!("No labels were chosen: {cause}"));
     };
     let answer = ask(session, &offered).await.inspect_err(note).ok()?;

@@ -10,5 +10,5 @@ mod triage;
 
 pub use all::{AgentsOutput, run_agents};
 pub use criteria::{keep_unmet, unjudged_criteria};
-pub use roster::{Forecast, Roster, Runs, forecast};
+pub use roster::{Forecast, Roster, Runs, SMALL_CHANGE_LINES, forecast};
 pub use run::{AgentReport, CONTRACTS};

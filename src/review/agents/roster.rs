@@ -15,7 +15,7 @@ use crate::{
 };
 
 const INTENT: &str = "intent";
-const SMALL_CHANGE_LINES: usize = 10;
+pub const SMALL_CHANGE_LINES: usize = 10;
 
 /// Ten lines of source or fewer, apart from those that only moved, and no sensitive path among all that changed.
 fn is_small(source: &[&FileChange], checked: &[&FileChange], rules: &Rules) -> bool {

@@ -41,7 +41,7 @@ pub async fn read(
         match answer {
             Ok(sorting) => sorted.push((batch, sorting)),
             Err(failure) => {
-                let cause = failure.gap.message.lines().next().unwrap_or_default();
+                let cause = failure.cause();
                 session.log.note(format!(
                     "Triage failed, so the agent got the hunks unsorted: {cause}"
                 ));

@@ -97,7 +97,7 @@ async fn pick(
     specialists: &[&Agent],
 ) -> Option<Picks> {
     let note = |failure: &Failure| {
-        let cause = failure.gap.message.lines().next().unwrap_or_default();
+        let cause = failure.cause();
         session.log.note(format!(
             "Triage failed, so every matching agent ran: {cause}"
         ));

@@ -7,6 +7,6 @@ mod replacement;
 mod reviewed;
 
 pub use ground::{Place, ground, locate};
-pub use lines::{SearchableLines, Span};
+pub use lines::{SearchableLines, Span, split_margin};
 pub use relocate::{bears_on, code_digest, new_lines, relocate};
 pub use reviewed::ReviewedCode;

@@ -1,7 +1,7 @@
 //! What models are asked for. Fields are generated in order, so reasoning comes before conclusions.
 //!
-//! The stage of a request can be told from its schema: only triage has `agents`, only agents have `findings`, and
-//! only verification has `verdict`.
+//! The stage of a request can be told from its schema: only triage has `agents`, only agents have `findings`,
+//! only verification has `verdict`, and only the summary has `summary`.
 
 use std::sync::Arc;
 
@@ -28,6 +28,7 @@ pub fn answer_shapes() -> Result<Vec<(Stage, Arc<Shape>)>, ModelError> {
         (Stage::Agent, Shape::of::<Findings>()?),
         (Stage::Verification, Shape::of::<Ruling>()?),
         (Stage::Verification, Shape::of::<RulingWithMatch>()?),
+        (Stage::Summary, Shape::of::<Summary>()?),
         (Stage::Criteria, Shape::of::<Judgements>()?),
         (Stage::Labels, Shape::of::<Labels>()?),
     ])
@@ -160,6 +161,23 @@ pub enum Stance {
     Answer,
     Withdraw,
     None,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Summary {
+    pub summary: String,
+    #[serde(default)]
+    pub read_first: Vec<NamedPlace>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct NamedPlace {
+    #[serde(default)]
+    pub file: String,
+    #[serde(default)]
+    pub line: i64,
+    #[serde(default)]
+    pub why: String,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -78,6 +78,13 @@ impl From<Gap> for Failure {
     }
 }
 
+impl Failure {
+    /// What went wrong, without the advice.
+    pub fn cause(&self) -> &str {
+        self.gap.message.lines().next().unwrap_or_default()
+    }
+}
+
 impl<'a> Log<'a> {
     pub fn new(progress: &'a (dyn Fn(Progress) + Sync)) -> Self {
         Self {

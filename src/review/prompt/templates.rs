@@ -27,6 +27,8 @@ const FILES: [(&str, &str); 18] = files![
     "scoring.system.md",
     "scoring.task.md",
     "shared.md",
+    "summary.system.md",
+    "summary.task.md",
     "triage.system.md",
     "triage.task.md",
     "untrusted.md",

@@ -57,7 +57,7 @@ impl Model {
     fn answer(&mut self, request: &Value) -> Answer {
         let properties = &request["response_format"]["json_schema"]["schema"]["properties"];
         let stages = [
-            "agents", "findings", "verdict", "criteria", "labels", "hunks",
+            "agents", "findings", "verdict", "criteria", "labels", "hunks", "summary",
         ];
         let asks_for = stages
             .into_iter()
@@ -101,6 +101,7 @@ impl Model {
                     let severity = claim.map_or(json!("high"), |claim| claim["severity"].clone());
                     Ok(json!({ "verdict": "confirmed", "severity": severity }))
                 }
+                "summary" => Ok(json!({ "summary": "This change edits a few files." })),
                 other => Ok(json!({ other: [] })),
             })
     }

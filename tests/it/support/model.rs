@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use super::{Request, Response, Running, Server};
 
 pub const MODEL_KEY: &str = "scripted-model-key";
+/// What the model says of any change, left alone.
+pub const SUMMARY: &str = "This change edits a few files.";
 /// The line before a schema that is written in the prompt.
 const SCHEMA_FOLLOWS: &str = "Reply with one JSON object that fits this schema, and nothing else:";
 
@@ -19,6 +21,7 @@ pub enum Stage {
     Verification,
     Criteria,
     Labels,
+    Summary,
     Other,
 }
 
@@ -55,6 +58,7 @@ impl Call {
             ("hunks", Stage::Triage),
             ("findings", Stage::Agent),
             ("verdict", Stage::Verification),
+            ("summary", Stage::Summary),
             ("criteria", Stage::Criteria),
             ("labels", Stage::Labels),
         ];
@@ -440,6 +444,7 @@ impl Script {
                 );
                 json!({ "verdict": verdict, "severity": severity, "unrepairable": unrepairable })
             }
+            Stage::Summary => json!({ "summary": SUMMARY }),
             _ => json!({}),
         }
     }
