@@ -1,9 +1,10 @@
-//! What a careful reader would look up: callers, definitions, guidance, prior threads and history.
+//! What a careful reader would look up: callers, definitions, guidance, prior threads, dismissals and history.
 
 mod callers;
 mod changed;
 mod definitions;
 mod diff_text;
+mod dismissals;
 pub mod guidance;
 mod history;
 mod importers;
@@ -20,6 +21,7 @@ mod threads;
 use std::collections::HashMap;
 
 pub use callers::Caller;
+pub use dismissals::PastDismissal;
 pub use guidance::Guidance;
 pub use notes::Note;
 pub use sources::Sources;
@@ -44,6 +46,8 @@ pub struct Intent {
 pub struct Context {
     pub intent: Intent,
     pub ci: Vec<CiCheck>,
+    /// On any file, the latest pull request first.
+    pub past_dismissals: Vec<PastDismissal>,
     /// Exactly those that the notes show.
     pub callers: Vec<Caller>,
     /// The symbols that the change removes, alters or adds.
@@ -101,6 +105,11 @@ impl Context {
     /// What goes beside this `diff` of these files. Masked, but written by others: not to be trusted.
     pub fn notes_on(&self, files: &[&FileChange], diff: &str) -> Vec<Note> {
         self.notes.on(files, diff)
+    }
+
+    /// The dismissals of merged pull requests that bear on these files, the closest first.
+    pub fn dismissals_on(&self, files: &[&FileChange]) -> Vec<&PastDismissal> {
+        dismissals::bearing_on(&self.past_dismissals, files)
     }
 
     /// The most general first.

@@ -21,6 +21,8 @@ pub struct Note {
     pub text: String,
     /// The name that it is about.
     pub symbol: Option<String>,
+    /// It may hold an argument against one of our findings, which must not reach verification this way.
+    pub is_for_agents_only: bool,
     /// The file whose numbered lines the text is.
     quotes: Option<String>,
 }
@@ -51,6 +53,7 @@ impl Note {
             title,
             text,
             symbol: None,
+            is_for_agents_only: false,
             quotes: None,
         }
     }

@@ -746,6 +746,7 @@ fn our_own_findings_are_left_out_until_a_person_replies() {
     ];
     let past_threads = [PastThread {
         pull: 4,
+        merged: false,
         thread: thread("a.py", &[("maintainer", "Keep it simple")]),
     }];
     let change = Change::of(&[], &[("a.py", "x\n")]);

@@ -9,11 +9,13 @@ use super::{
     notes::{Note, Notes, clipped},
 };
 use crate::{
-    forge::{Comment, Thread},
+    forge::{Comment, PastThread, Thread},
     redact,
 };
 
 const FINDING_MARKER: &str = "<!-- finding:";
+const REPLY_MARKER: &str = "<!-- fs-review:";
+const DISMISS_COMMAND: &str = "/fs-dismiss";
 const MAX_COMMENT_BYTES: usize = 500;
 /// A long thread shows how it began and how it ended.
 const LAST_REPLIES: usize = 3;
@@ -28,7 +30,9 @@ pub fn notes(sources: &Sources) -> Notes {
     let past = sources
         .past_threads
         .iter()
-        .map(|past| (Some(past.pull), &past.thread));
+        .filter_map(|past| Some((past.pull, without_dismissals(past)?)))
+        .collect_vec();
+    let past = past.iter().map(|(pull, thread)| (Some(*pull), thread));
     let mut notes = Notes::default();
     for (pull, thread) in current
         .chain(past)
@@ -39,13 +43,32 @@ pub fn notes(sources: &Sources) -> Notes {
             .as_deref()
             .and_then(|path| now_at.get(path).copied());
         if file.is_some() || thread.path.is_none() && pull.is_none() {
-            notes.add(
-                file,
-                Note::new("threads", &title(pull, thread), &transcript(thread)),
-            );
+            let mut note = Note::new("threads", &title(pull, thread), &transcript(thread));
+            note.is_for_agents_only = pull.is_none() && is_ours(thread);
+            notes.add(file, note);
         }
     }
     notes
+}
+
+/// An earlier thread without our replies. `None` if it may hold a dismissal, since only the state says which count.
+fn without_dismissals(past: &PastThread) -> Option<Thread> {
+    let mut thread = past.thread.clone();
+    let is_finding = is_ours(&thread);
+    let mut replies = thread.comments.split_off(1.min(thread.comments.len()));
+    replies.retain(|reply| !reply.body.contains(REPLY_MARKER));
+    thread.comments.extend(replies);
+    // Our own first comment names the command, to say how to disagree.
+    let mut by_people = thread.comments.iter().skip(is_finding.into());
+    let has_command = by_people.any(|it| it.body.to_lowercase().contains(DISMISS_COMMAND));
+    (!has_command && (past.merged || !is_finding)).then_some(thread)
+}
+
+/// Whether it starts with one of our findings, or with a general comment that a program wrote.
+fn is_ours(thread: &Thread) -> bool {
+    thread.comments.first().is_some_and(|first| {
+        first.body.contains(FINDING_MARKER) || thread.path.is_none() && first.body.contains("<!--")
+    })
 }
 
 /// Whether the model should see a thread. Our own findings and summaries are left out unless a person replied.
@@ -53,12 +76,10 @@ fn is_worth_showing(thread: &Thread) -> bool {
     let Some((first, replies)) = thread.comments.split_first() else {
         return false;
     };
-    let is_summary = thread.path.is_none() && first.body.contains("<!--");
-    let is_ours = is_summary || first.body.contains(FINDING_MARKER);
     let is_automatic = |reply: &Comment| {
         reply.author.bot || reply.author.is(&first.author) && reply.body.contains("<!--")
     };
-    !is_ours || !replies.iter().all(is_automatic)
+    !is_ours(thread) || !replies.iter().all(is_automatic)
 }
 
 fn title(pull: Option<u64>, thread: &Thread) -> String {

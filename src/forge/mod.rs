@@ -57,8 +57,8 @@ pub trait Forge: Send + Sync {
     async fn issue(&self, number: u64) -> Result<Option<Issue>>;
     /// The numbers of the open issues. Takes one request for every 100. `None` if the forge refuses to list them.
     async fn open_issues(&self) -> Result<Option<Vec<u64>>>;
-    /// Inline threads on other recent pull requests, newest first, from a small and fixed number of requests.
-    async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>>;
+    /// What was said on other recent pull requests, from a small and fixed number of requests.
+    async fn past_pulls(&self, pull: &Pull) -> Result<PastPulls>;
     /// Pull requests in any state that were updated since then, the latest first.
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>>;
     async fn labels(&self) -> Result<Vec<RepoLabel>>;

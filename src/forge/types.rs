@@ -164,9 +164,27 @@ pub struct Thread {
     pub comments: Vec<Comment>,
 }
 
+/// What was said on other recent pull requests, the latest first.
+#[derive(Clone, Debug, Default)]
+pub struct PastPulls {
+    /// Inline threads, from pull requests in any state.
+    pub threads: Vec<PastThread>,
+    pub merged: Vec<MergedPull>,
+}
+
+#[derive(Clone, Debug)]
+pub struct MergedPull {
+    pub number: u64,
+    pub author: Account,
+    /// Its first general comments.
+    pub comments: Vec<Comment>,
+}
+
 #[derive(Clone, Debug)]
 pub struct PastThread {
     pub pull: u64,
+    /// Its pull request is known to be merged.
+    pub merged: bool,
     pub thread: Thread,
 }
 

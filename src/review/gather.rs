@@ -7,7 +7,7 @@ use crate::{
     change::FileChange,
     context::{Context, Sources},
     error::{Result, blocking},
-    forge::{self, PastThread, RepoLabel},
+    forge::{self, PastPulls, RepoLabel},
     git::Tree,
     record::{CI_SOURCE, ContextReport, Mode, SourceProblem},
     target::other_repo,
@@ -33,17 +33,22 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
         ..
     } = *request;
     let mut problems = Vec::new();
-    let (mut ci, mut past_threads, mut labels): (_, Vec<PastThread>, _) = Default::default();
+    let (mut ci, mut past_threads, mut past_dismissals, mut labels) = Default::default();
     if let Some((forge, view)) = hosted {
         let settings = &target.rules.settings;
         let is_gate = mode == Mode::Gate;
         let fetched = tokio::join!(
             gate::other_checks(&**forge, view, is_gate.then_some(settings.gate.wait)),
-            fetch_if(!is_gate, forge.recent_threads(&view.pull)),
+            fetch_if(!is_gate, forge.past_pulls(&view.pull)),
             fetch_if(!is_gate && settings.labels.is_on(), forge.labels()),
         );
         ci = or_report(CI_SOURCE, fetched.0, &mut problems);
-        past_threads = or_report("threads", fetched.1, &mut problems);
+        let PastPulls { threads, merged } = or_report("threads", fetched.1, &mut problems);
+        past_threads = threads;
+        past_dismissals = merged
+            .into_iter()
+            .flat_map(|pull| view.dismissals_on(pull))
+            .collect();
         labels = or_report("labels", fetched.2, &mut problems);
     }
     let may_quote = privacy::may_quote_other_sources(request);
@@ -101,6 +106,7 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
             .map(|pushed| Push::new(pushed, sources, &context));
         context.intent = intent;
         context.ci = ci;
+        context.past_dismissals = past_dismissals;
         context.problems.extend(problems);
         Ok(Gathered {
             context: Arc::new(context),
@@ -144,22 +150,22 @@ impl Gathered {
     }
 }
 
-async fn fetch_if<T>(
+async fn fetch_if<T: Default>(
     wanted: bool,
-    request: impl Future<Output = forge::Result<Vec<T>>>,
-) -> forge::Result<Vec<T>> {
+    request: impl Future<Output = forge::Result<T>>,
+) -> forge::Result<T> {
     if wanted {
         request.await
     } else {
-        Ok(Vec::new())
+        Ok(T::default())
     }
 }
 
-fn or_report<T>(
+fn or_report<T: Default>(
     source: &str,
-    got: std::result::Result<Vec<T>, impl ToString>,
+    got: std::result::Result<T, impl ToString>,
     problems: &mut Vec<SourceProblem>,
-) -> Vec<T> {
+) -> T {
     got.map_err(|error| {
         problems.push(SourceProblem {
             source: source.into(),

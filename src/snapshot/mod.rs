@@ -6,6 +6,7 @@ mod decisions;
 mod labels;
 pub mod markers;
 mod notices;
+mod past;
 mod pull_snapshot;
 mod questions;
 mod recover;

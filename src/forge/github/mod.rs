@@ -24,7 +24,7 @@ use self::{
 };
 use super::{
     Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue,
-    LabelEvent, MergeGroup, MergeRules, NativeReview, NativeVerdict, PastThread, Pull, PushTime,
+    LabelEvent, MergeGroup, MergeRules, NativeReview, NativeVerdict, PastPulls, Pull, PushTime,
     RepoLabel, Result, ReviewDraft, Role, Status, StatusTarget, Thread,
     transport::{escaped, found, optional},
 };
@@ -196,8 +196,8 @@ impl Forge for GitHub {
         Ok(optional(open.await)?.map(|open| open.iter().map(|issue| issue.number).collect()))
     }
 
-    async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
-        self.past_threads(pull).await
+    async fn past_pulls(&self, pull: &Pull) -> Result<PastPulls> {
+        self.read_past_pulls(pull).await
     }
 
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>> {

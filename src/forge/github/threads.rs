@@ -12,13 +12,19 @@ use super::{
     api::{Purpose, purpose},
     wire::{self, User, account},
 };
-use crate::forge::{Account, Comment, CommentKind, PastThread, Pull, Result, Thread, transport};
+use crate::forge::{
+    Account, Comment, CommentKind, MergedPull, PastPulls, PastThread, Pull, Result, Thread,
+    transport,
+};
 
 const READ: Purpose = purpose("read the review threads", "pull-requests: read");
 const MAX_PAGES: usize = 100;
 /// How much is read of other pull requests. GitHub charges a rate limit point for every 100 threads asked for.
 const RECENT_PULLS: usize = 20;
 const THREADS_PER_PULL: usize = 25;
+const MERGED_PULLS: usize = 50;
+/// The sticky comment is posted at the first review, so it is among the first comments.
+const COMMENTS_PER_PULL: usize = 20;
 const THREAD: &str =
     "id path line isResolved resolvedBy { login } viewerCanResolve viewerCanUnresolve";
 const COMMENTS: &str = "nodes { fullDatabaseId body url createdAt author { login __typename } } \
@@ -49,7 +55,11 @@ struct PullNode {
     url: String,
     #[serde(default)]
     updated_at: DateTime<Utc>,
-    review_threads: Page<ThreadNode>,
+    #[serde(default)]
+    state: String,
+    author: Option<User>,
+    comments: Option<Page<CommentNode>>,
+    review_threads: Option<Page<ThreadNode>>,
 }
 
 #[derive(Deserialize)]
@@ -168,37 +178,41 @@ impl GitHub {
         Err(transport::endless(READ.action))
     }
 
-    pub(super) async fn past_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
-        let threads = if self.site.token.is_some() {
-            self.threads_of_recent_pulls().await?
+    pub(super) async fn read_past_pulls(&self, pull: &Pull) -> Result<PastPulls> {
+        let mut past = PastPulls::default();
+        if self.site.token.is_some() {
+            for node in self.recent_and_merged_pulls().await? {
+                node.add_to(&mut past);
+            }
         } else {
             let path = "pulls/comments?sort=created&direction=desc&per_page=100";
-            group(self.api.get(READ, path).await?)
-        };
-        Ok(threads
-            .into_iter()
-            .filter(|past| past.pull != pull.number)
-            .sorted_by_key(|past| Reverse(past.thread.comments.last().map(|last| last.id)))
-            .collect())
+            past.threads = group(self.api.get(READ, path).await?);
+        }
+        past.merged.retain(|other| other.number != pull.number);
+        past.threads.retain(|other| other.pull != pull.number);
+        past.threads
+            .sort_by_key(|other| Reverse(other.thread.comments.last().map(|last| last.id)));
+        Ok(past)
     }
 
-    async fn threads_of_recent_pulls(&self) -> Result<Vec<PastThread>> {
+    /// Recent pull requests with their threads, then merged ones with their general comments.
+    async fn recent_and_merged_pulls(&self) -> Result<Vec<PullNode>> {
+        let latest_first = "orderBy: {field: UPDATED_AT, direction: DESC}";
         let query = format!(
             "query($owner: String!, $name: String!) {{ repository(owner: $owner, name: $name) {{ \
-             pullRequests(first: {RECENT_PULLS}, orderBy: {{field: UPDATED_AT, direction: DESC}}) {{ \
-             nodes {{ number url updatedAt reviewThreads(first: {THREADS_PER_PULL}) {{ \
-             nodes {{ {THREAD} comments(first: 100) {{ {COMMENTS} }} }} }} }} }} }} }}"
+             pullRequests(first: {RECENT_PULLS}, {latest_first}) {{ \
+             nodes {{ number url updatedAt state reviewThreads(first: {THREADS_PER_PULL}) {{ \
+             nodes {{ {THREAD} comments(first: 100) {{ {COMMENTS} }} }} }} }} }} \
+             merged: pullRequests(first: {MERGED_PULLS}, states: MERGED, {latest_first}) {{ \
+             nodes {{ number url updatedAt state author {{ login __typename }} \
+             comments(first: {COMMENTS_PER_PULL}) {{ {COMMENTS} }} }} }} }} }}"
         );
         let (owner, name) = self.project.split_once('/').unwrap_or_default();
         let variables = json!({ "owner": owner, "name": name });
         let data: Value = self.api.graphql(READ, &query, variables).await?;
-        let pulls: Page<PullNode> = part(&data["repository"]["pullRequests"])?;
-        Ok(pulls
-            .nodes
-            .into_iter()
-            .flatten()
-            .flat_map(PullNode::into_threads)
-            .collect())
+        let recent: Page<PullNode> = part(&data["repository"]["pullRequests"])?;
+        let merged: Option<Page<PullNode>> = part(&data["repository"]["merged"])?;
+        Ok(items(Some(recent)).chain(items(merged)).collect())
     }
 
     pub(super) async fn resolve(&self, thread: &Thread, resolved: bool) -> Result<()> {
@@ -222,15 +236,35 @@ fn part<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T> {
     T::deserialize(value).map_err(|error| transport::unreadable(READ.action, &error))
 }
 
+fn items<T>(page: Option<Page<T>>) -> impl Iterator<Item = T> {
+    page.into_iter().flat_map(|page| page.nodes).flatten()
+}
+
 impl PullNode {
-    fn into_threads(self) -> impl Iterator<Item = PastThread> {
-        let nodes = self.review_threads.nodes.into_iter().flatten();
-        nodes.filter_map(move |node| {
-            Some(PastThread {
-                pull: self.number,
-                thread: node.into_thread(&self.url, self.updated_at)?,
+    fn add_to(self, past: &mut PastPulls) {
+        let merged = self.state == "MERGED";
+        past.threads
+            .extend(items(self.review_threads).filter_map(|node| {
+                Some(PastThread {
+                    pull: self.number,
+                    merged,
+                    thread: node.into_thread(&self.url, self.updated_at)?,
+                })
+            }));
+        let comments = items(self.comments)
+            .filter_map(|node| node.into_comment(&self.url, self.updated_at))
+            .map(|comment| Comment {
+                kind: CommentKind::General,
+                ..comment
             })
-        })
+            .collect_vec();
+        if merged && !comments.is_empty() {
+            past.merged.push(MergedPull {
+                number: self.number,
+                author: account(self.author),
+                comments,
+            });
+        }
     }
 }
 
@@ -293,6 +327,7 @@ fn group(comments: Vec<wire::InlineComment>) -> Vec<PastThread> {
             .collect();
         Some(PastThread {
             pull,
+            merged: false,
             thread: Thread {
                 id: root.to_string(),
                 path,

@@ -1,20 +1,14 @@
 //! Notes, discussions and approvals, read as one conversation.
 
 use chrono::{DateTime, Days, Utc};
-use futures::future::try_join_all;
-use gitlab::api::projects::merge_requests::{
-    MergeRequestOrderBy, MergeRequests, discussions::MergeRequestDiscussions,
-};
+use gitlab::api::projects::merge_requests::discussions::MergeRequestDiscussions;
 use itertools::{Either, Itertools};
 
 use super::{GitLab, api::Call, approval::Approval, change_request, endpoints, wire};
 use crate::forge::{
-    Account, CommentKind, Conversation, NativeReview, NativeVerdict, PastThread, Pull, Result,
+    Account, CommentKind, Conversation, NativeReview, NativeVerdict, Pull, Result,
     transport::optional,
 };
-
-/// How many other merge requests are searched for threads.
-const RECENT_PULLS: usize = 4;
 
 impl GitLab {
     pub(super) async fn read_conversation(&self, pull: &Pull) -> Result<Conversation> {
@@ -71,54 +65,7 @@ impl GitLab {
             .collect())
     }
 
-    pub(super) async fn past_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
-        if self.site.token.is_none() {
-            return Ok(Vec::new());
-        }
-        let recent = MergeRequests::builder()
-            .project(self.id())
-            .order_by(MergeRequestOrderBy::UpdatedAt)
-            .build();
-        let recent: Vec<wire::MergeRequest> = self
-            .call("list the merge requests", recent)?
-            .first_page()
-            .await?;
-        let discussed = recent
-            .iter()
-            .filter(|other| other.iid != pull.number && other.user_notes_count != Some(0));
-        let numbers = discussed
-            .map(|other| other.iid)
-            .take(RECENT_PULLS)
-            .collect_vec();
-        let threads = try_join_all(
-            numbers
-                .into_iter()
-                .map(|number| self.inline_threads(number)),
-        )
-        .await?;
-        Ok(threads.into_iter().flatten().collect())
-    }
-
-    async fn inline_threads(&self, number: u64) -> Result<Vec<PastThread>> {
-        let url = crate::forge::site::below(
-            &self.site.web,
-            &format!("{}/-/merge_requests/{number}", self.path),
-        );
-        let discussions: Vec<wire::Discussion> = self.discussions(number)?.first_page().await?;
-        let threads = discussions
-            .iter()
-            .rev()
-            .filter_map(|discussion| discussion.thread(&url));
-        Ok(threads
-            .filter(|thread| thread.path.is_some())
-            .map(|thread| PastThread {
-                pull: number,
-                thread,
-            })
-            .collect())
-    }
-
-    fn discussions(&self, number: u64) -> Result<Call<'_>> {
+    pub(super) fn discussions(&self, number: u64) -> Result<Call<'_>> {
         self.call(
             "read the discussions",
             MergeRequestDiscussions::builder()

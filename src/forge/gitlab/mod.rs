@@ -11,6 +11,7 @@ mod conversation;
 mod endpoints;
 mod jobs;
 mod merge_rules;
+mod past;
 mod pipeline;
 mod quick_actions;
 mod review;
@@ -38,7 +39,7 @@ use self::quick_actions::escape_commands;
 pub use self::{client::GitLab, wire::Pipeline};
 use super::{
     Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, LabelEvent,
-    MergeGroup, MergeRules, NativeReview, PastThread, Pull, PushTime, RepoLabel, Result,
+    MergeGroup, MergeRules, NativeReview, PastPulls, Pull, PushTime, RepoLabel, Result,
     ReviewDraft, Role, Status, StatusTarget, Thread,
     transport::{found, optional},
 };
@@ -190,8 +191,8 @@ impl Forge for GitLab {
         Ok(open.map(|open| open.iter().map(|issue| issue.iid).collect()))
     }
 
-    async fn recent_threads(&self, pull: &Pull) -> Result<Vec<PastThread>> {
-        self.past_threads(pull).await
+    async fn past_pulls(&self, pull: &Pull) -> Result<PastPulls> {
+        self.read_past_pulls(pull).await
     }
 
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>> {

@@ -74,11 +74,11 @@ impl Project {
 pub struct MergeRequest {
     pub iid: u64,
     #[serde(default)]
-    web_url: String,
+    pub web_url: String,
     #[serde(default)]
     title: String,
     description: Option<String>,
-    author: Option<User>,
+    pub author: Option<User>,
     state: String,
     draft: Option<bool>,
     work_in_progress: Option<bool>,
@@ -109,6 +109,10 @@ impl MergeRequest {
         } else {
             self.source_branch.clone()
         }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.state == "merged"
     }
 
     fn is_fork(&self) -> bool {

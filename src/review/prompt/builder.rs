@@ -26,6 +26,9 @@ use crate::{
 const FRAME_CHARS: usize = 1300;
 const PATH_LIST_CHARS: usize = 2000;
 const SKILL_CHARS: usize = 24_000;
+const PAST_DISMISSALS_CHARS: usize = 4000;
+/// The heading and the explanation above them.
+const PAST_DISMISSALS_FRAME_CHARS: usize = 450;
 const CUT: &str = "\n[the rest did not fit]";
 
 pub struct PromptBuilder<'a> {
@@ -42,7 +45,9 @@ pub struct PromptBuilder<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audience {
     Agent,
-    /// Verification and criteria, which judge without knowing what others made of the change.
+    /// Verification, which is not told what others made of the change.
+    Verifier,
+    /// Judges criteria. It is told what verification is, except for earlier dismissals.
     Judge,
     /// Judges the criteria of private issues. Nothing that it writes is kept, so it alone is shown them.
     PrivateJudge,
@@ -53,6 +58,8 @@ pub struct Shared {
     pub text: String,
     /// Some of the repository's rules were left out.
     pub rules_cut: bool,
+    /// The merged pull requests whose dismissals it holds.
+    pub dismissals_from: Vec<u64>,
 }
 
 /// Hands out what is left of a prompt.
@@ -143,6 +150,7 @@ impl PromptBuilder<'_> {
             },
             4,
         );
+        let (past_dismissals, dismissals_from) = self.past_dismissals(&files, audience, &mut room);
         let others = self
             .change
             .files
@@ -162,9 +170,13 @@ impl PromptBuilder<'_> {
         let rules_cut = guidance != all_guidance;
         let text = templates::render(
             "shared.md",
-            context! { guidance, intent, issues, ci, dismissals, notes, others, affected, diff },
+            context! { guidance, intent, issues, ci, dismissals, past_dismissals, notes, others, affected, diff },
         )?;
-        Ok(Shared { text, rules_cut })
+        Ok(Shared {
+            text,
+            rules_cut,
+            dismissals_from,
+        })
     }
 
     /// For triage and labels: the intent and the paths, with no code.
@@ -283,6 +295,35 @@ impl PromptBuilder<'_> {
         .into()
     }
 
+    /// The closest dismissals of merged pull requests that fit whole, and the numbers of those pull requests.
+    fn past_dismissals(
+        &self,
+        files: &[&FileChange],
+        audience: Audience,
+        room: &mut Room,
+    ) -> (String, Vec<u64>) {
+        if !matches!(audience, Audience::Agent | Audience::Verifier) {
+            return Default::default();
+        }
+        let limit = PAST_DISMISSALS_CHARS.min(room.0 / 3);
+        let mut used = PAST_DISMISSALS_FRAME_CHARS;
+        let mut texts = Vec::new();
+        let mut pulls = Vec::new();
+        for past in self.context.dismissals_on(files) {
+            let text = past.text();
+            if used + text.len() > limit {
+                break;
+            }
+            used += text.len();
+            texts.push(text);
+            pulls.push(past.pull);
+        }
+        if !texts.is_empty() {
+            room.0 -= used;
+        }
+        (texts.join("\n\n"), pulls)
+    }
+
     fn notes(
         &self,
         context: &Context,
@@ -295,7 +336,8 @@ impl PromptBuilder<'_> {
         }
         // Verification is shown only some of a file's diff.
         let is_wanted = |note: &&Note| {
-            audience == Audience::Agent || note.symbol.iter().all(|name| diff.contains(name))
+            audience == Audience::Agent
+                || !note.is_for_agents_only && note.symbol.iter().all(|name| diff.contains(name))
         };
         context
             .notes_on(files, diff)

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
@@ -58,6 +58,8 @@ pub struct Log<'a> {
     started: AtomicUsize,
     done: AtomicUsize,
     notes: Mutex<BTreeSet<String>>,
+    /// The merged pull requests whose dismissals were in a prompt.
+    dismissals_from: Mutex<BTreeSet<u64>>,
 }
 
 #[derive(Clone)]
@@ -92,23 +94,25 @@ impl<'a> Log<'a> {
             started: AtomicUsize::new(0),
             done: AtomicUsize::new(0),
             notes: Mutex::default(),
+            dismissals_from: Mutex::default(),
         }
     }
 
     pub fn note(&self, note: String) {
-        self.notes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(note);
+        lock(&self.notes).insert(note);
     }
 
     pub fn notes(&self) -> Vec<String> {
-        self.notes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .cloned()
-            .collect()
+        let mut notes = lock(&self.notes).iter().cloned().collect_vec();
+        let pulls = lock(&self.dismissals_from);
+        if !pulls.is_empty() {
+            let plural = if pulls.len() == 1 { "" } else { "s" };
+            notes.push(format!(
+                "The model was shown what teammates dismissed in merged pull request{plural} {}.",
+                pulls.iter().join(", ")
+            ));
+        }
+        notes
     }
 
     fn count(&self, counter: &AtomicUsize, ask: &Ask) {
@@ -124,6 +128,10 @@ impl<'a> Log<'a> {
             doing,
         });
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Session<'_> {
@@ -193,6 +201,7 @@ impl Session<'_> {
                     .to_owned(),
             );
         }
+        lock(&self.log.dismissals_from).extend(shared.dismissals_from);
         Ok(shared.text)
     }
 

@@ -136,7 +136,7 @@ async fn ask(
         "verification.system.md",
         context! { tools => tools.is_some() },
     )?;
-    let shared = &session.shared(Audience::Judge, &batch)?;
+    let shared = &session.shared(Audience::Verifier, &batch)?;
     let task = &render("verification.task.md", task)?;
     let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
     let ask = Ask {

@@ -26,30 +26,15 @@ pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<R
             .then(|| GitHub.reviewer().into());
         json!({ name: { "thread": { "id": variables["id"] } } })
     } else if query.contains("pullRequests(") {
-        let (Some(pulls), Some(threads)) = (
-            page_size(query, "pullRequests"),
-            page_size(query, "reviewThreads"),
+        let (recent, merged) = query.split_once("merged: ")?;
+        let (Some(recent), Some(merged)) = (
+            pulls(world, recent, may_resolve),
+            pulls(world, merged, may_resolve),
         ) else {
             let errors = json!([{ "type": "MISSING_PAGINATION_BOUNDARIES", "message": "`first` must be from 1 to 100" }]);
             return Some(Response::ok(json!({ "errors": errors })));
         };
-        let mut listed = world.listed_pulls(query.contains("field: UPDATED_AT"));
-        if !query.contains("direction: DESC") {
-            listed.reverse();
-        }
-        let node = |pull: &Pull| {
-            let inline = pull.threads.iter().filter(|it| it.place.is_some());
-            let nodes: Value = inline
-                .take(threads)
-                .map(|inline| thread(world, inline, may_resolve))
-                .collect();
-            json!({
-                "number": pull.number, "url": world.pull_url(pull.number), "updatedAt": pull.updated,
-                "reviewThreads": { "nodes": nodes },
-            })
-        };
-        let nodes: Value = listed.into_iter().take(pulls).map(node).collect();
-        json!({ "repository": { "pullRequests": { "nodes": nodes } } })
+        json!({ "repository": { "pullRequests": recent, "merged": merged } })
     } else if query.contains("reviewThreads") {
         let inline = world
             .pulls
@@ -80,6 +65,53 @@ pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<R
     Some(Response::ok(json!({ "data": data })))
 }
 
+/// One `pullRequests` connection, with its threads or else its general comments. `None` if a page size is not valid.
+fn pulls(world: &World, query: &str, may_resolve: bool) -> Option<Value> {
+    let mut listed = world.listed_pulls(query.contains("field: UPDATED_AT"));
+    listed.retain(|pull| pull.merged || !query.contains("states: MERGED"));
+    if !query.contains("direction: DESC") {
+        listed.reverse();
+    }
+    let has_threads = query.contains("reviewThreads");
+    let size = page_size(
+        query,
+        if has_threads {
+            "reviewThreads"
+        } else {
+            "comments"
+        },
+    )?;
+    let node = |pull: &Pull| {
+        let mut node = json!({ "number": pull.number, "url": world.pull_url(pull.number), "updatedAt": pull.updated });
+        if query.contains(" state ") {
+            let state = [
+                (pull.merged, "MERGED"),
+                (pull.closed, "CLOSED"),
+                (true, "OPEN"),
+            ];
+            node["state"] = json!(state.iter().find(|(holds, _)| *holds).unwrap().1);
+        }
+        let threads = pull
+            .threads
+            .iter()
+            .filter(|it| !it.system && it.place.is_some() == has_threads);
+        if has_threads {
+            let nodes: Value = threads
+                .take(size)
+                .map(|it| thread(world, it, may_resolve))
+                .collect();
+            node["reviewThreads"] = json!({ "nodes": nodes });
+        } else {
+            let general = threads.flat_map(|it| &it.comments).take(size);
+            node["comments"] = page(general.map(|it| comment(world, it)), &Value::Null);
+            node["author"] = actor(&pull.author);
+        }
+        node
+    };
+    let pulls = listed.into_iter().take(page_size(query, "pullRequests")?);
+    Some(json!({ "nodes": pulls.map(node).collect::<Value>() }))
+}
+
 /// The `first` argument of a connection, if GitHub would accept it.
 fn page_size(query: &str, connection: &str) -> Option<usize> {
     let (_, rest) = query.split_once(&format!("{connection}(first: "))?;
@@ -97,17 +129,26 @@ fn thread(world: &World, thread: &Thread, may_resolve: bool) -> Value {
     })
 }
 
-/// Unlike REST, GraphQL names a bot without its `[bot]`.
 fn comments(world: &World, thread: &Thread, after: &Value) -> Value {
-    let node = |comment: &Comment| {
-        let rest = views::comment(world, comment.id);
-        json!({
-            "fullDatabaseId": comment.id.to_string(), "body": comment.body, "url": rest["html_url"],
-            "createdAt": comment.created,
-            "author": { "login": comment.author.trim_end_matches("[bot]"), "__typename": rest["user"]["type"] },
-        })
+    page(thread.comments.iter().map(|it| comment(world, it)), after)
+}
+
+fn comment(world: &World, comment: &Comment) -> Value {
+    let rest = views::comment(world, comment.id);
+    json!({
+        "fullDatabaseId": comment.id.to_string(), "body": comment.body, "url": rest["html_url"],
+        "createdAt": comment.created, "author": actor(&comment.author),
+    })
+}
+
+/// Unlike REST, GraphQL names a bot without its `[bot]`.
+fn actor(login: &str) -> Value {
+    let kind = if login.ends_with("[bot]") {
+        "Bot"
+    } else {
+        "User"
     };
-    page(thread.comments.iter().map(node), after)
+    json!({ "login": login.trim_end_matches("[bot]"), "__typename": kind })
 }
 
 fn page(nodes: impl Iterator<Item = Value>, after: &Value) -> Value {
