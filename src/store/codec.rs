@@ -262,6 +262,30 @@ mod tests {
     }
 
     #[test]
+    fn scenarios_and_evidence_go_first_and_a_copy_restores_them() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut state = random_state(&mut random, 25, 5);
+        for finding in &mut state.findings {
+            finding.title = "A title".into();
+            finding.scenario = std::iter::repeat_with(|| random.alphanumeric())
+                .take(1000)
+                .collect();
+            finding.evidence = "Some evidence".into();
+        }
+        let codec = codec("", "shop#1");
+        let mut opened = codec.decode(&codec.encode(&state)).unwrap();
+        let whole = &state.findings[0];
+        let expected = Finding {
+            scenario: String::new(),
+            evidence: String::new(),
+            ..whole.clone()
+        };
+        assert_eq!(opened.findings[0], expected);
+        crate::store::restore_text(&mut opened.findings[0], whole);
+        assert_eq!(&opened.findings[0], whole);
+    }
+
+    #[test]
     fn a_signed_state_cannot_be_forged_or_moved() {
         let reader = codec("key", "shop#1");
         for writer in [

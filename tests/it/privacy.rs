@@ -219,6 +219,7 @@ fn only_the_call_whose_text_is_dropped_sees_a_private_issue(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = with_a_private_issue(forge);
+    pr.author_pushes(&[("src/sizes.py", &numbered("size", 20))]);
     pr.model.finds(off_by_one());
     let judged = json!({ "number": 1, "judgement": "unmet", "explanation": "Northwind has no pages.", "quote": "" });
     pr.model.answers(
@@ -228,6 +229,7 @@ fn only_the_call_whose_text_is_dropped_sees_a_private_issue(
     pr.job(&["run", "--result", &pr.file("review.json")])
         .succeeds();
 
+    assert_eq!(pr.model.calls_at(Stage::Summary).len(), 1);
     for call in pr.model.calls() {
         assert_eq!(
             call.prompt.contains("Northwind"),

@@ -191,3 +191,14 @@ fn a_dismissal_holds_when_a_person_unresolves_its_thread(
 
     pr.expect_headline("Approved");
 }
+
+#[rstest]
+fn its_dismissal_is_shown_on_a_later_pull_request(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let earlier = left_by_the_release(forge, "dismissed");
+    earlier.is_merged();
+    let pr = earlier.another(8).opens(CLEAN);
+    expect_in(
+        &pr.ci_result()["notes"].to_string(),
+        "in merged pull request 7.",
+    );
+}

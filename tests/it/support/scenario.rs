@@ -248,6 +248,14 @@ impl Scenario {
         self.ci().succeeds()
     }
 
+    /// Like `ci_runs`, and gives the job's `review.json`.
+    #[track_caller]
+    pub fn ci_result(&self) -> serde_json::Value {
+        let file = self.file("result-of-ci.json");
+        self.job(&["run", "--result", &file]).succeeds();
+        read_json(file)
+    }
+
     pub fn ci(&self) -> Job<'_> {
         self.job(&["run"])
     }
