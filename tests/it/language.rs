@@ -11,6 +11,7 @@ fn calls(forge: ForgeKind, settings: &str) -> Vec<Call> {
         .with_issue(3, "## Acceptance criteria\n- Pages are full\n")
         .described("Fixes #3")
         .opens(&[(PAGE, PAGE_BUGGY), ("src/sizes.py", &numbered("size", 20))]);
+    pr.world().labels.insert("bug".into());
     pr.model.finds(off_by_one());
     pr.ci_runs();
     pr.model.calls()

@@ -306,7 +306,13 @@ fn a_large_push_goes_through_triage_and_agents_that_advise_share_a_call() {
             "Style and conventions, Documentation"
         ]
     );
-    expect_not_in(&pr.model.prompts(), "def letter_");
+    for call in pr.model.calls() {
+        // Only the summary is of the whole change.
+        assert_eq!(
+            call.prompt.contains("def letter_"),
+            call.stage == Stage::Summary
+        );
+    }
     assert_eq!(read_json(file)["findings"][0]["found_by"], json!(["docs"]));
 }
 
