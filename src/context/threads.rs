@@ -14,7 +14,7 @@ use crate::{
 };
 
 const FINDING_MARKER: &str = "<!-- finding:";
-const REPLY_MARKER: &str = "<!-- fs-review:";
+const REPLY_MARKER: &str = "<!-- fs-review";
 const DISMISS_COMMAND: &str = "/fs-dismiss";
 const MAX_COMMENT_BYTES: usize = 500;
 /// A long thread shows how it began and how it ended.
@@ -44,7 +44,14 @@ pub fn notes(sources: &Sources) -> Notes {
             .and_then(|path| now_at.get(path).copied());
         if file.is_some() || thread.path.is_none() && pull.is_none() {
             let mut note = Note::new("threads", &title(pull, thread), &transcript(thread));
-            note.is_for_agents_only = pull.is_none() && is_ours(thread);
+            // An argument that is put to us reaches verification only as a rebuttal, which has limits.
+            let has_our_reply = || {
+                thread
+                    .comments
+                    .iter()
+                    .any(|it| it.body.contains(REPLY_MARKER))
+            };
+            note.is_for_agents_only = pull.is_none() && (is_ours(thread) || has_our_reply());
             notes.add(file, note);
         }
     }

@@ -188,7 +188,7 @@ pub fn dismissed(findings: &[&Finding]) -> String {
         .reduce(|yaml, entry| yaml + entry.trim_start_matches("rules:"));
     match yaml.and_then(|yaml| inert::exact_code_block("yaml", &yaml)) {
         Some(block) => format!(
-            "{done}\n\nTo keep this from being reported on later pull requests, add a rule to `.fs-review.yaml`:\n\n{block}"
+            "{done}\n\nOnce this is merged, later reviews of the same code are shown your reason. To make it permanent, add a rule to `.fs-review.yaml`:\n\n{block}"
         ),
         None => done,
     }

@@ -176,7 +176,7 @@ async fn ask(
         priority: Priority::High,
         model: None,
         system: &render("reply.system.md", context! { tools => tools.is_some() })?,
-        shared: &session.shared(Audience::Judge, &batch)?,
+        shared: &session.shared(Audience::Verifier, &batch)?,
         task: &render("reply.task.md", task)?,
         tools: tools.as_ref().map(|tools| tools as &dyn Toolbox),
     };

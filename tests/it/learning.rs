@@ -62,6 +62,35 @@ fn agents_and_verification_are_told_and_the_review_says_so(
 }
 
 #[rstest]
+fn a_dismissal_that_was_undone_teaches_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let earlier = dismissed(forge);
+    earlier.says(MAINTAINER, &format!("/fs-reopen {}", earlier.finding_id()));
+    earlier.ci_runs();
+    earlier.is_merged();
+    let pr = next_to(&earlier);
+    pr.ci_runs();
+
+    expect_nothing_learned(&pr);
+}
+
+#[test]
+fn the_sticky_comment_may_come_after_a_long_discussion() {
+    let earlier = Scenario::on(GitHub).opens_with_bug();
+    let opened = earlier.at_this_event();
+    for _ in 0..25 {
+        earlier.says(AUTHOR, "More on this.");
+    }
+    opened.ci_runs();
+    dismisses_by_id(&earlier, MAINTAINER);
+    earlier.ci_runs();
+    earlier.is_merged();
+    let pr = next_to(&earlier);
+    pr.ci_runs();
+
+    expect_in(&pr.model.prompts(), REASON);
+}
+
+#[rstest]
 fn it_follows_a_rename_and_stays_out_of_other_files(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let earlier = dismissed(forge);
     earlier.is_merged();

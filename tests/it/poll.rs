@@ -100,7 +100,10 @@ fn a_draft_waits_for_the_label_or_for_leaving_draft() {
 #[test]
 fn an_outsiders_commit_needs_a_command_and_the_next_loses_its_approval() {
     let mr = Scenario::on(GitLab).by(OUTSIDER).forked().opens(CLEAN);
-    mr.says(OUTSIDER, "/fs-review");
+    let refused = mr.says(OUTSIDER, "/fs-review");
+    poll(&mr, &[]).succeeds();
+    mr.expect_answer(refused, "needs triage permission");
+    mr.server.forget_requests();
     expect_a_quiet_poll(&mr);
     let command = mr.says(MAINTAINER, "/fs-review");
     let mr = polled(mr);
@@ -393,9 +396,9 @@ fn past_the_daily_limit_each_thing_is_handled_once(#[values(false, true)] adviso
     mr.expect_not_mergeable();
     expect_quiet();
 
-    mr.says(TRIAGER, "/fs-review");
+    let refused = mr.says(TRIAGER, "/fs-review");
     limited().exits(3);
-    mr.expect_sticky_says("command refused");
+    mr.expect_answer(refused, "past the daily limit");
     expect_quiet();
 
     mr.says(MAINTAINER, "/fs-override a hotfix");

@@ -30,6 +30,20 @@ use super::{
 };
 use crate::{git::Remote, record::CiCheck};
 
+impl GitHub {
+    async fn general_comments(&self, number: u64) -> Result<Vec<Comment>> {
+        let path = format!("issues/{number}/comments");
+        let listed = self
+            .api
+            .list::<wire::Comment>(purpose("read the comments", READ), &path)
+            .await?;
+        Ok(listed
+            .into_iter()
+            .map(|comment| comment.into_kind(CommentKind::General))
+            .collect())
+    }
+}
+
 #[async_trait]
 impl Forge for GitHub {
     fn dialect(&self) -> Dialect {
@@ -89,10 +103,8 @@ impl Forge for GitHub {
     }
 
     async fn conversation(&self, pull: &Pull) -> Result<Conversation> {
-        let comments = format!("issues/{}/comments", pull.number);
         let (comments, reviews, (identity, threads)) = tokio::try_join!(
-            self.api
-                .list::<wire::Comment>(purpose("read the comments", READ), &comments),
+            self.general_comments(pull.number),
             self.reviews(pull.number),
             self.identity_and_threads(pull),
         )?;
@@ -103,10 +115,8 @@ impl Forge for GitHub {
         let by_people = texts
             .into_iter()
             .filter(|text| !(text.body.is_empty() || text.author.bot || text.author.is(&identity)));
-        let general = comments
+        let comments = comments
             .into_iter()
-            .map(|comment| comment.into_kind(CommentKind::General));
-        let comments = general
             .chain(by_people)
             .sorted_by_key(|comment| comment.created)
             .collect();

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use chrono::{DateTime, Utc};
+use futures::future::try_join_all;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +14,7 @@ use super::{
     wire::{self, User, account},
 };
 use crate::forge::{
-    Account, Comment, CommentKind, MergedPull, PastPulls, PastThread, Pull, Result, Thread,
+    Account, Comment, CommentKind, Forge, MergedPull, PastPulls, PastThread, Pull, Result, Thread,
     transport,
 };
 
@@ -23,8 +24,10 @@ const MAX_PAGES: usize = 100;
 const RECENT_PULLS: usize = 20;
 const THREADS_PER_PULL: usize = 25;
 const MERGED_PULLS: usize = 50;
-/// The sticky comment is posted at the first review, so it is among the first comments.
+/// The sticky comment is posted at the first review, so it is usually among the first comments.
 const COMMENTS_PER_PULL: usize = 20;
+/// Where it is not, all comments are read. That takes two requests or more.
+const PULLS_READ_IN_FULL: usize = 3;
 const THREAD: &str =
     "id path line isResolved resolvedBy { login } viewerCanResolve viewerCanUnresolve";
 const COMMENTS: &str = "nodes { fullDatabaseId body url createdAt author { login __typename } } \
@@ -184,6 +187,11 @@ impl GitHub {
             for node in self.recent_and_merged_pulls().await? {
                 node.add_to(&mut past);
             }
+            let missed = missed_stickies(&past).map(|number| self.merged_pull(number));
+            for merged in try_join_all(missed).await? {
+                past.merged.retain(|other| other.number != merged.number);
+                past.merged.push(merged);
+            }
         } else {
             let path = "pulls/comments?sort=created&direction=desc&per_page=100";
             past.threads = group(self.api.get(READ, path).await?);
@@ -193,6 +201,15 @@ impl GitHub {
         past.threads
             .sort_by_key(|other| Reverse(other.thread.comments.last().map(|last| last.id)));
         Ok(past)
+    }
+
+    async fn merged_pull(&self, number: u64) -> Result<MergedPull> {
+        let (pull, comments) = tokio::try_join!(self.pull(number), self.general_comments(number))?;
+        Ok(MergedPull {
+            number,
+            author: pull.author,
+            comments,
+        })
     }
 
     /// Recent pull requests with their threads, then merged ones with their general comments.
@@ -230,6 +247,23 @@ impl GitHub {
             .await
             .map(drop)
     }
+}
+
+/// The merged pull requests that have a finding's thread, and no sticky comment among the comments that were read.
+fn missed_stickies(past: &PastPulls) -> impl Iterator<Item = u64> {
+    let has_line =
+        |comments: &[Comment], start: &str| comments.iter().any(|it| it.body.contains(start));
+    let has_sticky = move |number: &u64| {
+        let mut merged = past.merged.iter();
+        merged.any(|it| it.number == *number && has_line(&it.comments, "<!-- fs-review:state:"))
+    };
+    past.threads
+        .iter()
+        .filter(move |it| it.merged && has_line(&it.thread.comments, "<!-- finding:"))
+        .map(|it| it.pull)
+        .unique()
+        .filter(move |number| !has_sticky(number))
+        .take(PULLS_READ_IN_FULL)
 }
 
 fn part<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T> {
