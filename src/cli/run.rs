@@ -130,16 +130,16 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
                 EventKind::Changed
             },
         );
-        return Ok(Trigger::Pull(Box::new(Event {
-            stands_in_for_fork: variable("GITHUB_EVENT_NAME").as_deref() == Some("workflow_run"),
-            ..event
-        })));
+        let follows = match variable("GITHUB_EVENT_PATH") {
+            Some(path) if variable("GITHUB_EVENT_NAME").as_deref() == Some("workflow_run") => {
+                Some(github_event::followed_job(&read_event(&path)?))
+            }
+            _ => None,
+        };
+        return Ok(Trigger::Pull(Box::new(Event { follows, ..event })));
     }
     match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
-        Some((name, path)) => {
-            let payload = files::read_text("the event", Path::new(&path), MAX_EVENT_BYTES)?;
-            Ok(github_event::parse(&name, &payload)?)
-        }
+        Some((name, path)) => Ok(github_event::parse(&name, &read_event(&path)?)?),
         None if on_gitlab => {
             Err("this is not a merge request pipeline, and its branch has no open merge request in this project\nhelp: in a scheduled one, use `fs-review poll`".into())
         }
@@ -147,6 +147,14 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
             help: `run` is for GitHub Actions and GitLab CI; on your own machine, use `fs-review review`"
             .into()),
     }
+}
+
+fn read_event(path: &str) -> Result<String> {
+    Ok(files::read_text(
+        "the event",
+        Path::new(path),
+        MAX_EVENT_BYTES,
+    )?)
 }
 
 /// A branch pipeline names its branch's open merge requests, as `group/project!7,upstream/project!9`.

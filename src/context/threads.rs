@@ -45,20 +45,15 @@ pub fn notes(sources: &Sources) -> Notes {
         if file.is_some() || thread.path.is_none() && pull.is_none() {
             let mut note = Note::new("threads", &title(pull, thread), &transcript(thread));
             // An argument that is put to us reaches verification only as a rebuttal, which has limits.
-            let has_our_reply = || {
-                thread
-                    .comments
-                    .iter()
-                    .any(|it| it.body.contains(REPLY_MARKER))
-            };
-            note.is_for_agents_only = pull.is_none() && (is_ours(thread) || has_our_reply());
+            note.is_for_agents_only = is_ours(thread) || has_our_answer(thread);
             notes.add(file, note);
         }
     }
     notes
 }
 
-/// An earlier thread without our replies. `None` if it may hold a dismissal, since only the state says which count.
+/// An earlier thread without our replies. `None` if it may hold a dismissal, since only the state says which count,
+/// or an argument that we answered.
 fn without_dismissals(past: &PastThread) -> Option<Thread> {
     let mut thread = past.thread.clone();
     let is_finding = is_ours(&thread);
@@ -68,7 +63,16 @@ fn without_dismissals(past: &PastThread) -> Option<Thread> {
     // Our own first comment names the command, to say how to disagree.
     let mut by_people = thread.comments.iter().skip(is_finding.into());
     let has_command = by_people.any(|it| it.body.to_lowercase().contains(DISMISS_COMMAND));
-    (!has_command && (past.merged || !is_finding)).then_some(thread)
+    (!has_command && !has_our_answer(&past.thread) && (past.merged || !is_finding))
+        .then_some(thread)
+}
+
+fn has_our_answer(thread: &Thread) -> bool {
+    let mut lines = thread
+        .comments
+        .iter()
+        .flat_map(|comment| comment.body.lines());
+    lines.any(|line| line.starts_with(REPLY_MARKER) && line.contains(":answer "))
 }
 
 /// Whether it starts with one of our findings, or with a general comment that a program wrote.

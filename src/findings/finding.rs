@@ -159,6 +159,7 @@ impl Finding {
     /// Gives it the status that follows from a person's argument or reopening, in a way that older copies cannot undo.
     pub fn reverse(&mut self, evidence: &Evidence) {
         self.status = next_status(&self.status, evidence);
+        self.tracking.reopened |= matches!(evidence, Evidence::Reopened);
         self.tracking.reversals = self.tracking.reversals.saturating_add(1);
         self.tracking.version = self.tracking.version.saturating_add(1);
     }

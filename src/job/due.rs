@@ -10,7 +10,7 @@ use crate::{
     snapshot::{PullSnapshot, markers},
     state::Balance,
     trigger::{
-        EventKind,
+        EventKind, FollowedJob,
         command::{self, Command},
     },
 };
@@ -131,6 +131,13 @@ impl Job<'_> {
                 Cause::Change
             }
             EventKind::Commented { .. } | EventKind::Reviewed { .. } => Cause::Decision,
+            // It may have replaced the waiting job of a push, but a comment must not have a review tried again.
+            EventKind::Changed
+                if self.event.follows == Some(FollowedJob::Comment)
+                    && inputs.state.review_of(&inputs.revision).is_some() =>
+            {
+                Cause::Decision
+            }
             EventKind::Pipeline if inputs.state.overridden.is_some() => Cause::Decision,
             EventKind::Pipeline | EventKind::Changed | EventKind::Reopened => Cause::Change,
         }

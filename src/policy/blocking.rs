@@ -32,7 +32,8 @@ pub fn is_in_blocking_category(finding: &Finding, settings: &Settings) -> bool {
 
 /// Whether the author's argument cannot withdraw the finding, so that only a fix or a teammate clears it.
 pub fn needs_teammate(finding: &Finding) -> bool {
-    finding.severity == Severity::Critical
+    finding.tracking.reopened
+        || finding.severity == Severity::Critical
         || is_about_security(finding)
         || finding.verification == Verification::Certain
         || is_rule_finding(finding)

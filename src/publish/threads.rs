@@ -41,11 +41,12 @@ fn close(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
         return Vec::new();
     }
     let reply = (!ours.shows_closed()).then(|| {
-        format!(
-            "{}\n{}",
-            markers::CLOSED,
-            render::closing_reply(finding, head)
-        )
+        // An open finding has moved to another thread.
+        let marker = match finding.status.is_closed() {
+            true => markers::status(finding),
+            false => markers::CLOSED.to_owned(),
+        };
+        format!("{marker}\n{}", render::closing_reply(finding, head))
     });
     let can_resolve = thread.can_resolve && !thread.resolved;
     // Resolving says enough for a fix or a dismissal, unless an earlier reply says that the finding is open.

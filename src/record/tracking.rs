@@ -24,6 +24,9 @@ pub struct Tracking {
     /// How often a person's argument withdrew it, or a person reopened it.
     #[serde(skip_serializing_if = "is_default")]
     pub reversals: u32,
+    /// A person reopened it, so only a fix or a teammate closes it again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reopened: bool,
     /// Its quote was not in the code when it was last checked.
     #[serde(skip_serializing_if = "is_default")]
     pub quote_gone: bool,

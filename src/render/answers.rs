@@ -178,7 +178,7 @@ pub fn reopened(findings: &[&Finding]) -> String {
 }
 
 /// Names the dismissed findings, and offers rules for those that were dismissed with a reason.
-pub fn dismissed(findings: &[&Finding]) -> String {
+pub fn dismissed(findings: &[&Finding], author: &str) -> String {
     let ids = names(findings.iter().map(|it| id(&it.id)));
     let done = format!("Dismissed {ids}. `/fs-reopen` undoes this.");
     let entries = findings.iter().filter_map(|it| offered_rule(it)).unique();
@@ -186,12 +186,15 @@ pub fn dismissed(findings: &[&Finding]) -> String {
     let yaml = entries
         .take(RULES_OFFERED)
         .reduce(|yaml, entry| yaml + entry.trim_start_matches("rules:"));
-    match yaml.and_then(|yaml| inert::exact_code_block("yaml", &yaml)) {
-        Some(block) => format!(
-            "{done}\n\nOnce this is merged, later reviews of the same code are shown your reason. To make it permanent, add a rule to `.fs-review.yaml`:\n\n{block}"
-        ),
-        None => done,
-    }
+    let Some(block) = yaml.and_then(|yaml| inert::exact_code_block("yaml", &yaml)) else {
+        return done;
+    };
+    let mut dismissals = findings.iter().filter_map(|it| it.status.dismissal());
+    let later = match dismissals.any(|it| it.by.eq_ignore_ascii_case(author)) {
+        true => "",
+        false => "Once this is merged, later reviews of the same code are shown the reason. ",
+    };
+    format!("{done}\n\n{later}To make it permanent, add a rule to `.fs-review.yaml`:\n\n{block}")
 }
 
 /// Only agents and verification read rules.

@@ -54,7 +54,7 @@ pub fn not_verified(finding: &Finding, why: NoVerification) -> String {
             how_to_dismiss(finding),
         ),
         NoVerification::NeedsTeammate => (
-            "You may be right, but only a fix or a teammate clears a critical or security finding.".to_owned(),
+            "You may be right, but only a fix or a teammate clears a critical, security or reopened finding.".to_owned(),
             how_to_dismiss(finding),
         ),
         NoVerification::LimitReached => (
@@ -74,10 +74,15 @@ pub fn withdrawn(finding: &Finding, reasoning: &str, place: &str, quote: &str) -
         "**Withdrawn:** {} was checked again with your argument, and does not hold.",
         code(&inert::word(&finding.id))
     );
+    let source = if place == finding.place() {
+        "The finding's own code is at"
+    } else {
+        "This is shown at"
+    };
     let shown = match quote.trim() {
         "" => String::new(),
         _ => format!(
-            "{}\n\n{}",
+            "{source} {}:\n\n{}",
             code(place),
             inert::code_block(&inert::clip(&inert::plain(quote), REPLY_CHARS))
         ),

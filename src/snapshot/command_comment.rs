@@ -13,7 +13,7 @@ use crate::{
     state::State,
     trigger::{
         Event, EventKind,
-        command::{self, Command},
+        command::{self, Command, MAX_COMMANDS},
     },
 };
 
@@ -45,6 +45,8 @@ pub(super) struct CommandComment {
 pub(super) enum Topic {
     /// Commands that change nothing: help, and those that are unknown or not permitted.
     Notice,
+    /// A notice that refuses all that the comment asks for, so that no later job obeys it.
+    Refusal,
     Decision,
     Review,
     Question,
@@ -179,7 +181,9 @@ impl<'a> Reader<'a> {
     }
 
     fn is_pending(&self, command: &Command, it: &CommandComment) -> bool {
-        if command.is_decision() {
+        if it.answered.contains(&Topic::Refusal) {
+            false
+        } else if command.is_decision() {
             !self.state.handled.contains(&it.comment.id)
         } else if command.is_question() {
             it.is_recent
@@ -201,15 +205,22 @@ impl<'a> Reader<'a> {
             .other_jobs
             .iter()
             .all(|other| self.view.bot.name < other.name);
+        let is_own = |id: &str| self.state.findings.iter().any(|finding| finding.id == id);
+        let is_others = |id: &str| {
+            self.other_jobs
+                .iter()
+                .any(|other| other.visible.contains(id))
+        };
         match command {
             Command::Review | Command::Override { .. } => true,
             Command::Dismiss { id: Some(id), .. } | Command::Reopen { id: Some(id) } => {
-                is_first
-                    && self
-                        .other_jobs
-                        .iter()
-                        .all(|other| !other.visible.contains(id))
-                    || self.state.findings.iter().any(|finding| finding.id == *id)
+                is_own(id) || is_first && !is_others(id)
+            }
+            Command::Ask if it.finding.is_none() && !in_other_jobs_thread => {
+                let text = it.comment.body.to_lowercase();
+                let words = text.split(|letter: char| !letter.is_ascii_hexdigit());
+                let mut ids = words.filter(|word| word.len() == 8).take(MAX_COMMANDS);
+                ids.clone().any(is_own) || is_first && !ids.any(is_others)
             }
             _ => it.finding.is_some() || is_first && !in_other_jobs_thread,
         }

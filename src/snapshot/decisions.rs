@@ -98,7 +98,7 @@ impl Commands {
                 state.handled.insert(id);
             }
             if it.is_ours_to_answer || !self.state_is_lost {
-                add_answer(state, it, &outcomes);
+                add_answer(state, it, &outcomes, pull);
             }
         }
         while state.handled.len() > HANDLED_KEPT {
@@ -182,7 +182,7 @@ impl Commands {
 }
 
 /// Adds one answer for all the decisions in a comment.
-fn add_answer(state: &mut State, it: &CommandComment, outcomes: &[Outcome]) {
+fn add_answer(state: &mut State, it: &CommandComment, outcomes: &[Outcome], pull: &Pull) {
     let done = outcomes
         .iter()
         .filter_map(|(_, outcome)| outcome.as_ref().ok())
@@ -199,7 +199,7 @@ fn add_answer(state: &mut State, it: &CommandComment, outcomes: &[Outcome]) {
         .iter()
         .filter_map(|(name, outcome)| Some((*name, outcome.as_ref().err()?.clone())));
     let paragraphs = [
-        (!dismissed.is_empty()).then(|| answers::dismissed(&dismissed)),
+        (!dismissed.is_empty()).then(|| answers::dismissed(&dismissed, &pull.author.login)),
         (!reopened.is_empty()).then(|| answers::reopened(&reopened)),
         done.contains(&&Done::Overridden)
             .then(|| answers::OVERRIDDEN.to_owned()),
@@ -235,8 +235,14 @@ fn dismiss(
 ) -> Result<Done, Refusal> {
     let finding = find(&mut state.findings, id)?;
     let id = finding.id.clone();
-    match finding.status {
-        Status::Dismissed(_) => return Ok(Done::Dismissed(id)),
+    match &mut finding.status {
+        Status::Dismissed(earlier) => {
+            if is_teammate && !dismissal.reason.is_empty() && *earlier != dismissal {
+                *earlier = dismissal;
+                finding.tracking.version = finding.tracking.version.saturating_add(1);
+            }
+            return Ok(Done::Dismissed(id));
+        }
         // With the state lost, a closed thread does not say whether its finding was fixed or dismissed.
         Status::Open | Status::Unlocated | Status::Rebutted(_) | Status::Fixed(None) => {}
         _ => return Err(Refusal::NotOpen(id)),
@@ -258,7 +264,7 @@ fn reopen(state: &mut State, id: Option<&str>) -> Result<Done, Refusal> {
     }
     match finding.status {
         // It may be open because another job has obeyed this comment.
-        Status::Open if finding.tracking.reversals > 0 => Ok(Done::Reopened(finding.id.clone())),
+        Status::Open if finding.tracking.reopened => Ok(Done::Reopened(finding.id.clone())),
         _ => Err(Refusal::NotDismissed(finding.id.clone())),
     }
 }

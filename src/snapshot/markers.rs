@@ -1,9 +1,15 @@
 //! The hidden lines by which we recognise our reviews, threads and replies.
 
-use crate::{findings::Finding, git::Oid, store};
+use crate::{
+    findings::{Finding, Status},
+    git::Oid,
+    store,
+};
 
 /// Starts a reply that says that a finding is closed, for whatever reason.
 pub const CLOSED: &str = "<!-- fs-review:fixed -->";
+/// Follows `CLOSED` if a person's argument withdrew the finding.
+pub(super) const REBUTTED: &str = "<!-- fs-review:rebutted -->";
 /// Starts a reply that says that a finding is open.
 pub const OPEN: &str = "<!-- fs-review:open -->";
 
@@ -60,9 +66,10 @@ pub(super) fn answer_key<'a>(comment: &'a str, status_name: &str) -> Option<&'a 
 ///
 /// For an open finding they hold a copy, so that an overlapping job cannot lose the change.
 pub fn status(finding: &Finding) -> String {
-    match finding.status.is_closed() {
-        true => CLOSED.to_owned(),
-        false => format!("{OPEN}\n{}", store::hide_finding(finding)),
+    match finding.status {
+        Status::Rebutted(_) => format!("{CLOSED}\n{REBUTTED}"),
+        _ if finding.status.is_closed() => CLOSED.to_owned(),
+        _ => format!("{OPEN}\n{}", store::hide_finding(finding)),
     }
 }
 

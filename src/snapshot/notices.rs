@@ -28,20 +28,25 @@ impl PullSnapshot {
             .view
             .comments()
             .unique_by(|comment| comment.id)
-            .filter(|comment| posted.contains_key(Topic::Notice.key(comment).as_str()))
+            .filter(|comment| {
+                [Topic::Notice, Topic::Refusal]
+                    .iter()
+                    .any(|it| posted.contains_key(it.key(comment).as_str()))
+            })
             .counts_by(|comment| &comment.author.login);
         let mut notices = Vec::new();
-        for it in self
-            .commands
-            .comments
-            .iter()
-            .filter(|it| it.is_ours_to_answer)
-        {
+        for it in self.commands.comments.iter().filter(|it| {
+            it.is_ours_to_answer
+                && !it
+                    .answered
+                    .iter()
+                    .any(|it| matches!(it, Topic::Decision | Topic::Review))
+        }) {
             let person = &it.comment.author;
             let count = given.entry(&person.login).or_default();
             if self.gets_notice(person, *count)
                 && let Some(notice) = it.answer(
-                    Topic::Notice,
+                    self.topic(it),
                     self.notice(it, settings, has_fullsend),
                     false,
                 )
@@ -51,6 +56,20 @@ impl PullSnapshot {
             }
         }
         notices
+    }
+
+    fn topic(&self, it: &CommandComment) -> Topic {
+        let role = self.commands.role(&it.comment.author);
+        let least = it
+            .commands
+            .iter()
+            .map(Command::role)
+            .filter(|least| *least > Role::None)
+            .min();
+        match least {
+            Some(least) if role < least || self.is_over() => Topic::Refusal,
+            _ => Topic::Notice,
+        }
     }
 
     /// Roles are looked up only on an open pull request, and only for so many people.

@@ -1,6 +1,6 @@
 //! People's questions and arguments, and how what the models made of them enters the state. Pure.
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use itertools::Itertools;
 
 use super::{
@@ -31,6 +31,9 @@ const COMMENT_BYTES: usize = 6000;
 /// How many of the comments before a question a model is shown, and how much of each.
 const EARLIER_COMMENTS: usize = 6;
 const EARLIER_BYTES: usize = 1500;
+
+/// An older question that has no answer has no job either.
+const LONGEST_JOB: TimeDelta = TimeDelta::minutes(15);
 
 /// A comment that a model may answer. Its texts have their secrets masked.
 pub struct Question {
@@ -91,6 +94,7 @@ impl PullSnapshot {
         let is_under_way = |other: &&CommandComment| {
             !other.is_ours_to_answer
                 && other.comment.author.is(person)
+                && it.comment.created - other.comment.created < LONGEST_JOB
                 && (other.comment.created, other.comment.id) < (it.comment.created, it.comment.id)
                 && other.commands.iter().any(Command::is_question)
         };
@@ -100,10 +104,12 @@ impl PullSnapshot {
             is_addressed: it.commands.contains(&Command::Ask),
             by_author: person.is(&self.view.pull.author),
             earlier: before.iter().rev().map(said).join("\n\n"),
-            argument: [text.clone()]
-                .into_iter()
-                .chain(own_before)
-                .join("\n\nEarlier, they wrote:\n"),
+            argument: without_quotes(
+                &[text.clone()]
+                    .into_iter()
+                    .chain(own_before)
+                    .join("\n\nEarlier, they wrote:\n"),
+            ),
             comment: Comment {
                 body: text,
                 ..it.comment.clone()
@@ -151,6 +157,13 @@ fn subject(it: &CommandComment, state: &State) -> Option<String> {
     it.finding
         .clone()
         .or_else(|| Some(named.exactly_one().ok()?.id.clone()))
+}
+
+/// Quoted lines may be another person's words.
+fn without_quotes(text: &str) -> String {
+    text.lines()
+        .filter(|line| !line.trim_start().starts_with('>'))
+        .join("\n")
 }
 
 /// A comment's text without marker lines, masked and cut.

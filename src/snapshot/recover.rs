@@ -89,7 +89,13 @@ impl ForgeView {
             .iter_mut()
             .filter(|it| latest.get(&it.id).is_some_and(|ours| ours.shows_closed()))
         {
-            finding.status = Status::Fixed(None);
+            // A fixed finding allows an approval, so a withdrawal on an argument holds only through the state.
+            if latest
+                .get(&finding.id)
+                .is_some_and(|ours| !ours.replied_rebutted)
+            {
+                finding.status = Status::Fixed(None);
+            }
             finding.carried = true;
             // It counts as closed only if the state does not say otherwise.
             let version = finding.tracking.version.saturating_add(1);

@@ -63,6 +63,8 @@ pub struct OurThread<'a> {
     pub resolved_by_us: bool,
     /// Whether our latest reply says that it is closed. `None` if we have not replied.
     pub replied_closed: Option<bool>,
+    /// That reply says that a person's argument withdrew it.
+    pub replied_rebutted: bool,
 }
 
 impl OurThread<'_> {
@@ -261,6 +263,9 @@ impl ForgeView {
                     .resolved_by
                     .as_ref()
                     .is_some_and(|by| self.is_our_login(by)),
+            replied_rebutted: ours()
+                .find(|reply| says_closed(reply).is_some())
+                .is_some_and(|reply| reply.body.contains(markers::REBUTTED)),
             replied_closed: ours().find_map(says_closed).map(|(_, closed)| closed),
         })
     }

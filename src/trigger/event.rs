@@ -19,13 +19,21 @@ pub struct Event {
     pub restricted_for_forks: bool,
     /// Jobs like this one also run, with a write token, when a fork is pushed to.
     pub follows_fork_pushes: bool,
-    /// This job follows a fork's own job, which cannot write, and answers for it.
-    pub stands_in_for_fork: bool,
+    /// The job that this one follows. A fork's own job cannot write, so this one answers for it.
+    pub follows: Option<FollowedJob>,
     /// When the head was pushed, if the event is about that.
     pub pushed_at: Option<DateTime<Utc>>,
     /// The description that an edit replaced.
     pub former_description: Option<String>,
     pub pull: EventPull,
+}
+
+/// What started a job that another follows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FollowedJob {
+    Change,
+    /// A comment or a native review, which anyone can write.
+    Comment,
 }
 
 /// What an event says of its pull request. `None` where it says nothing.
@@ -84,7 +92,7 @@ impl Event {
             edited: false,
             restricted_for_forks: false,
             follows_fork_pushes: true,
-            stands_in_for_fork: false,
+            follows: None,
             pushed_at: None,
             former_description: None,
             pull: EventPull::default(),
@@ -104,6 +112,6 @@ impl Event {
     pub fn answers(&self, comment: &Comment, pull: &Pull) -> bool {
         self.comment().is_some_and(|own| own.id == comment.id)
             || matches!(self.kind, EventKind::Pipeline | EventKind::Polled)
-            || self.stands_in_for_fork && pull.fork && comment.kind != CommentKind::General
+            || self.follows.is_some() && pull.fork && comment.kind != CommentKind::General
     }
 }

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
-use super::{Event, EventKind, EventPull, command};
+use super::{Event, EventKind, EventPull, FollowedJob, command};
 use crate::{
     forge::{Comment, CommentKind, GitHub, MergeGroup},
     git::Oid,
@@ -83,6 +83,15 @@ struct GroupPayload {
     head_sha: Oid,
     head_ref: String,
     base_ref: String,
+}
+
+/// What started the job that a `workflow_run` event follows.
+pub fn followed_job(json: &str) -> FollowedJob {
+    let payload: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
+    match payload["workflow_run"]["event"].as_str() {
+        Some("pull_request_review" | "pull_request_review_comment") => FollowedJob::Comment,
+        _ => FollowedJob::Change,
+    }
 }
 
 pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
@@ -183,12 +192,16 @@ pub fn parse(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
             if comment.author.bot {
                 return nothing("the review is a bot's, or our own");
             }
-            Event::new(
-                pull?.number,
-                EventKind::Reviewed {
+            let kind = match only_comments {
+                true => EventKind::Commented {
+                    comment,
+                    in_reply_to: None,
+                },
+                false => EventKind::Reviewed {
                     comment: (action == "submitted").then_some(comment),
                 },
-            )
+            };
+            Event::new(pull?.number, kind)
         }
         ("issue_comment" | "pull_request_review_comment" | "pull_request_review", "") => {
             return Err(lacks("action"));

@@ -4,4 +4,4 @@ pub mod command;
 mod event;
 pub mod github_event;
 
-pub use event::{Event, EventKind, EventPull};
+pub use event::{Event, EventKind, EventPull, FollowedJob};

@@ -149,6 +149,22 @@ fn reopening_undoes_a_dismissal(#[values(GitHub, GitLab)] forge: ForgeKind) {
 }
 
 #[test]
+fn a_teammate_can_add_a_reason_to_a_dismissal() {
+    let pr = blocked(GitHub);
+    pr.replies(MAINTAINER, &pr.thread(), "/fs-dismiss");
+    pr.ci_runs();
+    let again = pr.replies(
+        MAINTAINER,
+        &pr.thread(),
+        "/fs-dismiss the last row is a footer",
+    );
+    pr.ci_runs();
+
+    pr.expect_answer(again, "rules:");
+    pr.expect_sticky_says("the last row is a footer");
+}
+
+#[test]
 fn a_conversation_of_decisions() {
     let pr = blocked(GitHub);
     for (person, comment) in [
@@ -189,11 +205,15 @@ fn a_command_on_a_closed_pull_request_is_refused(#[values(GitHub, GitLab)] forge
     };
     run();
     pr.is_closed_by(MAINTAINER);
-    let command = pr.says(MAINTAINER, "/fs-review");
+    let command = pr.says(MAINTAINER, "/fs-override ship it");
     run();
     run();
 
+    pr.is_reopened_by(MAINTAINER);
+    run();
+
     pr.expect_answer(command, "this pull request is closed");
+    pr.expect_changes_requested();
     pr.model.expect_no_calls();
 }
 
@@ -223,8 +243,10 @@ fn of_two_jobs_only_the_one_with_the_finding_answers(#[values(GitHub, GitLab)] f
     let question = pr.replies(AUTHOR, &pr.thread(), "Why?");
     run_both();
     pr.expect_answer(question, "A slice leaves out its end.");
+    let ask = format!("/fs-ask Is {} right?", pr.finding_id());
     for (comment, answer) in [
         ("/fs-help", "You can do this here"),
+        (&ask, "A slice leaves out its end."),
         (&dismiss, "Dismissed"),
     ] {
         let command = pr.says(MAINTAINER, comment);

@@ -62,6 +62,19 @@ fn agents_and_verification_are_told_and_the_review_says_so(
 }
 
 #[rstest]
+fn an_argument_that_we_answered_teaches_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let earlier = Scenario::on(forge).opens_with_bug().reviewed();
+    earlier.model.replies("withdraw", "");
+    earlier.replies(AUTHOR, &earlier.thread(), REASON);
+    earlier.ci_runs();
+    earlier.is_merged();
+    let pr = next_to(&earlier);
+    pr.ci_runs();
+
+    expect_nothing_learned(&pr);
+}
+
+#[rstest]
 fn a_dismissal_that_was_undone_teaches_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let earlier = dismissed(forge);
     earlier.says(MAINTAINER, &format!("/fs-reopen {}", earlier.finding_id()));

@@ -232,13 +232,74 @@ fn a_withdrawn_finding_opens_again_when(
     pr.expect_open_threads(1);
 }
 
+#[test]
+fn an_argument_that_is_shown_again_lowers_no_severity() {
+    let pr = withdrawn_by_the_author(GitHub);
+    pr.model.finds_nothing();
+    pr.model.verifies(
+        &off_by_one(),
+        json!({ "verdict": "confirmed", "severity": "low" }),
+    );
+    pr.author_pushes(&[(PAGE, &PAGE_BUGGY.replace("Splits", "Cuts"))]);
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+}
+
+#[test]
+fn the_author_cannot_undo_a_reopening() {
+    let pr = withdrawn_by_the_author(GitHub);
+    pr.replies(MAINTAINER, &pr.thread(), "/fs-reopen");
+    pr.ci_runs();
+    let argument = pr.replies(AUTHOR, &pr.thread(), ARGUMENT);
+    pr.ci_runs();
+
+    pr.expect_answer(argument, "only a fix or a teammate");
+    pr.expect_changes_requested();
+}
+
+#[test]
+fn an_answer_that_an_outage_held_back_is_posted_by_the_next_job() {
+    let pr = blocked(GitHub);
+    let question = pr.replies(AUTHOR, &pr.thread(), "Why?");
+    pr.server
+        .inject(Fault::on("/replies", Upset::status(502)).always());
+    pr.ci_runs();
+    pr.expect_changes_requested();
+    pr.server.recovers();
+    pr.ci_runs();
+
+    pr.expect_answer(question, ANSWER);
+    assert_eq!(stages(&pr), [Stage::Reply]);
+}
+
+#[test]
+fn a_comment_on_a_fork_does_not_have_a_failed_review_tried_again() {
+    let pr = Scenario::on(GitHub).forked().opens(BUGGY);
+    pr.model.answers(Stage::Agent, Reply::Refusal);
+    pr.ci().exits(3);
+    pr.model.forget_calls();
+    std::fs::write(
+        pr.file("run.json"),
+        r#"{"workflow_run": {"event": "pull_request_review_comment"}}"#,
+    )
+    .unwrap();
+    pr.job(&["run", "--number", "7"])
+        .env("GITHUB_EVENT_NAME", "workflow_run")
+        .env("GITHUB_EVENT_PATH", pr.file("run.json"))
+        .succeeds();
+
+    pr.model.expect_no_calls();
+}
+
 #[rstest]
 fn deleting_the_sticky_comment_turns_no_withdrawal_into_an_approval(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = withdrawn_by_the_author(forge);
     pr.summary_is_deleted();
-    pr.says(AUTHOR, "/fs-review");
+    pr.model.finds_nothing();
+    pr.author_pushes(&[(PAGE, &PAGE_BUGGY.replace("Splits", "Cuts"))]);
     pr.ci_runs();
 
     pr.expect_changes_requested();
@@ -276,7 +337,11 @@ fn only_a_teammates_own_argument_clears_a_serious_finding(
     assert_eq!(stages(&pr), [Stage::Reply; 2]);
 
     // The author's words reach verification neither through a teammate's reply nor through a push.
-    pr.replies(MAINTAINER, &pr.thread(), "Is that so?");
+    pr.replies(
+        MAINTAINER,
+        &pr.thread(),
+        &format!("> {ARGUMENT}\n\nIs that so?"),
+    );
     pr.ci_runs();
     pr.author_pushes(&[(PAGE, &PAGE_BUGGY.replace("Splits", "Cuts"))]);
     pr.ci_runs();

@@ -46,7 +46,11 @@ impl Confirmation {
         finding.evidence.clone_from(&self.evidence);
         if finding.is_graded() {
             finding.verification = Verification::Confirmed;
-            finding.severity = self.severity;
+            // This verification saw a person's argument, which must not lower a severity.
+            let saw_argument = finding.status.rebuttal().is_some() && !finding.tracking.quote_gone;
+            if !saw_argument || self.severity > finding.severity {
+                finding.severity = self.severity;
+            }
         }
         if let Some(place) = &self.place {
             place.give_to(finding);
