@@ -1,7 +1,13 @@
 //! The error of the steps that get a change, review it and publish the result.
 
 use crate::{
-    change::ChangeError, config::ConfigError, forge::ForgeError, git::GitError, net::NetError,
+    change::ChangeError,
+    config::ConfigError,
+    forge::ForgeError,
+    git::GitError,
+    net::NetError,
+    record::{Gap, GapKind, INVALID_SETTINGS},
+    redact,
 };
 
 pub type Result<T> = std::result::Result<T, RunError>;
@@ -50,6 +56,15 @@ impl Misconfigured {
 }
 
 impl RunError {
+    /// The error as the reason why a review is incomplete.
+    pub fn gap(&self) -> Gap {
+        let message = match self {
+            Self::Config(ConfigError::Invalid(mistake)) => format!("{INVALID_SETTINGS}\n{mistake}"),
+            other => other.to_string(),
+        };
+        Gap::new(GapKind::Failure, redact::mask(&message))
+    }
+
     /// Whether a status was refused that merging depends on. The job explains that on the pull request.
     pub fn is_refused_status(&self) -> bool {
         matches!(self, Self::Forge(ForgeError::StatusRequired(_)))

@@ -209,7 +209,7 @@ pub fn conclude(
     let result = finished
         .report
         .as_ref()
-        .map(|report| render::result(report, Audience::Forge));
+        .map(|report| render::result(report, Audience::Forge(&finished.pull_context)));
     let skip = Review {
         version: REVIEW_VERSION,
         skipped: finished.skipped.clone(),

@@ -78,7 +78,9 @@ pub trait Forge: Send + Sync {
     /// Who has reacted to a comment with eyes.
     async fn acknowledged_by(&self, pull: &Pull, comment: &Comment) -> Result<Vec<Account>>;
     /// Posts inline comments and a verdict, with as few notifications as the forge allows.
-    async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()>;
+    ///
+    /// Returns the new threads as far as they could be read, and perhaps older ones too.
+    async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<Vec<Thread>>;
     /// Takes back our approval or change request.
     async fn withdraw_review(&self, pull: &Pull, review: &NativeReview, why: &str) -> Result<()>;
     async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()>;

@@ -9,8 +9,6 @@ use crate::{
     forge::{Conversation, ForgeError, NativeVerdict, Pull, PullState, StatusState},
     policy::{Outcome, OutcomeLabel},
     publish::{Publication, Publisher},
-    record::{Gap, GapKind},
-    redact,
     render::ADVISORY,
     snapshot::{ForgeView, PullSnapshot},
     state::{Failure, Revision},
@@ -307,7 +305,7 @@ pub(super) fn status_only(
 pub(super) fn failure(pull: &Pull, error: &RunError) -> Failure {
     Failure {
         request: Revision::of_pull(pull).request(),
-        gap: Gap::new(GapKind::Failure, redact::mask(&error.to_string())),
+        gap: error.gap(),
         is_temporary: error.is_outage() || matches!(error, RunError::Cancelled),
     }
 }

@@ -9,6 +9,7 @@ use crate::{
     git::Oid,
     policy::{NextStep, Report},
     record::{Gap, Reply},
+    render::PullContext,
     review::Progress,
     store::{ledger::LedgerEntry, result_v1},
     target::Hosted,
@@ -55,6 +56,7 @@ pub struct Finished {
     /// After the begin phase: a review phase has work to do.
     pub review_is_due: bool,
     pub report: Option<Report>,
+    pub pull_context: PullContext,
     /// The job reviewed or tried to, and did not only publish what was known.
     pub reviewed: bool,
     /// Why the job's own work is incomplete.

@@ -9,8 +9,8 @@ use crate::{
         Report, SharedHead,
     },
     publish::{Publication, Summary},
-    record::{self, LabelAction, Tally},
-    render,
+    record::{self, LabelAction, Mode, Tally},
+    render::{self, Links, PullContext},
     snapshot::ForgeView,
     state::{JobResult, Posted, Review, State},
     target::ReviewTarget,
@@ -155,6 +155,7 @@ impl Inputs {
                     ..state.clone()
                 },
                 report: report.clone(),
+                pull: self.pull_context(),
                 change: self
                     .target
                     .as_ref()
@@ -172,6 +173,23 @@ impl Inputs {
             outcome,
             status_description: render::status_description(report),
             summary,
+        }
+    }
+
+    /// What the comments need to know besides the report.
+    fn pull_context(&self) -> PullContext {
+        let pull = &self.snapshot.view.pull;
+        let review = self.state.review.as_ref();
+        PullContext {
+            links: review
+                .map(|review| Links::new(&pull.url, review))
+                .unwrap_or_default(),
+            author: pull.author.login.clone(),
+            author_role: self.snapshot.commands.role(&pull.author),
+            author_may_clear: self.settings.author_may_clear,
+            replies: self.settings.replies && self.settings.mode != Mode::Checks,
+            has_fullsend: self.has_fullsend(),
+            approval_refused: false,
         }
     }
 
@@ -241,6 +259,7 @@ impl Inputs {
             .filter(|_| is_out_of_date && self.result.is_none())
             .map(why_waiting);
         finished.skipped = report.verdict.skipped().or(waiting).map(str::to_owned);
+        finished.pull_context = self.pull_context();
         finished.report = Some(report);
     }
 

@@ -45,6 +45,8 @@ pub struct Verdict {
     /// Set for a green status under a rule that only our approval satisfies.
     pub required_approval: Option<RequiredApproval>,
     pub cleared_by: Option<Clearance>,
+    /// The teammate who has approved the present diff, whether or not that was needed.
+    pub approved_by: Option<String>,
     pub shared_head: Option<SharedHead>,
     pub advisory: bool,
     /// The pull request is to be closed.
@@ -150,6 +152,10 @@ pub fn decide(basis: Basis, facts: &Facts, settings: &Settings) -> Verdict {
         no_approval: None,
         required_approval: None,
         cleared_by: None,
+        approved_by: facts.decisions.iter().find_map(|decision| match decision {
+            Clearance::Approval { by } => Some(by.clone()),
+            Clearance::Override { .. } => None,
+        }),
         shared_head: None,
         advisory: settings.advisory,
         close: false,

@@ -7,10 +7,10 @@ use std::{
 
 use backon::Retryable;
 
-use super::{Publication, answers, labels, plan::plan, step::Step};
+use super::{Publication, answers, labels, native_review, plan::plan, step::Step};
 use crate::{
     digest::digest,
-    forge::{Comment, Forge, ForgeError, NativeVerdict, Result, Status, StatusTarget},
+    forge::{Comment, Forge, ForgeError, NativeVerdict, Result, Status, StatusTarget, Thread},
     record::Answer,
     snapshot::ForgeView,
 };
@@ -34,6 +34,8 @@ pub struct Publisher<'a> {
     tries: HashMap<String, u32>,
     /// What was posted. A listing that lags behind our writes must not have it posted again.
     posted: HashSet<String>,
+    /// The threads that were opened since the pull request was read, for the sticky comment to link to.
+    opened: Vec<Thread>,
     /// The keys of refused writes that later jobs should not try again.
     pub refused: BTreeSet<String>,
     pub status_refused: bool,
@@ -45,6 +47,7 @@ impl<'a> Publisher<'a> {
             forge,
             tries: HashMap::new(),
             posted: HashSet::new(),
+            opened: Vec::new(),
             refused: BTreeSet::new(),
             status_refused: false,
         }
@@ -77,6 +80,7 @@ impl<'a> Publisher<'a> {
             }
             tracing::warn!("{error}");
         }
+        self.opened.clear();
         let mut steps = self.plan(&publication, view);
         let outcome = if steps.is_empty() {
             Pass::NothingToWrite
@@ -166,7 +170,7 @@ impl<'a> Publisher<'a> {
     }
 
     async fn take(
-        &self,
+        &mut self,
         step: &Step,
         publication: &Publication,
         view: &mut ForgeView,
@@ -177,14 +181,20 @@ impl<'a> Publisher<'a> {
         match step {
             Step::Sticky { published } => match &publication.summary {
                 Some(summary) => {
-                    self.write_sticky(summary.sticky_body(view, *published), view)
+                    let mut current = view.clone();
+                    current.conversation.threads.append(&mut self.opened);
+                    self.write_sticky(summary.sticky_body(&current, *published), view)
                         .await
                 }
                 None => Ok(()),
             },
             Step::Withdraw { review, .. } => {
                 forge
-                    .withdraw_review(pull, review, "Superseded by updated review")
+                    .withdraw_review(
+                        pull,
+                        review,
+                        &native_review::why_withdrawn(review, publication),
+                    )
                     .await?;
                 view.conversation
                     .reviews
@@ -193,7 +203,10 @@ impl<'a> Publisher<'a> {
                     .for_each(|it| it.withdrawn = true);
                 Ok(())
             }
-            Step::Submit(draft) => forge.submit_review(pull, draft).await,
+            Step::Submit(draft) => {
+                self.opened.extend(forge.submit_review(pull, draft).await?);
+                Ok(())
+            }
             Step::Delete(comment) => forge.delete_comment(pull, comment).await,
             Step::Resolve { thread, .. } => forge.set_resolved(pull, thread, true).await,
             Step::Reopen(thread) => forge.set_resolved(pull, thread, false).await,

@@ -72,6 +72,15 @@ pub fn withdrawals(publication: &Publication, view: &ForgeView) -> Vec<Step> {
         .collect()
 }
 
+/// The reason that the forge shows beside a withdrawn review.
+pub fn why_withdrawn(review: &NativeReview, publication: &Publication) -> String {
+    let summary = publication.summary.as_ref();
+    summary
+        .filter(|_| review.verdict == NativeVerdict::Approve)
+        .and_then(|summary| render::approval_withdrawn(&summary.report.verdict))
+        .unwrap_or("Superseded by updated review".into())
+}
+
 /// The review with whatever the forge lacks: a verdict, inline comments, or copies of findings that have no thread.
 pub fn submission(
     outcome: &Outcome,
@@ -93,7 +102,8 @@ pub fn submission(
             finding,
             placement::inline_comment(
                 finding,
-                summary.report.verdict.blocks(finding),
+                &summary.report.verdict,
+                &summary.pull,
                 summary.change.as_ref()?,
                 view.dialect,
                 name,
@@ -142,7 +152,7 @@ pub fn submission(
             let room = dialect
                 .max_comment_bytes
                 .saturating_sub(lead.len() + hidden.len());
-            render::findings_block(&summary.report, room)
+            render::findings_block(&summary.report, &summary.pull, room)
         } else {
             String::new()
         };

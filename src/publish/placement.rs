@@ -4,14 +4,16 @@ use crate::{
     change::{Change, Line, LineKind},
     findings::{Finding, NO_FILE},
     forge::{Anchor, Dialect, InlineComment},
-    render::{self, SuggestionStyle},
+    policy::Verdict,
+    render::{self, Position, PullContext, SuggestionStyle},
     snapshot::markers,
 };
 
 /// `None` for a finding that only the sticky comment shows.
 pub fn inline_comment(
     finding: &Finding,
-    blocking: bool,
+    verdict: &Verdict,
+    pull: &PullContext,
     change: &Change,
     dialect: Dialect,
     name: Option<&str>,
@@ -32,11 +34,11 @@ pub fn inline_comment(
         anchor: placed.map(|(anchor, _)| anchor),
         body: format!(
             "{markers}{}",
-            render::inline_comment(finding, blocking, suggestion, false)
+            render::inline_comment(finding, verdict, pull, Position::OnLines(suggestion))
         ),
         unplaced_body: format!(
             "{markers}{}",
-            render::inline_comment(finding, blocking, None, true)
+            render::inline_comment(finding, verdict, pull, Position::Elsewhere)
         ),
     })
 }
@@ -68,6 +70,7 @@ fn anchor(finding: &Finding, change: &Change) -> Option<(Anchor, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::render::testing::{pull, report_of};
 
     #[test]
     fn a_range_across_hunks_is_narrowed_and_loses_its_suggestion() {
@@ -82,7 +85,8 @@ mod tests {
                 replacement,
                 ..Finding::default()
             };
-            inline_comment(&finding, false, &change, Dialect::GITHUB, None)
+            let verdict = report_of(Vec::new()).verdict;
+            inline_comment(&finding, &verdict, &pull(), &change, Dialect::GITHUB, None)
         };
 
         let across = comment(2, Some(10)).unwrap();

@@ -1,12 +1,16 @@
 //! What the forge should show.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
+use itertools::Itertools;
+
+use super::step::Step;
 use crate::{
     change::Change,
+    forge::{NativeVerdict, ReviewDraft},
     policy::{Outcome, Report},
     record::LabelAction,
-    render::{self, Audience, Sticky},
+    render::{self, Audience, PullContext, Sticky},
     snapshot::ForgeView,
     state::State,
 };
@@ -25,6 +29,8 @@ pub struct Publication {
 pub struct Summary {
     pub state: State,
     pub report: Report,
+    /// Without what only publishing finds out: see `pull_context`.
+    pub pull: PullContext,
     /// Present when the review is of the head, so that its findings can be placed in the diff.
     pub change: Option<Arc<Change>>,
     /// Labels that describe the change.
@@ -32,6 +38,44 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Adds the threads that the forge shows, and whether it refused our approval.
+    fn pull_context(&self, view: &ForgeView) -> PullContext {
+        let approval = Step::Submit(ReviewDraft {
+            commit: view.pull.head.clone(),
+            verdict: NativeVerdict::Approve,
+            body: String::new(),
+            hand_off: false,
+            keep_body: false,
+            comments: Vec::new(),
+        });
+        let mut pull = self.pull.clone();
+        pull.approval_refused = self.state.refused_writes.contains(&approval.key());
+        // A finding that moved has a newer thread. Of duplicates, the oldest stays.
+        let mut threads = view.our_threads();
+        threads.sort_by_key(|ours| Reverse(ours.finding.tracking.moves));
+        for ours in threads {
+            if let Some(first) = ours.thread.comments.first() {
+                let url = pull.links.threads.entry(ours.finding.id);
+                url.or_insert_with(|| first.url.clone());
+            }
+        }
+        pull
+    }
+
+    /// Whether `visible` lists a finding without the link to its thread that there is room for.
+    fn lacks_link(&self, visible: &str, pull: &PullContext, view: &ForgeView) -> bool {
+        let shown = &self.report.verdict.shown;
+        let missing = shown
+            .iter()
+            .filter(|finding| visible.contains(&finding.id))
+            .filter_map(|finding| Some(format!("({})", pull.links.threads.get(&finding.id)?)))
+            .filter(|target| !visible.contains(target))
+            .collect_vec();
+        !missing.is_empty()
+            && render::parse_sticky(&self.sticky_body(view, true))
+                .is_some_and(|new| missing.iter().any(|target| new.visible.contains(target)))
+    }
+
     /// Whether the sticky comment already shows this, with `published` as given.
     ///
     /// The findings' text is not compared, since the state may hold less of it than this job does.
@@ -50,9 +94,13 @@ impl Summary {
         };
         let mut paragraphs = sticky.visible.lines();
         let has_notice = paragraphs.any(|line| line.starts_with(render::OLD_CHANGE_REQUEST));
-        sticky.visible.contains(&render::headline(&self.report))
+        let pull = self.pull_context(view);
+        sticky
+            .visible
+            .starts_with(&render::first_line(&self.report, Audience::Forge(&pull)))
             && has_notice == view.fullsend_requests_changes().is_some()
             && is_same_state()
+            && !self.lacks_link(&sticky.visible, &pull, view)
     }
 
     pub(super) fn sticky_body(&self, view: &ForgeView, published: bool) -> String {
@@ -60,10 +108,11 @@ impl Summary {
         let notice = view
             .fullsend_requests_changes()
             .map(render::old_change_request);
+        let pull = self.pull_context(view);
         let with_history = |history: &[String]| {
             render::sticky(Sticky {
                 report: &self.report,
-                audience: Audience::Forge,
+                audience: Audience::Forge(&pull),
                 name: view.bot.name.as_deref(),
                 notice: notice.as_deref(),
                 hidden: &hidden,

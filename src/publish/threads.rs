@@ -6,11 +6,17 @@ use super::step::Step;
 use crate::{
     findings::{Finding, Status},
     git::Oid,
+    policy::Verdict,
     render,
     snapshot::{OurThread, markers},
 };
 
-pub fn steps(findings: &[Finding], threads: &[OurThread], head: &Oid) -> Vec<Step> {
+pub fn steps(
+    findings: &[Finding],
+    verdict: &Verdict,
+    threads: &[OurThread],
+    head: &Oid,
+) -> Vec<Step> {
     let by_id: HashMap<&str, &Finding> = findings
         .iter()
         .map(|finding| (finding.id.as_str(), finding))
@@ -28,7 +34,7 @@ pub fn steps(findings: &[Finding], threads: &[OurThread], head: &Oid) -> Vec<Ste
             {
                 steps.extend(close(finding, ours, head))
             }
-            (Some(finding), _) => steps.extend(keep_open(finding, ours, head)),
+            (Some(finding), _) => steps.extend(keep_open(finding, verdict, ours, head)),
             (None, _) => {}
         }
     }
@@ -67,10 +73,15 @@ fn close(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
         .collect()
 }
 
-fn keep_open(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
+fn keep_open(finding: &Finding, verdict: &Verdict, ours: &OurThread, head: &Oid) -> Vec<Step> {
     let was_closed = ours.shows_closed();
     let reply = (was_closed || finding.rank() != ours.finding.rank()).then(|| {
-        let text = render::open_reply(finding, (!was_closed).then_some(&ours.finding), head);
+        let text = render::open_reply(
+            finding,
+            (!was_closed).then_some(&ours.finding),
+            verdict,
+            head,
+        );
         Step::Reply(
             ours.thread.clone(),
             format!("{}\n{text}", markers::status(finding)),

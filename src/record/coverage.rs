@@ -73,6 +73,9 @@ impl Tally {
     }
 }
 
+/// The first line of the gap for a mistake in the rules. The mistake follows it.
+pub const INVALID_SETTINGS: &str = "The review settings are invalid.";
+
 /// One reason why a review is incomplete.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Gap {

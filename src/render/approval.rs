@@ -2,24 +2,42 @@
 
 use crate::policy::{NoApproval, RequiredApproval, Verdict};
 
-/// The sentences that follow the headline, if any are needed. `name` shows a path, a check or a login.
-pub fn approval_note(verdict: &Verdict, name: fn(&str) -> String) -> Option<String> {
-    let why = verdict
-        .no_approval
-        .as_ref()
-        .and_then(|it| why_not_low_risk(it, name));
-    let advice = why.map(|why| format!("A person should approve this change, because {why}."));
-    let rule = verdict
-        .required_approval
-        .as_ref()
-        .and_then(|it| about_rule(it, name));
-    advice
+/// Shows a path, a check or a login.
+pub type Name = fn(&str) -> String;
+
+/// The sentences that follow the headline, if any are needed.
+pub fn approval_note(verdict: &Verdict, name: Name) -> Option<String> {
+    approval_advice(verdict, name)
         .into_iter()
-        .chain(rule)
+        .chain(approval_rule(verdict, name))
         .reduce(|advice, rule| format!("{advice} {rule}"))
 }
 
-fn why_not_low_risk(reason: &NoApproval, name: fn(&str) -> String) -> Option<String> {
+/// Says why a person should approve, or who has.
+pub fn approval_advice(verdict: &Verdict, name: Name) -> Option<String> {
+    let reason = verdict.no_approval.as_ref()?;
+    let why = why_no_approval(reason, name);
+    Some(match (&verdict.approved_by, reason) {
+        (Some(person), _) => {
+            let why = why.map(|why| format!(" fs-review left that to a person, because {why}."));
+            format!(
+                "{} has approved this commit.{}",
+                name(person),
+                why.unwrap_or_default()
+            )
+        }
+        (None, NoApproval::Rebuttal) => {
+            format!(
+                "The status is green, but a person must approve, because {}.",
+                why?
+            )
+        }
+        (None, _) => format!("A person should approve this change, because {}.", why?),
+    })
+}
+
+/// The end of a sentence, after "because". `None` if the settings never approve.
+pub fn why_no_approval(reason: &NoApproval, name: Name) -> Option<String> {
     Some(match reason {
         NoApproval::Never => return None,
         NoApproval::SensitivePath(path) => format!("it touches the sensitive path {}", name(path)),
@@ -41,8 +59,9 @@ fn why_not_low_risk(reason: &NoApproval, name: fn(&str) -> String) -> Option<Str
     })
 }
 
-fn about_rule(approval: &RequiredApproval, name: fn(&str) -> String) -> Option<String> {
-    let when = match approval {
+/// Says when we give an approval that a rule of the forge requires.
+pub fn approval_rule(verdict: &Verdict, name: Name) -> Option<String> {
+    let when = match verdict.required_approval.as_ref()? {
         RequiredApproval::Given => return None,
         RequiredApproval::GivenFor(person) => format!("on the decision of {}", name(person)),
         RequiredApproval::AwaitsPerson => {

@@ -1,16 +1,20 @@
 //! The short texts that go on a pull request besides the sticky comment.
 
-use itertools::Itertools;
-
 use super::{
+    approval::why_no_approval,
+    audience::{Audience, PullContext},
     headline::Headline,
     inert::{self, code},
-    markdown::{after, byline, findings, fitted},
+    links::link,
+    markdown::findings,
+    next_step::next_step,
+    room::fitted,
 };
 use crate::{
-    findings::{Finding, NO_FILE, Status},
+    findings::{Finding, Status},
+    forge::StatusState,
     git::Oid,
-    policy::{Clearance, Conclusion, MAX_TRIES, Report, Verdict},
+    policy::{Clearance, Conclusion, MAX_TRIES, NoApproval, Report, Verdict},
 };
 
 /// Starts the status of an advisory review.
@@ -18,7 +22,7 @@ pub const ADVISORY: &str = "[advisory] ";
 /// The status from the begin phase until there is a verdict.
 pub const REVIEWING: &str = "Reviewing";
 /// The body of the change request that replaces an approval which we may not dismiss.
-pub const APPROVAL_REPLACED: &str = "My earlier approval no longer holds, and this repository does not let me dismiss it. This review replaces it until the change is approved again.";
+pub const APPROVAL_REPLACED: &str = "The earlier approval of fs-review no longer holds, and this repository does not let fs-review dismiss it. This review replaces it until the change is approved again.";
 /// Starts the paragraph about fullsend's change request.
 pub const OLD_CHANGE_REQUEST: &str = "**An earlier change request still stands.**";
 
@@ -26,72 +30,10 @@ const FINDINGS_START: &str = "<details>\n<summary>The findings at this review</s
 const FINDINGS_END: &str = "\n\n</details>\n\n";
 
 const STATUS_CHARS: usize = 140;
-const INLINE_CHARS: usize = 3000;
-const SUGGESTION_BYTES: usize = 16_000;
 const REASON_CHARS: usize = 600;
 const OUTPUT_CHARS: usize = 6000;
-/// How far GitLab lets a suggestion reach from the commented line.
-const MAX_OFFSET: u32 = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SuggestionStyle {
-    /// The comment is on the finding's last line, and the fence says how many lines above it are replaced too.
-    pub offsets: bool,
-}
-
-/// `name_place` is for a comment that is not attached to the finding's lines.
-pub fn inline_comment(
-    finding: &Finding,
-    blocking: bool,
-    suggestion: Option<SuggestionStyle>,
-    name_place: bool,
-) -> String {
-    let text = |text: &str| inert::markdown(&inert::clip(&inert::plain(text), INLINE_CHARS));
-    let remediation = finding
-        .remediation
-        .as_deref()
-        .map(text)
-        .filter(|text| !text.is_empty());
-    let blocks = [
-        (name_place && finding.file != NO_FILE).then(|| code(&finding.place())),
-        Some(format!(
-            "**[{}]** {}",
-            finding.severity,
-            inert::word(&finding.category)
-        )),
-        Some(text(&finding.description)),
-        remediation.map(|remediation| after("**Suggested fix:**", &remediation)),
-        suggestion.and_then(|style| suggestion_block(finding, style)),
-        Some(byline(finding, blocking, None)),
-    ];
-    blocks
-        .into_iter()
-        .flatten()
-        .filter(|block| !block.is_empty())
-        .join("\n\n")
-}
-
-fn suggestion_block(finding: &Finding, style: SuggestionStyle) -> Option<String> {
-    let replacement = finding.replacement.as_deref()?;
-    let replacement = replacement.strip_suffix('\n').unwrap_or(replacement);
-    let lines = finding.lines()?;
-    let above = lines.end() - lines.start();
-    let changes_nothing = replacement == finding.quote.trim_end_matches('\n');
-    if finding.removed
-        || changes_nothing
-        || replacement.len() > SUGGESTION_BYTES
-        || (style.offsets && above > MAX_OFFSET)
-    {
-        return None;
-    }
-    let info = if style.offsets {
-        format!("suggestion:-{above}+0")
-    } else {
-        "suggestion".to_owned()
-    };
-    inert::exact_code_block(&info, replacement)
-}
-
+/// The verdict, and as much of the next step as fits.
 pub fn status_description(report: &Report) -> String {
     let verdict = &report.verdict;
     let headline = Headline::of(report);
@@ -102,7 +44,10 @@ pub fn status_description(report: &Report) -> String {
         ),
         (_, Some(Clearance::Override { by, reason })) => format!("overridden by {by}: {reason}"),
         (_, Some(Clearance::Approval { by })) => format!("approved by {by} after a manual review"),
-        _ => format!("{}: {}", headline.title.to_lowercase(), headline.why),
+        _ => with_next_step(
+            format!("{}: {}", headline.title.to_lowercase(), headline.why),
+            report,
+        ),
     };
     let prefix = if verdict.advisory { ADVISORY } else { "" };
     // GitHub refuses a description with a character outside the Basic Multilingual Plane.
@@ -111,33 +56,58 @@ pub fn status_description(report: &Report) -> String {
     inert::clip(&format!("{prefix}{text}"), STATUS_CHARS).into_owned()
 }
 
+/// Adds the sentences of the next step that fit, where someone has to act.
+fn with_next_step(text: String, report: &Report) -> String {
+    let verdict = &report.verdict;
+    if verdict.no_approval == Some(NoApproval::Rebuttal) && verdict.approved_by.is_none() {
+        return format!("{text}. A person must approve.");
+    }
+    if verdict.status() == StatusState::Success || verdict.advisory {
+        return text;
+    }
+    let steps = next_step(report, &PullContext::default(), str::to_owned);
+    // When both do not fit, the action matters more than the reassurance before it.
+    let endings = (0..steps.len()).map(|skipped| steps[skipped..].join(" ").replace('`', ""));
+    let longer = endings
+        .map(|ending| format!("{text}. {ending}"))
+        .find(|longer| longer.chars().count() <= STATUS_CHARS);
+    longer.unwrap_or(text)
+}
+
 /// The body of the forge's own review, which points to the sticky comment.
 pub fn review_body(verdict: &Verdict, sticky_url: &str) -> String {
-    let link = match url::Url::parse(sticky_url) {
-        Ok(url) => format!(
-            "[the review]({})",
-            url.as_str().replace('(', "%28").replace(')', "%29")
-        ),
-        Err(_) => "the review comment".to_owned(),
-    };
+    let link = link("the review", sticky_url).unwrap_or("the review comment".to_owned());
     let blocks = matches!(
         verdict.conclusion,
         Conclusion::ChangesRequested | Conclusion::Rejected
     ) && verdict.cleared_by.is_none();
     match (verdict.advisory, blocks) {
         (true, _) => {
-            format!("This review is advice, and asks for no changes. See {link} for every finding.")
+            format!(
+                "fs-review gives advice here, and asks for no changes. See {link} for every finding."
+            )
         }
-        (_, true) => format!("This change cannot merge as it is. See {link} for why."),
-        _ => format!("See {link} for the verdict and every finding."),
+        (_, true) => format!(
+            "fs-review requests changes, so this cannot merge as it is. See {link} for what the author must fix, and how to disagree."
+        ),
+        _ if verdict.status() == StatusState::Success => {
+            format!("fs-review does not block this change. See {link} for the details.")
+        }
+        _ => format!("fs-review has not passed this change yet. See {link} for who must do what."),
     }
 }
 
+/// Why our approval is withdrawn from a change that is still green. `None` if the verdict has no such reason.
+pub fn approval_withdrawn(verdict: &Verdict) -> Option<String> {
+    let why = why_no_approval(verdict.no_approval.as_ref()?, code)?;
+    Some(format!("fs-review withdrew its approval, because {why}."))
+}
+
 /// The findings for the body of a change request, folded, with a blank line after them. Empty if there is no room.
-pub fn findings_block(report: &Report, max_bytes: usize) -> String {
+pub fn findings_block(report: &Report, pull: &PullContext, max_bytes: usize) -> String {
     let max_bytes = max_bytes.saturating_sub(FINDINGS_START.len() + FINDINGS_END.len());
     let list = fitted(report, max_bytes, |room| {
-        findings(report, room).unwrap_or_default()
+        findings(report, Audience::Forge(pull), room).unwrap_or_default()
     });
     if list.is_empty() {
         return list;
@@ -195,20 +165,6 @@ pub fn closing_reply(finding: &Finding, head: &Oid) -> String {
     .to_owned()
 }
 
-/// The reply for a finding that is open again, or whose severity is no longer that of the open copy in its thread.
-pub fn open_reply(finding: &Finding, open_copy: Option<&Finding>, head: &Oid) -> String {
-    let news = match open_copy {
-        None => "Open again",
-        Some(copy) if finding.rank() > copy.rank() => "More severe",
-        Some(_) => "Less severe",
-    };
-    format!(
-        "{news} as of {}: {}",
-        head.short(),
-        inline_comment(finding, false, None, true)
-    )
-}
-
 pub fn gave_up_comment(head: &Oid, reason: &str) -> String {
     format!(
         "fs-review gave up on {} after {MAX_TRIES} tries. Push again, or comment `/fs-review`.\n\n{}",
@@ -246,59 +202,23 @@ pub fn tests_comment(command: &str, summary: &str, output_tail: &str) -> String 
 
 #[cfg(test)]
 mod tests {
-    use rstest::rstest;
-
     use super::*;
     use crate::{
         policy::Facts,
         record::Outcome,
         render::testing::{
-            assert_inert, covering, finding, hostile_review, hostile_text, report, report_with,
-            review,
+            assert_inert, covering, hostile_review, hostile_text, report, report_with, review,
         },
         store::result_v1::Review,
     };
 
-    fn suggest(replacement: &str, offsets: bool) -> Option<String> {
-        let finding = Finding {
-            replacement: Some(replacement.into()),
-            end_line: Some(4),
-            ..finding()
-        };
-        suggestion_block(&finding, SuggestionStyle { offsets })
-    }
-
-    #[test]
-    fn an_inline_comment() {
-        insta::assert_snapshot!(inline_comment(
-            &finding(),
-            true,
-            Some(SuggestionStyle { offsets: false }),
-            true
-        ));
-    }
-
-    #[test]
-    fn suggestions_are_exact() {
-        assert_eq!(
-            suggest("```sh\n// @a <b>\n```\n", false).unwrap(),
-            "````suggestion\n```sh\n// @a <b>\n```\n````"
-        );
-        assert_eq!(suggest("", true).unwrap(), "```suggestion:-2+0\n```");
-    }
-
-    #[rstest]
-    fn a_suggestion_that_is_unsafe_or_idle_is_dropped(
-        #[values("/close", "a\r\nb", "<!-- fullsend:review-agent -->", "\u{202e}", &finding().quote)]
-        replacement: &str,
-    ) {
-        assert_eq!(suggest(replacement, true), None);
-    }
-
     #[test]
     fn statuses_say_why() {
         let status = |review| status_description(&report(review));
-        assert_eq!(status(review()), "changes requested: 1 blocking finding");
+        assert_eq!(
+            status(review()),
+            "changes requested: 1 blocking finding. The author must push a fix, or say why the finding is wrong."
+        );
         assert_eq!(
             status(Review {
                 skipped: Some("a bot's change".into()),
@@ -355,13 +275,8 @@ mod tests {
     fn comments_are_inert() {
         let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..300 {
-            let style = Some(SuggestionStyle {
-                offsets: random.bool(),
-            });
             let finding = hostile_review(&mut random).into_review().findings.remove(0);
             let head = review().head_sha.unwrap();
-            assert_inert(&inline_comment(&finding, true, style, true));
-            assert_inert(&open_reply(&finding, None, &head));
             assert_inert(&closing_reply(
                 &Finding {
                     status: Status::Withdrawn(hostile_text(&mut random)),

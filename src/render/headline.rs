@@ -2,10 +2,13 @@
 
 use itertools::Itertools;
 
-use super::summary::{count, names, no_model_read};
+use super::{
+    problem::Problem,
+    summary::{count, names, no_model_read},
+};
 use crate::{
     policy::{Clearance, Conclusion, Outdated, Reason, Report},
-    record::{Action, Gap, GapKind},
+    record::Action,
 };
 
 pub struct Headline {
@@ -90,9 +93,17 @@ fn why_clean(report: &Report) -> String {
         .then(|| format!("{} dismissed by {by}", count(dismissals.len(), "finding")));
     let shown = report.verdict.shown.len();
     let open = (shown > 0).then(|| format!("{}, none blocking", count(shown, "finding")));
+    let rebutted = report
+        .review
+        .findings
+        .iter()
+        .filter_map(|it| it.status.rebuttal())
+        .count();
+    let withdrawn = (rebutted > 0).then(|| format!("{} withdrawn", count(rebutted, "finding")));
     open.into_iter()
         .chain(dismissed)
-        .reduce(|open, dismissed| format!("{open}; {dismissed}"))
+        .chain(withdrawn)
+        .reduce(|all, next| format!("{all}; {next}"))
         .unwrap_or("no findings".to_owned())
 }
 
@@ -106,10 +117,7 @@ fn describe(reason: &Reason, report: &Report) -> String {
         Reason::OutOfDate(Outdated::Intent, _) => {
             "the description or a linked issue changed after the last review"
         }
-        Reason::Incomplete(gap) if gap.kind == GapKind::Budget && report.pull.is_some() => {
-            "a budget ran out; comment `/fs-review` to go on with a new one"
-        }
-        Reason::Incomplete(gap) => why_incomplete(gap),
+        Reason::Incomplete(gap) => return Problem::of(gap).cause,
         Reason::Blocking(findings) => return count(*findings, "blocking finding"),
         Reason::NeedJudgement(findings) => {
             return format!("{} to judge", count(*findings, "finding"));
@@ -131,23 +139,4 @@ fn describe(reason: &Reason, report: &Report) -> String {
         Reason::Draft => "the pull request is a draft",
     };
     text.to_owned()
-}
-
-fn why_incomplete(gap: &Gap) -> &str {
-    match gap.kind {
-        GapKind::NoModel => "no model is set up",
-        GapKind::Budget => "a budget ran out",
-        GapKind::Time => "time ran out",
-        GapKind::DailyLimit => "past the daily limit of reviews; `/fs-review` gets one more",
-        GapKind::Limit => "part of the change is too large",
-        GapKind::Context => "something it needs could not be fetched",
-        GapKind::NoOutput => "the review left no result",
-        GapKind::Stale => "the pull request changed meanwhile",
-        GapKind::Failure => gap
-            .message
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches('.'),
-    }
 }

@@ -2,15 +2,25 @@
 
 pub mod answers;
 mod approval;
+mod audience;
+mod blocks;
 mod comments;
 mod diff_rows;
+mod disagree;
+mod effect;
+mod finding_parts;
 mod headline;
 pub mod inert;
+mod inline;
+mod links;
 mod markdown;
+mod next_step;
 pub mod page;
+mod problem;
 pub mod replies;
 mod reports;
 mod review_page;
+mod room;
 mod rule_entry;
 mod sticky;
 mod summary;
@@ -18,14 +28,18 @@ mod table;
 mod terminal;
 #[cfg(test)]
 pub mod testing;
+mod title;
 
 pub use approval::approval_note;
+pub use audience::{Audience, PullContext};
 pub use comments::{
-    ADVISORY, APPROVAL_REPLACED, OLD_CHANGE_REQUEST, REVIEWING, SuggestionStyle, closing_reply,
-    findings_block, gave_up_comment, inline_comment, old_change_request, open_reply, review_body,
-    status_description, status_refused_comment, tests_comment, without_findings_block,
+    ADVISORY, APPROVAL_REPLACED, OLD_CHANGE_REQUEST, REVIEWING, approval_withdrawn, closing_reply,
+    findings_block, gave_up_comment, old_change_request, review_body, status_description,
+    status_refused_comment, tests_comment, without_findings_block,
 };
-pub use markdown::{Audience, headline, result};
+pub use inline::{Position, SuggestionStyle, inline_comment, open_reply};
+pub use links::Links;
+pub use markdown::{first_line, result};
 pub use reports::{codequality, sarif};
 pub use review_page::{action_tone, html};
 pub use rule_entry::rule_entry;

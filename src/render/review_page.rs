@@ -5,9 +5,12 @@ use serde_json::{Value, json};
 
 use super::{
     diff_rows,
+    effect::Effect,
+    finding_parts::reasons,
     headline::Headline,
     page::{Bar, Plot, Tone, page},
     summary,
+    title::heading,
 };
 use crate::{
     change::Change,
@@ -26,7 +29,7 @@ pub fn html(report: &Report, change: Option<&Change>) -> String {
     let verdict = Headline::of(report);
     let cards = summary::by_severity(&report.verdict)
         .into_iter()
-        .map(|it| card(it, report.verdict.blocks(it), change));
+        .map(|it| card(it, Some(Effect::of(it, &report.verdict)), change));
     let tone = if review.skipped.is_some() {
         Tone::Plain
     } else {
@@ -38,6 +41,7 @@ pub fn html(report: &Report, change: Option<&Change>) -> String {
         "verdict": {"title": verdict.title, "why": verdict.why, "tone": tone},
         "approval_note": super::approval_note(&report.verdict, str::to_owned),
         "no_model": review.skipped.is_none() && summary::no_model_read(&report.review),
+        "summary": summary::change_summary(&report.review),
         "figures": figures(review),
         "findings": cards.collect_vec(),
         "fixed": report.review.fixed().map(fixed_card).collect_vec(),
@@ -83,7 +87,7 @@ fn figures(review: &Review) -> Vec<(&'static str, String)> {
     figures
 }
 
-fn card(finding: &Finding, blocking: bool, change: Option<&Change>) -> Value {
+fn card(finding: &Finding, effect: Option<Effect>, change: Option<&Change>) -> Value {
     let tone = match finding.severity {
         Severity::Critical | Severity::High => Tone::Bad,
         Severity::Medium => Tone::Warn,
@@ -100,10 +104,12 @@ fn card(finding: &Finding, blocking: bool, change: Option<&Change>) -> Value {
     json!({
         "finding": crate::store::result_v1::Finding::from(finding),
         "tone": tone,
+        "lead": effect.map(|it| it.to_string()).into_iter().chain(heading(finding)).join(": "),
+        "reasons": reasons(finding).collect_vec(),
         "place": (finding.file != NO_FILE).then(|| finding.place()),
         "rows": diff_rows::around(finding, change),
         "patch": diff_rows::patch(finding),
-        "byline": lead.into_iter().filter(|text| !text.is_empty()).chain(summary::traits(finding, blocking)).join(" · "),
+        "byline": lead.into_iter().filter(|text| !text.is_empty()).chain(summary::traits(finding)).join(" · "),
     })
 }
 
@@ -115,7 +121,7 @@ fn fixed_card(finding: &Finding) -> Value {
             remediation: None,
             ..finding.clone()
         },
-        false,
+        None,
         None,
     )
 }
@@ -123,7 +129,7 @@ fn fixed_card(finding: &Finding) -> Value {
 fn withheld_card(withheld: &Withheld) -> Value {
     let mut card = card(
         &withheld.finding.clone().with_status(Status::Open),
-        false,
+        None,
         None,
     );
     card["withheld"] = format!(
@@ -191,7 +197,9 @@ fn span(call: &Call) -> Bar {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::render::testing::{assert_no_commands, change, hostile_review, report, review};
+    use crate::render::testing::{
+        assert_no_commands, change, explained_report, hostile_review, report, review,
+    };
 
     #[test]
     fn the_page_shows_every_part_of_a_review() {
@@ -200,7 +208,7 @@ mod tests {
             "<tr class=\"added cited\">",
             "Suggested change",
             "rejected by verification. Every caller checks it.",
-            "cannot be told",
+            "could not be determined",
             "lockfile",
             "Pages no longer overlap.",
             "0.80",
@@ -215,6 +223,20 @@ mod tests {
     }
 
     #[test]
+    fn the_page_shows_the_summary_and_why_a_finding_blocks() {
+        let page = html(&explained_report(), Some(&change()));
+        let parts = [
+            "Blocks merging: Every page loses a row",
+            "<b>Scenario:</b>",
+            "<b>Evidence:</b>",
+            "Pages no longer overlap",
+            "<a href=\"#file-1\">",
+            "<table class=\"diff\" id=\"file-1\">",
+        ];
+        assert_eq!(parts.iter().find(|part| !page.contains(*part)), None);
+    }
+
+    #[test]
     fn untrusted_text_adds_no_element() {
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..40 {
@@ -222,7 +244,7 @@ mod tests {
             assert!(page.starts_with("<!doctype html>"));
             assert_no_commands(&page);
             assert!(
-                ["<img", "<script", "<!--", "<details"]
+                ["<img", "<script", "<!--", "<summary>Previous"]
                     .iter()
                     .all(|tag| !page.contains(tag)),
                 "{page}"

@@ -6,10 +6,7 @@ use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use regex::Regex;
 
-use super::{
-    inert,
-    markdown::{Audience, fitted, within},
-};
+use super::{audience::Audience, inert, markdown::within, room::fitted};
 use crate::{policy::Report, text::pattern};
 
 const MARKER: &str = "<!-- fullsend:review-agent -->";
@@ -22,7 +19,7 @@ const NAME_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remo
 #[derive(Clone, Copy)]
 pub struct Sticky<'a> {
     pub report: &'a Report,
-    pub audience: Audience,
+    pub audience: Audience<'a>,
     /// Keeps differently configured jobs apart.
     pub name: Option<&'a str>,
     /// A paragraph below the review.
@@ -192,7 +189,7 @@ mod tests {
     use crate::{
         render::{
             markdown::markdown,
-            testing::{finding, hostile_review, report, review},
+            testing::{explained_finding, finding, hostile_review, report, review},
         },
         store::result_v1::{Finding, Review},
     };
@@ -250,6 +247,7 @@ mod tests {
     #[test]
     fn history_goes_first_then_words_then_findings() {
         let long = Finding {
+            title: "A title".into(),
             description: "é".repeat(900),
             ..(&finding()).into()
         };
@@ -270,7 +268,7 @@ mod tests {
             )
         };
         assert_eq!(
-            [65_000, 48_000, 15_000, 400].map(shown),
+            [65_000, 49_000, 15_000, 400].map(shown),
             [(2, false, 20), (1, false, 20), (0, true, 20), (0, false, 0)]
         );
         let (_, _, kept) = shown(4000);
@@ -283,6 +281,18 @@ mod tests {
                 .step_by(37)
                 .all(|max_bytes| render(&review, &history, max_bytes).len() <= max_bytes)
         );
+    }
+
+    #[test]
+    fn why_is_dropped_before_a_description_is_shortened() {
+        let review = Review {
+            findings: vec![(&explained_finding()).into()],
+            ..review()
+        };
+        let whole = render(&review, &[], 65_000);
+        let shorter = render(&review, &[], whole.len() - 1);
+        assert!(whole.contains(">Why<") && !shorter.contains(">Why<"));
+        assert!(shorter.contains(&finding().description), "{shorter}");
     }
 
     #[test]

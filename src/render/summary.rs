@@ -7,7 +7,10 @@ use itertools::Itertools;
 use crate::{
     findings::Finding,
     policy::{Report, Verdict},
-    record::{AgentStatus, CiResult, GapKind, Judgement, Label, Mode, Outcome, Usage},
+    record::{
+        AgentStatus, ChangeSummary, CiResult, GapKind, Judgement, KeyPlace, Label, Mode, Outcome,
+        Usage,
+    },
     state::Review,
     store::result_v1::{self, WithheldReason},
     text,
@@ -22,7 +25,9 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 pub fn no_model_read(review: &Review) -> bool {
-    let read = review.tally.count(Outcome::Read) > 0 || review.tally.count(Outcome::Carried) > 0;
+    let read = review.tally.count(Outcome::Read) > 0
+        || review.tally.count(Outcome::Carried) > 0
+        || partly_read(review) > 0;
     let ran = review
         .agents
         .iter()
@@ -34,6 +39,15 @@ pub fn no_model_read(review: &Review) -> bool {
     !ran && (modelless || (has_source && !read && review.triage.batches.is_empty()))
 }
 
+/// How many files some of their agents read, and others did not.
+fn partly_read(review: &Review) -> usize {
+    let missed = review
+        .coverage
+        .iter()
+        .filter(|file| file.outcome == Outcome::Missed);
+    missed.filter(|file| !file.read_by.is_empty()).count()
+}
+
 /// The shown findings by severity, and among equals the blocking ones first.
 pub fn by_severity(verdict: &Verdict) -> Vec<&Finding> {
     verdict
@@ -43,14 +57,13 @@ pub fn by_severity(verdict: &Verdict) -> Vec<&Finding> {
         .collect()
 }
 
-/// What sets a finding apart, such as `blocking` or `unverified`.
-pub fn traits(finding: &Finding, blocking: bool) -> Vec<String> {
+/// What sets a finding apart, such as `question` or `unverified`.
+pub fn traits(finding: &Finding) -> Vec<String> {
     let sources = finding
         .found_by
         .iter()
         .map(|source| super::inert::word(&source.to_string()));
     let traits = [
-        blocking.then(|| "blocking".to_owned()),
         (finding.label != Label::Issue).then(|| finding.label.to_string()),
         finding.is_unverified().then(|| "unverified".to_owned()),
         finding.removed.then(|| "on removed lines".to_owned()),
@@ -84,6 +97,9 @@ pub fn agents(review: &Review) -> Option<String> {
     if ran.is_empty() && carried.is_empty() && failed.is_empty() {
         return None;
     }
+    if ran.is_empty() && failed.is_empty() {
+        return Some("The agents had nothing new to read since the last review.".to_owned());
+    }
     let lead = format!(
         "{} of {} ran",
         ran.len(),
@@ -96,7 +112,7 @@ pub fn agents(review: &Review) -> Option<String> {
             format!("{lead}: {}.", ran.join(", "))
         }),
         (!carried.is_empty()).then(|| format!("Nothing new to read for: {}.", carried.join(", "))),
-        (!failed.is_empty()).then(|| format!("Failed: {}.", failed.join(", "))),
+        (!failed.is_empty()).then(|| format!("Did not finish: {}.", failed.join(", "))),
     ];
     Some(parts.into_iter().flatten().join(" "))
 }
@@ -111,28 +127,33 @@ pub fn files_read(review: &Review) -> Option<String> {
     } else {
         String::new()
     };
+    let partly = match partly_read(review) {
+        0 => String::new(),
+        files => format!(" Only some agents read {}.", count(files, "file")),
+    };
     let total = review.tally.total();
     (total > 0).then(|| {
         format!(
-            "Read {} of {}{earlier}.",
+            "Read {} of {}{earlier}.{partly}",
             read.saturating_add(carried),
             count(total, "changed file")
         )
     })
 }
 
-/// A line for each way in which files went unread. `name` shows a path, and `reason` why.
+/// A line for the files with each of the `outcomes`. `name` shows a path, and `reason` why it was not read.
 pub fn files_not_read(
     review: &Review,
+    outcomes: &[Outcome],
     name: fn(&str) -> String,
-    reason: fn(&str) -> String,
+    reason: impl Fn(&str) -> String,
 ) -> Vec<String> {
-    let ways = [
-        (Outcome::Missed, "missed"),
-        (Outcome::Unread, "not read"),
-        (Outcome::Skipped, "skipped"),
-    ];
-    let describe = |(outcome, way)| {
+    let describe = |&outcome: &Outcome| {
+        let way = match outcome {
+            Outcome::Skipped => "skipped",
+            Outcome::Missed if partly_read(review) > 0 => "not read by every agent",
+            _ => "not read",
+        };
         let total = review.tally.count(outcome);
         let files = review
             .coverage
@@ -145,12 +166,9 @@ pub fn files_not_read(
             .map(|file| file.reason.as_str())
             .all_equal_value()
             .ok();
-        let aside = |text: &str| {
-            if text.is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", reason(text))
-            }
+        let aside = |text: &str| match reason(text) {
+            reason if reason.is_empty() => reason,
+            reason => format!(" ({reason})"),
         };
         let entries = files.iter().map(|file| {
             name(&file.path) + &aside(if shared.is_some() { "" } else { &file.reason })
@@ -168,7 +186,7 @@ pub fn files_not_read(
             }
         })
     };
-    ways.into_iter().filter_map(describe).collect()
+    outcomes.iter().filter_map(describe).collect()
 }
 
 pub fn ci(review: &Review, name: fn(&str) -> String) -> Option<String> {
@@ -192,6 +210,20 @@ pub fn ci(review: &Review, name: fn(&str) -> String) -> Option<String> {
             CiResult::Passed | CiResult::Skipped => format!("{} {result}", checks.len()),
         });
     (!review.context.ci.is_empty()).then(|| format!("CI: {}.", parts.join(", ")))
+}
+
+/// The summary of the change, unless it says nothing.
+pub fn change_summary(review: &Review) -> Option<&ChangeSummary> {
+    review
+        .summary
+        .as_ref()
+        .filter(|it| !it.text.trim().is_empty())
+}
+
+/// `file:line`, or only the file.
+pub fn key_place(place: &KeyPlace) -> String {
+    let line = place.line.map(|line| format!(":{line}"));
+    format!("{}{}", place.file, line.unwrap_or_default())
 }
 
 pub fn withheld(report: &Report) -> Option<String> {
@@ -223,7 +255,7 @@ pub fn judgement(judgement: Judgement) -> &'static str {
     match judgement {
         Judgement::Met => "met",
         Judgement::Unmet => "unmet",
-        Judgement::CannotTell => "cannot be told",
+        Judgement::CannotTell => "could not be determined",
     }
 }
 

@@ -5,23 +5,26 @@ use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
 
 use super::{
-    approval_note,
+    approval::approval_note,
+    finding_parts::reasons,
     headline::Headline,
     inert::{self, one_line},
     summary,
+    title::{heading, is_usable},
 };
 use crate::{
     change::Change,
     findings::{Finding, NO_FILE},
     policy::{Conclusion, Report},
-    record::{Criterion, Severity},
+    record::{Criterion, Outcome, Severity},
 };
 
 const CONTEXT_LINES: u32 = 2;
 const SOURCE_CHARS: usize = 400;
 
 pub fn terminal(report: &Report, change: Option<&Change>) -> String {
-    let mut blocks = diagnostics(report, change);
+    let mut blocks = Vec::from_iter(change_summary(report));
+    blocks.extend(diagnostics(report, change));
     blocks.push(report.review.criteria.iter().map(criterion).join("\n"));
     blocks.push(
         [verdict(report)]
@@ -61,6 +64,19 @@ pub fn before_commit(report: &Report, change: &Change) -> String {
         .join("\n\n")
 }
 
+fn change_summary(report: &Report) -> Option<String> {
+    let summary = summary::change_summary(&report.review)?;
+    let places = summary.read_first.iter().map(|place| {
+        let line = format!("Read first: {} {}", summary::key_place(place), place.why);
+        format!("\n  {}", one_line(&line))
+    });
+    Some(format!(
+        "Summary: {}{}",
+        one_line(&summary.text),
+        places.format("")
+    ))
+}
+
 fn diagnostics(report: &Report, change: Option<&Change>) -> Vec<String> {
     let findings = summary::by_severity(&report.verdict).into_iter();
     findings
@@ -81,9 +97,12 @@ fn diagnostic(finding: &Finding, blocking: bool, change: Option<&Change>) -> Str
         Severity::Critical | Severity::High | Severity::Medium => Level::WARNING,
         Severity::Low | Severity::Info => Level::INFO,
     };
+    let description = inert::terminal(finding.description.trim());
+    // A title that was cut from the description would only repeat it.
+    let heading = heading(finding).filter(|_| is_usable(&finding.title));
     let title = level
         .with_name(finding.severity.to_string())
-        .primary_title(inert::terminal(finding.description.trim()));
+        .primary_title(heading.as_deref().map_or(description.clone(), one_line));
     let mut group = Group::with_title(title.id(inert::word(&finding.category)));
     let quote = source(&finding.quote);
     let line = finding.line.filter(|_| !quote.trim().is_empty());
@@ -91,6 +110,11 @@ fn diagnostic(finding: &Finding, blocking: bool, change: Option<&Change>) -> Str
         group = group.element(excerpt(finding, &quote, line, change));
     } else if finding.file != NO_FILE {
         group = group.element(Origin::path(one_line(&finding.place())));
+    }
+    group = group.elements(heading.map(|_| Level::NOTE.with_name("problem").message(description)));
+    for (label, text) in reasons(finding) {
+        let level = Level::NOTE.with_name(label.to_lowercase());
+        group = group.element(level.message(inert::terminal(text)));
     }
     if let Some(remediation) = finding
         .remediation
@@ -102,7 +126,8 @@ fn diagnostic(finding: &Finding, blocking: bool, change: Option<&Change>) -> Str
     let id = (!finding.id.is_empty()).then(|| inert::word(&finding.id));
     let byline = id
         .into_iter()
-        .chain(summary::traits(finding, blocking))
+        .chain(blocking.then(|| "blocking".to_owned()))
+        .chain(summary::traits(finding))
         .join(", ");
     let mut groups =
         vec![group.elements((!byline.is_empty()).then(|| Level::NOTE.message(byline)))];
@@ -207,7 +232,10 @@ fn details(report: &Report) -> Vec<String> {
     }
     lines.extend(summary::agents(review));
     lines.extend(summary::files_read(review));
-    lines.extend(summary::files_not_read(review, one_line, one_line));
+    let outcomes = [Outcome::Missed, Outcome::Unread, Outcome::Skipped];
+    lines.extend(summary::files_not_read(
+        review, &outcomes, one_line, one_line,
+    ));
     lines.extend(
         review
             .fixed()
@@ -232,13 +260,21 @@ mod tests {
     use anstream::adapter::strip_str;
 
     use super::*;
-    use crate::render::testing::{assert_no_commands, change, hostile_review, report, review};
+    use crate::render::testing::{
+        assert_no_commands, change, explained_report, hostile_review, report, review,
+    };
 
     #[test]
     fn findings_are_shown_on_their_lines() {
         insta::assert_snapshot!(
             strip_str(&terminal(&report(review()), Some(&change()))).to_string()
         );
+    }
+
+    #[test]
+    fn a_summary_a_title_and_its_reasons_are_shown() {
+        let text = terminal(&explained_report(), Some(&change()));
+        insta::assert_snapshot!(strip_str(&text).to_string());
     }
 
     #[test]

@@ -6,15 +6,19 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, TextMergeStream};
 use regex::Regex;
 use serde_json::json;
 
+use super::{Links, PullContext};
 use crate::{
     change::{Change, Status},
     config::Settings,
     findings::{self, Finding, NO_FILE},
+    forge::Role,
     policy::{Basis, Facts, Report, decide},
     record::*,
     store::result_v1::{self, Review},
     text::pattern,
 };
+
+const PROJECT_URL: &str = "https://forge.example/acme/shop";
 
 pub fn change() -> Change {
     let page = |end: &str| {
@@ -41,6 +45,32 @@ pub fn finding() -> Finding {
         verification: Verification::Confirmed,
 
         ..Finding::default()
+    }
+}
+
+/// A finding with a title, a scenario and evidence.
+pub fn explained_finding() -> Finding {
+    Finding {
+        title: "Every page loses a row".into(),
+        scenario: "`page(items, 0, 10)` returns nine items, and the tenth is on no page.".into(),
+        evidence: "`list_orders` passes `size` unchanged, and nothing adds the row back.".into(),
+        ..finding()
+    }
+}
+
+/// A pull request by someone with write permission, on which `finding()` has a thread.
+pub fn pull() -> PullContext {
+    let url = format!("{PROJECT_URL}/pull/7");
+    let mut links = Links::new(&url, &review().into_review());
+    links
+        .threads
+        .insert(finding().id, format!("{url}#discussion_r1"));
+    PullContext {
+        links,
+        author: "author".into(),
+        author_role: Role::Write,
+        replies: true,
+        ..PullContext::default()
     }
 }
 
@@ -88,6 +118,29 @@ pub fn report_with(result: Review, facts: Facts, more: Vec<findings::Finding>) -
 
 pub fn report(result: Review) -> Report {
     report_with(result, Facts::default(), Vec::new())
+}
+
+/// The report for one file that was read, with these findings.
+pub fn report_of(findings: Vec<Finding>) -> Report {
+    let result = Review {
+        head_sha: review().head_sha,
+        ..covering(&[("src/page.py", Outcome::Read, "")])
+    };
+    report_with(result, Facts::default(), findings)
+}
+
+/// A report with a summary and `explained_finding()`.
+pub fn explained_report() -> Report {
+    let mut report = report_of(vec![explained_finding()]);
+    report.review.summary = Some(ChangeSummary {
+        text: "Pages no longer overlap. `page` now computes an inclusive end. Its callers are unchanged.".into(),
+        read_first: vec![KeyPlace {
+            file: "src/page.py".into(),
+            line: Some(2),
+            why: "The new end of a page.".into(),
+        }],
+    });
+    report
 }
 
 /// A result with something in every part.
@@ -166,6 +219,8 @@ pub fn hostile_review(random: &mut fastrand::Rng) -> Review {
             finding.quote,
             finding.description,
         ] = [(); 5].map(|()| text());
+        [finding.title, finding.scenario, finding.evidence] =
+            [(); 3].map(|()| format!("{} a{}", text(), text()));
         [finding.remediation, finding.replacement] = [(); 2].map(|()| Some(text()));
         (finding.line, finding.found_by) = (Some(2), vec![text()]);
     }
@@ -178,7 +233,18 @@ pub fn hostile_review(random: &mut fastrand::Rng) -> Review {
         review.context.ci[1].name,
         review.context.problems[0].problem,
     ] = [(); 3].map(|()| text());
-    review.gaps = vec![Gap::new(GapKind::Failure, text())];
+    review.gaps = vec![
+        Gap::new(GapKind::Failure, text()),
+        Gap::new(GapKind::Failure, format!("{INVALID_SETTINGS}\n{}", text())),
+    ];
+    review.summary = Some(ChangeSummary {
+        text: text(),
+        read_first: vec![KeyPlace {
+            file: text(),
+            line: Some(1),
+            why: text(),
+        }],
+    });
     review.notes = vec![text()];
     review.imported = random.bool();
     review
@@ -191,6 +257,28 @@ pub fn assert_no_commands(text: &str) {
 }
 
 pub fn assert_inert(markdown: &str) {
+    assert_markup(markdown, |_| false);
+}
+
+/// Like `assert_inert`, but allows our own folded blocks, which must be balanced, and links into the project.
+pub fn assert_only_our_markup(markdown: &str) {
+    static FOLD: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^\s*(</?details>|<summary>(Why|Details[\w :,.]*)</summary>)?\s*$")
+    });
+    let mut depth = 0;
+    assert_markup(markdown, |event| match event {
+        Event::Html(html) => {
+            depth += i32::from(html.trim() == "<details>");
+            depth -= i32::from(html.trim() == "</details>");
+            FOLD.is_match(html) && (0..=1).contains(&depth)
+        }
+        Event::Start(Tag::Link { dest_url, .. }) => dest_url.starts_with(PROJECT_URL),
+        _ => false,
+    });
+    assert_eq!(depth, 0, "a folded block is left open in {markdown:?}");
+}
+
+fn assert_markup(markdown: &str, mut is_ours: impl FnMut(&Event) -> bool) {
     static RAW: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^\s*/(approve(\s|$)|fs-)|<!-- (fullsend|sticky|fs-review)"));
     static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^|[^[:alnum:]])@[[:alnum:]]"));
@@ -201,6 +289,7 @@ pub fn assert_inert(markdown: &str) {
     let (followed, mut in_code, mut ended) = (format!("{markdown}\n\nThe end"), false, false);
     for event in TextMergeStream::new(Parser::new_ext(&followed, options)) {
         match event {
+            _ if is_ours(&event) => {}
             Event::Start(Tag::CodeBlock(_)) => in_code = true,
             Event::End(TagEnd::CodeBlock) => in_code = false,
             Event::Html(_)

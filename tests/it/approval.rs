@@ -333,3 +333,15 @@ fn doctor_says_what_that_rule_waits_for() {
             "with `approve: low-risk`, a change that is not low-risk gets the required approval",
         );
 }
+
+#[test]
+fn an_approval_that_a_failed_check_ends_is_dismissed_with_that_reason() {
+    let pr = low_risk(GitHub).opens(CLEAN).reviewed();
+    pr.check_is("unit-tests", Some(false));
+    pr.ci_runs();
+
+    let writes = pr.server.writes();
+    let dismissal = writes.iter().find(|it| it.path.ends_with("/dismissals"));
+    let body = String::from_utf8_lossy(&dismissal.unwrap().body);
+    expect_in(&body, "because the check `unit-tests` failed");
+}

@@ -115,3 +115,92 @@ fn findings_below_the_threshold_are_counted_with_where_to_read_them(
     let counted = regex::Regex::new(r"\b2 [^.\n]*below the severity threshold").unwrap();
     assert!(counted.is_match(&pr.sticky()), "{}", pr.sticky());
 }
+
+fn first_line(pr: &Scenario) -> String {
+    pr.sticky().lines().next().unwrap().to_owned()
+}
+
+#[rstest]
+fn a_finding_links_to_its_code_and_thread_from_the_first_job(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let pr = Scenario::on(forge).opens_with_bug();
+    pr.ci_runs();
+
+    expect_in(&first_line(&pr), "fs-review · **Changes requested:**");
+    expect_in(&first_line(&pr), "The author must push a fix");
+    pr.expect_sticky_says(&format!("/blob/{}/{PAGE}#L6)", pr.head()));
+    let anchor = forge.pick("#discussion_r", "#note_");
+    pr.expect_sticky_says(&format!("{anchor}{})", pr.thread().comments[0].id));
+    let is_sticky =
+        |request: &&Request| String::from_utf8_lossy(&request.body).contains(STICKY_MARKER);
+    assert_eq!(pr.server.writes().iter().filter(is_sticky).count(), 2);
+
+    let pr = pr.reviewed();
+    pr.ci_runs();
+    pr.expect_nothing_happened();
+}
+
+#[test]
+fn the_link_is_added_although_the_new_thread_could_not_be_listed() {
+    let pr = Scenario::on(GitHub).opens_with_bug();
+    let refusal = Upset::Answer(Response::error(403, "Forbidden"));
+    pr.server
+        .inject(Fault::on(r"GET .*/pulls/\d+/comments", refusal).always());
+    pr.ci_runs();
+
+    pr.expect_sticky_says("#discussion_r");
+}
+
+#[rstest]
+fn an_outage_is_not_blamed_on_the_change(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens(CLEAN);
+    pr.model.script(|_| Some(Reply::Status(529)));
+    pr.ci().exits(3);
+
+    let words = "the model is unavailable (HTTP 529). The change is not the cause.";
+    expect_in(&first_line(&pr), words);
+    pr.expect_status_says(words);
+}
+
+#[rstest]
+fn a_mistake_in_the_targets_settings_is_shown_with_who_must_fix_it(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
+    let pr = Scenario::on(forge)
+        .with_settings("approve: sometimes")
+        .opens(CLEAN);
+    pr.ci().run();
+
+    expect_in(
+        &first_line(&pr),
+        "the review settings are invalid. The change is not the cause. A maintainer must fix them",
+    );
+    pr.expect_sticky_says("1 | approve: sometimes\n");
+}
+
+#[rstest]
+fn a_refused_approval_is_not_shown_as_given(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge).opens(CLEAN);
+    pr.world().permits.approve = false;
+    let pr = pr.reviewed();
+
+    assert_eq!(pr.headline(), "Passed");
+    expect_in(&first_line(&pr), "not permitted to approve");
+    pr.ci_runs();
+    pr.expect_nothing_happened();
+}
+
+#[rstest]
+fn a_person_is_not_asked_to_approve_twice(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    let pr = Scenario::on(forge)
+        .with_settings("approve: low-risk\nlow_risk: {max_lines: 1}")
+        .opens(CLEAN)
+        .reviewed();
+    pr.expect_sticky_says("A person should approve");
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+
+    expect_in(&first_line(&pr), "`maintainer` has approved this commit.");
+    expect_not_in(&pr.sticky(), "should approve");
+}

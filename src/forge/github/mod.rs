@@ -334,7 +334,7 @@ impl Forge for GitHub {
             .collect())
     }
 
-    async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()> {
+    async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<Vec<Thread>> {
         let path = format!("pulls/{}/reviews", pull.number);
         match self
             .change(
@@ -352,7 +352,10 @@ impl Forge for GitHub {
                         .into(),
                 ))
             }
-            other => other,
+            Err(error) => Err(error),
+            Ok(()) if review.comments.is_empty() => Ok(Vec::new()),
+            // The answer does not hold the comments. The review is posted, so a failure here is not its failure.
+            Ok(()) => Ok(self.threads_by_rest(pull).await.unwrap_or_default()),
         }
     }
 

@@ -108,17 +108,7 @@ impl GitHub {
     pub(super) async fn identity_and_threads(&self, pull: &Pull) -> Result<(Account, Vec<Thread>)> {
         if self.site.token.is_none() {
             // GraphQL requires a token.
-            let comments = self
-                .api
-                .list(READ, &format!("pulls/{}/comments", pull.number))
-                .await?;
-            return Ok((
-                Account::default(),
-                group(comments)
-                    .into_iter()
-                    .map(|past| past.thread)
-                    .collect(),
-            ));
+            return Ok((Account::default(), self.threads_by_rest(pull).await?));
         }
         let (mut threads, mut after) = (Vec::new(), None);
         for _ in 0..MAX_PAGES {
@@ -201,6 +191,13 @@ impl GitHub {
         past.threads
             .sort_by_key(|other| Reverse(other.thread.comments.last().map(|last| last.id)));
         Ok(past)
+    }
+
+    /// Lists the threads, without whether they are resolved.
+    pub(super) async fn threads_by_rest(&self, pull: &Pull) -> Result<Vec<Thread>> {
+        let path = format!("pulls/{}/comments", pull.number);
+        let threads = group(self.api.list(READ, &path).await?);
+        Ok(threads.into_iter().map(|past| past.thread).collect())
     }
 
     async fn merged_pull(&self, number: u64) -> Result<MergedPull> {

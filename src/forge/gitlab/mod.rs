@@ -312,7 +312,7 @@ impl Forge for GitLab {
             .collect())
     }
 
-    async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()> {
+    async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<Vec<Thread>> {
         self.post_review(pull, review).await
     }
 

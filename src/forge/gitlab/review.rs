@@ -4,16 +4,23 @@ use gitlab::api::projects::merge_requests::discussions::{
     CreateMergeRequestDiscussion, Position, TextPosition,
 };
 
-use super::{GitLab, change_request, quick_actions, wire::Version};
+use super::{
+    GitLab, change_request, quick_actions,
+    wire::{Discussion, Version},
+};
 use crate::forge::{
     Anchor, Forge, ForgeError, InlineComment, NativeReview, NativeVerdict, Pull, Result,
-    ReviewDraft,
+    ReviewDraft, Thread,
 };
 
 impl GitLab {
     /// The verdict goes first, so that its refusal leaves nothing posted, as on GitHub. Discussions go singly: drafts
     /// would be published together with a crashed run's leftovers, and invalid ones vanish without a word.
-    pub(super) async fn post_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<()> {
+    pub(super) async fn post_review(
+        &self,
+        pull: &Pull,
+        review: &ReviewDraft,
+    ) -> Result<Vec<Thread>> {
         match review.verdict {
             NativeVerdict::Approve => self.approve(pull.number, &review.commit).await?,
             NativeVerdict::RequestChanges => drop(
@@ -27,7 +34,7 @@ impl GitLab {
             self.post_comment(pull, &review.body).await?;
         }
         if review.comments.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let versions = self.versions(pull).await?;
         let version = versions
@@ -35,13 +42,14 @@ impl GitLab {
             .filter(|newest| newest.is_of(&review.commit));
         // GitLab answers 500 to some positions every time, which must not hold up the other comments.
         let mut outage = None;
+        let mut threads = Vec::new();
         for comment in &review.comments {
             match self.post_finding(pull, comment, version).await {
                 Err(error @ ForgeError::Unavailable(_)) if outage.is_none() => outage = Some(error),
-                other => other?,
+                other => threads.extend(other?),
             }
         }
-        outage.map_or(Ok(()), Err)
+        outage.map_or(Ok(threads), Err)
     }
 
     pub(super) async fn dismiss_review(
@@ -67,7 +75,7 @@ impl GitLab {
         pull: &Pull,
         comment: &InlineComment,
         version: Option<&Version>,
-    ) -> Result<()> {
+    ) -> Result<Option<Thread>> {
         if let Some(position) = comment
             .anchor
             .as_ref()
@@ -94,7 +102,7 @@ impl GitLab {
         pull: &Pull,
         body: &str,
         position: Option<Position<'_>>,
-    ) -> Result<()> {
+    ) -> Result<Option<Thread>> {
         let mut discussion = CreateMergeRequestDiscussion::builder();
         discussion
             .project(self.id())
@@ -103,9 +111,10 @@ impl GitLab {
         if let Some(position) = position {
             discussion.position(position);
         }
-        self.call("start a discussion", discussion.build())?
-            .send()
-            .await
+        let call = self.call("start a discussion", discussion.build())?;
+        // It is posted, so an answer that cannot be read is no failure.
+        let posted = serde_json::from_str::<Discussion>(&call.text().await?).ok();
+        Ok(posted.and_then(|posted| posted.thread(&pull.url)))
     }
 }
 

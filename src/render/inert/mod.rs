@@ -98,6 +98,16 @@ pub(super) fn line(text: &str, limit: usize) -> String {
     disarm(&prose::escape_line(&clip(&flat(text), limit)))
 }
 
+/// Like [`line`], for a title that shares its paragraph with a description.
+pub(super) fn title(text: &str) -> String {
+    disarm(&prose::escape_shared_line(&flat(text)))
+}
+
+/// Like [`markdown`], of at most `limit` characters before escaping.
+pub(super) fn prose(text: &str, limit: usize) -> String {
+    markdown(&clip(&plain(text), limit))
+}
+
 pub(super) fn code(text: &str) -> String {
     const MAX_CHARS: usize = 500;
     let text = disarm_anywhere(&short_backticks(&clip(&flat(text), MAX_CHARS)));

@@ -39,6 +39,17 @@ pub fn escape_line(line: &str) -> String {
     Hazards::of(line, Bold::Escaped).escape(line)
 }
 
+/// Like [`escape_line`], for a line that shares its paragraph with other untrusted text.
+pub fn escape_shared_line(line: &str) -> String {
+    let hazards = Hazards {
+        link_definition: true,
+        maths: true,
+        inline_diff: true,
+        bold: Bold::Escaped,
+    };
+    hazards.escape(line)
+}
+
 struct Fence<'a> {
     indent: &'a str,
     marks: &'a str,

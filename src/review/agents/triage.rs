@@ -98,9 +98,9 @@ async fn pick(
 ) -> Option<Picks> {
     let note = |failure: &Failure| {
         let cause = failure.cause();
-        session.log.note(format!(
-            "Triage failed, so every matching agent ran: {cause}"
-        ));
+        session
+            .log
+            .note(format!("Triage failed, so it ruled out no agent: {cause}"));
     };
     ask(session, files, specialists)
         .await

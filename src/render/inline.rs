@@ -1,0 +1,205 @@
+//! The comment that starts a finding's thread, and the reply that shows the finding again.
+
+use super::{
+    audience::PullContext,
+    blocks::{after, paragraphs},
+    disagree,
+    effect::Effect,
+    finding_parts::{byline, lead, place, why},
+    inert,
+    links::link,
+    title::heading,
+};
+use crate::{findings::Finding, git::Oid, policy::Verdict};
+
+const INLINE_CHARS: usize = 3000;
+const SUGGESTION_BYTES: usize = 16_000;
+/// How far GitLab lets a suggestion reach from the commented line.
+const MAX_OFFSET: u32 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SuggestionStyle {
+    /// The comment is on the finding's last line, and the fence says how many lines above it are replaced too.
+    pub offsets: bool,
+}
+
+/// Where a finding's comment is shown.
+#[derive(Clone, Copy)]
+pub enum Position {
+    /// On the finding's lines. With a style, its replacement can be applied there.
+    OnLines(Option<SuggestionStyle>),
+    /// Away from them, so it names its place.
+    Elsewhere,
+}
+
+pub fn inline_comment(
+    finding: &Finding,
+    verdict: &Verdict,
+    pull: &PullContext,
+    position: Position,
+) -> String {
+    let (place, suggestion) = match position {
+        Position::OnLines(style) => (
+            None,
+            style.and_then(|style| suggestion_block(finding, style)),
+        ),
+        Position::Elsewhere => {
+            let url = pull.links.code(finding);
+            let linked = |place: String| url.and_then(|url| link(&place, &url)).unwrap_or(place);
+            (place(finding).map(linked), None)
+        }
+    };
+    paragraphs([
+        Some(statement(finding, verdict, place)),
+        suggestion,
+        why(finding),
+        disagree::in_thread(finding, verdict, pull),
+        Some(format!("fs-review · {}", byline(finding, []))),
+    ])
+}
+
+/// The reply for a finding that is open again, or whose severity is no longer that of the open copy in its thread.
+pub fn open_reply(
+    finding: &Finding,
+    open_copy: Option<&Finding>,
+    verdict: &Verdict,
+    head: &Oid,
+) -> String {
+    let news = match open_copy {
+        None => "Open again",
+        Some(copy) if finding.rank() > copy.rank() => "More severe",
+        Some(_) => "Less severe",
+    };
+    paragraphs([
+        Some(format!("{news} as of {}.", head.short())),
+        Some(statement(finding, verdict, place(finding))),
+        why(finding),
+        Some(byline(finding, [])),
+    ])
+}
+
+/// Whether the finding blocks, what is wrong, and how to fix it.
+fn statement(finding: &Finding, verdict: &Verdict, place: Option<String>) -> String {
+    let text = |text: &str| inert::prose(text, INLINE_CHARS);
+    let remediation = finding.remediation.as_deref().map(text);
+    let category = inert::word(&finding.category);
+    paragraphs([
+        Some(lead(
+            Effect::of(finding, verdict),
+            heading(finding).as_deref(),
+        )),
+        place,
+        Some(format!("**[{}]** {category}", finding.severity)),
+        Some(text(&finding.description)),
+        remediation
+            .filter(|text| !text.is_empty())
+            .map(|text| after("**Suggested fix:**", &text)),
+    ])
+}
+
+fn suggestion_block(finding: &Finding, style: SuggestionStyle) -> Option<String> {
+    let replacement = finding.replacement.as_deref()?;
+    let replacement = replacement.strip_suffix('\n').unwrap_or(replacement);
+    let lines = finding.lines()?;
+    let above = lines.end() - lines.start();
+    let changes_nothing = replacement == finding.quote.trim_end_matches('\n');
+    if finding.removed
+        || changes_nothing
+        || replacement.len() > SUGGESTION_BYTES
+        || (style.offsets && above > MAX_OFFSET)
+    {
+        return None;
+    }
+    let info = if style.offsets {
+        format!("suggestion:-{above}+0")
+    } else {
+        "suggestion".to_owned()
+    };
+    inert::exact_code_block(&info, replacement)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::{
+        record::{Label, Severity},
+        render::testing::{
+            assert_only_our_markup, explained_finding, finding, hostile_review, pull, report_of,
+            review,
+        },
+    };
+
+    const ON_LINES: Position = Position::OnLines(Some(SuggestionStyle { offsets: false }));
+
+    fn comment(finding: Finding, position: Position) -> String {
+        let verdict = report_of(vec![finding.clone()]).verdict;
+        inline_comment(&finding, &verdict, &pull(), position)
+    }
+
+    fn suggest(replacement: &str, offsets: bool) -> Option<String> {
+        let finding = Finding {
+            replacement: Some(replacement.into()),
+            end_line: Some(4),
+            ..finding()
+        };
+        suggestion_block(&finding, SuggestionStyle { offsets })
+    }
+
+    #[test]
+    fn inline_comments() {
+        let low = Finding {
+            severity: Severity::Low,
+            ..finding()
+        };
+        let question = Finding {
+            label: Label::Question,
+            category: "security".into(),
+            ..finding()
+        };
+        let comments = [
+            comment(explained_finding(), ON_LINES),
+            comment(low, Position::OnLines(None)),
+            comment(question, Position::Elsewhere),
+        ];
+        insta::assert_snapshot!(comments.join("\n\n=====\n\n"));
+    }
+
+    #[test]
+    fn a_finding_that_is_open_again_says_that_it_blocks() {
+        let verdict = report_of(vec![finding()]).verdict;
+        let reply = open_reply(&finding(), None, &verdict, &review().head_sha.unwrap());
+        assert!(reply.starts_with("Open again as of aaaaaaa.\n\n**Blocks merging**"));
+    }
+
+    #[test]
+    fn suggestions_are_exact() {
+        assert_eq!(
+            suggest("```sh\n// @a <b>\n```\n", false).unwrap(),
+            "````suggestion\n```sh\n// @a <b>\n```\n````"
+        );
+        assert_eq!(suggest("", true).unwrap(), "```suggestion:-2+0\n```");
+    }
+
+    #[rstest]
+    fn a_suggestion_that_is_unsafe_or_idle_is_dropped(
+        #[values("/close", "a\r\nb", "<!-- fullsend:review-agent -->", "\u{202e}", &finding().quote)]
+        replacement: &str,
+    ) {
+        assert_eq!(suggest(replacement, true), None);
+    }
+
+    #[test]
+    fn no_field_of_a_finding_is_active() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let head = review().head_sha.unwrap();
+        for _ in 0..500 {
+            let finding = hostile_review(&mut random).into_review().findings.remove(0);
+            let verdict = report_of(vec![finding.clone()]).verdict;
+            assert_only_our_markup(&open_reply(&finding, None, &verdict, &head));
+            assert_only_our_markup(&comment(finding.clone(), ON_LINES));
+            assert_only_our_markup(&comment(finding, Position::Elsewhere));
+        }
+    }
+}

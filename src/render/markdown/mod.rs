@@ -1,0 +1,155 @@
+//! The review as it is shown on a pull request. It never holds a cost or a time.
+
+mod closed;
+mod criteria;
+mod details;
+mod findings;
+mod imported;
+mod reasons;
+#[cfg(test)]
+mod tests;
+
+use itertools::Itertools;
+
+pub(super) use self::findings::findings;
+use super::{
+    audience::Audience,
+    blocks::{line, list, paragraphs, section},
+    disagree,
+    headline::Headline,
+    inert::{self, code},
+    links::link,
+    next_step::next_step,
+    room::Room,
+    summary,
+};
+use crate::{
+    findings::Finding,
+    policy::{Conclusion, Report},
+    record::KeyPlace,
+    state::Review,
+    store::result_v1,
+};
+
+const SUMMARY_CHARS: usize = 1200;
+const KEY_PLACES: usize = 5;
+
+pub fn markdown(report: &Report, audience: Audience) -> String {
+    within(report, audience, Room::UNLIMITED)
+}
+
+/// The result file's content, with the Markdown as its `body`.
+pub fn result(report: &Report, audience: Audience) -> result_v1::Review {
+    result_v1::Review::of_report(report, markdown(report, audience))
+}
+
+pub(super) fn within(report: &Report, audience: Audience, room: Room) -> String {
+    let Report {
+        review, verdict, ..
+    } = report;
+    let ways_to_disagree = audience
+        .pull()
+        .map(|pull| list(disagree::in_sticky(verdict, pull)));
+    let body = paragraphs([
+        praise(report),
+        summary::change_summary(review).map(|it| {
+            format!(
+                "**Summary:** {}",
+                inert::line(&it.text, SUMMARY_CHARS.min(room.chars))
+            )
+        }),
+        findings(report, audience, room),
+        ways_to_disagree.and_then(|ways| section("If you disagree", &ways)),
+        criteria::criteria(&review.criteria, room),
+        reasons::not_checked(report, audience),
+        Some(closed::closed(review, audience)),
+        read_first(review, audience),
+        footer(reasons::protected_paths(verdict, room)),
+        footer(labels(review)),
+        footer(
+            review
+                .imported
+                .and_then(|_| imported::quoted_text(review, room)),
+        ),
+        footer(fix_agent(report, audience)),
+        details::details(report, audience),
+    ]);
+    paragraphs([
+        Some(first_line(report, audience)),
+        Some(reasons::explanation(report, audience)),
+        (!body.is_empty()).then(|| format!("## Review\n\n{body}")),
+    ]) + "\n"
+}
+
+/// Names fs-review, gives the verdict, and says who must do what next. It is a heading, so that it stands out.
+pub fn first_line(report: &Report, audience: Audience) -> String {
+    let Headline { mut title, why } = Headline::of(report);
+    let verdict = &report.verdict;
+    let steps = match audience {
+        Audience::Forge(pull) => {
+            if pull.approval_refused && verdict.conclusion == Conclusion::Approved {
+                title = "Passed";
+            }
+            next_step(report, pull, code)
+        }
+        Audience::Local => {
+            Vec::from_iter(verdict.advisory.then(|| "This review is advisory.".into()))
+        }
+    };
+    let why = line(why.trim_end_matches('.'));
+    let verdict = format!("### fs-review · **{title}:** {why}.");
+    [verdict].into_iter().chain(steps).join(" ")
+}
+
+fn praise(report: &Report) -> Option<String> {
+    let was_disputed =
+        |it: &Finding| it.status.dismissal().is_some() || it.status.rebuttal().is_some();
+    let is_clean = report.verdict.conclusion == Conclusion::Approved
+        && report.verdict.shown.is_empty()
+        && !report.review.findings.iter().any(was_disputed);
+    is_clean.then(|| "Looks good to me.".to_owned())
+}
+
+fn read_first(review: &Review, audience: Audience) -> Option<String> {
+    let item = |place: &KeyPlace| {
+        let name = code(&summary::key_place(place));
+        let url = audience
+            .pull()
+            .and_then(|pull| pull.links.place(&place.file, place.line));
+        let name = url.and_then(|url| link(&name, &url)).unwrap_or(name);
+        match line(&place.why) {
+            why if why.is_empty() => name,
+            why => format!("{name} — {why}"),
+        }
+    };
+    let places = summary::change_summary(review)?.read_first.iter();
+    section(
+        "For reviewers: read first",
+        &list(places.take(KEY_PLACES).map(item)),
+    )
+}
+
+fn footer(text: Option<String>) -> Option<String> {
+    text.map(|text| format!("---\n\n{text}"))
+}
+
+fn labels(review: &Review) -> Option<String> {
+    let labels = review
+        .label_actions
+        .as_ref()
+        .filter(|labels| !labels.actions.is_empty())?;
+    Some(format!("**Labels:** {}", line(&labels.reason)))
+}
+
+/// Offers fullsend's fix agent, where it is installed.
+fn fix_agent(report: &Report, audience: Audience) -> Option<String> {
+    let verdict = &report.verdict;
+    let is_offered = audience.pull()?.has_fullsend
+        && verdict.conclusion == Conclusion::ChangesRequested
+        && verdict.cleared_by.is_none();
+    is_offered.then(|| {
+        "**Next steps:** push a fix, or have someone with write permission comment `/fs-fix` to start fullsend's fix agent. \
+         `/fs-fix-stop` stops it."
+            .to_owned()
+    })
+}

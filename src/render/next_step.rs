@@ -1,0 +1,116 @@
+//! Who must do what next, in the sentences that follow the verdict.
+
+use super::{
+    approval::{Name, approval_advice},
+    audience::PullContext,
+    problem::{Problem, Remedy},
+};
+use crate::policy::{Conclusion, NoApproval, Reason, Report, RequiredApproval, Verdict, Waiting};
+
+const NOTHING: &str = "Nothing more is needed for this review.";
+
+/// The most important sentence comes first.
+pub fn next_step(report: &Report, pull: &PullContext, name: Name) -> Vec<String> {
+    let verdict = &report.verdict;
+    let step = match verdict.conclusion {
+        _ if verdict.cleared_by.is_some() => when_green(verdict),
+        Conclusion::Incomplete => return when_incomplete(verdict, pull),
+        Conclusion::OutOfDate => when_out_of_date(verdict, pull),
+        _ if verdict.advisory => "This review is advisory: the author decides what to do.".into(),
+        Conclusion::Passed => return when_passed(report, pull, name),
+        Conclusion::Approved if pull.approval_refused => {
+            "fs-review is not permitted to approve here, so a person must give any approval that is required.".into()
+        }
+        Conclusion::Approved | Conclusion::NothingToReview | Conclusion::Skipped => {
+            when_green(verdict)
+        }
+        Conclusion::NeedsPerson if verdict.reasons == [Reason::Draft] => {
+            "The author must mark it as ready.".into()
+        }
+        Conclusion::NeedsPerson => {
+            "A teammate with write permission must approve this commit.".into()
+        }
+        Conclusion::ChangesRequested if verdict.blocking.len() == 1 => {
+            "The author must push a fix, or say why the finding is wrong.".into()
+        }
+        Conclusion::ChangesRequested => {
+            "The author must push fixes, or say why a finding is wrong.".into()
+        }
+        Conclusion::Rejected => {
+            "The author must take another approach, or say why the finding is wrong.".into()
+        }
+    };
+    vec![step]
+}
+
+fn when_green(verdict: &Verdict) -> String {
+    let has_advice = !verdict.shown.is_empty() && verdict.cleared_by.is_none();
+    match (verdict.shared_head, &verdict.required_approval) {
+        (Some(other), _) => format!("#{} must pass or be closed first.", other.number),
+        (_, Some(RequiredApproval::AwaitsPerson)) => {
+            "A teammate with write permission must approve this commit.".into()
+        }
+        _ if has_advice => "The author decides what to fix.".into(),
+        _ => NOTHING.into(),
+    }
+}
+
+fn when_passed(report: &Report, pull: &PullContext, name: Name) -> Vec<String> {
+    let verdict = &report.verdict;
+    let mut rebuttals = report
+        .review
+        .findings
+        .iter()
+        .filter_map(|finding| finding.status.rebuttal());
+    let is_authors = rebuttals.any(|it| !it.by_teammate && it.by == pull.author);
+    let awaits_person = verdict.approved_by.is_none();
+    let mut steps = vec![match &verdict.no_approval {
+        Some(NoApproval::Rebuttal) if awaits_person && is_authors => {
+            "The status is green, but a person must approve, because a finding was withdrawn on the author's own argument.".into()
+        }
+        _ => approval_advice(verdict, name)
+            .unwrap_or("fs-review leaves the approval to a person.".into()),
+    }];
+    if awaits_person && verdict.no_approval == Some(NoApproval::UnknownRisk) {
+        let who = pull.who_may_request();
+        steps.push(format!("{who} can comment `/fs-review` to rate it again."));
+    }
+    steps
+}
+
+fn when_out_of_date(verdict: &Verdict, pull: &PullContext) -> String {
+    let who = pull.who_may_request();
+    match verdict.reasons.first() {
+        Some(Reason::OutOfDate(_, Some(Waiting::Draft))) => {
+            format!("{who} can mark the draft as ready, or comment `/fs-review`.")
+        }
+        Some(Reason::OutOfDate(_, Some(Waiting::Outsider))) => {
+            "A maintainer must comment `/fs-review`.".into()
+        }
+        _ => format!("{who} can comment `/fs-review` if no review starts."),
+    }
+}
+
+fn when_incomplete(verdict: &Verdict, pull: &PullContext) -> Vec<String> {
+    let Some(problem) = verdict.gaps().next().map(Problem::of) else {
+        return Vec::new();
+    };
+    let who = pull.who_may_request();
+    let step = match problem.remedy {
+        Remedy::Retry => format!("{who} can comment `/fs-review` to try again."),
+        Remedy::RetryLater => format!("{who} can comment `/fs-review` to retry later."),
+        Remedy::NewBudget => format!("{who} can comment `/fs-review` to go on."),
+        Remedy::OneMoreReview => {
+            "`/fs-review` by someone with write permission gets one more.".into()
+        }
+        Remedy::FixSetup => {
+            "A maintainer must fix fs-review's setup, then comment `/fs-review`.".into()
+        }
+        Remedy::FixSettings => "A maintainer must fix them on the target branch.".into(),
+        Remedy::SplitChange => {
+            "The author must split the file, or ask a maintainer to ignore it.".into()
+        }
+    };
+    let reassurance = problem.reassurance().map(str::to_owned);
+    reassurance.into_iter().chain([step]).collect()
+}

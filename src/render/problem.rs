@@ -1,0 +1,171 @@
+//! Why a review is incomplete, in plain words, and who can do something about it.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::{
+    record::{Gap, GapKind, INVALID_SETTINGS},
+    text::pattern,
+};
+
+pub struct Problem {
+    /// Part of a sentence.
+    pub cause: String,
+    pub remedy: Remedy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Remedy {
+    /// A service is down, or was too slow.
+    RetryLater,
+    FixSetup,
+    FixSettings,
+    NewBudget,
+    OneMoreReview,
+    SplitChange,
+    /// The cause is not known to be outside the change.
+    Retry,
+}
+
+/// Words in a model's error, and what they mean. The first that matches wins.
+#[rustfmt::skip]
+const MODEL_ERRORS: [(&str, &str, Remedy); 12] = [
+    (" has no known price", "the model's price is not set", Remedy::FixSetup),
+    (" refused the API key", "the model's API key was refused", Remedy::FixSetup),
+    (" is out of credit", "the model's account is out of credit or quota", Remedy::FixSetup),
+    (" until its rate limit ends", "the model is rate-limited", Remedy::RetryLater),
+    (" is unavailable", "the model is unavailable", Remedy::RetryLater),
+    (" did not answer within", "the model did not answer in time", Remedy::RetryLater),
+    ("the prompt is too long for", "the model's context window is too small", Remedy::FixSetup),
+    (" was cut off at its length limit", "the model's answer was cut off", Remedy::FixSetup),
+    (" refused to answer", "the model refused to answer", Remedy::Retry),
+    (" gave no usable answer", "the model gave no usable answer", Remedy::Retry),
+    (" rejected the ", "the model rejected the request", Remedy::FixSetup),
+    ("cannot reach ", "the model cannot be reached", Remedy::RetryLater),
+];
+
+impl Problem {
+    pub fn of(gap: &Gap) -> Self {
+        let message = message(gap);
+        let said = first_line(message);
+        let (cause, remedy) = match gap.kind {
+            GapKind::Budget => (said, Remedy::NewBudget),
+            GapKind::Time => ("time ran out", Remedy::RetryLater),
+            GapKind::DailyLimit => (
+                "the daily limit of reviews is reached",
+                Remedy::OneMoreReview,
+            ),
+            GapKind::Context => (
+                "something that the review needs could not be fetched",
+                Remedy::RetryLater,
+            ),
+            GapKind::NoOutput => ("the review left no result", Remedy::RetryLater),
+            GapKind::Stale => ("the pull request changed meanwhile", Remedy::Retry),
+            _ if message.starts_with(INVALID_SETTINGS) => {
+                ("the review settings are invalid", Remedy::FixSettings)
+            }
+            _ if let Some(problem) = Self::of_model(message) => return problem,
+            GapKind::NoModel => ("no model is set up", Remedy::FixSetup),
+            GapKind::Limit => ("part of the change is too large", Remedy::SplitChange),
+            GapKind::Failure if said.contains("FS_REVIEW_") => (said, Remedy::FixSetup),
+            GapKind::Failure => (said, Remedy::Retry),
+        };
+        Self {
+            cause: cause.to_owned(),
+            remedy,
+        }
+    }
+
+    fn of_model(message: &str) -> Option<Self> {
+        static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bHTTP [45][0-9]{2}\b"));
+        // The forge's errors use some of the same words, and name none of our variables or a model.
+        let (said, help) = message.split_once("\nhelp:")?;
+        let names_model = [
+            "model",
+            "MODEL",
+            "FS_REVIEW_BASE_URL",
+            "quota",
+            "_TOKENS",
+            "_PRICES",
+        ]
+        .iter()
+        .any(|word| help.contains(word));
+        // After the colon come a server's own words.
+        let ours = said.split(": ").next().filter(|_| names_model)?;
+        let (_, cause, remedy) = MODEL_ERRORS.iter().find(|it| ours.contains(it.0))?;
+        let status = STATUS.find(said).map(|it| format!(" ({})", it.as_str()));
+        Some(Self {
+            cause: format!("{cause}{}", status.unwrap_or_default()),
+            remedy: *remedy,
+        })
+    }
+
+    /// Says that the change is not the cause, where that is known.
+    pub fn reassurance(&self) -> Option<&'static str> {
+        (!matches!(self.remedy, Remedy::SplitChange | Remedy::Retry))
+            .then_some("The change is not the cause.")
+    }
+}
+
+/// A gap's message, without the words that say which step it stopped.
+pub fn message(gap: &Gap) -> &str {
+    static STEP: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(?:Not everything was read by .*?|A finding could not be verified|The criteria could not be judged): ",
+        )
+    });
+    &gap.message[STEP.find(&gap.message).map_or(0, |step| step.end())..]
+}
+
+/// Without its full stop.
+pub fn first_line(text: &str) -> &str {
+    let line = text.lines().next().unwrap_or_default();
+    line.trim_end_matches('.')
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+    use crate::model::ModelError::*;
+
+    #[test]
+    fn every_error_of_a_model_is_put_in_plain_words() {
+        let model = || "acme/big".to_owned();
+        let http = |status: u16| format!("HTTP {status} it is unavailable");
+        #[rustfmt::skip]
+        let errors = [
+            Missing { model: model(), what: "known price", help: "set FS_REVIEW_PRICES".into() },
+            Missing { model: model(), what: "API key", help: "set it".into() },
+            Setting { variable: "FS_REVIEW_MODEL", detail: "no provider".into() },
+            KeyRefused { model: model(), detail: http(401) },
+            Quota { model: model(), detail: http(402) },
+            RateLimited { model: model(), detail: http(429) },
+            Unavailable { model: model(), detail: http(529) },
+            Unreachable { model: model(), origin: "https://a.example".into(), detail: "refused".into() },
+            Timeout { model: model(), limit: "60 s".into() },
+            Rejected { model: model(), request: "request".into(), detail: http(400) },
+            Overflow { model: model(), detail: "too long".into() },
+            Truncated { model: model() },
+            Declined { model: model(), detail: "no".into() },
+            Malformed { model: model(), detail: "no JSON".into() },
+            CostBudget,
+            TimeBudget,
+        ];
+        let describe = |mut gap: Gap| {
+            gap.message = format!("Not everything was read by a, b: {}", gap.message);
+            let Problem { cause, remedy } = Problem::of(&gap);
+            format!("{remedy:?}: {cause}")
+        };
+        insta::assert_snapshot!(errors.iter().map(|it| describe(it.gap())).join("\n"));
+    }
+
+    #[test]
+    fn a_forges_outage_is_not_blamed_on_the_model() {
+        let message = "the forge is unavailable: HTTP 502\nhelp: run the job again";
+        let problem = Problem::of(&Gap::new(GapKind::Failure, message));
+        assert_eq!(problem.cause, "the forge is unavailable: HTTP 502");
+    }
+}
