@@ -100,7 +100,7 @@ impl Summary {
             .starts_with(&render::first_line(&self.report, Audience::Forge(&pull)))
             && has_notice == view.fullsend_requests_changes().is_some()
             && is_same_state()
-            && !self.lacks_link(&sticky.visible, &pull, view)
+            && !(published && self.lacks_link(&sticky.visible, &pull, view))
     }
 
     pub(super) fn sticky_body(&self, view: &ForgeView, published: bool) -> String {

@@ -25,7 +25,7 @@ pub fn next_step(report: &Report, pull: &PullContext, name: Name) -> Vec<String>
             when_green(verdict)
         }
         Conclusion::NeedsPerson if verdict.reasons == [Reason::Draft] => {
-            "The author must mark it as ready.".into()
+            "The author must mark it as ready, or a teammate must approve this commit.".into()
         }
         Conclusion::NeedsPerson => {
             "A teammate with write permission must approve this commit.".into()

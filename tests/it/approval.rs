@@ -86,7 +86,8 @@ fn a_high_risk_is_remembered_by_later_jobs_and_pushes(#[values(GitHub, GitLab)] 
     pr.expect_nothing_happened();
     pr.is_approved_by(MAINTAINER);
     pr.ci_runs();
-    expect_passed(&pr, "it was rated high-risk");
+    pr.expect_headline("Passed");
+    pr.expect_sticky_says("left that to a person, because it was rated high-risk.");
 
     pr.model
         .answers(Stage::Triage, Reply::Json(json!({ "risk": "low" })));

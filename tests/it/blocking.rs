@@ -29,7 +29,7 @@ fn a_finding_that_the_settings_do_not_count_is_shown_and_green(
     pr.expect_headline("Approved");
     pr.expect_status_says("1 finding, none blocking");
     pr.expect_threads_at(&["src/page.py:6"]);
-    expect_not_in(&pr.transcript(), "· blocking");
+    expect_not_in(&pr.transcript(), "**Blocks merging");
     pr.ci_runs();
     pr.expect_nothing_happened();
 }
@@ -40,7 +40,7 @@ fn from_low_a_low_issue_blocks_and_its_author_cannot_dismiss_it(
 ) {
     let pr = finds(forge, FROM_LOW, off_by_one().with("severity", "low")).reviewed();
     pr.expect_changes_requested();
-    expect_in(pr.thread().body(), "· blocking");
+    expect_in(pr.thread().body(), "**Blocks merging");
 
     pr.says(AUTHOR, &format!("/fs-dismiss {} fine", pr.finding_id()));
     pr.ci_runs();

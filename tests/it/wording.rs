@@ -133,7 +133,7 @@ fn a_finding_links_to_its_code_and_thread_from_the_first_job(
     let anchor = forge.pick("#discussion_r", "#note_");
     pr.expect_sticky_says(&format!("{anchor}{})", pr.thread().comments[0].id));
     let is_sticky =
-        |request: &&Request| String::from_utf8_lossy(&request.body).contains(STICKY_MARKER);
+        |request: &&Request| String::from_utf8_lossy(&request.body).contains("review-agent");
     assert_eq!(pr.server.writes().iter().filter(is_sticky).count(), 2);
 
     let pr = pr.reviewed();
