@@ -250,7 +250,7 @@ fn an_imported_approval_is_held_to_the_same_rule(
     pr.job(&["publish", &pr.file("review.json")]).succeeds();
 
     pr.expect_headline(headline);
-    expect_not_in(&pr.transcript(), "· blocking");
+    expect_not_in(&pr.transcript(), "Blocks merging");
 }
 
 #[test]
