@@ -44,11 +44,7 @@ fn title(report: &Report, audience: Audience) -> String {
         .saturating_add(tally.count(Outcome::Carried));
     let skipped = tally.count(Outcome::Skipped);
     let parts = [
-        report
-            .verdict
-            .gaps()
-            .next()
-            .map(|_| "the error and how to fix it".to_owned()),
+        (!errors(report).is_empty()).then(|| "the error and how to fix it".to_owned()),
         head.map(|head| format!("commit {}", head.short())),
         (tally.total() > 0)
             .then(|| format!("{read} of {} read in full", count(tally.total(), "file"))),
