@@ -156,6 +156,7 @@ impl Inputs {
                 },
                 report: report.clone(),
                 pull: self.pull_context(),
+                postponed_answers: Vec::new(),
                 change: self
                     .target
                     .as_ref()

@@ -36,6 +36,7 @@ pub struct Publisher<'a> {
     posted: HashSet<String>,
     /// The threads that were opened since the pull request was read, for the sticky comment to link to.
     opened: Vec<Thread>,
+    postponed_answers: Vec<String>,
     /// The keys of refused writes that later jobs should not try again.
     pub refused: BTreeSet<String>,
     pub status_refused: bool,
@@ -48,6 +49,7 @@ impl<'a> Publisher<'a> {
             tries: HashMap::new(),
             posted: HashSet::new(),
             opened: Vec::new(),
+            postponed_answers: Vec::new(),
             refused: BTreeSet::new(),
             status_refused: false,
         }
@@ -79,6 +81,11 @@ impl<'a> Publisher<'a> {
                 return Err(error);
             }
             tracing::warn!("{error}");
+        }
+        if let Some(summary) = &mut publication.summary {
+            summary
+                .postponed_answers
+                .clone_from(&self.postponed_answers);
         }
         self.opened.clear();
         let mut steps = self.plan(&publication, view);
@@ -143,6 +150,9 @@ impl<'a> Publisher<'a> {
             return Err(error);
         } else {
             tracing::warn!("{error}");
+            if let Step::Answer { key, .. } = step {
+                self.postponed_answers.push(key.clone());
+            }
         }
         Ok(Pass::Interrupted)
     }

@@ -52,7 +52,12 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
         ));
         let verdict = render::answers::verdict(&summary.report, &url);
         let answers = answers::steps(&summary.state.answers, &verdict, view);
-        let thread_steps = threads::steps(&summary.state.findings, &summary.report.verdict, &threads, &view.pull.head);
+        let thread_steps = threads::steps(
+            &summary.state.findings,
+            &summary.report.verdict,
+            &threads,
+            &view.pull.head,
+        );
         steps.extend(answers.iter().cloned());
         steps.extend(
             thread_steps

@@ -35,9 +35,23 @@ pub struct Summary {
     pub change: Option<Arc<Change>>,
     /// Labels that describe the change.
     pub labels: Vec<LabelAction>,
+    /// The keys of the answers that an outage kept this job from posting.
+    pub postponed_answers: Vec<String>,
 }
 
 impl Summary {
+    /// The state to store before or after the writes of publishing. After them, only postponed answers still wait.
+    fn state_to_store(&self, published: bool) -> State {
+        let mut state = State {
+            published,
+            ..self.state.clone()
+        };
+        state
+            .answers
+            .retain(|it| !published || self.postponed_answers.contains(&it.key));
+        state
+    }
+
     /// Adds the threads that the forge shows, and whether it refused our approval.
     fn pull_context(&self, view: &ForgeView) -> PullContext {
         let approval = Step::Submit(ReviewDraft {
@@ -83,7 +97,7 @@ impl Summary {
         let Some((_, sticky)) = view.our_stickies().next() else {
             return false;
         };
-        let state = self.state.with_published(published);
+        let state = self.state_to_store(published);
         let hidden = sticky.hidden.unwrap_or_default();
         let codec = view.codec();
         let is_same_state = || {
@@ -104,7 +118,7 @@ impl Summary {
     }
 
     pub(super) fn sticky_body(&self, view: &ForgeView, published: bool) -> String {
-        let hidden = view.codec().encode(&self.state.with_published(published));
+        let hidden = view.codec().encode(&self.state_to_store(published));
         let notice = view
             .fullsend_requests_changes()
             .map(render::old_change_request);

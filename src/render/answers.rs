@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{
     headline::Headline,
     inert::{self, code},
-    rule_entry,
+    links, rule_entry,
     summary::names,
 };
 use crate::{
@@ -61,13 +61,7 @@ fn id(id: &str) -> String {
 }
 
 fn link(text: &str, url: &str) -> String {
-    match url::Url::parse(url) {
-        Ok(url) => format!(
-            "[{text}]({})",
-            url.as_str().replace('(', "%28").replace(')', "%29")
-        ),
-        Err(_) => text.to_owned(),
-    }
+    links::link(text, url).unwrap_or_else(|| text.to_owned())
 }
 
 /// The start of an answer that is not in the thread of the comment.

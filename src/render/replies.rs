@@ -2,11 +2,15 @@
 
 use itertools::Itertools;
 
-use super::inert::{self, code};
+use super::{
+    finding_parts::id,
+    inert::{self, code},
+    problem::Problem,
+};
 use crate::{
     findings::Finding,
     policy::{MAX_REBUTTALS, NoVerification},
-    record::Severity,
+    record::{Gap, GapKind, Severity},
 };
 
 const REPLY_CHARS: usize = 3000;
@@ -36,10 +40,10 @@ pub fn answer(text: &str) -> String {
 }
 
 pub fn failed(why: &str) -> String {
-    let cause = why.lines().next().unwrap_or_default().trim_end_matches('.');
+    let cause = Problem::of(&Gap::new(GapKind::Failure, why)).cause;
     format!(
         "fs-review could not answer: {}. Your comment is not the cause. Ask again later.",
-        inert::line(cause, LINE_CHARS)
+        inert::line(&cause, LINE_CHARS)
     )
 }
 
@@ -64,7 +68,7 @@ pub fn not_verified(finding: &Finding, why: NoVerification) -> String {
     };
     format!(
         "**Still stands:** {} was not checked again. {cause} {step}",
-        code(&inert::word(&finding.id))
+        id(finding)
     )
 }
 
@@ -72,7 +76,7 @@ pub fn not_verified(finding: &Finding, why: NoVerification) -> String {
 pub fn withdrawn(finding: &Finding, reasoning: &str, place: &str, quote: &str) -> String {
     let lead = format!(
         "**Withdrawn:** {} was checked again with your argument, and does not hold.",
-        code(&inert::word(&finding.id))
+        id(finding)
     );
     let source = if place == finding.place() {
         "The finding's own code is at"
@@ -99,7 +103,7 @@ pub fn stands(
 ) -> String {
     let lead = format!(
         "**Still stands:** {} was checked again with your argument, and holds.",
-        code(&inert::word(&finding.id))
+        id(finding)
     );
     let scenario = [("Input", trigger), ("Result", harm)]
         .into_iter()

@@ -123,16 +123,6 @@ impl State {
         }
     }
 
-    /// The state to store before or after the writes of publishing. After them, no answer waits.
-    pub fn with_published(&self, published: bool) -> Self {
-        let mut state = Self {
-            published,
-            ..self.clone()
-        };
-        state.answers.retain(|_| !published);
-        state
-    }
-
     pub fn has_run(&self, id: &str) -> bool {
         self.runs.iter().any(|run| run.id == id)
     }

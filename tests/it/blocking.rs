@@ -42,10 +42,10 @@ fn from_low_a_low_issue_blocks_and_its_author_cannot_dismiss_it(
     pr.expect_changes_requested();
     expect_in(pr.thread().body(), "**Blocks merging");
 
-    pr.says(AUTHOR, &format!("/fs-dismiss {} fine", pr.finding_id()));
+    let command = pr.says(AUTHOR, &format!("/fs-dismiss {} fine", pr.finding_id()));
     pr.ci_runs();
     pr.expect_changes_requested();
-    pr.expect_sticky_says("the author cannot clear this alone");
+    pr.expect_answer(command, "the author cannot clear this alone");
 }
 
 #[test]
