@@ -56,7 +56,12 @@ impl Job<'_> {
                     if let ReplyOutcome::Failed { why } = &reply.outcome {
                         tracing::warn!("cannot answer a comment: {why}");
                     }
-                    question.record(&mut inputs.state, &reply.outcome, Utc::now());
+                    question.record(
+                        &mut inputs.state,
+                        &reply.outcome,
+                        &inputs.settings,
+                        Utc::now(),
+                    );
                     inputs.reply_usage.add(&reply.usage);
                     replies.push(reply);
                 }

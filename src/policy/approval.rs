@@ -3,6 +3,7 @@
 use super::{Clearance, Facts, OtherChecks, withholds_approval};
 use crate::{
     config::{Approve, Settings},
+    findings::Finding,
     record::{CiResult, Label, Risk},
     state::Review,
 };
@@ -56,11 +57,17 @@ pub(super) fn no_approval(
     }
 }
 
+/// Whether a finding that counts was withdrawn on the argument of someone who could not have dismissed it.
+pub fn withdrawal_needs_approval(finding: &Finding, settings: &Settings) -> bool {
+    finding.status.rebuttal().is_some_and(|it| !it.by_teammate)
+        && withholds_approval(finding, settings)
+}
+
 fn rests_on_rebuttal(facts: &Facts, settings: &Settings) -> bool {
-    facts.findings.iter().any(|finding| {
-        finding.status.rebuttal().is_some_and(|it| !it.by_teammate)
-            && withholds_approval(finding, settings)
-    })
+    facts
+        .findings
+        .iter()
+        .any(|it| withdrawal_needs_approval(it, settings))
 }
 
 fn risk_in_change(review: &Review, facts: &Facts, settings: &Settings) -> Option<NoApproval> {

@@ -16,7 +16,7 @@ mod verdict;
 mod visibility;
 
 pub use admission::{Admission, Applicant, admit, is_by_agent};
-pub use approval::{NoApproval, RequiredApproval};
+pub use approval::{NoApproval, RequiredApproval, withdrawal_needs_approval};
 pub use blocking::{is_in_blocking_category, may_block, needs_teammate, withholds_approval};
 pub use extent::Extent;
 pub use facts::{Clearance, Facts, OtherChecks, SharedHead};

@@ -136,7 +136,7 @@ pub fn why(refusal: &Refusal) -> String {
             );
         }
         Refusal::NeedsTeammate => {
-            "the author cannot clear this alone. Ask a teammate with write permission to comment it. If you work alone, set `author_may_clear: true` in `.fs-review.yaml`."
+            "the author cannot clear this alone. If a finding is wrong, say why in its thread, or ask a teammate with write permission to give the command. Only `author_may_clear` in the target branch's settings changes this."
         }
         Refusal::DailyReviews => {
             "past the daily limit of reviews, only a person with write permission can ask for one."
@@ -151,16 +151,12 @@ pub fn why(refusal: &Refusal) -> String {
     text.to_owned()
 }
 
-pub fn unknown(typed: &str, nearest: &str) -> String {
-    let help = "`/fs-help` lists what you can do.";
-    match nearest {
-        "help" => format!("{} is an unknown command. {help}", command(typed)),
-        _ => format!(
-            "{} is an unknown command. Did you mean {}? {help}",
-            command(typed),
-            command(nearest)
-        ),
-    }
+pub fn unknown(typed: &str, nearest: Option<&str>) -> String {
+    let step = match nearest {
+        Some(name) => format!("Did you mean {}?", command(name)),
+        None => "`/fs-help` lists what you can do.".to_owned(),
+    };
+    format!("{} is an unknown command. {step}", command(typed))
 }
 
 pub const REVIEWED: &str = "`/fs-review` has finished.";
@@ -235,7 +231,7 @@ pub fn help(abilities: Abilities) -> String {
         ),
         (
             role >= Role::Write && !is_teammate,
-            "`/fs-dismiss ID REASON` dismisses a finding that does not hold the merge. For any other, the author must ask a teammate.",
+            "`/fs-dismiss ID REASON` dismisses a finding that is marked \"Does not block\".",
         ),
         (
             role >= Role::Write,

@@ -18,6 +18,12 @@ pub fn approval_advice(verdict: &Verdict, name: Name) -> Option<String> {
     let reason = verdict.no_approval.as_ref()?;
     let why = why_no_approval(reason, name);
     Some(match (&verdict.approved_by, reason) {
+        (Some(person), NoApproval::Rebuttal) => {
+            format!(
+                "{} has approved this commit. Nothing more is needed.",
+                name(person)
+            )
+        }
         (Some(person), _) => {
             let why = why.map(|why| format!(" fs-review left that to a person, because {why}."));
             format!(
@@ -28,7 +34,7 @@ pub fn approval_advice(verdict: &Verdict, name: Name) -> Option<String> {
         }
         (None, NoApproval::Rebuttal) => {
             format!(
-                "The status is green, but a person must approve, because {}.",
+                "The status is green, but a teammate must approve, because {}.",
                 why?
             )
         }

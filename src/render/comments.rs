@@ -88,7 +88,7 @@ pub fn review_body(verdict: &Verdict, sticky_url: &str) -> String {
             )
         }
         (_, true) => format!(
-            "fs-review requests changes, so this cannot merge as it is. See {link} for what the author must fix, and how to disagree."
+            "fs-review requests changes to this commit. See {link} for what must be fixed now, and how to disagree."
         ),
         _ if verdict.status() == StatusState::Success => {
             format!("fs-review does not block this change. See {link} for the details.")

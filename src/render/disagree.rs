@@ -42,7 +42,12 @@ pub fn in_sticky(verdict: &Verdict, pull: &PullContext) -> Vec<String> {
     let dismiss = format!("{who} can comment `/fs-dismiss ID REASON`. {RESOLVING}");
     let help = "`/fs-help` lists the commands that you can use.".to_owned();
     let reply = pull.author_may_ask().then(|| how_to_argue(&findings));
-    reply.into_iter().chain([dismiss, help]).collect()
+    let lead = "fs-review is an AI code reviewer, and can be wrong.".to_owned();
+    [lead]
+        .into_iter()
+        .chain(reply)
+        .chain([dismiss, help])
+        .collect()
 }
 
 fn how_to_argue(findings: &[&Finding]) -> String {

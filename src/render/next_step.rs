@@ -66,7 +66,7 @@ fn when_passed(report: &Report, pull: &PullContext, name: Name) -> Vec<String> {
     let awaits_person = verdict.approved_by.is_none();
     let mut steps = vec![match &verdict.no_approval {
         Some(NoApproval::Rebuttal) if awaits_person && is_authors => {
-            "The status is green, but a person must approve, because a finding was withdrawn on the author's own argument.".into()
+            "The status is green, but a teammate must approve, because a finding was withdrawn on the author's own argument.".into()
         }
         _ => approval_advice(verdict, name)
             .unwrap_or("fs-review leaves the approval to a person.".into()),

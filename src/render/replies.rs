@@ -8,8 +8,9 @@ use super::{
     problem::Problem,
 };
 use crate::{
+    config::Settings,
     findings::Finding,
-    policy::{MAX_REBUTTALS, NoVerification},
+    policy::{MAX_REBUTTALS, NoVerification, withdrawal_needs_approval},
     record::{Gap, GapKind, Severity},
 };
 
@@ -73,7 +74,12 @@ pub fn not_verified(finding: &Finding, why: NoVerification) -> String {
 }
 
 /// `place` and `quote` are the code that shows that the finding is wrong.
-pub fn withdrawn(finding: &Finding, reasoning: &str, place: &str, quote: &str) -> String {
+pub fn withdrawn(
+    finding: &Finding,
+    reasoning: &str,
+    [place, quote]: [&str; 2],
+    settings: &Settings,
+) -> String {
     let lead = format!(
         "**Withdrawn:** {} was checked again with your argument, and does not hold.",
         id(finding)
@@ -91,7 +97,13 @@ pub fn withdrawn(finding: &Finding, reasoning: &str, place: &str, quote: &str) -
             inert::code_block(&inert::clip(&inert::plain(quote), REPLY_CHARS))
         ),
     };
-    paragraphs([lead, prose(reasoning), shown])
+    let approval = match withdrawal_needs_approval(finding, settings) {
+        true => {
+            "fs-review does not approve on your argument, so ask a teammate with write permission to read it and approve."
+        }
+        false => "",
+    };
+    paragraphs([lead, prose(reasoning), shown, approval.to_owned()])
 }
 
 /// `graded` is the severity that this verification would give it.

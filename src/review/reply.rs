@@ -30,6 +30,7 @@ use crate::{
 /// How much of the diff is shown for a comment that is about no one finding.
 const DIFF_CHARS: usize = 30_000;
 const DIFF_MARGIN: usize = 15;
+const REVIEW_CHARS: usize = 3000;
 const FINDINGS_CHARS: usize = 12_000;
 
 /// Answers a question about the review in `report`. `asked` are the earlier questions.
@@ -160,7 +161,7 @@ async fn ask(
     };
     let findings = listed.iter().map(|it| describe(it, report)).join("\n\n");
     let task = context! {
-        verdict => status_description(report),
+        review => clip(&describe_review(report), REVIEW_CHARS.min(limit / 8)),
         blocking_severity => session.prompts.rules.settings.blocking.severity.to_string(),
         findings => clip(&findings, FINDINGS_CHARS.min(limit / 4)),
         is_about_one => subject.is_some(),
@@ -201,11 +202,30 @@ async fn diff_about(session: &Session<'_>, text: &str, limit: usize) -> Batch {
     }
 }
 
+/// The verdict, and how the review went.
+fn describe_review(report: &Report) -> String {
+    let review = &report.review;
+    let gaps = report.verdict.gaps().map(|gap| gap.message.clone());
+    let agents = review
+        .agents
+        .iter()
+        .map(|agent| format!("Agent {}: {:?}; {}", agent.id, agent.status, agent.why));
+    [status_description(report)]
+        .into_iter()
+        .chain(gaps)
+        .chain(agents)
+        .chain(review.notes.clone())
+        .join("\n")
+}
+
 fn describe(finding: &Finding, report: &Report) -> String {
     let status = match &finding.status {
         _ if report.verdict.blocks(finding) => "open, and blocks the merge".to_owned(),
         Status::Open | Status::Unlocated => "open, and does not block".to_owned(),
         Status::Fixed(_) => "fixed".to_owned(),
+        Status::Rebutted(it) if !it.by_teammate => {
+            "withdrawn on an argument, so the approval is left to a teammate".to_owned()
+        }
         Status::Withdrawn(_) | Status::Rebutted(_) => "withdrawn".to_owned(),
         Status::Exempt(_) => "exempt".to_owned(),
         Status::Dismissed(it) => format!("dismissed by {}: {}", it.by, it.reason),

@@ -226,14 +226,22 @@ impl Question {
     }
 
     /// Records what the models made of it. The outcome may come from a result file, so the rules are applied again.
-    pub fn record(&self, state: &mut State, outcome: &ReplyOutcome, now: DateTime<Utc>) {
+    pub fn record(
+        &self,
+        state: &mut State,
+        outcome: &ReplyOutcome,
+        settings: &Settings,
+        now: DateTime<Utc>,
+    ) {
         let (text, verified) = match outcome {
             ReplyOutcome::Silent => (String::new(), None),
             ReplyOutcome::Answer { text } => (replies::answer(text), None),
             ReplyOutcome::Failed { why } => (replies::failed(why), None),
             ReplyOutcome::NotVerified { finding }
             | ReplyOutcome::Withdrawn { finding, .. }
-            | ReplyOutcome::Stands { finding, .. } => self.record_argument(state, finding, outcome),
+            | ReplyOutcome::Stands { finding, .. } => {
+                self.record_argument(state, finding, outcome, settings)
+            }
         };
         self.finish(state, Some(now), verified, text);
     }
@@ -244,6 +252,7 @@ impl Question {
         state: &mut State,
         id: &str,
         outcome: &ReplyOutcome,
+        settings: &Settings,
     ) -> (String, Option<String>) {
         let is_meant = |it: &&mut Finding| {
             it.id == id && it.is_open() && self.finding.as_ref().is_none_or(|own| own == id)
@@ -275,7 +284,7 @@ impl Question {
                     argument: self.argument.clone(),
                     reasoning: reasoning.clone(),
                 }));
-                let text = replies::withdrawn(finding, reasoning, place, quote);
+                let text = replies::withdrawn(finding, reasoning, [place, quote], settings);
                 match self.source.finding {
                     Some(_) => format!("{}\n{text}", markers::status(finding)),
                     None => text,

@@ -81,15 +81,13 @@ impl Command {
     }
 }
 
-/// The name of ours that is most like `typed`.
-pub fn nearest_name(typed: &str) -> &'static str {
+/// The name of ours that is most like `typed`, if any is.
+pub fn nearest_name(typed: &str) -> Option<&'static str> {
     let likeness = |name: &&str| strsim::jaro_winkler(typed, name);
     let nearest = NAMES
         .into_iter()
         .max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
-    nearest
-        .filter(|name| likeness(name) > 0.6)
-        .unwrap_or("help")
+    nearest.filter(|name| likeness(name) > 0.6)
 }
 
 /// Reads the commands in a comment. A command opens a line that is not quoted and not code.
@@ -265,13 +263,13 @@ mod tests {
     #[case("reveiw", "review")]
     #[case("dimiss", "dismiss")]
     #[case("overide", "override")]
-    #[case("zzz", "help")]
+    #[case("hlep", "help")]
     fn an_unknown_command_has_a_nearest_name(#[case] typed: &str, #[case] nearest: &str) {
         assert_eq!(
             parse(&format!("/fs-{typed}")),
             [Command::Unknown(typed.into())]
         );
-        assert_eq!(nearest_name(typed), nearest);
+        assert_eq!(nearest_name(typed), Some(nearest));
     }
 
     #[test]

@@ -53,7 +53,7 @@ fn brief(finding: &Finding, audience: Audience) -> String {
 fn rebuttal(finding: &Finding) -> Option<String> {
     let rebuttal = finding.status.rebuttal()?;
     Some(format!(
-        "{} argued: {}\n\n  Verification agreed: {}",
+        "{} argued: {}\n\n  Why the finding was withdrawn: {}",
         code(&rebuttal.by),
         inert::line(&rebuttal.argument, REASON_CHARS),
         line(&rebuttal.reasoning)
