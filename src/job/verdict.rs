@@ -172,7 +172,7 @@ impl Inputs {
             });
         Publication {
             outcome,
-            status_description: render::status_description(report),
+            status_description: render::status_description(report, &self.pull_context()),
             summary,
         }
     }

@@ -34,7 +34,7 @@ const REASON_CHARS: usize = 600;
 const OUTPUT_CHARS: usize = 6000;
 
 /// The verdict, and as much of the next step as fits.
-pub fn status_description(report: &Report) -> String {
+pub fn status_description(report: &Report, pull: &PullContext) -> String {
     let verdict = &report.verdict;
     let headline = Headline::of(report);
     let text = match (&verdict.shared_head, &verdict.cleared_by) {
@@ -47,6 +47,7 @@ pub fn status_description(report: &Report) -> String {
         _ => with_next_step(
             format!("{}: {}", headline.title.to_lowercase(), headline.why),
             report,
+            pull,
         ),
     };
     let prefix = if verdict.advisory { ADVISORY } else { "" };
@@ -57,15 +58,18 @@ pub fn status_description(report: &Report) -> String {
 }
 
 /// Adds the sentences of the next step that fit, where someone has to act.
-fn with_next_step(text: String, report: &Report) -> String {
+fn with_next_step(text: String, report: &Report, pull: &PullContext) -> String {
     let verdict = &report.verdict;
-    if verdict.no_approval == Some(NoApproval::Rebuttal) && verdict.approved_by.is_none() {
-        return format!("{text}. A person must approve.");
-    }
-    if verdict.status() == StatusState::Success || verdict.advisory {
+    if verdict.advisory {
         return text;
     }
-    let steps = next_step(report, &PullContext::default(), str::to_owned);
+    if verdict.no_approval == Some(NoApproval::Rebuttal) && verdict.approved_by.is_none() {
+        return format!("{text}. A teammate must approve.");
+    }
+    if verdict.status() == StatusState::Success {
+        return text;
+    }
+    let steps = next_step(report, pull, str::to_owned);
     // When both do not fit, the action matters more than the reassurance before it.
     let endings = (0..steps.len()).map(|skipped| steps[skipped..].join(" ").replace('`', ""));
     let longer = endings
@@ -214,7 +218,7 @@ mod tests {
 
     #[test]
     fn statuses_say_why() {
-        let status = |review| status_description(&report(review));
+        let status = |review| status_description(&report(review), &PullContext::default());
         assert_eq!(
             status(review()),
             "changes requested: 1 blocking finding. The author must push a fix, or say why the finding is wrong."
@@ -232,14 +236,17 @@ mod tests {
         );
 
         let cleared = |decision| {
-            status_description(&report_with(
-                covering(&[("a", Outcome::Unread, "")]),
-                Facts {
-                    decisions: vec![decision],
-                    ..Facts::default()
-                },
-                Vec::new(),
-            ))
+            status_description(
+                &report_with(
+                    covering(&[("a", Outcome::Unread, "")]),
+                    Facts {
+                        decisions: vec![decision],
+                        ..Facts::default()
+                    },
+                    Vec::new(),
+                ),
+                &PullContext::default(),
+            )
         };
         assert_eq!(
             cleared(Clearance::Approval {

@@ -65,7 +65,8 @@ fn how_to_argue(findings: &[&Finding]) -> String {
     }
 }
 
-fn may_be_argued(finding: &Finding) -> bool {
+/// Whether the author's argument can withdraw it.
+pub fn may_be_argued(finding: &Finding) -> bool {
     !needs_teammate(finding) && !finding.is_imported()
 }
 

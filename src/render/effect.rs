@@ -22,7 +22,10 @@ impl Effect {
         let needs_person = !finding.is_imported()
             && (verdict.withholding.contains(&finding.id)
                 || finding.is_in(Category::ProtectedPath));
-        match verdict.blocks(finding) {
+        // Another reviewer may request changes for findings that would not block by our settings.
+        let is_requested =
+            finding.is_imported() && verdict.blocking.is_empty() && verdict.action().blocks();
+        match verdict.blocks(finding) || is_requested {
             false if !needs_person => Self::Optional,
             _ if verdict.advisory => Self::Advisory,
             _ if verdict.cleared_by.is_some() => Self::Cleared,

@@ -3,6 +3,7 @@
 use super::{
     approval::{Name, approval_advice},
     audience::PullContext,
+    disagree::may_be_argued,
     problem::{Problem, Remedy},
 };
 use crate::policy::{Conclusion, NoApproval, Reason, Report, RequiredApproval, Verdict, Waiting};
@@ -17,6 +18,7 @@ pub fn next_step(report: &Report, pull: &PullContext, name: Name) -> Vec<String>
         Conclusion::Incomplete => return when_incomplete(verdict, pull),
         Conclusion::OutOfDate => when_out_of_date(verdict, pull),
         _ if verdict.advisory => "This review is advisory: the author decides what to do.".into(),
+        Conclusion::Approved | Conclusion::Passed if verdict.shared_head.is_some() => when_green(verdict),
         Conclusion::Passed => return when_passed(report, pull, name),
         Conclusion::Approved if pull.approval_refused => {
             "fs-review is not permitted to approve here, so a person must give any approval that is required.".into()
@@ -30,17 +32,27 @@ pub fn next_step(report: &Report, pull: &PullContext, name: Name) -> Vec<String>
         Conclusion::NeedsPerson => {
             "A teammate with write permission must approve this commit.".into()
         }
-        Conclusion::ChangesRequested if verdict.blocking.len() == 1 => {
-            "The author must push a fix, or say why the finding is wrong.".into()
-        }
-        Conclusion::ChangesRequested => {
-            "The author must push fixes, or say why a finding is wrong.".into()
-        }
-        Conclusion::Rejected => {
-            "The author must take another approach, or say why the finding is wrong.".into()
-        }
+        Conclusion::ChangesRequested | Conclusion::Rejected => when_blocked(verdict, pull),
     };
     vec![step]
+}
+
+fn when_blocked(verdict: &Verdict, pull: &PullContext) -> String {
+    let is_one = verdict.blocking.len() == 1;
+    let fix = match verdict.conclusion {
+        Conclusion::Rejected => "take another approach",
+        _ if is_one => "push a fix",
+        _ => "push fixes",
+    };
+    let which = if is_one { "the" } else { "a" };
+    let mut blocking = verdict.shown.iter().filter(|it| verdict.blocks(it));
+    if pull.author_may_ask() && blocking.any(may_be_argued) {
+        format!("The author must {fix}, or say why {which} finding is wrong.")
+    } else if pull.author_may_override() {
+        format!("The author must {fix}, or dismiss {which} finding.")
+    } else {
+        format!("The author must {fix}, or ask a teammate to dismiss {which} finding.")
+    }
 }
 
 fn when_green(verdict: &Verdict) -> String {

@@ -47,6 +47,7 @@ const MODEL_ERRORS: [(&str, &str, Remedy); 12] = [
 
 impl Problem {
     pub fn of(gap: &Gap) -> Self {
+        static DENIED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:answered|HTTP) 40[13]\b"));
         let message = message(gap);
         let said = first_line(message);
         let (cause, remedy) = match gap.kind {
@@ -56,6 +57,9 @@ impl Problem {
                 "the daily limit of reviews is reached",
                 Remedy::OneMoreReview,
             ),
+            GapKind::Context if DENIED.is_match(said) => {
+                ("fs-review may not read a linked issue", Remedy::FixSetup)
+            }
             GapKind::Context => (
                 "something that the review needs could not be fetched",
                 Remedy::RetryLater,
@@ -160,6 +164,18 @@ mod tests {
             format!("{remedy:?}: {cause}")
         };
         insta::assert_snapshot!(errors.iter().map(|it| describe(it.gap())).join("\n"));
+    }
+
+    #[test]
+    fn a_linked_issue_that_we_may_not_read_needs_a_maintainer() {
+        let remedy = |status: u16| {
+            let message = format!("cannot read ENG-401 from Linear: it answered {status}");
+            Problem::of(&Gap::new(GapKind::Context, message)).remedy
+        };
+        assert_eq!(
+            [403, 503].map(remedy),
+            [Remedy::FixSetup, Remedy::RetryLater]
+        );
     }
 
     #[test]

@@ -22,7 +22,7 @@ use crate::{
     policy::{self, Report},
     record::{Gap, GapKind, Reply, ReplyOutcome, Stage, Usage},
     redact::mask,
-    render::status_description,
+    render::{self, first_line},
     snapshot::Question,
     state::Questions,
 };
@@ -210,7 +210,7 @@ fn describe_review(report: &Report) -> String {
         .agents
         .iter()
         .map(|agent| format!("Agent {}: {:?}; {}", agent.id, agent.status, agent.why));
-    [status_description(report)]
+    [first_line(report, render::Audience::Local)]
         .into_iter()
         .chain(gaps)
         .chain(agents)

@@ -149,6 +149,7 @@ pub fn protected_paths(verdict: &Verdict, room: Room) -> Option<String> {
         .then(|| format!("\n> - and {} more", paths.len() - listed.len()));
     let step = match verdict.cleared_by {
         Some(_) => "a person has cleared this change",
+        None if verdict.advisory => "a person should look at this change",
         None => "a person has to approve this change",
     };
     Some(format!(

@@ -1,9 +1,10 @@
 use super::*;
 use crate::{
     findings::{Dismissal, Status},
+    forge::{Role, StatusState},
     model::ModelError,
-    policy::{Clearance, Facts},
-    record::{Gap, GapKind, INVALID_SETTINGS, Label, Mode, Outcome, Rebuttal, Severity},
+    policy::{Clearance, Facts, SharedHead},
+    record::{Action, Gap, GapKind, INVALID_SETTINGS, Label, Mode, Outcome, Rebuttal, Severity},
     render::{
         PullContext, status_description,
         testing::{
@@ -20,7 +21,7 @@ fn on(pull: &PullContext, report: &Report) -> String {
 
 /// The status and the comment.
 fn shown(report: &Report) -> String {
-    let status = status_description(report);
+    let status = status_description(report, &pull());
     format!("status: {status}\n\n{}", on(&pull(), report))
 }
 
@@ -160,6 +161,70 @@ fn a_persons_approval_ends_the_request_for_one() {
     let result = covering(&[("a.py", Outcome::Read, "")]);
     let text = shown(&report_with(result, facts, vec![rebutted("No.")]));
     assert!(text.contains("`lead` has approved this commit.") && !text.contains("must approve"));
+}
+
+#[test]
+fn an_author_who_would_get_no_answer_is_not_told_to_argue() {
+    let outsider = PullContext {
+        author_role: Role::None,
+        ..pull()
+    };
+    let no_replies = PullContext {
+        replies: false,
+        ..pull()
+    };
+    let report = report_with(
+        covering(&[("a.py", Outcome::Read, "")]),
+        Facts::default(),
+        vec![finding()],
+    );
+    for pull in [outsider, no_replies] {
+        for text in [on(&pull, &report), status_description(&report, &pull)] {
+            assert!(
+                text.contains("or ask a teammate to dismiss") && !text.contains("say why"),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_findings_of_an_imported_change_request_block() {
+    let mild = Finding {
+        severity: Severity::Low,
+        found_by: Vec::new(),
+        ..finding()
+    };
+    let result = Review {
+        imported: true,
+        action: Action::RequestChanges,
+        ..Review::default()
+    };
+    let text = shown(&report_with(result, Facts::default(), vec![mild]));
+    assert!(
+        text.contains("Blocks merging") && !text.contains("Does not block"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_shared_head_is_never_called_green() {
+    let facts = Facts {
+        shared_heads: vec![SharedHead {
+            number: 8,
+            status: StatusState::Failure,
+        }],
+        ..Facts::default()
+    };
+    let text = shown(&report_with(
+        covering(&[("a.py", Outcome::Read, "")]),
+        facts,
+        vec![rebutted("No.")],
+    ));
+    assert!(
+        text.contains("#8 must pass") && !text.contains("is green"),
+        "{text}"
+    );
 }
 
 #[test]
