@@ -211,14 +211,14 @@ mod tests {
         policy::Facts,
         record::Outcome,
         render::testing::{
-            assert_inert, covering, hostile_review, hostile_text, report, report_with, review,
+            assert_inert, covering, hostile_review, hostile_text, pull, report, report_with, review,
         },
         store::result_v1::Review,
     };
 
     #[test]
     fn statuses_say_why() {
-        let status = |review| status_description(&report(review), &PullContext::default());
+        let status = |review| status_description(&report(review), &pull());
         assert_eq!(
             status(review()),
             "changes requested: 1 blocking finding. The author must push a fix, or say why the finding is wrong."

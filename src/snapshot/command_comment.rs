@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use chrono::TimeDelta;
 use itertools::Itertools;
 
-use super::ForgeView;
+use super::{ForgeView, markers};
 use crate::{
     forge::{Comment, Thread},
     record::Answer,
@@ -170,8 +170,8 @@ impl<'a> Reader<'a> {
                 id.clone_from(&it.finding);
             }
         }
-        let in_other_jobs_thread = it.finding.is_none()
-            && first.is_some_and(|first| first.body.starts_with("<!-- finding:"));
+        let in_other_jobs_thread =
+            it.finding.is_none() && first.is_some_and(|first| markers::is_finding(&first.body));
         commands.retain(|command| {
             self.is_pending(command, &it)
                 && self.is_for_this_job(command, &it, in_other_jobs_thread)

@@ -1,5 +1,7 @@
 //! Applies people's commands and approvals to the state. Pure.
 
+use std::collections::HashSet;
+
 use chrono::{DateTime, Utc};
 
 use itertools::Itertools;
@@ -35,7 +37,7 @@ type Outcome<'a> = (&'a str, Result<Done, Refusal>);
 
 impl Commands {
     /// Obeys dismissals, reopenings and overrides, and adds the answers. A valid `/fs-review` is left for the job that reviews.
-    pub fn apply<'a>(&'a self, state: &mut State, pull: &Pull, diff: &Diff, settings: &Settings) {
+    pub fn apply(&self, state: &mut State, pull: &Pull, diff: &Diff, settings: &Settings) {
         let reviewed = state
             .review
             .as_ref()
@@ -50,50 +52,22 @@ impl Commands {
             .void_approvals
             .extend(void.map(|approval| approval.id));
 
-        let by_comment = self.decisions().chunk_by(|(it, _)| it.comment.id);
-        for (id, decisions) in &by_comment {
-            let decisions = decisions.collect_vec();
-            let Some((it, _)) = decisions.first().filter(|_| !state.handled.contains(&id)) else {
-                continue;
-            };
+        let requests: HashSet<u64> = self.all_requests().map(|comment| comment.id).collect();
+        for it in self
+            .decisions()
+            .map(|(it, _)| it)
+            .unique_by(|it| it.comment.id)
+        {
+            let id = it.comment.id;
             // Such a comment stays unhandled until its review, and its other commands must not be obeyed again.
-            let awaits_review = self
-                .review_requests()
-                .any(|request| request.comment.id == id);
-            if awaits_review && it.answered.contains(&Topic::Decision) && !self.state_is_lost {
+            let awaits_review = requests.contains(&id);
+            let was_obeyed =
+                awaits_review && it.answered.contains(&Topic::Decision) && !self.state_is_lost;
+            if was_obeyed || state.handled.contains(&id) {
                 continue;
             }
-            let by = &it.comment.author;
-            let is_teammate = self.abilities(by, pull, settings).is_teammate;
-            let obey = |(_, command): &(_, &'a Command)| {
-                let outcome = match (command, self.is_about_head(it)) {
-                    (Command::Dismiss { id, reason }, _) => {
-                        let dismissal = Dismissal {
-                            by: by.login.clone(),
-                            reason: reason.clone(),
-                        };
-                        dismiss(state, id.as_deref(), dismissal, is_teammate, settings)
-                    }
-                    (Command::Reopen { id }, _) => reopen(state, id.as_deref()),
-                    (_, Some(false)) => Err(Refusal::PushedSince),
-                    (Command::Override { reason }, Some(true)) => match reason.as_str() {
-                        "" => Err(Refusal::NoReason),
-                        _ if !is_teammate => Err(Refusal::NeedsTeammate),
-                        _ if !saw_diff(Some(it.comment.created)) => Err(Refusal::Retargeted),
-                        _ => {
-                            state.overridden = Some(Override {
-                                diff: diff.clone(),
-                                by: by.login.clone(),
-                                reason: reason.clone(),
-                            });
-                            Ok(Done::Overridden)
-                        }
-                    },
-                    _ => return None,
-                };
-                Some((command.name(), outcome))
-            };
-            let outcomes = decisions.iter().filter_map(obey).collect_vec();
+            let seen = saw_diff(Some(it.comment.created)).then_some(diff);
+            let outcomes = self.obey(it, state, pull, seen, settings);
             if !outcomes.is_empty() && !awaits_review {
                 state.handled.insert(id);
             }
@@ -105,6 +79,58 @@ impl Commands {
             state.handled.pop_first();
         }
         state.overridden.take_if(|given| !given.diff.is_same(diff));
+    }
+
+    /// Obeys or refuses the permitted decisions in a comment. `seen` is the present diff, if the comment came after it.
+    fn obey<'a>(
+        &self,
+        it: &'a CommandComment,
+        state: &mut State,
+        pull: &Pull,
+        seen: Option<&Diff>,
+        settings: &Settings,
+    ) -> Vec<Outcome<'a>> {
+        let by = &it.comment.author;
+        let abilities = self.abilities(by, pull, settings);
+        let obey = |command: &'a Command| {
+            let outcome = match (command, self.is_about_head(it)) {
+                (Command::Dismiss { id, reason }, _) => {
+                    let dismissal = Dismissal {
+                        by: by.login.clone(),
+                        reason: reason.clone(),
+                    };
+                    dismiss(
+                        state,
+                        id.as_deref(),
+                        dismissal,
+                        abilities.is_teammate,
+                        settings,
+                    )
+                }
+                (Command::Reopen { id }, _) => reopen(state, id.as_deref()),
+                (_, Some(false)) => Err(Refusal::PushedSince),
+                (Command::Override { reason }, Some(true)) => match seen {
+                    _ if reason.is_empty() => Err(Refusal::NoReason),
+                    _ if !abilities.is_teammate => Err(Refusal::NeedsTeammate),
+                    None => Err(Refusal::Retargeted),
+                    Some(diff) => {
+                        state.overridden = Some(Override {
+                            diff: diff.clone(),
+                            by: by.login.clone(),
+                            reason: reason.clone(),
+                        });
+                        Ok(Done::Overridden)
+                    }
+                },
+                _ => return None,
+            };
+            Some((command.name(), outcome))
+        };
+        it.commands
+            .iter()
+            .filter(|command| command.is_decision() && abilities.role >= command.role())
+            .filter_map(obey)
+            .collect()
     }
 
     /// Whether an approval is older than the head that the forge reports it for.

@@ -37,7 +37,12 @@ pub(super) fn starts_thread(comment: &str, name: Option<&str>) -> bool {
     let job = second_line
         .strip_prefix("<!-- fs-review:name:")
         .and_then(|rest| rest.strip_suffix(" -->"));
-    comment.starts_with("<!-- finding:f_") && job == name
+    is_finding(comment) && job == name
+}
+
+/// Whether a comment starts a finding's thread, of any job.
+pub(super) fn is_finding(comment: &str) -> bool {
+    comment.starts_with("<!-- finding:f_")
 }
 
 /// Starts the comment which says that polls have given up on a commit.
