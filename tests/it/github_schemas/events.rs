@@ -56,8 +56,10 @@ fn expect_read(name: &str, payload: &Value, starts_job: bool) {
         .run();
     expect_not_in(&run.said(), "event is broken");
 
-    // No example holds a command or our label.
-    let is_for_us = starts_job && payload["comment"].is_null() && payload["label"].is_null();
+    // No example holds a command, a reply or our label.
+    let is_comment = !payload["comment"].is_null()
+        || payload["action"] == "submitted" && payload["review"]["state"] == "commented";
+    let is_for_us = starts_job && !is_comment && payload["label"].is_null();
     let understood = if is_for_us {
         let subject = match payload["pull_request"]["number"].as_u64() {
             Some(number) => format!("/pulls/{number}"),
