@@ -28,7 +28,7 @@ use crate::support::*;
 
 const USUAL_SEEDS: Range<u64> = 0..12;
 /// Seeds that have found a fault.
-const REGRESSIONS: [u64; 5] = [67, 130, 157, 361, 1850];
+const REGRESSIONS: [u64; 6] = [50, 67, 130, 157, 361, 1850];
 const STEPS: usize = 4;
 const THREADS: usize = 2;
 /// About as many as a job makes.

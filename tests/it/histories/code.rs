@@ -163,9 +163,11 @@ pub fn answer(call: &Call, at_start: &Code, head: &Code, missed: Option<Defect>)
         .iter()
         .find_map(|heading| before_claim.split_once(heading))
         .map_or("", |(_, shown)| shown);
+    // The diff of a push has the lines of the commit before it too, as removed ones.
     let shows = |code: &Code, defect| {
+        let mut present = shown.lines().filter(|it| !it.trim_start().starts_with('-'));
         code.line(defect)
-            .is_some_and(|line| shown.contains(line.trim()))
+            .is_some_and(|line| present.any(|it| it.contains(line.trim())))
     };
     let reviewed = |defect| {
         let is_head = shows(head, defect) || head.line(defect).is_none();
