@@ -5,6 +5,16 @@ use std::{borrow::Cow, fmt::Display};
 use itertools::Itertools;
 use regex::Regex;
 
+/// The one of `known` that is most like `typed`, if their likeness from 0 to 1 is above `least`.
+pub fn nearest<'a>(typed: &str, known: &[&'a str], least: f64) -> Option<&'a str> {
+    let likeness = |name: &&str| strsim::jaro_winkler(typed, name);
+    known
+        .iter()
+        .copied()
+        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+        .filter(|name| likeness(name) > least)
+}
+
 /// A file as an editor saved it: UTF-8, or what its byte-order mark says.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::Settings;
+use crate::text;
 
 /// Whether a key is about an endpoint, a key, a budget or a command to run.
 pub fn is_the_operators(key: &str) -> bool {
@@ -36,13 +37,7 @@ pub fn is_the_operators(key: &str) -> bool {
 }
 
 pub fn for_value(value: &str, known: &[&str]) -> String {
-    let likeness =
-        |candidate: &&str| strsim::jaro_winkler(&format!("{value:.100}").to_lowercase(), candidate);
-    match known
-        .iter()
-        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-        .filter(|best| likeness(best) > 0.8)
-    {
+    match text::nearest(&format!("{value:.100}").to_lowercase(), known, 0.8) {
         Some(best) => format!("did you mean `{best}`?"),
         None => format!(
             "use one of {}",

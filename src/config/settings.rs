@@ -225,6 +225,11 @@ pub fn names_login(name: &str, login: &str) -> bool {
 }
 
 impl Settings {
+    /// Whether a model may answer people's questions.
+    pub fn allows_replies(&self) -> bool {
+        self.replies && self.mode != Mode::Checks
+    }
+
     pub fn skips_author(&self, login: &str) -> bool {
         self.skip_authors
             .iter()

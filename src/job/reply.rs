@@ -21,8 +21,11 @@ impl Job<'_> {
         let view = &snapshot.view;
         let may_post = matches!(self.phase, Phase::All | Phase::Publish(_))
             && !self.is_forks_own_job(&view.pull);
+        if !may_post {
+            return;
+        }
         let mut notices = snapshot.notices(&Settings::default(), view.shows_fullsend());
-        if notices.is_empty() || !may_post {
+        if notices.is_empty() {
             return;
         }
         if !snapshot.is_over() {

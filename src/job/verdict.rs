@@ -9,7 +9,7 @@ use crate::{
         Report, SharedHead,
     },
     publish::{Publication, Summary},
-    record::{self, LabelAction, Mode, Tally},
+    record::{self, LabelAction, Tally},
     render::{self, Links, PullContext},
     snapshot::ForgeView,
     state::{JobResult, Posted, Review, State},
@@ -148,6 +148,8 @@ impl Inputs {
             .iter()
             .filter(|_| !state.published)
             .flat_map(|labels| &labels.actions);
+        let pull = self.pull_context();
+        let status_description = render::status_description(report, &pull);
         let summary =
             (has_something_to_keep || view.our_stickies().next().is_some()).then(|| Summary {
                 state: State {
@@ -155,7 +157,7 @@ impl Inputs {
                     ..state.clone()
                 },
                 report: report.clone(),
-                pull: self.pull_context(),
+                pull,
                 postponed_answers: Vec::new(),
                 change: self
                     .target
@@ -172,7 +174,7 @@ impl Inputs {
             });
         Publication {
             outcome,
-            status_description: render::status_description(report, &self.pull_context()),
+            status_description,
             summary,
         }
     }
@@ -188,7 +190,7 @@ impl Inputs {
             author: pull.author.login.clone(),
             author_role: self.snapshot.commands.role(&pull.author),
             author_may_clear: self.settings.author_may_clear,
-            replies: self.settings.replies && self.settings.mode != Mode::Checks,
+            replies: self.settings.allows_replies(),
             has_fullsend: self.has_fullsend(),
             approval_refused: false,
         }

@@ -64,6 +64,7 @@ use self::{
     shared::Shared,
 };
 use crate::record::Usage;
+pub use lock::lock;
 
 /// The models of one review, with its budget and what it has spent. The clock starts when this is made.
 #[derive(Clone)]

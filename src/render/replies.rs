@@ -17,10 +17,6 @@ use crate::{
 const REPLY_CHARS: usize = 3000;
 const LINE_CHARS: usize = 800;
 
-fn prose(text: &str) -> String {
-    inert::markdown(&inert::clip(&inert::plain(text), REPLY_CHARS))
-}
-
 fn paragraphs(all: impl IntoIterator<Item = String>) -> String {
     all.into_iter()
         .filter(|text| !text.trim().is_empty())
@@ -36,7 +32,7 @@ fn how_to_dismiss(finding: &Finding) -> String {
 pub fn answer(text: &str) -> String {
     match text.trim() {
         "" => "The model gave no answer. Ask again in other words.".to_owned(),
-        text => prose(text),
+        text => inert::prose(text, REPLY_CHARS),
     }
 }
 
@@ -103,7 +99,12 @@ pub fn withdrawn(
         }
         false => "",
     };
-    paragraphs([lead, prose(reasoning), shown, approval.to_owned()])
+    paragraphs([
+        lead,
+        inert::prose(reasoning, REPLY_CHARS),
+        shown,
+        approval.to_owned(),
+    ])
 }
 
 /// `graded` is the severity that this verification would give it.
@@ -130,7 +131,7 @@ pub fn stands(
     };
     paragraphs([
         lead,
-        prose(reasoning),
+        inert::prose(reasoning, REPLY_CHARS),
         scenario,
         milder + &how_to_dismiss(finding),
     ])

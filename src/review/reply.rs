@@ -10,11 +10,11 @@ use super::{
     code::{ReviewedCode, relocate},
     gather::gather_context,
     prompt::{
-        Audience, Batch, Log, PromptBuilder, Session, Subject,
+        Audience, Batch, Log, PromptBuilder, Session,
         answers::{Response, Stance},
-        blocking, clip, excerpts, render,
+        blocking, clip, render,
     },
-    verification::{evidence, excerpt, verify_rebuttal},
+    verification::{bearing_on_text, evidence, excerpt, verify_rebuttal},
 };
 use crate::{
     findings::{Finding, Status},
@@ -29,7 +29,6 @@ use crate::{
 
 /// How much of the diff is shown for a comment that is about no one finding.
 const DIFF_CHARS: usize = 30_000;
-const DIFF_MARGIN: usize = 15;
 const REVIEW_CHARS: usize = 3000;
 const FINDINGS_CHARS: usize = 12_000;
 
@@ -188,14 +187,7 @@ async fn ask(
 async fn diff_about(session: &Session<'_>, text: &str, limit: usize) -> Batch {
     let pieces = session.pieces(session.source).await;
     let text = text.to_owned();
-    let pieces = blocking(move || {
-        let subject = Subject {
-            text: &text,
-            names: &[],
-            margin: DIFF_MARGIN,
-        };
-        excerpts(pieces, &subject, DIFF_CHARS.min(limit / 2))
-    });
+    let pieces = blocking(move || bearing_on_text(&text, pieces, DIFF_CHARS.min(limit / 2)));
     Batch {
         pieces: pieces.await,
         limit,

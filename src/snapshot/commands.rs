@@ -13,7 +13,6 @@ use crate::{
     config::Settings,
     forge::{Account, Comment, NativeReview, NativeVerdict, Pull, PushTime, Role},
     policy::Request,
-    record::Mode,
     render::answers::Abilities,
     state::{Grant, State},
     trigger::{Event, command::Command},
@@ -92,7 +91,7 @@ impl Commands {
             role,
             is_teammate: role >= Role::Write
                 && (settings.author_may_clear || !person.is(&pull.author)),
-            replies: settings.replies && settings.mode != Mode::Checks,
+            replies: settings.allows_replies(),
         }
     }
 

@@ -22,6 +22,13 @@ use crate::{
     tracker::Trackers,
 };
 
+/// The files that installing fullsend adds to a repository.
+const FULLSEND_FILES: [&str; 3] = [
+    ".fullsend/config.yaml",
+    ".github/workflows/fullsend.yaml",
+    ".github/workflows/fullsend.yml",
+];
+
 /// A repository on a forge, and the operator who has us review it.
 #[derive(Clone)]
 pub struct Hosted {
@@ -39,15 +46,16 @@ impl Hosted {
             self.forge.remote(),
             pull.head.clone(),
         );
-        let (change, merge_bases, rules_tree) = blocking(move || {
+        let (change, merge_bases, rules_tree, has_fullsend) = blocking(move || {
             let repo = Repo::temporary(checkout.as_deref())?;
             repo.obtain(&remote, &[&head, &tip, &rules_commit])?;
             let merge_bases = repo.merge_bases(&remote, &tip, &head)?;
-            Ok((
-                Change::between(&repo, &merge_bases, &head)?,
-                merge_bases,
-                repo.tree(&rules_commit),
-            ))
+            let change = Change::between(&repo, &merge_bases, &head)?;
+            let rules_tree = repo.tree(&rules_commit);
+            let has_fullsend = FULLSEND_FILES
+                .iter()
+                .any(|path| matches!(rules_tree.read(path), Ok(Some(_))));
+            Ok((change, merge_bases, rules_tree, has_fullsend))
         })
         .await?;
 
@@ -57,6 +65,7 @@ impl Hosted {
             ReviewTarget::load(change, Some(rules_tree), revision, &self.operator).await?;
         target.intent.title = redact::mask(&pull.title).into_owned();
         target.intent.description = redact::mask(&pull.description).into_owned();
+        target.has_fullsend = has_fullsend;
         target.source_branch = self.source_branch(pull, &target.rules.settings).await;
         self.link_issues(pull, &mut target).await?;
         Ok(target)

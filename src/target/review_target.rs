@@ -22,20 +22,13 @@ use crate::{
     tracker::{self, LinkedIssue},
 };
 
-/// The files that installing fullsend adds to a repository.
-const FULLSEND_FILES: [&str; 3] = [
-    ".fullsend/config.yaml",
-    ".github/workflows/fullsend.yaml",
-    ".github/workflows/fullsend.yml",
-];
-
 #[derive(Clone)]
 pub struct ReviewTarget {
     /// With its secrets masked.
     pub change: Arc<Change>,
     pub rules: Arc<Rules>,
     pub rules_tree: Option<Tree>,
-    /// The rules' tree holds one of `FULLSEND_FILES`.
+    /// The repository has fullsend's files. They are looked for only on a forge.
     pub has_fullsend: bool,
     pub selection: Arc<Selection>,
     /// What the checks found. They run here because they need the change before it is masked.
@@ -99,11 +92,7 @@ impl ReviewTarget {
                 },
                 change: Arc::new(change),
                 rules: Arc::new(rules),
-                has_fullsend: rules_tree.as_ref().is_some_and(|tree| {
-                    FULLSEND_FILES
-                        .iter()
-                        .any(|path| matches!(tree.read(path), Ok(Some(_))))
-                }),
+                has_fullsend: false,
                 rules_tree,
                 selection: Arc::new(selection),
                 raised,

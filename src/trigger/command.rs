@@ -6,7 +6,10 @@ use itertools::Itertools;
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 
-use crate::{forge::Role, text::pattern};
+use crate::{
+    forge::Role,
+    text::{nearest, pattern},
+};
 
 const MAX_REASON_CHARS: usize = 300;
 
@@ -83,11 +86,7 @@ impl Command {
 
 /// The name of ours that is most like `typed`, if any is.
 pub fn nearest_name(typed: &str) -> Option<&'static str> {
-    let likeness = |name: &&str| strsim::jaro_winkler(typed, name);
-    let nearest = NAMES
-        .into_iter()
-        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
-    nearest.filter(|name| likeness(name) > 0.6)
+    nearest(typed, &NAMES, 0.6)
 }
 
 /// Reads the commands in a comment. A command opens a line that is not quoted and not code.

@@ -32,6 +32,14 @@ fn expect_nothing_learned(pr: &Scenario) {
     expect_not_in(&pr.model.prompts(), "in merged pull requests");
 }
 
+#[track_caller]
+fn expect_nothing_learned_once_merged(earlier: &Scenario) {
+    earlier.is_merged();
+    let pr = next_to(earlier);
+    pr.ci_runs();
+    expect_nothing_learned(&pr);
+}
+
 #[rstest]
 fn agents_and_verification_are_told_and_the_review_says_so(
     #[values(GitHub, GitLab)] forge: ForgeKind,
@@ -67,11 +75,7 @@ fn an_argument_that_we_answered_teaches_nothing(#[values(GitHub, GitLab)] forge:
     earlier.model.replies("withdraw", "");
     earlier.replies(AUTHOR, &earlier.thread(), REASON);
     earlier.ci_runs();
-    earlier.is_merged();
-    let pr = next_to(&earlier);
-    pr.ci_runs();
-
-    expect_nothing_learned(&pr);
+    expect_nothing_learned_once_merged(&earlier);
 }
 
 #[rstest]
@@ -79,11 +83,7 @@ fn a_dismissal_that_was_undone_teaches_nothing(#[values(GitHub, GitLab)] forge: 
     let earlier = dismissed(forge);
     earlier.says(MAINTAINER, &format!("/fs-reopen {}", earlier.finding_id()));
     earlier.ci_runs();
-    earlier.is_merged();
-    let pr = next_to(&earlier);
-    pr.ci_runs();
-
-    expect_nothing_learned(&pr);
+    expect_nothing_learned_once_merged(&earlier);
 }
 
 #[test]
@@ -159,10 +159,7 @@ fn only_a_teammates_dismissal_counts(
         dismisses_by_id(&earlier, person);
     }
     earlier.ci_runs();
-    earlier.is_merged();
-    let pr = next_to(&earlier);
-    pr.ci_runs();
-    expect_nothing_learned(&pr);
+    expect_nothing_learned_once_merged(&earlier);
 }
 
 #[rstest]
@@ -171,10 +168,7 @@ fn a_state_that_someone_else_posted_does_not_count(#[values(GitHub, GitLab)] for
     let copy = earlier.sticky_thread().body().to_owned();
     earlier.summary_is_deleted();
     earlier.says(AUTHOR, &copy);
-    earlier.is_merged();
-    let pr = next_to(&earlier);
-    pr.ci_runs();
-    expect_nothing_learned(&pr);
+    expect_nothing_learned_once_merged(&earlier);
 }
 
 #[rstest]

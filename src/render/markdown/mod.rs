@@ -102,8 +102,7 @@ pub fn first_line(report: &Report, audience: Audience) -> String {
 }
 
 fn praise(report: &Report) -> Option<String> {
-    let was_disputed =
-        |it: &Finding| it.status.dismissal().is_some() || it.status.rebuttal().is_some();
+    let was_disputed = |it: &Finding| it.status.is_closed_by_person();
     let is_clean = report.verdict.conclusion == Conclusion::Approved
         && report.verdict.shown.is_empty()
         && !report.review.findings.iter().any(was_disputed);

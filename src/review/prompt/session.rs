@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
@@ -25,7 +25,7 @@ use crate::{
     change::FileChange,
     context::Context,
     git::Tree,
-    model::{Ask, Models},
+    model::{Ask, Models, lock},
     record::{Gap, GapKind, Stage},
     review::code::ReviewedCode,
 };
@@ -128,10 +128,6 @@ impl<'a> Log<'a> {
             doing,
         });
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Session<'_> {

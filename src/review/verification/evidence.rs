@@ -63,8 +63,17 @@ pub fn push_beside_diff(session: &Session<'_>, finding: &Finding, limit: usize) 
 }
 
 fn bearing_on(finding: &Finding, pieces: Vec<Piece>, room: usize) -> Vec<Piece> {
+    bearing_on_text(
+        &format!("{}\n{}", finding.quote, finding.description),
+        pieces,
+        room,
+    )
+}
+
+/// The diff, or the parts of it that bear on `text` if it is longer than `room`.
+pub fn bearing_on_text(text: &str, pieces: Vec<Piece>, room: usize) -> Vec<Piece> {
     let subject = Subject {
-        text: &format!("{}\n{}", finding.quote, finding.description),
+        text,
         names: &[],
         margin: EVIDENCE_MARGIN,
     };

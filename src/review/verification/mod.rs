@@ -9,6 +9,6 @@ mod rebuttal;
 mod tracker;
 mod verify;
 
-pub use evidence::{evidence, excerpt};
+pub use evidence::{bearing_on_text, evidence, excerpt};
 pub use rebuttal::verify_rebuttal;
 pub use verify::verify_findings;
