@@ -28,6 +28,7 @@ pub fn fuzz(bytes: &[u8]) {
         branch: &text,
         project: "acme/shop",
         url: "https://forge.example/acme/shop/pull/1",
+        title_links_issues: true,
     };
     links::find(&pull, |_, _| {
         Some(crate::tracker::keywords::Service::Linear)

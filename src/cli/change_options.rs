@@ -15,7 +15,7 @@ use super::{
 use crate::{
     change::MAX_PATCH_BYTES,
     digest::digest,
-    forge::Forge,
+    forge::{Event, EventKind, Forge},
     git::Repo,
     local_loop::Memory,
     policy::Scope,
@@ -27,7 +27,6 @@ use crate::{
         local::{self, Choices, LocalChange},
         paths,
     },
-    trigger::{Event, EventKind},
 };
 
 #[derive(clap::Args)]

@@ -55,7 +55,7 @@ impl Args {
             None if options.ci().is_some() => None,
             None if options.tokens().is_empty() => {
                 return Ok(Connection::Unwanted(
-                    "neither GITHUB_TOKEN nor GITLAB_TOKEN is set; a local review needs none",
+                    "none of GITHUB_TOKEN, GITLAB_TOKEN and GITEA_TOKEN is set; a local review needs none",
                 ));
             }
             None => match Repo::open(folder).ok().and_then(|repo| repo.origin_url()) {

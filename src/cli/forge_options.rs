@@ -3,13 +3,14 @@
 use std::{collections::HashMap, env, fmt, sync::Arc};
 
 use clap::Args;
+use itertools::Itertools;
 use reqwest::Client;
 use secrecy::SecretString;
 use url::Url;
 
 use super::actions;
 use crate::forge::{
-    Forge, ForgeError, GitHub, GitLab, Job, Pipeline, Result, Site,
+    Forge, ForgeError, GitHub, GitLab, Gitea, Job, Pipeline, Result, Site,
     address::{Address, Kind, Server, is_project, parse_url},
 };
 
@@ -22,6 +23,7 @@ const GITHUB_TOKENS: [&str; 5] = [
     "FULLSEND_FORGE_TOKEN",
 ];
 const GITLAB_TOKENS: [&str; 3] = ["REVIEW_TOKEN", "GITLAB_TOKEN", "FULLSEND_FORGE_TOKEN"];
+const GITEA_TOKENS: [&str; 2] = ["GITEA_TOKEN", "GITHUB_TOKEN"];
 const FULLSEND_TOKENS: [&str; 2] = ["REVIEW_TOKEN", "FULLSEND_FORGE_TOKEN"];
 
 #[derive(Args, Clone, Debug, Default)]
@@ -52,15 +54,15 @@ impl ForgeOptions {
     /// The repository that this CI job is about.
     pub fn in_ci(&self, client: &Client) -> Result<Arc<dyn Forge>> {
         match self.ci() {
-            Some(Kind::GitHub) => {
-                let site = self.site_with_token(Kind::GitHub, client)?;
-                let project = self.variables.project(&["GITHUB_REPOSITORY", "REPO_FULL_NAME"])?;
-                Ok(Arc::new(GitHub::new(site, project, self.job())?))
-            }
             Some(Kind::GitLab) => Ok(Arc::new(self.gitlab_in_ci(client)?)),
+            Some(kind) => {
+                let site = self.site_with_token(kind, client)?;
+                let project = self.variables.project(&["GITHUB_REPOSITORY", "REPO_FULL_NAME"])?;
+                self.open(kind, site, project)
+            }
             None => Err(ForgeError::Malformed(
                 "cannot tell the forge: neither GITHUB_REPOSITORY nor CI_PROJECT_PATH is set\n\
-                 help: run this in GitHub Actions or GitLab CI; elsewhere, use `fs-review review --pr URL`"
+                 help: run this in GitHub Actions, GitLab CI or Gitea Actions; elsewhere, use `fs-review review --pr URL`"
                     .into(),
             )),
         }
@@ -71,7 +73,7 @@ impl ForgeOptions {
         let address = self.address(url)?;
         let number = address.number.ok_or_else(|| {
             ForgeError::Malformed(format!(
-                "the address names `{}`, but no pull request\nhelp: it should end in /pull/N or /-/merge_requests/N",
+                "the address names `{}`, but no pull request\nhelp: it should end in /pull/N, /-/merge_requests/N or /pulls/N",
                 address.project
             ))
         })?;
@@ -91,6 +93,7 @@ impl ForgeOptions {
         let names = GITHUB_TOKENS
             .iter()
             .chain(&GITLAB_TOKENS)
+            .chain(&["GITEA_TOKEN", "FORGEJO_TOKEN"])
             .chain(&actions::TOKEN_INPUTS)
             .chain(&["CI_JOB_TOKEN"]);
         names
@@ -105,6 +108,7 @@ impl ForgeOptions {
         match self.variables.get("FULLSEND_FORGE") {
             Some("github") => Some(Kind::GitHub),
             Some("gitlab") => Some(Kind::GitLab),
+            _ if self.variables.is_gitea_job() => Some(Kind::Gitea),
             _ if set("GITLAB_CI") => Some(Kind::GitLab),
             _ if set("GITHUB_ACTIONS") || set("GITHUB_REPOSITORY") => Some(Kind::GitHub),
             _ => set("CI_PROJECT_PATH").then_some(Kind::GitLab),
@@ -135,6 +139,9 @@ impl ForgeOptions {
             Kind::GitHub => {
                 "GITHUB_TOKEN is not set\nhelp: pass the job's token, `${{ github.token }}`, or an App's"
             }
+            Kind::Gitea => {
+                "GITEA_TOKEN is not set\nhelp: pass the token of an account with write permission, from a secret"
+            }
             Kind::GitLab => {
                 "GITLAB_TOKEN is not set, and the job token cannot comment or approve\n\
                  help: store an access token with the `api` scope in a masked CI/CD variable of that name; a \
@@ -144,17 +151,28 @@ impl ForgeOptions {
     }
 
     fn address(&self, url: &str) -> Result<Address> {
-        Address::parse(
-            url,
-            &[self.server(Kind::GitHub)?, self.server(Kind::GitLab)?],
-        )
+        // In Gitea's CI, the `GITHUB_*` variables name the same server, so Gitea goes first.
+        let kinds = [Kind::Gitea, Kind::GitHub, Kind::GitLab];
+        let known: Vec<Server> = kinds
+            .into_iter()
+            .map(|kind| self.server(kind))
+            .try_collect()?;
+        Address::parse(url, &known)
     }
 
     fn connect(&self, address: Address, client: &Client) -> Result<Arc<dyn Forge>> {
-        let (kind, site) = (address.server.kind, site(address.server, client));
+        self.open(
+            address.server.kind,
+            site(address.server, client),
+            &address.project,
+        )
+    }
+
+    fn open(&self, kind: Kind, site: Site, project: &str) -> Result<Arc<dyn Forge>> {
         Ok(match kind {
-            Kind::GitHub => Arc::new(GitHub::new(site, &address.project, self.job())?),
-            Kind::GitLab => Arc::new(GitLab::new(site, &address.project, None, self.job())),
+            Kind::GitHub => Arc::new(GitHub::new(site, project, self.job())?),
+            Kind::GitLab => Arc::new(GitLab::new(site, project, None, self.job())),
+            Kind::Gitea => Arc::new(Gitea::new(site, project, self.job())),
         })
     }
 
@@ -163,6 +181,10 @@ impl ForgeOptions {
         let (web, api, host) = match kind {
             Kind::GitHub => (&self.github_url, &self.github_api_url, "GH_HOST"),
             Kind::GitLab => (&self.gitlab_url, &self.gitlab_api_url, "GITLAB_HOST"),
+            Kind::Gitea if self.ci() == Some(kind) => {
+                (&self.github_url, &self.github_api_url, "GITEA_HOST")
+            }
+            Kind::Gitea => (&None, &None, "GITEA_HOST"),
         };
         let (web, api) = (root(web.as_deref())?, root(api.as_deref())?);
         let web = if web.is_none() && api.is_none() {
@@ -170,6 +192,10 @@ impl ForgeOptions {
         } else {
             web
         };
+        // Most Gitea servers are self-hosted, so a token is not presumed to be for gitea.com.
+        if kind == Kind::Gitea && web.is_none() && api.is_none() {
+            return Server::new(kind, None, None);
+        }
         let server = Server::new(kind, web, api)?;
         Ok(Server {
             token: self.token(&server)?,
@@ -181,9 +207,11 @@ impl ForgeOptions {
         let names: &[&str] = match server.kind {
             Kind::GitHub => &GITHUB_TOKENS,
             Kind::GitLab => &GITLAB_TOKENS,
+            Kind::Gitea => &GITEA_TOKENS,
         };
         let belongs = |name: &&&str| match **name {
             "GH_ENTERPRISE_TOKEN" => server.web.host_str() != Some("github.com"),
+            "GITHUB_TOKEN" => server.kind == Kind::GitHub || self.ci() == Some(Kind::Gitea),
             name => !FULLSEND_TOKENS.contains(&name) || self.ci() == Some(server.kind),
         };
         let mut set = names
@@ -212,9 +240,13 @@ impl ForgeOptions {
             .variables
             .get("GITHUB_JOB")
             .or(self.variables.get("CI_JOB_NAME"));
+        let run = match self.ci() {
+            Some(Kind::Gitea) => "GITHUB_RUN_NUMBER",
+            _ => "GITHUB_RUN_ID",
+        };
         Job {
             name: name.map(str::to_owned),
-            run: self.variables.get("GITHUB_RUN_ID").map(str::to_owned),
+            run: self.variables.get(run).map(str::to_owned),
         }
     }
 
@@ -238,6 +270,11 @@ impl ForgeOptions {
             updated_at: None,
         })
     }
+}
+
+/// Whether this process is a job of Gitea Actions or Forgejo Actions.
+pub fn is_gitea_job() -> bool {
+    Variables::of_process().is_gitea_job()
 }
 
 fn site(server: Server, client: &Client) -> Site {
@@ -283,6 +320,12 @@ impl Variables {
             .get(name)
             .map(|value| value.trim())
             .filter(|value| !value.is_empty())
+    }
+
+    fn is_gitea_job(&self) -> bool {
+        ["GITEA_ACTIONS", "FORGEJO_ACTIONS"]
+            .iter()
+            .any(|name| self.get(name) == Some("true"))
     }
 
     fn number(&self, name: &str) -> Option<u64> {

@@ -4,7 +4,7 @@ use std::env;
 
 use chrono::Utc;
 
-use super::{Result, output};
+use super::{Result, output, variable};
 use crate::{
     forge::address::{Kind, is_project},
     git::Repo,
@@ -31,7 +31,7 @@ pub struct Args {
     /// On GitHub: the repository that hosts fs-review, and its tag, branch or commit
     #[arg(long, value_name = "OWNER/NAME@REF", default_value = released_action(), value_parser = action)]
     action: String,
-    /// On GitLab: the image of a release of fs-review
+    /// On GitLab and Gitea: the image of a release of fs-review
     #[arg(long, default_value = released_image(), value_parser = plain)]
     image: String,
     /// On GitLab: the projects that this one polls, separated by commas [default: itself]
@@ -43,6 +43,8 @@ pub struct Args {
 enum ForgeName {
     Github,
     Gitlab,
+    #[value(alias = "forgejo")]
+    Gitea,
 }
 
 pub fn run(args: &Args) -> Result<u8> {
@@ -52,11 +54,13 @@ pub fn run(args: &Args) -> Result<u8> {
     let forge = match args.forge {
         Some(ForgeName::Github) => Some(Kind::GitHub),
         Some(ForgeName::Gitlab) => Some(Kind::GitLab),
+        Some(ForgeName::Gitea) => Some(Kind::Gitea),
         None if !args.project.is_empty() => Some(Kind::GitLab),
         None if args.hook || args.skill => None,
         None => Some(init::guess_forge(
             root,
             repo.as_ref().and_then(Repo::origin_url).as_deref(),
+            variable("GITEA_HOST").as_deref(),
         )),
     };
     let choices = Choices {
@@ -71,7 +75,7 @@ pub fn run(args: &Args) -> Result<u8> {
         .and_then(|_| coderabbit::import(root, repo.as_ref()));
     let settings = import.as_ref().and_then(|it| it.settings.as_deref());
     let mut files = forge
-        .map(|forge| init::ci_files(forge, &choices, settings))
+        .map(|forge| init::ci_files(forge, root, &choices, settings))
         .unwrap_or_default();
     if args.hook {
         crate::git::version()?;

@@ -43,7 +43,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::common::{Error, FAILED, Result, ignoring_empty_variables, variable};
 use crate::scratch;
 
-/// An AI code reviewer for GitHub, GitLab and the terminal
+/// An AI code reviewer for GitHub, GitLab, Gitea and the terminal
 #[derive(Parser)]
 #[command(name = "fs-review", version, arg_required_else_help = true)]
 #[command(mut_subcommands = hide_unused_model_flags)]

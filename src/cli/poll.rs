@@ -24,7 +24,7 @@ use super::{
 use crate::{
     error::RunError,
     forge::{
-        Forge, GitLab, Job,
+        Forge, GitLab, Job, MAX_EVENT_BYTES,
         address::{Kind, is_project},
     },
     job::Finished,
@@ -33,7 +33,6 @@ use crate::{
         webhook::{self, Focus},
     },
     target::Operator,
-    trigger::github_event::MAX_EVENT_BYTES,
 };
 
 #[derive(clap::Args)]
@@ -210,7 +209,7 @@ impl Args {
             projects.push(forge.gitlab_in_ci(&client)?);
         } else {
             return Err("there is no GitLab project to poll\n\
-                help: run this in a scheduled GitLab pipeline, or name one with --project; on GitHub, use `fs-review run`"
+                help: run this in a scheduled GitLab pipeline, or name one with --project; on GitHub and Gitea, use `fs-review run`"
                 .into());
         }
         let distinct = projects

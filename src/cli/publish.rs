@@ -11,9 +11,9 @@ use super::{
 };
 use crate::{
     error::RunError,
+    forge::{Event, EventKind},
     job::{Job, Phase},
     target::Hosted,
-    trigger::{Event, EventKind},
 };
 
 #[derive(clap::Args)]

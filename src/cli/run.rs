@@ -8,6 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{
     FAILED, Result, actions,
     files::{self, Records},
+    forge_options::is_gitea_job,
     operator_options::OperatorOptions,
     output, progress,
     report_files::ReportFiles,
@@ -15,13 +16,11 @@ use super::{
     variable,
 };
 use crate::{
+    forge::{AlsoAnswers, Event, EventKind, GitHub, Gitea, MAX_EVENT_BYTES, Trigger},
     job::{self, Finished, Job, merge_queue},
     render::{self, Audience},
     store::result_v1::{REVIEW_VERSION, Review},
-    trigger::{
-        Event, EventKind,
-        github_event::{self, MAX_EVENT_BYTES, Trigger},
-    },
+    trigger::command,
 };
 
 const RESULT_FILE: &str = "review.json";
@@ -132,19 +131,32 @@ pub fn trigger(number: Option<u64>) -> Result<Trigger> {
         );
         let follows = match variable("GITHUB_EVENT_PATH") {
             Some(path) if variable("GITHUB_EVENT_NAME").as_deref() == Some("workflow_run") => {
-                Some(github_event::followed_job(&read_event(&path)?))
+                Some(GitHub::followed_job(&read_event(&path)?))
             }
             _ => None,
         };
-        return Ok(Trigger::Pull(Box::new(Event { follows, ..event })));
+        // A fork's own job cannot write, so the one that follows it answers for it.
+        let also_answers = match follows {
+            Some(_) => AlsoAnswers::ReviewsOnForks,
+            None => AlsoAnswers::Nothing,
+        };
+        return Ok(Trigger::from(Event {
+            follows,
+            also_answers,
+            ..event
+        }));
     }
     match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
-        Some((name, path)) => Ok(github_event::parse(&name, &read_event(&path)?)?),
+        Some((name, path)) if is_gitea_job() => Ok(Gitea::read_event(&name, &read_event(&path)?)?),
+        Some((name, path)) => {
+            let has_command = |comment: &str| !command::parse(comment).is_empty();
+            Ok(GitHub::read_event(&name, &read_event(&path)?, has_command)?)
+        }
         None if on_gitlab => {
             Err("this is not a merge request pipeline, and its branch has no open merge request in this project\nhelp: in a scheduled one, use `fs-review poll`".into())
         }
         None => Err("there is no event to read: GITHUB_EVENT_NAME or GITHUB_EVENT_PATH is not set\n\
-            help: `run` is for GitHub Actions and GitLab CI; on your own machine, use `fs-review review`"
+            help: `run` is for GitHub Actions, GitLab CI and Gitea Actions; on your own machine, use `fs-review review`"
             .into()),
     }
 }

@@ -11,7 +11,7 @@ use super::Cli;
 const INTRODUCTION: &str = "# Commands and flags
 
 This page is generated from the program. A flag wins over its variable, and an empty variable counts as unset. Keys and
-tokens have no flag: see [Models](models.md), [GitHub](github.md), [GitLab](gitlab.md) and [Trackers](trackers.md).
+tokens have no flag: see [Models](models.md), [GitHub](github.md), [GitLab](gitlab.md), [Gitea](gitea.md) and [Trackers](trackers.md).
 `FS_REVIEW_LOG=debug` logs more.
 
 The exit status is 0 for a finished review or a skip, and 3 for an error or an incomplete review. `local` and `eval` exit

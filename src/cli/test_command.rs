@@ -9,9 +9,9 @@ use super::{
     run::{cancellation, trigger},
 };
 use crate::{
+    forge::Trigger,
     render::inert,
     test_run::{self, TestPlan, Tested},
-    trigger::github_event::Trigger,
 };
 
 #[derive(clap::Args)]

@@ -6,8 +6,8 @@ use super::Globs;
 
 #[rustfmt::skip]
 pub const PREFIXES: &[&str] = &[
-    ".agents/", ".claude/", ".cursor/", ".fs-review.yaml", ".fs-review/", ".fullsend/", ".gitattributes", ".github/",
-    ".gitlab-ci.yml", ".pre-commit-config.yaml", "AGENTS.md", "CLAUDE.md", "CODEOWNERS", "Containerfile", "Dockerfile",
+    ".agents/", ".claude/", ".cursor/", ".forgejo/", ".fs-review.yaml", ".fs-review/", ".fullsend/", ".gitattributes",
+    ".gitea/", ".github/", ".gitlab-ci.yml", ".pre-commit-config.yaml", "AGENTS.md", "CLAUDE.md", "CODEOWNERS", "Containerfile", "Dockerfile",
     "scripts/",
 ];
 

@@ -4,12 +4,13 @@ use itertools::Itertools;
 use secrecy::SecretString;
 use url::Url;
 
-use super::{ForgeError, Result};
+use super::{ForgeError, Result, site::below};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Kind {
     GitHub,
     GitLab,
+    Gitea,
 }
 
 /// A server that the operator named, or that an address implies.
@@ -29,13 +30,14 @@ pub struct Address {
 }
 
 impl Server {
-    /// Either root implies the other. With neither, it is github.com or gitlab.com.
+    /// Either root implies the other. With neither, it is the forge's own service.
     pub fn new(kind: Kind, web: Option<Url>, api: Option<Url>) -> Result<Self> {
         let web = match (web, &api, kind) {
             (Some(web), _, _) => web,
             (None, Some(api), _) => web_root(api)?,
             (None, None, Kind::GitHub) => parse_url("https://github.com")?,
             (None, None, Kind::GitLab) => parse_url("https://gitlab.com")?,
+            (None, None, Kind::Gitea) => parse_url("https://gitea.com")?,
         };
         let api = api.map_or_else(|| api_root(kind, &web), Ok)?;
         Ok(Self {
@@ -57,12 +59,13 @@ impl Server {
 impl Address {
     /// A server that is not among the `known` ones gets no token.
     pub fn parse(text: &str, known: &[Server]) -> Result<Self> {
-        let url = parse_url(&from_ssh(text.trim()))?;
+        let url = parse_url(&from_ssh(text.trim(), known))?;
         let unreadable = |why: &str| {
             ForgeError::Malformed(format!(
                 "cannot use {url}: {why}\n\
-                 help: give an address like https://github.com/OWNER/NAME/pull/7 or \
-                 https://gitlab.com/GROUP/NAME/-/merge_requests/7; name a server of your own in GH_HOST or GITLAB_HOST"
+                 help: give an address like https://github.com/OWNER/NAME/pull/7, \
+                 https://gitlab.com/GROUP/NAME/-/merge_requests/7 or https://gitea.com/OWNER/NAME/pulls/7; name a \
+                 server of your own in GH_HOST, GITLAB_HOST or GITEA_HOST"
             ))
         };
         let shape = kind_by_path(&segments(&url));
@@ -123,12 +126,27 @@ pub fn is_project(path: &str) -> bool {
             .all(|name| !matches!(name, "" | "." | "..") && name.chars().all(allowed))
 }
 
-fn from_ssh(text: &str) -> String {
-    let scp_like = || text.strip_prefix("git@")?.split_once(':');
-    let ssh = || text.strip_prefix("ssh://git@")?.split_once('/');
-    match scp_like().or_else(ssh) {
-        Some((host, path)) => format!("https://{}/{path}", host.split(':').next().unwrap_or(host)),
-        None => text.to_owned(),
+/// Turns an SSH address into a web address. A known server on its host supplies the scheme, the port and the prefix.
+fn from_ssh(text: &str, known: &[Server]) -> String {
+    let scp_like = || {
+        text.split_once('@')?
+            .1
+            .split_once(':')
+            .filter(|_| !text.contains("://"))
+    };
+    let ssh = || {
+        text.strip_prefix("ssh://")?
+            .split_once('@')?
+            .1
+            .split_once('/')
+    };
+    let Some((authority, path)) = scp_like().or_else(ssh) else {
+        return text.to_owned();
+    };
+    let host = authority.split(':').next().unwrap_or(authority);
+    match known.iter().find(|it| it.web.host_str() == Some(host)) {
+        Some(server) => below(&server.web, path),
+        None => format!("https://{host}/{path}"),
     }
 }
 
@@ -142,6 +160,7 @@ fn segments(url: &Url) -> Vec<&str> {
 fn kind_by_path(path: &[&str]) -> Option<Kind> {
     match path {
         [_, _, "pull", number, ..] if number.parse::<u64>().is_ok() => Some(Kind::GitHub),
+        [_, _, "pulls", number, ..] if number.parse::<u64>().is_ok() => Some(Kind::Gitea),
         [_, _, rest @ ..] if rest.contains(&"-") || rest.contains(&"merge_requests") => {
             Some(Kind::GitLab)
         }
@@ -153,13 +172,14 @@ fn kind_by_host(url: &Url) -> Option<Kind> {
     url.host_str()?.split('.').find_map(|label| match label {
         "github" | "ghe" => Some(Kind::GitHub),
         "gitlab" => Some(Kind::GitLab),
+        "gitea" | "forgejo" | "codeberg" => Some(Kind::Gitea),
         _ => None,
     })
 }
 
 fn split(kind: Kind, path: &[&str]) -> Option<(String, Option<u64>)> {
     let length = match kind {
-        Kind::GitHub => 2,
+        Kind::GitHub | Kind::Gitea => 2,
         Kind::GitLab => path
             .iter()
             .take_while(|segment| !matches!(**segment, "-" | "merge_requests"))
@@ -168,7 +188,7 @@ fn split(kind: Kind, path: &[&str]) -> Option<(String, Option<u64>)> {
     let (project, rest) = path.split_at_checked(length)?;
     let project = project.iter().join("/").trim_end_matches(".git").to_owned();
     let number = match rest {
-        ["pull" | "merge_requests", number, ..] | ["-", "merge_requests", number, ..] => {
+        ["pull" | "pulls" | "merge_requests", number, ..] | ["-", "merge_requests", number, ..] => {
             number.parse().ok()
         }
         _ => None,
@@ -185,6 +205,7 @@ fn api_root(kind: Kind, web: &Url) -> Result<Url> {
         Kind::GitHub if is_hosted_github(host) => format!("https://api.{host}"),
         Kind::GitHub => format!("{root}/api/v3"),
         Kind::GitLab => format!("{root}/api/v4"),
+        Kind::Gitea => format!("{root}/api/v1"),
     })
 }
 
@@ -198,6 +219,7 @@ fn web_root(api: &Url) -> Result<Url> {
         None => parse_url(
             api.as_str()
                 .trim_end_matches('/')
+                .trim_end_matches("/api/v1")
                 .trim_end_matches("/api/v3")
                 .trim_end_matches("/api/v4"),
         ),
@@ -221,6 +243,7 @@ mod tests {
         let known = [
             server(Kind::GitHub, None),
             server(Kind::GitLab, Some("https://code.test/lab/api/v4")),
+            server(Kind::Gitea, Some("http://tea.test:3000/git/api/v1")),
         ];
         match Address::parse(text, &known) {
             Ok(Address {
@@ -255,7 +278,22 @@ mod tests {
     }
 
     #[test]
+    fn an_ssh_address_leads_to_the_known_server_on_its_host() {
+        for text in ["gitea@tea.test:a/b.git", "ssh://git@tea.test:2222/a/b.git"] {
+            assert_eq!(read(text), "http://tea.test:3000/git/api/v1 a/b None true");
+        }
+        assert_eq!(
+            read("git@code.test:a/b/c.git"),
+            "https://code.test/lab/api/v4 a/b/c None true"
+        );
+    }
+
+    #[test]
     fn any_other_gets_none() {
+        assert_eq!(
+            read("http://tea.test:3001/a/b/pulls/7/files"),
+            "http://tea.test:3001/api/v1 a/b Some(7) false"
+        );
         assert_eq!(
             read("https://github.com.test/a/b/pull/7"),
             "https://github.com.test/api/v3 a/b Some(7) false"

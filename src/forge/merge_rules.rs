@@ -4,7 +4,7 @@ use super::Account;
 
 #[derive(Clone, Debug)]
 pub enum MergeRules {
-    /// GitHub's rules for the default branch.
+    /// The rules for the default branch.
     Branch(BranchRules),
     /// GitLab's merge settings.
     Pipeline(PipelineRules),
@@ -19,6 +19,8 @@ pub struct BranchRules {
     pub sees_all_checks: bool,
     pub requires_approval: Option<bool>,
     pub removes_stale_approvals: Option<bool>,
+    /// The name and the place of that setting.
+    pub stale_approvals_setting: &'static str,
     pub threads_must_be_resolved: Option<bool>,
 }
 

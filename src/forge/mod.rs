@@ -1,9 +1,13 @@
-//! GitHub and GitLab behind one trait. Their quirks end here.
+//! GitHub, GitLab and Gitea behind one trait. Only the adapters know how they differ.
 
 pub mod address;
+mod dialect;
 mod error;
+mod event;
+mod gitea;
 mod github;
 mod gitlab;
+pub mod markers;
 mod merge_rules;
 mod site;
 mod transport;
@@ -14,7 +18,10 @@ use chrono::{DateTime, Utc};
 pub use types::*;
 
 pub use self::{
+    dialect::{Dialect, Suggestions},
     error::{ForgeError, Result},
+    event::*,
+    gitea::Gitea,
     github::GitHub,
     gitlab::{GitLab, Pipeline, ci_config},
     merge_rules::{BranchRules, MergeRules, PipelineRules, SamplePipeline},
@@ -44,7 +51,7 @@ pub trait Forge: Send + Sync {
     /// When the target branch last changed, whether a person or the forge changed it. `None` if it never did, or if
     /// there is no token to ask with.
     async fn retargeted_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>>;
-    /// The open pull requests. Takes one request for every 100.
+    /// The open pull requests. Takes one request for every 50 or 100.
     async fn open_pulls(&self) -> Result<Vec<Pull>>;
     /// The approvals by the token's own account that still stand. Reads no comments, so it works when they cannot be
     /// listed.
@@ -55,7 +62,7 @@ pub trait Forge: Send + Sync {
     async fn checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>>;
     /// `None` if there is no such issue, or the number is a pull request's.
     async fn issue(&self, number: u64) -> Result<Option<Issue>>;
-    /// The numbers of the open issues. Takes one request for every 100. `None` if the forge refuses to list them.
+    /// The numbers of the open issues. Takes one request for every 50 or 100. `None` if the forge refuses to list them.
     async fn open_issues(&self) -> Result<Option<Vec<u64>>>;
     /// What was said on other recent pull requests, from a small and fixed number of requests.
     async fn past_pulls(&self, pull: &Pull) -> Result<PastPulls>;

@@ -5,7 +5,7 @@ use url::Url;
 
 use crate::{git::Remote, redact};
 
-/// One installation of GitHub or GitLab.
+/// One installation of a forge.
 #[derive(Clone, Debug)]
 pub struct Site {
     /// Where people browse it, with any path prefix.
@@ -20,7 +20,7 @@ pub struct Site {
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     pub name: Option<String>,
-    /// The workflow run, on GitHub.
+    /// What names the workflow run in its web address.
     pub run: Option<String>,
 }
 
@@ -41,6 +41,12 @@ impl Site {
 }
 
 impl Job {
+    /// Whether `url` is the page of a job in the same workflow run.
+    pub(super) fn is_in_run(&self, url: &str) -> bool {
+        let mut runs = self.run.iter();
+        runs.any(|run| url.contains(&format!("/actions/runs/{run}/")))
+    }
+
     /// Whether a check of this name is the reviewer itself, in this run or an earlier one.
     pub(super) fn is_reviewer(&self, name: &str) -> bool {
         (name.contains("fs-review") && name != super::TESTS_STATUS)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use chrono::Utc;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
@@ -22,7 +22,7 @@ const PAUSES: [Duration; 3] = [
 ];
 /// A rate limit that lasts longer is left to the next run.
 const LONGEST_PAUSE: Duration = Duration::from_secs(90);
-const MAX_PAGES: u32 = 300;
+pub const MAX_PAGES: u32 = 300;
 const MAX_EXPLANATION_CHARS: usize = 400;
 pub const PAGE_SIZE: u32 = 100;
 /// Rate limits that may name no time. GitHub's come with 403 or 422, and its advice is to wait a minute.
@@ -39,6 +39,15 @@ const LOCKS: [&str; 2] = ["is in progress", "Resource lock"];
 pub enum Effect {
     Reads,
     Writes,
+}
+
+impl Effect {
+    pub fn of(method: &Method) -> Self {
+        match *method {
+            Method::GET => Self::Reads,
+            _ => Self::Writes,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -104,8 +113,12 @@ pub async fn pages<T: DeserializeOwned, F: Future<Output = Result<Answer>>>(
     let mut items = Vec::new();
     for page in 1..=MAX_PAGES {
         let answer = fetch(page).await?;
+        let before = items.len();
         items.extend(answer.json::<Vec<T>>(action)?);
-        if !answer.has_next_page() || items.last().is_some_and(|last| !wanted(last)) {
+        // The total may count items that the token cannot see, so an empty page ends the list too.
+        let lacks_items = items.len() > before && answer.total() > Some(items.len());
+        let has_more = answer.has_next_page() || lacks_items;
+        if !has_more || items.last().is_some_and(|last| !wanted(last)) {
             items.retain(wanted);
             return Ok(items);
         }
@@ -120,6 +133,16 @@ pub fn endless(action: &str) -> ForgeError {
 }
 
 impl Answer {
+    /// Sends a request once, and reads the whole answer.
+    pub async fn to(request: reqwest::RequestBuilder) -> reqwest::Result<Self> {
+        let response = request.send().await?;
+        Ok(Self {
+            status: response.status(),
+            headers: response.headers().clone(),
+            body: response.bytes().await?,
+        })
+    }
+
     pub fn json<T: DeserializeOwned>(&self, action: &str) -> Result<T> {
         serde_json::from_slice(&self.body).map_err(|error| unreadable(action, &error))
     }
@@ -200,6 +223,11 @@ impl Answer {
         net::header(&self.headers, name)
     }
 
+    /// The length of the whole list. For some of Gitea's lists, nothing else says that there are more pages.
+    fn total(&self) -> Option<usize> {
+        self.header("x-total-count")?.parse().ok()
+    }
+
     fn has_next_page(&self) -> bool {
         self.header("x-next-page")
             .is_some_and(|page| !page.is_empty())
@@ -260,7 +288,7 @@ pub fn one_line(text: &str) -> String {
 pub fn unreadable(action: &str, cause: &dyn std::fmt::Display) -> ForgeError {
     ForgeError::Malformed(format!(
         "cannot {action}: the answer is not what the API promises: {}\n\
-         help: check that GITHUB_API_URL or CI_API_V4_URL names the API, and not a sign-in page",
+         help: check that GITHUB_API_URL, CI_API_V4_URL or GITEA_HOST leads to the API, and not to a sign-in page",
         one_line(&cause.to_string())
     ))
 }
@@ -275,6 +303,11 @@ pub fn bad_request(action: &str, cause: &dyn std::fmt::Display) -> ForgeError {
 pub fn escaped(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Escapes a branch name for a URL's path, and keeps its slashes.
+pub fn path_of(branch: &str) -> String {
+    branch.split('/').map(escaped).join("/")
 }
 
 /// "Not found" as a value.

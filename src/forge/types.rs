@@ -7,45 +7,6 @@ use crate::{
     record::{CiCheck, CiResult},
 };
 
-/// What text and policy must allow for on a forge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Dialect {
-    pub max_comment_bytes: usize,
-    /// A suggestion's fence says how many lines above the comment it replaces.
-    pub suggestion_offsets: bool,
-    /// A status is a job of the pipeline, so any but success can block a merge.
-    pub status_is_job: bool,
-    /// An inline comment that cannot be placed is posted as a general one.
-    pub unplaced_notes: bool,
-    /// A review is posted comment by comment, so a refusal leaves the earlier ones standing.
-    pub piecemeal_reviews: bool,
-    /// After a rebase or a merge of the target, an earlier approval is reported as given for the new head.
-    pub moves_approvals: bool,
-    /// fullsend's fix agent is given the body of a change request, and not the sticky comment.
-    pub findings_in_change_request: bool,
-}
-
-impl Dialect {
-    pub const GITHUB: Self = Self {
-        max_comment_bytes: 65_000,
-        suggestion_offsets: false,
-        status_is_job: false,
-        unplaced_notes: false,
-        piecemeal_reviews: false,
-        moves_approvals: true,
-        findings_in_change_request: true,
-    };
-    pub const GITLAB: Self = Self {
-        max_comment_bytes: 250_000,
-        suggestion_offsets: true,
-        status_is_job: true,
-        unplaced_notes: true,
-        piecemeal_reviews: true,
-        moves_approvals: false,
-        findings_in_change_request: false,
-    };
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Account {
     /// On GitHub a bot's always ends in `[bot]`, whichever API named it.
@@ -160,6 +121,8 @@ pub struct Thread {
     /// The login, spelled as in `Account`.
     pub resolved_by: Option<String>,
     pub can_resolve: bool,
+    /// The forge shows it as one conversation with another thread, so a reply may be meant for either.
+    pub shares_replies: bool,
     /// Never empty.
     pub comments: Vec<Comment>,
 }
@@ -252,6 +215,9 @@ pub struct Access {
     /// A review works without it.
     pub is_optional: bool,
 }
+
+/// The label that starts a review.
+pub const REVIEW_LABEL: &str = "ready-for-review";
 
 /// The name of our status, and the start of the names of our other ones.
 pub const STATUS_NAME: &str = "fs-review";

@@ -4,15 +4,12 @@ use chrono::Utc;
 
 use super::{Inputs, Job, Phase};
 use crate::{
-    forge::Pull,
+    forge::{EventKind, FollowedJob, Pull},
     policy::{Admission, Cause, Due, Waiting},
     record::Mode,
     snapshot::{PullSnapshot, markers},
     state::Balance,
-    trigger::{
-        EventKind, FollowedJob,
-        command::{self, Command},
-    },
+    trigger::command::{self, Command},
 };
 
 impl Job<'_> {
@@ -26,9 +23,7 @@ impl Job<'_> {
             _ if snapshot.is_over() => Some("the pull request is closed"),
             (Phase::Import(_), _) => None,
             (Phase::Withdraw, _) => (!is_stale).then_some("there is nothing to withdraw"),
-            _ if self.is_forks_own_job(pull) => Some(
-                "a fork's job gets no secrets, so nothing was reviewed; a maintainer's `/fs-review` does that",
-            ),
+            _ if self.is_forks_own_job(pull) => self.event.skip_for_forks,
             _ if snapshot.commands.has_work() => None,
             // An earlier run of this job may have stopped before it posted its answer.
             (_, EventKind::Commented { comment, .. })
@@ -36,7 +31,7 @@ impl Job<'_> {
             {
                 None
             }
-            _ if self.is_only_talk() => {
+            _ if self.is_only_talk(snapshot) => {
                 Some("the comment needs no review and no reply from a model")
             }
             _ if is_stale => None,
@@ -56,13 +51,18 @@ impl Job<'_> {
 
     /// Whether this job runs for a fork, with no secrets and no write token.
     pub(super) fn is_forks_own_job(&self, pull: &Pull) -> bool {
-        pull.fork && self.event.restricted_for_forks && !self.hosted.operator.has_model_key
+        pull.fork && self.event.skip_for_forks.is_some() && !self.hosted.operator.has_model_key
     }
 
     /// Whether a comment started this job, and holds no decision. Such a job starts no review.
-    fn is_only_talk(&self) -> bool {
-        matches!(&self.event.kind, EventKind::Commented { comment, .. }
-            if !command::parse(&comment.body).iter().any(Command::is_decision))
+    fn is_only_talk(&self, snapshot: &PullSnapshot) -> bool {
+        match &self.event.kind {
+            EventKind::Commented { comment, .. } => !command::parse(&comment.body)
+                .iter()
+                .any(Command::is_decision),
+            EventKind::CommentedInReview => !snapshot.commands.has_decision(),
+            _ => false,
+        }
     }
 
     /// Where the phases are separate jobs, only the review phase is given the model.
@@ -75,7 +75,7 @@ impl Job<'_> {
         let operator = &self.hosted.operator;
         let snapshot = &inputs.snapshot;
         let admission = inputs.admission();
-        let may_review = self.may_review && snapshot.is_open() && !self.is_only_talk();
+        let may_review = self.may_review && snapshot.is_open() && !self.is_only_talk(snapshot);
         let is_unpermitted = self
             .event
             .comment()
@@ -130,7 +130,9 @@ impl Job<'_> {
             {
                 Cause::Change
             }
-            EventKind::Commented { .. } | EventKind::Reviewed { .. } => Cause::Decision,
+            EventKind::Commented { .. }
+            | EventKind::CommentedInReview
+            | EventKind::Reviewed { .. } => Cause::Decision,
             // It may have replaced the waiting job of a push, but a comment must not have a review tried again.
             EventKind::Changed
                 if self.event.follows == Some(FollowedJob::Comment)

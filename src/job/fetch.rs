@@ -1,12 +1,12 @@
 //! Reads the pull request, and withdraws our approval from unread code before anything else can fail.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use super::{Inputs, Job};
 use crate::{
     config::Settings,
     error::{Result, RunError},
-    forge::{Conversation, ForgeError, NativeVerdict, Pull, PullState, StatusState},
+    forge::{Conversation, ForgeError, NativeVerdict, Pull, PullState, Role, StatusState},
     policy::{Outcome, OutcomeLabel},
     publish::{Publication, Publisher},
     render::ADVISORY,
@@ -37,10 +37,9 @@ impl Job<'_> {
                  help: remove it with \"Dismiss review\" in the merge box"
             );
         }
-        let Err(error) = snapshot
-            .look_up_people(&*self.hosted.forge, HashMap::new())
-            .await
-        else {
+        let writers = self.event.writer.iter();
+        let known = writers.map(|it| (it.login.clone(), Role::Write)).collect();
+        let Err(error) = snapshot.look_up_people(&*self.hosted.forge, known).await else {
             return Ok(snapshot);
         };
         if self.may_write() && !snapshot.looks_reviewed() && snapshot.state.overridden.is_none() {

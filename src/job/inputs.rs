@@ -2,6 +2,7 @@
 
 use crate::{
     config::Settings,
+    forge::{Event, EventKind},
     git::Oid,
     policy::{self, Admission, Applicant, Waiting},
     record::{Action, Usage},
@@ -9,7 +10,6 @@ use crate::{
     state::{Failure, JobResult, Revision, State},
     store::ledger::Statuses,
     target::ReviewTarget,
-    trigger::{Event, EventKind},
 };
 
 #[derive(Clone)]

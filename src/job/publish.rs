@@ -5,14 +5,13 @@ use chrono::{DateTime, Utc};
 use super::{Finished, Inputs, Job, Phase};
 use crate::{
     error::{Result, RunError},
-    forge::{Pull, Status, StatusState, StatusTarget},
+    forge::{EventKind, Pull, Status, StatusState, StatusTarget},
     policy::{Cause, Due, NextStep, OtherChecks, Report, SharedHead, next_step},
     publish::{self, Pass, Publication, Publisher},
     record::GapKind,
     redact,
     render::{self, REVIEWING},
     snapshot::{ForgeView, markers},
-    trigger::EventKind,
 };
 
 /// Two passes are usual: one writes, and the next finds nothing to write.

@@ -8,14 +8,13 @@ use super::{Inputs, Job, Phase, fetch::failure, meter::ReviewMeter};
 use crate::{
     error::Result,
     findings::{Finding, merge_findings},
-    forge::StatusState,
+    forge::{EventKind, StatusState},
     policy::{Admission, MAX_TRIES, NextStep, Request, Scope},
     publish,
     record::{Gap, GapKind},
     render::{REVIEWING, answers::Refusal},
     review::{PreviousReview, ReviewRequest, run_review},
     state::{Failure, JobResult, Run},
-    trigger::EventKind,
 };
 
 /// What the review step gives to the state.

@@ -5,7 +5,7 @@ use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Instant};
 use super::{Inputs, meter::ReviewMeter};
 use crate::{
     error::RunError,
-    forge::{Pull, StatusState},
+    forge::{Event, Pull, StatusState},
     git::Oid,
     policy::{NextStep, Report},
     record::{Gap, Reply},
@@ -13,7 +13,6 @@ use crate::{
     review::Progress,
     store::{ledger::LedgerEntry, result_v1},
     target::Hosted,
-    trigger::Event,
 };
 
 pub struct Job<'a> {

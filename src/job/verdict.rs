@@ -3,7 +3,7 @@
 use super::{Finished, Inputs, due::why_waiting, fetch::status_only};
 use crate::{
     digest::short_digest,
-    forge::StatusState,
+    forge::{Event, StatusState},
     policy::{
         self, Admission, Basis, Conclusion, Facts, OtherChecks, Outcome, OutcomeLabel, Outdated,
         Report, SharedHead,
@@ -14,7 +14,6 @@ use crate::{
     snapshot::ForgeView,
     state::{JobResult, Posted, Review, State},
     target::ReviewTarget,
-    trigger::Event,
 };
 
 impl Inputs {
@@ -187,7 +186,7 @@ impl Inputs {
             url: pull.url.clone(),
             job_name: self.snapshot.view.bot.name.clone(),
             links: review
-                .map(|review| Links::new(&pull.url, review))
+                .map(|review| Links::new(&pull.url, review, self.snapshot.view.dialect))
                 .unwrap_or_default(),
             author: pull.author.login.clone(),
             author_role: self.snapshot.commands.role(&pull.author),

@@ -10,13 +10,12 @@ use super::{
 use crate::{
     config::Settings,
     error::Result,
-    forge::{Forge, Pull},
+    forge::{Event, EventKind, Forge, Pull},
     git::{Repo, Tree},
     policy::{self, Basis, Facts},
     snapshot::{ForgeView, PullSnapshot, Reviewers},
     state::{Revision, State},
     target::{Hosted, ReviewTarget},
-    trigger::{Event, EventKind},
 };
 
 const NO_SETTINGS: &str =

@@ -21,7 +21,7 @@ pub use blocking::{is_in_blocking_category, may_block, needs_teammate, withholds
 pub use extent::Extent;
 pub use facts::{Clearance, Facts, OtherChecks, SharedHead};
 pub use next_step::{Cause, Due, MAX_TRIES, NextStep, Request, Scope, Waiting, next_step};
-pub use outcome::{Outcome, OutcomeLabel, REVIEW_LABEL, is_hold_label, may_choose_label};
+pub use outcome::{Outcome, OutcomeLabel, is_hold_label, may_choose_label};
 pub use rebuttal::{Arguer, MAX_REBUTTALS, NoVerification, may_verify_again};
 pub use rule_findings::{criteria_findings, is_rule_finding, no_criteria};
 pub use source_branch::SourceBranch;

@@ -8,7 +8,7 @@ use strum::{EnumIter, IntoEnumIterator};
 use super::{Conclusion, RequiredApproval, Verdict};
 use crate::{
     config::Settings,
-    forge::{NativeVerdict, StatusState},
+    forge::{NativeVerdict, REVIEW_LABEL, StatusState},
     text::pattern,
 };
 
@@ -90,9 +90,6 @@ impl OutcomeLabel {
         }
     }
 }
-
-/// Starts a review.
-pub const REVIEW_LABEL: &str = "ready-for-review";
 
 /// Whether a label says that the pull request must not be merged yet.
 pub fn is_hold_label(name: &str) -> bool {

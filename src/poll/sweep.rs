@@ -17,14 +17,13 @@ use super::{
 };
 use crate::{
     error::{Result, RunError},
-    forge::{Activity, Forge, GitLab, Status, StatusState},
+    forge::{Activity, Event, EventKind, Forge, GitLab, REVIEW_LABEL, Status, StatusState},
     job::{Finished, Job, Phase},
-    policy::{Conclusion, MAX_TRIES, NextStep, OutcomeLabel, REVIEW_LABEL, next_step},
+    policy::{Conclusion, MAX_TRIES, NextStep, OutcomeLabel, next_step},
     record::{Action, GapKind},
     redact, render,
     snapshot::{PullSnapshot, markers},
     target::Hosted,
-    trigger::{Event, EventKind},
 };
 
 /// So that one slow review does not hold up the rest. For more, emit a pipeline.

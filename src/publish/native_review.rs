@@ -19,10 +19,10 @@ const MAX_THREADS: usize = 50;
 /// How many findings are copied into reviews.
 const MAX_COPIES: usize = 200;
 
-/// Our verdicts that the forge counts. Where reviews are whole, a later verdict replaces an earlier one.
+/// Our verdicts that the forge counts.
 fn standing(view: &ForgeView) -> Vec<&NativeReview> {
     let all = view.our_verdicts();
-    if view.dialect.piecemeal_reviews {
+    if !view.dialect.replaces_verdicts {
         return all;
     }
     all.chunk_by(|one, next| one.verdict == next.verdict)
@@ -51,7 +51,7 @@ pub fn withdrawals(publication: &Publication, view: &ForgeView) -> Vec<Step> {
         // Overlapping jobs may both have requested changes.
         _ => lifts || review.commit.as_ref() == head && Some(*index) != last_request,
     };
-    let must_replace = !view.dialect.piecemeal_reviews && outcome.native.is_none();
+    let must_replace = view.dialect.replaces_verdicts && outcome.native.is_none();
     let withdraw = |(_, review): (usize, &NativeReview)| Step::Withdraw {
         review: review.clone(),
         otherwise: (must_replace && is_approval(&review)).then(|| ReviewDraft {

@@ -6,7 +6,7 @@ use crate::{
     findings::{Finding, NO_FILE},
     forge::{Anchor, Dialect, InlineComment},
     policy::Verdict,
-    render::{self, Position, PullContext, SuggestionStyle},
+    render::{self, Position, PullContext},
     snapshot::markers,
 };
 
@@ -28,9 +28,7 @@ pub fn inline_comment(
     let applicable = placed.as_ref().is_some_and(|(_, whole)| *whole)
         && !finding.removed
         && !would_be_damaged(finding, change);
-    let suggestion = applicable.then_some(SuggestionStyle {
-        offsets: dialect.suggestion_offsets,
-    });
+    let suggestion = applicable.then_some(dialect.suggestions);
     let markers = markers::thread(finding, name);
     Some(InlineComment {
         finding: finding.id.clone(),

@@ -1,5 +1,8 @@
 //! The comment that starts a finding's thread, and the reply that shows the finding again.
 
+use itertools::Itertools;
+use similar::{Algorithm, capture_diff_slices};
+
 use super::{
     audience::PullContext,
     blocks::{after, paragraphs},
@@ -10,24 +13,18 @@ use super::{
     links::link,
     title::heading,
 };
-use crate::{findings::Finding, git::Oid, policy::Verdict};
+use crate::{findings::Finding, forge::Suggestions, git::Oid, policy::Verdict};
 
 const INLINE_CHARS: usize = 3000;
 const SUGGESTION_BYTES: usize = 16_000;
 /// How far GitLab lets a suggestion reach from the commented line.
 const MAX_OFFSET: u32 = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SuggestionStyle {
-    /// The comment is on the finding's last line, and the fence says how many lines above it are replaced too.
-    pub offsets: bool,
-}
-
 /// Where a finding's comment is shown.
 #[derive(Clone, Copy)]
 pub enum Position {
     /// On the finding's lines. With a style, its replacement can be applied there.
-    OnLines(Option<SuggestionStyle>),
+    OnLines(Option<Suggestions>),
     /// Away from them, so it names its place.
     Elsewhere,
 }
@@ -97,25 +94,40 @@ fn statement(finding: &Finding, verdict: &Verdict, place: Option<String>) -> Str
     ])
 }
 
-fn suggestion_block(finding: &Finding, style: SuggestionStyle) -> Option<String> {
+fn suggestion_block(finding: &Finding, style: Suggestions) -> Option<String> {
     let replacement = finding.replacement.as_deref()?;
     let replacement = replacement.strip_suffix('\n').unwrap_or(replacement);
     let lines = finding.lines()?;
     let above = lines.end() - lines.start();
     let changes_nothing = replacement == finding.quote.trim_end_matches('\n');
-    if finding.removed
-        || changes_nothing
-        || replacement.len() > SUGGESTION_BYTES
-        || (style.offsets && above > MAX_OFFSET)
-    {
+    if finding.removed || changes_nothing || replacement.len() > SUGGESTION_BYTES {
         return None;
     }
-    let info = if style.offsets {
-        format!("suggestion:-{above}+0")
-    } else {
-        "suggestion".to_owned()
-    };
-    inert::exact_code_block(&info, replacement)
+    match style {
+        Suggestions::ForRange => inert::exact_code_block("suggestion", replacement),
+        Suggestions::WithOffsets if above > MAX_OFFSET => None,
+        Suggestions::WithOffsets => {
+            inert::exact_code_block(&format!("suggestion:-{above}+0"), replacement)
+        }
+        Suggestions::Unsupported => diff_block(finding, replacement),
+    }
+}
+
+/// Shows a replacement as a diff, with the command that applies it.
+fn diff_block(finding: &Finding, replacement: &str) -> Option<String> {
+    let old = finding.quote.lines().collect_vec();
+    let new = replacement.lines().collect_vec();
+    let edits = capture_diff_slices(Algorithm::Myers, &old, &new);
+    let diff = edits
+        .iter()
+        .flat_map(|edit| edit.iter_changes(&old, &new))
+        .map(|change| format!("{}{}", change.tag(), change.value()))
+        .join("\n");
+    Some(format!(
+        "{}\n\nTo apply this, run `fs-review fix {}` on the branch.",
+        inert::exact_code_block("diff", &diff)?,
+        inert::word(&finding.id)
+    ))
 }
 
 #[cfg(test)]
@@ -131,7 +143,7 @@ mod tests {
         },
     };
 
-    const ON_LINES: Position = Position::OnLines(Some(SuggestionStyle { offsets: false }));
+    const ON_LINES: Position = Position::OnLines(Some(Suggestions::ForRange));
 
     fn comment(finding: Finding, position: Position) -> String {
         let verdict = report_of(vec![finding.clone()]).verdict;
@@ -144,7 +156,27 @@ mod tests {
             end_line: Some(4),
             ..finding()
         };
-        suggestion_block(&finding, SuggestionStyle { offsets })
+        let style = if offsets {
+            Suggestions::WithOffsets
+        } else {
+            Suggestions::ForRange
+        };
+        suggestion_block(&finding, style)
+    }
+
+    #[test]
+    fn a_forge_without_suggestions_gets_a_diff() {
+        let finding = Finding {
+            quote: "keep\nold".into(),
+            replacement: Some("keep\nnew\n".into()),
+            ..finding()
+        };
+        let block = suggestion_block(&finding, Suggestions::Unsupported).unwrap();
+        assert!(
+            block.starts_with("```diff\n keep\n-old\n+new\n```\n"),
+            "{block}"
+        );
+        assert!(block.contains(&format!("`fs-review fix {}`", finding.id)));
     }
 
     #[test]

@@ -8,6 +8,7 @@ use url::Url;
 use super::inert;
 use crate::{
     findings::{Finding, NO_FILE},
+    forge::Dialect,
     git::Oid,
     state::Review,
 };
@@ -28,6 +29,7 @@ pub struct Links {
     head: Option<String>,
     /// The files of its merge base.
     base: Option<String>,
+    source_query: &'static str,
     /// The old path of each renamed file.
     old_paths: HashMap<String, String>,
     /// The address of each finding's thread, by the finding's id.
@@ -36,10 +38,11 @@ pub struct Links {
 
 impl Links {
     /// Links to the code that `review` read.
-    pub fn new(pull_url: &str, review: &Review) -> Self {
-        // GitHub has `pull/7` beside `blob`, and GitLab has `merge_requests/7`.
+    pub fn new(pull_url: &str, review: &Review, dialect: Dialect) -> Self {
+        // The route of the files lies beside `pull/7`, `merge_requests/7` or `pulls/7`.
         let project = pull_url.rsplitn(3, '/').nth(2);
-        let files = |commit: Option<&Oid>| Some(format!("{}/blob/{}", project?, commit?));
+        let route = dialect.files_route;
+        let files = |commit: Option<&Oid>| Some(format!("{}/{route}/{}", project?, commit?));
         let diff = &review.revision.diff;
         let renamed = review
             .coverage
@@ -48,6 +51,7 @@ impl Links {
         Self {
             head: files(diff.head.as_ref()),
             base: files(diff.merge_bases.first()),
+            source_query: dialect.source_query,
             old_paths: renamed.collect(),
             threads: HashMap::new(),
         }
@@ -55,7 +59,7 @@ impl Links {
 
     /// The address of a place in the reviewed commit.
     pub(super) fn place(&self, path: &str, line: Option<u32>) -> Option<String> {
-        file_url(self.head.as_ref()?, path, line)
+        self.file_url(self.head.as_ref()?, path, line)
     }
 
     /// The address of a finding's code. Removed lines are in the merge base.
@@ -67,28 +71,28 @@ impl Links {
             return self.place(&finding.file, finding.line);
         }
         let path = self.old_paths.get(&finding.file).unwrap_or(&finding.file);
-        file_url(self.base.as_ref()?, path, finding.line)
+        self.file_url(self.base.as_ref()?, path, finding.line)
     }
 
     pub(super) fn thread(&self, finding: &Finding) -> Option<&str> {
         self.threads.get(&finding.id).map(String::as_str)
     }
-}
 
-/// `None` for a path that could lead out of the commit, or that holds a secret.
-fn file_url(files: &str, path: &str, line: Option<u32>) -> Option<String> {
-    let stays_inside = path.split('/').all(|part| !matches!(part, "" | "." | ".."));
-    if !stays_inside || path.len() > MAX_PATH_BYTES || inert::plain(path) != path {
-        return None;
+    /// `None` for a path that could lead out of the commit, or that holds a secret.
+    fn file_url(&self, files: &str, path: &str, line: Option<u32>) -> Option<String> {
+        let stays_inside = path.split('/').all(|part| !matches!(part, "" | "." | ".."));
+        if !stays_inside || path.len() > MAX_PATH_BYTES || inert::plain(path) != path {
+            return None;
+        }
+        let is_rendered = RENDERED.iter().any(|end| path.ends_with(end));
+        let anchor = match line {
+            Some(line) if is_rendered => format!("?{}#L{line}", self.source_query),
+            Some(line) => format!("#L{line}"),
+            None => String::new(),
+        };
+        let path = utf8_percent_encode(path, PATH_ESCAPES);
+        Some(format!("{files}/{path}{anchor}"))
     }
-    let is_rendered = RENDERED.iter().any(|end| path.ends_with(end));
-    let anchor = match line {
-        Some(line) if is_rendered => format!("?plain=1#L{line}"),
-        Some(line) => format!("#L{line}"),
-        None => String::new(),
-    };
-    let path = utf8_percent_encode(path, PATH_ESCAPES);
-    Some(format!("{files}/{path}{anchor}"))
 }
 
 /// A Markdown link, if `url` is a web address. `text` must be inert.
@@ -109,7 +113,7 @@ mod tests {
         let mut review = review().into_review();
         review.revision.diff.merge_bases = vec!["b".repeat(40).parse().unwrap()];
         review.coverage[1].renamed_from = Some("old.py".into());
-        Links::new(pull_url, &review)
+        Links::new(pull_url, &review, Dialect::GITHUB)
     }
 
     #[rstest]
@@ -135,7 +139,7 @@ mod tests {
     #[case("../../../other/repo", None)]
     #[case("/etc", None)]
     fn a_path_stays_in_its_commit(#[case] path: &str, #[case] expected: Option<&str>) {
-        let url = file_url("files", path, Some(3));
+        let url = links("").file_url("files", path, Some(3));
         assert_eq!(url, expected.map(|end| format!("files/{end}")));
     }
 }

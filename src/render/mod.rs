@@ -38,7 +38,7 @@ pub use comments::{
     findings_block, gave_up_comment, old_change_request, review_body, status_description,
     status_refused_comment, tests_comment, without_findings_block,
 };
-pub use inline::{Position, SuggestionStyle, inline_comment, open_reply};
+pub use inline::{Position, inline_comment, open_reply};
 pub use links::Links;
 pub use markdown::{first_line, result};
 pub use reports::{codequality, sarif};

@@ -61,7 +61,7 @@ pub fn explained_finding() -> Finding {
 /// A pull request by someone with write permission, on which `finding()` has a thread.
 pub fn pull() -> PullContext {
     let url = format!("{PROJECT_URL}/pull/7");
-    let mut links = Links::new(&url, &review().into_review());
+    let mut links = Links::new(&url, &review().into_review(), crate::forge::Dialect::GITHUB);
     links
         .threads
         .insert(finding().id, format!("{url}#discussion_r1"));

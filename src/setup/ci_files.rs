@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     diagnosis::{Diagnosis, Health},
-    init::{COMPONENT_FILE, PIPELINE_FILE, PLACEHOLDER_OWNER, release_tag},
+    init::{COMPONENT_FILE, PIPELINE_FILE, PLACEHOLDER_OWNER, WORKFLOW_FOLDERS, release_tag},
 };
 use crate::{
     forge::{STATUS_NAME, ci_config, hold_job_name},
@@ -15,7 +15,6 @@ use crate::{
     text::pattern,
 };
 
-const WORKFLOWS_FOLDER: &str = ".github/workflows";
 /// The default of the component's input `reviewer`.
 const DEFAULT_REVIEWER: &str = "project_*_bot*|group_*_bot*|service_account_*";
 const TOPIC: &str = "ci";
@@ -24,7 +23,7 @@ const TOPIC: &str = "ci";
 #[derive(Default)]
 pub struct CiFiles {
     pub mistakes: Vec<Diagnosis>,
-    /// For each use of the Action or the component that reviews, whether it is advisory.
+    /// For each step or component that reviews, whether it is advisory.
     advisory: Vec<bool>,
     pub has_hold_job: bool,
     /// The shell pattern of the logins that the component's hold job accepts.
@@ -34,10 +33,12 @@ pub struct CiFiles {
 impl CiFiles {
     pub fn read(tree: &Tree) -> Result<Self, GitError> {
         let mut found = Self::default();
-        for name in tree.list(WORKFLOWS_FOLDER)?.keys() {
-            let path = format!("{WORKFLOWS_FOLDER}/{name}");
-            if name.ends_with(".yml") || name.ends_with(".yaml") {
-                found.add_workflow(&path, &tree.text(&path)?.unwrap_or_default());
+        for folder in WORKFLOW_FOLDERS {
+            for name in tree.list(folder)?.keys() {
+                let path = format!("{folder}/{name}");
+                if name.ends_with(".yml") || name.ends_with(".yaml") {
+                    found.add_workflow(&path, &tree.text(&path)?.unwrap_or_default());
+                }
             }
         }
         if let Some(text) = tree.text(PIPELINE_FILE)? {
@@ -69,6 +70,12 @@ impl CiFiles {
                 if let Some(action) = step["uses"].as_str().filter(|it| is_ours(it)) {
                     self.check_reference(path, action);
                     self.advisory.push(is_true(&step["with"]["advisory"]));
+                } else if step["run"]
+                    .as_str()
+                    .is_some_and(|it| it.contains("fs-review run"))
+                {
+                    self.advisory
+                        .push(is_true(&step["env"]["FS_REVIEW_ADVISORY"]));
                 }
             }
         }

@@ -26,6 +26,10 @@ const EXAMPLE_PROJECTS: &str = "projects: \"\"";
 const EXAMPLE_PROGRAM: &str = "/usr/local/bin/fs-review";
 
 const WORKFLOW_FILE: &str = ".github/workflows/fs-review.yml";
+const FORGEJO_WORKFLOWS: &str = ".forgejo/workflows";
+const GITEA_WORKFLOWS: &str = ".gitea/workflows";
+pub const WORKFLOW_FOLDERS: [&str; 3] = [FORGEJO_WORKFLOWS, GITEA_WORKFLOWS, ".github/workflows"];
+const IMAGE_VARIABLE: &str = "${{ vars.FS_REVIEW_IMAGE }}";
 pub const PIPELINE_FILE: &str = ".gitlab-ci.yml";
 const FRAMEWORK_FILE: &str = ".pre-commit-config.yaml";
 pub const COMPONENT_FILE: &str = ".fs-review/gitlab-ci.yml";
@@ -85,17 +89,38 @@ pub enum Written {
     Refused(String),
 }
 
-pub fn guess_forge(root: &Path, origin: Option<&str>) -> Kind {
-    let host = origin
-        .and_then(|url| url.rsplit("://").next()?.split('/').next())
-        .unwrap_or_default()
-        .to_lowercase();
-    let has_pipeline = root.join(PIPELINE_FILE).exists() && !host.contains("github");
-    if host.contains("gitlab") || has_pipeline {
+/// Tells the forge from the host of the remote `origin`, else from the CI files. `gitea` is the address of a known server.
+pub fn guess_forge(root: &Path, origin: Option<&str>, gitea: Option<&str>) -> Kind {
+    let host = origin.map(host_of).unwrap_or_default();
+    let has = |path: &str| root.join(path).exists();
+    let host_has = |words: &[&str]| words.iter().any(|word| host.contains(word));
+    if gitea.map(host_of).as_ref() == Some(&host) || host_has(&["gitea", "forgejo", "codeberg"]) {
+        Kind::Gitea
+    } else if host_has(&["github"]) {
+        Kind::GitHub
+    } else if host_has(&["gitlab"]) || has(PIPELINE_FILE) {
         Kind::GitLab
+    } else if has(FORGEJO_WORKFLOWS) || has(GITEA_WORKFLOWS) {
+        Kind::Gitea
     } else {
         Kind::GitHub
     }
+}
+
+/// The host in a web or SSH address, in lower case.
+fn host_of(address: &str) -> String {
+    let rest = address.rsplit("://").next().unwrap_or_default();
+    let authority = rest.split('/').next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    host.split(':').next().unwrap_or_default().to_lowercase()
+}
+
+/// The workflow's path on Gitea. It reads only the first of the folders that exists, so a new one would hide the others.
+fn gitea_workflow_file(root: &Path) -> String {
+    let existing = WORKFLOW_FOLDERS
+        .into_iter()
+        .find(|it| root.join(it).is_dir());
+    format!("{}/fs-review.yml", existing.unwrap_or(GITEA_WORKFLOWS))
 }
 
 /// Whether this repository gets a settings file. A project that polls others does not: each has its own.
@@ -104,7 +129,12 @@ pub fn has_settings(forge: Kind, choices: &Choices) -> bool {
 }
 
 /// The files that set CI up. `settings` replaces the text of the example settings.
-pub fn ci_files(forge: Kind, choices: &Choices, settings: Option<&str>) -> Vec<NewFile> {
+pub fn ci_files(
+    forge: Kind,
+    root: &Path,
+    choices: &Choices,
+    settings: Option<&str>,
+) -> Vec<NewFile> {
     let filled = |example: &str| {
         (example
             .replace(EXAMPLE_ACTION, choices.action)
@@ -129,6 +159,13 @@ pub fn ci_files(forge: Kind, choices: &Choices, settings: Option<&str>) -> Vec<N
                 ),
                 settings,
             ]
+        }
+        Kind::Gitea => {
+            let mut workflow = filled(include_str!("../../examples/gitea/fs-review.yml"));
+            if choices.image != EXAMPLE_IMAGE {
+                workflow = workflow.replace(IMAGE_VARIABLE, choices.image);
+            }
+            vec![NewFile::of(&gitea_workflow_file(root), workflow), settings]
         }
         Kind::GitLab => {
             let pipeline = filled(include_str!("../../examples/gitlab/schedule.yml"));
@@ -183,6 +220,7 @@ pub fn next_steps(forge: Kind, root: &Path, choices: &Choices) -> Vec<String> {
     let pipeline = read(&root.join(PIPELINE_FILE));
     match forge {
         Kind::GitHub => github_steps(choices),
+        Kind::Gitea => gitea_steps(choices),
         Kind::GitLab if has_own_jobs(&pipeline) => separate_project_steps(),
         Kind::GitLab if pipeline.contains("fs-review") => poll_steps(choices),
         Kind::GitLab => vec![format!(
@@ -206,6 +244,24 @@ fn github_steps(choices: &Choices) -> Vec<String> {
     placeholder
         .into_iter()
         .chain(steps.map(String::from))
+        .collect()
+}
+
+fn gitea_steps(choices: &Choices) -> Vec<String> {
+    let placeholder = (choices.image == EXAMPLE_IMAGE).then_some(
+        "Set the Actions variable FS_REVIEW_IMAGE to the image of a release of fs-review.",
+    );
+    let steps = [
+        "Create an account for fs-review, and add it to the repository as a collaborator with write permission.",
+        "Create a token for it with the scopes write:repository, write:issue and read:user. Store that as the Actions \
+         secret FS_REVIEW_TOKEN, and the model's key as FS_REVIEW_API_KEY.",
+        "Check that `runs-on` in the workflow names a runner of yours that runs containers.",
+        "Merge these files into the default branch, and open a pull request.",
+    ];
+    placeholder
+        .into_iter()
+        .chain(steps)
+        .map(String::from)
         .collect()
 }
 

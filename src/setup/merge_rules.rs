@@ -11,8 +11,6 @@ use crate::{
     forge::{BranchRules, MergeRules, PipelineRules, STATUS_NAME, hold_job_name},
 };
 
-const GITHUB_STALE_SETTING: &str =
-    "\"Dismiss stale pull request approvals when new commits are pushed\" in the branch's rules";
 const GITLAB_STALE_SETTING: &str = "\"Remove all approvals\" under Settings > Merge requests > Approval settings (Premium and Ultimate)";
 const PIPELINE_SETTING: &str = "\"Pipelines must succeed\" under Settings > Merge requests";
 
@@ -28,12 +26,12 @@ pub struct Setup<'a> {
 
 pub fn diagnose(rules: &MergeRules, setup: Setup) -> Vec<Diagnosis> {
     match rules {
-        MergeRules::Branch(rules) => on_github(rules, setup),
-        MergeRules::Pipeline(rules) => on_gitlab(rules, setup),
+        MergeRules::Branch(rules) => on_branch(rules, setup),
+        MergeRules::Pipeline(rules) => on_pipeline(rules, setup),
     }
 }
 
-fn on_github(rules: &BranchRules, setup: Setup) -> Vec<Diagnosis> {
+fn on_branch(rules: &BranchRules, setup: Setup) -> Vec<Diagnosis> {
     let branch = &rules.branch;
     let help = format!(
         "help: in the rules for `{branch}`, require the status `{STATUS_NAME}`, and not the job"
@@ -62,13 +60,13 @@ fn on_github(rules: &BranchRules, setup: Setup) -> Vec<Diagnosis> {
     } else if rules.requires_approval != Some(false) {
         found.push(stale_approvals(
             rules.removes_stale_approvals,
-            GITHUB_STALE_SETTING,
+            rules.stale_approvals_setting,
         ));
     }
     found
 }
 
-fn on_gitlab(rules: &PipelineRules, setup: Setup) -> Vec<Diagnosis> {
+fn on_pipeline(rules: &PipelineRules, setup: Setup) -> Vec<Diagnosis> {
     let mut found = Vec::new();
     let login = &rules.account.login;
     if !rules.account.bot {

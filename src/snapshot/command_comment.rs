@@ -5,16 +5,13 @@ use std::collections::{HashMap, HashSet};
 use chrono::TimeDelta;
 use itertools::Itertools;
 
-use super::{ForgeView, markers};
+use super::ForgeView;
 use crate::{
-    forge::{Comment, Thread},
+    forge::{Comment, Event, EventKind, Thread, markers::is_finding},
     record::Answer,
     render::{ParsedSticky, answers},
     state::State,
-    trigger::{
-        Event, EventKind,
-        command::{self, Command, MAX_COMMANDS},
-    },
+    trigger::command::{self, Command, MAX_COMMANDS},
 };
 
 /// A comment gets no answer once the pull request has been active for this long after it, unless it started the job.
@@ -163,15 +160,20 @@ impl<'a> Reader<'a> {
         if commands.is_empty() && first.is_some() && !self.addresses_a_person(comment) {
             commands.push(Command::Reply);
         }
+        // Where two findings share one conversation, a decision must name its finding.
+        let own_finding = it
+            .finding
+            .as_ref()
+            .filter(|_| thread.is_some_and(|it| !it.shares_replies));
         for command in &mut commands {
             if let Command::Dismiss { id: id @ None, .. } | Command::Reopen { id: id @ None } =
                 command
             {
-                id.clone_from(&it.finding);
+                *id = own_finding.cloned();
             }
         }
         let in_other_jobs_thread =
-            it.finding.is_none() && first.is_some_and(|first| markers::is_finding(&first.body));
+            it.finding.is_none() && first.is_some_and(|first| is_finding(&first.body));
         commands.retain(|command| {
             self.is_pending(command, &it)
                 && self.is_for_this_job(command, &it, in_other_jobs_thread)

@@ -11,11 +11,11 @@ use super::{
 };
 use crate::{
     config::Settings,
-    forge::{Account, Comment, NativeReview, NativeVerdict, Pull, PushTime, Role},
+    forge::{Account, Comment, Event, NativeReview, NativeVerdict, Pull, PushTime, Role},
     policy::Request,
     render::answers::Abilities,
     state::{Grant, State},
-    trigger::{Event, command::Command},
+    trigger::command::Command,
 };
 
 /// Each costs a request, and anyone can comment.
@@ -129,6 +129,11 @@ impl Commands {
         answered
             .map(|(it, _)| &it.comment)
             .dedup_by(|one, next| one.id == next.id)
+    }
+
+    /// Whether this job has a command to obey that changes the verdict or asks for a review.
+    pub fn has_decision(&self) -> bool {
+        self.decisions().any(|(it, _)| it.is_ours_to_answer)
     }
 
     /// Whether this job has a command to obey or a reply to answer.

@@ -2,6 +2,7 @@
 
 use crate::{
     findings::{Finding, Status},
+    forge::markers::is_finding,
     git::Oid,
     store,
 };
@@ -40,11 +41,6 @@ pub(super) fn starts_thread(comment: &str, name: Option<&str>) -> bool {
     is_finding(comment) && job == name
 }
 
-/// Whether a comment starts a finding's thread, of any job.
-pub(super) fn is_finding(comment: &str) -> bool {
-    comment.starts_with("<!-- finding:f_")
-}
-
 /// Starts the comment which says that polls have given up on a commit.
 pub fn gave_up(head: &Oid, status_name: &str) -> String {
     format!("<!-- {status_name}:gave-up {head} -->")
@@ -76,12 +72,4 @@ pub fn status(finding: &Finding) -> String {
         _ if finding.status.is_closed() => CLOSED.to_owned(),
         _ => format!("{OPEN}\n{}", store::hide_finding(finding)),
     }
-}
-
-/// Whether a comment has a line that is one of our markers.
-pub(super) fn has_marker(comment: &str) -> bool {
-    let starts = ["<!-- fs-review", "<!-- fullsend:", "<!-- finding:"];
-    comment
-        .lines()
-        .any(|line| starts.iter().any(|start| line.starts_with(start)))
 }

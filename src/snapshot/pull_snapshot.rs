@@ -7,12 +7,12 @@ use itertools::Itertools;
 
 use super::{Commands, ForgeView};
 use crate::{
-    forge::{self, Forge, PullState, Role},
+    forge::{self, Event, Forge, PullState, Role},
     policy::Waiting,
     record::Action,
     state::{Revision, State},
     store::Untrusted,
-    trigger::{Event, command::Command},
+    trigger::command::Command,
 };
 
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     config::Settings,
     findings::{Evidence, Finding},
-    forge::Comment,
+    forge::{Comment, markers::is_finding},
     policy::{self, Arguer},
     record::{Asked, Rebuttal, ReplyOutcome},
     redact::mask_prose,
@@ -134,7 +134,7 @@ impl PullSnapshot {
             .take_while(|other| other.id != it.comment.id)
             .collect_vec();
         let is_shown = |other: &&Comment| {
-            !markers::is_finding(&other.body) && render::parse_sticky(&other.body).is_none()
+            !is_finding(&other.body) && render::parse_sticky(&other.body).is_none()
         };
         before
             .into_iter()

@@ -122,10 +122,11 @@ fn is_disputed(stored: &Finding, ours: &OurThread, state: &State) -> bool {
             .posted
             .as_ref()
             .is_some_and(|posted| posted.digest.is_some());
-    let could_write = !state
-        .refused_writes
-        .iter()
-        .any(|write| write.contains(&ours.thread.id));
+    let could_write = !state.refused_writes.iter().any(|write| {
+        write
+            .split_once(':')
+            .is_some_and(|(_, id)| id == ours.thread.id)
+    });
     let is_lowered = stored.rank() < ours.finding.rank() && !ours.finding.follows_check();
     was_published && could_write && !ours.shows_closed() && (!stored.is_open() || is_lowered)
 }

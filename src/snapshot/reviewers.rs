@@ -4,8 +4,8 @@ use std::{cell::RefCell, collections::HashMap};
 
 use itertools::Itertools;
 
-use super::{ForgeView, markers};
-use crate::forge::{Account, Comment, Forge, Role};
+use super::ForgeView;
+use crate::forge::{Account, Comment, Forge, Role, markers::is_finding};
 
 /// The account of a GitHub workflow's own token.
 const GITHUB_ACTIONS: &str = "github-actions[bot]";
@@ -30,7 +30,7 @@ impl Reviewers {
         if let Some(comment) = stickies().find(|comment| Some(&comment.url) == linked) {
             return Some(comment.author.login.clone());
         }
-        let threads = view.comments().filter(|it| markers::is_finding(&it.body));
+        let threads = view.comments().filter(|it| is_finding(&it.body));
         let authors = stickies().chain(threads).map(|comment| &comment.author);
         // On GitLab anyone can take a name like a bot's, so it must be a member too.
         for author in authors.filter(|author| author.bot).unique() {

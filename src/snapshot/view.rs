@@ -9,9 +9,9 @@ use crate::{
     findings::Finding,
     forge::{
         self, Account, Comment, CommentKind, Conversation, Dialect, Forge, LabelEvent,
-        NativeReview, NativeVerdict, Pull, PullState, STATUS_NAME, Status, Thread,
+        NativeReview, NativeVerdict, Pull, PullState, REVIEW_LABEL, STATUS_NAME, Status, Thread,
+        markers::has_marker,
     },
-    policy::REVIEW_LABEL,
     render::{self, ParsedSticky},
     store::{self, StateCodec},
 };
@@ -330,7 +330,7 @@ impl ForgeView {
 
     /// Whether we wrote a comment. With a person's token, only a marker tells our comments from theirs.
     pub(super) fn wrote(&self, comment: &Comment) -> bool {
-        self.is_us(&comment.author) && markers::has_marker(&comment.body)
+        self.is_us(&comment.author) && has_marker(&comment.body)
     }
 
     /// This job's posted answers by their keys, oldest first. A key has several only after jobs have overlapped.
@@ -363,14 +363,14 @@ impl ForgeView {
             .any(|comment| self.is_us(&comment.author) && comment.body.starts_with(marker))
     }
 
-    /// Whether a later review of ours was dismissed. GitHub then no longer counts this one either.
+    /// Whether a later review of ours was dismissed. The forge may then no longer count this one either.
     pub fn is_behind_dismissal(&self, review: &NativeReview) -> bool {
         let mut later = self
             .conversation
             .reviews
             .iter()
             .skip_while(|other| *other != review);
-        !self.dialect.piecemeal_reviews
+        self.dialect.replaces_verdicts
             && later.any(|other| other.withdrawn && self.is_us(&other.author))
     }
 

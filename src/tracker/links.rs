@@ -39,6 +39,8 @@ pub struct PullTexts<'a> {
     pub branch: &'a str,
     pub project: &'a str,
     pub url: &'a str,
+    /// The forge links its own issues in a title too.
+    pub title_links_issues: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -105,8 +107,7 @@ pub fn find(
             let Some((target, service)) = target(reference, pull).and_then(locate) else {
                 continue;
             };
-            // GitHub does not read a title.
-            let is_read = is_described || service != Service::GitHub;
+            let is_read = is_described || service != forge || pull.title_links_issues;
             match keywords.meaning(service, forge).filter(|_| is_read) {
                 Some(Meaning::Unlinks) => unlinked.extend([target.to_string()]),
                 Some(meaning) => links.push(Link {
@@ -139,6 +140,7 @@ pub fn find(
 }
 
 impl PullTexts<'_> {
+    /// The service whose keywords the forge has. Every forge but GitLab has GitHub's.
     fn forge(&self) -> Service {
         match self.url.trim_end_matches('/').rsplit('/').nth(1) {
             Some("merge_requests") => Service::GitLab,
@@ -325,6 +327,7 @@ mod tests {
             branch,
             project: "acme/shop",
             url,
+            title_links_issues: url == GITLAB,
         };
         let links = find(&pull, |project, _| match project {
             "ENG" => Some(Service::Linear),

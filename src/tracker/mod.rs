@@ -108,6 +108,7 @@ impl Trackers {
             branch: &pull.source,
             project: forge.project(),
             url: &pull.url,
+            title_links_issues: forge.dialect().links_issues_in_title,
         });
         let mut closed = Vec::new();
         if links.len() > MANY_LINKS

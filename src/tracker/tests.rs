@@ -142,6 +142,7 @@ async fn read(
         branch: "",
         project: "acme/shop",
         url: "https://forge.test/acme/shop/pull/7",
+        title_links_issues: false,
     });
     let on_forge = |number| async move {
         Ok((number != 404).then(|| Issue {

@@ -1,7 +1,3 @@
-//! What starts a job: an event on the forge, and the commands in people's comments.
+//! The commands in people's comments, which start a job.
 
 pub mod command;
-mod event;
-pub mod github_event;
-
-pub use event::{Event, EventKind, EventPull, FollowedJob};

@@ -4,7 +4,6 @@
 //! reject permissions that GitHub documents.
 
 use http::{Method, Request, StatusCode};
-use itertools::Itertools;
 use octocrab::Octocrab;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -14,7 +13,7 @@ use crate::{
     forge::{
         ForgeError, Result, Site,
         site::below,
-        transport::{self, Answer, Effect, PAGE_SIZE, escaped},
+        transport::{self, Answer, Effect, PAGE_SIZE},
     },
     net,
 };
@@ -33,11 +32,6 @@ pub struct Purpose<'a> {
 
 pub const fn purpose<'a>(action: &'a str, permission: &'static str) -> Purpose<'a> {
     Purpose { action, permission }
-}
-
-/// Escapes a branch name for a URL's path, and keeps its slashes.
-pub fn path_of(branch: &str) -> String {
-    branch.split('/').map(escaped).join("/")
 }
 
 pub struct Api {

@@ -44,18 +44,12 @@ impl GitHub {
 impl CheckRun {
     /// A job does not know its own display name, so all that is unfinished in its run is left out.
     fn is_part_of(&self, job: &Job) -> bool {
-        let in_run =
-            |(url, run): (&String, &String)| url.contains(&format!("/actions/runs/{run}/"));
+        let url = self.details_url.as_deref().unwrap_or_default();
         let is_other_app = self.app["slug"]
             .as_str()
             .is_some_and(|app| app != "github-actions");
         job.is_reviewer(&self.name) && !is_other_app
-            || (self.conclusion.is_none()
-                && self
-                    .details_url
-                    .as_ref()
-                    .zip(job.run.as_ref())
-                    .is_some_and(in_run))
+            || self.conclusion.is_none() && job.is_in_run(url)
     }
 }
 

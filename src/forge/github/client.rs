@@ -42,11 +42,6 @@ impl GitHub {
         })
     }
 
-    /// Reads the `user` of an event, so that it has the same login as in the API's answers.
-    pub fn account_in_event(user: Value) -> serde_json::Result<Account> {
-        serde_json::from_value(user).map(wire::account)
-    }
-
     pub(super) async fn reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
         let path = format!("pulls/{number}/reviews");
         self.api

@@ -6,15 +6,11 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    GitHub,
-    api::{path_of, purpose},
-    wire,
-};
+use super::{GitHub, api::purpose, wire};
 use crate::{
     forge::{
         MergeGroup, Pull, PushTime, Result,
-        transport::{escaped, found, optional},
+        transport::{escaped, found, optional, path_of},
     },
     git::Oid,
 };

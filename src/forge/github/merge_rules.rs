@@ -3,11 +3,14 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    GitHub,
-    api::{path_of, purpose},
+use super::{GitHub, api::purpose};
+use crate::forge::{
+    BranchRules, Result,
+    transport::{optional, path_of},
 };
-use crate::forge::{BranchRules, Result, transport::optional};
+
+const STALE_APPROVALS_SETTING: &str =
+    "\"Dismiss stale pull request approvals when new commits are pushed\" in the branch's rules";
 
 #[derive(Deserialize)]
 struct Repository {
@@ -77,6 +80,7 @@ fn combine(
             "dismiss_stale_reviews_on_push",
             &reviews["dismiss_stale_reviews"],
         ),
+        stale_approvals_setting: STALE_APPROVALS_SETTING,
         threads_must_be_resolved: is_on(
             "required_review_thread_resolution",
             &protection["required_conversation_resolution"]["enabled"],

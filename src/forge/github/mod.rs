@@ -5,6 +5,7 @@ mod api;
 mod checks;
 mod client;
 mod commits;
+mod event;
 mod merge_rules;
 mod review;
 mod threads;
@@ -19,16 +20,32 @@ use serde_json::{Value, json};
 
 pub use self::client::GitHub;
 use self::{
-    api::{READ, WRITE, path_of, purpose},
+    api::{READ, WRITE, purpose},
     client::Source,
 };
 use super::{
     Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue,
     LabelEvent, MergeGroup, MergeRules, NativeReview, NativeVerdict, PastPulls, Pull, PushTime,
-    RepoLabel, Result, ReviewDraft, Role, Status, StatusTarget, Thread,
-    transport::{escaped, found, optional},
+    RepoLabel, Result, ReviewDraft, Role, Status, StatusTarget, Suggestions, Thread,
+    transport::{escaped, found, optional, path_of},
 };
 use crate::{git::Remote, record::CiCheck};
+
+impl Dialect {
+    pub const GITHUB: Self = Self {
+        max_comment_bytes: 65_000,
+        suggestions: Suggestions::ForRange,
+        status_is_job: false,
+        unplaced_notes: false,
+        piecemeal_reviews: false,
+        replaces_verdicts: true,
+        moves_approvals: true,
+        findings_in_change_request: true,
+        links_issues_in_title: false,
+        files_route: "blob",
+        source_query: "plain=1",
+    };
+}
 
 impl GitHub {
     async fn general_comments(&self, number: u64) -> Result<Vec<Comment>> {

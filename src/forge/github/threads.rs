@@ -319,6 +319,7 @@ impl ThreadNode {
             line: self.line,
             resolved: self.is_resolved,
             resolution_unknown: false,
+            shares_replies: false,
             resolved_by: self.resolved_by.map(|user| account(Some(user)).login),
             can_resolve: can_toggle.unwrap_or(true),
             comments,

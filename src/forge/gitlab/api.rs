@@ -99,11 +99,7 @@ impl<'a> Call<'a> {
     }
 
     async fn answer(&self) -> Result<Answer> {
-        let effect = if self.method == Method::GET {
-            Effect::Reads
-        } else {
-            Effect::Writes
-        };
+        let effect = Effect::of(&self.method);
         let answer = transport::exchange(&self.action, &self.url, effect, || async {
             self.send_once().await.map_err(|error| net::explain(&error))
         });
@@ -123,12 +119,7 @@ impl<'a> Call<'a> {
         if let Some((kind, body)) = &self.body {
             request = request.header(CONTENT_TYPE, *kind).body(body.clone());
         }
-        let response = request.send().await?;
-        Ok(Answer {
-            status: response.status(),
-            headers: response.headers().clone(),
-            body: response.bytes().await?,
-        })
+        Answer::to(request).await
     }
 
     fn help(&self, answer: &Answer) -> String {

@@ -40,10 +40,26 @@ pub use self::{client::GitLab, wire::Pipeline};
 use super::{
     Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, LabelEvent,
     MergeGroup, MergeRules, NativeReview, PastPulls, Pull, PushTime, RepoLabel, Result,
-    ReviewDraft, Role, Status, StatusTarget, Thread,
+    ReviewDraft, Role, Status, StatusTarget, Suggestions, Thread,
     transport::{found, optional},
 };
 use crate::{git::Remote, record::CiCheck};
+
+impl Dialect {
+    pub const GITLAB: Self = Self {
+        max_comment_bytes: 250_000,
+        suggestions: Suggestions::WithOffsets,
+        status_is_job: true,
+        unplaced_notes: true,
+        piecemeal_reviews: true,
+        replaces_verdicts: false,
+        moves_approvals: false,
+        findings_in_change_request: false,
+        links_issues_in_title: true,
+        files_route: "blob",
+        source_query: "plain=1",
+    };
+}
 
 #[async_trait]
 impl Forge for GitLab {

@@ -413,6 +413,7 @@ impl Discussion {
                 .and_then(|position| position.new_line),
             resolved: first.resolved.unwrap_or_default(),
             resolution_unknown: false,
+            shares_replies: false,
             resolved_by: first.resolved_by.clone().map(|user| user.username),
             can_resolve: first.resolvable.unwrap_or_default(),
             comments: self.comments(pull_url),

@@ -1,11 +1,68 @@
 //! Something that happened to a pull request.
 
+use std::fmt::Display;
+
 use chrono::{DateTime, Utc};
 
-use crate::{
-    forge::{Comment, CommentKind, Pull},
-    git::Oid,
-};
+use super::{Account, Comment, CommentKind, MergeGroup, Pull, REVIEW_LABEL};
+use crate::git::Oid;
+
+/// GitHub's own limit on a payload.
+pub const MAX_EVENT_BYTES: usize = 25 << 20;
+
+/// What a CI job was started for.
+pub enum Trigger {
+    Pull(Box<Event>),
+    MergeGroup(MergeGroup),
+    /// With the reason why there is nothing to do.
+    Nothing(String),
+}
+
+impl Trigger {
+    pub(super) fn nothing(reason: &str) -> Self {
+        Self::Nothing(reason.to_owned())
+    }
+
+    pub(super) fn other_label() -> Self {
+        Self::Nothing(format!("only the label `{REVIEW_LABEL}` starts a review"))
+    }
+
+    pub(super) fn other_action(action: &str) -> Self {
+        Self::Nothing(format!("a pull request that is {action} needs no review"))
+    }
+
+    pub(super) fn unknown(name: &str, action: &str) -> Self {
+        Self::nothing(format!("a review does not start on `{name}` {action}").trim_end())
+    }
+}
+
+impl From<Event> for Trigger {
+    fn from(event: Event) -> Self {
+        Self::Pull(Box::new(event))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the `{name}` event is broken: {problem}\nhelp: GITHUB_EVENT_PATH must name the JSON file that the runner wrote"
+)]
+pub struct BrokenEvent {
+    name: String,
+    problem: String,
+}
+
+impl BrokenEvent {
+    pub(super) fn new(name: &str, problem: impl Display) -> Self {
+        Self {
+            name: name.to_owned(),
+            problem: problem.to_string(),
+        }
+    }
+
+    pub(super) fn lacking(name: &str, field: &str) -> Self {
+        Self::new(name, format!("it has no `{field}`"))
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -15,17 +72,31 @@ pub struct Event {
     pub labelled: bool,
     /// The target, the title or the description was edited.
     pub edited: bool,
-    /// For a fork, the forge gives this kind of job no secrets and no write token.
-    pub restricted_for_forks: bool,
+    /// Why the job is skipped for a fork, if the forge gives this kind of job no secrets and no write token.
+    pub skip_for_forks: Option<&'static str>,
     /// Jobs like this one also run, with a write token, when a fork is pushed to.
     pub follows_fork_pushes: bool,
-    /// The job that this one follows. A fork's own job cannot write, so this one answers for it.
+    /// The job that this one follows.
     pub follows: Option<FollowedJob>,
+    pub also_answers: AlsoAnswers,
+    /// The person who caused it, if it says that they have write permission.
+    pub writer: Option<Account>,
     /// When the head was pushed, if the event is about that.
     pub pushed_at: Option<DateTime<Utc>>,
     /// The description that an edit replaced.
     pub former_description: Option<String>,
     pub pull: EventPull,
+}
+
+/// The comments that a job answers besides its own, because they start no job that can.
+#[derive(Clone, Debug)]
+pub enum AlsoAnswers {
+    Nothing,
+    /// This person's reviews, and their inline comments.
+    ReviewsBy(Account),
+    /// Anyone's reviews and inline comments, on a fork's pull request.
+    ReviewsOnForks,
+    AllOnForks,
 }
 
 /// What started a job that another follows.
@@ -78,6 +149,8 @@ pub enum EventKind {
     Reviewed {
         comment: Option<Comment>,
     },
+    /// A person submitted a review with no verdict. The event does not name its comments.
+    CommentedInReview,
     /// A merge request's pipeline, which is not told what happened.
     Pipeline,
     Polled,
@@ -90,9 +163,11 @@ impl Event {
             kind,
             labelled: false,
             edited: false,
-            restricted_for_forks: false,
+            skip_for_forks: None,
             follows_fork_pushes: true,
             follows: None,
+            also_answers: AlsoAnswers::Nothing,
+            writer: None,
             pushed_at: None,
             former_description: None,
             pull: EventPull::default(),
@@ -110,8 +185,15 @@ impl Event {
 
     /// Whether this job answers a comment: the one that started it, and any that starts no job that could answer.
     pub fn answers(&self, comment: &Comment, pull: &Pull) -> bool {
+        let is_in_review = comment.kind != CommentKind::General;
+        let is_also_answered = match &self.also_answers {
+            AlsoAnswers::Nothing => false,
+            AlsoAnswers::ReviewsBy(person) => is_in_review && comment.author.is(person),
+            AlsoAnswers::ReviewsOnForks => is_in_review && pull.fork,
+            AlsoAnswers::AllOnForks => pull.fork,
+        };
         self.comment().is_some_and(|own| own.id == comment.id)
             || matches!(self.kind, EventKind::Pipeline | EventKind::Polled)
-            || self.follows.is_some() && pull.fork && comment.kind != CommentKind::General
+            || is_also_answered
     }
 }

@@ -1,0 +1,189 @@
+//! Reads, posts and withdraws reviews.
+//!
+//! Only an administrator may dismiss a review. Its author may delete it, which deletes its inline comments and people's
+//! replies too. So a verdict is a review of its own with no comments, and we withdraw it by deleting it.
+
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{
+    Gitea,
+    threads::{self, Place},
+    wire,
+};
+use crate::{
+    forge::{
+        Conversation, ForgeError, InlineComment, NativeReview, NativeVerdict, Pull, Result,
+        ReviewDraft, Thread, transport::found,
+    },
+    git::Oid,
+};
+
+/// How many reviews' comments are read at once. Each review takes a request.
+const AT_ONCE: usize = 4;
+
+impl Gitea {
+    pub(super) async fn reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
+        let path = format!("pulls/{number}/reviews");
+        self.api.list("read the reviews", &path).await
+    }
+
+    pub(super) async fn read_conversation(&self, number: u64) -> Result<Conversation> {
+        let (identity, comments, mut reviews) = tokio::try_join!(
+            self.identity(),
+            self.general_comments(number),
+            self.reviews(number)
+        )?;
+        reviews.retain(|review| review.submitted().is_some());
+        let official = reviews.iter().filter(|review| review.official);
+        self.official_reviewers
+            .lock()
+            .await
+            .extend(official.map(|review| review.author().login));
+        let by_people = reviews
+            .iter()
+            .filter_map(wire::Review::text)
+            .filter(|text| !text.author.bot && !text.author.is(identity));
+        let comments = comments.into_iter().chain(by_people);
+        Ok(Conversation {
+            identity: identity.clone(),
+            comments: comments.sorted_by_key(|comment| comment.id).collect(),
+            threads: self.threads(number, &reviews).await?,
+            reviews: reviews.iter().filter_map(wire::Review::submitted).collect(),
+            requires_our_approval: false,
+        })
+    }
+
+    /// The threads that the comments of these reviews make.
+    pub(super) async fn threads(
+        &self,
+        number: u64,
+        reviews: &[wire::Review],
+    ) -> Result<Vec<Thread>> {
+        let reads = reviews
+            .iter()
+            .filter(|review| review.comments_count > 0)
+            .map(|review| self.inline_comments(number, review.id))
+            .collect_vec();
+        let comments = stream::iter(reads).buffered(AT_ONCE).try_concat().await?;
+        Ok(threads::group(comments, self.identity().await?))
+    }
+
+    /// Gives none if the review was deleted since it was listed.
+    async fn inline_comments(&self, number: u64, review: u64) -> Result<Vec<wire::InlineComment>> {
+        let path = format!("pulls/{number}/reviews/{review}/comments");
+        let read = self.api.items("read the inline comments", &path);
+        Ok(found(read.await)?.unwrap_or_default())
+    }
+
+    /// The verdict goes first, so that its refusal leaves nothing posted.
+    pub(super) async fn post_review(
+        &self,
+        pull: &Pull,
+        draft: &ReviewDraft,
+    ) -> Result<Vec<Thread>> {
+        let comments = draft.comments.iter().filter_map(placed).collect_vec();
+        let post =
+            |event, body, comments| self.submit(pull.number, &draft.commit, event, body, comments);
+        let verdict = match draft.verdict {
+            NativeVerdict::Approve => Some("APPROVED"),
+            NativeVerdict::RequestChanges => Some("REQUEST_CHANGES"),
+            NativeVerdict::Comment => None,
+        };
+        let mut body = draft.body.as_str();
+        if let Some(verdict) = verdict {
+            post(verdict, std::mem::take(&mut body), Vec::new()).await?;
+            if comments.is_empty() {
+                return Ok(Vec::new());
+            }
+        }
+        let posted = post("COMMENT", body, comments).await?;
+        // The review is posted, so a failure here is not its failure.
+        let threads = self.threads(pull.number, &[posted]).await;
+        Ok(threads.unwrap_or_default())
+    }
+
+    pub(super) async fn post_reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
+        let first = thread.comments.first().cloned().unwrap_or_default();
+        let comment = Place::of(thread).comment(&threads::reply_body(&first, body));
+        self.submit(pull.number, &pull.head, "COMMENT", "", vec![comment])
+            .await
+            .map(drop)
+    }
+
+    async fn submit(
+        &self,
+        number: u64,
+        commit: &Oid,
+        event: &str,
+        body: &str,
+        comments: Vec<Value>,
+    ) -> Result<wire::Review> {
+        let action = "submit a review";
+        self.discard_pending_review(number).await?;
+        let review =
+            json!({ "commit_id": commit, "event": event, "body": body, "comments": comments });
+        let path = format!("pulls/{number}/reviews");
+        self.api.post(action, &path, review).await?.json(action)
+    }
+
+    /// Deletes what a failed request of ours left. Gitea would publish the account's pending review with our next one.
+    async fn discard_pending_review(&self, number: u64) -> Result<()> {
+        let identity = self.identity().await?;
+        let reviews = self.reviews(number).await?;
+        let is_own = |review: &&wire::Review| review.is_pending() && review.author().is(identity);
+        for pending in reviews.iter().filter(is_own) {
+            let comments = self.inline_comments(number, pending.id).await?;
+            if !comments.iter().all(|it| threads::is_ours(&it.comment.body)) {
+                // Unlike a refusal, this is tried again by the next job.
+                return Err(ForgeError::Unavailable(format!(
+                    "cannot submit a review: that would publish the pending review of {}\n\
+                     help: submit or delete it under \"Files Changed\", or give fs-review an account of its own",
+                    identity.login
+                )));
+            }
+            let path = format!("pulls/{number}/reviews/{}", pending.id);
+            self.api.delete("delete our pending review", &path).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes a verdict. One that took up the comments of an overlapping job can only be dismissed.
+    pub(super) async fn withdraw(
+        &self,
+        pull: &Pull,
+        review: &NativeReview,
+        why: &str,
+    ) -> Result<()> {
+        let action = "withdraw our review";
+        let path = format!("pulls/{}/reviews/{}", pull.number, review.id);
+        if self
+            .inline_comments(pull.number, review.id)
+            .await?
+            .is_empty()
+        {
+            return self.api.delete(action, &path).await;
+        }
+        let (path, reason) = (format!("{path}/dismissals"), json!({ "message": why }));
+        match self.api.post(action, &path, reason).await {
+            Err(ForgeError::Denied(_)) => Err(ForgeError::Denied(format!(
+                "cannot {action}: it has inline comments, which would be deleted with it\n\
+                 help: ask an administrator of the repository to dismiss it"
+            ))),
+            other => other.map(drop),
+        }
+    }
+}
+
+/// A comment is on one line, so it goes on the last of several. Gitea shows the lines above it.
+fn placed(comment: &InlineComment) -> Option<Value> {
+    let anchor = comment.anchor.as_ref()?;
+    let old_line = anchor.old_line.filter(|_| anchor.new_line.is_none());
+    let place = Place {
+        path: anchor.path.clone(),
+        old_line: old_line.unwrap_or(0),
+        new_line: anchor.new_line.unwrap_or(0),
+    };
+    Some(place.comment(&comment.body))
+}
