@@ -125,6 +125,7 @@ impl Hazards {
             .chars()
             .all(|character| character.is_whitespace() || "-=:|*_".contains(character));
         let spans = Spans::of(line);
+        let last_address = line.rfind("://").unwrap_or_default();
         let mut escaped = String::new();
         let mut at = 0;
         let mut in_url = false;
@@ -138,11 +139,15 @@ impl Hazards {
             let (written, read): (Cow<str>, usize) = match character {
                 '`' => spans
                     .starting_at(at)
-                    .filter(|_| !in_url)
+                    .filter(|_| !in_url && !is_in_email(before, rest))
                     .map_or(("&#96;".into(), 1), |span| (span.into(), span.len())),
                 '-' | '=' | '*' | '_' if is_rule => {
                     (format!("&#{};", u32::from(character)).into(), 1)
                 }
+                ':' if at < last_address && is_stray_scheme(before, rest) => ("&#58;".into(), 1),
+                // Gitea looks for mentions and references with the two sides of a hard line break joined.
+                ' ' if rest == "  " && at > block_start => (" &#8203;  ".into(), 2),
+                '@' if !in_link && ends_address(before) => ("@&#8203;".into(), 1),
                 '*' | '_' if !in_link => self.emphasis(character, before, rest),
                 _ => {
                     let block = (at == block_start)
@@ -150,7 +155,9 @@ impl Hazards {
                         .flatten();
                     match block.or_else(|| self.inline_escape(before, rest)) {
                         Some(escape) => (escape.into(), 1),
-                        None if in_link => (one.into(), one.len()),
+                        None if in_link && !shorthand::is_live_in_link(before, rest) => {
+                            (one.into(), one.len())
+                        }
                         None => shorthand::escape(before, rest, in_url)
                             .unwrap_or((one.into(), one.len())),
                     }
@@ -186,15 +193,18 @@ impl Hazards {
                 .next()
                 .is_none_or(char::is_whitespace)
         };
-        let is_task = || {
-            ["[ ]", "[x]", "[X]", "[~]", "[TOC]"]
+        let is_widget = || {
+            ["[ ]", "[x]", "[X]", "[~]", "[TOC]", "[!"]
                 .iter()
                 .any(|start| rest.starts_with(start))
         };
         match rest.chars().next()? {
+            // These need more than an entity.
+            '[' if rest.starts_with("[[") => None,
             '#' if is_heading() => Some("&#35;"),
             '>' => Some("&gt;"),
-            '[' if self.link_definition || is_task() => Some("&#91;"),
+            '[' if self.link_definition || is_widget() => Some("&#91;"),
+            ':' if rest[1..].starts_with([' ', '\t']) => Some("&#58;"),
             _ => None,
         }
     }
@@ -211,7 +221,9 @@ impl Hazards {
             '\\' if !after.starts_with(|next: char| next.is_alphanumeric() || next == ' ') => {
                 Some("&#92;")
             }
-            '[' if before.ends_with('!') || after.starts_with(['^', '[']) => Some("&#91;"),
+            // Gitea makes a link or an image of `[[name]]` in the rendered text.
+            '[' if after.starts_with('[') => Some("&#91;&#8203;"),
+            '[' if before.ends_with('!') || after.starts_with('^') => Some("&#91;"),
             // GitLab looks for these in the rendered text, where an entity has become the character again.
             '[' if self.inline_diff && after.starts_with(['+', '-']) => Some("&#91;&#8203;"),
             '{' if self.inline_diff && after.starts_with(['+', '-']) => Some("{&#8203;"),
@@ -231,6 +243,28 @@ fn starts_link(before: &str, rest: &str) -> bool {
     (before.is_empty() || before.ends_with([' ', '(']))
         && rest.starts_with("http")
         && ADDRESS.is_match(rest)
+}
+
+/// Whether `rest` starts with the colon of a scheme that starts no web address. Gitea would read from there to the end
+/// of the line's next address as one link, backticks included.
+fn is_stray_scheme(before: &str, rest: &str) -> bool {
+    static HOST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^://[[:alnum:]]"));
+    let is_web = before.ends_with("http") || before.ends_with("https");
+    before.ends_with("ftp") || is_web && !HOST.is_match(rest)
+}
+
+/// Whether Gitea could take the backtick that starts `rest` for part of an email address.
+fn is_in_email(before: &str, rest: &str) -> bool {
+    let is_in_name = |it: char| it.is_ascii_alphanumeric() || "!#$%&'*+-./=?^_`{|}~".contains(it);
+    static DOMAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^@[[:alnum:]-]+\."));
+    before.ends_with(is_in_name) && DOMAIN.is_match(rest.trim_start_matches(is_in_name))
+}
+
+/// Whether `before` ends with an email address or a `www.` host. Gitea starts a new word after either.
+fn ends_address(before: &str) -> bool {
+    let rest = before.trim_end_matches(|it: char| !it.is_whitespace() && !"@/".contains(it));
+    let host = &before[rest.len()..];
+    host.contains("www.") || rest.ends_with('@') && host.contains('.')
 }
 
 fn opens_tag(after: &str) -> bool {

@@ -1,7 +1,7 @@
 //! Escapes the forges' shorthand: `#1`, `!1`, `~label`, `%milestone`, `:smile:` and the like.
 //!
-//! GitLab honours a backslash before its own signs. GitHub looks for references and emoji in the rendered text, so
-//! only a code span or a zero-width space stops it.
+//! GitLab honours a backslash before its own signs. GitHub and Gitea look for references and emoji in the rendered
+//! text, so only a code span or a zero-width space stops them.
 
 use std::{borrow::Cow, sync::LazyLock};
 
@@ -11,31 +11,35 @@ use crate::text::pattern;
 
 /// What to write for the shorthand that starts `rest`, and how many bytes of `rest` that stands for.
 pub fn escape<'a>(before: &str, rest: &'a str, in_url: bool) -> Option<(Cow<'a, str>, usize)> {
-    static EMOJI: LazyLock<Regex> = LazyLock::new(|| pattern(r"^:[a-z0-9_+-]{1,60}:"));
     let sign = rest.chars().next()?;
     let after = &rest[sign.len_utf8()..];
     let precedes_digit = after.starts_with(|next: char| next.is_ascii_digit());
-    let follows_word = before.ends_with(|last: char| last.is_alphanumeric() || last == ':');
     let with_backslash = || format!("\\{sign}");
     let with_gap = || format!("{sign}&#8203;");
+    // Unlike a zero-width space, a code span can be copied and searched for.
+    let as_code = |tail: &str| {
+        let reference = &rest[..rest.len() - tail.len()];
+        let ends_word = tail
+            .trim_start_matches(['.', ',', ';', ':', '?', ')'])
+            .chars()
+            .next()
+            .is_none_or(|next| next == ' ');
+        (ends_word && !in_url).then(|| (format!("`{reference}`").into(), reference.len()))
+    };
     let written = match sign {
         '#' | '!' if precedes_digit => {
             let tail = after.trim_start_matches(|next: char| next.is_ascii_digit());
-            let reference = &rest[..rest.len() - tail.len()];
-            let stands_alone = (before.is_empty() || before.ends_with([' ', '(']))
-                && tail
-                    .trim_start_matches(['.', ',', ';', ':', '?', ')'])
-                    .chars()
-                    .next()
-                    .is_none_or(|next| next == ' ');
-            // Unlike a zero-width space, a code span can be copied and searched for.
-            if stands_alone && !in_url {
-                return Some((format!("`{reference}`").into(), reference.len()));
-            }
-            with_gap()
+            let starts_word = before.is_empty() || before.ends_with([' ', '(']);
+            let code = as_code(tail).filter(|_| starts_word);
+            return code.or_else(|| Some((with_gap().into(), 1)));
         }
+        '@' if is_commit_elsewhere(before, rest) => {
+            let tail = after.trim_start_matches(|next: char| next.is_ascii_hexdigit());
+            return as_code(tail).or_else(|| Some((with_gap().into(), 1)));
+        }
+        ' ' if acts_on_issue(before, after) => "&#8203; ".to_owned(),
         '-' if precedes_digit && (before.ends_with("GH") || before.ends_with("gh")) => with_gap(),
-        ':' if !follows_word && EMOJI.is_match(rest) => with_gap(),
+        ':' if is_emoji(before, rest) => with_gap(),
         '$' | '&' if precedes_digit => with_backslash(),
         '%' if after.starts_with(|next: char| next.is_alphanumeric() || next == '"') => {
             with_backslash()
@@ -46,4 +50,43 @@ pub fn escape<'a>(before: &str, rest: &'a str, in_url: bool) -> Option<(Cow<'a, 
         _ => return None,
     };
     Some((written.into(), 1))
+}
+
+/// Whether `rest` starts a reference inside a web address. Gitea can end the link at a bracket, a quote or emphasis.
+pub fn is_live_in_link(before: &str, rest: &str) -> bool {
+    static BREAK: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?:[(\['"*_~]|[(\[*][\w.-]+/[\w.-]+)$"#));
+    rest.starts_with(['#', '!']) && BREAK.is_match(before)
+}
+
+/// Only Gitea sees an emoji after a word, and not before another word or a colon. Few numbers name one.
+fn is_emoji(before: &str, rest: &str) -> bool {
+    static ALONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^:[a-z0-9_+-]{1,60}:"));
+    static AFTER_WORD: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^:(?:100|1234|[0-9]{0,4}[a-z_+-][a-z0-9_+-]{0,60}):(?:[^[:alnum:]:]|$)")
+    });
+    if before.ends_with(|last: char| last.is_alphanumeric() || last == ':') {
+        AFTER_WORD.is_match(rest)
+    } else {
+        ALONE.is_match(rest)
+    }
+}
+
+/// `owner/repo@hash`, which Gitea shortens and links even if it has no such repository.
+fn is_commit_elsewhere(before: &str, rest: &str) -> bool {
+    static HASH: LazyLock<Regex> = LazyLock::new(|| pattern(r"^@[0-9a-f]{7,64}(?-u:\b)"));
+    static REPOSITORY: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?:^|[\s(\[])[\w.-]+/[\w.-]+$"));
+    HASH.is_match(rest) && REPOSITORY.is_match(before)
+}
+
+/// A keyword and then an issue's address, with which a comment on Gitea can close or reopen that issue at the merge.
+/// Gitea skips any code between the two.
+fn acts_on_issue(before: &str, after: &str) -> bool {
+    static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)(?:(?:close|resolve)[sd]?|fix(?:e[sd])?|reopen(?:s|ed)?):?$")
+    });
+    static ADDRESS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(?:[^ ]*`.*`)?[^ ]*/(?:issues|pulls)/[0-9]"));
+    KEYWORD.is_match(before) && ADDRESS.is_match(after)
 }

@@ -12,6 +12,10 @@ use crate::render::testing::{assert_inert, assert_no_commands, hostile_text};
 #[case("/api/users returns 500 for C:\\temp and std::fs::read.")]
 #[case("Two cases:\n- `a | b`\n- c\n\n```rust\n// <b>@name</b>\nlet x = `y`;\n```")]
 #[case("Voir https://example.com/~a/_b_%20?b=1&c=2#3 – naïve 👩‍💻, `<!-- a comment -->`")]
+#[case("See https://example.com/a/b/issues/1, a.rs:12: x, a.rs:100:5 and actions/checkout@v4.")]
+#[case(
+    "Call f(`a@example.com`) on `https://example.com/a`, https://example.com/a_(b)#1 or `a[[1]]`."
+)]
 fn ordinary_text_is_unchanged(#[case] text: &str) {
     assert_eq!(markdown(text), text);
     assert_eq!(terminal(text), text);
@@ -36,6 +40,31 @@ fn ordinary_text_is_unchanged(#[case] text: &str) {
 #[case("~bug %v1 &2 $3", r"\~bug \%v1 \&2 \$3")]
 #[case(":smile: {+a+}", ":&#8203;smile: {&#8203;+a+}")]
 fn active_markdown_is_escaped(#[case] text: &str, #[case] expected: &str) {
+    assert_eq!(markdown(text), expected);
+}
+
+#[rstest]
+#[case("a[[1, 2]]", "a&#91;&#8203;[1, 2]]")]
+#[case("[[a.png]]: b", "&#91;&#8203;[a.png]]: b")]
+#[case("a\n: b", "a\n&#58; b")]
+#[case("[!NOTE]", "&#91;!NOTE]")]
+#[case("a.rs:100: T::x: b", "a.rs:&#8203;100: T::&#8203;x: b")]
+#[case("a/b@0123abc, [a/b@0123abc]", "a/b`@0123abc`, [a/b@&#8203;0123abc]")]
+#[case(
+    "Fixes: http://a.b//c/d/issues/1",
+    "Fixes:&#8203; http://a.b//c/d/issues/1"
+)]
+#[case("fix `a b`http://a.b/pulls/1", "fix&#8203; `a b`http://a.b/pulls/1")]
+#[case("fixes #  \n1 @  \nteam", "fixes # &#8203;  \n1 @ &#8203;  \nteam")]
+#[case("http: `http://a.b @team `", "http&#58; `http://a.b @team `")]
+#[case("ftp://a `http://a.b @team `", "ftp&#58;//a `http://a.b @team `")]
+#[case("a`b@c.de @team `", "a&#96;b@c.de @&#8203;team &#96;")]
+#[case("a@b.cd@team www.a.bc@team", "a@b.cd@&#8203;team www.a.bc@&#8203;team")]
+#[case(
+    "http://a.b/'#1' http://a.b/(c/d#1",
+    "http://a.b/'#&#8203;1' http://a.b/(c/d#&#8203;1"
+)]
+fn what_only_gitea_acts_on_is_escaped(#[case] text: &str, #[case] expected: &str) {
     assert_eq!(markdown(text), expected);
 }
 
