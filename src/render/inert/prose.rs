@@ -15,6 +15,8 @@ use super::{
 };
 use crate::text::pattern;
 
+const MAX_EMAIL_NAME: usize = 256;
+
 /// What becomes of `**`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bold {
@@ -45,6 +47,7 @@ pub fn escape_shared_line(line: &str) -> String {
         link_definition: true,
         maths: true,
         inline_diff: true,
+        issue_address: shorthand::has_issue_address(line),
         bold: Bold::Escaped,
     };
     hazards.escape(line)
@@ -102,6 +105,7 @@ struct Hazards {
     link_definition: bool,
     maths: bool,
     inline_diff: bool,
+    issue_address: bool,
     bold: Bold,
 }
 
@@ -113,6 +117,7 @@ impl Hazards {
             inline_diff: ["+]", "-]", "+}", "-}"]
                 .iter()
                 .any(|end| text.contains(end)),
+            issue_address: shorthand::has_issue_address(text),
             bold,
         }
     }
@@ -227,6 +232,9 @@ impl Hazards {
             // GitLab looks for these in the rendered text, where an entity has become the character again.
             '[' if self.inline_diff && after.starts_with(['+', '-']) => Some("&#91;&#8203;"),
             '{' if self.inline_diff && after.starts_with(['+', '-']) => Some("{&#8203;"),
+            ' ' if self.issue_address && shorthand::may_act_on_issue(before, after) => {
+                Some("&#8203; ")
+            }
             '(' if before.ends_with(']') => Some("&#40;"),
             '~' if after.starts_with("~~") => Some("&#126;"),
             // So does GitHub for maths, which must start after a space.
@@ -257,7 +265,16 @@ fn is_stray_scheme(before: &str, rest: &str) -> bool {
 fn is_in_email(before: &str, rest: &str) -> bool {
     let is_in_name = |it: char| it.is_ascii_alphanumeric() || "!#$%&'*+-./=?^_`{|}~".contains(it);
     static DOMAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^@[[:alnum:]-]+\."));
-    before.ends_with(is_in_name) && DOMAIN.is_match(rest.trim_start_matches(is_in_name))
+    // A longer name is not searched to its end, which would take quadratic time.
+    let end = rest
+        .chars()
+        .take(MAX_EMAIL_NAME)
+        .position(|it| !is_in_name(it));
+    let has_domain = match end {
+        Some(end) => DOMAIN.is_match(&rest[end..]),
+        None => rest.len() > MAX_EMAIL_NAME,
+    };
+    before.ends_with(is_in_name) && has_domain
 }
 
 /// Whether `before` ends with an email address or a `www.` host. Gitea starts a new word after either.

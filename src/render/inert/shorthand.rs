@@ -37,7 +37,6 @@ pub fn escape<'a>(before: &str, rest: &'a str, in_url: bool) -> Option<(Cow<'a, 
             let tail = after.trim_start_matches(|next: char| next.is_ascii_hexdigit());
             return as_code(tail).or_else(|| Some((with_gap().into(), 1)));
         }
-        ' ' if acts_on_issue(before, after) => "&#8203; ".to_owned(),
         '-' if precedes_digit && (before.ends_with("GH") || before.ends_with("gh")) => with_gap(),
         ':' if is_emoji(before, rest) => with_gap(),
         '$' | '&' if precedes_digit => with_backslash(),
@@ -80,13 +79,18 @@ fn is_commit_elsewhere(before: &str, rest: &str) -> bool {
     HASH.is_match(rest) && REPOSITORY.is_match(before)
 }
 
-/// A keyword and then an issue's address, with which a comment on Gitea can close or reopen that issue at the merge.
-/// Gitea skips any code between the two.
-fn acts_on_issue(before: &str, after: &str) -> bool {
+/// Whether a text has an issue's address.
+pub fn has_issue_address(text: &str) -> bool {
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"/(?:issues|pulls)/[0-9]"));
+    ADDRESS.is_match(text)
+}
+
+/// Whether a keyword stands before an issue's address, or before code, which Gitea skips. With both, a comment on Gitea
+/// can close or reopen that issue at the merge.
+pub fn may_act_on_issue(before: &str, after: &str) -> bool {
     static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)(?:(?:close|resolve)[sd]?|fix(?:e[sd])?|reopen(?:s|ed)?):?$")
     });
-    static ADDRESS: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(?:[^ ]*`.*`)?[^ ]*/(?:issues|pulls)/[0-9]"));
-    KEYWORD.is_match(before) && ADDRESS.is_match(after)
+    let word = after.split(' ').next().unwrap_or_default();
+    KEYWORD.is_match(before) && (word.contains('`') || has_issue_address(word))
 }
