@@ -7,7 +7,8 @@ use super::{
     summary::{count, names, no_model_read},
 };
 use crate::{
-    policy::{Clearance, Conclusion, Outdated, Reason, Report},
+    findings::Finding,
+    policy::{Clearance, Conclusion, Outdated, Reason, Report, Verdict},
     record::Action,
 };
 
@@ -63,7 +64,7 @@ pub fn why(report: &Report) -> String {
         Conclusion::ChangesRequested if verdict.blocking.is_empty() => {
             count(verdict.shown.len(), "finding")
         }
-        Conclusion::ChangesRequested => count(verdict.blocking.len(), "blocking finding"),
+        Conclusion::ChangesRequested => why_blocked(verdict),
         Conclusion::NeedsPerson => verdict
             .reasons
             .iter()
@@ -74,6 +75,17 @@ pub fn why(report: &Report) -> String {
             .first()
             .map(|reason| describe(reason, report))
             .unwrap_or_default(),
+    }
+}
+
+/// Counts the findings that block, and those that would still hold up the merge once these are fixed.
+fn why_blocked(verdict: &Verdict) -> String {
+    let blocking = count(verdict.blocking.len(), "blocking finding");
+    let needs_person =
+        |finding: &&Finding| !verdict.blocks(finding) && verdict.withholding.contains(&finding.id);
+    match verdict.shown.iter().filter(needs_person).count() {
+        0 => blocking,
+        others => format!("{blocking}, and {others} for a person to judge"),
     }
 }
 

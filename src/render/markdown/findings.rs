@@ -62,7 +62,7 @@ pub fn findings(report: &Report, audience: Audience, room: Room) -> Option<Strin
                     room,
                 )
             })
-            .join("\n")
+            .join("\n\n")
     };
     for group in listed.chunk_by(|one, next| one.severity == next.severity) {
         blocks.push(format!("#### {:?}\n\n{}", group[0].severity, items(group)));
