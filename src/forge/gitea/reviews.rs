@@ -77,7 +77,7 @@ impl Gitea {
         Ok(found(read.await)?.unwrap_or_default())
     }
 
-    /// The verdict goes first, so that its refusal leaves nothing posted.
+    /// The verdict goes last, since the page shows each reviewer's latest review beside their name.
     pub(super) async fn post_review(
         &self,
         pull: &Pull,
@@ -91,16 +91,16 @@ impl Gitea {
             NativeVerdict::RequestChanges => Some("REQUEST_CHANGES"),
             NativeVerdict::Comment => None,
         };
-        let mut body = draft.body.as_str();
-        if let Some(verdict) = verdict {
-            post(verdict, std::mem::take(&mut body), Vec::new()).await?;
-            if comments.is_empty() {
-                return Ok(Vec::new());
-            }
+        let mut with_comments = Vec::new();
+        if verdict.is_none() || !comments.is_empty() {
+            let body = if verdict.is_none() { &draft.body } else { "" };
+            with_comments.push(post("COMMENT", body, comments).await?);
         }
-        let posted = post("COMMENT", body, comments).await?;
+        if let Some(verdict) = verdict {
+            post(verdict, &draft.body, Vec::new()).await?;
+        }
         // The review is posted, so a failure here is not its failure.
-        let threads = self.threads(pull.number, &[posted]).await;
+        let threads = self.threads(pull.number, &with_comments).await;
         Ok(threads.unwrap_or_default())
     }
 
