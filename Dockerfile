@@ -1,4 +1,4 @@
-# One image for GitHub and GitLab. The build image's glibc must be no newer than the base image's.
+# One image for every forge. The build image's glibc must be no newer than the base image's.
 ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
 ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 
