@@ -405,6 +405,21 @@ mod tests {
     }
 
     #[test]
+    fn gitea_gets_a_token_only_where_its_server_is_named() {
+        let pull = "https://gitea.com/a/b/pulls/1";
+        let (own, other) = (("GITEA_TOKEN", "tea"), ("GITHUB_TOKEN", "hub"));
+        let (host, job) = (("GITEA_HOST", "gitea.com"), ("GITEA_ACTIONS", "true"));
+        assert_eq!(token_for(pull, &[own, other]), None);
+        assert_eq!(token_for(pull, &[host, other]), None);
+        assert_eq!(token_for(pull, &[host, own, other]), Some("tea".into()));
+        assert_eq!(token_for(pull, &[host, job, other]), Some("hub".into()));
+        assert_eq!(
+            token_for("https://github.com/a/b/pull/1", &[host, own]),
+            None
+        );
+    }
+
+    #[test]
     fn a_job_token_is_named_as_such() {
         let options = options(&[("GITLAB_TOKEN", "same"), ("CI_JOB_TOKEN", "same")]);
         assert!(

@@ -12,6 +12,7 @@ use crate::{
     render::inert,
     setup::coderabbit,
     setup::init::{self, Choices, EXAMPLE_ACTION, EXAMPLE_IMAGE, EXAMPLE_MODEL, Written},
+    setup::layout::guess_forge,
 };
 
 #[derive(clap::Args)]
@@ -57,7 +58,7 @@ pub fn run(args: &Args) -> Result<u8> {
         Some(ForgeName::Gitea) => Some(Kind::Gitea),
         None if !args.project.is_empty() => Some(Kind::GitLab),
         None if args.hook || args.skill => None,
-        None => Some(init::guess_forge(
+        None => Some(guess_forge(
             root,
             repo.as_ref().and_then(Repo::origin_url).as_deref(),
             variable("GITEA_HOST").as_deref(),

@@ -60,9 +60,11 @@ impl Rules {
                     .iter()
                     .any(|rule| Path::new(path).starts_with(rule))
         };
+        // A list that was copied from the first release lacks the later defaults.
         let has_defaults = || {
             protected::PREFIXES
                 .iter()
+                .filter(|default| protected::FIRST_PREFIXES.contains(default))
                 .all(|default| prefixes.iter().any(|prefix| prefix == default))
         };
         prefixes.iter().any(|prefix| path.starts_with(prefix)) || (is_rule() && has_defaults())

@@ -221,7 +221,7 @@ mod tests {
         let status = |review| status_description(&report(review), &pull());
         assert_eq!(
             status(review()),
-            "changes requested: 1 blocking finding. The author must push a fix, or say why the finding is wrong."
+            "changes requested: 1 blocking finding, and 1 for a person to judge. The author must push a fix, or say why the finding is wrong."
         );
         assert_eq!(
             status(Review {

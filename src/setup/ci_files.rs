@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::{
     diagnosis::{Diagnosis, Health},
-    init::{COMPONENT_FILE, PIPELINE_FILE, PLACEHOLDER_OWNER, WORKFLOW_FOLDERS, release_tag},
+    init::{COMPONENT_FILE, PLACEHOLDER_OWNER, release_tag},
+    layout::{PIPELINE_FILE, WORKFLOW_FOLDERS},
 };
 use crate::{
     forge::{STATUS_NAME, ci_config, hold_job_name},

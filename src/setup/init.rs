@@ -9,6 +9,7 @@ use std::{
 
 use chrono::{DateTime, SecondsFormat, Utc};
 
+use super::layout::{PIPELINE_FILE, gitea_workflow_file};
 use crate::{
     config::SETTINGS_FILE,
     forge::{address::Kind, ci_config::has_own_jobs},
@@ -26,11 +27,7 @@ const EXAMPLE_PROJECTS: &str = "projects: \"\"";
 const EXAMPLE_PROGRAM: &str = "/usr/local/bin/fs-review";
 
 const WORKFLOW_FILE: &str = ".github/workflows/fs-review.yml";
-const FORGEJO_WORKFLOWS: &str = ".forgejo/workflows";
-const GITEA_WORKFLOWS: &str = ".gitea/workflows";
-pub const WORKFLOW_FOLDERS: [&str; 3] = [FORGEJO_WORKFLOWS, GITEA_WORKFLOWS, ".github/workflows"];
 const IMAGE_VARIABLE: &str = "${{ vars.FS_REVIEW_IMAGE }}";
-pub const PIPELINE_FILE: &str = ".gitlab-ci.yml";
 const FRAMEWORK_FILE: &str = ".pre-commit-config.yaml";
 pub const COMPONENT_FILE: &str = ".fs-review/gitlab-ci.yml";
 
@@ -87,40 +84,6 @@ pub enum Written {
     Lacks(String),
     /// Not created, with the reason and how to create it by hand.
     Refused(String),
-}
-
-/// Tells the forge from the host of the remote `origin`, else from the CI files. `gitea` is the address of a known server.
-pub fn guess_forge(root: &Path, origin: Option<&str>, gitea: Option<&str>) -> Kind {
-    let host = origin.map(host_of).unwrap_or_default();
-    let has = |path: &str| root.join(path).exists();
-    let host_has = |words: &[&str]| words.iter().any(|word| host.contains(word));
-    if gitea.map(host_of).as_ref() == Some(&host) || host_has(&["gitea", "forgejo", "codeberg"]) {
-        Kind::Gitea
-    } else if host_has(&["github"]) {
-        Kind::GitHub
-    } else if host_has(&["gitlab"]) || has(PIPELINE_FILE) {
-        Kind::GitLab
-    } else if has(FORGEJO_WORKFLOWS) || has(GITEA_WORKFLOWS) {
-        Kind::Gitea
-    } else {
-        Kind::GitHub
-    }
-}
-
-/// The host in a web or SSH address, in lower case.
-fn host_of(address: &str) -> String {
-    let rest = address.rsplit("://").next().unwrap_or_default();
-    let authority = rest.split('/').next().unwrap_or_default();
-    let host = authority.rsplit('@').next().unwrap_or_default();
-    host.split(':').next().unwrap_or_default().to_lowercase()
-}
-
-/// The workflow's path on Gitea. It reads only the first of the folders that exists, so a new one would hide the others.
-fn gitea_workflow_file(root: &Path) -> String {
-    let existing = WORKFLOW_FOLDERS
-        .into_iter()
-        .find(|it| root.join(it).is_dir());
-    format!("{}/fs-review.yml", existing.unwrap_or(GITEA_WORKFLOWS))
 }
 
 /// Whether this repository gets a settings file. A project that polls others does not: each has its own.

@@ -5,4 +5,5 @@ pub mod coderabbit;
 pub mod diagnosis;
 pub mod doctor;
 pub mod init;
+pub mod layout;
 mod merge_rules;

@@ -49,6 +49,30 @@ fn on_github_it_writes_the_first_example_and_settings_that_load() {
         .expect_said("mode agents (.fs-review.yaml");
 }
 
+#[rstest]
+#[case("README.md", ".gitea/workflows/fs-review.yml")]
+#[case(".github/workflows/ci.yml", WORKFLOW)]
+#[case(".forgejo/workflows/ci.yml", ".forgejo/workflows/fs-review.yml")]
+fn a_workflow_for_gitea_hides_no_other_workflow(#[case] existing: &str, #[case] written: &str) {
+    let laptop = Laptop::with(&[(existing, "name: ci\n")]);
+    laptop.git(&[
+        "remote",
+        "add",
+        "origin",
+        "ssh://git@code.test:2222/a/b.git",
+    ]);
+    laptop
+        .job(&["init", "--image", "registry.test/fs-review:1"])
+        .env("GITEA_HOST", "http://code.test:3000")
+        .succeeds()
+        .expect_said("secret FS_REVIEW_TOKEN");
+    expect_in(
+        &read(&laptop, written),
+        "image: registry.test/fs-review:1\n",
+    );
+    expect_in(&read(&laptop, written), "GITEA_TOKEN");
+}
+
 #[test]
 fn flags_fill_the_placeholders() {
     let laptop = Laptop::new();
