@@ -114,7 +114,7 @@ pub fn why(refusal: &Refusal) -> String {
         Refusal::NoReason => "it needs a reason, as in `/fs-override the model is down`.",
         Refusal::NoQuestion => "it needs a question, as in `/fs-ask why does this block?`.",
         Refusal::NoId => {
-            "it needs the id of a finding, unless you write it in that finding's thread. The review shows each id."
+            "it needs the id of a finding, unless you write it in a thread about only that finding. The review shows each id."
         }
         Refusal::UnknownId(it) => {
             return format!(

@@ -38,7 +38,7 @@ pub fn inline_comment(
     let (place, suggestion) = match position {
         Position::OnLines(style) => (
             None,
-            style.and_then(|style| suggestion_block(finding, style)),
+            style.and_then(|style| suggestion_block(finding, style, pull)),
         ),
         Position::Elsewhere => {
             let url = pull.links.code(finding);
@@ -94,7 +94,7 @@ fn statement(finding: &Finding, verdict: &Verdict, place: Option<String>) -> Str
     ])
 }
 
-fn suggestion_block(finding: &Finding, style: Suggestions) -> Option<String> {
+fn suggestion_block(finding: &Finding, style: Suggestions, pull: &PullContext) -> Option<String> {
     let replacement = finding.replacement.as_deref()?;
     let replacement = replacement.strip_suffix('\n').unwrap_or(replacement);
     let lines = finding.lines()?;
@@ -109,12 +109,12 @@ fn suggestion_block(finding: &Finding, style: Suggestions) -> Option<String> {
         Suggestions::WithOffsets => {
             inert::exact_code_block(&format!("suggestion:-{above}+0"), replacement)
         }
-        Suggestions::Unsupported => diff_block(finding, replacement),
+        Suggestions::Unsupported => diff_block(finding, replacement, pull),
     }
 }
 
 /// Shows a replacement as a diff, with the command that applies it.
-fn diff_block(finding: &Finding, replacement: &str) -> Option<String> {
+fn diff_block(finding: &Finding, replacement: &str, pull: &PullContext) -> Option<String> {
     let old = finding.quote.lines().collect_vec();
     let new = replacement.lines().collect_vec();
     let edits = capture_diff_slices(Algorithm::Myers, &old, &new);
@@ -124,9 +124,10 @@ fn diff_block(finding: &Finding, replacement: &str) -> Option<String> {
         .map(|change| format!("{}{}", change.tag(), change.value()))
         .join("\n");
     Some(format!(
-        "{}\n\nTo apply this, run `fs-review fix {}` on the branch.",
+        "{}\n\nTo apply this, run `fs-review fix {} --pr {}` on the branch.",
         inert::exact_code_block("diff", &diff)?,
-        inert::word(&finding.id)
+        inert::word(&finding.id),
+        inert::word(pull.url.rsplit('/').next()?)
     ))
 }
 
@@ -161,7 +162,7 @@ mod tests {
         } else {
             Suggestions::ForRange
         };
-        suggestion_block(&finding, style)
+        suggestion_block(&finding, style, &pull())
     }
 
     #[test]
@@ -171,12 +172,12 @@ mod tests {
             replacement: Some("keep\nnew\n".into()),
             ..finding()
         };
-        let block = suggestion_block(&finding, Suggestions::Unsupported).unwrap();
+        let block = suggestion_block(&finding, Suggestions::Unsupported, &pull()).unwrap();
         assert!(
             block.starts_with("```diff\n keep\n-old\n+new\n```\n"),
             "{block}"
         );
-        assert!(block.contains(&format!("`fs-review fix {}`", finding.id)));
+        assert!(block.contains(&format!("`fs-review fix {} --pr 7`", finding.id)));
     }
 
     #[test]
