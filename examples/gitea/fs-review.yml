@@ -1,9 +1,8 @@
 name: fs-review
 
 on:
-  # The workflow comes from the target branch. Nothing of the change is checked out or run.
   pull_request_target:
-    types: [opened, reopened, synchronize, edited, labeled]
+    types: [opened, reopened, synchronize, edited, labeled, review_requested]
   pull_request_review:
   issue_comment:
     types: [created]
@@ -15,6 +14,7 @@ jobs:
     timeout-minutes: 30
     container:
       image: ${{ vars.FS_REVIEW_IMAGE }}
+    # Nothing of the change is checked out or run.
     steps:
       - run: fs-review run
         env:

@@ -73,14 +73,14 @@ pub struct Event {
     /// The target, the title or the description was edited.
     pub edited: bool,
     /// Why the job is skipped for a fork, if the forge gives this kind of job no secrets and no write token.
-    pub skip_for_forks: Option<&'static str>,
+    pub fork_skip_reason: Option<&'static str>,
     /// Jobs like this one also run, with a write token, when a fork is pushed to.
     pub follows_fork_pushes: bool,
     /// The job that this one follows.
     pub follows: Option<FollowedJob>,
     pub also_answers: AlsoAnswers,
     /// The person who caused it, if it says that they have write permission.
-    pub writer: Option<Account>,
+    pub known_writer: Option<Account>,
     /// When the head was pushed, if the event is about that.
     pub pushed_at: Option<DateTime<Utc>>,
     /// The description that an edit replaced.
@@ -163,11 +163,11 @@ impl Event {
             kind,
             labelled: false,
             edited: false,
-            skip_for_forks: None,
+            fork_skip_reason: None,
             follows_fork_pushes: true,
             follows: None,
             also_answers: AlsoAnswers::Nothing,
-            writer: None,
+            known_writer: None,
             pushed_at: None,
             former_description: None,
             pull: EventPull::default(),

@@ -23,7 +23,7 @@ impl Job<'_> {
             _ if snapshot.is_over() => Some("the pull request is closed"),
             (Phase::Import(_), _) => None,
             (Phase::Withdraw, _) => (!is_stale).then_some("there is nothing to withdraw"),
-            _ if self.is_forks_own_job(pull) => self.event.skip_for_forks,
+            _ if self.is_forks_own_job(pull) => self.event.fork_skip_reason,
             _ if snapshot.commands.has_work() => None,
             // An earlier run of this job may have stopped before it posted its answer.
             (_, EventKind::Commented { comment, .. })
@@ -51,7 +51,7 @@ impl Job<'_> {
 
     /// Whether this job runs for a fork, with no secrets and no write token.
     pub(super) fn is_forks_own_job(&self, pull: &Pull) -> bool {
-        pull.fork && self.event.skip_for_forks.is_some() && !self.hosted.operator.has_model_key
+        pull.fork && self.event.fork_skip_reason.is_some() && !self.hosted.operator.has_model_key
     }
 
     /// Whether a comment started this job, and holds no decision. Such a job starts no review.

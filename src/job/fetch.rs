@@ -37,7 +37,7 @@ impl Job<'_> {
                  help: remove it with \"Dismiss review\" in the merge box"
             );
         }
-        let writers = self.event.writer.iter();
+        let writers = self.event.known_writer.iter();
         let known = writers.map(|it| (it.login.clone(), Role::Write)).collect();
         let Err(error) = snapshot.look_up_people(&*self.hosted.forge, known).await else {
             return Ok(snapshot);

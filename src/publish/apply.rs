@@ -110,8 +110,7 @@ impl<'a> Publisher<'a> {
                     return Err(error);
                 }
                 Err(error) => {
-                    let may_be_half_done = view.dialect.piecemeal_reviews
-                        && matches!(&step, Step::Submit(draft) if !draft.comments.is_empty());
+                    let may_be_half_done = view.dialect.piecemeal_reviews && step.has_parts();
                     let fallback = self.note_refusal(step, &error, &mut publication);
                     if may_be_half_done {
                         return Ok(Pass::Interrupted);

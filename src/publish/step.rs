@@ -72,6 +72,11 @@ impl Step {
         )
     }
 
+    /// Whether it is a review with more to it than a verdict or one inline comment.
+    pub fn has_parts(&self) -> bool {
+        matches!(self, Self::Submit(_)) && !self.clone().fallback().is_empty()
+    }
+
     /// What to try when the forge refuses this. A refused review does not say which of its parts was at fault.
     pub fn fallback(self) -> Vec<Self> {
         match self {

@@ -1,7 +1,7 @@
 //! Reads our state from a pull request. Pure.
 //!
-//! Any job can overwrite the sticky comment, and people can edit or delete it. Threads and reviews are only ever
-//! added to, so the findings that they hold are merged in on every read.
+//! Any job can overwrite the sticky comment, and people can edit or delete it. No job overwrites a thread or a
+//! review, so the findings that they hold are merged in on every read.
 
 use std::collections::HashSet;
 

@@ -31,7 +31,7 @@ impl Api {
     }
 
     /// Reads a list that has no pages. Gitea writes some empty lists as null.
-    pub async fn items<T: DeserializeOwned>(&self, action: &str, path: &str) -> Result<Vec<T>> {
+    pub async fn unpaged<T: DeserializeOwned>(&self, action: &str, path: &str) -> Result<Vec<T>> {
         Ok(self
             .get::<Option<_>>(action, path)
             .await?
@@ -44,15 +44,15 @@ impl Api {
         path: &str,
         page: u32,
     ) -> Result<Vec<T>> {
-        self.items(action, &with_page(path, page)).await
+        self.unpaged(action, &with_page(path, page)).await
     }
 
     /// Reads every page of a list.
-    pub async fn list<T: DeserializeOwned>(&self, action: &str, path: &str) -> Result<Vec<T>> {
-        self.list_while(action, path, |_| true).await
+    pub async fn all_pages<T: DeserializeOwned>(&self, action: &str, path: &str) -> Result<Vec<T>> {
+        self.pages_while(action, path, |_| true).await
     }
 
-    pub async fn list_while<T: DeserializeOwned>(
+    pub async fn pages_while<T: DeserializeOwned>(
         &self,
         action: &str,
         path: &str,

@@ -1,8 +1,7 @@
 //! The connection to one Gitea repository, and what it has read so far.
 
-use std::collections::HashSet;
-
-use tokio::sync::{Mutex, OnceCell};
+use itertools::Itertools;
+use tokio::sync::OnceCell;
 
 use super::{api::Api, wire};
 use crate::forge::{Account, Comment, CommentKind, Job, Result, Site, transport::path_of};
@@ -13,8 +12,6 @@ pub struct Gitea {
     identity: OnceCell<Account>,
     repository: OnceCell<wire::Repository>,
     pub(super) assignees: OnceCell<Vec<wire::User>>,
-    /// The logins of those who gave a verdict that Gitea counts, in the conversations read so far.
-    pub(super) official_reviewers: Mutex<HashSet<String>>,
 }
 
 impl Gitea {
@@ -28,8 +25,12 @@ impl Gitea {
             identity: OnceCell::new(),
             repository: OnceCell::new(),
             assignees: OnceCell::new(),
-            official_reviewers: Mutex::default(),
         }
+    }
+
+    /// The user or the organisation that the repository belongs to.
+    pub(super) fn owner(&self) -> &str {
+        self.api.project.split('/').next().unwrap_or_default()
     }
 
     pub(super) fn has_token(&self) -> bool {
@@ -61,10 +62,12 @@ impl Gitea {
 
     pub(super) async fn general_comments(&self, number: u64) -> Result<Vec<Comment>> {
         let path = format!("issues/{number}/comments");
-        let listed: Vec<wire::Comment> = self.api.list("read the comments", &path).await?;
+        let listed: Vec<wire::Comment> = self.api.all_pages("read the comments", &path).await?;
         Ok(listed
             .into_iter()
             .map(|comment| comment.into_kind(CommentKind::General))
+            // Gitea 1.25 gives the whole list as every page.
+            .unique_by(|comment| comment.id)
             .collect())
     }
 }

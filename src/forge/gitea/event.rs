@@ -60,7 +60,7 @@ impl Payload {
         let added = self.changes.as_ref().map(|it| &it.added_labels);
         let mut added = added.unwrap_or(&pull.labels).iter().flatten();
         let kind = match action {
-            "opened" | "synchronized" | "edited" => EventKind::Changed,
+            "opened" | "synchronized" | "edited" | "review_requested" => EventKind::Changed,
             "reopened" => EventKind::Reopened,
             "label_updated" if added.any(|it| it.name.eq_ignore_ascii_case(REVIEW_LABEL)) => {
                 EventKind::Changed
@@ -69,12 +69,12 @@ impl Payload {
             "" => return Err("action"),
             _ => return Ok(Trigger::other_action(action)),
         };
-        let pull = pull.read().ok_or("pull_request.head.sha")?;
+        let pull = pull.into_pull().ok_or("pull_request.head.sha")?;
         let has_secrets = name == "pull_request_target";
         Ok(Trigger::from(Event {
             labelled: action == "label_updated",
             edited: action == "edited",
-            skip_for_forks: (!has_secrets).then_some(NO_SECRETS),
+            fork_skip_reason: (!has_secrets).then_some(NO_SECRETS),
             also_answers: match has_secrets {
                 true => AlsoAnswers::AllOnForks,
                 false => AlsoAnswers::Nothing,
@@ -101,15 +101,15 @@ impl Payload {
             return Ok(Trigger::nothing("the comment is our own"));
         }
         let may_push = self.repository.is_some_and(|it| it.permissions.push);
-        let writer = may_push.then(|| comment.author.clone());
+        let known_writer = may_push.then(|| comment.author.clone());
         let kind = EventKind::Commented {
             comment,
             in_reply_to: None,
         };
         Ok(Trigger::from(Event {
-            skip_for_forks: Some(NO_SECRETS),
+            fork_skip_reason: Some(NO_SECRETS),
             follows_fork_pushes: false,
-            writer,
+            known_writer,
             ..Event::new(issue.number, kind)
         }))
     }
@@ -124,7 +124,7 @@ impl Payload {
             _ => EventKind::Reviewed { comment: None },
         };
         Ok(Trigger::from(Event {
-            skip_for_forks: Some(NO_SECRETS),
+            fork_skip_reason: Some(NO_SECRETS),
             follows_fork_pushes: false,
             also_answers: AlsoAnswers::ReviewsBy(wire::account(self.sender)),
             ..Event::new(self.pull_request.ok_or("pull_request")?.number, kind)

@@ -9,11 +9,10 @@ impl Gitea {
     /// The repository's labels, then its organisation's if the token may read those.
     pub(super) async fn known_labels(&self) -> Result<Vec<Label>> {
         let action = "list the labels";
-        let owner = self.api.project.split('/').next().unwrap_or_default();
-        let of_owner = format!("/orgs/{owner}/labels");
+        let of_owner = format!("/orgs/{}/labels", self.owner());
         let (own, shared) = tokio::join!(
-            self.api.list::<Label>(action, "labels"),
-            self.api.list(action, &of_owner)
+            self.api.all_pages::<Label>(action, "labels"),
+            self.api.all_pages(action, &of_owner)
         );
         let mut labels = own?;
         labels.extend(optional(shared)?.into_iter().flatten());
@@ -22,7 +21,7 @@ impl Gitea {
 
     async fn labels_on(&self, pull: &Pull) -> Result<Vec<Label>> {
         let path = format!("issues/{}/labels", pull.number);
-        self.api.items("read the labels", &path).await
+        self.api.unpaged("read the labels", &path).await
     }
 
     pub(super) async fn put_label_on(

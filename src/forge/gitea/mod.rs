@@ -63,7 +63,7 @@ impl Forge for Gitea {
     async fn pull(&self, number: u64) -> Result<Pull> {
         let action = format!("read pull request #{number}");
         let pull: wire::Pull = self.api.get(&action, &format!("pulls/{number}")).await?;
-        pull.read().ok_or_else(|| {
+        pull.into_pull().ok_or_else(|| {
             ForgeError::Malformed(format!(
                 "cannot {action}: Gitea names no head commit\nhelp: push its branch again"
             ))
@@ -87,7 +87,15 @@ impl Forge for Gitea {
     }
 
     async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<PushTime>> {
-        Ok(self.timeline(pull).await?.pushed_at(&pull.head))
+        let recorded = self.timeline(pull).await?.pushed_at(&pull.head, Utc::now());
+        Ok(Some(match recorded {
+            Some(time) => time,
+            // It was migrated. Its earlier comments now carry the name of whoever did that, and must not count.
+            None => PushTime {
+                at: self.repository().await?.created_at,
+                exact: false,
+            },
+        }))
     }
 
     async fn retargeted_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
@@ -97,7 +105,7 @@ impl Forge for Gitea {
     async fn open_pulls(&self) -> Result<Vec<Pull>> {
         let open = self
             .api
-            .list("list the open pull requests", "pulls?state=open");
+            .all_pages("list the open pull requests", "pulls?state=open");
         Ok(each_once(open.await?))
     }
 
@@ -114,12 +122,15 @@ impl Forge for Gitea {
     async fn statuses(&self, target: StatusTarget<'_>) -> Result<Vec<Status>> {
         // By default they are ordered by whole seconds, so pages could overlap.
         let path = format!("statuses/{}?sort=highestindex", target.commit);
-        let all: Vec<wire::Status> = self.api.list("read the commit's statuses", &path).await?;
+        let all: Vec<wire::Status> = self
+            .api
+            .all_pages("read the commit's statuses", &path)
+            .await?;
         Ok(all
             .into_iter()
             .sorted_by_key(|status| Reverse(status.id))
             .unique_by(|status| status.context.clone())
-            .filter_map(wire::Status::read)
+            .filter_map(wire::Status::into_status)
             .collect())
     }
 
@@ -147,7 +158,7 @@ impl Forge for Gitea {
     async fn open_issues(&self) -> Result<Option<Vec<u64>>> {
         let open = self
             .api
-            .list::<wire::Issue>("list the open issues", "issues?state=open&type=issues");
+            .all_pages::<wire::Issue>("list the open issues", "issues?state=open&type=issues");
         Ok(optional(open.await)?.map(|open| open.iter().map(|issue| issue.number).collect()))
     }
 
@@ -159,7 +170,7 @@ impl Forge for Gitea {
         let is_recent = |pull: &wire::Pull| pull.updated_at >= since;
         let recent = self
             .api
-            .list_while("list the pull requests", past::LATEST_FIRST, is_recent);
+            .pages_while("list the pull requests", past::LATEST_FIRST, is_recent);
         Ok(each_once(recent.await?))
     }
 
@@ -224,7 +235,7 @@ impl Forge for Gitea {
 
     async fn acknowledged_by(&self, _: &Pull, comment: &Comment) -> Result<Vec<Account>> {
         let path = format!("{}/reactions", comment_path(comment));
-        let reactions: Vec<wire::Reaction> = self.api.items("read the reactions", &path).await?;
+        let reactions: Vec<wire::Reaction> = self.api.unpaged("read the reactions", &path).await?;
         Ok(reactions
             .into_iter()
             .filter(|reaction| reaction.content == "eyes")
@@ -284,7 +295,7 @@ impl Forge for Gitea {
 
 /// Converts a listing, in which a pull request that was updated meanwhile can be on two pages.
 fn each_once(listed: Vec<wire::Pull>) -> Vec<Pull> {
-    let pulls = listed.into_iter().filter_map(wire::Pull::read);
+    let pulls = listed.into_iter().filter_map(wire::Pull::into_pull);
     pulls.unique_by(|pull| pull.number).collect()
 }
 

@@ -23,7 +23,7 @@ impl Gitea {
         let others = listed
             .into_iter()
             .filter(|other| other.number != own.number && other.comments > 0)
-            .filter_map(wire::Pull::read)
+            .filter_map(wire::Pull::into_pull)
             .collect_vec();
         let recent = others.iter().take(RECENT_PULLS);
         let merged = others.iter().filter(|it| it.state == PullState::Merged);

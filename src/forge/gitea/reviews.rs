@@ -3,6 +3,8 @@
 //! Only an administrator may dismiss a review. Its author may delete it, which deletes its inline comments and people's
 //! replies too. So a verdict is a review of its own with no comments, and we withdraw it by deleting it.
 
+use std::collections::HashMap;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -14,8 +16,8 @@ use super::{
 };
 use crate::{
     forge::{
-        Conversation, ForgeError, InlineComment, NativeReview, NativeVerdict, Pull, Result,
-        ReviewDraft, Thread, transport::found,
+        Account, Conversation, ForgeError, InlineComment, NativeReview, NativeVerdict, Pull,
+        Result, ReviewDraft, Thread, markers::has_marker, transport::found,
     },
     git::Oid,
 };
@@ -26,7 +28,7 @@ const AT_ONCE: usize = 4;
 impl Gitea {
     pub(super) async fn reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
         let path = format!("pulls/{number}/reviews");
-        self.api.list("read the reviews", &path).await
+        self.api.all_pages("read the reviews", &path).await
     }
 
     pub(super) async fn read_conversation(&self, number: u64) -> Result<Conversation> {
@@ -35,12 +37,8 @@ impl Gitea {
             self.general_comments(number),
             self.reviews(number)
         )?;
-        reviews.retain(|review| review.submitted().is_some());
-        let official = reviews.iter().filter(|review| review.official);
-        self.official_reviewers
-            .lock()
-            .await
-            .extend(official.map(|review| review.author().login));
+        let submitted = submitted_reviews(&reviews);
+        reviews.retain(|review| !review.is_pending());
         let by_people = reviews
             .iter()
             .filter_map(wire::Review::text)
@@ -50,7 +48,7 @@ impl Gitea {
             identity: identity.clone(),
             comments: comments.sorted_by_key(|comment| comment.id).collect(),
             threads: self.threads(number, &reviews).await?,
-            reviews: reviews.iter().filter_map(wire::Review::submitted).collect(),
+            reviews: submitted,
             requires_our_approval: false,
         })
     }
@@ -73,7 +71,7 @@ impl Gitea {
     /// Gives none if the review was deleted since it was listed.
     async fn inline_comments(&self, number: u64, review: u64) -> Result<Vec<wire::InlineComment>> {
         let path = format!("pulls/{number}/reviews/{review}/comments");
-        let read = self.api.items("read the inline comments", &path);
+        let read = self.api.unpaged("read the inline comments", &path);
         Ok(found(read.await)?.unwrap_or_default())
     }
 
@@ -125,31 +123,45 @@ impl Gitea {
         let review =
             json!({ "commit_id": commit, "event": event, "body": body, "comments": comments });
         let path = format!("pulls/{number}/reviews");
-        self.api.post(action, &path, review).await?.json(action)
+        match self.api.post(action, &path, review).await {
+            // Gitea fails every time at some comments, such as one in a file with a very long line. It then leaves the
+            // review pending, which shows that nothing was published.
+            Err(ForgeError::Unavailable(why)) if why.contains("answered 500") => {
+                Err(match self.discard_pending_review(number).await? {
+                    true => ForgeError::Refused(format!(
+                        "cannot {action}: Gitea cannot place one of its comments\nhelp: read the finding in the review comment"
+                    )),
+                    false => ForgeError::Unavailable(why),
+                })
+            }
+            answer => answer?.json(action),
+        }
     }
 
-    /// Deletes what a failed request of ours left. Gitea would publish the account's pending review with our next one.
-    async fn discard_pending_review(&self, number: u64) -> Result<()> {
+    /// Deletes the pending review that a failed request of ours left, and says whether there was one. Gitea would
+    /// publish it with the account's next review.
+    async fn discard_pending_review(&self, number: u64) -> Result<bool> {
         let identity = self.identity().await?;
         let reviews = self.reviews(number).await?;
         let is_own = |review: &&wire::Review| review.is_pending() && review.author().is(identity);
-        for pending in reviews.iter().filter(is_own) {
-            let comments = self.inline_comments(number, pending.id).await?;
-            if !comments.iter().all(|it| threads::is_ours(&it.comment.body)) {
-                // Unlike a refusal, this is tried again by the next job.
-                return Err(ForgeError::Unavailable(format!(
-                    "cannot submit a review: that would publish the pending review of {}\n\
-                     help: submit or delete it under \"Files Changed\", or give fs-review an account of its own",
-                    identity.login
-                )));
-            }
-            let path = format!("pulls/{number}/reviews/{}", pending.id);
-            self.api.delete("delete our pending review", &path).await?;
+        let Some(pending) = reviews.iter().find(is_own) else {
+            return Ok(false);
+        };
+        let comments = self.inline_comments(number, pending.id).await?;
+        if !comments.iter().all(|it| threads::is_ours(&it.comment.body)) {
+            // Unlike a refusal, this is tried again by the next job.
+            return Err(ForgeError::Unavailable(format!(
+                "cannot submit a review: that would publish the pending review of {}\n\
+                 help: submit or delete it under \"Files Changed\", or give fs-review an account of its own",
+                identity.login
+            )));
         }
-        Ok(())
+        let path = format!("pulls/{number}/reviews/{}", pending.id);
+        self.api.delete("delete our pending review", &path).await?;
+        Ok(true)
     }
 
-    /// Deletes a verdict. One that took up the comments of an overlapping job can only be dismissed.
+    /// Deletes a verdict. One that Gitea published with an overlapping job's comments can only be dismissed.
     pub(super) async fn withdraw(
         &self,
         pull: &Pull,
@@ -174,6 +186,26 @@ impl Gitea {
             other => other.map(drop),
         }
     }
+}
+
+/// Converts the submitted reviews.
+///
+/// Asking an account for a review again stops its verdict from counting, until the request is taken back. So such a
+/// verdict of ours is taken to be about no commit, and is replaced.
+fn submitted_reviews(reviews: &[wire::Review]) -> Vec<NativeReview> {
+    let requests = reviews.iter().filter(|review| review.is_request());
+    let requested: HashMap<Account, u64> = requests.map(|it| (it.author(), it.id)).collect();
+    let mut submitted = reviews
+        .iter()
+        .filter_map(wire::Review::submitted)
+        .collect_vec();
+    for review in &mut submitted {
+        let is_ours = review.body.as_deref().is_some_and(has_marker);
+        if is_ours && requested.get(&review.author) > Some(&review.id) {
+            review.commit = None;
+        }
+    }
+    submitted
 }
 
 /// A comment is on one line, so it goes on the last of several. Gitea shows the lines above it.

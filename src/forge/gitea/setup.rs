@@ -21,7 +21,7 @@ struct Protection {
 
 impl Gitea {
     pub(super) async fn try_token(&self) -> Result<Vec<Access>> {
-        let may_push = self.repository().await?.permissions.push;
+        let repository = self.repository().await?;
         let project = &self.api.project;
         let needed = |what, outcome| Access {
             what,
@@ -37,7 +37,7 @@ impl Gitea {
         Ok(vec![
             needed(
                 "write permission",
-                require(may_push, || {
+                require(repository.permissions.push, || {
                     format!(
                         "the token's account may not write to `{project}`\n\
                          help: add it as a collaborator with write permission"
@@ -53,6 +53,15 @@ impl Gitea {
                     "this is the job's own token. It cannot set the status of a fork's pull request, its approval \
                      does not count, and any other job can edit its comments\n\
                      help: set GITEA_TOKEN to the token of an account with write permission"
+                        .into()
+                }),
+            ),
+            advised(
+                "the repository is private",
+                require(repository.private, || {
+                    "anyone who can open a pull request here can read the Actions secrets: for a review's event, \
+                     Gitea 1.25 runs a fork's workflows with them\n\
+                     help: see \"Who can read the secrets\" in docs/gitea.md"
                         .into()
                 }),
             ),
@@ -73,7 +82,7 @@ impl Gitea {
         let mut reading = teams.iter().filter(|team| !team.may_push()).peekable();
         require(reading.peek().is_none(), || {
             format!(
-                "a team may not push ({}), so a command in a review or on a fork counts only if its writer is in a \
+                "a team may not push ({}), so an approval counts only if it is by an owner, or by someone in a \
                  team with the token's account\n\
                  help: add that account to the teams that may push, and give its token the scope read:organization",
                 reading.map(|team| &team.name).join(", ")

@@ -113,7 +113,9 @@ impl Entry {
     fn into_thread(self, identity: &Account) -> Thread {
         let Self { comment, place, .. } = self;
         let folded_by = self.is_folded.then(|| comment.author.login.clone());
-        let resolved_by = folded_by.or(self.resolver);
+        let resolved = self.is_folded || self.resolver.is_some();
+        // With a person's token, we cannot undo what they resolved on the page, so that must not pass for our doing.
+        let resolver = self.resolver.filter(|login| *login != comment.author.login);
         Thread {
             id: match place.old_line {
                 0 => comment.id.to_string(),
@@ -121,8 +123,8 @@ impl Entry {
             },
             path: Some(place.path),
             line: Some(place.new_line).filter(|line| *line > 0),
-            resolved: resolved_by.is_some(),
-            resolved_by,
+            resolved,
+            resolved_by: folded_by.or(resolver),
             can_resolve: comment.author.is(identity),
             comments: vec![comment],
             ..Thread::default()

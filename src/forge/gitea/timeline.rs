@@ -33,8 +33,7 @@ struct Entry {
 
 #[derive(Default, Deserialize)]
 struct Push {
-    is_force_push: bool,
-    /// The new commits. For a force-push, the former head and the new one.
+    /// The last one is the new head.
     commit_ids: Vec<Oid>,
 }
 
@@ -65,15 +64,22 @@ impl Timeline {
         self.0.iter().rfind(|entry| entry.kind == kind)
     }
 
-    /// The time of the latest push. It is only a lower bound if that push did not bring `head`, whose own may be yet
-    /// to be recorded. A change of the target counts as a push.
-    pub fn pushed_at(&self, head: &Oid) -> Option<PushTime> {
-        let entry = self.last("pull_push")?;
+    /// When `head` was pushed. A change of the target counts as a push. `None` if no push was ever recorded.
+    pub fn pushed_at(&self, head: &Oid, now: DateTime<Utc>) -> Option<PushTime> {
+        let last_push = self.0.iter().rposition(|entry| entry.kind == "pull_push")?;
+        let (entry, later) = self.0[last_push..].split_first()?;
         let push: Push = serde_json::from_str(&entry.body).unwrap_or_default();
-        let mut pushed = push.commit_ids.iter().skip(push.is_force_push.into());
+        if push.commit_ids.last() == Some(head) {
+            return Some(PushTime {
+                at: entry.created_at,
+                exact: true,
+            });
+        }
+        // Gitea records a push a moment after it shows the new head, and never while the pull request is closed.
+        let reopening = later.iter().rfind(|entry| entry.kind == "reopen");
         Some(PushTime {
-            at: entry.created_at,
-            exact: pushed.any(|commit| commit == head),
+            at: reopening.map_or(now, |entry| entry.created_at),
+            exact: false,
         })
     }
 
@@ -104,16 +110,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_force_push_is_exact_only_for_the_head_that_it_brought() {
-        let [former, new] = ["a", "b"].map(|digit| digit.repeat(40).parse::<Oid>().unwrap());
-        let timeline = Timeline(vec![Entry {
-            kind: "pull_push".into(),
+    fn a_push_that_was_not_recorded_is_not_taken_for_an_earlier_one() {
+        let [former, pushed, unrecorded] = ["a", "b", "c"].map(|digit| digit.repeat(40));
+        let second = |seconds| DateTime::from_timestamp(seconds, 0).unwrap();
+        let entry = |kind: &str, seconds| Entry {
+            kind: kind.into(),
             user: None,
-            body: json!({ "is_force_push": true, "commit_ids": [former, new] }).to_string(),
+            body: json!({ "commit_ids": [former, pushed] }).to_string(),
             label: None,
-            created_at: DateTime::default(),
-        }]);
-        assert!(timeline.pushed_at(&new).unwrap().exact);
-        assert!(!timeline.pushed_at(&former).unwrap().exact);
+            created_at: second(seconds),
+        };
+        let time = |timeline: &Timeline, head: &str| {
+            let time = timeline.pushed_at(&head.parse().unwrap(), second(9));
+            time.map(|it| (it.at.timestamp(), it.exact))
+        };
+        let open = Timeline(vec![entry("reopen", 1), entry("pull_push", 2)]);
+        assert_eq!(time(&open, &pushed), Some((2, true)));
+        assert_eq!(time(&open, &former), Some((9, false)));
+        let reopened = Timeline(vec![entry("pull_push", 2), entry("reopen", 5)]);
+        assert_eq!(time(&reopened, &unrecorded), Some((5, false)));
     }
 }

@@ -41,7 +41,8 @@ pub fn account(user: Option<User>) -> Account {
 #[serde(default)]
 pub struct Repository {
     pub default_branch: String,
-    private: bool,
+    pub private: bool,
+    pub created_at: DateTime<Utc>,
     /// Those of the token, or in a comment's event those of the commenter.
     pub permissions: Permissions,
 }
@@ -101,7 +102,7 @@ struct Side {
 
 impl Pull {
     /// Converts it, unless Gitea has lost its head commit.
-    pub fn read(self) -> Option<forge::Pull> {
+    pub fn into_pull(self) -> Option<forge::Pull> {
         let home = self.base.repo.unwrap_or_default();
         let labels = self.labels.into_iter().flatten();
         Some(forge::Pull {
@@ -225,11 +226,12 @@ pub struct Review {
     state: String,
     body: String,
     commit_id: String,
-    /// It counts towards the branch's protection, because its author may push or is a listed approver.
-    pub official: bool,
     dismissed: bool,
     pub comments_count: u64,
+    /// When it was begun, which may be long before it was submitted.
     submitted_at: DateTime<Utc>,
+    /// When it was submitted or dismissed.
+    updated_at: DateTime<Utc>,
     html_url: String,
 }
 
@@ -240,6 +242,19 @@ impl Review {
 
     pub fn is_pending(&self) -> bool {
         self.state == "PENDING"
+    }
+
+    pub fn is_request(&self) -> bool {
+        self.state == "REQUEST_REVIEW"
+    }
+
+    /// The latest time known to be no later than its submission.
+    fn time(&self) -> DateTime<Utc> {
+        if self.dismissed {
+            self.submitted_at
+        } else {
+            self.updated_at
+        }
     }
 
     /// Converts it, unless it is pending or only a request for a review.
@@ -256,7 +271,7 @@ impl Review {
             withdrawn: self.dismissed,
             commit: self.commit_id.parse().ok(),
             body: Some(self.body.clone()),
-            submitted: Some(self.submitted_at),
+            submitted: Some(self.time()),
         })
     }
 
@@ -269,7 +284,7 @@ impl Review {
             author: self.author(),
             body: self.body.clone(),
             url: self.html_url.clone(),
-            created: self.submitted_at,
+            created: self.time(),
         })
     }
 }
@@ -292,7 +307,7 @@ pub struct Status {
 
 impl Status {
     /// Converts it, unless it is of a job that was skipped and so says nothing.
-    pub fn read(self) -> Option<forge::Status> {
+    pub fn into_status(self) -> Option<forge::Status> {
         Some(forge::Status {
             state: match self.status.as_str() {
                 "skipped" => return None,

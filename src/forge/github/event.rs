@@ -201,7 +201,7 @@ impl GitHub {
         };
         let has_secrets = matches!(name, "pull_request_target" | "issue_comment");
         Ok(Trigger::from(Event {
-            skip_for_forks: (!has_secrets).then_some(NO_SECRETS),
+            fork_skip_reason: (!has_secrets).then_some(NO_SECRETS),
             follows_fork_pushes: matches!(name, "pull_request" | "pull_request_target"),
             pull: event_pull.unwrap_or_default(),
             ..event
