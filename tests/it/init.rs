@@ -101,7 +101,7 @@ fn a_value_that_would_break_the_file_is_refused(
         "--model=gpt-5",
         "--image=a\nb: c",
         "--project=shop",
-        "--forge=gitea"
+        "--forge=bitbucket"
     )]
     flag: &str,
 ) {
