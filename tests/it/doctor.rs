@@ -12,20 +12,8 @@ fn healthy(forge: ForgeKind) -> Scenario {
     pr.world()
         .roles
         .insert(forge.reviewer().into(), Role::Write);
-    calls_the_tool(&pr.model);
+    pr.model.calls_doctors_tool();
     pr
-}
-
-fn calls_the_tool(model: &Model) {
-    model.script(|call| {
-        Some(
-            call.tool_results()
-                .first()
-                .map_or(Reply::Tool("get_word", json!({})), |word| {
-                    Reply::Json(json!({ "word": word }))
-                }),
-        )
-    });
 }
 
 #[rstest]
@@ -152,7 +140,7 @@ fn a_server_that_fails_on_a_tool_result_fails_and_one_that_ignores_tools_warns()
         .job(&["doctor"])
         .succeeds()
         .expect_said("without calling the tool");
-    calls_the_tool(&laptop.model);
+    laptop.model.calls_doctors_tool();
     laptop
         .model
         .script(|call| (!call.tool_results().is_empty()).then_some(Reply::Status(400)));
@@ -177,7 +165,7 @@ fn the_fallback_is_tried_too_and_hides_no_failure() {
             .job(&["doctor"])
             .env("FS_REVIEW_FALLBACK_MODEL", "openai-compatible/spare")
     };
-    calls_the_tool(&laptop.model);
+    laptop.model.calls_doctors_tool();
     doctor()
         .succeeds()
         .expect_said("openai-compatible/spare called a tool");

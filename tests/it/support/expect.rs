@@ -24,15 +24,32 @@ pub struct Standing {
     pub changes_requested: bool,
 }
 
-impl Scenario {
+/// A pull request's page on any forge, and what a test expects of it.
+pub trait Page {
+    /// Reads the pull request as it is now.
+    fn pull(&self) -> Pull;
+
+    /// Reads the status `fs-review` on the head.
+    fn status(&self) -> Option<Status>;
+
+    /// The account that we post as.
+    fn reviewer(&self) -> &str;
+
+    /// The server that gets the job's requests to the forge.
+    fn server(&self) -> &Server;
+
+    fn model(&self) -> &Model;
+
+    /// Whether a change request is a note, and a failure and an error are both `failed`.
+    fn is_on_gitlab(&self) -> bool;
+
     fn our_threads(&self) -> Vec<Thread> {
-        let ours =
-            |thread: &Thread| !thread.system && thread.comments[0].author == self.forge.reviewer();
+        let ours = |thread: &Thread| !thread.system && thread.comments[0].author == self.reviewer();
         self.pull().threads.into_iter().filter(ours).collect()
     }
 
     /// The reviewer's general comments.
-    pub fn notes(&self) -> Vec<Thread> {
+    fn notes(&self) -> Vec<Thread> {
         self.our_threads()
             .into_iter()
             .filter(|thread| thread.place.is_none())
@@ -40,7 +57,7 @@ impl Scenario {
     }
 
     /// The reviewer's inline threads.
-    pub fn threads(&self) -> Vec<Thread> {
+    fn threads(&self) -> Vec<Thread> {
         self.our_threads()
             .into_iter()
             .filter(|thread| thread.place.is_some())
@@ -48,7 +65,7 @@ impl Scenario {
     }
 
     #[track_caller]
-    pub fn sticky_thread(&self) -> Thread {
+    fn sticky_thread(&self) -> Thread {
         let mut found: Vec<_> = self
             .notes()
             .into_iter()
@@ -65,27 +82,27 @@ impl Scenario {
 
     /// The one sticky comment as it reads, without its prompt, its history and what is hidden in it.
     #[track_caller]
-    pub fn sticky(&self) -> String {
+    fn sticky(&self) -> String {
         let sticky = self.sticky_thread();
         readable(sticky.body().split(PROMPT_MARKER).next().unwrap())
     }
 
     /// The sticky comment's folded prompt for a coding agent.
     #[track_caller]
-    pub fn agent_prompt(&self) -> Option<String> {
+    fn agent_prompt(&self) -> Option<String> {
         let sticky = self.sticky_thread();
         let (_, prompt) = sticky.body().split_once(PROMPT_MARKER)?;
         Some(readable(prompt))
     }
 
     #[track_caller]
-    pub fn expect_sticky_says(&self, words: &str) {
+    fn expect_sticky_says(&self, words: &str) {
         expect_in(&self.sticky(), words);
     }
 
     /// Exactly these, as `path:line`, in any order.
     #[track_caller]
-    pub fn expect_threads_at(&self, places: &[&str]) {
+    fn expect_threads_at(&self, places: &[&str]) {
         let mut found: Vec<_> = self.threads().iter().filter_map(Thread::at).collect();
         let mut places = places.to_vec();
         found.sort();
@@ -95,7 +112,7 @@ impl Scenario {
 
     /// The one inline thread.
     #[track_caller]
-    pub fn thread(&self) -> Thread {
+    fn thread(&self) -> Thread {
         assert_eq!(
             self.threads().len(),
             1,
@@ -107,20 +124,20 @@ impl Scenario {
 
     /// The id that the one inline thread shows.
     #[track_caller]
-    pub fn finding_id(&self) -> String {
+    fn finding_id(&self) -> String {
         self.thread().finding_id()
     }
 
     /// The inline threads that do not show their finding as closed.
-    pub fn open_threads(&self) -> Vec<Thread> {
+    fn open_threads(&self) -> Vec<Thread> {
         let mut threads = self.threads();
         threads.retain(|thread| !self.shows_closed(thread));
         threads
     }
 
     /// We resolved it, or our last reply about the finding's status closes it.
-    pub fn shows_closed(&self, thread: &Thread) -> bool {
-        let reviewer = self.forge.reviewer();
+    fn shows_closed(&self, thread: &Thread) -> bool {
+        let reviewer = self.reviewer();
         let last_status = thread.comments.iter().rfind(|reply| {
             reply.author == reviewer
                 && (reply.body.starts_with(CLOSED_MARKER)
@@ -132,7 +149,7 @@ impl Scenario {
 
     /// The first inline thread with this bug's description.
     #[track_caller]
-    pub fn thread_about(&self, bug: &Bug) -> Thread {
+    fn thread_about(&self, bug: &Bug) -> Thread {
         let mut threads = self.threads().into_iter();
         match threads.find(|thread| thread.body().contains(bug.description())) {
             Some(thread) => thread,
@@ -145,13 +162,13 @@ impl Scenario {
     }
 
     #[track_caller]
-    pub fn expect_open_threads(&self, count: usize) {
+    fn expect_open_threads(&self, count: usize) {
         assert_eq!(self.open_threads().len(), count, "\n{}", self.transcript());
     }
 
     /// The sticky comment's first bold text, without its colon.
     #[track_caller]
-    pub fn headline(&self) -> String {
+    fn headline(&self) -> String {
         let sticky = self.sticky();
         let bold = sticky.split("**").nth(1).unwrap_or_default();
         bold.trim_end_matches(':').into()
@@ -159,7 +176,7 @@ impl Scenario {
 
     /// This headline, with the status, the label and the native review that go with it. Not for advisory reviews.
     #[track_caller]
-    pub fn expect_headline(&self, headline: &str) {
+    fn expect_headline(&self, headline: &str) {
         assert_eq!(self.headline(), headline, "\n{}", self.transcript());
         assert!(
             self.agrees_with_headline(),
@@ -170,10 +187,10 @@ impl Scenario {
 
     /// Whether the status, the outcome label and the native review are those that go with the headline.
     #[track_caller]
-    pub fn agrees_with_headline(&self) -> bool {
+    fn agrees_with_headline(&self) -> bool {
         let standing = self.standing();
         let state = self.status().map(|status| status.state);
-        let has_state = |on_github| state.as_deref() == Some(self.forge.pick(on_github, "failed"));
+        let has_state = |on_github| state.as_deref() == Some(failed_state(self, on_github));
         // Until there is a new verdict, an earlier change request may stay.
         let has_no_verdict = standing.labels.is_empty() && !standing.approved;
         match self.headline().as_str() {
@@ -202,21 +219,8 @@ impl Scenario {
         }
     }
 
-    pub fn status_of(&self, commit: &str, name: &str) -> Option<Status> {
-        self.world()
-            .latest_statuses(commit)
-            .into_iter()
-            .find(|status| status.name == name)
-            .cloned()
-    }
-
-    /// `fs-review` on the head.
-    pub fn status(&self) -> Option<Status> {
-        self.status_of(&self.head(), "fs-review")
-    }
-
     #[track_caller]
-    pub fn expect_status_says(&self, words: &str) {
+    fn expect_status_says(&self, words: &str) {
         expect_in(
             &self.status().expect("there is no status").description,
             words,
@@ -225,9 +229,9 @@ impl Scenario {
 
     /// Our answers to a comment as they read. Each must be in its thread, or a general comment for one without a thread.
     #[track_caller]
-    pub fn answers_to(&self, comment: u64) -> Vec<String> {
-        let asked_in = self.world().find_comment(comment).unwrap().1.clone();
+    fn answers_to(&self, comment: u64) -> Vec<String> {
         let pull = self.pull();
+        let (asked_in, _) = pull.comments().find(|(_, it)| it.id == comment).unwrap();
         let answers = pull
             .comments()
             .filter(|(_, it)| it.body.contains(&format!(":answer {comment}-")));
@@ -244,7 +248,7 @@ impl Scenario {
     }
 
     /// The replies in the one inline thread, as in the transcript.
-    pub fn replies_in_thread(&self) -> String {
+    fn replies_in_thread(&self) -> String {
         let transcript = self.transcript();
         let (_, thread) = transcript.rsplit_once("\n=== ").unwrap();
         let replies = thread.splitn(3, "\n--- ").nth(2).unwrap_or_default();
@@ -253,7 +257,7 @@ impl Scenario {
 
     /// The one answer to a comment says this.
     #[track_caller]
-    pub fn expect_answer(&self, comment: u64, words: &str) -> String {
+    fn expect_answer(&self, comment: u64, words: &str) -> String {
         let mut answers = self.answers_to(comment);
         assert_eq!(
             answers.len(),
@@ -265,26 +269,17 @@ impl Scenario {
         answers.remove(0)
     }
 
-    pub fn reactions_to(&self, comment: u64) -> Vec<String> {
-        self.world()
-            .find_comment(comment)
-            .unwrap()
-            .2
-            .reactions
-            .clone()
-    }
-
-    pub fn standing(&self) -> Standing {
+    fn standing(&self) -> Standing {
         let pull = self.pull();
         let ours = pull
             .reviews
             .iter()
-            .filter(|review| review.author == self.forge.reviewer());
+            .filter(|review| review.author == self.reviewer());
         // A later comment review lifts nothing; a later verdict replaces the one before.
         let verdict = ours
             .map(|review| review.verdict)
             .rfind(|verdict| *verdict != Verdict::Commented);
-        let asks_in_a_note = self.forge == GitLab
+        let asks_in_a_note = self.is_on_gitlab()
             && self
                 .notes()
                 .iter()
@@ -307,12 +302,12 @@ impl Scenario {
     }
 
     #[track_caller]
-    pub fn expect_standing(&self, standing: Standing) {
+    fn expect_standing(&self, standing: Standing) {
         assert_eq!(self.standing(), standing, "\n{}", self.transcript());
     }
 
     #[track_caller]
-    pub fn expect_approved(&self) {
+    fn expect_approved(&self) {
         self.expect_standing(Standing {
             approved: true,
             ..Standing::of("success", &["ready-for-merge"])
@@ -320,7 +315,7 @@ impl Scenario {
     }
 
     #[track_caller]
-    pub fn expect_changes_requested(&self) {
+    fn expect_changes_requested(&self) {
         self.expect_standing(Standing {
             changes_requested: true,
             ..Standing::of("failure", &[])
@@ -328,29 +323,26 @@ impl Scenario {
     }
 
     #[track_caller]
-    pub fn expect_left_to_a_person(&self) {
+    fn expect_left_to_a_person(&self) {
         self.expect_standing(Standing::of("pending", &["requires-manual-review"]));
     }
 
     #[track_caller]
-    pub fn expect_incomplete(&self) {
+    fn expect_incomplete(&self) {
         self.expect_standing(Standing::of("failure", &[]));
-        assert_eq!(
-            self.status().unwrap().state,
-            self.forge.pick("error", "failed")
-        );
+        assert_eq!(self.status().unwrap().state, failed_state(self, "error"));
     }
 
     /// A green status that says `why`, with no approval and no label.
     #[track_caller]
-    pub fn expect_waved_through(&self, why: &str) {
+    fn expect_waved_through(&self, why: &str) {
         self.expect_standing(Standing::of("success", &[]));
         self.expect_status_says(why);
     }
 
     /// No approval, no `ready-for-merge` and no green status.
     #[track_caller]
-    pub fn expect_not_mergeable(&self) {
+    fn expect_not_mergeable(&self) {
         let standing = self.standing();
         let labelled = standing
             .labels
@@ -365,9 +357,9 @@ impl Scenario {
 
     /// No model call and no write but a poll's watermark, since the scenario began or was last `reviewed`.
     #[track_caller]
-    pub fn expect_nothing_happened(&self) {
-        self.model.expect_no_calls();
-        let writes = self.server.writes();
+    fn expect_nothing_happened(&self) {
+        self.model().expect_no_calls();
+        let writes = self.server().writes();
         assert_eq!(
             writes
                 .iter()
@@ -378,7 +370,7 @@ impl Scenario {
     }
 
     /// The whole pull request as a person reads it, with nothing in it that differs between two equal runs.
-    pub fn transcript(&self) -> String {
+    fn transcript(&self) -> String {
         let pull = self.pull();
         let status = self.status().map_or("none".into(), |status| {
             format!("{}: {}", status.state, status.description)
@@ -430,11 +422,65 @@ impl Scenario {
                 .unwrap();
             }
         }
-        let page = page.replace(&self.server.url, "https://forge.example");
+        let page = page.replace(&self.server().url, "https://forge.example");
         Regex::new(r"(#issuecomment-|#note_|#discussion_r)\d+")
             .unwrap()
             .replace_all(&page, "${1}ID")
             .into_owned()
+    }
+}
+
+/// The forge's word for the status that GitHub calls `on_github`, which is `failure` or `error`.
+fn failed_state(page: &(impl Page + ?Sized), on_github: &'static str) -> &'static str {
+    if page.is_on_gitlab() {
+        "failed"
+    } else {
+        on_github
+    }
+}
+
+impl Page for Scenario {
+    fn pull(&self) -> Pull {
+        self.world().pulls[&self.number].clone()
+    }
+
+    fn status(&self) -> Option<Status> {
+        self.status_of(&self.head(), "fs-review")
+    }
+
+    fn reviewer(&self) -> &str {
+        self.forge.reviewer()
+    }
+
+    fn server(&self) -> &Server {
+        &self.server
+    }
+
+    fn model(&self) -> &Model {
+        &self.model
+    }
+
+    fn is_on_gitlab(&self) -> bool {
+        self.forge == GitLab
+    }
+}
+
+impl Scenario {
+    pub fn status_of(&self, commit: &str, name: &str) -> Option<Status> {
+        self.world()
+            .latest_statuses(commit)
+            .into_iter()
+            .find(|status| status.name == name)
+            .cloned()
+    }
+
+    pub fn reactions_to(&self, comment: u64) -> Vec<String> {
+        self.world()
+            .find_comment(comment)
+            .unwrap()
+            .2
+            .reactions
+            .clone()
     }
 }
 

@@ -2,11 +2,14 @@
 //!
 //! `Scenario` is a pull request on a forge, and `Laptop` a checkout with none. The fakes follow the services'
 //! documentation, refuse what the services refuse, and fail the test on a route that they do not know.
+//! `GiteaPull` is a pull request on a real Gitea, which has no fake.
 
 mod actions;
+mod conversation;
 mod expect;
 pub mod fixtures;
 mod forge;
+pub mod gitea;
 mod github;
 mod gitlab;
 mod job;
@@ -20,7 +23,9 @@ mod tls;
 mod tracker;
 mod world;
 
+pub use conversation::*;
 pub use expect::*;
+pub use gitea::GiteaPull;
 pub use gitlab::HOLD_JOB;
 pub use job::*;
 pub use laptop::*;

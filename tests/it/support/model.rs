@@ -298,6 +298,16 @@ impl Model {
         );
     }
 
+    /// Passes the test that `doctor` sets: it calls the tool, and repeats its result.
+    pub fn calls_doctors_tool(&self) {
+        self.script(|call| {
+            Some(match call.tool_results().first() {
+                None => Reply::Tool("get_word", json!({})),
+                Some(word) => Reply::Json(json!({ "word": word })),
+            })
+        });
+    }
+
     /// It answers nothing until the result is dropped.
     pub fn hangs(&self) -> mpsc::Sender<()> {
         self.hangs_if(|_| true)

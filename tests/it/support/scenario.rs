@@ -104,10 +104,6 @@ impl Scenario {
         self.shared.world.lock().unwrap()
     }
 
-    pub fn pull(&self) -> Pull {
-        self.world().pulls[&self.number].clone()
-    }
-
     pub fn head(&self) -> String {
         self.pull().head().into()
     }
@@ -182,12 +178,6 @@ impl Scenario {
         self
     }
 
-    /// Opens `BUGGY`, whose bug the model finds.
-    pub fn opens_with_bug(self) -> Self {
-        self.model.finds(fixtures::off_by_one());
-        self.opens(fixtures::BUGGY)
-    }
-
     /// Opens `BUGGY` and `PRICE_BUGGY`, whose bugs the model finds.
     pub fn opens_with_two_bugs(self) -> Self {
         use fixtures::*;
@@ -201,15 +191,6 @@ impl Scenario {
         self.model
             .finds(fixtures::off_by_one().with("label", "question"));
         self.opens(fixtures::BUGGY)
-    }
-
-    /// Runs the job once, so that a story can start from a reviewed pull request.
-    #[track_caller]
-    pub fn reviewed(self) -> Self {
-        self.ci_runs();
-        self.model.forget_calls();
-        self.server.forget_requests();
-        self
     }
 
     pub(super) fn happens(&self, by: &str, event: Event) {
