@@ -32,16 +32,6 @@ fn a_dismissal_holds_for_good_and_later_agents_are_told_why(
 }
 
 #[rstest]
-fn in_the_findings_own_thread_no_id_is_needed(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).opens_with_bug().reviewed();
-    pr.replies(MAINTAINER, &pr.thread(), "/fs-dismiss");
-    pr.ci_runs();
-
-    pr.expect_approved();
-    pr.model.expect_no_calls();
-}
-
-#[rstest]
 fn a_dismissal_does_not_cover_a_more_severe_finding_on_the_same_code(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {

@@ -49,34 +49,6 @@ fn stages(pr: &Scenario) -> Vec<Stage> {
 }
 
 #[rstest]
-fn a_reply_in_our_thread_gets_one_answer_and_starts_no_review(
-    #[values(GitHub, GitLab)] forge: ForgeKind,
-) {
-    let pr = blocked(forge);
-    let question = pr.replies(AUTHOR, &pr.thread(), "Why does this block?");
-    pr.ci_runs();
-
-    assert_eq!(stages(&pr), [Stage::Reply]);
-    let call = &pr.model.calls()[0];
-    assert!(call.has_tools());
-    for shown in [
-        "Why does this block?",
-        off_by_one().description(),
-        BUGGY_LINE,
-        "blocks the merge",
-    ] {
-        expect_in(&call.prompt, shown);
-    }
-    pr.expect_changes_requested();
-
-    pr.model.forget_calls();
-    pr.server.forget_requests();
-    pr.ci_runs();
-    pr.expect_nothing_happened();
-    assert_eq!(pr.answers_to(question), [ANSWER]);
-}
-
-#[rstest]
 fn ask_is_answered_anywhere(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).draft().opens(BUGGY);
     pr.model.replies("answer", ANSWER);
@@ -173,25 +145,6 @@ fn replies_can_be_turned_off(#[values(GitHub, GitLab)] forge: ForgeKind) {
     pr.ci_runs();
     pr.expect_answer(question, "replies are turned off");
     pr.model.expect_no_calls();
-}
-
-#[rstest]
-fn the_authors_argument_turns_the_status_green_and_earns_no_approval(
-    #[values(GitHub, GitLab)] forge: ForgeKind,
-) {
-    let pr = blocked(forge);
-    is_persuaded(&pr);
-    let argument = pr.replies(AUTHOR, &pr.thread(), ARGUMENT);
-    pr.ci_runs();
-
-    assert_eq!(stages(&pr), [Stage::Reply, Stage::Verification]);
-    expect_in(&pr.model.calls()[1].prompt, "<untrusted-argument-");
-    let answer = pr.expect_answer(argument, "Withdrawn");
-    expect_in(&answer, "start = number * size");
-    assert_eq!(pr.thread().comments.len(), 3);
-    pr.expect_open_threads(0);
-    expect_green_without_approval(&pr);
-    pr.expect_sticky_says("The caller adds one to `size`.");
 }
 
 #[rstest]

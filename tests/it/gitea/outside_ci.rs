@@ -1,0 +1,112 @@
+//! Commands on a person's own machine, which knows only `GITEA_HOST` and `GITEA_TOKEN`.
+
+use std::fs;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::{fixtures::*, gitea::*, *};
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn review_reads_a_pull_request_and_writes_nothing() {
+    let pr = GiteaPull::new().opens_with_bug();
+    let folder = TempDir::new().unwrap();
+    let args = ["review", "--pr", &pr.url(), "--format", "json"];
+    let job = pr
+        .outside_ci(READER, folder.path(), &args)
+        .model(pr.model());
+    let result = job.succeeds().json();
+
+    assert_eq!(result["action"], "request-changes");
+    assert_eq!(finding_files(&result), [PAGE]);
+    assert_eq!(pr.server().writes().first().map(Request::line), None);
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn findings_fix_and_stats_read_what_ci_posted() {
+    let pr = GiteaPull::new().opens_with_bug().reviewed();
+    let elsewhere = TempDir::new().unwrap();
+    let args = ["findings", "--pr", &pr.url(), "--format", "json"];
+    let listed = pr
+        .outside_ci(READER, elsewhere.path(), &args)
+        .succeeds()
+        .json();
+    assert_eq!(
+        each(&listed["findings"], "description"),
+        [off_by_one().description()]
+    );
+    assert_eq!(listed["findings"][0]["line"], 6);
+    assert_eq!(listed["current"], true);
+
+    let clone = pr.cloned();
+    let args = ["fix", "--pr", &pr.number.to_string()];
+    pr.outside_ci(AUTHOR, clone.path(), &args).succeeds();
+    assert_eq!(
+        fs::read_to_string(clone.path().join(PAGE)).unwrap(),
+        PAGE_CLEAN
+    );
+
+    let args = ["stats", "--format", "json"];
+    let stats = pr.outside_ci(READER, clone.path(), &args).succeeds().json();
+    assert_eq!(stats["verdicts"], json!({ "request-changes": 1 }));
+    assert_eq!(stats["findings"]["open"], 1);
+    pr.expect_nothing_happened();
+}
+
+/// Prepares `doctor` in a clone, with the reviewer's token and a model that passes.
+fn doctor<'a>(pr: &'a GiteaPull, clone: &TempDir) -> Job<'a> {
+    pr.model().calls_doctors_tool();
+    pr.outside_ci(REVIEWER, clone.path(), &["doctor"])
+        .model(pr.model())
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn doctor_passes_and_says_whether_the_branch_requires_our_status() {
+    let pr = GiteaPull::new().opens(CLEAN);
+    let clone = pr.cloned();
+    let before = pr.transcript();
+    doctor(&pr, &clone)
+        .succeeds()
+        .expect_said("does not require");
+
+    let pr = pr.requiring_our_status();
+    let run = doctor(&pr, &clone).succeeds();
+    run.expect_said("requires");
+    expect_not_in(&run.said(), "does not require");
+    assert_eq!(pr.transcript(), before);
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn doctor_names_a_missing_scope() {
+    let pr = GiteaPull::new();
+    let clone = pr.cloned();
+    let scopes = ["write:repository", "write:issue", "read:user"];
+    for missing in scopes {
+        let others: Vec<_> = scopes.into_iter().filter(|it| *it != missing).collect();
+        let token = Account::of(REVIEWER).token_with(&others);
+        doctor(&pr, &clone)
+            .env("GITEA_TOKEN", token)
+            .fails_with(missing);
+    }
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn init_writes_a_workflow_that_gitea_runs() {
+    let pr = GiteaPull::new();
+    let clone = pr.cloned();
+    fs::remove_dir_all(clone.path().join(".gitea")).unwrap();
+    pr.outside_ci(AUTHOR, clone.path(), &["init"]).succeeds();
+    let written = [WORKFLOW_PATH, ".fs-review.yaml"];
+    let texts = written.map(|path| fs::read_to_string(clone.path().join(path)).unwrap());
+    pr.branch_gains("main", &[(written[0], &texts[0]), (written[1], &texts[1])]);
+
+    let pr = pr.opens_with_bug().reviewed();
+    assert_eq!(pr.headline(), "Would request changes");
+    assert!(!pr.standing().changes_requested);
+    pr.expect_threads_at(&["src/page.py:6"]);
+}

@@ -1,0 +1,66 @@
+//! Whose commands and approvals count, although our account may not ask Gitea for another person's permission.
+
+use serde_json::json;
+
+use crate::support::{fixtures::*, *};
+
+const PROTECTED: Files = &[(".gitea/CODEOWNERS", "# Nobody owns anything yet.\n")];
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn a_command_in_a_reviews_text_is_obeyed() {
+    let pr = GiteaPull::new().opens_with_bug().reviewed();
+    let command = format!("/fs-dismiss {} the last row is a footer", pr.finding_id());
+    pr.reviews(MAINTAINER, json!({ "event": "COMMENT", "body": command }));
+    pr.ci_runs();
+
+    pr.expect_approved();
+    pr.expect_sticky_says("the last row is a footer");
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn an_approval_clears_a_protected_path_until_the_target_is_changed() {
+    let pr = GiteaPull::new().opens(PROTECTED).reviewed();
+    pr.expect_left_to_a_person();
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+    pr.expect_waved_through(MAINTAINER);
+
+    pr.branch_gains("release", UNRELATED);
+    pr.author_retargets("release");
+    pr.ci_runs();
+    pr.expect_left_to_a_person();
+
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+    pr.expect_waved_through(MAINTAINER);
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn a_team_that_writes_can_dismiss_and_a_team_that_reads_cannot() {
+    let pr = GiteaPull::in_an_organisation().opens_with_bug().reviewed();
+    let command = format!("/fs-dismiss {} intended", pr.finding_id());
+    let refused = pr.says(READER, &command);
+    pr.ci_runs();
+    pr.expect_changes_requested();
+    pr.expect_answer(refused, "needs write permission");
+
+    pr.says(MAINTAINER, &command);
+    pr.ci_runs();
+    pr.expect_approved();
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn an_approval_counts_from_a_team_that_writes_and_not_from_a_team_that_reads() {
+    let pr = GiteaPull::in_an_organisation().opens(PROTECTED).reviewed();
+    pr.is_approved_by(READER);
+    pr.ci_runs();
+    pr.expect_left_to_a_person();
+
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+    pr.expect_waved_through(MAINTAINER);
+}
