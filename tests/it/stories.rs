@@ -29,7 +29,7 @@ fn a_bug_blocks_and_a_second_run_writes_nothing(#[case] pr: impl Conversation) {
 #[case::gitlab(Scenario::on(GitLab))]
 #[ignore = "needs a real Gitea: run `.ci/run gitea`"]
 #[case::gitea(GiteaPull::new())]
-fn a_fix_closes_the_thread_and_is_approved(#[case] pr: impl Conversation) {
+fn a_fix_closes_the_thread_and_is_approved_until_the_bug_comes_back(#[case] pr: impl Conversation) {
     let pr = pr.opens_with_bug().reviewed();
     pr.model().sees_fixed(&off_by_one());
     pr.author_pushes(CLEAN);
@@ -39,6 +39,12 @@ fn a_fix_closes_the_thread_and_is_approved(#[case] pr: impl Conversation) {
 
     pr.ci_runs_again();
     pr.expect_nothing_happened();
+
+    pr.model().finds(off_by_one());
+    pr.author_pushes(BUGGY);
+    pr.ci_runs();
+    pr.expect_headline("Changes requested");
+    assert!(!pr.shows_closed(&pr.thread()), "{}", pr.transcript());
 }
 
 #[rstest]
@@ -110,7 +116,7 @@ fn a_reply_in_our_thread_gets_one_answer_there_and_starts_no_review(#[case] pr: 
     pr.server().forget_requests();
     pr.ci_runs_again();
     pr.expect_nothing_happened();
-    assert_eq!(pr.answers_to(question), [answer]);
+    assert!(pr.expect_answer(question, answer).starts_with(answer));
 }
 
 #[rstest]

@@ -139,7 +139,7 @@ fn a_replacement_is_shown_as_a_diff_and_every_link_opens() {
         pr.sticky_thread().body(),
         text(&pr.status().unwrap().url)
     );
-    let link = Regex::new(r#"https?://[^\s)>"]+"#).unwrap();
+    let link = Regex::new(r#"https?://[^\s)>"`]+"#).unwrap();
     let links: Vec<_> = link.find_iter(&text).map(|it| it.as_str()).collect();
     assert!(!links.is_empty(), "{text}");
     let mut browser = Browser::of(MAINTAINER);

@@ -55,3 +55,22 @@ fn an_outsiders_fork_is_reviewed_once_for_a_maintainers_label() {
     pr.model().expect_no_calls();
     pr.expect_not_mergeable();
 }
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn a_dismissal_on_a_fork_is_obeyed_by_the_job_of_the_label() {
+    let pr = GiteaPull::new().in_an_outsiders_fork().opens_with_bug();
+    pr.says(MAINTAINER, "/fs-review");
+    pr.is_labelled(MAINTAINER, "ready-for-review");
+    let pr = pr.reviewed();
+    pr.expect_changes_requested();
+
+    pr.replies(MAINTAINER, &pr.thread(), "/fs-dismiss intended");
+    pr.ci_runs();
+    pr.expect_nothing_happened();
+
+    pr.is_labelled_again(MAINTAINER, "ready-for-review");
+    pr.ci_runs();
+    pr.expect_status_says("1 finding dismissed");
+    assert_eq!(pr.headline(), "Approved");
+}

@@ -146,6 +146,13 @@ impl GiteaPull {
         );
     }
 
+    /// Removes all labels, and adds one that exists.
+    pub fn is_labelled_again(&self, person: &str, name: &str) {
+        let path = format!("/issues/{}/labels", self.number);
+        self.repository.write(person, "DELETE", &path, json!({}));
+        self.acts(person, "POST", &path, json!({ "labels": [name] }));
+    }
+
     /// Removes `WIP: ` from the title.
     pub fn author_marks_ready(&self) {
         self.author_edits(json!({ "title": self.title.strip_prefix("WIP: ").unwrap() }));

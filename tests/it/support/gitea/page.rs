@@ -7,6 +7,8 @@ use crate::support::*;
 
 /// Starts the last line of our reply in a thread. The id of the thread's first comment follows.
 const THREAD_MARKER: &str = "<!-- fs-review:thread ";
+/// Starts a first comment that we folded, because the API cannot resolve a thread.
+const FOLDED_MARKER: &str = "<!-- fs-review:resolved -->\n<details>";
 
 impl Page for GiteaPull {
     /// Reads the pull request without its history of pushes, its reactions and its pending reviews.
@@ -150,6 +152,7 @@ fn named_thread(body: &str) -> Option<u64> {
 }
 
 fn start_thread(comment: &Value, place: Option<Place>) -> Thread {
+    let is_folded = text(&comment["body"]).starts_with(FOLDED_MARKER);
     Thread {
         id: id(comment),
         resolvable: place.is_some(),
@@ -163,7 +166,7 @@ fn start_thread(comment: &Value, place: Option<Place>) -> Thread {
             reactions: Vec::new(),
         }],
         system: false,
-        resolved_by: None,
+        resolved_by: is_folded.then(|| author(comment)),
     }
 }
 
