@@ -56,20 +56,6 @@ fn a_token_that_cannot_resolve_answers_once(#[values(GitHub, GitLab)] forge: For
 }
 
 #[rstest]
-fn a_bug_that_comes_back_reopens_its_thread(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let pr = Scenario::on(forge).opens_with_bug().reviewed();
-    pr.author_pushes(CLEAN);
-    pr.model.sees_fixed(&off_by_one());
-    pr.ci_runs();
-    pr.author_pushes(BUGGY);
-    pr.model.finds(off_by_one());
-    pr.ci_runs();
-
-    pr.expect_changes_requested();
-    assert_eq!(pr.thread().resolved_by, None);
-}
-
-#[rstest]
 fn a_push_has_only_what_changed_read_again(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     pr.author_pushes(UNRELATED);

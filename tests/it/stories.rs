@@ -44,7 +44,8 @@ fn a_fix_closes_the_thread_and_is_approved_until_the_bug_comes_back(#[case] pr: 
     pr.author_pushes(BUGGY);
     pr.ci_runs();
     pr.expect_headline("Changes requested");
-    assert!(!pr.shows_closed(&pr.thread()), "{}", pr.transcript());
+    pr.expect_open_threads(1);
+    assert_eq!(pr.thread().resolved_by, None);
 }
 
 #[rstest]

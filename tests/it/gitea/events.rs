@@ -82,3 +82,15 @@ fn on_a_fork_a_comment_gets_no_secrets_and_only_a_review_gets_a_token_that_write
     pr.replies(MAINTAINER, &thread, "It is.");
     expect_task(&pr, "issue_comment", NEITHER);
 }
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn the_job_of_a_review_is_on_the_forks_commit_and_the_others_are_on_main() {
+    let pr = GiteaPull::new().in_an_outsiders_fork().opens(CLEAN);
+    let main = pr.repository.tip("main").unwrap();
+    assert_eq!(pr.ci.next_task().field("sha"), main);
+    pr.says(MAINTAINER, "Hello");
+    assert_eq!(pr.ci.next_task().field("sha"), main);
+    pr.is_approved_by(MAINTAINER);
+    assert_eq!(pr.ci.next_task().field("sha"), pr.head());
+}

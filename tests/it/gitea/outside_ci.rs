@@ -71,12 +71,12 @@ fn doctor_passes_and_says_whether_the_branch_requires_our_status() {
     let before = pr.transcript();
     doctor(&pr, &clone)
         .succeeds()
-        .expect_said("does not require");
+        .expect_said("`main` does not require the status `fs-review`");
 
     let pr = pr.requiring_our_status();
-    let run = doctor(&pr, &clone).succeeds();
-    run.expect_said("requires");
-    expect_not_in(&run.said(), "does not require");
+    doctor(&pr, &clone)
+        .succeeds()
+        .expect_said("`main` requires the status `fs-review`");
     assert_eq!(pr.transcript(), before);
 }
 
@@ -85,9 +85,11 @@ fn doctor_passes_and_says_whether_the_branch_requires_our_status() {
 fn doctor_names_a_missing_scope() {
     let pr = GiteaPull::new();
     let clone = pr.cloned();
-    let scopes = ["write:repository", "write:issue", "read:user"];
-    for missing in scopes {
-        let others: Vec<_> = scopes.into_iter().filter(|it| *it != missing).collect();
+    for missing in REVIEWER_SCOPES {
+        let others: Vec<_> = REVIEWER_SCOPES
+            .into_iter()
+            .filter(|it| *it != missing)
+            .collect();
         let token = Account::of(REVIEWER).token_with(&others);
         doctor(&pr, &clone)
             .env("GITEA_TOKEN", token)

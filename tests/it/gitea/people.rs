@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{fixtures::*, *};
+use crate::support::{fixtures::*, gitea::*, *};
 
 const PROTECTED: Files = &[(".gitea/CODEOWNERS", "# Nobody owns anything yet.\n")];
 
@@ -63,4 +63,27 @@ fn an_approval_counts_from_a_team_that_writes_and_not_from_a_team_that_reads() {
     pr.is_approved_by(MAINTAINER);
     pr.ci_runs();
     pr.expect_waved_through(MAINTAINER);
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn a_token_that_reads_the_organisation_knows_its_teams_and_uses_its_labels() {
+    let pr = GiteaPull::in_an_organisation().with_scope("read:organization");
+    let (organisation, _) = pr.repository.name.split_once('/').unwrap();
+    let label = json!({ "name": "ready-for-merge", "color": "#cccccc" });
+    Account::of(OWNER)
+        .api
+        .write("POST", &format!("/orgs/{organisation}/labels"), label);
+    let pr = pr.opens_with_bug().reviewed();
+    // The event of a review does not say what its author may do.
+    let command = format!("/fs-dismiss {} intended", pr.finding_id());
+    let review = json!({ "event": "COMMENT", "body": command });
+    pr.reviews(READER, review.clone());
+    pr.ci_runs();
+    pr.expect_changes_requested();
+
+    pr.reviews(MAINTAINER, review);
+    pr.ci_runs();
+    pr.expect_approved();
+    assert!(pr.repository.list("/labels").is_empty());
 }

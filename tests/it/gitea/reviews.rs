@@ -28,10 +28,7 @@ fn two_findings_on_one_line_keep_their_threads_and_a_dismissal_needs_an_id() {
     pr.ci_runs();
     pr.expect_open_threads(2);
     pr.expect_status_says("2 blocking findings");
-    let pull = pr.pull();
-    let (_, answer) = pull.comments().max_by_key(|(_, it)| it.id).unwrap();
-    assert!(answer.id > command, "{}", pr.transcript());
-    expect_in(&readable(&answer.body), " id");
+    pr.expect_answer(command, "needs the id of a finding");
 
     pr.replies(
         MAINTAINER,
@@ -141,7 +138,10 @@ fn a_replacement_is_shown_as_a_diff_and_every_link_opens() {
     );
     let link = Regex::new(r#"https?://[^\s)>"`]+"#).unwrap();
     let links: Vec<_> = link.find_iter(&text).map(|it| it.as_str()).collect();
-    assert!(!links.is_empty(), "{text}");
+    assert!(
+        links.iter().any(|it| it.ends_with("src/page.py#L6")),
+        "{text}"
+    );
     let mut browser = Browser::of(MAINTAINER);
     for link in links {
         let path = link

@@ -18,7 +18,7 @@ pub const REVIEWER: &str = "reviewer";
 pub const ACTIONS_ACCOUNT: &str = "gitea-actions";
 
 /// The scopes that we ask an operator for.
-const REVIEWER_SCOPES: [&str; 3] = ["write:repository", "write:issue", "read:user"];
+pub const REVIEWER_SCOPES: [&str; 3] = ["write:repository", "write:issue", "read:user"];
 
 /// Ends every login, so that the tests can run again on the same server.
 static SUFFIX: LazyLock<String> = LazyLock::new(|| unique(""));

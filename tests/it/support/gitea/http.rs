@@ -22,7 +22,7 @@ const TOKEN_VARIABLE: &str = "FS_REVIEW_TEST_GITEA_TOKEN";
 pub const PAGE_LIMIT: usize = 50;
 
 const DEADLINE: Duration = Duration::from_secs(60);
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Headers about one connection, which a relay does not pass on.
 const CONNECTION_HEADERS: [&str; 4] = ["connection", "content-length", "host", "transfer-encoding"];

@@ -22,7 +22,7 @@ use self::{
     repository::{Repository, authorization},
 };
 pub use self::{
-    accounts::{Account, OWNER, REVIEWER},
+    accounts::{Account, OWNER, REVIEWER, REVIEWER_SCOPES},
     browser::Browser,
     http::{Api, PAGE_LIMIT, send, server_url},
     repository::{TOKEN_SECRET, WORKFLOW_PATH},
@@ -86,6 +86,13 @@ impl GiteaPull {
         let path = format!("/actions/secrets/{TOKEN_SECRET}");
         self.repository.write(OWNER, "DELETE", &path, json!({}));
         self.reviewer = ACTIONS_ACCOUNT;
+        self
+    }
+
+    /// Stores a token of the reviewer that has one more scope.
+    pub fn with_scope(self, scope: &str) -> Self {
+        let token = Account::of(REVIEWER).token_with(&[&REVIEWER_SCOPES[..], &[scope]].concat());
+        self.repository.set_secret(TOKEN_SECRET, &token);
         self
     }
 

@@ -120,13 +120,13 @@ impl GiteaPull {
         comments
     }
 
-    /// Gitea has no threads: it shows the comments on one line together. A person's comment joins the first thread
+    /// Gitea has no threads: it shows the comments on one line together. A person's comment joins the last thread
     /// on its line. Ours joins the thread that it names, or else starts one.
     fn add_to_its_thread(&self, threads: &mut Vec<Thread>, inline: &Value) {
         let new = start_thread(inline, Some(read_place(inline)));
         let mut on_its_line = threads.iter_mut().filter(|it| is_same_line(it, &new));
         let thread = if new.comments[0].author != self.reviewer {
-            on_its_line.next()
+            on_its_line.next_back()
         } else if let Some(named) = named_thread(new.body()) {
             let thread = on_its_line.find(|thread| thread.id == named);
             assert!(thread.is_some(), "not on its thread's line: {inline:#}");

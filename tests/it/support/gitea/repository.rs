@@ -81,12 +81,14 @@ impl Repository {
         files.extend(edits(&[(WORKFLOW_PATH, &workflow())]));
         repository.commit("main", &[], &files);
         repository.push(OWNER, &repository.name, "main");
-        let token = Account::of(REVIEWER).api.token;
-        for (name, value) in [(TOKEN_SECRET, token.as_str()), (KEY_SECRET, MODEL_KEY)] {
-            let path = format!("/actions/secrets/{name}");
-            repository.write(OWNER, "PUT", &path, json!({ "data": value }));
-        }
+        repository.set_secret(TOKEN_SECRET, &Account::of(REVIEWER).api.token);
+        repository.set_secret(KEY_SECRET, MODEL_KEY);
         repository
+    }
+
+    pub fn set_secret(&self, name: &str, value: &str) {
+        let path = format!("/actions/secrets/{name}");
+        self.write(OWNER, "PUT", &path, json!({ "data": value }));
     }
 
     /// Returns the API's path for something in the repository.
