@@ -55,7 +55,8 @@ fn a_team_that_writes_can_dismiss_and_a_team_that_reads_cannot() {
 #[test]
 #[ignore = "needs a real Gitea: run `.ci/run gitea`"]
 fn an_approval_counts_from_a_team_that_writes_and_not_from_a_team_that_reads() {
-    let pr = GiteaPull::in_an_organisation().opens(PROTECTED).reviewed();
+    let pr = GiteaPull::in_an_organisation().with_scope("read:organization");
+    let pr = pr.opens(PROTECTED).reviewed();
     pr.is_approved_by(READER);
     pr.ci_runs();
     pr.expect_left_to_a_person();
