@@ -4,7 +4,7 @@ use crate::{
     meter::{self, best_of},
     row,
     shop::{self, Change, file},
-    support::{Checkout, Edits, GitHub},
+    support::{Checkout, Edits, GitHub, Page},
 };
 
 pub fn measure() {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::{
     meter, row,
     shop::{Change, file},
-    support::{Checkout, Edits, GitHub},
+    support::{Checkout, Edits, GitHub, Page},
 };
 
 pub fn measure() {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::{
     row,
     shop::{self, BROKEN_CALL, Change, LARGE, MEDIUM, file},
-    support::{Edits, GitHub, Scenario, Stage},
+    support::{Edits, GitHub, Page, Scenario, Stage},
 };
 
 /// Providers cache no prefix under about 1,024 tokens.

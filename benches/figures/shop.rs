@@ -7,7 +7,9 @@ use tempfile::TempDir;
 
 use crate::{
     meter::{self, Cost},
-    support::{Bug, Checkout, Edits, Entry, ForgeKind, Model, Origin, Scenario, Stage, edits, git},
+    support::{
+        Bug, Checkout, Edits, Entry, ForgeKind, Model, Origin, Page, Scenario, Stage, edits, git,
+    },
 };
 
 /// Files and hunks.

@@ -158,6 +158,8 @@ pub struct NativeReview {
     pub author: Account,
     pub verdict: NativeVerdict,
     pub withdrawn: bool,
+    /// The forge says that its author may approve into the target branch. False where it does not say.
+    pub is_official: bool,
     /// `None` when it is not known to be about any one commit.
     pub commit: Option<Oid>,
     /// `None` where the forge keeps no text with it.

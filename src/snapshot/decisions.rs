@@ -197,7 +197,7 @@ impl Commands {
             .approvals
             .iter()
             .filter(|approval| !state.void_approvals.contains(&approval.id));
-        let approval = valid.find(|approval| self.role(&approval.author) >= Role::Write);
+        let approval = valid.find(|it| it.is_official || self.role(&it.author) >= Role::Write);
         overridden
             .into_iter()
             .chain(approval.map(|it| Clearance::Approval {

@@ -20,6 +20,17 @@ impl Reviewers {
         let is_own = |(comment, _): (&Comment, _)| view.is_us(&comment.author);
         if view.bot.login.is_none() && !view.stickies().any(is_own) {
             view.bot.login = self.login(forge, view).await;
+            // An ordinary account is known only by the status, which the caller may not have read.
+            if view.bot.login.is_none()
+                && view.statuses.is_empty()
+                && view.stickies().next().is_some()
+            {
+                view.statuses = forge
+                    .statuses((&view.pull).into())
+                    .await
+                    .unwrap_or_default();
+                view.bot.login = self.login(forge, view).await;
+            }
         }
     }
 

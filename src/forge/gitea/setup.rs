@@ -82,8 +82,8 @@ impl Gitea {
         let mut reading = teams.iter().filter(|team| !team.may_push()).peekable();
         require(reading.peek().is_none(), || {
             format!(
-                "a team may not push ({}), so an approval counts only if it is by an owner, or by someone in a \
-                 team with the token's account\n\
+                "a team may not push ({}), so a command in a review or on a fork counts only from an owner, or from \
+                 someone in a team with the token's account\n\
                  help: add that account to the teams that may push, and give its token the scope read:organization",
                 reading.map(|team| &team.name).join(", ")
             )

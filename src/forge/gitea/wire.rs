@@ -226,6 +226,7 @@ pub struct Review {
     state: String,
     body: String,
     commit_id: String,
+    official: bool,
     dismissed: bool,
     pub comments_count: u64,
     /// When it was begun, which may be long before it was submitted.
@@ -269,6 +270,7 @@ impl Review {
                 _ => return None,
             },
             withdrawn: self.dismissed,
+            is_official: self.official,
             commit: self.commit_id.parse().ok(),
             body: Some(self.body.clone()),
             submitted: Some(self.time()),

@@ -278,6 +278,7 @@ impl Review {
             id: text.id,
             author: text.author.clone(),
             verdict,
+            is_official: false,
             withdrawn: self.state == "DISMISSED",
             commit: self.commit_id.and_then(|commit| commit.parse().ok()),
             body: Some(text.body.clone()),

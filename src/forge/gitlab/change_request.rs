@@ -54,6 +54,7 @@ pub fn read(comment: &Comment) -> Option<NativeReview> {
         id: comment.id,
         author: comment.author.clone(),
         verdict: NativeVerdict::RequestChanges,
+        is_official: false,
         withdrawn: opening == Some(DISMISSED),
         commit,
         body: Some(text.unwrap_or(rest).trim().to_owned()),

@@ -145,6 +145,7 @@ impl Approval {
             id: submitted.map_or(self.user.id, |time| time.timestamp_millis().unsigned_abs()),
             author: self.user.into(),
             verdict: NativeVerdict::Approve,
+            is_official: false,
             withdrawn: false,
             commit: of_head.map(|pull| pull.head.clone()),
             body: None,

@@ -146,3 +146,15 @@ fn the_jobs_own_token_is_enough_to_stop_the_merge_until_the_fix() {
     pr.expect_open_threads(0);
     expect_merge_accepted(&pr);
 }
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn a_request_for_our_review_gets_the_approval_again() {
+    let pr = requiring_reviews().opens(CLEAN).reviewed();
+    pr.author_requests_our_review();
+    expect_merge_refused(&pr, APPROVALS_ARE_MISSING);
+
+    pr.ci_runs();
+    pr.model().expect_no_calls();
+    expect_merge_accepted(&pr);
+}

@@ -48,8 +48,7 @@ fn findings_fix_and_stats_read_what_ci_posted() {
         PAGE_CLEAN
     );
 
-    let reviewer = Account::of(REVIEWER).login;
-    let args = ["stats", "--login", &reviewer, "--format", "json"];
+    let args = ["stats", "--format", "json"];
     let stats = pr.outside_ci(READER, clone.path(), &args).succeeds().json();
     assert_eq!(stats["verdicts"], json!({ "request-changes": 1 }));
     assert_eq!(stats["findings"]["open"], 1);

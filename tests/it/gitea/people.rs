@@ -55,8 +55,7 @@ fn a_team_that_writes_can_dismiss_and_a_team_that_reads_cannot() {
 #[test]
 #[ignore = "needs a real Gitea: run `.ci/run gitea`"]
 fn an_approval_counts_from_a_team_that_writes_and_not_from_a_team_that_reads() {
-    let pr = GiteaPull::in_an_organisation().with_scope("read:organization");
-    let pr = pr.opens(PROTECTED).reviewed();
+    let pr = GiteaPull::in_an_organisation().opens(PROTECTED).reviewed();
     pr.is_approved_by(READER);
     pr.ci_runs();
     pr.expect_left_to_a_person();
@@ -87,4 +86,50 @@ fn a_token_that_reads_the_organisation_knows_its_teams_and_uses_its_labels() {
     pr.ci_runs();
     pr.expect_approved();
     assert!(pr.repository.list("/labels").is_empty());
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn a_listed_approver_who_only_reads_cannot_override() {
+    let pr = GiteaPull::in_an_organisation().with_protection(
+        json!({ "enable_approvals_whitelist": true, "approvals_whitelist_teams": ["read"] }),
+    );
+    let pr = pr.opens_with_bug().reviewed();
+    pr.is_approved_by(READER);
+    let command = pr.says(READER, "/fs-override fine");
+    pr.ci_runs();
+
+    pr.expect_changes_requested();
+    pr.expect_answer(command, "needs write permission");
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn an_approval_counts_although_its_draft_was_begun_before_the_push() {
+    let pr = GiteaPull::new().opens(PROTECTED).reviewed();
+    let comment = json!({ "path": PROTECTED[0].0, "new_position": 1, "body": "Good." });
+    let draft = json!({ "event": "PENDING", "body": "A draft", "comments": [comment] });
+    pr.reviews(MAINTAINER, draft);
+    wait_for_next_second();
+    pr.author_pushes(UNRELATED);
+    pr.is_approved_by(MAINTAINER);
+    pr.ci_runs();
+
+    pr.expect_waved_through(MAINTAINER);
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn an_override_does_not_cover_a_commit_that_was_pushed_while_it_was_closed() {
+    let pr = GiteaPull::new()
+        .in_an_outsiders_fork()
+        .opens(CLEAN)
+        .reviewed();
+    let command = pr.says(MAINTAINER, "/fs-override trivial");
+    pr.ci_runs();
+    pr.author_pushes_while_it_is_closed(BUGGY);
+    pr.ci_runs();
+
+    pr.expect_not_mergeable();
+    pr.expect_answer(command, "refused");
 }

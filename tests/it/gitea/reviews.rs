@@ -151,3 +151,66 @@ fn a_replacement_is_shown_as_a_diff_and_every_link_opens() {
         assert_eq!(browser.opens(path).status, 200, "{link}");
     }
 }
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn a_comment_that_gitea_cannot_place_holds_up_nothing_else() {
+    let long_line = format!("# {}\n", "long ".repeat(14_000));
+    let pr = GiteaPull::new();
+    pr.model().finds(off_by_one());
+    pr.model().finds(wrong_discount());
+    let page = format!("{PAGE_BUGGY}{long_line}");
+    let pr = pr.opens(&[(PAGE, &page), (PRICE, PRICE_BUGGY)]).reviewed();
+
+    pr.expect_changes_requested();
+    pr.expect_sticky_says(off_by_one().description());
+    expect_in(pr.thread().body(), wrong_discount().description());
+    assert_eq!(pr.pending_comments(), [""; 0]);
+    pr.ci_runs_again();
+    pr.expect_nothing_happened();
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn a_conversation_that_our_account_resolved_on_the_page_changes_nothing() {
+    let pr = GiteaPull::new().opens_with_bug().reviewed();
+    pr.resolves(REVIEWER, &pr.thread());
+    pr.ci_runs_again();
+
+    pr.expect_nothing_happened();
+    pr.expect_changes_requested();
+}
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn a_findings_text_mentions_nobody_and_closes_no_issue() {
+    let pr = GiteaPull::new();
+    let issue = json!({ "title": "Other work" });
+    let issue = pr.repository.write(OWNER, "POST", "/issues", issue);
+    let (number, reader) = (&issue["number"], Account::of(READER).login);
+    let description = [
+        format!("fixes #  \n{number}"),
+        format!("http: `http://example.com @{reader} fixes #{number} `"),
+        format!("a`b@example.com @{reader} fixes #{number} `"),
+        format!("a@example.com@{reader}"),
+        "[[https://example.com/a.png]] and a[[1, 2]]".into(),
+        "a.rs:100: x".into(),
+    ];
+    let bug = off_by_one().with("description", description.join("\n\n"));
+    pr.model().finds(bug);
+    let pr = pr.opens(BUGGY).reviewed();
+
+    let timeline = pr.repository.get(&format!("/issues/{number}/timeline"));
+    assert_eq!(each(&timeline, "type"), [""; 0]);
+    let mut browser = Browser::of(MAINTAINER);
+    let page = browser.opens(&format!("/{}/pulls/{}", pr.repository.name, pr.number));
+    let page = String::from_utf8_lossy(&page.body);
+    expect_in(&page, "a[\u{200b}[1, 2]]");
+    for live in [
+        &format!("href=\"/{reader}\""),
+        "src=\"https://example.com",
+        "💯",
+    ] {
+        expect_not_in(&page, live);
+    }
+}

@@ -6,7 +6,7 @@ use chrono::Utc;
 use serde_json::{Value, json};
 
 use super::{
-    Account, Browser, GiteaPull, OWNER,
+    Account, Browser, GiteaPull, OWNER, REVIEWER,
     http::{send, wait_for},
 };
 use crate::support::*;
@@ -162,6 +162,35 @@ impl GiteaPull {
         self.author_edits(json!({ "base": branch }));
     }
 
+    /// Closes it, pushes and reopens it. Gitea records no such push.
+    pub fn author_pushes_while_it_is_closed(&self, files: Files) {
+        self.author_edits(json!({ "state": "closed" }));
+        self.pushes_onto(&self.branch, &edits(files));
+        self.repository.wait_for_push(&self.source, &self.branch);
+        // Unlike the API, the page moves the pull request's head when it reopens it.
+        let path = format!("/{}/issues/{}/comments", self.repository.name, self.number);
+        Browser::of(self.author).submits(&path, &[("status", "reopen")]);
+    }
+
+    /// Asks `REVIEWER` for a review.
+    pub fn author_requests_our_review(&self) {
+        let path = format!("/pulls/{}/requested_reviewers", self.number);
+        let reviewers = json!({ "reviewers": [Account::of(REVIEWER).login] });
+        self.acts(self.author, "POST", &path, reviewers);
+    }
+
+    /// Presses "Resolve conversation".
+    pub fn resolves(&self, person: &str, thread: &Thread) {
+        let path = format!("/{}/issues/resolve_conversation", self.repository.name);
+        let id = thread.id.to_string();
+        let fields = [
+            ("origin", "timeline"),
+            ("action", "Resolve"),
+            ("comment_id", &id),
+        ];
+        Browser::of(person).submits(&path, &fields);
+    }
+
     /// Asks Gitea to merge, as a maintainer who is no admin. The error is the reason that Gitea gives.
     pub fn merge(&self) -> Result<(), String> {
         let route = self
@@ -218,7 +247,7 @@ impl GiteaPull {
 }
 
 /// Waits for the clock's next second. Gitea's times are whole seconds, and no person reacts within the same one.
-fn wait_for_next_second() {
+pub fn wait_for_next_second() {
     let elapsed = Duration::from_nanos(Utc::now().timestamp_subsec_nanos().into());
     thread::sleep(Duration::from_secs(1).saturating_sub(elapsed));
 }

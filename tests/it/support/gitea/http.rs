@@ -21,7 +21,7 @@ const TOKEN_VARIABLE: &str = "FS_REVIEW_TEST_GITEA_TOKEN";
 /// The most items that Gitea puts on a page.
 pub const PAGE_LIMIT: usize = 50;
 
-const DEADLINE: Duration = Duration::from_secs(60);
+const DEADLINE: Duration = Duration::from_secs(180);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Headers about one connection, which a relay does not pass on.

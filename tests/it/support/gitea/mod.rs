@@ -23,6 +23,7 @@ use self::{
 };
 pub use self::{
     accounts::{Account, OWNER, REVIEWER, REVIEWER_SCOPES},
+    actions::wait_for_next_second,
     browser::Browser,
     http::{Api, PAGE_LIMIT, send, server_url},
     repository::{TOKEN_SECRET, WORKFLOW_PATH},
