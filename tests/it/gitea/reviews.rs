@@ -207,7 +207,7 @@ fn a_findings_text_mentions_nobody_and_closes_no_issue() {
     let page = String::from_utf8_lossy(&page.body);
     expect_in(&page, "a[\u{200b}[1, 2]]");
     for live in [
-        &format!("href=\"/{reader}\""),
+        &format!(">@{reader}</a>"),
         "src=\"https://example.com",
         "💯",
     ] {
