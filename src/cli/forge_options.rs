@@ -11,7 +11,7 @@ use url::Url;
 use super::actions;
 use crate::forge::{
     Forge, ForgeError, GitHub, GitLab, Gitea, Job, Pipeline, Result, Site,
-    address::{Address, Kind, Server, is_project, parse_url},
+    address::{Address, Kind, Server, is_project, parse_url, web_root},
 };
 
 /// In order of preference. fullsend's own names say nothing of the forge, so they count only in its CI.
@@ -189,6 +189,9 @@ impl ForgeOptions {
         let (web, api) = (root(web.as_deref())?, root(api.as_deref())?);
         let web = if web.is_none() && api.is_none() {
             root(self.variables.get(host))?
+                .as_ref()
+                .map(web_root)
+                .transpose()?
         } else {
             web
         };
@@ -410,6 +413,8 @@ mod tests {
         let (own, other) = (("GITEA_TOKEN", "tea"), ("GITHUB_TOKEN", "hub"));
         let (host, job) = (("GITEA_HOST", "gitea.com"), ("GITEA_ACTIONS", "true"));
         assert_eq!(token_for(pull, &[own, other]), None);
+        let api = ("GITEA_HOST", "https://gitea.com/api/v1/");
+        assert_eq!(token_for(pull, &[api, own]), Some("tea".into()));
         assert_eq!(token_for(pull, &[host, other]), None);
         assert_eq!(token_for(pull, &[host, own, other]), Some("tea".into()));
         assert_eq!(token_for(pull, &[host, job, other]), Some("hub".into()));

@@ -65,7 +65,7 @@ impl Address {
                 "cannot use {url}: {why}\n\
                  help: give an address like https://github.com/OWNER/NAME/pull/7, \
                  https://gitlab.com/GROUP/NAME/-/merge_requests/7 or https://gitea.com/OWNER/NAME/pulls/7; name a \
-                 server of your own in GH_HOST, GITLAB_HOST or GITEA_HOST"
+                 server of your own in GH_HOST, GITLAB_HOST or GITEA_HOST, with its scheme and port"
             ))
         };
         let shape = kind_by_path(&segments(&url));
@@ -209,7 +209,8 @@ fn api_root(kind: Kind, web: &Url) -> Result<Url> {
     })
 }
 
-fn web_root(api: &Url) -> Result<Url> {
+/// The address of a server, given that or the address of its API.
+pub fn web_root(api: &Url) -> Result<Url> {
     match api
         .host_str()
         .and_then(|host| host.strip_prefix("api."))

@@ -2,9 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
 use super::step::Step;
 use crate::{
     findings::{Finding, Status},
+    forge::Comment,
     git::Oid,
     policy::Verdict,
     render,
@@ -24,6 +27,7 @@ pub fn steps(
     let mut seen = HashSet::new();
     let mut steps = Vec::new();
     for ours in threads {
+        steps.extend(repeated_replies(ours));
         let posted = &ours.finding;
         let is_duplicate = !seen.insert((&posted.id, posted.tracking.moves));
         match (by_id.get(posted.id.as_str()), &ours.thread.comments[..]) {
@@ -39,6 +43,25 @@ pub fn steps(
         }
     }
     steps
+}
+
+/// Deletes a reply about the finding's status that only repeats the one before it, which overlapping jobs both post.
+fn repeated_replies(ours: &OurThread) -> impl Iterator<Item = Step> {
+    let comments = &ours.thread.comments;
+    let is_our_status = |reply: &Comment| {
+        comments
+            .first()
+            .is_some_and(|first| first.author.is(&reply.author))
+            && [markers::OPEN, markers::CLOSED]
+                .iter()
+                .any(|marker| reply.body.starts_with(marker))
+    };
+    let pairs = comments.iter().tuple_windows();
+    pairs
+        .filter(move |(one, next)| {
+            is_our_status(one) && is_our_status(next) && one.body == next.body
+        })
+        .map(|(_, next)| Step::Delete(next.clone()))
 }
 
 fn close(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {

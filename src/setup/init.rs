@@ -70,8 +70,8 @@ pub struct NewFile {
     pub path: PathBuf,
     text: String,
     executable: bool,
-    /// How to add it by hand to a file of this name that does not mention fs-review.
-    addition: Option<&'static str>,
+    /// What an existing file of this name must mention, and what to do if it does not.
+    addition: Option<(&'static str, &'static str)>,
     /// Why the file is not ours to create.
     refusal: Option<&'static str>,
 }
@@ -128,7 +128,14 @@ pub fn ci_files(
             if choices.image != EXAMPLE_IMAGE {
                 workflow = workflow.replace(IMAGE_VARIABLE, choices.image);
             }
-            vec![NewFile::of(&gitea_workflow_file(root), workflow), settings]
+            let workflow = NewFile {
+                addition: Some((
+                    "GITEA_TOKEN",
+                    "It is not a workflow for Gitea: delete it, and run this again.",
+                )),
+                ..NewFile::of(&gitea_workflow_file(root), workflow)
+            };
+            vec![workflow, settings]
         }
         Kind::GitLab => {
             let pipeline = filled(include_str!("../../examples/gitlab/schedule.yml"));
@@ -174,7 +181,7 @@ pub fn hook(folder: &HooksFolder, program: &Path) -> NewFile {
         text: include_str!("../../examples/hooks/pre-commit")
             .replace(EXAMPLE_PROGRAM, &in_single_quotes),
         executable: true,
-        addition: Some(TO_HOOK),
+        addition: Some(("fs-review", TO_HOOK)),
     }
 }
 
@@ -216,8 +223,9 @@ fn gitea_steps(choices: &Choices) -> Vec<String> {
     );
     let steps = [
         "Create an account for fs-review, and add it to the repository as a collaborator with write permission.",
-        "Create a token for it with the scopes write:repository, write:issue and read:user. Store that as the Actions \
-         secret FS_REVIEW_TOKEN, and the model's key as FS_REVIEW_API_KEY.",
+        "Create a token for it with the scopes write:repository, write:issue, read:user and read:organization. Store \
+         that as the Actions secret FS_REVIEW_TOKEN, and the model's key as FS_REVIEW_API_KEY.",
+        "On Gitea 1.25, anyone who can open a pull request can read those secrets. Go on only if you trust them all.",
         "Check that `runs-on` in the workflow names a runner of yours that runs containers.",
         "Merge these files into the default branch, and open a pull request.",
     ];
@@ -313,13 +321,14 @@ impl NewFile {
     /// Says what the existing file at `path` lacks.
     fn kept(&self, root: &Path, path: &Path) -> Written {
         let (old, addition) = match read(path) {
-            old if old.contains(FRAMEWORK_NOTICE) => {
-                (read(&root.join(FRAMEWORK_FILE)), Some(TO_FRAMEWORK))
-            }
+            old if old.contains(FRAMEWORK_NOTICE) => (
+                read(&root.join(FRAMEWORK_FILE)),
+                Some(("fs-review", TO_FRAMEWORK)),
+            ),
             old => (old, self.addition),
         };
         addition
-            .filter(|_| !old.contains("fs-review"))
-            .map_or(Written::Kept, |how| Written::Lacks(how.into()))
+            .filter(|(word, _)| !old.contains(word))
+            .map_or(Written::Kept, |(_, how)| Written::Lacks(how.into()))
     }
 }

@@ -74,6 +74,16 @@ fn a_workflow_for_gitea_hides_no_other_workflow(#[case] existing: &str, #[case] 
 }
 
 #[test]
+fn a_workflow_for_github_is_not_kept_as_one_for_gitea() {
+    let laptop = Laptop::new();
+    laptop.job(&["init"]).succeeds();
+    laptop
+        .job(&["init", "--forge", "gitea"])
+        .succeeds()
+        .expect_said("not a workflow for Gitea");
+}
+
+#[test]
 fn flags_fill_the_placeholders() {
     let laptop = Laptop::new();
     let run = laptop

@@ -97,6 +97,29 @@ fn expect_exactly(pr: &Scenario, bugs: &[&Bug]) {
 }
 
 #[rstest]
+fn two_jobs_that_reopen_a_finding_leave_one_reply(#[values(GitHub, GitLab)] forge: ForgeKind) {
+    for nth in 0.. {
+        let pr = Scenario::on(forge).opens_with_bug().reviewed();
+        pr.says(MAINTAINER, &format!("/fs-dismiss {}", pr.finding_id()));
+        pr.ci_runs();
+        pr.says(MAINTAINER, &format!("/fs-reopen {}", pr.finding_id()));
+        let run = || drop(pr.ci_runs());
+        let was_held = pr.server.holds_at_write(nth, run, run);
+
+        let replies = pr.replies_in_thread();
+        assert_eq!(
+            replies.matches("Open again").count(),
+            1,
+            "write {nth}: {replies}"
+        );
+        if !was_held {
+            assert!(nth > 0, "the job wrote nothing");
+            break;
+        }
+    }
+}
+
+#[rstest]
 fn a_slow_dismissal_neither_approves_a_newer_commit_nor_is_lost(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {

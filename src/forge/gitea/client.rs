@@ -4,7 +4,9 @@ use itertools::Itertools;
 use tokio::sync::OnceCell;
 
 use super::{api::Api, wire};
-use crate::forge::{Account, Comment, CommentKind, Job, Result, Site, transport::path_of};
+use crate::forge::{
+    Account, Comment, CommentKind, ForgeError, Job, Result, Site, transport::path_of,
+};
 
 pub struct Gitea {
     pub(super) api: Api,
@@ -52,6 +54,16 @@ impl Gitea {
     pub(super) async fn repository(&self) -> Result<&wire::Repository> {
         let ask = || self.api.get("read the repository", "");
         self.repository.get_or_try_init(ask).await
+    }
+
+    /// The error for a repository that we know by a former name. Gitea then answers reads, but no write and no fetch.
+    pub(super) fn renamed(&self, repository: &wire::Repository) -> Option<ForgeError> {
+        let (former, name) = (&self.api.project, &repository.full_name);
+        (!name.eq_ignore_ascii_case(former)).then(|| {
+            ForgeError::NotFound(format!(
+                "the repository `{former}` is now `{name}`\nhelp: use that name in the address, or in the remote `origin`"
+            ))
+        })
     }
 
     pub(super) async fn read_branch(&self, name: &str) -> Result<wire::Branch> {

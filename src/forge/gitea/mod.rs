@@ -5,6 +5,7 @@ mod client;
 mod event;
 mod labels;
 mod past;
+mod pending;
 mod reviews;
 mod roles;
 mod setup;
@@ -63,6 +64,9 @@ impl Forge for Gitea {
     async fn pull(&self, number: u64) -> Result<Pull> {
         let action = format!("read pull request #{number}");
         let pull: wire::Pull = self.api.get(&action, &format!("pulls/{number}")).await?;
+        if let Some(error) = pull.repository().and_then(|it| self.renamed(it)) {
+            tracing::warn!("{error}");
+        }
         pull.into_pull().ok_or_else(|| {
             ForgeError::Malformed(format!(
                 "cannot {action}: Gitea names no head commit\nhelp: push its branch again"
@@ -219,10 +223,13 @@ impl Forge for Gitea {
             .await
     }
 
-    async fn delete_comment(&self, _: &Pull, comment: &Comment) -> Result<()> {
-        self.api
-            .delete("delete a comment", &comment_path(comment))
-            .await
+    async fn delete_comment(&self, pull: &Pull, comment: &Comment) -> Result<()> {
+        let path = comment_path(comment);
+        self.api.delete("delete a comment", &path).await?;
+        match comment.kind {
+            CommentKind::Inline => self.delete_empty_reviews(pull.number).await,
+            _ => Ok(()),
+        }
     }
 
     async fn acknowledge(&self, _: &Pull, comment: &Comment) -> Result<()> {

@@ -69,7 +69,11 @@ impl Gitea {
     }
 
     /// Gives none if the review was deleted since it was listed.
-    async fn inline_comments(&self, number: u64, review: u64) -> Result<Vec<wire::InlineComment>> {
+    pub(super) async fn inline_comments(
+        &self,
+        number: u64,
+        review: u64,
+    ) -> Result<Vec<wire::InlineComment>> {
         let path = format!("pulls/{number}/reviews/{review}/comments");
         let read = self.api.unpaged("read the inline comments", &path);
         Ok(found(read.await)?.unwrap_or_default())
@@ -94,7 +98,9 @@ impl Gitea {
             let body = if verdict.is_none() { &draft.body } else { "" };
             with_comments.push(post("COMMENT", body, comments).await?);
         }
-        if let Some(verdict) = verdict {
+        if let Some(verdict) = verdict
+            && !self.has_given(pull.number, draft).await?
+        {
             post(verdict, &draft.body, Vec::new()).await?;
         }
         // The review is posted, so a failure here is not its failure.
@@ -138,27 +144,29 @@ impl Gitea {
         }
     }
 
-    /// Deletes the pending review that a failed request of ours left, and says whether there was one. Gitea would
-    /// publish it with the account's next review.
-    async fn discard_pending_review(&self, number: u64) -> Result<bool> {
-        let identity = self.identity().await?;
-        let reviews = self.reviews(number).await?;
-        let is_own = |review: &&wire::Review| review.is_pending() && review.author().is(identity);
-        let Some(pending) = reviews.iter().find(is_own) else {
-            return Ok(false);
-        };
-        let comments = self.inline_comments(number, pending.id).await?;
-        if !comments.iter().all(|it| threads::is_ours(&it.comment.body)) {
-            // Unlike a refusal, this is tried again by the next job.
-            return Err(ForgeError::Unavailable(format!(
-                "cannot submit a review: that would publish the pending review of {}\n\
-                 help: submit or delete it under \"Files Changed\", or give fs-review an account of its own",
-                identity.login
-            )));
+    /// Whether our latest verdict is this one. An overlapping job may have given it since the reviews were read.
+    async fn has_given(&self, number: u64, draft: &ReviewDraft) -> Result<bool> {
+        let (identity, reviews) = tokio::try_join!(self.identity(), self.reviews(number))?;
+        let latest = submitted_reviews(&reviews)
+            .into_iter()
+            .rfind(|it| it.author.is(identity) && it.verdict != NativeVerdict::Comment);
+        Ok(latest.is_some_and(|it| {
+            !it.withdrawn
+                && it.verdict == draft.verdict
+                && it.commit.as_ref() == Some(&draft.commit)
+                && it.body.as_ref() == Some(&draft.body)
+        }))
+    }
+
+    /// Deletes our reviews that have neither a text nor a comment left. The page would still show a line for each.
+    pub(super) async fn delete_empty_reviews(&self, number: u64) -> Result<()> {
+        let (identity, reviews) = tokio::try_join!(self.identity(), self.reviews(number))?;
+        let is_own = |review: &&wire::Review| review.author().is(identity);
+        for review in reviews.iter().filter(is_own).filter(|it| it.is_empty()) {
+            let path = format!("pulls/{number}/reviews/{}", review.id);
+            self.api.delete("delete our empty review", &path).await?;
         }
-        let path = format!("pulls/{number}/reviews/{}", pending.id);
-        self.api.delete("delete our pending review", &path).await?;
-        Ok(true)
+        Ok(())
     }
 
     /// Deletes a verdict. One that Gitea published with an overlapping job's comments can only be dismissed.

@@ -22,7 +22,15 @@ struct Protection {
 impl Gitea {
     pub(super) async fn try_token(&self) -> Result<Vec<Access>> {
         let repository = self.repository().await?;
+        if let Some(error) = self.renamed(repository) {
+            return Err(error);
+        }
         let project = &self.api.project;
+        require(!repository.archived, || {
+            format!(
+                "`{project}` is archived, so nothing can be posted\nhelp: unarchive it in its settings"
+            )
+        })?;
         let needed = |what, outcome| Access {
             what,
             outcome,

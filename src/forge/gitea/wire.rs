@@ -40,6 +40,8 @@ pub fn account(user: Option<User>) -> Account {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Repository {
+    pub full_name: String,
+    pub archived: bool,
     pub default_branch: String,
     pub private: bool,
     pub created_at: DateTime<Utc>,
@@ -101,6 +103,10 @@ struct Side {
 }
 
 impl Pull {
+    pub fn repository(&self) -> Option<&Repository> {
+        self.base.repo.as_ref()
+    }
+
     /// Converts it, unless Gitea has lost its head commit.
     pub fn into_pull(self) -> Option<forge::Pull> {
         let home = self.base.repo.unwrap_or_default();
@@ -243,6 +249,10 @@ impl Review {
 
     pub fn is_pending(&self) -> bool {
         self.state == "PENDING"
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.state == "COMMENT" && self.body.is_empty() && self.comments_count == 0
     }
 
     pub fn is_request(&self) -> bool {

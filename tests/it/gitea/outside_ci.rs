@@ -112,3 +112,18 @@ fn init_writes_a_workflow_that_gitea_runs() {
     assert!(!pr.standing().changes_requested);
     pr.expect_threads_at(&["src/page.py:6"]);
 }
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn doctor_names_a_repository_that_was_archived_or_renamed() {
+    let pr = GiteaPull::new();
+    let clone = pr.cloned();
+    let edit = |fields| pr.repository.write(OWNER, "PATCH", "", fields);
+    edit(json!({ "archived": true }));
+    doctor(&pr, &clone).fails_with("is archived");
+
+    let name = format!("{}-2", pr.repository.name.split_once('/').unwrap().1);
+    edit(json!({ "archived": false }));
+    edit(json!({ "name": name }));
+    doctor(&pr, &clone).fails_with(&format!("is now `{}-2`", pr.repository.name));
+}

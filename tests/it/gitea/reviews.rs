@@ -214,3 +214,26 @@ fn a_findings_text_mentions_nobody_and_closes_no_issue() {
         expect_not_in(&page, live);
     }
 }
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn overlapping_jobs_leave_one_thread_one_verdict_and_no_empty_review() {
+    let pr = GiteaPull::new().opens_with_bug();
+    let (ci, task) = (&*pr.ci, pr.ci.next_task());
+    let second_job = || {
+        pr.says(MAINTAINER, "/fs-review");
+        ci.run(&ci.next_task());
+    };
+    // The first job is held just before it posts its inline comment.
+    let was_held = pr
+        .server()
+        .holds_at_write(2, || drop(ci.run(&task)), second_job);
+
+    assert!(was_held);
+    let posts = pr.server().writes();
+    let threads = posts.iter().filter(|it| it.text().contains("new_position"));
+    assert_eq!(threads.count(), 2, "the jobs did not both open the thread");
+    pr.expect_threads_at(&["src/page.py:6"]);
+    let verdicts: Vec<_> = pr.pull().reviews.iter().map(|it| it.verdict).collect();
+    assert_eq!(verdicts, [Verdict::Commented, Verdict::ChangesRequested]);
+}

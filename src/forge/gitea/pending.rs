@@ -1,0 +1,57 @@
+//! Clears the account's pending review, which Gitea would publish with its next one.
+//!
+//! An account has one pending review. A request that posts inline comments fills it, and then submits it. So it may be
+//! left from a failed request, be in use by an overlapping job, or be the draft of a person whose token we have.
+
+use std::time::Duration;
+
+use super::{Gitea, threads, wire};
+use crate::forge::{ForgeError, Result};
+
+/// A pending review that gains no comment for this long is not in use.
+const IDLE: Duration = Duration::from_secs(2);
+
+impl Gitea {
+    /// Deletes the pending review that a failed request of ours left, and says whether there was one.
+    ///
+    /// Any other gives `Unavailable`, so that the caller reads the pull request again.
+    pub(super) async fn discard_pending_review(&self, number: u64) -> Result<bool> {
+        let Some(mut pending) = self.pending_review(number).await? else {
+            return Ok(false);
+        };
+        let comments = self.inline_comments(number, pending.id).await?;
+        if !comments.iter().all(|it| threads::is_ours(&it.comment.body)) {
+            return Err(ForgeError::Unavailable(format!(
+                "cannot submit a review: that would publish the pending review of {}\n\
+                 help: submit or delete it under \"Files Changed\", or give fs-review an account of its own",
+                pending.author().login
+            )));
+        }
+        loop {
+            tokio::time::sleep(IDLE).await;
+            match self.pending_review(number).await? {
+                Some(now)
+                    if now.id == pending.id && now.comments_count > pending.comments_count =>
+                {
+                    pending = now
+                }
+                Some(now) if now.id == pending.id => break,
+                _ => {
+                    return Err(ForgeError::Unavailable(
+                        "cannot submit a review: another job was submitting one\nhelp: run the job again".into(),
+                    ));
+                }
+            }
+        }
+        let path = format!("pulls/{number}/reviews/{}", pending.id);
+        self.api.delete("delete our pending review", &path).await?;
+        Ok(true)
+    }
+
+    async fn pending_review(&self, number: u64) -> Result<Option<wire::Review>> {
+        let (identity, reviews) = tokio::try_join!(self.identity(), self.reviews(number))?;
+        Ok(reviews
+            .into_iter()
+            .find(|review| review.is_pending() && review.author().is(identity)))
+    }
+}
