@@ -222,7 +222,7 @@ fn overlapping_jobs_leave_one_thread_one_verdict_and_no_empty_review() {
     let (ci, task) = (&*pr.ci, pr.ci.next_task());
     let second_job = || {
         pr.says(MAINTAINER, "/fs-review");
-        ci.run(&ci.next_task());
+        pr.ci_runs();
     };
     // The first job is held just before it posts its inline comment.
     let was_held = pr
