@@ -114,12 +114,11 @@ impl Forge for Gitea {
     }
 
     async fn own_approvals(&self, number: u64) -> Result<Vec<NativeReview>> {
-        let (identity, reviews) = tokio::try_join!(self.identity(), self.reviews(number))?;
-        Ok(reviews
+        let own = self.own_reviews(number).await?;
+        Ok(own
             .iter()
             .filter_map(wire::Review::submitted)
-            .filter(|review| review.verdict == NativeVerdict::Approve)
-            .filter(|review| review.author.is(identity) && !review.withdrawn)
+            .filter(|review| review.verdict == NativeVerdict::Approve && !review.withdrawn)
             .collect())
     }
 

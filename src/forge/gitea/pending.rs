@@ -49,9 +49,7 @@ impl Gitea {
     }
 
     async fn pending_review(&self, number: u64) -> Result<Option<wire::Review>> {
-        let (identity, reviews) = tokio::try_join!(self.identity(), self.reviews(number))?;
-        Ok(reviews
-            .into_iter()
-            .find(|review| review.is_pending() && review.author().is(identity)))
+        let own = self.own_reviews(number).await?;
+        Ok(own.into_iter().find(wire::Review::is_pending))
     }
 }

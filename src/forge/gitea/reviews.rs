@@ -26,9 +26,16 @@ use crate::{
 const AT_ONCE: usize = 4;
 
 impl Gitea {
-    pub(super) async fn reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
+    async fn reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
         let path = format!("pulls/{number}/reviews");
         self.api.all_pages("read the reviews", &path).await
+    }
+
+    /// The reviews of the token's account, the pending one included.
+    pub(super) async fn own_reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
+        let (identity, mut reviews) = tokio::try_join!(self.identity(), self.reviews(number))?;
+        reviews.retain(|review| review.author().is(identity));
+        Ok(reviews)
     }
 
     pub(super) async fn read_conversation(&self, number: u64) -> Result<Conversation> {
@@ -146,10 +153,9 @@ impl Gitea {
 
     /// Whether our latest verdict is this one. An overlapping job may have given it since the reviews were read.
     async fn has_given(&self, number: u64, draft: &ReviewDraft) -> Result<bool> {
-        let (identity, reviews) = tokio::try_join!(self.identity(), self.reviews(number))?;
-        let latest = submitted_reviews(&reviews)
+        let latest = submitted_reviews(&self.own_reviews(number).await?)
             .into_iter()
-            .rfind(|it| it.author.is(identity) && it.verdict != NativeVerdict::Comment);
+            .rfind(|it| it.verdict != NativeVerdict::Comment);
         Ok(latest.is_some_and(|it| {
             !it.withdrawn
                 && it.verdict == draft.verdict
@@ -160,9 +166,8 @@ impl Gitea {
 
     /// Deletes our reviews that have neither a text nor a comment left. The page would still show a line for each.
     pub(super) async fn delete_empty_reviews(&self, number: u64) -> Result<()> {
-        let (identity, reviews) = tokio::try_join!(self.identity(), self.reviews(number))?;
-        let is_own = |review: &&wire::Review| review.author().is(identity);
-        for review in reviews.iter().filter(is_own).filter(|it| it.is_empty()) {
+        let own = self.own_reviews(number).await?;
+        for review in own.iter().filter(|it| it.is_empty()) {
             let path = format!("pulls/{number}/reviews/{}", review.id);
             self.api.delete("delete our empty review", &path).await?;
         }
