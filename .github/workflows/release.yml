@@ -1,5 +1,5 @@
 # Releases the version in Cargo.toml. Its tag is one commit past the branch: that commit pins the Action and the GitLab
-# component to the image, and the branch goes on building from the Dockerfile. See docs/releases.md.
+# component to the image, and the branch goes on building from the Dockerfile. See docs/guides/releases.md.
 name: release
 
 on:

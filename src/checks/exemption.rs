@@ -224,7 +224,7 @@ mod tests {
 
     #[test]
     fn the_example_in_the_docs_is_exempt() {
-        let example = include_str!("../../docs/checks.md")
+        let example = include_str!("../../docs/reference/checks.md")
             .split("```sql")
             .nth(1)
             .unwrap()

@@ -20,7 +20,7 @@ fn the_manual_and_the_examples_use_this_versions_release() {
     let examples = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/github")).unwrap();
     let examples = examples.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
     let used = Regex::new(r"OWNER/fs-review(?:@|/releases/download/)([\w.-]*\w)").unwrap();
-    for text in examples.chain(["README.md", "docs/github.md"].map(read)) {
+    for text in examples.chain(["README.md", "docs/start/github.md"].map(read)) {
         let tags: BTreeSet<_> = used
             .captures_iter(&text)
             .map(|it| it[1].to_owned())
@@ -197,7 +197,7 @@ fn the_first_workflow_has_exactly_the_permissions_that_a_review_needs() {
 
     for (scope, level) in granted.as_object().unwrap() {
         expect_in(
-            &read("docs/github.md"),
+            &read("docs/start/github.md"),
             &format!("| `{scope}: {}` |", text(level)),
         );
         let mut fewer = granted.clone();
@@ -268,7 +268,7 @@ fn without_issues_write_only_a_label_that_does_not_exist_is_left_out() {
 }
 
 #[test]
-fn the_readme_says_that_an_advisory_thread_waits_for_a_person() {
+fn the_manual_says_that_an_advisory_thread_waits_for_a_person() {
     let pr = Scenario::on(GitHub).with_settings("advisory: true");
     pr.token_has(&first_workflows_permissions());
     let pr = pr.opens_with_bug().reviewed();
@@ -278,7 +278,7 @@ fn the_readme_says_that_an_advisory_thread_waits_for_a_person() {
 
     assert_eq!(pr.thread().resolved_by, None);
     expect_in(&pr.thread().last_reply(), "Fixed");
-    expect_in(&read("README.md"), "Require conversation resolution");
+    expect_in(&read("docs/start/github.md"), "Require conversation resolution");
 }
 
 #[rstest]

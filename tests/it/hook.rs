@@ -211,7 +211,7 @@ fn in_ci_an_exemption_that_the_change_adds_needs_a_person(
 #[test]
 fn the_manuals_exemption_and_its_hook_id_work() {
     let example = |language: &str| {
-        include_str!("../../docs/local.md")
+        include_str!("../../docs/start/local.md")
             .split("```")
             .find_map(|it| it.strip_prefix(language))
     };

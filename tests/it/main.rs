@@ -50,6 +50,7 @@ mod local_fix;
 mod local_input;
 mod local_memory;
 mod local_partial;
+mod manual;
 mod modes;
 mod old_git;
 mod out_of_date;

@@ -1,4 +1,4 @@
-//! The Action, the component and the examples agree with the binary and with the manual.
+//! The Action, the component and the examples agree with the binary.
 
 use std::{collections::BTreeSet, fs, path::Path};
 
@@ -245,36 +245,15 @@ fn the_job_that_follows_a_forks_job_settles_an_approval_and_reviews_no_strangers
 }
 
 #[test]
-fn each_input_sets_a_variable_that_is_read_and_the_manual_lists_it() {
-    let (action, manual) = (yaml(&read("action.yml")), read("docs/github.md"));
+fn each_input_sets_a_variable_that_is_read() {
+    let action = yaml(&read("action.yml"));
     let help = Laptop::new().job(&["run", "--help"]).succeeds().stdout + "FS_REVIEW_STATE_KEY";
     let mut used = BTreeSet::from_iter(inputs_in(&action["runs"]["args"][0]));
     for (variable, input) in action["runs"]["env"].as_object().unwrap() {
         expect_in(&help, variable);
-        expect_in(
-            &manual,
-            &format!("| `{}` | `{variable}` |", inputs_in(input)[0]),
-        );
         used.extend(inputs_in(input));
     }
     assert_eq!(used, keys(&action["inputs"]));
-
-    for (heading, section) in [("## Inputs", "inputs"), ("## Outputs", "outputs")] {
-        let rows = manual
-            .split(heading)
-            .nth(1)
-            .unwrap()
-            .split("\n## ")
-            .next()
-            .unwrap()
-            .lines();
-        let listed: BTreeSet<_> = rows
-            .filter_map(|row| row.strip_prefix("| `")?.split('`').next())
-            .collect();
-        let mut for_users = keys(&action[section]);
-        for_users.remove("job-token");
-        assert_eq!(listed, for_users);
-    }
 }
 
 #[test]
@@ -311,60 +290,10 @@ fn the_examples_use_only_inputs_that_exist() {
 }
 
 #[test]
-fn the_manual_lists_each_input_of_the_component() {
-    let (spec, manual) = (
-        yaml(
-            read("gitlab-ci-component.yml")
-                .split("\n---\n")
-                .next()
-                .unwrap(),
-        ),
-        read("docs/gitlab.md"),
-    );
-    let rows = manual
-        .split("## The component")
-        .nth(1)
-        .unwrap()
-        .split("\n## ")
-        .next()
-        .unwrap()
-        .lines();
-    let names = rows.filter_map(|row| row.strip_prefix("| `")?.split("` |").next());
-    assert_eq!(
-        names
-            .flat_map(|names| names.split("`, `"))
-            .collect::<BTreeSet<_>>(),
-        keys(&spec["spec"]["inputs"])
-    );
-}
-
-#[test]
 fn the_template_is_a_copy_of_the_component() {
     let is_same = read("gitlab-ci-component.yml") == read("templates/fs-review.yml");
     assert!(
         is_same,
         "run: cp gitlab-ci-component.yml templates/fs-review.yml"
     );
-}
-
-#[test]
-fn the_readme_has_the_first_workflow_and_a_true_sample() {
-    let readme = read("README.md");
-    expect_in(&readme, &read("examples/github/fs-review.yml"));
-    let laptop = Laptop::new();
-    let review = laptop
-        .job(&["review", "--patch", "-"])
-        .without_model()
-        .stdin(read("examples/refunds.patch"))
-        .succeeds();
-    let sample = readme
-        .split("```text\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
-    sample
-        .lines()
-        .for_each(|line| expect_in(&review.stdout, line));
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::{fixtures::*, *};
 
-/// With the README's permissions, under which a thread can be answered but not resolved.
+/// With the first workflow's permissions, under which a thread can be answered but not resolved.
 fn blocked_with_replies_only(forge: ForgeKind) -> Scenario {
     let pr = Scenario::on(forge).opens_with_bug();
     pr.world().permits.resolve = false;

@@ -201,7 +201,7 @@ async fn only_the_top_flagged_batches_are_read(
 
 #[tokio::test]
 async fn the_examples_in_the_manual_are_valid_settings() {
-    let examples = include_str!("../../../docs/modes.md")
+    let examples = include_str!("../../../docs/reference/modes.md")
         .split("```yaml\n")
         .skip(1);
     let mut modes = Vec::new();
