@@ -1,4 +1,4 @@
-//! Time and memory at ten times the input.
+//! Measures how time and memory grow when the input is ten times as large.
 
 use crate::{
     meter::{self, best_of},
@@ -9,9 +9,9 @@ use crate::{
 
 pub fn measure() {
     let files = |files: usize| Change::of((files, 2 * files));
-    tenfold("files", 24, files);
-    tenfold("files", 300, files);
-    tenfold("hunks in one file", 100, |hunks| {
+    compare_sizes("files", 24, files);
+    compare_sizes("files", 300, files);
+    compare_sizes("hunks in one file", 100, |hunks| {
         let text = |is_edited| {
             (0..hunks)
                 .map(|number| shop::function(1, number, is_edited))
@@ -22,7 +22,7 @@ pub fn measure() {
             after: [file("shop/routes.py", text(true))].into(),
         }
     });
-    tenfold("characters in each of 100 lines", 1000, |length| {
+    compare_sizes("characters in each of 100 lines", 1000, |length| {
         let line = |number| format!("weights_{number} = [{}]\n", "12, ".repeat(length / 4));
         Change {
             before: Edits::new(),
@@ -35,11 +35,11 @@ pub fn measure() {
     });
 }
 
-fn tenfold(what: &str, usual: usize, change: impl Fn(usize) -> Change) {
+fn compare_sizes(what: &str, usual: usize, change: impl Fn(usize) -> Change) {
     let [small, large] = [usual, 10 * usual].map(|count| {
         let change = change(count);
         best_of(3, || {
-            // The default budget of tokens would end the largest of these early.
+            // The default token budget would stop the largest of these reviews early.
             let pull = change.on(GitHub);
             let job = pull.job_in(Checkout::Head, &["run", "--max-tokens", "0"]);
             let cost = meter::job(job, 0).0;
@@ -47,7 +47,8 @@ fn tenfold(what: &str, usual: usize, change: impl Fn(usize) -> Change) {
             cost
         })
     });
-    let (cpu, memory) = (large.cpu_ms / small.cpu_ms, large.peak_mib / small.peak_mib);
+    let cpu = large.cpu_ms / small.cpu_ms;
+    let memory = large.peak_mib / small.peak_mib;
     row(&format!("{usual} {what}"), small);
     row(
         "  ten times as many",

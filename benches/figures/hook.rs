@@ -1,4 +1,4 @@
-//! `fs-review local` without a model.
+//! Measures the commit hook, `fs-review local`, without a model.
 
 use crate::{
     meter::{self, best_of},

@@ -1,4 +1,5 @@
-//! Input at and past the limits. Each job must end by itself, within the memory cap, and say what it left out.
+//! Measures input at and above the limits. Each job must exit normally, stay within the memory limit, and say what it
+//! left out.
 
 use itertools::Itertools;
 
@@ -22,9 +23,9 @@ pub fn measure() {
             .into(),
         )
     };
-    incomplete("a line of 50 MB", line(50_000_000), "shop/table.py");
-    incomplete("a line of 4 MB", line(4_000_000), "shop/table.py");
-    incomplete(
+    measure_incomplete("a line of 50 MB", line(50_000_000), "shop/table.py");
+    measure_incomplete("a line of 4 MB", line(4_000_000), "shop/table.py");
+    measure_incomplete(
         "20,000 changed files",
         Change::of((20_000, 20_000)),
         "token",
@@ -42,8 +43,8 @@ pub fn measure() {
                 .collect(),
         )
     };
-    incomplete("990,000 new lines", parts(99), "token");
-    incomplete("2,000,000 new lines", parts(200), "too large");
+    measure_incomplete("990,000 new lines", parts(99), "token");
+    measure_incomplete("2,000,000 new lines", parts(200), "too large");
 
     let level = |depth: usize| {
         format!(
@@ -60,10 +61,10 @@ pub fn measure() {
         before: [file(".fs-review.yaml", yaml)].into(),
         ..Change::of((2, 2))
     };
-    incomplete("settings whose YAML expands", change, ".fs-review.yaml");
+    measure_incomplete("settings whose YAML expands", change, ".fs-review.yaml");
 }
 
-fn incomplete(what: &str, change: Change, named: &str) {
+fn measure_incomplete(what: &str, change: Change, named: &str) {
     let pull = change.on(GitHub);
     let (cost, _) = meter::job(pull.job_in(Checkout::Head, &["run"]), 3);
     pull.expect_incomplete();

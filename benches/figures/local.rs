@@ -1,4 +1,4 @@
-//! `fs-review review` on a branch that it has reviewed before.
+//! Measures `fs-review review` on a branch that it has reviewed before.
 
 use crate::{
     meter::{self, best_of},

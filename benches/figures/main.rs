@@ -1,7 +1,8 @@
-//! The figures in `docs/performance.md`: `cargo bench`, or `cargo bench -- NAME...` for some of the groups.
+//! Measures the figures in `docs/background/performance.md`. Run `cargo bench`, or `cargo bench -- NAME...` for only
+//! some groups.
 //!
-//! It runs the real binary against the fakes of the tests. A run that does not do its work stops the benchmark; a slow
-//! one does not.
+//! It runs the real binary against the fakes from the tests. A run with a wrong result fails the benchmark, but a slow
+//! run does not.
 
 #![allow(
     clippy::unwrap_used,
@@ -37,10 +38,10 @@ const GROUPS: [(&str, fn()); 7] = [
 
 fn main() {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    if let Some(order) = args.strip_prefix(&[meter::FLAG.to_owned()]) {
-        return meter::watch(order);
+    if let Some(arguments) = args.strip_prefix(&[meter::FLAG.to_owned()]) {
+        return meter::run_and_report(arguments);
     }
-    // `cargo test --all-targets` starts it too, but without this flag.
+    // `cargo test --all-targets` also runs this program, but without this flag.
     if !args.iter().any(|arg| arg == "--bench") {
         return;
     }

@@ -1,6 +1,7 @@
-//! The time and memory of a command, with its children.
+//! Measures the time and memory of a command, including its child processes.
 //!
-//! A child's peak memory starts at its parent's, and the benchmark is large. So a fresh copy of it starts the command.
+//! A child process inherits its parent's peak memory, and the benchmark uses a lot. So the benchmark starts a new,
+//! small process of itself with `FLAG`, and that process starts the command.
 
 use std::{
     env, fmt, fs,
@@ -16,14 +17,14 @@ use wait4::Wait4;
 use crate::support::{Job, Run};
 
 pub const FLAG: &str = "--meter";
-/// Every run is held to it.
-const MEMORY_CAP: u64 = 512 << 20;
+/// The memory limit for every run.
+const MEMORY_LIMIT: u64 = 512 << 20;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cost {
     pub wall_ms: f64,
     pub cpu_ms: f64,
-    /// Of the largest process.
+    /// The peak memory of the largest process.
     pub peak_mib: f64,
 }
 
@@ -37,7 +38,7 @@ impl fmt::Display for Cost {
     }
 }
 
-/// The least of each figure, since other work on the machine only ever adds to them.
+/// Returns the minimum of each figure over several runs, since other work on the machine can only increase them.
 pub fn best_of(runs: usize, run: impl FnMut() -> Cost) -> Cost {
     let least = |one: Cost, other: Cost| Cost {
         wall_ms: one.wall_ms.min(other.wall_ms),
@@ -50,7 +51,7 @@ pub fn best_of(runs: usize, run: impl FnMut() -> Cost) -> Cost {
         .unwrap()
 }
 
-/// Runs it, and expects that exit status.
+/// Runs and measures a job. It must exit with `code`.
 pub fn job(job: Job, code: i32) -> (Cost, Run) {
     let home = TempDir::new().unwrap();
     command(&job.command(home.path()), code)
@@ -85,17 +86,17 @@ pub fn command(command: &Command, code: i32) -> (Cost, Run) {
     (cost, run)
 }
 
-/// What the fresh copy does.
-pub fn watch(order: &[String]) {
-    let [report, program, args @ ..] = order else {
+/// Runs in the process that is started with `FLAG`. `arguments` are a file for the result, and the command to measure.
+pub fn run_and_report(arguments: &[String]) {
+    let [report, program, args @ ..] = arguments else {
         panic!("{FLAG} takes a file and a command")
     };
-    // Not the address space, which also counts what allocators only reserve.
+    // Limit the data segment. A limit on address space would also count memory that allocators only reserve.
     setrlimit(
         Resource::Data,
         Rlimit {
-            current: Some(MEMORY_CAP),
-            maximum: Some(MEMORY_CAP),
+            current: Some(MEMORY_LIMIT),
+            maximum: Some(MEMORY_LIMIT),
         },
     )
     .unwrap();

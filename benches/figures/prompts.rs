@@ -1,4 +1,4 @@
-//! How much is sent to the model.
+//! Measures how much text is sent to the model.
 
 use itertools::Itertools;
 
@@ -8,7 +8,7 @@ use crate::{
     support::{Edits, GitHub, Page, Scenario, Stage},
 };
 
-/// Providers cache no prefix under about 1,024 tokens.
+/// The shortest prefix that providers cache, in characters. This is about 1,024 tokens.
 const SHORTEST_CACHED: usize = 4096;
 
 pub fn measure() {
@@ -81,7 +81,7 @@ fn second_push() {
     );
 }
 
-/// Each agent is made to match every file, which by default only some do.
+/// Measures a review in which every agent matches every file. By default, only some agents do.
 fn every_agent() {
     let mut change = Change::of(LARGE);
     let listed = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/prompts/agents")).unwrap();
@@ -98,10 +98,8 @@ fn every_agent() {
     let pull = change.on(GitHub);
     shop::run(&pull);
     pull.expect_approved();
-    let (calls, tokens) = (
-        pull.model.calls_at(Stage::Agent).len(),
-        characters(&pull) / 3,
-    );
+    let calls = pull.model.calls_at(Stage::Agent).len();
+    let tokens = characters(&pull) / 3;
     row(
         "  with every agent on every file",
         format!("{calls} agent calls, {tokens} tokens of three characters"),

@@ -1,4 +1,4 @@
-//! A whole CI job, from the event to the posted review.
+//! Measures a whole CI job, from the event to the posted review.
 
 use std::{thread, time::Duration};
 

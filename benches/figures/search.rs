@@ -1,4 +1,4 @@
-//! Finding callers in a large repository, beside `git grep`.
+//! Measures the search for callers in a large repository, and compares it with `git grep`.
 
 use std::process::Command;
 

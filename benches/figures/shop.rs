@@ -12,12 +12,12 @@ use crate::{
     },
 };
 
-/// Files and hunks.
+/// The number of files and the number of hunks in a change.
 pub type Size = (usize, usize);
 pub const MEDIUM: Size = (24, 45);
 pub const LARGE: Size = (300, 600);
 
-/// In a file that no change touches. Every change breaks it.
+/// A call that every change breaks. It is in a file that no change edits.
 pub const BROKEN_CALL: &str = "postage_for(parcel.weight, parcel.zone)";
 
 const FUNCTIONS: usize = 8;
@@ -34,7 +34,7 @@ pub fn file(path: impl Into<String>, text: impl Into<String>) -> (String, Entry)
     (path.into(), Entry::File(text.into().into_bytes()))
 }
 
-/// An edit brings a name that no other has, so a prompt shows which hunks it holds.
+/// Returns the code of one function. Each edit adds a unique name, which shows which hunks a prompt contains.
 pub fn function(module: usize, number: usize, is_edited: bool) -> String {
     let share = format!("share_{module}_{number}");
     let charge = match is_edited {
@@ -79,7 +79,8 @@ fn path_of(module: usize) -> String {
     format!("shop/region_{}/routes_{module}.py", module % 50)
 }
 
-/// One hunk changes a signature, and the others are dealt out to the modules in turn.
+/// Returns the functions that are edited in a module. One hunk changes a signature, and the others are spread evenly
+/// over the modules.
 fn edited_in(module: usize, (files, hunks): Size) -> Vec<usize> {
     (module..hunks)
         .step_by(files - 1)
@@ -115,7 +116,7 @@ pub fn pull_request(forge: ForgeKind, size: Size) -> Scenario {
     pull
 }
 
-/// Every agent finds the same three bugs, and verification confirms them.
+/// Makes every agent find the same three bugs, which verification confirms.
 pub fn plant_bugs(model: &Model) {
     for index in 1..=FINDINGS {
         let quote = format!("        share_{index}_0 = weight * tariff / len(parcel.recipients)");
@@ -129,7 +130,7 @@ pub fn plant_bugs(model: &Model) {
     }
 }
 
-/// One more hunk, in a file that has an open finding.
+/// Returns edits that add one more hunk to a file with an open finding.
 pub fn next_push(size: Size) -> Edits {
     Edits::from([module(
         1,
@@ -144,12 +145,12 @@ pub fn write(folder: &Path, edits: Edits) {
     }
 }
 
-/// The whole CI job, in a checkout one commit deep.
+/// Runs the whole CI job in a shallow checkout.
 pub fn run(pull: &Scenario) -> Cost {
     meter::job(pull.job_in(Checkout::Head, &["run"]), 0).0
 }
 
-/// A first review, which must post its findings.
+/// Runs a review, and checks that its findings are posted.
 pub fn review(pull: &Scenario) -> Cost {
     let cost = run(pull);
     assert_eq!(pull.threads().len(), FINDINGS);
@@ -158,10 +159,8 @@ pub fn review(pull: &Scenario) -> Cost {
 }
 
 pub fn hunks_read(pull: &Scenario) -> usize {
-    let (mark, calls) = (
-        Regex::new("share_[0-9]+_[0-9]").unwrap(),
-        pull.model.calls_at(Stage::Agent),
-    );
+    let mark = Regex::new("share_[0-9]+_[0-9]").unwrap();
+    let calls = pull.model.calls_at(Stage::Agent);
     calls
         .iter()
         .flat_map(|call| mark.find_iter(&call.prompt).map(|found| found.as_str()))
@@ -169,9 +168,10 @@ pub fn hunks_read(pull: &Scenario) -> usize {
         .len()
 }
 
-/// A fresh clone whose last commit is `after`, if there is one.
+/// Creates a clone with a commit for `before`, followed by one for `after` if that is given.
 pub fn checkout(before: Edits, after: Option<Edits>) -> TempDir {
-    let (mut origin, folder) = (Origin::new(), TempDir::new().unwrap());
+    let mut origin = Origin::new();
+    let folder = TempDir::new().unwrap();
     let base = origin.commit("refs/heads/main", &[], "Start", &before);
     if let Some(after) = after {
         origin.commit("refs/heads/main", &[&base], "Change", &after);

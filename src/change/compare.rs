@@ -1,4 +1,4 @@
-//! Compares two versions of a file where git's own hunks are missing, or are not what a reader should see.
+//! Computes the hunks between two versions of a file, for when git gives none or its hunks are not useful to a review.
 
 use std::collections::HashSet;
 
@@ -7,15 +7,17 @@ use similar::{Algorithm, ChangeTag, capture_diff_slices, group_diff_ops};
 use super::{Hunk, Line, LineKind};
 use crate::digest::digest;
 
-/// Lines of context around an edit, as git shows.
+/// The number of unchanged lines around an edit. This is git's default.
 pub const CONTEXT: usize = 3;
 
-/// A line of one version, with its number in the file.
+/// A line's number in its file, and its text.
 pub type Numbered<'a> = (u32, &'a str);
 
-/// The hunks from `old` to `new`, one at a time. A hunk ends where the numbers of its lines jump.
+/// Returns the hunks that turn `old` into `new`. A hunk is split wherever the line numbers skip, as they do between a
+/// notebook's cells.
 pub fn hunks(old: &[Numbered], new: &[Numbered], context: usize) -> impl Iterator<Item = Hunk> {
-    let (old_keys, new_keys) = (keys(old, false), keys(new, true));
+    let old_keys = comparison_keys(old, Side::Old);
+    let new_keys = comparison_keys(new, Side::New);
     let edits = capture_diff_slices(Algorithm::Myers, &old_keys, &new_keys);
     let number = |side: &[Numbered], index: usize| match side.get(index) {
         Some((number, _)) => *number,
@@ -25,7 +27,8 @@ pub fn hunks(old: &[Numbered], new: &[Numbered], context: usize) -> impl Iterato
     groups.flat_map(move |group| {
         let mut lines = Vec::new();
         for edit in group {
-            let (mut old_at, mut new_at) = (edit.old_range().start, edit.new_range().start);
+            let mut old_at = edit.old_range().start;
+            let mut new_at = edit.new_range().start;
             for change in edit.iter_changes(&old_keys, &new_keys) {
                 let kind = match change.tag() {
                     ChangeTag::Equal => LineKind::Context,
@@ -46,13 +49,27 @@ pub fn hunks(old: &[Numbered], new: &[Numbered], context: usize) -> impl Iterato
     })
 }
 
-/// What lines are compared by. Two lines with undecodable bytes may differ in those, so they never match.
-fn keys<'a>(lines: &[Numbered<'a>], is_new: bool) -> Vec<(&'a str, bool)> {
-    let key =
-        |(_, text): &Numbered<'a>| (*text, is_new && text.contains(char::REPLACEMENT_CHARACTER));
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Old,
+    New,
+}
+
+/// Returns the values by which lines are compared.
+///
+/// Two lines with undecodable bytes look the same but may differ in those bytes. They get a flag on the new side only,
+/// so that they never match.
+fn comparison_keys<'a>(lines: &[Numbered<'a>], side: Side) -> Vec<(&'a str, bool)> {
+    let key = |(_, text): &Numbered<'a>| {
+        (
+            *text,
+            side == Side::New && text.contains(char::REPLACEMENT_CHARACTER),
+        )
+    };
     lines.iter().map(key).collect()
 }
 
+/// Splits `lines` into hunks wherever the old or the new line numbers skip. Hunks without an edit are dropped.
 fn split_at_jumps(lines: Vec<Line>) -> Vec<Hunk> {
     let mut runs: Vec<Vec<Line>> = Vec::new();
     let mut last: [Option<u32>; 2] = [None, None];
@@ -97,25 +114,27 @@ fn hunk(lines: Vec<Line>) -> Hunk {
     }
 }
 
-/// The edits in a hunk that are more than a new line ending. `None` unless that is all that most of its lines got.
+/// Returns the edits that remain in a hunk when line endings are ignored.
+///
+/// Returns `None` unless at least half of the removed lines changed only in their line ending.
 pub fn without_line_endings(hunk: &Hunk) -> Option<Vec<Hunk>> {
     let texts = |kind| {
         let lines = hunk.lines.iter().filter(move |line| line.kind == kind);
         lines.map(|line| line.text.as_str())
     };
-    // One line alone can be a last line that gained its line break.
-    let least = texts(LineKind::Removed).count().div_ceil(2).max(2);
+    // At least two lines are needed, because a single one may be a file's last line that gained a line break.
+    let min_matches = texts(LineKind::Removed).count().div_ceil(2).max(2);
     let added: HashSet<&str> = texts(LineKind::Added).collect();
     texts(LineKind::Removed)
         .filter(|text| added.contains(text))
-        .nth(least - 1)?;
+        .nth(min_matches - 1)?;
 
     let old: Vec<Numbered> = hunk.old_side().map(|it| (it.old, &*it.text)).collect();
     let new: Vec<Numbered> = hunk.new_side().map(|it| (it.new, &*it.text)).collect();
     let edits: Vec<Hunk> = hunks(&old, &new, CONTEXT).collect();
     let lines = edits.iter().flat_map(|edit| &edit.lines);
     let still_removed = lines.filter(|line| line.kind == LineKind::Removed).count();
-    (still_removed + least <= texts(LineKind::Removed).count()).then_some(edits)
+    (still_removed + min_matches <= texts(LineKind::Removed).count()).then_some(edits)
 }
 
 #[cfg(test)]
@@ -123,7 +142,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_hunks_lead_from_one_version_to_the_other() {
+    fn applying_the_hunks_to_the_old_version_gives_the_new_one() {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..500 {
             let mut version = || -> Vec<Numbered> {
@@ -132,7 +151,8 @@ mod tests {
                     .map(|number| (number, words[random.usize(..5)]))
                     .collect()
             };
-            let (old, new) = (version(), version());
+            let old = version();
+            let new = version();
             let lines: Vec<Line> = hunks(&old, &new, CONTEXT).flat_map(|it| it.lines).collect();
 
             let mut patched: Vec<&str> = old.iter().map(|(_, text)| *text).collect();

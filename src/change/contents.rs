@@ -1,4 +1,5 @@
-//! Gives a file the hunks that a review reads, where those are not the ones that git printed.
+//! Replaces git's hunks with ones that a review can use: for files that git treats as binary or too large, for
+//! notebooks, and for changed line endings.
 
 use std::mem;
 
@@ -15,25 +16,25 @@ use crate::{
 };
 
 const MAX_COMPARED_LINES: usize = 2_000_000;
-/// The hunks of one file that is too large for git's patch.
+/// The limit on the hunks of one file that is too large for git to diff.
 const MAX_EDIT_BYTES: usize = 16 << 20;
-/// An edited cell is shown whole, up to this many lines on each side of the edit.
+/// An edited notebook cell is shown with up to this many lines on each side of the edit.
 const CELL_CONTEXT: usize = 30;
 
-/// What is left of the limits on a change's size.
+/// How many more bytes and lines the hunks of a change may have.
 #[derive(Clone, Copy)]
-pub struct Room {
+pub struct SizeBudget {
     pub bytes: usize,
     lines: usize,
 }
 
-impl Room {
-    pub const ALL: Self = Self {
+impl SizeBudget {
+    pub const FULL: Self = Self {
         bytes: MAX_PATCH_BYTES,
         lines: MAX_PATCH_LINES,
     };
 
-    /// Takes room for the hunk, if there is enough.
+    /// Subtracts the hunk's size. Returns `None`, and subtracts nothing, if the hunk does not fit.
     pub fn take(&mut self, hunk: &Hunk) -> Option<()> {
         let bytes: usize = hunk.lines.iter().map(|line| line.text.len() + 2).sum();
         *self = Self {
@@ -45,7 +46,8 @@ impl Room {
 }
 
 impl Change {
-    /// The whole text of a changed file before and after, where the repository is at hand. A missing side is empty.
+    /// Returns a changed file's full text before and after the change, or `None` if it cannot be read from a
+    /// repository. The missing side of an added or deleted file is empty.
     pub fn versions(&self, file: &FileChange) -> Option<[String; 2]> {
         let repo = self.head.as_ref()?.repo();
         let text = |id: &Option<String>| {
@@ -56,7 +58,7 @@ impl Change {
     }
 }
 
-/// The content of one side of a file. Empty if there is no such side, and `None` if it is larger than `limit`.
+/// Returns the contents of one side of a file, or `None` if they are larger than `limit`. A missing side is empty.
 fn blob(repo: &Repo, id: Option<&str>, limit: u64) -> Result<Option<Vec<u8>>, GitError> {
     match id.and_then(|id| id.parse::<Oid>().ok()) {
         Some(id) => repo.blob(&id, limit),
@@ -64,9 +66,15 @@ fn blob(repo: &Repo, id: Option<&str>, limit: u64) -> Result<Option<Vec<u8>>, Gi
     }
 }
 
-/// Looks into a file that git gave no lines for. One NUL in a comment, UTF-16 or a large size is enough for that.
-pub fn look_inside(repo: &Repo, file: &mut FileChange, room: &mut Room) -> Result<(), GitError> {
-    // Both names of a rename must say so, or source could be taken away unseen.
+/// Reads a file for which git gave no hunks, sets its `content`, and computes its hunks if it is text.
+///
+/// Git gives no hunks for a file that is large, is UTF-16, or has even one NUL byte in a comment.
+pub fn diff_from_blobs(
+    repo: &Repo,
+    file: &mut FileChange,
+    budget: &mut SizeBudget,
+) -> Result<(), GitError> {
+    // Both paths of a rename must look binary. Otherwise a rename could remove source code without a review.
     let is_named_binary = file.paths().all(|path| {
         matches!(
             Class::by_name(path),
@@ -89,16 +97,22 @@ pub fn look_inside(repo: &Repo, file: &mut FileChange, room: &mut Room) -> Resul
                 false => Content::Binary,
             }
         }
-        Some(bytes) if file.status == Status::Deleted => compare_texts(file, &bytes, b"", room),
+        Some(bytes) if file.status == Status::Deleted => compare_texts(file, &bytes, b"", budget),
         Some(bytes) => match blob(repo, file.old_blob.as_deref(), limit)? {
-            Some(old) => compare_texts(file, &old, &bytes, room),
+            Some(old) => compare_texts(file, &old, &bytes, budget),
             None => Content::TooLarge,
         },
     };
     Ok(())
 }
 
-fn compare_texts(file: &mut FileChange, old: &[u8], new: &[u8], room: &mut Room) -> Content {
+/// Sets the hunks of `file` from its two versions. Returns `Content::TooLarge` if they exceed a limit.
+fn compare_texts(
+    file: &mut FileChange,
+    old: &[u8],
+    new: &[u8],
+    budget: &mut SizeBudget,
+) -> Content {
     if [old, new].iter().any(|bytes| bytes.contains(&0)) {
         file.forge_hunks = Some(Vec::new());
     }
@@ -108,14 +122,15 @@ fn compare_texts(file: &mut FileChange, old: &[u8], new: &[u8], room: &mut Room)
     {
         return Content::TooLarge;
     }
-    let (old, new) = (decode(old), decode(new));
+    let old = decode(old);
+    let new = decode(new);
     if old.contains("\r\n") != new.contains("\r\n") && !old.is_empty() && !new.is_empty() {
         file.note = Some(line_endings_note(Some(new.as_bytes())));
     }
     let old: Vec<Numbered> = (1..).zip(old.lines()).collect();
     let new: Vec<Numbered> = (1..).zip(new.lines()).collect();
-    let mut left = *room;
-    let floor = room.bytes.saturating_sub(MAX_EDIT_BYTES);
+    let mut left = *budget;
+    let floor = budget.bytes.saturating_sub(MAX_EDIT_BYTES);
     let hunks = compare::hunks(&old, &new, CONTEXT).map(|hunk| {
         left.take(&hunk)
             .filter(|()| left.bytes >= floor)
@@ -125,11 +140,11 @@ fn compare_texts(file: &mut FileChange, old: &[u8], new: &[u8], room: &mut Room)
         return Content::TooLarge;
     };
     file.hunks = hunks;
-    *room = left;
+    *budget = left;
     Content::Text
 }
 
-/// Replaces a notebook's hunks by those of its cells. A file that is not a valid notebook stays as it is.
+/// Replaces the hunks of a notebook's JSON with hunks of its cells. An invalid notebook is left unchanged.
 pub fn read_cells(repo: Option<&Repo>, file: &mut FileChange) -> Result<(), GitError> {
     let side = |lines: &mut dyn Iterator<Item = &Line>| {
         Some(
@@ -147,7 +162,7 @@ pub fn read_cells(repo: Option<&Repo>, file: &mut FileChange) -> Result<(), GitE
             [side(&mut file.removed()), side(&mut file.added())]
         }
         (None, _) => {
-            read_cells_in_part(file);
+            decode_json_lines(file);
             return Ok(());
         }
     };
@@ -165,8 +180,9 @@ pub fn read_cells(repo: Option<&Repo>, file: &mut FileChange) -> Result<(), GitE
     Ok(())
 }
 
-/// For a patch without its repository, where cells and outputs cannot be told apart.
-fn read_cells_in_part(file: &mut FileChange) {
+/// Decodes the JSON strings in a notebook's hunks. This is for a patch without a repository, where there is no way to
+/// distinguish cells from outputs.
+fn decode_json_lines(file: &mut FileChange) {
     for line in file.hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
         if let Some(code) = notebook::code_on(&line.text) {
             line.text = code;
@@ -182,7 +198,7 @@ fn numbered(lines: &[(u32, String)]) -> Vec<Numbered<'_>> {
         .collect()
 }
 
-/// Makes lines that only got another line ending count as unchanged.
+/// Removes the edits that only change a line's ending from the file's hunks.
 pub fn ignore_line_endings(repo: Option<&Repo>, file: &mut FileChange) -> Result<(), GitError> {
     let edits: Vec<_> = file
         .hunks
@@ -209,6 +225,7 @@ fn line_endings_note(new: Option<&[u8]>) -> &'static str {
     }
 }
 
+/// Sets the hunks that a review reads, and keeps the original ones as `forge_hunks`.
 fn replace_hunks(file: &mut FileChange, hunks: Vec<Hunk>) {
     let forge_hunks = mem::replace(&mut file.hunks, hunks);
     file.forge_hunks.get_or_insert(forge_hunks);

@@ -1,4 +1,4 @@
-//! Why a change cannot be loaded, and the limits on its size.
+//! The errors of loading a change, and the limits on its size.
 
 use crate::git::GitError;
 
@@ -9,10 +9,10 @@ pub(super) const MAX_PATCH_LINES: usize = 1_000_000;
 pub enum ChangeError {
     #[error(transparent)]
     Git(#[from] GitError),
-    #[error("the patch is broken at line {line}: {problem}\nhelp: make it again with `git diff`")]
+    #[error("the patch is broken at line {line}: {problem}\nhelp: create it again with `git diff`")]
     BrokenPatch { line: usize, problem: &'static str },
     #[error(
-        "this is not a patch that can be read: {0}\nhelp: make one with `git diff --output=FILE`"
+        "this is not a patch in a supported format: {0}\nhelp: create one with `git diff --output=FILE`"
     )]
     NotAPatch(&'static str),
     #[error(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, btree_map::Entry};
 
 use super::{
     Change, ChangeError, Content, FileChange, LineKind, Status,
-    contents::{self, Room},
+    contents::{self, SizeBudget},
     patch,
 };
 use crate::{
@@ -13,29 +13,30 @@ use crate::{
 };
 
 impl Change {
-    /// What `head` changes from its merge base; with several bases, the union of what it changes from each.
+    /// Returns the change from the merge base to `head`. With several merge bases, it is the union of their changes.
     pub fn between(repo: &Repo, bases: &[Oid], head: &Oid) -> Result<Self, ChangeError> {
         let mut files = Vec::new();
-        let mut room = Room::ALL;
+        let mut budget = SizeBudget::FULL;
         for base in bases {
-            files.extend(match diff(repo, base, head, MAX_FILE_BYTES, &mut room) {
-                // The bulk may be data, so the files are compared one by one, and source first.
-                Err(ChangeError::TooLarge) => diff(repo, base, head, 0, &mut room)?,
+            files.extend(match diff(repo, base, head, MAX_FILE_BYTES, &mut budget) {
+                // Most of the size may be data. So only list the files here, and diff them below, source first.
+                Err(ChangeError::TooLarge) => diff(repo, base, head, 0, &mut budget)?,
                 files => files?,
             });
         }
-        files.sort_by_cached_key(|file| (!is_likely_source(file), unread_size(repo, file)));
-        let mut has_room = true;
+        files.sort_by_cached_key(|file| (!is_likely_source(file), undiffed_size(repo, file)));
+        let mut is_within_limit = true;
         for file in &mut files {
             if file.content != Content::Opaque {
                 contents::ignore_line_endings(Some(repo), file)?;
-            } else if has_room {
-                contents::look_inside(repo, file, &mut room)?;
-                if file.content == Content::TooLarge && unread_size(repo, file) <= MAX_FILE_BYTES {
+            } else if is_within_limit {
+                contents::diff_from_blobs(repo, file, &mut budget)?;
+                if file.content == Content::TooLarge && undiffed_size(repo, file) <= MAX_FILE_BYTES
+                {
                     if is_likely_source(file) {
                         return Err(ChangeError::TooLarge);
                     }
-                    has_room = false;
+                    is_within_limit = false;
                 }
             } else {
                 file.content = Content::TooLarge;
@@ -45,13 +46,13 @@ impl Change {
             }
         }
         Ok(Self {
-            files: by_path(files),
+            files: merge_by_path(files),
             base: bases.first().map(|base| repo.tree(base)),
             head: Some(repo.tree(head)),
         })
     }
 
-    /// A patch on its own, with no files around it.
+    /// Returns the change in a patch, without using a repository.
     pub fn from_patch(text: &[u8]) -> Result<Self, ChangeError> {
         let mut files = patch::parse(text)?;
         for file in &mut files {
@@ -61,25 +62,25 @@ impl Change {
             }
         }
         Ok(Self {
-            files: by_path(files),
+            files: merge_by_path(files),
             base: None,
             head: None,
         })
     }
 }
 
-/// The changed files. Those larger than `largest` come without their lines.
+/// Returns the changed files. Files larger than `max_file_bytes` have no hunks.
 fn diff(
     repo: &Repo,
     base: &Oid,
     head: &Oid,
-    largest: u64,
-    room: &mut Room,
+    max_file_bytes: u64,
+    budget: &mut SizeBudget,
 ) -> Result<Vec<FileChange>, ChangeError> {
-    let text = repo.diff_trees(base, head, largest, room.bytes)?;
+    let text = repo.diff_trees(base, head, max_file_bytes, budget.bytes)?;
     let files = patch::parse(&text.ok_or(ChangeError::TooLarge)?)?;
     for hunk in files.iter().flat_map(|file| &file.hunks) {
-        room.take(hunk).ok_or(ChangeError::TooLarge)?;
+        budget.take(hunk).ok_or(ChangeError::TooLarge)?;
     }
     Ok(files)
 }
@@ -96,30 +97,33 @@ fn is_notebook(file: &FileChange) -> bool {
     Class::by_name(&file.path) == Some(Class::Notebook)
 }
 
-/// The size of the larger side of a file that has no lines yet.
-fn unread_size(repo: &Repo, file: &FileChange) -> u64 {
+/// Returns the size of the larger side of a file, or 0 if the file was already diffed as text.
+fn undiffed_size(repo: &Repo, file: &FileChange) -> u64 {
     let blobs = [&file.old_blob, &file.new_blob].into_iter().flatten();
-    let unread = blobs.filter(|_| file.content != Content::Text);
-    let sizes = unread.filter_map(|blob| repo.object_size(&blob.parse().ok()?).ok());
+    let undiffed = blobs.filter(|_| file.content != Content::Text);
+    let sizes = undiffed.filter_map(|blob| repo.object_size(&blob.parse().ok()?).ok());
     sizes.max().unwrap_or_default()
 }
 
-/// A path comes twice when its type changes, in a series of patches, and with several merge bases.
-fn by_path(files: Vec<FileChange>) -> Vec<FileChange> {
+/// Sorts the files by path, and merges those with the same path.
+///
+/// A path appears twice if its file type changes, in a series of patches, and with several merge bases.
+fn merge_by_path(files: Vec<FileChange>) -> Vec<FileChange> {
     let mut unique = BTreeMap::new();
     for file in files {
         match unique.entry(file.path.clone()) {
             Entry::Vacant(slot) => drop(slot.insert(file)),
-            Entry::Occupied(mut slot) => absorb(slot.get_mut(), file),
+            Entry::Occupied(mut slot) => merge_into(slot.get_mut(), file),
         }
     }
     unique.into_values().collect()
 }
 
-fn absorb(first: &mut FileChange, second: FileChange) {
+fn merge_into(first: &mut FileChange, second: FileChange) {
     if (first.status, second.status) == (Status::Deleted, Status::Added) {
-        (first.status, first.new_mode, first.new_blob) =
-            (Status::Modified, second.new_mode, second.new_blob);
+        first.status = Status::Modified;
+        first.new_mode = second.new_mode;
+        first.new_blob = second.new_blob;
     }
     if first.content == Content::Text
         || second.content != Content::Binary && first.content == Content::Binary
@@ -147,7 +151,7 @@ mod tests {
     use crate::git::testing::TestRepo;
 
     #[test]
-    fn nothing_in_the_change_or_the_settings_hides_a_file() {
+    fn no_file_is_hidden_by_attributes_git_settings_or_its_contents() {
         let repo = TestRepo::new();
         let base = repo.commit(&[
             ("old name.py", "a\nb\nc\n"),
@@ -188,7 +192,7 @@ mod tests {
 
         let head = repo.repo.resolve("HEAD").unwrap();
         let change = Change::between(&repo.repo, slice::from_ref(base.id()), &head).unwrap();
-        let seen: Vec<_> = change
+        let actual: Vec<_> = change
             .files
             .iter()
             .map(|file| {
@@ -201,7 +205,7 @@ mod tests {
             })
             .collect();
         assert_eq!(
-            seen,
+            actual,
             [
                 (".gitattributes", Status::Added, Content::Text, 1),
                 (".gitmodules", Status::Added, Content::Text, 4),
@@ -249,7 +253,8 @@ mod tests {
 
     #[test]
     fn source_that_is_renamed_to_look_binary_is_still_source() {
-        let (repo, code) = (TestRepo::new(), "check(user)\n".repeat(20));
+        let repo = TestRepo::new();
+        let code = "check(user)\n".repeat(20);
         let base = repo.commit(&[("auth.py", &code)]).id().clone();
         repo.git(&["mv", "auth.py", "auth.dat"]);
         let head = repo

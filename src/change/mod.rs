@@ -16,32 +16,34 @@ use crate::git::Tree;
 
 #[derive(Default)]
 pub struct Change {
-    /// In order of their paths.
+    /// The changed files, sorted by path.
     pub files: Vec<FileChange>,
-    /// Both trees are missing for a patch that fits no repository at hand.
+    /// The files before the change. This and `head` are `None` for a patch that was not applied to a repository.
     pub base: Option<Tree>,
+    /// The files after the change.
     pub head: Option<Tree>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FileChange {
-    /// The new path, or the old one of a deleted file.
+    /// The new path, or the old path if the file was deleted.
     pub path: String,
     pub renamed_from: Option<String>,
     pub status: Status,
     pub old_mode: Option<String>,
     pub new_mode: Option<String>,
-    /// As the patch names them: possibly abbreviated, and missing when the content is the same.
+    /// The blob ids in the patch. They may be abbreviated, and are `None` if the contents did not change.
     pub old_blob: Option<String>,
     pub new_blob: Option<String>,
     pub content: Content,
-    /// Set once the file is classified.
+    /// Whether the file is third-party code. This is set when the file is classified.
     pub is_vendored: bool,
-    /// What a review reads.
+    /// The hunks that a review reads.
     pub hunks: Vec<Hunk>,
-    /// What the forge shows, where that differs: a notebook's JSON, or every line of a file whose line endings changed.
+    /// The hunks that the forge shows, if they differ from `hunks`: a notebook's JSON, or every line of a file whose
+    /// line endings changed.
     pub forge_hunks: Option<Vec<Hunk>>,
-    /// Tells a reader how `hunks` differ from the file's bytes.
+    /// Explains to the model how `hunks` differ from the file's bytes. It is part of the file's digest.
     pub note: Option<&'static str>,
 }
 
@@ -58,15 +60,16 @@ pub enum Status {
     Renamed,
 }
 
+/// The kind of contents that a changed file has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Content {
-    /// A symlink's text is its target.
+    /// Text. The text of a symlink is its target.
     #[default]
     Text,
     Binary,
-    /// A binary that starts as a program does.
+    /// A binary file that starts with the header of a program.
     Executable,
-    /// The patch has no lines for it, and the file is not at hand.
+    /// The patch has no hunks for the file, and the file itself has not been read.
     Opaque,
     Submodule,
     TooLarge,
@@ -74,20 +77,21 @@ pub enum Content {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hunk {
-    /// What git puts after the line numbers: usually the enclosing function.
+    /// The text that git puts after the line numbers, which is usually the enclosing function.
     pub heading: String,
     pub lines: Vec<Line>,
-    /// Of its exact bytes, without its place in the file.
+    /// A digest of the hunk's exact bytes, without its line numbers.
     pub digest: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub kind: LineKind,
-    /// Both count from 1. On the side that lacks this line, it is the number of the next line there.
+    /// The line numbers before and after the change, from 1. The side that lacks this line has the number of its next
+    /// line.
     pub old: u32,
     pub new: u32,
-    /// Without its line ending.
+    /// The text, without the line ending.
     pub text: String,
 }
 
@@ -112,7 +116,7 @@ impl FileChange {
         self.renamed_from.as_deref().unwrap_or(&self.path)
     }
 
-    /// Both sides of a rename.
+    /// Returns the file's path, followed by its old path if it was renamed.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         std::iter::once(self.path.as_str()).chain(self.renamed_from.as_deref())
     }
@@ -135,18 +139,18 @@ impl FileChange {
             .count()
     }
 
-    /// The same for the same edit, also after a rebase that shifts its lines.
+    /// Returns a digest of the edit. It stays the same after a rebase that only shifts the lines.
     pub fn digest(&self) -> String {
         let blob = self.new_blob.as_deref().filter(|_| self.hunks.is_empty());
         let mode = self.new_mode.as_deref();
-        let facts = [
+        let fields = [
             &self.path,
             self.old_path(),
             mode.unwrap_or_default(),
             blob.unwrap_or_default(),
         ];
         crate::digest::digest(
-            facts
+            fields
                 .into_iter()
                 .chain(self.note)
                 .chain(self.hunks.iter().map(|hunk| hunk.digest.as_str())),
@@ -155,13 +159,14 @@ impl FileChange {
 }
 
 impl Hunk {
-    /// The lines as they stand after the change.
+    /// Returns the hunk's lines after the change.
     pub fn new_side(&self) -> impl Iterator<Item = &Line> {
         self.lines
             .iter()
             .filter(|line| line.kind != LineKind::Removed)
     }
 
+    /// Returns the hunk's lines before the change.
     pub fn old_side(&self) -> impl Iterator<Item = &Line> {
         self.lines
             .iter()
@@ -171,10 +176,11 @@ impl Hunk {
 
 #[cfg(test)]
 impl Change {
-    /// The change between two commits of a new repository. Files that `after` leaves out stay as they were.
+    /// Returns the change between two commits of a new repository. Files that `after` omits are unchanged.
     pub fn of(before: &[(&str, &str)], after: &[(&str, &str)]) -> Self {
         let repo = crate::git::testing::TestRepo::new();
-        let (base, head) = (repo.commit(before), repo.commit(after));
+        let base = repo.commit(before);
+        let head = repo.commit(after);
         Self::between(&repo.repo, &[base.id().clone()], head.id()).unwrap()
     }
 }

@@ -1,30 +1,32 @@
-//! Finds runs of lines that a change removes in one place and adds, unedited, in another.
+//! Finds moved code: blocks of lines that a change removes in one place and adds, unedited, in another.
 
 use std::collections::{HashMap, VecDeque};
 
 use super::{FileChange, Line, LineKind};
 
-/// Shorter runs repeat by chance, and cost little to read.
+/// The length of the shortest move. Shorter blocks repeat by chance, and are cheap to review anyway.
 const MIN_LINES: usize = 6;
+/// How many removed blocks are compared with each added one.
 const MAX_CANDIDATES: usize = 16;
-/// On each side. Lines past these are shown in full.
+/// How many removed lines, and how many added lines, are searched. Later ones never count as moved.
 const MAX_EDITS: usize = 100_000;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Move {
-    /// Positions in the list of files.
+    /// The indices of the two files in the list that was given to `find`.
     pub from_file: usize,
     pub to_file: usize,
     pub old_line: u32,
     pub new_line: u32,
     pub length: u32,
-    /// Every line's indentation changed, in the same way. Otherwise the bytes are the same.
+    /// Whether every line's indentation changed in the same way. If not, the bytes are identical.
     pub reindented: bool,
 }
 
-struct Edit<'a> {
+/// An added or removed line.
+struct EditedLine<'a> {
     file: usize,
-    /// Edits with no unchanged line between them share a run.
+    /// Identifies a group of edits that have no unchanged line between them.
     run: usize,
     number: u32,
     extension: &'a str,
@@ -32,7 +34,9 @@ struct Edit<'a> {
     code: &'a str,
 }
 
-/// `exact` gives a line's true bytes, or `None` for a line that must always be shown.
+/// Returns the moves within and between `files`.
+///
+/// `exact` returns a line's exact text, or `None` if the line must never count as moved.
 pub fn find<'a>(
     files: &[&'a FileChange],
     exact: impl Fn(&'a FileChange, &'a Line) -> Option<&'a str>,
@@ -44,7 +48,8 @@ pub fn find<'a>(
         starts.entry(key(window)).or_default().push_back(at);
     }
     let mut taken = vec![false; removed.len()];
-    let (mut moves, mut at) = (Vec::new(), 0);
+    let mut moves = Vec::new();
+    let mut at = 0;
     while let Some(window) = added.get(at..at + MIN_LINES) {
         let best = starts.get_mut(&key(window)).and_then(|candidates| {
             while candidates.pop_front_if(|start| taken[*start]).is_some() {}
@@ -63,13 +68,13 @@ pub fn find<'a>(
             at += 1;
             continue;
         };
-        let (from, to) = (&removed[start], &added[at]);
-        let (old_line, new_line) = (from.number, to.number);
+        let from = &removed[start];
+        let to = &added[at];
         moves.push(Move {
             from_file: from.file,
             to_file: to.file,
-            old_line,
-            new_line,
+            old_line: from.number,
+            new_line: to.number,
             length: length as u32,
             reindented,
         });
@@ -79,12 +84,14 @@ pub fn find<'a>(
     moves
 }
 
+/// Returns the lines of `kind` in all files, up to `MAX_EDITS`.
 fn edits<'a>(
     files: &[&'a FileChange],
     kind: LineKind,
     exact: &impl Fn(&'a FileChange, &'a Line) -> Option<&'a str>,
-) -> Vec<Edit<'a>> {
-    let (mut edits, mut run) = (Vec::new(), 0);
+) -> Vec<EditedLine<'a>> {
+    let mut edits = Vec::new();
+    let mut run = 0;
     for (position, file) in files.iter().enumerate() {
         run += 1;
         let path = if kind == LineKind::Added {
@@ -108,7 +115,7 @@ fn edits<'a>(
             } else {
                 line.old
             };
-            edits.push(Edit {
+            edits.push(EditedLine {
                 file: position,
                 run,
                 number,
@@ -124,18 +131,23 @@ fn edits<'a>(
     edits
 }
 
-fn key<'a>(window: &[Edit<'a>]) -> [&'a str; MIN_LINES] {
+fn key<'a>(window: &[EditedLine<'a>]) -> [&'a str; MIN_LINES] {
     std::array::from_fn(|at| window[at].code)
 }
 
-/// How many lines agree, and whether they were indented anew.
-fn common_run<'a>(removed: impl Iterator<Item = &'a Edit<'a>>, added: &[Edit]) -> (usize, bool) {
-    let (mut length, mut origin, mut shift) = (0, None, None);
+/// Returns how many lines at the start of `removed` and `added` match, and whether their indentation changed.
+fn common_run<'a>(
+    removed: impl Iterator<Item = &'a EditedLine<'a>>,
+    added: &[EditedLine],
+) -> (usize, bool) {
+    let mut length = 0;
+    let mut origin = None;
+    let mut shift = None;
     let mut blanks_differ = false;
     for (old, new) in removed.zip(added) {
-        let step = |edit: &Edit| (edit.file, edit.number.wrapping_sub(length));
+        let step = |edit: &EditedLine| (edit.file, edit.number.wrapping_sub(length));
         let follows = *origin.get_or_insert((step(old), step(new))) == (step(old), step(new));
-        // An edit in place is no move, and the same text means something else in another language.
+        // An edit in place is not a move. Nor is a copy to another language, where the text has another meaning.
         if !follows || old.run == new.run || old.extension != new.extension || old.code != new.code
         {
             break;
@@ -155,7 +167,7 @@ fn common_run<'a>(removed: impl Iterator<Item = &'a Edit<'a>>, added: &[Edit]) -
     )
 }
 
-/// What was taken off the front of the indentation, and what was put there.
+/// Returns the whitespace that was removed from the start of the indentation, and the whitespace that was added.
 fn shift_between<'o, 'n>(old: &'o str, new: &'n str) -> (&'o str, &'n str) {
     let shared = old
         .bytes()
@@ -189,7 +201,7 @@ mod tests {
     }
 
     #[test]
-    fn a_move_says_whether_it_was_indented_anew() {
+    fn a_move_records_whether_its_indentation_changed() {
         assert_eq!(
             moves_of(&[("a.py", ""), ("b.py", &block(|_| 0))]),
             [(1, 20, false)]

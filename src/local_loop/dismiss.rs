@@ -1,20 +1,20 @@
-//! Dismisses a finding for one branch on this machine.
+//! Dismisses a finding for one branch on this machine, or undoes that.
 
 use super::{
     Memory,
     dismissals::is_dismissal_of,
-    memory::{Unreadable, Unwritable},
-    quotes::blocks,
+    memory::{ReadError, WriteError},
+    quotes::QuoteFinder,
 };
 use crate::{
     findings::{Dismissal, Evidence, Finding, Status, next_status},
-    store::memory_v1::Dismissed,
+    store::memory_v1::SavedDismissal,
 };
 
 #[derive(Debug, thiserror::Error)]
 pub enum DismissError {
     #[error(transparent)]
-    Unreadable(#[from] Unreadable),
+    Read(#[from] ReadError),
     #[error(
         "the last local review of this branch has no finding `{0}`\n\
          help: `fs-review findings` lists them; to dismiss one on a pull request, comment `/fs-dismiss ID REASON` there"
@@ -29,10 +29,11 @@ pub enum DismissError {
     #[error("this branch has no dismissal of `{0}`\nhelp: check the id, and the branch")]
     NotDismissed(String),
     #[error(transparent)]
-    Unwritable(#[from] Unwritable),
+    Write(#[from] WriteError),
 }
 
-/// Dismisses a finding of the latest review that has it, and returns it. Dismissing it again replaces the reason.
+/// Dismisses the finding with this id, from the latest review that has it, and returns it. Dismissing it again replaces
+/// the reason.
 pub fn dismiss(memory: &Memory, id: &str, reason: String) -> Result<Finding, DismissError> {
     let saved = memory.reviews()?;
     let found = saved.iter().find_map(|review| {
@@ -53,8 +54,8 @@ pub fn dismiss(memory: &Memory, id: &str, reason: String) -> Result<Finding, Dis
         &Status::Open,
         &Evidence::Dismissed(Dismissal { by, reason }),
     );
-    let blocks = blocks(memory.files_of(review).as_ref(), &finding);
-    let dismissed = Dismissed { finding, blocks };
+    let blocks = QuoteFinder::new(memory.files_of(review)).blocks(&finding);
+    let dismissed = SavedDismissal { finding, blocks };
     memory.add_dismissal(&dismissed)?;
     Ok(dismissed.finding)
 }

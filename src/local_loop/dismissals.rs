@@ -1,21 +1,22 @@
-//! Applies a branch's dismissals to findings. It only reads git objects.
+//! Applies a branch's saved dismissals to findings. It reads git objects and writes nothing.
 
-use super::quotes::blocks;
+use super::quotes::QuoteFinder;
 use crate::{
     findings::{Evidence, Finding, merge_findings, next_status},
-    git::Tree,
-    store::memory_v1::Dismissed,
+    store::memory_v1::SavedDismissal,
 };
 
-/// Gives each finding that has a dismissal that status, and opens those whose dismissal was undone. Returns the ids of
-/// the latter, and leaves the other dismissals in `dismissals`. The findings' lines are those of `files`.
+/// Marks the findings that have a saved dismissal as dismissed, and reopens those whose dismissal was undone. Returns
+/// the ids of the reopened ones.
+///
+/// The dismissals that were applied are removed from `dismissals`. `files` are those that the findings were made in.
 pub fn update_statuses(
     findings: &mut [Finding],
-    files: Option<&Tree>,
-    dismissals: &mut Vec<Dismissed>,
+    files: &QuoteFinder,
+    dismissals: &mut Vec<SavedDismissal>,
 ) -> Vec<String> {
-    let mut take = |is_it: &dyn Fn(&Dismissed) -> bool| {
-        let index = dismissals.iter().position(is_it)?;
+    let mut take = |matches: &dyn Fn(&SavedDismissal) -> bool| {
+        let index = dismissals.iter().position(matches)?;
         Some(dismissals.remove(index).finding.status)
     };
     let mut reopened = Vec::new();
@@ -29,7 +30,7 @@ pub fn update_statuses(
         });
     }
     for finding in findings.iter_mut().filter(|it| !it.status.is_closed()) {
-        let is_same = |it: &Dismissed| {
+        let is_same = |it: &SavedDismissal| {
             (&it.finding.id, &it.finding.tracking.claim) == (&finding.id, &finding.tracking.claim)
                 && !finding.exceeds(&it.finding)
                 && is_unambiguous(it, files)
@@ -41,21 +42,25 @@ pub fn update_statuses(
     reopened
 }
 
-/// Adds dismissals that no finding has yet, so that a review of `files` does not report them anew.
-pub fn add(findings: &mut Vec<Finding>, files: Option<&Tree>, dismissals: Vec<Dismissed>) {
+/// Adds the remaining dismissals to `findings`, so that a review of `files` does not report them again.
+pub fn add(findings: &mut Vec<Finding>, files: &QuoteFinder, dismissals: Vec<SavedDismissal>) {
     let usable = dismissals
         .into_iter()
         .filter(|it| is_unambiguous(it, files));
     merge_findings(findings, usable.map(|it| it.finding), None);
 }
 
-/// Whether a dismissal is of the finding with this id. A finding is renumbered when another already has its id.
-pub fn is_dismissal_of(dismissed: &Dismissed, id: &str) -> bool {
+/// Returns whether a dismissal is for the finding with this id. The next id matches too, because a finding is
+/// renumbered when another one already has its id.
+pub fn is_dismissal_of(dismissed: &SavedDismissal, id: &str) -> bool {
     dismissed.finding.id == id || dismissed.finding.next_id() == id
 }
 
-/// An id says only which file has the quote, and which copy it is. So it may mean other code if the copies have changed.
-fn is_unambiguous(dismissed: &Dismissed, files: Option<&Tree>) -> bool {
-    let now = blocks(files, &dismissed.finding);
+/// Returns whether a dismissal can only refer to the code that was dismissed.
+///
+/// An id identifies only the file, the quote and which copy of the quote is meant. So if the copies have changed, the
+/// same id may refer to other code.
+fn is_unambiguous(dismissed: &SavedDismissal, files: &QuoteFinder) -> bool {
+    let now = files.blocks(&dismissed.finding);
     now.is_empty() || now == dismissed.blocks
 }

@@ -1,4 +1,4 @@
-//! Applies findings' replacements to the files of the working tree.
+//! Applies the replacements that findings suggest to the files of the working tree.
 
 use std::{
     fs,
@@ -8,11 +8,11 @@ use std::{
 use itertools::Itertools;
 use similar::TextDiff;
 
-pub use super::replacing::Skip;
-use super::{OpenFinding, replacing::replace};
+pub use super::replacements::Skip;
+use super::{OpenFinding, replacements::replace};
 use crate::{git::MAX_FILE_BYTES, save};
 
-/// The replacements for one file.
+/// The planned replacements in one file.
 pub struct FileFix<'a> {
     file: PathBuf,
     name: &'a str,
@@ -21,7 +21,7 @@ pub struct FileFix<'a> {
     pub outcomes: Vec<(&'a OpenFinding, Result<(), Skip>)>,
 }
 
-/// Reads the findings' files, and works out their new text. It writes nothing.
+/// Reads the findings' files and computes their new text. It writes nothing.
 pub fn plan<'a>(root: &Path, findings: &[&'a OpenFinding]) -> Vec<FileFix<'a>> {
     let by_file = findings
         .iter()
@@ -54,7 +54,8 @@ pub fn plan<'a>(root: &Path, findings: &[&'a OpenFinding]) -> Vec<FileFix<'a>> {
         .collect()
 }
 
-/// Reads a file that may be replaced. A finding's path comes from a comment or a saved file, so every step is checked.
+/// Reads a file that a fix may overwrite. The path comes from a comment or a saved file and is not trusted, so each of
+/// its components is checked.
 fn read(root: &Path, name: &str) -> Result<String, String> {
     let unreadable = |error| format!("its file cannot be read: {error}");
     let mut path = root.to_owned();
@@ -67,11 +68,11 @@ fn read(root: &Path, name: &str) -> Result<String, String> {
             return Err("its path leads through a symlink".into());
         }
     }
-    let facts = path.metadata().map_err(unreadable)?;
-    if !facts.is_file() || facts.len() > MAX_FILE_BYTES {
-        return Err("its file is too large, or not a regular one".into());
+    let metadata = path.metadata().map_err(unreadable)?;
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
+        return Err("its file is too large, or not a regular file".into());
     }
-    if facts.permissions().readonly() {
+    if metadata.permissions().readonly() {
         return Err("its file is read-only".into());
     }
     String::from_utf8(fs::read(&path).map_err(unreadable)?)
@@ -79,13 +80,13 @@ fn read(root: &Path, name: &str) -> Result<String, String> {
 }
 
 impl FileFix<'_> {
-    /// A patch that `git apply` takes. Empty if nothing changes.
+    /// Returns the fix as a patch for `git apply`. It is empty if nothing changes.
     pub fn diff(&self) -> String {
         let header = |side| match format!("{side}/{}", self.name) {
             name if name.contains(['\t', '\n', '"', '\\']) => format!("{name:?}"),
             name => name,
         };
-        // Git ends a line only at a line feed.
+        // Git ends a line only at LF, so the text is not split at a lone CR.
         let [before, after] =
             [&self.before, &self.after].map(|text| text.split_inclusive('\n').collect_vec());
         TextDiff::configure()
@@ -96,7 +97,7 @@ impl FileFix<'_> {
             .to_string()
     }
 
-    /// Replaces the file in one step. If that fails, its findings count as skipped.
+    /// Replaces the file atomically. If that fails, its findings are marked as skipped.
     pub fn write(&mut self) {
         if self.before == self.after {
             return;

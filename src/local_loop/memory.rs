@@ -1,4 +1,4 @@
-//! The files in git's folder that hold a branch's local reviews and dismissals.
+//! Reads and writes a branch's memory: its saved local reviews and dismissals, in `.git/fs-review/`.
 
 use std::{
     fs::{self, DirBuilder, File},
@@ -14,7 +14,7 @@ use crate::{
     digest::{digest, short_digest},
     git::{GitError, Oid, Repo, Tree},
     save,
-    store::memory_v1::{self, Dismissed, SavedReview},
+    store::memory_v1::{self, SavedDismissal, SavedReview},
 };
 
 const REVIEWS_FILE: &str = "reviews.json";
@@ -23,14 +23,14 @@ const PACK_EXTENSION: &str = "pack";
 /// A branch's reviews are deleted when it has had none for this long. Its dismissals stay.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const MAX_FILE_BYTES: u64 = 64 << 20;
-/// How much of a branch's name is in its folder's name.
+/// How many characters of a branch's name are used in its folder's name.
 const NAME_CHARS: usize = 40;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "cannot write in {folder}: {source}\nhelp: check that you own that folder, and that the disk has room"
+    "cannot write in {folder}: {source}\nhelp: check that you own that folder, and that the disk is not full"
 )]
-pub struct Unwritable {
+pub struct WriteError {
     folder: PathBuf,
     source: io::Error,
 }
@@ -38,17 +38,18 @@ pub struct Unwritable {
 /// Why the saved reviews cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[error("the saved review cannot be used: {0}\nhelp: run `fs-review review`")]
-pub struct Unreadable(pub String);
+pub struct ReadError(pub String);
 
-/// What is remembered of one branch.
+/// The saved local reviews and dismissals of one branch.
 pub struct Memory {
     pub(super) repo: Repo,
     folder: PathBuf,
 }
 
 impl Memory {
-    /// The memory of the branch that `head` names, else of the one that is checked out. Worktrees share a branch's,
-    /// and each has its own for a detached `HEAD`.
+    /// Returns the memory of the branch that `head` names, or else of the branch that is checked out.
+    ///
+    /// Worktrees share the memory of a branch. With a detached `HEAD`, each worktree has its own.
     pub fn of(repo: &Repo, head: Option<&str>) -> Result<Self, GitError> {
         let branch = head
             .and_then(|head| repo.branch_label(head))
@@ -71,24 +72,24 @@ impl Memory {
         })
     }
 
-    /// The saved reviews, the latest first.
-    pub(super) fn reviews(&self) -> Result<Vec<SavedReview>, Unreadable> {
+    /// Returns the saved reviews, latest first.
+    pub(super) fn reviews(&self) -> Result<Vec<SavedReview>, ReadError> {
         let reviews = match read(&self.folder.join(REVIEWS_FILE)) {
             Ok(bytes) => memory_v1::decode_reviews(&bytes).map_err(|why| why.to_string()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             Err(error) => Err(error.to_string()),
         };
-        reviews.map_err(Unreadable)
+        reviews.map_err(ReadError)
     }
 
-    /// Replaces the saved reviews by what `update` makes of them. No other run writes in between.
+    /// Replaces the saved reviews with the result of `update`. A lock keeps other runs from writing in between.
     pub(super) fn update_reviews(
         &self,
         update: impl FnOnce(Vec<SavedReview>) -> Vec<SavedReview>,
-    ) -> Result<(), Unwritable> {
+    ) -> Result<(), WriteError> {
         self.write(|| {
             let lock = File::create(self.folder.join("lock"))?;
-            // Some network file systems have no locks. The file is still replaced in one step.
+            // Some network file systems have no locks. The file is still replaced atomically.
             let _ = lock.lock();
             let reviews = update(self.reviews().unwrap_or_default());
             let text = memory_v1::encode_reviews(&reviews)?;
@@ -99,8 +100,9 @@ impl Memory {
         })
     }
 
-    /// Makes the files of an earlier review readable in the repository, and returns them. If its pack is lost they
-    /// cannot be read, and the next review reads changed files whole.
+    /// Returns the files that a saved review read, after loading its pack of uncommitted work if necessary.
+    ///
+    /// If the pack is lost, the files cannot be read, and the next review reads the changed files in full.
     pub(super) fn files_of(&self, saved: &SavedReview) -> Option<Tree> {
         let id = saved.files()?;
         if self.repo.object_size(id).is_err()
@@ -112,13 +114,13 @@ impl Memory {
         Some(self.repo.tree(id))
     }
 
-    /// The dismissed findings. Each has a file of its own, so that damage to one loses no other.
-    pub fn dismissals(&self) -> Vec<Dismissed> {
+    /// Returns the saved dismissals. Each is in its own file, so that a damaged file loses only one.
+    pub fn dismissals(&self) -> Vec<SavedDismissal> {
         let dismissals = self.dismissal_files().into_iter();
         dismissals.map(|(_, finding)| finding).collect()
     }
 
-    pub(super) fn add_dismissal(&self, dismissed: &Dismissed) -> Result<(), Unwritable> {
+    pub(super) fn add_dismissal(&self, dismissed: &SavedDismissal) -> Result<(), WriteError> {
         let finding = &dismissed.finding;
         let name = short_digest([&finding.id, &finding.tracking.claim]);
         let folder = self.folder.join(DISMISSALS_FOLDER);
@@ -129,21 +131,21 @@ impl Memory {
         })
     }
 
-    /// Deletes the dismissals that `is_it` picks, and returns them.
+    /// Deletes the dismissals for which `matches` is true, and returns them.
     pub(super) fn remove_dismissals(
         &self,
-        is_it: impl Fn(&Dismissed) -> bool,
-    ) -> Result<Vec<Dismissed>, Unwritable> {
+        matches: impl Fn(&SavedDismissal) -> bool,
+    ) -> Result<Vec<SavedDismissal>, WriteError> {
         let picked = self
             .dismissal_files()
             .into_iter()
-            .filter(|(_, it)| is_it(it));
+            .filter(|(_, it)| matches(it));
         picked
             .map(|(file, finding)| self.write(|| fs::remove_file(file)).map(|()| finding))
             .collect()
     }
 
-    fn dismissal_files(&self) -> Vec<(PathBuf, Dismissed)> {
+    fn dismissal_files(&self) -> Vec<(PathBuf, SavedDismissal)> {
         let decode = |file: PathBuf| {
             let finding = read(&file)
                 .map_err(|error| error.to_string())
@@ -187,6 +189,7 @@ impl Memory {
         self.folder.join(format!("{tree}.{PACK_EXTENSION}"))
     }
 
+    /// Deletes the saved reviews of every branch that has not been reviewed for `KEPT_FOR`.
     fn delete_old_reviews(&self) {
         for folder in self.folder.parent().into_iter().flat_map(entries) {
             let reviews = folder.join(REVIEWS_FILE);
@@ -195,19 +198,19 @@ impl Memory {
                 for file in packs_in(&folder).chain([reviews, folder.join("lock")]) {
                     let _ = fs::remove_file(file);
                 }
-                // This fails if there are dismissals.
+                // This fails if the folder still has dismissals, which are meant to stay.
                 let _ = fs::remove_dir(folder);
             }
         }
     }
 
-    /// Creates the folder, which only its owner can open because it holds uncommitted work, and then writes.
-    fn write(&self, write: impl FnOnce() -> io::Result<()>) -> Result<(), Unwritable> {
+    /// Creates the folder and calls `write`. Only the owner can open the folder, because it holds uncommitted work.
+    fn write(&self, write: impl FnOnce() -> io::Result<()>) -> Result<(), WriteError> {
         let created = DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&self.folder);
-        created.and_then(|()| write()).map_err(|source| Unwritable {
+        created.and_then(|()| write()).map_err(|source| WriteError {
             folder: self.folder.clone(),
             source,
         })
@@ -215,8 +218,8 @@ impl Memory {
 }
 
 fn read(file: &Path) -> io::Result<Vec<u8>> {
-    let facts = file.metadata()?;
-    if !facts.is_file() || facts.len() > MAX_FILE_BYTES {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
         return Err(io::Error::other(memory_v1::Unusable::Damaged));
     }
     fs::read(file)

@@ -1,4 +1,4 @@
-//! The loop on a developer's machine: review, list the findings, fix or dismiss them, and review again.
+//! The local workflow: review a branch, list the findings, fix or dismiss them, and review again.
 
 mod dismiss;
 mod dismissals;
@@ -8,9 +8,9 @@ mod memory;
 mod open_finding;
 mod pull;
 mod quotes;
-mod recall;
-mod replacing;
+mod replacements;
 mod review;
+mod saved_reviews;
 
 pub use dismiss::{dismiss, undo_dismissal};
 pub use listing::Listing;

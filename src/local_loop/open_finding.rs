@@ -1,10 +1,10 @@
-//! An open finding of an earlier review, and where its code is now.
+//! An open finding of an earlier review, moved to where its code is now.
 
 use std::{slice, sync::Arc};
 
 use itertools::Itertools;
 
-use super::quotes::copies;
+use super::quotes::QuoteFinder;
 use crate::{
     change::Change,
     findings::Finding,
@@ -13,17 +13,17 @@ use crate::{
 };
 
 pub struct OpenFinding {
-    /// At its present lines.
+    /// The finding, with its current line numbers.
     pub finding: Finding,
     pub blocking: bool,
-    /// Its thread, else the comment that lists it.
+    /// The URL of its thread, or else of the comment that lists it.
     pub url: Option<String>,
-    /// As the review left it. Following the code drops a replacement that no longer fits.
+    /// The replacement as the review suggested it. The one in `finding` is dropped if it does not fit the current code.
     pub(super) replacement: Option<String>,
     pub(super) relocation: Relocation,
-    /// How many of the two lines around its quote are no longer those that were reviewed.
-    pub(super) new_neighbours: usize,
-    /// Its file has more copies of its replacement than the reviewed one had.
+    /// How many of the two lines next to its quote have changed since the review.
+    pub(super) changed_neighbours: usize,
+    /// Whether its file has more copies of the replacement than it had when it was reviewed.
     pub(super) has_gained_replacement: bool,
 }
 
@@ -35,20 +35,18 @@ impl OpenFinding {
             blocking,
             url,
             relocation: Relocation::Stayed,
-            new_neighbours: 0,
+            changed_neighbours: 0,
             has_gained_replacement: false,
         }
     }
 
-    /// What its file holds around it. Only a replacement depends on that, so without one the file is not read.
-    fn surroundings(&self, tree: &Tree) -> Option<Surroundings> {
-        let as_quote = Finding {
-            quote: self.replacement.clone()?,
-            ..self.finding.clone()
-        };
+    /// Returns the finding's surroundings in `files`. They only matter for applying a replacement, so this returns
+    /// `None` without reading the file if there is no replacement.
+    fn surroundings(&self, files: &QuoteFinder) -> Option<Surroundings> {
+        let replacement = self.replacement.as_ref()?;
         Some(Surroundings {
-            neighbours: neighbours(tree, &self.finding)?,
-            replacements: copies(Some(tree), &as_quote),
+            neighbours: files.neighbours(&self.finding)?,
+            replacements: files.count(&self.finding.file, replacement),
         })
     }
 }
@@ -59,9 +57,9 @@ struct Surroundings {
     replacements: usize,
 }
 
-/// Moves findings from the files that were `reviewed` to their code in the files of `now`.
+/// Updates the findings of a review of `reviewed` to the file and the lines where their code is in `now`.
 pub fn follow(findings: &mut [OpenFinding], reviewed: Option<&Tree>, now: &Tree) {
-    // Removed lines are numbered as in the base, and are in neither.
+    // A finding on removed lines has the line numbers of the base. Its code is in neither tree.
     let in_files = findings
         .iter_mut()
         .filter(|it| it.finding.line.is_some() && !it.finding.removed)
@@ -74,10 +72,12 @@ pub fn follow(findings: &mut [OpenFinding], reviewed: Option<&Tree>, now: &Tree)
         head: Some(now.clone()),
         ..renames.unwrap_or_default()
     }));
+    let reviewed_files = QuoteFinder::new(reviewed.cloned());
+    let current_files = QuoteFinder::new(Some(now.clone()));
     for open in in_files {
-        let before = reviewed.and_then(|tree| open.surroundings(tree));
+        let before = open.surroundings(&reviewed_files);
         open.relocation = relocate(&code, reviewed, &mut open.finding);
-        let Some(after) = open.surroundings(now) else {
+        let Some(after) = open.surroundings(&current_files) else {
             continue;
         };
         open.has_gained_replacement =
@@ -86,26 +86,11 @@ pub fn follow(findings: &mut [OpenFinding], reviewed: Option<&Tree>, now: &Tree)
             .iter()
             .flat_map(|it| &it.neighbours)
             .zip(&after.neighbours);
-        open.new_neighbours = pairs.filter(|(old, new)| old != new).count();
+        open.changed_neighbours = pairs.filter(|(old, new)| old != new).count();
     }
 }
 
-/// The nearest lines above and below a finding that are not blank.
-fn neighbours(tree: &Tree, finding: &Finding) -> Option<[Option<String>; 2]> {
-    let text = tree.text(&finding.file).ok()??;
-    let own = finding.lines()?;
-    let lines = (1..)
-        .zip(text.lines())
-        .filter(|(_, line)| !line.trim().is_empty());
-    let above = lines
-        .clone()
-        .take_while(|(number, _)| number < own.start())
-        .last();
-    let below = lines.clone().find(|(number, _)| number > own.end());
-    Some([above, below].map(|line| line.map(|(_, text)| text.trim().to_owned())))
-}
-
-/// Whether the files of `now` are not those that were reviewed.
-pub fn differ(reviewed: Option<&Tree>, now: &Tree) -> bool {
+/// Returns whether the files of `now` differ from those that were reviewed.
+pub fn files_differ(reviewed: Option<&Tree>, now: &Tree) -> bool {
     reviewed.is_some_and(|then| then.list("").ok() != now.list("").ok())
 }

@@ -1,11 +1,11 @@
-//! Reads the open findings that CI left on a pull request. It only reads, and calls no model.
+//! Lists the open findings of a pull request's last review. It writes nothing and calls no model.
 
 use std::collections::HashMap;
 
 use super::{
     Listing, OpenFinding,
     listing::{CHANGED, UNFINISHED},
-    open_finding::{differ, follow},
+    open_finding::{files_differ, follow},
 };
 use crate::{
     config::Settings,
@@ -19,13 +19,13 @@ use crate::{
 };
 
 const NO_SETTINGS: &str =
-    "Its code and settings could not be read, so the default settings say what blocks.";
+    "Its code and settings could not be read, so the default settings decide which findings block.";
 
-/// The open pull request of the branch that is checked out.
+/// Returns the open pull request of the branch that is checked out.
 pub async fn branch_pull(forge: &dyn Forge, repo: &Repo) -> Result<Option<Pull>> {
     let branch = repo.current_branch();
     let head = repo.resolve("HEAD").ok();
-    // Anyone can give a branch of their fork the same name, and the same commits.
+    // Anyone can use the same branch name in a fork, so a fork's head must also be in this repository.
     let has_name = |pull: &Pull| {
         branch.as_ref() == Some(&pull.source)
             && (!pull.fork || repo.object_size(&pull.head).is_ok())
@@ -38,7 +38,7 @@ pub async fn branch_pull(forge: &dyn Forge, repo: &Repo) -> Result<Option<Pull>>
         .min_by_key(|pull| (pull.fork, !has_name(pull), pull.number)))
 }
 
-/// Lists a pull request's findings at their lines in `files`, else in its head.
+/// Lists a pull request's findings at their lines in `files`, or in its head if `files` is `None`.
 pub async fn pull_listing(hosted: &Hosted, pull: Pull, files: Option<Tree>) -> Result<Listing> {
     let forge = &*hosted.forge;
     let mut view = ForgeView::fetch(forge, &hosted.operator.bot, pull).await?;
@@ -50,10 +50,10 @@ pub async fn pull_listing(hosted: &Hosted, pull: Pull, files: Option<Tree>) -> R
         untrusted,
         ..
     } = PullSnapshot::new(view, &event);
-    let mut doubts = Vec::from_iter(doubt_about(&state, &view.pull));
+    let mut warnings = Vec::from_iter(warning_about(&state, &view.pull));
     let loaded = hosted.load(&view.pull).await;
     let target = loaded.inspect_err(|error| tracing::warn!("{error}")).ok();
-    doubts.extend(target.is_none().then_some(NO_SETTINGS));
+    warnings.extend(target.is_none().then_some(NO_SETTINGS));
     let mut findings = shown(&view, &state, target.as_ref());
     let head = target.and_then(|target| target.change.head.clone());
     let commit = state
@@ -62,9 +62,9 @@ pub async fn pull_listing(hosted: &Hosted, pull: Pull, files: Option<Tree>) -> R
         .and_then(|it| it.revision.diff.files());
     let reviewed = head.as_ref().or(files.as_ref()).zip(commit);
     let reviewed = reviewed.map(|(tree, commit)| tree.repo().tree(commit));
-    doubts.extend(
+    warnings.extend(
         (files.iter())
-            .filter(|now| differ(reviewed.as_ref(), now))
+            .filter(|now| files_differ(reviewed.as_ref(), now))
             .map(|_| CHANGED),
     );
     if let Some(now) = files.or(head) {
@@ -76,22 +76,22 @@ pub async fn pull_listing(hosted: &Hosted, pull: Pull, files: Option<Tree>) -> R
     let source = format!("From the review of {}.", view.pull.url);
     Ok(Listing {
         problem,
-        ..Listing::new(findings, source, doubts)
+        ..Listing::new(findings, source, warnings)
     })
 }
 
-fn doubt_about(state: &State, pull: &Pull) -> Option<&'static str> {
+fn warning_about(state: &State, pull: &Pull) -> Option<&'static str> {
     match &state.review {
-        None => Some("No finished review is stored there."),
+        None => Some("The pull request has no finished review."),
         Some(_) if !state.looks_reviewed(&Revision::of_pull(pull)) => {
-            Some("The pull request has changed since.")
+            Some("The pull request has changed since then.")
         }
         Some(review) if !review.is_complete() => Some(UNFINISHED),
         Some(_) => None,
     }
 }
 
-/// The findings that the verdict shows.
+/// Returns the findings that the verdict shows.
 fn shown(view: &ForgeView, state: &State, target: Option<&ReviewTarget>) -> Vec<OpenFinding> {
     let defaults = Settings::default();
     let facts = Facts {
@@ -104,7 +104,7 @@ fn shown(view: &ForgeView, state: &State, target: Option<&ReviewTarget>) -> Vec<
         target.map_or(&defaults, |target| &target.rules.settings),
     );
     let threads = view.our_threads();
-    // A finding that was partly fixed has several threads, and the last one is its own.
+    // A finding that was partly fixed has several threads. The last one is the current one.
     let first_comments = threads
         .iter()
         .filter_map(|ours| Some((&ours.finding.id, ours.thread.comments.first()?)))

@@ -1,8 +1,13 @@
-//! A local review that continues from the branch's last one.
+//! Runs a local review that continues from the branch's last one.
 
 use chrono::Utc;
 
-use super::{Memory, dismissals, memory::Unreadable, quotes::is_edited_by, recall};
+use super::{
+    Memory, dismissals,
+    memory::ReadError,
+    quotes::{ChangeQuotes, QuoteFinder},
+    saved_reviews,
+};
 use crate::{
     change::Change,
     digest::digest,
@@ -25,7 +30,7 @@ use crate::{
 pub enum Recall {
     Everything,
     OnlyDismissals,
-    /// In CI, where anything that ran on the machine before could have written the files.
+    /// For CI, where any earlier process on the machine could have written the files.
     Nothing,
 }
 
@@ -33,33 +38,42 @@ pub enum Recall {
 pub async fn review(
     request: ReviewRequest<'_>,
     memory: &Memory,
-    asked: Request,
-    recall: Recall,
+    options: Request,
+    memory_use: Recall,
 ) -> Result<Report> {
     let target = request.target;
-    let asked = Request {
+    let options = Request {
         checks_only: request.mode == Mode::Checks || matches!(request.operator.models, Ok(None)),
-        ..asked
+        ..options
     };
     let loaded = memory.reviews();
     let seen = loaded.as_deref().unwrap_or_default();
     let model_and_prompts = model_and_prompts(request.operator);
     let is_usable = |it: &&SavedReview| {
-        recall == Recall::Everything
-            && (asked.checks_only || it.model_and_prompts == model_and_prompts)
+        memory_use == Recall::Everything
+            && (options.checks_only || it.model_and_prompts == model_and_prompts)
     };
     let usable: Vec<&SavedReview> = seen.iter().filter(is_usable).collect();
-    let start = recall::starting_point(&usable, &asked, target);
+    let quotes = ChangeQuotes::new(&target.change);
+    let start = saved_reviews::starting_point(&usable, &options, target, &quotes);
     let mut state = start
         .as_ref()
         .map(|it| it.state.clone())
         .unwrap_or_default();
-    recall::add_partial_findings(&mut state.findings, &usable, &asked, target);
+    saved_reviews::add_partial_findings(&mut state.findings, &usable, &options, target, &quotes);
     let earlier_files = start.as_ref().and_then(|start| memory.files_of(start));
-    let scope = match recall {
+    let scope = match memory_use {
         Recall::Nothing => Scope::Everything,
-        _ => apply_dismissals(&mut state.findings, earlier_files, memory, &target.change),
+        _ => apply_dismissals(
+            &mut state.findings,
+            earlier_files,
+            memory,
+            &target.change,
+            &quotes,
+        ),
     };
+    // Free the cached files before the review, which can take minutes.
+    drop(quotes);
     let previous = PreviousReview {
         state: &state,
         scope,
@@ -72,20 +86,22 @@ pub async fn review(
     drop_stale_summary(&mut report.review, &state);
 
     let new = SavedReview {
-        request: asked,
+        request: options,
         at: Utc::now(),
         base: target.change.base.as_ref().map(Tree::id).cloned(),
         model_and_prompts,
         state: state_after(&report.review),
         shown: result_v1::shown(&report.verdict),
     };
-    if let Err(error) = memory.update_reviews(|stored| recall::with_review(stored, seen, new)) {
-        tracing::warn!("this review is not remembered: {error}");
+    if let Err(error) =
+        memory.update_reviews(|stored| saved_reviews::with_review(stored, seen, new))
+    {
+        tracing::warn!("this review was not saved: {error}");
     }
 
     hide_old_dismissals(&mut report.review, &target.change);
-    let note = match (recall, &loaded) {
-        (Recall::Everything, Err(Unreadable(why))) => Some(format!(
+    let note = match (memory_use, &loaded) {
+        (Recall::Everything, Err(ReadError(why))) => Some(format!(
             "This is a fresh review, because the saved one cannot be used: {why}."
         )),
         (Recall::Nothing, _) if !seen.is_empty() => {
@@ -97,29 +113,34 @@ pub async fn review(
     Ok(report)
 }
 
-/// Applies the branch's dismissals, and says how much must be read because of those that were undone.
+/// Applies the branch's dismissals. Returns how much of the change must be read, which is all of it if a dismissal was
+/// undone and its finding may not belong to the change.
 fn apply_dismissals(
     findings: &mut Vec<Finding>,
     earlier_files: Option<Tree>,
     memory: &Memory,
     change: &Change,
+    quotes: &ChangeQuotes,
 ) -> Scope {
     let mut dismissed = memory.dismissals();
-    let reopened = dismissals::update_statuses(findings, earlier_files.as_ref(), &mut dismissed);
-    // Every review holds every dismissal, so only reading the change can tell whether such a finding belongs to it.
-    let is_doubtful = |it: &mut Finding| {
-        reopened.contains(&it.id) && !(change.file(&it.file).is_some() && is_edited_by(change, it))
+    let reopened =
+        dismissals::update_statuses(findings, &QuoteFinder::new(earlier_files), &mut dismissed);
+    // Every dismissal is added to every review, so a reopened finding may be about another change. Unless this change
+    // edits its code, drop it and let the agents find it again.
+    let may_be_unrelated = |it: &mut Finding| {
+        reopened.contains(&it.id) && !(change.file(&it.file).is_some() && quotes.is_edited(it))
     };
-    let doubtful = findings.extract_if(.., is_doubtful).count();
-    dismissals::add(findings, change.head.as_ref(), dismissed);
-    if doubtful > 0 {
+    let dropped = findings.extract_if(.., may_be_unrelated).count();
+    dismissals::add(findings, &quotes.head, dismissed);
+    if dropped > 0 {
         Scope::Everything
     } else {
         Scope::Changes
     }
 }
 
-/// Drops the summary if it is the earlier one and a finding was fixed, since it may describe that bug.
+/// Drops a summary that was carried over from the earlier review if a finding was fixed, since it may describe that
+/// bug.
 fn drop_stale_summary(review: &mut Review, earlier: &State) {
     let has_fixes = review.fixed().next().is_some();
     let earlier = earlier.review.as_ref().and_then(|it| it.summary.as_ref());
@@ -128,7 +149,8 @@ fn drop_stale_summary(review: &mut Review, earlier: &State) {
         .take_if(|summary| has_fixes && earlier.is_some_and(|it| it.text == summary.text));
 }
 
-/// Leaves out dismissals of code outside the change, which every review of a long-lived branch would otherwise count.
+/// Removes dismissed findings on code outside the change. Every review of a long-lived branch would otherwise count
+/// them.
 fn hide_old_dismissals(review: &mut Review, change: &Change) {
     let is_in_change = |it: &Finding| !it.tracking.quote_gone && change.file(&it.file).is_some();
     review
@@ -136,8 +158,8 @@ fn hide_old_dismissals(review: &mut Review, change: &Change) {
         .retain(|it| it.status.dismissal().is_none() || is_in_change(it));
 }
 
-/// A digest of the models, the other repositories that they see and the built-in prompts.
-/// When it changes, the review is a fresh one.
+/// Returns a digest of the models, the other repositories that they can read and the built-in prompts. When it changes,
+/// saved reviews are not continued.
 fn model_and_prompts(operator: &Operator) -> String {
     let models = operator.models.iter().flatten();
     let model = models.map(|it| format!("{} {:?} {:?}", it.model, it.allowed, it.effort));
@@ -148,8 +170,9 @@ fn model_and_prompts(operator: &Operator) -> String {
     )
 }
 
+/// Returns the state to save after a review.
 fn state_after(review: &Review) -> State {
-    // Its file brings such a dismissal back, if the same code returns.
+    // A dismissal whose code is gone need not be in the state. Its own file restores it if the code comes back.
     let is_needed = |it: &&Finding| it.status.dismissal().is_none() || !it.tracking.quote_gone;
     State {
         findings: review.findings.iter().filter(is_needed).cloned().collect(),
@@ -158,8 +181,9 @@ fn state_after(review: &Review) -> State {
     }
 }
 
+/// Returns a sentence that counts the findings that are fixed, still open and new.
 fn progress(report: &Report) -> String {
-    // Every verdict makes the finding about protected paths anew.
+    // The finding about protected paths is created by every verdict, so it would always count as new.
     let shown = report.verdict.shown.iter();
     let (old, new): (Vec<_>, Vec<_>) = shown
         .filter(|it| !it.is_in(Category::ProtectedPath))

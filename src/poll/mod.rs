@@ -1,11 +1,11 @@
-//! A poll of GitLab: list what has changed, and run the usual job on each merge request that is due.
+//! Polls GitLab: lists recent activity, and runs the usual job on each merge request that is due.
 
-mod allowance;
+mod project;
+mod quota;
 mod store;
-mod sweep;
 mod watermark;
 pub mod webhook;
 
-pub use allowance::Allowance;
+pub use project::{Handled, Poll, Project};
+pub use quota::ReviewQuota;
 pub use store::Store;
-pub use sweep::{Handled, Poll, Project};

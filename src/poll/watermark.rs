@@ -1,4 +1,5 @@
-//! What one poll tells the next, so that it need not look at everything. Losing it costs requests and nothing else.
+//! The watermark: what one poll passes to the next, so that it need not look at every merge request. Losing it only
+//! costs API requests.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,48 +16,54 @@ use crate::{
 };
 
 const VERSION: u32 = 1;
-/// Covers clocks that differ, and GitLab's habit of moving a time of update only once a minute.
+/// How far before the last poll the next one starts. It covers clock differences, and the fact that GitLab changes a
+/// merge request's update time at most once a minute.
 pub const OVERLAP: TimeDelta = TimeDelta::minutes(10);
-/// Together these keep it within the 10,000 characters of a CI/CD variable.
+/// These three limits keep the watermark within the 10,000 characters of a CI/CD variable.
 const MAX_SEEN: usize = 550;
-const MAX_OWED: usize = 80;
+const MAX_UNFINISHED: usize = 80;
 const FINGERPRINT_CHARS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Watermark {
     version: u32,
-    /// Before this, a merge request that we never reviewed is backlog.
+    /// A merge request that was never reviewed is backlog if its last activity was before this time.
     start: DateTime<Utc>,
-    /// All activity before this was dealt with, but for `owed`.
+    /// All activity before this time was handled, except for the merge requests in `unfinished`.
     at: Option<DateTime<Utc>>,
-    /// The fingerprints of recent activity that was dealt with.
+    /// The fingerprints of recent activity that was handled.
     seen: BTreeSet<String>,
-    owed: BTreeMap<u64, Owed>,
+    /// The merge requests that failed or must be visited again, by number.
+    #[serde(rename = "owed")]
+    unfinished: BTreeMap<u64, Unfinished>,
     /// A digest of the last poll's cost and token limits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     limits: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Owed {
-    /// Failures in a row, and the commit that they were about where that is known.
+struct Unfinished {
+    /// The number of consecutive failures.
     tries: u32,
+    /// The short id of the commit that failed, if it is known.
     head: Option<String>,
 }
 
-/// How a poll left a merge request.
+/// The status of a merge request after a poll visited it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Left {
+pub enum VisitStatus {
     Done,
-    /// It depends on an approval, and taking one back may leave no sign of activity.
+    /// It depends on a person's approval. Revoking one may cause no activity, so its recent activity is not marked as
+    /// seen.
     Watched,
-    /// The next poll looks at it again, whether or not anything happens.
+    /// The next poll visits it again, even without new activity.
     Waiting,
+    /// The job failed, for this head if it is known.
     Failed(Option<Oid>),
 }
 
 impl Watermark {
-    /// Goes on from the `stored` one, unless that is unreadable or has another start than the operator's.
+    /// Returns the `stored` watermark, or a new one if that is unreadable or does not have the operator's `start`.
     pub fn resume(stored: Option<&str>, start: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Self {
         let stored = stored.and_then(|text| {
             serde_json::from_str::<Self>(text.trim_start_matches('\u{feff}')).ok()
@@ -77,12 +84,12 @@ impl Watermark {
         self.start
     }
 
-    /// From when activity must be listed. `None` means every open merge request.
+    /// Returns the time from which activity must be listed, or `None` if all open merge requests must be.
     pub fn window(&self) -> Option<DateTime<Utc>> {
         self.at?.checked_sub_signed(OVERLAP)
     }
 
-    /// Makes the next look a full one.
+    /// Forgets which activity was handled, so that all open merge requests are listed.
     pub fn rewound(self) -> Self {
         Self {
             at: None,
@@ -91,8 +98,9 @@ impl Watermark {
         }
     }
 
-    /// Makes the next look a full one if the limits have changed, since a review that ran out may now go on.
-    pub fn under(self, budget: Option<Budget>) -> Self {
+    /// Records the budget. If it has changed, rewinds the watermark, since a review that ran out of budget may be able
+    /// to continue.
+    pub fn with_budget(self, budget: Option<Budget>) -> Self {
         let Some(budget) = budget else { return self };
         let limits = limits_key(budget);
         let has_changed = self.limits.as_ref().is_some_and(|last| *last != limits);
@@ -102,75 +110,88 @@ impl Watermark {
         }
     }
 
-    /// The merge requests to look at: the longest waiting first, and those that failed last.
+    /// Returns the merge requests to visit. Those that have waited longest come first, and those that failed come last.
     pub fn candidates(&self, activity: &[Activity], backfill: bool) -> Vec<u64> {
-        let is_new = |sign: &&Activity| !self.seen.contains(&short(sign));
-        // Without a comment, it has no review of ours.
-        let is_backlog = |sign: &Activity| sign.at < self.start && !sign.has_comments && !backfill;
-        // We may have been stopped just after we closed it.
-        let was_rejected = |sign: &Activity| {
-            sign.labels
+        let is_new = |entry: &&Activity| !self.seen.contains(&short_fingerprint(entry));
+        // A merge request without comments has never been reviewed.
+        let is_backlog =
+            |entry: &Activity| entry.at < self.start && !entry.has_comments && !backfill;
+        // A rejected one is visited although it is closed, because our job may have been stopped right after closing
+        // it.
+        let was_rejected = |entry: &Activity| {
+            entry
+                .labels
                 .iter()
                 .any(|label| label == OutcomeLabel::Rejected.name())
         };
-        // Our last try changed the pipeline, which must not start another.
-        let is_given_up = |sign: &Activity| {
-            let owed = self.owed.get(&sign.number);
-            sign.is_pipeline_update && owed.is_some_and(|owed| owed.tries >= MAX_TRIES)
+        // Our last try updated the pipeline. That activity must not start another try.
+        let is_given_up = |entry: &Activity| {
+            let unfinished = self.unfinished.get(&entry.number);
+            entry.is_pipeline_update
+                && unfinished.is_some_and(|unfinished| unfinished.tries >= MAX_TRIES)
         };
         let active = activity
             .iter()
             .filter(is_new)
-            .filter(|sign| !is_given_up(sign))
-            .filter(|sign| (sign.open || was_rejected(sign)) && !is_backlog(sign));
-        let owed = self
-            .owed
+            .filter(|entry| !is_given_up(entry))
+            .filter(|entry| (entry.open || was_rejected(entry)) && !is_backlog(entry));
+        let unfinished = self
+            .unfinished
             .iter()
-            .filter(|(_, owed)| owed.tries < MAX_TRIES)
+            .filter(|(_, unfinished)| unfinished.tries < MAX_TRIES)
             .map(|(number, _)| *number);
-        let numbers = owed.chain(active.sorted_by_key(|sign| sign.at).map(|sign| sign.number));
+        let numbers = unfinished.chain(
+            active
+                .sorted_by_key(|entry| entry.at)
+                .map(|entry| entry.number),
+        );
         numbers
             .unique()
-            .sorted_by_key(|number| self.owed.get(number).map_or(0, |owed| owed.tries))
+            .sorted_by_key(|number| {
+                self.unfinished
+                    .get(number)
+                    .map_or(0, |unfinished| unfinished.tries)
+            })
             .collect()
     }
 
-    /// How many failures in a row one more makes.
+    /// Returns the number of consecutive failures that a merge request has if it fails again.
     pub fn tries_after_failure(&self, number: u64, head: Option<&Oid>) -> u32 {
-        let same_head = |owed: &&Owed| {
-            owed.head
+        let same_head = |unfinished: &&Unfinished| {
+            unfinished
+                .head
                 .as_deref()
                 .zip(head)
                 .is_none_or(|(old, new)| old == new.short())
         };
-        self.owed
+        self.unfinished
             .get(&number)
             .filter(same_head)
-            .map_or(0, |owed| owed.tries)
+            .map_or(0, |unfinished| unfinished.tries)
             .saturating_add(1)
     }
 
-    /// The watermark after a poll that began at `began`, listed `activity` and left its candidates so.
+    /// Returns the watermark after a poll that started at `began`, listed `activity` and got these `statuses`.
     pub fn advanced(
         &self,
         began: DateTime<Utc>,
         activity: &[Activity],
-        left: &BTreeMap<u64, Left>,
+        statuses: &BTreeMap<u64, VisitStatus>,
     ) -> Self {
         let recent = activity
             .iter()
-            .filter(|sign| sign.at >= began - OVERLAP)
+            .filter(|entry| entry.at >= began - OVERLAP)
             .collect_vec();
-        let mut owed = self.owed.clone();
-        for (&number, left) in left {
-            match left {
-                Left::Done | Left::Watched => drop(owed.remove(&number)),
-                Left::Waiting => drop(owed.entry(number).or_default()),
-                Left::Failed(head) => {
+        let mut unfinished = self.unfinished.clone();
+        for (&number, status) in statuses {
+            match status {
+                VisitStatus::Done | VisitStatus::Watched => drop(unfinished.remove(&number)),
+                VisitStatus::Waiting => drop(unfinished.entry(number).or_default()),
+                VisitStatus::Failed(head) => {
                     let tries = self.tries_after_failure(number, head.as_ref());
-                    owed.insert(
+                    unfinished.insert(
                         number,
-                        Owed {
+                        Unfinished {
                             tries,
                             head: head.as_ref().map(|head| head.short().to_owned()),
                         },
@@ -178,25 +199,26 @@ impl Watermark {
                 }
             }
         }
-        // One that was just given up is remembered for a poll more, since saying so is activity too.
+        // After giving up on a merge request, keep it for one more poll, because our comment about that is activity
+        // too.
         let is_active = |number: &u64| {
-            left.contains_key(number) || recent.iter().any(|sign| sign.number == *number)
+            statuses.contains_key(number) || recent.iter().any(|entry| entry.number == *number)
         };
-        owed.retain(|number, owed| owed.tries < MAX_TRIES || is_active(number));
-        let is_dealt_with = |sign: &Activity| match left.get(&sign.number) {
-            Some(Left::Watched | Left::Waiting) => false,
-            _ => owed
-                .get(&sign.number)
-                .is_none_or(|owed| owed.tries >= MAX_TRIES),
+        unfinished.retain(|number, unfinished| unfinished.tries < MAX_TRIES || is_active(number));
+        let is_handled = |entry: &Activity| match statuses.get(&entry.number) {
+            Some(VisitStatus::Watched | VisitStatus::Waiting) => false,
+            _ => unfinished
+                .get(&entry.number)
+                .is_none_or(|unfinished| unfinished.tries >= MAX_TRIES),
         };
         let seen = recent
             .iter()
-            .filter(|sign| is_dealt_with(sign))
+            .filter(|entry| is_handled(entry))
             .take(MAX_SEEN)
-            .map(|sign| short(sign))
+            .map(|entry| short_fingerprint(entry))
             .collect();
-        // What does not fit must be found again by its activity.
-        let at = if owed.len() > MAX_OWED {
+        // If some unfinished merge requests do not fit, do not advance, so that their activity is listed again.
+        let at = if unfinished.len() > MAX_UNFINISHED {
             self.at
         } else {
             Some(began)
@@ -207,17 +229,17 @@ impl Watermark {
             at,
             seen,
             limits: self.limits.clone(),
-            owed: owed
+            unfinished: unfinished
                 .into_iter()
-                .sorted_by_key(|(_, owed)| owed.tries == 0)
-                .take(MAX_OWED)
+                .sorted_by_key(|(_, unfinished)| unfinished.tries == 0)
+                .take(MAX_UNFINISHED)
                 .collect(),
         }
     }
 }
 
-fn short(sign: &Activity) -> String {
-    sign.fingerprint.chars().take(FINGERPRINT_CHARS).collect()
+fn short_fingerprint(entry: &Activity) -> String {
+    entry.fingerprint.chars().take(FINGERPRINT_CHARS).collect()
 }
 
 #[cfg(test)]
@@ -229,11 +251,9 @@ mod tests {
         "2026-03-01T12:00:00Z".parse().unwrap()
     }
 
-    fn sign(number: u64, minutes_ago: i64) -> Activity {
-        let (at, fingerprint) = (
-            now() - TimeDelta::minutes(minutes_ago),
-            digest([format!("{number} {minutes_ago}")]),
-        );
+    fn entry(number: u64, minutes_ago: i64) -> Activity {
+        let at = now() - TimeDelta::minutes(minutes_ago);
+        let fingerprint = digest([format!("{number} {minutes_ago}")]);
         Activity {
             number,
             at,
@@ -250,60 +270,58 @@ mod tests {
     #[test]
     fn only_what_is_new_or_unfinished_is_looked_at_again() {
         let activity = [
-            sign(1, 4),
-            sign(2, 3),
-            sign(3, 2),
-            sign(4, 1),
-            sign(5, 2000),
+            entry(1, 4),
+            entry(2, 3),
+            entry(3, 2),
+            entry(4, 1),
+            entry(5, 2000),
         ];
         assert_eq!(fresh().candidates(&activity, false), [1, 2, 3, 4]);
-        let left = [
-            (1, Left::Failed(None)),
-            (2, Left::Done),
-            (3, Left::Watched),
-            (4, Left::Waiting),
+        let statuses = [
+            (1, VisitStatus::Failed(None)),
+            (2, VisitStatus::Done),
+            (3, VisitStatus::Watched),
+            (4, VisitStatus::Waiting),
         ];
-        let next = fresh().advanced(now(), &activity, &left.into());
+        let next = fresh().advanced(now(), &activity, &statuses.into());
         assert_eq!(next.candidates(&activity, false), [4, 3, 1]);
-        assert_eq!(next.candidates(&[sign(2, 0)], false), [4, 2, 1]);
+        assert_eq!(next.candidates(&[entry(2, 0)], false), [4, 2, 1]);
     }
 
     #[test]
-    fn other_limits_have_everything_looked_at_again() {
+    fn a_changed_budget_makes_every_merge_request_a_candidate_again() {
         let usual = Budget::default();
         let raised = Budget {
             cost_usd: Some(5.0),
             ..usual
         };
-        let mark = fresh()
-            .under(Some(usual))
+        let watermark = fresh()
+            .with_budget(Some(usual))
             .advanced(now(), &[], &BTreeMap::new());
-        assert_eq!(mark.clone().under(Some(usual)), mark);
-        assert_eq!(mark.clone().under(None), mark);
-        assert_eq!(mark.under(Some(raised)).window(), None);
+        assert_eq!(watermark.clone().with_budget(Some(usual)), watermark);
+        assert_eq!(watermark.clone().with_budget(None), watermark);
+        assert_eq!(watermark.with_budget(Some(raised)).window(), None);
     }
 
     #[test]
     fn the_third_failure_is_the_last_until_a_push() {
-        let (old, new): (Oid, Oid) = (
-            "a".repeat(40).parse().unwrap(),
-            "b".repeat(40).parse().unwrap(),
-        );
-        let mut mark = fresh();
+        let old: Oid = "a".repeat(40).parse().unwrap();
+        let new: Oid = "b".repeat(40).parse().unwrap();
+        let mut watermark = fresh();
         for _ in 0..MAX_TRIES {
-            assert_eq!(mark.candidates(&[sign(1, 1)], false), [1]);
-            mark = mark.advanced(
+            assert_eq!(watermark.candidates(&[entry(1, 1)], false), [1]);
+            watermark = watermark.advanced(
                 now(),
-                &[sign(1, 1)],
-                &[(1, Left::Failed(Some(old.clone())))].into(),
+                &[entry(1, 1)],
+                &[(1, VisitStatus::Failed(Some(old.clone())))].into(),
             );
         }
-        assert!(mark.candidates(&[sign(1, 1)], false).is_empty());
-        assert_eq!(mark.tries_after_failure(1, Some(&new)), 1);
+        assert!(watermark.candidates(&[entry(1, 1)], false).is_empty());
+        assert_eq!(watermark.tries_after_failure(1, Some(&new)), 1);
     }
 
     #[test]
-    fn its_start_outlasts_a_missed_day_but_not_another_start() {
+    fn a_stored_watermark_is_used_days_later_unless_it_is_damaged_or_has_another_start() {
         let stored =
             serde_json::to_string(&fresh().advanced(now(), &[], &BTreeMap::new())).unwrap();
         let later = now() + TimeDelta::days(3);
@@ -322,7 +340,7 @@ mod tests {
     }
 
     #[test]
-    fn version_1_opens_whole_and_a_newer_one_is_not_used() {
+    fn version_1_round_trips_and_a_newer_version_is_not_used() {
         let stored = include_str!("../../tests/fixtures/watermark-v1.json").trim();
         assert_eq!(
             serde_json::to_string(&Watermark::resume(Some(stored), None, now())).unwrap(),
@@ -339,11 +357,11 @@ mod tests {
     }
 
     #[test]
-    fn it_fits_a_variable_and_stays_put_when_too_much_is_owed() {
+    fn it_fits_in_a_variable_and_does_not_advance_when_too_much_is_unfinished() {
         let activity = (900_000..902_000)
-            .map(|number| sign(number, 1))
+            .map(|number| entry(number, 1))
             .collect_vec();
-        let failed = Left::Failed("a".repeat(40).parse().ok());
+        let failed = VisitStatus::Failed("a".repeat(40).parse().ok());
         let next = fresh().advanced(
             now(),
             &activity,

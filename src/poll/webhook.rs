@@ -1,33 +1,36 @@
-//! Reads the payload of a webhook that triggered the pipeline. It is untrusted, and can only narrow a poll. Pure.
+//! Parses the payload of the webhook that triggered the pipeline. The payload is untrusted, so it can only narrow a
+//! poll.
 
 use serde_json::Value;
 
 use crate::trigger::command;
 
-/// What a poll looks at.
+/// Which merge requests a poll looks at.
 #[derive(Debug, PartialEq)]
 pub enum Focus {
-    /// No webhook started it.
+    /// All of them, because no webhook started the poll.
     Everything,
-    /// The merge request that the operator named, as for a job of a child pipeline.
+    /// The one that the operator named, as the jobs of a child pipeline do.
     Number(u64),
+    /// The one that a webhook is about.
     MergeRequest(Webhook),
-    /// The event is about something else, such as an issue.
+    /// None, because the webhook is about something else, such as an issue.
     Nothing,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Webhook {
-    /// Its path, or else its id.
+    /// The project's path, or its id if the payload has no path.
     pub project: String,
     pub number: u64,
-    /// Who caused the event, if it is of a kind that a review causes: a note with no command, a label or an approval.
-    pub routine_by: Option<String>,
+    /// The user who caused the event, if it is of a kind that our own jobs cause: a note without a command, a label or
+    /// an approval.
+    pub routine_author: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "TRIGGER_PAYLOAD is not JSON: {0}\nhelp: it should name a file that holds the webhook's event, with no custom template; the schedule reviews what was missed"
+    "TRIGGER_PAYLOAD is not JSON: {0}\nhelp: it must name a file with the webhook's event, so remove any custom template from the webhook; the next scheduled poll reviews what was missed"
 )]
 pub struct BadPayload(#[from] serde_json::Error);
 
@@ -56,7 +59,7 @@ pub fn parse(payload: &str) -> Result<Focus, BadPayload> {
     Ok(Focus::MergeRequest(Webhook {
         project,
         number,
-        routine_by: author.filter(|_| is_routine).map(str::to_owned),
+        routine_author: author.filter(|_| is_routine).map(str::to_owned),
     }))
 }
 
@@ -91,7 +94,7 @@ mod tests {
     )]
     #[case(
         r#"{"object_kind": "merge_request", "project": {"id": 4}, "object_attributes": {"iid": 7}}"#,
-        Focus::MergeRequest(Webhook { project: "4".into(), number: 7, routine_by: None })
+        Focus::MergeRequest(Webhook { project: "4".into(), number: 7, routine_author: None })
     )]
     fn only_an_event_on_a_merge_request_names_one(#[case] payload: &str, #[case] expected: Focus) {
         assert_eq!(parse(payload).unwrap(), expected);

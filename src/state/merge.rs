@@ -1,4 +1,4 @@
-//! Merges the state that a job holds with the one that it finds on the forge.
+//! Merges a job's state with the state on the forge, which another job may have written in the meantime.
 
 use std::mem;
 
@@ -6,11 +6,11 @@ use super::{Revision, State};
 use crate::findings::merge_findings;
 
 impl State {
-    /// Combines this job's state with the `found` one. No finding and no person's decision of either is lost.
+    /// Merges this job's state with the one `found` on the forge. All findings and decisions of both are kept.
     ///
-    /// `now` is the pull request's present revision, as far as it is known.
+    /// `now` is the pull request's current revision, as far as it is known.
     pub fn merge(mut self, mut found: Self, now: &Revision) -> Self {
-        // Ids that the forge already shows come first, so that they never change.
+        // The findings on the forge come first, so that ids which people have seen never change.
         let mut findings = mem::take(&mut found.findings);
         merge_findings(
             &mut findings,
@@ -26,12 +26,12 @@ impl State {
         };
         state.findings = findings;
 
-        let is_of_now = |it: &Self| {
+        let has_current_failure = |it: &Self| {
             it.failure
                 .as_ref()
-                .is_some_and(|failure| failure.request == now.request())
+                .is_some_and(|failure| failure.request == now.request_key())
         };
-        if is_of_now(&other) && !is_of_now(&state) {
+        if has_current_failure(&other) && !has_current_failure(&state) {
             state.failure.clone_from(&other.failure);
         }
         if other.failed_tries(now) > state.failed_tries(now) && is_same_result {
@@ -69,7 +69,7 @@ impl State {
         state
     }
 
-    /// Whether its review should be kept rather than the other's.
+    /// Returns whether this state's review should be kept in place of the other's.
     fn is_later_than(&self, other: &Self, now: &Revision) -> bool {
         let order = |one: &Self, other: &Self| {
             let is_current = one.review_of(now).is_some();

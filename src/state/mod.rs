@@ -1,4 +1,4 @@
-//! A review, and the state that one job leaves for the next. Everything here is pure.
+//! A review, and the state that one job leaves for the next. Nothing here does I/O.
 
 mod merge;
 mod overrides;

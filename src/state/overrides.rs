@@ -1,4 +1,4 @@
-//! Remembers overrides after they have ended, for `stats`.
+//! Keeps a history of the overrides of a pull request, for `stats`.
 
 use itertools::Itertools;
 
@@ -9,14 +9,15 @@ const ENDED_KEPT: usize = 20;
 const REASON_BYTES: usize = 300;
 
 impl State {
-    /// The overrides that have ended, oldest first, and then the one that holds.
+    /// Returns the overrides that have ended, oldest first, followed by the active one.
     pub fn all_overrides(&self) -> Vec<OverrideRecord> {
         let ended = self.ended_overrides.iter().cloned();
         let current = self.overridden.as_ref().map(Override::record);
         ended.chain(current).unique().collect()
     }
 
-    /// Keeps the first override of `self` and `other` that is for `diff`, and adds any other to `ended`.
+    /// Keeps this state's override if it is for `diff`, or else `other` if that is. The rest are stored as ended, after
+    /// those in `ended`.
     pub(super) fn merge_overrides(
         &mut self,
         other: Option<Override>,
@@ -75,7 +76,7 @@ mod tests {
     }
 
     #[test]
-    fn an_override_that_holds_is_listed_once_and_has_not_ended() {
+    fn an_active_override_is_listed_once_and_has_not_ended() {
         let state = overridden_at(1).merge(overridden_at(1), &at(1));
         assert_eq!(reasons(&state), ["1"]);
         assert_eq!(state, overridden_at(1));

@@ -16,6 +16,7 @@ use crate::{
 const RUNS_KEPT: usize = 50;
 const SCORES_KEPT: usize = 60;
 
+/// What jobs remember about a pull request. It is stored in the sticky comment.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     /// The latest review, without its findings and its usage.
@@ -24,42 +25,44 @@ pub struct State {
     pub result: String,
     /// The findings of all reviews, in every status.
     pub findings: Vec<Finding>,
-    /// Findings were lost because they did not fit in the comment.
+    /// Whether findings were lost because they did not fit in the comment.
     pub overflowed: bool,
-    /// A failure since the latest review.
+    /// The failure that happened since the latest review, if any.
     pub failure: Option<Failure>,
-    /// How many reviews in a row ended incomplete, and their `Revision::request`.
+    /// How many consecutive reviews were incomplete, and their `Revision::request_key`.
     pub failed_tries: Option<(u32, String)>,
     pub spending: Spending,
-    /// The head that a review was last allowed for. Any later job may review it again.
+    /// The last head that was allowed to be reviewed. Any later job may review that head again.
     pub admitted: Option<Oid>,
-    /// It was a coding agent's pull request once, and so stays one.
+    /// Whether this is a coding agent's pull request. Once true, it stays true.
     pub by_agent: bool,
     pub overridden: Option<Override>,
-    /// The latest overrides that no longer hold, oldest first.
+    /// The latest overrides that have ended, oldest first.
     pub ended_overrides: Vec<OverrideRecord>,
-    /// The ids of approvals that were given for another diff, although the forge reports them for the head.
+    /// The ids of approvals that do not count: the forge reports them for the head, but they were given for another
+    /// diff.
     pub void_approvals: BTreeSet<u64>,
-    /// The ids of comments whose commands were obeyed or refused.
+    /// The ids of comments whose commands were run or refused.
     pub handled: BTreeSet<u64>,
-    /// When the latest command or question that we dealt with was written.
+    /// When the latest command or question that was handled was written.
     pub commanded_at: Option<DateTime<Utc>>,
     pub questions: Questions,
     /// The answers to comments that may not have been posted yet.
     pub answers: Vec<Answer>,
     /// The verdict that the comment shows.
     pub posted: Option<Posted>,
-    /// Every step of publishing that verdict was carried out.
+    /// Whether every step of publishing that verdict was completed.
     pub published: bool,
     /// Writes that the forge refused for the latest result. They are not tried again.
     pub refused_writes: BTreeSet<String>,
-    /// The findings that the pull request was closed for once.
+    /// The findings for which the pull request has been closed before.
     pub closed_for: BTreeSet<String>,
-    /// Oldest first.
+    /// The recent reviews and failures, oldest first.
     pub runs: Vec<Run>,
     pub scores: Vec<Score>,
 }
 
+/// A person's override of the verdict, which applies to one diff.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Override {
     pub diff: Diff,
@@ -67,15 +70,16 @@ pub struct Override {
     pub reason: String,
 }
 
-/// A verdict, for jobs that do not decide it again: those of a closed pull request, or of another with the same head.
+/// The verdict that was last posted. It is stored for jobs that do not decide it again: those of a closed pull request,
+/// and those of another pull request with the same head.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Posted {
     pub head: Oid,
-    /// The `Revision::request` that it is about.
+    /// The `Revision::request_key` that the verdict is for.
     pub request: String,
     pub action: Action,
     pub status: StatusState,
-    /// A digest of the whole verdict. Missing in a state that was migrated from format 1.
+    /// A digest of the verdict, or `None` in a state that was migrated from format 1.
     pub digest: Option<String>,
 }
 
@@ -85,29 +89,31 @@ pub struct Run {
     pub id: String,
     pub at: DateTime<Utc>,
     pub action: Action,
-    /// It counts toward the daily limit.
+    /// Whether it counts toward the daily limit.
     pub counted: bool,
     pub push_to_status_seconds: Option<u64>,
 }
 
 impl State {
-    /// The latest review, if it is of this revision.
+    /// Returns the latest review, if it is of this revision.
     pub fn review_of(&self, revision: &Revision) -> Option<&Review> {
         self.review
             .as_ref()
             .filter(|review| review.revision == *revision)
     }
 
-    /// Whether the latest review has this head, target and description. Only git can tell about the rest.
+    /// Returns whether the latest review has the same head, target and description as `now`. The rest of the revision
+    /// is not compared, so this works before anything is fetched with git.
     pub fn looks_reviewed(&self, now: &Revision) -> bool {
         self.review
             .as_ref()
-            .is_some_and(|review| review.revision.request() == now.request())
+            .is_some_and(|review| review.revision.request_key() == now.request_key())
     }
 
+    /// Returns how many consecutive reviews of `now` were incomplete.
     pub fn failed_tries(&self, now: &Revision) -> u32 {
         match &self.failed_tries {
-            Some((tries, request)) if *request == now.request() => *tries,
+            Some((tries, request)) if *request == now.request_key() => *tries,
             _ => 0,
         }
     }
@@ -116,7 +122,7 @@ impl State {
         self.runs.iter().filter(|run| run.counts_today(now)).count()
     }
 
-    /// Adds an answer, unless one with its key is there.
+    /// Adds an answer, unless there already is one with the same key.
     pub fn add_answer(&mut self, answer: Answer) {
         if self.answers.iter().all(|known| known.key != answer.key) {
             self.answers.push(answer);
@@ -127,7 +133,7 @@ impl State {
         self.runs.iter().any(|run| run.id == id)
     }
 
-    /// Adds a review. Returns false if it only repeats what the state already holds.
+    /// Adds a review. Returns false if it only repeats what is already in the state.
     ///
     /// `run` gives the time and says whether the review may count toward the daily limit.
     pub fn add_review(&mut self, mut review: Review, run: Run) -> bool {
@@ -140,7 +146,7 @@ impl State {
                 .is_some_and(is_own_and_complete);
         let is_new = !repeats && id != self.result;
         if is_new {
-            self.add_scores(review.scores());
+            self.combine_scores(review.scores(), u32::saturating_add);
         }
         merge_findings(
             &mut self.findings,
@@ -148,13 +154,17 @@ impl State {
             Some(&review.revision.key()),
         );
         if !repeats {
-            self.count_try(&review.revision.request(), review.is_complete());
+            if review.is_complete() {
+                self.failed_tries = None;
+            } else {
+                self.count_failed_try(&review.revision.request_key());
+            }
             self.failure = None;
         }
         if is_new {
             self.add_run(Run {
                 id,
-                counted: run.counted && review.got_answers(),
+                counted: run.counted && review.has_model_response(),
                 ..run
             });
             self.review = Some(review.into_stored());
@@ -162,13 +172,13 @@ impl State {
         is_new
     }
 
-    /// Adds a failure to review `now`. Returns false if the state already holds it.
+    /// Adds a failure to review the revision `now`. Returns false if it is already in the state.
     ///
-    /// A temporary failure leaves a review of that revision standing. Any other makes it incomplete.
+    /// A temporary failure does not affect an existing review of that revision. Any other makes it incomplete.
     pub fn add_failure(&mut self, failure: Failure, now: &Revision, run: Run) -> bool {
         let mut is_new = self.failure.as_ref() != Some(&failure);
         if !failure.is_temporary {
-            self.count_try(&failure.request, false);
+            self.count_failed_try(&failure.request);
             if let Some(review) = self
                 .review
                 .as_mut()
@@ -191,13 +201,14 @@ impl State {
         is_new
     }
 
-    fn count_try(&mut self, request: &str, succeeded: bool) {
+    /// Counts one more incomplete review. The count starts again if the last one had another `request_key`.
+    fn count_failed_try(&mut self, request_key: &str) {
         let before = self
             .failed_tries
             .take()
-            .filter(|(_, failed)| failed == request)
+            .filter(|(_, failed)| failed == request_key)
             .map_or(0, |(tries, _)| tries);
-        self.failed_tries = (!succeeded).then(|| (before.saturating_add(1), request.to_owned()));
+        self.failed_tries = Some((before.saturating_add(1), request_key.to_owned()));
     }
 
     fn add_run(&mut self, run: Run) {
@@ -210,6 +221,7 @@ impl State {
         self.drop_old_runs();
     }
 
+    /// Keeps the latest `RUNS_KEPT` runs, and any older ones that still count toward the daily limit.
     pub(super) fn drop_old_runs(&mut self) {
         self.runs.sort_by_key(|run| run.at);
         let Some(latest) = self.runs.last().map(|run| run.at) else {
@@ -221,10 +233,7 @@ impl State {
             .for_each(drop);
     }
 
-    fn add_scores(&mut self, scores: Vec<Score>) {
-        self.combine_scores(scores, u32::saturating_add);
-    }
-
+    /// Adds `scores`. If an agent already has a score for the same model and prompt, `combine` merges each count.
     pub(super) fn combine_scores(&mut self, scores: Vec<Score>, combine: fn(u32, u32) -> u32) {
         for new in scores {
             let same = |old: &&mut Score| {

@@ -1,4 +1,4 @@
-//! What a review found. It holds no verdict: `policy` decides that.
+//! What a review found. The verdict is not part of it, because `policy` decides that.
 
 use itertools::Itertools;
 
@@ -17,31 +17,31 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub enum JobResult {
     Reviewed(Box<Review>),
-    /// The job could not begin to read the change.
+    /// The job failed before it could read the change.
     Failed(Failure),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
-    /// The `Revision::request` that failed.
+    /// The `Revision::request_key` of the review that failed.
     pub request: String,
     pub gap: Gap,
-    /// It passes by itself, as a forge's outage or the daily limit does, so polls do not count it as a try.
+    /// Whether it goes away by itself, like a forge outage or the daily limit. Polls do not count those as tries.
     pub is_temporary: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Review {
     pub revision: Revision,
-    /// A digest of the edits to source files, which a rebase leaves the same.
+    /// A digest of the edits to source files. A rebase does not change it.
     pub edits: String,
     pub mode: Mode,
-    /// It is of only the staged part, or some paths, of a local change.
+    /// Whether only the staged files, or only some paths, of a local change were reviewed.
     pub is_partial: bool,
     pub summary: Option<ChangeSummary>,
     /// The action of another reviewer's result, if this was imported from one.
     pub imported: Option<Action>,
-    /// In every status, with those of earlier reviews.
+    /// The findings in every status, including those of earlier reviews.
     pub findings: Vec<Finding>,
     pub discarded: Vec<Discarded>,
     pub criteria: Vec<Criterion>,
@@ -54,10 +54,10 @@ pub struct Review {
     pub context: ContextReport,
     pub triage: TriageReport,
     pub label_actions: Option<LabelActions>,
-    /// What the next review need not read again.
+    /// What was read, so that the next review can skip it.
     pub reading: Vec<Reading>,
     pub usage: Usage,
-    /// Missing for a local review, which has a budget of its own.
+    /// The share of the commit's budget that was used. `None` for a local review, which has its own budget.
     pub spent: Option<Spend>,
 }
 
@@ -72,14 +72,14 @@ pub struct Discarded {
 pub enum DiscardReason {
     /// Its quote is not in the code.
     Ungrounded,
-    /// With verification's reasoning.
+    /// Verification rejected it, for this reason.
     Rejected(String),
     /// Its file is ignored.
     Ignored,
 }
 
 impl Review {
-    /// Whether the change edits any file that a model could read.
+    /// Returns whether the change edits any file that a model could read.
     pub fn has_edits(&self) -> bool {
         self.edits != digest([""; 0])
     }
@@ -88,25 +88,26 @@ impl Review {
         self.gaps.is_empty() && self.tally.count(Outcome::Missed) == 0
     }
 
-    /// Whether the cost or token budget stopped it.
+    /// Returns whether the cost or token budget stopped the review.
     pub fn ran_out(&self) -> bool {
         self.gaps.iter().any(|gap| gap.kind == GapKind::Budget)
     }
 
-    /// Whether a model answered about the code. Only such a review counts toward the daily limit.
-    pub fn got_answers(&self) -> bool {
+    /// Returns whether an agent or verification got a response from a model. Only such a review counts toward the daily
+    /// limit.
+    pub fn has_model_response(&self) -> bool {
         let mut answered = self.usage.calls.iter().filter(|call| call.error.is_none());
         answered.any(|call| !matches!(call.stage, Stage::Triage | Stage::Labels | Stage::Summary))
     }
 
-    /// A digest that tells it from other reviews, so that publishing it twice records it once.
+    /// Returns a digest that identifies the review, so that publishing it twice records it once.
     pub fn id(&self) -> String {
         let open = self.findings.iter().filter(|finding| finding.is_open());
         let open = open
             .map(|finding| (&finding.id, finding.severity, &finding.description))
             .sorted()
             .collect_vec();
-        let facts = (
+        let fields = (
             self.revision.key(),
             &self.gaps,
             &self.usage.calls,
@@ -114,10 +115,11 @@ impl Review {
             self.imported,
             open,
         );
-        digest([serde_json::to_vec(&facts).unwrap_or_default()])[..16].to_owned()
+        digest([serde_json::to_vec(&fields).unwrap_or_default()])[..16].to_owned()
     }
 
-    /// The review as a state holds it: without its findings, which the state has apart, and without what it spent.
+    /// Returns the review as the state stores it: without its usage and spend, and without its findings, which are
+    /// stored separately.
     pub fn into_stored(self) -> Self {
         Self {
             findings: Vec::new(),
@@ -128,14 +130,14 @@ impl Review {
         }
     }
 
-    /// The findings that this review found fixed.
+    /// Returns the findings that this review found to be fixed.
     pub fn fixed(&self) -> impl Iterator<Item = &Finding> {
         self.findings
             .iter()
             .filter(|finding| matches!(finding.status, Status::Fixed(_)) && !finding.carried)
     }
 
-    /// What it adds to each agent's score.
+    /// Returns what this review adds to each agent's score.
     pub fn scores(&self) -> Vec<Score> {
         let score = |agent: &AgentRun| Score {
             agent: agent.id.clone(),

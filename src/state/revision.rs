@@ -1,4 +1,4 @@
-//! What a review, or a person's decision, is about.
+//! Identifies what a review, or a person's decision, applies to.
 
 use crate::{
     digest::{digest, short_digest},
@@ -7,7 +7,7 @@ use crate::{
     text,
 };
 
-/// Everything that a verdict depends on. When any of it changes, the verdict is out of date.
+/// Everything that a verdict depends on. If any of it changes, the verdict is out of date.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Revision {
     pub diff: Diff,
@@ -22,17 +22,18 @@ pub struct Revision {
 /// The commits that determine a diff.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diff {
-    /// Missing for a patch.
+    /// The head commit, or `None` for a patch.
     pub head: Option<Oid>,
-    /// The tree that is reviewed, where that is a working tree, an index or a patched commit.
+    /// The reviewed tree, if it is not a commit's: the working tree, the index or a patched commit.
     pub uncommitted: Option<Oid>,
+    /// The name of the target branch.
     pub target: String,
-    /// Empty if the commits could not be fetched.
+    /// The merge bases. Empty if the commits could not be fetched.
     pub merge_bases: Vec<Oid>,
 }
 
 impl Revision {
-    /// The part of a pull request's revision that the forge's API gives.
+    /// Returns the part of a pull request's revision that is known from the forge's API alone.
     pub fn of_pull(pull: &Pull) -> Self {
         let description = text::unticked(&pull.description.replace('\r', ""));
         Self {
@@ -46,23 +47,24 @@ impl Revision {
         }
     }
 
-    /// A digest of the head, the target and the description, which is all that is known before git is fetched.
-    pub fn request(&self) -> String {
+    /// Returns a digest of the head, the target and the description, which is all that is known before git fetches
+    /// anything.
+    pub fn request_key(&self) -> String {
         let head = self.diff.files().map_or("", Oid::as_str);
         digest([head, &self.diff.target, &self.description])
     }
 
-    /// A short digest of all of it.
+    /// Returns a short digest of the whole revision.
     pub fn key(&self) -> String {
         let bases = self.diff.merge_bases.iter().map(Oid::as_str);
         short_digest(
-            [self.request().as_str(), &self.rules, &self.issues]
+            [self.request_key().as_str(), &self.rules, &self.issues]
                 .into_iter()
                 .chain(bases),
         )
     }
 
-    /// A short digest of the rules.
+    /// Returns a short digest of the rules.
     pub fn rules_key(&self) -> String {
         short_digest([&self.rules])
     }
@@ -73,17 +75,17 @@ impl Revision {
 }
 
 impl Diff {
-    /// The commit or the tree that has the reviewed files.
+    /// Returns the id of the reviewed files: the uncommitted tree if there is one, or else the head.
     pub fn files(&self) -> Option<&Oid> {
         self.uncommitted.as_ref().or(self.head.as_ref())
     }
 
-    /// The commit that has the reviewed files, if there is one.
+    /// Returns the reviewed commit, or `None` if the reviewed files are not committed.
     pub fn commit(&self) -> Option<&Oid> {
         self.head.as_ref().filter(|_| self.uncommitted.is_none())
     }
 
-    /// Whether both are the same diff. Merge bases are compared only if both are known.
+    /// Returns whether both are the same diff. Merge bases are compared only if both are known.
     pub fn is_same(&self, other: &Self) -> bool {
         let is_unknown = self.merge_bases.is_empty() || other.merge_bases.is_empty();
         self.head == other.head

@@ -1,4 +1,4 @@
-//! What reviews have spent of each commit's budget.
+//! Tracks how much of each commit's budget its reviews have spent.
 
 use std::collections::BTreeSet;
 
@@ -11,21 +11,21 @@ use crate::{
     record::{Spend, Usage},
 };
 
-/// A whole budget, in percent.
-const WHOLE: u8 = 100;
-/// Each spend is at least one percent, so this many hold all of one budget.
-const SPENDS_KEPT: usize = WHOLE as usize;
+/// A full budget, in percent.
+const FULL_PERCENT: u8 = 100;
+/// Each spend is at least one percent, so this many always cover one full budget.
+const SPENDS_KEPT: usize = FULL_PERCENT as usize;
 
-/// The spends of a pull request. Two jobs' records merge without counting any spend twice.
+/// The spends of a pull request. They are a set, so merging two jobs' records counts none twice.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Spending {
-    /// The latest `/fs-review` that was obeyed.
+    /// The latest `/fs-review` command that was run.
     pub grant: Option<Grant>,
-    /// Oldest first.
+    /// The spends, oldest first.
     pub spends: BTreeSet<Spend>,
 }
 
-/// The comment with which a person granted a new budget. A later one compares greater.
+/// The comment with which a person granted a new budget. Grants are ordered by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Grant {
     pub at: DateTime<Utc>,
@@ -40,7 +40,7 @@ pub struct Balance {
     percent_left: u8,
 }
 
-/// A short digest of the cost and token limits.
+/// Returns a short digest of the cost and token limits.
 pub fn limits_key(limits: Budget) -> String {
     short_digest([
         limits.cost_usd.unwrap_or_default().to_string(),
@@ -49,9 +49,9 @@ pub fn limits_key(limits: Budget) -> String {
 }
 
 impl Spending {
-    /// What is left for `head`. Another commit, other limits or a later grant each have a budget of their own.
+    /// Returns what is left of the budget for `head`. A new commit, other limits or a new grant start a new budget.
     ///
-    /// `requested` is a `/fs-review` that is about to be obeyed.
+    /// `requested` is a `/fs-review` command that is about to be run.
     pub fn balance(&self, head: &Oid, limits: Budget, requested: Option<Grant>) -> Balance {
         let grant = self.grant.max(requested);
         let budget_id = short_digest([
@@ -63,7 +63,9 @@ impl Spending {
             .spends
             .iter()
             .filter(|spend| spend.budget_id == budget_id)
-            .fold(WHOLE, |left, spend| left.saturating_sub(spend.percent));
+            .fold(FULL_PERCENT, |left, spend| {
+                left.saturating_sub(spend.percent)
+            });
         Balance {
             budget_id,
             limits,
@@ -71,7 +73,7 @@ impl Spending {
         }
     }
 
-    /// Adds the spends that are not there yet, and drops the oldest.
+    /// Adds the spends that are new, and drops the oldest ones above the limit.
     pub fn add(&mut self, spends: impl IntoIterator<Item = Spend>) {
         self.spends.extend(spends);
         while self.spends.len() > SPENDS_KEPT {
@@ -90,26 +92,27 @@ impl Balance {
         self.percent_left == 0
     }
 
-    /// The limits for the next review. The time limit is for each review, so it stays whole.
+    /// Returns the limits for the next review. The time limit applies to each review, so it is not reduced.
     pub fn left(&self) -> Budget {
         self.limits
-            .share(f64::from(self.percent_left) / f64::from(WHOLE))
+            .share(f64::from(self.percent_left) / f64::from(FULL_PERCENT))
     }
 
-    /// The spend of a review with this usage: its share of the cost or of the tokens, whichever is larger.
+    /// Returns the spend of a review with this usage: its share of the cost or of the tokens, whichever is larger.
     pub fn spend(&self, usage: &Usage, at: DateTime<Utc>) -> Option<Spend> {
         let known_costs = usage.calls.iter().filter_map(|call| call.cost_usd);
         let cost = usage.cost_usd.unwrap_or_else(|| known_costs.sum());
         let tokens = usage.tokens.input_tokens as f64 + usage.tokens.output_tokens as f64;
         let of_cost = self.limits.cost_usd.map_or(0.0, |limit| cost / limit);
         let of_tokens = self.limits.tokens.map_or(0.0, |it| tokens / it as f64);
-        let percent = (of_cost.max(of_tokens) * f64::from(WHOLE)).ceil();
+        let percent = (of_cost.max(of_tokens) * f64::from(FULL_PERCENT)).ceil();
         self.spend_percent(percent as u8, at)
     }
 
-    /// The spend of a review that ran out. What it left was too little to go on with, so that counts too.
+    /// Returns the spend of a review that ran out of budget. That is all that was left, since any remainder was too
+    /// little to continue with.
     pub fn spend_all(&self, at: DateTime<Utc>) -> Option<Spend> {
-        self.spend_percent(WHOLE, at)
+        self.spend_percent(FULL_PERCENT, at)
     }
 
     fn spend_percent(&self, percent: u8, at: DateTime<Utc>) -> Option<Spend> {

@@ -1,4 +1,4 @@
-//! Writes the state as one signed line that fits in a comment, and reads it back.
+//! Encodes the state as one signed line that fits in a comment, and decodes it.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -16,12 +16,13 @@ use crate::state::State;
 
 const VERSION: u32 = 2;
 const PREFIX: &str = "<!-- fs-review:state:v";
-/// The prefix, the signature and the suffix.
+/// The space that the prefix, the signature and the suffix take.
 const FRAME_BYTES: usize = 100;
-/// The visible comment always gets this much.
+/// The space that is always left for the comment's visible text.
 const MIN_VISIBLE_BYTES: usize = 8_000;
+/// How many files of each coverage outcome are stored.
 const MAX_PATHS: usize = 500;
-/// Of each outcome: enough for the comment to name a few.
+/// The same limit when space is short. It is enough for the comment to name a few files.
 const FEW_PATHS: usize = 30;
 
 /// Why a stored state is not used.
@@ -31,16 +32,17 @@ pub enum Untrusted {
     Damaged,
     #[error("a newer fs-review wrote it (format {0})")]
     Newer(u32),
-    #[error("its signature does not hold: it was edited, or written with another key")]
+    #[error("its signature is invalid: it was edited, or written with another key")]
     BadSignature,
     #[error("someone else wrote it; if `{0}` is your reviewer, name it with --login")]
     Foreign(String),
 }
 
-/// Encodes the state of one job on one pull request. With a key, a state cannot be edited or copied to another.
+/// Encodes and decodes the state of one job on one pull request. With a key, an edited or copied state is rejected.
 #[derive(Clone, Default)]
 pub struct StateCodec {
     pub key: Option<SecretString>,
+    /// Identifies the project, the pull request and the job. It is part of what is signed.
     pub scope: String,
     pub max_comment_bytes: usize,
 }
@@ -57,7 +59,7 @@ impl StateCodec {
         )
     }
 
-    /// Whether encoding the state would lose findings.
+    /// Returns whether encoding the state would lose findings.
     pub fn overflows(&self, state: &State) -> bool {
         self.fit(state).1
     }
@@ -94,11 +96,13 @@ impl StateCodec {
         Some(mac.chain_update(format!("{version}\n{}\n{payload}", self.scope)))
     }
 
-    /// Gives the payload, and whether findings were lost. Wording goes first, then what was read, and findings last.
+    /// Returns a payload that fits in the comment, and whether findings were lost.
+    ///
+    /// Text is shortened first. Then the record of what was read is dropped, and findings are dropped last.
     fn fit(&self, state: &State) -> (String, bool) {
         let mut stored = state_v2::State::from(state);
         for limits in Limits::STEPS {
-            let keeps_text = limits.text == Limits::MOST.text;
+            let keeps_text = limits.text == Limits::LARGEST.text;
             shorten_state(
                 &mut stored,
                 limits,
@@ -120,12 +124,12 @@ impl StateCodec {
                 .iter_mut()
                 .for_each(|criterion| cut(&mut criterion.text, 60));
         }
-        let room = self
+        let max_bytes = self
             .max_comment_bytes
             .saturating_sub(MIN_VISIBLE_BYTES + FRAME_BYTES);
         loop {
             let payload = pack(&stored);
-            if payload.len() <= room || !drop_more(&mut stored) {
+            if payload.len() <= max_bytes || !drop_more(&mut stored) {
                 return (payload, stored.overflowed);
             }
         }
@@ -164,7 +168,8 @@ fn shorten_state(stored: &mut state_v2::State, limits: Limits, paths_per_outcome
     });
 }
 
-/// Drops what was read, then the criteria, then the least important quarter of the findings. False if nothing is left.
+/// Drops the next part of the state: the record of what was read, then the criteria, then the least important quarter
+/// of the findings. Returns false if there is nothing left to drop.
 fn drop_more(stored: &mut state_v2::State) -> bool {
     match &mut stored.review {
         Some(review) if !review.reading.is_empty() => review.reading.clear(),
@@ -236,7 +241,7 @@ mod tests {
     }
 
     #[test]
-    fn a_state_opens_whole_or_not_at_all() {
+    fn a_state_is_decoded_exactly_or_not_at_all() {
         let mut random = fastrand::Rng::with_seed(7);
         for key in ["", "key"] {
             let codec = codec(key, "shop#1");
@@ -254,7 +259,7 @@ mod tests {
                     codec
                         .decode(&damaged)
                         .ok()
-                        .is_none_or(|opened| opened == state),
+                        .is_none_or(|decoded| decoded == state),
                     "{damaged}"
                 );
             }
@@ -262,7 +267,7 @@ mod tests {
     }
 
     #[test]
-    fn scenarios_and_evidence_go_first_and_a_copy_restores_them() {
+    fn scenarios_and_evidence_are_dropped_first_and_a_copy_restores_them() {
         let mut random = fastrand::Rng::with_seed(7);
         let mut state = random_state(&mut random, 25, 5);
         for finding in &mut state.findings {
@@ -273,16 +278,16 @@ mod tests {
             finding.evidence = "Some evidence".into();
         }
         let codec = codec("", "shop#1");
-        let mut opened = codec.decode(&codec.encode(&state)).unwrap();
-        let whole = &state.findings[0];
+        let mut decoded = codec.decode(&codec.encode(&state)).unwrap();
+        let original = &state.findings[0];
         let expected = Finding {
             scenario: String::new(),
             evidence: String::new(),
-            ..whole.clone()
+            ..original.clone()
         };
-        assert_eq!(opened.findings[0], expected);
-        crate::store::restore_text(&mut opened.findings[0], whole);
-        assert_eq!(&opened.findings[0], whole);
+        assert_eq!(decoded.findings[0], expected);
+        crate::store::restore_text(&mut decoded.findings[0], original);
+        assert_eq!(&decoded.findings[0], original);
     }
 
     #[test]
@@ -305,7 +310,7 @@ mod tests {
     }
 
     #[test]
-    fn wording_goes_before_any_id_status_or_digest() {
+    fn text_is_shortened_before_any_id_status_or_digest_is_lost() {
         let codec = codec("", "");
         let mut state = random_state(&mut fastrand::Rng::with_seed(1), 300, 300);
         state.findings[0].status = findings::Status::Dismissed(Dismissal::default());
@@ -322,7 +327,7 @@ mod tests {
     }
 
     #[test]
-    fn a_state_that_cannot_fit_says_so_and_keeps_the_most_severe() {
+    fn a_state_that_is_too_large_is_marked_and_keeps_the_most_severe_findings() {
         let codec = codec("", "");
         let mut state = random_state(&mut fastrand::Rng::with_seed(1), 1_000, 0);
         state.findings[999].severity = Severity::Critical;

@@ -1,4 +1,4 @@
-//! What `stats` knows of a finding. The ledger stores it, and a pull request's state is converted to it.
+//! The short record of a finding that `stats` uses. It is stored in the ledger, or built from a pull request's state.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,13 +19,13 @@ pub struct FindingRecord {
     pub file: String,
     pub line: Option<u32>,
     pub category: String,
-    /// The start of its description, if it has no title.
+    /// The title, or the start of the description if there is no title.
     pub title: String,
     pub found_by: Vec<String>,
-    /// Who dismissed it, or whose argument verification accepted.
+    /// The person who dismissed the finding, or whose rebuttal was accepted.
     #[serde(skip_serializing_if = "is_default")]
     pub by: String,
-    /// That person's words, else why verification withdrew it.
+    /// That person's reason, or else the reason why verification withdrew the finding.
     #[serde(skip_serializing_if = "is_default")]
     pub reason: String,
 }
@@ -37,7 +37,7 @@ pub enum RecordedStatus {
     Open,
     Fixed,
     Dismissed,
-    /// By verification, with or without a person's argument.
+    /// Withdrawn by verification, with or without a rebuttal.
     Withdrawn,
     Duplicate,
     Exempt,

@@ -16,7 +16,7 @@ use crate::{
     state::State,
 };
 
-/// The latest format. Only updates have it, because a reader of format 1 takes every line for a review.
+/// The latest format. Only update lines use it, because releases that read format 1 treat every line as a review.
 pub const LEDGER_VERSION: u32 = 2;
 const REVIEW_LINE_VERSION: u32 = 1;
 
@@ -37,15 +37,15 @@ pub struct LedgerEntry {
     pub cost_usd: Option<f64>,
     pub minutes: f64,
     pub push_to_status_seconds: Option<u64>,
-    /// The ids of the findings in each condition after this review.
+    /// The ids of the findings that are open, fixed and dismissed after this review.
     pub open: Vec<String>,
     pub fixed: Vec<String>,
     pub dismissed: Vec<String>,
     pub agents: Vec<Score>,
-    /// All findings of the pull request so far. Release 0.1.0 wrote only the ids above.
+    /// All findings of the pull request so far. Lines from release 0.1.0 have only the ids above.
     #[serde(default)]
     pub findings: Vec<FindingRecord>,
-    /// All its overrides so far.
+    /// All overrides of the pull request so far.
     #[serde(default)]
     pub overrides: Vec<OverrideRecord>,
 }
@@ -59,7 +59,7 @@ pub enum EntryKind {
     Update,
 }
 
-/// Each finding's status, and the overrides. A job that changes them writes to the ledger.
+/// The status of each finding, and the overrides. A job writes an update to the ledger if it changes any of them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Statuses {
     findings: BTreeMap<String, RecordedStatus>,
@@ -79,7 +79,7 @@ impl Statuses {
 }
 
 impl LedgerEntry {
-    /// The line of a review.
+    /// Returns the entry for a review.
     pub fn of(report: &Report, at: DateTime<Utc>, push_to_status_seconds: Option<u64>) -> Self {
         let review = Review::of_report(report, String::new());
         let id = |finding: &Finding| finding.id.clone();
@@ -110,7 +110,7 @@ impl LedgerEntry {
         }
     }
 
-    /// The line of an update, with what its replies used.
+    /// Returns the entry for an update. `usage` is that of its replies.
     pub fn update(report: &Report, at: DateTime<Utc>, usage: &Usage) -> Self {
         Self {
             version: LEDGER_VERSION,

@@ -1,4 +1,4 @@
-//! Format 1 of a branch's local reviews, and format 1 of a local dismissal.
+//! Format 1 of a branch's saved local reviews and dismissals.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -18,7 +18,7 @@ pub enum Unusable {
     Newer(u32),
 }
 
-/// What was asked for. A review continues only an earlier one of the same request.
+/// The options of a local review. A review continues an earlier one with the same options.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     pub base: Option<String>,
@@ -28,7 +28,7 @@ pub struct Request {
     pub rules: Option<String>,
     pub staged: bool,
     pub paths: Vec<String>,
-    /// No model was asked.
+    /// Whether only the checks ran, without a model.
     pub checks_only: bool,
 }
 
@@ -45,10 +45,11 @@ pub struct SavedReview {
     pub shown: Vec<result_v1::Finding>,
 }
 
+/// A finding that was dismissed locally.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Dismissed {
+pub struct SavedDismissal {
     pub finding: Finding,
-    /// For each copy of its quote in its file, a digest of the line that opens the block around it.
+    /// For each copy of the quote in the finding's file, a digest of the line that opens the enclosing block.
     pub blocks: Vec<String>,
 }
 
@@ -74,7 +75,7 @@ struct Header {
     version: u32,
 }
 
-/// The digest shows damage that leaves valid JSON.
+/// A saved file. The digest detects damage that leaves the JSON valid.
 #[derive(Serialize, Deserialize)]
 struct File {
     version: u32,
@@ -114,16 +115,16 @@ pub fn decode_reviews(bytes: &[u8]) -> Result<Vec<SavedReview>, Unusable> {
     Ok(stored.into_iter().map(restore).collect())
 }
 
-pub fn encode_dismissal(dismissed: &Dismissed) -> serde_json::Result<String> {
+pub fn encode_dismissal(dismissed: &SavedDismissal) -> serde_json::Result<String> {
     encode(&StoredDismissal {
         finding: (&dismissed.finding).into(),
         blocks: dismissed.blocks.clone(),
     })
 }
 
-pub fn decode_dismissal(bytes: &[u8]) -> Result<Dismissed, Unusable> {
+pub fn decode_dismissal(bytes: &[u8]) -> Result<SavedDismissal, Unusable> {
     let StoredDismissal { finding, blocks } = decode(bytes)?;
-    Ok(Dismissed {
+    Ok(SavedDismissal {
         finding: finding.into(),
         blocks,
     })
@@ -153,12 +154,13 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Unusable> {
 }
 
 impl Request {
-    pub fn is_whole(&self) -> bool {
-        *self == self.whole()
+    /// Returns whether this requests a review of all of the change, with a model.
+    pub fn is_full_review(&self) -> bool {
+        *self == self.full_review()
     }
 
-    /// The request for all of the same change, with a model.
-    pub fn whole(&self) -> Self {
+    /// Returns the request to review all of the same change, with a model.
+    pub fn full_review(&self) -> Self {
         Self {
             staged: false,
             paths: Vec::new(),
@@ -169,12 +171,12 @@ impl Request {
 }
 
 impl SavedReview {
-    /// The commit or the tree that was reviewed.
+    /// Returns the commit or the tree that was reviewed.
     pub fn files(&self) -> Option<&Oid> {
         self.state.review.as_ref()?.revision.diff.files()
     }
 
-    /// The tree of the uncommitted work that was reviewed.
+    /// Returns the tree of the uncommitted work that was reviewed, if there was any.
     pub fn uncommitted(&self) -> Option<&Oid> {
         let review = self.state.review.as_ref()?;
         review.revision.diff.uncommitted.as_ref()

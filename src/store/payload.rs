@@ -1,4 +1,4 @@
-//! Data that we hide in comments: deflated JSON in base 64, inside an HTML comment.
+//! Encodes the data that is hidden in comments: deflated JSON in base 64, inside an HTML comment.
 
 use std::io::{Read, Write};
 
@@ -17,22 +17,22 @@ pub const SUFFIX: &str = " -->";
 const FINDING_PREFIX: &str = "<!-- fs-review:finding:v1:";
 const FINDINGS_PREFIX: &str = "<!-- fs-review:findings:v1:";
 const MAX_INFLATED_BYTES: u64 = 16 << 20;
-/// Leaves room for the visible text in the smallest comment that a forge allows.
+/// The limit on a payload of findings. It leaves space for the visible text on the forge with the smallest comments.
 const MAX_FINDINGS_BYTES: usize = 60_000;
-/// Scenarios and evidence are kept only while they leave most of the comment to the visible text.
+/// The limit on a payload that includes scenarios and evidence. It leaves most of the comment for the visible text.
 const MAX_EXPLAINED_BYTES: usize = 20_000;
 
-/// The line that holds an open finding in its thread.
+/// Returns the hidden line that stores an open finding in its thread.
 pub fn hide_finding(finding: &Finding) -> String {
     let mut stored = result_v1::Finding {
         carried: false,
         ..finding.into()
     };
-    shorten(&mut stored, Limits::MOST);
+    shorten(&mut stored, Limits::LARGEST);
     format!("{FINDING_PREFIX}{}{SUFFIX}", pack(&stored))
 }
 
-/// The line that holds findings in the body of a review, with as much of their text as fits.
+/// Returns the hidden line that stores findings in the body of a review, with as much of their text as fits.
 pub fn hide_findings(findings: &[&Finding]) -> String {
     let mut stored: Vec<state_v2::Finding> =
         findings.iter().map(|finding| (*finding).into()).collect();
@@ -42,18 +42,18 @@ pub fn hide_findings(findings: &[&Finding]) -> String {
             .iter_mut()
             .for_each(|finding| shorten(&mut finding.fields, limits));
         payload = pack(&stored);
-        let room = match limits.explanation {
+        let max_bytes = match limits.explanation {
             0 => MAX_FINDINGS_BYTES,
             _ => MAX_EXPLAINED_BYTES,
         };
-        if payload.len() <= room {
+        if payload.len() <= max_bytes {
             break;
         }
     }
     format!("{FINDINGS_PREFIX}{payload}{SUFFIX}")
 }
 
-/// The findings that either kind of line holds in a comment.
+/// Returns the findings in the first hidden line of a comment, which may be of either kind.
 pub fn hidden_findings(comment: &str) -> Vec<Finding> {
     let read = |line: &str| -> Option<Vec<Finding>> {
         let line = line.trim_end().strip_suffix(SUFFIX)?;
@@ -68,9 +68,10 @@ pub fn hidden_findings(comment: &str) -> Vec<Finding> {
     comment.lines().find_map(read).unwrap_or_default()
 }
 
+/// Returns `value` as deflated JSON in base 64.
 pub fn pack(value: &impl Serialize) -> String {
     let mut deflater = ZlibEncoder::new(Vec::new(), Compression::default());
-    // Neither can fail on our own types and a vector, and an empty payload reads as damaged.
+    // Neither step can fail with our own types and a vector. If one did, the payload would be read as damaged.
     let json = serde_json::to_vec(value).unwrap_or_default();
     BASE64_STANDARD.encode(
         deflater
@@ -80,6 +81,7 @@ pub fn pack(value: &impl Serialize) -> String {
     )
 }
 
+/// Reverses `pack`. Returns `None` if the payload is damaged or too large.
 pub fn unpack<T: DeserializeOwned>(payload: &str) -> Option<T> {
     let deflated = BASE64_STANDARD.decode(payload).ok()?;
     let mut json = Vec::new();

@@ -28,8 +28,9 @@ pub enum ResultError {
     Newer(u64),
 }
 
+/// A result in fullsend's own format, which has no `version`.
 #[derive(Deserialize)]
-struct Plain {
+struct FullsendResult {
     action: Action,
     pr_number: u64,
     repo: String,
@@ -42,7 +43,7 @@ struct Plain {
     label_actions: Option<LabelActions>,
 }
 
-/// Reads a result. One without a `version` is a plain fullsend result.
+/// Parses a result. One without a `version` is imported as a plain fullsend result.
 pub fn parse(text: &str) -> Result<Review, ResultError> {
     let invalid = |error: serde_json::Error| ResultError::Invalid(error.to_string());
     let fields: serde_json::Map<String, Value> = serde_json::from_str(text).map_err(invalid)?;
@@ -74,14 +75,14 @@ pub fn parse(text: &str) -> Result<Review, ResultError> {
             format!("The reviewer did not finish ({reason})."),
         ));
     }
-    clean(&mut review);
+    sanitize(&mut review);
     Ok(review)
 }
 
-/// Replaces ids that are not in our form, since they go into markers, and masks secrets.
-fn clean(review: &mut Review) {
+/// Masks secrets, and replaces malformed finding ids, because ids are written into markers.
+fn sanitize(review: &mut Review) {
     let mask = |text: &mut String| *text = redact::mask(text).into_owned();
-    let mut made = HashSet::new();
+    let mut assigned_ids = HashSet::new();
     let withheld = review
         .withheld
         .iter_mut()
@@ -94,7 +95,7 @@ fn clean(review: &mut Review) {
     {
         if !is_finding_id(&finding.id) {
             finding.id = finding_id([finding.place().as_str(), &finding.category]);
-            while !made.insert(finding.id.clone()) {
+            while !assigned_ids.insert(finding.id.clone()) {
                 finding.id = finding_id([finding.id.as_str()]);
             }
         }
@@ -119,7 +120,7 @@ fn clean(review: &mut Review) {
     review.notes.iter_mut().for_each(mask);
 }
 
-fn import(plain: Plain) -> Review {
+fn import(plain: FullsendResult) -> Review {
     let as_imported = |finding| Finding {
         verification: Verification::Waived,
         found_by: Vec::new(),
@@ -142,7 +143,7 @@ fn import(plain: Plain) -> Review {
     }
 }
 
-/// The result with only the keys and values that fullsend's schema allows.
+/// Converts a result to fullsend's format, with only the keys and values that its schema allows.
 pub fn strict(review: &Review) -> Value {
     let finding = |finding: &Finding| {
         without_nulls(json!({
@@ -181,7 +182,7 @@ mod tests {
     }
 
     #[test]
-    fn plain_findings_on_one_line_keep_apart_and_lose_their_secrets() {
+    fn imported_findings_on_one_line_get_different_ids_and_are_masked() {
         let token = ["ghp", "R7kq2ZtV9mXw4LpB8nYc3HdF6sJg1AeU5oTi"].join("_");
         let finding = json!({ "severity": "high", "category": "secret", "file": "a", "line": 1, "description": token,
             "title": token, "scenario": token, "evidence": token });
@@ -192,7 +193,7 @@ mod tests {
     }
 
     #[test]
-    fn a_result_that_says_too_little_never_reads_as_complete() {
+    fn a_result_with_missing_fields_never_counts_as_complete() {
         let head = "a".repeat(40);
         assert!(parse(r#"{"version": 1}"#).is_err());
         assert!(parse(r#"{"version": 1, "action": "approve", "complete": true}"#).is_err());

@@ -1,4 +1,4 @@
-//! Format 1 of the result. Its `Finding` is also what threads and evaluation runs store.
+//! Format 1 of the result, `review.json`. Threads and evaluation runs also store its `Finding`.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,74 +13,74 @@ use crate::{
 
 pub const REVIEW_VERSION: u32 = 1;
 
-/// The result of a review: fullsend's result, with more fields.
+/// The result of a review. It extends fullsend's result with more fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(title = "fs-review result", extend("required" = ["version", "action", "complete"]))]
 pub struct Review {
     pub version: u32,
     pub action: Action,
-    /// No filter or override changes this.
+    /// Whether the review finished without gaps. Filters and overrides do not change this.
     pub complete: bool,
-    /// Only the staged part, or some paths, of a local change were reviewed.
+    /// Whether only the staged files, or only some paths, of a local change were reviewed.
     #[serde(skip_serializing_if = "is_default")]
     pub partial: bool,
-    /// fullsend's code for a failure. `gaps` says more.
+    /// fullsend's code for the cause of a failure. `gaps` has the details.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// Why there was no review at all.
+    /// Why the change was not reviewed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skipped: Option<String>,
-    /// Why a clean change is left to a person, although `action` is `approve`. Publishing decides it again.
+    /// Why a clean change needs a person's approval although `action` is `approve`. Publishing decides this again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_approval: Option<NoApproval>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repo: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pr_number: Option<u64>,
-    /// Missing for a patch. For uncommitted work, the commit that it is on.
+    /// The reviewed commit, or the commit that uncommitted work is based on. Missing for a patch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head_sha: Option<Oid>,
     pub basis: Basis,
     pub mode: Mode,
-    /// It came from a plain fullsend result, so its `action` is only ever lowered.
+    /// Whether this was imported from a plain fullsend result. If so, publishing can only make `action` stricter.
     #[serde(skip_serializing_if = "is_default")]
     pub imported: bool,
-    /// The review as Markdown. Publishing writes it again from the other fields.
+    /// The review as Markdown. Publishing renders it again from the other fields.
     pub body: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<ChangeSummary>,
     pub findings: Vec<Finding>,
     pub withheld: Vec<Withheld>,
-    /// Findings of an earlier review that this one found fixed.
+    /// The findings of earlier reviews that this review found to be fixed.
     pub fixed: Vec<Finding>,
     pub criteria: Vec<Criterion>,
     /// Why the review is incomplete.
     pub gaps: Vec<Gap>,
-    /// Every changed path, and what became of it.
+    /// Every changed file, and whether it was read.
     pub coverage: Vec<FileCoverage>,
     pub tally: Tally,
     /// Every enabled agent, whether or not it ran.
     pub agents: Vec<AgentRun>,
-    /// What a reader should know about how the review went.
+    /// Notes for the user on how the review went.
     pub notes: Vec<String>,
     pub context: ContextReport,
     pub triage: TriageReport,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label_actions: Option<LabelActions>,
-    /// What the next review need not read again.
+    /// What was read, so that the next review can skip it.
     #[serde(skip_serializing_if = "is_default")]
     pub reading: Vec<Reading>,
     pub usage: Usage,
-    /// What a job's review used of its commit's budget. Publishing adds it to the state.
+    /// The share of its commit's budget that a job's review used. Publishing adds it to the state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub spent: Option<Spend>,
-    /// What the review phase's models made of people's comments. Publishing checks and posts it.
+    /// The replies to people's comments that the review phase produced. Publishing checks and posts them.
     #[serde(skip_serializing_if = "is_default")]
     pub replies: Vec<Reply>,
 }
 
-/// What a verdict depends on, besides the head. When any of it changes, the verdict is out of date.
+/// What a verdict depends on, besides the head. If any of it changes, the verdict is out of date.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Basis {
@@ -92,7 +92,7 @@ pub struct Basis {
     pub description: String,
     /// A digest of the linked issues.
     pub issues: String,
-    /// A digest of the edits to source files, which a rebase leaves the same.
+    /// A digest of the edits to source files. A rebase does not change it.
     #[serde(skip_serializing_if = "is_default")]
     pub edits: String,
 }
@@ -100,32 +100,32 @@ pub struct Basis {
 /// One defect, question or suggestion.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
-    /// Stays the same through rewording, shifted lines, renames and rebases.
+    /// The finding's id. It stays the same through rewording, shifted lines, renames and rebases.
     #[serde(default)]
     pub id: String,
     pub severity: Severity,
     #[serde(default)]
     pub label: Label,
     pub category: String,
-    /// `N/A` when it is about the pull request as a whole.
+    /// The file's path, or `N/A` if the finding is about the whole pull request.
     pub file: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub line: Option<u32>,
-    /// The last quoted line, when there are several.
+    /// The last quoted line, if there are several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end_line: Option<u32>,
-    /// The quoted lines are ones that the change removes, numbered as in the base.
+    /// Whether the change removes the quoted lines. If so, they have their line numbers in the base.
     #[serde(default, skip_serializing_if = "is_default")]
     pub removed: bool,
-    /// The whole lines that it is about, with secrets masked.
+    /// The complete lines that the finding is about, with secrets masked.
     #[serde(default)]
     pub quote: String,
     /// A few words that name the defect.
     #[serde(default, skip_serializing_if = "is_default")]
     pub title: String,
     pub description: String,
-    /// How the defect is triggered and what follows, as its agent gave it.
+    /// How the defect is triggered and what happens then, as described by the agent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scenario: String,
     /// Why verification confirmed it.
@@ -138,23 +138,23 @@ pub struct Finding {
     pub replacement: Option<String>,
     #[serde(default)]
     pub actionable: bool,
-    /// The ids of agents, `check:NAME` for a check, and `policy` for what follows from the rules alone.
+    /// What reported it: agent ids, `check:NAME` for a check, or `policy` if it follows from the rules alone.
     #[serde(default)]
     pub found_by: Vec<String>,
     #[serde(default)]
     pub verification: Verification,
     #[serde(default)]
     pub blocking: bool,
-    /// Both its agent and verification say that the approach cannot be repaired.
+    /// Whether both the agent and verification say that the change's approach cannot be fixed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unrepairable: bool,
-    /// An earlier review raised it, and its status is the same as then.
+    /// Whether an earlier review reported it and its status has not changed since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub carried: bool,
-    /// A digest of the code that it depends on. It is verified again when this changes.
+    /// A digest of the code that the finding depends on. If this changes, the finding is verified again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub code_digest: String,
-    /// Missing for a claim that did not become a finding.
+    /// The data used to follow the finding between reviews. Missing for a claim that did not become a finding.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tracking: Option<Tracking>,
 }
@@ -167,7 +167,7 @@ pub struct Withheld {
     pub reason: WithheldReason,
     #[serde(default, skip_serializing_if = "is_default")]
     pub detail: String,
-    /// The argument on which verification withdrew it.
+    /// The person's argument that made verification withdraw it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rebuttal: Option<Rebuttal>,
 }
@@ -177,7 +177,7 @@ pub struct Withheld {
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum WithheldReason {
-    /// Its quote is nowhere in the reviewed code.
+    /// Its quote was not found in the reviewed code.
     Ungrounded,
     /// Verification did not confirm it, or withdrew it.
     Rejected,
@@ -185,7 +185,7 @@ pub enum WithheldReason {
     /// The comment level allows no more suggestions, nitpicks and questions.
     CommentLevel,
     Dismissed,
-    /// Its line carries an exemption, or its file is ignored.
+    /// Its line has an exemption, or its file is ignored.
     Exempt,
 }
 
@@ -296,7 +296,7 @@ impl Finding {
             .map(|line| line..=self.end_line.unwrap_or(line).max(line))
     }
 
-    /// `file:line`, or as much of that as it has.
+    /// Returns `file:line`, or only the file if there is no line.
     pub fn place(&self) -> String {
         self.line
             .map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file))
@@ -304,7 +304,7 @@ impl Finding {
 }
 
 impl Review {
-    /// The review without its findings and its verdict.
+    /// Converts a review, without its findings and its verdict.
     pub(super) fn of_review(review: &state::Review) -> Self {
         let revision = review.revision.clone();
         Self {
@@ -339,7 +339,7 @@ impl Review {
         }
     }
 
-    /// The result for a report, whose Markdown is `body`.
+    /// Converts a report. `body` is the report as Markdown.
     pub fn of_report(report: &Report, body: String) -> Self {
         let verdict = &report.verdict;
         let out_of_date = verdict
@@ -374,7 +374,7 @@ impl Review {
         }
     }
 
-    /// The working review. It takes no verdict and no dismissal from the result.
+    /// Converts the result to the working type. The result's verdict and its dismissals are ignored.
     pub fn into_review(self) -> state::Review {
         let fixed = self
             .fixed
@@ -413,7 +413,7 @@ impl Review {
                 None => findings.push(finding.with_status(status)),
             }
         }
-        // Every verdict finds the protected paths again.
+        // The finding about protected paths is dropped, because every verdict creates it again.
         findings.retain(|finding| finding.is_imported() || !finding.is_in(Category::ProtectedPath));
         let basis = self.basis;
         state::Review {
@@ -451,7 +451,7 @@ impl Review {
     }
 }
 
-/// The findings that a verdict shows, each with whether it blocks.
+/// Returns the findings that a verdict shows, each with whether it blocks.
 pub fn shown(verdict: &Verdict) -> Vec<Finding> {
     let show = |finding: &findings::Finding| Finding {
         blocking: verdict.blocks(finding),
@@ -465,7 +465,7 @@ pub fn shown(verdict: &Verdict) -> Vec<Finding> {
     verdict.shown.iter().map(show).collect()
 }
 
-/// Everything that a report holds and does not show.
+/// Returns the findings and claims of a report that are not shown, each with the reason.
 pub fn withheld(report: &Report) -> Vec<Withheld> {
     let withhold = |finding: Finding, reason, detail: &str| Withheld {
         finding,

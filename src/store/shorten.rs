@@ -1,4 +1,4 @@
-//! Shortens a finding's text to save room, and restores it from a fuller copy.
+//! Shortens a finding's text to save space, and restores it from a longer copy.
 
 use super::result_v1;
 use crate::{
@@ -9,37 +9,39 @@ use crate::{
 
 const ELLIPSIS: &str = "…";
 
-/// How many bytes of a finding are kept.
+/// How many bytes of each of a finding's texts are kept.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// Of the scenario and of the evidence.
+    /// The limit on the scenario, and on the evidence.
     pub explanation: usize,
     pub title: usize,
+    /// The limit on the description, and on the remediation.
     pub text: usize,
+    /// The limit on the quote, and on the replacement.
     pub quote: usize,
 }
 
 impl Limits {
-    pub const MOST: Self = Self {
+    pub const LARGEST: Self = Self {
         explanation: 4_500,
         title: 400,
         text: 2_000,
         quote: 8_000,
     };
 
-    /// From the most text to the least.
+    /// The limits to try, from the most text to the least.
     pub const STEPS: [Self; 5] = [
-        Self::MOST,
+        Self::LARGEST,
         Self {
             explanation: 0,
-            ..Self::MOST
+            ..Self::LARGEST
         },
         Self::only(500, 500),
         Self::only(200, 200),
         Self::only(60, 0),
     ];
 
-    /// Keeps no title, scenario or evidence.
+    /// Returns limits that keep no title, scenario or evidence.
     const fn only(text: usize, quote: usize) -> Self {
         Self {
             explanation: 0,
@@ -50,7 +52,8 @@ impl Limits {
     }
 }
 
-/// A quote is kept whole or replaced by its digest, by which it can be found in the code again.
+/// Shortens a finding to `limits`. A quote is never truncated. If it is too long, it is replaced by its digest, with
+/// which it can be found in the code again.
 pub fn shorten(finding: &mut result_v1::Finding, limits: Limits) {
     for (text, bytes) in [
         (&mut finding.title, limits.title),
@@ -91,14 +94,14 @@ pub fn quote_digest(quote: &str) -> String {
     short_digest([quote])
 }
 
-/// Truncates `text`, unless the ellipsis would take the room saved. So a second cut changes nothing.
+/// Truncates `text` to about `bytes`. The limit allows for the ellipsis, so truncating twice changes nothing.
 pub fn cut(text: &mut String, bytes: usize) {
     if text.len() > bytes + ELLIPSIS.len() {
         *text = truncate(text, Limit::Bytes(bytes), ELLIPSIS).into_owned();
     }
 }
 
-/// Gives a shortened finding the text of a copy that has more of it.
+/// Restores a shortened finding's text from a copy that has more of it.
 pub fn restore_text(finding: &mut Finding, copy: &Finding) {
     if finding
         .tracking

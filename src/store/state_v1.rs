@@ -1,4 +1,4 @@
-//! Format 1 of the state, which is only read, and its migration.
+//! Reads format 1 of the state, and migrates it to the working type.
 
 use std::{collections::BTreeSet, mem};
 
@@ -18,7 +18,7 @@ use crate::{
 pub struct State {
     review: result_v1::Review,
     result: String,
-    /// The review is not a real one. It was stored so that a command could be answered.
+    /// Whether the review is a placeholder that was stored so that a command could be answered.
     placeholder: bool,
     overflowed: bool,
     published: bool,
@@ -84,7 +84,7 @@ impl From<State> for state::State {
             overflowed: old.overflowed,
             failure: None,
             failed_tries: (old.failed_tries > 0)
-                .then(|| (old.failed_tries, review.revision.request())),
+                .then(|| (old.failed_tries, review.revision.request_key())),
             spending: state::Spending::default(),
             admitted: head.clone(),
             by_agent: old.by_agent,
@@ -106,7 +106,7 @@ impl From<State> for state::State {
             answers: Vec::new(),
             posted: head.map(|head| Posted {
                 head,
-                request: review.revision.request(),
+                request: review.revision.request_key(),
                 action,
                 status,
                 digest: None,
@@ -121,7 +121,8 @@ impl From<State> for state::State {
     }
 }
 
-/// Format 1 kept dismissals beside the findings, and gave a more severe finding the dismissed one's id.
+/// Adds a dismissal as a dismissed finding. Format 1 stored dismissals separately, and let a more severe finding reuse
+/// the id of a dismissed one.
 fn add_dismissal(
     findings: &mut Vec<findings::Finding>,
     Dismissal {

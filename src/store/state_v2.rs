@@ -1,4 +1,4 @@
-//! Format 2 of the state.
+//! Format 2 of the state, and its conversion to and from the working type.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::{
     state,
 };
 
-/// The fields mean what they do in `state::State`.
+/// The stored state. `state::State` describes the fields.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
@@ -88,7 +88,7 @@ struct Posted {
     digest: Option<String>,
 }
 
-/// Format 1 has the same runs, without their ids.
+/// A stored run. Format 1 uses this type too, without the id.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {

@@ -1,4 +1,5 @@
-//! What released versions stored opens whole. These fixtures never change: a new version gets new ones.
+//! Checks that what released versions stored can be read without loss. The fixtures never change: a new format gets new
+//! ones.
 
 use std::io::Read;
 
@@ -11,14 +12,15 @@ use super::{
 };
 use crate::findings::Status;
 
+/// Asserts that every value in the `stored` JSON is also in `decoded`, at the same place.
 #[track_caller]
-fn expect_whole(stored: &str, opened: impl Serialize) {
+fn assert_nothing_lost(stored: &str, decoded: impl Serialize) {
     let mut unvisited = vec![(
         String::new(),
         serde_json::from_str::<Value>(stored).unwrap(),
     )];
-    // Through text, as it is stored, so that numbers compare equal.
-    let opened: Value = serde_json::from_str(&serde_json::to_string(&opened).unwrap()).unwrap();
+    // Convert through text, as storing does, so that numbers compare equal.
+    let decoded: Value = serde_json::from_str(&serde_json::to_string(&decoded).unwrap()).unwrap();
     while let Some((place, value)) = unvisited.pop() {
         let below =
             |step: &dyn ToString| format!("{place}/{}", step.to_string().replace('/', "~1"));
@@ -34,7 +36,7 @@ fn expect_whole(stored: &str, opened: impl Serialize) {
                     .enumerate()
                     .map(|(nth, item)| (below(&nth), item)),
             ),
-            leaf => assert_eq!(opened.pointer(&place), Some(&leaf), "{place}"),
+            leaf => assert_eq!(decoded.pointer(&place), Some(&leaf), "{place}"),
         }
     }
 }
@@ -65,7 +67,7 @@ fn payload(line: &str) -> String {
 #[test]
 fn a_result_of_version_1() {
     let stored = include_str!("../../tests/fixtures/result-v1.json");
-    expect_whole(stored, result::parse(stored).unwrap());
+    assert_nothing_lost(stored, result::parse(stored).unwrap());
 }
 
 #[test]
@@ -78,12 +80,12 @@ fn a_signed_state_of_version_1() {
     let mut stored: Value = serde_json::from_str(&payload(line)).unwrap();
     let migrated = serde_json::to_value(state_v2::State::from(&state)).unwrap();
     for field in ["result", "published", "handled", "runs", "scores"] {
-        expect_whole(&stored[field].to_string(), &migrated[field]);
+        assert_nothing_lost(&stored[field].to_string(), &migrated[field]);
     }
     for field in [
         "head_sha", "basis", "coverage", "tally", "agents", "criteria", "reading",
     ] {
-        expect_whole(
+        assert_nothing_lost(
             &stored["review"][field].to_string(),
             &migrated["review"][field],
         );
@@ -101,10 +103,10 @@ fn a_signed_state_of_version_1() {
         ("/review/findings/0", open),
         ("/dismissals/0/finding", dismissed),
     ] {
-        // Whether a finding blocks is now part of the verdict.
+        // Format 2 does not store whether a finding blocks. The verdict decides that.
         let stored = stored.pointer_mut(place).unwrap();
         stored["blocking"] = false.into();
-        expect_whole(&stored.to_string(), result_v1::Finding::from(finding));
+        assert_nothing_lost(&stored.to_string(), result_v1::Finding::from(finding));
     }
 }
 
@@ -115,9 +117,9 @@ fn a_signed_state_of_version_2() {
         "fs-review:state:",
     );
     let mut stored: Value = serde_json::from_str(&payload(line)).unwrap();
-    // This only repeated what the comment's text shows. A refusal is now posted where the command was written.
+    // The fixture has a field that is not read. It only repeats what the comment's text shows.
     stored.as_object_mut().unwrap().remove("refusals");
-    expect_whole(
+    assert_nothing_lost(
         &stored.to_string(),
         state_v2::State::from(&codec().decode(line).unwrap()),
     );
@@ -126,17 +128,17 @@ fn a_signed_state_of_version_2() {
 #[test]
 fn a_reviews_findings_of_version_1() {
     let comment = include_str!("../../tests/fixtures/review-findings-v1.md");
-    let opened: Vec<_> = hidden_findings(comment)
+    let decoded: Vec<_> = hidden_findings(comment)
         .iter()
         .map(state_v2::Finding::from)
         .collect();
-    expect_whole(&payload(line_with(comment, "fs-review:findings:")), opened);
+    assert_nothing_lost(&payload(line_with(comment, "fs-review:findings:")), decoded);
 }
 
 #[test]
 fn a_threads_finding_of_version_1() {
     let comment = include_str!("../../tests/fixtures/thread-v1.md");
-    expect_whole(
+    assert_nothing_lost(
         &payload(line_with(comment, "fs-review:finding:")),
         result_v1::Finding::from(&hidden_findings(comment)[0]),
     );
@@ -148,9 +150,9 @@ fn a_threads_finding_of_version_1() {
 fn a_ledger(#[case] ledger: &str) {
     let lines: Vec<&str> = ledger.lines().collect();
     assert_eq!(lines.len(), 2);
-    lines
-        .iter()
-        .for_each(|line| expect_whole(line, serde_json::from_str::<LedgerEntry>(line).unwrap()));
+    lines.iter().for_each(|line| {
+        assert_nothing_lost(line, serde_json::from_str::<LedgerEntry>(line).unwrap())
+    });
 }
 
 #[test]
@@ -159,10 +161,10 @@ fn local_reviews_and_a_local_dismissal_of_version_1() {
     let stored = include_str!("../../tests/fixtures/local-reviews-v1.json");
     let reviews = memory_v1::decode_reviews(stored.as_bytes()).unwrap();
     let written = memory_v1::encode_reviews(&reviews).unwrap();
-    expect_whole(&content(stored).to_string(), content(&written));
+    assert_nothing_lost(&content(stored).to_string(), content(&written));
 
     let stored = include_str!("../../tests/fixtures/local-dismissal-v1.json");
     let dismissed = memory_v1::decode_dismissal(stored.as_bytes()).unwrap();
     let written = memory_v1::encode_dismissal(&dismissed).unwrap();
-    expect_whole(&content(stored).to_string(), content(&written));
+    assert_nothing_lost(&content(stored).to_string(), content(&written));
 }

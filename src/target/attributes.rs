@@ -1,4 +1,4 @@
-//! What `.gitattributes` files say about generated and vendored paths.
+//! Reads which paths the `.gitattributes` files mark as generated or vendored.
 
 use std::collections::HashMap;
 
@@ -13,6 +13,7 @@ pub enum Mark {
     Vendored,
 }
 
+/// The `.gitattributes` files of a tree. Each is read on first use.
 pub struct Attributes<'a> {
     tree: Option<&'a Tree>,
     folders: HashMap<String, Vec<Rule>>,
@@ -32,8 +33,9 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    /// Whether the mark is set or unset for the path. As in git, the deepest file and its last line win.
-    pub fn says(&mut self, path: &str, mark: Mark) -> Option<bool> {
+    /// Returns whether `mark` is set or unset for `path`, or `None` if no rule matches. As in git, the deepest
+    /// `.gitattributes` file takes precedence, and within a file the last line does.
+    pub fn lookup(&mut self, path: &str, mark: Mark) -> Option<bool> {
         let tree = self.tree?;
         let starts = path
             .rmatch_indices('/')

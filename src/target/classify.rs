@@ -1,4 +1,4 @@
-//! Gives each changed file its class, from its name, its content and what the repository says about it.
+//! Classifies each changed file by its name, its contents and the repository's attributes.
 
 use itertools::Itertools;
 
@@ -11,15 +11,16 @@ use crate::{
 };
 
 const EXECUTABLE_MODE: &str = "100755";
-/// How many files that hold a generator's name are opened to see whether it wrote them.
+/// How many files that mention a generator are opened to see whether it generated them.
 const GENERATOR_CANDIDATES: usize = 20;
 
 pub struct Classifier<'a> {
     change: &'a Change,
     rules: &'a Rules,
-    /// The files that the change cannot alter.
+    /// The files that the change cannot alter: those of the rules, or else those of the base.
     trusted_tree: Option<&'a Tree>,
     trusted: Attributes<'a>,
+    /// The attributes after the change. They are only read if it edits a `.gitattributes` file.
     proposed: Attributes<'a>,
 }
 
@@ -77,23 +78,23 @@ impl<'a> Classifier<'a> {
         }
     }
 
-    /// Whether the repository says, with `-linguist-generated`, that people write this file.
+    /// Returns whether the repository marks the file as written by hand, with `-linguist-generated`.
     pub fn must_be_read(&mut self, file: &FileChange) -> bool {
-        self.trusted.says(&file.path, Mark::Generated) == Some(false)
+        self.trusted.lookup(&file.path, Mark::Generated) == Some(false)
     }
 
-    /// Whether the change gives the file a new attribute, or puts it where files are skipped.
+    /// Returns whether the change makes the file count as generated or vendored, by an attribute or by its path.
     pub fn gains_mark(&mut self, file: &FileChange) -> bool {
         let gains = |mark| {
-            let is_marked_now = (self.proposed.says(&file.path, mark))
-                .or_else(|| self.trusted.says(&file.path, mark))
-                .unwrap_or_else(|| is_marked_by_place(&file.path, mark, self.change.head.as_ref()));
+            let is_marked_now = (self.proposed.lookup(&file.path, mark))
+                .or_else(|| self.trusted.lookup(&file.path, mark))
+                .unwrap_or_else(|| is_marked_by_path(&file.path, mark, self.change.head.as_ref()));
             is_marked_now && !self.is_marked(file.old_path(), mark)
         };
         file.status != Status::Deleted && [Mark::Generated, Mark::Vendored].into_iter().any(gains)
     }
 
-    /// The generator's notice that the change adds to the file.
+    /// Returns the line with a generator's notice, if the change adds one to a file that had none.
     pub fn gains_notice<'f>(&self, file: &'f FileChange) -> Option<&'f Line> {
         let near_top = |line: &&Line| line.new as usize <= generated::HEADER_LINES;
         let mut candidates = file
@@ -118,7 +119,7 @@ impl<'a> Classifier<'a> {
             .filter(|_| !self.had_notice(file))
     }
 
-    /// Whether a file of the base already has a notice of this generator.
+    /// Returns whether a file in the base already has a notice from this generator.
     pub fn is_in_use(&self, generator: &str) -> bool {
         let Some(base) = &self.change.base else {
             return false;
@@ -140,7 +141,7 @@ impl<'a> Classifier<'a> {
         }
     }
 
-    /// A PDF can be all ASCII.
+    /// Returns whether a file that looks like text is a PDF, which can be all ASCII.
     fn is_pdf(&self, file: &FileChange) -> bool {
         let is_pdf = |text: &String| text.starts_with("%PDF-");
         file.path.to_ascii_lowercase().ends_with(".pdf")
@@ -149,8 +150,8 @@ impl<'a> Classifier<'a> {
     }
 
     fn is_marked(&mut self, path: &str, mark: Mark) -> bool {
-        let said = self.trusted.says(path, mark);
-        said.unwrap_or_else(|| is_marked_by_place(path, mark, self.trusted_tree))
+        let attribute = self.trusted.lookup(path, mark);
+        attribute.unwrap_or_else(|| is_marked_by_path(path, mark, self.trusted_tree))
     }
 
     fn had_notice(&self, file: &FileChange) -> bool {
@@ -163,7 +164,8 @@ impl<'a> Classifier<'a> {
     }
 }
 
-/// Both sides of a rename must have the class, or source could be taken away unseen.
+/// Returns the class that the file's name implies. Both paths of a rename must agree, because otherwise a rename could
+/// remove source code without a review.
 fn class_by_name(file: &FileChange) -> Option<Class> {
     match Class::by_name(&file.path) {
         class @ Some(Class::Executable | Class::Notebook) => class,
@@ -173,7 +175,7 @@ fn class_by_name(file: &FileChange) -> Option<Class> {
     }
 }
 
-/// Whether the name is that of code or settings, or has no extension to go by.
+/// Returns whether the path is that of code or settings, or has no extension.
 pub fn may_be_written_by_hand(path: &str) -> bool {
     match Class::by_name(path) {
         Some(class) => matches!(class, Class::Source | Class::Notebook),
@@ -184,7 +186,7 @@ pub fn may_be_written_by_hand(path: &str) -> bool {
 fn is_executable(file: &FileChange, by_name: Option<Class>) -> bool {
     // An image is often marked executable by accident.
     let is_marked = by_name.is_none() && file.new_mode.as_deref() == Some(EXECUTABLE_MODE);
-    // A bump gives a cached package a new name, so only a replaced one is unusual.
+    // An upgrade gives a cached package a new file name, so only a package that is modified in place is suspicious.
     let is_replaced_package = file.path.contains(".yarn/cache/") && file.status == Status::Modified;
     by_name == Some(Class::Executable)
         || is_replaced_package
@@ -192,7 +194,7 @@ fn is_executable(file: &FileChange, by_name: Option<Class>) -> bool {
         || file.content == Content::Binary && is_marked
 }
 
-/// A pointer is so short that its hunk holds all of it.
+/// Returns whether the file is a Git LFS pointer. A pointer is short enough to be in one hunk.
 fn is_lfs_pointer(file: &FileChange) -> bool {
     let [hunk] = &file.hunks[..] else {
         return false;
@@ -208,7 +210,8 @@ fn starts_with(file: &FileChange, start: &str) -> bool {
     first.is_some_and(|line| line.new == 1 && line.text.starts_with(start))
 }
 
-fn is_marked_by_place(path: &str, mark: Mark, tree: Option<&Tree>) -> bool {
+/// Returns whether the path alone implies `mark`, as a vendor folder does.
+fn is_marked_by_path(path: &str, mark: Mark, tree: Option<&Tree>) -> bool {
     let exists = |path: &String| tree.is_some_and(|tree| matches!(tree.entry(path), Ok(Some(_))));
     match mark {
         Mark::Generated => Class::by_name(path) == Some(Class::Generated),

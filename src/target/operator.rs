@@ -1,4 +1,4 @@
-//! What only the operator decides: whoever sets the flags, the environment or the Action's inputs.
+//! The settings that only the operator controls, through flags, the environment or the Action's inputs.
 
 use std::{
     path::PathBuf,
@@ -23,20 +23,20 @@ pub struct Operator {
     pub has_model_key: bool,
     pub bot: BotIdentity,
     pub ca_file: Option<PathBuf>,
-    /// 0 means no limit.
+    /// The daily limit on reviews of one pull request, or 0 for no limit.
     pub reviews_per_day: usize,
-    /// 0 means no limit.
+    /// The daily limit on replies in one pull request, or 0 for no limit.
     pub replies_per_day: usize,
-    /// Projects on the same forge, or git URLs, in which to look for users of what changed.
+    /// Other repositories to search for uses of the changed code: projects on the same forge, or git URLs.
     pub other_repos: Vec<String>,
-    /// Text from those and from trackers may be quoted on a public pull request.
+    /// Whether text from other repositories and from trackers may be quoted on a public pull request.
     pub quote_private: bool,
     pub author_model: Option<String>,
     pub http: Arc<OnceLock<reqwest::Client>>,
 }
 
 impl Operator {
-    /// Loads the rules in `tree`, with what the operator sets over them.
+    /// Loads the rules in `tree`, and applies the operator's overrides to them.
     pub async fn load_rules(&self, tree: Option<&Tree>) -> error::Result<Rules> {
         let overrides = self.overrides.clone()?;
         let http = if overrides.remote_bases.is_empty() {
@@ -47,7 +47,8 @@ impl Operator {
         Ok(config::load(tree, &overrides, http.as_ref()).await?)
     }
 
-    /// The HTTP client. It is made on first use: loading the system's certificates would take much of a commit hook's time.
+    /// Returns the HTTP client. It is created on first use, because loading the system's certificates would take much
+    /// of a commit hook's time.
     pub fn http(&self) -> Result<reqwest::Client, NetError> {
         if let Some(client) = self.http.get() {
             return Ok(client.clone());
@@ -56,12 +57,12 @@ impl Operator {
         Ok(self.http.get_or_init(|| client).clone())
     }
 
-    /// The limits of a review. `None` when no model is set up.
+    /// Returns the limits of a review, or `None` if no model is configured.
     pub fn budget(&self) -> Option<Budget> {
         Some(self.models.as_ref().ok()?.as_ref()?.budget)
     }
 
-    /// The same settings, with other limits.
+    /// Returns a copy with other limits.
     pub fn with_budget(&self, budget: Budget) -> Self {
         let mut operator = self.clone();
         if let Ok(Some(settings)) = &mut operator.models {
@@ -70,7 +71,7 @@ impl Operator {
         operator
     }
 
-    /// The models, with a fresh budget. `None` when no model is named.
+    /// Returns the models with an unused budget, or `None` if no model is configured.
     pub fn models(&self) -> error::Result<Option<Models>> {
         let Some(settings) = self.models.as_ref().map_err(Clone::clone)? else {
             return Ok(None);

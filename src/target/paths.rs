@@ -1,4 +1,4 @@
-//! The files and folders that a partial review is limited to.
+//! Limits a partial review to the files and folders that the user named.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -10,7 +10,8 @@ use crate::{
     record::{FileCoverage, Outcome},
 };
 
-/// Turns paths as they were typed in `folder` into sorted paths from `root`. Naming the root is the same as naming none.
+/// Converts paths that are relative to `folder` into sorted paths that are relative to `root`. Returns an empty list,
+/// which means all files, if one of them is the root.
 pub fn resolve(
     root: &Path,
     folder: &Path,
@@ -34,13 +35,14 @@ pub fn resolve(
     Ok(paths.into_iter().sorted().dedup().collect())
 }
 
-/// Whether `path` is one of the sorted `named` paths, or in one. If none is named, every path is.
+/// Returns whether `path` is one of the sorted `named` paths or is inside one. An empty list covers every path.
 pub fn covers(named: &[String], path: &str) -> bool {
-    let mut around = Path::new(path).ancestors().filter_map(Path::to_str);
-    named.is_empty() || around.any(|it| named.binary_search_by(|own| own.as_str().cmp(it)).is_ok())
+    let mut ancestors = Path::new(path).ancestors().filter_map(Path::to_str);
+    named.is_empty()
+        || ancestors.any(|it| named.binary_search_by(|own| own.as_str().cmp(it)).is_ok())
 }
 
-/// Takes the files outside the `named` paths out of a change, and lists them as skipped in `left_out`.
+/// Removes the files outside the `named` paths from a change, and lists them as skipped in `left_out`.
 pub(super) fn narrow(
     named: &[String],
     change: &mut Change,
@@ -60,7 +62,9 @@ pub(super) fn narrow(
              and a pull request with --pr"
         )));
     }
-    left_out.retain(|file| covers(named, &file.path));
+    // An entry may be a whole folder, such as `src/new/`. It stays if it is a named path or contains one.
+    let contains_named = |folder: &str| named.iter().any(|it| Path::new(it).starts_with(folder));
+    left_out.retain(|file| covers(named, &file.path) || contains_named(&file.path));
     let others = change
         .files
         .extract_if(.., |file| !file.paths().any(|path| covers(named, path)));
@@ -69,7 +73,8 @@ pub(super) fn narrow(
     Ok(())
 }
 
-/// Resolves `..` and the symlinks among a path's folders. Its last name stays, since a symlink can be changed too.
+/// Resolves `..` and the symlinks in a path's folders. The last component is not resolved, because the changed file may
+/// itself be a symlink.
 fn without_links(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     for component in path.components() {

@@ -1,19 +1,16 @@
-//! A pull request's change, from git objects, with the rules of a branch that its author cannot write to.
+//! Loads a pull request for review. The change comes from git objects, and the rules from a branch that the author
+//! cannot write to.
 
 use std::{path::PathBuf, sync::Arc};
-
-use percent_encoding::percent_decode_str;
-use secrecy::ExposeSecret;
-use url::Url;
 
 use super::{Operator, ReviewTarget};
 use crate::{
     change::Change,
     config::Settings,
     digest::digest,
-    error::{Misconfigured, Result, blocking},
+    error::{Result, blocking},
     forge::{Forge, Pull, PullState},
-    git::{Oid, Remote, Repo, Tree},
+    git::{Oid, Repo},
     policy::SourceBranch,
     record::{Gap, GapKind},
     redact,
@@ -29,23 +26,22 @@ const FULLSEND_FILES: [&str; 3] = [
     ".github/workflows/fullsend.yml",
 ];
 
-/// A repository on a forge, and the operator who has us review it.
+/// A repository on a forge, with the operator's settings for reviewing it.
 #[derive(Clone)]
 pub struct Hosted {
     pub forge: Arc<dyn Forge>,
     pub operator: Operator,
-    /// Lends its objects, which saves fetching them. Its files are never read.
+    /// A local clone whose git objects are reused, to avoid fetching them. Its working tree is never read.
     pub checkout: Option<PathBuf>,
 }
 
 impl Hosted {
+    /// Loads the pull request's change, rules and intent.
     pub async fn load(&self, pull: &Pull) -> Result<ReviewTarget> {
         let (tip, rules_commit) = self.target_and_rules(pull).await?;
-        let (checkout, remote, head) = (
-            self.checkout.clone(),
-            self.forge.remote(),
-            pull.head.clone(),
-        );
+        let checkout = self.checkout.clone();
+        let remote = self.forge.remote();
+        let head = pull.head.clone();
         let (change, merge_bases, rules_tree, has_fullsend) = blocking(move || {
             let repo = Repo::temporary(checkout.as_deref())?;
             repo.obtain(&remote, &[&head, &tip, &rules_commit])?;
@@ -71,7 +67,7 @@ impl Hosted {
         Ok(target)
     }
 
-    /// Whether the branch that the rules come from has moved since `target` was loaded.
+    /// Returns whether the branch that the rules come from has moved since `target` was loaded.
     pub async fn has_new_rules(&self, pull: &Pull, target: &ReviewTarget) -> Result<bool> {
         let (_, rules_commit) = self.target_and_rules(pull).await?;
         Ok(target
@@ -80,8 +76,9 @@ impl Hosted {
             .is_some_and(|tree| *tree.id() != rules_commit))
     }
 
+    /// Returns the commit that the pull request is compared with, and the commit that its rules come from.
     async fn target_and_rules(&self, pull: &Pull) -> Result<(Oid, Oid)> {
-        // The target has a merged change by now, so it is read as it then stood.
+        // After a merge, the target's tip contains the change. So use the base from before the merge.
         if let Some(base) = pull
             .base
             .as_ref()
@@ -117,6 +114,7 @@ impl Hosted {
         }
     }
 
+    /// Adds the linked issues to the intent of `target`, and their digest to its revision.
     async fn link_issues(&self, pull: &Pull, target: &mut ReviewTarget) -> Result<()> {
         let trackers = Trackers::new(self.operator.trackers.clone()?, self.operator.http()?);
         match trackers
@@ -140,85 +138,19 @@ impl Hosted {
         Ok(())
     }
 
-    /// Whether `commit` is, or once was, a head of the pull request: the forge has it, and the target does not.
+    /// Returns whether `commit` is, or once was, a head of the pull request. This is assumed if the forge has the
+    /// commit and the target branch does not contain it.
     pub async fn was_a_head(&self, commit: &Oid, target: &ReviewTarget) -> Result<bool> {
         let Some(repo) = target.change.head.as_ref().map(|tree| tree.repo().clone()) else {
             return Ok(false);
         };
-        let (remote, commit, bases) = (
-            self.forge.remote(),
-            commit.clone(),
-            target.revision.diff.merge_bases.clone(),
-        );
+        let remote = self.forge.remote();
+        let commit = commit.clone();
+        let bases = target.revision.diff.merge_bases.clone();
         blocking(move || {
             Ok(repo.obtain(&remote, &[&commit]).is_ok()
                 && !bases.iter().any(|base| repo.is_ancestor(&commit, base)))
         })
         .await
-    }
-}
-
-/// Another repository's name, without any login in it, and its default branch. The forge's token is sent only for a
-/// project on that forge.
-pub fn other_repo(name: &str, forge: Option<&dyn Forge>) -> Result<(String, Tree)> {
-    let remote = match forge {
-        _ if name.contains("://") || name.starts_with(['/', '.']) => {
-            let url = std::fs::canonicalize(name)
-                .map_or_else(|_| name.to_owned(), |path| path.display().to_string());
-            with_login_apart(url)
-        }
-        Some(forge) => {
-            let own = forge.remote();
-            let root = own
-                .url
-                .rsplit_once(forge.project())
-                .map_or(own.url.as_str(), |(root, _)| root);
-            Remote {
-                url: format!("{root}{name}.git"),
-                ..own
-            }
-        }
-        None => {
-            return Err(Misconfigured(format!(
-                "a local review needs a URL or a path, not `{name}`"
-            ))
-            .into());
-        }
-    };
-    let repo = Repo::temporary(None)?;
-    let tree = repo.tree(&repo.fetch_tip(&remote, "HEAD")?);
-    Ok((
-        if name.contains("://") {
-            remote.url
-        } else {
-            name.to_owned()
-        },
-        tree,
-    ))
-}
-
-/// A password in an address would show among git's arguments and in logs.
-fn with_login_apart(address: String) -> Remote {
-    let has_login = |url: &Url| url.scheme().starts_with("http") && url.authority().contains('@');
-    let Some(url) = Url::parse(&address).ok().filter(has_login) else {
-        return Remote {
-            url: address,
-            login: None,
-        };
-    };
-    let written = [url.username(), url.password().unwrap_or_default()];
-    let [user, password] = written.map(|part| percent_decode_str(part).decode_utf8_lossy());
-    let login = Remote::login(&user, &password);
-    // With no password, the user's name is the token.
-    for secret in [
-        url.password().unwrap_or(url.username()),
-        &password,
-        login.expose_secret(),
-    ] {
-        redact::register(secret);
-    }
-    Remote {
-        url: format!("{}{}", url.origin().ascii_serialization(), url.path()),
-        login: Some(login),
     }
 }

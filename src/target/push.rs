@@ -1,4 +1,4 @@
-//! What was pushed to a change's source files since an earlier commit of it.
+//! Computes the edits to a change's source files since its last review.
 
 use std::{collections::HashSet, slice};
 
@@ -12,21 +12,24 @@ use crate::{
     state::Review,
 };
 
+/// The edits that were pushed since the last review.
 pub struct Pushed {
-    /// From the earlier head to the present one, with its secrets masked. It has source files only.
+    /// The change from the reviewed head to the current one. It has only source files, and its secrets are masked.
     pub change: Change,
-    /// The source files of the change as it was. Not masked.
+    /// The source files of the change that was last reviewed. Their secrets are not masked.
     pub earlier: Vec<FileChange>,
 }
 
 impl ReviewTarget {
-    /// The edits since the `last` review. `None` unless those and that review together cover all of the source.
+    /// Returns the edits since the `last` review. Returns `None` unless that review and these edits together cover all
+    /// source files of the change.
     ///
     /// After a force-push, the earlier head is fetched from `remote`.
     pub fn pushed_since(&self, last: &Review, remote: Option<&Remote>) -> Option<Pushed> {
         let earlier = &last.revision.diff;
         let head = self.change.head.as_ref()?;
-        let (repo, old_head) = (head.repo(), earlier.files()?);
+        let repo = head.repo();
+        let old_head = earlier.files()?;
         let ([old_base], [_]) = (
             &earlier.merge_bases[..],
             &self.revision.diff.merge_bases[..],
@@ -38,7 +41,7 @@ impl ReviewTarget {
         }
         let before = Change::between(repo, slice::from_ref(old_base), old_head).ok()?;
         let selection = Selection::of(&before, &self.rules, self.rules_tree.as_ref());
-        // The target's attributes may have changed since, and with them which files are source.
+        // The target branch's attributes may have changed since, which changes what counts as source.
         if selection.edits(&before) != last.edits {
             return None;
         }
@@ -65,8 +68,10 @@ impl ReviewTarget {
         })
     }
 
-    /// The source files whose edit is not that of `before`. `None` if there are none, or if two heads do not show all
-    /// that happened: a file left the change, was not read before, or has another base.
+    /// Returns the source files whose edit differs from that in `before`.
+    ///
+    /// Returns `None` if there are none, or if comparing the two heads would miss something: a file left the change,
+    /// was not read before, or has another version in the base.
     fn edited_since(&self, before: &Change, selection: &Selection) -> Option<Vec<&FileChange>> {
         let is_still_source =
             |old: &&FileChange| self.selection.treatment(&old.path) == Treatment::Source;
@@ -93,10 +98,12 @@ impl ReviewTarget {
     }
 }
 
-/// Whether a push adds a line that the whole change does not. Agents would take that line of the base for new code.
-fn restores_base(pushed: &FileChange, whole: &FileChange) -> bool {
-    // Git may pair equal lines in another way, so their text counts too. Only the whole change is masked yet.
-    let (numbers, texts): (HashSet<u32>, HashSet<&str>) = whole
+/// Returns whether a push adds a line that the full change does not add. Such a line comes back from the base, but
+/// agents would take it for new code.
+fn restores_base(pushed: &FileChange, full_change: &FileChange) -> bool {
+    // Git may match equal lines differently in the two diffs, so the text is compared as well as the number. The number
+    // is needed because only `full_change` is masked at this point.
+    let (numbers, texts): (HashSet<u32>, HashSet<&str>) = full_change
         .added()
         .map(|line| (line.new, line.text.trim()))
         .unzip();

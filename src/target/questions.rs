@@ -1,4 +1,4 @@
-//! Questions for a person that follow from the changed files alone.
+//! Findings that ask a person to confirm something. They follow from the changed files, without a model.
 
 use std::collections::HashMap;
 
@@ -15,9 +15,10 @@ use crate::{
 const PATHS_NAMED: usize = 10;
 const SOURCES_NAMED: usize = 10;
 
-/// One question for all the files that later reviews would skip on this change's word.
+/// Returns one question about all files that the change marks as generated or vendored, since later reviews will skip
+/// them.
 ///
-/// A new file from a generator that the repository already uses is left out.
+/// A new file from a generator that the repository already uses is not included.
 pub fn about_marks(classifier: &Classifier, mut files: Vec<&FileChange>) -> Option<Finding> {
     let mut in_use = HashMap::new();
     files.retain(|file| {
@@ -50,7 +51,7 @@ pub fn about_marks(classifier: &Classifier, mut files: Vec<&FileChange>) -> Opti
     })
 }
 
-/// A question if the file makes a dependency come from another place.
+/// Returns a question if the file makes a dependency come from a new source.
 pub fn about_sources(change: &Change, file: &FileChange) -> Option<Finding> {
     if file.status == Status::Deleted || !dependencies::names_sources(&file.path) {
         return None;
@@ -91,7 +92,7 @@ pub fn about_sources(change: &Change, file: &FileChange) -> Option<Finding> {
     })
 }
 
-/// A question if the change writes a value into a credentials file, since agents are shown none of those.
+/// Returns a question if the change writes a value into a credentials file, since agents never see those values.
 pub fn about_credentials(file: &FileChange) -> Option<Finding> {
     CredentialsFormat::of(&file.path)?;
     let is_hidden = |line: &&Line| {

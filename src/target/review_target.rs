@@ -1,10 +1,10 @@
-//! A change with its rules: all that is known before any model is called.
+//! A change with its rules and intent: everything that is known before a model is called.
 
 use std::sync::Arc;
 
 use super::{
     Operator, Selection,
-    checked::{Checked, run_checks},
+    run_checks::{CheckResults, run_checks},
 };
 use crate::{
     change::Change,
@@ -24,43 +24,44 @@ use crate::{
 
 #[derive(Clone)]
 pub struct ReviewTarget {
-    /// With its secrets masked.
+    /// The change, with its secrets masked.
     pub change: Arc<Change>,
     pub rules: Arc<Rules>,
     pub rules_tree: Option<Tree>,
-    /// The repository has fullsend's files. They are looked for only on a forge.
+    /// Whether the repository has fullsend installed. This is only checked for a pull request.
     pub has_fullsend: bool,
     pub selection: Arc<Selection>,
-    /// What the checks found. They run here because they need the change before it is masked.
+    /// What the checks found. They run during loading, because they need the change before it is masked.
     pub raised: Vec<Raised>,
-    /// The secrets that only earlier commits of the change hold.
+    /// The secrets that are only in earlier commits of the change.
     pub in_history: Vec<HistoryFinding>,
-    /// Set when the change would break the settings.
+    /// The finding to report if the change would break the settings.
     pub broken_settings: Option<Finding>,
     pub revision: Revision,
     pub source_branch: SourceBranch,
     pub intent: Intent,
-    /// Set when the linked issues could not be fetched.
+    /// The gap to report if the linked issues could not be fetched.
     pub intent_gap: Option<Gap>,
     /// The linked issues that are closed or missing, and so are not in the intent.
     pub unread_issues: tracker::Unread,
-    /// What a reader should know about how a local change was found.
+    /// Notes for the user on how a local change was determined.
     pub local_notes: Vec<String>,
-    /// The files that are no part of a local change: untracked ones, and those outside the named paths.
+    /// The files that were excluded from a local change: some untracked ones, and those outside the named paths.
     pub left_out: Vec<FileCoverage>,
-    /// It is only the staged part, or some paths, of a branch's change.
+    /// Whether this is only the staged files, or only some paths, of a branch's change.
     pub is_partial: bool,
 }
 
 impl ReviewTarget {
-    /// Loads the rules, and completes `revision` with their digest.
+    /// Loads the rules, classifies the files, runs the checks and masks the change. Adds the rules' digest to
+    /// `revision`.
     pub(super) async fn load(
         mut change: Change,
         rules_tree: Option<Tree>,
         revision: Revision,
         operator: &Operator,
     ) -> Result<Self> {
-        // Later steps would take each failed read for one damaged file, and go on.
+        // Fail early if git cannot read objects. Later steps would treat each failed read as one damaged file.
         if let Some(head) = &change.head {
             head.repo().check_readable()?;
         }
@@ -75,7 +76,7 @@ impl ReviewTarget {
             for file in &mut change.files {
                 file.is_vendored = selection.is_vendored(&file.path);
             }
-            let Checked { raised, in_history } = run_checks(
+            let CheckResults { raised, in_history } = run_checks(
                 &change,
                 &mut selection,
                 &rules,
@@ -111,9 +112,9 @@ impl ReviewTarget {
         .await
     }
 
-    /// The same change under other settings, agents and skills, to try them on an old change.
+    /// Returns the same change with other settings, agents and skills, to try them on an old change.
     ///
-    /// Guidance files still come from its base: today's may describe its fix.
+    /// Guidance files still come from the change's base, because newer ones may describe the fix for its bug.
     pub async fn under_rules(mut self, rules: Arc<Rules>) -> Result<Self> {
         blocking(move || {
             let selection = Selection::of(&self.change, &rules, self.rules_tree.as_ref());
@@ -138,7 +139,7 @@ impl ReviewTarget {
         paths.filter(|path| self.rules.is_protected(path)).collect()
     }
 
-    /// What the change and its rules add to the facts of a verdict.
+    /// Returns the facts for a verdict that follow from the change and its rules.
     pub fn facts(&self) -> Facts<'_> {
         Facts {
             protected_paths: self.protected_paths(),
@@ -147,19 +148,19 @@ impl ReviewTarget {
         }
     }
 
-    /// A digest of the edits to source files.
+    /// Returns a digest of the edits to source files.
     pub fn edits(&self) -> String {
         self.selection.edits(&self.change)
     }
 
-    /// What a review in `mode` says about settings that do nothing, and about criteria that it does not judge.
+    /// Returns the notes for a review in `mode`: settings that have no effect, and criteria that are not judged.
     pub fn notes(&self, mode: Mode) -> Vec<String> {
         let not_judged = tracker::notes(&self.intent_for(mode).issues, &self.unread_issues);
         let not_skipped = Vec::from_iter(self.source_branch.note());
         [self.rules.warnings.clone(), not_skipped, not_judged].concat()
     }
 
-    /// The intent as a mode reads it. Only the gate takes a plain checklist for criteria.
+    /// Returns the intent for a review in `mode`. Only the gate treats an issue's plain checklist as criteria.
     pub fn intent_for(&self, mode: Mode) -> Intent {
         let mut intent = self.intent.clone();
         intent

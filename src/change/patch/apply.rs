@@ -1,4 +1,4 @@
-//! Fits a patch or a series to a repository, where it may be applied already or not yet.
+//! Applies a patch or a series to a tree, or reverts it if the tree already contains it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,19 +15,19 @@ use crate::{
     git::{Direction, Oid, Tree},
 };
 
-/// Each step runs git once. A longer series is read without the repository.
+/// The longest series that is applied, since each step runs git once. A longer one is read without the repository.
 const MAX_STEPS: usize = 500;
 
 /// The trees before and after a patch.
-pub struct Fit {
+pub struct AppliedPatch {
     pub before: Oid,
     pub after: Oid,
-    /// The paths whose change the patch names but does not hold. Both trees have the same version of them.
+    /// The paths that the patch lists as changed without including the change. They are the same in both trees.
     pub left_out: HashSet<String>,
 }
 
-/// Applies the patch to `tree`, or takes it out of `tree`. `None` if neither works.
-pub fn fit(tree: &Tree, patch: &[u8]) -> Result<Option<Fit>, ChangeError> {
+/// Applies the patch to `tree`, or reverts it from `tree`. Returns `None` if neither works.
+pub fn apply_or_revert(tree: &Tree, patch: &[u8]) -> Result<Option<AppliedPatch>, ChangeError> {
     let patch = clean(patch);
     let series = Series::read(&patch)?;
     let entries = || series.steps.iter().flatten();
@@ -39,7 +39,7 @@ pub fn fit(tree: &Tree, patch: &[u8]) -> Result<Option<Fit>, ChangeError> {
     let steps = series
         .steps
         .iter()
-        .flat_map(|step| for_git_in_turns(step.iter().filter(is_kept)))
+        .flat_map(|step| format_step(step.iter().filter(is_kept)))
         .filter(|step| !step.is_empty())
         .collect_vec();
     if steps.is_empty() || steps.len() > MAX_STEPS {
@@ -48,7 +48,7 @@ pub fn fit(tree: &Tree, patch: &[u8]) -> Result<Option<Fit>, ChangeError> {
     let has_context = entries()
         .flat_map(|entry| entry.file.lines())
         .any(|line| line.kind == LineKind::Context);
-    // A patch that only adds lines can fit a second time.
+    // A patch that only adds lines can apply twice, so the more likely direction is tried first.
     let directions = if is_applied(tree, entries())? {
         [Direction::Reverse, Direction::Forward]
     } else {
@@ -66,7 +66,7 @@ pub fn fit(tree: &Tree, patch: &[u8]) -> Result<Option<Fit>, ChangeError> {
             Direction::Forward => (start, end),
             Direction::Reverse => (end, start),
         };
-        return Ok(Some(Fit {
+        return Ok(Some(AppliedPatch {
             before,
             after,
             left_out,
@@ -75,7 +75,7 @@ pub fn fit(tree: &Tree, patch: &[u8]) -> Result<Option<Fit>, ChangeError> {
     Ok(None)
 }
 
-/// Whether more files of `tree` have the blob that the patch ends with than the one that it starts from.
+/// Returns whether `tree` seems to contain the patch: more of its files have the patch's new blob than its old one.
 fn is_applied<'a>(
     tree: &Tree,
     entries: impl Iterator<Item = &'a Entry<'a>>,
@@ -99,6 +99,7 @@ fn is_applied<'a>(
     Ok(votes > 0)
 }
 
+/// Returns whether the entry contains enough for git to apply it.
 fn can_apply(entry: &Entry) -> bool {
     let file = &entry.file;
     match file.content {
@@ -108,7 +109,7 @@ fn can_apply(entry: &Entry) -> bool {
     }
 }
 
-/// One of the entry's blob ids, unless it is abbreviated. Git applies binary data only between full ids.
+/// Returns one of the entry's blob ids, or `None` if it is abbreviated. Git needs full ids to apply binary data.
 fn full_id(entry: &Entry) -> Option<Oid> {
     let file = &entry.file;
     file.new_blob
@@ -118,19 +119,21 @@ fn full_id(entry: &Entry) -> Option<Oid> {
         .ok()
 }
 
-/// Writes a step as two patches. Git cannot reverse one that both deletes and adds a path, as a change of type does.
-fn for_git_in_turns<'a>(step: impl Iterator<Item = &'a Entry<'a>>) -> [Vec<u8>; 2] {
+/// Formats a step as two patches, the second for paths that appear again.
+///
+/// Git cannot revert a patch that both deletes and adds a path, which is how a change of file type is written.
+fn format_step<'a>(step: impl Iterator<Item = &'a Entry<'a>>) -> [Vec<u8>; 2] {
     let mut patches = [Vec::new(), Vec::new()];
     let mut seen = HashSet::new();
     for entry in step {
-        let comes_again = !seen.insert(&entry.file.path);
-        patches[usize::from(comes_again)].extend(for_git(entry));
+        let is_repeated = !seen.insert(&entry.file.path);
+        patches[usize::from(is_repeated)].extend(format_entry(entry));
     }
     patches
 }
 
-/// Writes an entry with git's own header, so that git takes it for the same path as we do, whichever tool wrote it.
-fn for_git(entry: &Entry) -> Vec<u8> {
+/// Formats an entry with a git header, so that git uses the same path as we do, whichever tool wrote the patch.
+fn format_entry(entry: &Entry) -> Vec<u8> {
     let file = &entry.file;
     let source = entry.copied_from.as_deref().unwrap_or(file.old_path());
     let old = quote(&format!("a/{source}"));

@@ -1,4 +1,4 @@
-//! Combines successive edits of one file into one, knowing only the lines that their hunks show.
+//! Combines successive edits of one file into one edit, using only the lines in their hunks.
 
 use std::time::Instant;
 
@@ -7,17 +7,15 @@ use itertools::Itertools;
 use similar::{Algorithm, DiffOp, capture_diff_slices_deadline, group_diff_ops};
 
 use super::reader::Entry;
-use crate::change::LineKind;
+use crate::change::{LineKind, compare::CONTEXT};
 
-const CONTEXT_LINES: usize = 3;
-
-/// An edit of a file, from its first line on. What follows the last piece is unchanged.
+/// An edit of a file, as pieces that start at its first line. Everything after the last piece is unchanged.
 pub struct Edit<'a>(Vec<Piece<'a>>);
 
 #[derive(Clone, Copy)]
 enum Piece<'a> {
-    /// This many unchanged lines that no hunk shows.
-    Unseen(u64),
+    /// A number of unchanged lines that are in no hunk.
+    Unchanged(u64),
     Line(Row<'a>),
 }
 
@@ -25,7 +23,7 @@ enum Piece<'a> {
 struct Row<'a> {
     kind: LineKind,
     text: Text<'a>,
-    /// The heading of the hunk that showed it.
+    /// The heading of the hunk that contains the line.
     heading: &'a str,
 }
 
@@ -43,9 +41,9 @@ impl<'a> Edit<'a> {
             let Some(first) = hunk.lines.first() else {
                 continue;
             };
-            // Like git, this places the first hunk by its new line, so that one diff can be split into several.
-            let unseen = next_old.map_or(first.new - 1, |next| first.old.saturating_sub(next));
-            pieces.extend((unseen > 0).then_some(Piece::Unseen(unseen.into())));
+            // Like git, place the first hunk by its new line number. Then a diff can be split into several patches.
+            let unchanged = next_old.map_or(first.new - 1, |next| first.old.saturating_sub(next));
+            pieces.extend((unchanged > 0).then_some(Piece::Unchanged(unchanged.into())));
             next_old = Some(
                 hunk.old_side()
                     .last()
@@ -61,7 +59,7 @@ impl<'a> Edit<'a> {
         Self(pieces)
     }
 
-    /// This edit followed by `next`. `None` if they disagree about a line of the version between them.
+    /// Returns this edit followed by `next`, or `None` if they disagree about a line of the version between them.
     pub fn then(self, next: Self) -> Option<Self> {
         // Both are stacks, with the first piece on top.
         let [mut first, mut second] = [self.0, next.0].map(|it| it.into_iter().rev().collect_vec());
@@ -77,8 +75,8 @@ impl<'a> Edit<'a> {
             }
             let lines = one.lines().min(other.lines());
             match (one, other) {
-                (Piece::Unseen(_), Piece::Unseen(_)) => pieces.push(Piece::Unseen(lines)),
-                (Piece::Unseen(_), line) | (line, Piece::Unseen(_)) => pieces.push(line),
+                (Piece::Unchanged(_), Piece::Unchanged(_)) => pieces.push(Piece::Unchanged(lines)),
+                (Piece::Unchanged(_), line) | (line, Piece::Unchanged(_)) => pieces.push(line),
                 (Piece::Line(before), Piece::Line(after)) => {
                     if before.text.bytes.trim_ascii_end() != after.text.bytes.trim_ascii_end() {
                         return None;
@@ -97,12 +95,14 @@ impl<'a> Edit<'a> {
         Some(Self(pieces))
     }
 
+    /// Returns whether the edit consists only of lines of `kind`.
     pub fn has_only(&self, kind: LineKind) -> bool {
         self.0.iter().all(|piece| piece.is(kind))
     }
 
-    /// Writes the hunks. Lines that were removed and put back are no change. After `deadline`, the hunks are still
-    /// correct, but may be longer than they need to be.
+    /// Formats the edit as hunks. Lines that were removed and then put back count as unchanged.
+    ///
+    /// After `deadline`, the hunks are still correct but may be longer than necessary.
     pub fn to_hunks(&self, deadline: Instant) -> Vec<u8> {
         let mut out = Vec::new();
         let mut start = Position::default();
@@ -110,9 +110,9 @@ impl<'a> Edit<'a> {
             .0
             .chunk_by(|a, b| a.row().is_some() == b.row().is_some())
         {
-            let side = |without| {
+            let side = |excluded| {
                 let rows = run.iter().filter_map(Piece::row);
-                rows.filter(|row| row.kind != without).collect_vec()
+                rows.filter(|row| row.kind != excluded).collect_vec()
             };
             let old = side(LineKind::Added);
             let new = side(LineKind::Removed);
@@ -123,11 +123,11 @@ impl<'a> Edit<'a> {
                 &texts(&new),
                 Some(deadline),
             );
-            for group in group_diff_ops(steps, CONTEXT_LINES) {
+            for group in group_diff_ops(steps, CONTEXT) {
                 write_hunk(&mut out, &group, start, &old, &new);
             }
-            let count = |without| {
-                let pieces = run.iter().filter(|piece| !piece.is(without));
+            let count = |excluded| {
+                let pieces = run.iter().filter(|piece| !piece.is(excluded));
                 pieces.map(|piece| piece.lines()).sum::<u64>()
             };
             start.old += count(LineKind::Added);
@@ -137,7 +137,7 @@ impl<'a> Edit<'a> {
     }
 }
 
-/// How many lines lie before a place, on each side.
+/// A position in a file, as the number of lines before it on each side.
 #[derive(Clone, Copy, Default)]
 struct Position {
     old: u64,
@@ -148,7 +148,7 @@ impl<'a> Piece<'a> {
     fn row(&self) -> Option<Row<'a>> {
         match self {
             Self::Line(row) => Some(*row),
-            Self::Unseen(_) => None,
+            Self::Unchanged(_) => None,
         }
     }
 
@@ -158,21 +158,21 @@ impl<'a> Piece<'a> {
 
     fn lines(self) -> u64 {
         match self {
-            Self::Unseen(lines) => lines,
+            Self::Unchanged(lines) => lines,
             Self::Line(_) => 1,
         }
     }
 }
 
-/// Takes `lines` lines from the piece on top of the stack.
+/// Removes `lines` lines from the piece on top of the stack.
 fn advance(stack: &mut Vec<Piece>, lines: u64) {
     match stack.last_mut() {
-        Some(Piece::Unseen(left)) if *left > lines => *left -= lines,
+        Some(Piece::Unchanged(left)) if *left > lines => *left -= lines,
         _ => drop(stack.pop()),
     }
 }
 
-/// The exact lines of a hunk, without their signs.
+/// Returns the exact text of a hunk's lines, without the leading `+`, `-` or space.
 fn texts(raw_hunk: &[u8]) -> Vec<Text<'_>> {
     let mut texts: Vec<Text> = Vec::new();
     for line in raw_hunk.lines_with_terminator().skip(1) {
@@ -189,7 +189,7 @@ fn texts(raw_hunk: &[u8]) -> Vec<Text<'_>> {
     texts
 }
 
-/// Writes one hunk of a run of known lines that begins at `start` in the file.
+/// Writes one hunk. `old` and `new` are consecutive known lines that begin at `start` in the file.
 fn write_hunk(out: &mut Vec<u8>, steps: &[DiffOp], start: Position, old: &[Row], new: &[Row]) {
     let Some(first) = steps.first() else { return };
     let mut rows = Vec::new();
@@ -202,9 +202,9 @@ fn write_hunk(out: &mut Vec<u8>, steps: &[DiffOp], start: Position, old: &[Row],
             rows.extend(new[step.new_range()].iter().map(|row| (b'+', row)));
         }
     }
-    let range = |before: u64, within: usize, without: u8| {
-        let count = rows.iter().filter(|(sign, _)| *sign != without).count();
-        // An empty side names the line before it.
+    let range = |before: u64, within: usize, excluded: u8| {
+        let count = rows.iter().filter(|(sign, _)| *sign != excluded).count();
+        // The header of an empty range has the number of the line before it.
         format!("{},{count}", before + within as u64 + u64::from(count > 0))
     };
     let header = format!(

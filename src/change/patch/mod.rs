@@ -3,22 +3,23 @@
 mod apply;
 mod clean;
 mod compose;
-mod notice;
+mod no_hunks;
 mod path;
 mod reader;
 mod series;
 
-pub use apply::fit;
+pub use apply::apply_or_revert;
 use series::Series;
 
 use super::{ChangeError, FileChange};
 
-/// The net change of a patch or a series. Blank input is an empty change; anything else without a file is an error.
+/// Returns the combined change of a patch or a series. Blank input is an empty change, and any other input without a
+/// file is an error.
 pub fn parse(patch: &[u8]) -> Result<Vec<FileChange>, ChangeError> {
-    Series::read(&clean::clean(patch))?.into_net()
+    Series::read(&clean::clean(patch))?.into_combined()
 }
 
-/// What each patch of a series does to each file, the oldest first. Empty if no file is changed twice.
+/// Returns the file changes of each patch in a series, oldest first. Returns none if no file is changed twice.
 pub fn series_entries(patch: &[u8]) -> Result<Vec<FileChange>, ChangeError> {
     let patch = clean::clean(patch);
     let steps = Series::read(&patch)?.steps;
@@ -64,7 +65,7 @@ mod tests {
     }
 
     #[test]
-    fn a_patch_as_people_save_it_reads_like_a_clean_one() {
+    fn a_patch_saved_from_a_terminal_editor_or_mail_reads_like_the_original() {
         let variants = [
             EDIT.replace('\n', "\r\n"),
             EDIT.replace('\n', "\r"),
@@ -218,7 +219,7 @@ mod tests {
     }
 
     #[test]
-    fn whatever_is_accepted_has_lines_that_count_up() {
+    fn every_accepted_patch_has_consecutive_line_numbers() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5_000 {
             let mut bytes = EDIT.repeat(2).into_bytes();

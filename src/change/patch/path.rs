@@ -1,10 +1,10 @@
-//! File names as patches write them.
+//! Parses and formats the file names in a patch.
 
 use bstr::ByteSlice;
 
-/// The name after `---`, `+++`, `rename from` or `rename to`. `None` for `/dev/null`.
+/// Parses the name after `---`, `+++`, `rename from` or `rename to`. Returns `None` for `/dev/null`.
 pub fn name(field: &[u8]) -> Option<String> {
-    // `diff -u` puts a time after a tab, and git a lone tab after a name with spaces.
+    // `diff -u` adds a tab and a timestamp. Git adds only a tab, after a name that contains spaces.
     let bytes = unquote(field).map_or_else(
         || field.split_str("\t").next().unwrap_or(field).to_vec(),
         |(name, _)| name,
@@ -12,7 +12,9 @@ pub fn name(field: &[u8]) -> Option<String> {
     (bytes != b"/dev/null").then(|| bytes.to_str_lossy().into_owned())
 }
 
-/// The two names after `diff --git`. They may hold spaces, but when they differ, later lines give them again.
+/// Parses the two names after `diff --git`.
+///
+/// Names with spaces make this ambiguous only if they differ, and in that case later header lines repeat them.
 pub fn pair(field: &[u8]) -> (Option<String>, Option<String>) {
     if let Some((old, rest)) = unquote(field) {
         return (
@@ -20,9 +22,13 @@ pub fn pair(field: &[u8]) -> (Option<String>, Option<String>) {
             name(rest.trim_ascii_start()),
         );
     }
-    // Text copied from a terminal is padded. A name that truly ends in a space has it on both sides.
+    // Text copied from a terminal is padded with spaces. If a name really ends in a space, both copies of it do.
     let trimmed = field.trim_ascii_end();
-    let field = if is_twice(trimmed) { trimmed } else { field };
+    let field = if is_same_name_twice(trimmed) {
+        trimmed
+    } else {
+        field
+    };
     let middle = field.len() / 2;
     let split = field
         .find(" \"")
@@ -33,13 +39,13 @@ pub fn pair(field: &[u8]) -> (Option<String>, Option<String>) {
     })
 }
 
-/// Whether the halves are one name, but for a prefix of one letter.
-fn is_twice(field: &[u8]) -> bool {
+/// Returns whether both halves of `field` are the same name, apart from a one-letter prefix.
+fn is_same_name_twice(field: &[u8]) -> bool {
     let (old, new) = field.split_at(field.len() / 2);
     new.starts_with(b" ") && old.get(1..) == new.get(2..)
 }
 
-/// Drops `a/` and `b/`, or whichever prefixes the two names differ by.
+/// Returns the file's path without `a/` and `b/`, or without any other top folders in which the names differ.
 pub fn without_prefixes(old: Option<String>, new: Option<String>) -> Option<String> {
     let tail = |name: &str| name.split_once('/').map(|(_, tail)| tail.to_owned());
     match (old, new) {
@@ -51,7 +57,7 @@ pub fn without_prefixes(old: Option<String>, new: Option<String>) -> Option<Stri
     }
 }
 
-/// Writes a name in C's quoting, which git reads whatever the name holds.
+/// Formats a name as a C string literal, which git accepts for any name.
 pub fn quote(name: &str) -> String {
     let escaped = name.bytes().map(|byte| match byte {
         b' '..=b'~' if !matches!(byte, b'"' | b'\\') => char::from(byte).to_string(),
@@ -60,7 +66,7 @@ pub fn quote(name: &str) -> String {
     format!("\"{}\"", escaped.collect::<String>())
 }
 
-/// A name in C's quoting, and what follows it.
+/// Parses a name that is written as a C string literal. Returns the name and the text after it.
 fn unquote(field: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     let mut rest = field.strip_prefix(b"\"")?;
     let mut name = Vec::new();

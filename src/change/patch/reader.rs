@@ -1,10 +1,13 @@
-//! Reads the entries of a patch: git's, Subversion's, Mercurial's and `diff -u`'s, also inside mails and logs.
+//! Parses the entries of a patch from git, Subversion, Mercurial or `diff -u`. The patch may be inside a mail or a log.
 
 use std::collections::HashSet;
 
 use bstr::ByteSlice;
 
-use super::{notice, path};
+use super::{
+    no_hunks::{self, Tool},
+    path,
+};
 use crate::{
     change::{ChangeError, Content, FileChange, Hunk, Line, LineKind, Status},
     digest::digest,
@@ -17,7 +20,7 @@ const PROPERTIES: &str = "Property changes on:";
 /// What Subversion and `diff -N` write after the name of a side that does not exist.
 const ABSENT_LABELS: [&str; 4] = ["(nonexistent)", "(revision 0)", "1970-01-01", "1969-12-31"];
 
-/// What one patch does to one file.
+/// One patch's change to one file.
 #[derive(Default)]
 pub struct Entry<'a> {
     pub file: FileChange,
@@ -28,19 +31,24 @@ pub struct Entry<'a> {
     pub binary: Option<&'a [u8]>,
 }
 
-/// The entries of a patch, as they are written.
+/// The entries of a patch, in the order in which they are written.
 pub struct Entries<'a> {
     pub list: Vec<Entry<'a>>,
-    /// They come from `git log` or `hg log`, which print the newest commit first unless told otherwise.
+    /// Whether they come from `git log` or `hg log`, which print the newest commit first by default.
     pub is_log: bool,
 }
 
-/// Reads every entry, and passes over the text between them.
+/// Parses every entry, and skips the text between them.
 pub fn read(patch: &[u8]) -> Result<Entries<'_>, ChangeError> {
     let mut reader = Reader::new(patch);
-    let is_gits = patch.lines().any(|line| line.starts_with(b"diff --git "));
+    let has_git_header = patch.lines().any(|line| line.starts_with(b"diff --git "));
+    let tool = if has_git_header {
+        Tool::Git
+    } else {
+        Tool::Other
+    };
     let mut is_log = false;
-    let mut is_svns = false;
+    let mut is_subversion = false;
     let mut is_quoted_printable = false;
     while let Some(line) = reader.next() {
         let starts_git_file = line.strip_prefix(b"diff --git ");
@@ -61,15 +69,15 @@ pub fn read(patch: &[u8]) -> Result<Entries<'_>, ChangeError> {
         } else if let Some(name) = line.strip_prefix(b"Index: ")
             && reader.is_at("====")
         {
-            is_svns = true;
-            reader.announce(notice::svn_index(name));
-        } else if let Some(file) = notice::hg_header(line) {
+            is_subversion = true;
+            reader.announce(no_hunks::svn_index(name));
+        } else if let Some(file) = no_hunks::hg_header(line) {
             reader.announce(file);
         } else if let Some(name) = line.strip_prefix(PROPERTIES.as_bytes())
             && reader.is_at("____")
         {
             reader.properties(name);
-        } else if let Some(file) = notice::read(line, is_gits) {
+        } else if let Some(file) = no_hunks::read(line, tool) {
             reader.push(file.into());
         } else if let Some(encoding) = mail_encoding(line) {
             if encoding.eq_ignore_ascii_case(b"base64") {
@@ -82,7 +90,7 @@ pub fn read(patch: &[u8]) -> Result<Entries<'_>, ChangeError> {
         }
     }
     reader.keep_announced();
-    if is_svns {
+    if is_subversion {
         drop_deletions_of_moved(&mut reader.entries);
     }
     Ok(Entries {
@@ -91,7 +99,7 @@ pub fn read(patch: &[u8]) -> Result<Entries<'_>, ChangeError> {
     })
 }
 
-/// Reads hunks that have no file header.
+/// Parses hunks that have no file header.
 pub fn hunks(text: &[u8]) -> Result<Vec<Hunk>, ChangeError> {
     let mut entry = Entry::default();
     if !text.is_empty() {
@@ -114,7 +122,7 @@ struct Reader<'a> {
     /// The number of the last line that was read.
     number: usize,
     entries: Vec<Entry<'a>>,
-    /// A file that a header named, and whose changes have not been shown yet.
+    /// A file from a Subversion or Mercurial header. It becomes an entry without hunks if no hunks follow.
     announced: Option<FileChange>,
 }
 
@@ -147,12 +155,12 @@ impl<'a> Reader<'a> {
         self.next_raw().map(without_ending)
     }
 
-    /// What has been read since `start` was the rest.
+    /// Returns the bytes that were read since `self.rest` was `start`.
     fn since(&self, start: &'a [u8]) -> &'a [u8] {
         &start[..start.len() - self.rest.len()]
     }
 
-    /// The rest of the next line, if it starts with `prefix`.
+    /// If the next line starts with `prefix`, consumes it and returns the text after the prefix.
     fn take(&mut self, prefix: &str) -> Option<&'a [u8]> {
         if !self.is_at(prefix) {
             return None;
@@ -174,7 +182,8 @@ impl<'a> Reader<'a> {
         self.entries.extend(self.announced.take().map(Entry::from));
     }
 
-    /// Reads Subversion's list of changed properties. Two of them change what a checkout runs or contains.
+    /// Parses Subversion's list of changed properties. `svn:executable` and `svn:externals` are recorded, because they
+    /// change what a checkout can run and what it contains.
     fn properties(&mut self, name: &[u8]) {
         self.keep_announced();
         let name = name.trim_ascii().to_str_lossy();
@@ -214,6 +223,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Parses an entry that starts with `---`. `old` is the rest of that line.
     fn plain_file(&mut self, old: &[u8]) -> Result<Entry<'a>, ChangeError> {
         let new = self.take("+++ ").unwrap_or_default();
         let old_name = path::name(old);
@@ -235,6 +245,7 @@ impl<'a> Reader<'a> {
         Ok(entry)
     }
 
+    /// Parses an entry that starts with `diff --git`. `names` is the rest of that line.
     fn git_file(&mut self, names: &[u8]) -> Result<Entry<'a>, ChangeError> {
         let (old, new) = path::pair(names);
         let mut entry = Entry::default();
@@ -272,6 +283,7 @@ impl<'a> Reader<'a> {
         Ok(entry)
     }
 
+    /// Parses the next line into `entry` if it is one of git's extended header lines. Returns whether it was.
     fn git_header_line(&mut self, entry: &mut Entry<'a>) -> bool {
         let file = &mut entry.file;
         if let Some(mode) = self.take_text("old mode ") {
@@ -279,11 +291,14 @@ impl<'a> Reader<'a> {
         } else if let Some(mode) = self.take_text("new mode ") {
             file.new_mode = Some(mode);
         } else if let Some(mode) = self.take_text("new file mode ") {
-            (file.status, file.new_mode) = (Status::Added, Some(mode));
+            file.status = Status::Added;
+            file.new_mode = Some(mode);
         } else if let Some(mode) = self.take_text("deleted file mode ") {
-            (file.status, file.old_mode) = (Status::Deleted, Some(mode));
+            file.status = Status::Deleted;
+            file.old_mode = Some(mode);
         } else if let Some(name) = self.take("rename from ") {
-            (file.status, file.renamed_from) = (Status::Renamed, path::name(name));
+            file.status = Status::Renamed;
+            file.renamed_from = path::name(name);
         } else if let Some(name) = self.take("copy from ") {
             file.status = Status::Added;
             entry.copied_from = path::name(name);
@@ -313,7 +328,7 @@ impl<'a> Reader<'a> {
             .or_else(|| self.take("delta "))
             .is_some()
         {
-            // The data has no spaces, so a line with one belongs to what follows.
+            // The data has no spaces, so a line with a space is past its end.
             while self.peek().is_some_and(|line| !line.contains(&b' ')) {
                 if self.next().is_none_or(<[u8]>::is_empty) {
                     break;
@@ -338,9 +353,10 @@ impl<'a> Reader<'a> {
         if entry.raw_hunks.is_empty() && !self.is_at(PROPERTIES) {
             return Err(self.broken("the file's hunks are missing"));
         }
-        // Such a line would be dropped in silence. `-- ` opens a mail's signature.
-        let stray = |line: &[u8]| matches!(line, [b'+' | b'-', ..]) && !line.starts_with(b"--");
-        if self.peek().is_some_and(stray) {
+        // An extra `+` or `-` line would otherwise be skipped silently. `-- ` is allowed: it starts a mail's signature.
+        let is_extra_line =
+            |line: &[u8]| matches!(line, [b'+' | b'-', ..]) && !line.starts_with(b"--");
+        if self.peek().is_some_and(is_extra_line) {
             self.next();
             return Err(self.broken("the hunk has more lines than its header says"));
         }
@@ -350,7 +366,8 @@ impl<'a> Reader<'a> {
     fn hunk(&mut self, header: &str) -> Result<Hunk, ChangeError> {
         let (mut old, mut new, heading) =
             hunk_header(header).ok_or_else(|| self.broken("bad hunk header"))?;
-        let (mut lines, mut raw_lines) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut raw_lines = Vec::new();
         while !old.is_empty() || !new.is_empty() {
             let raw = self
                 .next_raw()
@@ -380,7 +397,7 @@ impl<'a> Reader<'a> {
             return Err(self.broken("the hunk is empty"));
         }
         lines.shrink_to_fit();
-        // The heading tells the same edit in another function apart.
+        // The heading is included so that the same edit in another function has another digest.
         let digest = digest(raw_lines.into_iter().chain([heading.as_bytes()]));
         Ok(Hunk {
             heading: heading.to_owned(),
@@ -390,7 +407,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// `svn diff --git` shows a moved file twice: as a rename and as a deletion.
+/// Drops the deletion of each renamed file. `svn diff --git` shows a move as both a rename and a deletion.
 fn drop_deletions_of_moved(entries: &mut Vec<Entry>) {
     let moved: HashSet<String> = entries
         .iter()
@@ -400,6 +417,7 @@ fn drop_deletions_of_moved(entries: &mut Vec<Entry>) {
         .retain(|entry| entry.file.status != Status::Deleted || !moved.contains(&entry.file.path));
 }
 
+/// Returns whether the label on a `---` or `+++` line says that the file does not exist on that side.
 fn is_absent(side: &[u8]) -> bool {
     side.split_once_str("\t")
         .is_some_and(|(_, label)| ABSENT_LABELS.iter().any(|it| label.contains_str(it)))
@@ -420,7 +438,7 @@ fn without_ending(line: &[u8]) -> &[u8] {
     line.trim_end_with(|character| character == '\n' || character == '\r')
 }
 
-/// `OLD..NEW`, then the mode if it stays the same.
+/// Parses the rest of an `index` line into `file`: `OLD..NEW`, followed by the mode if that is unchanged.
 fn read_index(index: &str, file: &mut FileChange) {
     let (blobs, mode) = index
         .split_once(' ')
@@ -428,7 +446,8 @@ fn read_index(index: &str, file: &mut FileChange) {
             (blobs, Some(mode.to_owned()))
         });
     if mode.is_some() {
-        (file.old_mode, file.new_mode) = (mode.clone(), mode);
+        file.old_mode = mode.clone();
+        file.new_mode = mode;
     }
     let present = |blob: &str| {
         blob.bytes()
@@ -436,21 +455,20 @@ fn read_index(index: &str, file: &mut FileChange) {
             .then(|| blob.to_owned())
     };
     if let Some((old, new)) = blobs.split_once("..") {
-        (file.old_blob, file.new_blob) = (present(old), present(new));
+        file.old_blob = present(old);
+        file.new_blob = present(new);
     }
 }
 
 type Lines = std::ops::Range<u32>;
 
-/// `1,2 +3,4 @@ heading`
+/// Parses `1,2 +3,4 @@ heading` into the old lines, the new lines and the heading.
 fn hunk_header(header: &str) -> Option<(Lines, Lines, &str)> {
     let range = |text: &str| -> Option<Lines> {
         let (start, count) = text.split_once(',').unwrap_or((text, "1"));
-        let (start, count) = (
-            start.parse::<u32>().ok().filter(|start| *start < 1 << 30)?,
-            count.parse::<u32>().ok()?,
-        );
-        // An empty side names the line before it.
+        let start = start.parse::<u32>().ok().filter(|start| *start < 1 << 30)?;
+        let count = count.parse::<u32>().ok()?;
+        // The header of an empty range has the number of the line before it.
         let start = if count == 0 { start + 1 } else { start.max(1) };
         Some(start..start.checked_add(count)?)
     };

@@ -1,4 +1,4 @@
-//! Puts the patches of a series in order, and gives their net change.
+//! Orders the patches of a series, and combines them into one change.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -17,20 +17,20 @@ use crate::change::{ChangeError, Content, FileChange, LineKind, MAX_PATCH_LINES,
 /// How long the search for the shortest hunks may take, for all files together.
 const DIFF_TIME: Duration = Duration::from_secs(5);
 
-/// Entries that change different files, and so can be applied at once.
+/// Entries that change different files, and so can be applied together.
 pub type Step<'a> = Vec<Entry<'a>>;
 
-/// One patch or several.
+/// One or more patches.
 pub struct Series<'a> {
-    /// The oldest first.
+    /// The steps, oldest first.
     pub steps: Vec<Step<'a>>,
 }
 
-/// The entries that change one file, the oldest first, through its renames. It is never empty.
+/// The entries that change one file, oldest first, following its renames. It is never empty.
 type History<'a> = Vec<&'a Entry<'a>>;
 
 impl<'a> Series<'a> {
-    /// Reads a cleaned patch. It may list its commits oldest first or newest first.
+    /// Parses a cleaned patch, whose commits may be listed oldest first or newest first.
     pub fn read(patch: &'a [u8]) -> Result<Self, ChangeError> {
         if patch.find_iter("\n").count() > MAX_PATCH_LINES {
             return Err(ChangeError::TooLarge);
@@ -43,14 +43,15 @@ impl<'a> Series<'a> {
         if entries.is_log {
             steps.reverse();
         }
-        if steps.len() > 1 && misfit(steps.iter().rev()) < misfit(steps.iter()) {
+        if steps.len() > 1 && count_mismatches(steps.iter().rev()) < count_mismatches(steps.iter())
+        {
             steps.reverse();
         }
         Ok(Self { steps })
     }
 
-    /// What all the steps together do to each file.
-    pub fn into_net(self) -> Result<Vec<FileChange>, ChangeError> {
+    /// Returns the combined change to each file.
+    pub fn into_combined(self) -> Result<Vec<FileChange>, ChangeError> {
         if self.steps.len() <= 1 {
             let entries = self.steps.into_iter().flatten();
             return Ok(entries.map(|entry| entry.file).collect());
@@ -58,9 +59,9 @@ impl<'a> Series<'a> {
         let deadline = Instant::now() + DIFF_TIME;
         let mut files = Vec::new();
         for history in histories(self.steps.iter())? {
-            files.extend(net(&history, deadline)?);
+            files.extend(combined_change(&history, deadline)?);
         }
-        // Where one file takes the place of another, a deletion comes after a rename and before an addition.
+        // If one file replaces another at the same path, the order must be rename, deletion, addition.
         files.sort_by_key(|file| (file.status == Status::Added, file.status == Status::Deleted));
         Ok(files)
     }
@@ -78,7 +79,8 @@ fn why_not_a_patch(text: &[u8]) -> &'static str {
     }
 }
 
-/// Starts a new step whenever a file comes again, and drops an entry that only repeats the file's last one.
+/// Groups entries into steps. A new step starts whenever a file appears again. An entry that is identical to the file's
+/// previous one is dropped.
 fn split(entries: Vec<Entry<'_>>) -> Vec<Step<'_>> {
     let mut steps: Vec<Step> = Vec::new();
     let mut latest: HashMap<String, (usize, usize)> = HashMap::new();
@@ -90,13 +92,13 @@ fn split(entries: Vec<Entry<'_>>) -> Vec<Step<'_>> {
         if earlier == Some(file) {
             continue;
         }
-        // Two names that are not UTF-8 can look the same.
-        let comes_again = file
+        // Different names that are not UTF-8 can look the same after decoding.
+        let is_repeated = file
             .paths()
             .filter(|path| !path.contains(char::REPLACEMENT_CHARACTER))
             .filter_map(|path| latest.get(path))
             .any(|(step, _)| step + 1 == steps.len());
-        if steps.is_empty() || comes_again && !earlier.is_some_and(|it| changes_type(it, file)) {
+        if steps.is_empty() || is_repeated && !earlier.is_some_and(|it| changes_type(it, file)) {
             steps.push(Step::new());
         }
         let step = steps.len() - 1;
@@ -109,40 +111,41 @@ fn split(entries: Vec<Entry<'_>>) -> Vec<Step<'_>> {
     steps
 }
 
-/// Git shows a file that becomes a link or a submodule as a deletion and an addition in the same commit.
+/// Returns whether two entries are one change of file type. Git shows a file that becomes a symlink or a submodule as a
+/// deletion and an addition in the same commit.
 fn changes_type(first: &FileChange, second: &FileChange) -> bool {
     let kind = |mode: &Option<String>| Some(mode.as_ref()?.get(..2)?.to_owned());
     (first.status, second.status) == (Status::Deleted, Status::Added)
         && kind(&first.old_mode) != kind(&second.new_mode)
 }
 
-/// How badly the steps fit in this order: how often an entry starts from another blob than the last one left, or the
-/// largest number if their lines contradict each other.
-fn misfit<'a>(steps: impl Iterator<Item = &'a Step<'a>>) -> usize {
+/// Counts the entries that do not start from the blob that the previous entry produced, with the steps in this order.
+/// Returns `usize::MAX` if the entries contradict each other.
+fn count_mismatches<'a>(steps: impl Iterator<Item = &'a Step<'a>>) -> usize {
     let Ok(histories) = histories(steps) else {
         return usize::MAX;
     };
-    let mut jumps = 0;
+    let mut mismatches = 0;
     for history in &histories {
-        if is_shown(history) && combined(history).is_err() {
+        if has_all_hunks(history) && combined_edit(history).is_err() {
             return usize::MAX;
         }
         let files = history.iter().map(|entry| &entry.file);
         let pairs = files.filter(|file| has_blobs(file)).tuple_windows();
-        jumps += pairs
+        mismatches += pairs
             .filter(|(before, after)| {
                 !is_same_blob(before.new_blob.as_deref(), after.old_blob.as_deref())
             })
             .count();
     }
-    jumps
+    mismatches
 }
 
 fn has_blobs(file: &FileChange) -> bool {
     file.old_blob.is_some() || file.new_blob.is_some()
 }
 
-/// Compares two ids, either of which may be abbreviated.
+/// Returns whether two blob ids are the same. Either may be abbreviated.
 pub fn is_same_blob(one: Option<&str>, other: Option<&str>) -> bool {
     match (one, other) {
         (Some(one), Some(other)) => one.starts_with(other) || other.starts_with(one),
@@ -150,6 +153,7 @@ pub fn is_same_blob(one: Option<&str>, other: Option<&str>) -> bool {
     }
 }
 
+/// Groups the entries by file. Fails if one edits a file that was deleted, or adds a file that exists.
 fn histories<'a>(
     steps: impl Iterator<Item = &'a Step<'a>>,
 ) -> Result<Vec<History<'a>>, ChangeError> {
@@ -164,9 +168,9 @@ fn histories<'a>(
                 .map(|last| last.file.status != Status::Deleted),
             None => renamed_away.contains(path).then_some(false),
         };
-        // A notice does not say whether it adds, changes or deletes its file.
-        let is_notice = file.status == Status::Modified && file.hunks.is_empty();
-        let needs_old = file.status != Status::Added && !is_notice;
+        // An entry without hunks may not say whether it adds, changes or deletes its file.
+        let has_unknown_status = file.status == Status::Modified && file.hunks.is_empty();
+        let needs_old = file.status != Status::Added && !has_unknown_status;
         let takes_path = matches!(file.status, Status::Added | Status::Renamed);
         if needs_old && exists(file.old_path()) == Some(false)
             || takes_path && exists(&file.path) == Some(true)
@@ -184,19 +188,20 @@ fn histories<'a>(
     Ok(histories)
 }
 
-/// Whether every entry shows its lines.
-fn is_shown(history: &History) -> bool {
+/// Returns whether the patch shows the changed lines of every entry.
+fn has_all_hunks(history: &History) -> bool {
     history
         .iter()
         .all(|entry| entry.file.content != Content::Opaque)
 }
 
-fn combined<'a>(history: &History<'a>) -> Result<Edit<'a>, ChangeError> {
+/// Combines the edits of a history into one. Fails if they contradict each other.
+fn combined_edit<'a>(history: &History<'a>) -> Result<Edit<'a>, ChangeError> {
     let first = history[0];
     let last = &history[history.len() - 1].file;
     let is_new = first.file.status == Status::Added && first.copied_from.is_none();
     let is_gone = last.status == Status::Deleted && first.copied_from.is_none();
-    // In pairs, so that a long series does not copy its first edits once for each later one.
+    // Combine in pairs, so that a long series does not copy its first edits once for each later one.
     let edits = history.iter().map(|entry| Some(Edit::of(entry)));
     edits
         .tree_reduce(|first, second| first?.then(second?))
@@ -206,16 +211,19 @@ fn combined<'a>(history: &History<'a>) -> Result<Edit<'a>, ChangeError> {
         .ok_or_else(|| ChangeError::NotASeries(last.path.clone()))
 }
 
-/// What a history does to its file. `None` if it leaves the file as it was.
-fn net(history: &History, deadline: Instant) -> Result<Option<FileChange>, ChangeError> {
+/// Returns the combined change of a history, or `None` if the file ends up unchanged.
+fn combined_change(
+    history: &History,
+    deadline: Instant,
+) -> Result<Option<FileChange>, ChangeError> {
     let files = || history.iter().map(|entry| &entry.file);
     let first = &history[0].file;
     let last = &history[history.len() - 1].file;
     if history.len() == 1 {
         return Ok(Some(first.clone()));
     }
-    let hunks = if is_shown(history) {
-        reader::hunks(&combined(history)?.to_hunks(deadline))?
+    let hunks = if has_all_hunks(history) {
+        reader::hunks(&combined_edit(history)?.to_hunks(deadline))?
     } else {
         Vec::new()
     };

@@ -1,4 +1,4 @@
-//! What people and other CI jobs do to a pull request. Each becomes the event of the next job.
+//! Actions of people and other CI jobs on a pull request. Most of them set the event that the next job gets.
 
 use serde_json::json;
 
@@ -13,7 +13,8 @@ impl Scenario {
         self.pushes_onto(&self.head(), edits);
     }
 
-    /// Force-pushes the same edits as one new commit on the target's tip, with `files` in place of their namesakes.
+    /// Force-pushes the same edits as one new commit on the target's tip. `files` replace the files with the same
+    /// paths.
     pub fn author_rebases(&self, files: Files) {
         let pull = self.pull();
         let tip = self.world().origin.tip(&pull.target).unwrap();
@@ -50,7 +51,7 @@ impl Scenario {
         }
     }
 
-    /// GitHub's API shows the pull request as it is now for so many more reads, whatever happens to it.
+    /// Makes GitHub's API return the pull request's current state for the next `reads` requests, even if it changes.
     pub fn api_lags(&self, reads: usize) {
         let pull = self.pull();
         let stale = Response::ok(github::pull_view(&self.world(), &pull));
@@ -76,7 +77,7 @@ impl Scenario {
     fn was_pushed(&self, before: &Pull) {
         self.world()
             .system_note(self.number, &before.author, "added 1 commit");
-        self.happens(
+        self.set_event(
             &before.author,
             Event::Pull(
                 "synchronize",
@@ -85,7 +86,7 @@ impl Scenario {
         );
     }
 
-    /// A branch that does not exist yet starts from `main`. This starts no job.
+    /// Adds a commit to a branch, without starting a job. A branch that does not exist yet starts from `main`.
     pub fn branch_gains(&self, branch: &str, files: Files) {
         self.branch_gains_edits(branch, &edits(files));
     }
@@ -112,7 +113,7 @@ impl Scenario {
         world.system_note(self.number, &pull.author, &note);
         let base =
             json!({ "ref": { "from": pull.target }, "sha": { "from": pull.version().target_tip } });
-        self.happens(
+        self.set_event(
             &pull.author,
             Event::Pull("edited", json!({ "changes": { "base": base } })),
         );
@@ -136,7 +137,7 @@ impl Scenario {
         self.world().touch(self.number).description = description.into();
         self.world()
             .system_note(self.number, &pull.author, "changed the description");
-        self.happens(
+        self.set_event(
             &pull.author,
             Event::Pull(
                 "edited",
@@ -153,18 +154,19 @@ impl Scenario {
             &author,
             "marked this merge request as **ready**",
         );
-        self.happens(&author, Event::Pull("ready_for_review", json!({})));
+        self.set_event(&author, Event::Pull("ready_for_review", json!({})));
     }
 
-    /// This starts no job, so the next one is that of an earlier event, running late.
+    /// Closes the pull request. This starts no job, so the next job is a late one for an earlier event.
     pub fn is_closed_by(&self, person: &str) {
         self.world().touch(self.number).closed = true;
         self.world().system_note(self.number, person, "closed");
     }
 
-    /// With a merge commit, so that the target then holds its head.
+    /// Merges the pull request with a merge commit, so that the target contains its head.
     pub fn is_merged(&self) {
-        let (pull, mut world) = (self.pull(), self.world());
+        let pull = self.pull();
+        let mut world = self.world();
         let tip = world.origin.tip(&pull.target).unwrap();
         world.origin.commit(
             &format!("refs/heads/{}", pull.target),
@@ -173,51 +175,52 @@ impl Scenario {
             &pull.edits,
         );
         let pull = world.touch(self.number);
-        (pull.closed, pull.merged) = (true, true);
+        pull.closed = true;
+        pull.merged = true;
     }
 
     pub fn is_reopened_by(&self, person: &str) {
         self.world().touch(self.number).closed = false;
         self.world().system_note(self.number, person, "reopened");
-        self.happens(person, Event::Pull("reopened", json!({})));
+        self.set_event(person, Event::Pull("reopened", json!({})));
     }
 
     pub fn is_labelled(&self, person: &str, label: &str) {
         self.world().set_label(self.number, person, label, true);
-        self.happens(
+        self.set_event(
             person,
             Event::Pull("labeled", json!({ "label": { "name": label } })),
         );
     }
 
-    /// This starts no job.
+    /// Removes a label. This starts no job.
     pub fn is_unlabelled(&self, person: &str, label: &str) {
         assert!(self.world().set_label(self.number, person, label, false));
     }
 
-    /// A general comment. Gives its id.
+    /// Posts a general comment, and returns its id.
     pub fn says(&self, person: &str, body: &str) -> u64 {
         let id = self
             .world()
             .start_thread(self.number, person, body, None)
             .id;
-        self.happens(person, Event::Comment(id));
+        self.set_event(person, Event::Comment(id));
         id
     }
 
-    /// The next job is the one that this comment started, although more has happened since.
+    /// Makes the next job the one that this comment started, although there have been later events.
     pub fn late_job_is_for(&self, comment: u64) {
         let author = self.world().find_comment(comment).unwrap().2.author.clone();
-        self.happens(&author, Event::Comment(comment));
+        self.set_event(&author, Event::Comment(comment));
     }
 
     pub fn replies(&self, person: &str, thread: &Thread, body: &str) -> u64 {
         let id = self.world().reply(self.number, thread.id, person, body);
-        self.happens(person, Event::Comment(id));
+        self.set_event(person, Event::Comment(id));
         id
     }
 
-    /// This starts no job.
+    /// Resolves a thread. This starts no job.
     pub fn resolves(&self, person: &str, thread: &Thread) {
         self.world().thread_mut(thread.id).unwrap().resolved_by = Some(person.into());
     }
@@ -227,7 +230,7 @@ impl Scenario {
         let review = self
             .world()
             .add_review(self.number, person, Verdict::Approved, &head, "");
-        self.happens(person, Event::Review("submitted", review.id));
+        self.set_event(person, Event::Review("submitted", review.id));
     }
 
     pub fn is_unapproved_by(&self, person: &str) {
@@ -238,10 +241,10 @@ impl Scenario {
             .into_iter()
             .rfind(|review| review.author == person)
             .unwrap();
-        self.happens(person, Event::Review("dismissed", review.id));
+        self.set_event(person, Event::Review("dismissed", review.id));
     }
 
-    /// Edits the sticky comment behind the reviewer's back.
+    /// Edits the sticky comment directly, as someone who tampers with it would.
     pub fn sticky_is_rewritten(&self, rewrite: impl FnOnce(&str) -> String) {
         let sticky = self.sticky_thread();
         let body = rewrite(sticky.body());
@@ -249,7 +252,7 @@ impl Scenario {
         self.world().edit_comment(sticky.id, &body);
     }
 
-    /// Another CI job on the head: `None` while it runs.
+    /// Sets the result of another CI job on the head. `None` means that it is still running.
     pub fn check_is(&self, name: &str, passed: Option<bool>) {
         let commit = self.head();
         let mut world = self.world();
@@ -265,7 +268,7 @@ impl Scenario {
         world.checks.push(check);
     }
 
-    /// Joins GitHub's merge queue behind `ahead`, which are squashed in turn. Gives the group's commit.
+    /// Joins GitHub's merge queue behind `ahead`, which are squashed in order. Returns the merge group's commit.
     pub fn is_queued_behind(&self, ahead: &[&Scenario]) -> String {
         let mut tip = self.world().origin.tip("main").unwrap();
         let mut branch = String::new();
@@ -277,7 +280,7 @@ impl Scenario {
                 .origin
                 .commit(&branch, &[&tip], &message, &pull.edits);
         }
-        self.happens(MAINTAINER, Event::MergeGroup(tip.clone(), branch));
+        self.set_event(MAINTAINER, Event::MergeGroup(tip.clone(), branch));
         tip
     }
 }

@@ -1,8 +1,8 @@
-//! What people and CI do on every forge, so that a story is written once.
+//! The actions that every forge supports, so that one test can run on all of them.
 
 use super::{Files, Page, Run, Scenario, Thread, fixtures};
 
-/// A pull request that people act on, and that CI jobs follow.
+/// A pull request on which people act and CI jobs run.
 pub trait Conversation: Page + Sized {
     /// Creates an issue with this text, which the pull request's description will close.
     fn closing_an_issue(self, text: &str) -> Self;
@@ -14,7 +14,7 @@ pub trait Conversation: Page + Sized {
 
     fn author_pushes(&self, files: Files);
 
-    /// Force-pushes the change as one new commit on the target's tip, with `files` in place of their namesakes.
+    /// Force-pushes the change as one new commit on the target's tip. `files` replace the files with the same paths.
     fn author_rebases(&self, files: Files);
 
     /// Posts a general comment, and returns its id.
@@ -23,10 +23,10 @@ pub trait Conversation: Page + Sized {
     /// Replies in an inline thread, and returns the reply's id.
     fn replies(&self, person: &str, thread: &Thread, body: &str) -> u64;
 
-    /// Runs the job of the last event and no other, however it ends.
+    /// Runs only the job of the last event, and accepts any exit status.
     fn one_job_runs(&self) -> Run;
 
-    /// Runs the job of the last event, and all that follow from it. Each must exit with 0. Returns the first.
+    /// Runs the job of the last event, and all jobs that it triggers. Each must exit with 0. Returns the first run.
     fn ci_runs(&self) -> Run;
 
     /// Like `ci_runs`, after a person asks for the job of the last event to be run again.
@@ -38,7 +38,7 @@ pub trait Conversation: Page + Sized {
         self.opens(fixtures::BUGGY)
     }
 
-    /// Runs CI, so that a story can start from a reviewed pull request.
+    /// Runs CI and clears the recorded calls and requests, so that a test can start from a reviewed pull request.
     #[track_caller]
     fn reviewed(self) -> Self {
         self.ci_runs();

@@ -1,4 +1,4 @@
-//! What people see on a pull request.
+//! Reads what people see on a pull request, and makes assertions about it.
 
 use std::{fmt::Write, sync::LazyLock};
 
@@ -17,7 +17,7 @@ const OUTCOME_LABELS: [&str; 3] = ["ready-for-merge", "requires-manual-review", 
 /// Everything that decides whether a pull request can merge.
 #[derive(Debug, Default, PartialEq)]
 pub struct Standing {
-    /// In GitHub's words, but `failure` for an error too: GitLab has one word for both.
+    /// The commit status, with GitHub's names. An error is `failure` too, because GitLab has one name for both.
     pub status: Option<&'static str>,
     pub labels: Vec<String>,
     pub approved: bool,
@@ -32,15 +32,16 @@ pub trait Page {
     /// Reads the status `fs-review` on the head.
     fn status(&self) -> Option<Status>;
 
-    /// The account that we post as.
+    /// Returns the account that we post as.
     fn reviewer(&self) -> &str;
 
-    /// The server that gets the job's requests to the forge.
+    /// Returns the server that receives the job's requests to the forge.
     fn server(&self) -> &Server;
 
     fn model(&self) -> &Model;
 
-    /// Whether a change request is a note, and a failure and an error are both `failed`.
+    /// Returns whether the forge is GitLab, where a change request is a note, and both a failure and an error are
+    /// `failed`.
     fn is_on_gitlab(&self) -> bool;
 
     fn our_threads(&self) -> Vec<Thread> {
@@ -48,7 +49,7 @@ pub trait Page {
         self.pull().threads.into_iter().filter(ours).collect()
     }
 
-    /// The reviewer's general comments.
+    /// Returns the reviewer's general comments.
     fn notes(&self) -> Vec<Thread> {
         self.our_threads()
             .into_iter()
@@ -56,7 +57,7 @@ pub trait Page {
             .collect()
     }
 
-    /// The reviewer's inline threads.
+    /// Returns the reviewer's inline threads.
     fn threads(&self) -> Vec<Thread> {
         self.our_threads()
             .into_iter()
@@ -80,14 +81,14 @@ pub trait Page {
         found.remove(0)
     }
 
-    /// The one sticky comment as it reads, without its prompt, its history and what is hidden in it.
+    /// Returns the visible text of the sticky comment, without its prompt and its history. There must be exactly one.
     #[track_caller]
     fn sticky(&self) -> String {
         let sticky = self.sticky_thread();
         readable(sticky.body().split(PROMPT_MARKER).next().unwrap())
     }
 
-    /// The sticky comment's folded prompt for a coding agent.
+    /// Returns the sticky comment's collapsed prompt for a coding agent.
     #[track_caller]
     fn agent_prompt(&self) -> Option<String> {
         let sticky = self.sticky_thread();
@@ -100,7 +101,7 @@ pub trait Page {
         expect_in(&self.sticky(), words);
     }
 
-    /// Exactly these, as `path:line`, in any order.
+    /// Asserts that the inline threads are at exactly these places, given as `path:line` in any order.
     #[track_caller]
     fn expect_threads_at(&self, places: &[&str]) {
         let mut found: Vec<_> = self.threads().iter().filter_map(Thread::at).collect();
@@ -110,7 +111,7 @@ pub trait Page {
         assert_eq!(found, places, "\n{}", self.transcript());
     }
 
-    /// The one inline thread.
+    /// Returns the inline thread. There must be exactly one.
     #[track_caller]
     fn thread(&self) -> Thread {
         assert_eq!(
@@ -122,20 +123,20 @@ pub trait Page {
         self.threads().remove(0)
     }
 
-    /// The id that the one inline thread shows.
+    /// Returns the finding id in the only inline thread.
     #[track_caller]
     fn finding_id(&self) -> String {
         self.thread().finding_id()
     }
 
-    /// The inline threads that do not show their finding as closed.
+    /// Returns the inline threads that do not show their finding as closed.
     fn open_threads(&self) -> Vec<Thread> {
         let mut threads = self.threads();
         threads.retain(|thread| !self.shows_closed(thread));
         threads
     }
 
-    /// We resolved it, or our last reply about the finding's status closes it.
+    /// Returns whether we resolved the thread, or our last reply about the finding's status says that it is closed.
     fn shows_closed(&self, thread: &Thread) -> bool {
         let reviewer = self.reviewer();
         let last_status = thread.comments.iter().rfind(|reply| {
@@ -147,7 +148,7 @@ pub trait Page {
             || last_status.is_some_and(|reply| reply.body.starts_with(CLOSED_MARKER))
     }
 
-    /// The first inline thread with this bug's description.
+    /// Returns the first inline thread with this bug's description.
     #[track_caller]
     fn thread_about(&self, bug: &Bug) -> Thread {
         let mut threads = self.threads().into_iter();
@@ -166,7 +167,7 @@ pub trait Page {
         assert_eq!(self.open_threads().len(), count, "\n{}", self.transcript());
     }
 
-    /// The sticky comment's first bold text, without its colon.
+    /// Returns the sticky comment's first bold text, without its colon.
     #[track_caller]
     fn headline(&self) -> String {
         let sticky = self.sticky();
@@ -174,7 +175,8 @@ pub trait Page {
         bold.trim_end_matches(':').into()
     }
 
-    /// This headline, with the status, the label and the native review that go with it. Not for advisory reviews.
+    /// Asserts the headline, and that the status, the label and the native review match it. Do not use this for
+    /// advisory reviews.
     #[track_caller]
     fn expect_headline(&self, headline: &str) {
         assert_eq!(self.headline(), headline, "\n{}", self.transcript());
@@ -185,7 +187,7 @@ pub trait Page {
         );
     }
 
-    /// Whether the status, the outcome label and the native review are those that go with the headline.
+    /// Returns whether the status, the outcome label and the native review match the headline.
     #[track_caller]
     fn agrees_with_headline(&self) -> bool {
         let standing = self.standing();
@@ -227,7 +229,8 @@ pub trait Page {
         );
     }
 
-    /// Our answers to a comment as they read. Each must be in its thread, or a general comment for one without a thread.
+    /// Returns the visible text of our answers to a comment. Each must be in the comment's thread, or be a general
+    /// comment if there is no thread.
     #[track_caller]
     fn answers_to(&self, comment: u64) -> Vec<String> {
         let pull = self.pull();
@@ -247,7 +250,7 @@ pub trait Page {
         answers.map(read).collect()
     }
 
-    /// The replies in the one inline thread, as in the transcript.
+    /// Returns the replies in the only inline thread, formatted as in the transcript.
     fn replies_in_thread(&self) -> String {
         let transcript = self.transcript();
         let (_, thread) = transcript.rsplit_once("\n=== ").unwrap();
@@ -255,7 +258,7 @@ pub trait Page {
         format!("--- {replies}")
     }
 
-    /// The one answer to a comment says this.
+    /// Asserts that a comment has exactly one answer and that it contains `words`. Returns the answer.
     #[track_caller]
     fn expect_answer(&self, comment: u64, words: &str) -> String {
         let mut answers = self.answers_to(comment);
@@ -275,7 +278,7 @@ pub trait Page {
             .reviews
             .iter()
             .filter(|review| review.author == self.reviewer());
-        // A later comment review lifts nothing; a later verdict replaces the one before.
+        // A later approval or change request replaces the previous one. A review that only comments does not.
         let verdict = ours
             .map(|review| review.verdict)
             .rfind(|verdict| *verdict != Verdict::Commented);
@@ -333,14 +336,14 @@ pub trait Page {
         assert_eq!(self.status().unwrap().state, failed_state(self, "error"));
     }
 
-    /// A green status that says `why`, with no approval and no label.
+    /// Asserts a green status that says `why`, with no approval and no label.
     #[track_caller]
     fn expect_waved_through(&self, why: &str) {
         self.expect_standing(Standing::of("success", &[]));
         self.expect_status_says(why);
     }
 
-    /// No approval, no `ready-for-merge` and no green status.
+    /// Asserts that there is no approval, no `ready-for-merge` label and no green status.
     #[track_caller]
     fn expect_not_mergeable(&self) {
         let standing = self.standing();
@@ -355,7 +358,8 @@ pub trait Page {
         );
     }
 
-    /// No model call and no write but a poll's watermark, since the scenario began or was last `reviewed`.
+    /// Asserts that there was no model call, and no write except a poll's watermark, since the scenario began or
+    /// `reviewed` was last called.
     #[track_caller]
     fn expect_nothing_happened(&self) {
         self.model().expect_no_calls();
@@ -369,7 +373,7 @@ pub trait Page {
         );
     }
 
-    /// The whole pull request as a person reads it, with nothing in it that differs between two equal runs.
+    /// Returns the whole pull request as a person sees it. Values that differ between identical runs are replaced.
     fn transcript(&self) -> String {
         let pull = self.pull();
         let status = self.status().map_or("none".into(), |status| {
@@ -430,7 +434,7 @@ pub trait Page {
     }
 }
 
-/// The forge's word for the status that GitHub calls `on_github`, which is `failure` or `error`.
+/// Returns the forge's name for the status that GitHub calls `on_github`, which is `failure` or `error`.
 fn failed_state(page: &(impl Page + ?Sized), on_github: &'static str) -> &'static str {
     if page.is_on_gitlab() {
         "failed"
@@ -485,7 +489,7 @@ impl Scenario {
 }
 
 impl Thread {
-    /// The id that its first comment shows.
+    /// Returns the finding id in the thread's first comment.
     #[track_caller]
     pub fn finding_id(&self) -> String {
         first_finding_id(&readable(self.body()))
@@ -519,7 +523,7 @@ impl Standing {
     }
 }
 
-/// A comment without its history and what is hidden in it.
+/// Returns the visible text of a comment, without its history.
 pub fn readable(body: &str) -> String {
     static HIDDEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->\n?").unwrap());
     let current = body.split(HISTORY_MARKER).next().unwrap();

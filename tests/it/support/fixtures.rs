@@ -1,4 +1,4 @@
-//! The small project that most conversations are about.
+//! The small project that most tests review.
 
 use super::{Bug, Files};
 
@@ -31,7 +31,7 @@ def page(items, number, size):
 pub const BASE: Files = &[("README.md", "# Shop\n"), (PAGE, PAGE_BEFORE)];
 pub const BUGGY: Files = &[(PAGE, PAGE_BUGGY)];
 pub const CLEAN: Files = &[(PAGE, PAGE_CLEAN)];
-/// Touches nothing that the others do.
+/// A change that shares no file with the other changes.
 pub const UNRELATED: Files = &[(
     "src/greet.py",
     "def greet(name):\n    return f\"Hello, {name}\"\n",
@@ -67,14 +67,14 @@ pub fn wrong_discount() -> Bug {
     )
 }
 
-/// Python with `count` lines, each unlike any other: `NAME_1 = 1` and so on.
+/// Returns Python with `count` distinct lines: `NAME_1 = 1` and so on.
 pub fn numbered(name: &str, count: usize) -> String {
     (1..=count)
         .map(|line| format!("{name}_{line} = {line}\n"))
         .collect()
 }
 
-/// Shaped like a GitHub token, and put together here so that no scanner takes this file for a leak.
+/// Returns a fake GitHub token. It is built from parts so that secret scanners do not report this file.
 pub fn leaked_token() -> String {
     ["ghp", "R7kq2ZtV9mXw4LpB8nYc3HdF6sJg1AeU5oTi"].join("_")
 }

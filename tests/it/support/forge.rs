@@ -1,4 +1,4 @@
-//! What the two fake forges have in common: git over HTTP, and pages.
+//! The code that both fake forges share: git over HTTP, and pagination.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
@@ -40,7 +40,7 @@ fn may_fetch(request: &Request) -> bool {
 }
 
 impl World {
-    /// The path that the forge is installed under: empty, or such as `/gitlab`.
+    /// Returns the path that the forge is installed under, such as `/gitlab`. It is usually empty.
     pub fn prefix(&self) -> &str {
         self.url
             .match_indices('/')
@@ -60,12 +60,12 @@ impl World {
         )
     }
 
-    /// The page of `items` that was asked for.
+    /// Returns the requested page of `items`.
     pub fn page(&self, request: &Request, items: impl IntoIterator<Item = Value>) -> Response {
         self.page_in(request, items, |page| page)
     }
 
-    /// For a listing that is wrapped in an object.
+    /// Like `page`, for a list that is wrapped in an object.
     pub fn page_in(
         &self,
         request: &Request,
@@ -77,10 +77,8 @@ impl World {
                 .param(name)
                 .and_then(|value| value.parse::<usize>().ok())
         };
-        let (page, size) = (
-            asked("page").unwrap_or(1),
-            asked("per_page").unwrap_or(self.forge.pick(30, 20)),
-        );
+        let page = asked("page").unwrap_or(1);
+        let size = asked("per_page").unwrap_or(self.forge.pick(30, 20));
         let size = size.min(MAX_PAGE);
         let mut rest = items.into_iter().skip((page - 1) * size);
         let mut response = Response::ok(wrap(rest.by_ref().take(size).collect()));

@@ -1,4 +1,4 @@
-//! One run of the real binary, in an environment that holds only what the test puts there.
+//! Runs the real binary, with only the environment variables that the test sets.
 
 use std::{
     collections::BTreeMap,
@@ -22,7 +22,7 @@ pub struct Job<'a> {
     running: Running,
     megabytes: Option<u64>,
     prints_log: bool,
-    afterwards: Box<dyn Fn() + 'a>,
+    after_run: Box<dyn Fn() + 'a>,
 }
 
 impl<'a> Job<'a> {
@@ -35,14 +35,15 @@ impl<'a> Job<'a> {
             running: Running::default(),
             megabytes: None,
             prints_log: true,
-            afterwards: Box::new(|| {}),
+            after_run: Box::new(|| {}),
         }
     }
 
-    pub(super) fn watched(self, running: Running, afterwards: impl Fn() + 'a) -> Self {
+    /// Publishes the job's process id in `running` so that faults can signal it, and calls `after_run` when it ends.
+    pub(super) fn with_hooks(self, running: Running, after_run: impl Fn() + 'a) -> Self {
         Self {
             running,
-            afterwards: Box::new(afterwards),
+            after_run: Box::new(after_run),
             ..self
         }
     }
@@ -68,7 +69,7 @@ impl<'a> Job<'a> {
         self
     }
 
-    /// Removes every other variable but `PATH`.
+    /// Removes all variables except `names` and `PATH`.
     pub(super) fn only(mut self, names: &[&str]) -> Self {
         self.env
             .retain(|name, _| name == "PATH" || names.contains(&name.as_str()));
@@ -92,7 +93,7 @@ impl<'a> Job<'a> {
             .without("FS_REVIEW_API_KEY")
     }
 
-    /// In place of the forge's usual token.
+    /// Replaces the forge's token.
     pub fn token(self, token: &str) -> Self {
         let name = if self.env.contains_key("GITHUB_TOKEN") {
             "GITHUB_TOKEN"
@@ -109,7 +110,7 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Allocations beyond this fail, on Linux.
+    /// Limits the job's memory. On Linux, allocations above the limit fail.
     pub fn memory_limit(self, megabytes: u64) -> Self {
         Self {
             megabytes: Some(megabytes),
@@ -170,14 +171,15 @@ impl<'a> Job<'a> {
 
     #[track_caller]
     pub fn run(self) -> Run {
-        // Also its temporary folder, so that a killed job leaves nothing behind.
+        // This is also the job's temporary folder, so that a killed job leaves no files behind.
         let home = TempDir::new().unwrap();
         let mut command = self.command(home.path());
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        // Another job may be held while this one runs. It gets the signals again afterwards.
+        // Another job may be paused while this one runs. Restore its process id afterwards, so that it can be
+        // signalled.
         let (mut child, held) = {
             let mut running = self.running.lock().unwrap();
             let child = command.spawn().unwrap();
@@ -203,12 +205,12 @@ impl<'a> Job<'a> {
             );
         }
         assert!(!run.stderr.contains("panicked at"), "{}", run.stderr);
-        (self.afterwards)();
+        (self.after_run)();
         run
     }
 }
 
-/// The binary that cargo built, unless `FS_REVIEW_BINARY` names another, such as a release build.
+/// Returns the binary that cargo built, unless `FS_REVIEW_BINARY` names another, such as a release build.
 fn binary() -> PathBuf {
     std::env::var_os("FS_REVIEW_BINARY").map_or(env!("CARGO_BIN_EXE_fs-review").into(), |path| {
         std::path::absolute(path).unwrap()
@@ -217,7 +219,7 @@ fn binary() -> PathBuf {
 
 #[derive(Debug)]
 pub struct Run {
-    /// `None` when a signal ended it.
+    /// The exit status, or `None` if a signal ended the job.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -234,7 +236,7 @@ impl Run {
         format!("{}{}", self.stdout, self.stderr)
     }
 
-    /// On either stream, in any letter case.
+    /// Asserts that standard output or standard error contains `words`, ignoring case.
     #[track_caller]
     pub fn expect_said(&self, words: &str) -> &Self {
         expect_in(&self.said(), words);
@@ -242,7 +244,7 @@ impl Run {
     }
 }
 
-/// In any letter case.
+/// Asserts that `text` contains `words`, ignoring case.
 #[track_caller]
 pub fn expect_in(text: &str, words: &str) {
     assert!(
@@ -264,7 +266,7 @@ pub fn read_json(file: impl AsRef<Path>) -> Value {
     serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
 }
 
-/// One text field of every item in a JSON list.
+/// Returns one text field of every item in a JSON list.
 pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
     list.as_array()
         .into_iter()
@@ -273,7 +275,7 @@ pub fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
         .collect()
 }
 
-/// The file of each finding in a result or a listing.
+/// Returns the file of each finding in a result or a listing.
 pub fn finding_files(result: &Value) -> Vec<&str> {
     each(&result["findings"], "file")
 }

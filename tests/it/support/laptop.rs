@@ -1,4 +1,4 @@
-//! A developer's own checkout, with no forge in sight.
+//! A developer's local checkout, without a forge.
 
 use std::{fs, path::Path};
 
@@ -13,12 +13,12 @@ pub struct Laptop {
 }
 
 impl Laptop {
-    /// `main` holds the usual base files, and the branch `feature` is checked out on it.
+    /// Creates a repository with the base files on `main`, and checks out a new branch `feature`.
     pub fn new() -> Self {
         Self::with(&[])
     }
 
-    /// With more files on `main`.
+    /// Like `new`, with more files on `main`.
     pub fn with(files: Files) -> Self {
         let laptop = Self {
             model: Model::start(Running::default()),
@@ -60,18 +60,18 @@ impl Laptop {
         self
     }
 
-    /// With the scripted model.
+    /// Prepares a command in the checkout, with the scripted model.
     pub fn job(&self, args: &[&str]) -> Job<'_> {
         Job::new(self.path(), args).model(&self.model)
     }
 
-    /// The result of a finished `review`.
+    /// Runs `review`, which must succeed, and returns its result.
     #[track_caller]
     pub fn review(&self) -> Value {
         self.json(&["review"])
     }
 
-    /// What a command that succeeds prints with `--format json`.
+    /// Runs a command with `--format json`, and returns its output. The command must succeed.
     #[track_caller]
     pub fn json(&self, args: &[&str]) -> Value {
         let args = [args, &["--format", "json"]].concat();
@@ -82,7 +82,7 @@ impl Laptop {
         fs::read_to_string(self.path().join(path)).unwrap()
     }
 
-    /// The branch has the uncommitted bugs `off_by_one` and `wrong_discount`, and has been reviewed.
+    /// Creates a reviewed branch with the uncommitted bugs `off_by_one` and `wrong_discount`.
     pub fn with_two_findings() -> Self {
         let laptop = Self::new();
         laptop.writes(BUGGY).writes(&[(PRICE, PRICE_BUGGY)]);
@@ -93,7 +93,7 @@ impl Laptop {
         laptop
     }
 
-    /// The id of the open finding in this file.
+    /// Returns the id of the open finding in this file.
     #[track_caller]
     pub fn finding_in(&self, file: &str) -> String {
         let listed = self.json(&["findings"]);

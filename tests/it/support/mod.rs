@@ -1,7 +1,7 @@
-//! Fake forges, a scripted model and the means to run the real binary against them.
+//! Fake forges, a scripted model, and helper functions that run the real binary against them.
 //!
-//! `Scenario` is a pull request on a forge, and `Laptop` a checkout with none. The fakes follow the services'
-//! documentation, refuse what the services refuse, and fail the test on a route that they do not know.
+//! `Scenario` is a pull request on a fake forge, and `Laptop` is a checkout without a forge. The fakes follow the
+//! services' documentation, reject what the services reject, and fail the test on an unknown route.
 //! `GiteaPull` is a pull request on a real Gitea, which has no fake.
 
 mod actions;

@@ -1,4 +1,4 @@
-//! A model that speaks chat completions and says what the test tells it to.
+//! A fake model with the chat completions API. The test scripts its replies.
 
 use std::sync::{Arc, Mutex, mpsc};
 
@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use super::{Request, Response, Running, Server};
 
 pub const MODEL_KEY: &str = "scripted-model-key";
-/// What the model says of any change, left alone.
+/// The model's default summary of any change.
 pub const SUMMARY: &str = "This change edits a few files.";
 /// The line before a schema that is written in the prompt.
 const SCHEMA_FOLLOWS: &str = "Reply with one JSON object that fits this schema, and nothing else:";
 
-/// Told by the top-level property of the schema that the answer must fit.
+/// The stage of a review that a call belongs to. It is recognised by a top-level property of the answer's schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Reply,
@@ -30,7 +30,7 @@ pub struct Call {
     pub stage: Stage,
     /// The text of every message.
     pub prompt: String,
-    /// In the form of chat completions, whichever API it came through.
+    /// The request in the format of chat completions, whichever API it was sent to.
     pub request: Value,
     schema: Value,
 }
@@ -69,7 +69,7 @@ impl Call {
         call
     }
 
-    /// The schema that the answer must fit: the request's, or else the one in the prompt.
+    /// Returns the schema for the answer: the request's, or else the one in the prompt.
     pub fn schema(&self) -> &Value {
         &self.schema
     }
@@ -78,14 +78,14 @@ impl Call {
         self.schema()["properties"].get(property).is_some()
     }
 
-    /// What verification is asked about, without the code and the other findings before it.
+    /// Returns the claim in a verification prompt, without the code and the other findings before it.
     pub fn claim(&self) -> &str {
         self.prompt
             .split_once("# The claim")
             .map_or("", |(_, claim)| claim)
     }
 
-    /// The severity that an earlier verification gave the claim.
+    /// Returns the severity that an earlier verification gave the claim.
     fn earlier_grade(&self) -> Option<&str> {
         let (_, after) = self.claim().split_once("graded it `")?;
         after.split('`').next()
@@ -124,7 +124,7 @@ pub(super) fn text_of(content: &Value) -> String {
 
 #[derive(Clone, Debug)]
 pub enum Reply {
-    /// Required fields that it leaves out are filled in from the schema.
+    /// A JSON answer. Missing fields are filled in from the schema.
     Json(Value),
     Text(String),
     Tool(&'static str, Value),
@@ -139,12 +139,12 @@ pub struct Bug {
     fields: Value,
     cue: String,
     confirmed: bool,
-    /// What verification gives it, if not the severity that agents report.
+    /// The severity that verification gives it, if that differs from the one that agents report.
     grade: Option<&'static str>,
 }
 
 impl Bug {
-    /// A high `issue`.
+    /// Creates a bug with the label `issue` and high severity.
     pub fn new(file: &str, line: u32, quote: &str, description: &str) -> Self {
         let fields = json!({
             "file": file, "line": line, "quote": quote, "description": description, "severity": "high",
@@ -164,7 +164,7 @@ impl Bug {
         self
     }
 
-    /// It is reported when the prompt holds this, in place of its quote.
+    /// Makes agents report the bug when the prompt contains `cue`, instead of its quote.
     pub fn on_seeing(self, cue: &str) -> Self {
         Self {
             cue: cue.into(),
@@ -179,7 +179,7 @@ impl Bug {
         }
     }
 
-    /// Verification gives it this severity.
+    /// Makes verification give the bug this severity.
     pub fn graded(self, severity: &'static str) -> Self {
         Self {
             grade: Some(severity),
@@ -196,12 +196,12 @@ impl Bug {
         self.fields["description"].as_str().unwrap()
     }
 
-    /// As an agent's answer lists it.
+    /// Returns the bug as it appears in an agent's answer.
     pub fn fields(&self) -> &Value {
         &self.fields
     }
 
-    /// Verification's answer that confirms a claim at this bug's place.
+    /// Returns an answer of verification that confirms a claim at this bug's location.
     pub fn confirmation(&self) -> Value {
         let fields = &self.fields;
         json!({
@@ -221,7 +221,8 @@ pub(super) struct Script {
     calls: Vec<Call>,
 }
 
-/// Left alone, it finds nothing, and its triage picks nobody, so every agent whose files match runs.
+/// The scripted model. By default it finds nothing, and its triage selects no agents, so every agent whose files match
+/// runs.
 pub struct Model {
     pub server: Server,
     script: Arc<Mutex<Script>>,
@@ -257,12 +258,12 @@ impl Model {
         self.script.lock().unwrap().bugs.push(bug);
     }
 
-    /// Agents miss every planted bug from now on. Verification would still confirm them.
+    /// Makes agents miss every planted bug from now on. Verification would still confirm them.
     pub fn finds_nothing(&self) {
         self.script.lock().unwrap().bugs.clear();
     }
 
-    /// Agents no longer report it, and verification rejects it.
+    /// Makes agents stop reporting the bug, and makes verification reject it.
     pub fn sees_fixed(&self, bug: &Bug) {
         let mut script = self.script.lock().unwrap();
         script
@@ -271,7 +272,7 @@ impl Model {
         script.fixed.push(bug.description().into());
     }
 
-    /// The latest rule that gives a reply wins over everything else. A rule may block.
+    /// Adds a rule. The latest rule that returns a reply is used. A rule may block its thread.
     pub fn script(&self, rule: impl Fn(&Call) -> Option<Reply> + Send + Sync + 'static) {
         self.script.lock().unwrap().rules.push(Arc::new(rule));
     }
@@ -280,7 +281,7 @@ impl Model {
         self.script(move |call| (call.stage == stage).then(|| reply.clone()));
     }
 
-    /// Verification's answer to claims with this bug's description.
+    /// Sets verification's answer to claims with this bug's description.
     pub fn verifies(&self, bug: &Bug, answer: Value) {
         let description = bug.description().to_owned();
         self.script(move |call| {
@@ -290,7 +291,7 @@ impl Model {
         });
     }
 
-    /// What it says to a person's comment.
+    /// Sets the model's reply to a person's comment.
     pub fn replies(&self, stance: &str, text: &str) {
         self.answers(
             Stage::Reply,
@@ -298,7 +299,7 @@ impl Model {
         );
     }
 
-    /// Passes the test that `doctor` sets: it calls the tool, and repeats its result.
+    /// Makes the model pass the test of `doctor`: it calls the tool, and repeats the result.
     pub fn calls_doctors_tool(&self) {
         self.script(|call| {
             Some(match call.tool_results().first() {
@@ -308,7 +309,7 @@ impl Model {
         });
     }
 
-    /// It answers nothing until the result is dropped.
+    /// Blocks every call until the returned value is dropped.
     pub fn hangs(&self) -> mpsc::Sender<()> {
         self.hangs_if(|_| true)
     }
@@ -344,7 +345,7 @@ impl Model {
             .collect()
     }
 
-    /// Every prompt, end to end.
+    /// Returns all prompts, concatenated.
     pub fn prompts(&self) -> String {
         self.calls().into_iter().map(|call| call.prompt).collect()
     }
@@ -389,7 +390,7 @@ fn answer(script: &Mutex<Script>, request: &Request) -> Option<Response> {
     Some(completion(&call, message, finish))
 }
 
-/// Logs a call and gives the script's reply. Rules whose reply is not `possible` are passed over.
+/// Logs a call and returns the script's reply. Rules whose reply is not `possible` are skipped.
 pub(super) fn scripted_reply(
     script: &Mutex<Script>,
     call: &Call,
@@ -398,7 +399,7 @@ pub(super) fn scripted_reply(
     let (rules, usual) = {
         let mut script = script.lock().unwrap();
         script.calls.push(call.clone());
-        (script.rules.clone(), script.usual_answer(call))
+        (script.rules.clone(), script.default_answer(call))
     };
     let mut replies = rules.iter().rev().filter_map(|rule| rule(call));
     match replies.find(possible).unwrap_or(Reply::Json(usual)) {
@@ -409,7 +410,8 @@ pub(super) fn scripted_reply(
 
 fn completion(call: &Call, mut message: Value, finish: &str) -> Response {
     message["role"] = "assistant".into();
-    let (input, output) = (call.prompt.len() / 4, message.to_string().len() / 4);
+    let input = call.prompt.len() / 4;
+    let output = message.to_string().len() / 4;
     Response::ok(json!({
         "id": "chatcmpl-1", "object": "chat.completion", "created": 1_750_000_000, "model": call.model(),
         "choices": [{ "index": 0, "message": message, "finish_reason": finish }],
@@ -427,7 +429,7 @@ fn failure(status: u16) -> Response {
 }
 
 impl Script {
-    fn usual_answer(&self, call: &Call) -> Value {
+    fn default_answer(&self, call: &Call) -> Value {
         match call.stage {
             Stage::Agent => {
                 let seen = self
@@ -460,7 +462,7 @@ impl Script {
     }
 }
 
-/// `value` with the plainest value for each property that `schema` has and it lacks.
+/// Returns `value` with a default for each property of `schema` that it lacks.
 pub fn filled(value: Value, schema: &Value) -> Value {
     match (value, schema["type"].as_str()) {
         (Value::Array(items), _) => items

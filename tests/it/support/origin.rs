@@ -11,10 +11,10 @@ use tempfile::TempDir;
 
 use super::{Request, Response};
 
-/// Paths and their whole new text.
+/// A list of paths, each with the file's full new text.
 pub type Files<'a> = &'a [(&'a str, &'a str)];
 
-/// Runs git, untouched by the developer's settings.
+/// Runs git without the developer's settings, and returns its output.
 pub fn git(folder: &Path, args: &[&str]) -> String {
     String::from_utf8_lossy(&git_with_input(folder, args, b""))
         .trim_end()
@@ -126,7 +126,7 @@ impl Origin {
         self.folder.path()
     }
 
-    /// The same steps give the same ids, so two scenarios can be compared.
+    /// Creates a commit and returns its id. The same steps give the same ids, so two scenarios can be compared.
     pub fn commit(
         &mut self,
         reference: &str,
@@ -199,7 +199,7 @@ impl Origin {
         self.refs.get(&format!("refs/heads/{branch}")).cloned()
     }
 
-    /// The lines of `path` that the forge's diff shows, if it is changed.
+    /// Returns the lines of `path` that the forge's diff shows, or `None` if the file is unchanged.
     pub fn diff(&self, base: &str, head: &str, path: &str) -> Option<FileDiff> {
         let patch = git(
             self.path(),
@@ -267,7 +267,8 @@ fn file_diff(section: &str, path: &str) -> Option<FileDiff> {
     };
     for (hunk, text) in hunks.enumerate() {
         let first = |range: &str| range.split([',', ' ']).next()?.parse::<u64>().ok();
-        let (mut old, mut new) = (first(text)?.., first(text.split_once('+')?.1)?..);
+        let mut old = first(text)?..;
+        let mut new = first(text.split_once('+')?.1)?..;
         for line in text.lines().skip(1).filter(|line| !line.starts_with('\\')) {
             let old = if line.starts_with('+') {
                 None

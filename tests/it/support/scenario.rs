@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use super::{fixtures::BASE, *};
 
-/// The last thing that happened, which is what a GitHub job is told. A GitLab job is told only the merge request.
+/// The event that starts a job. A GitHub job gets its payload, and a GitLab job gets only the merge request.
 #[derive(Clone, Debug)]
 pub enum Event {
     /// The action, and more fields for the payload.
@@ -23,10 +23,11 @@ pub enum Event {
 #[derive(Clone, Copy, Debug)]
 pub enum Checkout {
     None,
-    /// One commit deep, as CI checks out: the head, or its merge into the target.
+    /// A shallow checkout of the head, as CI makes.
     Head,
+    /// A shallow checkout of the head's merge into the target.
     MergeCommit,
-    /// The default branch, one commit deep.
+    /// A shallow checkout of the default branch.
     Main,
 }
 
@@ -36,7 +37,7 @@ struct Shared {
     folder: TempDir,
 }
 
-/// Clones are the same pull request, so that a fault's callback can act on it.
+/// A pull request on a fake forge. Clones share its state, so that a fault's callback can act on it.
 #[derive(Clone)]
 pub struct Scenario {
     pub forge: ForgeKind,
@@ -48,9 +49,10 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    /// A repository whose `main` holds the base files, and `AUTHOR`'s pull request 7, not yet opened.
+    /// Creates a repository with the base files on `main`, and `AUTHOR`'s pull request 7, which is not yet opened.
     pub fn on(forge: ForgeKind) -> Self {
-        let (world, running) = (Arc::new(Mutex::new(World::new(forge))), Running::default());
+        let world = Arc::new(Mutex::new(World::new(forge)));
+        let running = Running::default();
         let served = world.clone();
         let server = Server::watching(running.clone(), move |request| {
             super::forge::answer(&served, request)
@@ -81,7 +83,7 @@ impl Scenario {
         .another(7)
     }
 
-    /// One more pull request in the same repository, not yet opened.
+    /// Creates another pull request in the same repository, not yet opened.
     pub fn another(&self, number: u64) -> Self {
         let pull = Pull {
             number,
@@ -99,7 +101,7 @@ impl Scenario {
         }
     }
 
-    /// For whatever has no method here. Do not hold it while a job runs.
+    /// Locks the forge's state, for anything that has no method here. Do not hold the lock while a job runs.
     pub fn world(&self) -> MutexGuard<'_, World> {
         self.shared.world.lock().unwrap()
     }
@@ -108,12 +110,12 @@ impl Scenario {
         self.pull().head().into()
     }
 
-    /// A path for a file that outlives a job.
+    /// Returns a path for a file that is kept between jobs.
     pub fn file(&self, name: &str) -> String {
         self.shared.folder.path().join(name).display().to_string()
     }
 
-    /// Enterprise Server, or a GitLab under a URL prefix with the project in a subgroup.
+    /// Makes the forge GitHub Enterprise Server, or a GitLab under a URL prefix with the project in a subgroup.
     pub fn self_hosted(self) -> Self {
         let mut world = self.world();
         world.self_hosted = true;
@@ -186,18 +188,18 @@ impl Scenario {
         self.opens(&[(PAGE, PAGE_BUGGY), (PRICE, PRICE_BUGGY)])
     }
 
-    /// Opens `BUGGY`, about which the model asks a question that leaves it to a person.
+    /// Opens `BUGGY`. The model asks a question about it, so it needs a person's review.
     pub fn opens_with_question(self) -> Self {
         self.model
             .finds(fixtures::off_by_one().with("label", "question"));
         self.opens(fixtures::BUGGY)
     }
 
-    pub(super) fn happens(&self, by: &str, event: Event) {
+    pub(super) fn set_event(&self, by: &str, event: Event) {
         *self.event.lock().unwrap() = (event, by.into());
     }
 
-    /// The same pull request, whose jobs stay those of the last event when more happens.
+    /// Returns a clone whose jobs keep getting the current event, even after later events.
     pub fn at_this_event(&self) -> Self {
         let event = self.event.lock().unwrap().clone();
         Self {
@@ -206,14 +208,14 @@ impl Scenario {
         }
     }
 
-    /// This starts no job.
+    /// Deletes the sticky comment. This starts no job.
     #[track_caller]
     pub fn summary_is_deleted(&self) {
         let id = self.sticky_thread().id;
         self.world().delete_comment(id);
     }
 
-    /// `fs-review poll` in a scheduled pipeline, which is told of no merge request.
+    /// Prepares `fs-review poll` in a scheduled pipeline, which has no merge request variables.
     pub fn scheduled_poll(&self, options: &[&str]) -> Job<'_> {
         self.job(&[&["poll"], options].concat())
             .env("CI_PIPELINE_SOURCE", "schedule")
@@ -223,13 +225,13 @@ impl Scenario {
             .without("CI_MERGE_REQUEST_PROJECT_PATH")
     }
 
-    /// `fs-review run` for the last event, which must exit with 0.
+    /// Runs `fs-review run` for the last event. It must exit with 0.
     #[track_caller]
     pub fn ci_runs(&self) -> Run {
         self.ci().succeeds()
     }
 
-    /// Like `ci_runs`, and gives the job's `review.json`.
+    /// Like `ci_runs`, but returns the job's `review.json`.
     #[track_caller]
     pub fn ci_result(&self) -> serde_json::Value {
         let file = self.file("result-of-ci.json");
@@ -241,7 +243,7 @@ impl Scenario {
         self.job(&["run"])
     }
 
-    /// Any command, in a CI job for the last event, with the token and the model but no checkout.
+    /// Prepares a command in a CI job for the last event, with the token and the model but no checkout.
     pub fn job(&self, args: &[&str]) -> Job<'_> {
         self.job_in(Checkout::None, args)
     }
@@ -261,16 +263,16 @@ impl Scenario {
             ForgeKind::GitLab => gitlab::job_env(&world, self.number, &event.1, &workspace),
         };
         let job = Job::new(&workspace, args).envs(env).model(&self.model);
-        job.watched(self.shared.running.clone(), || self.expect_good_manners())
+        job.with_hooks(self.shared.running.clone(), || self.expect_valid_requests())
     }
 
-    /// A command on someone's own machine, in an empty folder, with the model but no token.
+    /// Prepares a command on a developer's machine, in an empty folder, with the model but no token.
     pub fn outside_ci(&self, args: &[&str]) -> Job<'_> {
         let job = Job::new(&self.check_out(Checkout::None), args).model(&self.model);
-        job.watched(self.shared.running.clone(), || self.expect_good_manners())
+        job.with_hooks(self.shared.running.clone(), || self.expect_valid_requests())
     }
 
-    /// The author's own clone, on the pull request's branch.
+    /// Creates the author's clone, on the pull request's branch.
     pub fn cloned(&self) -> PathBuf {
         let folder = self.check_out(Checkout::Head);
         let source = format!("file://{}", self.world().origin.path().display());
@@ -285,7 +287,7 @@ impl Scenario {
         folder
     }
 
-    /// A command in such a clone, with a token for the forge and with no model.
+    /// Prepares a command in a clone from `cloned`, with a token for the forge but no model.
     pub fn in_clone(&self, folder: &Path, args: &[&str]) -> Job<'_> {
         let for_the_forge = [
             "GITHUB_SERVER_URL",
@@ -297,14 +299,14 @@ impl Scenario {
         self.job(args).only(&for_the_forge).in_folder(folder)
     }
 
-    fn expect_good_manners(&self) {
+    fn expect_valid_requests(&self) {
         assert_eq!(
             self.server.unknown_routes(),
             [""; 0],
             "the fake forge has no such route"
         );
-        let offences = self.world().offences.clone();
-        assert_eq!(offences, [""; 0]);
+        let violations = self.world().violations.clone();
+        assert_eq!(violations, [""; 0]);
     }
 
     fn check_out(&self, checkout: Checkout) -> PathBuf {
@@ -315,10 +317,8 @@ impl Scenario {
             Checkout::Main => "refs/heads/main".into(),
             Checkout::Head => world.pull_ref(self.number, "head"),
             Checkout::MergeCommit => {
-                let (pull, merge) = (
-                    world.pulls[&self.number].clone(),
-                    world.pull_ref(self.number, "merge"),
-                );
+                let pull = world.pulls[&self.number].clone();
+                let merge = world.pull_ref(self.number, "merge");
                 let tip = world.origin.tip(&pull.target).unwrap();
                 let origin = world.origin.path();
                 let tree = git(origin, &["merge-tree", "--write-tree", &tip, pull.head()]);

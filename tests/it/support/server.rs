@@ -1,4 +1,4 @@
-//! A server on loopback that answers from a plain function, logs every request and misbehaves on demand.
+//! An HTTP server on loopback that responds with a plain function, logs every request and can inject faults.
 
 use std::{
     collections::BTreeMap,
@@ -18,13 +18,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-/// Names the folder in which requests are recorded. Unset, none are.
+/// The variable that names the folder in which requests are recorded. If it is not set, none are recorded.
 pub const RECORDINGS_VARIABLE: &str = "FS_REVIEW_TEST_RECORDINGS";
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
-    /// As it was sent, still percent-encoded.
+    /// The path as it was sent, still percent-encoded.
     pub path: String,
     pub query: BTreeMap<String, String>,
     pub headers: http::HeaderMap,
@@ -32,7 +32,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// `METHOD /path`.
+    /// Returns `METHOD /path`.
     pub fn line(&self) -> String {
         format!("{} {}", self.method, self.path)
     }
@@ -52,7 +52,7 @@ impl Request {
         String::from_utf8_lossy(&self.body).into_owned()
     }
 
-    /// The query and the body, JSON or form, as one object. `a[b]=c` is `{"a": {"b": "c"}}`.
+    /// Returns the query and the JSON or form body as one object. `a[b]=c` becomes `{"a": {"b": "c"}}`.
     pub fn fields(&self) -> Value {
         let is_form = self
             .header("content-type")
@@ -69,7 +69,7 @@ impl Request {
         fields
     }
 
-    /// The decoded parts of the path after `prefix`.
+    /// Returns the decoded segments of the path after `prefix`.
     pub fn segments(&self, prefix: &str) -> Option<Vec<String>> {
         let rest = self.path.strip_prefix(prefix)?.strip_prefix('/')?;
         Some(
@@ -170,21 +170,22 @@ impl Response {
     }
 }
 
+/// What a fault does to a request.
 #[derive(Clone)]
 pub enum Upset {
-    /// This answer, and the request is not applied.
+    /// The request is not applied, and gets this response.
     Answer(Response),
-    /// The request is applied, and answered with this status all the same.
+    /// The request is applied, but the response has this status.
     StatusAfter(u16),
     /// The connection is lost before the request is applied.
     DropBefore,
     /// The request is applied, and the connection is lost.
     Drop,
-    /// The request is applied, and the job gets this signal before it hears so.
+    /// The request is applied, and the job gets this signal before the response.
     Signal(Signal),
     /// The job gets SIGTERM just before the request is answered as usual.
     Cancel,
-    /// Something else happens just before the request is answered as usual.
+    /// This function is called just before the request is answered as usual.
     Call(Arc<dyn Fn() + Send + Sync>),
 }
 
@@ -200,7 +201,7 @@ impl Upset {
     }
 }
 
-/// Upsets the first request that matches, unless told otherwise.
+/// A fault to inject. By default it affects only the first request that matches.
 pub struct Fault {
     matches: Box<dyn Fn(&Request) -> bool + Send>,
     upset: Upset,
@@ -218,7 +219,7 @@ impl Fault {
         }
     }
 
-    /// Requests whose `METHOD /path` matches a regular expression.
+    /// Creates a fault for requests whose `METHOD /path` matches a regular expression.
     pub fn on(pattern: &str, upset: Upset) -> Self {
         let pattern = regex::Regex::new(pattern).unwrap();
         Self::when(move |request| pattern.is_match(&request.line()), upset)
@@ -236,7 +237,7 @@ impl Fault {
         self.times(usize::MAX)
     }
 
-    fn strikes(&mut self, request: &Request) -> Option<Upset> {
+    fn trigger(&mut self, request: &Request) -> Option<Upset> {
         if self.times == 0 || !(self.matches)(request) {
             return None;
         }
@@ -270,12 +271,12 @@ pub struct Server {
 }
 
 impl Server {
-    /// `handler` gives `None` for a route that it does not know.
+    /// Starts a server. `handler` returns `None` for an unknown route.
     pub fn start(handler: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static) -> Self {
         Self::watching(Running::default(), handler)
     }
 
-    /// A server whose faults can signal the job in `running`.
+    /// Starts a server whose faults can signal the job in `running`.
     pub fn watching(
         running: Running,
         handler: impl Fn(&Request) -> Option<Response> + Send + Sync + 'static,
@@ -283,13 +284,12 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let (faults, log, unknown) = Default::default();
         let shared = Arc::new(Shared {
             handler: Box::new(handler),
             running,
-            faults,
-            log,
-            unknown,
+            faults: Mutex::default(),
+            log: Mutex::default(),
+            unknown: Mutex::default(),
             recorder: OnceLock::new(),
         });
         let router = Router::new().fallback(serve).with_state(shared.clone());
@@ -314,7 +314,7 @@ impl Server {
         }
     }
 
-    /// An HTTP proxy that knows no servers but these.
+    /// Starts an HTTP proxy that forwards only to these servers.
     pub fn proxy_to(servers: &[&Server]) -> Self {
         let known: BTreeMap<_, _> = servers
             .iter()
@@ -327,7 +327,7 @@ impl Server {
         })
     }
 
-    /// Records every request but git's, if `RECORDINGS_VARIABLE` names a folder.
+    /// Records every request except git's, if `RECORDINGS_VARIABLE` names a folder.
     pub fn start_recording(&self) {
         if let Some(folder) = env::var_os(RECORDINGS_VARIABLE) {
             let create = || Mutex::new(Recorder::create(Path::new(&folder)));
@@ -341,7 +341,7 @@ impl Server {
 
     /// Runs `first` up to its write number `nth`, counted from 0, then all of `second`, then the rest of `first`.
     ///
-    /// Gives false if `first` made fewer writes, and so ended before `second` began. Removes every fault.
+    /// Returns false if `first` made fewer writes, and so ended before `second` began. Removes every fault.
     pub fn holds_at_write(
         &self,
         nth: usize,
@@ -408,7 +408,7 @@ impl Shared {
         .unwrap();
     }
 
-    /// `None` loses the connection.
+    /// Returns the response, or `None` to drop the connection.
     fn answer(&self, request: &Request) -> Option<Response> {
         self.log.lock().unwrap().push(request.clone());
         if let Some(recorder) = self.recorder.get().filter(|_| !request.is_git()) {
@@ -419,7 +419,7 @@ impl Shared {
             .lock()
             .unwrap()
             .iter_mut()
-            .find_map(|fault| fault.strikes(request));
+            .find_map(|fault| fault.trigger(request));
         match &upset {
             Some(Upset::Answer(response)) => return Some(response.clone()),
             Some(Upset::DropBefore) => return None,
@@ -478,7 +478,7 @@ async fn serve(
     response.body(Body::from(answer.body)).unwrap()
 }
 
-/// Unwinding ends the connection's task, and so closes its socket, without a panic's message.
+/// Closes the connection. Unwinding ends its task, and so closes its socket, without printing a panic message.
 fn hang_up() -> ! {
     resume_unwind(Box::new(()))
 }

@@ -18,14 +18,12 @@ pub const AUTHORITY: &str = concat!(
     "/tests/it/support/certificates/authority.pem"
 );
 
-/// Gives the `https://` address.
+/// Starts an HTTPS proxy in front of `server`, and returns its address.
 pub fn with_tls(server: &Server) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
-    let (url, behind) = (
-        format!("https://{}", listener.local_addr().unwrap()),
-        server.url.replace("http://", ""),
-    );
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    let behind = server.url.replace("http://", "");
     let relay = async move {
         let listener = tokio::net::TcpListener::from_std(listener).unwrap();
         while let Ok((client, _)) = listener.accept().await {
@@ -50,7 +48,7 @@ pub fn with_tls(server: &Server) -> String {
     url
 }
 
-/// The certificate's Ed25519 key is no secret: it is 32 bytes of seven.
+/// Creates the TLS acceptor. The certificate's Ed25519 key is not a secret: it is 32 bytes with the value 7.
 fn acceptor() -> TlsAcceptor {
     let key = [
         hex::decode("302e020100300506032b657004220420").unwrap(),

@@ -1,4 +1,4 @@
-//! Linear and Jira, each with one issue, `ENG-12`, and two acceptance criteria.
+//! Fakes of Linear and Jira. Each has one issue, `ENG-12`, with two acceptance criteria.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ impl Tracker {
         Self::with_jira_fields(kind, WIKI, None)
     }
 
-    /// Jira, whose issue has this description, and this text in the custom field "Acceptance Criteria".
+    /// Starts a Jira whose issue has this description, and this text in the custom field "Acceptance Criteria".
     pub fn jira(description: &'static str, custom: Option<&'static str>) -> Self {
         Self::with_jira_fields(TrackerKind::JiraCloud, description, custom)
     }
@@ -84,14 +84,14 @@ impl Tracker {
 }
 
 impl Response {
-    /// An error of Linear's API. Its kind is in `extensions.type`, and a `code` is not promised.
+    /// Creates an error of Linear's API. Its kind is in `extensions.type`. The API does not guarantee a `code`.
     pub fn linear_error(status: u16, kind: &str, message: &str) -> Self {
         let error = json!({ "message": message, "extensions": { "type": kind } });
         Self::json(status, json!({ "data": null, "errors": [error] }))
     }
 }
 
-/// An API key goes without `Bearer`, and a missing issue is an error with status 200.
+/// Serves Linear. Its API key is sent without `Bearer`, and a missing issue is an error with status 200.
 fn linear(request: &Request) -> Option<Response> {
     (request.line() == "POST /graphql").then(|| {
         match request.fields()["variables"]["id"].as_str() {
@@ -106,7 +106,7 @@ fn linear(request: &Request) -> Option<Response> {
     })
 }
 
-/// Wrong credentials look like a missing issue. Fields and their names are sent only if they are asked for.
+/// Serves Jira. Wrong credentials look like a missing issue. Fields and their names are sent only on request.
 fn jira(request: &Request, authorization: &str, fields: &Value) -> Option<Response> {
     let line = request.line();
     let key = line.strip_prefix("GET /rest/api/2/issue/")?;

@@ -1,4 +1,4 @@
-//! What a forge knows, whichever API it is asked through.
+//! The state of a fake forge. The GitHub and GitLab APIs both read and write it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ pub const PROJECT: &str = "acme/shop";
 pub const TOKEN: &str = "token-of-the-reviewer";
 pub const READ_ONLY_TOKEN: &str = "token-that-only-reads";
 
-/// Has write permission.
+/// The default author of a pull request, who has write permission.
 pub const AUTHOR: &str = "author";
 pub const MAINTAINER: &str = "maintainer";
 pub const TRIAGER: &str = "triager";
@@ -20,7 +20,7 @@ pub const READER: &str = "reader";
 pub const OUTSIDER: &str = "outsider";
 /// GitHub's coding agent, which REST and events call `Copilot`.
 pub const COPILOT: &str = "copilot-swe-agent[bot]";
-/// An account that GitHub gives as null.
+/// A deleted account, which GitHub reports as null.
 pub const DELETED: &str = "ghost";
 
 pub type Time = DateTime<Utc>;
@@ -32,12 +32,12 @@ pub enum ForgeKind {
 }
 
 impl ForgeKind {
-    /// Whom the tokens speak as.
+    /// Returns the account that the tokens belong to.
     pub fn reviewer(self) -> &'static str {
         self.pick("github-actions[bot]", "project_42_bot_1a2b")
     }
 
-    /// Somebody else's bot.
+    /// Returns the account of an unrelated bot.
     pub fn bot(self) -> &'static str {
         self.pick("renovate[bot]", "project_42_bot_3c4d")
     }
@@ -80,15 +80,15 @@ pub struct Place {
     pub commit: String,
 }
 
-/// Every comment is in one: a general comment starts a thread with no place.
+/// A thread of comments. Every comment is in one: a general comment starts a thread with no place.
 #[derive(Clone, Debug)]
 pub struct Thread {
     pub id: u64,
     pub place: Option<Place>,
     pub comments: Vec<Comment>,
-    /// GitLab's plain notes are not, until someone replies.
+    /// Whether it can be resolved. A plain note on GitLab cannot be, until someone replies.
     pub resolvable: bool,
-    /// One of GitLab's own notes.
+    /// Whether it is one of GitLab's system notes.
     pub system: bool,
     pub resolved_by: Option<String>,
 }
@@ -98,7 +98,7 @@ impl Thread {
         &self.comments[0].body
     }
 
-    /// `path:line`.
+    /// Returns `path:line`, or `None` for a general comment.
     pub fn at(&self) -> Option<String> {
         self.place.as_ref().map(|place| {
             format!(
@@ -118,7 +118,7 @@ pub enum Verdict {
     Dismissed,
 }
 
-/// On GitLab, always an approval.
+/// A native review. On GitLab it is always an approval.
 #[derive(Clone, Debug)]
 pub struct Review {
     pub id: u64,
@@ -154,15 +154,15 @@ pub struct Pull {
     pub description: String,
     pub author: String,
     pub target: String,
-    /// Its branch, if the name matters.
+    /// The source branch, if the test needs a particular name.
     pub source: Option<String>,
     pub draft: bool,
     pub closed: bool,
     pub merged: bool,
     pub fork: bool,
-    /// Everything that its commits do, for a rebase.
+    /// The edits of all its commits, which a rebase applies again.
     pub edits: Edits,
-    /// Oldest first, and never empty once it is open.
+    /// The pushes, oldest first. There is at least one once the pull request is opened.
     pub versions: Vec<Version>,
     /// When the target last changed.
     pub retargeted: Option<Time>,
@@ -200,7 +200,7 @@ pub struct Status {
     pub id: u64,
     pub commit: String,
     pub name: String,
-    /// In the forge's own words.
+    /// The state, with the forge's own name for it.
     pub state: String,
     pub description: String,
     pub url: Value,
@@ -214,7 +214,7 @@ pub struct Check {
     pub id: u64,
     pub commit: String,
     pub name: String,
-    /// `None` while it runs.
+    /// Whether it passed, or `None` while it runs.
     pub passed: Option<bool>,
 }
 
@@ -223,7 +223,7 @@ pub struct Check {
 pub struct Permits {
     /// GitHub's setting "Allow GitHub Actions to create and approve pull requests".
     pub approve: bool,
-    /// On GitHub this takes `contents: write`.
+    /// Whether it may resolve threads. On GitHub this needs `contents: write`.
     pub resolve: bool,
     /// False under GitHub's setting "Restrict who can dismiss pull request reviews".
     pub dismiss: bool,
@@ -241,7 +241,7 @@ pub struct World {
     pub project: String,
     pub origin: Origin,
     pub pulls: BTreeMap<u64, Pull>,
-    /// Titles and bodies.
+    /// The title and the body of each issue.
     pub issues: BTreeMap<u64, (String, String)>,
     /// When each closed issue was closed.
     pub closed_issues: BTreeMap<u64, Time>,
@@ -255,12 +255,12 @@ pub struct World {
     pub branch_rules: super::github::rules::BranchRules,
     pub gitlab: super::gitlab::State,
     pub permits: Permits,
-    /// Whom the forge names as the token's account.
+    /// The account that the forge reports for the token.
     pub token_owner: &'static str,
     pub public: bool,
     pub self_hosted: bool,
-    /// What a real forge would have done or refused that the product must never ask for, such as a quick action.
-    pub offences: Vec<String>,
+    /// The things that fs-review did and must never do, such as running a quick action. Any entry fails the test.
+    pub violations: Vec<String>,
     /// The requests for which a GitHub job's token lacked the permission.
     pub forbidden: Vec<String>,
     last_id: u64,
@@ -306,7 +306,7 @@ impl World {
             token_owner: forge.reviewer(),
             public: false,
             self_hosted: false,
-            offences: Vec::new(),
+            violations: Vec::new(),
             forbidden: Vec::new(),
             last_id: 1000,
             clock: Time::default(),
@@ -321,7 +321,7 @@ impl World {
         )
     }
 
-    /// Undoes whatever jobs have written since.
+    /// Undoes what jobs have written since `save`.
     pub fn restore(&mut self, saved: &Saved) {
         Saved(self.pulls, self.statuses, self.labels) = saved.clone();
     }
@@ -331,7 +331,7 @@ impl World {
         self.last_id
     }
 
-    /// The present, but always a second on from the last call, since GitHub tells no finer times apart.
+    /// Returns the current time, but at least one second after the last call, because GitHub's times are whole seconds.
     pub fn now(&mut self) -> Time {
         self.clock = Utc::now()
             .trunc_subsecs(0)
@@ -343,7 +343,7 @@ impl World {
         self.roles.get(login).copied().unwrap_or(Role::None)
     }
 
-    /// Those that have been opened, newest first.
+    /// Returns the pull requests that have been opened, newest first.
     pub fn listed_pulls(&self, by_update: bool) -> Vec<&Pull> {
         let mut pulls: Vec<_> = self
             .pulls
@@ -360,7 +360,7 @@ impl World {
         pulls
     }
 
-    /// The pull request, marked as just updated.
+    /// Marks a pull request as just updated, and returns it.
     pub fn touch(&mut self, number: u64) -> &mut Pull {
         let now = self.now();
         let pull = self.pulls.get_mut(&number).unwrap();
@@ -375,7 +375,7 @@ impl World {
         )
     }
 
-    /// Makes a commit on `parent` the head. A fork's branch is not in this repository.
+    /// Creates a commit on `parent` and makes it the head. A fork's branch is not created in this repository.
     pub fn push(&mut self, number: u64, parent: &str, message: &str, edits: &Edits) {
         let head = self
             .origin
@@ -418,7 +418,8 @@ impl World {
     }
 
     fn new_comment(&mut self, author: &str, body: &str) -> Comment {
-        let (id, now) = (self.new_id(), self.now());
+        let id = self.new_id();
+        let now = self.now();
         Comment {
             id,
             author: author.into(),
@@ -449,7 +450,7 @@ impl World {
         self.touch(number).threads.push_mut(thread)
     }
 
-    /// GitLab records most of what happens as a note of its own.
+    /// Adds a system note on GitLab, which records most events that way.
     pub fn system_note(&mut self, number: u64, by: &str, body: &str) {
         if self.forge == ForgeKind::GitLab {
             self.start_thread(number, by, body, None).system = true;
@@ -463,7 +464,7 @@ impl World {
             .find(|thread| thread.id == id)
     }
 
-    /// The pull request's number, the thread and the comment.
+    /// Returns a comment with its pull request's number and its thread.
     pub fn find_comment(&self, id: u64) -> Option<(u64, &Thread, &Comment)> {
         self.pulls.values().find_map(|pull| {
             pull.comments()
@@ -483,10 +484,11 @@ impl World {
     pub fn edit_comment(&mut self, id: u64, body: &str) {
         let now = self.touch(self.find_comment(id).unwrap().0).updated;
         let comment = self.comment_mut(id).unwrap();
-        (comment.body, comment.updated) = (body.into(), now);
+        comment.body = body.into();
+        comment.updated = now;
     }
 
-    /// Gives the new comment's id.
+    /// Deletes a comment, and its thread if that becomes empty.
     pub fn delete_comment(&mut self, id: u64) {
         for pull in self.pulls.values_mut() {
             pull.threads
@@ -496,6 +498,7 @@ impl World {
         }
     }
 
+    /// Adds a reply to a thread, and returns the new comment's id.
     pub fn reply(&mut self, number: u64, thread: u64, author: &str, body: &str) -> u64 {
         let comment = self.new_comment(author, body);
         let thread = self
@@ -517,7 +520,8 @@ impl World {
         body: &str,
     ) -> Review {
         self.system_note(number, author, "approved this merge request");
-        let (id, created) = (self.new_id(), self.now());
+        let id = self.new_id();
+        let created = self.now();
         let review = Review {
             id,
             author: author.into(),
@@ -529,7 +533,7 @@ impl World {
         self.touch(number).reviews.push_mut(review).clone()
     }
 
-    /// Takes back `author`'s approval, and says whether there was one.
+    /// Revokes `author`'s approval. Returns whether there was one.
     pub fn unapprove(&mut self, number: u64, author: &str) -> bool {
         let theirs =
             |review: &Review| review.author == author && review.verdict == Verdict::Approved;
@@ -541,7 +545,8 @@ impl World {
         true
     }
 
-    /// Both forges create a label that the repository lacks. Says whether anything changed.
+    /// Adds or removes a label, and returns whether anything changed. Like both forges, it creates a label that the
+    /// repository lacks.
     pub fn set_label(&mut self, number: u64, by: &str, label: &str, added: bool) -> bool {
         if self.pulls[&number].labels.contains(label) == added {
             return false;
@@ -582,7 +587,7 @@ impl World {
         numbers.filter(|number| !self.closed_issues.contains_key(number))
     }
 
-    /// The newest of each name, newest first.
+    /// Returns a commit's newest status of each name, newest first.
     pub fn latest_statuses(&self, commit: &str) -> Vec<&Status> {
         let mut names = BTreeSet::new();
         self.statuses
@@ -599,7 +604,7 @@ pub fn user_id(login: &str) -> u64 {
         .fold(7, |id, byte| (id * 31 + u64::from(byte)) % 1_000_003)
 }
 
-/// A JSON number, or a form's digits.
+/// Reads a number from JSON, or from the digits in a form field.
 pub fn number(value: &Value) -> Option<u64> {
     value.as_u64().or_else(|| value.as_str()?.parse().ok())
 }

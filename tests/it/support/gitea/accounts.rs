@@ -20,7 +20,7 @@ pub const ACTIONS_ACCOUNT: &str = "gitea-actions";
 /// The scopes that we ask an operator for.
 pub const REVIEWER_SCOPES: [&str; 3] = ["write:repository", "write:issue", "read:user"];
 
-/// Ends every login, so that the tests can run again on the same server.
+/// A random suffix for every login, so that the tests can run again on the same server.
 static SUFFIX: LazyLock<String> = LazyLock::new(|| unique(""));
 
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::support::*;
 
-/// Why Gitea refuses a merge while it still looks for conflicts.
+/// Gitea's error message for a merge while it is still checking for conflicts.
 const STILL_CHECKING: &str = "Please try again later";
 
 impl Conversation for GiteaPull {
@@ -115,7 +115,7 @@ impl GiteaPull {
         self.last_comment_by(person)
     }
 
-    /// Posts a review of the head, in the API's words.
+    /// Posts a review of the head. `review` is the body of the API request.
     pub fn reviews(&self, person: &str, review: Value) {
         self.acts(
             person,

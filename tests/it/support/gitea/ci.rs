@@ -14,7 +14,7 @@ use super::{
 use crate::support::*;
 
 /// More jobs than this in a row mean that our own writes keep starting new ones.
-const MOST_JOBS: usize = 12;
+const MAX_JOBS: usize = 12;
 
 /// The fields of a task's context that the runner sets as `GITHUB_NAME`.
 const CONTEXT_FIELDS: [&str; 13] = [
@@ -33,10 +33,10 @@ const CONTEXT_FIELDS: [&str; 13] = [
     "workflow",
 ];
 
-/// A repository's runner, with the model and the relay that its jobs reach.
+/// A repository's runner, with the model and the relay that its jobs use.
 pub struct Ci {
     pub runner: Runner,
-    /// Stands between the binary and Gitea.
+    /// A proxy between the binary and Gitea.
     pub relay: Server,
     pub model: Model,
     running: Running,
@@ -67,7 +67,7 @@ impl Ci {
     pub fn run_all(&self) -> Run {
         let first = expect_success(self.run(&self.next_task()));
         // Gitea queues the task for a comment, a review or a label before it answers the write.
-        for _ in 0..MOST_JOBS {
+        for _ in 0..MAX_JOBS {
             match self.runner.fetch_task() {
                 Some(task) => expect_success(self.run(&task)),
                 None => return first,
@@ -111,7 +111,7 @@ impl Ci {
         if task.secrets.contains_key(KEY_SECRET) {
             job = job.model(&self.model);
         }
-        let run = job.watched(self.running.clone(), || {}).run();
+        let run = job.with_hooks(self.running.clone(), || {}).run();
         self.runner.finish(task, run.code);
         run
     }

@@ -1,4 +1,4 @@
-//! Requests to the real Gitea, and the relay that passes on the binary's.
+//! Sends requests to the real Gitea, and relays the binary's requests to it.
 
 use std::{
     env,
@@ -13,9 +13,9 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::support::{Request, Response};
 
-/// Holds the server's address.
+/// The environment variable with the server's address.
 const URL_VARIABLE: &str = "FS_REVIEW_TEST_GITEA";
-/// Holds a site admin's token.
+/// The environment variable with a site admin's token.
 const TOKEN_VARIABLE: &str = "FS_REVIEW_TEST_GITEA_TOKEN";
 
 /// The most items that Gitea puts on a page.
@@ -110,12 +110,12 @@ pub fn form(fields: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>
     encoder.extend_pairs(fields).finish()
 }
 
-/// Calls `look` until it finds something. Gitea does much of its work after it has answered.
+/// Calls `check` until it returns a value. Gitea does much of its work in the background, after it has responded.
 #[track_caller]
-pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+pub fn wait_for<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
-        if let Some(found) = look() {
+        if let Some(found) = check() {
             return found;
         }
         assert!(start.elapsed() < DEADLINE, "gave up waiting for {what}");
@@ -123,7 +123,7 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// The REST API, as one token sees it. Paths start after `/api/v1`.
+/// A client of the REST API with one token. Paths are relative to `/api/v1`.
 #[derive(Clone)]
 pub struct Api {
     pub token: String,

@@ -41,7 +41,7 @@ pub struct GiteaPull {
     /// The repository that holds its branch.
     source: String,
     branch: String,
-    /// Everything that its commits do, for a rebase.
+    /// The edits of all its commits, which a rebase applies again.
     edits: RefCell<Edits>,
     reviewer: &'static str,
 }
@@ -82,7 +82,7 @@ impl GiteaPull {
         }
     }
 
-    /// Deletes the secret with the reviewer's token, which leaves jobs with their own.
+    /// Deletes the secret with the reviewer's token, so that jobs have only their own token.
     pub fn with_only_the_jobs_token(mut self) -> Self {
         let path = format!("/actions/secrets/{TOKEN_SECRET}");
         self.repository.write(OWNER, "DELETE", &path, json!({}));
@@ -97,7 +97,7 @@ impl GiteaPull {
         self
     }
 
-    /// Protects `main` with these rules, in the API's words.
+    /// Protects `main`. `rules` is the body of the API request.
     pub fn with_protection(self, mut rules: Value) -> Self {
         rules["rule_name"] = "main".into();
         self.repository

@@ -27,7 +27,7 @@ pub struct Task {
     id: String,
     /// The workflow, in Base64.
     workflow_payload: String,
-    /// What a workflow knows as `github`.
+    /// The `github` context of the workflow.
     pub context: Value,
     pub secrets: BTreeMap<String, String>,
 }

@@ -1,4 +1,4 @@
-//! What an Actions job is told.
+//! The environment variables and the event payload of an Actions job.
 
 use std::{fs, path::Path};
 
@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::{super::*, api_paths, views};
 
-/// The event, the step summary and the outputs are the files `event.json`, `summary.md` and `outputs` in `folder`.
+/// Returns a job's variables. It creates the files for the event, the step summary and the outputs in `folder`, as
+/// `event.json`, `summary.md` and `outputs`.
 pub fn job_env(
     world: &World,
     number: u64,

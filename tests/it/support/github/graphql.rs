@@ -1,4 +1,4 @@
-//! The few GraphQL operations that a reviewer needs, told apart by the field that they select.
+//! The GraphQL operations that a reviewer needs. Each is recognised by the field that it selects.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,8 @@ const PAGE_SIZE: usize = 100;
 
 pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<Response> {
     let fields = request.fields();
-    let (query, variables) = (text(&fields["query"]), &fields["variables"]);
+    let query = text(&fields["query"]);
+    let variables = &fields["variables"];
     let may_resolve = may_write && world.permits.resolve;
     let thread_id = || text(&variables["id"]).strip_prefix("PRRT_")?.parse().ok();
     let data = if request.is_write() {
@@ -65,7 +66,8 @@ pub fn answer(world: &mut World, request: &Request, may_write: bool) -> Option<R
     Some(Response::ok(json!({ "data": data })))
 }
 
-/// One `pullRequests` connection, with its threads or else its general comments. `None` if a page size is not valid.
+/// Returns a `pullRequests` connection, with either threads or general comments. Returns `None` if a page size is
+/// invalid.
 fn pulls(world: &World, query: &str, may_resolve: bool) -> Option<Value> {
     let mut listed = world.listed_pulls(query.contains("field: UPDATED_AT"));
     listed.retain(|pull| pull.merged || !query.contains("states: MERGED"));
@@ -112,7 +114,7 @@ fn pulls(world: &World, query: &str, may_resolve: bool) -> Option<Value> {
     Some(json!({ "nodes": pulls.map(node).collect::<Value>() }))
 }
 
-/// The `first` argument of a connection, if GitHub would accept it.
+/// Returns the `first` argument of a connection, if GitHub would accept it.
 fn page_size(query: &str, connection: &str) -> Option<usize> {
     let (_, rest) = query.split_once(&format!("{connection}(first: "))?;
     let size = rest.split([',', ')']).next()?.parse().ok()?;
@@ -120,7 +122,8 @@ fn page_size(query: &str, connection: &str) -> Option<usize> {
 }
 
 fn thread(world: &World, thread: &Thread, may_resolve: bool) -> Value {
-    let (place, resolved) = (thread.place.as_ref().unwrap(), thread.resolved_by.is_some());
+    let place = thread.place.as_ref().unwrap();
+    let resolved = thread.resolved_by.is_some();
     json!({
         "id": format!("PRRT_{}", thread.id), "path": place.path, "line": place.line.or(place.old_line),
         "isResolved": resolved, "resolvedBy": thread.resolved_by.as_ref().map(|login| json!({ "login": login })),

@@ -1,4 +1,4 @@
-//! What GitHub tells of branches and commits.
+//! GitHub's routes for branches and commits.
 
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ pub fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response>
     })
 }
 
-/// The pushes to a branch of the repository or of its fork, newest first.
+/// Lists the pushes to a branch of the repository or of its fork, newest first.
 pub fn activity(world: &World, request: &Request, fork: bool) -> Response {
     let is_asked_for =
         |pull: &&Pull| request.param("ref") == Some(&format!("refs/heads/{}", pull.branch()));

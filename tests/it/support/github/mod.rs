@@ -18,7 +18,7 @@ use super::*;
 const MAX_COMMENT_CHARS: usize = 65_536;
 const MAX_STATUS_CHARS: usize = 140;
 
-/// Enterprise Server keeps its two APIs side by side.
+/// Returns the paths of the REST API and the GraphQL API. Enterprise Server has both under `/api`.
 fn api_paths(world: &World) -> (&'static str, &'static str) {
     if world.self_hosted {
         ("/api/v3", "/api/graphql")
@@ -295,7 +295,8 @@ fn react(comment: &mut Comment, content: &str) -> Response {
 }
 
 fn set_status(world: &mut World, commit: &str, fields: &Value) -> Response {
-    let (state, description) = (text(&fields["state"]), text(&fields["description"]));
+    let state = text(&fields["state"]);
+    let description = text(&fields["description"]);
     if !["pending", "success", "failure", "error"].contains(&state) {
         return invalid("state is not included in the list");
     }

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use super::super::*;
 
-/// The `permissions` of the first workflow, which is the README's. A job's token has these unless a test grants others.
+/// Returns the `permissions` of the basic example workflow. A job's token has these unless a test grants others.
 pub fn first_workflows_permissions() -> Value {
     let workflow = include_str!("../../../../examples/github/fs-review.yml");
     serde_saphyr::from_str::<Value>(workflow).unwrap()["jobs"]["review"]["permissions"].take()
 }
 
-/// Whether the job's token may make this request. `path` is below the repository.
+/// Returns whether the job's token may make this request. `path` is relative to the repository's route.
 pub fn allow(world: &World, request: &Request, path: &[&str]) -> bool {
     let is_pull = |number: &str| number.parse().is_ok_and(|it| world.pulls.contains_key(&it));
     let scope = match path {

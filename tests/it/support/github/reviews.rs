@@ -1,15 +1,13 @@
-//! Native reviews, which GitHub takes whole or not at all.
+//! Submits and dismisses native reviews. GitHub rejects the whole review if one of its comments is invalid.
 
 use serde_json::Value;
 
 use super::{super::*, failure, invalid, not_found, views};
 
 pub fn submit(world: &mut World, number: u64, fields: &Value) -> Result<Response, &'static str> {
-    let (pull, reviewer, body) = (
-        &world.pulls[&number],
-        GitHub.reviewer(),
-        text(&fields["body"]),
-    );
+    let pull = &world.pulls[&number];
+    let reviewer = GitHub.reviewer();
+    let body = text(&fields["body"]);
     let comments = fields["comments"].as_array().cloned().unwrap_or_default();
     let verdict = match text(&fields["event"]) {
         "APPROVE" if pull.author == reviewer => {
@@ -28,7 +26,7 @@ pub fn submit(world: &mut World, number: u64, fields: &Value) -> Result<Response
         "REQUEST_CHANGES" => Verdict::ChangesRequested,
         "COMMENT" => Verdict::Commented,
         _ => {
-            world.offences.push("a review was left pending".into());
+            world.violations.push("a review was left pending".into());
             return Err("No event");
         }
     };

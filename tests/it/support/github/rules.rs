@@ -9,7 +9,7 @@ pub struct BranchRules {
     /// The active rules of all rulesets.
     pub rules: Vec<Value>,
     pub protection: Option<Value>,
-    /// The token is an administrator's. No job's own token is.
+    /// Whether the token belongs to an administrator. A job's own token never does.
     pub is_admin: bool,
 }
 
@@ -24,7 +24,7 @@ pub fn read(world: &World, request: &Request, path: &[&str]) -> Option<Response>
     })
 }
 
-/// What a branch shows everyone of its protection rule.
+/// Returns the part of a branch's protection rule that everyone can read.
 pub fn summary(world: &World) -> Value {
     let rule = world.branch_rules.protection.as_ref();
     let contexts = rule.and_then(|rule| rule["required_status_checks"].get("contexts"));

@@ -1,4 +1,4 @@
-//! The shared state in the shapes of GitHub's REST API.
+//! Converts the fake forge's state to the JSON of GitHub's REST API.
 
 use serde_json::{Value, json};
 
@@ -64,7 +64,7 @@ pub fn issue(world: &World, number: u64) -> Option<Value> {
     }))
 }
 
-/// Oldest first. Events of other kinds are in the same list.
+/// Returns the label events, oldest first. As on GitHub, the list also has an event of another kind.
 pub fn issue_events(pull: &Pull) -> Vec<Value> {
     let subscribed =
         json!({ "id": 1, "event": "subscribed", "actor": null, "created_at": pull.created });
@@ -81,7 +81,7 @@ pub fn label(name: &str) -> Value {
     json!({ "name": name, "color": "ededed", "description": null })
 }
 
-/// `permission` folds triage into read and maintain into write.
+/// Returns a user's permission. The field `permission` reports triage as read, and maintain as write.
 pub fn permission(world: &World, login: &str) -> Value {
     let (permission, role_name) = match world.role(login) {
         Role::None => ("none", ""),
@@ -160,7 +160,7 @@ pub fn status(status: &Status) -> Value {
     })
 }
 
-/// The job that asks is always among them, still running.
+/// Returns a commit's check runs. They always include the job that is asking, as still running.
 pub fn check_runs(world: &World, commit: &str) -> Vec<Value> {
     let run = |id: u64, run_id: u64, name: &str, passed: Option<bool>| {
         let url = format!("{}/actions/runs/{run_id}/job/{id}", world.web_url());

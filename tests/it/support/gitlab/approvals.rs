@@ -13,7 +13,8 @@ pub struct Award {
     created: Time,
 }
 
-/// Approvals outlive a push, as they do unless a paid setting removes them.
+/// Returns a merge request's approvals. They stay after a push, as they do on GitLab unless a paid setting removes
+/// them.
 pub fn of_pull(world: &World, pull: &Pull) -> Value {
     let standing = pull
         .reviews
@@ -29,7 +30,8 @@ pub fn of_pull(world: &World, pull: &Pull) -> Value {
     approvals
 }
 
-/// Each rule takes one approval from its approvers, or with none from anybody. `None` on the free tier.
+/// Returns the approval rules, or `None` on the free tier. Each needs one approval from its approvers, or from anyone
+/// if it lists none.
 pub fn rules(world: &World) -> Option<Value> {
     let rule = |approvers: &Vec<&str>| {
         json!({
@@ -49,7 +51,8 @@ pub fn rules(world: &World) -> Option<Value> {
 }
 
 pub fn approve(world: &mut World, number: u64, fields: &Value) -> Response {
-    let (pull, reviewer) = (&world.pulls[&number], GitLab.reviewer());
+    let pull = &world.pulls[&number];
+    let reviewer = GitLab.reviewer();
     let head = pull.head().to_owned();
     if fields["sha"].as_str().is_some_and(|sha| sha != head) {
         return Response::error(

@@ -15,20 +15,20 @@ use super::*;
 
 const PROJECT_ID: u64 = 42;
 
-/// What only GitLab has.
+/// The state that only GitLab has.
 #[derive(Clone, Default)]
 pub struct State {
-    /// A push gets no pipeline by itself.
+    /// Whether pipelines are started only by the test, and not by pushes.
     pub manual_pipelines: bool,
     pub pipelines: Vec<pipelines::Pipeline>,
     pub jobs: Vec<pipelines::CiJob>,
-    /// Fields of the project that differ from the usual ones.
+    /// The project's fields that differ from the defaults.
     pub settings: serde_json::Map<String, Value>,
-    /// The token is a person's, and not a bot's.
+    /// Whether the token belongs to a person rather than a bot.
     pub personal_token: bool,
     /// The approvers of each rule. `None` on the free tier.
     pub approval_rules: Option<Vec<Vec<&'static str>>>,
-    /// "Remove all approvals" and "Prevent editing approval rules in merge requests" are on.
+    /// Whether "Remove all approvals" and "Prevent editing approval rules in merge requests" are on.
     pub strict_approvals: bool,
     pub awards: Vec<approvals::Award>,
 }

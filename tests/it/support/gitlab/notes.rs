@@ -1,4 +1,4 @@
-//! Writing notes and discussions.
+//! GitLab's routes that write notes and discussions.
 
 use serde_json::{Value, json};
 
@@ -13,13 +13,14 @@ pub fn write(
     path: &[&str],
     fields: &Value,
 ) -> Option<Response> {
-    let (reviewer, body) = (GitLab.reviewer(), text(&fields["body"]).trim_end());
+    let reviewer = GitLab.reviewer();
+    let body = text(&fields["body"]).trim_end();
     if body.chars().count() > MAX_NOTE_CHARS {
         return Some(bad_request(
             "Note is too long (maximum is 1000000 characters)",
         ));
     }
-    world.offences.extend(
+    world.violations.extend(
         quick_actions(body)
             .into_iter()
             .map(|line| format!("a quick action ran: {line}")),
@@ -104,7 +105,8 @@ fn award(note: &mut Comment, name: &str) -> Response {
     Response::json(201, json!({ "id": 1, "name": name }))
 }
 
-/// Stricter than GitLab, which spares code blocks, but disagrees with Markdown on where one ends.
+/// Returns the lines that look like quick actions, even in code blocks. GitLab ignores those, but it does not always
+/// agree with Markdown on where a block ends.
 fn quick_actions(body: &str) -> Vec<String> {
     let shape = regex::Regex::new(r"^/\w+(\s|$)").unwrap();
     body.replace('\r', "")
@@ -132,7 +134,8 @@ fn place(world: &World, pull: u64, position: &Value) -> Result<Place, &'static s
         .diff(version, path)
         .filter(|diff| position["old_path"] == diff.old_path)
         .ok_or(NO_SUCH_LINE)?;
-    let (old_line, line) = (number(&position["old_line"]), number(&position["new_line"]));
+    let old_line = number(&position["old_line"]);
+    let line = number(&position["new_line"]);
     if position["position_type"] != "text"
         || !diff
             .lines

@@ -1,4 +1,4 @@
-//! Pipelines, their jobs and commit statuses, by the rules in GitLab's source.
+//! Pipelines, their jobs and commit statuses. They follow the rules in GitLab's source code.
 //!
 //! The rules are those of `Ci::CreateCommitStatusService`, `GenericCommitStatus`, `Ci::PipelinePolicy`,
 //! `Ci::PipelinesForMergeRequestFinder` and `Gitlab::Ci::Status::Composite`.
@@ -31,12 +31,12 @@ pub struct CiJob {
     pub name: String,
     pub status: &'static str,
     pub allow_failure: bool,
-    /// Who started it.
+    /// The user who started it.
     pub user: String,
     pub updated: Time,
 }
 
-/// The pipelines that a test or a status made, and those that each push gets unless `manual_pipelines` is set.
+/// Returns the pipelines that a test or a status created, and one for each push unless `manual_pipelines` is set.
 fn all(world: &World) -> Vec<Pipeline> {
     let mut pipelines = world.gitlab.pipelines.clone();
     for pull in world.pulls.values() {
@@ -56,7 +56,7 @@ fn all(world: &World) -> Vec<Pipeline> {
     pipelines
 }
 
-/// Merge request pipelines first, then those of the source branch, each newest first.
+/// Returns the merge request pipelines, followed by those of the source branch. Each group is ordered newest first.
 pub fn of_pull(world: &World, pull: &Pull) -> Vec<Pipeline> {
     let source_project = PROJECT_ID + u64::from(pull.fork);
     let mut pipelines = all(world);
@@ -103,7 +103,8 @@ fn updated(world: &World, pipeline: &Pipeline) -> Time {
         .fold(pipeline.created, Time::max)
 }
 
-/// The newest job of each name. A pipeline that came with a push also holds the running job `review`, and the checks.
+/// Returns the newest job of each name. A pipeline that a push created also has the running job `review`, and the
+/// checks.
 fn jobs(world: &World, pipeline: &Pipeline) -> Vec<Value> {
     let row = |id: u64, name: &str, status: &str, allow_failure: bool, user: &str| {
         json!({
@@ -126,7 +127,8 @@ fn jobs(world: &World, pipeline: &Pipeline) -> Vec<Value> {
     let mut names = BTreeSet::new();
     for job in world.gitlab.jobs.iter().rev() {
         if job.pipeline == pipeline.id && names.insert(&job.name) {
-            let (name, user) = (&job.name, &job.user);
+            let name = &job.name;
+            let user = &job.user;
             rows.push(row(job.id, name, job.status, job.allow_failure, user));
         }
     }
@@ -182,9 +184,11 @@ pub fn list_statuses(world: &World, request: &Request, commit: &str) -> Response
     world.page(request, rows)
 }
 
-/// A status is a job: an unfinished one moves on, and after a finished one another is created.
+/// Sets a commit status. GitLab treats a status as a job: an unfinished one changes its state, and a finished one is
+/// followed by a new one.
 pub fn set_status(world: &mut World, commit: &str, fields: &Value) -> Response {
-    let (state, description) = (text(&fields["state"]), text(&fields["description"]));
+    let state = text(&fields["state"]);
+    let description = text(&fields["description"]);
     let name = fields["name"].as_str().unwrap_or("default");
     let states = [
         "pending", "running", "success", "failed", "canceled", "skipped",
@@ -237,7 +241,8 @@ pub fn set_status(world: &mut World, commit: &str, fields: &Value) -> Response {
 
 /// GitLab does not check that the commit is on the `ref` of a pipeline that it creates.
 fn find_or_create(world: &mut World, commit: &str, fields: &Value) -> Result<Pipeline, Response> {
-    let (id, reference) = (number(&fields["pipeline_id"]), fields["ref"].as_str());
+    let id = number(&fields["pipeline_id"]);
+    let reference = fields["ref"].as_str();
     let found = all(world).into_iter().find(|pipeline| {
         (pipeline.project, pipeline.sha.as_str()) == (PROJECT_ID, commit)
             && id.is_none_or(|id| id == pipeline.id)
@@ -271,15 +276,16 @@ fn add<'a>(
     world.gitlab.pipelines.push_mut(pipeline)
 }
 
-/// A protected branch takes only Maintainers, as it does by default.
+/// Returns whether the reviewer may update a pipeline. By default, only Maintainers may on a protected branch.
 fn may_update(world: &World, pipeline: &Pipeline) -> bool {
     !world.protected_branches.contains(&pipeline.reference)
         || world.role(GitLab.reviewer()) == Role::Maintain
 }
 
-/// Plays or retries a job. Whoever does that becomes its user.
+/// Plays or retries a job, and makes `user` the job's user.
 pub fn start_job(world: &mut World, id: u64, verb: &str, user: &str) -> Response {
-    let (new_id, now) = (world.new_id(), world.now());
+    let new_id = world.new_id();
+    let now = world.now();
     let Some(job) = world.gitlab.jobs.iter_mut().find(|job| job.id == id) else {
         return not_found("Job");
     };
@@ -300,19 +306,20 @@ pub fn start_job(world: &mut World, id: u64, verb: &str, user: &str) -> Response
         _ => return Response::error(403, "403 Forbidden - Job is not retryable"),
     }
     if user == GitLab.reviewer() && name != HOLD_JOB {
-        world.offences.push(format!("started the job {name}"));
+        world.violations.push(format!("started the job {name}"));
     }
     Response::ok(json!({ "status": "pending" }))
 }
 
 impl Scenario {
-    /// From here on, a push gets only the pipelines that the test starts.
+    /// Stops pushes from creating pipelines, so that there are only those that the test starts.
     pub fn without_pipelines(self) -> Self {
         self.world().gitlab.manual_pipelines = true;
         self
     }
 
-    /// Starts a merge request pipeline on the head, with jobs as names and statuses. A name that ends in `?` may fail.
+    /// Starts a merge request pipeline on the head. Each job is a name and a status. A `?` after the name allows the
+    /// job to fail.
     pub fn pipeline_starts(&self, jobs: &[(&str, &'static str)]) {
         self.custom_pipeline_starts(jobs, |_| {});
     }
@@ -349,7 +356,7 @@ impl Scenario {
         start_job(&mut world, id, "play", person);
     }
 
-    /// A runner takes the hold jobs that were started. One passes if the reviewer started it.
+    /// Runs the hold jobs that were started. A hold job passes only if the reviewer started it.
     pub fn hold_jobs_run(&self) {
         let mut world = self.world();
         let now = world.now();
@@ -362,7 +369,7 @@ impl Scenario {
         }
     }
 
-    /// The status of the head pipeline, which is all that "Pipelines must succeed" looks at.
+    /// Returns the status of the head pipeline, which is all that "Pipelines must succeed" checks.
     pub fn head_pipeline(&self) -> Option<&'static str> {
         let world = self.world();
         let pipeline = head(&world, &world.pulls[&self.number])?;

@@ -1,4 +1,4 @@
-//! What only a poll asks for: a group's projects, events and variables.
+//! The routes that only a poll uses: a group's projects, events and variables.
 
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ pub fn projects(world: &World, request: &Request, group: &str) -> Response {
     }
 }
 
-/// Newest first. `after` is a day, which is itself left out.
+/// Lists events, newest first. The parameter `after` is a date, and events on that date are excluded.
 pub fn events(world: &World, request: &Request) -> Option<Response> {
     let mut events: Vec<(Time, Value)> = Vec::new();
     for pull in world.pulls.values() {

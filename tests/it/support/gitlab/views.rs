@@ -1,4 +1,4 @@
-//! The shared state in the shapes of GitLab's REST API.
+//! Converts the fake forge's state to the JSON of GitLab's REST API.
 
 use serde_json::{Value, json};
 
@@ -72,7 +72,7 @@ pub fn state(pull: &Pull) -> &'static str {
     }
 }
 
-/// A listing leaves out `diff_refs` and `head_pipeline`.
+/// Returns a merge request as it appears in a list, which is without `diff_refs` and `head_pipeline`.
 pub fn listed_merge_request(world: &World, pull: &Pull) -> Value {
     json!({
         "id": pull.number + 500, "iid": pull.number, "project_id": PROJECT_ID, "web_url": world.pull_url(pull.number),

@@ -1,4 +1,4 @@
-//! What every API has behind it: one form of a request, the scripted answer, the count of tokens and the records.
+//! The code that all fake APIs share: a common request type, the scripted answer, token counts and the request log.
 
 use std::sync::Mutex;
 
@@ -10,31 +10,31 @@ use super::{
 };
 use crate::support::{Call, Reply, Request, Script, scripted_reply};
 
-/// What every model thinks before it answers.
+/// The reasoning text that every model produces before its answer.
 pub const THOUGHT: &str =
     r#"Perhaps {"findings": [], "verdict": "rejected"} is right. Let me look."#;
-/// What a service signs or encrypts that thought as.
+/// The signature or the encrypted form of `THOUGHT`.
 pub const SIGNATURE: &str = "c2lnbmVkIHRob3VnaHQ=";
 const BYTES_PER_TOKEN: usize = 4;
 
 /// How a service and its models are set up.
 #[derive(Clone, Default)]
 pub struct Setup {
-    /// The names that it answers to. The other settings concern only the first.
+    /// The model names that the service accepts. The other settings apply only to the first.
     pub models: Vec<String>,
-    /// The model that the name stands for, as with an Azure deployment or an alias.
+    /// The real model behind the name, if the name is an Azure deployment or an alias.
     pub alias_of: Option<&'static str>,
     /// The longest prompt that the model can read, in tokens.
     pub window: Option<usize>,
-    /// A longer prompt loses its start without an error, as on a server that shifts its context.
+    /// Whether the start of a longer prompt is silently dropped, as on a server that shifts its context.
     pub cuts_long_prompts: bool,
     /// How many tokens the model thinks for. They count against the answer's limit.
     pub thinking_tokens: usize,
     /// A message that the Responses API puts before each answer and tool call.
     pub commentary: Option<String>,
-    /// Claude finds a schema with this property too complex.
+    /// A property that makes Claude reject a schema as too complex.
     pub too_complex: Option<&'static str>,
-    /// Vertex's default policy.
+    /// Whether structured outputs are forbidden, which is Vertex's default policy.
     pub forbids_structured_outputs: bool,
     pub lacks_tools: bool,
     pub lacks_thinking: bool,
@@ -53,9 +53,9 @@ pub struct Records {
 pub struct Answered {
     pub call: Call,
     pub path: String,
-    /// As it was sent.
+    /// The request's body, as it was sent.
     pub body: Value,
-    /// Whether the answer was held to a schema that came outside the prompt.
+    /// Whether the request had a schema for the answer outside its prompt.
     pub had_schema: bool,
     pub limit: Option<usize>,
     /// The answer, or a tool's arguments.
@@ -65,23 +65,23 @@ pub struct Answered {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
-    /// Those read from the cache and written to it included.
+    /// The input tokens, including those read from the cache and written to it.
     pub input: usize,
     pub cache_read: usize,
     pub cache_written: usize,
-    /// Thinking included.
+    /// The output tokens, including thinking.
     pub output: usize,
     pub thinking: usize,
 }
 
-/// A request, whichever API it came through.
+/// A request, in the same form for all APIs.
 #[derive(Default)]
-pub struct Ask {
+pub struct ModelRequest {
     pub model: String,
     pub blocks: Vec<Block>,
-    /// Each with `name` and `parameters`.
+    /// The tools, each with `name` and `parameters`.
     pub tools: Vec<Value>,
-    /// The tools are shown, but the model cannot call them.
+    /// Whether the model is shown the tools but cannot call them.
     pub must_answer: bool,
     pub schema: Value,
     pub limit: Option<usize>,
@@ -112,7 +112,7 @@ impl Block {
     }
 }
 
-impl Ask {
+impl ModelRequest {
     pub fn tokens(&self) -> usize {
         self.tool_tokens()
             + self
@@ -158,24 +158,24 @@ impl Ask {
     }
 }
 
-pub enum Said {
+pub enum Output {
     Text(String),
     Tool {
         id: String,
         name: &'static str,
         arguments: Value,
     },
-    /// The text up to the limit, which is empty if thinking filled it.
+    /// The text up to the limit. It is empty if thinking used all the tokens.
     CutOff(String),
     Refusal,
 }
 
 pub struct Answer {
-    pub said: Said,
+    pub output: Output,
     pub usage: Usage,
 }
 
-/// The model and the records, for the length of one request.
+/// Access to the scripted model and the records during one request.
 pub struct Backend<'a> {
     script: &'a Mutex<Script>,
     records: &'a Mutex<Records>,
@@ -196,7 +196,7 @@ impl<'a> Backend<'a> {
     }
 
     /// Finds the model with exactly this name.
-    pub fn model(&self, name: &str) -> Result<Hosted, Refusal> {
+    pub fn model(&self, name: &str) -> Result<HostedModel, Refusal> {
         let setup = self.records.lock().unwrap().setup.clone();
         let setup = match setup.models.iter().position(|model| model == name) {
             Some(0) => setup,
@@ -208,27 +208,27 @@ impl<'a> Backend<'a> {
                 ));
             }
         };
-        Ok(Hosted {
+        Ok(HostedModel {
             name: setup.alias_of.unwrap_or(name).into(),
             setup,
         })
     }
 
-    pub fn answer(&self, ask: &Ask) -> Result<Answer, Refusal> {
+    pub fn answer(&self, ask: &ModelRequest) -> Result<Answer, Refusal> {
         let setup = self.model(&ask.model)?.setup;
         let call = ask.call();
         let lookup = self.records.lock().unwrap().cache.look_up(ask);
         let may_call_tools = !ask.tools.is_empty() && !ask.must_answer;
         let possible = |reply: &Reply| may_call_tools || !matches!(reply, Reply::Tool(..));
-        let mut said = match scripted_reply(self.script, &call, possible) {
+        let mut output = match scripted_reply(self.script, &call, possible) {
             Reply::Status(status) => return Err(Refusal::new(status, "the scripted model failed")),
-            Reply::Json(value) => Said::Text(value.to_string()),
-            Reply::Text(text) => Said::Text(text),
-            Reply::Truncated => Said::CutOff(r#"{"findings": ["#.into()),
-            Reply::Refusal => Said::Refusal,
+            Reply::Json(value) => Output::Text(value.to_string()),
+            Reply::Text(text) => Output::Text(text),
+            Reply::Truncated => Output::CutOff(r#"{"findings": ["#.into()),
+            Reply::Refusal => Output::Refusal,
             Reply::Tool(name, arguments) => {
                 let id = format!("call_{}", call.tool_results().len());
-                Said::Tool {
+                Output::Tool {
                     id,
                     name,
                     arguments,
@@ -239,11 +239,11 @@ impl<'a> Backend<'a> {
             input: ask.tokens(),
             cache_read: lookup.read,
             cache_written: lookup.written,
-            output: setup.thinking_tokens + tokens(&said.text()),
+            output: setup.thinking_tokens + tokens(&output.text()),
             thinking: setup.thinking_tokens,
         };
         if let Some(limit) = ask.limit.filter(|limit| usage.output > *limit) {
-            said = Said::CutOff(String::new());
+            output = Output::CutOff(String::new());
             usage.output = limit;
             usage.thinking = limit;
         }
@@ -255,28 +255,28 @@ impl<'a> Backend<'a> {
             body: serde_json::from_slice(&self.request.body).unwrap(),
             had_schema: ask.has_schema(),
             limit: ask.limit,
-            text: said.text(),
+            text: output.text(),
             usage,
         });
-        Ok(Answer { said, usage })
+        Ok(Answer { output, usage })
     }
 }
 
 /// A model that the service has.
-pub struct Hosted {
-    /// Its own name, which an alias hides.
+pub struct HostedModel {
+    /// The model's real name, even if it was requested by an alias.
     pub name: String,
     pub setup: Setup,
 }
 
-impl Hosted {
-    /// Gives the window if the prompt is longer.
-    pub fn window_exceeded_by(&self, ask: &Ask) -> Option<usize> {
+impl HostedModel {
+    /// Returns the size of the context window if the prompt exceeds it.
+    pub fn window_exceeded_by(&self, ask: &ModelRequest) -> Option<usize> {
         self.setup.window.filter(|window| ask.tokens() > *window)
     }
 }
 
-impl Said {
+impl Output {
     fn text(&self) -> String {
         match self {
             Self::Text(text) | Self::CutOff(text) => text.clone(),

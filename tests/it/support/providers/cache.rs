@@ -1,4 +1,4 @@
-//! A prompt cache: prefixes are written at marks, and can be read once the answer that wrote them has begun.
+//! A prompt cache. A prefix is written at each cache mark, and can be read once the answer to that request has begun.
 
 use std::{
     collections::HashSet,
@@ -8,14 +8,14 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    backend::{Ask, tokens},
+    backend::{ModelRequest, tokens},
     version,
 };
 
-/// How a model caches one request. The default is not to.
+/// How a model caches one request. By default it caches nothing.
 #[derive(Default)]
 pub struct Caching {
-    /// A shorter prefix is silently not written.
+    /// The length in tokens below which a prefix is silently not cached.
     minimum: usize,
     /// How many blocks before a mark are searched for an entry.
     lookback: usize,
@@ -70,7 +70,7 @@ struct Prefix {
 }
 
 impl Cache {
-    pub fn look_up(&self, ask: &Ask) -> Lookup {
+    pub fn look_up(&self, ask: &ModelRequest) -> Lookup {
         let prefixes = prefixes(ask);
         let marks = (0..prefixes.len())
             .filter(|index| ask.blocks[*index].is_marked)
@@ -98,7 +98,7 @@ impl Cache {
 }
 
 /// Lists the prefix of each block. The model, the tools and the schema come before them all.
-fn prefixes(ask: &Ask) -> Vec<Prefix> {
+fn prefixes(ask: &ModelRequest) -> Vec<Prefix> {
     let mut hasher = DefaultHasher::new();
     json!([ask.model, ask.tools, ask.schema])
         .to_string()

@@ -1,16 +1,16 @@
-//! The form of chat completions, which many services share. Source: `types/chat` in openai-python.
+//! The chat completions format, which many services share. Source: `types/chat` in openai-python.
 
 use serde_json::{Value, json};
 
 use super::{
     Refusal,
-    backend::{Answer, Ask, Block, Said, count},
+    backend::{Answer, Block, ModelRequest, Output, count},
     items, require,
 };
 use crate::support::text;
 
 /// Reads a request. A part of a message is marked for caching if it has the field `mark`.
-pub fn read(body: &Value, mark: Option<&str>) -> Result<Ask, Refusal> {
+pub fn read(body: &Value, mark: Option<&str>) -> Result<ModelRequest, Refusal> {
     let messages = items(&body["messages"]);
     check_tool_turns(messages)?;
     let tools = items(&body["tools"]);
@@ -18,7 +18,7 @@ pub fn read(body: &Value, mark: Option<&str>) -> Result<Ask, Refusal> {
         body["tool_choice"].is_null() || !tools.is_empty(),
         "'tool_choice' is only allowed when 'tools' are specified.",
     )?;
-    Ok(Ask {
+    Ok(ModelRequest {
         model: text(&body["model"]).into(),
         blocks: messages
             .iter()
@@ -28,7 +28,7 @@ pub fn read(body: &Value, mark: Option<&str>) -> Result<Ask, Refusal> {
         must_answer: body["tool_choice"] == "none",
         schema: body["response_format"]["json_schema"]["schema"].clone(),
         limit: count(&body["max_completion_tokens"]).or(count(&body["max_tokens"])),
-        ..Ask::default()
+        ..ModelRequest::default()
     })
 }
 
@@ -82,15 +82,15 @@ pub fn tool_turns(body: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// Writes the reply. `extras` holds the service's own fields of the message.
-pub fn completion(ask: &Ask, Answer { said, usage }: Answer, extras: Value) -> Value {
+pub fn completion(ask: &ModelRequest, Answer { output, usage }: Answer, extras: Value) -> Value {
     let mut message = extras;
     message["role"] = "assistant".into();
     message["content"] = Value::Null;
-    let (field, value, finish) = match said {
-        Said::Text(text) => ("content", text.into(), "stop"),
-        Said::CutOff(text) => ("content", text.into(), "length"),
-        Said::Refusal => ("refusal", "I cannot help with that.".into(), "stop"),
-        Said::Tool {
+    let (field, value, finish) = match output {
+        Output::Text(text) => ("content", text.into(), "stop"),
+        Output::CutOff(text) => ("content", text.into(), "length"),
+        Output::Refusal => ("refusal", "I cannot help with that.".into(), "stop"),
+        Output::Tool {
             id,
             name,
             arguments,
@@ -115,7 +115,7 @@ pub fn completion(ask: &Ask, Answer { said, usage }: Answer, extras: Value) -> V
 }
 
 /// Writes the reply of a service that also counts cached tokens and thinking.
-pub fn detailed_completion(ask: &Ask, answer: Answer, extras: Value) -> Value {
+pub fn detailed_completion(ask: &ModelRequest, answer: Answer, extras: Value) -> Value {
     let usage = answer.usage;
     let mut reply = completion(ask, answer, extras);
     reply["usage"]["prompt_tokens_details"] =

@@ -6,9 +6,11 @@ use serde_json::{Value, json};
 
 use super::{
     Refusal, Subset,
-    backend::{Answer, Ask, Backend, Block, Hosted, SIGNATURE, Said, THOUGHT, count},
+    backend::{
+        Answer, Backend, Block, HostedModel, ModelRequest, Output, SIGNATURE, THOUGHT, count,
+    },
     cache::Caching,
-    is_among, items, require, require_choice, require_fields, require_key, version,
+    is_listed, items, require, require_choice, require_fields, require_key, version,
 };
 use crate::support::{Request, text, text_of};
 
@@ -104,7 +106,7 @@ fn messages(backend: &Backend, name: &str, body: &Value) -> Result<Value, Refusa
     check_turns(items(&body["messages"]), thinks)?;
     let choice = body["tool_choice"]["type"].as_str().unwrap_or("auto");
     let thinking = json!([body["thinking"], body["output_config"]["effort"]]);
-    let ask = Ask {
+    let ask = ModelRequest {
         model: name.into(),
         blocks: blocks(body)?,
         tools: items(&body["tools"])
@@ -121,7 +123,7 @@ fn messages(backend: &Backend, name: &str, body: &Value) -> Result<Value, Refusa
 }
 
 /// Checks what Claude checks behind any gateway: the schema, the marks and the lengths.
-pub fn check_prompt(model: &Hosted, ask: &Ask) -> Result<(), Refusal> {
+pub fn check_prompt(model: &HostedModel, ask: &ModelRequest) -> Result<(), Refusal> {
     let name = &model.name;
     let most = if version(name) < (4, 6) {
         64_000
@@ -221,7 +223,7 @@ fn check_turns(messages: &[Value], thinks: bool) -> Result<(), Refusal> {
     for message in messages {
         require_fields(message, "role content", EXTRA)?;
         require(
-            is_among(text(&message["role"]), "user assistant"),
+            is_listed(text(&message["role"]), "user assistant"),
             "messages: Unexpected role",
         )?;
         let content = items(&message["content"]);
@@ -327,14 +329,14 @@ fn tool(tool: &Value) -> Result<Value, Refusal> {
     Ok(json!({ "name": tool["name"], "description": tool["description"], "parameters": schema }))
 }
 
-fn message(model: &str, Answer { said, usage }: Answer, thinks: bool) -> Value {
+fn message(model: &str, Answer { output, usage }: Answer, thinks: bool) -> Value {
     let text_block =
         |text: String| (!text.is_empty()).then(|| json!({ "type": "text", "text": text }));
-    let (block, stop) = match said {
-        Said::Text(text) => (text_block(text), "end_turn"),
-        Said::CutOff(text) => (text_block(text), "max_tokens"),
-        Said::Refusal => (None, "refusal"),
-        Said::Tool {
+    let (block, stop) = match output {
+        Output::Text(text) => (text_block(text), "end_turn"),
+        Output::CutOff(text) => (text_block(text), "max_tokens"),
+        Output::Refusal => (None, "refusal"),
+        Output::Tool {
             id,
             name,
             arguments,

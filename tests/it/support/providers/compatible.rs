@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Refusal, Service, Subset,
-    backend::{Backend, Hosted, SIGNATURE, THOUGHT},
+    backend::{Backend, HostedModel, SIGNATURE, THOUGHT},
     cache::Caching,
     chat, claude, gemini, items, require, require_choice, require_fields, require_key,
 };
@@ -37,7 +37,7 @@ pub fn serve(
 fn self_hosted(
     service: Service,
     backend: &Backend,
-    model: &Hosted,
+    model: &HostedModel,
     body: &Value,
 ) -> Result<Value, Refusal> {
     let mut ask = chat::read(body, None)?;
@@ -80,7 +80,7 @@ fn self_hosted(
 }
 
 /// Serves Groq. Sources: `types/chat` in groq-python, Groq's "Structured Outputs", and janhq/jan#8136.
-fn groq(backend: &Backend, model: &Hosted, body: &Value) -> Result<Value, Refusal> {
+fn groq(backend: &Backend, model: &HostedModel, body: &Value) -> Result<Value, Refusal> {
     let unknown = "property '{}' is unsupported";
     require_fields(
         body,
@@ -130,7 +130,8 @@ fn groq(backend: &Backend, model: &Hosted, body: &Value) -> Result<Value, Refusa
     Ok(chat::completion(&ask, backend.answer(&ask)?, extras))
 }
 
-/// Serves DeepSeek, which needs back the very field that Groq refuses. Source: its "Thinking Mode" and "JSON Output".
+/// Serves DeepSeek, which requires `reasoning_content` to be sent back, while Groq rejects that field. Source:
+/// DeepSeek's "Thinking Mode" and "JSON Output".
 fn deepseek(backend: &Backend, body: &Value) -> Result<Value, Refusal> {
     require(
         chat::tool_turns(body).all(|turn| turn["reasoning_content"] == THOUGHT),
@@ -154,7 +155,7 @@ fn deepseek(backend: &Backend, body: &Value) -> Result<Value, Refusal> {
 fn claude_gateway(
     service: Service,
     backend: &Backend,
-    model: &Hosted,
+    model: &HostedModel,
     body: &Value,
 ) -> Result<Value, Refusal> {
     let (plain, signed, thinking) = match service {
@@ -209,7 +210,11 @@ fn move_result_marks(body: &mut Value) -> Result<(), Refusal> {
 }
 
 /// Serves Gemini's own endpoint. Sources: Google's "OpenAI compatibility" and "Thought signatures".
-fn gemini_compatible(backend: &Backend, model: &Hosted, body: &Value) -> Result<Value, Refusal> {
+fn gemini_compatible(
+    backend: &Backend,
+    model: &HostedModel,
+    body: &Value,
+) -> Result<Value, Refusal> {
     require_fields(body, &format!("{FIELDS} extra_body"), gemini::UNKNOWN)?;
     require_choice(
         &body["reasoning_effort"],

@@ -4,7 +4,9 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Refusal, Subset,
-    backend::{Answer, Ask, Backend, Block, Hosted, SIGNATURE, Said, THOUGHT, count},
+    backend::{
+        Answer, Backend, Block, HostedModel, ModelRequest, Output, SIGNATURE, THOUGHT, count,
+    },
     items, require, require_choice, require_fields, require_key, version,
 };
 use crate::support::{Request, text};
@@ -38,14 +40,14 @@ pub fn serve(backend: &Backend, request: &Request, body: &Value) -> Result<Value
     let declarations = items(&body["tools"])
         .iter()
         .flat_map(|tool| items(&tool["functionDeclarations"]));
-    let ask = Ask {
+    let ask = ModelRequest {
         model: name.into(),
         blocks: blocks(body)?,
         tools: declarations.map(tool).collect::<Result<_, _>>()?,
         must_answer: body["toolConfig"]["functionCallingConfig"]["mode"] == "NONE",
         schema: schema(config, "responseJsonSchema", "responseSchema")?,
         limit: count(&config["maxOutputTokens"]),
-        ..Ask::default()
+        ..ModelRequest::default()
     };
     let is_json = config["responseMimeType"] == "application/json";
     require(
@@ -58,7 +60,7 @@ pub fn serve(backend: &Backend, request: &Request, body: &Value) -> Result<Value
 }
 
 /// Checks what both of Gemini's endpoints check: JSON together with tools, and the length.
-pub fn check_prompt(model: &Hosted, ask: &Ask, is_json: bool) -> Result<(), Refusal> {
+pub fn check_prompt(model: &HostedModel, ask: &ModelRequest, is_json: bool) -> Result<(), Refusal> {
     // Source: googleapis/python-genai#867. Gemini 3 takes both.
     require(
         !is_json || ask.tools.is_empty() || is_third_or_later(model),
@@ -71,7 +73,7 @@ pub fn check_prompt(model: &Hosted, ask: &Ask, is_json: bool) -> Result<(), Refu
     require(model.window_exceeded_by(ask).is_none(), message)
 }
 
-pub fn is_third_or_later(model: &Hosted) -> bool {
+pub fn is_third_or_later(model: &HostedModel) -> bool {
     version(&model.name) >= (3, 0)
 }
 
@@ -87,7 +89,7 @@ pub fn status_name(refusal: &Refusal) -> &'static str {
 }
 
 /// Checks the level or the budget. Source: Google's "Gemini thinking".
-fn check_thinking(model: &Hosted, config: &Value) -> Result<(), Refusal> {
+fn check_thinking(model: &HostedModel, config: &Value) -> Result<(), Refusal> {
     require_fields(
         config,
         "includeThoughts thinkingBudget thinkingLevel",
@@ -122,7 +124,7 @@ fn check_thinking(model: &Hosted, config: &Value) -> Result<(), Refusal> {
 }
 
 /// Checks signatures, and each result's `id` and `name`. The service answers a wrong `id` with an empty reply.
-fn check_turns(model: &Hosted, contents: &[Value]) -> Result<(), Refusal> {
+fn check_turns(model: &HostedModel, contents: &[Value]) -> Result<(), Refusal> {
     let mut unanswered = Vec::new();
     for content in contents {
         require_fields(content, "role parts", UNKNOWN)?;
@@ -244,18 +246,18 @@ fn in_camel_case(value: &Value) -> Value {
     renamed.into()
 }
 
-fn response(model: &Hosted, Answer { said, usage }: Answer, shows_thoughts: bool) -> Value {
-    let (part, finish) = match said {
-        Said::Text(text) => (
+fn response(model: &HostedModel, Answer { output, usage }: Answer, shows_thoughts: bool) -> Value {
+    let (part, finish) = match output {
+        Output::Text(text) => (
             Some(json!({ "text": text, "thoughtSignature": SIGNATURE })),
             "STOP",
         ),
-        Said::CutOff(text) => (
+        Output::CutOff(text) => (
             (!text.is_empty()).then(|| json!({ "text": text })),
             "MAX_TOKENS",
         ),
-        Said::Refusal => (None, "SAFETY"),
-        Said::Tool {
+        Output::Refusal => (None, "SAFETY"),
+        Output::Tool {
             id,
             name,
             arguments,

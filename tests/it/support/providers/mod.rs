@@ -1,7 +1,7 @@
 //! The scripted model behind each provider's API.
 //!
-//! Each fake takes its rules from the service's documentation or source, and names it. Where a service silently
-//! ignores a mistake, such as dropped thinking, the fake may refuse it, and says so.
+//! Each fake follows the service's documentation or source code, and cites it. Where a service silently ignores a
+//! mistake, such as dropped thinking, the fake may reject it instead. A comment says so in each case.
 
 mod backend;
 mod cache;
@@ -36,16 +36,16 @@ pub enum Service {
     Vllm,
     Groq,
     DeepSeek,
-    /// In front of Claude.
+    /// OpenRouter, as a gateway to Claude.
     OpenRouter,
-    /// In front of Claude.
+    /// LiteLLM, as a gateway to Claude.
     LiteLlm,
     GeminiCompatible,
 }
 
 impl Service {
-    /// A value for `FS_REVIEW_MODEL` that the service commonly gets.
-    fn usual_model(self) -> &'static str {
+    /// Returns a typical value of `FS_REVIEW_MODEL` for the service.
+    fn typical_model(self) -> &'static str {
         match self {
             Self::Anthropic => "anthropic/claude-sonnet-5",
             Self::Bedrock => "bedrock/us.anthropic.claude-sonnet-4-6",
@@ -64,7 +64,7 @@ impl Service {
         }
     }
 
-    /// The path of the base URL that the service tells its users to give.
+    /// Returns the path of the service's documented base URL.
     fn root(self) -> &'static str {
         match self {
             Self::Anthropic | Self::Bedrock | Self::Vertex => "",
@@ -106,7 +106,7 @@ impl Service {
             Self::Gemini => google,
             Self::GeminiCompatible => json!([google]),
             Self::Ollama if request.path.starts_with("/api/") => json!({ "error": message }),
-            // The upstream's words are only in the metadata (OpenRouter's "Errors and debugging").
+            // The upstream provider's message is only in the metadata (OpenRouter's "Errors and debugging").
             Self::OpenRouter => json!({ "error": {
                 "code": status, "message": "Provider returned error",
                 "metadata": { "provider_name": "Anthropic", "raw": anthropic.to_string() },
@@ -121,7 +121,7 @@ impl Service {
 
 /// One service on loopback, with the scripted model behind it.
 pub struct Provider {
-    /// Its server speaks the service's API.
+    /// The scripted model, whose server implements the service's API.
     pub model: Model,
     id: String,
     root: String,
@@ -130,7 +130,7 @@ pub struct Provider {
 
 impl Provider {
     pub fn start(service: Service) -> Self {
-        Self::serving(service, service.usual_model())
+        Self::serving(service, service.typical_model())
     }
 
     /// Starts a service that has only the model that `id`, a value for `FS_REVIEW_MODEL`, names.
@@ -237,9 +237,11 @@ impl Refusal {
     }
 }
 
-/// Refuses with status 400 unless the rule holds.
-fn require(holds: bool, message: impl Into<String>) -> Result<(), Refusal> {
-    holds.then_some(()).ok_or_else(|| Refusal::invalid(message))
+/// Refuses with status 400 unless `condition` is true.
+fn require(condition: bool, message: impl Into<String>) -> Result<(), Refusal> {
+    condition
+        .then_some(())
+        .ok_or_else(|| Refusal::invalid(message))
 }
 
 /// Refuses unless the header carries the key. `authorization` carries it as a bearer token.
@@ -261,7 +263,7 @@ fn require_fields(object: &Value, known: &str, message: &str) -> Result<(), Refu
         .as_object()
         .into_iter()
         .flat_map(|object| object.keys());
-    match fields.find(|field| !is_among(field, known)) {
+    match fields.find(|field| !is_listed(field, known)) {
         Some(field) => Err(Refusal::invalid(message.replace("{}", field))),
         None => Ok(()),
     }
@@ -271,16 +273,16 @@ fn require_fields(object: &Value, known: &str, message: &str) -> Result<(), Refu
 fn require_choice(value: &Value, known: &str, message: &str) -> Result<(), Refusal> {
     let word = value.as_str().unwrap_or_default();
     require(
-        value.is_null() || is_among(word, known),
+        value.is_null() || is_listed(word, known),
         message.replace("{}", word),
     )
 }
 
-fn is_among(word: &str, words: &str) -> bool {
+fn is_listed(word: &str, words: &str) -> bool {
     words.split_whitespace().any(|other| other == word)
 }
 
-/// Gives a list's items, and none for any other value.
+/// Returns a list's items, or none if the value is not a list.
 fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }

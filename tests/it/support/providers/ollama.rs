@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Refusal,
-    backend::{Answer, Ask, Backend, Said, THOUGHT, count},
+    backend::{Answer, Backend, ModelRequest, Output, THOUGHT, count},
     chat, items, require, require_choice, require_fields,
 };
 use crate::support::{Request, text};
@@ -61,7 +61,7 @@ fn native(backend: &Backend, body: &Value) -> Result<Value, Refusal> {
             r#"invalid think value: "{}" (must be "high", "medium", "low", "max", true, or false)"#;
         require_choice(&body["think"], "low medium high max", message)?;
     }
-    let mut ask = Ask {
+    let mut ask = ModelRequest {
         model: text(&body["model"]).into(),
         blocks: messages
             .iter()
@@ -73,19 +73,19 @@ fn native(backend: &Backend, body: &Value) -> Result<Value, Refusal> {
             .collect(),
         schema: json!(body["format"].as_object()),
         limit: count(&body["options"]["num_predict"]),
-        ..Ask::default()
+        ..ModelRequest::default()
     };
-    let Answer { said, usage } = run(backend, &mut ask, body)?;
+    let Answer { output, usage } = run(backend, &mut ask, body)?;
     let mut message = json!({ "role": "assistant", "content": "", "thinking": THOUGHT });
-    let reason = if matches!(said, Said::CutOff(_)) {
+    let reason = if matches!(output, Output::CutOff(_)) {
         "length"
     } else {
         "stop"
     };
-    match said {
-        Said::Text(text) | Said::CutOff(text) => message["content"] = text.into(),
-        Said::Refusal => message["content"] = "I cannot help with that.".into(),
-        Said::Tool {
+    match output {
+        Output::Text(text) | Output::CutOff(text) => message["content"] = text.into(),
+        Output::Refusal => message["content"] = "I cannot help with that.".into(),
+        Output::Tool {
             id,
             name,
             arguments,
@@ -114,7 +114,7 @@ fn compatible(backend: &Backend, body: &Value) -> Result<Value, Refusal> {
 }
 
 /// Runs the model with the `think`, `options`, `truncate` and `shift` in `settings`.
-fn run(backend: &Backend, ask: &mut Ask, settings: &Value) -> Result<Answer, Refusal> {
+fn run(backend: &Backend, ask: &mut ModelRequest, settings: &Value) -> Result<Answer, Refusal> {
     let setup = backend.model(&ask.model)?.setup;
     let name = &ask.model;
     require(
@@ -153,7 +153,7 @@ fn run(backend: &Backend, ask: &mut Ask, settings: &Value) -> Result<Answer, Ref
 }
 
 /// Drops messages from the front, but never a system message or the last. Source: `server/prompt.go`.
-fn drop_early_messages(ask: &mut Ask, window: usize) {
+fn drop_early_messages(ask: &mut ModelRequest, window: usize) {
     while ask.tokens() > window {
         let earlier = &ask.blocks[..ask.blocks.len() - 1];
         let Some(first) = earlier.iter().position(|block| block.role != "system") else {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Refusal, Subset,
-    backend::{Ask, Backend, Hosted},
+    backend::{Backend, HostedModel, ModelRequest},
     cache::Caching,
     chat, items, require, require_choice, require_fields, require_key, responses, version,
 };
@@ -100,17 +100,22 @@ fn complete(backend: &Backend, body: &Value) -> Result<Value, Refusal> {
     ))
 }
 
-/// Gives the version of a GPT model, and zero for any other.
-fn gpt(model: &Hosted) -> (u32, u32) {
+/// Returns the version of a GPT model, or zero for any other model.
+fn gpt(model: &HostedModel) -> (u32, u32) {
     model.name.strip_prefix("gpt-").map_or((0, 0), version)
 }
 
-pub fn reasons(model: &Hosted) -> bool {
+pub fn reasons(model: &HostedModel) -> bool {
     gpt(model) >= (5, 0) || model.name.starts_with("o3") || model.name.starts_with("o4")
 }
 
 /// Checks the schemas, the effort and the length. `format` holds the schema's `name` and `strict`.
-pub fn check(model: &Hosted, ask: &Ask, format: &Value, effort: &Value) -> Result<(), Refusal> {
+pub fn check(
+    model: &HostedModel,
+    ask: &ModelRequest,
+    format: &Value,
+    effort: &Value,
+) -> Result<(), Refusal> {
     let invalid = |what: &str, why| Refusal::invalid(format!("Invalid schema for {what}: {why}"));
     if ask.has_schema() {
         require(
@@ -162,8 +167,8 @@ pub fn check(model: &Hosted, ask: &Ask, format: &Value, effort: &Value) -> Resul
 
 /// Places the marks that the service adds. From GPT-5.6 that is one at the end; older models cache every prefix.
 pub fn set_caching(
-    model: &Hosted,
-    ask: &mut Ask,
+    model: &HostedModel,
+    ask: &mut ModelRequest,
     body: &Value,
     effort: &Value,
 ) -> Result<(), Refusal> {

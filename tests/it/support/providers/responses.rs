@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Refusal,
-    backend::{Answer, Ask, Backend, Block, Hosted, SIGNATURE, Said, count},
+    backend::{Answer, Backend, Block, HostedModel, ModelRequest, Output, SIGNATURE, count},
     chat, items,
     openai::{self, BREAKPOINT, FIELDS, UNKNOWN},
     require, require_choice, require_fields,
@@ -28,14 +28,14 @@ pub fn respond(backend: &Backend, body: &Value) -> Result<Value, Refusal> {
         "Encrypted content is not supported with this model.",
     )?;
     check_turns(&model, body)?;
-    let mut ask = Ask {
+    let mut ask = ModelRequest {
         model: text(&body["model"]).into(),
         blocks: blocks(body)?,
         tools: items(&body["tools"]).to_vec(),
         must_answer: body["tool_choice"] == "none",
         schema: format["schema"].clone(),
         limit: count(&body["max_output_tokens"]),
-        ..Ask::default()
+        ..ModelRequest::default()
     };
     let effort = &body["reasoning"]["effort"];
     openai::check(&model, &ask, format, effort)?;
@@ -44,7 +44,7 @@ pub fn respond(backend: &Backend, body: &Value) -> Result<Value, Refusal> {
 }
 
 /// Checks that each call has its result, and that earlier items come back with their reasoning.
-fn check_turns(model: &Hosted, body: &Value) -> Result<(), Refusal> {
+fn check_turns(model: &HostedModel, body: &Value) -> Result<(), Refusal> {
     let input = items(&body["input"]);
     let of_type = |kind: &'static str| input.iter().filter(move |item| item["type"] == kind);
     let call_ids = |kind| of_type(kind).map(|item| &item["call_id"]);
@@ -117,7 +117,7 @@ fn blocks(body: &Value) -> Result<Vec<Block>, Refusal> {
     Ok(blocks)
 }
 
-fn response(model: &Hosted, Answer { said, usage }: Answer) -> Value {
+fn response(model: &HostedModel, Answer { output, usage }: Answer) -> Value {
     let message = |phase: &str, part: Value| {
         json!({
             "type": "message", "id": format!("msg_{phase}"), "role": "assistant", "status": "completed",
@@ -127,24 +127,24 @@ fn response(model: &Hosted, Answer { said, usage }: Answer) -> Value {
     let words = |text: &str| json!({ "type": "output_text", "text": text, "annotations": [] });
     let reasoning =
         json!({ "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": SIGNATURE });
-    let mut output = Vec::from_iter(openai::reasons(model).then_some(reasoning));
-    output.extend(
+    let mut entries = Vec::from_iter(openai::reasons(model).then_some(reasoning));
+    entries.extend(
         model
             .setup
             .commentary
             .iter()
             .map(|text| message("commentary", words(text))),
     );
-    let is_cut_off = matches!(said, Said::CutOff(_));
-    output.extend(match said {
-        Said::Text(text) | Said::CutOff(text) => {
+    let is_cut_off = matches!(output, Output::CutOff(_));
+    entries.extend(match output {
+        Output::Text(text) | Output::CutOff(text) => {
             (!text.is_empty()).then(|| message("final_answer", words(&text)))
         }
-        Said::Refusal => Some(message(
+        Output::Refusal => Some(message(
             "final_answer",
             json!({ "type": "refusal", "refusal": "I cannot help with that." }),
         )),
-        Said::Tool {
+        Output::Tool {
             id,
             name,
             arguments,
@@ -154,7 +154,7 @@ fn response(model: &Hosted, Answer { said, usage }: Answer) -> Value {
         })),
     });
     json!({
-        "id": "resp_1", "object": "response", "created_at": 1_750_000_000, "model": model.name, "output": output,
+        "id": "resp_1", "object": "response", "created_at": 1_750_000_000, "model": model.name, "output": entries,
         "status": if is_cut_off { "incomplete" } else { "completed" }, "error": null,
         "incomplete_details": is_cut_off.then(|| json!({ "reason": "max_output_tokens" })),
         "usage": {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{is_among, items};
+use super::{is_listed, items};
 use crate::support::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,12 +15,12 @@ pub enum Subset {
     Gemini,
     /// The OpenAPI `Schema` of Gemini's older fields, `parameters` and `responseSchema`.
     GeminiOpenApi,
-    /// What survives `ToolProperty` in Ollama's `api/types.go`. The rest never reaches the model.
+    /// The keywords of `ToolProperty` in Ollama's `api/types.go`. Ollama drops all others.
     OllamaTool,
 }
 
 impl Subset {
-    /// Gives the first rule that the schema breaks, in the provider's words where they are known.
+    /// Fails with the first rule that the schema breaks. The message is the provider's, where that is known.
     pub fn check(self, schema: &Value) -> Result<(), String> {
         let is_object = text(&schema["type"]).eq_ignore_ascii_case("object");
         rule(
@@ -31,7 +31,7 @@ impl Subset {
         for node in &nodes {
             for keyword in node.as_object().ok_or("a schema must be an object")?.keys() {
                 rule(
-                    is_among(keyword, self.keywords()),
+                    is_listed(keyword, self.keywords()),
                     format!("'{keyword}' is not supported"),
                 )?;
             }
@@ -110,7 +110,7 @@ impl Subset {
                 let formats = "date-time time date duration email hostname uri ipv4 ipv6 uuid";
                 let format = node["format"].as_str();
                 rule(
-                    format.is_none_or(|format| is_among(format, formats)),
+                    format.is_none_or(|format| is_listed(format, formats)),
                     "this 'format' is not supported",
                 )?;
                 let has_siblings = node.get("type").or(node.get("properties")).is_some();
@@ -166,8 +166,8 @@ impl Subset {
     }
 }
 
-fn rule(holds: bool, message: impl Into<String>) -> Result<(), String> {
-    holds.then_some(()).ok_or_else(|| message.into())
+fn rule(condition: bool, message: impl Into<String>) -> Result<(), String> {
+    condition.then_some(()).ok_or_else(|| message.into())
 }
 
 fn has_type(node: &Value, name: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Runs everything that finds something without a model. It needs the change before it is masked.
+//! Runs everything that reports findings without a model. It must see the change before secrets are masked.
 
 use std::collections::HashSet;
 
@@ -14,8 +14,8 @@ use crate::{
     state::Diff,
 };
 
-/// Its quotes are masked.
-pub struct Checked {
+/// What the checks found. Secrets in the quotes are masked.
+pub struct CheckResults {
     pub raised: Vec<Raised>,
     pub in_history: Vec<HistoryFinding>,
 }
@@ -26,7 +26,7 @@ pub fn run_checks(
     rules: &Rules,
     rules_tree: Option<&Tree>,
     diff: &Diff,
-) -> Checked {
+) -> CheckResults {
     let input = checks::Input {
         files: &selection.checked(change),
         head: change.head.as_ref(),
@@ -47,10 +47,10 @@ pub fn run_checks(
         let commits = Commits { merge_bases, head };
         checks::secrets_in_history(&input, &commits, |path| rules.ignores(path))
     });
-    Checked { raised, in_history }
+    CheckResults { raised, in_history }
 }
 
-/// The certain secrets that a notebook has outside its cells, as when a cell printed a token.
+/// Returns the certain secrets in a notebook outside its cells, such as a token that a cell printed.
 fn secrets_in_outputs(input: &checks::Input) -> Vec<Raised> {
     let notebooks = input
         .files

@@ -1,6 +1,7 @@
-//! Chooses what a local review starts from, and what is saved after it. It only reads git objects.
+//! Chooses the saved review that a local review continues, and which reviews stay saved. It reads git objects and
+//! writes nothing.
 
-use super::quotes::{copies, is_edited_by};
+use super::quotes::ChangeQuotes;
 use crate::{
     findings::{Finding, Likeness, likeness, merge_findings},
     git::Tree,
@@ -8,45 +9,53 @@ use crate::{
     target::{ReviewTarget, paths::covers},
 };
 
-/// How many different requests of one branch are remembered.
+/// How many reviews of one branch are saved. Each is for a different request.
 const REVIEWS_KEPT: usize = 8;
 
-/// The saved review that a request continues. `saved` has the latest first.
+/// Returns the saved review that a request continues. `saved` is ordered latest first.
 ///
-/// A review of some paths, or one without a model, may continue one of the whole change. The reverse never holds.
+/// A review of some paths, or one without a model, may continue a full review. A full review never continues one of
+/// those.
 pub fn starting_point(
     saved: &[&SavedReview],
     request: &Request,
     target: &ReviewTarget,
+    quotes: &ChangeQuotes,
 ) -> Option<SavedReview> {
-    let whole = request.whole();
+    let full_review = request.full_review();
     let continued = |it: &SavedReview| match &it.request {
         own if own == request => Some(it.clone()),
-        other if *other == whole && !request.staged => narrowed(it, &request.paths, target),
+        other if *other == full_review && !request.staged => narrowed(it, &request.paths, quotes),
         _ => None,
     };
     let mut candidates = saved.iter().copied().filter_map(continued);
-    candidates.find(|it| is_about_this_change(it, target))
+    candidates.find(|it| is_about_this_change(it, target, quotes))
 }
 
-/// A review of the whole change, with only the findings in these paths. `None` if another one may be their fault.
-fn narrowed(whole: &SavedReview, paths: &[String], target: &ReviewTarget) -> Option<SavedReview> {
-    let mut narrowed = whole.clone();
+/// Returns a full review with only its findings in `paths`. Returns `None` if an open finding elsewhere may be caused
+/// by the edits in those paths.
+fn narrowed(
+    full_review: &SavedReview,
+    paths: &[String],
+    quotes: &ChangeQuotes,
+) -> Option<SavedReview> {
+    let mut narrowed = full_review.clone();
     let others: Vec<Finding> = (narrowed.state.findings)
         .extract_if(.., |it| !covers(paths, &it.file))
         .collect();
     let mut open = others.iter().filter(|it| !it.status.is_closed());
-    open.all(|it| is_edited_by(&target.change, it))
-        .then_some(narrowed)
+    open.all(|it| quotes.is_edited(it)).then_some(narrowed)
 }
 
-/// False if the base has moved and may now contain the cause of an open finding, as it does after a merge or, for the
-/// staged files, after a commit.
-fn is_about_this_change(saved: &SavedReview, target: &ReviewTarget) -> bool {
+/// Returns whether a saved review still applies to the change.
+///
+/// It does not if the base has moved and may now contain the cause of an open finding. That happens after a merge or,
+/// for a review of the staged files, after a commit.
+fn is_about_this_change(saved: &SavedReview, target: &ReviewTarget, quotes: &ChangeQuotes) -> bool {
     let change = &target.change;
     let has_same_edits = (saved.state.review.iter()).any(|it| it.edits == target.edits());
     let was_rewritten = |it: &Finding| {
-        !it.removed && change.file(&it.file).is_some() && copies(change.base.as_ref(), it) == 0
+        !it.removed && change.file(&it.file).is_some() && quotes.base.copies(it) == 0
     };
     let mut open = saved
         .state
@@ -55,40 +64,41 @@ fn is_about_this_change(saved: &SavedReview, target: &ReviewTarget) -> bool {
         .filter(|it| !it.status.is_closed());
     saved.base.as_ref() == change.base.as_ref().map(Tree::id)
         || has_same_edits
-        || !saved.request.staged && open.all(|it| is_edited_by(change, it) || was_rewritten(it))
+        || !saved.request.staged && open.all(|it| quotes.is_edited(it) || was_rewritten(it))
 }
 
-/// Adds what partial reviews have found since the last review of the whole change.
+/// Adds the findings of the partial reviews that ran since the last full review.
 pub fn add_partial_findings(
     findings: &mut Vec<Finding>,
     saved: &[&SavedReview],
     request: &Request,
     target: &ReviewTarget,
+    quotes: &ChangeQuotes,
 ) {
     let change = &target.change;
     let since = saved.iter().take_while(|it| it.request != *request);
-    for partial in since.filter(|it| it.request.whole() == *request) {
-        // The base then has nothing that the partial review took for part of the change.
+    for partial in since.filter(|it| it.request.full_review() == *request) {
+        // If so, the base contains none of the code that the partial review treated as changed.
         let starts_after_base = (change.base.as_ref().zip(partial.base.as_ref()))
             .is_some_and(|(base, own)| base.id() == own || base.repo().is_ancestor(base.id(), own));
-        let is_in_change = |it: &Finding| {
-            is_edited_by(change, it) || starts_after_base && copies(change.head.as_ref(), it) > 0
-        };
+        let is_in_change =
+            |it: &Finding| quotes.is_edited(it) || starts_after_base && quotes.head.copies(it) > 0;
         let is_known = |it: &Finding| {
             findings
                 .iter()
                 .any(|own| own.is_open() && is_same_defect(own, it))
         };
         let open = partial.state.findings.iter().filter(|it| it.is_open());
-        let news: Vec<Finding> = open
+        let new_findings: Vec<Finding> = open
             .filter(|it| !it.follows_check() && !is_known(it) && is_in_change(it))
             .cloned()
             .collect();
-        merge_findings(findings, news, None);
+        merge_findings(findings, new_findings, None);
     }
 }
 
-/// Compares findings of two reviews. Their ids and lines differ if the code was edited or moved between those.
+/// Returns whether findings of two reviews are the same defect. Their ids and lines differ if the code was edited or
+/// moved between the reviews.
 fn is_same_defect(one: &Finding, other: &Finding) -> bool {
     let in_same_place = Finding {
         file: one.file.clone(),
@@ -104,9 +114,10 @@ fn is_same_defect(one: &Finding, other: &Finding) -> bool {
         }
 }
 
-/// Puts a new review first among the `stored` ones. `seen` are those that were stored when it began.
+/// Returns the `stored` reviews with a new one added first. `seen` are those that were stored when it began.
 ///
-/// If another run of the same request has finished meanwhile, its open findings are kept, for the next review to check.
+/// If another run of the same request finished in the meantime, its open findings are kept for the next review to
+/// check.
 pub fn with_review(
     mut stored: Vec<SavedReview>,
     seen: &[SavedReview],
@@ -123,7 +134,7 @@ pub fn with_review(
     }
     stored.insert(0, new);
     if stored.len() > REVIEWS_KEPT {
-        let oldest_partial = stored.iter().rposition(|it| !it.request.is_whole());
+        let oldest_partial = stored.iter().rposition(|it| !it.request.is_full_review());
         stored.remove(
             oldest_partial
                 .filter(|index| *index > 0)

@@ -1,4 +1,4 @@
-//! Decides which replacements can be applied to a file's text, and applies them. Pure.
+//! Decides which replacements can be applied to a file's text, and applies them. It does no I/O.
 
 use std::ops::Range;
 
@@ -10,27 +10,29 @@ use crate::{files::StoredLines, review::code::Relocation};
 pub enum Skip {
     #[error("it has no suggested change")]
     NoReplacement,
-    #[error("its suggested change is there already")]
+    #[error("its suggested change is already applied")]
     AlreadyApplied,
     #[error("its code has changed since the review")]
     CodeChanged,
-    #[error("its code has moved, and what looks like it may be other code")]
+    #[error("its code has moved, and the matching lines may be other code")]
     Ambiguous,
     #[error("it overlaps the change for {0}, so review again first")]
     Overlaps(String),
-    /// With what is wrong with the file.
+    /// The file cannot be read or written, for this reason.
     #[error("{0}")]
     File(String),
 }
 
-/// Returns the new text, and what became of each finding. Of two that overlap, the first is applied.
+/// Applies the findings' replacements. Returns the new text, and whether each was applied. If two overlap, only the
+/// first is applied.
 pub fn replace(text: &str, findings: &[&OpenFinding]) -> (String, Vec<Result<(), Skip>>) {
     let mut edits: Vec<(Range<usize>, String, &str)> = Vec::new();
     let mut outcomes = Vec::new();
     for open in findings {
         outcomes.push(edit(text, open).and_then(|(bytes, new)| {
-            let meets = |other: &Range<usize>| other.start <= bytes.end && bytes.start <= other.end;
-            if let Some((.., id)) = edits.iter().find(|(other, ..)| meets(other)) {
+            let overlaps =
+                |other: &Range<usize>| other.start <= bytes.end && bytes.start <= other.end;
+            if let Some((.., id)) = edits.iter().find(|(other, ..)| overlaps(other)) {
                 return Err(Skip::Overlaps((*id).to_owned()));
             }
             edits.push((bytes, new, &open.finding.id));
@@ -45,25 +47,28 @@ pub fn replace(text: &str, findings: &[&OpenFinding]) -> (String, Vec<Result<(),
     (replaced, outcomes)
 }
 
+/// Returns the byte range that a finding's replacement overwrites, and the text to put there.
 fn edit(text: &str, open: &OpenFinding) -> Result<(Range<usize>, String), Skip> {
     let finding = &open.finding;
     let new = open.replacement.as_ref().ok_or(Skip::NoReplacement)?;
     if is_applied(text, open, new) {
         return Err(Skip::AlreadyApplied);
     }
-    // Such a replacement may have been applied and then edited, and the quote would not show that.
+    // A replacement that contains the quote may have been applied and then edited. The quote would still match, so
+    // changed neighbours are the only evidence of that.
     let keeps_quote = new.contains(&finding.quote);
-    let fits = finding.replacement.is_some() && !(keeps_quote && open.new_neighbours > 0);
+    let fits = finding.replacement.is_some() && !(keeps_quote && open.changed_neighbours > 0);
     let lines = (finding.line.filter(|_| fits && !finding.removed))
         .and_then(|line| StoredLines::find(text, line, &finding.quote))
         .ok_or(Skip::CodeChanged)?;
     match open.relocation {
         Relocation::Guessed => Err(Skip::Ambiguous),
-        Relocation::Moved if open.new_neighbours == 2 => Err(Skip::Ambiguous),
+        Relocation::Moved if open.changed_neighbours == 2 => Err(Skip::Ambiguous),
         _ => Ok((lines.bytes.clone(), lines.with_own_endings(new))),
     }
 }
 
+/// Returns whether the file already contains the replacement `new`.
 fn is_applied(text: &str, open: &OpenFinding, new: &str) -> bool {
     let finding = &open.finding;
     // A replacement that only adds lines leaves the quote where it was.
@@ -75,7 +80,8 @@ fn is_applied(text: &str, open: &OpenFinding, new: &str) -> bool {
         (line.saturating_sub(added)..=line)
             .any(|start| StoredLines::find(text, start, new).is_some())
     };
-    let has_left = finding.tracking.quote_gone || open.relocation != Relocation::Stayed;
+    let is_quote_gone_or_moved =
+        finding.tracking.quote_gone || open.relocation != Relocation::Stayed;
     added > 0 && finding.line.is_some_and(surrounds_quote)
-        || has_left && open.has_gained_replacement
+        || is_quote_gone_or_moved && open.has_gained_replacement
 }

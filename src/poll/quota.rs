@@ -1,24 +1,24 @@
-//! Shares a poll's limited reviews among merge requests in their order, whichever of them loads first.
+//! Limits how many reviews one poll starts. Merge requests get them in order, no matter which one loads first.
 
 use std::{cell::Cell, collections::BTreeSet};
 
 use tokio::sync::watch;
 
-/// How many more reviews may begin, in all projects together.
-pub struct Allowance {
+/// The number of reviews that may still start, in all projects together.
+pub struct ReviewQuota {
     left: Cell<usize>,
     issued: Cell<usize>,
     /// The numbers of the tickets that may still claim a review.
     undecided: watch::Sender<BTreeSet<usize>>,
 }
 
-/// A merge request's place in the order. Drop it as soon as no review is needed, since later tickets may wait for it.
+/// A merge request's place in the queue. Drop it as soon as no review is needed, because later tickets may wait for it.
 pub struct Ticket<'a> {
-    allowance: &'a Allowance,
+    quota: &'a ReviewQuota,
     number: usize,
 }
 
-impl Allowance {
+impl ReviewQuota {
     pub fn new(reviews: usize) -> Self {
         Self {
             left: Cell::new(reviews),
@@ -38,29 +38,30 @@ impl Allowance {
             undecided.insert(number);
         });
         Ticket {
-            allowance: self,
+            quota: self,
             number,
         }
     }
 }
 
 impl Ticket<'_> {
-    /// Takes one review, or gives false if none is left. Waits only while earlier tickets could take all that remain.
+    /// Takes one review, or returns false if none is left. It waits only while earlier tickets could take all that
+    /// remain.
     pub async fn claim(self) -> bool {
-        let allowance = self.allowance;
+        let quota = self.quota;
         let can_decide = |undecided: &BTreeSet<usize>| {
-            allowance.is_spent() || undecided.range(..self.number).count() < allowance.left.get()
+            quota.is_spent() || undecided.range(..self.number).count() < quota.left.get()
         };
-        let mut undecided = allowance.undecided.subscribe();
-        let is_granted = undecided.wait_for(can_decide).await.is_ok() && !allowance.is_spent();
-        allowance.left.update(|left| left - usize::from(is_granted));
+        let mut undecided = quota.undecided.subscribe();
+        let is_granted = undecided.wait_for(can_decide).await.is_ok() && !quota.is_spent();
+        quota.left.update(|left| left - usize::from(is_granted));
         is_granted
     }
 }
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        self.allowance.undecided.send_modify(|undecided| {
+        self.quota.undecided.send_modify(|undecided| {
             undecided.remove(&self.number);
         });
     }
@@ -70,32 +71,35 @@ impl Drop for Ticket<'_> {
 mod tests {
     use futures::{FutureExt, future::join};
 
-    use super::Allowance;
+    use super::ReviewQuota;
 
     #[tokio::test]
     async fn the_last_review_goes_to_the_earlier_ticket_although_it_claims_later() {
-        let allowance = Allowance::new(1);
-        let (first, second) = (allowance.ticket(), allowance.ticket());
+        let quota = ReviewQuota::new(1);
+        let first = quota.ticket();
+        let second = quota.ticket();
 
         assert_eq!(join(second.claim(), first.claim()).await, (false, true));
     }
 
     #[tokio::test]
     async fn a_review_that_the_earlier_ticket_does_not_need_goes_to_the_next() {
-        let allowance = Allowance::new(1);
-        let (first, second) = (allowance.ticket(), allowance.ticket());
+        let quota = ReviewQuota::new(1);
+        let first = quota.ticket();
+        let second = quota.ticket();
 
         assert!(join(second.claim(), async { drop(first) }).await.0);
-        assert!(allowance.is_spent());
+        assert!(quota.is_spent());
     }
 
     #[tokio::test]
     async fn no_ticket_waits_while_there_are_reviews_for_all() {
-        let allowance = Allowance::new(2);
-        let (first, second) = (allowance.ticket(), allowance.ticket());
+        let quota = ReviewQuota::new(2);
+        let first = quota.ticket();
+        let second = quota.ticket();
 
         assert_eq!(second.claim().now_or_never(), Some(true));
         assert_eq!(first.claim().now_or_never(), Some(true));
-        assert_eq!(allowance.ticket().claim().now_or_never(), Some(false));
+        assert_eq!(quota.ticket().claim().now_or_never(), Some(false));
     }
 }

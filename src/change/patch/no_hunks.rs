@@ -1,20 +1,31 @@
-//! Lines by which a patch tells of a change that it does not show. Passing over one would hide that change.
+//! Parses the lines that report a changed file without showing hunks, such as `Binary files A and B differ`. Skipping
+//! such a line would hide the change.
 
 use bstr::ByteSlice;
 
 use super::path;
 use crate::change::{Content, FileChange, Status};
 
-/// A patch of git's has no notices of `diff -r`, but may have commit messages that read like one.
-pub fn read(line: &[u8], is_gits: bool) -> Option<FileChange> {
+/// The tool that wrote a patch.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tool {
+    Git,
+    Other,
+}
+
+/// Returns the file that `line` reports as changed, if any.
+///
+/// In a patch from git, only submodule lines count. A line that looks like output of `diff -r` is then part of a commit
+/// message.
+pub fn read(line: &[u8], tool: Tool) -> Option<FileChange> {
     let line = &*line.to_str_lossy();
     let (path, content) = match submodule(line) {
         Some(path) => (path.to_owned(), Content::Submodule),
-        None if is_gits => return None,
+        None if tool == Tool::Git => return None,
         None => (
             binary(line)
-                .or_else(|| on_one_side(line))
-                .or_else(|| other_type(line))?,
+                .or_else(|| only_in(line))
+                .or_else(|| changed_type(line))?,
             Content::Opaque,
         ),
     };
@@ -25,7 +36,7 @@ pub fn read(line: &[u8], is_gits: bool) -> Option<FileChange> {
     })
 }
 
-/// The file that Subversion names after `Index:`. It shows no lines for one that is binary, empty or moved.
+/// Parses the name after Subversion's `Index:`. Subversion shows no hunks for a binary, empty or moved file.
 pub fn svn_index(name: &[u8]) -> FileChange {
     let name = name.trim_ascii().to_str_lossy();
     let marked = |mark, status| Some((name.strip_suffix(mark)?, status));
@@ -38,7 +49,7 @@ pub fn svn_index(name: &[u8]) -> FileChange {
     }
 }
 
-/// The file of Mercurial's `diff -r ID [-r ID] PATH`.
+/// Parses Mercurial's header `diff -r ID [-r ID] PATH`.
 pub fn hg_header(line: &[u8]) -> Option<FileChange> {
     fn after_revision(text: &[u8]) -> Option<&[u8]> {
         let (id, rest) = text.strip_prefix(b"-r ")?.split_once_str(" ")?;
@@ -58,7 +69,7 @@ fn not_shown(path: &str) -> FileChange {
     }
 }
 
-/// `Submodule PATH OLD..NEW:`, which git writes under `diff.submodule=log`.
+/// Returns the path in `Submodule PATH OLD..NEW:`, which git writes with `diff.submodule=log`.
 fn submodule(line: &str) -> Option<&str> {
     let rest = line.strip_prefix("Submodule ")?.trim_end_matches(':');
     let rest = rest
@@ -71,6 +82,7 @@ fn submodule(line: &str) -> Option<&str> {
     (is_commit(old) && is_commit(new.trim_start_matches('.'))).then_some(path)
 }
 
+/// Returns the path in `Binary files OLD and NEW differ` and similar lines.
 fn binary(line: &str) -> Option<String> {
     if let Some(rest) = line.strip_prefix("Binary file ") {
         return rest.strip_suffix(" has changed").map(str::to_owned);
@@ -83,8 +95,8 @@ fn binary(line: &str) -> Option<String> {
     common_name(old, new)
 }
 
-/// `File OLD is a directory while file NEW is a regular file`
-fn other_type(line: &str) -> Option<String> {
+/// Returns the path in `File OLD is a directory while file NEW is a regular file`.
+fn changed_type(line: &str) -> Option<String> {
     let (old, new) = line.strip_prefix("File ")?.split_once(" while file ")?;
     common_name(old.rsplit_once(" is a ")?.0, new.rsplit_once(" is a ")?.0)
 }
@@ -93,11 +105,11 @@ fn common_name(old: &str, new: &str) -> Option<String> {
     path::without_prefixes(path::name(old.as_bytes()), path::name(new.as_bytes()))
 }
 
-fn on_one_side(line: &str) -> Option<String> {
+/// Returns the path in `Only in FOLDER: NAME`, without the top folder, which is the side being compared.
+fn only_in(line: &str) -> Option<String> {
     let (folder, name) = line.strip_prefix("Only in ")?.split_once(": ")?;
     let path = format!("{}/{name}", folder.trim_end_matches('/'));
-    path.split_once('/')
-        .map(|(_, below_the_side)| below_the_side.to_owned())
+    path.split_once('/').map(|(_, path)| path.to_owned())
 }
 
 #[cfg(test)]
@@ -137,12 +149,12 @@ mod tests {
         "a",
         Content::Opaque
     )]
-    fn a_change_that_is_only_told_of_is_kept(
-        #[case] notice: &str,
+    fn a_change_without_hunks_is_kept(
+        #[case] line: &str,
         #[case] path: &str,
         #[case] content: Content,
     ) {
-        let change = Change::from_patch(format!("{EDIT}{notice}\n").as_bytes()).unwrap();
+        let change = Change::from_patch(format!("{EDIT}{line}\n").as_bytes()).unwrap();
         let files: Vec<_> = change
             .files
             .iter()
@@ -152,7 +164,7 @@ mod tests {
     }
 
     #[test]
-    fn a_commit_message_is_no_notice() {
+    fn a_commit_message_is_not_taken_for_a_changed_file() {
         let mail = format!(
             "Only in tests: a fake\nSubmodule paths are 1..2 deep\n\ndiff --git a/z.py b/z.py\n{EDIT}"
         );

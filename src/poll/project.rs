@@ -1,4 +1,4 @@
-//! One poll of one project.
+//! Polls one project: finds the merge requests with new activity, and runs a job on those that are due.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,8 +11,8 @@ use futures::{
 
 use super::{
     Store,
-    allowance::{Allowance, Ticket},
-    watermark::{Left, OVERLAP, Watermark},
+    quota::{ReviewQuota, Ticket},
+    watermark::{OVERLAP, VisitStatus, Watermark},
     webhook::Webhook,
 };
 use crate::{
@@ -26,38 +26,47 @@ use crate::{
     target::Hosted,
 };
 
-/// So that one slow review does not hold up the rest. For more, emit a pipeline.
-const AT_ONCE: usize = 4;
+/// How many merge requests are handled concurrently, so that one slow review does not delay the rest. For more, use
+/// `--emit-pipeline`.
+const CONCURRENT_VISITS: usize = 4;
 
+/// One run of `fs-review poll`.
 pub struct Poll<'a> {
+    /// The time from `--since`. Older merge requests that were never reviewed are the backlog.
     pub start: Option<DateTime<Utc>>,
+    /// Whether the backlog is reviewed too.
     pub backfill: bool,
-    pub allowance: Allowance,
-    /// What is due is only reported, for jobs of its own.
+    pub quota: ReviewQuota,
+    /// Whether due merge requests are only reported, so that each can get its own job in a child pipeline.
     pub delegate: bool,
     pub store: Store,
+    /// Completes when the process is asked to stop.
     pub cancelled: Shared<LocalBoxFuture<'a, ()>>,
-    /// Is told of each merge request that was due or failed, by project and number.
+    /// Called with the project and the number of each merge request that was due or failed.
     pub report: &'a dyn Fn(&str, u64, Handled),
 }
 
-/// One project, as a forge and as a source of activity.
+/// A project to poll. `gitlab` is the forge of `hosted`, for the requests that only GitLab has.
 pub struct Project {
     pub hosted: Hosted,
     pub gitlab: Arc<GitLab>,
 }
 
+/// What a poll did with a merge request that was due or failed.
 pub enum Handled {
     Ran(Box<Finished>),
+    /// It was left to a job in the child pipeline.
     Delegated,
-    /// The cap was reached.
+    /// It was left for the next poll, because this one reached its limit on reviews.
     Postponed,
     Failed(RunError),
 }
 
 impl Poll<'_> {
-    /// Fails only when the project's merge requests cannot be listed.
-    pub async fn sweep(&self, project: &Project) -> Result<()> {
+    /// Handles every merge request of the project that is due, and advances the watermark.
+    ///
+    /// Fails only if the project's merge requests cannot be listed.
+    pub async fn visit_active(&self, project: &Project) -> Result<()> {
         let gitlab = &*project.gitlab;
         let name = project.hosted.operator.bot.name.as_deref();
         let began = Utc::now();
@@ -66,7 +75,7 @@ impl Poll<'_> {
             self.start,
             began,
         )
-        .under(project.hosted.operator.budget());
+        .with_budget(project.hosted.operator.budget());
         let watermark = if self.backfill {
             watermark.rewound()
         } else {
@@ -83,147 +92,152 @@ impl Poll<'_> {
         let visits = watermark
             .candidates(&activity, self.backfill)
             .into_iter()
-            .map(|number| (number, self.allowance.ticket()))
+            .map(|number| (number, self.quota.ticket()))
             .map(async |(number, ticket)| {
-                if self.allowance.is_spent() && can_wait(project, number, &activity).await {
+                if self.quota.is_spent() && can_wait(project, number, &activity).await {
                     (self.report)(gitlab.project(), number, Handled::Postponed);
-                    return (number, Left::Waiting);
+                    return (number, VisitStatus::Waiting);
                 }
-                (
-                    number,
-                    self.visit(project, number, Some(&watermark), ticket).await,
-                )
+                let status = self.visit(project, number, Some(&watermark), ticket).await;
+                (number, status)
             });
-        let left: BTreeMap<u64, Left> = stream::iter(visits)
-            .buffer_unordered(AT_ONCE)
+        let statuses: BTreeMap<u64, VisitStatus> = stream::iter(visits)
+            .buffer_unordered(CONCURRENT_VISITS)
             .collect()
             .await;
         self.store
-            .write(gitlab, name, &watermark.advanced(began, &activity, &left))
+            .write(
+                gitlab,
+                name,
+                &watermark.advanced(began, &activity, &statuses),
+            )
             .await;
         Ok(())
     }
 
-    /// Does what the merge request of a webhook is due. The watermark is left for the next sweep to advance.
-    pub async fn answer(&self, project: &Project, webhook: &Webhook) -> Result<()> {
+    /// Handles the merge request that a webhook is about. It does not advance the watermark.
+    pub async fn visit_for_webhook(&self, project: &Project, webhook: &Webhook) -> Result<()> {
         let gitlab = &*project.gitlab;
-        // Our own writes start jobs too. After a failed review, each would try again and write again, without end.
-        if let Some(author) = &webhook.routine_by
+        // Our own writes trigger webhooks too. After a failed review, each would retry and write again, forever.
+        if let Some(author) = &webhook.routine_author
             && gitlab.identity().await?.login.eq_ignore_ascii_case(author)
         {
             return Ok(());
         }
         let name = project.hosted.operator.bot.name.as_deref();
-        let (stored, now) = (self.store.read(gitlab, name).await, Utc::now());
+        let stored = self.store.read(gitlab, name).await;
+        let now = Utc::now();
         let start = Watermark::resume(stored.as_deref(), self.start, now).start();
-        // The failures that it counts are those of sweeps.
+        // Use only the stored start time. The failure counts in the stored watermark belong to scheduled polls.
         let watermark = Watermark::resume(None, Some(start), now);
-        let ticket = self.allowance.ticket();
+        let ticket = self.quota.ticket();
         self.visit(project, webhook.number, Some(&watermark), ticket)
             .await;
         Ok(())
     }
 
-    /// Does what one merge request is due now, which may be nothing. Without a watermark, none is backlog.
+    /// Does whatever is due on one merge request, which may be nothing. Without a watermark, there is no backlog.
     pub async fn visit(
         &self,
         project: &Project,
         number: u64,
         watermark: Option<&Watermark>,
         ticket: Ticket<'_>,
-    ) -> Left {
+    ) -> VisitStatus {
         if self.is_cancelled() {
-            return Left::Waiting;
+            return VisitStatus::Waiting;
         }
         let start = watermark.filter(|_| !self.backfill).map(Watermark::start);
-        let (left, handled) = self
-            .act(project, number, start, ticket)
+        let (status, handled) = self
+            .run_due_job(project, number, start, ticket)
             .await
-            .unwrap_or_else(|error| (Left::Failed(None), Some(Handled::Failed(error))));
+            .unwrap_or_else(|error| (VisitStatus::Failed(None), Some(Handled::Failed(error))));
         let error = match &handled {
             Some(Handled::Ran(finished)) => finished.error.as_ref(),
             Some(Handled::Failed(error)) => Some(error),
             _ => None,
         };
-        let left = if error
+        let status = if error
             .is_some_and(|error| error.is_outage() || matches!(error, RunError::Cancelled))
         {
-            Left::Waiting
+            VisitStatus::Waiting
         } else {
-            left
+            status
         };
-        if let (Left::Failed(head), Some(error)) = (&left, error)
+        if let (VisitStatus::Failed(head), Some(error)) = (&status, error)
             && !error.is_refused_status()
             && watermark.is_some_and(|watermark| {
                 watermark.tries_after_failure(number, head.as_ref()) == MAX_TRIES
             })
-            && let Err(unsaid) = give_up(&project.hosted, number, error).await
+            && let Err(comment_error) = give_up(&project.hosted, number, error).await
         {
-            tracing::warn!("{unsaid}");
+            tracing::warn!("{comment_error}");
         }
         if let Some(handled) = handled {
             (self.report)(project.gitlab.project(), number, handled);
         }
-        left
+        status
     }
 
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.clone().now_or_never().is_some()
     }
 
-    async fn act(
+    /// Runs the job that a merge request is due. Also returns what to report, unless nothing was due.
+    async fn run_due_job(
         &self,
         project: &Project,
         number: u64,
         start: Option<DateTime<Utc>>,
         ticket: Ticket<'_>,
-    ) -> Result<(Left, Option<Handled>)> {
+    ) -> Result<(VisitStatus, Option<Handled>)> {
         let mut event = Event::new(number, EventKind::Polled);
         let snapshot = Job::new(&project.hosted, &event, Phase::All, &|_| {})
             .fetch()
             .await?;
         let pull = snapshot.view.pull.clone();
         let status_name = snapshot.view.bot.status_name();
-        // Only a review lets a held pipeline pass, however old its merge request is.
+        // A held pipeline can only pass after a review, so its merge request is reviewed however old it is.
         if is_backlog(&snapshot, start) && !project.gitlab.is_held(&pull, &status_name).await? {
-            return Ok((Left::Done, None));
+            return Ok((VisitStatus::Done, None));
         }
         event.labelled = label_asks_for_review(&project.gitlab, &snapshot).await?;
         let mut job = Job::new(&project.hosted, &event, Phase::All, &|_| {});
         job.post_notices(&snapshot).await;
         if job.reason_to_skip(&snapshot).is_some() {
-            return Ok((Left::Done, None));
+            return Ok((VisitStatus::Done, None));
         }
         let has_commands = snapshot.commands.has_work();
-        if self.allowance.is_spent() && !has_commands && !snapshot.looks_reviewed() {
-            return Ok((Left::Waiting, Some(Handled::Postponed)));
+        if self.quota.is_spent() && !has_commands && !snapshot.looks_reviewed() {
+            return Ok((VisitStatus::Waiting, Some(Handled::Postponed)));
         }
 
-        let failed = Left::Failed(Some(snapshot.view.pull.head.clone()));
+        let failed = VisitStatus::Failed(Some(snapshot.view.pull.head.clone()));
         let awaits_person = snapshot
             .state
             .posted
             .as_ref()
             .is_some_and(|posted| posted.action == Action::Comment);
-        // Our approval may rest on a person's.
+        // Our approval may depend on a person's approval, which can be revoked.
         let is_under_rule = snapshot.view.conversation.requires_our_approval;
         let follows_person = is_under_rule && snapshot.commands.has_approvals();
-        // Nothing happens to it when another merge request with its head passes or is closed.
-        let statuses = snapshot
+        // Another merge request with the same head can keep the status from being green. When that one passes or is
+        // closed, there is no activity on this one.
+        let posted_and_shown = snapshot
             .state
             .posted
             .as_ref()
             .zip(snapshot.view.our_status());
-        let awaits_other = statuses.is_some_and(|(own, shown)| {
+        let awaits_other = posted_and_shown.is_some_and(|(own, shown)| {
             own.status == StatusState::Success && shown.state != own.status
         });
         let inputs = job.load(snapshot).await;
         let step = next_step(&job.due(&inputs));
         let mut when_done = match step {
-            NextStep::Wait => Left::Waiting,
-            _ if awaits_other => Left::Waiting,
-            _ if awaits_person || follows_person => Left::Watched,
-            _ => Left::Done,
+            NextStep::Wait => VisitStatus::Waiting,
+            _ if awaits_other => VisitStatus::Waiting,
+            _ if awaits_person || follows_person => VisitStatus::Watched,
+            _ => VisitStatus::Done,
         };
         let is_granted = if matches!(step, NextStep::Review(_)) {
             ticket.claim().await
@@ -239,14 +253,14 @@ impl Poll<'_> {
                     && !self.delegate =>
             {
                 job.may_review = false;
-                when_done = Left::Waiting;
+                when_done = VisitStatus::Waiting;
             }
-            NextStep::Review(_) => return Ok((Left::Waiting, Some(Handled::Postponed))),
+            NextStep::Review(_) => return Ok((VisitStatus::Waiting, Some(Handled::Postponed))),
             _ if job.is_shown(&inputs, step).await? => return Ok((when_done, None)),
             _ => {}
         }
         if self.delegate {
-            // This counts as a try until a later poll finds that its job has done the work.
+            // This counts as a failed try until a later poll finds that the child job did the work.
             return Ok((failed, Some(Handled::Delegated)));
         }
         let finished = job
@@ -262,59 +276,62 @@ impl Poll<'_> {
                  help: remove `advisory` from the poll, or `required` from the project"
             );
         }
-        let left = match finished
-            .report
-            .as_ref()
-            .map(|report| report.verdict.conclusion)
-        {
-            _ if finished.error.is_some() => failed,
-            _ if finished
-                .report
-                .as_ref()
-                .is_some_and(|report| report.verdict.shared_head.is_some()) =>
-            {
-                Left::Waiting
-            }
-            // The state counts these tries.
-            _ if finished
-                .gaps
-                .iter()
-                .any(|gap| gap.kind != GapKind::DailyLimit) =>
-            {
-                Left::Waiting
-            }
-            Some(Conclusion::OutOfDate) if finished.reviewed => Left::Waiting,
-            Some(Conclusion::NeedsPerson) if when_done == Left::Done => Left::Watched,
-            _ => when_done,
-        };
-        Ok((left, Some(Handled::Ran(Box::new(finished)))))
+        let status = status_after_job(&finished, when_done, failed);
+        Ok((status, Some(Handled::Ran(Box::new(finished)))))
     }
 }
 
-/// Whether a merge request has nothing to withdraw and no command to obey. This takes two requests at most.
+/// Returns the status of a merge request after its job ran. `when_done` and `failed` are the statuses for a job that
+/// succeeded and one that failed.
+fn status_after_job(
+    finished: &Finished,
+    when_done: VisitStatus,
+    failed: VisitStatus,
+) -> VisitStatus {
+    if finished.error.is_some() {
+        return failed;
+    }
+    let verdict = finished.report.as_ref().map(|report| &report.verdict);
+    let shares_head = verdict.is_some_and(|verdict| verdict.shared_head.is_some());
+    // An incomplete review is not a failure here, because the state counts those tries.
+    let is_incomplete = finished
+        .gaps
+        .iter()
+        .any(|gap| gap.kind != GapKind::DailyLimit);
+    match verdict.map(|verdict| verdict.conclusion) {
+        _ if shares_head || is_incomplete => VisitStatus::Waiting,
+        Some(Conclusion::OutOfDate) if finished.reviewed => VisitStatus::Waiting,
+        Some(Conclusion::NeedsPerson) if when_done == VisitStatus::Done => VisitStatus::Watched,
+        _ => when_done,
+    }
+}
+
+/// Returns whether a merge request can wait for the next poll, because it has no approval of ours to withdraw and no
+/// command to run. This takes at most two requests.
 async fn can_wait(project: &Project, number: u64, activity: &[Activity]) -> bool {
     let gitlab = &project.gitlab;
-    let signs: Vec<&Activity> = activity
+    let entries: Vec<&Activity> = activity
         .iter()
-        .filter(|sign| sign.number == number)
+        .filter(|entry| entry.number == number)
         .collect();
-    let is_labelled = |sign: &Activity| {
-        sign.labels
+    let is_labelled = |entry: &Activity| {
+        entry
+            .labels
             .iter()
             .any(|label| label.eq_ignore_ascii_case(OutcomeLabel::ReadyForMerge.name()))
     };
-    if signs
+    if entries
         .iter()
-        .any(|sign| sign.is_unlisted || is_labelled(sign) || !sign.open)
+        .any(|entry| entry.is_unlisted || is_labelled(entry) || !entry.open)
     {
         return false;
     }
-    if !signs.is_empty() && signs.iter().all(|sign| !sign.has_comments) {
+    if !entries.is_empty() && entries.iter().all(|entry| !entry.has_comments) {
         return true;
     }
     let name = project.hosted.operator.bot.status_name();
     let is_green = |status: &Status| status.name == name && status.state == StatusState::Success;
-    if let Some(head) = signs.iter().find_map(|sign| sign.head.as_ref())
+    if let Some(head) = entries.iter().find_map(|entry| entry.head.as_ref())
         && !gitlab
             .statuses(head.into())
             .await
@@ -328,7 +345,7 @@ async fn can_wait(project: &Project, number: u64, activity: &[Activity]) -> bool
         .is_ok_and(|approvals| approvals.is_empty())
 }
 
-/// Whether we never began on it, and nothing has happened since the start time.
+/// Returns whether no review of a merge request was ever started, and it has had no activity since `start`.
 fn is_backlog(snapshot: &PullSnapshot, start: Option<DateTime<Utc>>) -> bool {
     let view = &snapshot.view;
     let is_pending = view
@@ -339,7 +356,8 @@ fn is_backlog(snapshot: &PullSnapshot, start: Option<DateTime<Utc>>) -> bool {
     !was_begun && start.is_some_and(|start| view.pull.updated < start)
 }
 
-/// The label matters only to a draft, and like a command only for the commit that it was given to.
+/// Returns whether a draft has the review label for its current head. Like a command, the label applies only to the
+/// commit that was the head when it was added.
 async fn label_asks_for_review(gitlab: &GitLab, snapshot: &PullSnapshot) -> Result<bool> {
     let pull = &snapshot.view.pull;
     if !pull.draft || !snapshot.view.has_label(REVIEW_LABEL) {
@@ -350,13 +368,14 @@ async fn label_asks_for_review(gitlab: &GitLab, snapshot: &PullSnapshot) -> Resu
     let Some((labelled, pushed)) = labelled.zip(pushed) else {
         return Ok(true);
     };
-    // One that was opened with the label got it a moment before its first diff.
+    // A merge request that was opened with the label got it just before its first diff.
     let was_opened_with_it =
         pushed.at < pull.created + TimeDelta::minutes(1) && snapshot.state.admitted.is_none();
     Ok(labelled >= pushed.at || was_opened_with_it)
 }
 
-/// Says in a comment of its own that polls give up. Failures that reach the sticky comment are explained there.
+/// Posts a comment that says that polls have stopped retrying. This is for failures that happen too early to be
+/// explained in the sticky comment.
 async fn give_up(hosted: &Hosted, number: u64, error: &RunError) -> Result<()> {
     tracing::warn!(
         "giving up on {}!{number} after {MAX_TRIES} tries",
