@@ -1,4 +1,4 @@
-//! How a job ends when the runner cancels it.
+//! Ends a job cleanly when the CI runner cancels it.
 
 use chrono::Utc;
 
@@ -11,7 +11,10 @@ use crate::{
 };
 
 impl Job<'_> {
-    /// Runs `work` until `cancelled` completes. A cancelled job still sets its status, and leaves a standing verdict alone.
+    /// Runs `work` and returns its result, unless `cancelled` completes first.
+    ///
+    /// A cancelled job publishes from its last checkpoint. A review that was due is recorded as failed, and a verdict
+    /// that still holds is kept.
     pub async fn unless_cancelled(
         &self,
         work: impl Future<Output = Result<Finished>>,
@@ -28,7 +31,7 @@ impl Job<'_> {
             return Err(RunError::Cancelled);
         };
         inputs.merge_snapshot(self.event);
-        inputs.was_renewed = true;
+        inputs.is_last_round = true;
         if inputs.result.is_none()
             && matches!(
                 next_step(&Due {

@@ -1,4 +1,4 @@
-//! Gathers the facts from which `policy::next_step` decides what is due.
+//! Decides whether a job can be skipped, and gathers the facts from which `policy::next_step` decides what is due.
 
 use chrono::Utc;
 
@@ -13,17 +13,19 @@ use crate::{
 };
 
 impl Job<'_> {
-    /// Why the job has nothing to do. This needs no git, and so is asked before the change is loaded.
+    /// Returns the reason why the job has nothing to do, or `None` if it must continue.
+    ///
+    /// This needs no git, so it runs before the change is loaded.
     pub fn reason_to_skip(&self, snapshot: &PullSnapshot) -> Option<&'static str> {
         let pull = &snapshot.view.pull;
         let is_known = snapshot.was_reviewed() || snapshot.view.our_stickies().next().is_some();
         let is_stale = is_known && !snapshot.looks_reviewed();
         let waiting = snapshot.waiting(&snapshot.state, self.event);
         match (&self.phase, &self.event.kind) {
-            _ if snapshot.is_over() => Some("the pull request is closed"),
+            _ if snapshot.is_closed_and_done() => Some("the pull request is closed"),
             (Phase::Import(_), _) => None,
             (Phase::Withdraw, _) => (!is_stale).then_some("there is nothing to withdraw"),
-            _ if self.is_forks_own_job(pull) => self.event.fork_skip_reason,
+            _ if self.is_fork_job_without_secrets(pull) => self.event.fork_skip_reason,
             _ if snapshot.commands.has_work() => None,
             // An earlier run of this job may have stopped before it posted its answer.
             (_, EventKind::Commented { comment, .. })
@@ -31,7 +33,7 @@ impl Job<'_> {
             {
                 None
             }
-            _ if self.is_only_talk(snapshot) => {
+            _ if self.is_discussion_only(snapshot) => {
                 Some("the comment needs no review and no reply from a model")
             }
             _ if is_stale => None,
@@ -44,18 +46,20 @@ impl Job<'_> {
             }
             (_, EventKind::Commented { .. }) if !is_known => Some("the command is for another job"),
             _ if is_known => None,
-            (_, EventKind::Reviewed { .. }) => Some("this commit has no review to settle"),
+            (_, EventKind::Reviewed { .. }) => {
+                Some("this commit has not been reviewed, so there is no verdict to update")
+            }
             _ => waiting.map(why_waiting),
         }
     }
 
-    /// Whether this job runs for a fork, with no secrets and no write token.
-    pub(super) fn is_forks_own_job(&self, pull: &Pull) -> bool {
+    /// Returns whether this job runs for a fork, with no secrets and no write token.
+    pub(super) fn is_fork_job_without_secrets(&self, pull: &Pull) -> bool {
         pull.fork && self.event.fork_skip_reason.is_some() && !self.hosted.operator.has_model_key
     }
 
-    /// Whether a comment started this job, and holds no decision. Such a job starts no review.
-    fn is_only_talk(&self, snapshot: &PullSnapshot) -> bool {
+    /// Returns whether a comment without a decision, such as a question, started this job. Such a job starts no review.
+    fn is_discussion_only(&self, snapshot: &PullSnapshot) -> bool {
         match &self.event.kind {
             EventKind::Commented { comment, .. } => !command::parse(&comment.body)
                 .iter()
@@ -65,17 +69,22 @@ impl Job<'_> {
         }
     }
 
-    /// Where the phases are separate jobs, only the review phase is given the model.
+    /// Returns whether a model is available to the job.
+    ///
+    /// If the phases are separate CI jobs, only the review phase is given the model, so begin and publish assume that
+    /// there is one.
     pub(super) fn has_model(&self) -> bool {
         !matches!(self.hosted.operator.models, Ok(None))
             || matches!(self.phase, Phase::Begin | Phase::Publish(_))
     }
 
+    /// Gathers the facts for `policy::next_step`.
     pub fn due<'a>(&self, inputs: &'a Inputs) -> Due<'a> {
         let operator = &self.hosted.operator;
         let snapshot = &inputs.snapshot;
         let admission = inputs.admission();
-        let may_review = self.may_review && snapshot.is_open() && !self.is_only_talk(snapshot);
+        let may_review =
+            self.may_review && snapshot.is_open() && !self.is_discussion_only(snapshot);
         let is_unpermitted = self
             .event
             .comment()
@@ -86,7 +95,7 @@ impl Job<'_> {
             settings: &inputs.settings,
             revision: &inputs.revision,
             edits: inputs.target.as_ref().map(|target| target.edits()).ok(),
-            cause: if inputs.was_renewed {
+            cause: if inputs.is_last_round {
                 Cause::Decision
             } else {
                 self.cause(inputs)
@@ -109,7 +118,7 @@ impl Job<'_> {
         }
     }
 
-    /// What is left of the head's budget. `None` in a job that does not know the limits, because it calls no model.
+    /// Returns what is left of the head's budget, or `None` if this job calls no model and so does not know the limits.
     pub(super) fn balance(&self, inputs: &Inputs) -> Option<Balance> {
         if !matches!(self.phase, Phase::All | Phase::Review) {
             return None;
@@ -121,6 +130,7 @@ impl Job<'_> {
         Some(inputs.state.spending.balance(head, limits, requested))
     }
 
+    /// Classifies the event that started the job.
     fn cause(&self, inputs: &Inputs) -> Cause {
         match &self.event.kind {
             EventKind::Polled => Cause::Poll,
@@ -133,7 +143,8 @@ impl Job<'_> {
             EventKind::Commented { .. }
             | EventKind::CommentedInReview
             | EventKind::Reviewed { .. } => Cause::Decision,
-            // It may have replaced the waiting job of a push, but a comment must not have a review tried again.
+            // This job follows a comment's job. It may have replaced the queued job of a push, so it reviews a new
+            // revision. But a comment must not cause a retry for a revision that already has a review.
             EventKind::Changed
                 if self.event.follows == Some(FollowedJob::Comment)
                     && inputs.state.review_of(&inputs.revision).is_some() =>
@@ -146,9 +157,10 @@ impl Job<'_> {
     }
 }
 
+/// Returns the log message for a pull request that is not reviewed until a person asks.
 pub(super) fn why_waiting(waiting: Waiting) -> &'static str {
     match waiting {
-        Waiting::Draft => "the pull request is a draft; `/fs-review` reviews it all the same",
+        Waiting::Draft => "the pull request is a draft; comment `/fs-review` to review it anyway",
         Waiting::Outsider => {
             "the author lacks triage permission; a maintainer's `/fs-review` reviews this commit"
         }

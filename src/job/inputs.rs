@@ -1,10 +1,10 @@
-//! Everything that a job has fetched and learned so far. Pure.
+//! The data that a job passes from step to step. Pure.
 
 use crate::{
     config::Settings,
     forge::{Event, EventKind},
     git::Oid,
-    policy::{self, Admission, Applicant, Waiting},
+    policy::{self, Admission, AdmissionFacts, Waiting},
     record::{Action, Usage},
     snapshot::PullSnapshot,
     state::{Failure, JobResult, Revision, State},
@@ -12,33 +12,38 @@ use crate::{
     target::ReviewTarget,
 };
 
+/// Everything that a job has fetched or produced so far. The verdict is decided from it.
 #[derive(Clone)]
 pub struct Inputs {
     /// The pull request as it was last read.
     pub snapshot: PullSnapshot,
-    /// The change and its rules, or why they could not be loaded.
+    /// The change and its rules, or the reason why they could not be loaded.
     pub(super) target: Result<ReviewTarget, Failure>,
-    /// Without a target, only the forge's part of the revision, and the default settings.
+    /// The current revision. If the target is not loaded, it has only the parts that the forge provides.
     pub(super) revision: Revision,
+    /// The repository's settings, or the defaults until a target has been loaded.
     pub(super) settings: Settings,
-    /// Every state that the job has read, merged with its own result and with people's decisions.
+    /// The job's working state: every stored state that it has read, merged with its own result and people's decisions.
     pub(super) state: State,
+    /// The reason why the head is not reviewed until a person asks, if there is one.
     pub(super) waiting: Option<Waiting>,
-    /// The commit that the job works on. The head may have moved since.
+    /// The commit that the job works on. The head may have moved since the job started.
     pub(super) commit: Oid,
+    /// The job's own review or failure, if it produced one.
     pub(super) result: Option<JobResult>,
-    /// The state did not hold that result before.
+    /// Whether `result` was new to the state. It is false if the same result is published a second time.
     pub(super) result_is_new: bool,
-    /// The job has already reviewed a second time, because its first result was out of date.
-    pub(super) was_renewed: bool,
-    /// The statuses that the job found, or last wrote to the ledger.
+    /// Whether the job is in its last round, after which it starts no further review. It is set when the first review
+    /// turns out to be out of date, and when the job is cancelled.
+    pub(super) is_last_round: bool,
+    /// The statuses that the job first read, or last wrote to the ledger. A difference from them needs a ledger entry.
     pub(super) reported: Statuses,
-    /// What the job's replies to people used, with their verification. Publishing moves it to the ledger.
+    /// The model usage of the job's replies, including their verification. Publishing moves it to the ledger.
     pub(super) reply_usage: Usage,
 }
 
 impl Inputs {
-    /// Inputs whose target is not loaded yet.
+    /// Creates inputs whose target is not loaded yet. `not_loaded` is reported if the job ends before it is.
     pub(super) fn new(snapshot: PullSnapshot, not_loaded: Failure, settings: Settings) -> Self {
         Self {
             target: Err(not_loaded),
@@ -49,13 +54,14 @@ impl Inputs {
             commit: snapshot.view.pull.head.clone(),
             result: None,
             result_is_new: false,
-            was_renewed: false,
+            is_last_round: false,
             reported: Statuses::of(&snapshot.state),
             reply_usage: Usage::default(),
             snapshot,
         }
     }
 
+    /// Stores the result of loading the target, and takes the revision and the settings from it.
     pub(super) fn set_target(&mut self, target: Result<ReviewTarget, Failure>) {
         self.revision = Revision::of_pull(&self.snapshot.view.pull);
         if let Ok(target) = &target {
@@ -80,7 +86,8 @@ impl Inputs {
         let mut descriptions = event.former_description.iter().chain([&pull.description]);
         state.by_agent |=
             descriptions.any(|text| policy::is_by_agent(&pull.author.login, text, &self.settings));
-        // Closing is part of publishing, so a published rejection of an open pull request was undone by a person.
+        // We close a rejected pull request while publishing. So if a rejection was published and the pull request is
+        // open, a person reopened it. Remember the findings, so that we do not close it for them again.
         let was_closed = found.published || matches!(event.kind, EventKind::Reopened);
         if was_closed
             && self.snapshot.is_open()
@@ -89,13 +96,13 @@ impl Inputs {
                 .as_ref()
                 .is_some_and(|posted| posted.action == Action::Reject)
         {
-            let grounds = found
+            let rejected_for = found
                 .findings
                 .iter()
                 .filter(|it| it.is_open() && (it.unrepairable || it.is_imported()));
             state
                 .closed_for
-                .extend(grounds.map(|finding| finding.id.clone()));
+                .extend(rejected_for.map(|finding| finding.id.clone()));
         }
         if state.review_of(&self.revision).is_some() {
             state.failure = None;
@@ -104,41 +111,41 @@ impl Inputs {
         self.state = state;
     }
 
-    /// Whether the repository's rules want a review, and in which mode.
+    /// Returns whether the repository's rules require a review, and in which mode.
     pub(super) fn admission(&self) -> Admission {
         let Ok(target) = &self.target else {
             return Admission::Review(self.settings.mode);
         };
-        let is_open = self
+        let has_open_finding = self
             .state
             .findings
             .iter()
             .any(|it| !it.status.is_closed() && policy::withholds_approval(it, &self.settings));
-        let applicant = Applicant {
+        let facts = AdmissionFacts {
             pull: &self.snapshot.view.pull,
             change: &target.change,
             source_branch: target.source_branch,
             by_agent: self.state.by_agent,
-            is_wanted: is_open
+            must_review: has_open_finding
                 || self.snapshot.commands.allow_review()
                 || self.state.review_of(&self.revision).is_some(),
             touches_protected: !target.protected_paths().is_empty(),
         };
-        policy::admit(&applicant, &self.settings)
+        policy::admit(&facts, &self.settings)
     }
 
-    /// Whether fullsend is installed, as far as the repository or the pull request shows.
+    /// Returns whether the repository or the pull request shows that fullsend is installed.
     pub(super) fn has_fullsend(&self) -> bool {
         self.target.as_ref().is_ok_and(|target| target.has_fullsend)
             || self.snapshot.view.shows_fullsend()
     }
 
-    /// Whether people gave commands that the stored state does not hold yet.
+    /// Returns whether people gave commands that the stored state does not record yet, or answers wait to be posted.
     pub fn has_new_decisions(&self) -> bool {
         self.state.handled != self.snapshot.state.handled || !self.state.answers.is_empty()
     }
 
-    /// The failure since the latest review, if it was of what is there now.
+    /// Returns the failure recorded since the latest review, if it is for the current head, target and description.
     pub(super) fn failure(&self) -> Option<&Failure> {
         self.state
             .failure

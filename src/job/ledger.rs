@@ -13,16 +13,18 @@ use crate::{
 };
 
 impl Inputs {
-    /// Gives a line for a new review, and a line for replies or for statuses and overrides that changed without a review.
+    /// Returns the ledger entries for what has happened since the last call. Call it after publishing.
     ///
-    /// Call it after publishing. What it reports is not reported again.
+    /// A new review gets a review entry. Replies get an update entry, and so do statuses or overrides that changed
+    /// without a review.
     pub(super) fn take_ledger_entries(
         &mut self,
         report: &Report,
         at: DateTime<Utc>,
         push_to_status_seconds: Option<u64>,
     ) -> Vec<LedgerEntry> {
-        // If publishing failed before it saved the state, a rerun makes the same change and reports it.
+        // Compare with the saved state, not the job's own. If publishing failed before it saved the state, a rerun
+        // makes the same change and reports it.
         let view = &self.snapshot.view;
         let saved = view.stored_state().ok().flatten();
         let saved = saved.map(|state| Statuses::of(&view.recover(state)));
@@ -39,7 +41,7 @@ impl Inputs {
         entries.map(|it| it.with_overrides(&self.state)).collect()
     }
 
-    /// Whether the job reviewed or tried to, with a new result. Waiting for the daily limit is no review.
+    /// Returns whether the job reviewed or tried to, with a new result. Waiting for the daily limit does not count.
     fn has_new_review(&self) -> bool {
         match &self.result {
             Some(JobResult::Failed(failure)) if failure.gap.kind == GapKind::DailyLimit => false,

@@ -1,4 +1,4 @@
-//! The status of a merge queue's commit, from the verdicts of the pull requests in it.
+//! Sets the status of a merge queue's commit from the verdicts of the pull requests in it.
 
 use crate::{
     error::Result,
@@ -7,8 +7,12 @@ use crate::{
     target::Hosted,
 };
 
-pub async fn settle(hosted: &Hosted, group: &MergeGroup) -> Result<Status> {
-    let (forge, name) = (&*hosted.forge, hosted.operator.bot.status_name());
+/// Sets the status of a merge group and returns it.
+///
+/// If the verdicts cannot be read, it sets an error status and then returns the error.
+pub async fn set_group_status(hosted: &Hosted, group: &MergeGroup) -> Result<Status> {
+    let forge = &*hosted.forge;
+    let name = hosted.operator.bot.status_name();
     let verdicts = verdicts(forge, group, &name).await;
     let (state, description) = match &verdicts {
         Ok(verdicts) => combine(verdicts),
@@ -29,6 +33,7 @@ pub async fn settle(hosted: &Hosted, group: &MergeGroup) -> Result<Status> {
     Ok(status)
 }
 
+/// Returns the number of each pull request in the group, with the state of its status called `name`, if it has one.
 async fn verdicts(
     forge: &dyn Forge,
     group: &MergeGroup,
@@ -48,7 +53,9 @@ async fn verdicts(
     Ok(verdicts)
 }
 
-/// The status for a group. It is never pending: nothing would come to settle it, and the queue would wait for its time-out.
+/// Returns the state and the description of the group's status.
+///
+/// The state is never pending: no later job would update it, so the queue would wait until it timed out.
 fn combine(verdicts: &[(u64, Option<StatusState>)]) -> (StatusState, String) {
     match verdicts
         .iter()
@@ -64,7 +71,7 @@ fn combine(verdicts: &[(u64, Option<StatusState>)]) -> (StatusState, String) {
         ),
         None if verdicts.is_empty() => (
             StatusState::Error,
-            "Cannot tell which pull requests are in this group".into(),
+            "The pull requests in this group could not be determined".into(),
         ),
         None => (
             StatusState::Success,

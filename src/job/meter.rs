@@ -1,4 +1,4 @@
-//! Measures what a review spends of its commit's budget.
+//! Measures how much of a commit's budget a review spends.
 
 use std::sync::OnceLock;
 
@@ -10,9 +10,11 @@ use crate::{
     state::Balance,
 };
 
-/// The review that is under way. A cancelled job still finds here what it has spent.
+/// The spending of the review in progress. It is shared with the job, which reads it if the review is cancelled.
 pub(super) struct ReviewMeter {
+    /// The budget that was left when the review started, or `None` if there is no budget.
     pub balance: Option<Balance>,
+    /// The model clients, which count their own usage. The review sets this when it creates them.
     pub models: OnceLock<Models>,
 }
 
@@ -21,6 +23,7 @@ impl ReviewMeter {
         self.models.get().map(Models::usage).unwrap_or_default()
     }
 
+    /// Returns the share of the budget that has been used so far, or `None` if there is nothing to record.
     pub fn spend(&self) -> Option<Spend> {
         self.balance.as_ref()?.spend(&self.usage(), Utc::now())
     }

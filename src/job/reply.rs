@@ -1,4 +1,4 @@
-//! The steps of a job that answer people's comments.
+//! The steps of a job that answer people's commands and questions.
 
 use chrono::Utc;
 
@@ -12,15 +12,16 @@ use crate::{
     snapshot::{PullSnapshot, Question},
 };
 
-/// One reply, with its verification, may use this share of a commit's budget. It takes nothing from the reviews.
+/// The limit for one reply and its verification, as a share of a commit's budget. It is in addition to that budget.
 const BUDGET_SHARE: f64 = 0.25;
 
 impl Job<'_> {
-    /// Answers the commands that change nothing. A failure here must not hold up a review.
+    /// Answers the commands that change nothing, such as `/fs-help`. A failure is only logged, so the review still
+    /// runs.
     pub async fn post_notices(&self, snapshot: &PullSnapshot) {
         let view = &snapshot.view;
         let may_post = matches!(self.phase, Phase::All | Phase::Publish(_))
-            && !self.is_forks_own_job(&view.pull);
+            && !self.is_fork_job_without_secrets(&view.pull);
         if !may_post {
             return;
         }
@@ -28,7 +29,7 @@ impl Job<'_> {
         if notices.is_empty() {
             return;
         }
-        if !snapshot.is_over() {
+        if !snapshot.is_closed_and_done() {
             let inputs = self.load(snapshot.clone()).await;
             notices = snapshot.notices(&inputs.settings, inputs.has_fullsend());
         }
@@ -37,7 +38,7 @@ impl Job<'_> {
         }
     }
 
-    /// The questions that wait for this job.
+    /// Returns the questions that this job has to answer.
     pub fn questions(&self, inputs: &Inputs) -> Vec<Question> {
         match self.phase {
             Phase::Withdraw | Phase::Import(_) => Vec::new(),
@@ -47,7 +48,7 @@ impl Job<'_> {
         }
     }
 
-    /// Answers the questions one after another, and adds what came of each to the state.
+    /// Answers the questions one after another, and records each outcome in the state.
     pub(super) async fn reply(&self, inputs: &mut Inputs) -> Vec<Reply> {
         let daily_limit = self.hosted.operator.replies_per_day;
         let mut replies = Vec::new();
@@ -74,6 +75,7 @@ impl Job<'_> {
         replies
     }
 
+    /// Asks a model for the reply to one question. The publish phase takes the reply from the result file instead.
     async fn reply_to(&self, question: &Question, inputs: &Inputs) -> Reply {
         let failed = |why: &str| Reply {
             comment: question.comment.id,
@@ -97,7 +99,7 @@ impl Job<'_> {
         let operator =
             &operator.with_budget(operator.budget().unwrap_or_default().share(BUDGET_SHARE));
         let request = ReviewRequest {
-            // The gate's mode would hide the discussion and the tools.
+            // Gate mode would hide the discussion and the tools from the model.
             mode: Mode::Verified,
             hosted: Some((&self.hosted.forge, &inputs.snapshot.view)),
             ..ReviewRequest::local(target, operator, self.progress)

@@ -1,4 +1,4 @@
-//! Checks a result that another process wrote against the pull request and its commits.
+//! Reads a result that another process wrote, and checks it against the pull request and its commits.
 
 use std::collections::HashSet;
 
@@ -14,6 +14,9 @@ use crate::{
 };
 
 impl Job<'_> {
+    /// Checks a result file, and converts it into the output of the review step.
+    ///
+    /// Returns an error if the result is for another pull request, or for a commit that was never its head.
     pub(super) async fn read_result(
         &self,
         inputs: &mut Inputs,
@@ -31,7 +34,7 @@ impl Job<'_> {
         };
         let result = match file {
             Err(why) if is_due || is_import => return Ok(failed(Gap::new(GapKind::NoOutput, why))),
-            // Only the rules can skip a change. A result cannot.
+            // Only the repository's rules can skip a change, so a result that claims a skip is a failure.
             Ok(result) if result.skipped.is_some() && is_due => {
                 return Ok(failed(Gap::new(
                     GapKind::NoOutput,
@@ -42,7 +45,7 @@ impl Job<'_> {
             _ => return Ok(Produced::Nothing),
         };
         self.check_destination(inputs, result).await?;
-        // The money is spent, whether or not the result is used.
+        // The spending counts, whether or not the result is used.
         inputs.state.spending.add(result.spent.clone());
         let mut review = result.clone().into_review();
         let target = match &inputs.target {
@@ -61,9 +64,9 @@ impl Job<'_> {
             .first()
             .filter(|_| review.imported.is_none() && review.coverage.is_empty())
         {
-            let is_of_head = review.revision.diff.head.is_none()
+            let is_for_head = review.revision.diff.head.is_none()
                 || review.revision.diff.head == inputs.revision.diff.head;
-            return Ok(if is_of_head {
+            return Ok(if is_for_head {
                 failed(gap.clone())
             } else {
                 Produced::Nothing
@@ -74,6 +77,7 @@ impl Job<'_> {
         Ok(Produced::Result(JobResult::Reviewed(Box::new(review))))
     }
 
+    /// Returns an error unless the result is for this pull request, and for its current or an earlier head.
     async fn check_destination(&self, inputs: &Inputs, result: &result_v1::Review) -> Result<()> {
         let project = self.hosted.forge.project();
         let pull = &inputs.snapshot.view.pull;
@@ -109,7 +113,7 @@ impl Job<'_> {
         })
     }
 
-    /// Adding a label would create it, and only those that the repository has may be added.
+    /// Drops the additions of labels that the repository does not have, because adding a label would create it.
     async fn drop_unknown_labels(&self, review: &mut Review) {
         if let Some(labels) = &mut review.label_actions {
             let known = self.hosted.forge.labels().await.unwrap_or_default();
@@ -121,7 +125,9 @@ impl Job<'_> {
     }
 }
 
-/// Completes a result from the target and the `known` findings, and adds a gap for a file that it leaves out.
+/// Fills in a result's missing data from the target and the `known` findings.
+///
+/// If the result does not cover every changed file, this adds a gap.
 fn check_against(review: &mut Review, target: &ReviewTarget, known: &[Finding]) {
     if review.imported.is_some() {
         let head = review.revision.diff.head.take();

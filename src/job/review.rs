@@ -1,4 +1,4 @@
-//! The review step of a job, and how its result enters the state.
+//! The review step of a job: runs the review or reads its result, and records that in the state.
 
 use std::{rc::Rc, sync::OnceLock};
 
@@ -17,16 +17,16 @@ use crate::{
     state::{Failure, JobResult, Run},
 };
 
-/// What the review step gives to the state.
+/// The output of the review step.
 pub(super) enum Produced {
     Nothing,
     Result(JobResult),
-    /// A result that was not due. Its open findings count, and nothing else in it does.
+    /// The open findings of a result for which no review was due. The rest of that result is ignored.
     Findings(Vec<Finding>),
 }
 
 impl Job<'_> {
-    /// Reacts to the comments that this job answers.
+    /// Adds a reaction to each comment that this job will answer. A failure is only logged.
     pub(super) async fn acknowledge(&self, inputs: &Inputs) {
         let snapshot = &inputs.snapshot;
         for comment in snapshot
@@ -47,7 +47,7 @@ impl Job<'_> {
         }
     }
 
-    /// Before a review: no approval, no outcome label, and a pending status.
+    /// If a review is about to start, withdraws our approval and outcome labels and sets the status to pending.
     pub(super) async fn begin(&self, inputs: &mut Inputs, step: NextStep) -> Result<()> {
         if !matches!(
             (step, &self.phase),
@@ -58,9 +58,11 @@ impl Job<'_> {
         inputs.commit.clone_from(&inputs.snapshot.view.pull.head);
         let pending =
             inputs.status_unless_overridden(StatusState::Pending, REVIEWING, &inputs.snapshot.view);
-        self.show(&pending, &mut inputs.snapshot.view).await
+        self.publish_outcome(&pending, &mut inputs.snapshot.view)
+            .await
     }
 
+    /// Carries out `step`: runs a review, reads a result file, or reports that the daily limit is reached.
     pub(super) async fn review(&self, inputs: &mut Inputs, step: NextStep) -> Result<Produced> {
         Ok(match (&self.phase, step) {
             (Phase::Import(file), _) => self.read_result(inputs, file, step).await?,
@@ -73,13 +75,15 @@ impl Job<'_> {
                     &error,
                 ))),
             },
-            (_, NextStep::Review(scope)) => Produced::Result(self.ask_models(inputs, scope).await),
+            (_, NextStep::Review(scope)) => {
+                Produced::Result(self.review_within_budget(inputs, scope).await)
+            }
             (_, NextStep::Publish | NextStep::OutOfBudget) => Produced::Nothing,
         })
     }
 
-    /// Reviews within what is left of the commit's budget, and adds what that spent to the state.
-    async fn ask_models(&self, inputs: &mut Inputs, scope: Scope) -> JobResult {
+    /// Runs a review within what is left of the commit's budget, and adds its spending to the state.
+    async fn review_within_budget(&self, inputs: &mut Inputs, scope: Scope) -> JobResult {
         let target = match &inputs.target {
             Ok(target) => target,
             Err(failure) => return JobResult::Failed(failure.clone()),
@@ -118,7 +122,7 @@ impl Job<'_> {
             _ => meter.spend(),
         };
         inputs.state.spending.add(review.spent.clone());
-        // The status shows the first gap, and this is the one that needs a person.
+        // The status shows only the first gap. Put the budget gap first, because a person has to act on it.
         review.gaps.sort_by_key(|gap| gap.kind != GapKind::Budget);
         if let Some(why) = &inputs.snapshot.untrusted {
             review.notes.push(format!(
@@ -128,12 +132,13 @@ impl Job<'_> {
         let is_last_try = inputs.state.failed_tries(&inputs.revision) + 1 >= MAX_TRIES;
         if is_last_try && !review.is_complete() && matches!(self.event.kind, EventKind::Polled) {
             review.notes.push(format!(
-                "Polls give up after {MAX_TRIES} tries. Push, or comment `/fs-review`, for another."
+                "Polls give up after {MAX_TRIES} tries. To try again, push or comment `/fs-review`."
             ));
         }
         JobResult::Reviewed(Box::new(review))
     }
 
+    /// Returns the failure that says that the daily limit of reviews is reached.
     fn daily_limit(&self, inputs: &Inputs) -> Failure {
         let limit = self.hosted.operator.reviews_per_day;
         let message = format!(
@@ -146,7 +151,7 @@ impl Job<'_> {
         }
     }
 
-    /// Adds what the review step produced to the job's state.
+    /// Adds the output of the review step to the job's state, answers any `/fs-review`, and saves a checkpoint.
     pub(super) fn record(&self, inputs: &mut Inputs, produced: Produced) {
         let state = &mut inputs.state;
         let commands = &inputs.snapshot.commands;

@@ -1,4 +1,4 @@
-//! A job from top to bottom: fetch, decide what is due, review, reply, decide the verdict, publish.
+//! The steps of a job, in order: fetch, decide what is due, review, reply, decide the verdict, publish.
 
 use super::{Finished, Inputs, Job, Phase, publish::Published};
 use crate::{
@@ -7,8 +7,9 @@ use crate::{
 };
 
 impl Job<'_> {
+    /// Runs the whole job: reads the pull request, skips it if there is nothing to do, and otherwise calls `run_on`.
     pub async fn run(&self) -> Result<Finished> {
-        // Before anything else can fail, this takes our approval off code that we have not read.
+        // This also withdraws our approval from unreviewed code, before any other step can fail.
         let snapshot = self.fetch().await?;
         self.post_notices(&snapshot).await;
         if let Some(reason) = self.reason_to_skip(&snapshot) {
@@ -17,13 +18,16 @@ impl Job<'_> {
         let inputs = self.load(snapshot).await;
         let step = next_step(&self.due(&inputs));
         let mut finished = self.run_on(inputs).await?;
-        // The job fails as the review did, so that whoever ran it again is told the next step.
+        // Report the gaps of the review that ran out of budget. A rerun then fails with the same advice.
         if let (NextStep::OutOfBudget, Some(report)) = (step, &finished.report) {
             finished.gaps = report.verdict.gaps().cloned().collect();
         }
         Ok(finished)
     }
 
+    /// Reviews, replies and publishes for a pull request that is already loaded.
+    ///
+    /// The loop runs at most twice: a second time only if publishing finds that the first review is out of date.
     pub async fn run_on(&self, mut inputs: Inputs) -> Result<Finished> {
         self.acknowledge(&inputs).await;
         let mut finished = Finished::default();
@@ -44,10 +48,10 @@ impl Job<'_> {
                 return Ok(finished);
             }
             finished.replies.extend(self.reply(&mut inputs).await);
-            // This reads the pull request again, merges, decides the verdict and writes, until nothing is left to write.
+            // This reads the pull request again, decides the verdict and writes, until nothing is left to write.
             match self.publish(&mut inputs, &mut finished).await {
                 Published::Done => return Ok(finished),
-                Published::NeedsAnotherReview => inputs.was_renewed = true,
+                Published::NeedsAnotherReview => inputs.is_last_round = true,
             }
         }
     }

@@ -1,4 +1,4 @@
-//! A job's parameters, and what it reports when it ends.
+//! The types of a job: its parameters, its phase, and what it reports when it ends.
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, time::Instant};
 
@@ -15,57 +15,70 @@ use crate::{
     target::Hosted,
 };
 
+/// The reason why the begin or the review phase has nothing to do.
+pub(super) const ONLY_PUBLISH: &str = "this needs no review, only the publish phase";
+
+/// One run on one pull request. Its methods are in the other files of this folder, one file for each step.
 pub struct Job<'a> {
+    /// The forge client and the operator's configuration.
     pub hosted: &'a Hosted,
+    /// The event that started the job.
     pub event: &'a Event,
     pub phase: Phase,
-    /// False where a due review is left for later.
+    /// Whether the job may start a review. If not, a review that is due is left for a later job.
     pub may_review: bool,
     pub(super) progress: &'a (dyn Fn(Progress) + Sync),
     pub(super) started: Instant,
-    /// What a cancelled job publishes from, and what it has spent.
+    /// A copy of the inputs after the last completed step. If the job is cancelled, it publishes from this copy.
     pub(super) checkpoint: RefCell<Option<Inputs>>,
+    /// The spending of the review in progress, so that a cancelled job can still record it.
     pub(super) meter: RefCell<Option<Rc<ReviewMeter>>>,
-    /// The other open pull requests with each head.
+    /// A cache of the other open pull requests, by their head commit.
     pub(super) same_head: RefCell<HashMap<Oid, Vec<Pull>>>,
 }
 
-/// A result that another process wrote, or why it cannot be read.
+/// A result that another process wrote, or the reason why it could not be read.
 pub type ResultFile = Result<Box<result_v1::Review>, String>;
 
 /// The part of a job that this process does.
 pub enum Phase {
+    /// Does the whole job.
     All,
-    /// Withdraws the verdict from code that was not reviewed, and reviews nothing.
+    /// Only withdraws our approval and outcome labels from code that has not been reviewed.
     Withdraw,
     /// Withdraws an old approval and sets the status to pending.
     Begin,
-    /// Writes to no forge.
+    /// Reviews and prepares replies, but writes nothing to the forge.
     Review,
-    /// Calls no model.
+    /// Publishes the result of the review phase, and calls no model.
     Publish(ResultFile),
-    /// Publishes a result whether or not a review is due.
+    /// Publishes the given result, whether or not a review is due.
     Import(ResultFile),
 }
 
+/// What a job reports to its caller when it ends.
 #[derive(Default)]
 pub struct Finished {
-    /// Why nothing was reviewed.
+    /// The reason why nothing was reviewed, if the job was skipped.
     pub skipped: Option<String>,
-    /// After the begin phase: a review phase has work to do.
+    /// Whether the review phase has work to do. Only the begin phase sets this.
     pub review_is_due: bool,
     pub report: Option<Report>,
     pub pull_context: PullContext,
-    /// The job reviewed or tried to, and did not only publish what was known.
+    /// Whether the job reviewed or tried to. It is false if the job only published an earlier review.
     pub reviewed: bool,
-    /// Why the job's own work is incomplete.
+    /// The reasons why the job's own work is incomplete.
     pub gaps: Vec<Gap>,
-    /// What models made of people's comments.
+    /// The model's replies to people's comments.
     pub replies: Vec<Reply>,
+    /// The commit status that shows the verdict, or `None` if the job set none.
     pub status: Option<StatusState>,
+    /// The URL of the sticky comment.
     pub comment_url: Option<String>,
+    /// The entries to append to the ledger.
     pub ledger: Vec<LedgerEntry>,
-    /// Publishing failed. The report is still here, so that it is not lost.
+    /// The error, if publishing failed or the job was cancelled. It is a field so that the caller still gets the
+    /// report.
     pub error: Option<RunError>,
 }
 
@@ -90,12 +103,14 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Returns whether this phase may write to the forge.
     pub(super) fn may_write(&self) -> bool {
         !matches!(self.phase, Phase::Review)
     }
 }
 
 impl Finished {
+    /// Returns the report of a job that was skipped for the given reason.
     pub fn skipping(reason: &str) -> Self {
         Self {
             skipped: Some(reason.to_owned()),
@@ -103,6 +118,7 @@ impl Finished {
         }
     }
 
+    /// Returns the report of the begin phase, which says whether the review phase has to run.
     pub(super) fn after_begin(step: NextStep, has_questions: bool) -> Self {
         if has_questions || matches!(step, NextStep::Review(_)) {
             Self {
@@ -110,7 +126,7 @@ impl Finished {
                 ..Self::default()
             }
         } else {
-            Self::skipping("this needs no review, only the publish phase")
+            Self::skipping(ONLY_PUBLISH)
         }
     }
 }

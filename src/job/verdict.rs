@@ -1,6 +1,6 @@
-//! From a job's inputs to its verdict, and to what the forge should show. Pure.
+//! Decides the verdict from a job's inputs, and describes what the forge should show. Pure.
 
-use super::{Finished, Inputs, due::why_waiting, fetch::status_only};
+use super::{Finished, Inputs, due::why_waiting, types::ONLY_PUBLISH, withdraw::status_only};
 use crate::{
     digest::short_digest,
     forge::{Event, StatusState},
@@ -17,7 +17,7 @@ use crate::{
 };
 
 impl Inputs {
-    /// Decides the verdict.
+    /// Decides the verdict with `policy::decide`, and returns it with its review.
     pub(super) fn report(
         &self,
         shared_heads: Vec<SharedHead>,
@@ -28,7 +28,7 @@ impl Inputs {
         let basis = self.basis();
         let mut review = match &basis {
             Basis::Reviewed(review) => (*review).clone(),
-            // The comment names the commit that its findings are about.
+            // Keep the last review's revision, so that the comment names the commit that its findings are about.
             Basis::OutOfDate(..) => Review {
                 revision: state
                     .review
@@ -67,6 +67,7 @@ impl Inputs {
         }
     }
 
+    /// Returns what the verdict is based on: a current review, a skip, a failure, or the lack of a current review.
     fn basis(&self) -> Basis<'_> {
         if let Some(review) = self.state.review_of(&self.revision) {
             return Basis::Reviewed(review);
@@ -95,25 +96,27 @@ impl Inputs {
         Basis::OutOfDate(what, self.waiting)
     }
 
-    /// How the forge shows a report.
+    /// Returns what the forge should show for a report.
     pub(super) fn publication(&self, report: &Report, event: &Event) -> Publication {
         let view = &self.snapshot.view;
         let verdict = &report.verdict;
         let mut outcome = Outcome::of(verdict);
         outcome.status = self.status_to_set(report);
-        // No job that could take this label off runs when the fork is pushed to.
-        let would_outlive_commit = view.pull.fork
+        // Do not add `ready-for-merge` if pushes to the fork start no job that could remove it again.
+        let could_not_be_removed = view.pull.fork
             && !event.follows_fork_pushes
             && !view.has_label(OutcomeLabel::ReadyForMerge.name());
         outcome
             .label
-            .take_if(|label| *label == OutcomeLabel::ReadyForMerge && would_outlive_commit);
+            .take_if(|label| *label == OutcomeLabel::ReadyForMerge && could_not_be_removed);
 
         let shown = verdict
             .shown
             .iter()
             .map(|finding| &finding.id)
             .collect::<Vec<_>>();
+        // The digest of this text is stored in the state. It uses `Debug`, so renaming a variant or a field of these
+        // types changes the digest, and the sticky comment is then rewritten.
         let displayed = format!(
             "{:?}",
             (
@@ -133,14 +136,14 @@ impl Inputs {
             digest: Some(short_digest([displayed])),
         };
         let state = &self.state;
-        let has_something_to_keep = state.review.is_some()
+        let has_state_to_store = state.review.is_some()
             || state.failure.is_some()
             || !state.findings.is_empty()
             || !state.handled.is_empty()
             || !state.answers.is_empty()
             || verdict.required_approval.is_some();
-        let is_of_head = state.review_of(&self.revision).is_some();
-        // Each review offers its labels only once, in case the forge does not say that a person removed one.
+        let has_current_review = state.review_of(&self.revision).is_some();
+        // Apply a review's labels only once, because the forge may not tell us that a person removed one.
         let labels = report
             .review
             .label_actions
@@ -150,7 +153,7 @@ impl Inputs {
         let pull = self.pull_context();
         let status_description = render::status_description(report, &pull);
         let summary =
-            (has_something_to_keep || view.our_stickies().next().is_some()).then(|| Summary {
+            (has_state_to_store || view.our_stickies().next().is_some()).then(|| Summary {
                 state: State {
                     posted: Some(posted),
                     ..state.clone()
@@ -162,7 +165,7 @@ impl Inputs {
                     .target
                     .as_ref()
                     .ok()
-                    .filter(|_| is_of_head)
+                    .filter(|_| has_current_review)
                     .map(|target| target.change.clone()),
                 labels: labels
                     .filter(|(LabelAction::Add(name) | LabelAction::Remove(name))| {
@@ -178,7 +181,7 @@ impl Inputs {
         }
     }
 
-    /// What the comments need to know besides the report.
+    /// Returns what rendering needs to know about the pull request, besides the report.
     fn pull_context(&self) -> PullContext {
         let pull = &self.snapshot.view.pull;
         let review = self.state.review.as_ref();
@@ -197,7 +200,7 @@ impl Inputs {
         }
     }
 
-    /// What the forge shows while there is no verdict. An override keeps its green status.
+    /// Returns a publication with a status that is not a verdict. If there is an override, its green status is kept.
     pub(super) fn status_unless_overridden(
         &self,
         status: StatusState,
@@ -212,6 +215,7 @@ impl Inputs {
         publication
     }
 
+    /// Returns the commit status to set for a report, or `None` to leave the status as it is.
     fn status_to_set(&self, report: &Report) -> Option<StatusState> {
         let view = &self.snapshot.view;
         let verdict = &report.verdict;
@@ -219,11 +223,12 @@ impl Inputs {
         let is_under_review = view.is_under_review() && self.commit != view.pull.head;
         match verdict.status() {
             StatusState::Success => Some(StatusState::Success),
-            // Any other status would block the pipeline. A success cannot be taken back, but its words can be corrected.
+            // Any other status would block the pipeline, which an advisory review must not do. An existing success
+            // cannot be removed, so it is set again with the correct description.
             _ if verdict.advisory && view.dialect.status_is_job => existing
                 .map(|status| status.state)
                 .filter(|state| *state == StatusState::Success),
-            // A required check waits for a commit that has no status, and its own job sets one.
+            // The head's own job will set the status. Until then, a missing or pending status blocks the merge.
             _ if verdict.conclusion == Conclusion::OutOfDate
                 && (existing.is_none() || is_under_review) =>
             {
@@ -233,7 +238,7 @@ impl Inputs {
         }
     }
 
-    /// Puts the job's own result and the report into `finished`.
+    /// Stores the report and the job's own result in `finished`.
     pub(super) fn finish(&self, mut report: Report, finished: &mut Finished) {
         let is_out_of_date = report.verdict.conclusion == Conclusion::OutOfDate;
         finished.reviewed = self.result.is_some();
@@ -256,7 +261,7 @@ impl Inputs {
                 Vec::from_iter(unloaded.map(|failure| failure.gap.clone()))
             }
         };
-        // A review that a push overtook is no fault of this job.
+        // If the pull request changed during the review, the gaps must not fail this job.
         finished.gaps.retain(|_| !is_out_of_date);
         let waiting = self
             .waiting
@@ -267,22 +272,19 @@ impl Inputs {
         finished.report = Some(report);
     }
 
-    /// How the review phase ends. The ledger is the publish phase's to write.
+    /// Returns the report of the review phase. It has no ledger entries, because the publish phase writes those.
     pub(super) fn finish_unpublished(&self) -> Finished {
         let mut finished = Finished::default();
         let report = self.report(Vec::new(), OtherChecks::AsReviewed);
         if self.result.is_none() && report.verdict.conclusion == Conclusion::OutOfDate {
-            return Finished::skipping(
-                self.waiting
-                    .map_or("this needs no review, only the publish phase", why_waiting),
-            );
+            return Finished::skipping(self.waiting.map_or(ONLY_PUBLISH, why_waiting));
         }
         self.finish(report, &mut finished);
         finished
     }
 }
 
-/// Shows a stored review as a job that read nothing sees it.
+/// Marks the findings and the read files of a stored review as carried over, for a job that reviewed nothing itself.
 fn carry_over(review: &mut Review) {
     review
         .findings

@@ -1,4 +1,4 @@
-//! Whether the repository's own rules want a pull request reviewed, and in which mode.
+//! Decides whether the repository's rules require a review of a pull request, and in which mode.
 
 use super::SourceBranch;
 use crate::{
@@ -8,22 +8,29 @@ use crate::{
     record::Mode,
 };
 
+/// Whether a pull request is reviewed.
 #[derive(Debug, PartialEq)]
 pub enum Admission {
     Review(Mode),
+    /// The pull request is skipped for this reason.
     Skip(String),
 }
 
-pub struct Applicant<'a> {
+/// The facts about a pull request that `admit` needs.
+pub struct AdmissionFacts<'a> {
     pub pull: &'a Pull,
     pub change: &'a Change,
     pub source_branch: SourceBranch,
+    /// Whether a coding agent wrote the pull request.
     pub by_agent: bool,
-    /// A person asked for a review of this commit, or a finding is still open. Either outweighs the rules that skip it.
-    pub is_wanted: bool,
+    /// Whether to review even if a rule would skip the pull request. It is true if a person asked for a review, a
+    /// finding still withholds approval, or this revision already has a review.
+    pub must_review: bool,
+    /// Whether the change touches a protected path.
     pub touches_protected: bool,
 }
 
+/// Returns whether a pull request is a coding agent's, by its author or by a signature in its description.
 pub fn is_by_agent(author: &str, description: &str, settings: &Settings) -> bool {
     let gate = &settings.gate;
     gate.accounts
@@ -35,29 +42,30 @@ pub fn is_by_agent(author: &str, description: &str, settings: &Settings) -> bool
             .is_some_and(|signature| description.contains(signature))
 }
 
-pub fn admit(applicant: &Applicant, settings: &Settings) -> Admission {
+/// Applies the rules that skip a pull request: by author, by source branch, by the gate's accounts, and by `paths`.
+pub fn admit(facts: &AdmissionFacts, settings: &Settings) -> Admission {
     let gate = &settings.gate;
     let only_for_agents =
         settings.mode == Mode::Gate && (!gate.accounts.is_empty() || gate.signature.is_some());
-    let mut paths = applicant.change.files.iter().flat_map(|file| file.paths());
+    let mut paths = facts.change.files.iter().flat_map(|file| file.paths());
     let outside_paths =
         !settings.paths.is_empty() && !paths.any(|path| settings.paths.is_match_or_folder(path));
-    let author = &applicant.pull.author.login;
+    let author = &facts.pull.author.login;
 
     let (reason, other_mode) = if settings.skips_author(author) {
         (format!("the settings skip pull requests by {author}"), None)
-    } else if applicant.source_branch == SourceBranch::Skipped {
-        let branch = &applicant.pull.source;
+    } else if facts.source_branch == SourceBranch::Skipped {
+        let branch = &facts.pull.source;
         (
             format!("the settings skip pull requests from {branch}"),
             None,
         )
-    } else if only_for_agents && !applicant.by_agent {
+    } else if only_for_agents && !facts.by_agent {
         (
             "the gate is only for agents' pull requests".to_owned(),
             gate.others,
         )
-    } else if outside_paths && !applicant.touches_protected {
+    } else if outside_paths && !facts.touches_protected {
         (
             "no changed file matches `paths`".to_owned(),
             gate.others.filter(|_| settings.mode == Mode::Gate),
@@ -66,6 +74,6 @@ pub fn admit(applicant: &Applicant, settings: &Settings) -> Admission {
         return Admission::Review(settings.mode);
     };
     other_mode
-        .or(applicant.is_wanted.then_some(settings.mode))
+        .or(facts.must_review.then_some(settings.mode))
         .map_or(Admission::Skip(reason), Admission::Review)
 }

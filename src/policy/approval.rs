@@ -1,4 +1,4 @@
-//! Which clean changes get our approval, under `approve` and `low_risk`.
+//! Decides which clean changes get our approval, under the settings `approve` and `low_risk`.
 
 use super::{Clearance, Facts, OtherChecks, withholds_approval};
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     state::Review,
 };
 
-/// Why a clean change does not get our approval.
+/// The reason why a clean change does not get our approval.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NoApproval {
     /// The settings say `approve: never`.
@@ -23,26 +23,32 @@ pub enum NoApproval {
     HighRisk,
     /// Triage failed, so the change has no rating.
     UnknownRisk,
-    /// An issue is open that only `blocking.categories` keeps from blocking.
+    /// An issue is open that would block if `blocking.categories` covered it.
     OpenIssue,
     /// A finding that withheld approval was dismissed.
     Dismissal,
-    /// A finding that withheld approval was withdrawn on the argument of someone who could not have dismissed it.
+    /// A finding that withheld approval was withdrawn after an argument by someone who may not dismiss it.
     Rebuttal,
+    /// The CI check with this name failed.
     FailedCheck(String),
+    /// The results of the CI checks could not be read.
     UnknownChecks,
 }
 
-/// What a green status does about a forge's rule that only our approval satisfies.
+/// Whether we approve a green change in order to satisfy a forge's rule that requires our approval.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RequiredApproval {
+    /// We approve.
     Given,
-    /// The settings leave the change to a person, and this one has approved it or overridden the status.
+    /// We approve because the named person approved the change or overrode the status.
     GivenFor(String),
+    /// We approve only after a teammate does.
     AwaitsPerson,
 }
 
-/// The first reason not to approve a clean change. The other checks come last, so they are looked up only if they decide.
+/// Returns the first reason not to approve a clean change, or `None` if we approve it.
+///
+/// The CI checks come last, so that a job has to look them up only if nothing else decides.
 pub(super) fn no_approval(
     review: &Review,
     facts: &Facts,
@@ -50,26 +56,28 @@ pub(super) fn no_approval(
 ) -> Option<NoApproval> {
     match settings.approve {
         Approve::Never => Some(NoApproval::Never),
-        _ if rests_on_rebuttal(facts, settings) => Some(NoApproval::Rebuttal),
+        _ if depends_on_rebuttal(facts, settings) => Some(NoApproval::Rebuttal),
         Approve::Always => None,
         Approve::LowRisk => risk_in_change(review, facts, settings)
             .or_else(|| risk_in_checks(review, &facts.other_checks)),
     }
 }
 
-/// Whether a finding that counts was withdrawn on the argument of someone who could not have dismissed it.
+/// Returns whether a finding that withholds approval was withdrawn after an argument by someone who may not dismiss it.
+/// A teammate must then approve.
 pub fn withdrawal_needs_approval(finding: &Finding, settings: &Settings) -> bool {
     finding.status.rebuttal().is_some_and(|it| !it.by_teammate)
         && withholds_approval(finding, settings)
 }
 
-fn rests_on_rebuttal(facts: &Facts, settings: &Settings) -> bool {
+fn depends_on_rebuttal(facts: &Facts, settings: &Settings) -> bool {
     facts
         .findings
         .iter()
         .any(|it| withdrawal_needs_approval(it, settings))
 }
 
+/// Returns the first reason why the change itself is not low-risk.
 fn risk_in_change(review: &Review, facts: &Facts, settings: &Settings) -> Option<NoApproval> {
     let extent = &facts.extent;
     let max_lines = settings.low_risk.max_lines;
@@ -100,6 +108,7 @@ fn risk_in_change(review: &Review, facts: &Facts, settings: &Settings) -> Option
     reasons.into_iter().flatten().next()
 }
 
+/// Returns the reason not to approve if a CI check failed, or if the checks could not be read.
 fn risk_in_checks(review: &Review, checks: &OtherChecks) -> Option<NoApproval> {
     let checks = match checks {
         OtherChecks::Current(checks) => checks,
@@ -109,15 +118,17 @@ fn risk_in_checks(review: &Review, checks: &OtherChecks) -> Option<NoApproval> {
         }
     };
     let failed = checks.iter().filter(|it| it.result == CiResult::Failed);
-    // The forge's order may change, and the comment must not.
+    // Pick by name. The forge's order may vary, and that must not change our comment.
     let first = failed.map(|it| &it.name).min()?;
     Some(NoApproval::FailedCheck(first.clone()))
 }
 
-/// Decides about a rule that only our approval satisfies, for a green change that we did not approve and nobody cleared.
+/// Decides whether to satisfy a forge's rule that requires our approval.
+///
+/// It is for a green change whose conclusion is not `Approved`, and that no person's decision cleared.
 pub(super) fn required_approval(facts: &Facts, settings: &Settings) -> RequiredApproval {
     match facts.decisions.first() {
-        _ if settings.approve == Approve::Always && !rests_on_rebuttal(facts, settings) => {
+        _ if settings.approve == Approve::Always && !depends_on_rebuttal(facts, settings) => {
             RequiredApproval::Given
         }
         Some(Clearance::Approval { by } | Clearance::Override { by, .. }) => {
@@ -184,7 +195,10 @@ mod tests {
     #[case(vec![FileChange { forge_hunks: Some(file("", 400, 9).hunks), ..file("a.ipynb", 2, 9) }], too_large(400))]
     #[case(vec![FileChange { content: Content::Binary, ..file("a.pkl", 0, 0) }], Some(NoApproval::UnknownSize("a.pkl".into())))]
     #[case(vec![FileChange { renamed_from: Some("auth/a.py".into()), ..file("a.py", 0, 0) }], Some(NoApproval::SensitivePath("auth/a.py".into())))]
-    fn every_file_counts(#[case] files: Vec<FileChange>, #[case] expected: Option<NoApproval>) {
+    fn every_kind_of_file_counts_towards_the_low_risk_limits(
+        #[case] files: Vec<FileChange>,
+        #[case] expected: Option<NoApproval>,
+    ) {
         let change = Change {
             files,
             ..Change::default()
@@ -199,7 +213,7 @@ mod tests {
     #[rstest]
     #[case(Severity::Medium, Some(NoApproval::Dismissal))]
     #[case(Severity::Low, None)]
-    fn a_dismissal_counts_if_the_change_needed_it(
+    fn dismissing_a_blocking_finding_prevents_a_low_risk_approval(
         #[case] severity: Severity,
         #[case] expected: Option<NoApproval>,
     ) {

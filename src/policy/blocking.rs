@@ -1,4 +1,4 @@
-//! Which findings count against a change, under `blocking.severity` and `blocking.categories`.
+//! Decides which findings count against a change, under the settings `blocking.severity` and `blocking.categories`.
 
 use super::is_rule_finding;
 use crate::{
@@ -7,22 +7,25 @@ use crate::{
     record::{Category, Label, Severity, Verification},
 };
 
-/// Whether the finding is an issue or a question that the settings count. Only such a one can keep the status from green.
+/// Returns whether the finding is an issue or a question whose severity and category count under the settings.
+///
+/// Only such a finding can keep the status from being green. The finding's status is not considered.
 pub fn withholds_approval(finding: &Finding, settings: &Settings) -> bool {
     let blocking = &settings.blocking;
     let always_counts = is_rule_finding(finding) || !finding.may_be_dismissed();
-    // Verification may raise an issue's severity, so until then a higher setting does not let it pass.
-    let least = if always_counts || finding.is_unverified() {
+    // Verification may raise an issue's severity. So an unverified issue counts from medium, even if
+    // `blocking.severity` is higher.
+    let min_severity = if always_counts || finding.is_unverified() {
         blocking.severity.min(Severity::Medium)
     } else {
         blocking.severity
     };
     finding.label >= Label::Question
-        && finding.severity >= least
+        && finding.severity >= min_severity
         && (always_counts || is_in_blocking_category(finding, settings))
 }
 
-/// Whether `blocking.categories` is empty or covers the finding. `security` covers every category of that kind.
+/// Returns whether `blocking.categories` is empty or covers the finding. `security` covers all security categories.
 pub fn is_in_blocking_category(finding: &Finding, settings: &Settings) -> bool {
     let categories = &settings.blocking.categories;
     categories.is_empty()
@@ -30,7 +33,7 @@ pub fn is_in_blocking_category(finding: &Finding, settings: &Settings) -> bool {
         || categories.contains(&Category::Security) && is_about_security(finding)
 }
 
-/// Whether the author's argument cannot withdraw the finding, so that only a fix or a teammate clears it.
+/// Returns whether only a fix or a teammate can clear the finding, so that the author's argument cannot.
 pub fn needs_teammate(finding: &Finding) -> bool {
     finding.tracking.reopened
         || finding.severity == Severity::Critical
@@ -45,16 +48,19 @@ fn is_about_security(finding: &Finding) -> bool {
     is_in_any(finding, &kinds)
 }
 
-/// Whether the finding is an issue that blocks, or that may once it is verified.
+/// Returns whether the finding is an issue that blocks, or that may block once it is verified.
 pub fn may_block(finding: &Finding, settings: &Settings) -> bool {
     finding.label == Label::Issue && withholds_approval(finding, settings)
 }
 
+/// Returns whether the finding blocks the merge. An unverified issue does not: it needs a person's judgement.
 pub(super) fn blocks_merge(finding: &Finding, settings: &Settings) -> bool {
     may_block(finding, settings) && !finding.is_unverified()
 }
 
-/// Whether the finding stops a commit. A guess does only if it is about a secret, which a commit cannot take back.
+/// Returns whether the finding makes the commit hook fail.
+///
+/// An uncertain finding does so only if it is about a secret, because a committed secret stays in the history.
 pub(super) fn blocks_commit(finding: &Finding, categories: &[Category]) -> bool {
     let is_established = match finding.verification {
         Verification::Certain => true,
@@ -95,7 +101,10 @@ mod tests {
     #[case(finding(Question, Low, NotNeeded), [true, false, false])]
     #[case(finding(Question, Medium, NotNeeded), [true, true, false])]
     #[case(finding(Suggestion, Medium, NotNeeded), [false; 3])]
-    fn what_counts_from_low_medium_and_high(#[case] finding: Finding, #[case] expected: [bool; 3]) {
+    fn blocking_severity_decides_which_findings_withhold_approval(
+        #[case] finding: Finding,
+        #[case] expected: [bool; 3],
+    ) {
         let counts = |severity| withholds_approval(&finding, &blocking_from(severity));
         assert_eq!([Low, Medium, High].map(counts), expected);
     }
@@ -106,7 +115,7 @@ mod tests {
     #[case(High, Certain, "logic-error", true)]
     #[case(Low, Confirmed, "injection", true)]
     #[case(Medium, NotNeeded, "settings", true)]
-    fn what_the_author_cannot_argue_away(
+    fn critical_security_certain_and_settings_findings_need_a_teammate(
         #[case] severity: Severity,
         #[case] verification: Verification,
         #[case] category: &str,
@@ -123,7 +132,7 @@ mod tests {
     #[case("acceptance-criteria", "policy", true)]
     #[case("exemption", "check:secret", true)]
     #[case("settings", "check:settings", true)]
-    fn no_setting_discounts_what_follows_from_the_rules(
+    fn findings_from_the_rules_withhold_approval_under_any_settings(
         #[case] category: &str,
         #[case] source: &str,
         #[case] expected: bool,

@@ -5,14 +5,15 @@ use crate::{
     config::Rules,
 };
 
-/// A longer line counts as several, so that minified code is not small.
+/// A line longer than this counts as several lines, so that minified code does not look small.
 const LINE_BYTES: usize = 200;
 
-/// How large a change is and what it touches. Ignored and skipped files count too, since nothing has read them.
+/// The size of a change, and the files that make it risky. Ignored and skipped files count too, as no agent read them.
 #[derive(Clone, Default)]
 pub struct Extent<'a> {
+    /// The number of added and removed lines.
     pub(super) lines: usize,
-    /// The first file that has no lines to count.
+    /// The first file whose lines cannot be counted, such as a binary.
     pub(super) uncounted: Option<&'a str>,
     /// The first sensitive path.
     pub(super) sensitive: Option<&'a str>,
@@ -33,7 +34,7 @@ impl<'a> Extent<'a> {
     }
 }
 
-/// The lines that the forge shows as added or removed. A file with none, such as a renamed one, counts as one.
+/// Counts the lines that the forge shows as added or removed. A file with none, such as a renamed one, counts as one.
 fn counted_lines(file: &FileChange) -> usize {
     let hunks = file.forge_hunks.as_ref().unwrap_or(&file.hunks);
     let lines = hunks.iter().flat_map(|hunk| &hunk.lines);

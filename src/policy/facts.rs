@@ -1,4 +1,4 @@
-//! What a verdict depends on, besides the review and the settings.
+//! The facts that a verdict depends on, besides the review and the settings.
 
 use std::collections::BTreeSet;
 
@@ -9,26 +9,30 @@ use crate::{
     record::{Category, CiCheck},
 };
 
+/// The input of `decide`, besides the review and the settings.
 #[derive(Clone, Default)]
 pub struct Facts<'a> {
+    /// The findings of all reviews, in every status.
     pub findings: &'a [Finding],
+    /// The protected paths that the change touches.
     pub protected_paths: Vec<&'a str>,
     pub extent: Extent<'a>,
     pub other_checks: OtherChecks,
-    /// The forge has a rule that only our approval satisfies.
+    /// Whether the forge has a rule that only our approval satisfies.
     pub requires_our_approval: bool,
     pub draft: bool,
+    /// Whether findings were lost because they did not fit in the sticky comment.
     pub overflowed: bool,
-    /// The decisions that people made about the present diff.
+    /// The override and the approval that people gave for the current diff.
     pub decisions: Vec<Clearance>,
     pub shared_heads: Vec<SharedHead>,
     /// The findings for which we closed the pull request before a person reopened it.
     pub reopened_despite: BTreeSet<String>,
-    /// For the commit hook: only findings in these categories can block.
+    /// The only categories that can block. It is set only for the commit hook.
     pub hook_categories: Option<&'a [Category]>,
 }
 
-/// A person's decision that makes the status green.
+/// A person's decision that can make the status green.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Clearance {
     Override { by: String, reason: String },
@@ -42,12 +46,13 @@ pub struct SharedHead {
     pub status: StatusState,
 }
 
-/// What is known about the other CI checks on the head.
+/// The results of the other CI checks on the head.
 #[derive(Clone, Default)]
 pub enum OtherChecks {
-    /// Only what the review saw.
+    /// They were not looked up again, so the results that the review saw are used.
     #[default]
     AsReviewed,
+    /// The results that the forge reports at the time of publishing.
     Current(Vec<CiCheck>),
     LookupFailed,
 }

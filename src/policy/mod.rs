@@ -1,4 +1,7 @@
-//! The decisions of a job: what is due, and the verdict. Everything here is pure.
+//! The decisions of a job, as pure functions.
+//!
+//! `next_step.rs` decides whether a review is due, `verdict.rs` decides the verdict, and `outcome.rs` maps a verdict to
+//! a status, a label and a native review. The other files hold the rules that these use.
 
 mod admission;
 mod approval;
@@ -15,7 +18,7 @@ mod testing;
 mod verdict;
 mod visibility;
 
-pub use admission::{Admission, Applicant, admit, is_by_agent};
+pub use admission::{Admission, AdmissionFacts, admit, is_by_agent};
 pub use approval::{NoApproval, RequiredApproval, withdrawal_needs_approval};
 pub use blocking::{is_in_blocking_category, may_block, needs_teammate, withholds_approval};
 pub use extent::Extent;

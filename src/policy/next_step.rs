@@ -1,4 +1,4 @@
-//! Decides what a pull request is due, for an event and for a poll alike.
+//! Decides whether a pull request is due for a review. Events and polls use the same rules.
 
 use super::may_block;
 use crate::{
@@ -6,29 +6,32 @@ use crate::{
     state::{Review, Revision, State},
 };
 
-/// How often polls try a review that keeps failing.
+/// The number of times that polls try a review that keeps failing.
 pub const MAX_TRIES: u32 = 3;
 
+/// What a job does next.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum NextStep {
-    /// Show the verdict that follows from the state and from people's decisions. No model is called.
+    /// Publish the verdict that follows from the state and from people's decisions. No review runs.
     Publish,
+    /// Run a review, and then publish.
     Review(Scope),
-    /// A review is due, and the daily limit holds it back.
+    /// A review is due, but the daily limit is reached.
     Wait,
-    /// The review used up its commit's budget, and stays incomplete until a person grants more. It is only published.
+    /// The last review used up the commit's budget. It is published as incomplete until a person grants a new budget.
     OutOfBudget,
 }
 
+/// How much of the change a review reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
-    /// What no earlier review has read.
+    /// Only the parts that no earlier review has read.
     Changes,
-    /// The whole change, because a person asked.
+    /// The whole change, because a person asked for a review.
     Everything,
 }
 
-/// What started the job.
+/// The kind of event that started the job.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Cause {
     /// A push, an edit, or a job that was run again.
@@ -39,15 +42,15 @@ pub enum Cause {
     Poll,
 }
 
-/// A person's `/fs-review` of the head.
+/// A person's `/fs-review` of the head, by that person's permission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Request {
     ByTriager,
-    /// The daily limit does not apply.
+    /// The person has write permission, so the daily limit does not apply.
     ByWriter,
 }
 
-/// Why a pull request is not reviewed until a person asks.
+/// The reason why a pull request is not reviewed until a person asks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Waiting {
     Draft,
@@ -55,58 +58,64 @@ pub enum Waiting {
     Outsider,
 }
 
-/// The facts that decide what is due.
+/// The facts from which `next_step` decides.
 #[derive(Clone)]
 pub struct Due<'a> {
     pub state: &'a State,
     pub settings: &'a Settings,
-    /// Only the forge's part of it, if the change could not be loaded.
+    /// The current revision. If the change could not be loaded, it has only the parts that the forge provides.
     pub revision: &'a Revision,
-    /// A digest of the edits to source files.
+    /// A digest of the edits to source files, or `None` if the change could not be loaded.
     pub edits: Option<String>,
     pub cause: Cause,
+    /// The `/fs-review` that this job has to answer, if any.
     pub request: Option<Request>,
     pub waiting: Option<Waiting>,
-    /// The pull request shows signs of an earlier review, also if its state is lost.
+    /// Whether the pull request shows signs of an earlier review, even if its state is lost.
     pub was_reviewed: bool,
-    /// The repository's rules want no review, or this job may not start one.
+    /// Whether the repository's rules skip the pull request, or this job may not start a review.
     pub skipped: bool,
-    /// The mode calls a model.
+    /// Whether the review mode calls a model. Mode `checks` does not.
     pub needs_model: bool,
     pub has_model: bool,
     pub past_daily_limit: bool,
-    /// Reviews of this head have spent all of its budget.
+    /// Whether the reviews of this head have spent all of its budget.
     pub budget_is_used_up: bool,
-    /// Polls have given up on this head, and could say so only in a comment of its own.
+    /// Whether a separate comment says that polls gave up on this head. They post it if they cannot save the state.
     pub given_up: bool,
 }
 
-/// Decides the next step.
+/// Decides whether to review, to wait, or only to publish.
+///
+/// A person's request takes priority over the reasons to skip. The daily limit is applied last.
 pub fn next_step(due: &Due) -> NextStep {
     let ran_out = due
         .state
         .review_of(due.revision)
         .is_some_and(Review::ran_out);
     let scope = match due.request {
-        // Starting over would use the new budget on the same files, and stop at the same place.
+        // Continue the last review. Starting over would spend the new budget on the same files again.
         Some(_) if ran_out => Scope::Changes,
         Some(_) => Scope::Everything,
-        None if due.waiting.is_some() || due.skipped || !wants_review(due) => {
+        None if due.waiting.is_some() || due.skipped || !needs_review(due) => {
             return NextStep::Publish;
         }
         None if ran_out && due.budget_is_used_up => return NextStep::OutOfBudget,
-        // With no budget left, this runs the checks, keeps what was read, and says what was not.
+        // Even with no budget left, this runs the checks, keeps the earlier results, and lists the unread files.
         None => Scope::Changes,
     };
-    let is_free = !due.needs_model || scope == Scope::Changes && was_read(due);
-    if due.past_daily_limit && !is_free && due.request != Some(Request::ByWriter) {
+    let needs_no_model_call = !due.needs_model || scope == Scope::Changes && was_read(due);
+    if due.past_daily_limit && !needs_no_model_call && due.request != Some(Request::ByWriter) {
         NextStep::Wait
     } else {
         NextStep::Review(scope)
     }
 }
 
-fn wants_review(due: &Due) -> bool {
+/// Returns whether a review is needed although no person asked for one.
+///
+/// A change or a poll also retries an incomplete review. A person's decision only updates one that is out of date.
+fn needs_review(due: &Due) -> bool {
     let state = due.state;
     let current = state.review_of(due.revision);
     let is_finished = |review: &Review| {
@@ -127,7 +136,9 @@ fn wants_review(due: &Due) -> bool {
     }
 }
 
-/// Whether an overlapping job added a finding that the review of this revision did not see.
+/// Returns whether an open finding has not been checked at this revision, or still needs verification.
+///
+/// This happens when an overlapping job adds a finding that the review of this revision did not see.
 fn has_unchecked_finding(due: &Due) -> bool {
     let key = due.revision.key();
     let mut open = due
@@ -141,7 +152,7 @@ fn has_unchecked_finding(due: &Due) -> bool {
     })
 }
 
-/// Whether a complete review has read the same edits, as it has after a rebase.
+/// Returns whether a complete review has read the same edits under the same rules and intent, as after a rebase.
 fn was_read(due: &Due) -> bool {
     due.state.review.as_ref().is_some_and(|last| {
         let same_task = last.revision.rules == due.revision.rules
@@ -168,7 +179,7 @@ mod tests {
     const CHANGES: NextStep = NextStep::Review(Scope::Changes);
     const EVERYTHING: NextStep = NextStep::Review(Scope::Everything);
 
-    /// `facts` holds any of the words that the body looks for.
+    /// Returns the next step for a situation. `facts` describes it with the phrases that `has` looks for below.
     fn step(cause: Cause, facts: &str) -> NextStep {
         let has = |word: &str| facts.contains(word);
         let mut revision = Revision::default();
@@ -198,7 +209,7 @@ mod tests {
                 by: String::new(),
                 reason: String::new(),
             }),
-            failed_tries: has("tried out").then(|| (MAX_TRIES, revision.request())),
+            failed_tries: has("no tries left").then(|| (MAX_TRIES, revision.request())),
             ..State::default()
         };
         let requests = [
@@ -234,7 +245,7 @@ mod tests {
     #[case("unchecked", [CHANGES, CHANGES, CHANGES])]
     #[case("new rules, no model", [CHANGES, Publish, CHANGES])]
     #[case("incomplete", [CHANGES, Publish, CHANGES])]
-    #[case("incomplete, tried out", [CHANGES, Publish, Publish])]
+    #[case("incomplete, no tries left", [CHANGES, Publish, Publish])]
     #[case("incomplete, overridden", [CHANGES, Publish, Publish])]
     #[case("ran out, used up", [OutOfBudget, Publish, OutOfBudget])]
     #[case("ran out", [CHANGES, Publish, CHANGES])]
@@ -251,10 +262,10 @@ mod tests {
     #[case("limit", [Publish; 3])]
     #[case("rebased, limit", [CHANGES; 3])]
     #[case("pushed, limit, checks only", [CHANGES; 3])]
-    #[case("triager asks, draft, skipped, tried out", [EVERYTHING; 3])]
+    #[case("triager asks, draft, skipped, no tries left", [EVERYTHING; 3])]
     #[case("triager asks, limit", [Wait; 3])]
     #[case("writer asks, limit", [EVERYTHING; 3])]
-    fn the_step_for_a_change_a_decision_and_a_poll(
+    fn the_next_step_depends_on_the_cause_and_the_state(
         #[case] facts: &str,
         #[case] expected: [NextStep; 3],
     ) {

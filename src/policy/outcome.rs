@@ -1,4 +1,4 @@
-//! How a verdict is shown on the forge.
+//! Maps a verdict to its commit status, label and native review, and says which labels are reserved.
 
 use std::sync::LazyLock;
 
@@ -12,20 +12,25 @@ use crate::{
     text::pattern,
 };
 
-/// The default has no approval and no label, and leaves the status and a change request as they are.
+/// The commit status, label and native review that show a verdict.
+///
+/// The default withdraws our approval and outcome labels. It leaves the status and any change request as they are.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome {
     pub label: Option<OutcomeLabel>,
-    /// Never `Comment`: a comment review only carries inline comments.
+    /// The native review to give. It is never `Comment`, because a comment review only carries inline comments.
     pub native: Option<NativeVerdict>,
-    /// An earlier change request stands until a complete review or an override lifts it.
+    /// Whether to withdraw our earlier change request. It stays until a complete review or an override clears it.
     pub lifts_change_request: bool,
+    /// The status to set, or `None` to leave it as it is.
     pub status: Option<StatusState>,
-    /// The job fails if merging depends on the status, and it cannot be set.
+    /// Whether the job must fail if merging depends on the status and the status cannot be set.
     pub needs_status: bool,
+    /// Whether to close the pull request.
     pub close: bool,
 }
 
+/// A label that shows the verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter)]
 pub enum OutcomeLabel {
     ReadyForMerge,
@@ -91,7 +96,7 @@ impl OutcomeLabel {
     }
 }
 
-/// Whether a label says that the pull request must not be merged yet.
+/// Returns whether a label says that the pull request must not be merged yet.
 pub fn is_hold_label(name: &str) -> bool {
     static HOLD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -101,12 +106,12 @@ pub fn is_hold_label(name: &str) -> bool {
     HOLD.is_match(&name.trim().to_lowercase())
 }
 
-/// Whether a model, or another reviewer's result, may add or remove a label.
+/// Returns whether a model, or another reviewer's result, may add or remove a label.
 pub fn may_choose_label(name: &str, settings: &Settings) -> bool {
     settings.labels.allows(name) && !is_control_label(name)
 }
 
-/// Whether a label steers us or fullsend.
+/// Returns whether a label shows a verdict, or controls fs-review or fullsend.
 fn is_control_label(name: &str) -> bool {
     let others = [
         REVIEW_LABEL,

@@ -1,31 +1,34 @@
-//! Whose argument may send a finding to verification again.
+//! Decides whether a person's argument may send a finding to verification again.
 
 use super::{is_rule_finding, needs_teammate};
 use crate::{findings::Finding, record::Verification};
 
-/// How often people's arguments have one finding verified again.
+/// The number of times that people's arguments can send one finding to verification again.
 pub const MAX_REBUTTALS: usize = 3;
 
 /// The person who argues against a finding.
 #[derive(Clone, Copy)]
 pub struct Arguer {
-    /// They could also dismiss it.
+    /// Whether the person could also dismiss the finding.
     pub is_teammate: bool,
-    /// How often the finding was verified again, or is about to be.
+    /// The number of times that the finding was verified again, including verifications in progress.
     pub earlier_rebuttals: usize,
 }
 
-/// Why an argument does not go to verification.
+/// The reason why an argument is not sent to verification.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum NoVerification {
-    /// It needs an approval, and cannot be dismissed.
+    /// The finding cannot be dismissed. Only a teammate's approval clears it.
     NeedsApproval,
-    /// It comes from a certain check, the rules or another reviewer, so verification has no say.
+    /// The finding comes from a certain check, the rules or another reviewer, so verification cannot reject it.
     NotFromAgent,
+    /// Only a teammate may argue against this kind of finding.
     NeedsTeammate,
+    /// The finding has been verified again `MAX_REBUTTALS` times.
     LimitReached,
 }
 
+/// Checks whether this person's argument may send the finding to verification again.
 pub fn may_verify_again(finding: &Finding, arguer: Arguer) -> Result<(), NoVerification> {
     if !finding.may_be_dismissed() {
         Err(NoVerification::NeedsApproval)

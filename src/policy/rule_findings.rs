@@ -1,4 +1,4 @@
-//! Findings that follow from the rules alone: acceptance criteria and protected paths.
+//! Creates the findings that follow from the rules: unmet acceptance criteria and changes to protected paths.
 
 use crate::{
     findings::{Finding, NO_FILE, Source, finding_id},
@@ -6,14 +6,17 @@ use crate::{
     text,
 };
 
+/// The number of protected paths that a finding lists.
 const PATHS_NAMED: usize = 10;
 
-/// Whether every review reports it anew under the same id, so that it is not followed through the code.
+/// Returns whether a finding follows from the rules or is about the settings.
+///
+/// Every review reports such a finding again under the same id, so it is not tracked through the code.
 pub fn is_rule_finding(finding: &Finding) -> bool {
     finding.found_by.contains(&Source::Policy) || finding.is_in(Category::Settings)
 }
 
-/// A finding for each binding criterion that is not met.
+/// Returns a finding for each binding criterion that is unmet or could not be determined.
 pub fn criteria_findings(criteria: &[Criterion]) -> Vec<Finding> {
     criteria
         .iter()
@@ -22,7 +25,7 @@ pub fn criteria_findings(criteria: &[Criterion]) -> Vec<Finding> {
         .collect()
 }
 
-/// The unmet criterion that the gate reports when a pull request has no criteria.
+/// Returns the unmet criterion that the gate reports if none of the `linked` issues has criteria.
 pub fn no_criteria(linked: &[String]) -> Criterion {
     let explanation = match linked {
         [] => "It links no open issue that can be found. Add a line such as `Closes #12` to the description.".to_owned(),
@@ -77,6 +80,7 @@ fn criterion_finding(criterion: &Criterion) -> Option<Finding> {
     })
 }
 
+/// Returns the finding that asks a person to approve changes to protected `paths`, or `None` if there are none.
 pub(super) fn protected_finding(paths: &[&str]) -> Option<Finding> {
     let named = text::some_of(
         paths.iter().map(|path| format!("`{path}`")),

@@ -1,8 +1,10 @@
-//! Whether `skip_branches` applies to a pull request's source branch.
+//! Decides whether `skip_branches` applies to a pull request's source branch.
 
 use crate::forge::{Branch, Pull};
 
-/// How a source branch stands to `skip_branches`. Anyone can name a branch, so its name alone skips nothing.
+/// Whether `skip_branches` skips a source branch and, if it does not, the reason.
+///
+/// Anyone can choose a branch's name, so a matching name is not enough. The branch must also be protected.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum SourceBranch {
     /// No pattern matches its name.
@@ -17,7 +19,7 @@ pub enum SourceBranch {
 }
 
 impl SourceBranch {
-    /// Decides about a listed branch of the pull request's own repository.
+    /// Classifies a branch that matches a pattern and is in the pull request's own repository.
     pub fn of_listed(branch: &Branch, pull: &Pull) -> Self {
         if !branch.protected {
             Self::Unprotected
@@ -28,7 +30,7 @@ impl SourceBranch {
         }
     }
 
-    /// Says why a pull request is reviewed although a pattern matches its branch.
+    /// Returns a note that says why the pull request is reviewed although a pattern matches its branch.
     pub fn note(self) -> Option<String> {
         let why = match self {
             Self::NotListed | Self::Skipped => return None,

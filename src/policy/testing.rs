@@ -5,7 +5,7 @@ use crate::{
     record::{Label, Severity, Verification},
 };
 
-/// An open logic error that the correctness agent found.
+/// Returns an open logic error that the correctness agent found.
 pub fn finding(label: Label, severity: Severity, verification: Verification) -> Finding {
     Finding {
         id: "1".into(),

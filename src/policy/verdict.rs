@@ -1,4 +1,6 @@
-//! The verdict and its reasons. The status, comment, labels, native review and exit code only display it.
+//! Decides the verdict and its reasons.
+//!
+//! This is the only place that decides it. The status, comment, labels, native review and exit code only display it.
 
 use std::collections::BTreeSet;
 
@@ -21,55 +23,68 @@ use crate::{
 /// A review with its verdict.
 #[derive(Clone, Debug)]
 pub struct Report {
-    /// The project and the number. Missing for a local change.
+    /// The project and the pull request's number, or `None` for a local change.
     pub pull: Option<(String, u64)>,
     pub review: Review,
     pub verdict: Verdict,
 }
 
+/// The conclusion from a review, the findings and people's decisions, with its reasons.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
     pub conclusion: Conclusion,
     pub reasons: Vec<Reason>,
     /// The open findings that are shown, the most severe first.
     pub shown: Vec<Finding>,
+    /// The open findings that are not shown, each with the setting that hides it.
     pub hidden: Vec<(Finding, Filter)>,
     /// The ids of the shown findings that block.
     pub blocking: BTreeSet<String>,
-    /// How many of those are listed first.
+    /// The number of blocking findings that the comment lists first (`blocking.max`). The rest go under "Also
+    /// blocking".
     pub listed_first: usize,
-    /// The ids of the open and the unlocated findings that the settings count, whether or not they block.
+    /// The ids of the open and unlocated findings for which `withholds_approval` is true, whether or not they block.
     pub withholding: BTreeSet<String>,
-    /// Why the conclusion is `Passed`, and not `Approved`.
+    /// The reason why the conclusion is `Passed` and not `Approved`.
     pub no_approval: Option<NoApproval>,
-    /// Set for a green status under a rule that only our approval satisfies.
+    /// Whether we approve to satisfy the forge. It is set only if the status is green and a rule requires our approval.
     pub required_approval: Option<RequiredApproval>,
+    /// The person's decision that makes the status green despite the conclusion.
     pub cleared_by: Option<Clearance>,
-    /// The teammate who has approved the present diff, whether or not that was needed.
+    /// The teammate who approved the current diff, whether or not that was needed.
     pub approved_by: Option<String>,
+    /// Another pull request with the same head and a worse status. The commit gets that status.
     pub shared_head: Option<SharedHead>,
+    /// Whether the verdict is only advice, with no label and no native review.
     pub advisory: bool,
-    /// The pull request is to be closed.
+    /// Whether to close the pull request.
     pub close: bool,
 }
 
+/// The result for a change, before any override or approval by a person is applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Conclusion {
+    /// The change is clean, and we approve it.
     Approved,
-    /// The change is clean, and the settings leave its approval to a person.
+    /// The change is clean, but the settings leave its approval to a person.
     Passed,
-    /// Every changed file was skipped, as a lockfile is.
+    /// Every changed file is of a kind that is skipped, such as a lockfile.
     NothingToReview,
-    /// The repository's rules want no review.
+    /// The repository's rules skip the pull request.
     Skipped,
+    /// No finding blocks, but something needs a teammate's approval.
     NeedsPerson,
+    /// The current revision has no review.
     OutOfDate,
+    /// The review failed or has gaps.
     Incomplete,
+    /// A finding blocks, or an imported review requests changes.
     ChangesRequested,
+    /// A confirmed critical finding cannot be fixed within this approach, or an imported review rejects the change.
     Rejected,
 }
 
-/// Something that keeps a change from being clean. Numbers count findings, or files for `Unread`.
+/// A reason why a change is not clean. Each number is a count of findings, except in `Unread`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
     Skipped(String),
@@ -78,18 +93,21 @@ pub enum Reason {
     Blocking(usize),
     /// Questions and unverified issues.
     NeedJudgement(usize),
+    /// Issues that may block, but that `severity_threshold` hides.
     HiddenByThreshold(usize),
+    /// Issues that may block, but whose quote was not found in the code.
     Unlocated(usize),
     ProtectedPaths(Vec<String>),
+    /// The number of files that no agent read.
     Unread(usize),
     /// Findings were lost because they did not fit in the comment.
     Overflowed,
-    /// Another reviewer's result has this action.
+    /// Another reviewer's result has this action, which is not an approval.
     Imported(Action),
     Draft,
 }
 
-/// Why no review is of the present revision.
+/// The reason why the current revision has no review: there never was one, or the named part has changed since.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outdated {
     NotReviewed,
@@ -99,22 +117,26 @@ pub enum Outdated {
     Intent,
 }
 
-/// What there is to base a verdict on.
+/// What a verdict is based on.
 #[derive(Clone, Debug)]
 pub enum Basis<'a> {
-    /// A review of the present revision.
+    /// A review of the current revision.
     Reviewed(&'a Review),
+    /// The rules skip the pull request for this reason.
     Skipped(String),
+    /// The review could not run or left no result.
     Failed(Gap),
+    /// The current revision has no review yet.
     OutOfDate(Outdated, Option<Waiting>),
 }
 
-/// Decides the verdict.
+/// Decides the verdict from a review, the findings, people's decisions and the settings.
 pub fn decide(basis: Basis, facts: &Facts, settings: &Settings) -> Verdict {
     let review = match basis {
         Basis::Reviewed(review) => Some(review),
         _ => None,
     };
+    // Sort the open findings into shown, hidden and blocking ones.
     let protected = review.and(protected_finding(&facts.protected_paths));
     let (mut shown, mut hidden) =
         split_by_visibility(facts.findings.iter().chain(&protected), settings);
@@ -124,10 +146,11 @@ pub fn decide(basis: Basis, facts: &Facts, settings: &Settings) -> Verdict {
         (_, Some(Action::Approve | Action::Comment)) if finding.is_imported() => false,
         _ => blocks_merge(finding, settings),
     };
-    let unhidden = hidden.extract_if(.., |(finding, _)| {
+    // The commit hook always shows a finding that makes it fail.
+    let failing = hidden.extract_if(.., |(finding, _)| {
         facts.hook_categories.is_some() && blocks(finding)
     });
-    shown.extend(unhidden.map(|(finding, _)| finding));
+    shown.extend(failing.map(|(finding, _)| finding));
 
     let mut verdict = Verdict {
         conclusion: Conclusion::OutOfDate,
@@ -160,6 +183,7 @@ pub fn decide(basis: Basis, facts: &Facts, settings: &Settings) -> Verdict {
         advisory: settings.advisory,
         close: false,
     };
+    // Reach the conclusion. A clean change only passes if the settings do not let us approve it.
     (verdict.conclusion, verdict.reasons) = match basis {
         Basis::Reviewed(review) => conclude(review, &verdict, facts, settings),
         Basis::Skipped(why) => (Conclusion::Skipped, vec![Reason::Skipped(why)]),
@@ -175,27 +199,31 @@ pub fn decide(basis: Basis, facts: &Facts, settings: &Settings) -> Verdict {
     if verdict.no_approval.is_some() {
         verdict.conclusion = Conclusion::Passed;
     }
+    // Apply people's decisions. An override clears anything, and an approval clears only `NeedsPerson`.
     let clears = |decision: &&Clearance| match decision {
         Clearance::Override { .. } => verdict.own_status() != StatusState::Success,
         Clearance::Approval { .. } => verdict.conclusion == Conclusion::NeedsPerson,
     };
     verdict.cleared_by = facts.decisions.iter().find(clears).cloned();
+    // Pull requests with the same head share one status, so the worst one wins.
     let worst = facts
         .shared_heads
         .iter()
-        .max_by_key(|other| badness(other.status));
+        .max_by_key(|other| status_rank(other.status));
     verdict.shared_head = worst
-        .filter(|other| badness(other.status) > badness(verdict.own_status()))
+        .filter(|other| status_rank(other.status) > status_rank(verdict.own_status()))
         .copied();
     if facts.requires_our_approval && !verdict.advisory && verdict.status() == StatusState::Success
     {
-        let is_settled = verdict.conclusion == Conclusion::Approved || verdict.cleared_by.is_some();
-        verdict.required_approval = Some(if is_settled {
+        let is_approved_or_cleared =
+            verdict.conclusion == Conclusion::Approved || verdict.cleared_by.is_some();
+        verdict.required_approval = Some(if is_approved_or_cleared {
             RequiredApproval::Given
         } else {
             required_approval(facts, settings)
         });
     }
+    // Close only for a finding for which we have not closed this pull request before.
     let was_reopened = verdict
         .rejected_for()
         .all(|id| facts.reopened_despite.contains(id));
@@ -206,7 +234,7 @@ pub fn decide(basis: Basis, facts: &Facts, settings: &Settings) -> Verdict {
     verdict
 }
 
-/// Concludes from a review of the present revision.
+/// Returns the conclusion and its reasons for a review of the current revision. The most severe reason decides.
 fn conclude(
     review: &Review,
     verdict: &Verdict,
@@ -215,13 +243,13 @@ fn conclude(
 ) -> (Conclusion, Vec<Reason>) {
     let reasons = reasons(review, verdict, facts, settings);
     let has = |wanted: fn(&Reason) -> bool| reasons.iter().any(wanted);
-    let is_beyond_repair = verdict
+    let must_reject = verdict
         .shown
         .iter()
-        .any(|it| verdict.blocks(it) && is_beyond_repair(it));
+        .any(|it| verdict.blocks(it) && is_reason_to_reject(it));
     let has_source =
         review.imported.is_some() || review.tally.count(Outcome::Skipped) < review.tally.total();
-    let conclusion = if is_beyond_repair || has(|it| *it == Reason::Imported(Action::Reject)) {
+    let conclusion = if must_reject || has(|it| *it == Reason::Imported(Action::Reject)) {
         Conclusion::Rejected
     } else if has(|it| {
         matches!(
@@ -242,8 +270,9 @@ fn conclude(
     (conclusion, reasons)
 }
 
+/// Lists everything that keeps a reviewed change from being clean.
 fn reasons(review: &Review, verdict: &Verdict, facts: &Facts, settings: &Settings) -> Vec<Reason> {
-    // Another reviewer's action already accounts for its findings.
+    // Imported findings and protected paths have their own reasons below, so they are not counted twice.
     let counts = |it: &&Finding| !it.is_imported() && !it.is_in(Category::ProtectedPath);
     let (blocking, others): (Vec<_>, Vec<_>) = verdict
         .shown
@@ -311,7 +340,10 @@ fn reasons(review: &Review, verdict: &Verdict, facts: &Facts, settings: &Setting
     reasons
 }
 
-/// Another reviewer's action, unless it approves. It is lowered if all its findings are hidden or dismissed.
+/// Returns the action of another reviewer's result, or `None` if there is none or it approves.
+///
+/// The action becomes `Comment` if all its findings are hidden or dismissed, or if it approves a change to a protected
+/// path.
 fn imported_action(review: &Review, verdict: &Verdict, facts: &Facts) -> Option<Action> {
     let had_findings = facts
         .findings
@@ -330,13 +362,15 @@ fn imported_action(review: &Review, verdict: &Verdict, facts: &Facts) -> Option<
     }
 }
 
-fn is_beyond_repair(finding: &Finding) -> bool {
+/// Returns whether a finding is a reason to reject the change.
+fn is_reason_to_reject(finding: &Finding) -> bool {
     finding.unrepairable
         && finding.severity == Severity::Critical
         && finding.verification == Verification::Confirmed
 }
 
-fn badness(status: StatusState) -> u8 {
+/// Orders statuses from best (0) to worst.
+fn status_rank(status: StatusState) -> u8 {
     match status {
         StatusState::Success => 0,
         StatusState::Pending => 1,
@@ -350,7 +384,7 @@ impl Verdict {
         self.blocking.contains(&finding.id)
     }
 
-    /// The conclusion in fullsend's terms. A person's decision does not change it.
+    /// Returns the conclusion as one of fullsend's actions. A person's decision does not change it.
     pub fn action(&self) -> Action {
         match self.conclusion {
             Conclusion::Approved
@@ -364,7 +398,7 @@ impl Verdict {
         }
     }
 
-    /// The status for this pull request alone.
+    /// Returns the status of this pull request, ignoring others with the same head.
     pub fn own_status(&self) -> StatusState {
         match self.conclusion {
             _ if self.cleared_by.is_some() => StatusState::Success,
@@ -378,13 +412,13 @@ impl Verdict {
         }
     }
 
-    /// The status for the commit: the worst of the pull requests that have it as their head.
+    /// Returns the status of the commit, which is the worst among the pull requests that have it as their head.
     pub fn status(&self) -> StatusState {
         self.shared_head
             .map_or(self.own_status(), |other| other.status)
     }
 
-    /// Whether the other checks decide about our approval, so that a job has to look them up.
+    /// Returns whether our approval depends on the other CI checks, so that a job has to look them up.
     pub fn depends_on_checks(&self, settings: &Settings) -> bool {
         match self.no_approval {
             None => settings.approve == Approve::LowRisk && self.conclusion == Conclusion::Approved,
@@ -393,7 +427,7 @@ impl Verdict {
         }
     }
 
-    /// Why the review is incomplete.
+    /// Returns the reasons why the review is incomplete.
     pub fn gaps(&self) -> impl Iterator<Item = &Gap> {
         self.reasons.iter().filter_map(|reason| match reason {
             Reason::Incomplete(gap) => Some(gap),
@@ -401,12 +435,12 @@ impl Verdict {
         })
     }
 
-    /// Whether the present revision was reviewed in full.
+    /// Returns whether the verdict is up to date and has no gaps.
     pub fn is_complete(&self) -> bool {
         self.conclusion != Conclusion::OutOfDate && self.gaps().next().is_none()
     }
 
-    /// Why the rules want no review.
+    /// Returns the reason why the rules skip the pull request, if they do.
     pub fn skipped(&self) -> Option<&str> {
         match self.reasons.first()? {
             Reason::Skipped(why) => Some(why),
@@ -414,13 +448,13 @@ impl Verdict {
         }
     }
 
-    /// The ids of the findings for which the change is rejected.
+    /// Returns the ids of the findings for which the change is rejected.
     pub fn rejected_for(&self) -> impl Iterator<Item = &String> {
-        let grounds = self
+        let findings = self
             .shown
             .iter()
-            .filter(|it| it.is_imported() || is_beyond_repair(it));
-        grounds
+            .filter(|it| it.is_imported() || is_reason_to_reject(it));
+        findings
             .filter(|_| self.conclusion == Conclusion::Rejected)
             .map(|finding| &finding.id)
     }
@@ -489,7 +523,7 @@ mod tests {
     #[case(vec![bug_that_is(Status::Fixed(None))], Outcome::Read, Approved)]
     #[case(vec![bug_that_is(Status::Dismissed(Dismissal::default()))], Outcome::Read, Approved)]
     #[case(vec![], Outcome::Skipped, NothingToReview)]
-    fn findings_and_coverage_decide(
+    fn the_conclusion_follows_from_findings_and_coverage(
         #[case] findings: Vec<Finding>,
         #[case] outcome: Outcome,
         #[case] expected: Conclusion,
@@ -513,7 +547,7 @@ mod tests {
     #[case(Facts { draft: true, ..Facts::default() }, Reason::Draft)]
     #[case(Facts { overflowed: true, ..Facts::default() }, Reason::Overflowed)]
     #[case(Facts { protected_paths: vec!["a", "b"], ..Facts::default() }, Reason::ProtectedPaths(vec!["a".into(), "b".into()]))]
-    fn a_clean_change_can_still_need_a_person(
+    fn a_change_without_findings_can_still_need_a_person(
         #[case] facts: Facts<'static>,
         #[case] reason: Reason,
     ) {
@@ -579,7 +613,7 @@ mod tests {
     }
 
     #[test]
-    fn only_what_the_settings_let_block_keeps_the_status_from_green() {
+    fn findings_that_the_settings_exclude_do_not_block() {
         let bugs: Vec<_> = (0..7)
             .map(|id| Finding {
                 id: id.to_string(),

@@ -1,4 +1,4 @@
-//! Which open findings the settings show.
+//! Decides which open findings are shown, under the settings `severity_threshold` and `comment_level`.
 
 use std::cmp::Reverse;
 
@@ -23,7 +23,7 @@ pub fn split_by_visibility<'a>(
     findings: impl IntoIterator<Item = &'a Finding>,
     settings: &Settings,
 ) -> (Vec<&'a Finding>, Vec<(&'a Finding, Filter)>) {
-    // Among equals, an earlier finding keeps its place, since it may have a thread.
+    // Among findings of equal rank, one from an earlier review comes first, because it may already have a thread.
     let open = findings.into_iter().filter(|finding| finding.is_open());
     let sorted = open.sorted_by_key(|it| {
         (

@@ -1,4 +1,4 @@
-//! The steps that post our answers to people's comments, each once.
+//! Plans the steps that post our answers to people's comments, each only once.
 
 use super::step::Step;
 use crate::{
@@ -6,7 +6,9 @@ use crate::{
     snapshot::{ForgeView, markers},
 };
 
-/// Posts the answers that the forge lacks, and deletes those that overlapping jobs repeated.
+/// Returns the steps that post the missing answers, and delete the duplicates that overlapping jobs posted.
+///
+/// `verdict` is the text that is appended to each answer with `with_verdict`.
 pub fn steps(answers: &[Answer], verdict: &str, view: &ForgeView) -> Vec<Step> {
     let posted = view.answers();
     let post = |answer: &Answer| {
@@ -34,9 +36,11 @@ pub fn steps(answers: &[Answer], verdict: &str, view: &ForgeView) -> Vec<Step> {
         .collect()
 }
 
-/// Drops from a thread's step the reply about its finding's status, if one of the `answers` gives the same status there.
+/// Removes the status reply from a thread's step if one of the `answers` gives the same status in that thread.
+///
+/// Returns `None` if the step was only that reply.
 pub fn without_repeat(step: Step, answers: &[Step]) -> Option<Step> {
-    let is_said = |id: &str, reply: &str| {
+    let is_in_answer = |id: &str, reply: &str| {
         answers.iter().any(|answer| match answer {
             Step::Answer {
                 thread: Some(thread),
@@ -47,9 +51,9 @@ pub fn without_repeat(step: Step, answers: &[Step]) -> Option<Step> {
         })
     };
     match step {
-        Step::Reply(thread, reply) if is_said(&thread.id, &reply) => None,
-        Step::Resolve { thread, otherwise } => Some(Step::Resolve {
-            otherwise: otherwise.filter(|reply| !is_said(&thread.id, reply)),
+        Step::Reply(thread, reply) if is_in_answer(&thread.id, &reply) => None,
+        Step::Resolve { thread, if_refused } => Some(Step::Resolve {
+            if_refused: if_refused.filter(|reply| !is_in_answer(&thread.id, reply)),
             thread,
         }),
         other => Some(other),

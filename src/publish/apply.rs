@@ -1,4 +1,7 @@
-//! Carries out a plan. A write whose outcome is unknown is never simply repeated: the caller reads and plans again.
+//! Executes the steps of a plan.
+//!
+//! If a write's outcome is unknown, it is not simply repeated, because that could post a duplicate. The caller reads
+//! the pull request again and makes a new plan.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet, VecDeque},
@@ -15,7 +18,9 @@ use crate::{
     snapshot::ForgeView,
 };
 
+/// The number of times that a write is tried while the forge is unavailable.
 const TRIES: u32 = 3;
+/// The pause after the first failed try. It grows with each try.
 const PAUSE: Duration = Duration::from_millis(200);
 
 /// How one pass over a plan ended.
@@ -23,22 +28,25 @@ const PAUSE: Duration = Duration::from_millis(200);
 pub enum Pass {
     NothingToWrite,
     Written,
-    /// A write may or may not have arrived.
+    /// The pass stopped at a write that may or may not have been applied.
     Interrupted,
 }
 
-/// Writes to one pull request, and remembers from pass to pass what it has tried.
+/// Writes to one pull request, and remembers between passes what it has tried.
 pub struct Publisher<'a> {
     forge: &'a dyn Forge,
-    /// Failures, by the key of the step.
+    /// The number of failed tries, by the key of the step.
     tries: HashMap<String, u32>,
-    /// What was posted. A listing that lags behind our writes must not have it posted again.
+    /// The `post_key` of everything posted. The forge's listing can lag behind our writes, which must not cause a
+    /// repeat.
     posted: HashSet<String>,
-    /// The threads that were opened since the pull request was read, for the sticky comment to link to.
+    /// The threads opened since the pull request was last read, so that the sticky comment can link to them.
     opened: Vec<Thread>,
+    /// The keys of the answers that could not be posted during an outage.
     postponed_answers: Vec<String>,
     /// The keys of refused writes that later jobs should not try again.
     pub refused: BTreeSet<String>,
+    /// Whether the forge refused to set the status.
     pub status_refused: bool,
 }
 
@@ -55,7 +63,9 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    /// Publishes something that has no comment, and keeps `view` up to date. It stops if the head moves.
+    /// Publishes a publication that has no summary, reading `view` again after an interrupted pass.
+    ///
+    /// It stops if the head moves.
     pub async fn publish(&mut self, publication: &Publication, view: &mut ForgeView) -> Result<()> {
         while self.pass(publication.clone(), view).await? == Pass::Interrupted {
             let pull = self.forge.pull(view.pull.number).await?;
@@ -67,7 +77,7 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
-    /// Takes the steps of the plan, up to the first whose outcome is unknown.
+    /// Plans the missing writes and executes them. It stops at the first write whose outcome is unknown.
     pub async fn pass(
         &mut self,
         mut publication: Publication,
@@ -76,7 +86,7 @@ impl<'a> Publisher<'a> {
         if labels::may_change(&publication, view)
             && let Err(error) = view.read_label_events(self.forge).await
         {
-            // Without a summary this only withdraws, and nothing may hold that up.
+            // A publication without a summary only withdraws, and that must go ahead even without the label events.
             if publication.summary.is_some() {
                 return Err(error);
             }
@@ -98,12 +108,12 @@ impl<'a> Publisher<'a> {
             let sticky_id = |view: &ForgeView| view.sticky().map(|(comment, _)| comment.id);
             let sticky_before = sticky_id(view);
             let post = post_key(&step, view);
-            match self.take(&step, &publication, view).await {
-                // Later steps link to the new comment.
+            match self.execute(&step, &publication, view).await {
+                // The sticky comment was just created. Plan again, so that later steps link to it.
                 Ok(()) if sticky_id(view) != sticky_before => steps = self.plan(&publication, view),
                 Ok(()) => self.posted.extend(post),
                 Err(error @ ForgeError::Unavailable(_)) => {
-                    return self.note_unknown_outcome(&step, error).await;
+                    return self.record_unknown_outcome(&step, error).await;
                 }
                 Err(error) if matches!(step, Step::Sticky { .. }) => return Err(error),
                 Err(error @ ForgeError::StatusRequired(_)) if publication.outcome.needs_status => {
@@ -111,7 +121,7 @@ impl<'a> Publisher<'a> {
                 }
                 Err(error) => {
                     let may_be_half_done = view.dialect.piecemeal_reviews && step.has_parts();
-                    let fallback = self.note_refusal(step, &error, &mut publication);
+                    let fallback = self.record_refusal(step, &error, &mut publication);
                     if may_be_half_done {
                         return Ok(Pass::Interrupted);
                     }
@@ -125,6 +135,7 @@ impl<'a> Publisher<'a> {
         Ok(outcome)
     }
 
+    /// Returns the plan, without the steps that this publisher has already posted or given up on.
     fn plan(&self, publication: &Publication, view: &ForgeView) -> VecDeque<Step> {
         let is_given_up = |step: &Step| {
             self.tries
@@ -139,11 +150,14 @@ impl<'a> Publisher<'a> {
             .collect()
     }
 
-    async fn note_unknown_outcome(&mut self, step: &Step, error: ForgeError) -> Result<Pass> {
+    /// Counts a try whose outcome is unknown, and pauses before the next pass.
+    ///
+    /// After the last try, an essential step fails the job. Any other step is given up with a warning.
+    async fn record_unknown_outcome(&mut self, step: &Step, error: ForgeError) -> Result<Pass> {
         let tries = self.tries.entry(step.key()).or_default();
         *tries += 1;
         if *tries < TRIES {
-            tracing::info!("looking whether a write arrived: {error}");
+            tracing::info!("checking whether a write was applied: {error}");
             tokio::time::sleep(PAUSE * *tries).await;
         } else if step.is_essential() {
             return Err(error);
@@ -156,8 +170,8 @@ impl<'a> Publisher<'a> {
         Ok(Pass::Interrupted)
     }
 
-    /// Returns what to try instead.
-    fn note_refusal(
+    /// Records that the forge refused a step, and returns the steps to try instead.
+    fn record_refusal(
         &mut self,
         step: Step,
         error: &ForgeError,
@@ -178,7 +192,8 @@ impl<'a> Publisher<'a> {
         fallback
     }
 
-    async fn take(
+    /// Executes one step, and updates `view` where later steps depend on the result.
+    async fn execute(
         &mut self,
         step: &Step,
         publication: &Publication,
@@ -239,6 +254,7 @@ impl<'a> Publisher<'a> {
         }
     }
 
+    /// Edits the sticky comment, or posts a new one if there is none that we can edit.
     async fn write_sticky(&self, body: String, view: &mut ForgeView) -> Result<()> {
         if let Some((old, _)) = view.sticky() {
             match self.forge.edit_comment(&view.pull, old, &body).await {
@@ -250,7 +266,7 @@ impl<'a> Publisher<'a> {
                         .for_each(|comment| comment.body.clone_from(&body));
                     return Ok(());
                 }
-                // It is fullsend's and we may not edit it, or it was just deleted.
+                // Post a new comment if the old one is fullsend's and we may not edit it, or if it was just deleted.
                 Err(ForgeError::Denied(_) | ForgeError::Refused(_)) if !view.is_us(&old.author) => {
                 }
                 Err(ForgeError::NotFound(_)) => {}
@@ -260,7 +276,7 @@ impl<'a> Publisher<'a> {
         let posted = self.forge.post_comment(&view.pull, &body).await?;
         if !view.is_us(&posted.author) {
             return Err(ForgeError::Denied(format!(
-                "the token posts as {}, so later runs would not know this comment\nhelp: set FS_REVIEW_LOGIN to that name",
+                "the token posts as {}, so later runs would not recognise this comment\nhelp: set FS_REVIEW_LOGIN to that name",
                 posted.author.login
             )));
         }
@@ -271,7 +287,7 @@ impl<'a> Publisher<'a> {
     }
 }
 
-/// Whether the forge already shows all of a publication.
+/// Returns whether the forge already shows all of a publication.
 pub async fn is_shown(
     forge: &dyn Forge,
     publication: &Publication,
@@ -284,9 +300,11 @@ pub async fn is_shown(
     Ok(plan(publication, &view).is_empty())
 }
 
-/// Identifies a step that posts something, together with the listing that it was planned from.
+/// Returns a key for a step that posts something, or `None` for any other step.
 ///
-/// An approval has none: giving it twice does no harm, and another job may have withdrawn it without a trace.
+/// The key includes the length of the listing that the step was planned from, so it changes once the forge lists the
+/// new post. A plain approval has no key: giving it twice does no harm, and another job may have withdrawn it without
+/// changing the listing.
 fn post_key(step: &Step, view: &ForgeView) -> Option<String> {
     let listed = match step {
         Step::Submit(draft)
@@ -310,7 +328,9 @@ fn post_key(step: &Step, view: &ForgeView) -> Option<String> {
     ]))
 }
 
-/// Tries a write outside a plan again after an outage. `attempt` must look whether it is needed before it writes.
+/// Runs a write that is not part of a plan, and retries it while the forge is unavailable.
+///
+/// A failed try may still have been applied, so `attempt` must check that the write is needed.
 pub async fn with_retries(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
     let is_unknown = |error: &ForgeError| matches!(error, ForgeError::Unavailable(_));
     (|| attempt())
@@ -319,14 +339,14 @@ pub async fn with_retries(attempt: impl AsyncFn() -> Result<()>) -> Result<()> {
         .await
 }
 
-/// Posts answers that go with no review, unless the forge has them.
+/// Posts answers outside of publishing a review, unless they are already posted.
 pub async fn post_answers(forge: &dyn Forge, answers: &[Answer], view: &ForgeView) -> Result<()> {
     with_retries(async || {
         let conversation = forge.conversation(&view.pull).await?;
         let mut view = ForgeView::new(forge, &view.bot, view.pull.clone(), conversation);
         for step in answers::steps(answers, "", &view) {
             Publisher::new(forge)
-                .take(&step, &Publication::default(), &mut view)
+                .execute(&step, &Publication::default(), &mut view)
                 .await?;
         }
         Ok(())
@@ -334,18 +354,18 @@ pub async fn post_answers(forge: &dyn Forge, answers: &[Answer], view: &ForgeVie
     .await
 }
 
-/// Sets a status that goes with no review, unless the commit has it.
+/// Sets a status outside of publishing a review, unless the commit already has it.
 pub async fn ensure_status(
     forge: &dyn Forge,
     target: StatusTarget<'_>,
     status: &Status,
 ) -> Result<()> {
-    let is_it = |old: &Status| {
+    let is_same = |old: &Status| {
         (&old.name, old.state, &old.description)
             == (&status.name, status.state, &status.description)
     };
     with_retries(
-        async || match forge.statuses(target).await?.iter().any(is_it) {
+        async || match forge.statuses(target).await?.iter().any(is_same) {
             true => Ok(()),
             false => forge.set_status(target, status).await,
         },

@@ -1,4 +1,8 @@
-//! The steps that add and remove labels. A label that a person added stays, and one that they removed stays off.
+//! Plans the steps that add and remove labels. We respect people's choices: a label that a person added or removed is
+//! not changed back.
+//!
+//! An outcome label shows the verdict, and a descriptive label describes the change. A hold label, such as
+//! `do-not-merge` or `rejected`, says that the pull request must not be merged.
 
 use strum::IntoEnumIterator;
 
@@ -10,21 +14,21 @@ use crate::{
     snapshot::{ForgeView, Labeller},
 };
 
-/// Whether a label may have to change. Only then do the steps depend on who added or removed it.
+/// Returns whether a label may have to change. Only then does the plan need the label events.
 pub fn may_change(publication: &Publication, view: &ForgeView) -> bool {
     let outcome = publication.outcome.label;
     let differs = |label: OutcomeLabel| view.has_label(label.name()) != (outcome == Some(label));
     let is_held = outcome == Some(OutcomeLabel::ReadyForMerge)
         && view.pull.labels.iter().any(|name| is_hold_label(name));
-    let mut describing = publication.summary.iter().flat_map(|it| &it.labels);
+    let mut descriptive = publication.summary.iter().flat_map(|it| &it.labels);
     view.bot.votes() && (is_held || OutcomeLabel::iter().any(differs))
-        || describing.any(|action| match action {
+        || descriptive.any(|action| match action {
             LabelAction::Add(name) => !view.has_label(name),
             LabelAction::Remove(name) => view.has_label(name),
         })
 }
 
-/// Removes our outcome labels that no longer hold.
+/// Returns the steps that remove our outcome labels that do not match the outcome.
 pub fn withdrawals(outcome: &Outcome, view: &ForgeView) -> Vec<Step> {
     let wanted = wanted(outcome, view);
     OutcomeLabel::iter()
@@ -33,22 +37,22 @@ pub fn withdrawals(outcome: &Outcome, view: &ForgeView) -> Vec<Step> {
         .collect()
 }
 
-/// Adds the label of the outcome.
+/// Returns the step that adds the outcome's label, unless it is already there or a person removed it.
 pub fn outcome_step(outcome: &Outcome, view: &ForgeView) -> Option<Step> {
     let label = wanted(outcome, view)?;
     let name = label.name();
-    // A person who lifts their own hold has not refused ours.
-    let lifted_own_hold = label != OutcomeLabel::ReadyForMerge
+    // If a person removed a hold label that a person had added, that is not an objection to our adding it.
+    let removed_own_hold = label != OutcomeLabel::ReadyForMerge
         && view.label_last_added_by(name) == Some(Labeller::Person);
-    let is_refused = view.label_removed_by(name) == Some(Labeller::Person) && !lifted_own_hold;
+    let is_refused = view.label_removed_by(name) == Some(Labeller::Person) && !removed_own_hold;
     (view.bot.votes() && !view.has_label(name) && !is_refused).then(|| Step::AddLabel {
         name: name.into(),
         colour: Some(label.colour()),
     })
 }
 
-/// Adds or removes a label that describes the change.
-pub fn describing_step(action: &LabelAction, view: &ForgeView) -> Option<Step> {
+/// Returns the step that adds or removes a descriptive label, if that is needed and allowed.
+pub fn descriptive_step(action: &LabelAction, view: &ForgeView) -> Option<Step> {
     match action {
         LabelAction::Add(name) => {
             let is_refused = view
@@ -67,7 +71,7 @@ pub fn describing_step(action: &LabelAction, view: &ForgeView) -> Option<Step> {
     }
 }
 
-/// The label of the outcome, unless it is `ready-for-merge` and someone else holds the pull request.
+/// Returns the outcome's label, but not `ready-for-merge` while the pull request has someone else's hold label.
 fn wanted(outcome: &Outcome, view: &ForgeView) -> Option<OutcomeLabel> {
     let is_our_outcome = |name: &str| {
         OutcomeLabel::iter()
@@ -82,7 +86,10 @@ fn wanted(outcome: &Outcome, view: &ForgeView) -> Option<OutcomeLabel> {
         .filter(|label| *label != OutcomeLabel::ReadyForMerge || !is_held())
 }
 
-/// Whether the label is there, and is ours to remove. In doubt, `ready-for-merge` is and a hold is not.
+/// Returns whether the label is on the pull request and we may remove it.
+///
+/// If the events do not say who added it, we may always remove `ready-for-merge`. We may then remove a hold label only
+/// if it matches our last posted verdict.
 fn is_ours(label: OutcomeLabel, view: &ForgeView) -> bool {
     view.has_label(label.name())
         && match (label, view.label_added_by(label.name())) {
@@ -93,7 +100,7 @@ fn is_ours(label: OutcomeLabel, view: &ForgeView) -> bool {
         }
 }
 
-/// The hold that goes with the verdict in the stored state.
+/// Returns the hold label that matches the verdict in the stored state.
 fn last_posted_hold(view: &ForgeView) -> Option<OutcomeLabel> {
     let posted = view.stored_state().ok()??.posted?;
     match (posted.action, posted.status) {
@@ -103,7 +110,7 @@ fn last_posted_hold(view: &ForgeView) -> Option<OutcomeLabel> {
     }
 }
 
-/// On GitLab, adding `priority::1` would replace `priority::2`.
+/// Returns whether the pull request has a label with the same scope. On GitLab, `priority::1` replaces `priority::2`.
 fn has_label_in_scope(name: &str, view: &ForgeView) -> bool {
     let scope = |name: &str| {
         name.rsplit_once("::")

@@ -1,4 +1,7 @@
-//! Makes the forge show a verdict. `plan` compares the two and is pure, and `Publisher` carries out its steps.
+//! Writes a verdict to the forge.
+//!
+//! A [`Publication`] describes what the forge should show. The pure function `plan` compares it with what the forge
+//! shows, and returns the missing writes as steps. [`Publisher`] executes those steps.
 
 mod answers;
 mod apply;

@@ -1,4 +1,4 @@
-//! The steps for the forge's own review: our approval or change request, and the inline comments.
+//! Plans the steps for the native review: our approval or change request, and the inline comments.
 
 use std::{cmp::Reverse, collections::HashSet};
 
@@ -14,13 +14,14 @@ use crate::{
     store,
 };
 
-/// More would bury the diff, and run into the forge's limit on new content. The sticky comment has the rest.
+/// The limit on findings that get a thread. More would hide the diff and reach the forge's rate limit on new content.
+/// The sticky comment lists the rest.
 const MAX_THREADS: usize = 50;
-/// How many findings are copied into reviews.
+/// The limit on findings that get a hidden copy in a review's body.
 const MAX_COPIES: usize = 200;
 
-/// Our verdicts that the forge counts.
-fn standing(view: &ForgeView) -> Vec<&NativeReview> {
+/// Returns our approvals and change requests that the forge still counts.
+fn active_reviews(view: &ForgeView) -> Vec<&NativeReview> {
     let all = view.our_verdicts();
     if !view.dialect.replaces_verdicts {
         return all;
@@ -31,30 +32,32 @@ fn standing(view: &ForgeView) -> Vec<&NativeReview> {
         .to_vec()
 }
 
+/// Returns the steps that withdraw our approvals and change requests that do not match the outcome.
 pub fn withdrawals(publication: &Publication, view: &ForgeView) -> Vec<Step> {
     let outcome = &publication.outcome;
     let head = Some(&view.pull.head);
-    let standing = standing(view);
+    let active = active_reviews(view);
     let is_approval = |review: &&NativeReview| review.verdict == NativeVerdict::Approve;
-    // A change request that replaces an approval which we could not dismiss stays until the status is green.
+    // If we could not dismiss an approval, a change request replaced it. Withdrawing that request would bring the
+    // approval back, so it stays until the status is green.
     let hides_approval =
-        view.our_verdicts().iter().any(is_approval) && !standing.iter().any(is_approval);
+        view.our_verdicts().iter().any(is_approval) && !active.iter().any(is_approval);
     let lifts = outcome.lifts_change_request
         && (!hides_approval || outcome.status == Some(StatusState::Success));
-    let last_request = standing
+    let last_request = active
         .iter()
         .rposition(|review| !is_approval(review) && review.commit.as_ref() == head);
     let no_longer_holds = |(index, review): &(usize, &NativeReview)| match review.verdict {
         NativeVerdict::Approve => {
             outcome.native != Some(NativeVerdict::Approve) || review.commit.as_ref() != head
         }
-        // Overlapping jobs may both have requested changes.
+        // Overlapping jobs may both have requested changes to the head. Keep only the last request.
         _ => lifts || review.commit.as_ref() == head && Some(*index) != last_request,
     };
     let must_replace = view.dialect.replaces_verdicts && outcome.native.is_none();
     let withdraw = |(_, review): (usize, &NativeReview)| Step::Withdraw {
         review: review.clone(),
-        otherwise: (must_replace && is_approval(&review)).then(|| ReviewDraft {
+        if_refused: (must_replace && is_approval(&review)).then(|| ReviewDraft {
             commit: view.pull.head.clone(),
             verdict: NativeVerdict::RequestChanges,
             body: format!("{}\n\n{}", render::APPROVAL_REPLACED, markers::review(None)),
@@ -63,7 +66,7 @@ pub fn withdrawals(publication: &Publication, view: &ForgeView) -> Vec<Step> {
             comments: Vec::new(),
         }),
     };
-    standing
+    active
         .iter()
         .copied()
         .enumerate()
@@ -72,7 +75,7 @@ pub fn withdrawals(publication: &Publication, view: &ForgeView) -> Vec<Step> {
         .collect()
 }
 
-/// The reason that the forge shows beside a withdrawn review.
+/// Returns the reason that the forge shows beside a withdrawn review.
 pub fn why_withdrawn(review: &NativeReview, publication: &Publication) -> String {
     let summary = publication.summary.as_ref();
     summary
@@ -81,7 +84,10 @@ pub fn why_withdrawn(review: &NativeReview, publication: &Publication) -> String
         .unwrap_or("Superseded by updated review".into())
 }
 
-/// The review with whatever the forge lacks: a verdict, inline comments, or copies of findings that have no thread.
+/// Returns the step that submits a review with everything that is missing on the forge, or `None` if nothing is.
+///
+/// That can be a verdict, inline comments, and hidden copies of findings that have no thread. The copies restore the
+/// findings if the sticky comment is overwritten. `url` is the sticky comment's.
 pub fn submission(
     outcome: &Outcome,
     summary: &Summary,
@@ -128,14 +134,12 @@ pub fn submission(
         .filter(|verdict| view.bot.votes() && !is_given(*verdict, summary, view));
     let is_inline =
         |finding: &Finding| comments.iter().any(|comment| comment.finding == finding.id);
-    let mut to_copy = uncopied(summary, view, threads);
-    // A verdict is posted anyway, so it also records which findings were confirmed again.
-    to_copy.retain(|(finding, is_needed)| {
-        !is_inline(finding) && (verdict.is_some() || *is_needed && lacks_thread(finding))
-    });
-    let to_copy = to_copy
+    // If a verdict is submitted anyway, it also carries the copies of findings that were only confirmed again.
+    let to_copy = missing_copies(summary, view, threads)
         .into_iter()
-        .map(|(finding, _)| finding)
+        .filter(|it| verdict.is_some() || it.needs_own_review && lacks_thread(it.finding))
+        .map(|it| it.finding)
+        .filter(|finding| !is_inline(finding))
         .collect_vec();
     if verdict.is_none() && comments.is_empty() && to_copy.is_empty() {
         return None;
@@ -168,14 +172,20 @@ pub fn submission(
     }))
 }
 
-/// The findings that withhold approval and are newer than their posted copies.
-///
-/// Each comes with whether it has no copy yet, or has been reopened or become more severe since.
-fn uncopied<'a>(
+/// A finding whose posted copy is missing or older.
+struct MissingCopy<'a> {
+    finding: &'a Finding,
+    /// Whether to submit a review only for this copy. That is so if the finding has no copy yet, or was reopened or
+    /// became more severe since.
+    needs_own_review: bool,
+}
+
+/// Returns the findings that withhold approval and need a new copy.
+fn missing_copies<'a>(
     summary: &'a Summary,
     view: &ForgeView,
     threads: &[OurThread],
-) -> Vec<(&'a Finding, bool)> {
+) -> Vec<MissingCopy<'a>> {
     let copies = view
         .findings_in_reviews()
         .into_iter()
@@ -189,12 +199,18 @@ fn uncopied<'a>(
         .findings
         .iter()
         .filter(|it| withholding.contains(&it.id) && !it.is_imported());
-    let compare = |finding: &'a Finding| match latest.get(&finding.id) {
-        None => Some((finding, true)),
-        Some(copy) if copy.tracking.version < finding.tracking.version => {
-            Some((finding, !finding.carried || copy.rank() < finding.rank()))
-        }
-        Some(_) => None,
+    let compare = |finding: &'a Finding| {
+        let needs_own_review = match latest.get(&finding.id) {
+            None => true,
+            Some(copy) if copy.tracking.version < finding.tracking.version => {
+                !finding.carried || copy.rank() < finding.rank()
+            }
+            Some(_) => return None,
+        };
+        Some(MissingCopy {
+            finding,
+            needs_own_review,
+        })
     };
     important
         .sorted_by_key(|it| (Reverse(it.rank()), &it.id))
@@ -203,7 +219,10 @@ fn uncopied<'a>(
         .collect()
 }
 
-/// A change request is repeated after a push that does not fix it, which starts a fix agent again. Not after a rebase.
+/// Returns whether the forge already has this verdict of ours, so that it need not be submitted.
+///
+/// A change request is repeated after a push that does not fix the findings, which starts a fix agent again. It is not
+/// repeated after a rebase.
 fn is_given(verdict: NativeVerdict, summary: &Summary, view: &ForgeView) -> bool {
     let review = &summary.report.review;
     let decided = &summary.report.verdict;
@@ -212,13 +231,13 @@ fn is_given(verdict: NativeVerdict, summary: &Summary, view: &ForgeView) -> bool
             .shown
             .iter()
             .any(|it| decided.blocks(it) && !it.carried);
-    let read_anew =
+    let has_new_review =
         review.imported.is_some() || is_conclusive && review.tally.count(record::Outcome::Read) > 0;
-    let mut given = standing(view)
+    let mut given = active_reviews(view)
         .into_iter()
         .filter(|given| given.verdict == verdict && !view.is_behind_dismissal(given));
     given.any(|given| {
         given.commit.as_ref() == Some(&view.pull.head)
-            || verdict != NativeVerdict::Approve && !read_anew
+            || verdict != NativeVerdict::Approve && !has_new_review
     })
 }

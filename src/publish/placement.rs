@@ -1,4 +1,4 @@
-//! Where a finding goes in the diff.
+//! Places a finding in the diff, as an inline comment.
 
 use crate::{
     change::{Change, Line, LineKind},
@@ -10,7 +10,7 @@ use crate::{
     snapshot::markers,
 };
 
-/// `None` for a finding that only the sticky comment shows.
+/// Returns the inline comment for a finding, or `None` if only the sticky comment can show it. `name` is the job's.
 pub fn inline_comment(
     finding: &Finding,
     verdict: &Verdict,
@@ -19,20 +19,20 @@ pub fn inline_comment(
     dialect: Dialect,
     name: Option<&str>,
 ) -> Option<InlineComment> {
-    let placed = anchor(finding, change);
+    let placed = place(finding, change);
     if placed.is_none()
         && (!dialect.unplaced_notes || finding.file == NO_FILE || finding.line.is_none())
     {
         return None;
     }
-    let applicable = placed.as_ref().is_some_and(|(_, whole)| *whole)
+    let applicable = placed.as_ref().is_some_and(|it| it.is_whole_quote)
         && !finding.removed
         && !would_be_damaged(finding, change);
     let suggestion = applicable.then_some(dialect.suggestions);
     let markers = markers::thread(finding, name);
     Some(InlineComment {
         finding: finding.id.clone(),
-        anchor: placed.map(|(anchor, _)| anchor),
+        anchor: placed.map(|it| it.anchor),
         body: format!(
             "{markers}{}",
             render::inline_comment(finding, verdict, pull, Position::OnLines(suggestion))
@@ -44,7 +44,7 @@ pub fn inline_comment(
     })
 }
 
-/// Whether the forge would change the lines' endings, or drop a byte-order mark, when it applies a suggestion.
+/// Returns whether the forge would change line endings, or drop a byte-order mark, when it applies the suggestion.
 fn would_be_damaged(finding: &Finding, change: &Change) -> bool {
     let stored = || {
         let head = change
@@ -57,9 +57,17 @@ fn would_be_damaged(finding: &Finding, change: &Change) -> bool {
     stored().is_some_and(|lines| !lines.takes_suggestion())
 }
 
-/// The quoted lines of the first hunk that has any, and whether those are all of them.
-fn anchor(finding: &Finding, change: &Change) -> Option<(Anchor, bool)> {
-    let (file, quoted) = (change.file(&finding.file)?, finding.lines()?);
+/// The position of a finding in the diff.
+struct Placement {
+    anchor: Anchor,
+    /// Whether the anchor covers all of the quoted lines. A suggestion can be applied only then.
+    is_whole_quote: bool,
+}
+
+/// Places a finding on its quoted lines, in the first hunk that has any of them.
+fn place(finding: &Finding, change: &Change) -> Option<Placement> {
+    let file = change.file(&finding.file)?;
+    let quoted = finding.lines()?;
     let number = |line: &Line| if finding.removed { line.old } else { line.new };
     let is_quoted = |line: &&Line| {
         (line.kind == LineKind::Removed) == finding.removed && quoted.contains(&number(line))
@@ -78,7 +86,10 @@ fn anchor(finding: &Finding, change: &Change) -> Option<(Anchor, bool)> {
         new_line: (last.kind != LineKind::Removed).then_some(last.new),
         start_line: (number(first) < number(last)).then(|| number(first)),
     };
-    Some((anchor, quoted == (number(first)..=number(last))))
+    Some(Placement {
+        anchor,
+        is_whole_quote: quoted == (number(first)..=number(last)),
+    })
 }
 
 #[cfg(test)]
@@ -91,12 +102,11 @@ mod tests {
         let patch = "--- a/a.rs\n+++ b/a.rs\n@@ -1,2 +1,3 @@\n+new\n one\n two\n@@ -9 +10 @@\n-old\n+newer\n";
         let change = Change::from_patch(patch.as_bytes()).unwrap();
         let comment = |line, end_line| {
-            let (file, replacement) = ("a.rs".into(), Some("better".into()));
             let finding = Finding {
-                file,
+                file: "a.rs".into(),
                 line: Some(line),
                 end_line,
-                replacement,
+                replacement: Some("better".into()),
                 ..Finding::default()
             };
             let verdict = report_of(Vec::new()).verdict;

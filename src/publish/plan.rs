@@ -1,4 +1,4 @@
-//! The steps from what the forge shows to what it should show. With nothing to change there are none.
+//! Compares what the forge shows with what it should show, and lists the writes that are missing. Pure.
 
 use itertools::Itertools;
 
@@ -9,8 +9,9 @@ use crate::{
     snapshot::ForgeView,
 };
 
+/// Returns the steps that make the forge show the publication, in order. It is empty if nothing has to change.
 pub fn plan(publication: &Publication, view: &ForgeView) -> Vec<Step> {
-    // Our approval and labels go first, so that no later failure can leave them standing.
+    // Withdraw our approval and labels first, so that a later failure cannot leave them in place.
     let mut steps = native_review::withdrawals(publication, view);
     steps.extend(labels::withdrawals(&publication.outcome, view));
 
@@ -32,6 +33,7 @@ pub fn plan(publication: &Publication, view: &ForgeView) -> Vec<Step> {
     steps
 }
 
+/// Returns every step except the withdrawals and the writes of the sticky comment.
 fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
     let outcome = &publication.outcome;
     let url = view
@@ -68,7 +70,7 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
             summary
                 .labels
                 .iter()
-                .filter_map(|action| labels::describing_step(action, view)),
+                .filter_map(|action| labels::descriptive_step(action, view)),
         );
     }
     let before_label = steps.len();
@@ -81,7 +83,7 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
         description,
         url: Some(url),
     });
-    // Pull requests with one head share the status, and must not keep rewording it.
+    // Pull requests with the same head share the status. They must not keep overwriting each other's description.
     let is_shared =
         |old: &Status| old.url.is_some() && !view.has_own_status() && !view.is_under_review();
     let is_new = |new: &Status| {
@@ -90,7 +92,8 @@ fn additions(publication: &Publication, view: &ForgeView) -> Vec<Step> {
         })
     };
     if let Some(status) = status.filter(is_new) {
-        // A pipeline that has no status of ours may refuse one. An earlier approval or label would then be withdrawn again.
+        // A pipeline that has no status of ours yet may refuse one, and we would then have to withdraw our approval and
+        // label again. So the status is set before them.
         let may_be_refused = view.dialect.status_is_job && view.our_status().is_none();
         let position = match status.state {
             _ if !may_be_refused => steps.len(),

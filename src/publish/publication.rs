@@ -1,4 +1,4 @@
-//! What the forge should show.
+//! Describes what the forge should show, and builds the sticky comment.
 
 use std::{cmp::Reverse, sync::Arc};
 
@@ -15,32 +15,32 @@ use crate::{
     state::State,
 };
 
-/// The default only withdraws our approval and outcome labels.
+/// Everything that the forge should show. The default only withdraws our approval and outcome labels.
 #[derive(Clone, Default)]
 pub struct Publication {
     pub outcome: Outcome,
     pub status_description: String,
-    /// Without one, no comment is written.
+    /// The content of the comments, or `None` to write no comment.
     pub summary: Option<Summary>,
 }
 
-/// The sticky comment, and the findings whose threads go with it.
+/// The content of the sticky comment and of the findings' threads.
 #[derive(Clone)]
 pub struct Summary {
     pub state: State,
     pub report: Report,
-    /// Without what only publishing finds out: see `pull_context`.
+    /// The context for rendering. `pull_context` adds the parts that are known only while publishing.
     pub pull: PullContext,
-    /// Present when the review is of the head, so that its findings can be placed in the diff.
+    /// The change, for placing findings in the diff. It is `None` unless the review is of the current revision.
     pub change: Option<Arc<Change>>,
-    /// Labels that describe the change.
+    /// The descriptive labels to add or remove.
     pub labels: Vec<LabelAction>,
-    /// The keys of the answers that an outage kept this job from posting.
+    /// The keys of the answers that this job could not post because of an outage.
     pub postponed_answers: Vec<String>,
 }
 
 impl Summary {
-    /// The state to store before or after the writes of publishing. After them, only postponed answers still wait.
+    /// Returns the state to store at this stage. After the other writes, it keeps only the answers that were postponed.
     fn state_to_store(&self, published: bool) -> State {
         let mut state = State {
             published,
@@ -52,7 +52,7 @@ impl Summary {
         state
     }
 
-    /// Adds the threads that the forge shows, and whether it refused our approval.
+    /// Returns the context for rendering, with the links to our threads and whether the forge refused our approval.
     fn pull_context(&self, view: &ForgeView) -> PullContext {
         let approval = Step::Submit(ReviewDraft {
             commit: view.pull.head.clone(),
@@ -64,7 +64,7 @@ impl Summary {
         });
         let mut pull = self.pull.clone();
         pull.approval_refused = self.state.refused_writes.contains(&approval.key());
-        // A finding that moved has a newer thread. Of duplicates, the oldest stays.
+        // Link to the newest thread of a finding that moved. Among duplicates, link to the oldest, which is kept.
         let mut threads = view.our_threads();
         threads.sort_by_key(|ours| Reverse(ours.finding.tracking.moves));
         for ours in threads {
@@ -76,7 +76,7 @@ impl Summary {
         pull
     }
 
-    /// Whether `visible` lists a finding without the link to its thread that there is room for.
+    /// Returns whether `visible` lists a finding without a link to its thread, and a rewrite would add that link.
     fn lacks_link(&self, visible: &str, pull: &PullContext, view: &ForgeView) -> bool {
         let shown = &self.report.verdict.shown;
         let missing = shown
@@ -90,9 +90,9 @@ impl Summary {
                 .is_some_and(|new| missing.iter().any(|target| new.visible.contains(target)))
     }
 
-    /// Whether the sticky comment already shows this, with `published` as given.
+    /// Returns whether the sticky comment already shows this summary, with the state for this stage.
     ///
-    /// The findings' text is not compared, since the state may hold less of it than this job does.
+    /// The findings' text is not compared, because the stored state may hold a shortened copy of it.
     pub(super) fn is_written(&self, view: &ForgeView, published: bool) -> bool {
         let Some((_, sticky)) = view.our_stickies().next() else {
             return false;
@@ -117,6 +117,7 @@ impl Summary {
             && !(published && self.lacks_link(&sticky.visible, &pull, view))
     }
 
+    /// Renders the sticky comment, with the state for this stage and the history of earlier reviews.
     pub(super) fn sticky_body(&self, view: &ForgeView, published: bool) -> String {
         let hidden = view.codec().encode(&self.state_to_store(published));
         let notice = view
@@ -134,19 +135,19 @@ impl Summary {
                 max_bytes: view.dialect.max_comment_bytes,
             })
         };
-        let Some((_, old)) = view.sticky() else {
+        let Some((_, old)) = view.previous_sticky() else {
             return with_history(&[]);
         };
         let body = with_history(&old.history);
-        // The old text goes into the history when it is that of another review.
+        // Move the old text into the history only if it is from another review, and differs from the new text.
         let stored = view.stored_state().ok().flatten();
         let is_same_result = stored
             .is_some_and(|stored| stored.result == self.state.result || stored.result.is_empty());
-        let reads_the_same = || {
+        let has_same_text = || {
             render::parse_sticky(&body)
                 .is_some_and(|new| new.head == old.head && new.visible == old.visible)
         };
-        if is_same_result || reads_the_same() {
+        if is_same_result || has_same_text() {
             return body;
         }
         with_history(&[vec![old.visible], old.history].concat())

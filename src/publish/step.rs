@@ -1,4 +1,4 @@
-//! One write to the forge, and what to do instead when it is refused.
+//! A single write to the forge, and what to try instead if the forge refuses it.
 
 use std::collections::BTreeSet;
 
@@ -8,24 +8,28 @@ use crate::{
     render,
 };
 
+/// One write to the forge.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    /// The body is made when the step is taken, so that it records what the forge refused.
+    /// Writes the sticky comment. Its body is rendered at that time, so that it records which writes were refused.
     Sticky {
         published: bool,
     },
+    /// Withdraws a native review. If the forge refuses, `if_refused` is submitted to replace it.
     Withdraw {
         review: NativeReview,
-        otherwise: Option<ReviewDraft>,
+        if_refused: Option<ReviewDraft>,
     },
+    /// Submits a native review.
     Submit(ReviewDraft),
+    /// Resolves a thread. If the forge refuses, `if_refused` is posted as a reply.
     Resolve {
         thread: Thread,
-        otherwise: Option<String>,
+        if_refused: Option<String>,
     },
     Reopen(Thread),
     Reply(Thread, String),
-    /// Answers a comment in its thread, or else with a general comment.
+    /// Answers a comment in its thread, or with a general comment if it has no thread.
     Answer {
         key: String,
         thread: Option<Thread>,
@@ -38,11 +42,12 @@ pub enum Step {
     },
     RemoveLabel(String),
     SetStatus(Status),
+    /// Closes the pull request.
     Close,
 }
 
 impl Step {
-    /// A name that the same write has in every job.
+    /// Returns a key that identifies this write in every job. The state stores the keys of refused writes.
     pub fn key(&self) -> String {
         match self {
             Self::Sticky { .. } => "comment".into(),
@@ -64,7 +69,9 @@ impl Step {
         }
     }
 
-    /// Whether the verdict is wrong without it. Such a step notifies nobody, so every job tries it again.
+    /// Returns whether the forge would show a wrong verdict without this step.
+    ///
+    /// Such a step sends no notification, so every job tries it again even if it was refused before.
     pub fn is_essential(&self) -> bool {
         matches!(
             self,
@@ -72,12 +79,14 @@ impl Step {
         )
     }
 
-    /// Whether it is a review with more to it than a verdict or one inline comment.
+    /// Returns whether this submits a review that has more than only a verdict, or only one inline comment.
     pub fn has_parts(&self) -> bool {
         matches!(self, Self::Submit(_)) && !self.clone().fallback().is_empty()
     }
 
-    /// What to try when the forge refuses this. A refused review does not say which of its parts was at fault.
+    /// Returns the steps to try if the forge refuses this one.
+    ///
+    /// A refused review is split into its parts, because the forge does not say which part it refused.
     pub fn fallback(self) -> Vec<Self> {
         match self {
             Self::Submit(draft) if !draft.comments.is_empty() => {
@@ -109,15 +118,15 @@ impl Step {
                     Vec::new()
                 }
             }
-            Self::Withdraw { otherwise, .. } => Vec::from_iter(otherwise.map(Self::Submit)),
-            Self::Resolve { thread, otherwise } => {
-                Vec::from_iter(otherwise.map(|reply| Self::Reply(thread, reply)))
+            Self::Withdraw { if_refused, .. } => Vec::from_iter(if_refused.map(Self::Submit)),
+            Self::Resolve { thread, if_refused } => {
+                Vec::from_iter(if_refused.map(|reply| Self::Reply(thread, reply)))
             }
             _ => Vec::new(),
         }
     }
 
-    /// This step, or its fallback if the forge has refused it before.
+    /// Returns this step, or its fallback if the forge has refused the step or a part of it before.
     pub fn without(self, refused: &BTreeSet<String>) -> Vec<Self> {
         if refused.is_empty() {
             return vec![self];

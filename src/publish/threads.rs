@@ -1,4 +1,4 @@
-//! The steps that make each of our threads show its finding's status.
+//! Plans the steps that make each of our threads show its finding's status.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,9 +11,10 @@ use crate::{
     git::Oid,
     policy::Verdict,
     render,
-    snapshot::{OurThread, markers},
+    snapshot::{OurThread, StatusReply, markers},
 };
 
+/// Returns the steps that reply in, resolve, reopen or delete our threads.
 pub fn steps(
     findings: &[Finding],
     verdict: &Verdict,
@@ -31,7 +32,7 @@ pub fn steps(
         let posted = &ours.finding;
         let is_duplicate = !seen.insert((&posted.id, posted.tracking.moves));
         match (by_id.get(posted.id.as_str()), &ours.thread.comments[..]) {
-            // Overlapping jobs both opened it. A duplicate in which someone has replied stays.
+            // Overlapping jobs both opened this thread. Delete the duplicate, unless someone has replied in it.
             (_, [only]) if is_duplicate => steps.push(Step::Delete(only.clone())),
             (Some(finding), _)
                 if finding.status.is_closed() || finding.tracking.moves > posted.tracking.moves =>
@@ -45,16 +46,14 @@ pub fn steps(
     steps
 }
 
-/// Deletes a reply about the finding's status that only repeats the one before it, which overlapping jobs both post.
+/// Returns the steps that delete a status reply that repeats the previous one. Overlapping jobs post such repeats.
 fn repeated_replies(ours: &OurThread) -> impl Iterator<Item = Step> {
     let comments = &ours.thread.comments;
     let is_our_status = |reply: &Comment| {
         comments
             .first()
             .is_some_and(|first| first.author.is(&reply.author))
-            && [markers::OPEN, markers::CLOSED]
-                .iter()
-                .any(|marker| reply.body.starts_with(marker))
+            && StatusReply::of(reply).is_some()
     };
     let pairs = comments.iter().tuple_windows();
     pairs
@@ -64,13 +63,14 @@ fn repeated_replies(ours: &OurThread) -> impl Iterator<Item = Step> {
         .map(|(_, next)| Step::Delete(next.clone()))
 }
 
+/// Returns the steps that close the thread of a finding that is closed, or that has moved to a newer thread.
 fn close(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
     let thread = ours.thread;
     if ours.shows_closed() && (thread.resolved || !thread.can_resolve) {
         return Vec::new();
     }
     let reply = (!ours.shows_closed()).then(|| {
-        // An open finding has moved to another thread.
+        // If the finding is still open, it has moved to another thread, and only this thread is closed.
         let marker = match finding.status.is_closed() {
             true => markers::status(finding),
             false => markers::CLOSED.to_owned(),
@@ -78,10 +78,10 @@ fn close(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
         format!("{marker}\n{}", render::closing_reply(finding, head))
     });
     let can_resolve = thread.can_resolve && !thread.resolved;
-    // Resolving says enough for a fix or a dismissal, unless an earlier reply says that the finding is open.
-    let needs_reply = ours.replied_closed.is_some()
+    // For a fix or a dismissal, resolving the thread is enough, unless an earlier reply says that it is open.
+    let needs_reply = ours.status_reply.is_some()
         || !matches!(finding.status, Status::Fixed(_) | Status::Dismissed(_));
-    let (first, otherwise) = if can_resolve && !needs_reply {
+    let (first, if_refused) = if can_resolve && !needs_reply {
         (None, reply)
     } else {
         (reply, None)
@@ -91,11 +91,13 @@ fn close(finding: &Finding, ours: &OurThread, head: &Oid) -> Vec<Step> {
         .into_iter()
         .chain(can_resolve.then(|| Step::Resolve {
             thread: thread.clone(),
-            otherwise,
+            if_refused,
         }))
         .collect()
 }
 
+/// Returns the steps for an open finding: a reply if it is open again or its rank changed, and reopening the thread if
+/// we had resolved it.
 fn keep_open(finding: &Finding, verdict: &Verdict, ours: &OurThread, head: &Oid) -> Vec<Step> {
     let was_closed = ours.shows_closed();
     let reply = (was_closed || finding.rank() != ours.finding.rank()).then(|| {

@@ -1,4 +1,4 @@
-//! What we answer to people's commands.
+//! The text of our answers to people's commands.
 
 use itertools::Itertools;
 
@@ -17,15 +17,17 @@ use crate::{
 const RULES_OFFERED: usize = 3;
 const REFUSALS_SHOWN: usize = 10;
 
-/// Why a command was not obeyed.
+/// The reason why a command was refused.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Refusal {
     Closed,
-    /// With the role that it needs.
+    /// The person lacks this role.
     Permission(Role),
-    /// With the most that one comment may hold.
+    /// The comment has more than this number of commands.
     TooMany(usize),
+    /// A commit was pushed after the command was written.
     PushedSince,
+    /// The target branch changed after the command was written.
     Retargeted,
     NoReason,
     NoQuestion,
@@ -33,11 +35,13 @@ pub enum Refusal {
     UnknownId(String),
     NotOpen(String),
     NotDismissed(String),
+    /// The finding with this id cannot be dismissed. Only a teammate's approval clears it.
     NeedsApproval(String),
-    /// The author gave it, and it is a teammate's to give.
+    /// The author gave a command that only a teammate may give.
     NeedsTeammate,
+    /// The daily limit of reviews is reached.
     DailyReviews,
-    /// With the number of replies in a day.
+    /// The pull request has had this number of replies today, which is the limit.
     DailyReplies(usize),
     RepliesOff,
 }
@@ -46,9 +50,9 @@ pub enum Refusal {
 #[derive(Clone, Copy)]
 pub struct Abilities {
     pub role: Role,
-    /// They may clear what blocks.
+    /// Whether the person may override, and dismiss a blocking finding.
     pub is_teammate: bool,
-    /// The settings let a model answer.
+    /// Whether the settings allow replies from a model.
     pub replies: bool,
 }
 
@@ -64,7 +68,7 @@ fn link(text: &str, url: &str) -> String {
     links::link(text, url).unwrap_or_else(|| text.to_owned())
 }
 
-/// The start of an answer that is not in the thread of the comment.
+/// Returns the first line of an answer that is posted outside a thread. It links to the comment that is answered.
 pub fn lead(comment: &Comment) -> String {
     let comment = link(
         &format!("the comment by {}", code(&comment.author.login)),
@@ -73,7 +77,7 @@ pub fn lead(comment: &Comment) -> String {
     format!("**fs-review**, about {comment}:")
 }
 
-/// The verdict after a command or an argument, with a link to the sticky comment.
+/// Returns the verdict after a command or an argument, with a link to the sticky comment.
 pub fn verdict(report: &Report, sticky_url: &str) -> String {
     let Headline { title, why } = Headline::of(report);
     format!(
@@ -83,20 +87,21 @@ pub fn verdict(report: &Report, sticky_url: &str) -> String {
     )
 }
 
-/// A paragraph for each refused command, given by its name. Equal ones are said once.
+/// Returns a paragraph for each refused command, without duplicates. Each item is a command's name and its refusal.
 pub fn refusals<'a>(refused: impl IntoIterator<Item = (&'a str, Refusal)>) -> Vec<String> {
-    let said = refused.into_iter().map(|(name, refusal)| match refusal {
+    let paragraphs = refused.into_iter().map(|(name, refusal)| match refusal {
         Refusal::TooMany(_) => format!("No command was run: {}", why(&refusal)),
         _ => format!("{} was refused: {}", command(name), why(&refusal)),
     });
-    let mut said = said.unique().collect_vec();
-    if said.len() > REFUSALS_SHOWN {
-        let more = said.drain(REFUSALS_SHOWN..).count();
-        said.push(format!("And {more} more were refused."));
+    let mut paragraphs = paragraphs.unique().collect_vec();
+    if paragraphs.len() > REFUSALS_SHOWN {
+        let more = paragraphs.drain(REFUSALS_SHOWN..).count();
+        paragraphs.push(format!("And {more} more were refused."));
     }
-    said
+    paragraphs
 }
 
+/// Returns the explanation of a refusal, which starts in lower case.
 pub fn why(refusal: &Refusal) -> String {
     let text = match refusal {
         Refusal::Closed => {
@@ -151,6 +156,7 @@ pub fn why(refusal: &Refusal) -> String {
     text.to_owned()
 }
 
+/// Returns the answer to an unknown command. `nearest` is the known command that is most like it.
 pub fn unknown(typed: &str, nearest: Option<&str>) -> String {
     let step = match nearest {
         Some(name) => format!("Did you mean {}?", command(name)),
@@ -167,7 +173,8 @@ pub fn reopened(findings: &[&Finding]) -> String {
     format!("Reopened {}.", names(findings.iter().map(|it| id(&it.id))))
 }
 
-/// Names the dismissed findings, and offers rules for those that were dismissed with a reason.
+/// Returns the answer to `/fs-dismiss`. For findings that were dismissed with a reason, it offers rules for the
+/// settings.
 pub fn dismissed(findings: &[&Finding], author: &str) -> String {
     let ids = names(findings.iter().map(|it| id(&it.id)));
     let done = format!("Dismissed {ids}. `/fs-reopen` undoes this.");
@@ -187,7 +194,9 @@ pub fn dismissed(findings: &[&Finding], author: &str) -> String {
     format!("{done}\n\n{later}To make it permanent, add a rule to `.fs-review.yaml`:\n\n{block}")
 }
 
-/// Only agents and verification read rules.
+/// Returns a rule that would keep agents from reporting a dismissed finding again.
+///
+/// Only agents and verification read rules, so there is none for a finding from another source.
 fn offered_rule(finding: &Finding) -> Option<String> {
     let reason = finding.status.dismissal()?.reason.trim_end_matches('.');
     if reason.is_empty()
@@ -210,6 +219,7 @@ fn offered_rule(finding: &Finding) -> Option<String> {
     ))
 }
 
+/// Returns the answer to `/fs-help`, which lists only the commands that this person may use.
 pub fn help(abilities: Abilities) -> String {
     let Abilities {
         role,

@@ -1,20 +1,20 @@
-//! Why a green change has no approval of ours, and who has to give one.
+//! Explains why we did not approve a green change, and who has to.
 
 use crate::policy::{NoApproval, RequiredApproval, Verdict};
 
-/// Shows a path, a check or a login.
-pub type Name = fn(&str) -> String;
+/// A function that formats a path, a check's name or a login for the output format.
+pub type FormatName = fn(&str) -> String;
 
-/// The sentences that follow the headline, if any are needed.
-pub fn approval_note(verdict: &Verdict, name: Name) -> Option<String> {
+/// Returns the sentences about approval that follow the headline, if any are needed.
+pub fn approval_note(verdict: &Verdict, name: FormatName) -> Option<String> {
     approval_advice(verdict, name)
         .into_iter()
         .chain(approval_rule(verdict, name))
         .reduce(|advice, rule| format!("{advice} {rule}"))
 }
 
-/// Says why a person should approve, or who has.
-pub fn approval_advice(verdict: &Verdict, name: Name) -> Option<String> {
+/// Returns a sentence that says why a person should approve, or who has approved.
+pub fn approval_advice(verdict: &Verdict, name: FormatName) -> Option<String> {
     let reason = verdict.no_approval.as_ref()?;
     let why = why_no_approval(reason, name);
     Some(match (&verdict.approved_by, reason) {
@@ -42,8 +42,8 @@ pub fn approval_advice(verdict: &Verdict, name: Name) -> Option<String> {
     })
 }
 
-/// The end of a sentence, after "because". `None` if the settings never approve.
-pub fn why_no_approval(reason: &NoApproval, name: Name) -> Option<String> {
+/// Returns the words that follow "because", or `None` if the settings never let us approve.
+pub fn why_no_approval(reason: &NoApproval, name: FormatName) -> Option<String> {
     Some(match reason {
         NoApproval::Never => return None,
         NoApproval::SensitivePath(path) => format!("it touches the sensitive path {}", name(path)),
@@ -65,8 +65,8 @@ pub fn why_no_approval(reason: &NoApproval, name: Name) -> Option<String> {
     })
 }
 
-/// Says when we give an approval that a rule of the forge requires.
-pub fn approval_rule(verdict: &Verdict, name: Name) -> Option<String> {
+/// Returns a sentence that says when we give the approval that a rule of the forge requires.
+pub fn approval_rule(verdict: &Verdict, name: FormatName) -> Option<String> {
     let when = match verdict.required_approval.as_ref()? {
         RequiredApproval::Given => return None,
         RequiredApproval::GivenFor(person) => format!("on the decision of {}", name(person)),

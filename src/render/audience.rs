@@ -1,12 +1,14 @@
-//! Who reads a comment, and what they can do on the pull request.
+//! Describes where a review is shown, and what people can do there.
 
 use super::links::Links;
 use crate::forge::Role;
 
+/// Where a review is shown.
 #[derive(Clone, Copy)]
 pub enum Audience<'a> {
+    /// Outside a pull request, where there are no commands or threads.
     Local,
-    /// People on the pull request, who can give commands.
+    /// On a pull request, where people can give commands.
     Forge(&'a PullContext),
 }
 
@@ -15,17 +17,17 @@ pub enum Audience<'a> {
 pub struct PullContext {
     /// The pull request's web address.
     pub url: String,
-    /// The name that keeps this job apart from another.
+    /// The job's name, which separates it from other jobs on the same pull request.
     pub job_name: Option<String>,
     pub links: Links,
     /// The author's login.
     pub author: String,
     pub author_role: Role,
     pub author_may_clear: bool,
-    /// Questions and arguments get an answer.
+    /// Whether a model answers questions and arguments.
     pub replies: bool,
     pub has_fullsend: bool,
-    /// The forge refused our approval.
+    /// Whether the forge refused our approval.
     pub approval_refused: bool,
 }
 
@@ -39,17 +41,17 @@ impl<'a> Audience<'a> {
 }
 
 impl PullContext {
-    /// Whether the author gets an answer to a reply or to `/fs-ask`.
+    /// Returns whether the author gets an answer to a reply or to `/fs-ask`.
     pub(super) fn author_may_ask(&self) -> bool {
         self.replies && self.author_role >= Role::Triage
     }
 
-    /// Whether the author may override, and dismiss a finding that counts.
+    /// Returns whether the author may override, and dismiss a finding that withholds approval.
     pub(super) fn author_may_override(&self) -> bool {
         self.author_role >= Role::Write && self.author_may_clear
     }
 
-    /// Starts a sentence about who can comment `/fs-review`.
+    /// Returns who can comment `/fs-review`, as the start of a sentence.
     pub(super) fn who_may_request(&self) -> &'static str {
         if self.author_role >= Role::Triage {
             "The author"
@@ -58,7 +60,7 @@ impl PullContext {
         }
     }
 
-    /// Starts a sentence about who can override, or dismiss a finding that counts.
+    /// Returns who can override or dismiss a blocking finding, as the start of a sentence.
     pub(super) fn who_may_clear(&self) -> &'static str {
         if self.author_may_override() {
             "Anyone with write permission"

@@ -1,4 +1,4 @@
-//! The building blocks of our Markdown.
+//! Helpers that build Markdown lists, paragraphs, sections and folded blocks.
 
 use itertools::Itertools;
 
@@ -9,12 +9,12 @@ pub const LIST_ITEMS: usize = 20;
 /// Ends a line inside a paragraph. GitLab would otherwise join it with the next.
 pub const LINE_BREAK: &str = "  \n";
 
-/// Untrusted text on one line.
+/// Escapes untrusted text and shortens it to one line.
 pub fn line(text: &str) -> String {
     inert::line(text, LINE_CHARS)
 }
 
-/// A list of the first items, and a count of the others.
+/// Returns a bullet list of the first `LIST_ITEMS` items, with a count of the rest.
 pub fn list(items: impl IntoIterator<Item = String, IntoIter: ExactSizeIterator>) -> String {
     let items = items.into_iter();
     let more = items
@@ -35,17 +35,18 @@ pub fn paragraphs(blocks: impl IntoIterator<Item = Option<String>>) -> String {
     present.filter(|block| !block.is_empty()).join("\n\n")
 }
 
+/// Returns `body` under a heading, or `None` if it is empty.
 pub fn section(title: &str, body: &str) -> Option<String> {
     (!body.is_empty()).then(|| format!("### {title}\n\n{body}"))
 }
 
-/// A folded block. `title` is HTML, so it must hold no untrusted text.
+/// Returns a folded block, or `None` if `body` is empty. `title` is HTML, so it must not contain untrusted text.
 pub fn folded(title: &str, body: &str) -> Option<String> {
     (!body.is_empty())
         .then(|| format!("<details>\n<summary>{title}</summary>\n\n{body}\n\n</details>"))
 }
 
-/// Puts `text` after `lead`. A fence opens a code block only at the start of a line.
+/// Joins `lead` and `text`. Text that starts with a code fence goes on a new line, where the fence takes effect.
 pub fn after(lead: &str, text: &str) -> String {
     let gap = if text.starts_with("```") { "\n" } else { " " };
     format!("{lead}{gap}{text}")

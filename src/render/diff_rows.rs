@@ -1,4 +1,4 @@
-//! Lines of a diff, as the review page shows them.
+//! Converts a diff into table rows for the review page.
 
 use serde::Serialize;
 
@@ -17,6 +17,7 @@ pub struct Row {
     old: Option<u32>,
     new: Option<u32>,
     text: String,
+    /// Whether the finding is about this line.
     cited: bool,
 }
 
@@ -30,7 +31,8 @@ impl Row {
     }
 
     fn of(line: &Line) -> Self {
-        let (old, new) = (Some(line.old), Some(line.new));
+        let old = Some(line.old);
+        let new = Some(line.new);
         match line.kind {
             LineKind::Context => Self {
                 old,
@@ -49,6 +51,7 @@ impl Row {
     }
 }
 
+/// Returns the rows of a file's whole diff.
 pub fn whole(file: &FileChange) -> Vec<Row> {
     let heading = |hunk: &Hunk| Row::new("heading", &format!("⋯ {}", hunk.heading));
     file.hunks
@@ -61,7 +64,7 @@ pub fn whole(file: &FileChange) -> Vec<Row> {
         .collect()
 }
 
-/// The part of the diff that a finding cites, or else its quote.
+/// Returns the rows around a finding's lines, or its quote if the diff does not have those lines.
 pub fn around(finding: &Finding, change: Option<&Change>) -> Vec<Row> {
     let hunks = change
         .and_then(|change| change.file(&finding.file))
@@ -78,10 +81,8 @@ fn excerpt(finding: &Finding, hunk: &Hunk) -> Option<Vec<Row>> {
         true => line.kind != LineKind::Added && lines.contains(&line.old),
         false => line.kind != LineKind::Removed && lines.contains(&line.new),
     };
-    let (first, last) = (
-        hunk.lines.iter().position(is_cited)?,
-        hunk.lines.iter().rposition(is_cited)?,
-    );
+    let first = hunk.lines.iter().position(is_cited)?;
+    let last = hunk.lines.iter().rposition(is_cited)?;
     let shown = hunk
         .lines
         .iter()
@@ -114,6 +115,7 @@ fn quote(finding: &Finding) -> Vec<Row> {
     finding.quote.lines().zip(0..).map(row).collect()
 }
 
+/// Returns the rows of a finding's suggested change.
 pub fn patch(finding: &Finding) -> Vec<Row> {
     let Some(replacement) = &finding.replacement else {
         return Vec::new();

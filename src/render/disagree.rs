@@ -1,4 +1,4 @@
-//! How to disagree with a finding. It offers the author only what the author may do.
+//! Explains how to disagree with a finding. The author is offered only the ways that they may use.
 
 use itertools::Itertools;
 
@@ -11,7 +11,7 @@ use crate::{
 
 pub const RESOLVING: &str = "Resolving the thread does not dismiss the finding.";
 
-/// The ways to disagree in a finding's own thread. There are none if only an approval settles it.
+/// Returns the paragraph for a finding's thread, or `None` if only an approval can clear the finding.
 pub fn in_thread(finding: &Finding, verdict: &Verdict, pull: &PullContext) -> Option<String> {
     let reply = pull.author_may_ask().then(|| {
         if may_be_argued(finding) {
@@ -28,7 +28,7 @@ pub fn in_thread(finding: &Finding, verdict: &Verdict, pull: &PullContext) -> Op
         .then(|| format!("**Disagree?** {}", sentences.format(" ")))
 }
 
-/// The ways to disagree with the findings that the sticky comment shows.
+/// Returns the items of "If you disagree" in the sticky comment.
 pub fn in_sticky(verdict: &Verdict, pull: &PullContext) -> Vec<String> {
     let findings = verdict
         .shown
@@ -65,7 +65,7 @@ fn how_to_argue(findings: &[&Finding]) -> String {
     }
 }
 
-/// Whether the author's argument can withdraw it.
+/// Returns whether the author's argument can withdraw the finding.
 pub fn may_be_argued(finding: &Finding) -> bool {
     !needs_teammate(finding) && !finding.is_imported()
 }
@@ -90,7 +90,7 @@ mod tests {
         render::testing::{finding, pull, report_of},
     };
 
-    /// Expects whether the author is offered an answer, a withdrawal and a dismissal.
+    /// `expected` says whether the author is offered an answer, a withdrawal and a dismissal.
     #[rstest]
     #[case(High, pull(), [true, true, false])]
     #[case(Low, pull(), [true, true, true])]
@@ -99,7 +99,7 @@ mod tests {
     #[case(High, PullContext { replies: false, ..pull() }, [false; 3])]
     #[case(Low, PullContext { author_role: Role::Triage, ..pull() }, [true, true, false])]
     #[case(Low, PullContext { author_role: Role::Read, author_may_clear: true, ..pull() }, [false; 3])]
-    fn the_author_is_offered_only_what_works(
+    fn the_author_is_offered_only_permitted_ways_to_disagree(
         #[case] severity: Severity,
         #[case] pull: PullContext,
         #[case] expected: [bool; 3],

@@ -1,7 +1,8 @@
-//! What a finding means for merging.
+//! Says whether a finding blocks the merge.
 
 use crate::{findings::Finding, policy::Verdict, record::Category};
 
+/// The effect of a finding on merging. It is displayed before the finding's title.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 pub enum Effect {
     #[strum(to_string = "Blocks merging")]

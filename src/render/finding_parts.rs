@@ -13,7 +13,7 @@ use crate::findings::{Finding, NO_FILE};
 
 const WHY_CHARS: usize = 1500;
 
-/// In bold: whether the finding blocks, and then its title.
+/// Returns the finding's bold first line: whether it blocks, and its title.
 pub fn lead(effect: Effect, title: Option<&str>) -> String {
     match title {
         Some(title) => format!("**{effect}: {}**", inert::title(title)),
@@ -29,16 +29,16 @@ pub fn place(finding: &Finding) -> Option<String> {
     (finding.file != NO_FILE).then(|| code(&finding.place()))
 }
 
-/// The finding's id, then `more`, then its traits.
+/// Returns the finding's last line: its id, the items in `more`, and its tags.
 pub fn byline(finding: &Finding, more: impl IntoIterator<Item = String>) -> String {
     let id = (!finding.id.is_empty()).then(|| format!("ID {}", id(finding)));
     id.into_iter()
         .chain(more)
-        .chain(summary::traits(finding))
+        .chain(summary::tags(finding))
         .join(" · ")
 }
 
-/// The scenario and the evidence, each with its label. They are plain text.
+/// Returns the scenario and the evidence with their labels, as unescaped text.
 pub fn reasons(finding: &Finding) -> impl Iterator<Item = (&'static str, &str)> {
     let reasons = [
         ("Scenario", finding.scenario.trim()),
@@ -49,7 +49,7 @@ pub fn reasons(finding: &Finding) -> impl Iterator<Item = (&'static str, &str)> 
         .filter(|(_, text)| is_usable(text) && *text != finding.description.trim())
 }
 
-/// The scenario and the evidence, folded.
+/// Returns the folded "Why" block with the scenario and the evidence.
 pub fn why(finding: &Finding) -> Option<String> {
     let paragraph = |(label, text)| after(&format!("**{label}:**"), &inert::prose(text, WHY_CHARS));
     folded("Why", &reasons(finding).map(paragraph).join("\n\n"))

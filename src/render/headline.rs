@@ -1,4 +1,4 @@
-//! The verdict in one line of plain text.
+//! Summarises the verdict in one line of unescaped text.
 
 use itertools::Itertools;
 
@@ -12,6 +12,7 @@ use crate::{
     record::Action,
 };
 
+/// The verdict's title, such as "Approved", and a short reason.
 pub struct Headline {
     pub title: &'static str,
     pub why: String,
@@ -54,7 +55,7 @@ impl Headline {
     }
 }
 
-/// The reasons for the conclusion, whether or not a person has cleared it.
+/// Returns the reasons for the conclusion, ignoring any override or approval by a person.
 pub fn why(report: &Report) -> String {
     let verdict = &report.verdict;
     match verdict.conclusion {
@@ -78,7 +79,7 @@ pub fn why(report: &Report) -> String {
     }
 }
 
-/// Counts the findings that block, and those that would still hold up the merge once these are fixed.
+/// Counts the findings that block, and those that would still need a person after these are fixed.
 fn why_blocked(verdict: &Verdict) -> String {
     let blocking = count(verdict.blocking.len(), "blocking finding");
     let needs_person =

@@ -1,4 +1,4 @@
-//! The comment that starts a finding's thread, and the reply that shows the finding again.
+//! Renders the comment that starts a finding's thread, and the reply that shows the finding again.
 
 use itertools::Itertools;
 use similar::{Algorithm, capture_diff_slices};
@@ -17,18 +17,19 @@ use crate::{findings::Finding, forge::Suggestions, git::Oid, policy::Verdict};
 
 const INLINE_CHARS: usize = 3000;
 const SUGGESTION_BYTES: usize = 16_000;
-/// How far GitLab lets a suggestion reach from the commented line.
+/// The number of lines above the commented line that a suggestion on GitLab can replace.
 const MAX_OFFSET: u32 = 100;
 
 /// Where a finding's comment is shown.
 #[derive(Clone, Copy)]
 pub enum Position {
-    /// On the finding's lines. With a style, its replacement can be applied there.
+    /// On the finding's lines. It has the forge's suggestion style if the replacement can be applied there.
     OnLines(Option<Suggestions>),
-    /// Away from them, so it names its place.
+    /// Somewhere else, so the comment names the file and line.
     Elsewhere,
 }
 
+/// Returns the comment that starts a finding's thread.
 pub fn inline_comment(
     finding: &Finding,
     verdict: &Verdict,
@@ -55,27 +56,29 @@ pub fn inline_comment(
     ])
 }
 
-/// The reply for a finding that is open again, or whose severity is no longer that of the open copy in its thread.
+/// Returns the reply for a finding that is open again, or whose severity has changed.
+///
+/// `open_copy` is the finding as its thread shows it, or `None` if the thread shows it as closed.
 pub fn open_reply(
     finding: &Finding,
     open_copy: Option<&Finding>,
     verdict: &Verdict,
     head: &Oid,
 ) -> String {
-    let news = match open_copy {
+    let what_changed = match open_copy {
         None => "Open again",
         Some(copy) if finding.rank() > copy.rank() => "More severe",
         Some(_) => "Less severe",
     };
     paragraphs([
-        Some(format!("{news} as of {}.", head.short())),
+        Some(format!("{what_changed} as of {}.", head.short())),
         Some(statement(finding, verdict, place(finding))),
         why(finding),
         Some(byline(finding, [])),
     ])
 }
 
-/// Whether the finding blocks, what is wrong, and how to fix it.
+/// Returns the paragraphs that say whether the finding blocks, what is wrong, and how to fix it.
 fn statement(finding: &Finding, verdict: &Verdict, place: Option<String>) -> String {
     let text = |text: &str| inert::prose(text, INLINE_CHARS);
     let remediation = finding.remediation.as_deref().map(text);
@@ -94,6 +97,7 @@ fn statement(finding: &Finding, verdict: &Verdict, place: Option<String>) -> Str
     ])
 }
 
+/// Returns the finding's replacement in the forge's suggestion syntax, or `None` if it cannot be offered.
 fn suggestion_block(finding: &Finding, style: Suggestions, pull: &PullContext) -> Option<String> {
     let replacement = finding.replacement.as_deref()?;
     let replacement = replacement.strip_suffix('\n').unwrap_or(replacement);
@@ -151,16 +155,11 @@ mod tests {
         inline_comment(&finding, &verdict, &pull(), position)
     }
 
-    fn suggest(replacement: &str, offsets: bool) -> Option<String> {
+    fn suggest(replacement: &str, style: Suggestions) -> Option<String> {
         let finding = Finding {
             replacement: Some(replacement.into()),
             end_line: Some(4),
             ..finding()
-        };
-        let style = if offsets {
-            Suggestions::WithOffsets
-        } else {
-            Suggestions::ForRange
         };
         suggestion_block(&finding, style, &pull())
     }
@@ -209,22 +208,25 @@ mod tests {
     #[test]
     fn suggestions_are_exact() {
         assert_eq!(
-            suggest("```sh\n// @a <b>\n```\n", false).unwrap(),
+            suggest("```sh\n// @a <b>\n```\n", Suggestions::ForRange).unwrap(),
             "````suggestion\n```sh\n// @a <b>\n```\n````"
         );
-        assert_eq!(suggest("", true).unwrap(), "```suggestion:-2+0\n```");
+        assert_eq!(
+            suggest("", Suggestions::WithOffsets).unwrap(),
+            "```suggestion:-2+0\n```"
+        );
     }
 
     #[rstest]
-    fn a_suggestion_that_is_unsafe_or_idle_is_dropped(
+    fn a_suggestion_that_is_unsafe_or_changes_nothing_is_dropped(
         #[values("/close", "a\r\nb", "<!-- fullsend:review-agent -->", "\u{202e}", &finding().quote)]
         replacement: &str,
     ) {
-        assert_eq!(suggest(replacement, true), None);
+        assert_eq!(suggest(replacement, Suggestions::WithOffsets), None);
     }
 
     #[test]
-    fn no_field_of_a_finding_is_active() {
+    fn every_field_of_a_finding_is_escaped() {
         let mut random = fastrand::Rng::with_seed(7);
         let head = review().head_sha.unwrap();
         for _ in 0..500 {

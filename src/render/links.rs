@@ -1,4 +1,4 @@
-//! The addresses of code and threads on the forge.
+//! Builds the URLs of code and threads on the forge.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,8 @@ use crate::{
 };
 
 const MAX_PATH_BYTES: usize = 500;
-const PATH_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
+/// The characters that are percent-encoded in a file's path.
+pub(super) const PATH_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_')
     .remove(b'.')
@@ -22,24 +23,25 @@ const PATH_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
 /// Forges render these files, and show their line numbers only on request.
 const RENDERED: [&str; 5] = [".md", ".markdown", ".rst", ".adoc", ".csv"];
 
-/// The default has no address for anything.
+/// The URLs for one review. The default has none.
 #[derive(Clone, Debug, Default)]
 pub struct Links {
-    /// The files of the reviewed commit.
+    /// The base URL of the files in the reviewed commit.
     head: Option<String>,
-    /// The files of its merge base.
+    /// The base URL of the files in the merge base.
     base: Option<String>,
+    /// The query that makes the forge show a rendered file as source.
     source_query: &'static str,
     /// The old path of each renamed file.
     old_paths: HashMap<String, String>,
-    /// The address of each finding's thread, by the finding's id.
+    /// The URL of each finding's thread, by the finding's id.
     pub threads: HashMap<String, String>,
 }
 
 impl Links {
-    /// Links to the code that `review` read.
+    /// Creates the links to the code that `review` read.
     pub fn new(pull_url: &str, review: &Review, dialect: Dialect) -> Self {
-        // The route of the files lies beside `pull/7`, `merge_requests/7` or `pulls/7`.
+        // Removing `pull/7`, `merge_requests/7` or `pulls/7` leaves the project's URL.
         let project = pull_url.rsplitn(3, '/').nth(2);
         let route = dialect.files_route;
         let files = |commit: Option<&Oid>| Some(format!("{}/{route}/{}", project?, commit?));
@@ -57,12 +59,12 @@ impl Links {
         }
     }
 
-    /// The address of a place in the reviewed commit.
+    /// Returns the URL of a place in the reviewed commit.
     pub(super) fn place(&self, path: &str, line: Option<u32>) -> Option<String> {
         self.file_url(self.head.as_ref()?, path, line)
     }
 
-    /// The address of a finding's code. Removed lines are in the merge base.
+    /// Returns the URL of a finding's code. Removed lines are linked in the merge base.
     pub(super) fn code(&self, finding: &Finding) -> Option<String> {
         if finding.file == NO_FILE || finding.tracking.quote_gone {
             return None;
@@ -78,7 +80,7 @@ impl Links {
         self.threads.get(&finding.id).map(String::as_str)
     }
 
-    /// `None` for a path that could lead out of the commit, or that holds a secret.
+    /// Returns the URL of a file, or `None` if its path could lead out of the commit or contains a secret.
     fn file_url(&self, files: &str, path: &str, line: Option<u32>) -> Option<String> {
         let stays_inside = path.split('/').all(|part| !matches!(part, "" | "." | ".."));
         if !stays_inside || path.len() > MAX_PATH_BYTES || inert::plain(path) != path {
@@ -95,7 +97,7 @@ impl Links {
     }
 }
 
-/// A Markdown link, if `url` is a web address. `text` must be inert.
+/// Returns a Markdown link, or `None` unless `url` is an HTTP or HTTPS URL. `text` must be inert.
 pub(super) fn link(text: &str, url: &str) -> Option<String> {
     let url = Url::parse(url).ok()?;
     let target = url.as_str().replace('(', "%28").replace(')', "%29");
@@ -127,7 +129,8 @@ mod tests {
             };
             links(pull_url).code(&finding).unwrap()
         };
-        let [head, base] = ["a", "b"].map(|digit| digit.repeat(40));
+        let head = "a".repeat(40);
+        let base = "b".repeat(40);
         assert_eq!(code(false), format!("{project}/blob/{head}/src/page.py#L2"));
         assert_eq!(code(true), format!("{project}/blob/{base}/old.py#L2"));
     }
@@ -138,7 +141,7 @@ mod tests {
     #[case("%2e%2e\\x", Some("%252e%252e%5Cx#L3"))]
     #[case("../../../other/repo", None)]
     #[case("/etc", None)]
-    fn a_path_stays_in_its_commit(#[case] path: &str, #[case] expected: Option<&str>) {
+    fn a_path_cannot_link_outside_its_commit(#[case] path: &str, #[case] expected: Option<&str>) {
         let url = links("").file_url("files", path, Some(3));
         assert_eq!(url, expected.map(|end| format!("files/{end}")));
     }

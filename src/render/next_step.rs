@@ -1,17 +1,19 @@
-//! Who must do what next, in the sentences that follow the verdict.
+//! Says who must do what next, in the sentences that follow the verdict.
 
 use super::{
-    approval::{Name, approval_advice},
+    approval::{FormatName, approval_advice},
     audience::PullContext,
     disagree::may_be_argued,
     problem::{Problem, Remedy},
 };
 use crate::policy::{Conclusion, NoApproval, Reason, Report, RequiredApproval, Verdict, Waiting};
 
+pub const TEAMMATE_MUST_APPROVE: &str =
+    "A teammate with write permission must approve this commit.";
 const NOTHING: &str = "Nothing more is needed for this review.";
 
-/// The most important sentence comes first.
-pub fn next_step(report: &Report, pull: &PullContext, name: Name) -> Vec<String> {
+/// Returns the sentences of the next step, the most important first.
+pub fn next_step(report: &Report, pull: &PullContext, name: FormatName) -> Vec<String> {
     let verdict = &report.verdict;
     let step = match verdict.conclusion {
         _ if verdict.cleared_by.is_some() => when_green(verdict),
@@ -30,7 +32,7 @@ pub fn next_step(report: &Report, pull: &PullContext, name: Name) -> Vec<String>
             "The author must mark it as ready, or a teammate must approve this commit.".into()
         }
         Conclusion::NeedsPerson => {
-            "A teammate with write permission must approve this commit.".into()
+            TEAMMATE_MUST_APPROVE.into()
         }
         Conclusion::ChangesRequested | Conclusion::Rejected => when_blocked(verdict, pull),
     };
@@ -59,15 +61,13 @@ fn when_green(verdict: &Verdict) -> String {
     let has_advice = !verdict.shown.is_empty() && verdict.cleared_by.is_none();
     match (verdict.shared_head, &verdict.required_approval) {
         (Some(other), _) => format!("#{} must pass or be closed first.", other.number),
-        (_, Some(RequiredApproval::AwaitsPerson)) => {
-            "A teammate with write permission must approve this commit.".into()
-        }
+        (_, Some(RequiredApproval::AwaitsPerson)) => TEAMMATE_MUST_APPROVE.into(),
         _ if has_advice => "The author decides what to fix.".into(),
         _ => NOTHING.into(),
     }
 }
 
-fn when_passed(report: &Report, pull: &PullContext, name: Name) -> Vec<String> {
+fn when_passed(report: &Report, pull: &PullContext, name: FormatName) -> Vec<String> {
     let verdict = &report.verdict;
     let mut rebuttals = report
         .review
@@ -123,6 +123,6 @@ fn when_incomplete(verdict: &Verdict, pull: &PullContext) -> Vec<String> {
             "The author must split the file, or ask a maintainer to ignore it.".into()
         }
     };
-    let reassurance = problem.reassurance().map(str::to_owned);
-    reassurance.into_iter().chain([step]).collect()
+    let not_the_change = problem.not_the_change().map(str::to_owned);
+    not_the_change.into_iter().chain([step]).collect()
 }

@@ -1,4 +1,7 @@
-//! Why a review is incomplete, in plain words, and who can do something about it.
+//! Explains why a review is incomplete, and who can fix that.
+//!
+//! A [`Gap`] is stored and read by later jobs, and has only a kind and a message. Where the kind is not specific
+//! enough, this module matches words in the message. If you reword one of those errors, update the words here.
 
 use std::sync::LazyLock;
 
@@ -9,26 +12,33 @@ use crate::{
     text::pattern,
 };
 
+/// The cause of a gap, and what to do about it.
 pub struct Problem {
-    /// Part of a sentence.
+    /// The cause, as words that can follow "because".
     pub cause: String,
     pub remedy: Remedy,
 }
 
+/// The action that removes a problem.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Remedy {
-    /// A service is down, or was too slow.
+    /// Try again later, because a service is down or was too slow.
     RetryLater,
+    /// Fix the operator's configuration, such as the model or its key.
     FixSetup,
+    /// Fix the repository's settings.
     FixSettings,
+    /// Grant a new budget with `/fs-review`.
     NewBudget,
+    /// Ask for a review past the daily limit.
     OneMoreReview,
+    /// Split or ignore a file that is too large.
     SplitChange,
-    /// The cause is not known to be outside the change.
+    /// Try again. The change itself may be the cause.
     Retry,
 }
 
-/// Words in a model's error, and what they mean. The first that matches wins.
+/// Words in the message of a `ModelError`, with the cause and the remedy that they indicate. The first match wins.
 #[rustfmt::skip]
 const MODEL_ERRORS: [(&str, &str, Remedy); 12] = [
     (" has no known price", "the model's price is not set", Remedy::FixSetup),
@@ -49,15 +59,15 @@ impl Problem {
     pub fn of(gap: &Gap) -> Self {
         static DENIED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:answered|HTTP) 40[13]\b"));
         let message = message(gap);
-        let said = first_line(message);
+        let error = first_line(message);
         let (cause, remedy) = match gap.kind {
-            GapKind::Budget => (said, Remedy::NewBudget),
+            GapKind::Budget => (error, Remedy::NewBudget),
             GapKind::Time => ("time ran out", Remedy::RetryLater),
             GapKind::DailyLimit => (
                 "the daily limit of reviews is reached",
                 Remedy::OneMoreReview,
             ),
-            GapKind::Context if DENIED.is_match(said) => {
+            GapKind::Context if DENIED.is_match(error) => {
                 ("fs-review may not read a linked issue", Remedy::FixSetup)
             }
             GapKind::Context => (
@@ -72,8 +82,8 @@ impl Problem {
             _ if let Some(problem) = Self::of_model(message) => return problem,
             GapKind::NoModel => ("no model is set up", Remedy::FixSetup),
             GapKind::Limit => ("part of the change is too large", Remedy::SplitChange),
-            GapKind::Failure if said.contains("FS_REVIEW_") => (said, Remedy::FixSetup),
-            GapKind::Failure => (said, Remedy::Retry),
+            GapKind::Failure if error.contains("FS_REVIEW_") => (error, Remedy::FixSetup),
+            GapKind::Failure => (error, Remedy::Retry),
         };
         Self {
             cause: cause.to_owned(),
@@ -81,10 +91,11 @@ impl Problem {
         }
     }
 
+    /// Recognises the message of a `ModelError`.
     fn of_model(message: &str) -> Option<Self> {
         static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bHTTP [45][0-9]{2}\b"));
-        // The forge's errors use some of the same words, and name none of our variables or a model.
-        let (said, help) = message.split_once("\nhelp:")?;
+        // The forge's errors use some of the same words, but their help does not mention a model or its variables.
+        let (error, help) = message.split_once("\nhelp:")?;
         let names_model = [
             "model",
             "MODEL",
@@ -95,24 +106,24 @@ impl Problem {
         ]
         .iter()
         .any(|word| help.contains(word));
-        // After the colon come a server's own words.
-        let ours = said.split(": ").next().filter(|_| names_model)?;
-        let (_, cause, remedy) = MODEL_ERRORS.iter().find(|it| ours.contains(it.0))?;
-        let status = STATUS.find(said).map(|it| format!(" ({})", it.as_str()));
+        // The text after the colon comes from the server, so it is not matched.
+        let own_words = error.split(": ").next().filter(|_| names_model)?;
+        let (_, cause, remedy) = MODEL_ERRORS.iter().find(|it| own_words.contains(it.0))?;
+        let status = STATUS.find(error).map(|it| format!(" ({})", it.as_str()));
         Some(Self {
             cause: format!("{cause}{}", status.unwrap_or_default()),
             remedy: *remedy,
         })
     }
 
-    /// Says that the change is not the cause, where that is known.
-    pub fn reassurance(&self) -> Option<&'static str> {
+    /// Returns a sentence that says that the change is not the cause, if that is known.
+    pub fn not_the_change(&self) -> Option<&'static str> {
         (!matches!(self.remedy, Remedy::SplitChange | Remedy::Retry))
             .then_some("The change is not the cause.")
     }
 }
 
-/// A gap's message, without the words that say which step it stopped.
+/// Returns a gap's message without the prefix that names the failed step.
 pub fn message(gap: &Gap) -> &str {
     static STEP: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -122,7 +133,7 @@ pub fn message(gap: &Gap) -> &str {
     &gap.message[STEP.find(&gap.message).map_or(0, |step| step.end())..]
 }
 
-/// Without its full stop.
+/// Returns the first line, without its full stop.
 pub fn first_line(text: &str) -> &str {
     let line = text.lines().next().unwrap_or_default();
     line.trim_end_matches('.')

@@ -1,10 +1,12 @@
-//! What we answer to people's questions and arguments.
+//! The text of our answers to people's questions and arguments.
 
 use itertools::Itertools;
 
 use super::{
+    blocks::paragraphs,
     finding_parts::id,
     inert::{self, code},
+    next_step::TEAMMATE_MUST_APPROVE,
     problem::Problem,
 };
 use crate::{
@@ -17,18 +19,12 @@ use crate::{
 const REPLY_CHARS: usize = 3000;
 const LINE_CHARS: usize = 800;
 
-fn paragraphs(all: impl IntoIterator<Item = String>) -> String {
-    all.into_iter()
-        .filter(|text| !text.trim().is_empty())
-        .join("\n\n")
-}
-
 fn how_to_dismiss(finding: &Finding) -> String {
     let command = code(&format!("/fs-dismiss {} REASON", inert::word(&finding.id)));
     format!("Push a fix, or ask a teammate with write permission to comment {command}.")
 }
 
-/// A model's answer.
+/// Escapes a model's answer.
 pub fn answer(text: &str) -> String {
     match text.trim() {
         "" => "The model gave no answer. Ask again in other words.".to_owned(),
@@ -36,6 +32,7 @@ pub fn answer(text: &str) -> String {
     }
 }
 
+/// Returns the answer if a reply failed with the error `why`.
 pub fn failed(why: &str) -> String {
     let cause = Problem::of(&Gap::new(GapKind::Failure, why)).cause;
     format!(
@@ -44,11 +41,12 @@ pub fn failed(why: &str) -> String {
     )
 }
 
+/// Returns the answer to an argument that was not sent to verification.
 pub fn not_verified(finding: &Finding, why: NoVerification) -> String {
     let (cause, step) = match why {
         NoVerification::NeedsApproval => (
             "It needs a person's decision.".to_owned(),
-            "A teammate with write permission must approve this commit.".to_owned(),
+            TEAMMATE_MUST_APPROVE.to_owned(),
         ),
         NoVerification::NotFromAgent => (
             "It comes from a check, the rules or another reviewer, so an argument cannot withdraw it.".to_owned(),
@@ -69,11 +67,14 @@ pub fn not_verified(finding: &Finding, why: NoVerification) -> String {
     )
 }
 
+/// Returns the answer to an argument that verification accepted.
+///
 /// `place` and `quote` are the code that shows that the finding is wrong.
 pub fn withdrawn(
     finding: &Finding,
     reasoning: &str,
-    [place, quote]: [&str; 2],
+    place: &str,
+    quote: &str,
     settings: &Settings,
 ) -> String {
     let lead = format!(
@@ -99,19 +100,23 @@ pub fn withdrawn(
         }
         false => "",
     };
-    paragraphs([
-        lead,
-        inert::prose(reasoning, REPLY_CHARS),
-        shown,
-        approval.to_owned(),
-    ])
+    paragraphs(
+        [
+            lead,
+            inert::prose(reasoning, REPLY_CHARS),
+            shown,
+            approval.to_owned(),
+        ]
+        .map(Some),
+    )
 }
 
-/// `graded` is the severity that this verification would give it.
-pub fn stands(
+/// Returns the answer to an argument that verification rejected. `graded` is the severity that it would give now.
+pub fn upheld(
     finding: &Finding,
     reasoning: &str,
-    [trigger, harm]: [&str; 2],
+    trigger: &str,
+    harm: &str,
     graded: Severity,
 ) -> String {
     let lead = format!(
@@ -123,16 +128,19 @@ pub fn stands(
         .filter(|(_, text)| !text.trim().is_empty())
         .map(|(name, text)| format!("- **{name}:** {}", inert::line(text, LINE_CHARS)))
         .join("\n");
-    let milder = match graded < finding.severity {
+    let lower_severity = match graded < finding.severity {
         true => {
             format!("This check rates it {graded}, but an argument does not change a severity. ")
         }
         false => String::new(),
     };
-    paragraphs([
-        lead,
-        inert::prose(reasoning, REPLY_CHARS),
-        scenario,
-        milder + &how_to_dismiss(finding),
-    ])
+    paragraphs(
+        [
+            lead,
+            inert::prose(reasoning, REPLY_CHARS),
+            scenario,
+            lower_severity + &how_to_dismiss(finding),
+        ]
+        .map(Some),
+    )
 }

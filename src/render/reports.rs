@@ -1,10 +1,10 @@
 //! Reports for the forges' own viewers: SARIF for code scanning, and GitLab's Code Quality.
 
 use itertools::Itertools;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use serde_json::{Value, json};
 
-use super::inert;
+use super::{inert, links::PATH_ESCAPES};
 use crate::{
     digest::digest,
     findings::NO_FILE,
@@ -12,13 +12,10 @@ use crate::{
     store::result_v1::{Finding, Review},
 };
 
-const URI_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'/')
-    .remove(b'.')
-    .remove(b'-')
-    .remove(b'_');
-
-/// GitHub discards all results of a run with `executionSuccessful: false`, so an incomplete review is a result instead.
+/// Renders a review as SARIF.
+///
+/// An incomplete review is reported as a result, because GitHub discards all results of a run that has
+/// `executionSuccessful: false`.
 pub fn sarif(review: &Review) -> String {
     let incomplete = incomplete_entry(review);
     let findings = review.findings.iter().chain(&incomplete);
@@ -53,14 +50,14 @@ fn sarif_result(review: &Review, finding: &Finding) -> Value {
         Severity::Low | Severity::Info => "note",
     };
     let (path, first, last) = location(review, finding);
-    let artifact = json!({"uri": utf8_percent_encode(&path, URI_ESCAPES).to_string(), "uriBaseId": "%SRCROOT%"});
+    let artifact = json!({"uri": utf8_percent_encode(&path, PATH_ESCAPES).to_string(), "uriBaseId": "%SRCROOT%"});
     let region = json!({"startLine": first, "endLine": last});
     let mut result = json!({
         "ruleId": rule(finding),
         "level": level,
         "message": sarif_message(&description(finding)),
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
-        // GitHub reads only the second.
+        // GitHub reads only `primaryLocationLineHash`.
         "partialFingerprints": {"fsReviewFinding/v1": fingerprint(finding), "primaryLocationLineHash": fingerprint(finding)},
         "properties": {"severity": finding.severity, "label": finding.label, "blocking": finding.blocking},
     });
@@ -71,11 +68,12 @@ fn sarif_result(review: &Review, finding: &Finding) -> Value {
     result
 }
 
-/// In a SARIF message, braces are placeholders and `[text](target)` is a link.
+/// Escapes text for a SARIF message, in which braces are placeholders and `[text](target)` is a link.
 fn sarif_message(text: &str) -> Value {
     json!({"text": inert::plain(text).replace('{', "{{").replace('}', "}}").replace("](", "] (")})
 }
 
+/// Returns the finding's replacement, unless it would need escaping or masking.
 fn exact_replacement(finding: &Finding) -> Option<&str> {
     let text = finding
         .replacement
@@ -85,7 +83,7 @@ fn exact_replacement(finding: &Finding) -> Option<&str> {
         .then(|| text.strip_suffix('\n').unwrap_or(text))
 }
 
-/// An entry that keeps an incomplete review from looking clean.
+/// Returns an extra finding for an incomplete review, so that the review does not look clean.
 fn incomplete_entry(review: &Review) -> Option<Finding> {
     let gaps = review
         .gaps
@@ -101,6 +99,7 @@ fn incomplete_entry(review: &Review) -> Option<Finding> {
     })
 }
 
+/// Renders a review as a GitLab Code Quality report.
 pub fn codequality(review: &Review) -> String {
     serialized(
         &review
@@ -142,7 +141,9 @@ fn description(finding: &Finding) -> String {
     format!("{}{}", finding.description, remediation.unwrap_or_default())
 }
 
-/// Both viewers need a file and a line of the head. Without a file, it is the first changed one; without a line, 1.
+/// Returns a finding's path, first line and last line.
+///
+/// Both formats need a place in the head. The defaults are the first changed file and line 1.
 fn location(review: &Review, finding: &Finding) -> (String, u32, u32) {
     let first_changed = || review.coverage.first().map_or(".", |file| &file.path);
     let path = if finding.file == NO_FILE {

@@ -1,4 +1,4 @@
-//! The review page: everything that a review holds, in one file.
+//! Renders a whole review as one HTML file.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -16,14 +16,16 @@ use crate::{
     change::Change,
     findings::{Finding, NO_FILE, Status},
     policy::Report,
-    record::{Action, Call, Outcome, ScoredBatch, Severity},
+    record::{Action, Call, ScoredBatch, Severity},
     store::result_v1::{Review, Withheld},
 };
 
-/// Past this many lines a browser labours, so further files' diffs are left out. Findings keep their excerpts.
+/// The limit on diff lines in the page, as more would slow a browser down. Findings always keep their excerpts.
 const MAX_DIFF_LINES: usize = 10_000;
 
-/// `change` has to be masked already: a key is known by the lines around it, which an excerpt may lack.
+/// Renders the review page.
+///
+/// `change` must already be masked. A secret key is recognised by the lines around it, which an excerpt may lack.
 pub fn html(report: &Report, change: Option<&Change>) -> String {
     let review = &Review::of_report(report, String::new());
     let verdict = Headline::of(report);
@@ -51,7 +53,7 @@ pub fn html(report: &Report, change: Option<&Change>) -> String {
         "diffs_left_out": diffs_left_out,
         "scores": review.triage.batches.iter().map(scores).collect_vec(),
         "spending": summary::spending(&review.usage),
-        "timeline": Plot::fitted(review.usage.calls.iter().sorted_by_key(|call| call.start_ms).map(span)),
+        "timeline": Plot::fitted(review.usage.calls.iter().sorted_by_key(|call| call.start_ms).map(timeline_bar)),
     });
     page(include_str!("review_page.html"), data)
 }
@@ -64,11 +66,9 @@ pub fn action_tone(action: Action) -> Tone {
     }
 }
 
+/// Returns the captions and values of the tiles at the top of the page.
 fn figures(review: &Review) -> Vec<(&'static str, String)> {
-    let read = review
-        .tally
-        .count(Outcome::Read)
-        .saturating_add(review.tally.count(Outcome::Carried));
+    let read = summary::files_read_count(&review.tally);
     let mut figures = vec![
         ("Findings", review.findings.len().to_string()),
         ("Withheld", review.withheld.len().to_string()),
@@ -87,6 +87,7 @@ fn figures(review: &Review) -> Vec<(&'static str, String)> {
     figures
 }
 
+/// Returns the template's data for one finding.
 fn card(finding: &Finding, effect: Option<Effect>, change: Option<&Change>) -> Value {
     let tone = match finding.severity {
         Severity::Critical | Severity::High => Tone::Bad,
@@ -109,7 +110,7 @@ fn card(finding: &Finding, effect: Option<Effect>, change: Option<&Change>) -> V
         "place": (finding.file != NO_FILE).then(|| finding.place()),
         "rows": diff_rows::around(finding, change),
         "patch": diff_rows::patch(finding),
-        "byline": lead.into_iter().filter(|text| !text.is_empty()).chain(summary::traits(finding)).join(" · "),
+        "byline": lead.into_iter().filter(|text| !text.is_empty()).chain(summary::tags(finding)).join(" · "),
     })
 }
 
@@ -142,16 +143,19 @@ fn withheld_card(withheld: &Withheld) -> Value {
     card
 }
 
-/// The diffs that fit, and how many do not.
+/// Returns the diffs that fit in the page, and the number of files that are left out.
 fn diffs(change: &Change) -> (Vec<Value>, usize) {
-    let (mut diffs, mut left_out, mut room) = (Vec::new(), 0, MAX_DIFF_LINES);
+    let mut diffs = Vec::new();
+    let mut left_out = 0;
+    let mut lines_left = MAX_DIFF_LINES;
     for file in change.files.iter().filter(|file| !file.hunks.is_empty()) {
-        let Some(left) = room.checked_sub(file.lines().count()) else {
+        let Some(left) = lines_left.checked_sub(file.lines().count()) else {
             left_out += 1;
             continue;
         };
-        room = left;
-        let (added, removed) = (file.added().count(), file.removed().count());
+        lines_left = left;
+        let added = file.added().count();
+        let removed = file.removed().count();
         diffs.push(json!({"path": file.path, "added": added, "removed": removed, "rows": diff_rows::whole(file)}));
     }
     (diffs, left_out)
@@ -170,11 +174,10 @@ fn scores(batch: &ScoredBatch) -> Plot {
     )
 }
 
-fn span(call: &Call) -> Bar {
-    let (start, seconds) = (
-        call.start_ms as f64 / 1000.0,
-        call.duration_ms as f64 / 1000.0,
-    );
+/// Returns a model call as a bar in the timeline.
+fn timeline_bar(call: &Call) -> Bar {
+    let start = call.start_ms as f64 / 1000.0;
+    let seconds = call.duration_ms as f64 / 1000.0;
     let cost = call
         .cost_usd
         .map(|cost| format!(", ${cost:.3}"))

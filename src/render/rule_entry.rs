@@ -1,12 +1,12 @@
-//! A `rules:` entry for the settings, ready to paste.
+//! Builds a `rules:` entry that a person can paste into the settings.
 
 use serde_json::json;
 
 use super::inert;
 
-/// The YAML for one rule. `path` is a file, or a folder with a final `/`. A rule without one is for every file.
+/// Returns the YAML for one rule. `path` is a file, or a folder with a final `/`. With `None`, it applies everywhere.
 pub fn rule_entry(path: Option<&str>, rule: &str) -> String {
-    // A JSON string is also a YAML string, whatever it holds.
+    // Every JSON string is also a valid YAML string.
     let rule = json!(inert::flat(rule));
     match path.map(pattern_for) {
         Some(pattern) => format!("rules:\n  - paths: {}\n    rule: {rule}", json!([pattern])),
@@ -14,7 +14,7 @@ pub fn rule_entry(path: Option<&str>, rule: &str) -> String {
     }
 }
 
-/// The pattern that matches this path alone.
+/// Returns a pattern that matches only this path.
 fn pattern_for(path: &str) -> String {
     // Without a slash, a name would match in every folder. A leading `!` would be read as a negation.
     let needs_top = !path.contains('/') || path.starts_with('!');

@@ -1,4 +1,4 @@
-//! A finding's replacement as a diff of whole lines, for the terminal. The styles are ANSI, for anstream to strip.
+//! Shows a finding's replacement as a diff in the terminal. anstream strips the ANSI styles where they are not wanted.
 
 use anstyle::{AnsiColor, Style};
 use itertools::Itertools;
@@ -8,7 +8,7 @@ use super::inert;
 
 const CONTEXT_LINES: usize = 2;
 const LINE_CHARS: usize = 400;
-/// As wide as in the excerpt above the diff.
+/// The spaces that replace a tab, as many as in the excerpt above the diff.
 const TAB: &str = "    ";
 const HELP: Style = AnsiColor::BrightCyan.on_default().bold();
 const GUTTER: Style = AnsiColor::BrightBlue.on_default().bold();
@@ -72,7 +72,7 @@ impl Row {
             ChangeTag::Insert => ('+', AnsiColor::BrightGreen.on_default()),
             ChangeTag::Equal => ('|', Style::new()),
         };
-        let text = inert::without_log_commands(&inert::clip(&self.text, LINE_CHARS));
+        let text = inert::escape_log_commands(&inert::clip(&self.text, LINE_CHARS));
         let line = format!("{sign} {text}");
         format!(
             "{GUTTER}{:>width$}{GUTTER:#} {style}{}{style:#}",

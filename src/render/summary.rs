@@ -1,4 +1,4 @@
-//! The sentences that every format shares. They are plain text, which each format makes inert in its own way.
+//! Sentences that several output formats share. They are not escaped, because each format does that in its own way.
 
 use std::cmp::Reverse;
 
@@ -9,37 +9,45 @@ use crate::{
     policy::{Report, Verdict},
     record::{
         AgentStatus, ChangeSummary, CiResult, GapKind, Judgement, KeyPlace, Label, Mode, Outcome,
-        Usage,
+        Tally, Usage,
     },
     state::Review,
     store::result_v1::{self, WithheldReason},
     text,
 };
 
-/// How many names stand for a longer list.
-pub const NAMES_SHOWN: usize = 5;
+/// The number of names that are shown from a longer list.
+const NAMES_SHOWN: usize = 5;
 
-/// `1 file`, `2 files`.
+pub const NO_MODEL_READ: &str = "No model read this change.";
+
+/// Returns a number with its noun, such as `1 file` or `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Returns whether the review must warn that no model read the change.
 pub fn no_model_read(review: &Review) -> bool {
-    let read = review.tally.count(Outcome::Read) > 0
-        || review.tally.count(Outcome::Carried) > 0
-        || partly_read(review) > 0;
+    let read = files_read_count(&review.tally) > 0 || partly_read(review) > 0;
     let ran = review
         .agents
         .iter()
         .any(|agent| matches!(agent.status, AgentStatus::Ran | AgentStatus::Carried));
     let has_source =
         review.tally.total() > review.tally.count(Outcome::Skipped) && review.has_edits();
-    let modelless =
+    let lacks_model =
         review.mode == Mode::Checks || review.gaps.iter().any(|gap| gap.kind == GapKind::NoModel);
-    !ran && (modelless || (has_source && !read && review.triage.batches.is_empty()))
+    !ran && (lacks_model || (has_source && !read && review.triage.batches.is_empty()))
 }
 
-/// How many files some of their agents read, and others did not.
+/// Counts the files that were read in full, in this review or an earlier one.
+pub fn files_read_count(tally: &Tally) -> usize {
+    tally
+        .count(Outcome::Read)
+        .saturating_add(tally.count(Outcome::Carried))
+}
+
+/// Counts the files that only some of their agents read.
 fn partly_read(review: &Review) -> usize {
     let missed = review
         .coverage
@@ -48,7 +56,7 @@ fn partly_read(review: &Review) -> usize {
     missed.filter(|file| !file.read_by.is_empty()).count()
 }
 
-/// The shown findings by severity, and among equals the blocking ones first.
+/// Returns the shown findings, the most severe first. Within a severity, blocking findings come first.
 pub fn by_severity(verdict: &Verdict) -> Vec<&Finding> {
     verdict
         .shown
@@ -57,31 +65,33 @@ pub fn by_severity(verdict: &Verdict) -> Vec<&Finding> {
         .collect()
 }
 
-/// What sets a finding apart, such as `question` or `unverified`.
-pub fn traits(finding: &Finding) -> Vec<String> {
+/// Returns the tags that are shown with a finding, such as `question` or `unverified`.
+pub fn tags(finding: &Finding) -> Vec<String> {
     let sources = finding
         .found_by
         .iter()
         .map(|source| super::inert::word(&source.to_string()));
-    let traits = [
+    let tags = [
         (finding.label != Label::Issue).then(|| finding.label.to_string()),
         finding.is_unverified().then(|| "unverified".to_owned()),
         finding.removed.then(|| "on removed lines".to_owned()),
         (!finding.is_imported()).then(|| format!("found by {}", names(sources))),
     ];
-    traits.into_iter().flatten().collect()
+    tags.into_iter().flatten().collect()
 }
 
+/// Lists the first few names, and counts the rest.
 pub fn names(all: impl IntoIterator<Item = String>) -> String {
     let all = all.into_iter().collect_vec();
     some_of(all.len(), all)
 }
 
-/// The first few of `total` names.
+/// Like [`names`], for a list of `total` names of which only some are given.
 pub fn some_of(total: usize, names: impl IntoIterator<Item = String>) -> String {
     text::some_of(names, NAMES_SHOWN, total)
 }
 
+/// Says which agents ran, had nothing new to read, or failed.
 pub fn agents(review: &Review) -> Option<String> {
     let with = |status| {
         let agents = review.agents.iter().filter(|agent| agent.status == status);
@@ -89,11 +99,9 @@ pub fn agents(review: &Review) -> Option<String> {
             .map(|agent| super::inert::word(&agent.id))
             .collect_vec()
     };
-    let (ran, carried, failed) = (
-        with(AgentStatus::Ran),
-        with(AgentStatus::Carried),
-        with(AgentStatus::Failed),
-    );
+    let ran = with(AgentStatus::Ran);
+    let carried = with(AgentStatus::Carried);
+    let failed = with(AgentStatus::Failed);
     if ran.is_empty() && carried.is_empty() && failed.is_empty() {
         return None;
     }
@@ -117,11 +125,9 @@ pub fn agents(review: &Review) -> Option<String> {
     Some(parts.into_iter().flatten().join(" "))
 }
 
+/// Says how many of the changed files were read.
 pub fn files_read(review: &Review) -> Option<String> {
-    let (read, carried) = (
-        review.tally.count(Outcome::Read),
-        review.tally.count(Outcome::Carried),
-    );
+    let carried = review.tally.count(Outcome::Carried);
     let earlier = if carried > 0 {
         format!(", {carried} of them in an earlier review")
     } else {
@@ -135,13 +141,13 @@ pub fn files_read(review: &Review) -> Option<String> {
     (total > 0).then(|| {
         format!(
             "Read {} of {}{earlier}.{partly}",
-            read.saturating_add(carried),
+            files_read_count(&review.tally),
             count(total, "changed file")
         )
     })
 }
 
-/// A line for the files with each of the `outcomes`. `name` shows a path, and `reason` why it was not read.
+/// Returns a line for each of the `outcomes` that has files. `name` formats a path, and `reason` the reason for it.
 pub fn files_not_read(
     review: &Review,
     outcomes: &[Outcome],
@@ -149,7 +155,7 @@ pub fn files_not_read(
     reason: impl Fn(&str) -> String,
 ) -> Vec<String> {
     let describe = |&outcome: &Outcome| {
-        let way = match outcome {
+        let what = match outcome {
             Outcome::Skipped => "skipped",
             Outcome::Missed if partly_read(review) > 0 => "not read by every agent",
             _ => "not read",
@@ -166,17 +172,17 @@ pub fn files_not_read(
             .map(|file| file.reason.as_str())
             .all_equal_value()
             .ok();
-        let aside = |text: &str| match reason(text) {
+        let in_brackets = |text: &str| match reason(text) {
             reason if reason.is_empty() => reason,
             reason => format!(" ({reason})"),
         };
         let entries = files.iter().map(|file| {
-            name(&file.path) + &aside(if shared.is_some() { "" } else { &file.reason })
+            name(&file.path) + &in_brackets(if shared.is_some() { "" } else { &file.reason })
         });
         let lead = format!(
-            "{} {way}{}",
+            "{} {what}{}",
             count(total, "file"),
-            aside(shared.unwrap_or_default())
+            in_brackets(shared.unwrap_or_default())
         );
         (total > 0).then(|| {
             if files.is_empty() {
@@ -189,6 +195,7 @@ pub fn files_not_read(
     outcomes.iter().filter_map(describe).collect()
 }
 
+/// Counts the CI checks by result, and names those that failed or are running.
 pub fn ci(review: &Review, name: fn(&str) -> String) -> Option<String> {
     let by_result = review
         .context
@@ -212,7 +219,7 @@ pub fn ci(review: &Review, name: fn(&str) -> String) -> Option<String> {
     (!review.context.ci.is_empty()).then(|| format!("CI: {}.", parts.join(", ")))
 }
 
-/// The summary of the change, unless it says nothing.
+/// Returns the summary of the change, unless it is blank.
 pub fn change_summary(review: &Review) -> Option<&ChangeSummary> {
     review
         .summary
@@ -220,12 +227,13 @@ pub fn change_summary(review: &Review) -> Option<&ChangeSummary> {
         .filter(|it| !it.text.trim().is_empty())
 }
 
-/// `file:line`, or only the file.
+/// Formats a place as `file:line`, or as only the file.
 pub fn key_place(place: &KeyPlace) -> String {
     let line = place.line.map(|line| format!(":{line}"));
     format!("{}{}", place.file, line.unwrap_or_default())
 }
 
+/// Counts the withheld findings by reason.
 pub fn withheld(report: &Report) -> Option<String> {
     let withheld = result_v1::withheld(report);
     let reasons = withheld
@@ -259,7 +267,7 @@ pub fn judgement(judgement: Judgement) -> &'static str {
     }
 }
 
-/// What the review cost. This is never posted on a pull request.
+/// Says what the review cost. This is never posted on a pull request.
 pub fn spending(usage: &Usage) -> Option<String> {
     let tokens = usage.tokens;
     let cost = usage

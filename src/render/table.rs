@@ -1,8 +1,8 @@
-//! Columns for a terminal.
+//! Aligns text in columns for a terminal.
 
 use itertools::Itertools;
 
-/// A longer cell pushes its own row aside, and no other.
+/// The limit on a column's width. A longer cell shifts only the rest of its own row.
 const WIDEST_COLUMN: usize = 64;
 
 pub fn table<const N: usize>(heads: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {

@@ -1,4 +1,6 @@
-//! Findings on their source lines, as a compiler shows them. The styles are ANSI, for anstream to strip.
+//! Renders a review for a terminal, with findings shown like compiler errors.
+//!
+//! anstream strips the ANSI styles where they are not wanted.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use anstyle::{AnsiColor, Style};
@@ -36,7 +38,7 @@ pub fn terminal(report: &Report, change: Option<&Change>) -> String {
     blocks.iter().filter(|block| !block.is_empty()).join("\n\n") + "\n"
 }
 
-/// For the commit hook. A pull request's verdict and its account of files would be noise on every commit.
+/// Renders a review for the commit hook. It omits the verdict and the list of files, which would be noise there.
 pub fn before_commit(report: &Report, change: &Change) -> String {
     let review = &report.review;
     let found = match report.verdict.shown.len() {
@@ -44,9 +46,9 @@ pub fn before_commit(report: &Report, change: &Change) -> String {
         number => summary::count(number, "finding"),
     };
     let unread = if summary::no_model_read(review) {
-        " No model read this change."
+        format!(" {}", summary::NO_MODEL_READ)
     } else {
-        ""
+        String::new()
     };
     let gaps = review
         .gaps
@@ -65,7 +67,7 @@ pub fn before_commit(report: &Report, change: &Change) -> String {
         .join("\n\n")
 }
 
-/// A finding of an earlier review, with the address of its comment.
+/// Renders a finding from an earlier review, with the URL of its comment.
 pub fn listed_finding(finding: &Finding, blocking: bool, url: Option<&str>) -> String {
     let mut shown = Finding {
         carried: false,
@@ -103,7 +105,7 @@ fn diagnostics(report: &Report, change: Option<&Change>) -> Vec<String> {
         .collect()
 }
 
-/// A finding's id, place and title, on one line.
+/// Returns a finding's id, place and title, on one line.
 pub fn name_of(finding: &Finding) -> String {
     one_line(&format!(
         "{} {} {}",
@@ -157,7 +159,7 @@ fn diagnostic(finding: &Finding, blocking: bool, change: Option<&Change>) -> Str
         .into_iter()
         .chain(blocking.then(|| "blocking".to_owned()))
         .chain(finding.carried.then(|| "still open".to_owned()))
-        .chain(summary::traits(finding))
+        .chain(summary::tags(finding))
         .join(", ");
     group = group.elements((!byline.is_empty()).then(|| Level::NOTE.message(byline)));
     let suggestion = line
@@ -172,11 +174,11 @@ fn diagnostic(finding: &Finding, blocking: bool, change: Option<&Change>) -> Str
 fn source(text: &str) -> String {
     inert::plain(text)
         .lines()
-        .map(|line| inert::without_log_commands(&inert::clip(line, SOURCE_CHARS)))
+        .map(|line| inert::escape_log_commands(&inert::clip(line, SOURCE_CHARS)))
         .join("\n")
 }
 
-/// The quote, between the lines that the diff shows around it.
+/// Returns the quoted code, with the lines that the diff shows around it.
 fn excerpt(
     finding: &Finding,
     quote: &str,
@@ -253,7 +255,7 @@ fn details(report: &Report) -> Vec<String> {
             .map(|gap| format!("Incomplete: {}", gap.message)),
     );
     if summary::no_model_read(review) {
-        lines.push("No model read this change.".to_owned());
+        lines.push(summary::NO_MODEL_READ.to_owned());
     }
     lines.extend(summary::agents(review));
     lines.extend(summary::files_read(review));
@@ -304,10 +306,8 @@ mod tests {
 
     #[test]
     fn only_our_own_colours_reach_the_terminal() {
-        let (mut random, colour) = (
-            fastrand::Rng::with_seed(5),
-            regex::Regex::new("\x1b\\[[0-9;]*m").unwrap(),
-        );
+        let mut random = fastrand::Rng::with_seed(5);
+        let colour = regex::Regex::new("\x1b\\[[0-9;]*m").unwrap();
         for _ in 0..300 {
             assert_no_commands(
                 &colour.replace_all(&terminal(&report(hostile_review(&mut random)), None), ""),

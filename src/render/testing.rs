@@ -1,4 +1,4 @@
-//! Reviews to render in tests, and an independent judge of whether Markdown is inert.
+//! Sample reviews for tests, and assertions that use an independent parser to check that Markdown is inert.
 
 use std::sync::LazyLock;
 
@@ -75,6 +75,7 @@ pub fn pull() -> PullContext {
     }
 }
 
+/// A result that covers these files. Each is a path, an outcome and a reason.
 pub fn covering(files: &[(&str, Outcome, &str)]) -> Review {
     let cover = |&(path, outcome, reason): &(&str, Outcome, &str)| FileCoverage {
         path: path.into(),
@@ -188,6 +189,7 @@ pub fn review() -> Review {
     serde_json::from_value(review).unwrap()
 }
 
+/// Random text made of syntax that a forge, a terminal or a CI runner could act on.
 pub fn hostile_text(random: &mut fastrand::Rng) -> String {
     #[rustfmt::skip]
     const PIECES: &[&str] = &[
@@ -204,6 +206,7 @@ pub fn hostile_text(random: &mut fastrand::Rng) -> String {
         .collect()
 }
 
+/// A result with `hostile_text` in its untrusted fields.
 pub fn hostile_review(random: &mut fastrand::Rng) -> Review {
     let mut text = || hostile_text(random);
     let mut review = review();
@@ -213,27 +216,31 @@ pub fn hostile_review(random: &mut fastrand::Rng) -> Review {
         .chain(&mut review.fixed)
         .chain([&mut review.withheld[0].finding])
     {
-        [
-            finding.id,
-            finding.category,
-            finding.file,
-            finding.quote,
-            finding.description,
-        ] = [(); 5].map(|()| text());
-        [finding.title, finding.scenario, finding.evidence] =
-            [(); 3].map(|()| format!("{} a{}", text(), text()));
-        [finding.remediation, finding.replacement] = [(); 2].map(|()| Some(text()));
-        (finding.line, finding.found_by) = (Some(2), vec![text()]);
+        finding.id = text();
+        finding.category = text();
+        finding.file = text();
+        finding.quote = text();
+        finding.description = text();
+        finding.title = format!("{} a{}", text(), text());
+        finding.scenario = format!("{} a{}", text(), text());
+        finding.evidence = format!("{} a{}", text(), text());
+        finding.remediation = Some(text());
+        finding.replacement = Some(text());
+        finding.line = Some(2);
+        finding.found_by = vec![text()];
     }
     let criterion = &mut review.criteria[0];
-    [criterion.issue, criterion.text, criterion.explanation] = [(); 3].map(|()| text());
-    [criterion.place, criterion.quote, review.reason] = [(); 3].map(|()| Some(text()));
-    [review.coverage[0].path, review.coverage[0].reason] = [(); 2].map(|()| text());
-    [
-        review.agents[0].id,
-        review.context.ci[1].name,
-        review.context.problems[0].problem,
-    ] = [(); 3].map(|()| text());
+    criterion.issue = text();
+    criterion.text = text();
+    criterion.explanation = text();
+    criterion.place = Some(text());
+    criterion.quote = Some(text());
+    review.reason = Some(text());
+    review.coverage[0].path = text();
+    review.coverage[0].reason = text();
+    review.agents[0].id = text();
+    review.context.ci[1].name = text();
+    review.context.problems[0].problem = text();
     review.gaps = vec![
         Gap::new(GapKind::Failure, text()),
         Gap::new(GapKind::Failure, format!("{INVALID_SETTINGS}\n{}", text())),
@@ -289,7 +296,9 @@ fn assert_markup(markdown: &str, mut is_ours: impl FnMut(&Event) -> bool) {
     assert_eq!(RAW.find(markdown), None, "in {markdown:?}");
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH;
-    let (followed, mut in_code, mut ended) = (format!("{markdown}\n\nThe end"), false, false);
+    let followed = format!("{markdown}\n\nThe end");
+    let mut in_code = false;
+    let mut ended = false;
     for event in TextMergeStream::new(Parser::new_ext(&followed, options)) {
         match event {
             _ if is_ours(&event) => {}

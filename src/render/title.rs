@@ -1,14 +1,14 @@
-//! The short title of a finding, as plain text.
+//! Chooses the short title of a finding, as unescaped text.
 
 use super::inert;
 use crate::findings::Finding;
 
 const MAX_CHARS: usize = 100;
-/// The most that is taken from a longer first sentence.
+/// The number of characters that are taken from a first sentence that is too long for a title.
 const OPENING_CHARS: usize = 70;
 const MIN_CLAUSE_WORDS: usize = 4;
 
-/// The finding's own title if that is usable, or else the start of its description.
+/// Returns the finding's own title if it is usable, or else the start of its description.
 pub fn title(finding: &Finding) -> String {
     let own = inert::flat(&finding.title);
     let own = own.trim_matches(['#', '*', ' ']).trim_end_matches('.');
@@ -23,21 +23,21 @@ pub fn title(finding: &Finding) -> String {
     }
 }
 
-/// The title to show above the description. `None` if the description starts with the same sentence.
+/// Returns the title to show above the description, or `None` if the description starts with the same sentence.
 pub fn heading(finding: &Finding) -> Option<String> {
     let title = title(finding);
     let sentence = first_sentence(&finding.description);
     (title.to_lowercase() != sentence.to_lowercase()).then_some(title)
 }
 
-/// Whether a model's text says anything. A placeholder such as `N/A` or `string` does not.
+/// Returns whether a model's text has content, and is not a placeholder such as `N/A` or `string`.
 pub fn is_usable(text: &str) -> bool {
     let text = text.trim();
     let is_one_word = text.is_ascii() && !text.contains(char::is_whitespace);
     !is_one_word && text.contains(char::is_alphabetic)
 }
 
-/// Without its full stop.
+/// Returns the first sentence, without its full stop.
 fn first_sentence(description: &str) -> String {
     let plain = inert::plain(description);
     let line = plain.trim().lines().next().unwrap_or_default();
@@ -47,7 +47,7 @@ fn first_sentence(description: &str) -> String {
     sentence.trim().trim_end_matches('.').to_owned()
 }
 
-/// The first clause of a long sentence, or else its first words.
+/// Returns the first clause of a long sentence, or else its first words.
 fn opening(sentence: &str) -> String {
     let fits = |text: &&str| text.chars().count() <= OPENING_CHARS;
     let starts = |marks| breaks(sentence, marks).map(|at| &sentence[..at]);
@@ -61,7 +61,7 @@ fn opening(sentence: &str) -> String {
     }
 }
 
-/// Where one of `marks` starts, outside code spans.
+/// Returns the positions at which one of `marks` starts, outside code spans.
 fn breaks(text: &str, marks: &[&str]) -> impl Iterator<Item = usize> {
     let mut in_code = false;
     text.char_indices().filter_map(move |(at, character)| {

@@ -1,4 +1,4 @@
-//! Finds the comments that still need something of this job. Pure.
+//! Finds the comments with commands or questions that this job has not handled yet. Pure.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,35 +14,36 @@ use crate::{
     trigger::command::{self, Command, MAX_COMMANDS},
 };
 
-/// A comment gets no answer once the pull request has been active for this long after it, unless it started the job.
+/// A comment is not answered if the pull request was last updated this long after it, unless it started the job.
 const ANSWERED_WITHIN: TimeDelta = TimeDelta::days(3);
 
+/// A person's comment, with its unhandled commands.
 #[derive(Clone)]
 pub(super) struct CommandComment {
     pub comment: Comment,
-    /// Those that are not dealt with yet.
+    /// The commands that have not been handled yet.
     pub commands: Vec<Command>,
-    /// The id of its thread.
+    /// The id of the comment's thread, or `None` for a general comment.
     pub thread: Option<String>,
-    /// The id of the finding in whose thread it stands.
+    /// The id of the finding whose thread the comment is in.
     pub finding: Option<String>,
-    /// It started this job.
+    /// Whether the comment started this job.
     pub is_event: bool,
-    /// No other job will answer it.
+    /// Whether this job has to answer it, because no other job will.
     pub is_ours_to_answer: bool,
-    /// It is new enough to be answered.
+    /// Whether it is new enough to be answered.
     pub is_recent: bool,
-    /// This job's answers to it that are posted.
+    /// The topics on which an answer to it is already posted.
     pub answered: Vec<Topic>,
 }
 
-/// What in a comment an answer is about. Different steps, or different jobs, give them.
+/// The part of a comment that an answer is about. One comment can get an answer on each, from different steps or jobs.
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumIter)]
 #[strum(serialize_all = "kebab-case")]
 pub(super) enum Topic {
     /// Commands that change nothing: help, and those that are unknown or not permitted.
     Notice,
-    /// A notice that refuses all that the comment asks for, so that no later job obeys it.
+    /// A notice that refuses everything in the comment, so that no later job applies it.
     Refusal,
     Decision,
     Review,
@@ -50,13 +51,14 @@ pub(super) enum Topic {
 }
 
 impl Topic {
+    /// Returns the key of the answer to `comment` on this topic. It is part of the answer's marker.
     pub fn key(self, comment: &Comment) -> String {
         format!("{}-{self}", comment.id)
     }
 }
 
 impl CommandComment {
-    /// Adds the answer to the state, from which it is posted.
+    /// Adds an answer to the state. It is posted from there while publishing.
     pub fn add_answer(&self, state: &mut State, topic: Topic, text: String, with_verdict: bool) {
         state.commanded_at = state.commanded_at.max(Some(self.comment.created));
         if let Some(answer) = self.answer(topic, text, with_verdict) {
@@ -64,7 +66,9 @@ impl CommandComment {
         }
     }
 
-    /// An answer where the comment was written, unless it is old or has this answer.
+    /// Builds an answer to post where the comment was written.
+    ///
+    /// Returns `None` if the comment is too old, already has an answer on this topic, or `text` is empty.
     pub fn answer(&self, topic: Topic, text: String, with_verdict: bool) -> Option<Answer> {
         let is_due = self.is_recent && !self.answered.contains(&topic) && !text.is_empty();
         is_due.then(|| Answer {
@@ -79,11 +83,11 @@ impl CommandComment {
     }
 }
 
-/// The comments with commands or questions that are not dealt with, oldest first.
+/// Returns the comments with unhandled commands or questions, oldest first.
 pub(super) fn gather(event: &Event, view: &ForgeView, state: &State) -> Vec<CommandComment> {
-    let reader = Reader::new(event, view, state);
+    let extractor = CommandExtractor::new(event, view, state);
     let listed = |own: &Comment| view.comments().find(|it| it.id == own.id);
-    // The event has the text as it was written, and only the listing has the address.
+    // Take the text from the event, which has it as it was written. Only the listing has the URL.
     let own = event.comment().map(|own| Comment {
         url: listed(own).map(|it| it.url.clone()).unwrap_or_default(),
         ..own.clone()
@@ -92,25 +96,28 @@ pub(super) fn gather(event: &Event, view: &ForgeView, state: &State) -> Vec<Comm
         .chain(view.comments())
         .unique_by(|comment| comment.id)
         .filter(|comment| !comment.author.bot && !view.wrote(comment))
-        .map(|comment| reader.read(comment))
+        .map(|comment| extractor.extract(comment))
         .filter(|it| !it.commands.is_empty())
         .sorted_by_key(|it| it.comment.created)
         .collect()
 }
 
-struct Reader<'a> {
+/// Extracts from a comment the commands that this job still has to handle.
+struct CommandExtractor<'a> {
     event: &'a Event,
     view: &'a ForgeView,
     state: &'a State,
-    /// By the id of a comment.
+    /// The thread of each comment, by the comment's id.
     threads: HashMap<u64, &'a Thread>,
-    /// By the id of a thread of this job.
+    /// The finding's id for each of this job's threads, by the thread's id.
     findings: HashMap<&'a str, String>,
+    /// The keys of the answers that are already posted.
     answered: HashSet<&'a str>,
+    /// The sticky comments of the jobs with other names.
     other_jobs: Vec<ParsedSticky>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> CommandExtractor<'a> {
     fn new(event: &'a Event, view: &'a ForgeView, state: &'a State) -> Self {
         let mut threads = HashMap::new();
         for thread in &view.conversation.threads {
@@ -138,7 +145,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read(&self, comment: &Comment) -> CommandComment {
+    fn extract(&self, comment: &Comment) -> CommandComment {
         let thread = self.threads.get(&comment.id).copied();
         let is_event = self.event.comment().is_some_and(|own| own.id == comment.id);
         let is_answered = |topic: &Topic| self.answered.contains(topic.key(comment).as_str());
@@ -160,7 +167,7 @@ impl<'a> Reader<'a> {
         if commands.is_empty() && first.is_some() && !self.addresses_a_person(comment) {
             commands.push(Command::Reply);
         }
-        // Where two findings share one conversation, a decision must name its finding.
+        // A decision without an id applies to the thread's finding, unless two findings share the thread.
         let own_finding = it
             .finding
             .as_ref()
@@ -182,6 +189,7 @@ impl<'a> Reader<'a> {
         it
     }
 
+    /// Returns whether a command has not been handled yet.
     fn is_pending(&self, command: &Command, it: &CommandComment) -> bool {
         if it.answered.contains(&Topic::Refusal) {
             false
@@ -196,7 +204,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Of several jobs on one pull request, each answers about its own findings, and the first by name about the rest.
+    /// Returns whether this job handles a command, if jobs with different names review the same pull request.
+    ///
+    /// Each job handles the commands about its own findings, and all handle `/fs-review` and `/fs-override`. The job
+    /// whose name sorts first handles the rest.
     fn is_for_this_job(
         &self,
         command: &Command,
@@ -228,7 +239,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Whether the comment opens with a mention of someone other than us.
+    /// Returns whether the comment starts with a mention of someone other than us.
     fn addresses_a_person(&self, comment: &Comment) -> bool {
         let mut lines = comment.body.lines().map(str::trim);
         let opening = lines.find(|line| !line.is_empty() && !line.starts_with('>'));

@@ -18,26 +18,30 @@ use crate::{
     trigger::command::Command,
 };
 
-/// Each costs a request, and anyone can comment.
+/// The limit on role lookups for commenters, and again for approvers. Each costs a request, and anyone can comment.
 const MAX_LOOKUPS: usize = 20;
 
+/// The unhandled commands and the approvals on a pull request.
 #[derive(Clone, Default)]
 pub struct Commands {
-    /// Those that are not dealt with, oldest first.
+    /// The comments with unhandled commands, oldest first.
     pub(super) comments: Vec<CommandComment>,
     /// The approvals of the head by people other than the author.
     pub(super) approvals: Vec<NativeReview>,
-    /// By login. Whoever is missing has no role.
+    /// People's roles, by login. A person who is not listed has no role.
     pub roles: HashMap<String, Role>,
+    /// The time at which the head was pushed, according to the forge. It is looked up only if a decision needs it.
     pub(super) pushed: Option<PushTime>,
-    /// When the head was pushed, if that is what started this job.
+    /// The time at which the head was pushed, if that push started this job.
     pub(super) pushed_by_event: Option<DateTime<Utc>>,
+    /// The time at which the target branch was last changed. It is looked up only if a decision needs it.
     pub(super) retargeted: Option<DateTime<Utc>>,
-    /// There is no trusted state, so old commands are being read again.
+    /// Whether there is no trusted state, so that old commands are being read again.
     pub(super) state_is_lost: bool,
 }
 
 impl Commands {
+    /// Collects the commands and approvals. The roles and times are added by `PullSnapshot::look_up_people`.
     pub(super) fn gather(
         event: &Event,
         view: &ForgeView,
@@ -54,7 +58,7 @@ impl Commands {
         }
     }
 
-    /// The people whose roles are needed: the one who started this job, then the latest.
+    /// Returns the people whose roles are needed: the one who started this job, the latest commenters, the approvers.
     pub(super) fn people(&self) -> impl Iterator<Item = &Account> {
         let latest_first = self
             .comments
@@ -79,7 +83,7 @@ impl Commands {
         self.roles.get(&account.login).copied().unwrap_or_default()
     }
 
-    /// What a person may do on this pull request.
+    /// Returns what a person may do on this pull request.
     pub(super) fn abilities(
         &self,
         person: &Account,
@@ -95,11 +99,12 @@ impl Commands {
         }
     }
 
-    /// Whether a comment holds decisions, and none that its author may make.
+    /// Returns whether a comment has decisions, and its author lacks the permission for all of them.
     pub fn lacks_permission(&self, comment: &Comment) -> bool {
-        let is_it = |it: &CommandComment| it.comment.id == comment.id;
+        let is_same_comment = |it: &CommandComment| it.comment.id == comment.id;
         let mut decisions = self.all().filter(|(_, command)| command.is_decision());
-        decisions.any(|(it, _)| is_it(it)) && !self.decisions().any(|(it, _)| is_it(it))
+        decisions.any(|(it, _)| is_same_comment(it))
+            && !self.decisions().any(|(it, _)| is_same_comment(it))
     }
 
     fn all(&self) -> impl Iterator<Item = (&CommandComment, &Command)> {
@@ -108,19 +113,21 @@ impl Commands {
             .flat_map(|it| it.commands.iter().map(move |command| (it, command)))
     }
 
-    /// The commands whose authors have the permission for them.
+    /// Returns the commands whose authors have the permission for them.
     pub(super) fn permitted(&self) -> impl Iterator<Item = (&CommandComment, &Command)> {
         self.all()
             .filter(|(it, command)| self.role(&it.comment.author) >= command.role())
     }
 
-    /// The permitted commands that change the verdict or ask for a review.
+    /// Returns the permitted commands that change the verdict or ask for a review.
     pub(super) fn decisions(&self) -> impl Iterator<Item = (&CommandComment, &Command)> {
         self.permitted()
             .filter(|(_, command)| command.is_decision())
     }
 
-    /// The comments whose commands this job obeys or refuses, apart from old ones that it only reads again.
+    /// Returns the comments whose commands this job applies or refuses.
+    ///
+    /// Old comments that are only read again because the state is lost are left out.
     pub fn to_answer(&self) -> impl Iterator<Item = &Comment> {
         let answered = self.permitted().filter(|(it, command)| match command {
             Command::Review | Command::Ask => it.is_ours_to_answer,
@@ -131,17 +138,17 @@ impl Commands {
             .dedup_by(|one, next| one.id == next.id)
     }
 
-    /// Whether this job has a command to obey that changes the verdict or asks for a review.
+    /// Returns whether this job has to apply a command that changes the verdict or asks for a review.
     pub fn has_decision(&self) -> bool {
         self.decisions().any(|(it, _)| it.is_ours_to_answer)
     }
 
-    /// Whether this job has a command to obey or a reply to answer.
+    /// Returns whether this job has a command to apply or a question to answer.
     pub fn has_work(&self) -> bool {
         self.to_answer().next().is_some() || self.asking().next().is_some()
     }
 
-    /// The comments whose questions this job answers.
+    /// Returns the comments whose questions this job answers.
     pub(super) fn asking(&self) -> impl Iterator<Item = &CommandComment> {
         self.permitted()
             .filter(|(it, command)| it.is_ours_to_answer && command.is_question())
@@ -149,19 +156,20 @@ impl Commands {
             .dedup_by(|one, next| one.comment.id == next.comment.id)
     }
 
-    /// Whether the head was pushed before the comment was written. `None` if that cannot be determined.
+    /// Returns whether the comment was written after the head was pushed, or `None` if that cannot be determined.
     pub(super) fn is_about_head(&self, it: &CommandComment) -> Option<bool> {
         let created = it.comment.created;
         match self.pushed {
             Some(pushed) if created < pushed.at => Some(false),
             _ if it.is_event => Some(true),
-            // GitHub's times are whole seconds. With the state lost, a tie may be a command for the commit before.
+            // GitHub's times are whole seconds. If the state is lost, a tie may be a command for the previous commit.
             Some(pushed) if created == pushed.at && self.state_is_lost => None,
             Some(PushTime { exact: true, .. }) => Some(true),
             _ => it.is_ours_to_answer.then_some(true),
         }
     }
 
+    /// Returns the comments with a permitted `/fs-review` of the head, whichever job has to answer them.
     pub(super) fn review_requests(&self) -> impl Iterator<Item = &CommandComment> {
         let requests = self.permitted().filter(|(it, command)| {
             **command == Command::Review && self.is_about_head(it) == Some(true)
@@ -169,23 +177,24 @@ impl Commands {
         requests.map(|(it, _)| it)
     }
 
-    /// The comments that ask any job to review the head.
+    /// Like `review_requests`, but returns the plain comments.
     pub fn all_requests(&self) -> impl Iterator<Item = &Comment> {
         self.review_requests().map(|it| &it.comment)
     }
 
+    /// Returns whether a person with the permission has asked any job to review the head.
     pub fn allow_review(&self) -> bool {
         self.all_requests().next().is_some()
     }
 
-    /// The comments that ask this job to review the head.
+    /// Returns the comments that ask this job to review the head, and that `state` does not record as handled.
     fn requesting_comments(&self) -> impl Iterator<Item = &Comment> {
         self.review_requests()
             .filter(|it| it.is_ours_to_answer)
             .map(|it| &it.comment)
     }
 
-    /// The request for a review that this job has not answered yet.
+    /// Returns the review request that this job has not answered yet. Of several, a writer's takes priority.
     pub fn request(&self, state: &State) -> Option<Request> {
         let request = |comment: &Comment| {
             if self.role(&comment.author) >= Role::Write {
@@ -200,7 +209,7 @@ impl Commands {
             .max()
     }
 
-    /// The new budget that comes with that request.
+    /// Returns the new budget that the latest unanswered review request grants.
     pub fn grant(&self, state: &State) -> Option<Grant> {
         self.requesting_comments()
             .filter(|comment| !state.handled.contains(&comment.id))
@@ -212,7 +221,7 @@ impl Commands {
     }
 }
 
-/// The latest verdicts of people other than the author, where they approve the head.
+/// Returns the approvals of the head by people other than the author. Only each person's latest verdict counts.
 fn approvals(view: &ForgeView) -> Vec<NativeReview> {
     let verdicts = view
         .conversation

@@ -21,22 +21,25 @@ use crate::{
     trigger::command::Command,
 };
 
+/// The number of handled comments whose ids the state keeps.
 const HANDLED_KEPT: usize = 500;
 
-/// A command that was obeyed.
+/// A command that was applied. The strings are ids of findings.
 #[derive(PartialEq)]
 enum Done {
-    /// With the finding's id.
     Dismissed(String),
     Reopened(String),
     Overridden,
 }
 
-/// The name of a command, and what came of it.
+/// The name of a command, and whether it was applied or refused.
 type Outcome<'a> = (&'a str, Result<Done, Refusal>);
 
 impl Commands {
-    /// Obeys dismissals, reopenings and overrides, and adds the answers. A valid `/fs-review` is left for the job that reviews.
+    /// Applies dismissals, reopenings and overrides to the state, and adds the answers to them.
+    ///
+    /// It also voids approvals and overrides that were given for another diff. A valid `/fs-review` is left for the job
+    /// that reviews.
     pub fn apply(&self, state: &mut State, pull: &Pull, diff: &Diff, settings: &Settings) {
         let reviewed = state
             .review
@@ -59,15 +62,16 @@ impl Commands {
             .unique_by(|it| it.comment.id)
         {
             let id = it.comment.id;
-            // Such a comment stays unhandled until its review, and its other commands must not be obeyed again.
+            // A comment with `/fs-review` stays unhandled until the review has run. Its other commands must not be
+            // applied a second time until then.
             let awaits_review = requests.contains(&id);
-            let was_obeyed =
+            let was_applied =
                 awaits_review && it.answered.contains(&Topic::Decision) && !self.state_is_lost;
-            if was_obeyed || state.handled.contains(&id) {
+            if was_applied || state.handled.contains(&id) {
                 continue;
             }
             let seen = saw_diff(Some(it.comment.created)).then_some(diff);
-            let outcomes = self.obey(it, state, pull, seen, settings);
+            let outcomes = self.apply_comment(it, state, pull, seen, settings);
             if !outcomes.is_empty() && !awaits_review {
                 state.handled.insert(id);
             }
@@ -81,8 +85,10 @@ impl Commands {
         state.overridden.take_if(|given| !given.diff.is_same(diff));
     }
 
-    /// Obeys or refuses the permitted decisions in a comment. `seen` is the present diff, if the comment came after it.
-    fn obey<'a>(
+    /// Applies or refuses the permitted decisions in one comment.
+    ///
+    /// `seen` is the current diff, or `None` if the comment was written about an earlier diff of the same head.
+    fn apply_comment<'a>(
         &self,
         it: &'a CommandComment,
         state: &mut State,
@@ -92,7 +98,7 @@ impl Commands {
     ) -> Vec<Outcome<'a>> {
         let by = &it.comment.author;
         let abilities = self.abilities(by, pull, settings);
-        let obey = |command: &'a Command| {
+        let apply_command = |command: &'a Command| {
             let outcome = match (command, self.is_about_head(it)) {
                 (Command::Dismiss { id, reason }, _) => {
                     let dismissal = Dismissal {
@@ -129,13 +135,13 @@ impl Commands {
         it.commands
             .iter()
             .filter(|command| command.is_decision() && abilities.role >= command.role())
-            .filter_map(obey)
+            .filter_map(apply_command)
             .collect()
     }
 
-    /// Whether an approval is older than the head that the forge reports it for.
+    /// Returns whether an approval was given before the push of the head for which the forge reports it.
     ///
-    /// Times are whole seconds. In a tie, the approval is taken to be for the reviewed commit.
+    /// Times are whole seconds. In a tie, the approval counts for the commit that was last reviewed.
     fn came_before_push(&self, at: Option<DateTime<Utc>>, is_new_head: bool) -> bool {
         let pushed = match self.pushed {
             Some(PushTime { at, exact: true }) => Some(at),
@@ -145,7 +151,7 @@ impl Commands {
             .is_some_and(|(at, pushed)| at < pushed || at == pushed && is_new_head)
     }
 
-    /// Whether a decision made at this time was made on `diff`, and not on an earlier diff of the same head.
+    /// Returns whether a decision made at time `at` was about `diff`, and not about an earlier diff of the same head.
     fn came_after_diff(
         &self,
         at: Option<DateTime<Utc>>,
@@ -167,7 +173,7 @@ impl Commands {
         }
     }
 
-    /// Marks the requests for a review as handled, and answers them. Unless they are refused, they grant a new budget.
+    /// Marks the review requests as handled, and answers them. Unless they are refused, they grant a new budget.
     pub fn answer_requests(&self, state: &mut State, refusal: Option<Refusal>) {
         if refusal.is_none() {
             state.spending.grant = state.spending.grant.max(self.grant(state));
@@ -182,12 +188,12 @@ impl Commands {
         }
     }
 
-    /// Whether anyone but the author has approved the head.
+    /// Returns whether a person other than the author has approved the head.
     pub fn has_approvals(&self) -> bool {
         !self.approvals.is_empty()
     }
 
-    /// The override and the approval that hold for the present diff. Call `apply` first.
+    /// Returns the override and the teammate's approval that are valid for the current diff. Call `apply` first.
     pub fn clearances(&self, state: &State) -> Vec<Clearance> {
         let overridden = state.overridden.clone().map(|given| Clearance::Override {
             by: given.by,
@@ -235,7 +241,7 @@ fn add_answer(state: &mut State, it: &CommandComment, outcomes: &[Outcome], pull
         .flatten()
         .chain(answers::refusals(refused))
         .join("\n\n");
-    // In the finding's own thread, the answer is also the reply that gives its status.
+    // In the finding's own thread, the answer also serves as the status reply, so it gets that marker.
     if let Some(own) = dismissed
         .iter()
         .chain(&reopened)
@@ -252,6 +258,7 @@ fn find<'a>(findings: &'a mut [Finding], id: Option<&str>) -> Result<&'a mut Fin
     found.ok_or_else(|| Refusal::UnknownId(id.to_owned()))
 }
 
+/// Dismisses a finding. If it is already dismissed, a teammate's reason replaces the earlier one.
 fn dismiss(
     state: &mut State,
     id: Option<&str>,
@@ -269,7 +276,7 @@ fn dismiss(
             }
             return Ok(Done::Dismissed(id));
         }
-        // With the state lost, a closed thread does not say whether its finding was fixed or dismissed.
+        // `Fixed(None)` is recovered from a closed thread, which does not say if the finding was fixed or dismissed.
         Status::Open | Status::Unlocated | Status::Rebutted(_) | Status::Fixed(None) => {}
         _ => return Err(Refusal::NotOpen(id)),
     }
@@ -283,13 +290,14 @@ fn dismiss(
     Ok(Done::Dismissed(id))
 }
 
+/// Reopens a finding that was dismissed, or withdrawn after an argument.
 fn reopen(state: &mut State, id: Option<&str>) -> Result<Done, Refusal> {
     let finding = find(&mut state.findings, id)?;
     if finding.status.is_closed_by_person() {
         finding.reverse(&Evidence::Reopened);
     }
     match finding.status {
-        // It may be open because another job has obeyed this comment.
+        // This also matches if another job has already applied this comment.
         Status::Open if finding.tracking.reopened => Ok(Done::Reopened(finding.id.clone())),
         _ => Err(Refusal::NotDismissed(finding.id.clone())),
     }

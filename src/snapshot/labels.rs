@@ -1,10 +1,11 @@
-//! Who put a label on the pull request, and who took it off.
+//! Finds out who added a label to the pull request, and who removed it.
 
 use chrono::{DateTime, Utc};
 
 use super::ForgeView;
 use crate::forge::{Account, LabelChange, LabelEvent};
 
+/// The kind of account that added or removed a label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Labeller {
     /// Our own account, or fullsend's review agent, which we replace.
@@ -21,24 +22,24 @@ impl ForgeView {
             .any(|label| label.eq_ignore_ascii_case(name))
     }
 
-    /// Who added a label that is there. `None` if the events do not say.
+    /// Returns who added a label that is on the pull request, or `None` if the events do not say.
     pub fn label_added_by(&self, name: &str) -> Option<Labeller> {
         let last = self.events_of(name).next_back()?;
         (last.change == LabelChange::Added).then(|| self.labeller(&last.by))
     }
 
-    /// Who removed a label that is not there. `None` if the events do not say, or it was never there.
+    /// Returns who removed a label that is not on the pull request, or `None` if the events show no removal.
     pub fn label_removed_by(&self, name: &str) -> Option<Labeller> {
         let last = self.events_of(name).next_back()?;
         (last.change == LabelChange::Removed).then(|| self.labeller(&last.by))
     }
 
-    /// Who last added a label, whether or not it is still there.
+    /// Returns who last added a label, even if it has been removed since.
     pub fn label_last_added_by(&self, name: &str) -> Option<Labeller> {
         Some(self.labeller(&self.last_addition(name)?.by))
     }
 
-    /// When a label was last added.
+    /// Returns the time at which a label was last added.
     pub fn labelled_at(&self, name: &str) -> Option<DateTime<Utc>> {
         Some(self.last_addition(name)?.at)
     }

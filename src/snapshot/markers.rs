@@ -1,4 +1,4 @@
-//! The hidden lines by which we recognise our reviews, threads and replies.
+//! The hidden HTML comments by which we recognise our reviews, threads and replies.
 
 use crate::{
     findings::{Finding, Status},
@@ -14,13 +14,14 @@ pub(super) const REBUTTED: &str = "<!-- fs-review:rebutted -->";
 /// Starts a reply that says that a finding is open.
 pub const OPEN: &str = "<!-- fs-review:open -->";
 
+/// Returns the marker of a native review by the job with this name.
 pub fn review(name: Option<&str>) -> String {
     name.map_or("<!-- fs-review:review -->".to_owned(), |name| {
         format!("<!-- fs-review:review:{name} -->")
     })
 }
 
-/// The lines that start a finding's thread.
+/// Returns the lines that start a finding's thread. They include a hidden copy of the finding.
 pub fn thread(finding: &Finding, name: Option<&str>) -> String {
     let job = name
         .map(|name| format!("<!-- fs-review:name:{name} -->\n"))
@@ -32,7 +33,7 @@ pub fn thread(finding: &Finding, name: Option<&str>) -> String {
     )
 }
 
-/// Whether a comment starts a thread of the job with this name.
+/// Returns whether a comment starts a thread of the job with this name.
 pub(super) fn starts_thread(comment: &str, name: Option<&str>) -> bool {
     let second_line = comment.lines().nth(1).unwrap_or_default();
     let job = second_line
@@ -41,31 +42,32 @@ pub(super) fn starts_thread(comment: &str, name: Option<&str>) -> bool {
     is_finding(comment) && job == name
 }
 
-/// Starts the comment which says that polls have given up on a commit.
+/// Returns the marker that starts the comment saying that polls have given up on a commit.
 pub fn gave_up(head: &Oid, status_name: &str) -> String {
     format!("<!-- {status_name}:gave-up {head} -->")
 }
 
-/// Starts the comment which says why a commit has no status.
+/// Returns the marker that starts the comment saying why a commit has no status.
 pub fn status_refused(head: &Oid, status_name: &str) -> String {
     format!("<!-- {status_name}:status-refused {head} -->")
 }
 
-/// Ends our answer to a comment.
+/// Returns the marker that ends our answer to a comment.
 pub fn answer(key: &str, status_name: &str) -> String {
     format!("<!-- {status_name}:answer {key} -->")
 }
 
-/// The key in the marker that ends an answer.
+/// Returns the key in the marker that ends an answer, or `None` if the comment has no such marker.
 pub(super) fn answer_key<'a>(comment: &'a str, status_name: &str) -> Option<&'a str> {
     let last_line = comment.trim_end().lines().next_back()?;
     let marker = last_line.strip_prefix("<!-- ")?.strip_suffix(" -->")?;
     marker.strip_prefix(status_name)?.strip_prefix(":answer ")
 }
 
-/// The lines that start a reply which gives a finding's status.
+/// Returns the lines that start a reply about a finding's status.
 ///
-/// For an open finding they hold a copy, so that an overlapping job cannot lose the change.
+/// For an open finding they include a hidden copy, so that the change survives if an overlapping job overwrites the
+/// state.
 pub fn status(finding: &Finding) -> String {
     match finding.status {
         Status::Rebutted(_) => format!("{CLOSED}\n{REBUTTED}"),

@@ -1,4 +1,7 @@
-//! A pull request as a job finds it: what the forge shows, our state, and what people have asked for.
+//! A pull request as a job reads it: what the forge shows, our stored state, and people's commands.
+//!
+//! [`PullSnapshot`] combines the three. `view.rs` has the forge's data, `recover.rs` reads the state from it, and
+//! `commands.rs` has the commands.
 
 mod command_comment;
 mod commands;
@@ -11,6 +14,8 @@ mod pull_snapshot;
 mod questions;
 mod recover;
 mod reviewers;
+mod stickies;
+mod threads;
 mod view;
 
 pub use commands::Commands;
@@ -18,4 +23,5 @@ pub use labels::Labeller;
 pub use pull_snapshot::PullSnapshot;
 pub use questions::Question;
 pub use reviewers::Reviewers;
-pub use view::{BotIdentity, ForgeView, OurThread};
+pub use threads::{OurThread, StatusReply};
+pub use view::{BotIdentity, ForgeView};

@@ -1,4 +1,4 @@
-//! The answers to commands that change nothing, and so need no state. Pure.
+//! Builds notices: the answers to commands that change nothing, and so need no state. Pure.
 
 use itertools::Itertools;
 
@@ -14,14 +14,14 @@ use crate::{
     trigger::command::{self, Command, MAX_COMMANDS},
 };
 
-/// Anyone can comment, so a person without triage permission gets no more notices than this on one pull request.
+/// The limit on notices per pull request for a person without triage permission. Anyone can comment.
 const MAX_FOR_OUTSIDER: usize = 5;
 
-/// How many unknown commands of one comment are named.
-const MOST_PARAGRAPHS: usize = 5;
+/// The limit on paragraphs about help and unknown commands in one notice.
+const MAX_PARAGRAPHS: usize = 5;
 
 impl PullSnapshot {
-    /// Answers `/fs-help`, and commands that are unknown, not permitted, or on a closed pull request.
+    /// Returns the answers to `/fs-help`, and to commands that are unknown, not permitted, or on a closed pull request.
     pub fn notices(&self, settings: &Settings, has_fullsend: bool) -> Vec<Answer> {
         let posted = self.view.answers();
         let mut given = self
@@ -58,6 +58,7 @@ impl PullSnapshot {
         notices
     }
 
+    /// Returns `Refusal` if every command that needs a role is refused, and otherwise `Notice`.
     fn topic(&self, it: &CommandComment) -> Topic {
         let role = self.commands.role(&it.comment.author);
         let least = it
@@ -67,20 +68,24 @@ impl PullSnapshot {
             .filter(|least| *least > Role::None)
             .min();
         match least {
-            Some(least) if role < least || self.is_over() => Topic::Refusal,
+            Some(least) if role < least || self.is_closed_and_done() => Topic::Refusal,
             _ => Topic::Notice,
         }
     }
 
-    /// Roles are looked up only on an open pull request, and only for so many people.
+    /// Returns whether a person who has had `given` notices gets another.
+    ///
+    /// On an open pull request, a person whose role was not looked up gets none. On a closed one no roles are looked
+    /// up, so everyone has the limit.
     fn gets_notice(&self, person: &Account, given: usize) -> bool {
         match self.commands.roles.get(&person.login) {
-            None if !self.is_over() => false,
+            None if !self.is_closed_and_done() => false,
             Some(role) if *role >= Role::Triage => true,
             _ => given < MAX_FOR_OUTSIDER,
         }
     }
 
+    /// Returns the text of the notice for one comment. It is empty if there is nothing to say.
     fn notice(&self, it: &CommandComment, settings: &Settings, has_fullsend: bool) -> String {
         let abilities = self
             .commands
@@ -91,12 +96,12 @@ impl PullSnapshot {
             let name = command.name();
             match command {
                 Command::Reply => {}
-                _ if command.is_fullsends() && (has_fullsend || self.is_over()) => {}
+                _ if command.is_fullsends() && (has_fullsend || self.is_closed_and_done()) => {}
                 Command::Unknown(typed) => {
                     paragraphs.push(answers::unknown(typed, command::nearest_name(typed)))
                 }
                 Command::TooMany => refused.push((name, Refusal::TooMany(MAX_COMMANDS))),
-                _ if self.is_over() => refused.push((name, Refusal::Closed)),
+                _ if self.is_closed_and_done() => refused.push((name, Refusal::Closed)),
                 Command::Help => paragraphs.push(answers::help(abilities)),
                 _ if abilities.role < command.role() => {
                     refused.push((name, Refusal::Permission(command.role())))
@@ -104,7 +109,7 @@ impl PullSnapshot {
                 _ => {}
             }
         }
-        let paragraphs = paragraphs.into_iter().unique().take(MOST_PARAGRAPHS);
+        let paragraphs = paragraphs.into_iter().unique().take(MAX_PARAGRAPHS);
         paragraphs.chain(answers::refusals(refused)).join("\n\n")
     }
 }

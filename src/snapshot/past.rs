@@ -1,4 +1,4 @@
-//! Reads what teammates dismissed on merged pull requests, from our state on each. Pure.
+//! Reads the findings that teammates dismissed on merged pull requests, from our state on each. Pure.
 
 use super::ForgeView;
 use crate::{
@@ -8,14 +8,16 @@ use crate::{
 };
 
 impl ForgeView {
-    /// The findings that someone other than the author dismissed there. A state that is not trusted gives none.
+    /// Returns the findings that someone other than the author dismissed on a merged pull request.
+    ///
+    /// If its state is not trusted, there are none.
     pub fn dismissals_on(&self, merged: MergedPull) -> Vec<PastDismissal> {
         let MergedPull {
             number,
             author,
             comments,
         } = merged;
-        // Of the pull request, only the number decides whether a state is ours.
+        // Reading a state needs only the pull request's number, so the other fields can be this one's.
         let view = Self {
             bot: self.bot.clone(),
             project: self.project.clone(),

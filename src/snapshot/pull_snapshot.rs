@@ -1,4 +1,4 @@
-//! Puts the forge's view, our state and people's commands together.
+//! Combines the forge's view of a pull request, our state, and people's commands.
 
 use std::collections::HashMap;
 
@@ -15,18 +15,19 @@ use crate::{
     trigger::command::Command,
 };
 
+/// A pull request at one reading.
 #[derive(Clone)]
 pub struct PullSnapshot {
     pub view: ForgeView,
-    /// With the findings that our threads and reviews hold.
+    /// The stored state, merged with the copies of findings in our threads and reviews.
     pub state: State,
-    /// Why the stored state was not used.
+    /// The reason why the stored state was not used, if it was not.
     pub untrusted: Option<Untrusted>,
     pub commands: Commands,
 }
 
 impl PullSnapshot {
-    /// Reads the state and the commands. No command counts until `look_up_people` has run.
+    /// Reads the state and the commands from a view. Roles are unknown until `look_up_people` has run.
     pub fn new(view: ForgeView, event: &Event) -> Self {
         let stored = view.stored_state();
         let untrusted = stored.as_ref().err().cloned();
@@ -42,7 +43,7 @@ impl PullSnapshot {
         }
     }
 
-    /// Fetches the roles that are not `known`, and the times that tell which diff a decision was about.
+    /// Fetches the roles that are not `known`, and the times that show which diff a decision was about.
     pub async fn look_up_people(
         &mut self,
         forge: &dyn Forge,
@@ -65,7 +66,7 @@ impl PullSnapshot {
             .chain(unknown.into_iter().map(|account| account.login).zip(found))
             .collect();
 
-        // Without the times no decision may count, so the roles are kept only once those are known too.
+        // A decision must not count without the times. So work on a copy, and keep it only if every lookup succeeds.
         let mut looked_up = commands.clone();
         looked_up.roles = roles;
         let has = |wanted: fn(&Command) -> bool| {
@@ -83,13 +84,15 @@ impl PullSnapshot {
         Ok(())
     }
 
-    /// Whether the latest review has the present head, target and description.
+    /// Returns whether the latest review has the current head, target and description.
+    ///
+    /// The rest of the revision, such as the rules, can only be compared after the change is loaded.
     pub fn looks_reviewed(&self) -> bool {
         self.state
             .looks_reviewed(&Revision::of_pull(&self.view.pull))
     }
 
-    /// Whether the pull request shows signs of an earlier review, also if its state is lost.
+    /// Returns whether the pull request shows signs of an earlier review, even if its state is lost.
     pub fn was_reviewed(&self) -> bool {
         self.state.review.is_some() || !self.state.findings.is_empty() || self.view.has_own_status()
     }
@@ -98,8 +101,10 @@ impl PullSnapshot {
         self.view.pull.state == PullState::Open
     }
 
-    /// Whether it is closed, and not by a job of ours that was stopped before it could record that.
-    pub fn is_over(&self) -> bool {
+    /// Returns whether the pull request is closed and nothing is left to publish.
+    ///
+    /// It is false if our job closed the pull request, but was stopped before it finished publishing.
+    pub fn is_closed_and_done(&self) -> bool {
         let pull = &self.view.pull;
         let is_rejected = self
             .state
@@ -109,7 +114,7 @@ impl PullSnapshot {
         !self.is_open() && (self.state.published || !is_rejected)
     }
 
-    /// Why the head is not reviewed until a person asks.
+    /// Returns the reason why the head is not reviewed until a person asks, or `None` if it may be reviewed.
     pub fn waiting(&self, state: &State, event: &Event) -> Option<Waiting> {
         let pull = &self.view.pull;
         if state.admitted.as_ref() == Some(&pull.head) || self.commands.allow_review() {

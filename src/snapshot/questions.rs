@@ -1,4 +1,4 @@
-//! People's questions and arguments, and how what the models made of them enters the state. Pure.
+//! Collects people's questions and arguments, and records the model's replies in the state. Pure.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use itertools::Itertools;
@@ -25,40 +25,41 @@ use crate::{
     trigger::command::{self, Command},
 };
 
-/// How much of one comment a model is shown.
+/// The limit on the text of a question that is sent to a model.
 const COMMENT_BYTES: usize = 6000;
 
-/// How many of the comments before a question a model is shown, and how much of each.
+/// The number of comments before a question that are sent to a model.
 const EARLIER_COMMENTS: usize = 6;
+/// The limit on the text of each of those comments.
 const EARLIER_BYTES: usize = 1500;
 
-/// An older question that has no answer has no job either.
+/// If an unanswered question is older than this, we assume that no job is still answering it.
 const LONGEST_JOB: TimeDelta = TimeDelta::minutes(15);
 
-/// A comment that a model may answer. Its texts have their secrets masked.
+/// A comment that a model may answer. Secrets are masked in its texts.
 pub struct Question {
     pub comment: Comment,
-    /// The id of the finding in whose thread it stands, or that it names.
+    /// The id of the finding whose thread the comment is in, or that the comment names.
     pub finding: Option<String>,
-    /// It has `/fs-ask`, so it is for us.
+    /// Whether the comment has `/fs-ask`, and so is certainly meant for us.
     pub is_addressed: bool,
     pub by_author: bool,
-    /// What was said before it, in its thread or in the general comments.
+    /// The comments before it, in its thread or among the general comments.
     pub earlier: String,
-    /// The person's own words in the thread, the latest first. Verification is shown nobody else's.
+    /// The person's own comments in the thread, the latest first. Verification sees only these.
     pub argument: String,
-    /// The settings allow replies, and there is a model.
+    /// Whether the settings allow replies and a model is available.
     may_reply: bool,
     is_teammate: bool,
-    /// The same person's earlier questions that other jobs are answering, each with the id of its finding.
-    under_way: Vec<Option<String>>,
+    /// An entry for each earlier question by this person that another job is answering: the id of its finding, if any.
+    in_progress: Vec<Option<String>>,
     source: CommandComment,
 }
 
 impl PullSnapshot {
-    /// The questions for this job that `state` has not dealt with, oldest first.
+    /// Returns the questions for this job that `state` does not record as handled, oldest first.
     ///
-    /// Where replies are off, only `/fs-ask` is among them, since it must be told so.
+    /// If replies are off, it returns only those with `/fs-ask`, which are answered with a refusal.
     pub fn questions(&self, state: &State, settings: &Settings, has_model: bool) -> Vec<Question> {
         let asking = self
             .commands
@@ -79,31 +80,35 @@ impl PullSnapshot {
     ) -> Question {
         let person = &it.comment.author;
         let abilities = self.commands.abilities(person, &self.view.pull, settings);
-        let before = self.said_before(it);
-        let text = words(&it.comment, COMMENT_BYTES);
+        let before = self.comments_before(it);
+        let text = visible_text(&it.comment, COMMENT_BYTES);
         let own_before = before
             .iter()
             .filter(|other| {
                 it.thread.is_some() && other.author.is(person) && !self.view.wrote(other)
             })
-            .map(|other| words(other, EARLIER_BYTES));
-        let said = |other: &&Comment| match self.view.wrote(other) {
-            true => format!("fs-review: {}", words(other, EARLIER_BYTES)),
-            false => format!("{}: {}", other.author.login, words(other, EARLIER_BYTES)),
+            .map(|other| visible_text(other, EARLIER_BYTES));
+        let with_author = |other: &&Comment| match self.view.wrote(other) {
+            true => format!("fs-review: {}", visible_text(other, EARLIER_BYTES)),
+            false => format!(
+                "{}: {}",
+                other.author.login,
+                visible_text(other, EARLIER_BYTES)
+            ),
         };
-        let is_under_way = |other: &&CommandComment| {
+        let is_in_progress = |other: &&CommandComment| {
             !other.is_ours_to_answer
                 && other.comment.author.is(person)
                 && it.comment.created - other.comment.created < LONGEST_JOB
                 && (other.comment.created, other.comment.id) < (it.comment.created, it.comment.id)
                 && other.commands.iter().any(Command::is_question)
         };
-        let under_way = self.commands.comments.iter().filter(is_under_way);
+        let in_progress = self.commands.comments.iter().filter(is_in_progress);
         Question {
             finding: subject(it, state),
             is_addressed: it.commands.contains(&Command::Ask),
             by_author: person.is(&self.view.pull.author),
-            earlier: before.iter().rev().map(said).join("\n\n"),
+            earlier: before.iter().rev().map(with_author).join("\n\n"),
             argument: without_quotes(
                 &[text.clone()]
                     .into_iter()
@@ -116,19 +121,21 @@ impl PullSnapshot {
             },
             may_reply: abilities.replies && has_model,
             is_teammate: abilities.is_teammate,
-            under_way: under_way.map(|other| subject(other, state)).collect(),
+            in_progress: in_progress.map(|other| subject(other, state)).collect(),
             source: it.clone(),
         }
     }
 
-    /// The last comments before this one in the same place, the latest first, without a finding or a review.
-    fn said_before(&self, it: &CommandComment) -> Vec<&Comment> {
-        let talk = &self.view.conversation;
-        let thread = talk
+    /// Returns the last comments before this one in its thread, or among the general comments, the latest first.
+    ///
+    /// Our findings and sticky comments are left out.
+    fn comments_before(&self, it: &CommandComment) -> Vec<&Comment> {
+        let conversation = &self.view.conversation;
+        let thread = conversation
             .threads
             .iter()
             .find(|thread| Some(&thread.id) == it.thread.as_ref());
-        let all = thread.map_or(&talk.comments, |thread| &thread.comments);
+        let all = thread.map_or(&conversation.comments, |thread| &thread.comments);
         let before = all
             .iter()
             .take_while(|other| other.id != it.comment.id)
@@ -145,7 +152,7 @@ impl PullSnapshot {
     }
 }
 
-/// The finding in whose thread a comment stands, or the only one that it names.
+/// Returns the id of the finding that a comment is about: that of its thread, or the only one that it names.
 fn subject(it: &CommandComment, state: &State) -> Option<String> {
     let text = it.comment.body.to_lowercase();
     let named = state
@@ -157,15 +164,15 @@ fn subject(it: &CommandComment, state: &State) -> Option<String> {
         .or_else(|| Some(named.exactly_one().ok()?.id.clone()))
 }
 
-/// Quoted lines may be another person's words.
+/// Removes quoted lines, because they may be another person's words.
 fn without_quotes(text: &str) -> String {
     text.lines()
         .filter(|line| !line.trim_start().starts_with('>'))
         .join("\n")
 }
 
-/// A comment's text without marker lines, masked and cut.
-fn words(comment: &Comment, bytes: usize) -> String {
+/// Returns a comment's text without marker lines, with secrets masked, and cut to `bytes`.
+fn visible_text(comment: &Comment, bytes: usize) -> String {
     let visible = comment
         .body
         .lines()
@@ -175,7 +182,7 @@ fn words(comment: &Comment, bytes: usize) -> String {
 }
 
 impl Question {
-    /// Why no model is asked. `daily_limit` is 0 for none.
+    /// Returns the reason not to ask a model, if there is one. A `daily_limit` of 0 means no limit.
     pub fn refusal(
         &self,
         asked: &Questions,
@@ -186,27 +193,29 @@ impl Question {
             Some(Refusal::RepliesOff)
         } else if command::is_bare(&self.comment.body) {
             Some(Refusal::NoQuestion)
-        } else if daily_limit > 0 && asked.today(now) + self.under_way.len() >= daily_limit {
+        } else if daily_limit > 0 && asked.today(now) + self.in_progress.len() >= daily_limit {
             Some(Refusal::DailyReplies(daily_limit))
         } else {
             None
         }
     }
 
-    /// The person's standing, for an argument against `finding`. Questions that are under way count as arguments.
+    /// Describes the person for `policy::may_verify_again`. Their questions in progress count as earlier rebuttals.
     pub fn arguer(&self, finding: &Finding, asked: &Questions) -> Arguer {
         let may_be_about_it = |id: &&Option<String>| id.as_ref().is_none_or(|id| *id == finding.id);
         Arguer {
             is_teammate: self.is_teammate,
             earlier_rebuttals: asked.verifications(&finding.id)
-                + self.under_way.iter().filter(may_be_about_it).count(),
+                + self.in_progress.iter().filter(may_be_about_it).count(),
         }
     }
 
-    /// Records that no model was asked, and says why. A thread is told once, unless it has `/fs-ask`.
+    /// Records that no model was asked, and adds an answer with the reason.
+    ///
+    /// A thread gets the same reason only once, but every `/fs-ask` is answered.
     pub fn refuse(&self, state: &mut State, refusal: Refusal) {
         let why = answers::why(&refusal);
-        let was_told = || {
+        let was_posted = || {
             let mut waiting = state
                 .answers
                 .iter()
@@ -215,7 +224,7 @@ impl Question {
         };
         let text = if self.is_addressed {
             answers::refusals([("ask", refusal)]).concat()
-        } else if was_told() {
+        } else if was_posted() {
             String::new()
         } else {
             format!("fs-review cannot answer: {why}")
@@ -223,7 +232,9 @@ impl Question {
         self.finish(state, None, None, text);
     }
 
-    /// Records what the models made of it. The outcome may come from a result file, so the rules are applied again.
+    /// Records the model's reply in the state.
+    ///
+    /// The outcome may come from a result file, so the rules for rebuttals are checked again.
     pub fn record(
         &self,
         state: &mut State,
@@ -244,7 +255,7 @@ impl Question {
         self.finish(state, Some(now), verified, text);
     }
 
-    /// Gives the answer's text, and the finding's id if it was verified again.
+    /// Applies the outcome of an argument. Returns the answer's text, and the finding's id if it was verified again.
     fn record_argument(
         &self,
         state: &mut State,
@@ -252,10 +263,10 @@ impl Question {
         outcome: &ReplyOutcome,
         settings: &Settings,
     ) -> (String, Option<String>) {
-        let is_meant = |it: &&mut Finding| {
+        let is_subject = |it: &&mut Finding| {
             it.id == id && it.is_open() && self.finding.as_ref().is_none_or(|own| own == id)
         };
-        let Some(finding) = state.findings.iter_mut().find(is_meant) else {
+        let Some(finding) = state.findings.iter_mut().find(is_subject) else {
             return (answers::why(&Refusal::NotOpen(id.to_owned())), None);
         };
         if let Err(why) = policy::may_verify_again(finding, self.arguer(finding, &state.questions))
@@ -269,7 +280,7 @@ impl Question {
                 harm,
                 severity,
                 ..
-            } => replies::stands(finding, reasoning, [trigger, harm], *severity),
+            } => replies::upheld(finding, reasoning, trigger, harm, *severity),
             ReplyOutcome::Withdrawn {
                 reasoning,
                 place,
@@ -282,7 +293,7 @@ impl Question {
                     argument: self.argument.clone(),
                     reasoning: reasoning.clone(),
                 }));
-                let text = replies::withdrawn(finding, reasoning, [place, quote], settings);
+                let text = replies::withdrawn(finding, reasoning, place, quote, settings);
                 match self.source.finding {
                     Some(_) => format!("{}\n{text}", markers::status(finding)),
                     None => text,
@@ -293,6 +304,7 @@ impl Question {
         (text, Some(id.to_owned()))
     }
 
+    /// Adds the answer to the state, and marks the question as handled.
     fn finish(
         &self,
         state: &mut State,

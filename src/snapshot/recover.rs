@@ -1,13 +1,13 @@
 //! Reads our state from a pull request. Pure.
 //!
-//! Any job can overwrite the sticky comment, and people can edit or delete it. No job overwrites a thread or a
-//! review, so the findings that they hold are merged in on every read.
+//! Any job can overwrite the sticky comment, and people can edit or delete it. Threads and reviews are never
+//! overwritten, so the copies of findings in them are merged into the state on every read.
 
 use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::{ForgeView, OurThread};
+use super::{ForgeView, OurThread, StatusReply};
 use crate::{
     findings::{Finding, Status, merge_findings},
     state::{Revision, State},
@@ -15,7 +15,9 @@ use crate::{
 };
 
 impl ForgeView {
-    /// The state in our sticky comment. `Ok(None)` if there is no comment.
+    /// Returns the state in our sticky comment, or `Ok(None)` if there is no such comment.
+    ///
+    /// If overlapping jobs left several sticky comments, their states are merged.
     pub fn stored_state(&self) -> Result<Option<State>, Untrusted> {
         let codec = self.codec();
         let mut states = self
@@ -35,7 +37,7 @@ impl ForgeView {
         ))
     }
 
-    /// Completes a stored state with the findings in our threads and reviews.
+    /// Merges the copies of findings in our threads and reviews into a stored state.
     pub fn recover(&self, mut state: State) -> State {
         let threads = self.our_threads();
         let latest = threads
@@ -53,22 +55,23 @@ impl ForgeView {
             .iter()
             .map(|ours| ours.finding.clone())
             .chain(self.findings_in_reviews())
-            // We post no closed copy, and these are not signed.
+            // We never post a copy of a closed finding. Copies are not signed, so such a copy is not trusted.
             .filter(|copy| !copy.status.is_closed());
         merge_findings(&mut findings, copies, revision.as_deref());
         let posted = findings.clone();
 
-        // A signed state cannot have been edited.
-        let is_disputed = |it: &Finding| {
+        // Drop the stored findings that contradict their threads, because someone may have edited the state. A signed
+        // state cannot have been edited.
+        let is_contradicted = |it: &Finding| {
             self.bot.key.is_none()
                 && latest
                     .get(&it.id)
-                    .is_some_and(|ours| is_disputed(it, ours, &state))
+                    .is_some_and(|ours| contradicts_thread(it, ours, &state))
         };
-        let (disputed, stored): (Vec<_>, Vec<_>) =
-            state.findings.iter().cloned().partition(is_disputed);
-        // A dismissal that a person really gave is read from their comment again.
-        for finding in disputed
+        let (contradicted, stored): (Vec<_>, Vec<_>) =
+            state.findings.iter().cloned().partition(is_contradicted);
+        // Mark the related comments as unhandled, so that a real dismissal is read from its comment again.
+        for finding in contradicted
             .iter()
             .filter(|finding| finding.status.dismissal().is_some())
         {
@@ -89,15 +92,16 @@ impl ForgeView {
             .iter_mut()
             .filter(|it| latest.get(&it.id).is_some_and(|ours| ours.shows_closed()))
         {
-            // A fixed finding allows an approval, so a withdrawal on an argument holds only through the state.
+            // A closed thread counts as fixed, unless an argument withdrew the finding. "Fixed" would allow our
+            // approval, so only the state can record such a withdrawal.
             if latest
                 .get(&finding.id)
-                .is_some_and(|ours| !ours.replied_rebutted)
+                .is_some_and(|ours| ours.status_reply != Some(StatusReply::Rebutted))
             {
                 finding.status = Status::Fixed(None);
             }
             finding.carried = true;
-            // It counts as closed only if the state does not say otherwise.
+            // If the state has this finding, version 0 makes the state's copy win the merge.
             let version = finding.tracking.version.saturating_add(1);
             finding.tracking.version = if stored_ids.contains(&finding.id) {
                 0
@@ -115,8 +119,10 @@ impl ForgeView {
     }
 }
 
-/// Whether the state says less than the finding's thread does, although all of it was published.
-fn is_disputed(stored: &Finding, ours: &OurThread, state: &State) -> bool {
+/// Returns whether the state has a finding as closed or less severe, while its thread does not.
+///
+/// This counts only if publishing finished and could write to the thread, so that the two should agree.
+fn contradicts_thread(stored: &Finding, ours: &OurThread, state: &State) -> bool {
     let was_published = state.published
         && state
             .posted

@@ -1,4 +1,4 @@
-//! Finds the account that reviews in CI, for commands that read a pull request with another account's token.
+//! Finds the account that posts reviews in CI, for commands that read a pull request with another account's token.
 
 use std::{cell::RefCell, collections::HashMap};
 
@@ -10,44 +10,57 @@ use crate::forge::{Account, Comment, Forge, Role, markers::is_finding};
 /// The account of a GitHub workflow's own token.
 const GITHUB_ACTIONS: &str = "github-actions[bot]";
 
-/// Remembers for each login that was looked up whether it may write to the repository.
+/// Finds the reviewer's account. It caches, by login, whether an account has write permission.
 #[derive(Default)]
 pub struct Reviewers(RefCell<HashMap<String, bool>>);
 
 impl Reviewers {
-    /// Makes `view` take the repository's reviewer for us, unless a login was given or the token's account has reviewed.
+    /// Sets the login in `view` to the account that reviewed the pull request.
+    ///
+    /// It does nothing if a login was given, or if the token's own account wrote a sticky comment.
     pub async fn identify(&self, forge: &dyn Forge, view: &mut ForgeView) {
         let is_own = |(comment, _): (&Comment, _)| view.is_us(&comment.author);
         if view.bot.login.is_none() && !view.stickies().any(is_own) {
-            view.bot.login = self.login(forge, view).await;
-            // An ordinary account is known only by the status, which the caller may not have read.
-            if view.bot.login.is_none()
-                && view.statuses.is_empty()
-                && view.stickies().next().is_some()
-            {
-                view.statuses = forge
-                    .statuses((&view.pull).into())
-                    .await
-                    .unwrap_or_default();
-                view.bot.login = self.login(forge, view).await;
-            }
+            view.bot.login = self.find_login(forge, view).await;
         }
     }
 
-    async fn login(&self, forge: &dyn Forge, view: &ForgeView) -> Option<String> {
-        // Only someone who may write can set the status, which links to the reviewer's comment.
-        let linked = view.our_status().and_then(|status| status.url.as_ref());
-        let stickies = || view.stickies().map(|(comment, _)| comment);
-        if let Some(comment) = stickies().find(|comment| Some(&comment.url) == linked) {
-            return Some(comment.author.login.clone());
+    /// Finds the reviewer from the status or the sticky comments, or else from the findings' threads.
+    async fn find_login(&self, forge: &dyn Forge, view: &mut ForgeView) -> Option<String> {
+        if let Some(login) = author_linked_from_status(view) {
+            return Some(login);
+        }
+        let stickies = view.stickies().map(|(comment, _)| comment).collect_vec();
+        if let Some(login) = self.trusted_bot(forge, view, &stickies).await {
+            return Some(login);
+        }
+        // Only the status can identify any other author of a sticky comment. The caller may not have read it.
+        if !stickies.is_empty() && view.statuses.is_empty() {
+            let statuses = forge.statuses((&view.pull).into()).await;
+            view.statuses = statuses.unwrap_or_default();
+            if let Some(login) = author_linked_from_status(view) {
+                return Some(login);
+            }
         }
         let threads = view.comments().filter(|it| is_finding(&it.body));
-        let authors = stickies().chain(threads).map(|comment| &comment.author);
-        // On GitLab anyone can take a name like a bot's, so it must be a member too.
-        for author in authors.filter(|author| author.bot).unique() {
-            let is_known = author.login == GITHUB_ACTIONS || view.is_fullsend(author);
-            if is_known || self.may_write(forge, author).await {
-                return Some(author.login.clone());
+        self.trusted_bot(forge, view, &threads.collect_vec()).await
+    }
+
+    /// Returns the login of the first trusted bot among the authors of `comments`.
+    ///
+    /// On GitLab anyone can choose a name that looks like a bot's, so an unknown bot needs write permission.
+    /// fullsend's review agent is not trusted, because its comments can repeat text from the pull request.
+    async fn trusted_bot(
+        &self,
+        forge: &dyn Forge,
+        view: &ForgeView,
+        comments: &[&Comment],
+    ) -> Option<String> {
+        let authors = comments.iter().map(|comment| &comment.author);
+        let bots = authors.filter(|author| author.bot && !view.is_fullsend(author));
+        for bot in bots.unique() {
+            if bot.login == GITHUB_ACTIONS || self.may_write(forge, bot).await {
+                return Some(bot.login.clone());
             }
         }
         None
@@ -62,4 +75,11 @@ impl Reviewers {
         self.0.borrow_mut().insert(account.login.clone(), may_write);
         may_write
     }
+}
+
+/// Returns the author of the sticky comment that our status links to. Setting a status needs write permission.
+fn author_linked_from_status(view: &ForgeView) -> Option<String> {
+    let url = view.our_status()?.url.as_ref()?;
+    let (comment, _) = view.stickies().find(|(comment, _)| comment.url == *url)?;
+    Some(comment.author.login.clone())
 }

@@ -1,4 +1,4 @@
-//! What the forge shows of a pull request, and which of it is ours.
+//! The data that the forge shows for a pull request, and which comments, reviews and statuses in it are ours.
 
 use std::collections::HashMap;
 
@@ -8,40 +8,41 @@ use super::markers;
 use crate::{
     findings::Finding,
     forge::{
-        self, Account, Comment, CommentKind, Conversation, Dialect, Forge, LabelEvent,
-        NativeReview, NativeVerdict, Pull, PullState, REVIEW_LABEL, STATUS_NAME, Status, Thread,
-        markers::has_marker,
+        self, Account, Comment, Conversation, Dialect, Forge, LabelEvent, NativeReview,
+        NativeVerdict, Pull, PullState, REVIEW_LABEL, STATUS_NAME, Status, markers::has_marker,
     },
-    render::{self, ParsedSticky},
+    render,
     store::{self, StateCodec},
 };
 
-/// Who we are on a pull request.
+/// The identity under which a job reads and posts.
 #[derive(Clone, Default)]
 pub struct BotIdentity {
-    /// Keeps this job apart from another on the same pull request.
+    /// The job's name, which separates it from other jobs on the same pull request.
     pub name: Option<String>,
-    /// The login that publishes, where this job's own token is another's.
+    /// The login that publishes reviews, if this job's token belongs to another account.
     pub login: Option<String>,
-    /// Signs the state.
+    /// The key that signs the state.
     pub key: Option<secrecy::SecretString>,
-    /// What the names of fullsend's Apps start with, where a team chose that itself.
+    /// The prefix of the names of fullsend's Apps, if a team chose its own.
     pub fullsend_app_set: Option<String>,
 }
 
 impl BotIdentity {
+    /// Returns the name of this job's commit status.
     pub fn status_name(&self) -> String {
         self.name.as_ref().map_or(STATUS_NAME.to_owned(), |name| {
             format!("{STATUS_NAME}/{name}")
         })
     }
 
-    /// Whether this job approves, requests changes, sets outcome labels and closes. A named job does not.
+    /// Returns whether this job approves, requests changes, sets outcome labels and closes. A named job does not.
     pub fn votes(&self) -> bool {
         self.name.is_none()
     }
 }
 
+/// A pull request with its comments, reviews and statuses, as the forge showed it at one reading.
 #[derive(Clone)]
 pub struct ForgeView {
     pub bot: BotIdentity,
@@ -49,32 +50,14 @@ pub struct ForgeView {
     pub dialect: Dialect,
     pub pull: Pull,
     pub conversation: Conversation,
-    /// Of the head.
+    /// The commit statuses of the head.
     pub statuses: Vec<Status>,
-    /// Oldest first. `None` until they are needed.
+    /// The label events, oldest first. They are read only when needed, and are `None` until then.
     pub label_events: Option<Vec<LabelEvent>>,
 }
 
-/// The thread of one of our findings.
-pub struct OurThread<'a> {
-    pub thread: &'a Thread,
-    /// The latest copy that the thread holds.
-    pub finding: Finding,
-    pub resolved_by_us: bool,
-    /// Whether our latest reply says that it is closed. `None` if we have not replied.
-    pub replied_closed: Option<bool>,
-    /// That reply says that a person's argument withdrew it.
-    pub replied_rebutted: bool,
-}
-
-impl OurThread<'_> {
-    /// Whether we have marked the finding as closed. A person's resolving the thread does not count.
-    pub fn shows_closed(&self) -> bool {
-        self.replied_closed.unwrap_or(self.resolved_by_us)
-    }
-}
-
 impl ForgeView {
+    /// Reads the comments, reviews and statuses of a pull request.
     pub async fn fetch(forge: &dyn Forge, bot: &BotIdentity, pull: Pull) -> forge::Result<Self> {
         let (conversation, statuses) =
             tokio::join!(forge.conversation(&pull), forge.statuses((&pull).into()));
@@ -85,7 +68,7 @@ impl ForgeView {
         };
         let mut view = Self::new(forge, bot, pull, conversation?);
         view.statuses = statuses;
-        // The label admits only the commit that it was given to, so its time matters.
+        // The label allows a review only of the commit that it was added for, so we need to know when it was added.
         if view.pull.draft && view.has_label(REVIEW_LABEL) {
             view.read_label_events(forge).await?;
         }
@@ -100,7 +83,7 @@ impl ForgeView {
         Ok(())
     }
 
-    /// A view without statuses and label events.
+    /// Creates a view without statuses and label events.
     pub fn new(
         forge: &dyn Forge,
         bot: &BotIdentity,
@@ -118,6 +101,7 @@ impl ForgeView {
         }
     }
 
+    /// Returns the codec that encodes and signs the state for this pull request and job name.
     pub fn codec(&self) -> StateCodec {
         let name = self.bot.name.as_deref().unwrap_or_default();
         StateCodec {
@@ -135,7 +119,7 @@ impl ForgeView {
         self.is_our_login(&account.login)
     }
 
-    fn is_our_login(&self, login: &str) -> bool {
+    pub(super) fn is_our_login(&self, login: &str) -> bool {
         self.bot
             .login
             .as_ref()
@@ -143,7 +127,7 @@ impl ForgeView {
             .eq_ignore_ascii_case(login)
     }
 
-    /// Whether this is fullsend's review agent: its shared App, the owner's own, or that of the team's App set.
+    /// Returns whether this is fullsend's review agent: its shared App, the owner's own, or that of the team's App set.
     pub(super) fn is_fullsend(&self, account: &Account) -> bool {
         let owner = self.project.split('/').next();
         let app_sets = [
@@ -157,12 +141,12 @@ impl ForgeView {
         })
     }
 
-    /// Whether fullsend's accounts or labels appear on the pull request, or we post as its App.
+    /// Returns whether fullsend's accounts or labels appear on the pull request, or we post as its App.
     pub fn shows_fullsend(&self) -> bool {
-        let talk = &self.conversation;
-        let mut accounts = [&talk.identity, &self.pull.author]
+        let conversation = &self.conversation;
+        let mut accounts = [&conversation.identity, &self.pull.author]
             .into_iter()
-            .chain(talk.comments.iter().map(|comment| &comment.author));
+            .chain(conversation.comments.iter().map(|comment| &comment.author));
         self.bot.fullsend_app_set.is_some()
             || accounts.any(|it| self.is_fullsend(it) || it.bot && it.login.starts_with("fullsend"))
             || self
@@ -172,7 +156,7 @@ impl ForgeView {
                 .any(|label| label.starts_with("fullsend-"))
     }
 
-    /// The login of fullsend's review agent, if its change request still stands and is not ours to withdraw.
+    /// Returns the login of fullsend's review agent, if it has an active change request that we cannot withdraw.
     pub fn fullsend_requests_changes(&self) -> Option<&str> {
         let reviews = self.conversation.reviews.iter().rev();
         let latest = reviews
@@ -185,92 +169,7 @@ impl ForgeView {
             .map(|author| author.login.as_str())
     }
 
-    /// Every comment that looks like this job's sticky comment, whoever wrote it.
-    pub fn stickies(&self) -> impl Iterator<Item = (&Comment, ParsedSticky)> {
-        let comments = self
-            .conversation
-            .comments
-            .iter()
-            .filter(|comment| comment.kind == CommentKind::General);
-        let marked =
-            comments.filter_map(|comment| Some((comment, render::parse_sticky(&comment.body)?)));
-        marked.filter(|(_, sticky)| sticky.name == self.bot.name)
-    }
-
-    /// The sticky comments that hold our state: those that we wrote, else fullsend's if we have edited it.
-    ///
-    /// There are several only after jobs have overlapped.
-    pub fn our_stickies(&self) -> impl Iterator<Item = (&Comment, ParsedSticky)> {
-        let own = self
-            .stickies()
-            .filter(|(comment, _)| self.is_us(&comment.author))
-            .collect_vec();
-        let adopted = own.is_empty().then(|| self.fullsends_sticky()).flatten();
-        own.into_iter()
-            .chain(adopted.filter(|(_, sticky)| sticky.hidden.is_some()))
-    }
-
-    /// The comment that we edit: our first sticky comment, else the one that fullsend left.
-    pub fn sticky(&self) -> Option<(&Comment, ParsedSticky)> {
-        self.our_stickies()
-            .next()
-            .or_else(|| self.fullsends_sticky())
-    }
-
-    fn fullsends_sticky(&self) -> Option<(&Comment, ParsedSticky)> {
-        self.stickies()
-            .filter(|(comment, _)| self.is_fullsend(&comment.author))
-            .last()
-    }
-
-    /// Oldest first.
-    pub fn our_threads(&self) -> Vec<OurThread<'_>> {
-        let threads = self
-            .conversation
-            .threads
-            .iter()
-            .filter_map(|thread| self.our_thread(thread));
-        threads
-            .sorted_by_key(|ours| ours.thread.comments.first().map(|first| first.id))
-            .collect()
-    }
-
-    fn our_thread<'a>(&self, thread: &'a Thread) -> Option<OurThread<'a>> {
-        let (first, replies) = thread.comments.split_first()?;
-        if !self.is_us(&first.author)
-            || !markers::starts_thread(&first.body, self.bot.name.as_deref())
-        {
-            return None;
-        }
-        let ours = || {
-            replies
-                .iter()
-                .rev()
-                .filter(|reply| self.is_us(&reply.author))
-        };
-        let says_closed = |reply: &Comment| {
-            [(markers::CLOSED, true), (markers::OPEN, false)]
-                .into_iter()
-                .find(|(marker, _)| reply.body.starts_with(marker))
-        };
-        Some(OurThread {
-            thread,
-            finding: ours()
-                .chain([first])
-                .find_map(|comment| store::hidden_findings(&comment.body).pop())?,
-            resolved_by_us: thread.resolved
-                && thread
-                    .resolved_by
-                    .as_ref()
-                    .is_some_and(|by| self.is_our_login(by)),
-            replied_rebutted: ours()
-                .find(|reply| says_closed(reply).is_some())
-                .is_some_and(|reply| reply.body.contains(markers::REBUTTED)),
-            replied_closed: ours().find_map(says_closed).map(|(_, closed)| closed),
-        })
-    }
-
-    /// The copies of findings that our reviews hold.
+    /// Returns the hidden copies of findings in the bodies of our reviews.
     pub fn findings_in_reviews(&self) -> Vec<Finding> {
         let marker = markers::review(self.bot.name.as_deref());
         let reviews = self
@@ -290,10 +189,10 @@ impl ForgeView {
             .collect()
     }
 
-    /// Our approvals and change requests that were not withdrawn, oldest first.
+    /// Returns our approvals and change requests that were not withdrawn, oldest first.
     ///
-    /// Other workflows may review under the same login, so the marker must be there too. It is missing only from
-    /// GitLab's approvals and from what fullsend left.
+    /// Other workflows may review under the same login, so a review must also have our marker. Only GitLab's approvals
+    /// and the reviews that fullsend left need none.
     pub fn our_verdicts(&self) -> Vec<&NativeReview> {
         let marker = markers::review(self.bot.name.as_deref());
         let is_ours = |review: &&NativeReview| {
@@ -314,26 +213,31 @@ impl ForgeView {
         verdicts.filter(is_ours).collect()
     }
 
-    /// General comments, and those in threads.
+    /// Returns the general comments, followed by those in threads.
     pub fn comments(&self) -> impl Iterator<Item = &Comment> {
-        let talk = &self.conversation;
-        talk.comments
-            .iter()
-            .chain(talk.threads.iter().flat_map(|thread| &thread.comments))
+        let conversation = &self.conversation;
+        conversation.comments.iter().chain(
+            conversation
+                .threads
+                .iter()
+                .flat_map(|thread| &thread.comments),
+        )
     }
 
-    /// Whether our status was set for this pull request, and not for another with the same head.
+    /// Returns whether our status was set for this pull request, and not for another with the same head.
     pub fn has_own_status(&self) -> bool {
         let url = self.our_status().and_then(|status| status.url.as_deref());
         url.is_some_and(|url| url.split('#').next() == Some(&self.pull.url))
     }
 
-    /// Whether we wrote a comment. With a person's token, only a marker tells our comments from theirs.
+    /// Returns whether we wrote a comment. If we use a person's token, only a marker separates our comments from
+    /// theirs.
     pub(super) fn wrote(&self, comment: &Comment) -> bool {
         self.is_us(&comment.author) && has_marker(&comment.body)
     }
 
-    /// This job's posted answers by their keys, oldest first. A key has several only after jobs have overlapped.
+    /// Returns this job's posted answers by their keys, oldest first. A key has several only after jobs have
+    /// overlapped.
     pub fn answers(&self) -> HashMap<&str, Vec<&Comment>> {
         let name = self.bot.status_name();
         self.comments()
@@ -344,18 +248,7 @@ impl ForgeView {
             .into_group_map()
     }
 
-    /// The sticky comments of our other jobs on this pull request.
-    pub(super) fn other_jobs(&self) -> Vec<ParsedSticky> {
-        let ours = self
-            .conversation
-            .comments
-            .iter()
-            .filter(|comment| self.is_us(&comment.author));
-        ours.filter_map(|comment| render::parse_sticky(&comment.body))
-            .filter(|sticky| sticky.name != self.bot.name)
-            .collect()
-    }
-
+    /// Returns whether we posted a general comment that starts with `marker`.
     pub fn has_our_comment(&self, marker: &str) -> bool {
         self.conversation
             .comments
@@ -363,7 +256,7 @@ impl ForgeView {
             .any(|comment| self.is_us(&comment.author) && comment.body.starts_with(marker))
     }
 
-    /// Whether a later review of ours was dismissed. The forge may then no longer count this one either.
+    /// Returns whether a later review of ours was dismissed. The forge may then not count this one either.
     pub fn is_behind_dismissal(&self, review: &NativeReview) -> bool {
         let mut later = self
             .conversation
@@ -379,9 +272,9 @@ impl ForgeView {
         self.statuses.iter().find(|status| status.name == name)
     }
 
-    /// Whether our status says that a job has begun to review the head.
+    /// Returns whether our status says that a job is reviewing the head.
     pub fn is_under_review(&self) -> bool {
         self.our_status()
-            .is_some_and(|status| status.description.ends_with(render::REVIEWING))
+            .is_some_and(|status| render::is_reviewing(&status.description))
     }
 }

@@ -1,4 +1,6 @@
-//! Untrusted text stays text. Ordinary prose and code pass byte for byte, because fix agents search for them.
+//! Makes untrusted text *inert*: it is displayed as written, and no forge, terminal or CI runner acts on it.
+//!
+//! Ordinary prose and code are left unchanged, because fix agents search for them.
 
 mod backticks;
 mod prose;
@@ -12,7 +14,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use self::{
-    backticks::{fence, longest_backticks, short_backticks},
+    backticks::{fence, longest_backticks, shorten_backticks},
     prose::Bold,
 };
 use crate::{
@@ -20,15 +22,16 @@ use crate::{
     text::{Limit, pattern, truncate},
 };
 
-/// Markdown that reads as it was written: no HTML, link, image, mention, reference, emphasis, marker or command. Code,
-/// lists and bare web addresses still work.
+/// Escapes text for Markdown, so that it has no HTML, link, image, mention, reference, emphasis, marker or command.
+///
+/// Code, lists and bare URLs still work.
 pub fn markdown(text: &str) -> String {
-    disarm(&prose::escape(&plain(text), Bold::Escaped))
+    escape_commands(&prose::escape(&plain(text), Bold::Escaped))
 }
 
-/// Like [`markdown`], for another reviewer's comment, whose layout needs bold text.
+/// Like [`markdown`], but keeps bold text. The layout of another reviewer's comment needs it.
 pub(super) fn markdown_with_bold(text: &str) -> String {
-    disarm(&prose::escape(&plain(text), Bold::Kept))
+    escape_commands(&prose::escape(&plain(text), Bold::Kept))
 }
 
 /// Like [`line`], but a reference such as `#12` links to its issue.
@@ -42,21 +45,21 @@ pub(super) fn issue(reference: &str) -> String {
     }
 }
 
-/// For a terminal or a CI log.
+/// Escapes text for a terminal or a CI log.
 pub fn terminal(text: &str) -> String {
-    without_workflow_commands(&plain(text))
+    escape_workflow_commands(&plain(text))
 }
 
 /// Like [`terminal`], on one line.
 pub fn one_line(text: &str) -> String {
-    without_workflow_commands(&flat(text))
+    escape_workflow_commands(&flat(text))
 }
 
-/// Serialized JSON that reads the same, and means nothing to a terminal or to a CI runner that logs it.
+/// Escapes serialized JSON so that a terminal or a CI runner does not act on it. It still parses to the same value.
 pub fn json(serialized: &str) -> String {
     let mut shown = String::with_capacity(serialized.len());
     for character in serialized.chars() {
-        if is_unseen(character) {
+        if is_invisible(character) {
             shown.extend(
                 character
                     .encode_utf16(&mut [0; 2])
@@ -72,11 +75,13 @@ pub fn json(serialized: &str) -> String {
         .replace("##vso[", r"##vso\u005b")
 }
 
-/// Masked, with line endings as `\n` and every character that cannot be seen spelled out.
+/// Masks secrets, converts line endings to `\n`, and writes invisible characters as escapes.
+///
+/// This does not escape Markdown or commands.
 pub(super) fn plain(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
-        if is_unseen(character) {
+        if is_invisible(character) {
             shown.extend(character.escape_unicode())
         } else {
             shown.push(character)
@@ -85,6 +90,7 @@ pub(super) fn plain(text: &str) -> String {
     redact::mask(&shown).into_owned()
 }
 
+/// Like [`plain`], with the lines joined into one.
 pub(super) fn flat(text: &str) -> String {
     plain(text)
         .lines()
@@ -93,24 +99,25 @@ pub(super) fn flat(text: &str) -> String {
         .join(" ")
 }
 
-/// Markdown on one line, of at most `limit` characters before escaping.
+/// Escapes text as one line of Markdown, after shortening it to `limit` characters.
 pub(super) fn line(text: &str, limit: usize) -> String {
-    disarm(&prose::escape_line(&clip(&flat(text), limit)))
+    escape_commands(&prose::escape_line(&clip(&flat(text), limit)))
 }
 
 /// Like [`line`], for a title that shares its paragraph with a description.
 pub(super) fn title(text: &str) -> String {
-    disarm(&prose::escape_shared_line(&flat(text)))
+    escape_commands(&prose::escape_shared_line(&flat(text)))
 }
 
-/// Like [`markdown`], of at most `limit` characters before escaping.
+/// Like [`markdown`], after shortening the text to `limit` characters.
 pub(super) fn prose(text: &str, limit: usize) -> String {
     markdown(&clip(&plain(text), limit))
 }
 
+/// Returns the text as a code span on one line.
 pub(super) fn code(text: &str) -> String {
     const MAX_CHARS: usize = 500;
-    let text = disarm_anywhere(&short_backticks(&clip(&flat(text), MAX_CHARS)));
+    let text = escape_markers(&shorten_backticks(&clip(&flat(text), MAX_CHARS)));
     let ticks = "`".repeat(longest_backticks(&text) + 1);
     let pad = if text.is_empty() || text.starts_with('`') || text.ends_with('`') {
         " "
@@ -120,12 +127,12 @@ pub(super) fn code(text: &str) -> String {
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
-/// Inert Markdown of one line, made fit for a table. There a bare pipe would cut a code span open.
+/// Escapes the pipes in a line of inert Markdown, for a table cell. An unescaped pipe would split a code span.
 pub(super) fn cell(markdown: &str) -> String {
     markdown.replace("\\|", "\\ |").replace('|', "\\|")
 }
 
-/// A category, or the id of a finding or an agent: safe in any position.
+/// Reduces a category or an id to characters that are safe in any position.
 pub(super) fn word(text: &str) -> String {
     let keep = |character: char| character.is_alphanumeric() || "-_:.".contains(character);
     flat(text)
@@ -135,40 +142,48 @@ pub(super) fn word(text: &str) -> String {
         .collect()
 }
 
+/// Returns the text as a fenced code block.
 pub(super) fn code_block(text: &str) -> String {
-    fence("text", &disarm(&short_backticks(plain(text).trim_end())))
+    fence(
+        "text",
+        &escape_commands(&shorten_backticks(plain(text).trim_end())),
+    )
 }
 
-/// `None` if the text would have to be altered to be safe: applying an altered suggestion would damage the file.
+/// Returns a code block with exactly this text, or `None` if it would need escaping or masking.
+///
+/// Applying an altered suggestion would damage the file.
 pub(super) fn exact_code_block(info: &str, text: &str) -> Option<String> {
-    (disarm(&short_backticks(&plain(text))) == text && !redact::is_masked(text))
+    (escape_commands(&shorten_backticks(&plain(text))) == text && !redact::is_masked(text))
         .then(|| fence(info, text))
 }
 
-/// Breaks what is acted on wherever it stands, code included: markers, quick actions and commands.
-pub(super) fn disarm(text: &str) -> String {
+/// Escapes markers, quick actions and commands. These take effect even inside code.
+pub(super) fn escape_commands(text: &str) -> String {
     static SLASH_COMMAND: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^([^\S\n]*)(/(?i:fs-)|/(?i:[a-z])[\w-]*(?:[^\S\n]|$))"));
-    without_workflow_commands(&disarm_anywhere(&SLASH_COMMAND.replace_all(text, r"$1\$2")))
+    escape_workflow_commands(&escape_markers(&SLASH_COMMAND.replace_all(text, r"$1\$2")))
 }
 
-fn disarm_anywhere(text: &str) -> String {
+/// Escapes the markers and log commands that take effect in the middle of a line.
+fn escape_markers(text: &str) -> String {
     static MARKER: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)<(!--\s*(?:fullsend|fs-review|sticky|finding|\*\*Head))"));
-    without_log_commands(&MARKER.replace_all(text, r"<\$1"))
+    escape_log_commands(&MARKER.replace_all(text, r"<\$1"))
 }
 
-fn without_workflow_commands(text: &str) -> String {
+/// Escapes the commands of CI runners: `::name::` at the start of a line, and the older form.
+fn escape_workflow_commands(text: &str) -> String {
     static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([^\S\n]*)::"));
-    without_log_commands(&COMMAND.replace_all(text, r"$1\::"))
+    escape_log_commands(&COMMAND.replace_all(text, r"$1\::"))
 }
 
-/// Runners obey this older form in the middle of a line too.
-pub(super) fn without_log_commands(text: &str) -> String {
+/// Escapes the older form of a runner's commands, which also takes effect in the middle of a line.
+pub(super) fn escape_log_commands(text: &str) -> String {
     text.replace("##[", r"##\[").replace("##vso[", r"##vso\[")
 }
 
-/// Shortens to `limit` characters, the mark included. Mask before clipping: half a secret is no longer recognised.
+/// Shortens text to `limit` characters, including the ellipsis. Mask first, as half a secret is not recognised.
 pub(super) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     match text.chars().nth(limit) {
         None => text.into(),
@@ -176,7 +191,7 @@ pub(super) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
-fn is_unseen(character: char) -> bool {
+fn is_invisible(character: char) -> bool {
     let formatting = matches!(
         character,
         '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}'

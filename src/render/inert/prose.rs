@@ -1,8 +1,8 @@
-//! Escapes what is active in Markdown, and leaves code alone.
+//! Escapes the active syntax in Markdown, and leaves code unchanged.
 //!
-//! That is only safe if every forge agrees with us on where the code is, and their parsers differ. So instead of
-//! asking one parser, this leaves no doubt: fences are written afresh, a code span never crosses a line, every other
-//! backtick becomes an entity, and so does whatever could take a backtick for itself (links, tables, maths).
+//! That is safe only if every forge agrees with us on where the code is, and their parsers differ. So the output is
+//! made unambiguous. Fences are rewritten, and a code span never crosses a line. Every other backtick becomes an
+//! entity, and so does syntax that could consume a backtick (links, tables, maths).
 
 use std::{borrow::Cow, collections::HashMap, sync::LazyLock};
 
@@ -10,14 +10,14 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::{
-    backticks::{MAX_BACKTICKS, fence, short_backticks},
+    backticks::{MAX_BACKTICKS, fence, shorten_backticks},
     shorthand,
 };
 use crate::text::pattern;
 
 const MAX_EMAIL_NAME: usize = 256;
 
-/// What becomes of `**`.
+/// Whether `**` is escaped or still makes text bold.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Bold {
     Escaped,
@@ -25,34 +25,35 @@ pub enum Bold {
 }
 
 pub fn escape(text: &str, bold: Bold) -> String {
-    let hazards = Hazards::of(text, bold);
+    let escaper = Escaper::of(text, bold);
     let mut lines = text.trim().lines();
     let mut blocks = Vec::new();
     while let Some(line) = lines.next() {
         blocks.push(match Fence::opened_by(line) {
             Some(opened) => opened.rewrite(&mut lines),
-            None => hazards.escape(line),
+            None => escaper.escape(line),
         });
     }
     blocks.join("\n")
 }
 
 pub fn escape_line(line: &str) -> String {
-    Hazards::of(line, Bold::Escaped).escape(line)
+    Escaper::of(line, Bold::Escaped).escape(line)
 }
 
 /// Like [`escape_line`], for a line that shares its paragraph with other untrusted text.
 pub fn escape_shared_line(line: &str) -> String {
-    let hazards = Hazards {
+    let escaper = Escaper {
         link_definition: true,
         maths: true,
         inline_diff: true,
         issue_address: shorthand::has_issue_address(line),
         bold: Bold::Escaped,
     };
-    hazards.escape(line)
+    escaper.escape(line)
 }
 
+/// The opening line of a fenced code block.
 struct Fence<'a> {
     indent: &'a str,
     marks: &'a str,
@@ -64,7 +65,7 @@ impl<'a> Fence<'a> {
         static OPENING: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^( *)(`{3,}|~{3,}) *([\w+#.-]*)[^`]*$"));
         let (_, [indent, marks, language]) = OPENING.captures(line)?.extract();
-        // Forges act on these instead of showing them.
+        // Forges render or apply blocks in these languages, instead of showing them as code.
         let active = [
             "suggestion",
             "mermaid",
@@ -91,17 +92,21 @@ impl<'a> Fence<'a> {
         line.starts_with(self.marks) && line.bytes().all_equal()
     }
 
+    /// Consumes the block's lines, and returns the block with a new fence.
     fn rewrite<'b>(&self, lines: impl Iterator<Item = &'b str>) -> String {
         let inside = lines.take_while(|line| !self.is_closed_by(line));
         let body = inside
             .map(|line| line.strip_prefix(self.indent).unwrap_or(line))
             .join("\n");
-        fence(self.language, &short_backticks(&body))
+        fence(self.language, &shorten_backticks(&body))
     }
 }
 
-/// Syntax that is harmless, and left alone, unless its other half is somewhere in the text.
-struct Hazards {
+/// Escapes the lines of one text.
+///
+/// Some syntax is active only if a matching part appears elsewhere in the text. Each flag says whether that may be so.
+/// If not, that syntax is left unchanged.
+struct Escaper {
     link_definition: bool,
     maths: bool,
     inline_diff: bool,
@@ -109,7 +114,7 @@ struct Hazards {
     bold: Bold,
 }
 
-impl Hazards {
+impl Escaper {
     fn of(text: &str, bold: Bold) -> Self {
         Self {
             link_definition: text.contains("]:"),
@@ -160,7 +165,7 @@ impl Hazards {
                         .flatten();
                     match block.or_else(|| self.inline_escape(before, rest)) {
                         Some(escape) => (escape.into(), 1),
-                        None if in_link && !shorthand::is_live_in_link(before, rest) => {
+                        None if in_link && !shorthand::is_active_in_link(before, rest) => {
                             (one.into(), one.len())
                         }
                         None => shorthand::escape(before, rest, in_url)
@@ -174,7 +179,7 @@ impl Hazards {
         escaped
     }
 
-    /// The run of `mark` that starts `rest`, escaped if it could start or end emphasis, and its length.
+    /// Returns the run of `mark` that starts `rest`, escaped if it could start or end emphasis, and its length.
     fn emphasis<'a>(&self, mark: char, before: &str, rest: &'a str) -> (Cow<'a, str>, usize) {
         let after = rest.trim_start_matches(mark);
         let run = &rest[..rest.len() - after.len()];
@@ -190,7 +195,9 @@ impl Hazards {
         }
     }
 
-    /// Headings could pass for the review's own, and a quote or a definition changes how the next lines are read.
+    /// Returns the escape for the first character of a block, if it needs one.
+    ///
+    /// A heading could be mistaken for one of ours. A quote or a definition changes how the next lines are parsed.
     fn block_escape(&self, rest: &str) -> Option<&'static str> {
         let is_heading = || {
             rest.trim_start_matches('#')
@@ -204,7 +211,7 @@ impl Hazards {
                 .any(|start| rest.starts_with(start))
         };
         match rest.chars().next()? {
-            // These need more than an entity.
+            // An entity is not enough for `[[`, so `inline_escape` handles it.
             '[' if rest.starts_with("[[") => None,
             '#' if is_heading() => Some("&#35;"),
             '>' => Some("&gt;"),
@@ -214,10 +221,12 @@ impl Hazards {
         }
     }
 
+    /// Returns the escape for the character that starts `rest`, if it needs one.
     fn inline_escape(&self, before: &str, rest: &str) -> Option<&'static str> {
         static ENTITY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^&#?[[:alnum:]]+;"));
         let mut characters = rest.chars();
-        let (character, after) = (characters.next()?, characters.as_str());
+        let character = characters.next()?;
+        let after = characters.as_str();
         match character {
             '<' if opens_tag(after) => Some("&lt;"),
             '&' if ENTITY.is_match(rest) => Some("&amp;"),
@@ -237,14 +246,14 @@ impl Hazards {
             }
             '(' if before.ends_with(']') => Some("&#40;"),
             '~' if after.starts_with("~~") => Some("&#126;"),
-            // So does GitHub for maths, which must start after a space.
+            // GitHub also looks for maths in the rendered text, but only after a space.
             '$' if self.maths => Some("&#8203;\\$"),
             _ => None,
         }
     }
 }
 
-/// Whether a forge makes a link of the address that starts `rest`. An escape in it would become part of the address.
+/// Returns whether a forge links the URL that starts `rest`. An escape inside it would become part of the URL.
 fn starts_link(before: &str, rest: &str) -> bool {
     static ADDRESS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^https?://[[:alnum:]][[:alnum:].-]{0,80}(?::[0-9]{1,5})?[/?#]"));
@@ -253,15 +262,16 @@ fn starts_link(before: &str, rest: &str) -> bool {
         && ADDRESS.is_match(rest)
 }
 
-/// Whether `rest` starts with the colon of a scheme that starts no web address. Gitea would read from there to the end
-/// of the line's next address as one link, backticks included.
+/// Returns whether `rest` starts with the colon of a scheme that does not begin a web URL.
+///
+/// Gitea would read from there to the end of the line's next URL as one link, including backticks.
 fn is_stray_scheme(before: &str, rest: &str) -> bool {
     static HOST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^://[[:alnum:]]"));
     let is_web = before.ends_with("http") || before.ends_with("https");
     before.ends_with("ftp") || is_web && !HOST.is_match(rest)
 }
 
-/// Whether Gitea could take the backtick that starts `rest` for part of an email address.
+/// Returns whether Gitea could read the backtick that starts `rest` as part of an email address.
 fn is_in_email(before: &str, rest: &str) -> bool {
     let is_in_name = |it: char| it.is_ascii_alphanumeric() || "!#$%&'*+-./=?^_`{|}~".contains(it);
     static DOMAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^@[[:alnum:]-]+\."));
@@ -277,7 +287,7 @@ fn is_in_email(before: &str, rest: &str) -> bool {
     before.ends_with(is_in_name) && has_domain
 }
 
-/// Whether `before` ends with an email address or a `www.` host. Gitea starts a new word after either.
+/// Returns whether `before` ends with an email address or a `www.` host. Gitea starts a new word after either.
 fn ends_address(before: &str) -> bool {
     let rest = before.trim_end_matches(|it: char| !it.is_whitespace() && !"@/".contains(it));
     let host = &before[rest.len()..];
@@ -297,13 +307,14 @@ fn is_mention(before: &str, after: &str) -> bool {
         && after.starts_with(|next: char| !next.is_whitespace())
 }
 
-/// For each run of backticks in a line, the text up to the end of the next run of the same length.
+/// The possible code spans in a line, by their start. Each runs to the next run of backticks of the same length.
 struct Spans<'a>(HashMap<usize, &'a str>);
 
 impl<'a> Spans<'a> {
     fn of(line: &'a str) -> Self {
         static RUN: LazyLock<Regex> = LazyLock::new(|| pattern("`+"));
-        let (mut spans, mut last_of_length) = (HashMap::new(), HashMap::new());
+        let mut spans = HashMap::new();
+        let mut last_of_length = HashMap::new();
         for run in RUN.find_iter(line).filter(|run| run.len() <= MAX_BACKTICKS) {
             if let Some(start) = last_of_length.insert(run.len(), run.start()) {
                 spans.insert(start, &line[start..run.end()]);

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use crate::text::pattern;
 
-/// What to write for the shorthand that starts `rest`, and how many bytes of `rest` that stands for.
+/// Returns the escaped form of the shorthand that starts `rest`, and the number of bytes that it replaces.
 pub fn escape<'a>(before: &str, rest: &'a str, in_url: bool) -> Option<(Cow<'a, str>, usize)> {
     let sign = rest.chars().next()?;
     let after = &rest[sign.len_utf8()..];
@@ -33,7 +33,7 @@ pub fn escape<'a>(before: &str, rest: &'a str, in_url: bool) -> Option<(Cow<'a, 
             let code = as_code(tail).filter(|_| starts_word);
             return code.or_else(|| Some((with_gap().into(), 1)));
         }
-        '@' if is_commit_elsewhere(before, rest) => {
+        '@' if is_cross_repo_commit(before, rest) => {
             let tail = after.trim_start_matches(|next: char| next.is_ascii_hexdigit());
             return as_code(tail).or_else(|| Some((with_gap().into(), 1)));
         }
@@ -51,14 +51,19 @@ pub fn escape<'a>(before: &str, rest: &'a str, in_url: bool) -> Option<(Cow<'a, 
     Some((written.into(), 1))
 }
 
-/// Whether `rest` starts a reference inside a web address. Gitea can end the link at a bracket, a quote or emphasis.
-pub fn is_live_in_link(before: &str, rest: &str) -> bool {
+/// Returns whether `rest` starts a reference that is active although it is inside a URL.
+///
+/// Gitea can end the link at a bracket, a quote or emphasis.
+pub fn is_active_in_link(before: &str, rest: &str) -> bool {
     static BREAK: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?:[(\['"*_~]|[(\[*][\w.-]+/[\w.-]+)$"#));
     rest.starts_with(['#', '!']) && BREAK.is_match(before)
 }
 
-/// Only Gitea sees an emoji after a word, and not before another word or a colon. Few numbers name one.
+/// Returns whether `rest` starts an emoji such as `:smile:`.
+///
+/// Directly after a word, only Gitea renders one, and only if no word or colon follows. Of the numbers, only `100` and
+/// `1234` are emoji, so most places like `a.rs:12:` need no escape.
 fn is_emoji(before: &str, rest: &str) -> bool {
     static ALONE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^:[a-z0-9_+-]{1,60}:"));
     static AFTER_WORD: LazyLock<Regex> = LazyLock::new(|| {
@@ -71,22 +76,23 @@ fn is_emoji(before: &str, rest: &str) -> bool {
     }
 }
 
-/// `owner/repo@hash`, which Gitea shortens and links even if it has no such repository.
-fn is_commit_elsewhere(before: &str, rest: &str) -> bool {
+/// Returns whether `rest` starts at the `@` of `owner/repo@hash`. Gitea links that even if the repository is unknown.
+fn is_cross_repo_commit(before: &str, rest: &str) -> bool {
     static HASH: LazyLock<Regex> = LazyLock::new(|| pattern(r"^@[0-9a-f]{7,64}(?-u:\b)"));
     static REPOSITORY: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:^|[\s(\[])[\w.-]+/[\w.-]+$"));
     HASH.is_match(rest) && REPOSITORY.is_match(before)
 }
 
-/// Whether a text has an issue's address.
+/// Returns whether the text contains the URL of an issue or a pull request.
 pub fn has_issue_address(text: &str) -> bool {
     static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"/(?:issues|pulls)/[0-9]"));
     ADDRESS.is_match(text)
 }
 
-/// Whether a keyword stands before an issue's address, or before code, which Gitea skips. With both, a comment on Gitea
-/// can close or reopen that issue at the merge.
+/// Returns whether a keyword such as "fixes" comes before an issue's URL, or before code, which Gitea skips.
+///
+/// On Gitea, a comment with a keyword and a URL can close or reopen that issue at the merge.
 pub fn may_act_on_issue(before: &str, after: &str) -> bool {
     static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)(?:(?:close|resolve)[sd]?|fix(?:e[sd])?|reopen(?:s|ed)?):?$")

@@ -64,7 +64,7 @@ fn active_markdown_is_escaped(#[case] text: &str, #[case] expected: &str) {
     "http://a.b/'#1' http://a.b/(c/d#1",
     "http://a.b/'#&#8203;1' http://a.b/(c/d#&#8203;1"
 )]
-fn what_only_gitea_acts_on_is_escaped(#[case] text: &str, #[case] expected: &str) {
+fn syntax_that_only_gitea_acts_on_is_escaped(#[case] text: &str, #[case] expected: &str) {
     assert_eq!(markdown(text), expected);
 }
 
@@ -133,7 +133,7 @@ fn secrets_are_masked_before_they_are_clipped() {
 }
 
 #[test]
-fn nothing_hostile_stays_active() {
+fn random_hostile_text_is_made_inert() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..4000 {
         let text = hostile_text(&mut random);
@@ -145,12 +145,15 @@ fn nothing_hostile_stays_active() {
             cell(&line(&text, 99)),
             cell(&code(&text))
         ));
-        assert_eq!(disarm(&disarm(&text)), disarm(&text));
+        assert_eq!(
+            escape_commands(&escape_commands(&text)),
+            escape_commands(&text)
+        );
     }
 }
 
 #[test]
-fn json_reads_the_same_and_holds_no_command() {
+fn escaped_json_has_the_same_value_and_no_command() {
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..2000 {
         let text = format!(

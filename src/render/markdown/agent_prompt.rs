@@ -23,10 +23,10 @@ const INSTRUCTIONS: &str = "\
 const PATH_CHARS: usize = 300;
 const PROBLEM_CHARS: usize = 600;
 const REMEDY_CHARS: usize = 400;
-/// For all findings together. Any one finding fits.
+/// The limit for all findings together. It is large enough for any single finding.
 const FINDINGS_BYTES: usize = 8000;
 
-/// The prompt as a folded code block. `None` unless a finding blocks a pull request.
+/// Returns the prompt as a folded code block, or `None` unless a finding blocks a pull request.
 pub fn agent_prompt(report: &Report, audience: Audience) -> Option<String> {
     let pull = audience.pull()?;
     let url = inert::flat(&pull.url);
@@ -55,7 +55,7 @@ pub fn agent_prompt(report: &Report, audience: Audience) -> Option<String> {
     folded(TITLE, &inert::code_block(&prompt))
 }
 
-/// The first findings that fit, and a count of the others.
+/// Lists the first findings that fit, and counts the rest.
 fn entries(findings: &[&Finding]) -> String {
     let mut bytes = 0;
     let mut entries = findings
@@ -76,7 +76,9 @@ fn entries(findings: &[&Finding]) -> String {
     entries.join("\n\n")
 }
 
-/// One finding, with a line for each field. Each line starts with our label, so untrusted text cannot pass for ours.
+/// Describes one finding, with a line for each field.
+///
+/// Each line starts with our label, so that untrusted text cannot be mistaken for our instructions.
 fn entry(finding: &Finding) -> String {
     let remedy = finding.remediation.as_deref().unwrap_or_default();
     let fields = [
@@ -92,7 +94,7 @@ fn entry(finding: &Finding) -> String {
         .join("\n")
 }
 
-/// The file and the lines, with a note if the reviewed commit does not have those lines.
+/// Returns the file and the lines, with a note if the reviewed commit does not have those lines.
 fn place(finding: &Finding) -> Option<String> {
     let lines = match finding.lines().map(|lines| lines.into_inner()) {
         Some((first, last)) if first < last => format!(":{first}-{last}"),
@@ -160,7 +162,7 @@ mod tests {
     }
 
     #[test]
-    fn there_is_none_unless_a_finding_blocks_a_pull_request() {
+    fn there_is_no_prompt_unless_a_finding_blocks_a_pull_request() {
         let question = Finding {
             label: Label::Question,
             ..finding()
@@ -173,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn it_is_bounded_and_counts_what_it_leaves_out() {
+    fn a_long_prompt_is_cut_and_counts_the_omitted_findings() {
         for text in ["short".to_owned(), "𝒳".repeat(5000)] {
             let long = |id| Finding {
                 file: text.clone(),

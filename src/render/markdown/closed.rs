@@ -1,4 +1,4 @@
-//! The findings that are no longer open, with who or what closed each.
+//! Lists the findings that are no longer open, with who or what closed each.
 
 use itertools::Itertools;
 
@@ -69,7 +69,7 @@ fn dismissal(finding: &Finding) -> Option<String> {
     Some(format!("By {}: {reason}", code(&dismissal.by)))
 }
 
-/// Why the latest review closed a finding that was shown before.
+/// Returns the reason why the latest review withdrew or exempted a finding that was shown before.
 fn other_reason(finding: &Finding) -> Option<String> {
     let (status, why) = match &finding.status {
         _ if finding.carried || finding.tracking.version <= 1 => return None,

@@ -6,14 +6,14 @@ use crate::{
     record::{Criterion, Judgement},
     render::{
         blocks::{LINE_CHARS, section},
+        fit::SizeLimits,
         inert::{self, cell, code},
-        room::Room,
         summary,
     },
 };
 
-pub fn criteria(criteria: &[Criterion], room: Room) -> Option<String> {
-    let chars = room.chars.min(LINE_CHARS);
+pub fn criteria(criteria: &[Criterion], limits: SizeLimits) -> Option<String> {
+    let chars = limits.chars.min(LINE_CHARS);
     let row = |criterion: &Criterion| {
         let judgement = summary::judgement(criterion.judgement);
         let result = match (criterion.binding, criterion.judgement) {
@@ -44,8 +44,8 @@ pub fn criteria(criteria: &[Criterion], room: Room) -> Option<String> {
             cells.iter().map(|text| cell(text.trim())).join(" | ")
         )
     };
-    let rows = criteria.iter().take(room.items).map(row).join("\n");
-    let left_out = criteria.len().saturating_sub(room.items);
+    let rows = criteria.iter().take(limits.items).map(row).join("\n");
+    let left_out = criteria.len().saturating_sub(limits.items);
     let more = if left_out > 0 {
         format!("\n\nNo room here for {left_out} more.")
     } else {

@@ -1,4 +1,4 @@
-//! The folded block that says how the review went.
+//! The folded "Details" block, with the errors, the agents that ran and the files that were read.
 
 use itertools::Itertools;
 
@@ -29,7 +29,7 @@ pub fn details(report: &Report, audience: Audience) -> Option<String> {
     folded(&title(report, audience), &body)
 }
 
-/// Names the commit, since the comment outlives a push, and counts the files. It holds no untrusted text.
+/// Returns the block's title, which has no untrusted text. It names the commit, because the comment stays after a push.
 fn title(report: &Report, audience: Audience) -> String {
     let Review {
         revision, tally, ..
@@ -39,9 +39,7 @@ fn title(report: &Report, audience: Audience) -> String {
         .head
         .as_ref()
         .filter(|_| audience.pull().is_some());
-    let read = tally
-        .count(Outcome::Read)
-        .saturating_add(tally.count(Outcome::Carried));
+    let read = summary::files_read_count(tally);
     let skipped = tally.count(Outcome::Skipped);
     let parts = [
         (!errors(report).is_empty()).then(|| "the error and how to fix it".to_owned()),
@@ -56,16 +54,16 @@ fn title(report: &Report, audience: Audience) -> String {
     }
 }
 
-/// Each error once, with its help, without what is already said above.
+/// Returns each distinct error with its help, without the parts that the comment already shows above.
 fn errors(report: &Report) -> Vec<String> {
     let gaps = report.verdict.gaps().unique_by(|gap| problem::message(gap));
     let describe = |gap| {
         let problem = Problem::of(gap);
         let message = problem::message(gap);
-        let is_said = problem.cause == first_line(message);
+        let is_already_shown = problem.cause == first_line(message);
         let rest = message
             .lines()
-            .skip(usize::from(is_said))
+            .skip(usize::from(is_already_shown))
             .map(line)
             .join("; ");
         (problem.remedy != Remedy::FixSettings && !rest.is_empty()).then_some(rest)

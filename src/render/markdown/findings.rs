@@ -1,4 +1,4 @@
-//! The list of open findings. Its headings and the core of each item are fullsend's.
+//! Lists the open findings. The headings and the main line of each item keep fullsend's format.
 
 use itertools::Itertools;
 
@@ -10,15 +10,15 @@ use crate::{
         blocks::{LINE_BREAK, after, section},
         effect::Effect,
         finding_parts::{byline, lead, place, why},
+        fit::{Detail, SizeLimits},
         inert,
         links::link,
-        room::{Detail, Room},
         summary::{self, count},
         title::heading,
     },
 };
 
-pub fn findings(report: &Report, audience: Audience, room: Room) -> Option<String> {
+pub fn findings(report: &Report, audience: Audience, limits: SizeLimits) -> Option<String> {
     let verdict = &report.verdict;
     let carried = verdict
         .shown
@@ -35,14 +35,14 @@ pub fn findings(report: &Report, audience: Audience, room: Room) -> Option<Strin
         ));
     }
     let mut listed = summary::by_severity(verdict);
-    if listed.len() > room.items {
+    if listed.len() > limits.items {
         listed.sort_by_key(|finding| !verdict.blocks(finding));
-        listed.truncate(room.items);
+        listed.truncate(limits.items);
         listed.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     }
     let left_out = verdict.shown.len() - listed.len();
     let mut blocking = 0;
-    let later = listed
+    let also_blocking = listed
         .extract_if(.., |finding| {
             blocking += usize::from(verdict.blocks(finding));
             verdict.blocks(finding) && blocking > verdict.listed_first
@@ -54,12 +54,12 @@ pub fn findings(report: &Report, audience: Audience, room: Room) -> Option<Strin
             .map(|finding| {
                 let age = if finding.carried { "still open" } else { "new" };
                 let age = is_rereview.then(|| age.to_owned());
-                let notes = links(finding, audience, room).into_iter().chain(age);
+                let notes = links(finding, audience, limits).into_iter().chain(age);
                 item(
                     finding,
                     Effect::of(finding, verdict),
                     byline(finding, notes),
-                    room,
+                    limits,
                 )
             })
             .join("\n\n")
@@ -67,8 +67,8 @@ pub fn findings(report: &Report, audience: Audience, room: Room) -> Option<Strin
     for group in listed.chunk_by(|one, next| one.severity == next.severity) {
         blocks.push(format!("#### {:?}\n\n{}", group[0].severity, items(group)));
     }
-    if !later.is_empty() {
-        blocks.push(format!("#### Also blocking\n\n{}", items(&later)));
+    if !also_blocking.is_empty() {
+        blocks.push(format!("#### Also blocking\n\n{}", items(&also_blocking)));
     }
     if left_out > 0 {
         blocks.push(format!(
@@ -79,8 +79,8 @@ pub fn findings(report: &Report, audience: Audience, room: Room) -> Option<Strin
     section("Findings", &blocks.join("\n\n"))
 }
 
-fn links(finding: &Finding, audience: Audience, room: Room) -> Vec<String> {
-    let Some(pull) = audience.pull().filter(|_| room.detail > Detail::Bare) else {
+fn links(finding: &Finding, audience: Audience, limits: SizeLimits) -> Vec<String> {
+    let Some(pull) = audience.pull().filter(|_| limits.detail > Detail::Bare) else {
         return Vec::new();
     };
     let code = pull.links.code(finding).and_then(|url| link("Code", &url));
@@ -89,14 +89,15 @@ fn links(finding: &Finding, audience: Audience, room: Room) -> Vec<String> {
     code.into_iter().chain(thread).collect()
 }
 
-fn item(finding: &Finding, effect: Effect, byline: String, room: Room) -> String {
-    let title = heading(finding).filter(|_| room.detail > Detail::Bare);
+/// Returns one finding as a list item.
+fn item(finding: &Finding, effect: Effect, byline: String, limits: SizeLimits) -> String {
+    let title = heading(finding).filter(|_| limits.detail > Detail::Bare);
     let lead = lead(effect, title.as_deref());
     let gap = if title.is_some() { LINE_BREAK } else { " · " };
-    let core = core(finding, room.chars);
-    let why = why(finding).filter(|_| room.detail == Detail::Full);
+    let main_text = main_text(finding, limits.chars);
+    let why = why(finding).filter(|_| limits.detail == Detail::Full);
     let why = why.map(|why| format!("\n{why}")).unwrap_or_default();
-    let text = format!("{lead}{gap}{core}{LINE_BREAK}{byline}{why}");
+    let text = format!("{lead}{gap}{main_text}{LINE_BREAK}{byline}{why}");
     let indent = |line: &str| {
         if line.is_empty() {
             String::new()
@@ -107,8 +108,8 @@ fn item(finding: &Finding, effect: Effect, byline: String, room: Room) -> String
     format!("- {}", text.lines().map(indent).join("\n").trim())
 }
 
-/// The category, the place, the description and the remediation.
-fn core(finding: &Finding, chars: usize) -> String {
+/// Returns the part of an item that is in fullsend's format: category, place, description and remediation.
+fn main_text(finding: &Finding, chars: usize) -> String {
     let shorten = |text: &str| inert::clip(inert::plain(text).trim(), chars).into_owned();
     let remediation = finding.remediation.as_deref().map(shorten);
     let remediation = remediation

@@ -1,15 +1,16 @@
-//! Another reviewer's own text.
+//! Quotes the text of an imported review.
 
 use itertools::Itertools;
 
 use crate::{
-    render::{inert, room::Room},
+    render::{fit::SizeLimits, inert},
     state::Review,
 };
 
-/// Quotes the notes of an imported review. They hold its whole text, which may say what no finding does.
-pub fn quoted_text(review: &Review, room: Room) -> Option<String> {
-    let said = review
+/// Returns the notes of an imported review as a block quote. They hold its whole text, which may go beyond its
+/// findings.
+pub fn quoted_text(review: &Review, limits: SizeLimits) -> Option<String> {
+    let notes = review
         .notes
         .iter()
         .filter(|note| note.trim().trim_end_matches('.') != "Looks good to me")
@@ -23,11 +24,11 @@ pub fn quoted_text(review: &Review, room: Room) -> Option<String> {
                 .to_owned(),
         )
     };
-    let said = said
+    let notes = notes
         .lines()
         .map(|line| heading(line).map_or(line.to_owned(), |title| format!("**{title}**\n")))
         .join("\n");
-    let text = inert::markdown_with_bold(&inert::clip(&inert::plain(&said), room.chars));
-    // Quoted, so that no line of its code can pass for the start of the history.
+    let text = inert::markdown_with_bold(&inert::clip(&inert::plain(&notes), limits.chars));
+    // In a block quote, no line of the text can be parsed as the start of the history.
     (!text.is_empty()).then(|| text.lines().map(|line| format!("> {line}")).join("\n"))
 }

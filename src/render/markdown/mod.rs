@@ -1,4 +1,4 @@
-//! The review as it is shown on a pull request. It never holds a cost or a time.
+//! Renders the review as Markdown, for a pull request. It never includes a cost or a duration.
 
 mod agent_prompt;
 mod closed;
@@ -17,11 +17,11 @@ use super::{
     audience::Audience,
     blocks::{line, list, paragraphs, section},
     disagree,
+    fit::SizeLimits,
     headline::Headline,
     inert::{self, code},
     links::link,
     next_step::next_step,
-    room::Room,
     summary,
 };
 use crate::{
@@ -35,16 +35,18 @@ use crate::{
 const SUMMARY_CHARS: usize = 1200;
 const KEY_PLACES: usize = 5;
 
+/// Renders the whole review.
 pub fn markdown(report: &Report, audience: Audience) -> String {
-    within(report, audience, Room::UNLIMITED)
+    markdown_within(report, audience, SizeLimits::UNLIMITED)
 }
 
-/// The result file's content, with the Markdown as its `body`.
+/// Returns the content of the result file, with the Markdown as its `body`.
 pub fn result(report: &Report, audience: Audience) -> result_v1::Review {
     result_v1::Review::of_report(report, markdown(report, audience))
 }
 
-pub(super) fn within(report: &Report, audience: Audience, room: Room) -> String {
+/// Renders the review, shortened to the limits.
+pub(super) fn markdown_within(report: &Report, audience: Audience, limits: SizeLimits) -> String {
     let Report {
         review, verdict, ..
     } = report;
@@ -52,25 +54,25 @@ pub(super) fn within(report: &Report, audience: Audience, room: Room) -> String 
         .pull()
         .map(|pull| list(disagree::in_sticky(verdict, pull)));
     let body = paragraphs([
-        praise(report),
+        looks_good(report),
         summary::change_summary(review).map(|it| {
             format!(
                 "**Summary:** {}",
-                inert::line(&it.text, SUMMARY_CHARS.min(room.chars))
+                inert::line(&it.text, SUMMARY_CHARS.min(limits.chars))
             )
         }),
-        findings(report, audience, room),
+        findings(report, audience, limits),
         ways_to_disagree.and_then(|ways| section("If you disagree", &ways)),
-        criteria::criteria(&review.criteria, room),
+        criteria::criteria(&review.criteria, limits),
         reasons::not_checked(report, audience),
         Some(closed::closed(review, audience)),
         read_first(review, audience),
-        footer(reasons::protected_paths(verdict, room)),
+        footer(reasons::protected_paths(verdict, limits)),
         footer(labels(review)),
         footer(
             review
                 .imported
-                .and_then(|_| imported::quoted_text(review, room)),
+                .and_then(|_| imported::quoted_text(review, limits)),
         ),
         footer(fix_agent(report, audience)),
         details::details(report, audience),
@@ -82,7 +84,9 @@ pub(super) fn within(report: &Report, audience: Audience, room: Room) -> String 
     ]) + "\n"
 }
 
-/// Names fs-review, gives the verdict, and says who must do what next. It is a heading, so that it stands out.
+/// Returns the comment's heading, which names fs-review, gives the verdict, and says who must do what next.
+///
+/// The model that answers questions is also shown this line.
 pub fn first_line(report: &Report, audience: Audience) -> String {
     let Headline { mut title, why } = Headline::of(report);
     let verdict = &report.verdict;
@@ -102,11 +106,12 @@ pub fn first_line(report: &Report, audience: Audience) -> String {
     [verdict].into_iter().chain(steps).join(" ")
 }
 
-fn praise(report: &Report) -> Option<String> {
-    let was_disputed = |it: &Finding| it.status.is_closed_by_person();
+/// Returns fullsend's "Looks good to me" for an approved change with no findings, also none that a person closed.
+fn looks_good(report: &Report) -> Option<String> {
+    let is_closed_by_person = |it: &Finding| it.status.is_closed_by_person();
     let is_clean = report.verdict.conclusion == Conclusion::Approved
         && report.verdict.shown.is_empty()
-        && !report.review.findings.iter().any(was_disputed);
+        && !report.review.findings.iter().any(is_closed_by_person);
     is_clean.then(|| "Looks good to me.".to_owned())
 }
 

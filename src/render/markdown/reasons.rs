@@ -1,4 +1,4 @@
-//! The reasons for a verdict that the first line has no room for.
+//! Explains the parts of a verdict that do not fit in the first line.
 
 use itertools::Itertools;
 
@@ -9,15 +9,15 @@ use crate::{
         approval::{approval_note, approval_rule},
         audience::Audience,
         blocks::{LIST_ITEMS, line, list, paragraphs, section},
+        fit::SizeLimits,
         headline,
         inert::{self, code},
         problem::{self, Problem, Remedy},
-        room::Room,
         summary::{self, count},
     },
 };
 
-/// The paragraphs that follow the first line.
+/// Returns the paragraphs that follow the first line.
 pub fn explanation(report: &Report, audience: Audience) -> String {
     let verdict = &report.verdict;
     let approval = match audience {
@@ -48,7 +48,7 @@ pub fn explanation(report: &Report, audience: Audience) -> String {
     )
 }
 
-/// The causes of an incomplete review that the first line does not give.
+/// Returns the causes of an incomplete review that the first line does not give.
 fn other_problems(verdict: &Verdict) -> Option<String> {
     let in_first_line = usize::from(verdict.conclusion == Conclusion::Incomplete);
     let problems = verdict.gaps().map(Problem::of);
@@ -57,24 +57,24 @@ fn other_problems(verdict: &Verdict) -> Option<String> {
         .skip(in_first_line)
         .collect_vec();
     let first = problems.first()?;
-    let reassurance = first
-        .reassurance()
+    let not_the_change = first
+        .not_the_change()
         .filter(|_| in_first_line == 0 && problems.len() == 1)
         .map(|text| format!(" {text}"));
     let causes = summary::names(problems.iter().map(|it| line(&it.cause)));
     Some(format!(
         "The review is also incomplete because {causes}.{}",
-        reassurance.unwrap_or_default()
+        not_the_change.unwrap_or_default()
     ))
 }
 
-/// The mistake in the settings, as it would be shown in a terminal.
+/// Returns the error in the settings as a code block, as a terminal would show it.
 fn invalid_settings(verdict: &Verdict) -> Option<String> {
     let gap = verdict
         .gaps()
         .find(|gap| Problem::of(gap).remedy == Remedy::FixSettings)?;
     let (_, mistake) = gap.message.split_once('\n')?;
-    // Indented, so that no line of it can pass for the start of the history.
+    // Indent it, so that no line can be parsed as the start of the history.
     let lines = inert::plain(mistake)
         .lines()
         .map(|it| format!("  {it}"))
@@ -82,6 +82,7 @@ fn invalid_settings(verdict: &Verdict) -> Option<String> {
     Some(inert::code_block(&lines))
 }
 
+/// Returns a paragraph about findings that count against the change but are not listed.
 fn not_shown(reason: &Reason) -> Option<String> {
     let (issues, why) = match reason {
         Reason::HiddenByThreshold(issues) => (issues, "below the severity threshold"),
@@ -97,14 +98,14 @@ fn not_shown(reason: &Reason) -> Option<String> {
     ))
 }
 
-/// The source that was not read, and how to merge without a full review.
+/// Returns the "Not checked" section: the files that were not read, and how to merge without a full review.
 pub fn not_checked(report: &Report, audience: Audience) -> Option<String> {
     let Report {
         review, verdict, ..
     } = report;
     let is_incomplete = verdict.gaps().next().is_some();
     let warning = if review.tally.total() > 0 && summary::no_model_read(review) {
-        Some("No model read this change.".to_owned())
+        Some(summary::NO_MODEL_READ.to_owned())
     } else {
         is_incomplete.then(|| "This change was not reviewed in full.".to_owned())
     };
@@ -123,7 +124,7 @@ pub fn not_checked(report: &Report, audience: Audience) -> Option<String> {
     let may_override = verdict.conclusion == Conclusion::Incomplete
         && verdict.cleared_by.is_none()
         && !verdict.advisory;
-    let way_out = audience.pull().filter(|_| may_override).map(|pull| {
+    let how_to_override = audience.pull().filter(|_| may_override).map(|pull| {
         format!(
             "{} can comment `/fs-override REASON` to pass this commit without a full review.",
             pull.who_may_clear()
@@ -131,18 +132,18 @@ pub fn not_checked(report: &Report, audience: Audience) -> Option<String> {
     });
     section(
         "Not checked",
-        &paragraphs([warning, Some(list(files)), way_out]),
+        &paragraphs([warning, Some(list(files)), how_to_override]),
     )
 }
 
-pub fn protected_paths(verdict: &Verdict, room: Room) -> Option<String> {
+pub fn protected_paths(verdict: &Verdict, limits: SizeLimits) -> Option<String> {
     let paths = verdict.reasons.iter().find_map(|reason| match reason {
         Reason::ProtectedPaths(paths) => Some(paths),
         _ => None,
     })?;
     let listed = paths
         .iter()
-        .take(room.items.max(LIST_ITEMS))
+        .take(limits.items.max(LIST_ITEMS))
         .map(|path| format!("\n> - {}", code(path)))
         .collect_vec();
     let more = (paths.len() > listed.len())

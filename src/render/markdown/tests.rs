@@ -19,7 +19,7 @@ fn on(pull: &PullContext, report: &Report) -> String {
     markdown(report, Audience::Forge(pull))
 }
 
-/// The status and the comment.
+/// Renders the status description and the comment.
 fn shown(report: &Report) -> String {
     let status = status_description(report, &pull());
     format!("status: {status}\n\n{}", on(&pull(), report))
@@ -139,7 +139,7 @@ fn problems_of_the_operator() {
 }
 
 #[test]
-fn an_outage_is_said_once_also_beside_a_blocking_finding() {
+fn an_outage_is_mentioned_once_with_or_without_a_blocking_finding() {
     for findings in [vec![], vec![finding()]] {
         let text = on(
             &pull(),
@@ -153,7 +153,7 @@ fn an_outage_is_said_once_also_beside_a_blocking_finding() {
 }
 
 #[test]
-fn a_persons_approval_ends_the_request_for_one() {
+fn no_approval_is_requested_after_a_person_has_approved() {
     let facts = Facts {
         decisions: vec![Clearance::Approval { by: "lead".into() }],
         ..Facts::default()
@@ -208,7 +208,7 @@ fn the_findings_of_an_imported_change_request_block() {
 }
 
 #[test]
-fn a_shared_head_is_never_called_green() {
+fn the_status_is_not_called_green_if_a_pull_request_with_the_same_head_fails() {
     let facts = Facts {
         shared_heads: vec![SharedHead {
             number: 8,
@@ -256,7 +256,7 @@ fn another_reviewers_text_is_kept_whole() {
 }
 
 #[test]
-fn no_field_of_a_review_is_active() {
+fn every_field_of_a_review_is_escaped() {
     let mut random = fastrand::Rng::with_seed(2);
     let pull = pull();
     for _ in 0..500 {

@@ -1,4 +1,4 @@
-//! Self-contained HTML pages: one shell, bar plots, and no script.
+//! Renders self-contained HTML pages, with a shared layout, bar plots, and no scripts.
 
 mod plot;
 
@@ -13,10 +13,10 @@ use super::inert;
 pub fn page(template: &str, mut data: Value) -> String {
     make_plain(&mut data);
     match render(template, &data) {
-        // As entities these look the same in a browser, and mean nothing to a CI runner that logs the page.
+        // As entities, these look the same in a browser, and a CI runner that logs the page does not act on them.
         Ok(html) => html.replace("::", ":&#58;").replace("##", "#&#35;") + "\n",
         Err(error) => format!(
-            "This page could not be made, which is a bug in fs-review: {}\n",
+            "cannot render this page: {}\nhelp: this is a bug in fs-review; please report it\n",
             error.kind()
         ),
     }
@@ -45,7 +45,7 @@ mod tests {
     use serde_json::json;
 
     #[test]
-    fn prose_sets_paired_backticks_as_code_and_stays_text() {
+    fn prose_shows_paired_backticks_as_code_and_escapes_html() {
         let prose = |text| {
             super::page(
                 r#"{% from "parts" import prose %}{{ prose(text) }}"#,

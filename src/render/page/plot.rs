@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+/// The colour of a bar or a text. It is the name of a CSS class.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Tone {
@@ -15,7 +16,7 @@ pub enum Tone {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Bar {
     pub label: String,
-    /// Zero, unless the bar is a span of time.
+    /// The start of the bar. It is zero unless the bar is a span of time.
     pub from: f64,
     pub to: f64,
     /// The value in words, shown beside the bar.
@@ -45,7 +46,7 @@ impl Bar {
 pub struct Plot(Vec<Bar>);
 
 impl Plot {
-    /// The longest bar or whisker fills the width.
+    /// Scales the bars so that the longest bar or whisker fills the width.
     pub fn fitted(bars: impl IntoIterator<Item = Bar>) -> Self {
         let bars: Vec<_> = bars.into_iter().collect();
         let end = bars
@@ -55,6 +56,7 @@ impl Plot {
         Self::up_to(end, bars)
     }
 
+    /// Scales the bars so that the value `end` fills the width.
     pub fn up_to(end: f64, bars: impl IntoIterator<Item = Bar>) -> Self {
         let percent = |value: f64| match value / end {
             share if share.is_finite() => (share.clamp(0.0, 1.0) * 1000.0).round() / 10.0,
@@ -77,7 +79,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn bars_share_a_scale_that_holds_their_whiskers() {
+    fn the_scale_fits_every_bar_and_whisker() {
         let Plot(bars) = Plot::fitted([
             Bar::new("a", 1.0, ""),
             Bar {

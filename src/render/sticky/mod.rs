@@ -1,18 +1,18 @@
-//! The one comment that is edited in place: markers, the review, a prompt, the hidden state, and earlier reviews.
+//! Renders the sticky comment: markers, the review, a prompt for a coding agent, the state, and earlier reviews.
 
-use std::sync::LazyLock;
+mod parse;
 
 use itertools::Itertools;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use regex::Regex;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+pub use self::parse::{ParsedSticky, parse_sticky};
 use super::{
     audience::Audience,
+    fit::render_to_fit,
     inert,
-    markdown::{agent_prompt, markdown, within},
-    room::fitted,
+    markdown::{agent_prompt, markdown, markdown_within},
 };
-use crate::{policy::Report, text::pattern};
+use crate::policy::Report;
 
 const MARKER: &str = "<!-- fullsend:review-agent -->";
 const NAME_PREFIX: &str = "<!-- fs-review:name:";
@@ -22,11 +22,12 @@ const HISTORY_START: &str = "<!-- sticky:history-start -->";
 const HISTORY_END: &str = "<!-- sticky:history-end -->";
 const NAME_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
+/// The content of the sticky comment.
 #[derive(Clone, Copy)]
 pub struct Sticky<'a> {
     pub report: &'a Report,
     pub audience: Audience<'a>,
-    /// Keeps differently configured jobs apart.
+    /// The job's name, which separates it from other jobs on the same pull request.
     pub name: Option<&'a str>,
     /// A paragraph below the review.
     pub notice: Option<&'a str>,
@@ -35,16 +36,6 @@ pub struct Sticky<'a> {
     /// Earlier reviews, the newest first.
     pub history: &'a [String],
     pub max_bytes: usize,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ParsedSticky {
-    pub name: Option<String>,
-    pub head: Option<String>,
-    /// Without markers and the prompt for a coding agent, so that it can become an entry of the history.
-    pub visible: String,
-    pub hidden: Option<String>,
-    pub history: Vec<String>,
 }
 
 /// Renders the comment within its size. Earlier reviews are dropped first, and then the prompt for a coding agent.
@@ -82,9 +73,9 @@ pub fn sticky(sticky: Sticky) -> String {
     });
     let without_prompt = || {
         let footer = footer("");
-        let room = sticky.max_bytes.saturating_sub(header.len() + footer.len());
-        let review = fitted(sticky.report, room, |room| {
-            within(sticky.report, sticky.audience, room)
+        let available = sticky.max_bytes.saturating_sub(header.len() + footer.len());
+        let review = render_to_fit(sticky.report, available, |limits| {
+            markdown_within(sticky.report, sticky.audience, limits)
         });
         format!("{header}{review}{footer}")
     };
@@ -108,96 +99,11 @@ fn history_entry(index: usize, earlier: &str) -> String {
     } else {
         format!(" ({})", index + 1)
     };
-    // An adopted or edited comment was not made inert by us, and GitLab runs quick actions on every edit.
-    let earlier = inert::disarm(earlier.replace('\r', "").trim());
+    // We did not escape the text of fullsend's comment or of a person's edit. GitLab runs quick actions on every edit.
+    let earlier = inert::escape_commands(earlier.replace('\r', "").trim());
     format!(
         "\n\n<details>\n<summary>Previous run{number}</summary>\n\n{HISTORY_START}\n{earlier}\n{HISTORY_END}\n\n</details>"
     )
-}
-
-/// Reads our comments and fullsend's. The marker counts only on the first line, where a quotation cannot put it.
-pub fn parse_sticky(body: &str) -> Option<ParsedSticky> {
-    static HEAD: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(?:<!-- )?\*\*Head SHA:\*\* `?([0-9a-f]{7,64})\b"));
-    let lines = body.trim_start_matches('\u{feff}').lines().collect_vec();
-    let (_, lines) = lines
-        .split_first()
-        .filter(|(first, _)| first.trim_end() == MARKER)?;
-    let (current, history) = lines.split_at(next_entry(lines));
-    let review = current.split(|line| line.trim_end() == PROMPT_START).next();
-    let name = current.iter().take(2).find_map(|line| {
-        line.strip_prefix(NAME_PREFIX)?
-            .trim_end()
-            .strip_suffix(" -->")
-    });
-    Some(ParsedSticky {
-        name: name.map(|name| percent_decode_str(name).decode_utf8_lossy().into_owned()),
-        head: current
-            .iter()
-            .find_map(|line| Some(HEAD.captures(line)?[1].to_owned())),
-        visible: without_markers(review.unwrap_or_default()),
-        hidden: current
-            .iter()
-            .find(|line| line.starts_with(STATE_PREFIX))
-            .map(|line| line.trim_end().to_owned()),
-        history: entries(history),
-    })
-}
-
-fn next_entry(lines: &[&str]) -> usize {
-    let opens = |at: &usize| match &lines[*at..] {
-        ["<details>", title, ..] => title.starts_with("<summary>Previous run"),
-        [line, ..] => *line == HISTORY_START || line.starts_with("<details><summary>Previous run"),
-        [] => false,
-    };
-    (0..lines.len()).find(opens).unwrap_or(lines.len())
-}
-
-fn entries(mut lines: &[&str]) -> Vec<String> {
-    let mut entries = Vec::new();
-    while let Some((first, rest)) = lines.split_first() {
-        let title_lines = usize::from(*first == "<details>");
-        let rest = rest.get(title_lines..).unwrap_or_default();
-        let start = rest.iter().find(|line| !line.is_empty());
-        let end = if *first == HISTORY_START || start == Some(&HISTORY_START) {
-            let end = rest
-                .iter()
-                .position(|line| *line == HISTORY_END)
-                .unwrap_or(rest.len());
-            entries.push(without_markers(&rest[..end]));
-            end
-        } else {
-            let end = next_entry(rest);
-            entries.push(legacy_entry(&rest[..end]));
-            end
-        };
-        lines = &rest[end + next_entry(&rest[end..])..];
-    }
-    entries.retain(|entry| !entry.is_empty());
-    entries
-}
-
-/// Without sentinels, an entry ends with the closing tags of itself and of those that it was nested in.
-fn legacy_entry(lines: &[&str]) -> String {
-    let text = without_markers(lines);
-    let surplus = text
-        .matches("</details>")
-        .count()
-        .saturating_sub(text.matches("<details").count());
-    (0..surplus)
-        .fold(text.as_str(), |text, _| {
-            text.strip_suffix("</details>").unwrap_or(text).trim_end()
-        })
-        .to_owned()
-}
-
-fn without_markers(lines: &[&str]) -> String {
-    lines
-        .iter()
-        .filter(|line| !line.starts_with("<!--"))
-        .join("\n")
-        .trim()
-        .to_owned()
 }
 
 #[cfg(test)]
@@ -242,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_written_is_read_back_whatever_the_review_holds() {
+    fn a_comment_with_hostile_text_parses_back_to_its_parts() {
         let mut random = fastrand::Rng::with_seed(3);
         let pull = pull();
         let audience = Audience::Forge(&pull);
@@ -278,12 +184,12 @@ mod tests {
         let no_prompt = render(no_history.len() - 1);
         assert!(no_history.contains("coding agent") && !no_history.contains("earlier"));
         assert!(!no_prompt.contains("coding agent"));
-        let [one, other] = [no_history, no_prompt].map(|body| parse_sticky(&body).unwrap().visible);
-        assert_eq!(one, other);
+        let visible = |body| parse_sticky(body).unwrap().visible;
+        assert_eq!(visible(&no_history), visible(&no_prompt));
     }
 
     #[test]
-    fn history_goes_first_then_words_then_findings() {
+    fn a_long_comment_drops_history_then_shortens_descriptions_then_drops_findings() {
         let long = Finding {
             title: "A title".into(),
             description: "é".repeat(900),
@@ -322,7 +228,7 @@ mod tests {
     }
 
     #[test]
-    fn why_is_dropped_before_a_description_is_shortened() {
+    fn the_why_block_is_dropped_before_a_description_is_shortened() {
         let review = Review {
             findings: vec![(&explained_finding()).into()],
             ..review()
@@ -351,7 +257,7 @@ mod tests {
     }
 
     #[test]
-    fn adopted_history_runs_no_quick_action() {
+    fn quick_actions_in_the_history_are_escaped() {
         assert!(render(&review(), &["/close".into()], 65_000).contains("\n\\/close\n"));
     }
 }
