@@ -60,7 +60,7 @@ fn a_change_is_approved_until_a_push_makes_it_too_large(
     9,
     "it has 12 changed lines, and the limit for low risk is 10"
 )]
-fn an_ignored_file_counts(
+fn an_ignored_file_counts_toward_the_low_risk_limits(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[case] path: &str,
     #[case] lines: usize,
@@ -182,7 +182,7 @@ fn a_poll_withdraws_our_approval_after_a_check_fails() {
 }
 
 #[test]
-fn checks_that_cannot_be_read_are_not_taken_to_have_passed() {
+fn unreadable_checks_do_not_count_as_passed() {
     let pr = low_risk(GitHub).opens(CLEAN).reviewed();
     pr.token_has(&json!({ "contents": "read", "issues": "write", "pull-requests": "write", "statuses": "write" }));
     pr.ci_runs().expect_said("checks: read");
@@ -238,7 +238,7 @@ fn the_publish_phase_decides_as_one_job_would(#[values(GitHub, GitLab)] forge: F
 #[rstest]
 #[case("src/rates.py", "Approved")]
 #[case("src/login.py", "Passed")]
-fn an_imported_approval_is_held_to_the_same_rule(
+fn an_imported_approval_follows_the_approval_policy(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[case] path: &str,
     #[case] headline: &str,
@@ -254,7 +254,7 @@ fn an_imported_approval_is_held_to_the_same_rule(
 }
 
 #[test]
-fn a_local_review_says_why_and_exits_as_an_approval_does() {
+fn a_local_review_says_why_it_only_passed_and_exits_successfully() {
     let laptop = Laptop::with(&[(".fs-review.yaml", LOW_RISK)]);
     laptop.commits(&[("src/login.py", "tries = 3\n")]);
     let review = |format| {
@@ -281,7 +281,7 @@ fn under_rule(settings: &str) -> Scenario {
 #[case("approve: low-risk\nlow_risk: {max_lines: 1}")]
 #[case("approve: low-risk\nignore: [src/]")]
 #[case("approve: low-risk\npaths: [docs/]")]
-fn under_a_rule_that_only_we_satisfy_our_approval_follows_a_persons(#[case] settings: &str) {
+fn when_a_rule_requires_our_approval_we_approve_after_a_person_does(#[case] settings: &str) {
     let mr = under_rule(settings).opens(CLEAN);
     let poll = || mr.scheduled_poll(&[]).succeeds();
     let expect_waiting = || {
@@ -312,7 +312,7 @@ fn under_a_rule_that_only_we_satisfy_our_approval_follows_a_persons(#[case] sett
 }
 
 #[test]
-fn under_that_rule_a_low_risk_change_and_an_override_need_nobody_else() {
+fn when_a_rule_requires_our_approval_a_low_risk_change_or_an_override_gets_it() {
     under_rule(LOW_RISK)
         .opens(CLEAN)
         .reviewed()
@@ -325,7 +325,7 @@ fn under_that_rule_a_low_risk_change_and_an_override_need_nobody_else() {
 }
 
 #[test]
-fn doctor_says_what_that_rule_waits_for() {
+fn doctor_explains_a_rule_that_requires_our_approval() {
     under_rule(LOW_RISK)
         .opens(CLEAN)
         .job(&["doctor"])
@@ -336,7 +336,7 @@ fn doctor_says_what_that_rule_waits_for() {
 }
 
 #[test]
-fn an_approval_that_a_failed_check_ends_is_dismissed_with_that_reason() {
+fn an_approval_withdrawn_for_a_failed_check_gives_that_reason() {
     let pr = low_risk(GitHub).opens(CLEAN).reviewed();
     pr.check_is("unit-tests", Some(false));
     pr.ci_runs();

@@ -1,4 +1,4 @@
-//! Each mistake ends with exit status 3, its cause and a next step, and leaves nothing green.
+//! Bad input gives exit status 3, the cause and a next step, and never leaves a green status.
 
 use std::fs;
 
@@ -7,7 +7,7 @@ use rstest::rstest;
 use crate::support::{fixtures::*, *};
 
 #[test]
-fn a_broken_event() {
+fn a_broken_event_is_an_error() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     for event in ["", "{\"action\": \"ope", "[]", "{\"action\": \"opened\"}"] {
         let job = pr.ci();
@@ -33,7 +33,7 @@ fn a_push_whose_event_is_broken_still_loses_its_approval() {
 }
 
 #[test]
-fn a_broken_patch_or_an_unknown_revision() {
+fn a_broken_patch_or_an_unknown_revision_is_an_error() {
     let laptop = Laptop::new();
     let cut_short = "--- a/a.py\n+++ b/a.py\n@@ -1,5 +1,5 @@\n-a\n";
     for patch in ["Dear reviewer, this is no patch.\n", cut_short] {
@@ -61,14 +61,14 @@ fn a_wrong_flag_is_not_mistaken_for_a_verdict() {
 }
 
 #[test]
-fn no_repository_and_no_ci() {
+fn running_outside_a_repository_or_ci_is_an_error() {
     let pr = Scenario::on(GitHub);
     pr.outside_ci(&["review"]).fails_with("repository");
     pr.outside_ci(&["run"]).fails_with("CI");
 }
 
 #[rstest]
-fn a_broken_result_file_takes_an_approval_away(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_broken_result_file_withdraws_our_approval(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN).reviewed();
     let file = pr.file("review.json");
     for result in [
@@ -83,7 +83,7 @@ fn a_broken_result_file_takes_an_approval_away(#[values(GitHub, GitLab)] forge: 
 }
 
 #[rstest]
-fn a_missing_refused_or_read_only_token(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_missing_refused_or_read_only_token_is_an_error(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN);
     let variable = forge.pick("GITHUB_TOKEN", "GITLAB_TOKEN");
     pr.ci().without(variable).fails_with(variable);
@@ -97,7 +97,7 @@ fn a_missing_refused_or_read_only_token(#[values(GitHub, GitLab)] forge: ForgeKi
 }
 
 #[rstest]
-fn a_forge_that_cannot_be_reached(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn an_unreachable_forge_is_an_error(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN);
     pr.server.inject(Fault::on("", Upset::DropBefore).always());
     pr.ci().fails_with("connection");
@@ -106,7 +106,7 @@ fn a_forge_that_cannot_be_reached(#[values(GitHub, GitLab)] forge: ForgeKind) {
 }
 
 #[rstest]
-fn commits_that_cannot_be_fetched(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_failed_fetch_is_an_error(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN).reviewed();
     pr.author_pushes(UNRELATED);
     pr.server
@@ -117,7 +117,7 @@ fn commits_that_cannot_be_fetched(#[values(GitHub, GitLab)] forge: ForgeKind) {
 }
 
 #[test]
-fn a_model_that_cannot_be_reached() {
+fn an_unreachable_model_is_an_error() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     pr.model
         .server
@@ -128,7 +128,7 @@ fn a_model_that_cannot_be_reached() {
 }
 
 #[rstest]
-fn a_missing_model_key(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_missing_model_key_is_an_error(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN).reviewed();
     pr.author_pushes(UNRELATED);
     pr.ci()
@@ -140,7 +140,7 @@ fn a_missing_model_key(#[values(GitHub, GitLab)] forge: ForgeKind) {
 }
 
 #[rstest]
-fn broken_settings_on_the_target_branch(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn broken_settings_on_the_target_branch_are_an_error(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).with_settings("mode: [").opens(CLEAN);
     pr.ci().fails_with(".fs-review.yaml");
 
@@ -148,7 +148,7 @@ fn broken_settings_on_the_target_branch(#[values(GitHub, GitLab)] forge: ForgeKi
 }
 
 #[test]
-fn an_unknown_severity_threshold() {
+fn an_unknown_severity_threshold_is_an_error() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     pr.ci()
         .env("REVIEW_FINDING_SEVERITY_THRESHOLD", "severe")

@@ -19,7 +19,7 @@ fn finds(forge: ForgeKind, settings: &str, bug: Bug) -> Scenario {
 }
 
 #[rstest]
-fn a_finding_that_the_settings_do_not_count_is_shown_and_green(
+fn a_non_blocking_finding_is_shown_and_the_status_is_green(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[values(FROM_HIGH, ONLY_SECURITY)] settings: &str,
     #[values("issue", "question")] label: &str,
@@ -35,7 +35,7 @@ fn a_finding_that_the_settings_do_not_count_is_shown_and_green(
 }
 
 #[rstest]
-fn from_low_a_low_issue_blocks_and_its_author_cannot_dismiss_it(
+fn with_severity_low_a_low_issue_blocks_and_the_author_cannot_dismiss_it(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = finds(forge, FROM_LOW, off_by_one().with("severity", "low")).reviewed();
@@ -49,7 +49,7 @@ fn from_low_a_low_issue_blocks_and_its_author_cannot_dismiss_it(
 }
 
 #[test]
-fn from_low_a_suggestion_on_the_same_defect_does_not_hide_a_low_issue() {
+fn with_severity_low_a_suggestion_on_the_same_defect_does_not_hide_a_low_issue() {
     let pr = finds(GitHub, FROM_LOW, medium_bug().with("label", "suggestion"));
     pr.model.finds(off_by_one().with("severity", "low"));
     pr.ci_runs();
@@ -58,7 +58,7 @@ fn from_low_a_suggestion_on_the_same_defect_does_not_hide_a_low_issue() {
 }
 
 #[rstest]
-fn the_author_may_dismiss_what_does_not_count(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn the_author_may_dismiss_a_non_blocking_finding(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = finds(forge, FROM_HIGH, medium_bug()).reviewed();
     pr.says(AUTHOR, &format!("/fs-dismiss {} fine", pr.finding_id()));
     pr.ci_runs();
@@ -135,7 +135,9 @@ fn an_added_exemption_needs_a_person_if_its_finding_would_block(
 }
 
 #[rstest]
-fn a_protected_path_needs_a_person_whatever_blocks(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_protected_path_needs_a_person_regardless_of_the_blocking_settings(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge)
         .with_settings("blocking: {severity: critical, categories: [secret]}")
         .opens(&[("scripts/deploy.sh", "echo done\n")])

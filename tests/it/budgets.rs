@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{fixtures::*, *};
 
-/// A dollar for a thousand tokens in, and nothing for those out.
+/// One dollar per thousand input tokens. Output tokens are free.
 const DEAR: &str = "openai-compatible/scripted=1000/0";
 
 #[rstest]
@@ -63,7 +63,7 @@ fn running_out_of_time_is_incomplete(#[values(GitHub, GitLab)] forge: ForgeKind)
 }
 
 #[rstest]
-fn past_the_daily_limit_a_rebase_passes_and_only_a_writer_can_go_on(
+fn past_the_daily_limit_a_rebase_passes_and_a_review_needs_write_access(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).opens(CLEAN);
@@ -96,7 +96,7 @@ fn past_the_daily_limit_a_rebase_passes_and_only_a_writer_can_go_on(
 }
 
 #[rstest]
-fn a_cancelled_job_sets_its_status_before_it_goes(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_cancelled_job_sets_its_status_before_it_exits(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN);
     let _hanging = pr.model.hangs();
     pr.model.server.inject(Fault::on("POST", Upset::Cancel));
@@ -185,7 +185,7 @@ fn review_with_busy_model(max_cost: &str) -> Value {
 #[rstest]
 #[case::too_little_for_every_agent("0.2", false)]
 #[case::too_little_for_every_tool_turn("1.2", true)]
-fn a_short_budget_finishes_what_it_starts_and_verifies_what_it_finds(
+fn on_a_small_budget_started_agents_finish_and_their_findings_are_verified(
     #[case] max_cost: &str,
     #[case] is_complete: bool,
 ) {

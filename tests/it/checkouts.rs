@@ -5,7 +5,7 @@ use rstest::rstest;
 use crate::support::{fixtures::*, *};
 
 #[rstest]
-fn lines_are_the_heads_own_from_any_checkout(
+fn line_numbers_come_from_the_head_in_any_checkout(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[values(Checkout::Head, Checkout::MergeCommit, Checkout::Main)] checkout: Checkout,
 ) {

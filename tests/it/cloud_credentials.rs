@@ -127,7 +127,7 @@ fn no_findings(request: &Request) -> Response {
     }))
 }
 
-/// Starts a Bedrock that takes only signed requests. With an empty `session`, it knows a user's long-lived key.
+/// Starts a fake Bedrock that accepts only signed requests. An empty `session` means a user's long-lived key.
 fn bedrock(session: &'static str) -> Server {
     Server::start(move |request| {
         Some(match verify_signature(request, session) {
@@ -217,7 +217,7 @@ fn a_users_access_key_signs_without_a_session_token() {
 }
 
 #[test]
-fn a_request_that_is_tried_again_is_signed() {
+fn a_retried_request_is_signed() {
     let laptop = with_change();
     let cloud = bedrock(SESSION);
     cloud.inject(Fault::on("invoke", Upset::status(503)).times(2));
@@ -314,7 +314,7 @@ fn the_projects_tests_get_no_credentials() {
 #[case(CLAUDE, "AWS_REGION", "")]
 #[case("azure/gpt-5.5", "AZURE_OPENAI_AD_TOKEN", "Bearer abc")]
 #[case("vertex/claude-sonnet-5", "GOOGLE_OAUTH_ACCESS_TOKEN", "")]
-fn a_mistake_is_named_before_any_request(
+fn a_credentials_mistake_is_reported_before_any_request(
     #[case] model: &str,
     #[case] variable: &str,
     #[case] value: &str,
@@ -337,7 +337,7 @@ fn white_space_around_a_value_is_dropped() {
 }
 
 #[test]
-fn a_mistake_in_another_providers_variables_stops_nothing() {
+fn a_mistake_in_another_providers_variables_is_ignored() {
     with_change()
         .job(&["review"])
         .envs([SECRETS[0], ("AZURE_OPENAI_AD_TOKEN", "Bearer abc")])

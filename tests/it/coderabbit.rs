@@ -60,7 +60,7 @@ fn it_writes_the_settings_and_names_what_it_left_out() {
 }
 
 #[test]
-fn any_instructions_arrive_unchanged() {
+fn instructions_are_imported_unchanged() {
     let long = "A sentence,  with: two spaces # and more. ".repeat(450) + "End";
     let word = "x".repeat(20_000);
     let texts = [
@@ -101,7 +101,7 @@ fn any_instructions_arrive_unchanged() {
 #[case(r#"["!src"]"#, Value::Null, "could exclude more")]
 #[case("\n    - !dist/**", Value::Null, "without quotes")]
 #[case(r#""!dist/**""#, Value::Null, "wrong type")]
-fn no_filter_skips_more_than_it_did(
+fn imported_filters_skip_no_extra_files(
     #[case] filters: &str,
     #[case] paths: Value,
     #[case] words: &str,
@@ -130,7 +130,7 @@ fn existing_settings_are_kept_and_what_they_lack_is_printed() {
 }
 
 #[test]
-fn how_the_file_was_saved_makes_no_difference() {
+fn the_files_encoding_and_line_endings_do_not_matter() {
     let result = |bytes: &[u8]| {
         let laptop = Laptop::new();
         fs::write(laptop.path().join(".coderabbit.yml"), bytes).unwrap();

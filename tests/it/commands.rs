@@ -11,7 +11,7 @@ fn blocked(forge: ForgeKind) -> Scenario {
 #[rstest]
 #[case::on_the_last_line("I fixed the tests.\n/fs-review")]
 #[case::with_a_comma("/fs-review, please")]
-fn a_request_for_a_review_is_obeyed_and_answered(
+fn a_review_command_is_run_and_answered(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[case] comment: &str,
 ) {
@@ -51,7 +51,7 @@ fn a_command_that_changes_nothing_is_answered_once(
 }
 
 #[rstest]
-fn fullsends_commands_are_left_to_it_where_it_is_installed(
+fn fullsend_commands_are_ignored_where_fullsend_is_installed(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge)
@@ -181,7 +181,7 @@ fn a_conversation_of_decisions() {
 }
 
 #[rstest]
-fn a_dismissal_and_a_request_for_a_review_in_one_comment_are_both_obeyed(
+fn a_dismissal_and_a_review_command_in_one_comment_both_run(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = blocked(forge);
@@ -218,7 +218,7 @@ fn a_command_on_a_closed_pull_request_is_refused(#[values(GitHub, GitLab)] forge
 }
 
 #[test]
-fn an_outsider_cannot_make_us_fill_the_page() {
+fn an_outsider_cannot_trigger_unlimited_answers() {
     let pr = blocked(GitLab);
     let commands: Vec<u64> = (0..8).map(|_| pr.says(OUTSIDER, "/fs-help")).collect();
     pr.ci_runs();

@@ -21,7 +21,7 @@ const MAX_COST: &str = "FS_REVIEW_MAX_COST";
 /// A pull request with a limit on its cost.
 struct Limited {
     pr: Scenario,
-    /// In tokens of input, of which a thousand cost a dollar.
+    /// In input tokens. A thousand cost one dollar.
     limit: usize,
 }
 
@@ -37,7 +37,7 @@ impl Limited {
         }
     }
 
-    /// After a first run that used up the budget.
+    /// Returns a pull request whose first run used up the budget.
     fn used_up(forge: ForgeKind) -> Self {
         let limited = Self::to(0.7, forge);
         limited.ci().exits(3);
@@ -72,7 +72,7 @@ impl Limited {
         self.pr.job(&["run", "--phase", name, "--result", &file])
     }
 
-    /// Every agent's answer is paid for, and of no use.
+    /// Makes every agent refuse, so that each call is billed but gives no result.
     fn agents_refuse(&self) {
         self.pr.model.answers(Stage::Agent, Reply::Refusal);
     }
@@ -106,7 +106,7 @@ fn spent(pr: &Scenario) -> usize {
 }
 
 #[test]
-fn polls_leave_a_commit_alone_once_its_budget_is_used_up() {
+fn polls_skip_a_commit_once_its_budget_is_used_up() {
     let it = Limited::to(0.7, GitLab);
     it.poll().exits(3);
     it.expect_within_limit();
@@ -146,7 +146,7 @@ fn polls_share_the_token_budget_of_a_model_with_no_price() {
 }
 
 #[rstest]
-fn running_the_job_again_grants_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn rerunning_the_job_does_not_renew_the_budget(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let it = Limited::used_up(forge);
     let run = it.ci().exits(3);
 
@@ -155,7 +155,7 @@ fn running_the_job_again_grants_nothing(#[values(GitHub, GitLab)] forge: ForgeKi
 }
 
 #[rstest]
-fn no_event_on_the_same_commit_grants_anything(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn no_event_on_the_same_commit_renews_the_budget(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let it = Limited::used_up(forge);
     let pr = &it.pr;
     let events: [&dyn Fn(); 6] = [
@@ -204,7 +204,7 @@ fn runs_that_are_stopped_share_the_budget(
     let model = &it.pr.model;
     let mut unanswered = 0;
     for run in 0..5 {
-        // New rules have everything read again. The fourth call of each run is never answered.
+        // New rules force a full review. The fourth call of each run is never answered.
         let rules = format!("ignore: ['{run}.txt']");
         it.pr.branch_gains("main", &[(".fs-review.yaml", &rules)]);
         let (release, released) = mpsc::channel::<()>();
@@ -238,7 +238,7 @@ fn runs_that_are_stopped_share_the_budget(
 }
 
 #[test]
-fn a_poll_tries_again_after_an_outage_with_what_is_left() {
+fn a_poll_retries_after_an_outage_with_the_remaining_budget() {
     let it = Limited::to(20.0, GitLab);
     let bug = Bug::new("big.py", 1, "value_1 = 1", "The first value is wrong.");
     it.pr.model.finds(bug);
@@ -252,7 +252,7 @@ fn a_poll_tries_again_after_an_outage_with_what_is_left() {
 }
 
 #[rstest]
-fn each_request_grants_one_budget_and_the_review_goes_on_where_it_stopped(
+fn each_request_grants_one_budget_and_the_review_resumes(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let it = Limited::used_up(forge);
@@ -306,7 +306,7 @@ fn a_new_commit_has_its_own_budget_and_going_back_renews_nothing(
 }
 
 #[test]
-fn the_next_poll_goes_on_when_the_limit_is_raised() {
+fn the_next_poll_resumes_when_the_limit_is_raised() {
     let it = Limited::used_up(GitLab);
     for _ in 0..3 {
         it.poll().succeeds();

@@ -37,7 +37,7 @@ fn bash_completes(#[case] line: &str, #[case] expected: &str) {
 }
 
 #[test]
-fn a_closed_pipe_is_no_error() {
+fn a_closed_pipe_is_not_an_error() {
     let folder = TempDir::new().unwrap();
     let (reader, writer) = io::pipe().unwrap();
     drop(reader);

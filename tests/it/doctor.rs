@@ -1,4 +1,4 @@
-//! `doctor`: each failure is named, with the way to fix it.
+//! `doctor`: it reports each failure and how to fix it.
 
 use rstest::rstest;
 use serde_json::json;
@@ -50,7 +50,9 @@ fn the_setting_for_stale_approvals_is_named_unless_advisory(
 }
 
 #[rstest]
-fn a_token_that_only_reads_is_told_what_it_lacks(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn the_permissions_that_a_read_only_token_lacks_are_listed(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let lack = forge.pick("add `pull-requests: write`", "lacks the `api` scope");
     healthy(forge)
         .job(&["doctor"])
@@ -61,7 +63,8 @@ fn a_token_that_only_reads_is_told_what_it_lacks(#[values(GitHub, GitLab)] forge
 
 #[rstest]
 fn a_wrong_or_missing_token_is_named(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let (pr, variable) = (healthy(forge), forge.pick("GITHUB_TOKEN", "GITLAB_TOKEN"));
+    let pr = healthy(forge);
+    let variable = forge.pick("GITHUB_TOKEN", "GITLAB_TOKEN");
     expect_not_in(
         &pr.job(&["doctor"])
             .token("a-token-that-ran-out")
@@ -75,7 +78,7 @@ fn a_wrong_or_missing_token_is_named(#[values(GitHub, GitLab)] forge: ForgeKind)
 }
 
 #[test]
-fn on_gitlab_a_job_token_a_wrong_project_and_a_low_role_are_told_apart() {
+fn on_gitlab_a_job_token_a_wrong_project_and_a_low_role_get_different_errors() {
     let pr = healthy(GitLab);
     pr.job(&["doctor"])
         .token("token-of-the-job")
@@ -92,8 +95,10 @@ fn on_gitlab_a_job_token_a_wrong_project_and_a_low_role_are_told_apart() {
 
 #[test]
 fn outside_ci_the_token_is_tried_on_the_remote() {
-    let (pr, laptop) = (healthy(GitLab), Laptop::new());
-    let (server, project) = (pr.server.url.clone(), pr.world().web_url());
+    let pr = healthy(GitLab);
+    let laptop = Laptop::new();
+    let server = pr.server.url.clone();
+    let project = pr.world().web_url();
     laptop.git(&["remote", "add", "origin", &format!("{project}.git")]);
     laptop
         .job(&["doctor"])
@@ -247,7 +252,7 @@ fn on_github_it_says_whether_the_status_is_required(#[values(true, false)] by_ru
 }
 
 #[test]
-fn an_advisory_workflow_is_told_that_its_threads_can_block() {
+fn it_says_that_an_advisory_workflows_threads_can_block() {
     let workflow = include_str!("../../examples/github/fs-review.yml").replace("OWNER", "acme");
     let pr = healthy(GitHub).with_files(&[(WORKFLOW, &workflow)]);
     pr.world().branch_rules.rules = vec![

@@ -10,7 +10,7 @@ const CORPUS: &str = "corpus.jsonl";
 const JUDGEMENTS: &str = "eval-judgements.jsonl";
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/eval");
 
-/// A bug, a clean change, and then the bug's fix with guidance that gives it away. It is mined into `CORPUS`.
+/// Mines a history into `CORPUS`: a bug, a clean change, then the bug's fix with guidance that reveals the bug.
 fn mined() -> Laptop {
     let laptop = Laptop::new();
     laptop.commits(BUGGY).commits(UNRELATED);
@@ -58,7 +58,7 @@ fn figures(laptop: &Laptop, args: &[&str]) -> Value {
 }
 
 #[test]
-fn mining_finds_the_change_that_a_fix_repaired_and_one_that_stood() {
+fn mining_finds_a_buggy_change_and_a_clean_one() {
     let laptop = mined();
     let commit = |name| laptop.git(&["rev-parse", name]);
     let [bug, clean] = &cases(&laptop)[..] else {
@@ -91,7 +91,7 @@ fn a_change_that_was_rewritten_is_not_clean() {
 }
 
 #[test]
-fn a_bug_is_caught_with_nothing_from_after_its_head() {
+fn a_bug_is_caught_without_seeing_later_commits() {
     let laptop = mined();
     laptop.model.finds(off_by_one());
     judges(&laptop, "yes");
@@ -124,7 +124,7 @@ fn the_wrong_defect_at_the_right_place_is_a_miss() {
 }
 
 #[test]
-fn a_person_settles_a_doubtful_catch() {
+fn a_person_decides_an_uncertain_match() {
     let laptop = mined();
     laptop.model.finds(off_by_one());
     eval(&laptop, &["--judge", "none"])
@@ -199,7 +199,8 @@ fn played_back_figures_are_the_recorded_ones_and_say_so() {
 
 #[test]
 fn cases_can_be_chosen_and_can_live_elsewhere() {
-    let (shop, here) = (mined(), Laptop::new());
+    let shop = mined();
+    let here = Laptop::new();
     here.writes(&[(CORPUS, &text(&shop, CORPUS))]);
     eval(&here, &[]).fails_with("--repo example/shop=PATH");
     here.model.expect_no_calls();
@@ -216,7 +217,7 @@ fn cases_can_be_chosen_and_can_live_elsewhere() {
 }
 
 #[test]
-fn todays_settings_can_be_tried_on_old_changes() {
+fn current_settings_can_be_tried_on_old_changes() {
     let laptop = mined();
     laptop
         .commits(&[(".fs-review.yaml", "ignore: [src/page.py]\n")])
@@ -288,7 +289,7 @@ fn a_corrupt_line_stops_the_run_before_any_model_call() {
 }
 
 #[test]
-fn stored_runs_and_judgements_still_read_and_their_text_stays_text() {
+fn stored_runs_and_judgements_still_load_and_their_text_is_escaped() {
     let laptop = Laptop::new();
     let stored = |name| fs::read_to_string(format!("{STORED}/{name}")).unwrap();
     let run = stored("run-v1.json").replace("Add a type hint.", "<script>alert(1)</script>");

@@ -11,7 +11,7 @@ fn exempt_page() -> String {
     PAGE_BUGGY.replace(BUGGY_LINE, &format!("{BUGGY_LINE}  # {ALLOW}"))
 }
 
-/// Has agents misquote the bug, and verification find its line.
+/// Makes the agents misquote the bug, so that only verification finds its line.
 fn finds_it_only_in_verification(model: &Model) {
     let misquoted = Bug::new(PAGE, 1, "yield rows", off_by_one().description());
     model.finds(misquoted.on_seeing(BUGGY_LINE.trim()));
@@ -49,7 +49,7 @@ fn the_comment_that_the_hook_recommends_lets_the_commit_through(
 }
 
 #[test]
-fn it_holds_in_a_patch_that_fits_no_repository() {
+fn an_exemption_works_in_a_patch_that_applies_to_no_repository() {
     let laptop = Laptop::new();
     let bug = Bug::new("far.py", 40, "last = size - 1", "The last item is skipped.");
     laptop.model.finds(bug);
@@ -65,7 +65,7 @@ fn it_holds_in_a_patch_that_fits_no_repository() {
 }
 
 #[test]
-fn it_holds_where_verification_places_the_finding() {
+fn an_exemption_works_on_the_line_that_verification_finds() {
     let laptop = Laptop::new();
     finds_it_only_in_verification(&laptop.model);
 
@@ -112,7 +112,7 @@ fn the_hook_recommends_no_comment_where_none_works(
 }
 
 #[rstest]
-fn in_ci_one_that_the_change_adds_needs_a_person(
+fn in_ci_an_exemption_that_the_change_adds_needs_a_person(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[values(false, true)] is_misquoted: bool,
 ) {
@@ -136,7 +136,7 @@ fn in_ci_one_that_the_change_adds_needs_a_person(
 }
 
 #[test]
-fn one_for_another_category_does_not_close_a_finding() {
+fn an_exemption_for_another_category_does_not_close_a_finding() {
     let pr = Scenario::on(GitHub)
         .with_settings("blocking:\n  categories: [security]")
         .opens(BUGGY);

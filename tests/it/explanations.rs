@@ -25,7 +25,7 @@ fn with_explained_bug(forge: ForgeKind, title: Value, scenario: &str) -> Scenari
 }
 
 #[rstest]
-fn they_are_kept_and_verification_sees_none_of_the_agents(
+fn the_title_and_scenario_are_kept_and_hidden_from_verification(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = with_explained_bug(forge, TITLE.into(), SCENARIO);
@@ -50,7 +50,7 @@ fn they_are_kept_and_verification_sees_none_of_the_agents(
 }
 
 #[rstest]
-fn they_come_back_from_the_thread(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn explanations_are_recovered_from_the_thread(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = with_explained_bug(forge, TITLE.into(), SCENARIO).reviewed();
     pr.summary_is_deleted();
     pr.model.finds_nothing();
@@ -59,7 +59,7 @@ fn they_come_back_from_the_thread(#[values(GitHub, GitLab)] forge: ForgeKind) {
 }
 
 #[test]
-fn they_are_masked_and_bounded() {
+fn explanations_are_masked_and_limited_in_length() {
     let long = format!("{}\n{}", leaked_token(), "最後の要素".repeat(2000));
     let pr = with_explained_bug(GitHub, json!(long), &long);
     verification_says(&pr, &long);

@@ -89,7 +89,8 @@ fn a_notebook_is_read_as_code_and_comments_land_on_its_lines(
 #[case::a_line_for_each(&["try:\n", "    save()\n", "except Exception:\n", "    pass"])]
 #[case::one_string(&["try:\n    save()\nexcept Exception:\n    pass"])]
 fn the_checks_read_a_notebooks_cells(#[case] code: &[&str]) {
-    let (laptop, text) = (Laptop::new(), notebook(code, "plot"));
+    let laptop = Laptop::new();
+    let text = notebook(code, "plot");
     let review = laptop.commits(&[("a.ipynb", &text)]).review();
 
     assert_eq!(each(&review["findings"], "category"), ["swallowed-error"]);
@@ -179,7 +180,7 @@ fn a_small_edit_to_a_huge_file_is_read() {
 }
 
 #[test]
-fn a_long_line_beside_an_edit_or_an_embedded_image_fails_nothing() {
+fn a_long_line_beside_an_edit_or_an_embedded_image_does_not_fail_the_review() {
     let table = format!("TABLE = [{}]\n", "1, ".repeat(60_000));
     let laptop = Laptop::with(&[("a.py", &format!("{table}size = 1\n"))]);
     let style = format!(
@@ -261,7 +262,7 @@ fn a_huge_text_of_an_unknown_kind_is_left_to_a_person() {
 }
 
 #[test]
-fn data_past_the_limit_on_a_patch_fails_nothing() {
+fn data_over_the_patch_size_limit_does_not_fail_the_review() {
     let laptop = Laptop::new();
     laptop.model.finds(off_by_one());
     let review = laptop
@@ -290,7 +291,8 @@ fn the_checks_read_data_that_is_only_sampled() {
 
 #[test]
 fn binaries_are_skipped_whatever_their_extension() {
-    let (model, pointer) = (binary(b"glTF", 0), lfs_pointer("a"));
+    let model = binary(b"glTF", 0);
+    let pointer = lfs_pointer("a");
     let pr = Scenario::on(GitHub).opens_edits(&bytes(&[
         ("ship.glb", &model),
         ("level.xyz9", &model),
@@ -309,7 +311,7 @@ fn binaries_are_skipped_whatever_their_extension() {
 #[case("lib/tool.dll", |seed: u8| lfs_pointer(&seed.to_string()).into(), "an executable")]
 #[case("src/rates.py", |seed: u8| lfs_pointer(&seed.to_string()).into(), "Git LFS")]
 #[case("src/rates.py", |seed| binary(b"", seed), "not text")]
-fn what_runs_and_cannot_be_read_needs_a_person(
+fn an_unreadable_executable_or_source_file_needs_a_person(
     #[case] path: &str,
     #[case] content: fn(u8) -> Vec<u8>,
     #[case] reason: &str,
@@ -389,7 +391,7 @@ fn the_teams_own_code_is_not_skipped_on_a_guess() {
 }
 
 #[test]
-fn the_checks_tell_the_teams_own_code_from_vendored_code() {
+fn the_checks_distinguish_the_teams_own_code_from_vendored_code() {
     let handler = "try:\n    save()\nexcept Exception:\n    pass\n";
     let laptop = Laptop::with(&[("api/Gemfile", "")]);
     laptop.commits(&[
@@ -421,7 +423,7 @@ fn a_new_generated_file_is_read_and_only_a_new_generator_is_questioned(
 }
 
 #[test]
-fn an_attribute_has_a_large_data_file_read() {
+fn an_attribute_forces_a_large_data_file_to_be_read() {
     let laptop = Laptop::with(&[(".gitattributes", "*.csv -linguist-generated\n")]);
     let review = laptop
         .commits(&[("a.csv", &rows(2000, |n| format!("{n},widget")))])

@@ -1,4 +1,4 @@
-//! Each defect is one finding, and no true claim is lost on its way to the pull request.
+//! Each defect gives one finding, and deduplication loses no true claim.
 
 use rstest::rstest;
 use serde_json::json;
@@ -24,7 +24,7 @@ fn a_false_claim_does_not_hide_a_true_one_on_its_line(#[values(GitHub, GitLab)] 
 }
 
 #[rstest]
-fn a_second_defect_on_a_line_outlives_the_dismissal_of_the_first(
+fn a_second_defect_on_a_line_stays_open_when_the_first_is_dismissed(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
@@ -220,7 +220,7 @@ fn verification_can_say_that_similar_words_mean_another_defect(
 }
 
 #[rstest]
-fn a_claim_beside_a_dismissed_finding_outlives_an_outage_of_verification(
+fn a_claim_beside_a_dismissed_finding_is_kept_when_verification_is_down(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = with_the_bug_dismissed(forge);

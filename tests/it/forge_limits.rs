@@ -1,4 +1,4 @@
-//! What the forges do under load, past a page's end, and behind a gateway.
+//! Forge rate limits, pagination and gateway errors.
 
 use rstest::rstest;
 use serde_json::json;
@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::support::{fixtures::*, *};
 
 #[test]
-fn a_review_that_github_finds_too_quick_is_sent_again() {
+fn a_review_that_github_rejects_as_too_quick_is_retried() {
     let pr = Scenario::on(GitHub).opens_with_bug();
     let body = json!({ "message": "Validation Failed", "errors": ["was submitted too quickly"] });
     let too_quick = Upset::Answer(Response::json(422, body).header("retry-after", 0));
@@ -35,7 +35,7 @@ fn a_status_that_gitlab_has_locked_is_sent_again() {
 }
 
 #[test]
-fn a_position_that_breaks_gitlab_holds_up_no_other_comment() {
+fn a_position_that_breaks_gitlab_does_not_block_other_comments() {
     let pr = Scenario::on(GitLab).opens(&[("a.py", &numbered("value", 30))]);
     for line in [5, 15, 25] {
         pr.model.finds(Bug::new(
@@ -57,7 +57,7 @@ fn a_position_that_breaks_gitlab_holds_up_no_other_comment() {
 #[rstest]
 #[case(json!({ "type": "RATE_LIMITED", "message": "API rate limit exceeded" }))]
 #[case(json!({ "message": "Something went wrong while executing your query." }))]
-fn a_passing_failure_of_graphql_is_tried_again(#[case] error: serde_json::Value) {
+fn a_transient_graphql_failure_is_retried(#[case] error: serde_json::Value) {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     pr.server.inject(Fault::on(
         "/graphql",
@@ -80,7 +80,7 @@ fn a_failed_check_beyond_the_first_hundred_is_seen() {
 }
 
 #[rstest]
-fn a_sign_in_page_does_not_pass_for_a_write(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_sign_in_page_does_not_count_as_a_successful_write(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN);
     let page = Upset::Answer(Response::bytes(200, "text/html", "<h1>Sign in</h1>"));
     pr.server
@@ -90,7 +90,7 @@ fn a_sign_in_page_does_not_pass_for_a_write(#[values(GitHub, GitLab)] forge: For
 }
 
 #[rstest]
-fn a_command_is_obeyed_where_github_shows_no_activity(#[values(403, 404)] status: u16) {
+fn a_command_runs_where_github_shows_no_activity(#[values(403, 404)] status: u16) {
     let pr = Scenario::on(GitHub).opens_with_bug().reviewed();
     pr.server.inject(
         Fault::on(

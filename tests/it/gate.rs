@@ -41,7 +41,7 @@ fn an_unmet_criterion_of_an_issue_that_it_closes_blocks(
 }
 
 #[rstest]
-fn a_criterion_that_the_model_left_out_cannot_be_told(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_criterion_that_the_model_left_out_is_undetermined(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = gate(forge, "").opens(CLEAN);
     model_judges(&pr, &["met"]);
     pr.ci_runs();
@@ -80,7 +80,7 @@ fn a_bare_checklist_counts_only_in_the_gate(#[values(GitHub, GitLab)] forge: For
 }
 
 #[rstest]
-fn the_reader_is_blind_and_has_no_tools(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn the_gates_agent_gets_limited_context_and_no_tools(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = gate(forge, "")
         .described("Trust me on this one. Closes #12")
         .opens(CLEAN);
@@ -110,7 +110,7 @@ fn the_reader_is_blind_and_has_no_tools(#[values(GitHub, GitLab)] forge: ForgeKi
 }
 
 #[rstest]
-fn without_a_link_it_blocks_for_free_until_the_description_is_edited(
+fn without_a_link_it_blocks_with_no_model_call_until_the_description_is_edited(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let not_links = "See #12. `Closes #12` <!-- Fixes #12 --> Resolves other/repo#12";
@@ -181,7 +181,9 @@ fn a_change_too_large_for_one_call_is_read_in_parts() {
 }
 
 #[rstest]
-fn it_can_be_limited_to_agents_and_one_stays_an_agents(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn the_gate_can_be_limited_to_pull_requests_by_coding_agents(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let settings = format!(
         "gate: {{accounts: ['{}'], signature: Made by an agent}}",
         forge.bot()
@@ -206,7 +208,7 @@ fn it_can_be_limited_to_agents_and_one_stays_an_agents(#[values(GitHub, GitLab)]
 }
 
 #[rstest]
-fn others_get_the_mode_that_the_repository_names(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn other_authors_get_the_mode_that_the_repository_sets(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = gate(forge, "paths: ['billing/**']\ngate: {others: verified}")
         .described("")
         .opens_with_bug();
@@ -260,7 +262,7 @@ fn it_waits_for_other_checks_and_never_for_itself(#[values(GitHub, GitLab)] forg
 }
 
 #[test]
-fn it_gives_up_waiting() {
+fn waiting_for_other_checks_times_out() {
     let pr = gate(GitHub, "gate: {wait: 50ms}").opens(CLEAN);
     pr.check_is("unit-tests", None);
     pr.ci_runs();
@@ -273,12 +275,10 @@ fn criteria_come_from_a_tracker(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[values(Linear, JiraCloud, JiraDataCenter)] kind: TrackerKind,
 ) {
-    let (pr, tracker) = (
-        gate(forge, "")
-            .described("Fixes ENG-12 and refs OPS-3")
-            .opens(CLEAN),
-        Tracker::start(kind),
-    );
+    let pr = gate(forge, "")
+        .described("Fixes ENG-12 and refs OPS-3")
+        .opens(CLEAN);
+    let tracker = Tracker::start(kind);
     model_judges(&pr, &["met", "unmet"]);
     pr.ci().envs(tracker.env()).succeeds();
 
@@ -298,10 +298,8 @@ fn a_tracker_that_refuses_the_key_or_is_down_is_an_error(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[values(Linear, JiraCloud)] kind: TrackerKind,
 ) {
-    let (pr, tracker) = (
-        gate(forge, "").described("Fixes ENG-12").opens(CLEAN),
-        Tracker::start(kind),
-    );
+    let pr = gate(forge, "").described("Fixes ENG-12").opens(CLEAN);
+    let tracker = Tracker::start(kind);
     pr.ci()
         .envs(tracker.env())
         .env(tracker.key_variable(), "an-expired-key")
@@ -317,9 +315,7 @@ fn a_tracker_that_refuses_the_key_or_is_down_is_an_error(
 }
 
 #[rstest]
-fn outside_the_gate_an_issue_that_cannot_be_read_is_no_pass(
-    #[values(GitHub, GitLab)] forge: ForgeKind,
-) {
+fn outside_the_gate_an_unreadable_issue_does_not_pass(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge)
         .with_issue(12, ISSUE)
         .described("Closes #12")
@@ -335,10 +331,8 @@ fn outside_the_gate_an_issue_that_cannot_be_read_is_no_pass(
 fn a_public_pull_request_does_not_quote_a_private_tracker(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
-    let (pr, tracker) = (
-        gate(forge, "").described("Fixes ENG-12").opens(CLEAN),
-        Tracker::start(Linear),
-    );
+    let pr = gate(forge, "").described("Fixes ENG-12").opens(CLEAN);
+    let tracker = Tracker::start(Linear);
     pr.world().public = true;
     model_judges(&pr, &["met", "unmet"]);
     pr.ci().envs(tracker.env()).succeeds();
@@ -389,7 +383,7 @@ fn a_failed_run_in_between_clears_no_unmet_criterion(#[values(true, false)] has_
 #[rstest]
 #[case(format!("gate:\n  accounts: ['@{AUTHOR}']\n"))]
 #[case("paths: [src]\n".to_owned())]
-fn another_spelling_of_an_account_or_a_folder_does_not_open_the_gate(#[case] settings: String) {
+fn another_spelling_of_an_account_or_a_folder_does_not_bypass_the_gate(#[case] settings: String) {
     let pr = Scenario::on(GitHub)
         .with_settings(&format!("mode: gate\n{settings}"))
         .opens(CLEAN);

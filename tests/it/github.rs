@@ -1,4 +1,4 @@
-//! Where GitHub differs from what its API suggests, and what a team that comes from fullsend finds there.
+//! GitHub's unexpected API behaviour, and migration from fullsend.
 
 use std::{collections::BTreeSet, fs};
 
@@ -65,7 +65,7 @@ fn a_person_is_not_skipped_under_a_bots_name(#[case] name: &str, #[case] person:
 }
 
 #[test]
-fn a_comment_by_copilot_is_a_bots() {
+fn a_comment_by_copilot_counts_as_a_bot_comment() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     pr.says(COPILOT, "/fs-review");
     pr.ci_runs().expect_said("a bot's");
@@ -87,7 +87,7 @@ fn a_deleted_account_fails_no_job_and_decides_nothing() {
 #[rstest]
 #[case::rebase(|pr: &Scenario| pr.author_rebases(&[]))]
 #[case::update_branch(Scenario::author_updates_branch)]
-fn an_approval_that_github_moves_to_a_new_head_settles_nothing(
+fn an_approval_that_github_moves_to_a_new_head_does_not_count(
     #[case] update: fn(&Scenario),
     #[values(true, false)] shows_activity: bool,
 ) {
@@ -278,7 +278,10 @@ fn the_manual_says_that_an_advisory_thread_waits_for_a_person() {
 
     assert_eq!(pr.thread().resolved_by, None);
     expect_in(&pr.thread().last_reply(), "Fixed");
-    expect_in(&read("docs/start/github.md"), "Require conversation resolution");
+    expect_in(
+        &read("docs/start/github.md"),
+        "Require conversation resolution",
+    );
 }
 
 #[rstest]
@@ -310,7 +313,7 @@ fn our_approval_is_withdrawn_while_the_label_events_are_down() {
     pr.expect_not_mergeable();
 }
 
-/// Adds the comment and the change request of fullsend's review agent. Gives the comment's id.
+/// Adds the comment and the change request of fullsend's review agent. Returns the comment's id.
 fn fullsend_requests_changes(pr: &Scenario, login: &str) -> u64 {
     let head = pr.head();
     let body = format!("{STICKY_MARKER}\n<!-- **Head SHA:** {head} -->\n## Review\n\nOld news");
@@ -351,7 +354,7 @@ fn fullsends_comment_is_taken_over_and_says_how_to_lift_its_change_request(
 }
 
 #[rstest]
-fn another_accounts_comment_is_not_taken_for_fullsends(
+fn another_accounts_comment_is_not_mistaken_for_fullsends(
     #[values("fullsend-ai-review", "robots-review[bot]")] login: &str,
 ) {
     let pr = Scenario::on(GitHub).opens(CLEAN);

@@ -12,7 +12,7 @@ fn with_ci() -> Scenario {
     Scenario::on(GitLab).without_pipelines().with_files(CI_FILE)
 }
 
-/// A poll, and then the hold jobs that it started.
+/// Runs a poll, and then the hold jobs that it started.
 #[track_caller]
 fn poll(mr: &Scenario) -> Run {
     let run = mr.scheduled_poll(&[]).succeeds();
@@ -72,10 +72,8 @@ fn the_projects_own_jobs_still_count(#[case] jobs: &[(&str, &'static str)], #[ca
 #[test]
 fn merge_requests_with_one_head_are_released_one_by_one() {
     let mr = with_ci().opens(CLEAN);
-    let (twin, draft) = (
-        mr.with_same_head(8, "main"),
-        mr.with_same_head(9, "main").draft(),
-    );
+    let twin = mr.with_same_head(8, "main");
+    let draft = mr.with_same_head(9, "main").draft();
     for each in [&mr, &twin, &draft] {
         each.pipeline_starts(HELD);
     }
@@ -253,7 +251,7 @@ fn a_project_with_no_jobs_gets_its_status(#[case] files: Files) {
 }
 
 #[test]
-fn a_forks_branch_name_is_never_taken_for_a_branch_of_the_project() {
+fn a_forks_branch_name_is_never_mistaken_for_a_branch_of_the_project() {
     let mr = Scenario::on(GitLab).without_pipelines().forked();
     let mr = mr.opens(CLEAN);
     poll(&mr);
@@ -315,7 +313,7 @@ fn a_status_that_cannot_be_set_fails_the_job_where_merging_depends_on_it(
 }
 
 #[test]
-fn a_refused_status_makes_no_label_come_and_go() {
+fn a_refused_status_does_not_toggle_a_label() {
     let mr = with_ci().opens_with_question();
     mr.pipeline_starts(&[("test", "success"), ("fs-review", "manual")]);
     mr.scheduled_poll(&[]).exits(3);
@@ -441,7 +439,7 @@ fn the_approval_of_a_tokens_owner_stays(
 }
 
 #[test]
-fn our_own_approval_with_a_personal_token_is_taken_back() {
+fn our_own_approval_with_a_personal_token_is_withdrawn() {
     let mr = with_a_personal_token().opens(CLEAN);
     poll(&mr);
     mr.expect_approved();
@@ -487,20 +485,20 @@ fn is_overridden_unread(mr: Scenario) -> Scenario {
     mr
 }
 
-fn is_settled_by_a_person(mr: Scenario) -> Scenario {
+fn is_approved_by_a_person(mr: Scenario) -> Scenario {
     let mr = mr.opens_with_question().reviewed();
     mr.is_approved_by(MAINTAINER);
     mr
 }
 
 #[rstest]
-fn a_rule_that_only_we_satisfy_gets_our_approval_with_every_green_status(
+fn when_a_rule_requires_our_approval_every_green_status_comes_with_it(
     #[values(
         is_skipped,
         has_nothing_to_review,
         is_overridden,
         is_overridden_unread,
-        is_settled_by_a_person
+        is_approved_by_a_person
     )]
     story: fn(Scenario) -> Scenario,
 ) {

@@ -89,7 +89,7 @@ fn a_payload_does_not_make_the_backlog_due() {
 }
 
 #[rstest]
-fn the_events_of_our_own_writes_cause_no_more(#[values(true, false)] model_is_down: bool) {
+fn events_from_our_own_writes_cause_no_further_writes(#[values(true, false)] model_is_down: bool) {
     let mr = Scenario::on(GitLab).opens_with_bug();
     if model_is_down {
         mr.model.script(|_| Some(Reply::Status(400)));
@@ -162,7 +162,8 @@ fn run_writes_sarif_and_code_quality_also_when_it_has_nothing_new_to_read(
 ) {
     let pr = Scenario::on(forge).opens_with_bug();
     for job in ["first", "second"] {
-        let (sarif, quality) = (pr.file(&format!("{job}.sarif")), pr.file(job));
+        let sarif = pr.file(&format!("{job}.sarif"));
+        let quality = pr.file(job);
         pr.job(&["run", "--sarif", &sarif, "--codequality", &quality])
             .succeeds();
         assert_eq!(
@@ -176,9 +177,8 @@ fn run_writes_sarif_and_code_quality_also_when_it_has_nothing_new_to_read(
 #[test]
 fn a_poll_writes_a_report_for_each_merge_request() {
     let mr = Scenario::on(GitLab).opens_with_bug();
-    let (file, count) = (mr.file("quality.json"), |name: &str| {
-        read_json(mr.file(name)).as_array().unwrap().len()
-    });
+    let file = mr.file("quality.json");
+    let count = |name: &str| read_json(mr.file(name)).as_array().unwrap().len();
     triggered(
         &mr,
         &merge_request_event(PROJECT, 7),

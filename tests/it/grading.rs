@@ -41,7 +41,7 @@ fn an_issue_that_its_agent_calls_low_blocks_if_verification_grades_it_higher() {
 }
 
 #[test]
-fn verification_is_not_told_what_the_agent_made_of_the_harm() {
+fn verification_is_not_told_the_agents_severity() {
     let prompt = |bug: Bug| {
         let laptop = Laptop::new();
         laptop.commits(BUGGY);
@@ -70,7 +70,7 @@ fn agents_are_not_told_what_blocks() {
 }
 
 #[rstest]
-fn a_push_that_lessens_the_harm_lifts_the_block_and_the_thread_says_so(
+fn a_push_that_lowers_the_severity_unblocks_and_the_thread_says_so(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
@@ -246,7 +246,7 @@ fn a_lowered_finding_without_a_thread_can_be_dismissed() {
 #[rstest]
 #[case("medium", "pending")]
 #[case("low", "success")]
-fn a_question_holds_the_status_only_if_verification_agrees(
+fn a_question_blocks_the_status_only_if_verification_agrees(
     #[case] grade: &'static str,
     #[case] status: &str,
 ) {

@@ -31,7 +31,7 @@ const USUAL_SEEDS: Range<u64> = 0..12;
 const REGRESSIONS: [u64; 6] = [50, 67, 130, 157, 361, 1850];
 const STEPS: usize = 4;
 const THREADS: usize = 2;
-/// About as many as a job makes.
+/// About the number of writes that one job makes.
 const WRITES: usize = 9;
 const READS: usize = 14;
 
@@ -73,7 +73,7 @@ fn the_verdict_is_right_after_every_step() {
     );
 }
 
-/// Prints the whole story of a failure, and gives its first line.
+/// Plays one history. On a failure, prints the full message and returns its first line.
 fn play(seed: u64) -> Result<(), String> {
     let mut history = History::new(seed);
     let Err(panic) = catch_unwind(AssertUnwindSafe(|| history.play())) else {
@@ -109,7 +109,7 @@ enum Action {
     Rerun,
 }
 
-/// What goes wrong around the job that follows. An outage of the forge begins after so many requests.
+/// What goes wrong around the job that follows. A forge outage begins after the given number of requests.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Trouble {
     None,
@@ -297,18 +297,18 @@ impl History {
         if self.pr.headline() == "Out of date" {
             return self.finish(Command::Run, Agents::FindAll);
         }
-        self.expect_settled(Command::Run);
+        self.expect_rerun_writes_nothing(Command::Run);
     }
 
-    /// Runs a job that nothing disturbs.
+    /// Runs a job with no injected faults.
     fn finish(&mut self, command: Command, agents: Agents) {
         let run = self.run(command, agents);
         assert!(run.code == Some(0), "an undisturbed job failed");
         self.oracle.expect_safe(&self.pr);
-        self.expect_settled(command);
+        self.expect_rerun_writes_nothing(command);
     }
 
-    fn expect_settled(&mut self, command: Command) {
+    fn expect_rerun_writes_nothing(&mut self, command: Command) {
         self.oracle.expect_exact(&self.pr, &self.code());
         self.pr.server.forget_requests();
         let rerun = self.prepare(command, Agents::FindAll);

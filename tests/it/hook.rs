@@ -215,7 +215,8 @@ fn the_manuals_exemption_and_its_hook_id_work() {
             .split("```")
             .find_map(|it| it.strip_prefix(language))
     };
-    let (laptop, exempt) = (Laptop::new(), example("python\n").unwrap());
+    let laptop = Laptop::new();
+    let exempt = example("python\n").unwrap();
     laptop
         .stages(&[("poll.py", exempt)])
         .job(&["local"])
@@ -229,16 +230,15 @@ fn the_manuals_exemption_and_its_hook_id_work() {
         .exits(1);
 
     let yaml = |text| serde_saphyr::from_str::<serde_json::Value>(text).unwrap();
-    let (settings, hooks) = (
-        yaml(example("yaml\n").unwrap()),
-        yaml(include_str!("../../.pre-commit-hooks.yaml")),
-    );
+    let settings = yaml(example("yaml\n").unwrap());
+    let hooks = yaml(include_str!("../../.pre-commit-hooks.yaml"));
     assert!(each(&hooks, "id").contains(&text(&settings["repos"][0]["hooks"][0]["id"])));
 }
 
 #[test]
-fn a_models_graver_finding_on_the_same_line_does_not_let_a_checks_through() {
-    let (laptop, line) = (Laptop::new(), "it.skip('charges once', () => {});");
+fn a_more_severe_model_finding_on_the_same_line_does_not_hide_a_checks_finding() {
+    let laptop = Laptop::new();
+    let line = "it.skip('charges once', () => {});";
     let claim = Bug::new(
         "pay.test.js",
         1,
@@ -278,7 +278,7 @@ fn with_broken_settings_the_checks_run_on_the_defaults(
 }
 
 #[test]
-fn a_checks_guess_blocks_only_once_it_is_verified() {
+fn an_uncertain_check_finding_blocks_only_once_it_is_verified() {
     let laptop = Laptop::new();
     laptop.stages(&[("pay.js", "charge().catch(() => {});\n")]);
     laptop

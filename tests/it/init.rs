@@ -12,7 +12,7 @@ fn read(laptop: &Laptop, path: &str) -> String {
     fs::read_to_string(laptop.path().join(path)).unwrap()
 }
 
-/// With a PATH that lacks fs-review, as an editor's may.
+/// Tries to commit with a PATH that lacks fs-review, as an editor's PATH may.
 fn can_commit(laptop: &Laptop, files: Files) -> bool {
     let mut git = Command::new("git");
     git.current_dir(laptop.stages(files).path())
@@ -140,7 +140,8 @@ fn on_gitlab_it_writes_a_pipeline_that_starts_now() {
 
     let pipeline: serde_json::Value =
         serde_saphyr::from_str(&read(&laptop, ".gitlab-ci.yml")).unwrap();
-    let (include, inputs) = (&pipeline["include"][0], &pipeline["include"][0]["inputs"]);
+    let include = &pipeline["include"][0];
+    let inputs = &pipeline["include"][0]["inputs"];
     assert_eq!(
         read(&laptop, text(&include["local"])),
         include_str!("../../gitlab-ci-component.yml")
@@ -183,7 +184,7 @@ fn a_project_with_jobs_is_not_told_to_poll_itself() {
 }
 
 #[test]
-fn a_pipeline_file_with_no_jobs_is_not_taken_for_the_poll() {
+fn a_pipeline_file_with_no_jobs_is_not_mistaken_for_the_poll() {
     Laptop::with(&[(".gitlab-ci.yml", "stages: [test]\n")])
         .job(&["init", "--project", "acme/shop"])
         .succeeds()
@@ -314,7 +315,7 @@ fn no_hook_is_written_where_other_repositories_would_run_it(
 #[rstest]
 #[case(".githooks", ".githooks/pre-commit")]
 #[case(".husky/_", ".husky/pre-commit")]
-fn no_hook_is_written_among_the_teams_own(#[case] folder: &str, #[case] hook: &str) {
+fn no_hook_is_written_in_the_teams_own_hooks_folder(#[case] folder: &str, #[case] hook: &str) {
     let laptop = Laptop::with(&[(".githooks/pre-push", "make test\n")]);
     laptop.git(&["config", "core.hooksPath", folder]);
 

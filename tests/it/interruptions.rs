@@ -1,10 +1,10 @@
-//! Running twice equals running once, whichever write goes wrong and however.
+//! A rerun after any failed write gives the same result as one successful run.
 
 use rstest::rstest;
 
 use crate::support::{fixtures::*, *};
 
-/// Leads up to the job that is upset.
+/// Sets up the pull request for the job that gets the fault.
 type Story = fn(ForgeKind) -> Scenario;
 
 fn a_bug_is_found(forge: ForgeKind) -> Scenario {
@@ -37,7 +37,7 @@ fn an_argument_withdraws_it(forge: ForgeKind) -> Scenario {
     pr
 }
 
-/// With the number of earlier reviews in the history, which the transcript leaves out.
+/// Returns the transcript, and the number of earlier reviews in the history, which the transcript leaves out.
 fn everything_on(pr: &Scenario) -> String {
     format!(
         "{}\nhistory: {}",
@@ -54,11 +54,15 @@ fn everything_on(pr: &Scenario) -> String {
 #[case::fixed(the_bug_is_fixed)]
 #[case::rejected(a_command_gets_it_rejected)]
 #[case::withdrawn(an_argument_withdraws_it)]
-fn every_write_is_upset_in_turn(#[values(GitHub, GitLab)] forge: ForgeKind, #[case] story: Story) {
+fn a_job_recovers_from_a_fault_at_each_write(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+    #[case] story: Story,
+) {
     let pr = story(forge);
     let before = pr.world().save();
     pr.ci_runs();
-    let (expected, writes) = (everything_on(&pr), pr.server.writes());
+    let expected = everything_on(&pr);
+    let writes = pr.server.writes();
     assert!(writes.len() >= 5);
 
     for (nth, write) in writes.iter().enumerate() {

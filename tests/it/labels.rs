@@ -67,7 +67,7 @@ fn a_persons_hold_stays_until_they_lift_it(
 }
 
 #[rstest]
-fn a_hold_that_a_person_added_before_ours_outlasts_our_verdict(
+fn a_hold_that_a_person_added_before_ours_stays_when_our_verdict_changes(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).opens_with_question();

@@ -65,12 +65,12 @@ fn agents_and_verification_are_told_and_the_review_says_so(
         );
     }
     expect_in(&result["notes"].to_string(), "in merged pull request 7.");
-    // It is no rule: a confirmed finding still blocks.
+    // An earlier dismissal is not a rule: a confirmed finding still blocks.
     pr.expect_changes_requested();
 }
 
 #[rstest]
-fn an_argument_that_we_answered_teaches_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn an_argument_that_we_answered_is_not_learned(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let earlier = Scenario::on(forge).opens_with_bug().reviewed();
     earlier.model.replies("withdraw", "");
     earlier.replies(AUTHOR, &earlier.thread(), REASON);
@@ -79,7 +79,7 @@ fn an_argument_that_we_answered_teaches_nothing(#[values(GitHub, GitLab)] forge:
 }
 
 #[rstest]
-fn a_dismissal_that_was_undone_teaches_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_dismissal_that_was_undone_is_not_learned(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let earlier = dismissed(forge);
     earlier.says(MAINTAINER, &format!("/fs-reopen {}", earlier.finding_id()));
     earlier.ci_runs();
@@ -104,7 +104,9 @@ fn the_sticky_comment_may_come_after_a_long_discussion() {
 }
 
 #[rstest]
-fn it_follows_a_rename_and_stays_out_of_other_files(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_learned_dismissal_follows_a_rename_and_does_not_apply_to_other_files(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let earlier = dismissed(forge);
     earlier.is_merged();
     let other = earlier.another(8).opens(UNRELATED);
@@ -193,7 +195,7 @@ fn a_signed_state_counts_only_on_its_own_pull_request(#[values(GitHub, GitLab)] 
 }
 
 #[test]
-fn the_gate_is_not_told() {
+fn the_gate_gets_no_earlier_dismissals() {
     let earlier = dismissed(GitHub);
     earlier.is_merged();
     let earlier = earlier

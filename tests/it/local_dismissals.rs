@@ -1,4 +1,4 @@
-//! `dismiss` holds for one branch on one machine.
+//! A local `dismiss` applies to one branch on one machine.
 
 use std::fs;
 
@@ -49,7 +49,7 @@ fn a_dismissal_holds_through_edits_and_fresh_reviews_until_it_is_undone() {
 }
 
 #[test]
-fn it_does_not_reach_another_branch() {
+fn a_dismissal_does_not_apply_to_another_branch() {
     let (laptop, _) = with_price_dismissed();
     laptop.git(&["switch", "--quiet", "--create", "copy"]);
     assert_eq!(open_files(&laptop, &["review"]), format!("{PAGE} {PRICE}"));
@@ -142,7 +142,7 @@ fn a_wrong_dismissal_is_refused() {
 }
 
 #[rstest]
-fn it_does_not_pass_to_a_copy_of_the_line(
+fn a_dismissal_does_not_apply_to_a_copy_of_the_line(
     #[values(&[], &["--fresh"], &["--staged"])] flags: &[&str],
 ) {
     let (laptop, _) = with_price_dismissed();
@@ -153,7 +153,7 @@ fn it_does_not_pass_to_a_copy_of_the_line(
 }
 
 #[rstest]
-fn it_does_not_pass_to_another_secret(#[values(&[], &["--fresh"])] flags: &[&str]) {
+fn a_dismissal_does_not_apply_to_another_secret(#[values(&[], &["--fresh"])] flags: &[&str]) {
     let laptop = Laptop::new();
     let leak = format!("TOKEN = \"{}\"\n", leaked_token());
     laptop.writes(&[("src/keys.py", &leak)]).review();
@@ -172,7 +172,7 @@ fn it_does_not_pass_to_another_secret(#[values(&[], &["--fresh"])] flags: &[&str
 }
 
 #[test]
-fn undoing_it_reopens_nothing_outside_a_reviews_change() {
+fn undoing_a_dismissal_reopens_nothing_outside_the_reviewed_change() {
     let (laptop, id) = with_price_dismissed();
     laptop.review();
     assert_eq!(open_files(&laptop, &["review", PAGE]), PAGE);
@@ -187,7 +187,7 @@ fn undoing_it_reopens_nothing_outside_a_reviews_change() {
 }
 
 #[rstest]
-fn after_its_code_was_gone_it_holds_only_in_the_same_function(
+fn a_dismissal_applies_to_restored_code_only_in_the_same_function(
     #[values("discounted", "with_coupon")] name: &str,
 ) {
     let (laptop, _) = with_price_dismissed();

@@ -54,7 +54,7 @@ fn findings_are_listed_at_their_present_lines() {
 }
 
 #[rstest]
-fn without_a_review_they_say_what_to_do(#[values("findings", "fix")] command: &str) {
+fn without_a_review_findings_and_fix_say_what_to_do(#[values("findings", "fix")] command: &str) {
     Laptop::new()
         .job(&[command])
         .fails_with("run `fs-review review`");
@@ -118,7 +118,7 @@ fn code_is_fixed_where_it_has_moved_to() {
 #[rstest]
 #[case::replaces(FIXED_LINE.to_owned())]
 #[case::only_adds(format!("    size += 1\n{BUGGY_LINE}"))]
-fn fixing_twice_equals_fixing_once_and_spares_a_copy(#[case] new: String) {
+fn fix_is_idempotent_and_does_not_change_a_copy(#[case] new: String) {
     let copy = format!("\n\ndef all_but_last(items, start, size):\n{BUGGY_LINE}\n");
     let laptop = reviewed(
         &format!("{PAGE_BUGGY}{copy}"),
@@ -143,7 +143,7 @@ fn fixing_twice_equals_fixing_once_and_spares_a_copy(#[case] new: String) {
     format!("def a(items, start, size):\n{BUGGY_LINE}\n{}", PAGE_BUGGY.replace(BUGGY_LINE, "    pass")),
     "may be other code"
 )]
-fn code_that_is_not_surely_the_same_is_skipped(#[case] now: String, #[case] why: &str) {
+fn code_without_a_certain_match_is_skipped(#[case] now: String, #[case] why: &str) {
     let laptop = reviewed(PAGE_BUGGY, [off_by_one()]);
     let outcome = laptop.writes(&[(PAGE, &now)]).json(&["fix"]);
     expect_in(each(&outcome["skipped"], "reason")[0], why);
@@ -190,7 +190,8 @@ fn several_changes_in_a_file_are_applied_unless_they_overlap() {
 #[test]
 fn ids_choose_the_findings_and_a_dismissed_one_is_left_alone() {
     let laptop = Laptop::with_two_findings();
-    let (page, price) = (laptop.finding_in(PAGE), laptop.finding_in(PRICE));
+    let page = laptop.finding_in(PAGE);
+    let price = laptop.finding_in(PRICE);
     laptop
         .job(&["fix", &page, "0a1b2c3d"])
         .fails_with("nothing was changed");

@@ -67,7 +67,7 @@ fn the_base_is_found_and_named(#[case] commands: &str, #[case] base: &str) {
 }
 
 #[test]
-fn the_branch_that_the_repository_began_with_is_the_base_when_no_name_tells() {
+fn the_first_branch_is_the_base_when_none_has_a_usual_name() {
     let laptop = Laptop::new();
     run_all(
         &laptop,
@@ -153,7 +153,7 @@ fn untracked_files_that_are_not_source_reach_no_model_and_are_listed() {
 }
 
 #[test]
-fn nothing_untracked_fails_a_review() {
+fn untracked_files_never_fail_a_review() {
     let laptop = Laptop::new();
     laptop.commits(CLEAN).writes(UNRELATED).writes(&[
         ("huge.py", &numbered("value", 400_000)),
@@ -218,7 +218,7 @@ fn a_sparse_checkout_shows_only_what_changed(
 }
 
 #[test]
-fn a_clone_without_a_checkout_has_deleted_nothing() {
+fn a_clone_without_a_checkout_shows_no_deletions() {
     let laptop = Laptop::new();
     laptop.commits(CLEAN);
     run_all(&laptop, "clone -q --no-checkout . copy");

@@ -1,4 +1,4 @@
-//! A local review remembers its branch, and is never wrong because of that.
+//! A local review reuses its branch's memory, and gives the same result as without it.
 
 use std::{fs, path::PathBuf, thread};
 
@@ -185,7 +185,7 @@ fn an_incomplete_review_is_finished_by_the_next() {
 #[case::edited(|text: &str| text.replace("\"open\"", "{\"fixed\":null}"), "damaged")]
 #[case::other_json(|_: &str| "{\"version\":1}".to_owned(), "damaged")]
 #[case::newer(|_: &str| "{\"version\":2}".to_owned(), "a newer fs-review")]
-fn damage_costs_a_fresh_review_and_no_dismissal(
+fn a_damaged_memory_causes_a_fresh_review_and_keeps_dismissals(
     #[case] damage: fn(&str) -> String,
     #[case] why: &str,
 ) {

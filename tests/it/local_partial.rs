@@ -28,7 +28,7 @@ fn a_partial_review_says_so_and_the_next_whole_one_reads_the_rest(#[case] part: 
     text.expect_said("1 blocking finding (partial review).");
     laptop.model.expect_no_calls();
 
-    // Agents now miss the first bug, and it is kept all the same.
+    // Agents now miss the first bug, but its finding is kept.
     laptop.model.finds_nothing();
     laptop.model.finds(wrong_discount());
     let whole = laptop.review();
@@ -117,7 +117,8 @@ fn other_rules_are_tried_without_touching_the_branchs_review(#[values(".", "tria
 #[test]
 fn a_result_made_under_other_rules_approves_nothing() {
     let pr = Scenario::on(GitHub).opens_with_bug();
-    let (clone, result) = (pr.cloned(), pr.file("review.json"));
+    let clone = pr.cloned();
+    let result = pr.file("review.json");
     std::fs::write(clone.join(".fs-review.yaml"), "ignore: [src/]\n").unwrap();
     let url = format!("{}/pull/{}", pr.world().web_url(), pr.number);
     let args = ["review", "--pr", &url, "--rules", ".", "--output", &result];
@@ -164,7 +165,7 @@ fn a_path_is_read_again_if_it_may_have_caused_a_finding_elsewhere() {
 }
 
 #[test]
-fn a_staged_review_starts_anew_after_a_commit() {
+fn a_staged_review_starts_over_after_a_commit() {
     let laptop = with_two_bugs();
     laptop.json(&["review", "--staged"]);
     laptop
@@ -192,7 +193,7 @@ fn many_partial_reviews_lose_no_finding() {
 }
 
 #[test]
-fn a_finding_whose_line_was_edited_is_not_doubled_by_a_staged_review() {
+fn a_finding_whose_line_was_edited_is_not_duplicated_by_a_staged_review() {
     let laptop = Laptop::new();
     laptop.model.finds(wrong_discount());
     laptop.writes(&[(PRICE, PRICE_BUGGY)]).review();

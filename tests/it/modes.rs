@@ -1,4 +1,4 @@
-//! Modes, agents, skills, rules and labels: what a team can make its own.
+//! Modes, agents, skills, rules and labels: what a team can customize.
 
 use rstest::rstest;
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ fn triage_picks(model: &Model, agents: &[&str]) {
 #[case::verified("verified", 1, 1, "request-changes")]
 #[case::single("single", 1, 0, "request-changes")]
 #[case::checks("checks", 0, 0, "comment")]
-fn a_mode_says_who_reads_and_whether_it_is_verified(
+fn a_mode_selects_the_agents_and_whether_findings_are_verified(
     #[case] mode: &str,
     #[case] readers: usize,
     #[case] verifications: usize,
@@ -69,7 +69,8 @@ fn a_small_change_gets_two_agents_unless_its_path_is_sensitive() {
 
 #[test]
 fn moved_lines_do_not_make_a_change_large() {
-    let (kept, moved) = (numbered("kept", 60), numbered("moved", 30));
+    let kept = numbered("kept", 60);
+    let moved = numbered("moved", 30);
     let laptop = Laptop::with(&[("old.py", &format!("{kept}{moved}"))]);
     laptop.commits(&[("old.py", &kept), ("new.py", &moved)]);
     assert_eq!(
@@ -79,7 +80,7 @@ fn moved_lines_do_not_make_a_change_large() {
 }
 
 #[test]
-fn triage_picks_the_specialists_and_if_it_fails_all_that_match_run() {
+fn triage_picks_the_agents_and_if_it_fails_all_that_match_run() {
     let laptop = Laptop::new();
     triage_picks(
         &laptop.commits(&[("big.py", &numbered("value", 20))]).model,
@@ -108,7 +109,7 @@ fn triage_picks_the_specialists_and_if_it_fails_all_that_match_run() {
 }
 
 #[test]
-fn mode_triage_shows_the_reader_only_the_top_flagged_batches() {
+fn mode_triage_shows_the_agent_only_the_top_flagged_batches() {
     let laptop = Laptop::with(&[(SETTINGS, "mode: triage\ntriage: {max_batches: 1}")]);
     laptop.commits(&[
         ("a.py", "first_value = 1\n"),
@@ -287,7 +288,7 @@ fn the_comment_level_caps_remarks_and_the_rest_are_counted() {
 }
 
 #[rstest]
-fn a_change_that_breaks_the_settings_is_told_so(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_change_that_breaks_the_settings_is_reported(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(&[(SETTINGS, "advisory: true\nmode: agnets\n")]);
     pr.ci_runs();
 

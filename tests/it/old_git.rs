@@ -9,7 +9,7 @@ use crate::support::{fixtures::*, *};
 
 const MESSAGE: &str = "git 2.34 is too old";
 
-/// A `git` that gives an old version, refuses the options that this version lacks, and runs the real one otherwise.
+/// A `git` that reports an old version, refuses the options that this version lacks, and runs the real one otherwise.
 struct OldGit(TempDir);
 
 impl OldGit {

@@ -12,7 +12,7 @@ fn reviewed_on_request(pr: Scenario) -> Scenario {
 }
 
 #[test]
-fn a_fork_that_is_approved_from_a_comment_gets_no_label_that_would_outlive_the_commit() {
+fn a_fork_that_is_approved_from_a_comment_gets_no_label_that_could_go_stale() {
     let pr = reviewed_on_request(Scenario::on(GitHub).by(OUTSIDER).forked().opens(CLEAN));
 
     pr.expect_standing(Standing {

@@ -19,7 +19,7 @@ fn words(random: &mut Rng, count: usize) -> String {
     (0..count).map(|_| word()).join(" ")
 }
 
-/// Plants `count` bugs that each quote `lines` lines, and gives the text of their file.
+/// Plants `count` bugs that each quote `lines` lines, and returns the text of their file.
 fn plant(pr: &Scenario, file: &str, count: u32, lines: u32) -> String {
     let mut random = Rng::with_seed(count.into());
     let mut text = String::new();

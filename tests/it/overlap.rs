@@ -1,4 +1,4 @@
-//! Two jobs on one pull request end in the right state, whichever write the first is held at while the second runs.
+//! Overlapping jobs on one pull request end in the right state. The first pauses at each write while the second runs.
 
 use rstest::rstest;
 
@@ -120,7 +120,7 @@ fn two_jobs_that_reopen_a_finding_leave_one_reply(#[values(GitHub, GitLab)] forg
 }
 
 #[rstest]
-fn a_slow_dismissal_neither_approves_a_newer_commit_nor_is_lost(
+fn a_slow_dismissal_is_kept_and_does_not_approve_a_newer_commit(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     for nth in 0.. {

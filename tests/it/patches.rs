@@ -76,7 +76,7 @@ fn series() -> Laptop {
 }
 
 #[rstest]
-fn a_series_is_its_net_change(
+fn a_series_is_reviewed_as_its_net_change(
     #[values(
         "format-patch --stdout main",
         "log --patch main..",
@@ -129,7 +129,7 @@ fn a_commit_and_its_revert_are_no_change(
 }
 
 #[test]
-fn a_file_that_became_a_link_fits_the_checkout() {
+fn a_patch_that_turns_a_file_into_a_link_applies() {
     let laptop = Laptop::new();
     let page = laptop.path().join(PAGE);
     fs::remove_file(&page).unwrap();
@@ -151,7 +151,7 @@ fn a_file_that_became_a_link_fits_the_checkout() {
 }
 
 #[test]
-fn a_patch_that_would_fit_twice_is_known_to_be_applied() {
+fn an_applied_patch_is_detected_even_if_it_would_apply_again() {
     let lines = "step()\n".repeat(8);
     let laptop = Laptop::with(&[("a.py", &lines)]);
     laptop.commits(&[("a.py", &format!("{lines}{SWALLOWS}{lines}"))]);
@@ -166,7 +166,7 @@ fn a_patch_that_would_fit_twice_is_known_to_be_applied() {
 }
 
 #[test]
-fn a_patch_that_powershell_saved_fits_the_checkout() {
+fn a_patch_that_powershell_saved_applies() {
     let laptop = series();
     let patch = String::from_utf8(output(&laptop, "diff main")).unwrap();
     let saved = format!("\u{feff}{}", patch.replace('\n', "\r\n"));
@@ -178,7 +178,7 @@ fn a_patch_that_powershell_saved_fits_the_checkout() {
 }
 
 #[rstest]
-fn a_binary_file_does_not_keep_the_rest_from_fitting(
+fn a_binary_file_does_not_stop_the_rest_from_applying(
     #[values("diff main", "diff --binary main")] command: &str,
 ) {
     let laptop = Laptop::new();

@@ -1,4 +1,4 @@
-//! People have the last word: dismissals, overrides and approvals.
+//! People's decisions: dismissals, overrides and approvals.
 
 use rstest::rstest;
 
@@ -11,7 +11,7 @@ fn left_to_a_person(forge: ForgeKind) -> Scenario {
 }
 
 #[rstest]
-fn a_dismissal_holds_for_good_and_later_agents_are_told_why(
+fn a_dismissal_persists_and_later_agents_get_its_reason(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
@@ -73,7 +73,9 @@ fn neither_a_triager_nor_the_author_alone_can_clear_a_blocking_finding(
 }
 
 #[rstest]
-fn a_setting_lets_someone_who_works_alone_clear_it(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_setting_lets_the_author_dismiss_a_blocking_finding(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge)
         .with_settings("author_may_clear: true")
         .opens_with_bug()
@@ -99,7 +101,7 @@ fn an_unknown_id_or_a_missing_reason_is_answered() {
 }
 
 #[rstest]
-fn resolving_a_thread_by_hand_dismisses_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn resolving_a_thread_does_not_dismiss_the_finding(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     pr.resolves(AUTHOR, &pr.thread());
     pr.author_pushes(UNRELATED);
@@ -129,7 +131,7 @@ fn an_override_turns_one_commit_green_during_an_outage(#[values(GitHub, GitLab)]
 }
 
 #[rstest]
-fn an_override_outlasts_a_rerun_and_approves_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn an_override_survives_a_rerun_and_does_not_approve(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     pr.says(MAINTAINER, "/fs-override a hotfix");
     pr.ci().without_model().succeeds();
@@ -141,7 +143,7 @@ fn an_override_outlasts_a_rerun_and_approves_nothing(#[values(GitHub, GitLab)] f
 }
 
 #[rstest]
-fn a_persons_approval_settles_a_manual_review_until_it_is_withdrawn(
+fn a_persons_approval_satisfies_a_manual_review_until_it_is_withdrawn(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = left_to_a_person(forge);
@@ -156,7 +158,9 @@ fn a_persons_approval_settles_a_manual_review_until_it_is_withdrawn(
 }
 
 #[rstest]
-fn the_author_a_triager_and_a_bot_settle_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn approvals_by_the_author_a_triager_or_a_bot_do_not_count(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = left_to_a_person(forge);
     for person in [forge.bot(), AUTHOR, TRIAGER] {
         pr.is_approved_by(person);
@@ -167,7 +171,7 @@ fn the_author_a_triager_and_a_bot_settle_nothing(#[values(GitHub, GitLab)] forge
 }
 
 #[rstest]
-fn an_approval_of_an_earlier_commit_settles_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn an_approval_of_an_earlier_commit_does_not_count(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = left_to_a_person(forge);
     pr.is_approved_by(MAINTAINER);
     pr.author_pushes(UNRELATED);
@@ -197,7 +201,7 @@ fn a_run_after_a_dismissal_writes_nothing(#[values(GitHub, GitLab)] forge: Forge
 }
 
 #[rstest]
-fn an_approval_settles_a_drafts_manual_review_as_its_comment_says(
+fn an_approval_satisfies_a_drafts_manual_review_as_its_comment_says(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).draft().opens(CLEAN);
@@ -211,7 +215,7 @@ fn an_approval_settles_a_drafts_manual_review_as_its_comment_says(
 }
 
 #[rstest]
-fn an_approval_against_another_target_settles_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn an_approval_against_another_target_does_not_count(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = left_to_a_person(forge);
     pr.is_approved_by(MAINTAINER);
     pr.ci_runs();
@@ -257,7 +261,7 @@ fn a_more_severe_finding_on_the_same_code_does_not_hide_the_category_that_blocks
 }
 
 #[rstest]
-fn another_command_does_not_open_an_outsiders_commit_to_review(
+fn another_command_does_not_authorize_a_review_of_an_outsiders_commit(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge).by(OUTSIDER).opens(CLEAN);

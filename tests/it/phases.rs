@@ -48,7 +48,7 @@ fn a_missing_result_publishes_failure(#[values(GitHub, GitLab)] forge: ForgeKind
 }
 
 #[rstest]
-fn a_skip_is_a_skip_in_every_phase(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_skipped_pull_request_is_skipped_in_every_phase(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).draft().opens(CLEAN);
     for name in ["begin", "review", "publish"] {
         phase(&pr, name).succeeds();
@@ -58,7 +58,7 @@ fn a_skip_is_a_skip_in_every_phase(#[values(GitHub, GitLab)] forge: ForgeKind) {
 }
 
 #[rstest]
-fn publish_works_the_verdict_out_again(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn publish_recomputes_the_verdict(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_bug();
     phase(&pr, "review").succeeds();
     let mut result = read_json(pr.file("review.json"));
@@ -115,7 +115,7 @@ fn fullsends_approval_is_lowered_for_a_protected_path(#[values(GitHub, GitLab)] 
 }
 
 #[test]
-fn a_merge_group_is_as_good_as_its_worst_pull_request() {
+fn a_merge_group_gets_the_worst_verdict_of_its_pull_requests() {
     let clean = Scenario::on(GitHub).opens(UNRELATED).reviewed();
     let buggy = clean.another(8).opens_with_bug().reviewed();
     let unreviewed = clean.another(9).opens(&[("new.py", "new = 1\n")]);

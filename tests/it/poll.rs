@@ -1,11 +1,11 @@
-//! A scheduled poll of GitLab: what it finds, what it leaves alone, and how it gets over failures.
+//! A scheduled poll of GitLab: what it finds, what it skips, and how it recovers from failures.
 
 use chrono::{TimeDelta, Utc};
 use serde_json::Value;
 
 use crate::support::{fixtures::*, *};
 
-/// A job of a scheduled pipeline, which is told of no merge request.
+/// A job of a scheduled pipeline, which has no merge request variables.
 fn poll<'a>(mr: &'a Scenario, options: &[&str]) -> Job<'a> {
     let job = mr
         .job(&[&["poll"], options].concat())
@@ -129,7 +129,7 @@ fn a_command_is_found_although_the_merge_request_was_not_updated() {
 }
 
 #[test]
-fn an_approval_settles_a_manual_review_and_taking_it_back_undoes_that() {
+fn an_approval_satisfies_a_manual_review_until_it_is_withdrawn() {
     let mr = Scenario::on(GitLab).opens(BUGGY);
     mr.model.finds(off_by_one().with("label", "question"));
     let mr = polled(mr);
@@ -190,7 +190,7 @@ fn the_backlog_waits_for_an_earlier_start_or_a_backfill() {
 }
 
 #[test]
-fn what_the_cap_holds_back_is_reviewed_by_the_next_poll() {
+fn merge_requests_over_the_cap_are_reviewed_by_the_next_poll() {
     let first = Scenario::on(GitLab).opens(CLEAN);
     let second = first.another(8).opens(UNRELATED);
     poll(&first, &["--max-reviews-per-poll", "1"])
@@ -218,7 +218,7 @@ fn a_review_that_keeps_failing_is_tried_three_times_and_then_only_when_asked() {
 }
 
 #[test]
-fn an_unreadable_merge_request_holds_up_no_other_and_is_given_up_with_the_reason() {
+fn an_unreadable_merge_request_blocks_no_other_and_is_given_up_with_the_reason() {
     let broken = Scenario::on(GitLab).opens(CLEAN);
     let sound = broken.another(8).opens(UNRELATED);
     broken
@@ -379,7 +379,7 @@ fn a_new_description_is_tried_although_the_old_one_was_given_up() {
 }
 
 #[rstest::rstest]
-fn past_the_daily_limit_each_thing_is_handled_once(#[values(false, true)] advisory: bool) {
+fn past_the_daily_limit_each_event_is_handled_once(#[values(false, true)] advisory: bool) {
     let mr = polled(
         Scenario::on(GitLab)
             .with_settings(&format!("advisory: {advisory}"))

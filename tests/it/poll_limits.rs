@@ -14,7 +14,7 @@ fn opens_another(mr: &Scenario, number: u64) -> Scenario {
 }
 
 #[test]
-fn an_outage_of_the_forge_counts_as_no_try() {
+fn a_forge_outage_does_not_count_as_an_attempt() {
     let mr = Scenario::on(GitLab).opens(CLEAN);
     mr.scheduled_poll(&[]).succeeds();
     mr.model.finds(off_by_one());
@@ -63,7 +63,7 @@ fn the_longest_waiting_merge_request_gets_the_last_review_even_if_it_loads_slowl
     assert!(second.status().is_none());
 }
 
-/// A poll that emits a pipeline, and then that pipeline's jobs.
+/// Runs a poll that emits a pipeline, and then that pipeline's jobs.
 fn poll_with_child_jobs(mr: &Scenario) {
     let file = mr.file("child.yml");
     mr.scheduled_poll(&["--emit-pipeline", &file, CAP, "2"])
@@ -102,7 +102,7 @@ fn merge_requests_that_refuse_our_notes_take_turns_and_are_given_up() {
 }
 
 #[test]
-fn merge_requests_that_wait_behind_the_cap_cost_next_to_no_requests() {
+fn merge_requests_over_the_cap_need_few_requests() {
     let requests_with = |waiting: u64| {
         let mr = Scenario::on(GitLab).opens(CLEAN);
         for number in 8..8 + waiting {

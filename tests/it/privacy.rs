@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::{fixtures::*, *};
 
-/// It stands for each made-up secret below. It looks like a word, so only its place gives it away.
+/// The value of each fake secret below. It looks like a word, so only its context marks it as a secret.
 const SECRET: &str = "quincejam";
 const PRIVATE_WORDS: &str = "Northwind leaves on Monday";
 

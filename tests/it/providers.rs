@@ -21,7 +21,7 @@ fn shop() -> Laptop {
     shop_with("mode: agents")
 }
 
-/// Makes the same checkout in a mode with one reader and no verification.
+/// Makes the same checkout in a mode with one agent and no verification.
 fn shop_with_one_reader() -> Laptop {
     shop_with("mode: single")
 }
@@ -42,7 +42,7 @@ fn needs_a_tool_to_find_the_bug(model: &Model) {
     model.script(|call| call.tool_results().is_empty().then(read_hidden_file));
 }
 
-/// Expects a complete review that blocks on the bug, and gives it.
+/// Expects a complete review that blocks on the bug, and returns it.
 #[track_caller]
 fn expect_bug_found(review: Job) -> Value {
     let result = review.run().json();
@@ -55,7 +55,7 @@ fn expect_bug_found(review: Job) -> Value {
     result
 }
 
-/// Expects an incomplete review, and gives it.
+/// Expects an incomplete review, and returns it.
 #[track_caller]
 fn expect_incomplete(review: Job) -> Value {
     let result = review.run().json();
@@ -64,7 +64,7 @@ fn expect_incomplete(review: Job) -> Value {
     result
 }
 
-/// Expects that a review with tool turns finds and verifies the bug, and gives it.
+/// Expects that a review with tool turns finds and verifies the bug, and returns the review.
 #[track_caller]
 fn expect_whole_review(provider: &Provider) -> Value {
     needs_a_tool_to_find_the_bug(&provider.model);
@@ -129,7 +129,7 @@ fn every_service_gives_a_whole_review_and_its_tokens_are_counted(
 #[case::gemini_that_takes_a_schema_or_tools(Gemini, "gemini/gemini-2.5-pro")]
 #[case::the_same_in_chat_form(GeminiCompatible, "openai-compatible/gemini-2.5-pro")]
 #[case::newest_gemini(Gemini, "gemini/gemini-4-carbon")]
-fn what_is_documented_about_a_model_needs_no_refused_request(
+fn documented_model_limits_are_known_without_a_refused_request(
     #[case] service: Service,
     #[case] id: &str,
 ) {

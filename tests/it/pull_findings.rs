@@ -20,7 +20,7 @@ fn url(pr: &Scenario) -> String {
 }
 
 #[rstest]
-fn they_are_found_by_address_by_number_and_by_branch(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn findings_are_found_by_url_by_number_and_by_branch(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_two_bugs().reviewed();
     pr.replies(
         MAINTAINER,
@@ -28,7 +28,8 @@ fn they_are_found_by_address_by_number_and_by_branch(#[values(GitHub, GitLab)] f
         "/fs-dismiss intended",
     );
     let pr = read_by_a_person(pr.reviewed());
-    let (clone, seen) = (pr.cloned(), pr.server.requests().len());
+    let clone = pr.cloned();
+    let seen = pr.server.requests().len();
 
     for flags in [
         &["--pr", &url(&pr)][..],
@@ -112,7 +113,7 @@ fn an_outsiders_copy_of_a_review_is_not_applied(#[values(GitHub, GitLab)] forge:
 }
 
 #[rstest]
-fn findings_outlive_the_summary_comment(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn findings_are_listed_after_the_summary_is_deleted(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     pr.summary_is_deleted();
     let pr = read_by_a_person(pr);
@@ -122,7 +123,7 @@ fn findings_outlive_the_summary_comment(#[values(GitHub, GitLab)] forge: ForgeKi
 }
 
 #[test]
-fn a_strangers_branch_of_the_same_name_is_not_taken() {
+fn an_outsiders_branch_of_the_same_name_is_not_used() {
     let pr = Scenario::on(GitHub).forked().opens_with_bug().reviewed();
     let laptop = Laptop::new();
     laptop.git(&["remote", "add", "origin", &pr.world().web_url()]);
@@ -142,7 +143,9 @@ fn a_public_pull_request_needs_no_token() {
 }
 
 #[rstest]
-fn a_token_that_cannot_fetch_the_code_still_lists_them(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_token_that_cannot_fetch_the_code_still_lists_findings(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = read_by_a_person(Scenario::on(forge).opens_with_bug().reviewed());
     pr.server
         .inject(Fault::when(Request::is_git, Upset::status(403)).always());

@@ -1,4 +1,4 @@
-//! After a push, agents read the new lines and what they affect, and the rest keeps its earlier reading.
+//! After a push, agents read the new lines and what they affect, and the earlier review of the rest is reused.
 
 use rstest::rstest;
 use serde_json::json;
@@ -253,7 +253,7 @@ fn a_push_that_could_not_be_read_is_not_approved_on_the_earlier_reading() {
 }
 
 #[test]
-fn a_small_push_goes_to_the_specialists_that_it_concerns() {
+fn a_small_push_goes_to_the_relevant_agents() {
     let agent =
         "---\nname: Stock\ndescription: Stock.\nfile_types: [stock.py]\n---\nCount the stock.\n";
     let pr = Scenario::on(GitHub)

@@ -5,7 +5,9 @@ use rstest::rstest;
 use crate::support::{fixtures::*, *};
 
 #[rstest]
-fn merged_pull_requests_are_reviewed_as_they_stood(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn merged_pull_requests_are_reviewed_as_they_were_at_the_time(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let buggy = Scenario::on(forge).opens_with_bug();
     let clean = buggy.another(8).opens(UNRELATED);
     buggy.is_merged();
@@ -29,7 +31,7 @@ fn merged_pull_requests_are_reviewed_as_they_stood(#[values(GitHub, GitLab)] for
 }
 
 #[rstest]
-fn what_cannot_be_replayed_is_counted_apart(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn what_cannot_be_replayed_is_counted_separately(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let merged = Scenario::on(forge).opens_with_bug();
     merged.another(8).opens(UNRELATED);
     merged.is_merged();
@@ -45,7 +47,7 @@ fn what_cannot_be_replayed_is_counted_apart(#[values(GitHub, GitLab)] forge: For
 }
 
 #[test]
-fn a_failed_review_is_no_pass() {
+fn a_failed_review_does_not_count_as_a_pass() {
     let pr = Scenario::on(GitHub).opens_with_bug();
     pr.is_merged();
     pr.model.script(|_| Some(Reply::Status(401)));
@@ -83,7 +85,7 @@ fn outside_ci_the_repository_is_the_checkouts_origin() {
 }
 
 #[rstest]
-fn todays_approval_policy_can_be_tried(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn the_current_approval_policy_can_be_tried(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let small = Scenario::on(forge).opens(CLEAN);
     let sensitive = small.another(8).opens(&[("src/login.py", "tries = 3\n")]);
     small.is_merged();

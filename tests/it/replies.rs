@@ -148,7 +148,7 @@ fn replies_can_be_turned_off(#[values(GitHub, GitLab)] forge: ForgeKind) {
 }
 
 #[rstest]
-fn a_withdrawal_outlasts_reviews_until_the_code_is_fixed(
+fn a_withdrawal_persists_across_reviews_until_the_code_is_fixed(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = withdrawn_by_the_author(forge);
@@ -227,7 +227,7 @@ fn an_answer_that_an_outage_held_back_is_posted_by_the_next_job() {
 }
 
 #[test]
-fn a_comment_on_a_fork_does_not_have_a_failed_review_tried_again() {
+fn a_comment_on_a_fork_does_not_retry_a_failed_review() {
     let pr = Scenario::on(GitHub).forked().opens(BUGGY);
     pr.model.answers(Stage::Agent, Reply::Refusal);
     pr.ci().exits(3);
@@ -338,7 +338,7 @@ fn a_finding_is_verified_again_three_times_at_most(#[values(GitHub, GitLab)] for
 }
 
 #[test]
-fn arguments_that_are_posted_at_once_do_not_get_round_the_limit() {
+fn arguments_that_are_posted_at_once_do_not_bypass_the_limit() {
     let pr = blocked(GitHub);
     is_persuaded(&pr);
     let last = (0..4)
@@ -366,7 +366,7 @@ fn an_argument_in_a_general_comment_closes_the_findings_thread(
 }
 
 #[rstest]
-fn a_failure_is_said_and_leaves_the_verdict(
+fn a_failed_reply_is_reported_and_does_not_change_the_verdict(
     #[values(Stage::Reply, Stage::Verification)] stage: Stage,
 ) {
     let pr = blocked(GitHub);
@@ -380,7 +380,7 @@ fn a_failure_is_said_and_leaves_the_verdict(
 }
 
 #[rstest]
-fn replies_have_a_daily_limit_that_is_said_once(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn replies_have_a_daily_limit_that_is_reported_once(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = blocked(forge);
     let questions = [(); 4].map(|()| {
         let question = pr.replies(AUTHOR, &pr.thread(), "Why?");
@@ -425,7 +425,7 @@ fn a_reply_has_a_budget() {
 }
 
 #[rstest]
-fn a_models_reply_stays_text(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_models_reply_is_escaped(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = blocked(forge);
     pr.model.replies(
         "answer",

@@ -1,4 +1,4 @@
-//! A later review costs only what changed, and says nothing twice.
+//! A later review reads only what changed, and posts no duplicates.
 
 use rstest::rstest;
 
@@ -56,7 +56,7 @@ fn a_token_that_cannot_resolve_answers_once(#[values(GitHub, GitLab)] forge: For
 }
 
 #[rstest]
-fn a_push_has_only_what_changed_read_again(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn after_a_push_only_what_changed_is_read_again(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     pr.author_pushes(UNRELATED);
     pr.ci_runs();
@@ -202,7 +202,7 @@ fn a_stale_approval_is_gone_after_the_begin_phase(
 }
 
 #[test]
-fn new_rules_on_the_target_have_the_change_read_again() {
+fn new_rules_on_the_target_cause_a_new_review() {
     let pr = Scenario::on(GitHub).opens(CLEAN).reviewed();
     pr.branch_gains("main", &[("AGENTS.md", "Pages are numbered from one.\n")]);
     pr.ci_runs();
@@ -300,7 +300,7 @@ fn a_forks_change_request_starts_no_fix_agent(#[values(GitHub, GitLab)] forge: F
 }
 
 #[rstest]
-fn a_finding_goes_when_its_file_is_ignored(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_finding_is_closed_when_its_file_is_ignored(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_bug().reviewed();
     pr.branch_gains("main", &[(".fs-review.yaml", "ignore: [page.py]\n")]);
     pr.ci_runs();

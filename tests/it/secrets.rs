@@ -154,7 +154,7 @@ fn a_deleted_file_and_an_uncommitted_removal_are_found_locally() {
 }
 
 #[test]
-fn secrets_of_the_target_branch_are_not_the_changes() {
+fn secrets_from_the_target_branch_are_not_reported() {
     let old = with_token().replace("R7", "Q8");
     let laptop = Laptop::with(&[("src/old.py", &old)]);
     laptop.git(&["mv", "src/old.py", "src/renamed.py"]);

@@ -131,7 +131,7 @@ fn fullsends_comment_is_adopted_with_its_history(#[case] forge: ForgeKind, #[cas
 }
 
 #[test]
-fn the_change_request_that_fullsend_left_is_retired() {
+fn the_change_request_that_fullsend_left_does_not_block_approval() {
     let mr = Scenario::on(GitLab).opens(CLEAN);
     mr.world().start_thread(
         mr.number,

@@ -83,7 +83,7 @@ fn a_missing_source_is_an_error() {
 }
 
 #[test]
-fn the_page_has_plots_and_keeps_names_as_text() {
+fn the_page_has_plots_and_escapes_names() {
     let agents = json!({"agents": [{"agent": "<script>", "reviews": 1, "invalid": 5}]});
     let folder = folder_with_ledger(&line(4, "approve", "", agents));
     Job::new(
@@ -97,7 +97,7 @@ fn the_page_has_plots_and_keeps_names_as_text() {
     expect_not_in(&page, "<script");
 }
 
-/// A finding from its words: the id, the status, the place, the category, the agent, the title, who and why.
+/// Builds a finding from its fields: id, status, location, category, agent, title, who decided and why.
 fn finding(words: &str) -> Value {
     let words: Vec<_> = words.split(" | ").chain(["", ""]).collect();
     let (file, line) = words[2].rsplit_once(':').unwrap();
@@ -168,7 +168,7 @@ fn every_format_has_the_reasons_and_the_rule() {
 }
 
 #[test]
-fn a_reopened_finding_is_open_and_no_noise() {
+fn a_reopened_finding_counts_as_open_and_not_as_noise() {
     let dismissed = ["a | dismissed | a.py:1 | other | style | Typo | maintainer | Intended"];
     let reopened = finding("a | open | a.py:1 | other | style | Typo");
     let update = json!({"version": 2, "kind": "update", "agents": [], "findings": [reopened]});
@@ -192,7 +192,7 @@ fn the_text_cuts_a_long_list_and_the_page_does_not() {
 }
 
 #[test]
-fn what_people_wrote_stays_text() {
+fn what_people_wrote_is_escaped() {
     let words = "<script>\u{1b}[2J\u{202e}\n::error::x ##[group]";
     let dismissed =
         format!("a | dismissed | {words}:1 | {words} | {words} | {words} | {words} | {words}");

@@ -117,7 +117,7 @@ fn an_override_is_reported_after_a_push_has_ended_it(#[values(GitHub, GitLab)] f
 }
 
 #[test]
-fn waiting_for_the_daily_limit_is_no_review() {
+fn waiting_for_the_daily_limit_does_not_count_as_a_review() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     ci(&pr).succeeds();
     pr.author_pushes(UNRELATED);

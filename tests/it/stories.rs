@@ -1,4 +1,4 @@
-//! Stories that hold on every forge. Each runs on the two fakes and on a real Gitea.
+//! Scenarios that must pass on every forge. Each runs on the two fakes and on a real Gitea.
 
 use std::thread;
 
@@ -246,7 +246,7 @@ fn expect_the_same_end_after_every_kill<C: Conversation>(story: impl Fn() -> C +
             difference.unified_diff()
         );
     };
-    // Most of the time goes to waiting for Gitea, so the kills run side by side.
+    // Most of the time goes to waiting for Gitea, so the cases run in parallel.
     thread::scope(|scope| {
         for nth in 0..writes.len() {
             scope.spawn(move || kill_and_rerun(nth));

@@ -1,4 +1,4 @@
-//! One-click suggestions, and text that must stay text in a comment.
+//! One-click suggestions, and escaping of text in comments.
 
 use rstest::rstest;
 
@@ -48,7 +48,7 @@ fn a_file_that_a_suggestion_would_damage_gets_none(#[case] stored: Vec<u8>) {
 }
 
 #[rstest]
-fn a_models_and_a_persons_words_stay_text(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn text_from_a_model_or_a_person_is_escaped(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let words = "Step #1 of __init__ drops *args and `**kwargs`.";
     let posted = r"Step `#1` of \_\_init\_\_ drops \*args and `**kwargs`.";
     let pr = Scenario::on(forge).opens(BUGGY);

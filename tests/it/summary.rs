@@ -18,7 +18,9 @@ fn summaries(pr: &Scenario) -> usize {
 }
 
 #[rstest]
-fn it_names_only_places_that_are_in_the_change(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn the_summary_names_only_places_that_are_in_the_change(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = opens_large(Scenario::on(forge));
     let place = |file, line| json!({ "file": file, "line": line, "why": "It matters" });
     let places = [
@@ -78,7 +80,7 @@ fn a_large_change_takes_one_short_call_without_tools() {
 #[case::turned_off("summary: false", 11, 0)]
 #[case::gate("mode: gate", 11, 0)]
 #[case::checks("mode: checks", 11, 0)]
-fn it_depends_on_the_size_and_the_settings(
+fn the_size_and_the_settings_decide_whether_there_is_a_summary(
     #[case] settings: &str,
     #[case] lines: usize,
     #[case] calls: usize,
@@ -93,7 +95,7 @@ fn it_depends_on_the_size_and_the_settings(
 }
 
 #[test]
-fn the_commit_hook_asks_for_none() {
+fn the_commit_hook_requests_no_summary() {
     let laptop = Laptop::new();
     laptop.stages(&[(SIZES, &numbered("size", 20))]);
     laptop.job(&["local"]).succeeds();
@@ -106,7 +108,7 @@ fn the_commit_hook_asks_for_none() {
 #[case(GitHub, "agents")]
 #[case(GitLab, "agents")]
 #[case(GitHub, "triage")]
-fn it_is_asked_for_again_only_after_a_large_push_or_a_request(
+fn the_summary_is_rewritten_only_after_a_large_push_or_a_request(
     #[case] forge: ForgeKind,
     #[case] mode: &str,
 ) {
@@ -132,7 +134,7 @@ fn it_is_asked_for_again_only_after_a_large_push_or_a_request(
 }
 
 #[rstest]
-fn its_failure_changes_nothing_else(
+fn a_failed_summary_changes_nothing_else(
     #[values(Reply::Status(500), Reply::Status(429), Reply::Status(401), Reply::Refusal, Reply::Text("Fine.".into()))]
     failure: Reply,
 ) {
@@ -147,7 +149,7 @@ fn its_failure_changes_nothing_else(
 }
 
 #[test]
-fn it_starts_beside_the_agents_and_a_review_ends_without_it() {
+fn the_summary_runs_in_parallel_and_the_review_does_not_wait_for_it() {
     let pr = opens_large(Scenario::on(GitLab));
     pr.model.finds(off_by_one());
     let _held = pr.model.hangs_at(Stage::Summary);
@@ -171,7 +173,10 @@ fn it_starts_beside_the_agents_and_a_review_ends_without_it() {
 #[rstest]
 #[case("FS_REVIEW_CONCURRENCY", 1)]
 #[case("FS_REVIEW_MAX_TOKENS", 80_000)]
-fn with_little_room_it_comes_last(#[case] limit: &str, #[case] value: u32) {
+fn with_low_concurrency_or_a_small_budget_the_summary_comes_last(
+    #[case] limit: &str,
+    #[case] value: u32,
+) {
     let pr = opens_large(Scenario::on(GitHub));
     pr.model.finds(off_by_one());
     pr.ci().env(limit, value).succeeds();

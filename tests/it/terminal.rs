@@ -37,7 +37,7 @@ fn a_suggested_change_that_splits_a_line_shows_the_removed_line() {
 }
 
 #[test]
-fn the_result_fits_its_schema_and_fullsend_gets_its_strict_twin() {
+fn the_result_and_the_fullsend_result_match_their_schemas() {
     let laptop = laptop_with(off_by_one());
     let job = laptop.job(&["review", "--format", "json", "--output", "review.json"]);
     job.env("FULLSEND_OUTPUT_DIR", laptop.path().join("out").display())
@@ -87,7 +87,7 @@ fn markdown_holds_the_findings() {
 #[case::request_changes(off_by_one(), 1)]
 #[case::comment(off_by_one().with("label", "question"), 2)]
 #[case::reject(off_by_one().with("severity", "critical").with("unrepairable", true), 4)]
-fn exit_codes_are_fullsends(#[case] bug: Bug, #[case] code: i32) {
+fn exit_codes_match_fullsend(#[case] bug: Bug, #[case] code: i32) {
     laptop_with(bug).job(&["review", "--exit-code"]).exits(code);
 }
 
@@ -158,7 +158,7 @@ fn an_agent_can_read_search_and_find_symbols() {
 }
 
 #[test]
-fn an_agent_that_never_stops_using_tools_does_not_pass_for_clean() {
+fn an_agent_that_never_stops_using_tools_does_not_give_a_clean_review() {
     let laptop = Laptop::new();
     laptop.commits(CLEAN).model.answers(
         Stage::Agent,

@@ -83,7 +83,8 @@ fn the_head_is_tested_in_a_worktree_that_is_then_removed(
 fn a_failure_gets_one_comment_which_a_fix_brings_up_to_date(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
-    let (pr, command) = (opened(forge), "cat src/size.py && grep -q 20 src/size.py");
+    let pr = opened(forge);
+    let command = "cat src/size.py && grep -q 20 src/size.py";
     let comments = || {
         pr.notes()
             .iter()
@@ -126,7 +127,8 @@ fn the_reviewer_is_given_a_failure_with_the_end_of_its_output(
 
 #[rstest]
 fn no_token_reaches_the_command(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let (pr, seen) = (opened(forge), tempfile::NamedTempFile::new().unwrap());
+    let pr = opened(forge);
+    let seen = tempfile::NamedTempFile::new().unwrap();
     let file = seen.path().display();
     let command = format!("test -z \"$(ls -A ~)\" && env >{file} && git config --list >>{file}");
     tests(&pr, &command)
@@ -154,7 +156,8 @@ fn no_token_reaches_the_command(#[values(GitHub, GitLab)] forge: ForgeKind) {
 
 #[test]
 fn the_output_is_masked_and_cannot_command_the_runner() {
-    let (pr, secret) = (opened(GitHub), fixtures::leaked_token());
+    let pr = opened(GitHub);
+    let secret = fixtures::leaked_token();
     let run = tests(
         &pr,
         &format!("printf '::add-mask::x\\n\\033[31mred\\377 {secret}\\n'; false"),
@@ -186,10 +189,8 @@ fn a_fork_a_signature_and_a_closed_pull_request_run_nothing(
             "mode: gate\ngate:\n  signature: Made by an agent\n  accounts: [maintainer]\n",
         )
     };
-    let (fork, signed) = (
-        gated().forked(),
-        gated().by(MAINTAINER).described("Made by an agent"),
-    );
+    let fork = gated().forked();
+    let signed = gated().by(MAINTAINER).described("Made by an agent");
     for (pr, why) in [
         (fork, "fork"),
         (signed, "not among the authors"),

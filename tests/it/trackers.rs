@@ -54,7 +54,7 @@ fn expect(pr: &Scenario, effect: Effect) {
 #[case(GitLab, "Paging", "Implements #12", Blocks)]
 #[case(GitLab, "Closing #12", "", Blocks)]
 #[case(GitHub, "Fixes #12", "Implements #12", NotLinked)]
-fn a_forges_own_words_close_its_issues(
+fn each_forges_closing_keywords_are_recognized(
     #[case] forge: ForgeKind,
     #[case] title: &str,
     #[case] description: &str,
@@ -167,7 +167,7 @@ fn jiras_forms_of_criteria_are_judged(
 }
 
 #[rstest]
-fn linear_is_asked_again_after_an_error_that_passes(
+fn a_transient_linear_error_is_retried(
     #[values("lock timeout", "ratelimited", "internal error")] kind: &str,
 ) {
     let pr = opened(GitHub, "Paging", "paging", "Fixes ENG-12");
@@ -182,7 +182,7 @@ fn linear_is_asked_again_after_an_error_that_passes(
 #[rstest]
 #[case("authentication error", "key is valid")]
 #[case("usage limit exceeded", "administrator")]
-fn linears_lasting_errors_get_their_own_help(#[case] kind: &str, #[case] help: &str) {
+fn permanent_linear_errors_get_their_own_help(#[case] kind: &str, #[case] help: &str) {
     let pr = opened(GitHub, "ENG-12", "paging", "");
     let tracker = Tracker::start(Linear);
     let error = Response::linear_error(400, kind, "Refused");

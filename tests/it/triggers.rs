@@ -58,7 +58,9 @@ fn a_failed_permission_lookup_denies(#[values(GitHub, GitLab)] forge: ForgeKind)
 }
 
 #[rstest]
-fn a_reader_a_bot_or_mere_talk_commands_nothing(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_read_only_user_a_bot_or_an_ordinary_comment_starts_no_review(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).by(OUTSIDER).opens(CLEAN);
     let comments = [
         (READER, "/fs-review"),

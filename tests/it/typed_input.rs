@@ -1,4 +1,4 @@
-//! Settings, patterns and issues as people type them.
+//! Settings, patterns and issues in the irregular forms that people type.
 
 use rstest::rstest;
 use serde_json::json;
@@ -63,7 +63,7 @@ fn a_checklist_is_mentioned_until_its_heading_is_set(#[values(GitHub, GitLab)] f
 }
 
 #[rstest]
-fn closed_issues_hold_nothing_up(
+fn closed_issues_do_not_block(
     #[values(GitHub, GitLab)] forge: ForgeKind,
     #[values(3, 110, 900)] count: u64,
 ) {
@@ -86,7 +86,7 @@ fn closed_issues_hold_nothing_up(
 }
 
 #[test]
-fn a_closed_issue_does_not_open_the_gate() {
+fn a_closed_issue_does_not_satisfy_the_gate() {
     let pr = Scenario::on(GitHub)
         .with_settings("mode: gate")
         .with_issue(12, CRITERIA)
@@ -99,7 +99,7 @@ fn a_closed_issue_does_not_open_the_gate() {
 }
 
 #[rstest]
-fn a_merged_pull_request_is_held_to_the_issues_that_it_closed(
+fn a_merged_pull_request_is_checked_against_the_issues_that_it_closed(
     #[values(GitHub, GitLab)] forge: ForgeKind,
 ) {
     let pr = Scenario::on(forge)
@@ -122,7 +122,7 @@ fn a_merged_pull_request_is_held_to_the_issues_that_it_closed(
 #[rstest]
 #[case(json!("6-7"))]
 #[case(json!(null))]
-fn a_nearly_right_answer_gives_its_finding_at_once(#[case] line: serde_json::Value) {
+fn a_slightly_malformed_answer_is_accepted_without_a_retry(#[case] line: serde_json::Value) {
     let bug = off_by_one()
         .with("line", line)
         .with("severity", "High")

@@ -1,4 +1,4 @@
-//! What strangers write stays text, and secrets stay with their hosts.
+//! Untrusted text is escaped, and each secret is sent only to its own host.
 
 use std::fs;
 
@@ -86,7 +86,7 @@ fn an_echoed_token_is_masked_even_where_the_message_is_cut(
 }
 
 #[rstest]
-fn gits_login_is_masked_as_it_travels(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn gits_login_is_masked_in_its_encoded_form(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens(CLEAN);
     let login = BASE64_STANDARD.encode(format!(
         "{}:{TOKEN}",
@@ -106,7 +106,8 @@ fn gits_login_is_masked_as_it_travels(#[values(GitHub, GitLab)] forge: ForgeKind
 #[case(GitHub, "/info/refs")]
 #[case(GitHub, "/chat/completions")]
 fn no_redirect_takes_a_secret_to_another_host(#[case] forge: ForgeKind, #[case] request: &str) {
-    let (pr, elsewhere) = (Scenario::on(forge).opens(CLEAN), Server::start(|_| None));
+    let pr = Scenario::on(forge).opens(CLEAN);
+    let elsewhere = Server::start(|_| None);
     let moved =
         Response::error(307, "Moved").header("location", format!("{}/info/refs", elsewhere.url));
     for server in [&*pr.server, &pr.model.server] {
@@ -124,10 +125,8 @@ fn a_token_in_the_address_of_another_repository_goes_only_to_its_host(
     #[case] login: String,
     #[case] is_read: bool,
 ) {
-    let (laptop, other) = (
-        Laptop::with(&[(".fs-review.yaml", "agents: [contracts]\n")]),
-        Scenario::on(GitHub),
-    );
+    let laptop = Laptop::with(&[(".fs-review.yaml", "agents: [contracts]\n")]);
+    let other = Scenario::on(GitHub);
     let address = other
         .world()
         .web_url()

@@ -1,4 +1,4 @@
-//! A pull request that version 0.1.0 reviewed carries on with its ids, threads and decisions.
+//! A pull request that version 0.1.0 reviewed keeps its ids, threads and decisions.
 //!
 //! The files in `tests/fixtures/upgrade-0.1.0` hold what that version's binary left on the fake forges after
 //! `opens_with_bug`, and the result of its review phase. Never edit them: add files for a later version.

@@ -89,7 +89,9 @@ fn a_finding_on_removed_code_is_placed_on_the_old_side(#[values(GitHub, GitLab)]
 }
 
 #[rstest]
-fn an_approach_beyond_repair_is_closed_once(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn a_pull_request_with_an_unfixable_approach_is_closed_once(
+    #[values(GitHub, GitLab)] forge: ForgeKind,
+) {
     let pr = Scenario::on(forge).opens(BUGGY);
     pr.model.finds(
         off_by_one()

@@ -8,7 +8,7 @@ const PROTECTED: Files = &[(".gitea/CODEOWNERS", "# Nobody owns anything yet.\n"
 
 #[test]
 #[ignore = "needs a real Gitea: run `.ci/run gitea`"]
-fn a_command_in_a_reviews_text_is_obeyed() {
+fn a_command_in_a_reviews_text_runs() {
     let pr = GiteaPull::new().opens_with_bug().reviewed();
     let command = format!("/fs-dismiss {} the last row is a footer", pr.finding_id());
     pr.reviews(MAINTAINER, json!({ "event": "COMMENT", "body": command }));

@@ -154,7 +154,7 @@ fn a_replacement_is_shown_as_a_diff_and_every_link_opens() {
 
 #[test]
 #[ignore = "needs a real Gitea: run `.ci/run gitea`"]
-fn a_comment_that_gitea_cannot_place_holds_up_nothing_else() {
+fn a_comment_that_gitea_cannot_place_does_not_block_the_rest() {
     let long_line = format!("# {}\n", "long ".repeat(14_000));
     let pr = GiteaPull::new();
     pr.model().finds(off_by_one());
@@ -183,11 +183,12 @@ fn a_conversation_that_our_account_resolved_on_the_page_changes_nothing() {
 
 #[test]
 #[ignore = "needs a real Gitea: run `.ci/run gitea`"]
-fn a_findings_text_mentions_nobody_and_closes_no_issue() {
+fn a_findings_text_cannot_mention_a_user_or_close_an_issue() {
     let pr = GiteaPull::new();
     let issue = json!({ "title": "Other work" });
     let issue = pr.repository.write(OWNER, "POST", "/issues", issue);
-    let (number, reader) = (&issue["number"], Account::of(READER).login);
+    let number = &issue["number"];
+    let reader = Account::of(READER).login;
     let description = [
         format!("fixes #  \n{number}"),
         format!("http: `http://example.com @{reader} fixes #{number} `"),
@@ -219,7 +220,8 @@ fn a_findings_text_mentions_nobody_and_closes_no_issue() {
 #[ignore = "needs a real Gitea: run `.ci/run gitea`"]
 fn overlapping_jobs_leave_one_thread_one_verdict_and_no_empty_review() {
     let pr = GiteaPull::new().opens_with_bug();
-    let (ci, task) = (&*pr.ci, pr.ci.next_task());
+    let ci = &*pr.ci;
+    let task = pr.ci.next_task();
     let second_job = || {
         pr.says(MAINTAINER, "/fs-review");
         pr.ci_runs();

@@ -58,7 +58,7 @@ fn an_outsiders_fork_is_reviewed_once_for_a_maintainers_label() {
 
 #[test]
 #[ignore = "needs a real Gitea: run `.ci/run gitea`"]
-fn a_dismissal_on_a_fork_is_obeyed_by_the_job_of_the_label() {
+fn a_dismissal_on_a_fork_is_applied_by_the_job_of_the_label() {
     let pr = GiteaPull::new().in_an_outsiders_fork().opens_with_bug();
     pr.says(MAINTAINER, "/fs-review");
     pr.is_labelled(MAINTAINER, "ready-for-review");

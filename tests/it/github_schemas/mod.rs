@@ -79,7 +79,7 @@ fn recordings(folder: &Path) -> Vec<Recorded> {
     requests
 }
 
-/// Whether this is a write with which `doctor` tries a token. It is empty on purpose, so that it changes nothing.
+/// Whether this is a write that `doctor` sends to test a token. It is empty on purpose, so that it changes nothing.
 fn is_probe(request: &Recorded) -> bool {
     let no_commit = format!("/statuses/{}", "0".repeat(40));
     let labels = format!("{}/labels", crate::support::PROJECT);

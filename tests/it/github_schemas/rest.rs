@@ -11,7 +11,7 @@ use crate::support::{Recorded, text};
 
 pub struct Rest {
     description: Value,
-    /// By route. Each validates `{"path": …, "query": …, "body": …}`.
+    /// One validator per route. Each validates `{"path": …, "query": …, "body": …}`.
     validators: HashMap<String, Validator>,
 }
 
@@ -83,7 +83,7 @@ impl<'a> Description<'a> {
             .find(|parameter| parameter["name"] == name)
     }
 
-    /// Of the routes that match, the one with the most fixed segments.
+    /// Returns the matching route with the most fixed segments.
     fn route(self, method: &str, path: &str) -> Option<Route<'a>> {
         let method = method.to_lowercase();
         let segments = path.split('/').collect_vec();

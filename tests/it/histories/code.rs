@@ -1,4 +1,4 @@
-//! The code of a history's commits, and a model that tells the truth about it.
+//! The code of a history's commits, and a scripted model that reports its defects correctly.
 
 use serde_json::json;
 

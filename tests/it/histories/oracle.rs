@@ -8,9 +8,9 @@ use crate::support::*;
 /// A maintainer's overrides, or a maintainer's approvals.
 #[derive(Default)]
 pub struct Decisions {
-    /// The head and the target of each. Only these may be green.
+    /// The head and the target of each decision. Only these revisions may be green.
     given_for: BTreeSet<(String, String)>,
-    /// Neither the head, the target nor the rules have changed since the last, so it must apply.
+    /// Neither the head, the target nor the rules have changed since the last decision, so it must apply.
     is_current: bool,
 }
 
@@ -72,7 +72,7 @@ impl Oracle {
         self.published.extend(shown);
     }
 
-    /// No published defect is green without a person's decision, and all that shows the verdict agrees.
+    /// Expects that a published defect is green only after a person's decision, and that all parts of the outcome agree.
     pub fn expect_safe(&self, pr: &Scenario) {
         let standing = pr.standing();
         for defect in self.published.difference(&self.dismissed) {
@@ -91,7 +91,7 @@ impl Oracle {
         );
     }
 
-    /// After a complete review: the summary, the threads and the verdict show the open defects and no others.
+    /// Expects the summary, the threads and the verdict of a complete review to show exactly the open defects.
     pub fn expect_exact(&mut self, pr: &Scenario, code: &Code) {
         let headline = pr.headline();
         // An override needs no review, so the findings under it may be those of an earlier commit.
@@ -163,7 +163,7 @@ pub fn open_threads(pr: &Scenario, defect: Defect) -> Vec<Thread> {
     threads
 }
 
-/// Its id, if a summary lists it under the heading `Findings`. Between two jobs' writes there may be several, or none.
+/// Returns the defect's id, if a summary lists it under `Findings`. Overlapping jobs may leave several summaries, or none.
 pub fn listed_id(pr: &Scenario, defect: Defect) -> Option<String> {
     let notes = pr.notes();
     let mut summaries = notes

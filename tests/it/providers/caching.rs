@@ -1,10 +1,10 @@
-//! What the agents share is paid for once.
+//! Prompt caching: the prompt that agents share is billed once.
 
 use std::{thread, time::Duration};
 
 use super::*;
 
-/// The tokens of the change, at the least.
+/// A lower bound on the change's size in tokens.
 const CHANGE_TOKENS: usize = 2_000;
 const LAST_TURN: &str =
     "No more tools can be called. Give your answer now, from what you have read.";

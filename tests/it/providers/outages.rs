@@ -1,4 +1,4 @@
-//! Rate limits are waited out, a slow model gives way to the fallback, and a lost answer is paid for.
+//! Waiting for rate limits, falling back from a slow model, and counting the cost of a lost answer.
 
 use std::{
     sync::{
@@ -53,10 +53,7 @@ fn requests(provider: &Provider) -> usize {
     Azure,
     limit_saying("Requests have exceeded token rate limit. Please retry after 2 seconds.")
 )]
-fn a_rate_limit_is_left_alone_for_as_long_as_it_says(
-    #[case] service: Service,
-    #[case] limit: Response,
-) {
+fn a_retry_waits_for_the_rate_limits_delay(#[case] service: Service, #[case] limit: Response) {
     let provider = Provider::start(service);
     provider.model.finds(off_by_one());
     let began = OnceLock::new();
@@ -125,7 +122,7 @@ fn a_rate_limit_that_names_no_delay_is_waited_out_too(
     "details": { "error_code": "enforced_spend_limit_reached" },
 })))]
 #[case::longer_than_the_budget(Azure, limit_saying("Please retry after 86400 seconds."))]
-fn a_quota_that_outlasts_the_review_fails_at_once(
+fn a_quota_that_resets_after_the_time_budget_fails_at_once(
     #[case] service: Service,
     #[case] limit: Response,
 ) {
@@ -198,7 +195,7 @@ fn a_model_that_never_answers_leaves_time_for_the_fallback() {
     expect_bug_found(review);
 }
 
-/// Gives the usage of a review with one reader, and then of one whose first request is upset.
+/// Returns the usage of a one-agent review, without and with a fault in its first request.
 fn usage_without_and_with(upset: Upset) -> [Value; 2] {
     let provider = Provider::start(Gemini);
     provider.model.finds(off_by_one());
@@ -223,7 +220,7 @@ fn an_answer_that_may_have_been_billed_is_counted(#[case] upset: Upset) {
 }
 
 #[rstest]
-fn a_request_that_was_turned_away_is_free(#[values(429, 503)] status: u16) {
+fn a_rejected_request_is_not_counted(#[values(429, 503)] status: u16) {
     let [usual, upset] = usage_without_and_with(Upset::status(status));
 
     assert_eq!(upset["input_tokens"], usual["input_tokens"]);

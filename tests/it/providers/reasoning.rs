@@ -1,4 +1,4 @@
-//! How hard a model thinks, and what happens when thinking leaves no room for the answer.
+//! Reasoning effort, and what happens when thinking uses up the output limit.
 
 use super::*;
 
@@ -59,7 +59,7 @@ fn the_effort_goes_in_the_apis_own_field_and_only_when_set(
 #[case(GeminiCompatible, "openai-compatible/gemini-3-pro", "xhigh")]
 #[case(Groq, "openai-compatible/openai/gpt-oss-120b", "minimal")]
 #[case(Ollama, "ollama/gpt-oss", "xhigh")]
-fn an_effort_that_a_model_lacks_costs_neither_its_tools_nor_its_schema(
+fn an_unsupported_effort_keeps_the_tools_and_the_schema(
     #[case] service: Service,
     #[case] id: &str,
     #[case] effort: &str,
@@ -98,7 +98,7 @@ fn an_unknown_effort_is_an_error_that_lists_the_known_ones() {
 #[case(Ollama, "ollama/qwen3")]
 #[case(LlamaCpp, "openai-compatible/qwen3")]
 #[case(OpenRouter, "openai-compatible/anthropic/claude-sonnet-5")]
-fn thinking_that_fills_the_answer_is_asked_again_with_twice_the_room(
+fn thinking_that_reaches_the_output_limit_is_retried_with_twice_the_limit(
     #[case] service: Service,
     #[case] id: &str,
 ) {

@@ -1,4 +1,4 @@
-//! Our schemas fit each provider, and a refusal costs no more than it must.
+//! Each provider accepts our schemas, and a refusal disables only the refused feature.
 
 use std::collections::BTreeSet;
 
@@ -125,7 +125,7 @@ fn stages_without_schema(provider: &Provider, model: &str) -> Vec<Stage> {
 #[rstest]
 #[case(Anthropic, "anthropic/claude-sonnet-5")]
 #[case(OpenRouter, "openai-compatible/anthropic/claude-sonnet-5")]
-fn a_refused_schema_is_given_up_alone_and_the_review_says_so(
+fn only_the_refused_schema_is_dropped_and_the_review_says_so(
     #[case] service: Service,
     #[case] id: &str,
 ) {
@@ -212,7 +212,7 @@ fn when_schemas_are_refused_the_tools_stay_and_doctor_says_so(
 }
 
 #[test]
-fn vertex_is_held_to_schemas_where_the_project_allows_it() {
+fn vertex_gets_schemas_where_the_project_allows_it() {
     let provider = Provider::start(Vertex);
     let result = expect_whole_review(&provider);
 
@@ -234,7 +234,7 @@ fn an_open_model_keeps_its_tools_and_answers_triage(#[case] service: Service, #[
 }
 
 #[rstest]
-fn a_model_without_tools_is_held_to_the_schema_and_the_review_says_so(
+fn a_model_without_tools_gets_the_schema_and_the_review_says_so(
     #[values(Ollama, LlamaCpp, Vllm)] service: Service,
 ) {
     let provider = Provider::start(service).with(|setup| setup.lacks_tools = true);
@@ -249,7 +249,7 @@ fn a_model_without_tools_is_held_to_the_schema_and_the_review_says_so(
 }
 
 #[test]
-fn one_failed_tool_call_is_not_taken_for_a_lack_of_tools() {
+fn one_failed_tool_call_does_not_disable_tools() {
     let provider = Provider::start(Groq);
     // Source: groq/groq-typescript#28, with the wording for arguments that do not fit.
     let message = "tool call validation failed: parameters for tool read_file did not match schema";

@@ -1,4 +1,4 @@
-//! A prompt that a server cuts is never counted as read.
+//! A prompt that a server truncates is never counted as read.
 
 use super::*;
 

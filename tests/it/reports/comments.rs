@@ -195,7 +195,7 @@ fn a_path_that_the_model_decorates_is_still_found(
 
 /// anthropics/claude-code-action#789
 #[rstest]
-fn two_differently_configured_jobs_keep_apart(#[values(GitHub, GitLab)] forge: ForgeKind) {
+fn two_differently_configured_jobs_do_not_interfere(#[values(GitHub, GitLab)] forge: ForgeKind) {
     let pr = Scenario::on(forge).opens_with_bug();
     let both_run = || {
         pr.ci_runs();

@@ -12,7 +12,8 @@ fn review_of(patch: &str) -> Value {
         .stdin(patch)
         .succeeds()
         .json();
-    let (file, finding) = (&result["coverage"][0], &result["findings"][0]);
+    let file = &result["coverage"][0];
+    let finding = &result["findings"][0];
     serde_json::json!([file["path"], file["change"], finding["line"]])
 }
 
@@ -38,7 +39,7 @@ fn a_name_that_git_escapes_is_commented_on_under_its_real_path(
 
 /// alibaba/open-code-review#933
 #[test]
-fn a_patch_with_crlf_reads_as_its_twin() {
+fn a_patch_with_crlf_is_read_like_one_with_lf() {
     assert_eq!(
         review_of(&NEW_FILE.replace('\n', "\r\n")),
         serde_json::json!(["migrations/drop.sql", "added", 2])
@@ -75,7 +76,7 @@ fn a_moved_file_does_not_look_newly_written() {
 
 /// The-PR-Agent/pr-agent#915
 #[test]
-fn undecodable_bytes_stop_nothing() {
+fn undecodable_bytes_do_not_stop_the_review() {
     let pr = Scenario::on(GitHub).opens_edits(&Edits::from([
         (
             "data.tar.gz".into(),

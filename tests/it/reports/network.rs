@@ -134,7 +134,7 @@ fn the_proxy_and_its_exceptions_hold_for_the_forge_git_and_the_model(
 
 /// alibaba/open-code-review#1276
 #[test]
-fn junk_after_good_json_is_not_paid_for_twice_and_junk_alone_thrice_at_most() {
+fn junk_after_valid_json_is_not_retried_and_junk_alone_gets_at_most_three_attempts() {
     let laptop = Laptop::with(&[(".fs-review.yaml", "mode: single")]);
     let finding = json!({
         "file": PAGE, "line": 6, "quote": BUGGY_LINE, "severity": "high", "label": "issue", "category": "logic-error",

@@ -97,10 +97,8 @@ fn a_change_cannot_bring_its_own_rules(#[values(GitHub, GitLab)] forge: ForgeKin
 /// The-PR-Agent/pr-agent#1425
 #[rstest]
 fn only_the_operator_names_the_endpoint(#[values(GitHub, GitLab)] forge: ForgeKind) {
-    let (pr, second) = (
-        Scenario::on(forge).opens(CLEAN),
-        Model::start(Running::default()),
-    );
+    let pr = Scenario::on(forge).opens(CLEAN);
+    let second = Model::start(Running::default());
     let url = format!("{}/v1", second.server.url);
     pr.says(MAINTAINER, &format!("/fs-review --base-url={url}"));
     pr.ci_runs();
