@@ -1,4 +1,4 @@
-//! A test that is turned off everywhere. A skip that depends on a condition is not one.
+//! Finds tests that are turned off unconditionally.
 
 use std::collections::HashMap;
 
@@ -19,7 +19,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     category: Category::DisabledTest,
-    suspects,
+    may_match,
     find,
     reassess,
 };
@@ -34,7 +34,7 @@ static SKIPPED: Form = Form {
     description: "This turns off {} everywhere, so the suite stays green when the code under test breaks.",
     remediation: REMEDIATION,
 };
-static SET_ASIDE: Form = Form {
+static FAILURE_IGNORED: Form = Form {
     severity: Severity::Medium,
     is_certain: false,
     title: "A failing test no longer fails the suite",
@@ -57,13 +57,13 @@ static FOCUSED: Form = Form {
     remediation: "Remove the focus, so that every test runs again.",
 };
 
-/// How far the start of a test may be from its annotation, or its title from its start.
+/// The most rows between a test's annotation and its definition, or between its first row and its title.
 const MAX_ANNOTATION_ROWS: usize = 30;
 const MAX_TITLE_BYTES: usize = 500;
 /// The name of a hit that skips all the tests of its file.
 const WHOLE_FILE: &str = "*";
 
-/// Where the test is, seen from the match.
+/// Where the test is, relative to the match.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Below,
@@ -73,7 +73,7 @@ enum Place {
     File,
 }
 
-/// Matched against code alone, where strings are blank.
+/// The patterns are matched against `Source::code`, where comments and strings are blank.
 static RULES: [(Language, &Form, Place, Pattern); 16] = [
     (
         Python,
@@ -102,7 +102,7 @@ static RULES: [(Language, &Form, Place, Pattern); 16] = [
     ),
     (
         Python,
-        &SET_ASIDE,
+        &FAILURE_IGNORED,
         Place::Below,
         Pattern::new(
             &["@skip(", "xfail", "expectedFailure"],
@@ -166,10 +166,10 @@ static RULES: [(Language, &Form, Place, Pattern); 16] = [
         Place::Below,
         Pattern::new(&["#[ignore]"], r"#\[ignore\]"),
     ),
-    // With a reason, this is also how slow tests are kept for a run of their own.
+    // With a reason, `#[ignore]` also marks slow tests that run in a separate job.
     (
         Rust,
-        &SET_ASIDE,
+        &FAILURE_IGNORED,
         Place::Below,
         Pattern::new(&["#[ignore"], r"#\[ignore\s*="),
     ),
@@ -247,7 +247,7 @@ fn rules(
     })
 }
 
-fn suspects(hunk: &Source) -> bool {
+fn may_match(hunk: &Source) -> bool {
     rules(hunk).any(|(.., pattern)| pattern.is_hinted(hunk.text.as_bytes()))
 }
 
@@ -289,8 +289,8 @@ fn find(source: &Source) -> Vec<Hit> {
             };
             hits.push(
                 Hit::new(form, span)
-                    .about(subject)
-                    .named(name.unwrap_or_default()),
+                    .with_subject(subject)
+                    .with_name(name.unwrap_or_default()),
             );
         }
     }
@@ -322,7 +322,7 @@ fn is_focus(hit: &Hit) -> bool {
     std::ptr::eq(hit.form, &FOCUSED)
 }
 
-/// Counts by name the tests that are not skipped on one side of a file. Other functions are counted too.
+/// Counts the tests that are not skipped on one side of a file, by name. Other functions are counted too.
 fn running_tests(input: &Input, file: &FileChange, side: Side) -> HashMap<String, usize> {
     let sources = sources_of(file, input.head, side);
     let names = sources
@@ -360,7 +360,7 @@ fn defined_name(source: &Source, row: usize) -> Option<String> {
     Some(name.to_str_lossy().into_owned())
 }
 
-/// The test whose own body holds `row`, unless it can return earlier.
+/// The first row of the test whose body directly contains `row`. `None` if the test can return before that row.
 fn test_that_always_reaches(source: &Source, row: usize) -> Option<usize> {
     let test = source
         .enclosing_rows(row)
@@ -520,7 +520,7 @@ mod tests {
     }
 
     #[test]
-    fn conditions_and_lookalikes_are_quiet() {
+    fn conditional_skips_and_similar_code_are_not_reported() {
         expect(
             QUIET,
             &[
@@ -568,7 +568,8 @@ mod tests {
 
     #[test]
     fn a_skip_that_moves_to_another_test_is_new() {
-        let (one, two) = ("fn one() {\n    a();\n    b();\n}\n", "fn two() {}\n");
+        let one = "fn one() {\n    a();\n    b();\n}\n";
+        let two = "fn two() {}\n";
         let raised = edited(
             "a.rs",
             &format!("#[ignore]\n{one}{two}"),

@@ -1,4 +1,4 @@
-//! `fs-review: allow(CATEGORY) reason`, in a comment on a finding's lines or on a line of its own just above.
+//! Reads exemptions: `fs-review: allow(CATEGORY) reason`, in a comment on a finding's lines or alone on the line above.
 
 use std::{
     collections::HashSet,
@@ -20,20 +20,22 @@ use crate::{
 
 pub const MARKER: &str = "fs-review:";
 
-/// How comments start and end, also in the languages and templates that `Syntax` does not know.
+/// A regex for the start of a comment. It also covers languages and templates that `Syntax` does not know.
 const OPENERS: &str =
     r"\{?/[/*]+|#+|--|;+|%+|!|<!--|\(\*|\{-|\{#|\{\{!(?:--)?|<%(?:#|--)|@\*|'[ \t]|REM[ \t]";
 const CLOSERS: [&str; 10] = [
     "*/", "-->", "--}}", "--%>", "*)", "-}", "#}", "}}", "%>", "*@",
 ];
 
+/// A comment that exempts a finding.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exemption {
     pub reason: String,
-    /// The change itself wrote it, so nobody has agreed to it yet.
+    /// Whether the change added the comment. If so, it has not been approved yet.
     pub added: bool,
 }
 
+/// Finds an exemption for the category on these rows, or on a comment-only row just above them.
 pub fn find(source: &Source, rows: Range<usize>, category: Category) -> Option<Exemption> {
     let above = rows
         .start
@@ -55,7 +57,7 @@ pub fn exemptable_lines(finding: &Finding) -> Option<RangeInclusive<u32>> {
         .filter(|_| is_in_head && !is_checks_question && finding.may_be_dismissed())
 }
 
-/// Whether the finding's file has a place for a comment. A notebook's secret may be in an output, which has none.
+/// Whether a comment can be written at the finding's place. Data formats and notebook outputs have no comments.
 pub fn has_place_for_comment(finding: &Finding) -> bool {
     let is_of = |extensions| files::has_extension(&finding.file, extensions);
     let may_be_in_output = is_of("ipynb") && finding.is_in(Category::Secret);
@@ -101,7 +103,7 @@ fn is_only_a_comment(source: &Source, row: usize) -> bool {
     source.row_code(row).trim_ascii().is_empty() || starts_with_marker()
 }
 
-/// The rest of a row from a comment sign that the marker follows, unless that is in a string.
+/// The rest of the row, from a comment opener that is directly followed by the marker. `None` inside a string.
 fn marked_comment(source: &Source, row: usize) -> Option<&str> {
     static START: LazyLock<Regex> =
         LazyLock::new(|| pattern(&format!(r"(?:{OPENERS})[ \t]*{MARKER}")));
@@ -208,7 +210,7 @@ mod tests {
     }
 
     #[test]
-    fn it_needs_a_comment_a_reason_the_category_and_the_place() {
+    fn an_exemption_needs_a_reason_its_category_and_a_comment_on_or_above_the_line() {
         let cases = [
             "use('KEY') // fs-review: allow(secret)",
             "use('KEY') /* fs-review: allow(secret) */ + more",
@@ -239,7 +241,7 @@ mod tests {
     }
 
     #[test]
-    fn it_says_whether_the_change_wrote_it() {
+    fn an_exemption_records_whether_the_change_added_it() {
         let comment = "# fs-review: allow(secret) why\n";
         let after = format!("{comment}use('{}')\n", github_token());
         let is_added = |before| {

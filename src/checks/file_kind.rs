@@ -1,4 +1,6 @@
-//! What a path says about a file.
+//! Classifies a file by its path, for the checks.
+
+use crate::files::is_among;
 
 const ARCHIVE_WORDS: &str = "old archive archived legacy obsolete";
 const ROLLBACK_WORDS: &str = "down downgrade downgrades rollback rollbacks undo revert";
@@ -9,11 +11,11 @@ const TRANSLATION_FOLDERS: &str =
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
     Python,
-    /// And TypeScript.
+    /// Includes TypeScript.
     JavaScript,
     Go,
     Rust,
-    /// And Kotlin and C#, whose comments, strings and handlers are close enough.
+    /// Includes Kotlin and C#, whose comments, strings and `catch` blocks are similar enough.
     Java,
     Ruby,
     Php,
@@ -23,24 +25,26 @@ pub enum Language {
     Other,
 }
 
+/// The language and the role of a file, judged by its path.
 #[derive(Clone, Copy, Debug)]
 pub struct FileKind {
     pub language: Language,
     pub is_test: bool,
-    /// Documentation, an example or a fixture: it is not what ships.
+    /// Documentation, an example or a fixture.
     pub is_sample: bool,
-    /// Vendored, bundled or minified: its style is not the author's.
+    /// Vendored, bundled or minified code.
     pub is_third_party: bool,
+    /// HTML or SVG.
     pub is_page: bool,
     /// Translated text that is not code.
     pub is_translation: bool,
-    /// Its path has to do with migrations. It may also be a migration tool's source, or an archived migration.
+    /// The path mentions migrations. The file may also be a migration tool's source, or an archived migration.
     pub is_migration: bool,
-    /// Its path is that of a migration which a tool will run.
+    /// The path is that of a migration which a tool will run.
     pub is_runnable_migration: bool,
-    /// It holds a series of migrations, to which each change adds one.
+    /// The file holds many migrations, and each change appends one.
     pub is_changelog: bool,
-    /// The file that undoes a migration.
+    /// The file undoes a migration.
     pub is_rollback: bool,
 }
 
@@ -51,10 +55,8 @@ impl FileKind {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
         let is_under = |names: &str| folders.split('/').any(|folder| is_among(folder, names));
         let words: Vec<_> = stem.split(['.', '_', '-']).collect();
-        let (first, last) = (
-            words.first().copied().unwrap_or_default(),
-            words.last().copied().unwrap_or_default(),
-        );
+        let first = words.first().copied().unwrap_or_default();
+        let last = words.last().copied().unwrap_or_default();
         let language = language_of(extension);
         let is_flyway =
             |letter| stem.contains("__") && first.strip_prefix(letter).is_some_and(is_number);
@@ -73,8 +75,8 @@ impl FileKind {
                 && folder.contains("migrat")
                 && words.any(|word| is_among(word, ARCHIVE_WORDS))
         }) || is_among(last_folder, ARCHIVE_WORDS);
-        // A migration's name says what it does, as in `0007_drop_ab_tests`.
-        let is_described =
+        // A numbered migration is named after what it does, so `0007_drop_ab_tests` is not a test.
+        let is_numbered_migration =
             is_migration && (is_number(first) || is_flyway('v')) && language != Language::Go;
         let is_named_a_test = is_among(first, "test tests conftest")
             || is_among(last, "test tests spec cy")
@@ -84,8 +86,8 @@ impl FileKind {
         Self {
             language,
             is_test: is_under("test tests __tests__ spec specs e2e cypress")
-                || is_named_a_test && (!is_described || stem.contains('.')),
-            // In Java, `example` is a usual part of a package's name.
+                || is_named_a_test && (!is_numbered_migration || stem.contains('.')),
+            // `example` is not in the list, because it is a common part of Java package names.
             is_sample: language == Language::Prose
                 || is_under("doc docs examples samples fixtures __fixtures__ testdata")
                 || is_among(extension, "example sample"),
@@ -107,7 +109,7 @@ impl FileKind {
                 ) && (is_under(TRANSLATION_FOLDERS)
                     || is_among(first, "messages strings")
                     || last_folder.starts_with("values-")),
-            // In code, `drop_thumbs_down` describes the migration.
+            // Outside SQL, a name such as `drop_thumbs_down` describes the migration and is not a rollback.
             is_rollback: is_among(last, ROLLBACK_WORDS)
                 && (language == Language::Sql || words.len() == 1 || stem.contains('.'))
                 || is_under(ROLLBACK_WORDS)
@@ -132,10 +134,6 @@ fn language_of(extension: &str) -> Language {
         "md" | "mdx" | "markdown" | "rst" | "adoc" | "rdoc" | "po" => Language::Prose,
         _ => Language::Other,
     }
-}
-
-fn is_among(word: &str, words: &str) -> bool {
-    words.split(' ').any(|known| known == word)
 }
 
 fn is_number(text: &str) -> bool {

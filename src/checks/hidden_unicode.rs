@@ -1,4 +1,4 @@
-//! Characters that make text read differently to a person than to a compiler or a model.
+//! Finds invisible characters that make a person see different text than a compiler or a model reads.
 
 use std::collections::HashSet;
 
@@ -9,7 +9,7 @@ use crate::record::{Category, Severity};
 
 pub const CHECK: Check = Check {
     category: Category::HiddenUnicode,
-    suspects: |hunk| !find(hunk).is_empty(),
+    may_match: |hunk| !find(hunk).is_empty(),
     find,
     reassess: |_, found| found,
 };
@@ -25,7 +25,7 @@ static REORDERING: Form = Form {
                   in which it is run.",
     remediation: REMEDIATION,
 };
-static SMUGGLED: Form = Form {
+static HIDDEN_TEXT: Form = Form {
     severity: Severity::High,
     is_certain: true,
     title: "Invisible characters can hide text",
@@ -48,8 +48,8 @@ static IN_TEXT: Form = Form {
     remediation: REMEDIATION,
 };
 
-/// What opens or closes a string or a comment.
-const EDGES: [&str; 8] = ["\"", "'", "`", "/*", "*/", "//", "# ", "--"];
+/// The delimiters of strings and comments.
+const DELIMITERS: [&str; 8] = ["\"", "'", "`", "/*", "*/", "//", "# ", "--"];
 const EMOJI_SELECTOR: char = '\u{fe0f}';
 const BLACK_FLAG: char = '\u{1f3f4}';
 /// The flags of England, Scotland and Wales are spelled with five tags and a closing one.
@@ -66,7 +66,7 @@ fn on_row(source: &Source, row: usize) -> Option<Hit> {
     let line = Some(&source.text[span.clone()]).filter(|line| !line.is_ascii())?;
     let is_program = !matches!(source.kind.language, Language::Prose | Language::Other);
     let is_right_to_left = line.chars().any(is_right_to_left_letter);
-    // Bytes that are not text decode to anything, and pages use such characters to steer line breaks.
+    // Binary data decodes to arbitrary characters, and web pages use invisible ones to control line breaks.
     let is_garbled = !is_program && line.contains(char::REPLACEMENT_CHARACTER);
     let is_plain_text = is_garbled
         || source.kind.is_page
@@ -81,7 +81,7 @@ fn on_row(source: &Source, row: usize) -> Option<Hit> {
         let is_test_data = source.kind.is_test && source.syntax().string_at(at).is_some();
         let form = match hidden {
             Hidden::Payload if is_test_data => &IN_TEXT,
-            Hidden::Payload => &SMUGGLED,
+            Hidden::Payload => &HIDDEN_TEXT,
             Hidden::Direction if source.kind.is_translation || closed.contains(&offset) => {
                 return None;
             }
@@ -113,24 +113,28 @@ fn on_row(source: &Source, row: usize) -> Option<Hit> {
         .unique()
         .take(4)
         .map(|code| format!("U+{code:04X}"));
-    Some(Hit::new(form, span.clone()).about(names.format(", ").to_string()))
+    Some(Hit::new(form, span.clone()).with_subject(names.format(", ").to_string()))
 }
 
+/// The kinds of invisible character.
 #[derive(Clone, Copy)]
 enum Hidden {
     /// Opens an isolate or an embedding, which sets the direction of a run of text.
     Direction,
     /// Opens an override, which can also reverse the letters of a word.
     Override,
-    /// Closes either. By itself it reorders nothing.
+    /// Closes an isolate, an embedding or an override. By itself it reorders nothing.
     Closing,
+    /// A tag character or a run of variation selectors, which can encode text.
     Payload,
+    /// A zero-width character or a filler.
     Blank,
 }
 
-/// The offsets of the isolates and embeddings that are closed around plain text, as in a translated message.
+/// The offsets of the paired bidirectional controls that enclose only plain text, as in a translated message.
 ///
-/// To disguise code, a control has to reach across the edge of a string or a comment, or swap the parts inside it.
+/// These are harmless. To disguise code, a control must cross the delimiter of a string or a comment, or nest in
+/// another.
 fn closed_controls(line: &str) -> HashSet<usize> {
     let controls = line.match_indices(is_bidirectional_control).collect_vec();
     let mut closed = HashSet::new();
@@ -141,7 +145,7 @@ fn closed_controls(line: &str) -> HashSet<usize> {
                 | ("\u{202a}" | "\u{202b}", "\u{202c}")
         );
         let inside = &line[*start..*end];
-        if is_pair && !EDGES.iter().any(|edge| inside.contains(edge)) {
+        if is_pair && !DELIMITERS.iter().any(|it| inside.contains(it)) {
             closed.extend([*start, *end]);
         }
     }
@@ -152,7 +156,9 @@ fn is_bidirectional_control(letter: char) -> bool {
     matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Whether languages accept it in a name. Any other invisible character is a syntax error, or text in a template.
+/// Whether programming languages accept the character in an identifier.
+///
+/// Any other invisible character in code is a syntax error, or text in a template.
 fn is_allowed_in_names(letter: char) -> bool {
     matches!(
         letter,
@@ -160,7 +166,7 @@ fn is_allowed_in_names(letter: char) -> bool {
     )
 }
 
-/// Leaves out what emoji and joined scripts need.
+/// The invisible characters of a line, with their offsets. Those that emoji and joined scripts need are left out.
 fn hidden_in(line: &str) -> impl Iterator<Item = (usize, char, Hidden)> {
     line.char_indices()
         .filter(|(_, letter)| !letter.is_ascii())
@@ -177,7 +183,7 @@ fn hidden_in(line: &str) -> impl Iterator<Item = (usize, char, Hidden)> {
                 }
                 _ if is_selector(letter)
                     && before.clone().take(2).filter(|c| is_selector(*c)).count() == 2
-                    // Pasted emoji often repeat this one, which spells nothing.
+                    // Pasted emoji often repeat this selector, which encodes no text.
                     && !before.clone().take(2).chain([letter]).all(|c| c == EMOJI_SELECTOR) =>
                 {
                     Hidden::Payload

@@ -1,4 +1,4 @@
-//! Secrets that a commit of the change adds and that its head no longer holds.
+//! Finds secrets that one commit of the change adds and a later commit removes.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -22,14 +22,14 @@ use crate::{
 const NAME: &str = "secret-in-history";
 const MAX_COMMITS: usize = 1000;
 const MAX_BYTES: u64 = 256 << 20;
-/// More secrets are reported together, as one finding.
+/// Secrets beyond this number are reported together, as one finding.
 const MAX_FINDINGS: usize = 20;
 
 /// A finding about an earlier commit. Its `code_digest` identifies the secret, and survives a rebase.
 #[derive(Clone, Debug)]
 pub struct HistoryFinding {
     pub finding: Finding,
-    /// Each path and masked quote under which a commit held the secret.
+    /// The path and the masked quote of each place where a commit held the secret.
     pub places: BTreeSet<(String, String)>,
 }
 
@@ -39,7 +39,7 @@ pub struct Commits<'a> {
     pub head: &'a Oid,
 }
 
-/// Finds the secrets in earlier commits. If some commits cannot be read, a last finding says so.
+/// Finds the secrets in earlier commits. If some commits cannot be read, the last finding says so.
 pub fn secrets_in_history(
     input: &Input,
     commits: &Commits,
@@ -56,11 +56,11 @@ pub fn secrets_in_history(
     };
     let unread = scan.read(commits, is_ignored).err();
     let mut findings = findings_for(scan.into_removed(commits.merge_bases));
-    findings.extend(unread.map(|why| unread_finding(&why, commits.head)));
+    findings.extend(unread.map(|why| incomplete_scan_finding(&why, commits.head)));
     findings
 }
 
-/// Finds the secrets that one patch of a series adds and that its `net` change no longer shows.
+/// Finds the secrets that one patch of a series adds and that are not in `net`, the combined change.
 pub fn secrets_in_series(
     entries: &[&FileChange],
     net: &[FileChange],
@@ -77,7 +77,7 @@ pub fn secrets_in_series(
     for file in entries {
         inherited.extend(shown(file, Side::Old));
         for source in hunks_of(file, Side::New) {
-            note_secrets(&mut leaks, allowlist, &file.path, None, &source, &inherited);
+            record_leaks(&mut leaks, allowlist, &file.path, None, &source, &inherited);
         }
     }
     for identity in net
@@ -89,16 +89,17 @@ pub fn secrets_in_series(
     findings_for(leaks.into_values().collect())
 }
 
-/// The certain ones first.
+/// Makes a finding of each leak, the certain ones first.
 fn findings_for(mut leaks: Vec<Leak>) -> Vec<HistoryFinding> {
     leaks.sort_by_key(|leak| (!leak.is_certain, leak.order));
     let rest = leaks.split_off(MAX_FINDINGS.min(leaks.len()));
     let findings = leaks.into_iter().map(Leak::into_finding);
-    findings.chain(one_for_all(rest)).collect()
+    findings.chain(combined_finding(rest)).collect()
 }
 
+/// Why some commits were not scanned. The text becomes part of a finding.
 #[derive(Debug, thiserror::Error)]
-enum Unread {
+enum ScanError {
     #[error("it has more than {MAX_COMMITS} commits")]
     TooManyCommits,
     #[error("its earlier commits hold more than {} MiB of files", MAX_BYTES >> 20)]
@@ -110,14 +111,14 @@ enum Unread {
 struct Scan<'a> {
     input: &'a Input<'a>,
     head: &'a Tree,
-    /// By the identity of the secret.
+    /// The key is `Occurrence::identity`.
     leaks: HashMap<String, Leak>,
     bytes: u64,
 }
 
 /// A secret that a commit of the change adds.
 struct Leak {
-    /// How many were found before it.
+    /// How many leaks were found before this one.
     order: usize,
     digest: String,
     first_line: String,
@@ -131,7 +132,11 @@ struct Leak {
 }
 
 impl Scan<'_> {
-    fn read(&mut self, commits: &Commits, is_ignored: impl Fn(&str) -> bool) -> Result<(), Unread> {
+    fn read(
+        &mut self,
+        commits: &Commits,
+        is_ignored: impl Fn(&str) -> bool,
+    ) -> Result<(), ScanError> {
         let repo = self.head.repo();
         let listed = repo.commits_since(commits.merge_bases, commits.head, MAX_COMMITS + 1)?;
         if listed.iter().all(|commit| commit == self.head.id()) {
@@ -140,15 +145,15 @@ impl Scan<'_> {
         let mut outcome = Ok(());
         for version in repo.versions_in(&listed)? {
             if self.bytes > MAX_BYTES {
-                return Err(Unread::TooManyBytes);
+                return Err(ScanError::TooManyBytes);
             }
             if !is_ignored(&version.path) {
-                // The other files are still read.
+                // After an error, the remaining files are still read.
                 outcome = outcome.and(self.read_version(&version));
             }
         }
         if listed.len() > MAX_COMMITS {
-            return Err(Unread::TooManyCommits);
+            return Err(ScanError::TooManyCommits);
         }
         Ok(outcome?)
     }
@@ -170,7 +175,7 @@ impl Scan<'_> {
             inherited.extend(identities(&source));
         }
         let source = Source::of_text(&version.path, &text);
-        note_secrets(
+        record_leaks(
             &mut self.leaks,
             self.input.allowlist,
             &version.path,
@@ -181,7 +186,7 @@ impl Scan<'_> {
         Ok(())
     }
 
-    /// Leaves out what the base already holds, and what the head does: the `secret` check deals with that.
+    /// Returns the leaks that are in neither the base nor the head. The `secret` check reports those in the head.
     fn into_removed(self, merge_bases: &[Oid]) -> Vec<Leak> {
         if self.leaks.is_empty() {
             return Vec::new();
@@ -199,7 +204,7 @@ impl Scan<'_> {
         }
         for file in self.input.files {
             known.extend(hunks_of(file, Side::New).iter().flat_map(identities));
-            // These have a notebook's outputs too.
+            // Unlike `hunks`, these include a notebook's outputs.
             for hunk in file.forge_hunks.iter().flatten() {
                 let kind = FileKind::of(&file.path);
                 known.extend(identities(&Source::new(kind, &hunk.lines, Side::New)));
@@ -210,8 +215,8 @@ impl Scan<'_> {
     }
 }
 
-/// `inherited` holds the secrets that the file had before this commit.
-fn note_secrets(
+/// Adds the secrets in `source` to `leaks`, except those in `inherited`, which the file had before this commit.
+fn record_leaks(
     leaks: &mut HashMap<String, Leak>,
     allowlist: &Allowlist,
     path: &str,
@@ -247,7 +252,7 @@ fn note_secrets(
     }
 }
 
-/// Empty for a file that is too large to read.
+/// The text of a blob. Empty if it is too large to read.
 fn text_of(repo: &Repo, blob: &Oid) -> Result<String, GitError> {
     let bytes = repo.blob(blob, MAX_FILE_BYTES)?.unwrap_or_default();
     Ok(decode(&bytes).into_owned())
@@ -258,7 +263,7 @@ fn identities(source: &Source) -> Vec<String> {
     secrets.iter().map(|it| it.identity(source)).collect()
 }
 
-/// A path with the start of a quote's first line.
+/// An entry of `places`: the path, and the masked start of the quote's first line.
 fn place(path: &str, quote: &str) -> (String, String) {
     const MAX_CHARS: usize = 200;
     let start = quote.chars().take_while(|letter| *letter != '\n');
@@ -275,7 +280,8 @@ impl HistoryFinding {
         self.places.iter().any(|(path, _)| *path == finding.file)
     }
 
-    /// Whether a finding is about another value. An agent's finding, or one without a claim, does not say.
+    /// Whether the finding is known to be about a different secret. False for an agent's finding, or one without a
+    /// claim.
     pub fn is_other_secret_than(&self, finding: &Finding) -> bool {
         let claim = &finding.tracking.claim;
         finding.follows_check()
@@ -319,8 +325,10 @@ impl Leak {
     }
 }
 
-/// Its digest covers all these secrets, so that dismissing it covers none that is added later.
-fn one_for_all(leaks: Vec<Leak>) -> Option<HistoryFinding> {
+/// Combines the leaks into one finding.
+///
+/// Its digest covers all of them, so a dismissal does not apply to a secret that is added later.
+fn combined_finding(leaks: Vec<Leak>) -> Option<HistoryFinding> {
     let digest = short_digest(leaks.iter().map(|leak| &leak.digest));
     let count = leaks.len();
     let mut findings = leaks.into_iter().map(Leak::into_finding);
@@ -334,8 +342,10 @@ fn one_for_all(leaks: Vec<Leak>) -> Option<HistoryFinding> {
     Some(first)
 }
 
-/// Its digest covers the head, so that dismissing it covers no later push.
-fn unread_finding(why: &Unread, head: &Oid) -> HistoryFinding {
+/// The finding that says that some commits were not scanned.
+///
+/// Its digest covers the head, so a dismissal does not apply to a later push.
+fn incomplete_scan_finding(why: &ScanError, head: &Oid) -> HistoryFinding {
     let description =
         format!("Not all earlier commits of this change were checked for secrets, because {why}.");
     let mut finding = question(
@@ -353,7 +363,7 @@ fn unread_finding(why: &Unread, head: &Oid) -> HistoryFinding {
     }
 }
 
-/// It has no line and no quote, since the reviewed commit does not hold the code.
+/// A finding labelled as a question. It has no line and no quote, because the code is not in the reviewed commit.
 fn question(title: &str, description: String, digest: String) -> Finding {
     Finding {
         id: finding_id([NAME, &digest]),

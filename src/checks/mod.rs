@@ -1,4 +1,6 @@
-//! Findings that need no model. `docs/checks.md` lists them, and says how their certainty was measured.
+//! The checks, which find defects without a model.
+//!
+//! `docs/reference/checks.md` lists them, and says how their certainty was measured.
 
 mod allowlist;
 mod check;
@@ -8,6 +10,7 @@ mod exemption;
 mod file_kind;
 mod hidden_unicode;
 mod history;
+mod raised;
 mod secret;
 mod source;
 mod swallowed_error;
@@ -18,6 +21,7 @@ mod testing;
 use std::{collections::HashMap, rc::Rc};
 
 pub use allowlist::Allowlist;
+use check::Identity;
 pub use check::Input;
 pub(crate) use check::{Check, Form, Found, Hit};
 pub use exemption::{
@@ -26,15 +30,10 @@ pub use exemption::{
 pub use file_kind::FileKind;
 pub use history::{Commits, HistoryFinding, secrets_in_history, secrets_in_series};
 use itertools::Itertools;
+pub use raised::Raised;
 use source::{Side, Source};
 
-use crate::{
-    digest::short_digest,
-    findings::{self, Finding},
-    record::{Label, Verification},
-    redact,
-};
-
+/// All checks. A new one must be added here.
 const CHECKS: [Check; 5] = [
     secret::CHECK,
     destructive_migration::CHECK,
@@ -43,23 +42,10 @@ const CHECKS: [Check; 5] = [
     hidden_unicode::CHECK,
 ];
 
-/// More findings of one check in one file are reported together, as one.
-const MAX_PER_FILE: usize = 20;
-const MAX_QUOTED_LINES: usize = 8;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Raised {
-    pub finding: Finding,
-    pub exemption: Option<Exemption>,
-}
-
-/// The same for code that was moved, indented or quoted differently.
-type Identity = (String, Vec<u8>);
-
 /// Runs every check on the change.
 pub fn run(input: &Input) -> Vec<Raised> {
     let mut raised = Vec::new();
-    for (check, found) in CHECKS.iter().zip(touched(input)) {
+    for (check, found) in CHECKS.iter().zip(hits_on_changed_lines(input)) {
         let found = (check.reassess)(input, check.without_moved(input, found));
         for in_file in found.chunk_by(|one, next| one.file.path == next.file.path) {
             let hits = in_file
@@ -71,7 +57,7 @@ pub fn run(input: &Input) -> Vec<Raised> {
                 .map(|Found { file, source, hit }| {
                     (check.raise(&file.path, source, hit), hit.identity(source))
                 });
-            raised.extend(capped(hits.collect()));
+            raised.extend(raised::capped(hits.collect()));
         }
     }
     raised
@@ -80,12 +66,12 @@ pub fn run(input: &Input) -> Vec<Raised> {
 }
 
 /// For each check, its hits on changed lines, in the order of the files.
-fn touched<'a>(input: &Input<'a>) -> [Vec<Found<'a>>; CHECKS.len()] {
+fn hits_on_changed_lines<'a>(input: &Input<'a>) -> [Vec<Found<'a>>; CHECKS.len()] {
     let mut touched = CHECKS.map(|_| Vec::new());
     for file in input.files {
         let hunks = source::hunks_of(file, Side::New);
         for (check, found) in CHECKS.iter().zip(&mut touched) {
-            if !hunks.iter().any(check.suspects) {
+            if !hunks.iter().any(check.may_match) {
                 continue;
             }
             for source in source::sources_of(file, input.head, Side::New) {
@@ -102,9 +88,9 @@ fn touched<'a>(input: &Input<'a>) -> [Vec<Found<'a>>; CHECKS.len()] {
 }
 
 impl Check {
-    /// Drops a hit for each equal one that the change removes.
+    /// Drops the hits that were only moved: one for each equal hit that the change removes.
     fn without_moved<'a>(&self, input: &Input, mut found: Vec<Found<'a>>) -> Vec<Found<'a>> {
-        // Most changes raise nothing, and then their old side is never read.
+        // Most changes have no hit, and then the old side need not be read.
         if found.is_empty() {
             return found;
         }
@@ -130,7 +116,7 @@ impl Check {
         let sources = input
             .files
             .iter()
-            .filter(|file| source::hunks_of(file, Side::Old).iter().any(self.suspects))
+            .filter(|file| source::hunks_of(file, Side::Old).iter().any(self.may_match))
             .flat_map(|file| source::sources_of(file, input.head, Side::Old));
         sources
             .flat_map(|source| {
@@ -140,81 +126,11 @@ impl Check {
             })
             .counts()
     }
-
-    fn raise(&self, path: &str, source: &Source, hit: &Hit) -> Raised {
-        let rows = source.rows_of(&hit.span);
-        let quoted = rows.start..rows.end.min(rows.start + MAX_QUOTED_LINES);
-        let mut finding = Finding {
-            severity: hit.form.severity,
-            label: Label::Issue,
-            category: self.category.to_string(),
-            file: path.to_owned(),
-            line: Some(source.rows[quoted.start].number),
-            end_line: (quoted.len() > 1).then(|| source.rows[quoted.end - 1].number),
-            quote: source.masked(quoted).join("\n"),
-            title: hit.form.title.to_owned(),
-            description: redact::mask(&hit.description()).into_owned(),
-            remediation: Some(hit.form.remediation.to_owned()),
-            actionable: true,
-            found_by: vec![findings::Source::Check(self.category.to_string())],
-            verification: if hit.form.is_certain {
-                Verification::Certain
-            } else {
-                Verification::Unverified
-            },
-            ..Finding::default()
-        };
-        finding.tracking.claim.clone_from(&hit.claim);
-        Raised {
-            finding,
-            exemption: exemption::find(source, rows, self.category),
-        }
-    }
-}
-
-impl Hit {
-    fn description(&self) -> String {
-        self.form.description.replace("{}", &self.subject)
-    }
-
-    fn identity(&self, source: &Source) -> Identity {
-        if !self.name.is_empty() {
-            return (self.description(), self.name.clone().into_bytes());
-        }
-        let bytes = source.text.as_bytes()[self.span.clone()].iter().copied();
-        (
-            self.description(),
-            bytes
-                .filter(|byte| !byte.is_ascii_whitespace() && !byte.is_ascii_punctuation())
-                .collect(),
-        )
-    }
-}
-
-/// Makes one finding of the hits past the limit. Exempted findings take no room from the others.
-///
-/// Its description has a digest of those hits, so that dismissing it covers no hit that is added later.
-fn capped(hits: Vec<(Raised, Identity)>) -> Vec<Raised> {
-    let (exempted, mut open): (Vec<_>, Vec<_>) = hits
-        .into_iter()
-        .partition(|(raised, _)| raised.exemption.is_some());
-    let rest = open.get(MAX_PER_FILE..).unwrap_or_default();
-    let more = rest.len().saturating_sub(1);
-    let digest = short_digest(rest.iter().map(|(_, (_, code))| code));
-    open.truncate(MAX_PER_FILE + 1);
-    if let Some((last, _)) = open.last_mut().filter(|_| more > 0) {
-        last.finding.description +=
-            &format!(" This finding also stands for {more} more in this file (set {digest}).");
-    }
-    open.into_iter()
-        .chain(exempted)
-        .map(|(raised, _)| raised)
-        .collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{testing::*, *};
+    use super::{raised::MAX_PER_FILE, testing::*, *};
     use crate::{change::Change, redact::testing::*};
 
     #[test]
@@ -240,7 +156,7 @@ mod tests {
     }
 
     #[test]
-    fn a_flood_is_counted() {
+    fn hits_beyond_the_limit_become_one_finding() {
         let text: String = (0..25)
             .map(|seed| format!("ghp_{}\n", random(36, seed)))
             .collect();

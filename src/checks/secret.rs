@@ -1,4 +1,4 @@
-//! A committed secret. `redact` knows what one looks like; this decides which are worth a finding.
+//! Finds committed secrets. `redact` detects them, and this module decides which ones to report.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -23,12 +23,12 @@ use crate::{
 
 pub const CHECK: Check = Check {
     category: Category::Secret,
-    suspects: |hunk| !redact::find(&hunk.text).is_empty(),
+    may_match: |hunk| !redact::find(&hunk.text).is_empty(),
     find,
     reassess,
 };
 
-/// What stands before each hash in `.secrets.baseline`.
+/// The text before each hash in `.secrets.baseline`.
 const BASELINE_HASH_KEY: &str = "\"hashed_secret\": \"";
 /// How much of a line, on each side of a secret, an allowlist is matched against.
 const MAX_CONTEXT_BYTES: usize = 1000;
@@ -52,19 +52,19 @@ static POSSIBLE: Form = Form {
 /// A secret in a source.
 pub struct Occurrence {
     pub kind: Kind,
-    /// With a key's `BEGIN` line.
+    /// The value, and for a private key also its `BEGIN` line.
     span: Range<usize>,
     value: Range<usize>,
 }
 
 impl Occurrence {
-    /// Identifies the secret, however it is quoted or wrapped. It is as secret as the value.
+    /// Identifies the secret, however it is quoted or wrapped. The result is itself secret: never log or store it.
     pub fn identity(&self, source: &Source) -> String {
         let value = source.text[self.value.clone()].chars();
         value.filter(|letter| letter.is_alphanumeric()).collect()
     }
 
-    /// The value's first line, which any file that holds the secret contains.
+    /// The first line of the value. Any file that holds the secret contains this text.
     pub fn first_line<'a>(&self, source: &'a Source) -> &'a str {
         source.text[self.value.clone()]
             .lines()
@@ -72,6 +72,7 @@ impl Occurrence {
             .unwrap_or_default()
     }
 
+    /// The secret in the form that allowlists are matched against.
     pub fn candidate<'a>(
         &self,
         source: &'a Source,
@@ -99,22 +100,26 @@ impl Occurrence {
         }
     }
 
-    /// `None` if it is not worth a finding in this kind of file.
+    /// The hit for this secret. `None` if such a secret is not reported in this kind of file.
     pub fn hit(&self, source: &Source) -> Option<Hit> {
-        // Tests and samples are full of made-up passwords, and of keys that guard nothing.
-        let ships = !source.kind.is_test && !source.kind.is_sample && !source.kind.is_third_party;
+        // Tests and samples often hold made-up passwords and throwaway keys.
+        let is_production =
+            !source.kind.is_test && !source.kind.is_sample && !source.kind.is_third_party;
         let is_hash = source.text[..self.span.start].ends_with(BASELINE_HASH_KEY);
         let (form, name) = match self.kind {
             Kind::Credential if is_hash => return None,
             Kind::Token(name) => (&KNOWN, name),
-            Kind::PrivateKey => (if ships { &KNOWN } else { &POSSIBLE }, "a private key"),
-            Kind::PossibleToken(name) if ships => (&POSSIBLE, name),
-            Kind::Credential if ships => (&POSSIBLE, "a password or key"),
+            Kind::PrivateKey => (
+                if is_production { &KNOWN } else { &POSSIBLE },
+                "a private key",
+            ),
+            Kind::PossibleToken(name) if is_production => (&POSSIBLE, name),
+            Kind::Credential if is_production => (&POSSIBLE, "a password or key"),
             _ => return None,
         };
         Some(Hit {
             claim: claim(&short_digest([self.identity(source)])),
-            ..Hit::new(form, self.span.clone()).about(name)
+            ..Hit::new(form, self.span.clone()).with_subject(name)
         })
     }
 
@@ -128,12 +133,14 @@ impl Occurrence {
     }
 }
 
-/// The claim of a finding about the secret with this digest, so that dismissing one secret does not cover the next.
-/// It keeps only 16 bits, which is too little to confirm a guess at the value.
+/// The `claim` of a finding about the secret with this digest. It keeps a dismissal from applying to another secret.
+///
+/// It uses only 16 bits of the digest, which is too few to confirm a guess at the value.
 pub fn claim(digest: &str) -> String {
     short_digest(digest.get(..4))
 }
 
+/// Finds the secrets in a source.
 pub fn occurrences(source: &Source) -> Vec<Occurrence> {
     let secrets = redact::find(&source.text)
         .into_iter()
@@ -162,7 +169,7 @@ fn find(source: &Source) -> Vec<Hit> {
     occurrences.iter().filter_map(|it| it.hit(source)).collect()
 }
 
-/// Drops the secrets that the base allows. A new value under one of the base's markers is only possible.
+/// Drops the secrets that the base allows. A new value on a line that the base marks as allowed becomes `POSSIBLE`.
 fn reassess<'a>(input: &Input<'a>, found: Vec<Found<'a>>) -> Vec<Found<'a>> {
     let secrets = occurrences_of(&found);
     let needles = found
@@ -191,7 +198,7 @@ fn reassess<'a>(input: &Input<'a>, found: Vec<Found<'a>>) -> Vec<Found<'a>> {
     kept
 }
 
-/// The secret behind each hit. Each source is searched once.
+/// The secret of each hit. Each source is searched once.
 fn occurrences_of(found: &[Found]) -> Vec<Option<Occurrence>> {
     let mut secrets = Vec::new();
     for in_source in found.chunk_by(|one, next| Rc::ptr_eq(&one.source, &next.source)) {
@@ -206,7 +213,7 @@ fn occurrences_of(found: &[Found]) -> Vec<Option<Occurrence>> {
     secrets
 }
 
-/// The identities of the secrets that the base holds under a marker, in the files that contain one of `needles`.
+/// The identities of the secrets that a comment in the base allows. Only files with one of `needles` are searched.
 pub fn marked_in_base(allowlist: &Allowlist, needles: &[&str]) -> HashSet<String> {
     let mut marked = HashSet::new();
     if let Some(base) = allowlist.base() {
@@ -219,7 +226,7 @@ pub fn marked_in_base(allowlist: &Allowlist, needles: &[&str]) -> HashSet<String
     marked
 }
 
-/// The lines of one key are one secret, and so is a token that its name gives away as well.
+/// Merges two adjacent secrets if they overlap, or are lines of the same private key.
 fn join(source: &Source, first: Secret, next: Secret) -> Result<Secret, (Secret, Secret)> {
     let is_same_key = (first.kind, next.kind) == (Kind::PrivateKey, Kind::PrivateKey)
         && source.row_at(next.span.start) <= source.row_at(first.span.end) + 1;
@@ -237,7 +244,7 @@ fn join(source: &Source, first: Secret, next: Secret) -> Result<Secret, (Secret,
     Err((first, next))
 }
 
-/// A key's finding starts at its `BEGIN` line, above which there is room for an exemption.
+/// The offset of a key's `BEGIN` line. The finding starts there, so that an exemption can go on the line above.
 fn start_of_armor(source: &Source, value: &Range<usize>) -> Option<usize> {
     let rows = source.rows_of(value);
     let above = rows.start.checked_sub(1).filter(|_| rows.len() > 1)?;
@@ -253,7 +260,7 @@ mod tests {
     };
 
     #[test]
-    fn a_token_is_raised_once_and_never_repeated() {
+    fn a_token_is_reported_once_and_masked_in_the_finding() {
         let raised = added(
             "app.py",
             &format!("import os\nTOKEN = '{}'\n", github_token()),
@@ -270,12 +277,10 @@ mod tests {
     }
 
     #[test]
-    fn certainty_follows_the_format_and_the_place() {
-        let (token, key, named) = (
-            github_token(),
-            private_key(20),
-            format!("api_key = '{}'", random(32, 2)),
-        );
+    fn certainty_depends_on_the_format_and_the_kind_of_file() {
+        let token = github_token();
+        let key = private_key(20);
+        let named = format!("api_key = '{}'", random(32, 2));
         expect(
             CERTAIN,
             &[

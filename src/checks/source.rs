@@ -1,4 +1,4 @@
-//! What a check reads: one side of a changed file, whole if possible, with its changed lines marked.
+//! The text that a check reads: one side of a changed file, with its changed lines marked.
 
 use std::{cell::OnceCell, ops::Range};
 
@@ -15,6 +15,7 @@ use crate::{
 
 const MAX_BLOCK_ROWS: usize = 300;
 
+/// The old or the new side of a whole file, or of one hunk if the file cannot be read.
 pub struct Source {
     pub kind: FileKind,
     pub side: Side,
@@ -25,13 +26,15 @@ pub struct Source {
     masked: OnceCell<Vec<String>>,
 }
 
+/// One line of a source. A *row* is an index into `Source::rows`, which in a hunk differs from the line number.
 pub struct Row {
+    /// The line number on the new side.
     pub number: u32,
     pub span: Range<usize>,
-    /// Only this side has it.
+    /// The line was added (on the new side) or removed (on the old side).
     pub is_changed: bool,
     indent: usize,
-    /// The other side has more lines just above it.
+    /// The other side has more lines just above this one.
     follows_gap: bool,
 }
 
@@ -43,7 +46,9 @@ pub enum Side {
 
 impl Source {
     pub fn new(kind: FileKind, lines: &[Line], side: Side) -> Self {
-        let (mut text, mut rows, mut follows_gap) = (String::new(), Vec::new(), false);
+        let mut text = String::new();
+        let mut rows = Vec::new();
+        let mut follows_gap = false;
         let absent = if side == Side::New {
             LineKind::Removed
         } else {
@@ -80,7 +85,7 @@ impl Source {
         }
     }
 
-    /// A whole file that is no part of a diff.
+    /// A whole file, with no line marked as changed.
     pub fn of_text(path: &str, text: &str) -> Self {
         let lines = whole_file(&FileChange::default(), text).unwrap_or_default();
         Self::new(FileKind::of(path), &lines, Side::New)
@@ -91,34 +96,38 @@ impl Source {
             .get_or_init(|| Syntax::of(self.text.as_bytes(), self.kind.language))
     }
 
+    /// The text with comments and the content of strings replaced by spaces.
     pub fn code(&self) -> &[u8] {
         &self.syntax().code
     }
 
+    /// One row of `code`. Empty if there is no such row.
     pub fn row_code(&self, row: usize) -> &[u8] {
         self.rows
             .get(row)
             .map_or(&[], |row| &self.code()[row.span.clone()])
     }
 
-    /// Empty if there is no such row.
+    /// One row of `text`. Empty if there is no such row.
     pub fn row_text(&self, row: usize) -> &str {
         self.rows
             .get(row)
             .map_or("", |row| &self.text[row.span.clone()])
     }
 
+    /// The row that holds the byte at `offset`.
     pub fn row_at(&self, offset: usize) -> usize {
         self.rows
             .partition_point(|row| row.span.start <= offset)
             .saturating_sub(1)
     }
 
+    /// The rows that a range of bytes covers.
     pub fn rows_of(&self, span: &Range<usize>) -> Range<usize> {
         self.row_at(span.start)..self.row_at(span.end.saturating_sub(1).max(span.start)) + 1
     }
 
-    /// Keeps the work on a line with very many matches linear.
+    /// Keeps only the first match on each row, so that a line with very many matches takes linear time.
     pub fn first_on_each_row<'a>(
         &self,
         matches: impl Iterator<Item = Captures<'a>>,
@@ -126,7 +135,9 @@ impl Source {
         matches.unique_by(|found| self.row_at(found.get_match().start()))
     }
 
-    /// `None` for a row that starts no statement: it is blank, a comment, part of a string or the end of a signature.
+    /// The indentation of a row that starts a statement.
+    ///
+    /// `None` if the row is blank, a comment, part of a string or the end of a signature.
     pub fn indent(&self, row: usize) -> Option<usize> {
         let indent = self.rows.get(row)?.indent;
         self.row_code(row)
@@ -135,7 +146,7 @@ impl Source {
             .map(|_| indent)
     }
 
-    /// The rows that open the blocks around `row`, innermost first, going by indentation.
+    /// The rows that open the blocks around `row`, innermost first. Blocks are found by indentation.
     pub fn enclosing_rows(&self, row: usize) -> impl Iterator<Item = usize> {
         let mut depth = self.rows[row].indent;
         (row.saturating_sub(MAX_BLOCK_ROWS)..row)
@@ -148,7 +159,8 @@ impl Source {
             })
     }
 
-    /// Taking lines out counts: that is how a handler becomes empty.
+    /// Whether the change edits these rows. Removing lines between them counts, because that can empty an error
+    /// handler.
     pub fn is_touched(&self, rows: Range<usize>) -> bool {
         self.rows[rows]
             .iter()
@@ -156,6 +168,7 @@ impl Source {
             .any(|(index, row)| row.is_changed || index > 0 && row.follows_gap)
     }
 
+    /// These rows with their secrets masked.
     pub fn masked(&self, rows: Range<usize>) -> &[String] {
         &self.masked.get_or_init(|| {
             redact::mask(&self.text)
@@ -194,8 +207,8 @@ fn kind_of(file: &FileChange, side: Side) -> FileKind {
     kind
 }
 
-/// The diff with all of the file as its context. `None` if `head_text` is not what the hunks lead to.
-pub fn whole_file(file: &FileChange, head_text: &str) -> Option<Vec<Line>> {
+/// The diff with the whole file as its context. `None` if `head_text` does not match the hunks.
+fn whole_file(file: &FileChange, head_text: &str) -> Option<Vec<Line>> {
     let context = |(text, new): (&str, u32)| Line {
         kind: LineKind::Context,
         old: 0,

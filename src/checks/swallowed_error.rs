@@ -1,4 +1,4 @@
-//! An error that is caught and then dropped without a trace.
+//! Finds errors that are caught and then ignored.
 
 use std::ops::Range;
 
@@ -16,7 +16,7 @@ use crate::{
 
 pub const CHECK: Check = Check {
     category: Category::SwallowedError,
-    suspects,
+    may_match,
     find,
     reassess: |_, found| found,
 };
@@ -39,11 +39,11 @@ static DISCARDED: Form = Form {
     remediation: REMEDIATION,
 };
 
-/// Catching one of these and going on is the usual way to ask whether something is there.
+/// Parts of the names of errors that are often ignored on purpose, to test whether something exists or is valid.
 const EXPECTED_ERRORS: &str = "Import ModuleNotFound Load Key Index Lookup Attribute Value Type Argument NumberFormat \
     Parse Decode Stop Cancel Interrupt Empty Full NotFound NoSuch DoesNotExist Exists NotImplemented Unsupported ENOENT";
 
-/// Matched against code alone. A group named `caught` holds the handler's types and variable.
+/// The patterns are matched against `Source::code`. A group named `caught` holds the handler's types and variable.
 static RULES: [(Language, &Form, Pattern); 17] = [
     (
         Python,
@@ -74,7 +74,7 @@ static RULES: [(Language, &Form, Pattern); 17] = [
             r"\}\s*catch\s*\((?<caught>[\w\s:]*)\)\s*\{[\s;]*\}",
         ),
     ),
-    // Leaving out the variable is how code probes for a feature.
+    // A `catch` without a variable is often used to test for a feature.
     (
         JavaScript,
         &DISCARDED,
@@ -173,21 +173,21 @@ static RULES: [(Language, &Form, Pattern); 17] = [
     ),
 ];
 
-const MAX_ATTEMPT_ROWS: usize = 30;
+const MAX_TRY_ROWS: usize = 30;
 
-static LINTER_NOTE: Pattern = Pattern::new(
+static LINTER_DIRECTIVE: Pattern = Pattern::new(
     &[],
     r"(?x) (?: noqa | nosec | NOSONAR ) (?: [:,\ ]+ [A-Z]+\d+ )* | nolint (?: :[\w,]+ )?
     | pragma:\ *no\ ?(?:cover|branch) | (?:type|pyright):\ *ignore (?: \[[^\]]*\] )?
     | (?: pylint:\ *disable(?:-next)?\ *= | rubocop:\ *\w+ | eslint-[\w-]+ ) \ * (?: \w[\w/-]* (?: ,\ *[\w/-]+ )* )?
     | (?: istanbul | c8 | v8 )\ ignore\ \w+ | @ts-[\w-]+ | noinspection\ \w+",
 );
-static DISABLED_CODE: Pattern = Pattern::new(&["("], r"^\W*[\w.]+\(.*\)[;\s*/]*$");
+static COMMENTED_OUT_CODE: Pattern = Pattern::new(&["("], r"^\W*[\w.]+\(.*\)[;\s*/]*$");
 static CLEANUP: Pattern = Pattern::new(
     &[],
     r"\.(?i:close|flush|detach|unlink|dispose|cancel)\(| del ",
 );
-static ATTEMPT: Pattern = Pattern::new(&["try", "begin"], r"^\s*(?:try|begin)\b");
+static TRY: Pattern = Pattern::new(&["try", "begin"], r"^\s*(?:try|begin)\b");
 static RETURN: Pattern = Pattern::new(&["return"], r"\breturn\b");
 static FALLBACK: Pattern = Pattern::new(&[], r"^(?:return|raise|throw|try|begin)\b");
 static ASSIGNMENT: Pattern = Pattern::new(&["="], r"([\w.]+)(?:: [^=]+)? = ");
@@ -203,7 +203,7 @@ fn rules(source: &Source) -> impl Iterator<Item = &'static (Language, &'static F
     })
 }
 
-fn suspects(hunk: &Source) -> bool {
+fn may_match(hunk: &Source) -> bool {
     rules(hunk).any(|(.., pattern)| pattern.is_hinted(hunk.text.as_bytes()))
 }
 
@@ -218,16 +218,16 @@ fn find(source: &Source) -> Vec<Hit> {
                 .unwrap_or_default();
             let is_harmless = found.name("success").is_some()
                 && !returns_only_an_error(source, &span)
-                || source.kind.language == Python && block_goes_on(source, &span);
-            let doubt = doubt_from_types(&caught)
-                .max(doubt_from_comments(source, &span))
-                .max(doubt_from_attempt(source, &span));
-            match doubt {
+                || source.kind.language == Python && handler_continues(source, &span);
+            let deliberate = judge_types(&caught)
+                .max(judge_comments(source, &span))
+                .max(judge_try_block(source, &span));
+            match deliberate {
                 _ if is_harmless => {}
-                Doubt::None if !source.kind.is_test => hits.push(Hit::new(form, span)),
+                Deliberate::No if !source.kind.is_test => hits.push(Hit::new(form, span)),
                 // A test often provokes an error on purpose.
-                Doubt::None if form.is_certain => hits.push(Hit::new(&DISCARDED, span)),
-                Doubt::Some if !source.kind.is_test => hits.push(Hit::new(&DISCARDED, span)),
+                Deliberate::No if form.is_certain => hits.push(Hit::new(&DISCARDED, span)),
+                Deliberate::Maybe if !source.kind.is_test => hits.push(Hit::new(&DISCARDED, span)),
                 _ => {}
             }
         }
@@ -235,15 +235,16 @@ fn find(source: &Source) -> Vec<Hit> {
     hits
 }
 
-/// How much suggests that the author meant it.
+/// Whether the author seems to ignore the error on purpose.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Doubt {
-    None,
-    Some,
-    Deliberate,
+enum Deliberate {
+    No,
+    Maybe,
+    Yes,
 }
 
-fn doubt_from_types(caught: &str) -> Doubt {
+/// Judges a handler by the types that it catches and the name of its variable.
+fn judge_types(caught: &str) -> Deliberate {
     let words = || caught.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let is_type = |word: &&str| {
         word.starts_with(char::is_uppercase)
@@ -260,21 +261,23 @@ fn doubt_from_types(caught: &str) -> Doubt {
             .iter()
             .any(|name| word.starts_with(name))
     }) {
-        Doubt::Deliberate
+        Deliberate::Yes
     } else if words().any(is_broad) || !words().any(|word| is_type(&word)) {
-        Doubt::None
+        Deliberate::No
     } else if words()
         .filter(is_type)
         .all(|word| EXPECTED_ERRORS.split(' ').any(|known| word.contains(known)))
     {
-        Doubt::Deliberate
+        Deliberate::Yes
     } else {
-        Doubt::Some
+        Deliberate::Maybe
     }
 }
 
-/// Any comment in or just above the handler explains it, except a to-do, a note to a linter and disabled code.
-fn doubt_from_comments(source: &Source, span: &Range<usize>) -> Doubt {
+/// Judges a handler by the comments in it or just above it.
+///
+/// Any comment counts as an explanation, except a to-do, a linter directive and commented-out code.
+fn judge_comments(source: &Source, span: &Range<usize>) -> Deliberate {
     let rows = source.rows_of(span);
     let is_comment = |row: &usize| {
         source.row_code(*row).trim_ascii().is_empty() && !source.row_text(*row).trim().is_empty()
@@ -285,78 +288,78 @@ fn doubt_from_comments(source: &Source, span: &Range<usize>) -> Doubt {
     let start = source.rows[first.unwrap_or(rows.start)].span.start;
     let end = source.rows[last.unwrap_or(rows.end - 1)].span.end;
     let comments = source.syntax().comments_in(start..end);
-    let doubts = comments.filter_map(|comment| source.text.get(comment.clone()));
-    doubts.map(doubt_from_comment).max().unwrap_or(Doubt::None)
+    let texts = comments.filter_map(|comment| source.text.get(comment.clone()));
+    texts.map(judge_comment).max().unwrap_or(Deliberate::No)
 }
 
-fn doubt_from_comment(comment: &str) -> Doubt {
+fn judge_comment(comment: &str) -> Deliberate {
     let is_to_do = ["TODO", "FIXME"].iter().any(|word| comment.contains(word));
     if is_to_do || comment.contains(exemption::MARKER) {
-        return Doubt::None;
+        return Deliberate::No;
     }
-    if DISABLED_CODE.is_match(comment.as_bytes()) {
-        return Doubt::Some;
+    if COMMENTED_OUT_CODE.is_match(comment.as_bytes()) {
+        return Deliberate::Maybe;
     }
     let mut prose = comment.as_bytes().to_vec();
-    for note in LINTER_NOTE.captures(comment.as_bytes()) {
+    for note in LINTER_DIRECTIVE.captures(comment.as_bytes()) {
         prose[note.get_match().range()].fill(b' ');
     }
     if prose.chars().any(char::is_alphabetic) {
-        Doubt::Deliberate
+        Deliberate::Yes
     } else {
-        Doubt::None
+        Deliberate::No
     }
 }
 
-/// Looks at the code that the handler guards: it may be cleanup, have a fallback, or have a comment of its own.
-fn doubt_from_attempt(source: &Source, span: &Range<usize>) -> Doubt {
+/// Judges a handler by its `try` block, which may be cleanup, have a fallback, or have a comment about failure.
+fn judge_try_block(source: &Source, span: &Range<usize>) -> Deliberate {
     let rows = source.rows_of(span);
     let is_cleanup = (rows.start.saturating_sub(1)..=rows.start)
         .any(|row| CLEANUP.is_match(source.row_code(row)));
-    let opening = (rows.start.saturating_sub(MAX_ATTEMPT_ROWS)..=rows.start)
+    let opening = (rows.start.saturating_sub(MAX_TRY_ROWS)..=rows.start)
         .rev()
         .filter(|row| source.indent(*row) <= source.indent(rows.start))
-        .find(|row| ATTEMPT.is_match(source.row_code(*row)));
-    let may_be_meant = opening.is_some_and(|opening| {
-        let attempt = opening..rows.start + 1;
-        returns_or_falls_back(source, attempt.clone(), rows.end)
-            || replaces_a_default(source, attempt)
+        .find(|row| TRY.is_match(source.row_code(*row)));
+    let may_be_deliberate = opening.is_some_and(|opening| {
+        let try_block = opening..rows.start + 1;
+        returns_or_falls_back(source, try_block.clone(), rows.end)
+            || replaces_a_default(source, try_block)
             || has_comment_on_failure(source, opening..rows.start)
     });
-    if is_cleanup || may_be_meant {
-        Doubt::Some
+    if is_cleanup || may_be_deliberate {
+        Deliberate::Maybe
     } else {
-        Doubt::None
+        Deliberate::No
     }
 }
 
-/// Whether the attempt returns, and the code after the handler deals with its failure.
-fn returns_or_falls_back(source: &Source, mut attempt: Range<usize>, after: usize) -> bool {
-    let next = (after..after + MAX_ATTEMPT_ROWS)
+/// Whether the `try` block returns, and the code after the handler is a fallback.
+fn returns_or_falls_back(source: &Source, mut try_block: Range<usize>, after: usize) -> bool {
+    let next = (after..after + MAX_TRY_ROWS)
         .map(|row| source.row_code(row).trim_ascii())
         .find(|code| !matches!(*code, b"" | b"}" | b"end"));
-    attempt.any(|row| RETURN.is_match(source.row_code(row)))
+    try_block.any(|row| RETURN.is_match(source.row_code(row)))
         && next.is_some_and(|code| FALLBACK.is_match(code))
 }
 
-/// Whether the attempt only assigns the variable that the line above gives a default.
-fn replaces_a_default(source: &Source, attempt: Range<usize>) -> bool {
+/// Whether the `try` block only assigns a variable that has a default on the line above it.
+fn replaces_a_default(source: &Source, try_block: Range<usize>) -> bool {
     let assigned = |row: usize| {
         let found = ASSIGNMENT.captures(source.row_code(row)).next()?;
         Some(found.get(1)?.as_bytes())
     };
-    let default = attempt.start.checked_sub(1).and_then(assigned);
-    attempt.len() <= 4
+    let default = try_block.start.checked_sub(1).and_then(assigned);
+    try_block.len() <= 4
         && default.is_some()
-        && (attempt.start..attempt.start + 2).any(|row| assigned(row) == default)
+        && (try_block.start..try_block.start + 2).any(|row| assigned(row) == default)
 }
 
-/// Whether a comment above or in the attempt speaks of its failing.
-fn has_comment_on_failure(source: &Source, attempt: Range<usize>) -> bool {
-    let start = source.rows[attempt.start.saturating_sub(2)].span.start;
+/// Whether a comment above or in the `try` block says that it may fail.
+fn has_comment_on_failure(source: &Source, try_block: Range<usize>) -> bool {
+    let start = source.rows[try_block.start.saturating_sub(2)].span.start;
     let comments = source
         .syntax()
-        .comments_in(start..source.rows[attempt.end].span.start);
+        .comments_in(start..source.rows[try_block.end].span.start);
     comments
         .filter_map(|comment| source.text.get(comment.clone()))
         .any(|comment| {
@@ -364,14 +367,14 @@ fn has_comment_on_failure(source: &Source, attempt: Range<usize>) -> bool {
         })
 }
 
-/// More statements follow the `pass`.
-fn block_goes_on(source: &Source, span: &Range<usize>) -> bool {
+/// Whether more statements follow the `pass` in a Python handler.
+fn handler_continues(source: &Source, span: &Range<usize>) -> bool {
     let rows = source.rows_of(span);
     let next = (rows.end..source.rows.len()).find_map(|row| source.indent(row));
     source.code()[span.clone()].starts_with(b"except") && next > source.indent(rows.start)
 }
 
-/// Only then does `return nil` claim success.
+/// Whether the enclosing Go function returns only an error. Only then does `return nil` mean success.
 fn returns_only_an_error(source: &Source, span: &Range<usize>) -> bool {
     let mut enclosing = source
         .enclosing_rows(source.row_at(span.start))
@@ -427,7 +430,7 @@ mod tests {
     }
 
     #[test]
-    fn what_may_be_meant_needs_verifying() {
+    fn a_handler_that_may_be_deliberate_is_only_possible() {
         expect(
             POSSIBLE,
             &[
@@ -533,7 +536,7 @@ mod tests {
     }
 
     #[test]
-    fn emptying_a_handler_counts_and_an_old_one_does_not() {
+    fn emptying_a_handler_is_reported_but_an_already_empty_one_is_not() {
         let empty = "try {\n  pay()\n} catch (e) {\n}\n";
         let raised = edited("a.js", &empty.replace("(e) {", "(e) {\n  log(e)"), empty);
         assert_eq!(

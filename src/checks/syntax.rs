@@ -1,4 +1,4 @@
-//! Tells code from comments and strings, in one pass. A parser would be slower, and needs a whole, valid file.
+//! Separates code from comments and strings, in one pass. A parser would be slower, and needs a whole, valid file.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ pub struct Syntax {
     /// The text with spaces for its comments and for the content of its strings, so offsets stay the same.
     pub code: Vec<u8>,
     pub comments: Vec<Range<usize>>,
-    /// Without their quotes.
+    /// The content of each string, without its quotes.
     pub strings: Vec<Range<usize>>,
 }
 
@@ -24,6 +24,13 @@ enum Piece {
         content: Range<usize>,
         length: usize,
     },
+}
+
+/// How many lines a string may span.
+#[derive(Clone, Copy, PartialEq)]
+enum Lines {
+    One,
+    Many,
 }
 
 impl Syntax {
@@ -86,6 +93,7 @@ impl Syntax {
     }
 }
 
+/// Classifies the text at the start of `rest`.
 fn piece(before: &[u8], rest: &[u8], language: Language) -> Piece {
     let starts_word = before.last().is_none_or(u8::is_ascii_whitespace);
     match (language, rest) {
@@ -104,19 +112,19 @@ fn piece(before: &[u8], rest: &[u8], language: Language) -> Piece {
             block_comment(rest, "\n=end")
         }
         (Python | Java | Elixir, [b'"', b'"', b'"', ..]) | (Python, [b'\'', b'\'', b'\'', ..]) => {
-            escaped(rest, 3, true)
+            escaped(rest, 3, Lines::Many)
         }
         (JavaScript, [b'`', ..]) | (Rust | Php | Elixir, [b'"', ..]) | (Php, [b'\'', ..]) => {
-            escaped(rest, 1, true)
+            escaped(rest, 1, Lines::Many)
         }
         (Go, [b'`', ..]) | (Sql, [b'\'', ..]) => raw(rest, 1, &rest[..1]),
         (Rust, [b'r', b'"' | b'#', ..]) => rust_raw_string(rest),
         // Any other apostrophe starts a lifetime.
-        (Rust, [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..]) => escaped(rest, 1, false),
+        (Rust, [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..]) => escaped(rest, 1, Lines::One),
         (Python | JavaScript | Go | Java | Ruby, [b'"' | b'\'', ..]) | (Other, [b'"', ..]) => {
-            escaped(rest, 1, false)
+            escaped(rest, 1, Lines::One)
         }
-        (JavaScript | Ruby, [b'/', ..]) if expects_value(before) => escaped(rest, 1, false),
+        (JavaScript | Ruby, [b'/', ..]) if expects_value(before) => escaped(rest, 1, Lines::One),
         _ => Piece::Code,
     }
 }
@@ -135,10 +143,12 @@ fn block_comment(rest: &[u8], close: &str) -> Piece {
     }
 }
 
-/// A string that may not span lines ends with its line, so a stray quote misleads no further.
-fn escaped(rest: &[u8], quotes: usize, spans_lines: bool) -> Piece {
+/// A string with backslash escapes, delimited by its first `quotes` bytes.
+///
+/// A single-line string ends with its line at the latest, so a stray quote affects only that line.
+fn escaped(rest: &[u8], quotes: usize, lines: Lines) -> Piece {
     let mut at = quotes;
-    while at < rest.len() && (spans_lines || rest[at] != b'\n') {
+    while at < rest.len() && (lines == Lines::Many || rest[at] != b'\n') {
         if rest[at..].starts_with(&rest[..quotes]) {
             return Piece::Literal {
                 content: quotes..at,
@@ -172,7 +182,7 @@ fn rust_raw_string(rest: &[u8]) -> Piece {
     }
 }
 
-/// Where a slash starts a regex, not a division.
+/// Whether a value is expected after this text, so that a slash starts a regex and is not a division.
 fn expects_value(before: &[u8]) -> bool {
     let before = before.trim_ascii_end();
     before
@@ -212,7 +222,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_code_is_left() {
+    fn comments_and_strings_are_blanked() {
         let cases = [
             (Python, "a = '''x\n'x''' # x\nb = \"\\\"x\""),
             (JavaScript, "a(/x'/, `x\nx`) /* x */ / b // x"),

@@ -1,4 +1,4 @@
-//! Runs the checks on small changes.
+//! Test support that runs the checks on small changes.
 
 use super::{Allowlist, Input, Raised, run};
 use crate::{change::Change, record::Verification};
@@ -11,6 +11,7 @@ pub fn check(change: &Change) -> Vec<Raised> {
     })
 }
 
+/// Runs the checks on a patch that adds one file.
 pub fn added(path: &str, text: &str) -> Vec<Raised> {
     let lines: Vec<_> = text
         .split_terminator('\n')
@@ -24,6 +25,7 @@ pub fn added(path: &str, text: &str) -> Vec<Raised> {
     check(&Change::from_patch(patch.as_bytes()).unwrap())
 }
 
+/// Runs the checks on an edit of one file.
 pub fn edited(path: &str, before: &str, after: &str) -> Vec<Raised> {
     check(&Change::of(&[(path, before)], &[(path, after)]))
 }
@@ -34,7 +36,7 @@ pub fn verifications(before: &[(&str, &str)], after: &[(&str, &str)]) -> Vec<Ver
     raised.iter().map(|it| it.finding.verification).collect()
 }
 
-/// Each new file raises exactly one finding, verified so; or none.
+/// Asserts that adding each file gives exactly one finding with this verification, or no finding for `QUIET`.
 #[track_caller]
 pub fn expect(verification: Option<Verification>, files: &[(&str, &str)]) {
     let is_wrong = |(path, text): &&(&str, &str)| {

@@ -1,9 +1,10 @@
-//! The classes of file, and the names by which each is known. To teach fs-review a new kind of file, extend a table here.
+//! The classes of file, and the names that belong to each. To add a kind of file, extend a table here.
 
 use std::sync::LazyLock;
 
 use super::names::{Names, has_extension, has_word, is_named_for_secrets, is_under};
 
+/// What kind of file a changed file is. `target::classify` decides it from the name, the content and the attributes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Source,
@@ -20,6 +21,7 @@ pub enum Class {
     Vendored,
 }
 
+/// The names of each class, in lower case: whole names, or `*` and an ending that starts with a dot.
 const NAMES: [(Class, &str); 8] = [
     (
         Class::Source,
@@ -73,13 +75,15 @@ const NAMES: [(Class, &str); 8] = [
 /// Endings of generated files that do not start at a dot.
 const GENERATED_ENDINGS: [&str; 3] = ["_pb2.py", "_pb2.pyi", "_pb2_grpc.py"];
 
-/// Formats that hold settings or code as often as data. Such a file is data only in a data folder, or by its size.
+/// Formats that hold settings or code as often as data. Such a file counts as data only in a data folder, or if it is
+/// large.
 const MAYBE_DATA: &str = "json xml txt";
 const DATA_FOLDERS: &str =
     "__fixtures__ cassettes fixtures test-data test_data testdata vcr_cassettes";
 const SNAPSHOT_FOLDERS: &str = "__snapshots__";
 
-/// Folders of other people's code. With each, the files beside it or in it that show that a package manager fills it.
+/// The names of vendor folders. Each comes with the files, relative to its parent, that show that a package manager
+/// fills it.
 const VENDOR_FOLDERS: [(&str, &str); 5] = [
     (
         "vendor",
@@ -94,7 +98,7 @@ const VENDOR_FOLDERS: [(&str, &str); 5] = [
 static TABLE: LazyLock<Names<Class>> = LazyLock::new(|| Names::new(&NAMES));
 
 impl Class {
-    /// The class that the path alone gives. `None` for settings, prose and unknown names.
+    /// The class of a file, judged by its path alone. `None` for settings, prose and unknown names.
     pub fn by_name(path: &str) -> Option<Self> {
         if GENERATED_ENDINGS.iter().any(|it| path.ends_with(it)) {
             return Some(Self::Generated);
@@ -113,7 +117,7 @@ impl Class {
     }
 }
 
-/// Whether the name says that the file is source code, and so that it may be read although git does not track it.
+/// Whether the name is that of source code. Such a file may be read even if git does not track it.
 pub fn is_source_code(path: &str) -> bool {
     let is_dump = has_extension(path, "sql html htm") && has_word(path, "backup dump export");
     matches!(Class::by_name(path), Some(Class::Source | Class::Notebook))
@@ -126,8 +130,9 @@ pub fn may_be_data(path: &str) -> bool {
     has_extension(path, MAYBE_DATA)
 }
 
-/// For each folder on the path that is named as vendored, the files of which one must exist for it to be so. A top-level
-/// folder needs none, and gives `None`.
+/// Yields an item for each folder on the path that has the name of a vendor folder.
+///
+/// A top-level folder always counts as vendored, and yields `None`. A nested one yields paths, of which one must exist.
 pub fn vendor_folders(path: &str) -> impl Iterator<Item = Option<Vec<String>>> {
     let starts = path.match_indices('/').map(|(slash, _)| slash + 1);
     [0].into_iter().chain(starts).filter_map(move |start| {

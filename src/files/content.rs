@@ -1,4 +1,4 @@
-//! What a file's content says about its class.
+//! Classifies a file by its content.
 
 use std::{borrow::Cow, sync::LazyLock};
 
@@ -7,8 +7,9 @@ use regex::Regex;
 
 use crate::text::{decode, pattern};
 
-/// How programs start: ELF, Windows, Mach-O in four forms, a Java class or a universal binary, WebAssembly, a script.
-const EXECUTABLE_STARTS: [&[u8]; 9] = [
+/// The first bytes of executables: ELF, Windows, Mach-O in four forms, a Java class or a universal binary, WebAssembly,
+/// a script.
+const EXECUTABLE_SIGNATURES: [&[u8]; 9] = [
     b"\x7fELF",
     b"MZ",
     b"\xfe\xed\xfa\xce",
@@ -20,17 +21,17 @@ const EXECUTABLE_STARTS: [&[u8]; 9] = [
     b"#!",
 ];
 
-/// UTF-16 hardly ever has so many bytes in a row that are printable as ASCII, except in kana.
+/// Real UTF-16 rarely has this many printable ASCII bytes in a row, except in kana.
 const ASCII_RUN_IN_UTF16: usize = 16;
 
-/// Whether the decoded text would not show what the file holds. One NUL in a comment does not make a file binary.
+/// Whether the bytes cannot be shown as text. One NUL in a comment does not make a file binary.
 pub fn is_binary(bytes: &[u8]) -> bool {
     let text = decode(bytes);
     let control = text
         .bytes()
         .filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
         .count();
-    // The second is short UTF-16 without a byte-order mark.
+    // The second condition catches short UTF-16 without a byte-order mark.
     control > 64 && control * 20 > text.len()
         || control > 8 && control * 3 > text.len()
         || hides_ascii(bytes)
@@ -49,10 +50,10 @@ fn hides_ascii(bytes: &[u8]) -> bool {
 
 /// Whether a binary is a program or a library.
 pub fn is_executable(bytes: &[u8]) -> bool {
-    EXECUTABLE_STARTS.iter().any(|it| bytes.starts_with(it))
+    EXECUTABLE_SIGNATURES.iter().any(|it| bytes.starts_with(it))
 }
 
-/// Whether these lines are all of a Git LFS pointer, and nothing else.
+/// Whether these lines are a Git LFS pointer and nothing else.
 pub fn is_lfs_pointer<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
     let is_field = |line: &str| {
         let value = ["oid sha256:", "size "]
@@ -63,7 +64,7 @@ pub fn is_lfs_pointer<'a>(mut lines: impl Iterator<Item = &'a str>) -> bool {
     lines.next() == Some("version https://git-lfs.github.com/spec/v1") && lines.all(is_field)
 }
 
-/// Whether nine tenths of this SQL are rows of data.
+/// Whether more than 90% of this SQL is rows of data.
 pub fn is_sql_dump<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
     let mut all = 0;
     let mut rows = 0;
@@ -79,7 +80,7 @@ pub fn is_sql_dump<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
     rows * 10 > all * 9
 }
 
-/// Cuts each long run of base 64, such as an embedded image, down to its start.
+/// Shortens each long run of base64, such as an embedded image, to its first 40 characters.
 pub fn without_encoded_data(line: &str) -> Cow<'_, str> {
     static ENCODED: LazyLock<Regex> =
         LazyLock::new(|| pattern("([A-Za-z0-9+/]{40})[A-Za-z0-9+/]{200,}"));

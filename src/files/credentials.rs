@@ -1,10 +1,11 @@
-//! The names of files that hold credentials, and of those that hold settings.
+//! Recognises credentials files by their path.
 
 use std::sync::LazyLock;
 
 use super::{
     Class,
     names::{Names, file_name, has_extension, has_word, is_among, is_named_for_secrets, is_under},
+    settings::{EXAMPLE_WORDS, SETTINGS, is_translation},
 };
 
 /// How a credentials file is laid out.
@@ -18,6 +19,7 @@ pub enum CredentialsFormat {
     Shell,
 }
 
+/// The names of each format, in lower case: whole names, or `*` and an ending that starts with a dot.
 const NAMES: [(CredentialsFormat, &str); 3] = [
     (
         CredentialsFormat::Keyed,
@@ -40,17 +42,11 @@ const PATH_ENDINGS: [&str; 4] = [
     "gh/hosts.yml",
 ];
 
-const SETTINGS: &str = "cfg cnf conf config env hcl ini json json5 jsonc plist properties tfvars toml txt xml yaml yml";
-const SCRIPTS: &str = "bash bat cmd mk service sh zsh";
-const TEMPLATES: &str = "erb in j2 tpl";
-const PROSE: &str = "adoc markdown md rst";
-/// A copy with one of these endings is the same kind of file.
+/// The endings of backup copies, which count as the same kind of file as the original.
 const COPY_ENDINGS: [&str; 5] = [".bak", ".backup", ".old", ".orig", "~"];
-const EXAMPLE_WORDS: &str = "dist example sample template tmpl";
-const TRANSLATION_FOLDERS: &str = "i18n intl l10n lang locale locales translations";
-/// Here a file that is named for secrets has the steps that handle them.
+/// In these folders, a YAML file that is named after secrets, or a file named `credentials`, is code that handles them.
 const CODE_FOLDERS: &str = "bin scripts tasks templates workflows";
-/// And so has one whose name starts with one of these.
+/// A file whose name starts with one of these words is also code, such as `rotate-secrets.yml`.
 const CODE_WORDS: &str =
     "copy create detect dockerfile external fetch generate load rotate sealed setup sync";
 
@@ -98,40 +94,6 @@ impl CredentialsFormat {
             .or(is_keyed.then_some(Self::Keyed))
             .or(is_plain.then_some(Self::Plain))
     }
-}
-
-/// Whether a value without quotes is a literal in this file, and not the name of a variable. Prose quotes such files.
-pub fn is_settings(path: &str) -> bool {
-    let name = file_name(path);
-    let is_dotfile = name.starts_with(".env") || name.starts_with('.') && name.ends_with("rc");
-    let mut extensions = name.rsplit('.').take(name.matches('.').count());
-    let extension = extensions.find(|it| !is_among(it, EXAMPLE_WORDS) && !is_among(it, TEMPLATES));
-    is_dotfile && Class::by_name(path).is_none()
-        || extension.is_some_and(|it| is_among(it, SETTINGS) || is_among(it, PROSE))
-}
-
-/// Whether it may hold shell commands and assignments. So may any file without an extension.
-pub fn is_script(path: &str) -> bool {
-    has_extension(path, SCRIPTS) || !file_name(path).contains('.') || has_word(path, "dockerfile")
-}
-
-/// Whether the file holds the wording of a user interface, where `password` is a label.
-pub fn is_translation(path: &str) -> bool {
-    let is_language = |part: &str| {
-        let code = part.split(['-', '_']).next().unwrap_or_default();
-        code.len() == 2 && code != "db" && code.bytes().all(|byte| byte.is_ascii_lowercase())
-    };
-    let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-    let mut below = stem
-        .split(['/', '.'])
-        .skip_while(|part| !is_among(part, TRANSLATION_FOLDERS));
-    below.any(is_language)
-        || file_name(path).starts_with("messages") && has_extension(path, "properties")
-}
-
-/// Whether the file lists a package's dependencies and scripts.
-pub fn is_manifest(path: &str) -> bool {
-    is_among(file_name(path), "cargo.toml composer.json package.json")
 }
 
 #[cfg(test)]

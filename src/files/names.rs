@@ -1,4 +1,4 @@
-//! Tables that are looked up by a file's name.
+//! Looks up and tests file names.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ pub struct Names<T> {
 }
 
 impl<T: Copy> Names<T> {
-    /// Each row has its patterns in lower case, separated by whitespace.
+    /// Builds a table. Each row has its patterns in lower case, separated by whitespace.
     pub fn new(rows: &[(T, &'static str)]) -> Self {
         let mut whole = HashMap::new();
         let mut endings = HashMap::new();

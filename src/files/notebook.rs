@@ -1,4 +1,4 @@
-//! A Jupyter notebook as code: its cells, without their outputs, on the lines of the notebook's file.
+//! Converts a Jupyter notebook to code: its cells without their outputs, at their line numbers in the notebook's file.
 
 use bstr::ByteSlice;
 use serde::{Deserialize, de::IgnoredAny};
@@ -39,7 +39,7 @@ fn parsed_lines(json: &str) -> Option<Vec<(u32, String)>> {
     };
     let mut lines = Vec::new();
     for cell in notebook.cells {
-        let (opening, prefix) = marks(cell.cell_type == "code");
+        let (opening, prefix) = cell_markers(cell.cell_type == "code");
         lines.push((line_of(cell.source)?, opening.to_owned()));
         // The source is a list of strings, or one string.
         let parts = serde_json::from_str(cell.source.get()).unwrap_or_else(|_| vec![cell.source]);
@@ -59,13 +59,14 @@ fn parsed_lines(json: &str) -> Option<Vec<(u32, String)>> {
     Some(lines)
 }
 
-/// Finds the cells by the layout that Jupyter writes: for the old format 3, and for a file that is not valid JSON.
+/// Finds the cells by Jupyter's usual layout, without parsing. This is for format 3, and for a file that is not valid
+/// JSON.
 fn scanned_lines(json: &str) -> Option<Vec<(u32, String)>> {
     let mut lines = Vec::new();
     let mut is_code = true;
     let mut is_in_cell = false;
     for (number, line) in (1..).zip(json.lines()) {
-        let (opening, prefix) = marks(is_code);
+        let (opening, prefix) = cell_markers(is_code);
         let text = line.trim();
         if let Some(kind) = text.strip_prefix("\"cell_type\":") {
             is_code = kind.contains("\"code\"");
@@ -85,7 +86,7 @@ fn scanned_lines(json: &str) -> Option<Vec<(u32, String)>> {
         }
     }
     lines.iter().find(|(_, line)| line.starts_with("# %%"))?;
-    // Jupyter reads `NaN`, which JSON lacks.
+    // Jupyter accepts `NaN`, which is not valid JSON.
     if serde_json::from_str::<IgnoredAny>(&json.replace("NaN", "0")).is_err() {
         lines.insert(
             0,
@@ -95,8 +96,8 @@ fn scanned_lines(json: &str) -> Option<Vec<(u32, String)>> {
     Some(lines)
 }
 
-/// The line that opens a cell, and what starts each of its lines.
-fn marks(is_code: bool) -> (&'static str, &'static str) {
+/// The line that opens a cell, and the prefix of each of its lines.
+fn cell_markers(is_code: bool) -> (&'static str, &'static str) {
     if is_code {
         ("# %%", "")
     } else {
@@ -104,7 +105,7 @@ fn marks(is_code: bool) -> (&'static str, &'static str) {
     }
 }
 
-/// A text that has each line at its number, and is blank elsewhere.
+/// Joins the lines into a text that has each at its line number, with blank lines in between.
 pub fn as_text(lines: &[(u32, String)]) -> String {
     let mut text = String::new();
     let mut at = 1;
@@ -119,7 +120,7 @@ pub fn as_text(lines: &[(u32, String)]) -> String {
     text + "\n"
 }
 
-/// The code on one line of a notebook of which only a part is at hand. `None` unless the line is a string in a list.
+/// The code on one line of a notebook, for when only a hunk is available. `None` unless the line is a JSON string.
 pub fn code_on(line: &str) -> Option<String> {
     let code: String = serde_json::from_str(line.trim().trim_end_matches(',')).ok()?;
     Some(code.trim_end_matches('\n').replace('\n', " "))

@@ -15,7 +15,7 @@ pub struct StoredLines {
 }
 
 impl StoredLines {
-    /// `None` unless `file` has exactly the lines of `quote`, from the line with this number.
+    /// Finds `quote` at this line number. `None` unless it equals whole lines of `file`.
     pub fn find(file: &str, line: u32, quote: &str) -> Option<Self> {
         let text = file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file);
         let mut lines = text.split_inclusive('\n');
@@ -31,7 +31,7 @@ impl StoredLines {
             end = next + quoted.len();
             next += stored.len();
         }
-        // A last line without an ending takes that of the line above.
+        // If the last line has no ending, the ending of the line above is used.
         let line_feed = file[..next].rfind('\n');
         let is_crlf = line_feed.is_some_and(|at| file[..at].ends_with('\r'));
         Some(Self {
@@ -46,7 +46,7 @@ impl StoredLines {
         text.split('\n').join(self.ending)
     }
 
-    /// Whether a forge can replace them. It writes line feeds, and no byte-order mark.
+    /// Whether a forge's suggestion can replace these lines. Forges write LF endings and no byte-order mark.
     pub fn takes_suggestion(&self) -> bool {
         self.ending == "\n" && !self.follows_mark
     }

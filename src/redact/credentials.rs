@@ -1,11 +1,11 @@
-//! Values in no known format, which their name or their place gives away.
+//! Finds secrets that have no known format, by the name that they are assigned to or their place in a URL or a header.
 
 use bstr::ByteSlice;
 use itertools::Itertools;
 
 use super::{Kind, Pattern, Secret, secret::is_placeholder};
 
-/// These three are matched against the text in lower case.
+/// A value that is assigned to a name such as `password`. All patterns here are matched against the text in lower case.
 static ASSIGNMENT: Pattern = Pattern::new(
     &["pass", "pwd", "secret", "token", "key", "credential"],
     r#"(?x)
@@ -27,7 +27,8 @@ static HEADER: Pattern = Pattern::new(
 );
 
 pub fn find(text: &str) -> Vec<Secret> {
-    let (text, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
+    let text = text.as_bytes();
+    let lower = text.to_ascii_lowercase();
     let mut secrets = Vec::new();
     for found in ASSIGNMENT.captures(&lower) {
         let Some(span) = found
@@ -37,25 +38,26 @@ pub fn find(text: &str) -> Vec<Secret> {
         else {
             continue;
         };
-        let (value, start) = (&text[span.clone()], found.get_match().start());
+        let value = &text[span.clone()];
+        let start = found.get_match().start();
         let name = &text[start..span.start];
         let is_loose = found.name("loose").is_some();
         // Without quotes it could be a variable, unless this is `NAME=value` as in a shell.
         let is_literal =
             found.name("quoted").is_some() || name.ends_with(b"=") && name[0].is_ascii_uppercase();
-        let is_chosen = is_literal
+        let is_password = is_literal
             && found.name("password").is_some()
             && (!is_loose || name.starts_with(b"PASS"))
             && looks_like_password(value);
         let is_value = is_literal || !is_loose || name.ends_with(b">");
-        // Many keys open nothing: a cache's, a public one, or the token that names a .NET assembly's.
-        let is_weak = found.name("any_key").is_some();
-        let is_named =
-            !lower[..start].ends_with(b"publickey") && (!is_weak || name.starts_with(b"_KEY"));
-        if is_named && (is_chosen || is_value && looks_random(value)) {
+        // Many keys are not secret, such as a cache key, a public key or a .NET assembly's `PublicKeyToken`.
+        let is_generic_key = found.name("any_key").is_some();
+        let is_named = !lower[..start].ends_with(b"publickey")
+            && (!is_generic_key || name.starts_with(b"_KEY"));
+        if is_named && (is_password || is_value && looks_random(value)) {
             secrets.push(Secret {
                 span,
-                kind: if is_weak {
+                kind: if is_generic_key {
                     Kind::Precaution
                 } else {
                     Kind::Credential
@@ -71,7 +73,7 @@ pub fn find(text: &str) -> Vec<Secret> {
         };
         let password = found
             .get(2)
-            .filter(|password| password.len() >= 6 && !is_stand_in(password.as_bytes()));
+            .filter(|password| password.len() >= 6 && !is_not_a_secret(password.as_bytes()));
         secrets.extend(password.map(|password| Secret {
             span: password.range(),
             kind,
@@ -92,7 +94,7 @@ pub fn find(text: &str) -> Vec<Secret> {
     secrets
 }
 
-/// Words keep to one kind of character for long stretches; generated values do not.
+/// Whether the value looks generated: it switches between letters, digits and cases more often than words do.
 fn looks_random(value: &[u8]) -> bool {
     let is_switch = |(left, right): &(&u8, &u8)| {
         left.is_ascii_alphanumeric()
@@ -110,18 +112,18 @@ fn looks_random(value: &[u8]) -> bool {
     let has_digit = value.iter().any(u8::is_ascii_digit);
     value.len() >= 16
         && switches * if has_digit { 5 } else { 4 } >= value.len()
-        && !is_stand_in(value)
+        && !is_not_a_secret(value)
 }
 
 fn looks_like_password(value: &[u8]) -> bool {
     !value.contains(&b'(')
         && value.iter().any(u8::is_ascii_alphabetic)
         && value.iter().any(u8::is_ascii_digit)
-        && !is_stand_in(value)
+        && !is_not_a_secret(value)
 }
 
-/// A placeholder, a variable, a path, an address or a hash.
-fn is_stand_in(value: &[u8]) -> bool {
+/// Whether the value is a placeholder, a variable, a path, a URL or a hash.
+fn is_not_a_secret(value: &[u8]) -> bool {
     const WORDS: [&str; 4] = ["pass", "password", "secret", "token"];
     is_placeholder(value)
         || ["$", "%", "./", "../", "~/", "/run/", "/etc/", "arn:"]
@@ -145,7 +147,7 @@ mod tests {
     use crate::redact::{MASK, mask, testing::random};
 
     #[test]
-    fn a_name_or_a_place_gives_a_value_away() {
+    fn a_value_under_a_secret_name_or_in_a_url_or_header_is_masked() {
         let forms = [
             "API_KEY = \"VALUE\"",
             "const clientSecret: string =\n  'VALUE';",
@@ -185,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    fn code_and_placeholders_stay() {
+    fn code_and_placeholders_are_not_masked() {
         let lines = [
             "password = os.environ[\"DB_PASSWORD\"]",
             "connect(password=password2)",

@@ -1,11 +1,15 @@
-//! The values that a file's name gives away as secrets.
+//! Finds the values to mask that depend on the kind of file, such as every value in a `.env` file.
 
 use std::ops::Range;
 
-use super::{Pattern, literals, values};
+use super::{
+    Pattern,
+    literals::{self, Assignments},
+    values,
+};
 use crate::files::{self, CredentialsFormat};
 
-/// What may stay of a line in a credentials file: its key, the heading of a section, or YAML's merge key.
+/// The part of a line in a credentials file that stays readable: its key, a section heading, or YAML's merge key.
 static KEY: Pattern = Pattern::new(
     &[],
     r#"(?x) ^ (?: \xEF\xBB\xBF )? [\ \t]* (?: [\#;] [\ \t]* )? (?: (?: export | set | - ) \ + )?
@@ -24,6 +28,7 @@ static KUBERNETES_DATA: Pattern = Pattern::new(
 static KUBERNETES_SECRET: Pattern =
     Pattern::new(&["Secret"], r#"(?m)^[ \t-]*"?kind"?:[ \t]*["']?Secret\b"#);
 
+/// The byte ranges to mask in the text of the file at `path`.
 pub fn find(path: &str, text: &str) -> Vec<Range<usize>> {
     match CredentialsFormat::of(path) {
         Some(format) => {
@@ -35,12 +40,16 @@ pub fn find(path: &str, text: &str) -> Vec<Range<usize>> {
             lines.filter_map(|line| value(text, line, format)).collect()
         }
         None if files::is_translation(path) => Vec::new(),
-        // In a manifest a password's key names a script or a package.
+        // In a manifest, a key with `password` in it is the name of a script or a package.
         None if files::is_manifest(path) => literals::in_commands(text),
         None if files::is_settings(path) || files::is_script(path) => {
-            let has_commands = !files::has_extension(path, "cfg cnf conf ini properties");
+            let assignments = if files::has_extension(path, "cfg cnf conf ini properties") {
+                Assignments::Ini
+            } else {
+                Assignments::Shell
+            };
             [
-                literals::in_settings(text, has_commands),
+                literals::in_settings(text, assignments),
                 kubernetes_secrets(text),
             ]
             .concat()
@@ -49,7 +58,7 @@ pub fn find(path: &str, text: &str) -> Vec<Range<usize>> {
     }
 }
 
-/// What to hide of one line. It needs no other line, so it also works on a hunk.
+/// The range to mask in one line of a credentials file. It looks at no other line, so it also works on a hunk.
 fn value(text: &str, line: Range<usize>, format: CredentialsFormat) -> Option<Range<usize>> {
     let bytes = text[line.clone()].trim_ascii_end().as_bytes();
     let key_end = match (format, KEY.captures(bytes).next()) {
@@ -65,7 +74,8 @@ fn value(text: &str, line: Range<usize>, format: CredentialsFormat) -> Option<Ra
     if let [open @ (b'"' | b'\''), inner @ .., close] = value
         && open == close
     {
-        (start, value) = (start + 1, inner);
+        start += 1;
+        value = inner;
     }
     let is_structure = value.iter().all(|byte| b"{}[],|>-".contains(byte));
     let is_switch = value == b"true" || value == b"false";

@@ -1,4 +1,4 @@
-//! Private keys in PEM, OpenSSH and PGP armor: whole, cut, or inside string literals.
+//! Finds private keys in PEM, OpenSSH and PGP armor: whole, in part, or inside string literals.
 
 use std::ops::Range;
 
@@ -24,7 +24,8 @@ enum Block {
 pub fn find(text: &str) -> Vec<Secret> {
     let text = text.as_bytes();
     let mut secrets = Vec::new();
-    let (mut start, mut opened) = (0, None);
+    let mut start = 0;
+    let mut opened = None;
     for armor in ARMOR.captures(text) {
         let block = if armor[2].contains_str("PRIVATE KEY") {
             Block::Private
@@ -38,12 +39,15 @@ pub fn find(text: &str) -> Vec<Secret> {
             opened,
             (!begins).then_some(block),
         ));
-        (start, opened) = (armor.get_match().end(), begins.then_some(block));
+        start = armor.get_match().end();
+        opened = begins.then_some(block);
     }
     secrets.extend(between_armor(text, start..text.len(), opened, None));
     secrets
 }
 
+/// Finds key material in the text between two armor lines. `opened` is a `BEGIN` before it, and `closed` an `END` after
+/// it.
 fn between_armor(
     text: &[u8],
     span: Range<usize>,
@@ -65,7 +69,7 @@ fn between_armor(
         .collect()
 }
 
-/// The long runs, and the short one that ends the key. Anything else between the markers stays readable.
+/// Finds a key's body: the long base64 runs, and the short last one. Other text between the armor lines stays readable.
 fn key_body(text: &[u8], is_closed: bool) -> Vec<Range<usize>> {
     let runs: Vec<_> = base64_runs(text).collect();
     let mut body = Vec::new();
@@ -85,10 +89,12 @@ fn key_body(text: &[u8], is_closed: bool) -> Vec<Range<usize>> {
     body
 }
 
-/// With no marker in sight, a line of nothing but wrapped base64 may be the middle of a key. So may the line after it.
+/// Finds what may be the middle of a key whose armor is not in the text: full lines of wrapped base64, and the line
+/// after.
 fn wrapped_lines(text: &[u8]) -> Vec<Range<usize>> {
     let mut found = Vec::new();
-    let (mut start, mut follows_full) = (0, false);
+    let mut start = 0;
+    let mut follows_full = false;
     for line in text.lines_with_terminator() {
         let mut runs = base64_runs(line);
         let only = runs
@@ -104,12 +110,13 @@ fn wrapped_lines(text: &[u8]) -> Vec<Range<usize>> {
         {
             found.extend(only.map(|run| start + run.start..start + run.end));
         }
-        (start, follows_full) = (start + line.len(), is_full);
+        start += line.len();
+        follows_full = is_full;
     }
     found
 }
 
-/// Leaves out the letter of an escape such as `\n`, and the `+` that joins two strings.
+/// The runs of base64 characters. They exclude the letter of an escape such as `\n`, and a `+` that joins two strings.
 fn base64_runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
     text.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte))
@@ -125,7 +132,7 @@ fn base64_runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
         })
 }
 
-/// Names and paths have few capitals, and hexadecimal has one case.
+/// Whether a run looks like base64. Names and paths have few capitals, and hexadecimal has only one case.
 fn looks_encoded(run: &[u8]) -> bool {
     let count = |test: fn(&u8) -> bool| run.iter().filter(|byte| test(byte)).count();
     let capitals = count(u8::is_ascii_uppercase);
@@ -139,7 +146,7 @@ mod tests {
     use crate::redact::{MASK, mask, testing::*};
 
     #[test]
-    fn a_key_is_hidden_however_it_is_written() {
+    fn a_key_is_masked_however_it_is_written() {
         let key = private_key(2);
         let hidden = [
             &armor("BEGIN", "PRIVATE KEY"),
@@ -155,7 +162,7 @@ mod tests {
     }
 
     #[test]
-    fn markers_hide_no_code_and_certificates_stay() {
+    fn certificates_and_code_between_armor_lines_are_not_masked() {
         let code = format!(
             "# {}\nos.system(command)\n# {}",
             armor("BEGIN", "PRIVATE KEY"),

@@ -1,4 +1,5 @@
-//! Literals under a password's key. They are hidden whatever they look like, and raise no finding.
+//! Finds literals that are assigned to a key such as `password`. They are masked even if not random, and are not
+//! reported.
 //!
 //! Every pattern here is matched against the text in lower case.
 
@@ -12,13 +13,13 @@ use super::{
     values::{is_command, is_literal, is_reference, is_upper_name},
 };
 
-/// The end of a password's key.
+/// The end of a key that names a password.
 macro_rules! password {
     () => {
         r"(?: pass(?:word|wd|phrase)s? | (?: \b | _ | db | admin | root | user | mail | smtp ) (?: pass | pwd | pw | psk ) )"
     };
 }
-/// What may follow it in the same key.
+/// An optional suffix of such a key, as in `password_prod`.
 macro_rules! suffix {
     () => {
         r"(?: [_.-] (?: db | prod(?:uction)? | live | stag(?:e|ing) | dev | old | new | v?\d{1,2} ) )?"
@@ -59,7 +60,7 @@ static QUOTED: Pattern = Pattern::new(
         r"| ` (?<ticked> [^`\s]* ) ` )"
     ),
 );
-/// In a connection string, an address or a command line.
+/// A password in a connection string, a URL or a command line.
 static INLINE: Pattern = Pattern::new(
     &["pass", "pwd", "@", "mysql", "curl", "securestring"],
     r#"(?xm)
@@ -106,20 +107,30 @@ static DIRECTIVE: Pattern = Pattern::new(
     r"(?m)^[ \t]*(?:env[ \t]+)?(?:requirepass|masterauth|[\w.-]*password|auth_pass|bindpw)[ \t]+([^\s=:]\S{3,})[ \t]*\r?$",
 );
 
-/// In code: quoted literals, and those in commands.
+/// How a file reads `NAME=value`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Assignments {
+    /// As in a shell, the value is one word, and a command may follow it.
+    Shell,
+    /// As in an INI file, the value is the rest of the line.
+    Ini,
+}
+
+/// Finds quoted passwords in code, and those that `in_commands` finds.
 pub fn in_code(text: &str) -> Vec<Range<usize>> {
     matches(text, &[&QUOTED, &INLINE])
 }
 
-/// In shell assignments, command lines and connection strings.
+/// Finds passwords in shell assignments, command lines and connection strings.
 pub fn in_commands(text: &str) -> Vec<Range<usize>> {
     matches(text, &[&INLINE])
 }
 
 /// The literals that the patterns find. Each is the last group of its match.
 fn matches(text: &str, patterns: &[&Pattern]) -> Vec<Range<usize>> {
-    let (bytes, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
-    // In lower case, such a name could be an argument whose value is a variable, or one of a list of fields.
+    let bytes = text.as_bytes();
+    let lower = bytes.to_ascii_lowercase();
+    // Such a name counts only in upper case. In lower case it could be a keyword argument, or one of a list of fields.
     let is_constant = |found: &Captures, group| {
         found
             .name(group)
@@ -151,9 +162,10 @@ fn is_part_of_code(value: &[u8]) -> bool {
         || !has_digit && (is_wording || is_upper_name(value) && value.contains(&b'_'))
 }
 
-/// In settings, scripts and prose, where a value needs no quotes. With `has_commands`, `NAME=value` is a shell's.
-pub fn in_settings(text: &str, has_commands: bool) -> Vec<Range<usize>> {
-    let (bytes, lower) = (text.as_bytes(), text.as_bytes().to_ascii_lowercase());
+/// Finds passwords in settings, scripts and prose, where a value needs no quotes.
+pub fn in_settings(text: &str, assignments: Assignments) -> Vec<Range<usize>> {
+    let bytes = text.as_bytes();
+    let lower = bytes.to_ascii_lowercase();
     let mut spans = in_code(text);
     let mut done = 0;
     let mut from = 0;
@@ -167,7 +179,7 @@ pub fn in_settings(text: &str, has_commands: bool) -> Vec<Range<usize>> {
             (_, Some(bare))
                 if found.name("below").is_some() && !is_lone_value(&lower[bare.start()..]) =>
             {
-                // It is the first of the keys under this one.
+                // This is not a value but the first nested key.
                 from = bare.start() - 1;
                 continue;
             }
@@ -176,13 +188,13 @@ pub fn in_settings(text: &str, has_commands: bool) -> Vec<Range<usize>> {
                 nested_lines(&lower, bare.start())
             }
             (_, bare) => Vec::from_iter(
-                bare.and_then(|bare| bare_value(bytes, bare.range(), &found, has_commands)),
+                bare.and_then(|bare| bare_value(bytes, bare.range(), &found, assignments)),
             ),
         };
         done = values.last().map_or(done, |span| span.end);
         spans.extend(values.into_iter().filter(|span| {
             let value = &bytes[span.clone()];
-            // A number under another key is a count or a lifetime.
+            // Unless the key names a password, a number is a count or a lifetime.
             let is_long = value.len() >= 8 && !value.iter().all(u8::is_ascii_digit);
             (found.name("password").is_some() || is_long) && is_literal(value)
         }));
@@ -201,29 +213,30 @@ fn is_lone_value(rest: &[u8]) -> bool {
     !line.ends_with(b":") && line.find_byteset(" =").is_none()
 }
 
-/// Whether the value is YAML's sign that the text follows on the next lines.
+/// Whether the value is YAML's `|` or `>`, so that the text follows on the next lines.
 fn opens_block(rest: &[u8]) -> bool {
     let sign = rest.strip_prefix(b"|").or(rest.strip_prefix(b">"));
     let after = sign.map(|it| it.trim_start_with(|next| "+- \r".contains(next)));
     after.is_some_and(|it| it.starts_with(b"\n"))
 }
 
-/// Where the value ends that starts with `word`. It is the rest of the line only if its key starts the line.
+/// The range of an unquoted value that starts with `word`. It is the rest of the line only if its key starts the line.
 fn bare_value(
     text: &[u8],
     word: Range<usize>,
     found: &Captures,
-    has_commands: bool,
+    assignments: Assignments,
 ) -> Option<Range<usize>> {
-    let (separator, rest) = (&found["separator"], &text[word.start..]);
+    let separator = &found["separator"];
+    let rest = &text[word.start..];
     let starts_line = found.name("line_start").is_some() || separator.contains(&b'\n');
-    let is_assignment = has_commands && separator.contains(&b'=');
+    let is_assignment = assignments == Assignments::Shell && separator.contains(&b'=');
     let is_expression =
         rest.starts_with(b"$") || separator.starts_with(b" ") && text[word.clone()].contains(&b'(');
     let length = if found.name("tag").is_some() {
         rest.find_byteset("<]\r\n").unwrap_or(rest.len())
     } else if is_assignment && is_expression || separator == b":" && !starts_line {
-        // The second is as in `rails credentials:edit`.
+        // A command substitution or a call, or a colon as in `rails credentials:edit`.
         return None;
     } else if starts_line && !is_assignment {
         let value = rest
@@ -265,8 +278,8 @@ pub fn nested_lines(text: &[u8], offset: usize) -> Vec<Range<usize>> {
 mod tests {
     use crate::redact::{MASK, mask_file};
 
-    /// A path, then lines of such a file. `PW` stands for a password.
-    const HIDDEN: &[(&str, &[&str])] = &[
+    /// A path, then lines of such a file. `PW` is replaced by a password.
+    const MASKED: &[(&str, &[&str])] = &[
         (
             "a.js",
             &[
@@ -428,12 +441,12 @@ mod tests {
     }
 
     #[test]
-    fn a_password_is_hidden_and_nothing_around_it() {
-        let is_hidden = |(path, text): &(&str, &str)| {
+    fn a_password_is_masked_and_nothing_around_it() {
+        let is_masked = |(path, text): &(&str, &str)| {
             mask_file(path, &text.replace("PW", "quincejam")) == text.replace("PW", MASK)
         };
         assert_eq!(
-            each(HIDDEN).filter(|it| !is_hidden(it)).collect::<Vec<_>>(),
+            each(MASKED).filter(|it| !is_masked(it)).collect::<Vec<_>>(),
             []
         );
     }

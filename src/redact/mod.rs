@@ -1,11 +1,12 @@
-//! Finds secrets, and hides them before text reaches a model, a forge or a log.
+//! Finds secrets, and masks them before text reaches a model, a forge or a log.
 //!
-//! A file's text passes through [`mask_file`], what people write through [`mask_prose`], and every request to a model and
-//! every comment through [`mask`] once more. Only the value is hidden, never the code around it: a change must not be able
-//! to hide itself from review.
+//! Files go through [`mask_file`], and text that people write through [`mask_prose`]. Every model request and every
+//! comment then goes through [`mask`] again. Only the value is masked, never the code around it, so that a change
+//! cannot hide code from review.
 
 mod credentials;
 mod file_values;
+mod hunks;
 mod key_blocks;
 mod literals;
 mod pattern;
@@ -21,37 +22,35 @@ use std::{
     sync::{PoisonError, RwLock},
 };
 
-use itertools::Itertools;
+pub use hunks::mask_change;
 pub use pattern::Pattern;
 pub use secret::{Kind, Secret};
 
 use crate::{
-    change::{Change, FileChange, Hunk, LineKind},
-    files,
     git::{GitError, Tree},
     text::{Limit, truncate},
 };
 
-/// What stands in the place of a secret.
+/// The text that replaces a secret.
 pub const MASK: &str = "[masked-secret]";
 
-/// Shorter keys are stand-ins such as `none`, and hiding those would garble code.
+/// Shorter keys are placeholders such as `none`, and masking those would garble code.
 const MIN_REGISTERED_BYTES: usize = 8;
 
 static REGISTERED: RwLock<Vec<String>> = RwLock::new(Vec::new());
 
-/// From now on `mask` also hides this key of the operator's.
+/// Registers one of the operator's keys, so that `mask` masks it from now on.
 pub fn register(secret: &str) {
     let mut registered = REGISTERED.write().unwrap_or_else(PoisonError::into_inner);
     for line in secret.lines().map(str::trim) {
-        let is_telling = line.len() >= MIN_REGISTERED_BYTES && !line.starts_with("-----");
-        if is_telling && !registered.iter().any(|known| known == line) {
+        let is_distinctive = line.len() >= MIN_REGISTERED_BYTES && !line.starts_with("-----");
+        if is_distinctive && !registered.iter().any(|known| known == line) {
             registered.push(line.to_owned());
         }
     }
 }
 
-/// The secrets that `text` gives away by itself, in order. They may overlap.
+/// Finds the secrets that can be recognised without a file name, in order. They may overlap.
 pub fn find(text: &str) -> Vec<Secret> {
     let mut secrets = tokens::find(text);
     secrets.extend(key_blocks::find(text));
@@ -60,10 +59,10 @@ pub fn find(text: &str) -> Vec<Secret> {
     secrets
 }
 
-/// Keeps every line break, and changes nothing when applied again.
+/// Masks the secrets that `find` finds, and the registered keys. It keeps every line break, and is idempotent.
 pub fn mask(text: &str) -> Cow<'_, str> {
     let mut text = Cow::Borrowed(text);
-    // Hiding one value can change how its neighbour reads.
+    // Masking one value can make the value next to it match a pattern.
     while let Some(masked) = mask_once(&text) {
         text = Cow::Owned(masked);
     }
@@ -75,14 +74,17 @@ pub fn excerpt(text: &str, bytes: usize) -> String {
     truncate(&mask(text), Limit::Bytes(bytes), "…").into_owned()
 }
 
-/// Masks a file's text, or whole lines of it. Its name says which further values are secrets.
+/// Masks a file's text, or whole lines of it. Depending on the path, it masks more values than `mask` does.
 pub fn mask_file<'a>(path: &str, text: &'a str) -> Cow<'a, str> {
     mask_with(text, file_values::find(path, text))
 }
 
-/// Masks a description, an issue or a comment, into which people paste their settings.
+/// Masks a description, an issue or a comment. These are treated as settings, because people paste settings into them.
 pub fn mask_prose(text: &str) -> Cow<'_, str> {
-    mask_with(text, literals::in_settings(text, true))
+    mask_with(
+        text,
+        literals::in_settings(text, literals::Assignments::Shell),
+    )
 }
 
 /// The masked text of a file in a tree.
@@ -94,7 +96,7 @@ pub fn read(tree: &Tree, path: &str) -> Result<Option<String>, GitError> {
 
 fn mask_with(text: &str, mut spans: Vec<Range<usize>>) -> Cow<'_, str> {
     spans.retain(|span| text.get(span.clone()).is_some_and(|value| value != MASK));
-    match hide(text, spans) {
+    match replace_spans(text, spans) {
         Some(hidden) => mask(&hidden).into_owned().into(),
         None => mask(text),
     }
@@ -104,79 +106,9 @@ pub fn is_masked(text: &str) -> bool {
     text.contains(MASK)
 }
 
-pub fn mask_change(change: &mut Change) {
-    let mut files = std::mem::take(&mut change.files);
-    for file in &mut files {
-        mask_as_whole_file(change, file);
-        let paths = file.paths().map(str::to_owned).collect_vec();
-        for path in &paths {
-            file.hunks.iter_mut().for_each(|hunk| mask_hunk(path, hunk));
-        }
-        // Only their numbers are needed.
-        for hunk in file.forge_hunks.iter_mut().flatten() {
-            hunk.heading = String::new();
-            hunk.lines
-                .iter_mut()
-                .for_each(|line| line.text = String::new());
-        }
-    }
-    change.files = files;
-}
-
-/// In YAML, the key that makes a line a secret can be far above the hunk.
-fn mask_as_whole_file(change: &Change, file: &mut FileChange) {
-    let is_yaml = files::has_extension(&file.path, "yaml yml") && !file.hunks.is_empty();
-    let Some(versions) = is_yaml.then(|| change.versions(file)).flatten() else {
-        return;
-    };
-    let masked = versions.each_ref().map(|text| mask_file(&file.path, text));
-    let [old, new] = masked.each_ref().map(|text| text.lines().collect_vec());
-    for line in file.hunks.iter_mut().flat_map(|hunk| &mut hunk.lines) {
-        let (lines, number) = match line.kind {
-            LineKind::Removed => (&old, line.old),
-            _ => (&new, line.new),
-        };
-        let masked = (number as usize)
-            .checked_sub(1)
-            .and_then(|at| lines.get(at));
-        if let Some(masked) = masked.filter(|it| is_masked(it)) {
-            line.text = (*masked).to_owned();
-        }
-    }
-}
-
-/// Each side is masked as one text, since a key is known by the lines around it.
-fn mask_hunk(path: &str, hunk: &mut Hunk) {
-    hunk.heading = mask_file(path, &hunk.heading).into_owned();
-    let sides = [LineKind::Removed, LineKind::Added].map(|absent| {
-        let text = hunk
-            .lines
-            .iter()
-            .filter(|line| line.kind != absent)
-            .map(|line| &line.text)
-            .join("\n");
-        (absent, text)
-    });
-    for (absent, text) in sides {
-        let Cow::Owned(masked) = mask_file(path, &text) else {
-            continue;
-        };
-        for (line, masked) in hunk
-            .lines
-            .iter_mut()
-            .filter(|line| line.kind != absent)
-            .zip(masked.split('\n'))
-        {
-            if is_masked(masked) {
-                masked.clone_into(&mut line.text);
-            }
-        }
-    }
-}
-
 fn mask_once(text: &str) -> Option<String> {
     let masks: Vec<_> = occurrences(text, MASK).collect();
-    let is_hidden = |span: &Range<usize>| {
+    let overlaps_mask = |span: &Range<usize>| {
         let next = masks.get(masks.partition_point(|mask| mask.end <= span.start));
         next.is_some_and(|mask| mask.start < span.end)
     };
@@ -188,17 +120,18 @@ fn mask_once(text: &str) -> Option<String> {
     {
         spans.extend(occurrences(text, secret));
     }
-    spans.retain(|span| !is_hidden(span));
-    hide(text, spans)
+    spans.retain(|span| !overlaps_mask(span));
+    replace_spans(text, spans)
 }
 
-/// Puts the mask in the place of each span. `None` if there is none.
-fn hide(text: &str, mut spans: Vec<Range<usize>>) -> Option<String> {
+/// Replaces each span with the mask. `None` if there are no spans.
+fn replace_spans(text: &str, mut spans: Vec<Range<usize>>) -> Option<String> {
     spans.sort_by_key(|span| span.start);
     if spans.is_empty() {
         return None;
     }
-    let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
+    let mut masked = String::with_capacity(text.len());
+    let mut done = 0;
     for span in spans {
         if let Some(between) = text.get(done..span.start) {
             masked.extend([between, MASK]);
@@ -216,9 +149,10 @@ fn occurrences<'a>(text: &'a str, needle: &'a str) -> impl Iterator<Item = Range
 #[cfg(test)]
 mod tests {
     use super::{testing::*, *};
+    use crate::change::Change;
 
     #[test]
-    fn only_the_value_is_hidden() {
+    fn only_the_value_is_masked() {
         let text = format!("é = login(\"{}\")\r\nrun()", github_token());
         assert_eq!(mask(&text), format!("é = login(\"{MASK}\")\r\nrun()"));
         assert!(is_masked(&mask(&text)) && !is_masked(&text));
@@ -229,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn the_operators_keys_are_hidden_whatever_they_look_like() {
+    fn registered_keys_are_masked_whatever_they_look_like() {
         register("plain words of the operator\n");
         register("none");
         register("masked-secret");
@@ -240,7 +174,7 @@ mod tests {
     }
 
     #[test]
-    fn a_key_is_hidden_wherever_a_hunk_cuts_it() {
+    fn a_key_is_masked_wherever_a_hunk_cuts_it() {
         let key = private_key(12);
         let lines: Vec<_> = key.lines().collect();
         for edited in 0..lines.len() {
@@ -262,7 +196,8 @@ mod tests {
     #[test]
     fn masking_keeps_the_lines_and_is_idempotent() {
         let key = private_key(2);
-        let (token, value) = (github_token(), random(24, 3));
+        let token = github_token();
+        let value = random(24, 3);
         let mut pieces = vec![
             "\n", "\r\n", "\"", "'", " ", "=", "é", "\\n", "password", "://u:", "@h", "Bearer ",
             MASK,

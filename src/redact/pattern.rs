@@ -1,11 +1,14 @@
-//! A regex that costs nothing until a text might match it.
+//! A regex that is compiled only when a text might match it.
 
 use std::sync::OnceLock;
 
 use bstr::ByteSlice;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
-/// Compiling every regex would take longer than checking a usual commit, so each waits for one of its hints.
+/// A regex with *hints*: strings of which every match contains at least one.
+///
+/// It is compiled when a text first contains a hint, because compiling every regex takes longer than checking a typical
+/// commit.
 pub struct Pattern {
     hints: &'static [&'static str],
     source: &'static str,
@@ -13,7 +16,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    /// Every match holds one of the `hints`; without any, every text is searched. Classes are ASCII only.
+    /// Creates a pattern. With no `hints`, every text is searched. Character classes are ASCII only.
     pub const fn new(hints: &'static [&'static str], source: &'static str) -> Self {
         Self {
             hints,
@@ -22,6 +25,7 @@ impl Pattern {
         }
     }
 
+    /// Whether the text might match. This does not compile the regex.
     pub fn is_hinted(&self, text: &[u8]) -> bool {
         self.hints.is_empty() || self.hints.iter().any(|hint| text.contains_str(hint))
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-/// Never longer than a line.
+/// A secret's place and kind. It never spans more than one line.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Secret {
     pub span: Range<usize>,
@@ -13,19 +13,19 @@ pub struct Secret {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    /// In a format that only its issuer uses, and only for secrets. It holds what to call it.
+    /// A token in a format that one issuer uses only for secrets. The text names it, as in "a GitHub token".
     Token(&'static str),
-    /// In a known format that is sometimes public or harmless.
+    /// A token in a known format that is sometimes public or harmless.
     PossibleToken(&'static str),
     /// A line of a private key.
     PrivateKey,
     /// A value that its name or its place marks as a password or a key.
     Credential,
-    /// Hidden to be safe, but no sign of a leak: a sample token, or what may be the middle of a key.
+    /// Masked to be safe, but never reported: a sample token, or what may be the middle of a key.
     Precaution,
 }
 
-/// Whether a value says that it is not the real one.
+/// Whether the value contains a word such as `example`, or has fewer than five different characters.
 pub fn is_placeholder(value: &[u8]) -> bool {
     const WORDS: &str = "example sample placeholder dummy fake your changeme change_me change-me replace redacted xxxx ...";
     let lower = String::from_utf8_lossy(value).to_ascii_lowercase();

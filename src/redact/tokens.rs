@@ -1,4 +1,4 @@
-//! Tokens that are known by their issuer's format.
+//! Finds tokens by their issuer's format.
 
 use super::{
     Kind::{self, PossibleToken, Token},
@@ -6,7 +6,7 @@ use super::{
     secret::is_placeholder,
 };
 
-/// The group of each pattern is its random part.
+/// The known formats. Each pattern's capture group is the token's random part.
 static FORMATS: [(Kind, Pattern); 23] = [
     (
         Token("a GitHub token"),
@@ -137,7 +137,7 @@ pub fn find(text: &str) -> Vec<Secret> {
     secrets
 }
 
-/// An escape such as `\n` or `%3D` ends a word too.
+/// Whether a new word starts after this text. An escape such as `\n` or `%3D` also ends a word.
 fn starts_a_word(before: &[u8]) -> bool {
     matches!(before, [.., b'\\', _] | [.., b'%', _, _])
         || !before.last().is_some_and(u8::is_ascii_alphanumeric)
@@ -184,6 +184,7 @@ mod tests {
             ("AIza", body(35)),
             ("eyJ", format!("{0}.eyJ{0}.{0}", body(30))),
         ];
+        assert_eq!(samples.len(), FORMATS.len(), "each format needs a sample");
         for ((prefix, rest), (kind, _)) in samples.iter().zip(&FORMATS) {
             let span = 3..3 + prefix.len() + rest.len();
             assert_eq!(
@@ -196,7 +197,7 @@ mod tests {
     }
 
     #[test]
-    fn samples_are_hidden_but_are_no_leak() {
+    fn sample_tokens_are_masked_but_not_reported() {
         for (prefix, rest) in [
             ("ghp_", "x".repeat(36)),
             ("AKIA", "IOSFODNN7EXAMPLE".into()),

@@ -1,12 +1,12 @@
-//! Tells a value that could be a secret from a stand-in, a reference or code.
+//! Distinguishes a value that could be a secret from a placeholder, a reference or code.
 
 use bstr::ByteSlice;
 
-/// Values that are no secret: types, switches, rules of validation, and what every tutorial uses.
-const STAND_INS: &str = "admin bail boolean changeme change_me change-me confirmed default encrypted false filled guest \
+/// Values that are not secrets: types, booleans, validation rules, and common tutorial passwords.
+const PLACEHOLDERS: &str = "admin bail boolean changeme change_me change-me confirmed default encrypted false filled guest \
     hashed hidden inherit mysql none null nullable optional pass passed password postgres read required root secret \
     sometimes string test text token true write";
-const STAND_IN_STARTS: [&str; 6] = ["your-", "your_", "your ", "xxx", "/run/secrets/", "{{"];
+const PLACEHOLDER_PREFIXES: [&str; 6] = ["your-", "your_", "your ", "xxx", "/run/secrets/", "{{"];
 
 const BRACKETS: [(&str, &str); 9] = [
     ("${", "}"),
@@ -19,21 +19,23 @@ const BRACKETS: [(&str, &str); 9] = [
     ("<", ">"),
     ("{", "}"),
 ];
-const REFERENCE_STARTS: [&str; 6] = ["var.", "local.", "!secret ", "!ref ", "!vault", "op://"];
+const REFERENCE_PREFIXES: [&str; 6] = ["var.", "local.", "!secret ", "!ref ", "!vault", "op://"];
 
-/// Whether the value could be a secret, and hiding it hides no code.
+/// Whether the value could be a secret, and can be masked without hiding code.
 pub fn is_literal(value: &[u8]) -> bool {
     let lower = value.to_ascii_lowercase();
     // Laravel separates the rules for a field with `|`.
     let first = lower.split_str("|").next().unwrap_or_default();
-    let is_stand_in = STAND_INS
+    let is_placeholder = PLACEHOLDERS
         .split_whitespace()
         .any(|it| it.as_bytes() == first)
-        || STAND_IN_STARTS.iter().any(|it| lower.starts_with_str(it));
+        || PLACEHOLDER_PREFIXES
+            .iter()
+            .any(|it| lower.starts_with_str(it));
     let has_word = value
         .iter()
         .any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-    has_word && !is_stand_in && !is_reference(value) && !is_command(value)
+    has_word && !is_placeholder && !is_reference(value) && !is_command(value)
 }
 
 /// Whether the value has code in it, or is a command line.
@@ -44,7 +46,7 @@ pub fn is_command(value: &[u8]) -> bool {
         || value.contains(&b' ') && has(&["; ", "| ", "&&", "/", "`"])
 }
 
-/// Whether the value only says where the real one comes from.
+/// Whether the value refers to a secret that is stored elsewhere, as `${TOKEN}` does.
 pub fn is_reference(value: &[u8]) -> bool {
     let is_enclosed =
         |(open, close): &(&str, &str)| value.starts_with_str(open) && value.ends_with_str(close);
@@ -55,10 +57,12 @@ pub fn is_reference(value: &[u8]) -> bool {
     let lower = value.to_ascii_lowercase();
     BRACKETS.iter().any(is_enclosed) && !holds_value
         || value.strip_prefix(b"$").is_some_and(is_upper_name)
-        || REFERENCE_STARTS.iter().any(|it| lower.starts_with_str(it))
+        || REFERENCE_PREFIXES
+            .iter()
+            .any(|it| lower.starts_with_str(it))
 }
 
-/// Whether it is written as constants and environment variables are.
+/// Whether the name has only capitals, digits and underscores, like a constant or an environment variable.
 pub fn is_upper_name(name: &[u8]) -> bool {
     name.iter()
         .all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))

@@ -1,18 +1,19 @@
-//! How many arguments a function takes, and how many a call gives.
+//! Counts the arguments that a function takes and that a call passes.
 
 use tree_sitter::Node;
 
 use super::{language::Language, node::text_of};
 
+/// The range of argument counts that a function accepts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Arity {
-    pub least: usize,
-    pub most: usize,
+    pub min: usize,
+    pub max: usize,
 }
 
 impl Arity {
     pub fn accepts(self, arguments: usize) -> bool {
-        (self.least..=self.most).contains(&arguments)
+        (self.min..=self.max).contains(&arguments)
     }
 
     pub fn of(parameters: Node, language: Language, text: &str) -> Self {
@@ -27,31 +28,35 @@ impl Arity {
             match parameter.kind() {
                 "block_parameter" | "attribute_item" => {}
                 // Kotlin keeps a parameter's modifiers and default beside it.
-                _ if written == "vararg" => (arity.least, arity.most) = (0, usize::MAX),
+                _ if written == "vararg" => {
+                    arity.min = 0;
+                    arity.max = usize::MAX;
+                }
                 kind if language == Language::Kotlin && kind != "parameter" => {}
-                _ if is_variadic(parameter, written) => arity.most = usize::MAX,
+                _ if is_variadic(parameter, written) => arity.max = usize::MAX,
                 _ => {
                     let names = parameter
                         .children_by_field_name("name", &mut parameter.walk())
                         .count()
                         .max(1);
-                    arity.most = arity.most.saturating_add(names);
-                    arity.least += if is_optional(parameter) { 0 } else { names };
+                    arity.max = arity.max.saturating_add(names);
+                    arity.min += if is_optional(parameter) { 0 } else { names };
                 }
             }
         }
         if text_of(parameters, text).contains("...") {
-            arity.most = usize::MAX;
+            arity.max = usize::MAX;
         }
         arity
     }
 }
 
-/// `None` when the call spreads a list.
+/// Counts the arguments of a call. `None` if the call spreads a list.
 pub fn count_arguments(arguments: Node, text: &str) -> Option<usize> {
     let given = items(arguments);
     let spreads = |argument: &Node| {
-        let (kind, written) = (argument.kind(), text_of(*argument, text));
+        let kind = argument.kind();
+        let written = text_of(*argument, text);
         kind.contains("splat")
             || kind.contains("spread")
             || written.starts_with("...")

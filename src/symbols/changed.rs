@@ -1,4 +1,4 @@
-//! Which symbols a change to one file removes, renames, alters or adds.
+//! Finds the symbols that a change to one file removes, renames, alters or adds.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ use crate::change::{FileChange, Line, LineKind, Status};
 const CONSTRUCTORS: [&str; 4] = ["__init__", "initialize", "constructor", "__construct"];
 const MAX_LITERALS: usize = 20;
 
-/// The gravest first.
+/// How a symbol changed. The variants are ordered from most to least likely to break a caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Alteration {
     Removed,
@@ -24,28 +24,29 @@ pub enum Alteration {
     Added,
 }
 
+/// A symbol that the change alters.
 #[derive(Clone, Debug)]
 pub struct Symbol {
-    /// As its users write it: a constructor has its class's name.
+    /// The name that callers use. For a constructor it is the class's name.
     pub name: String,
     pub owner: Option<String>,
     pub kind: Kind,
     pub alteration: Alteration,
     pub renamed_to: Option<String>,
     pub is_local: bool,
-    /// One for each overload.
+    /// The arity of each overload before the change.
     old_arities: Vec<Arity>,
     new_arities: Vec<Arity>,
 }
 
 impl Symbol {
-    /// Whether a call with so many arguments fitted before, and no longer does.
+    /// Whether a call with this many arguments was valid before the change, and no longer is.
     pub fn breaks_call_with(&self, arguments: usize) -> bool {
         let fits = |arities: &[Arity]| arities.iter().any(|arity| arity.accepts(arguments));
         fits(&self.old_arities) && !self.new_arities.is_empty() && !fits(&self.new_arities)
     }
 
-    /// Whether a call with so many arguments was never a call of this.
+    /// Whether no old overload accepted this many arguments, so that such a call must be to another function.
     pub fn never_took(&self, arguments: usize) -> bool {
         !self.old_arities.is_empty()
             && !self
@@ -91,7 +92,7 @@ impl Symbol {
 type Key<'a> = (Option<&'a str>, &'a str);
 type Overloads<'a> = BTreeMap<Key<'a>, Vec<&'a Definition>>;
 
-/// The gravest first, each once.
+/// The symbols that the change to a file alters, each once, in the order of `Alteration`.
 pub fn altered_symbols(
     file: &FileChange,
     old: Option<&Source>,
@@ -101,7 +102,7 @@ pub fn altered_symbols(
         return Vec::new();
     }
     let after = overloads(new);
-    // Most edits stay inside a function. Then the old text defines what the new one does, and need not be parsed.
+    // Most edits are inside a function body. Then both sides have the same definitions, so the old one is not parsed.
     let before = if new.is_some_and(|new| stays_in_bodies(file, new)) {
         after.clone()
     } else {
@@ -109,7 +110,7 @@ pub fn altered_symbols(
     };
     let mut symbols = compare(&before, &after, &edited_definitions(file, new));
     if new.is_some_and(|new| !new.outline().is_exact) {
-        // A guessed definition has no owner, and would pass for the loss of one that had.
+        // A guessed definition has no owner, so the old one with an owner would wrongly count as removed.
         let guessed: BTreeSet<&str> = after
             .keys()
             .filter(|(owner, _)| owner.is_none())
@@ -121,7 +122,7 @@ pub fn altered_symbols(
             symbol.alteration = Alteration::Body;
         }
     }
-    symbols.extend(vanished_literals(file, new));
+    symbols.extend(removed_literals(file, new));
     symbols.retain(|symbol| {
         symbol.name.len() > 1 && !(symbol.name.starts_with("__") && symbol.name.ends_with("__"))
     });
@@ -133,26 +134,26 @@ pub fn altered_symbols(
 }
 
 fn compare(before: &Overloads, after: &Overloads, edited: &BTreeSet<Key>) -> Vec<Symbol> {
-    let arrivals: Vec<&Definition> = after
+    let added: Vec<&Definition> = after
         .iter()
         .filter(|(key, _)| !before.contains_key(key))
         .map(|(_, overloads)| overloads[0])
         .collect();
-    let by_shape = arrivals
+    let by_shape = added
         .iter()
-        .map(|arrival| (shape(arrival), &arrival.name))
+        .map(|definition| (shape(definition), &definition.name))
         .into_group_map();
-    // A new field, variant or abstract method concerns whoever builds, matches or implements the type.
-    let members = arrivals
+    // A new field, variant or abstract method affects the code that builds, matches or implements the type.
+    let members = added
         .iter()
         .filter(|member| member.kind == Kind::Value || !member.has_body);
-    let grown: BTreeSet<&str> = members
+    let extended_types: BTreeSet<&str> = members
         .filter_map(|member| member.owner.as_deref())
         .collect();
 
-    let mut symbols = arrivals
+    let mut symbols = added
         .iter()
-        .map(|arrival| Symbol::of(arrival, Alteration::Added, &[], &[]))
+        .map(|definition| Symbol::of(definition, Alteration::Added, &[], &[]))
         .collect_vec();
     for (key, was) in before {
         let now = after.get(key).map_or(&[][..], Vec::as_slice);
@@ -174,7 +175,7 @@ fn compare(before: &Overloads, after: &Overloads, edited: &BTreeSet<Key>) -> Vec
             .find(|overload| !signatures.contains(overload.signature.as_str()))
         {
             symbols.push(Symbol::of(lost, Alteration::Signature, was, now));
-        } else if edited.contains(key) || grown.contains(key.1) {
+        } else if edited.contains(key) || extended_types.contains(key.1) {
             symbols.push(Symbol::of(was[0], Alteration::Body, was, now));
         }
     }
@@ -195,7 +196,7 @@ fn overloads(source: Option<&Source>) -> Overloads<'_> {
     grouped
 }
 
-/// What a definition has in common with itself under another name.
+/// A definition's owner and its signature without the name. Equal shapes suggest a rename.
 fn shape(definition: &Definition) -> (Option<&str>, String) {
     (
         definition.owner.as_deref(),
@@ -217,36 +218,35 @@ fn definitions_by_line(source: &Source) -> Vec<Option<&Definition>> {
         .iter()
         .filter(|definition| !definition.is_local)
     {
-        let (first, last) = (
-            definition.first_line as usize,
-            definition.last_line as usize,
-        );
+        let first = definition.first_line as usize;
+        let last = definition.last_line as usize;
         by_line.resize(by_line.len().max(last + 1), None);
         by_line[first.min(last)..=last].fill(Some(definition));
     }
     by_line
 }
 
-/// A removed line lies between two lines of the new text, and counts for the one before it.
-fn place_of(line: &Line) -> usize {
+/// The line of the new text that an edit belongs to. For a removed line, it is the line before the removal.
+fn new_line_of(line: &Line) -> usize {
     (line.new as usize).saturating_sub(usize::from(line.kind == LineKind::Removed))
 }
 
 fn edited_definitions<'a>(file: &FileChange, new: Option<&'a Source>) -> BTreeSet<Key<'a>> {
     let by_line = new.map(definitions_by_line).unwrap_or_default();
-    let edited = edits(file).filter_map(|line| *by_line.get(place_of(line))?);
+    let edited = edits(file).filter_map(|line| *by_line.get(new_line_of(line))?);
     edited
         .filter(|edited| edited.kind != Kind::Type)
         .map(|edited| (edited.owner.as_deref(), &*edited.name))
         .collect()
 }
 
+/// Whether every edit is inside the body of a function.
 fn stays_in_bodies(file: &FileChange, new: &Source) -> bool {
     let by_line = definitions_by_line(new);
     let indent = |text: &str| text.len() - text.trim_start().len();
     let is_in_body = |line: &Line| {
         let function = by_line
-            .get(place_of(line))
+            .get(new_line_of(line))
             .copied()
             .flatten()
             .filter(|around| around.kind == Kind::Function)?;
@@ -254,7 +254,7 @@ fn stays_in_bodies(file: &FileChange, new: &Source) -> bool {
         let is_whole_header = header.trim_end().ends_with([':', '{'])
             && header.matches('(').count() == header.matches(')').count();
         (is_whole_header
-            && place_of(line) >= function.line as usize
+            && new_line_of(line) >= function.line as usize
             && indent(&line.text) > indent(header))
         .then_some(())
     };
@@ -268,8 +268,8 @@ fn stays_in_bodies(file: &FileChange, new: &Source) -> bool {
         && edits(file).all(|line| is_in_body(line).is_some())
 }
 
-/// Routes, flags and names of environment variables that the file no longer holds.
-fn vanished_literals(file: &FileChange, new: Option<&Source>) -> Vec<Symbol> {
+/// The routes, flags and names of environment variables that the change removes from the file.
+fn removed_literals(file: &FileChange, new: Option<&Source>) -> Vec<Symbol> {
     let quoted = file
         .removed()
         .flat_map(|line| line.text.split(['"', '\'', '`']).skip(1).step_by(2));
@@ -279,7 +279,7 @@ fn vanished_literals(file: &FileChange, new: Option<&Source>) -> Vec<Symbol> {
         .filter(|key| key.starts_with('/') && key.ends_with(':'));
     let literals = quoted
         .chain(keys)
-        .filter_map(contract_in)
+        .filter_map(interface_name_in)
         .unique()
         .take(MAX_LITERALS);
     let is_kept = |literal: &str| {
@@ -302,8 +302,8 @@ fn vanished_literals(file: &FileChange, new: Option<&Source>) -> Vec<Symbol> {
         .collect()
 }
 
-/// Of a route, only the part before its first parameter.
-fn contract_in(literal: &str) -> Option<&str> {
+/// The route, flag or environment variable that a literal names. A route is cut before its first parameter.
+fn interface_name_in(literal: &str) -> Option<&str> {
     let fixed = literal
         .split(['{', ':', '<', '?', '$'])
         .next()?

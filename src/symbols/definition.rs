@@ -1,4 +1,4 @@
-//! Which syntax nodes define a name. The grammars agree on so much that one table serves them all.
+//! Recognises the syntax nodes that define a name. The grammars are so similar that one table covers them all.
 
 use tree_sitter::Node;
 
@@ -14,11 +14,11 @@ pub struct Definition {
     pub line: u32,
     pub first_line: u32,
     pub last_line: u32,
-    /// What stands before its body or value, without white space.
+    /// The text before its body or value, without whitespace.
     pub signature: String,
     pub arity: Option<Arity>,
     pub has_body: bool,
-    /// Inside a function, so no other file can name it.
+    /// Whether it is inside a function, so that no other file can refer to it.
     pub is_local: bool,
 }
 
@@ -33,7 +33,7 @@ pub enum Kind {
     Literal,
 }
 
-/// With a name or without.
+/// Whether this kind of node is a function, named or anonymous.
 pub fn is_function(kind: &str) -> bool {
     matches!(
         kind,
@@ -195,7 +195,7 @@ pub fn defined_by<'t>(
     }
 }
 
-/// Python's `self.name = …`, directly in a constructor.
+/// Whether the node is Python's `self.name = …`, directly in a constructor.
 pub fn is_field_of_instance(node: Node, text: &str) -> bool {
     let name_of_function = || outer(node, 3)?.child_by_field_name("name");
     node.kind() == "assignment"
@@ -213,7 +213,7 @@ pub fn is_name(kind: &str) -> bool {
         || matches!(kind, "name" | "constant" | "simple_symbol")
 }
 
-/// Through pointers, qualifiers and the like, to the name itself.
+/// The name inside a declarator, without pointers, qualifiers and the like.
 fn innermost_name(mut node: Node) -> Option<Node> {
     while node.named_child_count() > 0 {
         let inner = node
@@ -230,7 +230,7 @@ fn value_of(node: Node) -> Option<Node> {
         .or_else(|| node.child_by_field_name("right"))
 }
 
-/// The function itself, where it is assigned to a name.
+/// The function that the node assigns to a name, or else the node itself.
 pub fn function_of(node: Node) -> Node {
     value_of(node)
         .filter(|value| is_function(value.kind()))

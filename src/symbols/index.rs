@@ -1,4 +1,5 @@
-//! Which files name which words. One pass finds them all, where `git grep` slows down with every pattern.
+//! An index of which files mention which words. It is built in one pass, whereas `git grep` slows down with each
+//! pattern.
 
 use std::sync::Arc;
 
@@ -17,17 +18,17 @@ pub struct Index {
     files: Arc<[Listed]>,
     kinds: Vec<FileKind>,
     words: Words,
-    /// For each word, in order of the files.
+    /// The mentions of each word, in the order of the files.
     mentions: Vec<Vec<Mention>>,
 }
 
-/// All that one file says with one word, judged without parsing.
+/// How one file uses one word, judged without parsing.
 #[derive(Clone, Copy, Debug)]
 pub struct Mention {
     pub file: usize,
     pub defines: bool,
     pub imports: bool,
-    /// On a line that does not define it.
+    /// Whether the word is on a line that does not define it.
     pub uses: bool,
 }
 
@@ -36,7 +37,8 @@ impl Index {
         tree: &Tree,
         words: impl IntoIterator<Item = &'a str>,
     ) -> Result<Self, GitError> {
-        let (words, files) = (Words::new(words)?, tree.files()?);
+        let words = Words::new(words)?;
+        let files = tree.files()?;
         let kinds: Vec<FileKind> = files.iter().map(kind_of).collect();
         let mut mentions = vec![Vec::new(); words.sorted.len()];
         if !mentions.is_empty() {
@@ -92,7 +94,7 @@ impl Index {
             .map(|at| &mentions[at])
     }
 
-    /// Reads and outlines these files. The first are parsed, as far as the budget for parsing goes.
+    /// Reads and outlines these files. They are parsed in order until the parsing budget is used up.
     pub fn read(&self, files: &[usize]) -> Result<Vec<Source>, GitError> {
         read_listed(
             &self.tree,
@@ -123,7 +125,7 @@ fn mentions_in(file: usize, text: &[u8], words: &Words) -> Vec<(usize, Mention)>
         });
         let (before, after) = around(text, &place);
         let line = text[before.start..after.end].to_str_lossy();
-        // A prototype speaks of a function that is defined elsewhere.
+        // A prototype declares a function that is defined elsewhere.
         let is_prototype = text[after.clone()].starts_with(b"(")
             && line.trim_end().ends_with(';')
             && !line.contains(['{', '>']);

@@ -1,4 +1,4 @@
-//! What a path says about its file.
+//! Finds a file's language and module name from its path.
 
 use crate::files::{Class, CredentialsFormat, file_name};
 
@@ -19,15 +19,16 @@ pub enum Language {
     Kotlin,
 }
 
+/// How a file is searched for symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FileKind {
     Parsed(Language),
     /// Code in a language that we have no grammar for.
     Other,
-    /// Settings and schemas, whose keys other files name.
+    /// Settings and schemas, whose keys other files refer to.
     Data,
     Prose,
-    /// Not written by hand, not text, or credentials.
+    /// Generated, binary, data or credentials files, which are never searched.
     Unsearched,
 }
 
@@ -58,7 +59,7 @@ impl FileKind {
                 "java" => Language::Java,
                 "rb" | "rake" | "ru" | "gemspec" | "rakefile" => Language::Ruby,
                 "c" => Language::C,
-                // A `.h` may be either, and the C++ grammar reads nearly all of C.
+                // A `.h` may be C or C++, and the C++ grammar parses nearly all of C.
                 "h" | "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Language::Cpp,
                 "cs" => Language::CSharp,
                 "php" => Language::Php,
@@ -78,7 +79,7 @@ impl FileKind {
         matches!(self, Self::Parsed(_) | Self::Other)
     }
 
-    /// Whether code of one kind can plainly name code of the other.
+    /// Whether code of one kind can refer directly to code of the other.
     pub fn links_with(self, other: Self) -> bool {
         match (self, other) {
             (Self::Parsed(one), Self::Parsed(other)) => one.family() == other.family(),
@@ -112,6 +113,7 @@ impl Language {
         .into()
     }
 
+    /// The language that represents a group whose code can refer to each other's names, such as C for C and C++.
     pub fn family(self) -> Self {
         match self {
             Self::TypeScript | Self::Tsx => Self::JavaScript,
@@ -126,7 +128,7 @@ pub fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
-/// The word by which other files import this one. Empty if the path does not tell.
+/// The name by which other files import this one. Empty if the path does not show it.
 pub fn module_name(path: &str) -> &str {
     let stem = file_name(path).split('.').next().unwrap_or_default();
     if path.ends_with(".go") || matches!(stem, "mod" | "lib" | "index" | "__init__") {

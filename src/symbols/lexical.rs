@@ -1,4 +1,6 @@
-//! Guesses from the words on a line: for languages without a grammar, and to choose which files to parse.
+//! Guesses definitions and imports from the words on a line.
+//!
+//! This is used for languages without a grammar, and to choose which files to parse.
 
 use super::{
     definition::{Definition, Kind},
@@ -20,15 +22,15 @@ pub fn words_in(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| word.len() > 2 && !word.starts_with(|it: char| it.is_ascii_digit()))
 }
 
-/// Whether a name is unlikely to turn up by chance: it is made of several words.
+/// Whether a name is unlikely to occur by chance, because it is made of several words.
 pub fn is_distinctive(name: &str) -> bool {
     let inner = name.trim_matches(['_', '-', '/']);
-    let has_hump = inner
+    let is_camel_case = inner
         .as_bytes()
         .windows(2)
         .any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
     name.len() >= 6
-        && (has_hump || inner.contains(['_', '-', '/', '.']) || name.starts_with(['/', '-']))
+        && (is_camel_case || inner.contains(['_', '-', '/', '.']) || name.starts_with(['/', '-']))
 }
 
 pub fn is_comment(line: &str) -> bool {
@@ -68,13 +70,14 @@ fn introduced_by(keyword: &str) -> Option<Kind> {
     }
 }
 
-/// Whether a line seems to define the word that stands between `before` and `after`.
+/// The kind of definition, if a line seems to define the word between `before` and `after`.
 pub fn defines(before: &str, after: &str) -> Option<Kind> {
     if is_comment(before) || before.contains(['"', '\'', '=']) {
         return None;
     }
     let is_indented = before.starts_with([' ', '\t']);
-    let (lead, rest) = (before.trim().trim_end_matches(" self."), after.trim());
+    let lead = before.trim().trim_end_matches(" self.");
+    let rest = after.trim();
     let previous = lead
         .rsplit([' ', '\t', '(', '#'])
         .next()
@@ -107,9 +110,15 @@ pub fn defines(before: &str, after: &str) -> Option<Kind> {
                 | "not"
                 | "and"
                 | "or"
-        ) || matches!(
-            word,
-            "raise" | "assert" | "with" | "go" | "defer" | "case" | "match" | "while" | "for"
+                | "raise"
+                | "assert"
+                | "with"
+                | "go"
+                | "defer"
+                | "case"
+                | "match"
+                | "while"
+                | "for"
         )
     });
     let follows_type =
@@ -123,7 +132,7 @@ pub fn defines(before: &str, after: &str) -> Option<Kind> {
     is_function.then_some(Kind::Function)
 }
 
-/// The key of a setting, or the field of a schema.
+/// Whether the name is the key of a setting or the field of a schema.
 fn is_key(name: &str, before: &str, after: &str) -> bool {
     is_distinctive(name)
         && !is_comment(before)
@@ -159,7 +168,8 @@ pub fn outline(kind: FileKind, text: &str) -> Outline {
         let Some((name, defined)) = definition_on(line, kind) else {
             continue;
         };
-        let (first, last) = (at as u32 + 1, (at + block_length(&lines[at..])) as u32);
+        let first = at as u32 + 1;
+        let last = (at + block_length(&lines[at..])) as u32;
         if defined == Kind::Function {
             outline.functions.push(first..=last);
         }
@@ -189,7 +199,8 @@ fn definition_on(line: &str, file: FileKind) -> Option<(&str, Kind)> {
     words(line)
         .filter(|(_, word)| !is_keyword(word))
         .find_map(|(at, word)| {
-            let (before, after) = (&line[..at], &line[at + word.len()..]);
+            let before = &line[..at];
+            let after = &line[at + word.len()..];
             let kind = match defines(before, after) {
                 _ if file == FileKind::Data && is_key(word, before, after) => Some(Kind::Value),
                 Some(Kind::Value) if file == FileKind::Data => None,
@@ -199,7 +210,7 @@ fn definition_on(line: &str, file: FileKind) -> Option<(&str, Kind)> {
         })
 }
 
-/// The first line, all that is indented under it, and a closing line if there is one.
+/// The number of lines in a block: the first line, those indented under it, and a closing line if there is one.
 fn block_length(lines: &[&str]) -> usize {
     let indent = |line: &str| line.len() - line.trim_start().len();
     let depth = lines.first().map_or(0, |line| indent(line));

@@ -1,4 +1,4 @@
-//! What a file defines and uses: by tree-sitter where there is a grammar, by words elsewhere.
+//! Finds what a file defines and uses: with tree-sitter if there is a grammar, and otherwise from its words.
 
 mod arity;
 mod changed;
@@ -31,11 +31,11 @@ pub struct Hit {
     pub file: String,
     pub line: u32,
     pub is_definition: bool,
-    /// Masked.
+    /// The line, masked and shortened.
     pub text: String,
 }
 
-/// Where a name is defined, then where it is used. Of `Type::name` or `module.name`, the last part counts.
+/// Finds a name's definitions, followed by its uses. For `Type::name` or `module.name`, only the last part is searched.
 pub fn find(tree: &Tree, name: &str) -> Result<Vec<Hit>, GitError> {
     let name = name
         .rsplit([':', '.', '#', '\\', '>'])

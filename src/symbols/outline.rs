@@ -1,4 +1,6 @@
-//! One walk over a syntax tree. Tree-sitter's tag queries would take longer to compile than a review takes to parse.
+//! Collects a file's definitions and names in one walk over its syntax tree.
+//!
+//! Tree-sitter's tag queries are not used, because compiling them takes longer than all the parsing in a review.
 
 use std::{
     borrow::Cow,
@@ -19,7 +21,9 @@ use crate::text::pattern;
 
 const MAX_PARSED_BYTES: usize = 512 << 10;
 const MAX_SIGNATURE_BYTES: usize = 2000;
-/// Some input makes error recovery crawl. A count of steps, unlike a clock, gives up at the same place every time.
+/// Limits the parser's work, because error recovery is very slow on some input.
+///
+/// Unlike a timeout, a count of steps gives the same result on every run.
 const BYTES_PER_PROGRESS_REPORT: usize = 8;
 
 #[derive(Default)]
@@ -29,7 +33,7 @@ pub struct Outline {
     pub functions: Vec<RangeInclusive<u32>>,
     /// Every name in code, in order. Empty without a grammar.
     pub names: Vec<Name>,
-    /// Whether a grammar read all of the file.
+    /// Whether a grammar parsed the file without errors.
     pub is_exact: bool,
 }
 
@@ -75,7 +79,7 @@ impl Outline {
     }
 }
 
-/// `None` for a text that is too large, or too slow to parse.
+/// Parses a text. `None` if it is too large, or too slow to parse.
 pub fn syntax_tree(language: Language, text: &str) -> Option<tree_sitter::Tree> {
     if text.len() > MAX_PARSED_BYTES {
         return None;
@@ -101,7 +105,8 @@ pub fn syntax_tree(language: Language, text: &str) -> Option<tree_sitter::Tree> 
     )
 }
 
-/// In `class SHOP_API Cart {`, the grammar takes the macro for the class. Spaces keep every offset.
+/// Replaces export macros with spaces. In `class SHOP_API Cart {`, the grammar would read the macro as the class's
+/// name.
 fn without_export_macros(text: &str) -> Cow<'_, str> {
     static EXPORTED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?-u)\b((?:class|struct) +)([A-Z][A-Z0-9_]{2,})( +[A-Z]\w*\s*(?:final\s*)?[:{])")
@@ -116,9 +121,9 @@ struct Walk<'a> {
     text: &'a str,
     outline: Outline,
     scopes: Vec<Scope<'a>>,
-    /// Where the names of definitions that were entered, but not yet reached, start.
+    /// The start offsets of the names of definitions that the walk has entered, until it reaches each name.
     defining: Vec<usize>,
-    /// The name that an argument list would belong to.
+    /// The index of the name that the next argument list would belong to.
     callee: Option<usize>,
 }
 
@@ -168,7 +173,8 @@ impl<'a> Walk<'a> {
                     return;
                 }
                 inner.in_function |= is_function(kind);
-                (inner.owner, inner.decorated_from) = (owner.or(around.owner), None);
+                inner.owner = owner.or(around.owner);
+                inner.decorated_from = None;
             }
         }
         self.scopes.push(inner);
@@ -209,11 +215,12 @@ impl<'a> Walk<'a> {
             .unwrap_or_default()
             .trim();
         if matches!(between, "" | "?." | "!") || between.ends_with('>') {
-            (name.is_call, name.arguments) = (true, count_arguments(arguments, self.text));
+            name.is_call = true;
+            name.arguments = count_arguments(arguments, self.text);
         }
     }
 
-    /// Returns the name of the type, if the node defines one.
+    /// Records what the node defines. Returns the name of the type, if it defines one.
     fn add_definitions(
         &mut self,
         node: Node,
@@ -230,7 +237,7 @@ impl<'a> Walk<'a> {
         self.defining
             .extend(defined.iter().rev().map(|(_, name)| name.start_byte()));
         for &(kind, name) in &defined {
-            // An enum's body or a list of attributes defines many names, and is the extent of none.
+            // An enum's body or a list of attributes defines many names, so each definition covers only its name.
             let extent = if matches!(node_kind, "enum_body" | "call") {
                 name
             } else {
@@ -247,8 +254,9 @@ impl<'a> Walk<'a> {
     }
 
     fn describe(&self, node: Node, kind: Kind, name: Node, around: Scope) -> Definition {
-        let (body, parameters) = (body_of(node), parameters_of(node));
-        // Words such as `export` stand outside the node, on its line.
+        let body = body_of(node);
+        let parameters = parameters_of(node);
+        // Words such as `export` are outside the node, earlier on its line.
         let line_start = node
             .start_byte()
             .saturating_sub(node.start_position().column.min(80));
@@ -262,6 +270,7 @@ impl<'a> Walk<'a> {
             .text
             .get(self.text.floor_char_boundary(start)..self.text.floor_char_boundary(end));
         let arity = parameters.map(|parameters| Arity::of(parameters, self.language, self.text));
+        let is_ruby_method = matches!(node.kind(), "method" | "singleton_method");
         Definition {
             name: text_of(name, self.text)
                 .trim_start_matches(':')
@@ -275,15 +284,14 @@ impl<'a> Walk<'a> {
             first_line: first,
             last_line: last_line(node),
             signature: signature(header.unwrap_or_default()),
-            arity: arity
-                .or(matches!(node.kind(), "method" | "singleton_method").then(Arity::default)),
-            has_body: body.is_some() || matches!(node.kind(), "method" | "singleton_method"),
+            arity: arity.or(is_ruby_method.then(Arity::default)),
+            has_body: body.is_some() || is_ruby_method,
             is_local: around.in_function,
         }
     }
 }
 
-/// The same however it is laid out, and whatever comment follows it.
+/// Normalises a definition's header, so that layout and comment lines do not affect comparisons.
 pub fn signature(header: &str) -> String {
     let code = header
         .lines()

@@ -26,10 +26,11 @@ use crate::{
     text::{Limit, truncate},
 };
 
-/// For the files that a search turns up. Past it, they are judged by their words.
+/// How much of the files that a search finds is parsed. Definitions in the rest are guessed from their words.
 const PARSE_BUDGET_BYTES: usize = 2 << 20;
-/// Past this, files are left out. A line counts for more than its bytes, since memory goes by what it defines and names.
+/// How much text is read. Files beyond it are left out.
 const TEXT_BUDGET_BYTES: usize = 32 << 20;
+/// Each line costs this much more of the text budget, because its definitions and names take memory too.
 const BYTES_PER_LINE: usize = 64;
 const MAX_EXCERPT_BYTES: usize = 200;
 
@@ -41,7 +42,7 @@ pub struct Source {
     line_starts: Vec<usize>,
     may_parse: bool,
     outline: OnceLock<Outline>,
-    /// `None` if the text holds no secret.
+    /// The masked lines. `None` if the text holds no secret.
     masked: OnceLock<Option<Vec<String>>>,
 }
 
@@ -50,7 +51,7 @@ pub struct Use {
     pub line: u32,
     pub role: Role,
     pub arguments: Option<usize>,
-    /// It follows a `.` or the like.
+    /// Whether it follows `.`, `->` or `::`.
     pub is_member: bool,
 }
 
@@ -69,15 +70,14 @@ impl Source {
         let line_starts = std::iter::once(0)
             .chain(text.match_indices('\n').map(|(at, _)| at + 1))
             .collect();
-        let (outline, masked) = Default::default();
         Self {
             path: path.to_owned(),
             kind: FileKind::of(path),
             text,
             line_starts,
             may_parse: true,
-            outline,
-            masked,
+            outline: OnceLock::new(),
+            masked: OnceLock::new(),
         }
     }
 
@@ -97,7 +97,7 @@ impl Source {
         })
     }
 
-    /// A syntax error, or a macro, can hide definitions from the grammar.
+    /// Adds guessed definitions, because a syntax error or a macro can hide some from the grammar.
     fn with_guesses(&self, mut outline: Outline) -> Outline {
         let known: HashSet<u32> = outline.definitions.iter().map(|known| known.line).collect();
         let guessed = lexical::outline(self.kind, &self.text).definitions;
@@ -109,7 +109,7 @@ impl Source {
         outline
     }
 
-    /// With its line ending, and not masked.
+    /// A line with its line ending, not masked.
     pub fn raw_line(&self, number: u32) -> Option<&str> {
         let start = *self.line_starts.get((number as usize).checked_sub(1)?)?;
         self.text.get(
@@ -122,7 +122,7 @@ impl Source {
         )
     }
 
-    /// Masked as part of the whole file, since a line alone does not show that it is inside a key.
+    /// A masked line. The whole file is masked, because one line does not show that it is inside a private key.
     pub fn line(&self, number: u32) -> Option<&str> {
         let masked = self
             .masked
@@ -144,14 +144,12 @@ impl Source {
         truncate(line, Limit::Bytes(MAX_EXCERPT_BYTES), "…").into_owned()
     }
 
-    /// Each word's uses, one a line.
+    /// The uses of each word, at most one for each line.
     pub fn uses<'w>(&self, words: &'w Words) -> HashMap<&'w str, Vec<Use>> {
         let mut uses: HashMap<&str, Vec<Use>> = HashMap::new();
         for (word, place) in words.find(self.text.as_bytes()) {
-            let (found, known) = (
-                self.use_at(&place),
-                uses.entry(words.get(word)).or_default(),
-            );
+            let found = self.use_at(&place);
+            let known = uses.entry(words.get(word)).or_default();
             match known.last_mut().filter(|last| last.line == found.line) {
                 Some(last) if found.role < last.role => *last = found,
                 Some(_) => {}
@@ -162,15 +160,17 @@ impl Source {
     }
 
     fn use_at(&self, place: &Range<usize>) -> Use {
-        let (outline, bytes) = (self.outline(), self.text.as_bytes());
+        let outline = self.outline();
+        let bytes = self.text.as_bytes();
         let (before, after) = around(bytes, place);
-        let (before, after) = (bytes[before].to_str_lossy(), bytes[after].to_str_lossy());
+        let before = bytes[before].to_str_lossy();
+        let after = bytes[after].to_str_lossy();
         let name = outline
             .names
             .binary_search_by_key(&place.start, |name| name.bytes.start)
             .ok()
             .map(|at| &outline.names[at]);
-        // After a syntax error, a grammar can take a bare call for a method's header.
+        // After a syntax error, a grammar can misread a bare call as a method's header.
         let is_bare_call = || {
             before.trim().is_empty()
                 && after.starts_with('(')
@@ -199,7 +199,7 @@ impl Source {
         }
     }
 
-    /// What these lines call, and the types that they name. The lines are in order.
+    /// The functions that these lines call, and the types that they mention. `lines` must be sorted.
     pub fn names_called_on(&self, lines: &[u32]) -> Vec<&str> {
         let outline = self.outline();
         if outline.names.is_empty() && self.kind.is_code() {
@@ -210,12 +210,12 @@ impl Source {
             };
             return lines.flat_map(called).map(|(_, word)| word).collect();
         }
-        let there = outline
+        let on_lines = outline
             .names
             .iter()
             .filter(|name| !name.is_definition && lines.binary_search(&name.line).is_ok());
         let written =
-            there.filter_map(|name| Some((name.is_call, self.text.get(name.bytes.clone())?)));
+            on_lines.filter_map(|name| Some((name.is_call, self.text.get(name.bytes.clone())?)));
         let wanted =
             written.filter(|(is_call, name)| *is_call || name.starts_with(char::is_uppercase));
         wanted
@@ -224,7 +224,7 @@ impl Source {
     }
 }
 
-/// The files at these paths, by path, and the paths that the budget had no room for. Symlinks are in neither.
+/// Reads the files at these paths. Returns them by path, and the paths that exceeded the budget. Symlinks are skipped.
 pub fn read_sources<'a>(
     tree: &Tree,
     paths: impl IntoIterator<Item = &'a str>,
@@ -253,6 +253,7 @@ pub fn read_sources<'a>(
     Ok((read, left_out))
 }
 
+/// Reads and outlines the files. They are parsed in order until the parsing budget is used up.
 pub(super) fn read_listed(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, GitError> {
     let mut sources = read_within_budget(tree, files)?;
     let mut spent = 0;
@@ -268,7 +269,7 @@ pub(super) fn read_listed(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>,
 }
 
 fn read_within_budget(tree: &Tree, files: &[&Listed]) -> Result<Vec<Source>, GitError> {
-    // Small enough for one stream, so that the budget runs out at the same file every time.
+    // This many are read in order from one stream, so the budget runs out at the same file every time.
     const FILES_AT_ONCE: usize = 1000;
     let spent = AtomicUsize::new(0);
     let mut sources = Vec::new();

@@ -1,3 +1,5 @@
+//! Tests of outlines, altered symbols and searches.
+
 use rstest::rstest;
 
 use super::*;
@@ -106,7 +108,7 @@ fn definitions_are_found_with_their_owners(
 #[case::constructor("class Ab:\n  def __init__(self):\n    pass\n", "class Ab:\n  def __init__(self, x):\n    pass\n", &["Signature Ab"])]
 #[case::decorator("@property\ndef run(a):\n    pass\n", "def run(a):\n    pass\n", &["Signature run"])]
 #[case::route("get('/api/orders/<id>')\n", "get('/api/orders_v2/<id>')\n", &["Removed /api/orders"])]
-fn an_edit_is_told_from_a_break(
+fn each_edit_gives_the_right_alteration(
     #[case] before: &str,
     #[case] after: &str,
     #[case] expected: &[&str],
@@ -115,7 +117,7 @@ fn an_edit_is_told_from_a_break(
 }
 
 #[test]
-fn a_lost_export_and_a_new_variant_concern_the_users() {
+fn a_removed_export_and_a_new_variant_alter_the_symbol() {
     assert_eq!(
         altered("a.js", "export function run() {}\n", "function run() {}\n"),
         ["Signature run"]

@@ -40,7 +40,7 @@ impl Words {
         &self.sorted[word]
     }
 
-    /// Each place where one of them stands as a whole word.
+    /// Finds each occurrence of a whole word, as the word's index and its range in the text.
     pub fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (usize, Range<usize>)> + 'a {
         let in_word = |at: usize| {
             text.get(at)
@@ -55,12 +55,10 @@ impl Words {
     }
 }
 
-/// The rest of the line, before and after.
+/// The ranges of the line before and after `place`, each at most `LINE_REACH` bytes long.
 pub fn around(text: &[u8], place: &Range<usize>) -> (Range<usize>, Range<usize>) {
-    let (from, to) = (
-        place.start.saturating_sub(LINE_REACH),
-        text.len().min(place.end + LINE_REACH),
-    );
+    let from = place.start.saturating_sub(LINE_REACH);
+    let to = text.len().min(place.end + LINE_REACH);
     let start = text[from..place.start]
         .rfind_byte(b'\n')
         .map_or(from, |at| from + at + 1);

@@ -17,7 +17,7 @@ pub struct Baseline {
 #[serde(default)]
 struct Known {
     hashed_secret: String,
-    /// What an audit found.
+    /// The result of `detect-secrets audit`, if the entry was audited.
     is_secret: Option<bool>,
 }
 

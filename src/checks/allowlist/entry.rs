@@ -1,4 +1,4 @@
-//! One entry of an allowlist, in a form that all scanners' formats share.
+//! One entry of an allowlist, in a form that covers every scanner's format.
 
 use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
@@ -7,18 +7,19 @@ use sha2::Sha256;
 
 use crate::{git::Oid, redact::Kind};
 
-/// A secret, and where it stands.
+/// A secret and its location, to be matched against an allowlist.
 pub struct Candidate<'a> {
     pub kind: Kind,
     pub value: &'a str,
     pub path: &'a str,
     pub line_number: u32,
     pub line: &'a str,
-    /// The value with the name that it is assigned to, if only that name marks it as a secret.
+    /// The whole line for a secret that was detected by its variable's name. Otherwise the value.
     pub assignment: &'a str,
     pub commit: Option<&'a Oid>,
 }
 
+/// A condition under which a secret is allowed.
 pub enum Entry {
     All(Vec<Entry>),
     Any(Vec<Entry>),
@@ -28,16 +29,17 @@ pub enum Entry {
     LineNumber(u32),
     Commit(String),
     Value(String),
-    /// In lower case.
+    /// The value contains this lower-case word, in any case.
     ValueContains(String),
     /// The value's SHA-1, as detect-secrets stores it.
     ValueSha1(String),
     /// The SHA-256 of the value and its type, as ggshield stores it.
     ValueSha256(String),
-    /// The id of one of gitleaks' own rules.
+    /// The built-in gitleaks rule with this id would find the secret.
     GitleaksRule(String),
 }
 
+/// The part of a `Candidate` that a regex is matched against.
 #[derive(Clone, Copy)]
 pub enum Part {
     Path,
@@ -47,12 +49,12 @@ pub enum Part {
 }
 
 impl Entry {
-    /// Matches nothing if the pattern is not valid here, as one with a lookahead is not.
+    /// An entry that matches a regex. It matches nothing if the pattern is invalid or unsupported, such as a lookahead.
     pub fn regex(part: Part, pattern: &str) -> Self {
         Regex::new(pattern).map_or(Self::Any(Vec::new()), |regex| Self::Matches(part, regex))
     }
 
-    /// Matches nothing if the pattern is not valid.
+    /// An entry that matches a glob against the path. It matches nothing if the pattern is invalid or too long.
     pub fn glob(pattern: &str) -> Self {
         const MAX_PATTERN_BYTES: usize = 500;
         let glob = Some(pattern)
@@ -93,7 +95,7 @@ impl Entry {
     }
 }
 
-/// Gitleaks starts the id of a rule with the issuer's name, as in `github-pat`.
+/// Whether the gitleaks rule finds this kind of secret. A rule's id starts with the issuer, as in `github-pat`.
 fn is_found_by_rule(kind: Kind, id: &str) -> bool {
     let issuer = match id.split('-').next().unwrap_or_default() {
         "gcp" => "google",

@@ -97,7 +97,7 @@ impl List {
     }
 }
 
-/// `None` for a criterion that is not set.
+/// An entry that matches if any of the items does. `None` if there are no items.
 fn any(items: &[String], entry: impl Fn(&str) -> Entry) -> Option<Entry> {
     let entries = items.iter().filter(|it| !it.is_empty()).map(|it| entry(it));
     (!items.is_empty()).then(|| Entry::Any(entries.collect()))

@@ -1,4 +1,4 @@
-//! The comments with which other scanners allow the secret on a line.
+//! The inline comments, such as `gitleaks:allow`, with which other scanners allow a secret.
 
 use std::collections::HashSet;
 
@@ -19,7 +19,7 @@ pub fn is_marked(line_above: &str, line: &str) -> bool {
     ON_ITS_LINE.is_match(line.as_bytes()) || ON_NEXT_LINE.is_match(line_above.as_bytes())
 }
 
-/// The numbers of the changed lines under a marker that was there before the change.
+/// The numbers of the lines in the hunks to which a marker applies that was there before the change.
 pub fn lines_with_old_marker(file: &FileChange) -> HashSet<u32> {
     let mut marked = HashSet::new();
     let edits = file.hunks.iter().flat_map(|hunk| {

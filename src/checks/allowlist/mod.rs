@@ -1,4 +1,4 @@
-//! The allowlists that a repository keeps for other secret scanners, as the base has them.
+//! The allowlists that a repository keeps for other secret scanners. They are read from the base.
 
 mod detect_secrets;
 mod entry;
@@ -21,14 +21,14 @@ const GITLEAKS_CONFIGS: [&str; 3] = [".gitleaks.toml", "gitleaks.toml", ".github
 const MAX_GITLEAKS_CHAIN: usize = 3;
 const GITGUARDIAN_CONFIGS: [&str; 3] = [".gitguardian.yaml", ".gitguardian.yml", ".gitguardian"];
 
-/// Its files are read only once a secret is found.
+/// All allowlists of a repository. Their files are read only when the first secret is found.
 pub struct Allowlist {
     base: Option<Tree>,
     entries: OnceCell<Entry>,
 }
 
 impl Allowlist {
-    /// `base` must be a tree that the change cannot edit.
+    /// Uses the allowlists in `base`, which must be a tree that the change cannot edit.
     pub fn of(base: Option<&Tree>) -> Self {
         Self {
             base: base.cloned(),
@@ -89,11 +89,13 @@ fn entries_of(base: &Tree) -> Vec<Entry> {
     entries
 }
 
-/// Parses a file of the base, if it is there. A parser's message is not logged, since it may quote a secret.
+/// Parses a file of the base, if it exists. The parser's error is not logged, because it may quote a secret.
 fn read<T>(base: &Tree, path: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
     let parsed = parse(&decode(&base.read(path).ok()??));
     if parsed.is_none() {
-        tracing::warn!("cannot parse {path}, so it allows no secret");
+        tracing::warn!(
+            "cannot parse {path}, so its allowlist is ignored\nhelp: fix its syntax on the base branch"
+        );
     }
     parsed
 }

@@ -1,4 +1,4 @@
-//! Each scanner's allowlist, in the base and in the change.
+//! Tests of each scanner's allowlist, in the base and in the change.
 
 use sha1::{Digest as _, Sha1};
 use sha2::Sha256;
@@ -97,7 +97,7 @@ const ALLOWING: &[(&str, &str)] = &[
 ];
 
 #[test]
-fn what_the_base_allows_is_quiet() {
+fn a_secret_that_the_base_allows_is_quiet() {
     for file in ALLOWING {
         assert_eq!(seen(&[*file], "stub('KEY')"), [], "{file:?}");
     }
@@ -157,7 +157,7 @@ fn an_entry_allows_only_what_it_names() {
 }
 
 #[test]
-fn an_extended_configuration_counts() {
+fn an_extended_gitleaks_configuration_is_read() {
     let before = [
         (".gitleaks.toml", "[extend]\npath = './ci/common.toml'"),
         ("ci/common.toml", "[allowlist]\npaths = ['stubs']"),

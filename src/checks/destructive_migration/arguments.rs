@@ -1,4 +1,4 @@
-//! The arguments of a call, in code whose strings and comments are blank.
+//! Splits the arguments of a call, in code whose strings and comments are blank.
 
 use std::ops::Range;
 

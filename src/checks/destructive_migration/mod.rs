@@ -1,4 +1,4 @@
-//! A migration that destroys data when it is applied.
+//! Finds migrations that destroy data when they are applied.
 
 mod arguments;
 mod forms;
@@ -29,7 +29,7 @@ use crate::{change::Status, git::Tree, record::Category, redact::Pattern};
 
 pub const CHECK: Check = Check {
     category: Category::DestructiveMigration,
-    suspects,
+    may_match,
     find,
     reassess,
 };
@@ -37,13 +37,13 @@ pub const CHECK: Check = Check {
 /// A squashed Django migration repeats steps that have already run.
 static SQUASHED: Pattern = Pattern::new(&["replaces"], r"(?m)^\s*replaces = \[");
 
-fn is_read(kind: FileKind) -> bool {
+fn is_checked(kind: FileKind) -> bool {
     (kind.is_migration || kind.language == Language::Sql)
         && !(kind.is_rollback || kind.is_test || kind.is_sample || kind.is_third_party)
 }
 
-fn suspects(hunk: &Source) -> bool {
-    is_read(hunk.kind) && {
+fn may_match(hunk: &Source) -> bool {
+    is_checked(hunk.kind) && {
         let lower = hunk.text.to_ascii_lowercase();
         ["drop", "remove", "delete", "truncate"]
             .iter()
@@ -61,7 +61,7 @@ fn steps(source: &Source) -> Vec<Step> {
     steps.retain(|step| !rollbacks.contains(step.span.start));
     let updates = Updates::in_source(source, &rollbacks);
     for step in steps.iter_mut().filter(|step| updates.refills(step)) {
-        step.doubt();
+        step.mark_uncertain();
     }
     steps.sort_by_key(|step| step.span.start);
     steps
@@ -70,14 +70,14 @@ fn steps(source: &Source) -> Vec<Step> {
 fn find(source: &Source) -> Vec<Hit> {
     let mut steps = steps(source);
     if source.kind.is_changelog {
-        // Its other migrations have already run, so what they created holds data.
+        // The file's other migrations have already run, so the tables that they created hold data.
         steps.retain(|step| {
             matches!(step.action, Action::Destroy(_) | Action::MayDestroy(_))
                 || source.side == Side::New && source.is_touched(source.rows_of(&step.span))
         });
     }
-    let made = Made::by(&steps);
-    // A hunk alone may be part of a rollback whose start is out of sight.
+    let created = Created::by(&steps);
+    // A hunk may be part of a rollback that starts above it.
     let is_whole = source.rows.first().is_some_and(|row| row.number == 1);
     let will_run =
         is_whole && source.kind.is_runnable_migration && !SQUASHED.is_match(source.code());
@@ -87,7 +87,7 @@ fn find(source: &Source) -> Vec<Hit> {
             Action::MayDestroy(what) => (what, false),
             _ => return None,
         };
-        let form = made.form_of(step, source.kind)?;
+        let form = created.form_of(step, source.kind)?;
         let form = if will_run && is_known {
             form
         } else {
@@ -95,47 +95,44 @@ fn find(source: &Source) -> Vec<Hit> {
         };
         Some(
             Hit::new(form, step.span.clone())
-                .about(what)
-                .named(step.name()),
+                .with_subject(what)
+                .with_name(step.name()),
         )
     };
     steps.iter().filter_map(hit).collect()
 }
 
-/// The names that a file's own steps make, with the offset of the first step that does.
+/// The names that a file's steps create or rename to, each with the offset of the first such step.
 #[derive(Default)]
-struct Made {
-    created: HashMap<String, usize>,
+struct Created {
+    /// The tables and columns that are created.
+    names: HashMap<String, usize>,
     renamed: HashMap<String, usize>,
     views: HashMap<String, usize>,
     creates_table: bool,
 }
 
-impl Made {
+impl Created {
     fn by(steps: &[Step]) -> Self {
-        let mut made = Self::default();
+        let mut created = Self::default();
         for step in steps {
-            made.creates_table |= matches!(step.action, Action::Create) && step.column.is_none();
+            created.creates_table |= matches!(step.action, Action::Create) && step.column.is_none();
             let names = match step.action {
                 _ if step.name().is_empty() => continue,
-                Action::Create => &mut made.created,
-                Action::RenameTo => &mut made.renamed,
-                Action::CreateView => &mut made.views,
+                Action::Create => &mut created.names,
+                Action::RenameTo => &mut created.renamed,
+                Action::CreateView => &mut created.views,
                 Action::Destroy(_) | Action::MayDestroy(_) => continue,
             };
             names.entry(step.name()).or_insert(step.span.start);
         }
-        made
+        created
     }
 
-    /// Decides whether a destructive step loses data that was there before the file ran.
+    /// The form to report for a destructive step. `None` if the step loses no data that existed before the file ran.
     fn form_of(&self, step: &Step, kind: FileKind) -> Option<&'static Form> {
         let name = step.name();
-        let is_earlier = |name| {
-            self.created
-                .get(name)
-                .is_some_and(|at| *at < step.span.start)
-        };
+        let is_earlier = |name| self.names.get(name).is_some_and(|at| *at < step.span.start);
         if is_earlier(&name) || is_earlier(&step.table) || self.views.contains_key(&name) {
             return None;
         }
@@ -153,7 +150,7 @@ impl Made {
         if is_replaced || renamed.is_some() && self.creates_table {
             return None;
         }
-        if self.created.contains_key(&name) {
+        if self.names.contains_key(&name) {
             return kind.is_migration.then_some(&POSSIBLE);
         }
         let is_temporary = name
@@ -167,7 +164,7 @@ impl Made {
     }
 }
 
-/// Compares hits with the other migrations: those that the change adds, and those that define Django's models.
+/// Checks hits against other migrations: those that the change adds, and those that define Django models.
 fn reassess<'a>(input: &Input<'a>, mut found: Vec<Found<'a>>) -> Vec<Found<'a>> {
     if found.is_empty() {
         return found;
@@ -184,8 +181,9 @@ fn reassess<'a>(input: &Input<'a>, mut found: Vec<Found<'a>>) -> Vec<Found<'a>> 
         if is_new {
             hit.form = &POSSIBLE;
         }
+        // `DeleteModel` or `RemoveField`. The span of an SQL step may end inside a character, so bytes are compared.
         let is_django = source.kind.language == Language::Python
-            && source.text[hit.span.clone()].starts_with(['D', 'R']);
+            && matches!(source.text.as_bytes()[hit.span.clone()], [b'D' | b'R', ..]);
         let Some(head) = input.head.filter(|_| is_django) else {
             return true;
         };
@@ -201,11 +199,11 @@ fn reassess<'a>(input: &Input<'a>, mut found: Vec<Found<'a>>) -> Vec<Found<'a>> 
 fn created_by_change<'a>(input: &Input<'a>) -> HashMap<(&'a str, String), &'a str> {
     let mut created = HashMap::new();
     for file in input.files {
-        if file.status != Status::Added || !is_read(FileKind::of(&file.path)) {
+        if file.status != Status::Added || !is_checked(FileKind::of(&file.path)) {
             continue;
         }
         for source in hunks_of(file, Side::New) {
-            for name in Made::by(&steps(&source)).created.into_keys() {
+            for name in Created::by(&steps(&source)).names.into_keys() {
                 created
                     .entry((migrations_folder(&file.path), name))
                     .or_insert(file.path.as_str());
@@ -222,14 +220,14 @@ fn models_without_table(head: &Tree, folder: &str) -> HashSet<String> {
         let path = format!("{folder}/{name}");
         let text = head.text(&path).ok().flatten().unwrap_or_default();
         if text.contains("proxy") || text.contains("managed") {
-            let made = Made::by(&steps(&Source::of_text(&path, &text)));
-            models.extend(made.views.into_keys());
+            let created = Created::by(&steps(&Source::of_text(&path, &text)));
+            models.extend(created.views.into_keys());
         }
     }
     models
 }
 
-/// The folder that holds a migration and its neighbours. Some tools give each migration a numbered folder.
+/// The folder that holds this migration and the others. Some tools give each migration a numbered subfolder.
 fn migrations_folder(path: &str) -> &str {
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
     match folder.rsplit_once('/') {

@@ -1,4 +1,4 @@
-//! The steps of a migration that is written with a framework's calls.
+//! Finds the steps of a migration that calls a framework, such as Rails, Django or Liquibase.
 
 use std::{collections::HashSet, ops::Range};
 
@@ -13,7 +13,7 @@ use crate::{
     redact::Pattern,
 };
 
-/// The name of the group that matches says what a call does.
+/// A framework call. The name of the matching group says what it does: see `KINDS`.
 static CALL: Pattern = Pattern::new(
     &[],
     r#"(?x) (?:
@@ -38,7 +38,7 @@ static ECTO_CALL: Pattern = Pattern::new(
     | (?<add_column> add(?:_if_not_exists)? )
     ) (?<next> \( | \ +[:"] )"#,
 );
-/// A string or a symbol, with the keyword that it is passed under. This is matched against the text.
+/// A string or a symbol, with its keyword argument's name. Matched against `Source::text`, where strings are intact.
 static NAME: Pattern = Pattern::new(
     &[],
     r#"(?x) (?: (?<keyword>\w+) \s* (?:=|:\ ) \s* )?
@@ -61,7 +61,7 @@ pub fn steps(source: &Source) -> Vec<Step> {
         Language::Elixir => &ECTO_CALL,
         _ => &CALL,
     };
-    // A helper of the migration's own may have any name. Its body is read instead.
+    // A function that the migration defines may have the name of a framework call. Only its body counts.
     let helpers: HashSet<&[u8]> = DEFINED
         .captures(code)
         .filter_map(|found| Some(found.get(1)?.as_bytes()))
@@ -108,7 +108,7 @@ const KINDS: [(&str, Kind); 7] = [
     ("rename_column", Kind::RenameColumn),
 ];
 
-/// `limit` is where the next call starts.
+/// The step of one call. `limit` is the offset at which the next call starts.
 fn step(source: &Source, kind: Kind, callee: Range<usize>, limit: usize) -> Option<Step> {
     let row = source.row_at(callee.start);
     let extent = extent_of_arguments(source, callee.end, limit);
@@ -157,7 +157,7 @@ fn extent_of_arguments(source: &Source, start: usize, limit: usize) -> Range<usi
     start..start + rest.find_byte(b'>').unwrap_or(rest.len())
 }
 
-/// Arguments on the following lines say what is dropped.
+/// The offset at which the quote of a call ends. It includes arguments on the next lines, which say what is dropped.
 fn end_of_quote(source: &Source, row: usize) -> usize {
     let is_open = source.row_code(row).trim_ascii_end().ends_with(b"(");
     let last = (row..row + 6)

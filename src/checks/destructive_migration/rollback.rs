@@ -1,4 +1,4 @@
-//! The parts of a migration that do not run when it is applied, such as its rollback.
+//! Finds the parts of a migration that do not run when it is applied, such as its rollback.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -18,7 +18,7 @@ static SQL_MARKER: Pattern = Pattern::new(
       | changeset\ | (?:(?<plain_down>down|rollback|create\ above\ /\ drop\ below)|up) (?:\ migration)? [-:\ \t]* $ )",
 );
 
-/// Django's `state_operations` never touch the database.
+/// The first line of a rollback, or of Django's `state_operations`, which never change the database.
 static BLOCK_OPENING: Pattern = Pattern::new(
     &[],
     r"(?x) (?: \b(?:def|fn|fun|func|function|const|async|void|Task) \ + (?:\([^()]*\)\ |self\.)?
@@ -133,9 +133,10 @@ fn unused_definitions(source: &Source, rollbacks: &Spans) -> Vec<Range<usize>> {
         .collect()
 }
 
-/// Finds the outermost blocks that `opens` accepts. It gives a block's offset in its first row, and a value for it.
+/// Finds the outermost blocks whose first row `opens` accepts.
 ///
-/// A block lasts until the code comes back to the indentation of that row.
+/// `opens` returns the block's offset in that row, and a value to return with the block. A block ends when the code
+/// returns to the indentation of its first row.
 fn blocks<'a, T>(
     source: &'a Source,
     opens: impl Fn(&'a [u8]) -> Option<(usize, T)>,

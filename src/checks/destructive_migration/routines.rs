@@ -1,4 +1,4 @@
-//! The functions, procedures and triggers that SQL defines. Their bodies do not run when they are defined.
+//! Finds the functions, procedures and triggers that SQL defines. Defining one does not run its body.
 
 use std::{collections::HashSet, ops::Range};
 
@@ -26,11 +26,11 @@ static CALL: Pattern = Pattern::new(
 
 pub struct Routine {
     pub span: Range<usize>,
-    /// The same file calls it.
+    /// Whether the same file calls it.
     pub is_called: bool,
 }
 
-/// Finds the routines in what `sql_text::of` gives.
+/// Finds the routines in the output of `sql_text::of`.
 pub fn find(sql: &[u8]) -> Vec<Routine> {
     if !DEFINITION.is_match(sql) {
         return Vec::new();
@@ -71,7 +71,7 @@ fn length_of_rest(rest: &[u8], is_procedure: bool) -> Option<usize> {
         return Some(opening.end() + rest[opening.end()..].find(opening.as_bytes())?);
     }
     if found.name("begin").is_none() {
-        // SQL Server takes the rest of the batch for the body.
+        // In SQL Server, the body is the rest of the batch.
         let is_bare = is_procedure && BARE_BODY.is_match(&rest[..opening.start()]);
         return (!is_bare).then_some(opening.start());
     }

@@ -1,4 +1,4 @@
-//! The steps of a migration's SQL, in a file of its own or in strings.
+//! Finds the steps of a migration's SQL, in an SQL file or in strings.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{checks::source::Source, redact::Pattern};
 
-/// These are matched against what `sql_text::of` gives.
+/// A statement that drops or empties whole tables. All patterns here are matched against the output of `sql_text::of`.
 static WHOLE: Pattern = Pattern::new(
     &["drop", "truncate", "delete"],
     r"(?mx) \b (?:
@@ -26,7 +26,7 @@ static ALTER: Pattern = Pattern::new(
     &["alter"],
     r"\balter\s+table\s+(?:if\s+exists\s+)?(?:only\s+)?(?<table>[^\s;]*)(?<clauses>[^;]*)",
 );
-/// Without the word `column`, a clause that drops a column is the only one with a single word after `drop`.
+/// A clause that drops a column. If `column` is left out, it is recognised by having a single word after `drop`.
 static DROPPED_COLUMN: Pattern = Pattern::new(
     &["drop"],
     r"(?x) \b(?<clause> drop \s+ column \s+ (?:if\s+exists\s+)? (?<name>[^\s,()]+) )
@@ -49,7 +49,7 @@ static HARMLESS: Pattern = Pattern::new(
       | grant | revoke | prepare | audit ) \s [^;]*",
 );
 
-/// What may stand before a statement on its line.
+/// What may come before a statement on its line.
 const BEFORE_STATEMENT: [&str; 7] = ["\n", ";", "\0", "begin", "then", "else", "not null"];
 const DEFAULT_SCHEMAS: [&str; 2] = ["public.", "dbo."];
 
@@ -76,7 +76,7 @@ pub fn steps(source: &Source) -> Vec<Step> {
     steps.retain(|step| !not_run.contains(step.span.start));
     for step in &mut steps {
         if called.contains(step.span.start) || step.name().is_empty() {
-            step.doubt();
+            step.mark_uncertain();
         }
     }
     steps

@@ -1,4 +1,4 @@
-//! Takes the SQL out of a file, in a form that patterns can match.
+//! Extracts the SQL from a file and normalises it for matching.
 
 use std::ops::Range;
 
@@ -9,10 +9,10 @@ use crate::{
     redact::Pattern,
 };
 
-/// Stands for a line of `GO` or `/`, which ends a batch of statements in SQL Server and Oracle.
+/// Replaces a line of `GO` or `/`, which ends a batch of statements in SQL Server and Oracle.
 pub const BATCH_END: &str = ";\0";
 
-/// Code that is followed by a message for people.
+/// The code just before a string that is a message or a description.
 static MESSAGE: Pattern = Pattern::new(
     &[],
     r"(?ix) \b(?: print\w* | puts | say\w* | echo | log | info | debug | warn\w* | error\w* | write\w* | raise
@@ -27,7 +27,10 @@ static MARKUP_SQL: Pattern = Pattern::new(
 /// An operator that joins a string with a computed one.
 static CONCATENATION: Pattern = Pattern::new(&[], r#"\A["'`]+\s*(?:\+|\.[\s$]|<>)"#);
 
-/// The SQL alone, in lower case and without the quotes around names, at the offsets it has in the source.
+/// The file's SQL, in lower case and without quotes around names.
+///
+/// Each word starts at its offset in the source. Removing quotes shifts the bytes within a word, so an offset in the
+/// result may not be a character boundary of the source.
 pub fn of(source: &Source) -> Vec<u8> {
     let mut sql = if source.kind.language == Language::Sql {
         source.code().to_vec()
@@ -60,9 +63,9 @@ pub fn of(source: &Source) -> Vec<u8> {
     sql
 }
 
-/// The content of the strings. Code between two strings ends a statement, unless it only joins them.
+/// The SQL in a file's strings. Code between two strings ends a statement, unless it only concatenates them.
 ///
-/// A `?` follows a string that goes on with something unknown.
+/// A `?` is put after a string that continues with something unknown.
 fn embedded(source: &Source) -> Vec<u8> {
     let code = source.code();
     let is_glue = |byte: &u8| byte.is_ascii_whitespace() || b"\"'`+.\\".contains(byte);

@@ -13,19 +13,19 @@ pub struct Step {
 
 pub enum Action {
     Create,
-    /// Creates something that has a table's name and no rows of its own.
+    /// Creates a view or a proxy model, which has a table's name but no rows of its own.
     CreateView,
-    /// Gives something this name.
+    /// Renames another table or column to this name.
     RenameTo,
-    /// With what it does, in words.
+    /// Destroys data. The text describes how, for the finding.
     Destroy(String),
-    /// The same, but the statement may not run, or what it destroys is not known.
+    /// Like `Destroy`, but the statement may not run, or its target is unknown.
     MayDestroy(String),
 }
 
 impl Step {
-    /// Makes a destructive step one that may destroy nothing.
-    pub fn doubt(&mut self) {
+    /// Turns `Destroy` into `MayDestroy`.
+    pub fn mark_uncertain(&mut self) {
         if let Action::Destroy(what) = &mut self.action {
             self.action = Action::MayDestroy(std::mem::take(what));
         }

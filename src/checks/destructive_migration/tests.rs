@@ -1,4 +1,4 @@
-//! What the check finds in migrations, by framework and by kind of statement.
+//! Tests of the check, by framework and by kind of statement.
 
 use crate::{
     change::Change,
@@ -6,7 +6,7 @@ use crate::{
 };
 
 #[test]
-fn losing_data_on_the_way_up_is_certain() {
+fn losing_data_in_a_forward_migration_is_certain() {
     expect(
         CERTAIN,
         &[
@@ -176,7 +176,7 @@ fn rollbacks_and_harmless_statements_are_quiet() {
 }
 
 #[test]
-fn a_rollback_that_starts_above_the_hunk_is_seen_or_doubted() {
+fn a_rollback_above_the_hunk_is_quiet_with_the_file_and_possible_without() {
     let text = |line| format!("-- +goose Down\n{}{line}", "SELECT 1;\n".repeat(9));
     let mut change = Change::of(
         &[("migrations/1.sql", &text(""))],
@@ -408,7 +408,7 @@ fn the_body_of_a_routine_is_quiet_and_what_follows_it_is_not() {
 }
 
 #[test]
-fn what_loses_no_rows_is_quiet() {
+fn a_step_that_loses_no_rows_is_quiet() {
     expect(
         QUIET,
         &[
@@ -485,7 +485,7 @@ fn what_loses_no_rows_is_quiet() {
 }
 
 #[test]
-fn what_may_lose_no_rows_is_only_possible() {
+fn a_step_that_may_lose_no_rows_is_only_possible() {
     expect(
         POSSIBLE,
         &[
@@ -552,6 +552,14 @@ fn a_nearby_harmless_step_does_not_hide_a_drop() {
 }
 
 #[test]
+fn a_quoted_non_ascii_table_name_in_python_is_reported() {
+    expect(
+        CERTAIN,
+        &[("migrations/1.py", "op.execute('DROP TABLE \"café\"')")],
+    );
+}
+
+#[test]
 fn regrouping_the_tables_of_a_drop_is_quiet() {
     let before = [("migrations/1.sql", "DROP TABLE a, b;\n")];
     let after = [("migrations/1.sql", "DROP TABLE b;\nDROP TABLE a;\n")];
@@ -584,7 +592,7 @@ fn deleting_a_django_model_that_has_no_table_is_quiet() {
 }
 
 #[test]
-fn an_update_of_something_else_does_not_lower_a_dropped_column() {
+fn a_dropped_column_stays_certain_if_an_update_sets_something_else() {
     expect(
         CERTAIN,
         &[

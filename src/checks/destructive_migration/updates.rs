@@ -1,4 +1,4 @@
-//! The updates in a migration. One that names a column after it was dropped puts its values back.
+//! Finds the updates in a migration. An update that names a column after it was dropped may restore its values.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,7 @@ use crate::{checks::source::Source, redact::Pattern};
 static UPDATE: Pattern = Pattern::new(&[], r"(?i)\bupdate(?:_all|_columns?)?\b");
 
 /// How much text on each side of the word `update` counts as its statement.
-const REACH_BYTES: usize = 150;
+const MAX_STATEMENT_BYTES: usize = 150;
 
 /// For each word in an update, the offset and the lower-case text of the last update that has it.
 pub struct Updates(HashMap<String, (usize, String)>);
@@ -23,8 +23,9 @@ impl Updates {
                 continue;
             }
             let row_start = source.rows[source.row_at(at)].span.start;
-            let start = text.floor_char_boundary(at.saturating_sub(REACH_BYTES).max(row_start));
-            let after = &text[at..text.floor_char_boundary(at + REACH_BYTES)];
+            let start =
+                text.floor_char_boundary(at.saturating_sub(MAX_STATEMENT_BYTES).max(row_start));
+            let after = &text[at..text.floor_char_boundary(at + MAX_STATEMENT_BYTES)];
             let end = at + after.find(';').unwrap_or(after.len());
             let statement = text[start..end].to_lowercase();
             for word in words(&text[at..end].to_lowercase()) {

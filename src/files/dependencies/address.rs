@@ -1,4 +1,4 @@
-//! The addresses in a line of a lockfile or a manifest, and the source that each stands for.
+//! Finds the URLs in a line of a lockfile or a manifest, and the source that each belongs to.
 
 use std::sync::LazyLock;
 
@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::{files::names::is_among, text::pattern};
 
-/// Anybody can publish on these.
+/// Anyone can publish on these hosts, so a source on them includes the repository's owner.
 const SHARED_HOSTS: &str = "github.com gitlab.com bitbucket.org codeberg.org";
 
 /// The public registries. The hosts in one row are one source.
@@ -33,7 +33,7 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         r#"://(?:[^/ \t"'?#]*@)?(?<host>[^/ \t"'?#:<,)]+)(?::[0-9]+)?[/:]?(?<path>[A-Za-z0-9_./-]*)"#,
     )
 });
-/// Short ways to write an address: the file that has each, its pattern, and the address that it stands for.
+/// Short forms of a URL. Each row has the file that uses it (empty for any), its pattern, and its expansion.
 static SHORTHANDS: LazyLock<[(&str, Regex, &str); 7]> = LazyLock::new(|| {
     [
         // `@tools/git@1.0` is a package with its version.
@@ -60,8 +60,8 @@ static SHORTHANDS: LazyLock<[(&str, Regex, &str); 7]> = LazyLock::new(|| {
     .map(|(name, source, address)| (name, pattern(source), address))
 });
 
-/// Takes out escapes, and writes each shorthand as an address.
-pub fn with_plain_addresses(name: &str, code: &str) -> String {
+/// Removes backslashes and expands each shorthand to a URL. `name` is the file's name.
+pub fn expand_shorthands(name: &str, code: &str) -> String {
     // In `go.mod`, a module that is replaced by itself only gets another version.
     let is_pinned = code.split_once(" => ").is_some_and(|(old, new)| {
         old.split(' ')
@@ -75,13 +75,11 @@ pub fn with_plain_addresses(name: &str, code: &str) -> String {
     })
 }
 
-/// The source that each address stands for.
+/// The source of each URL in the code: its host, and on a shared host also the owner.
 pub fn sources(code: &str) -> impl Iterator<Item = String> {
     ADDRESS.captures_iter(code).map(|found| {
-        let (host, path) = (
-            found["host"].to_ascii_lowercase(),
-            found["path"].to_ascii_lowercase(),
-        );
+        let host = found["host"].to_ascii_lowercase();
+        let path = found["path"].to_ascii_lowercase();
         let owner = path
             .trim_start_matches("repos/")
             .split('/')
@@ -104,7 +102,7 @@ pub fn registry(host: &str) -> Option<&'static str> {
     hosts.split(' ').next()
 }
 
-/// Whether the source is the owner of repositories, and not a whole host.
+/// Whether the source is an owner on a shared host, such as `github.com/acme`.
 pub fn is_repository(source: &str) -> bool {
     source.contains('/')
 }

@@ -1,4 +1,4 @@
-//! Where lockfiles and manifests say that dependencies are downloaded from, and what a change does to that.
+//! Finds dependencies whose download source changed in a lockfile or a manifest.
 
 mod address;
 
@@ -9,13 +9,13 @@ use std::{
 
 use itertools::Itertools;
 
-use self::address::{is_repository, registry, sources, with_plain_addresses};
+use self::address::{expand_shorthands, is_repository, registry, sources};
 use super::{
     Class,
     names::{Names, file_name, has_extension, has_word, is_among, is_under},
 };
 
-/// Which addresses in a file are sources of dependencies.
+/// Which URLs in a file are sources of dependencies.
 #[derive(Clone, Copy, PartialEq)]
 enum Scope {
     Everywhere,
@@ -37,7 +37,7 @@ const MANIFESTS: [(Scope, &str); 2] = [
 ];
 const SOURCE_SECTIONS: &str = "dependenc index overrides packagesources patch registries remoteurl \
     repositories resolutions source";
-/// An address under one of these keys describes a package. Nothing is downloaded from it.
+/// A URL under one of these keys describes a package. Nothing is downloaded from it.
 const DESCRIBING_KEYS: &str = "_readme abandoned author authors bugreports bugs deprecated extra funding homepage \
     license maintainers notification-url suggest support";
 /// In these lockfiles it is usual for a package to come from its own repository.
@@ -46,10 +46,10 @@ const DOWNLOAD_KEYS: &str = "resolved resolution tarball";
 
 static TABLE: LazyLock<Names<Scope>> = LazyLock::new(|| Names::new(&MANIFESTS));
 
-/// A dependency that comes from another place than before.
+/// A dependency that comes from a new source.
 #[derive(Debug, PartialEq)]
 pub struct Move {
-    /// The line of the new text.
+    /// The line number in the new text.
     pub line: u32,
     /// A host, and for a repository its owner too.
     pub to: String,
@@ -58,7 +58,7 @@ pub struct Move {
 struct Download {
     line: u32,
     dependency: String,
-    /// A host. Where anybody can publish on it, with the owner of the repository.
+    /// A host, and on a shared host also the repository's owner.
     source: String,
 }
 
@@ -72,12 +72,12 @@ fn scope(path: &str) -> Option<Scope> {
     TABLE.get(path).or(is_list.then_some(Scope::Everywhere))
 }
 
-/// Whether such a file can say where dependencies come from.
+/// Whether the file can list the sources of dependencies.
 pub fn names_sources(path: &str) -> bool {
     scope(path).is_some()
 }
 
-/// The dependencies that changed their source, and new ones from a host that is neither in use nor a public registry.
+/// Finds dependencies whose source changed, and new ones from a source that is neither in use nor a public registry.
 ///
 /// Both versions of the file are given as numbered lines. Each new source is returned once.
 pub fn moves<'a>(
@@ -102,7 +102,7 @@ pub fn moves<'a>(
             .get(download.dependency.as_str())
             .filter(|_| !download.dependency.is_empty())
         {
-            // To go back from a repository to the registry is what the question asks for.
+            // Moving from a repository back to the public registry is the fix that we suggest, so it is not reported.
             Some(before)
                 if registry(source).is_some() && before.iter().all(|it| is_repository(it)) =>
             {
@@ -124,7 +124,8 @@ pub fn moves<'a>(
         .collect()
 }
 
-/// Reads JSON, YAML, TOML and the package managers' own formats alike, by their indentation and their sections.
+/// Finds the downloads in a file. It relies on indentation and sections, so it works for JSON, YAML, TOML and similar
+/// formats.
 fn downloads<'a>(
     lines: impl Iterator<Item = (u32, &'a str)>,
     name: &str,
@@ -150,7 +151,8 @@ fn downloads<'a>(
         if indent == 0 && text.starts_with('[') {
             section = text;
         } else if is_among(key, "name identity") && parents.len() != 1 {
-            // The name at the top of a JSON file is the project's own, and one deeper in an entry is an author's.
+            // Only a package's own name counts. A top-level JSON name is the project's, and a deeper one is an
+            // author's.
             named = named
                 .filter(|(depth, _)| *depth < indent)
                 .or(Some((indent, value)));
@@ -167,7 +169,7 @@ fn downloads<'a>(
                 (Scope::InSections, ..) | (_, None, None) => key,
                 (_, Some((_, name)), _) | (_, None, Some(&(_, name))) => name,
             };
-            let code = with_plain_addresses(name, code);
+            let code = expand_shorthands(name, code);
             found.extend(sources(&code).map(|source| Download {
                 line: number,
                 dependency: without_version(dependency).to_owned(),
@@ -181,7 +183,7 @@ fn downloads<'a>(
     found
 }
 
-/// Whether an address under these keys, the innermost last, is a source.
+/// Whether a URL under these keys is a source. The innermost key is last.
 fn is_source<'a>(keys: impl Iterator<Item = &'a str>, section: &'a str, scope: Scope) -> bool {
     let keys = keys.collect_vec();
     let own = keys.last().copied().unwrap_or_default();
@@ -210,7 +212,7 @@ fn key_and_value(text: &str) -> (&str, &str) {
     (key, value.trim_matches([':', '=', ' ', '"', ',']))
 }
 
-/// `left-pad@^1.0` and `@types/node@20` without their versions.
+/// Removes the version from a name such as `left-pad@^1.0` or `@types/node@20`.
 fn without_version(name: &str) -> &str {
     let version = name
         .match_indices('@')
@@ -429,7 +431,7 @@ mod tests {
     #[case("renv.lock", RENV, "home.test", "a.test")]
     #[case("yarn.lock", "\"@tools/git@^1.0\":", "1.0", "2.0")]
     #[case("yarn.lock", "\"@tools/git@npm:1.0\":", "tools", "other")]
-    fn an_ordinary_bump_is_no_move(
+    fn an_ordinary_version_bump_is_not_a_move(
         #[case] path: &str,
         #[case] old: &str,
         #[case] from: &str,
