@@ -12,7 +12,7 @@ use crate::{
     change::FileChange,
     digest::short_digest,
     findings::{self, Finding, NO_FILE, finding_id},
-    git::{GitError, MAX_FILE_BYTES, Oid, Repo, Tree, Version},
+    git::{GitError, MAX_COMPARED_BYTES, Oid, Repo, Tree, Version},
     record::{Category, Label, Severity, Verification},
     redact,
     text::decode,
@@ -104,6 +104,8 @@ enum ScanError {
     TooManyCommits,
     #[error("its earlier commits hold more than {} MiB of files", MAX_BYTES >> 20)]
     TooManyBytes,
+    #[error("an earlier commit holds a file of more than {} MiB", MAX_COMPARED_BYTES >> 20)]
+    FileTooLarge,
     #[error("git could not read all of its commits")]
     Git(#[from] GitError),
 }
@@ -155,10 +157,10 @@ impl Scan<'_> {
         if listed.len() > MAX_COMMITS {
             return Err(ScanError::TooManyCommits);
         }
-        Ok(outcome?)
+        outcome
     }
 
-    fn read_version(&mut self, version: &Version) -> Result<(), GitError> {
+    fn read_version(&mut self, version: &Version) -> Result<(), ScanError> {
         let in_head = self.head.entry(&version.path)?;
         if in_head.is_some_and(|entry| entry.id == version.blob) {
             return Ok(());
@@ -253,9 +255,9 @@ fn record_leaks(
 }
 
 /// The text of a blob. Empty if it is too large to read.
-fn text_of(repo: &Repo, blob: &Oid) -> Result<String, GitError> {
-    let bytes = repo.blob(blob, MAX_FILE_BYTES)?.unwrap_or_default();
-    Ok(decode(&bytes).into_owned())
+fn text_of(repo: &Repo, blob: &Oid) -> Result<String, ScanError> {
+    let bytes = repo.blob(blob, MAX_COMPARED_BYTES)?;
+    Ok(decode(&bytes.ok_or(ScanError::FileTooLarge)?).into_owned())
 }
 
 fn identities(source: &Source) -> Vec<String> {
