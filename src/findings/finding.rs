@@ -1,4 +1,4 @@
-//! A finding: one defect, with an id that is assigned once.
+//! The `Finding` type: one defect, with an id that is assigned once.
 
 use std::{fmt, ops::RangeInclusive};
 
@@ -11,6 +11,7 @@ use crate::{
 /// The `file` of a finding about the pull request as a whole.
 pub const NO_FILE: &str = "N/A";
 
+/// A defect in the change. The same type holds a claim, before verification makes it a finding.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Finding {
     pub id: String,
@@ -22,29 +23,31 @@ pub struct Finding {
     pub line: Option<u32>,
     /// The last quoted line, when there are several.
     pub end_line: Option<u32>,
-    /// The change removes the quoted lines, so they are numbered as in the base.
+    /// Whether the change removes the quoted lines. If so, the line numbers are those of the base.
     pub removed: bool,
-    /// Whole lines, with secrets masked.
+    /// The code that it is about, as whole lines, with secrets masked.
     pub quote: String,
-    /// A few words that name the defect. Empty if its source gave none.
+    /// A few words that name the defect. Empty if the agent or check gave none.
     pub title: String,
     pub description: String,
-    /// How the defect is triggered and what follows, as its agent gave it.
+    /// The agent's explanation of what triggers the defect and what happens then.
     pub scenario: String,
     /// Why verification confirmed it.
     pub evidence: String,
+    /// How to fix it, in words.
     pub remediation: Option<String>,
     /// New text for the quoted lines.
     pub replacement: Option<String>,
+    /// Whether the author is asked to change something.
     pub actionable: bool,
-    /// Empty for a finding that was imported from another reviewer's result.
+    /// The agents and checks that reported it. Empty if it was imported from another reviewer's result.
     pub found_by: Vec<Source>,
     pub verification: Verification,
-    /// Both its agent and verification say that the approach cannot be repaired.
+    /// Whether both the agent and verification say that the change's approach cannot be repaired.
     pub unrepairable: bool,
-    /// It had the same status before the latest review.
+    /// Whether it had the same status before the latest review.
     pub carried: bool,
-    /// A digest of the code that it was verified against.
+    /// A digest of the code that it was verified against. A later review uses it to detect that the code changed.
     pub code_digest: String,
     pub tracking: Tracking,
 }
@@ -54,7 +57,7 @@ pub struct Finding {
 pub enum Source {
     Agent(String),
     Check(String),
-    /// It follows from the rules alone, as an unmet criterion does.
+    /// The rules alone produce the finding, as for an unmet criterion.
     Policy,
 }
 
@@ -63,13 +66,13 @@ pub fn finding_id<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     short_digest(parts)
 }
 
-/// Whether text has the form of a finding's id.
+/// Returns whether the text has the form of a finding's id.
 pub fn is_finding_id(text: &str) -> bool {
     text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 impl Finding {
-    /// `file:line`, or as much of that as it has.
+    /// Returns `file:line`, or only the file if the finding has no line.
     pub fn place(&self) -> String {
         self.line
             .map_or_else(|| self.file.clone(), |line| format!("{}:{line}", self.file))
@@ -88,13 +91,14 @@ impl Finding {
         self.status == Status::Open
     }
 
-    /// Whether it waits for verification. That includes an issue whose quote is gone.
+    /// Returns whether this is an issue that still needs verification. That includes one whose quoted code is gone.
     pub fn is_unverified(&self) -> bool {
         self.label == Label::Issue
             && (self.verification == Verification::Unverified || self.tracking.quote_gone)
     }
 
-    /// Whether verification gives it its severity: an issue, or an agent's question that was sent to verification.
+    /// Returns whether verification sets its severity. That is true for every issue, and for an agent's question that
+    /// was sent to verification.
     pub fn is_graded(&self) -> bool {
         let is_verified = matches!(
             self.verification,
@@ -104,7 +108,7 @@ impl Finding {
             || self.label == Label::Question && is_verified && !self.only_checks_found()
     }
 
-    /// A protected path and an exemption cannot be dismissed. Only an approval settles them.
+    /// Returns whether a person may dismiss it. A protected path or an exemption needs an approval instead.
     pub fn may_be_dismissed(&self) -> bool {
         !self.is_in(Category::ProtectedPath) && !self.is_in(Category::Exemption)
     }
@@ -121,7 +125,7 @@ impl Finding {
                 .all(|source| matches!(source, Source::Check(_)))
     }
 
-    /// Whether it holds for as long as a check reports it, whatever agents say.
+    /// Returns whether it stays open for as long as a check reports it, regardless of what agents report.
     pub fn follows_check(&self) -> bool {
         self.only_checks_found() || self.verification == Verification::Certain
     }
@@ -132,30 +136,37 @@ impl Finding {
             .any(|source| matches!(source, Source::Agent(agent) if agent == id))
     }
 
-    /// The one order of severity: issues of medium or above, then such questions, the lesser ones of both, and advice.
+    /// Returns a key that orders findings by severity. From the highest rank to the lowest:
     ///
-    /// It does not depend on the settings, since findings are compared across changes to them.
+    /// 1. Issues of medium severity or above.
+    /// 2. Questions of medium severity or above.
+    /// 3. Other issues and questions.
+    /// 4. Suggestions and nitpicks.
+    ///
+    /// The order does not depend on the settings, because they can change between the reviews that are compared.
     pub fn rank(&self) -> (Option<Label>, bool, Severity, Label) {
-        let is_claim = self.label >= Label::Question;
+        let is_issue_or_question = self.label >= Label::Question;
         (
-            (is_claim && self.severity >= Severity::Medium).then_some(self.label),
-            is_claim,
+            (is_issue_or_question && self.severity >= Severity::Medium).then_some(self.label),
+            is_issue_or_question,
             self.severity,
             self.label,
         )
     }
 
-    /// Whether it is more severe than `other` in any respect, so that dismissing `other` does not cover it.
+    /// Returns whether it has a higher severity or a more serious label than `other`. If so, a dismissal of `other`
+    /// does not apply to it.
     pub fn exceeds(&self, other: &Self) -> bool {
         self.severity > other.severity || self.label >= Label::Question && self.label > other.label
     }
 
-    /// The id for this defect when another one already has its id.
+    /// Returns the id to use if a different defect already has this finding's id.
     pub fn next_id(&self) -> String {
         finding_id([self.id.as_str(), &self.tracking.claim])
     }
 
-    /// Records the digest of its description. Call this when it is first reported. It keeps a claim that is set already.
+    /// Stores a digest of the description in `tracking.claim`, unless one is there. Call this when the finding is first
+    /// reported.
     pub fn with_claim(mut self) -> Self {
         if self.tracking.claim.is_empty() {
             self.tracking.claim = short_digest([&self.description]);
@@ -163,7 +174,9 @@ impl Finding {
         self
     }
 
-    /// Gives it the status that follows from a person's argument or reopening, in a way that older copies cannot undo.
+    /// Changes the status after a person's rebuttal or reopening.
+    ///
+    /// It also raises the counters in `tracking`, so that merging an older copy does not undo the change.
     pub fn reverse(&mut self, evidence: &Evidence) {
         self.status = next_status(&self.status, evidence);
         self.tracking.reopened |= matches!(evidence, Evidence::Reopened);
@@ -171,7 +184,7 @@ impl Finding {
         self.tracking.version = self.tracking.version.saturating_add(1);
     }
 
-    /// Takes the title, the scenario and the evidence of another report of the same defect, where it has none.
+    /// Fills an empty title, scenario or evidence from another report of the same defect.
     pub fn add_explanation(&mut self, other: &Self) {
         for (own, others) in [
             (&mut self.title, &other.title),
@@ -184,6 +197,7 @@ impl Finding {
         }
     }
 
+    /// Adds the agents and checks that reported `other` to `found_by`.
     pub fn add_sources(&mut self, other: &Self) {
         for source in &other.found_by {
             if !self.found_by.contains(source) {

@@ -1,4 +1,4 @@
-//! Combines copies of findings: those of two jobs, or those from before and after a review.
+//! Merges copies of findings: those of two overlapping jobs, or those from before and after a review.
 
 use std::{collections::HashMap, mem::discriminant};
 
@@ -7,9 +7,9 @@ use super::{
 };
 use crate::git::Oid;
 
-/// Adds copies of findings. Where `known` has the same defect, the later copy wins and keeps the known id.
+/// Merges `copies` into `known`. If both have the same finding, the newer copy is kept, under the known id.
 ///
-/// `revision` is the digest of the pull request's present revision, where that is known.
+/// `revision` is the digest of the pull request's current revision, if that is known.
 pub fn merge_findings(
     known: &mut Vec<Finding>,
     copies: impl IntoIterator<Item = Finding>,
@@ -19,6 +19,7 @@ pub fn merge_findings(
     let mut by_next_id: HashMap<String, usize> =
         known.iter().map(Finding::next_id).zip(0..).collect();
     for mut copy in copies {
+        // If a different defect has the copy's id, try its next id, until there is a match or the id is free.
         let found = loop {
             let next_id = copy.next_id();
             let candidates = [
@@ -29,7 +30,7 @@ pub fn merge_findings(
             let same = candidates
                 .into_iter()
                 .flatten()
-                .find(|index| is_same_defect(&known[**index], &copy));
+                .find(|index| is_copy_of(&known[**index], &copy));
             if same.is_some() || !by_id.contains_key(&copy.id) {
                 break same.copied();
             }
@@ -53,25 +54,29 @@ pub fn merge_findings(
     }
 }
 
-/// Overlapping jobs give the first defect on a line the same id, also when they found different defects.
-fn is_same_defect(old: &Finding, copy: &Finding) -> bool {
+/// Returns whether two findings with the same id, or with consecutive ids, are copies of one finding.
+///
+/// The id alone is not enough. It is made from the quoted code, so overlapping jobs that find different defects on one
+/// line give them the same id.
+fn is_copy_of(old: &Finding, copy: &Finding) -> bool {
     let claims = [&old.tracking.claim, &copy.tracking.claim];
     if old.id != copy.id {
-        // One of the two jobs has already given it the next id.
+        // One of the two jobs has already renamed the finding with `next_id`.
         return claims[0] == claims[1] && old.place() == copy.place() && old.rank() == copy.rank();
     }
-    // Only an id that comes from the quoted code could have gone to another defect too.
-    let is_claim = !old.is_imported() && !old.found_by.contains(&Source::Policy);
+    // Two defects can share an id only if it was made from the quoted code.
+    let has_id_from_code = !old.is_imported() && !old.found_by.contains(&Source::Policy);
     claims[0] == claims[1]
         || claims.iter().any(|claim| claim.is_empty())
-        || !is_claim
+        || !has_id_from_code
         || likeness(old, copy) != Likeness::Different
 }
 
+/// Returns whether `copy` should replace `old`, which is another copy of the same finding.
 fn replaces(copy: &Finding, old: &Finding, revision: Option<&str>) -> bool {
-    // A dismissal is final for the defect as the person saw it.
-    let outweighs = |open: &Finding, dismissed: &Finding| {
-        // A finding can be lowered, and a thread or a review then holds an older, more severe copy.
+    // A dismissed copy is kept, unless the open copy is more severe than what the person dismissed.
+    let overrides_dismissal = |open: &Finding, dismissed: &Finding| {
+        // A severity can be lowered later. A thread or a native review then still holds the older, more severe copy.
         let is_older = open.tracking.version < dismissed.tracking.version;
         open.is_open() && open.exceeds(dismissed) && !is_older
     };
@@ -89,13 +94,13 @@ fn replaces(copy: &Finding, old: &Finding, revision: Option<&str>) -> bool {
     match (copy.status.dismissal(), old.status.dismissal()) {
         _ if reverses(copy, old) => true,
         _ if reverses(old, copy) => false,
-        (Some(_), None) => !outweighs(old, copy),
-        (None, Some(_)) => outweighs(copy, old),
+        (Some(_), None) => !overrides_dismissal(old, copy),
+        (None, Some(_)) => overrides_dismissal(copy, old),
         _ => order(copy) >= order(old),
     }
 }
 
-/// Whether `later` holds a person's reopening or argument that the job which wrote `earlier` did not know of.
+/// Returns whether `later` has a reopening or a rebuttal that was unknown to the job that wrote `earlier`.
 fn reverses(later: &Finding, earlier: &Finding) -> bool {
     // The state keeps only the start of a digest.
     let is_same_code = later.code_digest.starts_with(&earlier.code_digest)
@@ -107,9 +112,10 @@ fn reverses(later: &Finding, earlier: &Finding) -> bool {
         }
 }
 
-/// Updates the findings in `scope` from a new list of all that hold, matching them by id.
+/// Updates the findings for which `scope` is true from `reported`, the complete list of those that apply now.
 ///
-/// This is for findings that are not followed through the code: criteria, broken settings and imported findings.
+/// Findings are matched by id, and one that is missing from the list is closed. This is for findings that have no quote
+/// to follow through the code: criteria, broken settings and imported findings.
 pub fn track_by_id(
     findings: &mut Vec<Finding>,
     scope: impl Fn(&Finding) -> bool,
@@ -125,11 +131,12 @@ pub fn track_by_id(
             code_digest: code_digest.clone(),
             ..report.with_claim()
         };
-        let is_outweighed =
+        // A report that is more severe than a dismissed finding becomes a new finding.
+        let is_less_severe_dismissal =
             |old: &&Finding| old.status.dismissal().is_some() && report.exceeds(old);
         if findings
             .iter()
-            .filter(is_outweighed)
+            .filter(is_less_severe_dismissal)
             .any(|old| old.id == report.id)
         {
             report.id = report.next_id();
@@ -144,7 +151,7 @@ pub fn track_by_id(
         .filter(|it| scope(it) && it.status.dismissal().is_none())
     {
         let report = reports.remove(&finding.id);
-        let seen = Observation {
+        let observed = Observation {
             commit: commit.cloned(),
             code: if finding.code_digest == code_digest {
                 CodeChange::Unchanged
@@ -159,7 +166,7 @@ pub fn track_by_id(
             },
             ..Observation::default()
         };
-        let status = next_status(&finding.status, &Evidence::Reviewed(seen));
+        let status = next_status(&finding.status, &Evidence::Reviewed(observed));
         if let Some(report) = report {
             *finding = Finding {
                 tracking: finding.tracking.clone(),
@@ -170,7 +177,10 @@ pub fn track_by_id(
     }
 }
 
-/// Records in each finding whether a review of `revision` changed it, so that its copies can be ordered.
+/// Sets `carried`, `tracking.version` and `tracking.checked` after a review of `revision`.
+///
+/// `before` holds the findings as they were before the review. `merge_findings` uses the version and the revision to
+/// decide which of two copies is newer.
 pub fn stamp(findings: &mut [Finding], before: &[Finding], revision: &str) {
     let before: HashMap<&str, &Finding> = before.iter().map(|old| (old.id.as_str(), old)).collect();
     for finding in findings {
@@ -220,7 +230,7 @@ mod tests {
     }
 
     #[rstest]
-    #[case::the_present_revision(
+    #[case::the_current_revision(
         copy("a", Status::Open, 1, "now"),
         copy("a", Status::Fixed(None), 2, "old")
     )]

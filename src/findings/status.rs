@@ -2,33 +2,34 @@
 
 use crate::{git::Oid, record::Rebuttal};
 
-/// How the reason starts when a finding is withdrawn as a duplicate.
+/// The start of the reason for a finding that is withdrawn as a duplicate.
 const SAME_DEFECT: &str = "It is the same defect as";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Status {
     #[default]
     Open,
-    /// An issue whose quote is not in its file. It is never shown, and it withholds approval if it may block.
+    /// An issue whose quote was not found in its file. It is never shown, but it prevents approval if it could block.
     Unlocated,
-    /// With the commit that fixed it, where that is known.
+    /// Holds the commit that fixed it, if that is known.
     Fixed(Option<Oid>),
-    /// It no longer holds, although its code was not fixed. With the reason.
+    /// It does not apply any more, although the code was not fixed. Holds the reason.
     Withdrawn(String),
     /// It was withdrawn because verification accepted a person's argument.
     Rebutted(Rebuttal),
-    /// A comment exempts its code, or its file is ignored. With the reason.
+    /// A comment exempts its code, or its file is ignored. Holds the reason.
     Exempt(String),
     Dismissed(Dismissal),
 }
 
+/// Who dismissed a finding, and why.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dismissal {
     pub by: String,
     pub reason: String,
 }
 
-/// Something that was learned about a finding.
+/// New information that can change a finding's status.
 #[derive(Clone, Debug)]
 pub enum Evidence {
     Dismissed(Dismissal),
@@ -36,21 +37,25 @@ pub enum Evidence {
     Rebutted(Rebuttal),
     /// A person undid a dismissal or a withdrawal.
     Reopened,
+    /// Its code is exempt, for this reason.
     Exempt(String),
     /// It is the same defect as the open finding with this id.
     Duplicate(String),
+    /// A review looked at it.
     Reviewed(Observation),
 }
 
 /// What one review learned about a finding.
 #[derive(Clone, Debug, Default)]
 pub struct Observation {
+    /// The reviewed commit. It is recorded if the finding is fixed.
     pub commit: Option<Oid>,
     pub code: CodeChange,
+    /// Whether the rules changed since it was last verified.
     pub rules_changed: bool,
-    /// An earlier verification confirmed it.
+    /// Whether an earlier verification confirmed it.
     pub was_confirmed: bool,
-    /// It was reported again, and that report was not rejected.
+    /// Whether this review reported it again, and that report was not rejected.
     pub reported_again: bool,
     pub ruling: Ruling,
 }
@@ -62,13 +67,14 @@ pub enum CodeChange {
     Unchanged,
     /// Its quote is still there, and its file or a related one changed.
     Changed,
-    /// Its quote is no longer there.
+    /// Its quote is not in the code any more.
     Gone,
     /// Its quote was gone, and is back.
     Restored,
 }
 
-/// What verification said in this review. A check that no longer reports its finding rejects it.
+/// The result of verifying a finding in this review. If a check stops reporting its finding, that counts as a
+/// rejection.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Ruling {
     /// Verification was not asked, or it failed.
@@ -79,17 +85,17 @@ pub enum Ruling {
 }
 
 impl Status {
-    /// Whether nothing more has to be done about the finding.
+    /// Returns whether nothing more has to be done about the finding.
     pub fn is_closed(&self) -> bool {
         !matches!(self, Self::Open | Self::Unlocated)
     }
 
-    /// Whether a person closed it, by a dismissal or an argument.
+    /// Returns whether a person closed it, by a dismissal or a rebuttal.
     pub fn is_closed_by_person(&self) -> bool {
         matches!(self, Self::Dismissed(_) | Self::Rebutted(_))
     }
 
-    /// Whether it was withdrawn only because another finding reports the same defect.
+    /// Returns whether it was withdrawn only because another finding reports the same defect.
     pub fn is_duplicate(&self) -> bool {
         matches!(self, Self::Withdrawn(why) if why.starts_with(SAME_DEFECT))
     }
@@ -111,7 +117,7 @@ impl Status {
 
 /// Decides a finding's status from the old one and new evidence.
 pub fn next_status(old: &Status, evidence: &Evidence) -> Status {
-    let seen = match (old, evidence) {
+    let observed = match (old, evidence) {
         (_, Evidence::Reopened) => return Status::Open,
         (Status::Dismissed(_), _) => return old.clone(),
         (_, Evidence::Rebutted(rebuttal)) => return Status::Rebutted(rebuttal.clone()),
@@ -120,31 +126,34 @@ pub fn next_status(old: &Status, evidence: &Evidence) -> Status {
         (_, Evidence::Duplicate(id)) => {
             return Status::Withdrawn(format!("{SAME_DEFECT} `{id}`."));
         }
-        (_, Evidence::Reviewed(seen)) => seen,
+        (_, Evidence::Reviewed(observed)) => observed,
     };
-    match (old, &seen.ruling) {
-        // A finding that is still exempt gets `Evidence::Exempt`, so this one no longer is.
+    match (old, &observed.ruling) {
+        // A finding that is still exempt gets `Evidence::Exempt`. This one did not, so treat it as open.
         (Status::Exempt(_), _) => next_status(&Status::Open, evidence),
-        (Status::Open, Ruling::Rejected(why)) => after_rejection(seen, why),
+        (Status::Open, Ruling::Rejected(why)) => after_rejection(observed, why),
         (Status::Rebutted(_), Ruling::Confirmed) => Status::Open,
-        // The argument was about code that is gone, so this verification did not see it.
-        (Status::Rebutted(_), Ruling::Rejected(_)) if seen.code == CodeChange::Gone => {
-            Status::Fixed(seen.commit.clone())
+        // The person's argument was about code that is gone, so this verification was not shown the argument.
+        (Status::Rebutted(_), Ruling::Rejected(_)) if observed.code == CodeChange::Gone => {
+            Status::Fixed(observed.commit.clone())
         }
         (Status::Rebutted(_), _) => old.clone(),
-        _ if seen.reported_again => Status::Open,
+        _ if observed.reported_again => Status::Open,
         (Status::Unlocated, Ruling::Rejected(why)) => Status::Withdrawn(why.clone()),
         (Status::Fixed(_), Ruling::Confirmed) => Status::Open,
         _ => old.clone(),
     }
 }
 
-/// One rejection closes a confirmed finding only if something has changed that explains it.
-fn after_rejection(seen: &Observation, why: &str) -> Status {
-    let is_fixed = seen.code != CodeChange::Unchanged && !seen.reported_again;
-    if is_fixed && (seen.code == CodeChange::Gone || !seen.rules_changed) {
-        Status::Fixed(seen.commit.clone())
-    } else if seen.rules_changed || !seen.was_confirmed {
+/// Returns the status of an open finding that verification rejected.
+///
+/// A model can answer differently each time. So a finding that was confirmed before is closed only if its code or the
+/// rules have changed since.
+fn after_rejection(observed: &Observation, why: &str) -> Status {
+    let is_fixed = observed.code != CodeChange::Unchanged && !observed.reported_again;
+    if is_fixed && (observed.code == CodeChange::Gone || !observed.rules_changed) {
+        Status::Fixed(observed.commit.clone())
+    } else if observed.rules_changed || !observed.was_confirmed {
         Status::Withdrawn(why.to_owned())
     } else {
         Status::Open
@@ -167,8 +176,9 @@ mod tests {
         Status::Dismissed(Dismissal::default())
     }
 
-    /// `facts` holds any of the words that the body looks for.
-    fn seen(code: CodeChange, facts: &str) -> Evidence {
+    /// Builds an observation. `facts` may contain "rejected", "confirmed", "new rules", "never verified" and
+    /// "reported".
+    fn observed(code: CodeChange, facts: &str) -> Evidence {
         let ruling = match facts {
             _ if facts.contains("rejected") => Ruling::Rejected("why".into()),
             _ if facts.contains("confirmed") => Ruling::Confirmed,
@@ -185,40 +195,48 @@ mod tests {
     }
 
     #[rstest]
-    #[case(Status::Open, seen(Unchanged, ""), Status::Open)]
-    #[case(Status::Open, seen(Gone, ""), Status::Open)]
-    #[case(Status::Open, seen(Gone, "confirmed"), Status::Open)]
-    #[case(Status::Open, seen(Gone, "rejected"), FIXED)]
-    #[case(Status::Open, seen(Gone, "rejected, new rules"), FIXED)]
-    #[case(Status::Open, seen(Gone, "rejected, reported"), Status::Open)]
-    #[case(Status::Open, seen(Changed, "rejected"), FIXED)]
-    #[case(Status::Open, seen(Changed, "rejected, reported"), Status::Open)]
-    #[case(Status::Open, seen(Changed, "rejected, new rules"), withdrawn())]
-    #[case(Status::Open, seen(Unchanged, "rejected"), Status::Open)]
+    #[case(Status::Open, observed(Unchanged, ""), Status::Open)]
+    #[case(Status::Open, observed(Gone, ""), Status::Open)]
+    #[case(Status::Open, observed(Gone, "confirmed"), Status::Open)]
+    #[case(Status::Open, observed(Gone, "rejected"), FIXED)]
+    #[case(Status::Open, observed(Gone, "rejected, new rules"), FIXED)]
+    #[case(Status::Open, observed(Gone, "rejected, reported"), Status::Open)]
+    #[case(Status::Open, observed(Changed, "rejected"), FIXED)]
+    #[case(Status::Open, observed(Changed, "rejected, reported"), Status::Open)]
+    #[case(Status::Open, observed(Changed, "rejected, new rules"), withdrawn())]
+    #[case(Status::Open, observed(Unchanged, "rejected"), Status::Open)]
     #[case(
         Status::Open,
-        seen(Unchanged, "rejected, reported, new rules"),
+        observed(Unchanged, "rejected, reported, new rules"),
         withdrawn()
     )]
-    #[case(Status::Open, seen(Unchanged, "rejected, never verified"), withdrawn())]
-    #[case(Status::Open, seen(Unchanged, "new rules"), Status::Open)]
+    #[case(
+        Status::Open,
+        observed(Unchanged, "rejected, never verified"),
+        withdrawn()
+    )]
+    #[case(Status::Open, observed(Unchanged, "new rules"), Status::Open)]
     #[case(Status::Open, Evidence::Exempt("why".into()), Status::Exempt("why".into()))]
     #[case(Status::Open, Evidence::Dismissed(Dismissal::default()), dismissed())]
     #[case(Status::Open, Evidence::Duplicate("a".into()), Status::Withdrawn("It is the same defect as `a`.".into()))]
-    #[case(Status::Unlocated, seen(Changed, "confirmed"), Status::Unlocated)]
-    #[case(Status::Unlocated, seen(Changed, "rejected"), withdrawn())]
-    #[case(Status::Unlocated, seen(Unchanged, "reported"), Status::Open)]
-    #[case(FIXED, seen(Gone, ""), FIXED)]
-    #[case(FIXED, seen(Restored, "rejected"), FIXED)]
-    #[case(FIXED, seen(Restored, "confirmed"), Status::Open)]
-    #[case(FIXED, seen(Unchanged, "reported"), Status::Open)]
-    #[case(withdrawn(), seen(Changed, ""), withdrawn())]
-    #[case(withdrawn(), seen(Changed, "reported"), Status::Open)]
-    #[case(Status::Exempt(String::new()), seen(Changed, ""), Status::Open)]
-    #[case(dismissed(), seen(Changed, "reported, confirmed"), dismissed())]
-    #[case(dismissed(), seen(Gone, "rejected"), dismissed())]
+    #[case(Status::Unlocated, observed(Changed, "confirmed"), Status::Unlocated)]
+    #[case(Status::Unlocated, observed(Changed, "rejected"), withdrawn())]
+    #[case(Status::Unlocated, observed(Unchanged, "reported"), Status::Open)]
+    #[case(FIXED, observed(Gone, ""), FIXED)]
+    #[case(FIXED, observed(Restored, "rejected"), FIXED)]
+    #[case(FIXED, observed(Restored, "confirmed"), Status::Open)]
+    #[case(FIXED, observed(Unchanged, "reported"), Status::Open)]
+    #[case(withdrawn(), observed(Changed, ""), withdrawn())]
+    #[case(withdrawn(), observed(Changed, "reported"), Status::Open)]
+    #[case(Status::Exempt(String::new()), observed(Changed, ""), Status::Open)]
+    #[case(dismissed(), observed(Changed, "reported, confirmed"), dismissed())]
+    #[case(dismissed(), observed(Gone, "rejected"), dismissed())]
     #[case(dismissed(), Evidence::Exempt("why".into()), dismissed())]
-    fn the_next_status(#[case] old: Status, #[case] evidence: Evidence, #[case] expected: Status) {
+    fn evidence_leads_to_the_expected_status(
+        #[case] old: Status,
+        #[case] evidence: Evidence,
+        #[case] expected: Status,
+    ) {
         assert_eq!(next_status(&old, &evidence), expected);
     }
 }

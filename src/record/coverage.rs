@@ -1,3 +1,5 @@
+//! The record of which changed files were read, and by which agents.
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
@@ -6,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::is_default;
 use crate::change::{FileChange, Status};
 
-/// What became of one changed path.
+/// Whether one changed file was read, and by which agents.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileCoverage {
     pub path: String,
@@ -43,9 +45,9 @@ pub enum Outcome {
     Carried,
     /// Not source: a lockfile, a binary, data, or a generated, vendored or ignored file.
     Skipped,
-    /// Source that the mode does not read, or that no model can. It is left to a person.
+    /// Source that the mode does not read, or that no model can read. A person has to review it.
     Unread,
-    /// A failure or a limit kept it from being read, so the review is incomplete.
+    /// A failure or a limit prevented reading it, so the review is incomplete.
     Missed,
 }
 
@@ -54,7 +56,7 @@ pub enum Outcome {
 pub struct Tally(BTreeMap<Outcome, usize>);
 
 impl FileCoverage {
-    /// The entry for a changed file that no agent read.
+    /// Returns the entry for a changed file that no agent read.
     pub fn not_read(file: &FileChange, outcome: Outcome, reason: &str) -> Self {
         Self {
             path: file.path.clone(),
@@ -87,55 +89,12 @@ impl Tally {
     }
 }
 
-/// The first line of the gap for a mistake in the rules. The mistake follows it.
-pub const INVALID_SETTINGS: &str = "The review settings are invalid.";
-
-/// One reason why a review is incomplete.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Gap {
-    pub kind: GapKind,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum GapKind {
-    /// An agent, a verification or the run itself failed.
-    Failure,
-    NoModel,
-    Budget,
-    Time,
-    /// The pull request has had its reviews for the day.
-    DailyLimit,
-    /// Something was too large to read.
-    Limit,
-    /// Something that the verdict rests on, such as the linked issue, could not be fetched.
-    Context,
-    /// The review phase left no result.
-    NoOutput,
-    /// The pull request changed while it was being reviewed.
-    Stale,
-}
-
-impl Gap {
-    pub fn new(kind: GapKind, message: impl Into<String>) -> Self {
-        Self {
-            kind,
-            message: message.into(),
-        }
-    }
-}
-
-impl GapKind {
-    /// fullsend's name for it.
-    pub fn reason(self) -> &'static str {
-        match self {
-            Self::Failure | Self::NoModel => "tool-failure",
-            Self::Budget | Self::DailyLimit | Self::Limit => "token-limit",
-            Self::Time => "time-budget",
-            Self::Context => "missing-context",
-            Self::NoOutput => "agent-no-output",
-            Self::Stale => "stale-head",
-        }
-    }
+/// Parts of the change that the same agents have finished reading. The next review does not read them again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reading {
+    pub agents: Vec<String>,
+    /// Whether every agent that had to read these parts has done so.
+    pub settled: bool,
+    /// A digest of each part.
+    pub digests: Vec<String>,
 }

@@ -1,4 +1,7 @@
 //! The ways in which a finding is classified.
+//!
+//! `Severity`, `Label` and `Category` are part of the schemas of models' answers. Do not give them or their variants
+//! doc comments, because those can be sent to the model.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -60,14 +63,14 @@ pub enum Label {
 pub enum Verification {
     /// A second, independent model call confirmed it.
     Confirmed,
-    /// It follows from a check that is certain, or from the rules.
+    /// It comes from a check that is certain, or from the rules, so it needs no verification.
     Certain,
-    /// The mode verifies nothing, and lets it block all the same.
+    /// The mode skips verification. The finding can still block.
     Waived,
-    /// It needs verifying, and that was not done.
+    /// It needs verification, which has not been done.
     #[default]
     Unverified,
-    /// It is advice, or a question that cannot hold the merge.
+    /// It is advice, or a question that cannot block the merge.
     NotNeeded,
 }
 

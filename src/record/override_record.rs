@@ -1,4 +1,4 @@
-//! What is kept of an override for `stats`.
+//! The record of an override, which `fs-review stats` reads.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,4 @@
-//! What came of people's questions and arguments.
+//! The results of people's questions and arguments, and our answers to them.
 
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -11,7 +11,7 @@ use super::{Severity, Usage};
 #[serde(default)]
 pub struct Rebuttal {
     pub by: String,
-    /// The person could also have dismissed the finding, so the change may still be approved.
+    /// Whether the person could also have dismissed the finding. If so, the change can still be approved.
     pub by_teammate: bool,
     /// The person's words.
     pub argument: String,
@@ -19,7 +19,7 @@ pub struct Rebuttal {
     pub reasoning: String,
 }
 
-/// What the models made of one person's comment.
+/// The model's response to one person's comment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
     /// The comment's id.
@@ -40,7 +40,7 @@ pub enum ReplyOutcome {
     Failed {
         why: String,
     },
-    /// The comment argues against a finding that it may not send to verification.
+    /// The comment argues against a finding, but is not allowed to start another verification of it.
     NotVerified {
         finding: String,
     },
@@ -48,22 +48,23 @@ pub enum ReplyOutcome {
     Withdrawn {
         finding: String,
         reasoning: String,
-        /// `file:line` of the code that shows it.
+        /// The `file:line` of the code that supports the argument.
         place: String,
         quote: String,
     },
     /// Verification confirmed the finding again.
-    Stands {
+    #[serde(rename = "stands")]
+    Confirmed {
         finding: String,
         reasoning: String,
-        /// The input or state that meets the defect.
+        /// The input or state that triggers the defect.
         trigger: String,
         harm: String,
         severity: Severity,
     },
 }
 
-/// A question that was dealt with.
+/// The record of a question that was handled, so that it is not answered twice.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Asked {
     pub comment: u64,
@@ -73,15 +74,15 @@ pub struct Asked {
     pub verified: Option<String>,
 }
 
-/// Our answer to a comment, from when it is decided until it is posted.
+/// Our answer to a comment. The state holds it until it is posted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
-    /// Names the comment and what in it is answered. The posted answer holds it in a marker.
+    /// Identifies the comment, and which part of it is answered. The posted answer has this key in a hidden marker.
     pub key: String,
     /// The id of the comment's thread.
     pub thread: Option<String>,
-    /// Markdown, with untrusted text made inert.
+    /// The answer as Markdown, with untrusted text escaped.
     pub text: String,
-    /// The verdict is added to the text when it is posted.
+    /// Whether the verdict is added to the text when it is posted.
     pub with_verdict: bool,
 }

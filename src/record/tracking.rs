@@ -1,4 +1,4 @@
-//! What is kept with a finding so that later jobs can follow it.
+//! The data that later jobs need to follow a finding across commits.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,10 +9,10 @@ use super::is_default;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Tracking {
-    /// A digest of its first description. It tells apart two defects that overlapping jobs gave one id.
+    /// A digest of its first description. It distinguishes two defects to which overlapping jobs gave the same id.
     #[serde(skip_serializing_if = "is_default")]
     pub claim: String,
-    /// Counts the reviews that changed it or confirmed it. Of two copies, the higher is the later.
+    /// Counts the reviews that changed or confirmed it. Of two copies, the one with the higher version is newer.
     pub version: u32,
     /// A digest of the revision at which its status was last decided.
     pub checked: String,
@@ -24,13 +24,13 @@ pub struct Tracking {
     /// How often a person's argument withdrew it, or a person reopened it.
     #[serde(skip_serializing_if = "is_default")]
     pub reversals: u32,
-    /// A person reopened it, so only a fix or a teammate closes it again.
+    /// Whether a person reopened it. If so, only a fix or a teammate can close it again.
     #[serde(skip_serializing_if = "is_default")]
     pub reopened: bool,
-    /// Its quote was not in the code when it was last checked.
+    /// Whether its quote was missing from the code when it was last checked.
     #[serde(skip_serializing_if = "is_default")]
     pub quote_gone: bool,
-    /// The number of lines and the digest of a quote that was dropped to save room.
+    /// The line count and the digest of its quote, if the quote was dropped to make the state smaller.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dropped_quote: Option<(usize, String)>,
 }

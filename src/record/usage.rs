@@ -1,3 +1,5 @@
+//! The tokens, money and time that model calls used.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +18,7 @@ pub struct Usage {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Tokens {
-    /// Cached ones included.
+    /// All input tokens, including the cached ones.
     pub input_tokens: u64,
     pub cached_tokens: u64,
     pub output_tokens: u64,
@@ -27,10 +29,10 @@ pub struct Tokens {
 #[serde(default)]
 pub struct Call {
     pub stage: Stage,
-    /// Who asked: an agent's id, or the id of the finding being verified.
+    /// What the call was for, such as an agent's id or the id of the finding that was verified.
     pub name: String,
     pub model: String,
-    /// Since the review began.
+    /// When the call started, in milliseconds since the start of the review.
     pub start_ms: u64,
     pub duration_ms: u64,
     #[serde(flatten)]
@@ -68,7 +70,7 @@ pub enum Stage {
 }
 
 impl Usage {
-    /// The totals of these calls.
+    /// Adds up the tokens and the cost of these calls.
     pub fn of(calls: Vec<Call>, seconds: f64) -> Self {
         let total = |count: fn(&Tokens) -> u64| {
             calls

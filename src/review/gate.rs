@@ -1,4 +1,4 @@
-//! What `mode: gate` does before its agent is called.
+//! Checks the preconditions of `mode: gate` before any model is called.
 
 use std::{
     sync::LazyLock,
@@ -19,16 +19,20 @@ use crate::{
     text::pattern,
 };
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(15);
 
+/// Matches a line of the description that names the author's model, such as `Model: NAME`.
 static DECLARED_MODEL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?im)(?:^[\s*_>-]*(?:<!--\s*)?model|\bauthor[ _-]model)[*_]*\s*[:=][\s*_`]*([\w./:@-]*\w)",
     )
 });
 
-/// The review of a pull request for which the gate calls no model. Its findings stay as they were.
-pub fn refusal(request: &ReviewRequest) -> Result<Option<Review>> {
+/// Returns a finished review if the gate cannot run on this pull request, and `None` if the review should go on.
+///
+/// The gate cannot run if the linked issues could not be fetched, if they have no criteria, or if the reviewer's model
+/// also wrote the change. Earlier findings are kept unchanged.
+pub fn check_preconditions(request: &ReviewRequest) -> Result<Option<Review>> {
     let ReviewRequest {
         target, operator, ..
     } = *request;
@@ -37,7 +41,7 @@ pub fn refusal(request: &ReviewRequest) -> Result<Option<Review>> {
     };
     let failed = |gap| Review {
         gaps: vec![gap],
-        ..unread(request, Outcome::Missed, "the gate could not start")
+        ..review_without_reading(request, Outcome::Missed, "the gate could not start")
     };
     if let Some(gap) = &target.intent_gap {
         return Ok(Some(failed(gap.clone())));
@@ -50,11 +54,7 @@ pub fn refusal(request: &ReviewRequest) -> Result<Option<Review>> {
             .collect_vec();
         return Ok(Some(Review {
             criteria: vec![policy::no_criteria(&linked)],
-            ..unread(
-                request,
-                Outcome::Unread,
-                "there are no criteria to hold it to",
-            )
+            ..review_without_reading(request, Outcome::Unread, "there are no acceptance criteria")
         }));
     }
     let reviewer = request
@@ -65,12 +65,18 @@ pub fn refusal(request: &ReviewRequest) -> Result<Option<Review>> {
     let mut authors = declared
         .map(|found| found[1].to_owned())
         .chain(operator.author_model.clone());
-    Ok(reviewer.filter(|reviewer| authors.any(|author| is_same_model(&author, reviewer))).map(|reviewer| {
-let message = format!("The reviewer's model, {reviewer}, is the author's too. Set FS_REVIEW_MODEL to another.");
-failed(Gap::new(GapKind::Failure, message)) }))
+    let Some(reviewer) =
+        reviewer.filter(|reviewer| authors.any(|author| is_same_model(&author, reviewer)))
+    else {
+        return Ok(None);
+    };
+    let message = format!(
+        "The reviewer's model, {reviewer}, is the author's too. Set FS_REVIEW_MODEL to another."
+    );
+    Ok(Some(failed(Gap::new(GapKind::Failure, message))))
 }
 
-/// Whether two names mean the same model, through whichever provider.
+/// Returns whether two names refer to the same model, ignoring the provider.
 fn is_same_model(one: &str, other: &str) -> bool {
     one.rsplit('/')
         .next()
@@ -78,7 +84,8 @@ fn is_same_model(one: &str, other: &str) -> bool {
         .is_some_and(|(one, other)| one.eq_ignore_ascii_case(other))
 }
 
-fn unread(request: &ReviewRequest, outcome: Outcome, reason: &str) -> Review {
+/// Returns a review in which no file was read, for this reason.
+fn review_without_reading(request: &ReviewRequest, outcome: Outcome, reason: &str) -> Review {
     let files = request.target.change.files.iter();
     let coverage = files
         .map(|file| FileCoverage::not_read(file, outcome, reason))
@@ -92,8 +99,10 @@ fn unread(request: &ReviewRequest, outcome: Outcome, reason: &str) -> Review {
     }
 }
 
-/// CI on the head without our own reviews. With `wait`, once it has finished or that time has passed.
-pub async fn other_checks(
+/// Fetches the CI results of the head, without our own statuses.
+///
+/// With `wait`, it polls until CI has finished or that time has passed.
+pub async fn fetch_ci(
     forge: &dyn Forge,
     view: &ForgeView,
     wait: Option<Duration>,
@@ -114,7 +123,7 @@ pub async fn other_checks(
         }
         tracing::info!("waiting for {running}");
         tokio::time::sleep(pause.min(left)).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
+        pause = (pause * 2).min(MAX_POLL_INTERVAL);
         statuses = forge.statuses((&view.pull).into()).await?;
     }
 }

@@ -1,4 +1,4 @@
-//! Fetches and looks up the context that agents are given.
+//! Collects the context that agents get besides the diff, from the forge and from git.
 
 use std::sync::Arc;
 
@@ -13,17 +13,22 @@ use crate::{
     target::other_repo,
 };
 
+/// Everything that was collected for one review.
 pub struct Gathered {
     pub context: Arc<Context>,
-    /// Set when agents need to read only what was pushed since the last review.
+    /// The edits since the last review, if agents have to read only those.
     pub(super) push: Option<Push>,
-    /// How many lines of source changed since the last review, where that is known.
+    /// How many lines of source changed since the last review, if that is known.
     pub(super) pushed_lines: Option<usize>,
+    /// The repository's labels, from which a model may choose.
     pub(super) labels: Vec<RepoLabel>,
+    /// The other repositories that the operator allows tools to read, by name.
     pub(super) other_repos: Vec<(String, Tree)>,
 }
 
-/// A source that fails is named among the context's problems, and does not stop the review.
+/// Collects the context for a review.
+///
+/// If a source fails, it is listed in the context's problems and the review continues.
 pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
     let ReviewRequest {
         target,
@@ -33,23 +38,26 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
         ..
     } = *request;
     let mut problems = Vec::new();
-    let (mut ci, mut past_threads, mut past_dismissals, mut labels) = Default::default();
+    let mut ci = Vec::new();
+    let mut past_threads = Vec::new();
+    let mut past_dismissals = Vec::new();
+    let mut labels = Vec::new();
     if let Some((forge, view)) = hosted {
         let settings = &target.rules.settings;
         let is_gate = mode == Mode::Gate;
-        let fetched = tokio::join!(
-            gate::other_checks(&**forge, view, is_gate.then_some(settings.gate.wait)),
+        let (fetched_ci, fetched_pulls, fetched_labels) = tokio::join!(
+            gate::fetch_ci(&**forge, view, is_gate.then_some(settings.gate.wait)),
             fetch_if(!is_gate, forge.past_pulls(&view.pull)),
             fetch_if(!is_gate && settings.labels.is_on(), forge.labels()),
         );
-        ci = or_report(CI_SOURCE, fetched.0, &mut problems);
-        let PastPulls { threads, merged } = or_report("threads", fetched.1, &mut problems);
+        ci = or_report(CI_SOURCE, fetched_ci, &mut problems);
+        let PastPulls { threads, merged } = or_report("threads", fetched_pulls, &mut problems);
         past_threads = threads;
         past_dismissals = merged
             .into_iter()
             .flat_map(|pull| view.dismissals_on(pull))
             .collect();
-        labels = or_report("labels", fetched.2, &mut problems);
+        labels = or_report("labels", fetched_labels, &mut problems);
     }
     let may_quote = privacy::may_quote_other_sources(request);
     let intent = privacy::intent(request);
@@ -59,6 +67,7 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
     let reads_only_push = request.review_to_build_on().is_some_and(|last| {
         mode != Mode::Triage && last.revision.has_same_intent(&target.revision)
     });
+    // The push is also needed to decide whether the last summary can be kept.
     let earlier = request
         .reusable_review()
         .filter(|last| (reads_only_push || last.summary.is_some()) && last.edits != target.edits())
@@ -120,8 +129,8 @@ pub async fn gather_context(request: &ReviewRequest<'_>) -> Result<Gathered> {
 }
 
 impl Gathered {
-    /// The change and its intent alone, for a review without a model.
-    pub(super) fn bare(request: &ReviewRequest) -> Self {
+    /// Returns only the change and its intent, for a review without a model.
+    pub(super) fn without_model(request: &ReviewRequest) -> Self {
         let mut context = Context::bare(&request.target.change);
         context.intent = privacy::intent(request);
         Self {
@@ -133,6 +142,7 @@ impl Gathered {
         }
     }
 
+    /// Returns the record of this context that is stored in the review.
     pub(super) fn report(&self) -> ContextReport {
         let context = &self.context;
         ContextReport {
@@ -161,16 +171,18 @@ async fn fetch_if<T: Default>(
     }
 }
 
+/// Returns the value. On an error, it records a problem with `source` and returns the default.
 fn or_report<T: Default>(
     source: &str,
-    got: std::result::Result<T, impl ToString>,
+    result: std::result::Result<T, impl ToString>,
     problems: &mut Vec<SourceProblem>,
 ) -> T {
-    got.map_err(|error| {
-        problems.push(SourceProblem {
-            source: source.into(),
-            problem: error.to_string(),
+    result
+        .map_err(|error| {
+            problems.push(SourceProblem {
+                source: source.into(),
+                problem: error.to_string(),
+            })
         })
-    })
-    .unwrap_or_default()
+        .unwrap_or_default()
 }

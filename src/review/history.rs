@@ -1,4 +1,4 @@
-//! Keeps a secret's finding open for as long as a commit of the change holds the secret. Pure.
+//! Keeps the finding for a secret open for as long as any commit of the change contains the secret. Pure.
 
 use std::collections::HashSet;
 
@@ -8,9 +8,10 @@ use crate::{
     record::Category,
 };
 
-/// Updates `findings`, in which verification has just closed all that no check reports in the head.
+/// Reopens or adds a finding for each secret that `reports` found in the change's commits.
 ///
-/// A secret that was reported while the head held it keeps its finding, and so its thread or its dismissal.
+/// Call this after verification, which closes the finding of a secret that was removed from the head. That finding is
+/// reused, so it keeps its thread or its dismissal. `before` holds the findings from before this review.
 pub fn track(findings: &mut Vec<Finding>, before: &[Finding], reports: &[HistoryFinding]) {
     let was_open: HashSet<&str> = before
         .iter()
@@ -18,7 +19,7 @@ pub fn track(findings: &mut Vec<Finding>, before: &[Finding], reports: &[History
         .map(|it| it.id.as_str())
         .collect();
     for report in reports {
-        let has_left_the_head = |it: &Finding| {
+        let is_removed_from_head = |it: &Finding| {
             it.is_in(Category::Secret)
                 && it.line.is_some()
                 && it.tracking.quote_gone
@@ -31,11 +32,11 @@ pub fn track(findings: &mut Vec<Finding>, before: &[Finding], reports: &[History
                 && was_open.contains(it.id.as_str())
         };
         let is_dismissed = |it: &Finding| it.status.dismissal().is_some();
-        let find = |is_it: &dyn Fn(&Finding) -> bool| findings.iter().position(is_it);
+        let find = |is_match: &dyn Fn(&Finding) -> bool| findings.iter().position(is_match);
         let known = find(&|it| it.code_digest == report.finding.code_digest)
             .or_else(|| {
                 find(&|it| {
-                    has_left_the_head(it)
+                    is_removed_from_head(it)
                         && (was_just_closed(it)
                             || is_dismissed(it) && !report.is_other_secret_than(it))
                         && report.was_quoted_by(it)
@@ -43,7 +44,7 @@ pub fn track(findings: &mut Vec<Finding>, before: &[Finding], reports: &[History
             })
             .or_else(|| {
                 find(&|it| {
-                    has_left_the_head(it) && was_just_closed(it) && report.was_in_file_of(it)
+                    is_removed_from_head(it) && was_just_closed(it) && report.was_in_file_of(it)
                 })
             })
             .or_else(|| find(&|it| it.id == report.finding.id));
@@ -57,6 +58,7 @@ pub fn track(findings: &mut Vec<Finding>, before: &[Finding], reports: &[History
     }
 }
 
+/// Replaces a finding with the report, keeping its id and its tracking data.
 fn reopen(known: &mut Finding, report: &Finding) {
     let mut tracking = known.tracking.clone();
     tracking.quote_gone = false;

@@ -1,4 +1,4 @@
-//! The review before a commit: the checks always, and one agent if there is time.
+//! The review in the pre-commit hook. It always runs the checks, and one agent if there is enough time.
 
 use std::time::Duration;
 
@@ -10,9 +10,12 @@ use crate::{
     target::{Operator, ReviewTarget},
 };
 
+/// A commit with more changed lines than this gets only the checks.
 const MAX_LINES: usize = 600;
 
-/// Reviews a commit. Only findings in the `block` categories can block.
+/// Reviews a commit within the time `budget`. Only findings in the `block` categories can block it.
+///
+/// If the model fails or takes too long, the result has only the checks' findings, and a note that says why.
 pub async fn review(
     target: &ReviewTarget,
     operator: &Operator,
@@ -43,7 +46,7 @@ pub async fn review(
         .map(|file| file.changed_lines())
         .sum();
     let why = if lines > MAX_LINES {
-        format!("it has {lines} changed lines, and the hook reads up to {MAX_LINES}")
+        format!("it has {lines} changed lines, and the hook's limit is {MAX_LINES}")
     } else {
         match tokio::time::timeout(budget, in_mode(mode)).await {
             Ok(Ok(report)) => return Ok(report),

@@ -1,6 +1,9 @@
-//! Has models read a change, and keeps the findings that cite real code and pass verification. It writes to no forge.
+//! Reviews a change with models, and keeps the findings that quote real code and pass verification.
 //!
-//! `run` is the entry, and `stages` has the stages in order.
+//! Nothing here writes to a forge. Start reading at `run.rs`, and then `stages.rs`.
+//!
+//! A review's notes, the messages of its gaps and the reasons why its agents ran are shown to people. They are also
+//! part of the prompt in `reply.rs`.
 
 mod agents;
 pub mod code;

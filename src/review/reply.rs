@@ -1,6 +1,6 @@
-//! Has a model answer one comment, and sends an argument against a finding to verification.
+//! Asks a model to reply to a person's comment. If the comment argues against a finding, verification decides.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use minijinja::context;
@@ -10,15 +10,15 @@ use super::{
     code::{ReviewedCode, relocate},
     gather::gather_context,
     prompt::{
-        Audience, Batch, Log, PromptBuilder, Session,
+        Audience, Batch, Session, ToolScope, Tools,
         answers::{Response, Stance},
         blocking, clip, render,
     },
-    verification::{bearing_on_text, evidence, excerpt, verify_rebuttal},
+    verification::{evidence, excerpt, relevant_to_text, verify_rebuttal},
 };
 use crate::{
     findings::{Finding, Status},
-    model::{Ask, Models, Priority, Toolbox},
+    model::{Ask, Models, Priority},
     policy::{self, Report},
     record::{Gap, GapKind, Reply, ReplyOutcome, Stage, Usage},
     redact::mask,
@@ -27,12 +27,12 @@ use crate::{
     state::Questions,
 };
 
-/// How much of the diff is shown for a comment that is about no one finding.
-const DIFF_CHARS: usize = 30_000;
-const REVIEW_CHARS: usize = 3000;
-const FINDINGS_CHARS: usize = 12_000;
+/// How much of the diff is shown for a comment that is not about a specific finding.
+const DIFF_BYTES: usize = 30_000;
+const REVIEW_BYTES: usize = 3000;
+const FINDINGS_BYTES: usize = 12_000;
 
-/// Answers a question about the review in `report`. `asked` are the earlier questions.
+/// Replies to a question about the review in `report`. `asked` holds the questions that were handled before.
 pub async fn reply(
     request: ReviewRequest<'_>,
     report: &Report,
@@ -42,7 +42,8 @@ pub async fn reply(
     let mut usage = Usage::default();
     let outcome = match request.operator.models() {
         Ok(Some(models)) => {
-            let outcome = Box::pin(converse(&request, &models, report, question, asked)).await;
+            let outcome =
+                Box::pin(ask_and_verify(&request, &models, report, question, asked)).await;
             usage = models.usage();
             outcome.map_err(|gap| gap.message)
         }
@@ -58,7 +59,8 @@ pub async fn reply(
     }
 }
 
-async fn converse(
+/// Asks for a reply. The model cannot withdraw a finding itself: if it wants to, the finding is verified again.
+async fn ask_and_verify(
     request: &ReviewRequest<'_>,
     models: &Models,
     report: &Report,
@@ -69,35 +71,22 @@ async fn converse(
     let gathered = gather_context(request)
         .await
         .map_err(|error| Gap::new(GapKind::Failure, error.to_string()))?;
-    let session = Session {
-        models,
-        code: Arc::new(ReviewedCode::new(target.change.clone())),
-        context: gathered.context.clone(),
-        prompts: PromptBuilder {
-            change: &target.change,
-            context: &gathered.context,
-            rules: &target.rules,
-            mode: request.mode,
-            known: &report.review.findings,
-            push: None,
-        },
-        source: &target.selection.source(&target.change),
-        new_lines: BTreeMap::new(),
-        other_repos: &gathered.other_repos,
-        log: Log::new(request.progress),
-    };
     let findings = &report.review.findings;
+    let code = Arc::new(ReviewedCode::new(target.change.clone()));
+    let session = Session::new(request, &gathered, models, code, findings);
     let subject = findings
         .iter()
         .find(|it| Some(&it.id) == question.finding.as_ref());
-    let subject = in_head(&session, subject).await;
+    let subject = relocated_to_head(&session, subject).await;
     let response = ask(&session, report, question, subject.as_ref()).await?;
     let text = mask(response.reply.trim()).into_owned();
     let disputed = match response.stance {
         Stance::None if !question.is_addressed => return Ok(ReplyOutcome::Silent),
         Stance::None | Stance::Answer => None,
         Stance::Withdraw if subject.is_some() => subject,
-        Stance::Withdraw => in_head(&session, meant(findings, &response.finding_id)).await,
+        Stance::Withdraw => {
+            relocated_to_head(&session, find_disputed(findings, &response.finding_id)).await
+        }
     };
     match disputed.filter(Finding::is_open) {
         None => Ok(ReplyOutcome::Answer { text }),
@@ -111,15 +100,15 @@ async fn converse(
     }
 }
 
-/// The open finding with this id, or else the only open one.
-fn meant<'a>(findings: &'a [Finding], id: &str) -> Option<&'a Finding> {
+/// Returns the open finding with this id. If there is none, and only one finding is open, returns that one.
+fn find_disputed<'a>(findings: &'a [Finding], id: &str) -> Option<&'a Finding> {
     let open = || findings.iter().filter(|finding| finding.is_open());
     let named = open().find(|finding| finding.id == id.trim());
     named.or(open().exactly_one().ok())
 }
 
-/// The finding at its lines in the head, which may be newer than the last review.
-async fn in_head(session: &Session<'_>, finding: Option<&Finding>) -> Option<Finding> {
+/// Returns a copy of the finding, moved to its lines in the head. The head may be newer than the last review.
+async fn relocated_to_head(session: &Session<'_>, finding: Option<&Finding>) -> Option<Finding> {
     let mut finding = finding?.clone();
     let code = session.code.clone();
     blocking(move || {
@@ -138,14 +127,14 @@ async fn ask(
     subject: Option<&Finding>,
 ) -> Result<Response, Gap> {
     let limit = session.models.batch_chars() / 2;
-    let tools = session.tools(false);
+    let tools = session.tools(ToolScope::ThisRepository);
     let (batch, code) = match subject {
         Some(finding) => (
             evidence(session, finding, tools.is_some(), limit).await,
             excerpt(session, finding, limit / 4).await,
         ),
         None => (
-            diff_about(session, &question.comment.body, limit).await,
+            relevant_diff(session, &question.comment.body, limit).await,
             String::new(),
         ),
     };
@@ -160,9 +149,9 @@ async fn ask(
     };
     let findings = listed.iter().map(|it| describe(it, report)).join("\n\n");
     let task = context! {
-        review => clip(&describe_review(report), REVIEW_CHARS.min(limit / 8)),
+        review => clip(&describe_review(report), REVIEW_BYTES.min(limit / 8)),
         blocking_severity => session.prompts.rules.settings.blocking.severity.to_string(),
-        findings => clip(&findings, FINDINGS_CHARS.min(limit / 4)),
+        findings => clip(&findings, FINDINGS_BYTES.min(limit / 4)),
         is_about_one => subject.is_some(),
         code,
         earlier => clip(&question.earlier, limit / 4),
@@ -176,25 +165,25 @@ async fn ask(
         priority: Priority::High,
         model: None,
         system: &render("reply.system.md", context! { tools => tools.is_some() })?,
-        shared: &session.shared(Audience::Verifier, &batch)?,
+        shared: &session.shared(Audience::Verification, &batch)?,
         task: &render("reply.task.md", task)?,
-        tools: tools.as_ref().map(|tools| tools as &dyn Toolbox),
+        tools: tools.as_ref().map(Tools::as_toolbox),
     };
     session.ask(ask).await.map_err(|failure| failure.gap)
 }
 
-/// The diff, or the parts of it that bear on `text` if it is long.
-async fn diff_about(session: &Session<'_>, text: &str, limit: usize) -> Batch {
-    let pieces = session.pieces(session.source).await;
+/// Returns the diff. If it is long, returns only the parts that are relevant to `text`.
+async fn relevant_diff(session: &Session<'_>, text: &str, limit: usize) -> Batch {
+    let pieces = session.pieces(&session.source).await;
     let text = text.to_owned();
-    let pieces = blocking(move || bearing_on_text(&text, pieces, DIFF_CHARS.min(limit / 2)));
+    let pieces = blocking(move || relevant_to_text(&text, pieces, DIFF_BYTES.min(limit / 2)));
     Batch {
         pieces: pieces.await,
         limit,
     }
 }
 
-/// The verdict, and how the review went.
+/// Describes the verdict, the gaps, the agents and the notes for the prompt.
 fn describe_review(report: &Report) -> String {
     let review = &report.review;
     let gaps = report.verdict.gaps().map(|gap| gap.message.clone());
@@ -210,6 +199,7 @@ fn describe_review(report: &Report) -> String {
         .join("\n")
 }
 
+/// Describes a finding for the prompt.
 fn describe(finding: &Finding, report: &Report) -> String {
     let status = match &finding.status {
         _ if report.verdict.blocks(finding) => "open, and blocks the merge".to_owned(),

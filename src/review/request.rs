@@ -1,4 +1,4 @@
-//! What a review is asked to do, and what it is told of earlier reviews.
+//! The inputs of a review, and the rules for when an earlier review can be reused.
 
 use std::sync::{Arc, OnceLock};
 
@@ -16,32 +16,37 @@ use crate::{
     target::{Operator, ReviewTarget},
 };
 
+/// Everything that `run_review` needs.
 #[derive(Clone, Copy)]
 pub struct ReviewRequest<'a> {
+    /// The change, with its rules and intent.
     pub target: &'a ReviewTarget,
     pub operator: &'a Operator,
     pub mode: Mode,
-    /// The pull request, if it is one.
+    /// The forge and the pull request. It is `None` for a local review.
     pub hosted: Option<(&'a Arc<dyn Forge>, &'a ForgeView)>,
-    /// In CI a missing model makes a review incomplete. A person at a terminal is only told.
+    /// Whether this runs in CI, where a missing model makes the review incomplete. A local review only reports it.
     pub in_ci: bool,
-    /// False where nobody would read a summary, whatever the settings say.
+    /// Whether the caller can use a summary. If not, none is written, regardless of the settings.
     pub may_summarise: bool,
+    /// The results of earlier reviews, if there are any.
     pub previous: Option<PreviousReview<'a>>,
+    /// Called when a model call starts and when it ends.
     pub progress: &'a (dyn Fn(Progress) + Sync),
-    /// Is given the models, so that what they spent is known even if the review is cancelled.
+    /// Receives the models once they are created, so that the caller can read their usage if it cancels the review.
     pub meter: Option<&'a OnceLock<Models>>,
 }
 
-/// What earlier reviews of the same pull request, or of the same local branch, left.
+/// The results of earlier reviews of the same pull request, or of the same local branch.
 #[derive(Clone, Copy)]
 pub struct PreviousReview<'a> {
     pub state: &'a State,
+    /// Whether to read only what changed since then, or everything again.
     pub scope: Scope,
 }
 
 impl<'a> ReviewRequest<'a> {
-    /// A first review of a change that is on no forge.
+    /// Returns a request for a first review of a local change.
     pub fn local(
         target: &'a ReviewTarget,
         operator: &'a Operator,
@@ -60,7 +65,8 @@ impl<'a> ReviewRequest<'a> {
         }
     }
 
-    /// Whether there is source to read, or an earlier finding to verify. A change to a lockfile alone has neither.
+    /// Returns whether there is source to read, or an earlier finding to verify. A change to only a lockfile has
+    /// neither.
     pub(super) fn needs_model(&self) -> bool {
         let target = self.target;
         let is_from_agent = |it: &Finding| it.is_open() && !it.follows_check() && !it.is_imported();
@@ -69,7 +75,9 @@ impl<'a> ReviewRequest<'a> {
                 || self.known_findings().iter().any(is_from_agent))
     }
 
-    /// The models, with a fresh budget. One that cannot be set up is an error only if it is needed.
+    /// Creates the models, with a fresh budget. Returns `None` if the mode uses none or none is configured.
+    ///
+    /// Invalid model settings are an error only if the review needs a model.
     pub(super) fn models(&self) -> Result<Option<Models>> {
         if self.mode == Mode::Checks {
             return Ok(None);
@@ -80,7 +88,7 @@ impl<'a> ReviewRequest<'a> {
         }
     }
 
-    /// The findings of earlier reviews, in every status.
+    /// Returns the findings of earlier reviews, in every status.
     pub(super) fn known_findings(&self) -> &'a [Finding] {
         self.previous
             .map_or(&[], |previous| &previous.state.findings)
@@ -90,7 +98,9 @@ impl<'a> ReviewRequest<'a> {
         self.previous?.state.review.as_ref()
     }
 
-    /// The last review, if what it read need not be read again.
+    /// Returns the last review if what it read does not have to be read again.
+    ///
+    /// That is so if the rules are the same and no full review was requested.
     pub(super) fn reusable_review(&self) -> Option<&'a Review> {
         let last = self
             .last_review()
@@ -98,7 +108,10 @@ impl<'a> ReviewRequest<'a> {
         (self.previous?.scope == Scope::Changes).then_some(last)
     }
 
-    /// The last review, if it read all of an earlier commit of this change, as this review would have.
+    /// Returns the last review if this one can concentrate on what was pushed since.
+    ///
+    /// The last review must be reusable and complete, and of another commit with the same target branch and mode. The
+    /// gate never builds on an earlier review.
     pub(super) fn review_to_build_on(&self) -> Option<&'a Review> {
         let now = &self.target.revision.diff;
         self.reusable_review().filter(|last| {
@@ -110,7 +123,7 @@ impl<'a> ReviewRequest<'a> {
         })
     }
 
-    /// The files of the last review's head. Reading them fails if a force-push has removed that commit.
+    /// Returns the files of the last review's head. Reading them fails if a force-push has removed that commit.
     pub(super) fn previous_head(&self) -> Option<Tree> {
         let commit = self.last_review()?.revision.diff.files()?;
         Some(self.target.change.head.as_ref()?.repo().tree(commit))

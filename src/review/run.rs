@@ -1,4 +1,4 @@
-//! One review from start to end.
+//! Runs one review: checks the gate, collects the context, runs the stages and updates the findings.
 
 use std::time::Instant;
 
@@ -23,13 +23,13 @@ use crate::{
 const NO_MODEL: &str = "No model is configured, so only the checks ran. \
     Set FS_REVIEW_MODEL and its key, or `mode: checks` in `.fs-review.yaml`.";
 
-/// Reviews the change. The result holds the findings of earlier reviews too, each in its new status.
+/// Reviews the change. The result includes the findings of earlier reviews, each with its new status.
 pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
     let started = Instant::now();
     let target = request.target;
-    let mut review = match gate::refusal(&request)? {
+    let mut review = match gate::check_preconditions(&request)? {
         Some(review) => review,
-        None => Box::pin(read(&request)).await?,
+        None => Box::pin(gather_and_run(&request)).await?,
     };
     review.revision = target.revision.clone();
     review.edits = target.edits();
@@ -45,8 +45,8 @@ pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
     }
     privacy::hide_criteria(&request, &mut review.criteria);
 
-    // Without the linked issues, nothing is known about their criteria.
-    let is_decided_now = |it: &Finding| {
+    // If the linked issues could not be fetched, the findings about their criteria keep their status.
+    let is_tracked_by_id = |it: &Finding| {
         it.is_imported()
             || policy::is_rule_finding(it)
                 && (target.intent_gap.is_none() || !it.is_in(Category::AcceptanceCriteria))
@@ -56,7 +56,7 @@ pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
         .chain(target.broken_settings.clone());
     findings::track_by_id(
         &mut review.findings,
-        is_decided_now,
+        is_tracked_by_id,
         reported.collect(),
         target.revision.diff.files(),
     );
@@ -74,7 +74,9 @@ pub async fn run_review(request: ReviewRequest<'_>) -> Result<Review> {
     Ok(review)
 }
 
-/// Reviews a change that is not published, and decides its verdict. `hook_categories` is for the commit hook.
+/// Reviews a change and decides its verdict, without publishing anything.
+///
+/// The commit hook passes `hook_categories`, the only categories that may block a commit.
 pub async fn review_and_decide(
     request: ReviewRequest<'_>,
     hook_categories: Option<&[Category]>,
@@ -102,12 +104,13 @@ pub async fn review_and_decide(
     })
 }
 
-async fn read(request: &ReviewRequest<'_>) -> Result<Review> {
+/// Collects the context, runs the stages, and adds the models' usage and notes.
+async fn gather_and_run(request: &ReviewRequest<'_>) -> Result<Review> {
     let gathered = match request.models()? {
         Some(_) => gather_context(request).await?,
-        None => Gathered::bare(request),
+        None => Gathered::without_model(request),
     };
-    // Made only now, or the wait for other checks would use up the time budget.
+    // Create the models again, so that the time spent waiting for CI does not count against their time budget.
     let models = request.models()?;
     if let Some((meter, models)) = request.meter.zip(models.as_ref()) {
         meter.get_or_init(|| models.clone());

@@ -1,4 +1,4 @@
-//! The stages of a review, in order: the agents read, their claims are verified, and every file is accounted for.
+//! Runs the stages of a review in order: the agents, verification, and the record of which files were read.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::{
     ReviewRequest,
-    agents::{self, AgentsOutput, Roster, run_agents},
+    agents::{self, AgentPlan, AgentsOutput, run_agents},
     code::{ReviewedCode, new_lines},
     coverage::{CoverageBuilder, ReadCache},
     gather::Gathered,
-    prompt::{Log, PromptBuilder, Session, blocking},
+    prompt::{Session, blocking},
     summary::{Schedule, SummaryPlan, with_summary},
     verification::verify_findings,
 };
@@ -21,6 +21,7 @@ use crate::{
     state::Review,
 };
 
+/// Runs all stages, including the summary. Without `models`, only the checks report findings.
 pub async fn run_stages(
     request: &ReviewRequest<'_>,
     gathered: Gathered,
@@ -29,7 +30,6 @@ pub async fn run_stages(
     let ReviewRequest { target, mode, .. } = *request;
     let context = &gathered.context;
     let code = Arc::new(ReviewedCode::new(target.change.clone()));
-    let source = target.selection.source(&target.change);
     let models = match mode {
         Mode::Checks => Err("mode `checks` uses no model"),
         Mode::Gate if agents::unjudged_criteria(context, mode).is_empty() => {
@@ -48,57 +48,53 @@ pub async fn run_stages(
     );
     let intent_changed = last.is_some_and(|last| !last.revision.has_same_intent(&target.revision));
     let push = gathered.push.as_ref();
-    let mut roster = Roster::new(target, mode, cache, intent_changed);
+    let mut agent_plan = AgentPlan::new(target, mode, cache, intent_changed);
     if let Some((push, last)) = push.zip(last) {
-        roster.narrow_to(push, last, &target.rules);
+        agent_plan.narrow_to(push, last, &target.rules);
     }
-    let prompts = PromptBuilder {
-        change: &target.change,
-        context,
-        rules: &target.rules,
-        mode,
-        known: request.known_findings(),
-        push,
-    };
     let new_lines = match push {
         Some(_) => BTreeMap::new(),
-        None => lines_since_last_review(request, &roster, &code).await,
+        None => lines_since_last_review(request, &agent_plan, &code).await,
     };
-    let session = models.ok().map(|models| Session {
-        models,
-        code: code.clone(),
-        context: context.clone(),
-        prompts,
-        source: &source,
-        new_lines,
-        other_repos: &gathered.other_repos,
-        log: Log::new(request.progress),
+    let session = models.ok().map(|models| {
+        let known = request.known_findings();
+        let mut session = Session::new(request, &gathered, models, code.clone(), known);
+        session.prompts.push = push;
+        session.new_lines = new_lines;
+        session
     });
 
-    let plan = SummaryPlan::new(request, &roster, gathered.pushed_lines);
-    let schedule = Schedule::new(session.as_ref(), &roster, plan);
-    let findings = read_and_verify(request, &gathered, &code, session.as_ref(), roster, models);
-    with_summary(schedule, Box::pin(findings)).await
+    let summary_plan = SummaryPlan::new(request, &agent_plan, gathered.pushed_lines);
+    let schedule = Schedule::new(session.as_ref(), &agent_plan, summary_plan);
+    let stages = read_and_verify(
+        request,
+        &gathered,
+        &code,
+        session.as_ref(),
+        agent_plan,
+        models,
+    );
+    with_summary(schedule, Box::pin(stages)).await
 }
 
-/// Every stage but the summary. Without a session, `models` says why there is none.
+/// Runs every stage except the summary. If there is no session, the error in `models` gives the reason.
 async fn read_and_verify(
     request: &ReviewRequest<'_>,
     gathered: &Gathered,
     code: &Arc<ReviewedCode>,
     session: Option<&Session<'_>>,
-    mut roster: Roster<'_>,
+    mut agent_plan: AgentPlan<'_>,
     models: Result<&Models, &'static str>,
 ) -> Review {
     let ReviewRequest { target, mode, .. } = *request;
     let context = &gathered.context;
     let last = request.reusable_review();
     let mut output = match session {
-        Some(session) => run_agents(session, &roster, last, &gathered.labels).await,
+        Some(session) => run_agents(session, &agent_plan, last, &gathered.labels).await,
         None => AgentsOutput::without_model(context, mode),
     };
-    roster.keep_earlier_reading(&mut output.reports);
-    // A push is rated alone, and asking again must not clear a high rating.
+    agent_plan.keep_earlier_reading(&mut output.reports);
+    // Keep the highest risk so far. Triage rates only the latest push, and a rerun must not lower a high rating.
     let earlier_risk = request.last_review().and_then(|last| last.triage.risk);
     output.triage.risk = output.triage.risk.max(earlier_risk);
     output.triage.failed |= last.is_some_and(|last| last.triage.failed);
@@ -107,12 +103,12 @@ async fn read_and_verify(
         session,
         code,
         context,
-        &roster.cache,
+        &agent_plan.cache,
         &output.reports,
     )
     .await;
 
-    let team = match mode {
+    let enabled_agents = match mode {
         Mode::Agents => target.rules.agents.clone(),
         Mode::Checks => Vec::new(),
         _ => vec![Agent::general()],
@@ -120,8 +116,8 @@ async fn read_and_verify(
     let builder = CoverageBuilder {
         change: &target.change,
         selection: &target.selection,
-        cache: &roster.cache,
-        team: &team,
+        cache: &agent_plan.cache,
+        enabled_agents: &enabled_agents,
         reports: &output.reports,
         mode,
         models,
@@ -155,18 +151,20 @@ async fn read_and_verify(
     }
 }
 
-/// For each file that is read again in full, which of its lines are new. Empty unless a complete review came before.
+/// Describes the new lines of each file that is read again in full.
+///
+/// The result is empty unless this review builds on an earlier, complete one.
 async fn lines_since_last_review(
     request: &ReviewRequest<'_>,
-    roster: &Roster<'_>,
+    agent_plan: &AgentPlan<'_>,
     code: &Arc<ReviewedCode>,
 ) -> BTreeMap<String, String> {
     let last = request.review_to_build_on();
     let Some(previous) = last.and(request.previous_head()) else {
         return BTreeMap::new();
     };
-    let paths = roster
-        .unsettled()
+    let paths = agent_plan
+        .unfinished_files()
         .iter()
         .map(|file| file.path.clone())
         .collect_vec();

@@ -1,11 +1,11 @@
-//! Runs the mode's agents, with the criteria and the labels beside them.
+//! Runs the mode's agents. At the same time, it judges the acceptance criteria and chooses labels.
 
 use futures::future::join3;
 
 use super::{
     criteria::{self, JudgedCriteria},
     labels,
-    roster::Roster,
+    plan::AgentPlan,
     run::{self, AgentReport},
     scoring, triage,
 };
@@ -18,7 +18,7 @@ use crate::{
     state::Review,
 };
 
-/// What the models said before verification.
+/// Everything that the models returned before verification.
 #[derive(Default)]
 pub struct AgentsOutput {
     pub reports: Vec<AgentReport>,
@@ -28,6 +28,7 @@ pub struct AgentsOutput {
 }
 
 impl AgentsOutput {
+    /// Returns the output of a review that has no model: the criteria, not judged, and nothing else.
     pub fn without_model(context: &Context, mode: Mode) -> Self {
         let criteria = JudgedCriteria {
             criteria: criteria::unjudged_criteria(context, mode),
@@ -40,26 +41,29 @@ impl AgentsOutput {
     }
 }
 
+/// Runs the agents, judges the criteria and chooses from the repository's `labels`, all concurrently.
+///
+/// `last` is the previous review, if its results can be reused.
 pub async fn run_agents(
     session: &Session<'_>,
-    roster: &Roster<'_>,
+    plan: &AgentPlan<'_>,
     last: Option<&Review>,
     labels: &[RepoLabel],
 ) -> AgentsOutput {
     let mode = session.prompts.mode;
     let agent = Agent::general();
     let files = match mode {
-        Mode::Agents => roster.open_files(),
-        _ => roster.files_for(&agent),
+        Mode::Agents => plan.files_to_read(),
+        _ => plan.files_for(&agent),
     };
-    // Made before anything starts, so that the agents are first in the queue for the budget.
+    // Prepare the diff before any call starts, so that the agents are the first to reserve budget.
     let pieces = match session.prompts.push {
         Some(push) => push.pieces.clone(),
         None => session.pieces(&files).await,
     };
     let reading = async {
         if mode == Mode::Agents {
-            return triage::read(session, roster, &pieces).await;
+            return triage::read(session, plan, &pieces).await;
         }
         if mode == Mode::Triage {
             let (report, triage) = scoring::read(session, &agent, pieces).await;
@@ -68,14 +72,8 @@ pub async fn run_agents(
         let reports = run::read(session, &[(&agent, "it is this mode's one agent")], pieces).await;
         (reports, TriageReport::default())
     };
-    let labels = labels::pick(
-        session,
-        if roster.unsettled().is_empty() || roster.is_small_push() {
-            &[]
-        } else {
-            labels
-        },
-    );
+    let skips_labels = plan.unfinished_files().is_empty() || plan.is_small_push();
+    let labels = labels::pick(session, if skips_labels { &[] } else { labels });
     let ((reports, triage), criteria, label_actions) =
         join3(reading, criteria::judge_all(session, last), labels).await;
     AgentsOutput {

@@ -1,4 +1,4 @@
-//! Judges each acceptance criterion of the linked issues, with the code that shows it.
+//! Asks a model whether the change meets each acceptance criterion of the linked issues.
 
 use futures::future::join;
 use itertools::Itertools;
@@ -7,13 +7,13 @@ use minijinja::context;
 use crate::{
     context::Context,
     digest::digest,
-    model::{Ask, Priority, Toolbox},
+    model::{Ask, Priority},
     record::{Criterion, Gap, GapKind, Judgement, Mode, Reading, Stage},
     redact::{mask, mask_prose},
     review::{
         code::{ReviewedCode, locate},
         prompt::{
-            Audience, Batch, Failure, Session,
+            Audience, Batch, Failure, Session, ToolScope, Tools,
             answers::{Judged, Judgements},
             blocking, render, text_bytes,
         },
@@ -29,11 +29,12 @@ const PRIVATE_FAILURE: &str = "the call failed, and its error is not shown becau
 pub struct JudgedCriteria {
     pub criteria: Vec<Criterion>,
     pub gaps: Vec<Gap>,
-    /// What was judged. If it is settled, the next review of the same change and criteria keeps these judgements.
+    /// Identifies what was judged. If no call failed, the next review of the same change and criteria reuses these
+    /// judgements.
     pub reading: Option<Reading>,
 }
 
-/// Every criterion, not yet judged.
+/// Returns every criterion of the linked issues, not yet judged.
 pub fn unjudged_criteria(context: &Context, mode: Mode) -> Vec<Criterion> {
     let criteria = context
         .intent
@@ -50,6 +51,7 @@ pub fn unjudged_criteria(context: &Context, mode: Mode) -> Vec<Criterion> {
     unjudged.collect()
 }
 
+/// Judges every criterion, or reuses the judgements of the `last` review if their inputs are unchanged.
 pub async fn judge_all(session: &Session<'_>, last: Option<&Review>) -> JudgedCriteria {
     let criteria = unjudged_criteria(&session.context, session.prompts.mode);
     if criteria.is_empty() || session.source.is_empty() {
@@ -58,7 +60,7 @@ pub async fn judge_all(session: &Session<'_>, last: Option<&Review>) -> JudgedCr
             ..JudgedCriteria::default()
         };
     }
-    let reading = reading(session);
+    let reading = inputs_of(session);
     if let Some(last) =
         last.filter(|last| last.reading.contains(&reading) && last.criteria.len() == criteria.len())
     {
@@ -80,13 +82,15 @@ pub async fn judge_all(session: &Session<'_>, last: Option<&Review>) -> JudgedCr
             .iter()
             .any(|issue| issue.private && issue.reference == criterion.issue)
     };
+    // Private criteria get their own calls, so that their text cannot appear in a published explanation.
     let (private, public) = criteria.iter().cloned().partition(is_private);
     let ((private, private_gaps), (public, public_gaps)) = join(
-        judge_group(session, Audience::PrivateJudge, private),
-        judge_group(session, Audience::Judge, public),
+        judge_group(session, Audience::PrivateCriteria, private),
+        judge_group(session, Audience::Criteria, public),
     )
     .await;
-    let (mut private, mut public) = (private.into_iter(), public.into_iter());
+    let mut private = private.into_iter();
+    let mut public = public.into_iter();
     let judged = |criterion| {
         if is_private(criterion) {
             private.next()
@@ -105,6 +109,7 @@ pub async fn judge_all(session: &Session<'_>, last: Option<&Review>) -> JudgedCr
     }
 }
 
+/// Judges the criteria against each batch of the diff, and combines the answers. Returns a gap for each failed call.
 async fn judge_group(
     session: &Session<'_>,
     audience: Audience,
@@ -114,10 +119,12 @@ async fn judge_group(
         return Default::default();
     }
     let asked = &criteria;
-    let pieces = session.pieces(session.source).await;
-    let whole = text_bytes(&pieces);
+    let pieces = session.pieces(&session.source).await;
+    let total_bytes = text_bytes(&pieces);
     let answered = session
-        .in_batches(pieces, |batch| ask(session, audience, asked, batch, whole))
+        .in_batches(pieces, |batch| {
+            ask(session, audience, asked, batch, total_bytes)
+        })
         .await;
     let (parts, failures): (Vec<_>, Vec<_>) = answered
         .into_iter()
@@ -126,7 +133,7 @@ async fn judge_group(
     let explain = |Failure { gap, .. }| {
         // A refusal or a server's error can repeat the prompt.
         let cause = match (audience, gap.kind) {
-            (Audience::PrivateJudge, GapKind::Failure | GapKind::Limit) => PRIVATE_FAILURE,
+            (Audience::PrivateCriteria, GapKind::Failure | GapKind::Limit) => PRIVATE_FAILURE,
             _ => &gap.message,
         };
         Gap::new(
@@ -135,19 +142,20 @@ async fn judge_group(
         )
     };
     let gaps = failures.into_iter().map(explain).collect_vec();
-    let (code, complete) = (session.code.clone(), gaps.is_empty());
+    let code = session.code.clone();
+    let complete = gaps.is_empty();
     let criteria = blocking(move || {
         (1..)
             .zip(criteria)
-            .map(|(n, it)| judge(&code, it, n, &parts, complete))
+            .map(|(n, it)| combine_answers(&code, it, n, &parts, complete))
             .collect()
     });
     (criteria.await, gaps)
 }
 
-/// Keeps a criterion unmet while the code, the issue and CI are the same, so that asking again cannot clear it.
+/// Keeps a criterion unmet while the code, the issue and CI are unchanged, so that a rerun cannot clear it.
 pub fn keep_unmet(review: &mut Review, last: &Review) {
-    let evidence = |review: &Review| {
+    let inputs = |review: &Review| {
         let reading = review
             .reading
             .iter()
@@ -158,7 +166,7 @@ pub fn keep_unmet(review: &mut Review, last: &Review) {
             review.criteria.len(),
         ))
     };
-    if evidence(review).is_none() || evidence(review) != evidence(last) {
+    if inputs(review).is_none() || inputs(review) != inputs(last) {
         return;
     }
     for (now, before) in review.criteria.iter_mut().zip(&last.criteria) {
@@ -173,7 +181,8 @@ pub fn keep_unmet(review: &mut Review, last: &Review) {
     }
 }
 
-fn reading(session: &Session) -> Reading {
+/// Returns a `Reading` with one digest of all that the judgements depend on: the edits, the issues and the mode.
+fn inputs_of(session: &Session) -> Reading {
     let edits = session.code.change.files.iter().map(|file| file.digest());
     let issues = session.context.intent.issues.iter();
     let asked = issues.map(|issue| {
@@ -192,35 +201,32 @@ fn reading(session: &Session) -> Reading {
     }
 }
 
-/// Mode `triage` promises that the main model sees only what is flagged.
+/// Returns the triage model in mode `triage`, where the main model must see only flagged hunks. Otherwise returns
+/// `None`, which selects the main model.
 fn model<'a>(session: &Session<'a>) -> Option<&'a str> {
     session
-        .prompts
-        .rules
-        .settings
-        .triage
-        .model
-        .as_deref()
+        .triage_model()
         .filter(|_| session.prompts.mode == Mode::Triage)
 }
 
+/// Asks about one batch. `total_bytes` is the size of the whole diff, to tell the model if it sees only a part.
 async fn ask(
     session: &Session<'_>,
     audience: Audience,
     criteria: &[Criterion],
     batch: Batch,
-    whole: usize,
+    total_bytes: usize,
 ) -> Result<Judgements, Failure> {
-    let tools = session.tools(false);
+    let tools = session.tools(ToolScope::ThisRepository);
     let criteria = (1..)
         .zip(criteria)
         .map(|(number, it)| format!("{number}. ({}) {}", it.issue, it.text))
         .join("\n");
-    let in_parts = text_bytes(&batch.pieces) < whole;
+    let in_parts = text_bytes(&batch.pieces) < total_bytes;
     let system = &render("criteria.system.md", context! { tools => tools.is_some() })?;
     let shared = &session.shared(audience, &batch)?;
     let task = &render("criteria.task.md", context! { criteria, in_parts })?;
-    let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
+    let tools = tools.as_ref().map(Tools::as_toolbox);
     session
         .ask(Ask {
             stage: Stage::Criteria,
@@ -235,8 +241,11 @@ async fn ask(
         .await
 }
 
-/// Code against a criterion outweighs code for it. That nothing meets it is known only if every part says so.
-fn judge(
+/// Combines the answers of all batches about the criterion with this `number`.
+///
+/// A judgement that quotes real code is used first, and "unmet" is preferred to "met". Without a quote, the criterion
+/// is unmet only if every batch says so. `complete` is false if a call failed.
+fn combine_answers(
     code: &ReviewedCode,
     criterion: Criterion,
     number: usize,
@@ -247,50 +256,46 @@ fn judge(
         .iter()
         .map(|part| part.criteria.iter().find(|judged| judged.number == number))
         .collect_vec();
-    let said = |judgement| {
+    let answers_with = |judgement| {
         answers
             .iter()
             .flatten()
             .copied()
             .filter(move |judged| judged.judgement == judgement)
     };
-    let with = |judgement, explanation: &str| Criterion {
+    let judged_as = |judgement, explanation: &str| Criterion {
         judgement,
         explanation: mask(explanation).into(),
         ..criterion.clone()
     };
-    let shown = |judged: &Judged| {
+    let with_real_quote = |judged: &Judged| {
         let place = locate(code, &judged.file, judged.line, &judged.quote)?;
-        let (place, quote) = (
-            Some(format!("{}:{}", place.file, place.span.line)),
-            Some(place.span.text),
-        );
         Some(Criterion {
-            place,
-            quote,
-            ..with(judged.judgement, &judged.explanation)
+            place: Some(format!("{}:{}", place.file, place.span.line)),
+            quote: Some(place.span.text),
+            ..judged_as(judged.judgement, &judged.explanation)
         })
     };
-    if let Some(criterion) = said(Judgement::Unmet)
-        .chain(said(Judgement::Met))
-        .find_map(shown)
+    if let Some(criterion) = answers_with(Judgement::Unmet)
+        .chain(answers_with(Judgement::Met))
+        .find_map(with_real_quote)
     {
         return criterion;
     }
-    let absent_everywhere = complete && said(Judgement::Unmet).count() == parts.len();
+    let absent_everywhere = complete && answers_with(Judgement::Unmet).count() == parts.len();
     match (
-        said(Judgement::Unmet).next(),
-        said(Judgement::CannotTell).next(),
-        said(Judgement::Met).next(),
+        answers_with(Judgement::Unmet).next(),
+        answers_with(Judgement::CannotTell).next(),
+        answers_with(Judgement::Met).next(),
     ) {
-        (Some(judged), ..) if absent_everywhere => with(Judgement::Unmet, &judged.explanation),
-        (_, Some(judged), _) => with(Judgement::CannotTell, &judged.explanation),
-        (.., Some(_)) => with(
+        (Some(judged), ..) if absent_everywhere => judged_as(Judgement::Unmet, &judged.explanation),
+        (_, Some(judged), _) => judged_as(Judgement::CannotTell, &judged.explanation),
+        (.., Some(_)) => judged_as(
             Judgement::CannotTell,
             "The model called it met, but quoted no real code.",
         ),
-        _ if complete => with(Judgement::CannotTell, "The model left it out."),
-        _ => with(
+        _ if complete => judged_as(Judgement::CannotTell, "The model left it out."),
+        _ => judged_as(
             Judgement::CannotTell,
             "Not all of the change could be read.",
         ),

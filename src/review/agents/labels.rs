@@ -1,4 +1,4 @@
-//! Picks fitting labels from those that the repository has.
+//! Asks a model which of the repository's labels fit the change.
 
 use itertools::Itertools;
 use minijinja::context;
@@ -12,9 +12,10 @@ use crate::{
     review::prompt::{Failure, Session, answers::Labels, clip, render},
 };
 
-const MOST: usize = 5;
-const OUTLINE_CHARS: usize = 8000;
+const MAX_LABELS: usize = 5;
+const OUTLINE_BYTES: usize = 8000;
 
+/// Returns the labels to add, or `None` if there are none. A failed call only adds a note to the review.
 pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelActions> {
     let offered = labels
         .iter()
@@ -36,7 +37,7 @@ pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelAc
     let actions = chosen
         .map(|label| label.name.clone())
         .unique()
-        .take(MOST)
+        .take(MAX_LABELS)
         .map(LabelAction::Add)
         .collect_vec();
     let reason = Some(mask(answer.reason.trim())).filter(|reason| !reason.is_empty());
@@ -46,17 +47,17 @@ pub async fn pick(session: &Session<'_>, labels: &[RepoLabel]) -> Option<LabelAc
 
 async fn ask(session: &Session<'_>, offered: &[&RepoLabel]) -> Result<Labels, Failure> {
     let rules = session.prompts.rules;
-    let model = rules.settings.triage.model.as_deref();
+    let model = session.triage_model();
     let limit = session.models.batch_chars() / 2;
     let labels = offered
         .iter()
         .map(|label| format!("{}\t{}", label.name, label.description))
         .join("\n");
     let skill = mask(rules.label_skill.body.trim()).into_owned();
-    let system = &render("labels.system.md", context! { skill, most => MOST })?;
+    let system = &render("labels.system.md", context! { skill, most => MAX_LABELS })?;
     let shared = &session
         .prompts
-        .outline(session.source, limit.min(OUTLINE_CHARS))?;
+        .outline(&session.source, limit.min(OUTLINE_BYTES))?;
     let task = &render(
         "labels.task.md",
         context! { labels => clip(&mask(&labels), limit) },

@@ -3,12 +3,12 @@
 mod all;
 mod criteria;
 mod labels;
-mod roster;
+mod plan;
 mod run;
 mod scoring;
 mod triage;
 
 pub use all::{AgentsOutput, run_agents};
 pub use criteria::{keep_unmet, unjudged_criteria};
-pub use roster::{Forecast, Roster, Runs, SMALL_CHANGE_LINES, forecast};
-pub use run::{AgentReport, CONTRACTS};
+pub use plan::{AgentPlan, Forecast, Runs, SMALL_CHANGE_LINES, forecast};
+pub use run::{AgentReport, tool_scope};

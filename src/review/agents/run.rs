@@ -1,4 +1,4 @@
-//! Agents read their part of the change: one agent, or several in one call.
+//! Sends a part of the diff to an agent, or to several agents in one call, and collects their claims.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,41 +8,45 @@ use minijinja::{Value, context};
 use crate::{
     config::Agent,
     digest::digest,
-    model::{Ask, Priority, Toolbox},
+    model::{Ask, Priority},
     record::{Gap, Label, Mode, Severity, Stage},
     redact::{is_masked, mask},
     review::prompt::{
-        Audience, Batch, Failure, Piece, Session,
+        Audience, Batch, Failure, Piece, Session, ToolScope, Tools,
         answers::{Claim, Findings},
         clip, render,
     },
 };
 
-const NEW_LINES_CHARS: usize = 2000;
-/// What a verification's prompt holds besides the diff and its context: the instructions, the claim and nearby code.
+const NEW_LINES_BYTES: usize = 2000;
+/// The estimated size of a verification's prompt without the diff and its context: the instructions, the claim and
+/// nearby code.
 const VERIFICATION_BYTES: usize = 8000;
 /// These agents always run, and get the budget first.
-pub const ALWAYS: [&str; 2] = [CORRECTNESS, "security"];
+pub const ALWAYS_RUN: [&str; 2] = [CORRECTNESS, "security"];
 pub const CORRECTNESS: &str = "correctness";
 pub const CONTRACTS: &str = "contracts";
 /// These agents leave bugs to `correctness`, to avoid duplicates.
 pub const LEAVES_BUGS: [&str; 5] = ["intent", "docs", "style", "structure", CONTRACTS];
 
+/// What one agent read and reported.
 #[derive(Default)]
 pub struct AgentReport {
     pub agent: String,
-    /// Why it ran, or did not.
+    /// Why it ran, or did not. The text is also sent to the model that replies to comments.
     pub why: String,
     pub claims: Vec<Claim>,
-    /// The files that it read all of.
+    /// The files that it read in full.
     pub finished: BTreeSet<String>,
-    /// In mode `triage`, the files that it was given only some hunks of.
+    /// The files of which it was given only some hunks. This happens in mode `triage`.
     pub partly_read: BTreeSet<String>,
+    /// The files that it failed to read, each with the reason.
     pub missed: BTreeMap<String, Gap>,
 }
 
 impl AgentReport {
-    pub fn idle(agent: &Agent, why: &str) -> Self {
+    /// Returns the report of an agent that has not read anything yet.
+    pub fn new(agent: &Agent, why: &str) -> Self {
         Self {
             agent: agent.id.clone(),
             why: why.to_owned(),
@@ -51,9 +55,9 @@ impl AgentReport {
     }
 }
 
-/// Has agents read the same pieces in the same calls. Each comes with why it runs, and gets a report.
+/// Sends the pieces to the agents, in calls that they share, and returns a report for each agent.
 ///
-/// They must have the same model, and all or none of them may block.
+/// Each agent comes with the reason why it runs. All must use the same model and have the same `may_block`.
 pub async fn read(
     session: &Session<'_>,
     agents: &[(&Agent, &str)],
@@ -61,7 +65,7 @@ pub async fn read(
 ) -> Vec<AgentReport> {
     let mut reports = agents
         .iter()
-        .map(|(agent, why)| AgentReport::idle(agent, why))
+        .map(|(agent, why)| AgentReport::new(agent, why))
         .collect_vec();
     let agents = agents.iter().map(|(agent, _)| *agent).collect_vec();
     let Some(first) = agents.first() else {
@@ -80,7 +84,7 @@ pub async fn read(
                 for mut claim in answer.findings {
                     let is_named = |agent: &&Agent| claim.part.as_ref() == Some(&agent.id);
                     let index = agents.iter().position(is_named).unwrap_or_default();
-                    reconcile(&mut claim, agents[index]);
+                    adjust_label_and_severity(&mut claim, agents[index]);
                     reports[index].claims.push(claim);
                 }
             }
@@ -95,8 +99,22 @@ pub async fn read(
     reports
 }
 
-/// Makes a claim's label and severity agree. Only an issue or a question can be high or critical.
-fn reconcile(claim: &mut Claim, agent: &Agent) {
+/// Returns what a call's tools may read. Only calls for the contracts agent may read other repositories.
+///
+/// `is_for_agent(id)` is true if the call runs that agent, or verifies a claim from it.
+pub fn tool_scope(is_for_agent: impl Fn(&str) -> bool) -> ToolScope {
+    if is_for_agent(CONTRACTS) {
+        ToolScope::AllRepositories
+    } else {
+        ToolScope::ThisRepository
+    }
+}
+
+/// Makes a claim's label and severity consistent.
+///
+/// An agent that may not block reports no issues and nothing above medium. For other agents, a high or critical
+/// suggestion or nitpick becomes an issue.
+fn adjust_label_and_severity(claim: &mut Claim, agent: &Agent) {
     if !agent.may_block {
         claim.severity = claim.severity.min(Severity::Medium);
         if claim.label == Label::Issue {
@@ -107,6 +125,7 @@ fn reconcile(claim: &mut Claim, agent: &Agent) {
     }
 }
 
+/// Makes one model call for the agents. `first` supplies the settings that they all share.
 async fn ask(
     session: &Session<'_>,
     first: &Agent,
@@ -115,7 +134,7 @@ async fn ask(
 ) -> Result<Findings, Failure> {
     let model = first.model.as_deref();
     let has_any = |ids: &[&str]| agents.iter().any(|it| ids.contains(&it.id.as_str()));
-    let tools = session.tools(has_any(&[CONTRACTS]));
+    let tools = session.tools(tool_scope(|id| has_any(&[id])));
     let model_name = session.models.model_name(model);
     let part = |agent: &&Agent| {
         context! {
@@ -134,22 +153,22 @@ async fn ask(
     let alone = session.prompts.mode != Mode::Agents;
     let task = context! {
         has_mask => is_masked(shared),
-        new_lines => clip(&mask(&new_lines), NEW_LINES_CHARS),
+        new_lines => clip(&mask(&new_lines), NEW_LINES_BYTES),
         parts => agents.iter().map(part).collect::<Value>(),
         pushed => session.prompts.push.is_some(),
         alone,
-        leaves_bugs => has_correctness && has_any(&LEAVES_BUGS) && !has_any(&ALWAYS),
+        leaves_bugs => has_correctness && has_any(&LEAVES_BUGS) && !has_any(&ALWAYS_RUN),
         blind => session.prompts.is_blind(),
         may_block => first.may_block,
     };
     let system = &render("agent.system.md", context! { tools => tools.is_some() })?;
     let task = &render("agent.task.md", task)?;
-    let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
+    let tools = tools.as_ref().map(Tools::as_toolbox);
     let answer: Findings = session
         .ask(Ask {
             stage: Stage::Agent,
             name: &agents.iter().map(|agent| &agent.id).join("+"),
-            priority: if alone || has_any(&ALWAYS) {
+            priority: if alone || has_any(&ALWAYS_RUN) {
                 Priority::High
             } else {
                 Priority::Normal
@@ -162,14 +181,19 @@ async fn ask(
         })
         .await?;
     if session.prompts.mode != Mode::Single {
-        keep_money_to_verify(session, &answer.findings, &batch, shared);
+        reserve_verification_budget(session, &answer.findings, &batch, shared);
     }
     Ok(answer)
 }
 
-/// Keeps the agents that are still reading from spending what the verification of these claims needs.
-fn keep_money_to_verify(session: &Session<'_>, claims: &[Claim], batch: &Batch, shared: &str) {
-    let model = session.prompts.rules.settings.verification.model.as_deref();
+/// Reserves budget to verify these claims, so that the agents that are still running cannot spend it.
+fn reserve_verification_budget(
+    session: &Session<'_>,
+    claims: &[Claim],
+    batch: &Batch,
+    shared: &str,
+) {
+    let model = session.verification_model();
     let context_bytes = shared.len().saturating_sub(batch.size());
     for claim in claims {
         let of_file = batch

@@ -1,4 +1,4 @@
-//! Mode `triage`: a small model tags and scores the hunks, and only the top flagged batches reach the agent.
+//! Mode `triage`: a small model categorises and scores the hunks, and the agent reads only the top flagged categories.
 
 use std::collections::BTreeMap;
 
@@ -21,72 +21,75 @@ use crate::{
 
 const WHY: &str = "triage flagged hunks for it";
 
+/// The hunks of one category, with their scores.
 #[derive(Default)]
-struct Pile {
+struct HunkGroup {
     pieces: Vec<Piece>,
     scores: ScoredBatch,
 }
 
+/// Scores the pieces, and has the agent read the top flagged categories and all pieces that could not be scored.
 pub async fn read(
     session: &Session<'_>,
     agent: &Agent,
     pieces: Vec<Piece>,
 ) -> (AgentReport, TriageReport) {
     let settings = &session.prompts.rules.settings.triage;
-    let (mut sorted, mut unsorted) = (Vec::new(), Vec::new());
+    let mut scored = Vec::new();
+    let mut unscored = Vec::new();
     for (batch, answer) in session
         .in_batches(pieces, |batch| ask(session, batch))
         .await
     {
         match answer {
-            Ok(sorting) => sorted.push((batch, sorting)),
+            Ok(sorting) => scored.push((batch, sorting)),
             Err(failure) => {
                 let cause = failure.cause();
                 session.log.note(format!(
                     "Triage failed, so the agent got the hunks unsorted: {cause}"
                 ));
-                unsorted.extend(batch.pieces);
+                unscored.extend(batch.pieces);
             }
         }
     }
-    let piles = rank(&sorted, settings);
-    let chosen = piles
+    let groups = rank(&scored, settings);
+    let chosen = groups
         .iter()
-        .filter(|pile| pile.scores.read)
-        .map(|pile| pile.pieces.clone());
-    let chosen = chosen.chain(Some(unsorted).filter(|pieces| !pieces.is_empty()));
+        .filter(|group| group.scores.read)
+        .map(|group| group.pieces.clone());
+    let chosen = chosen.chain(Some(unscored).filter(|pieces| !pieces.is_empty()));
     let agents = [(agent, WHY)];
-    let readings = chosen
+    let calls = chosen
         .map(|pieces| run::read(session, &agents, pieces))
         .collect_vec();
-    let mut report = AgentReport::idle(
+    let mut report = AgentReport::new(
         agent,
-        if readings.is_empty() {
+        if calls.is_empty() {
             "triage flagged nothing"
         } else {
             WHY
         },
     );
-    for part in join_all(readings).await.into_iter().flatten() {
+    for part in join_all(calls).await.into_iter().flatten() {
         report.claims.extend(part.claims);
         report.finished.extend(part.finished);
         report.missed.extend(part.missed);
     }
-    let left_out = piles
+    let left_out = groups
         .iter()
-        .filter(|pile| !pile.scores.read)
-        .flat_map(|pile| &pile.scores.files);
+        .filter(|group| !group.scores.read)
+        .flat_map(|group| &group.scores.files);
     for path in left_out.chain(report.missed.keys()) {
         if report.finished.remove(path) {
             report.partly_read.insert(path.clone());
         }
     }
-    let claims = sorted
+    let claims = scored
         .iter()
         .flat_map(|(_, sorting)| &sorting.claims)
         .unique()
         .map(|claim| mask(claim).into());
-    let batches = piles.into_iter().map(|pile| pile.scores).collect();
+    let batches = groups.into_iter().map(|group| group.scores).collect();
     (
         report,
         TriageReport {
@@ -97,10 +100,10 @@ pub async fn read(
     )
 }
 
-/// One pile for each category, the highest score first.
-fn rank(sorted: &[(Batch, Sorting)], settings: &TriageSettings) -> Vec<Pile> {
-    let mut piles: BTreeMap<Area, Pile> = BTreeMap::new();
-    for (batch, sorting) in sorted {
+/// Groups the hunks by category, the highest score first, and marks the groups that the agent will read.
+fn rank(scored: &[(Batch, Sorting)], settings: &TriageSettings) -> Vec<HunkGroup> {
+    let mut groups: BTreeMap<Area, HunkGroup> = BTreeMap::new();
+    for (batch, sorting) in scored {
         for (number, piece) in (1..).zip(&batch.pieces) {
             let area = sorting
                 .hunks
@@ -108,11 +111,11 @@ fn rank(sorted: &[(Batch, Sorting)], settings: &TriageSettings) -> Vec<Pile> {
                 .find(|tag| tag.number == number)
                 .map(|tag| tag.category)
                 .unwrap_or_default();
-            let pile = piles.entry(area).or_default();
-            pile.scores.category = area.to_string();
-            pile.pieces.push(piece.clone());
-            raise(
-                &mut pile.scores,
+            let group = groups.entry(area).or_default();
+            group.scores.category = area.to_string();
+            group.pieces.push(piece.clone());
+            raise_scores(
+                &mut group.scores,
                 sorting
                     .batches
                     .iter()
@@ -121,39 +124,43 @@ fn rank(sorted: &[(Batch, Sorting)], settings: &TriageSettings) -> Vec<Pile> {
             );
         }
     }
-    let top = |pile: &Pile| {
-        pile.scores
+    let top_score = |group: &HunkGroup| {
+        group
+            .scores
             .concern
-            .max(pile.scores.drift)
-            .max(pile.scores.risk)
-            .max(pile.scores.rules)
+            .max(group.scores.drift)
+            .max(group.scores.risk)
+            .max(group.scores.rules)
     };
-    let mut piles = piles
+    let mut groups = groups
         .into_values()
-        .sorted_by(|one, other| top(other).total_cmp(&top(one)))
+        .sorted_by(|one, other| top_score(other).total_cmp(&top_score(one)))
         .collect_vec();
-    for pile in piles
+    for group in groups
         .iter_mut()
-        .filter(|pile| pile.scores.flagged)
+        .filter(|group| group.scores.flagged)
         .take(settings.max_batches)
     {
-        pile.scores.read = true;
+        group.scores.read = true;
     }
-    for pile in &mut piles {
-        pile.scores.files = pile
+    for group in &mut groups {
+        group.scores.files = group
             .pieces
             .iter()
             .map(|piece| piece.path.to_string())
             .unique()
             .collect();
     }
-    piles
+    groups
 }
 
-/// A category's score is its highest in any part of the change. One that the model did not score is flagged.
-fn raise(batch: &mut ScoredBatch, scores: Option<&Scores>, settings: &TriageSettings) {
+/// Raises a category's scores to those from one more batch, and flags it if a score reaches its threshold.
+///
+/// A category that the model did not score is flagged too.
+fn raise_scores(batch: &mut ScoredBatch, scores: Option<&Scores>, settings: &TriageSettings) {
     let Some(scores) = scores else {
-        return batch.flagged = true;
+        batch.flagged = true;
+        return;
     };
     for (kept, score, threshold) in [
         (&mut batch.concern, scores.concern, settings.concern),
@@ -167,11 +174,9 @@ fn raise(batch: &mut ScoredBatch, scores: Option<&Scores>, settings: &TriageSett
 }
 
 async fn ask(session: &Session<'_>, batch: Batch) -> Result<Sorting, Failure> {
-    let model = session.prompts.rules.settings.triage.model.as_deref();
-    let (system, shared) = (
-        &render("scoring.system.md", context! {})?,
-        &session.shared(Audience::Scorer, &batch)?,
-    );
+    let model = session.triage_model();
+    let system = &render("scoring.system.md", context! {})?;
+    let shared = &session.shared(Audience::Scoring, &batch)?;
     let task = &render("scoring.task.md", context! { hunks => batch.pieces.len() })?;
     session
         .ask(Ask {

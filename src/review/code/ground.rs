@@ -1,4 +1,6 @@
 //! Finds the code that a model's claim quotes.
+//!
+//! Models often get the path, the line number or the whitespace slightly wrong, so the search tolerates all three.
 
 use std::cmp::Reverse;
 
@@ -7,41 +9,47 @@ use itertools::Itertools;
 use super::{
     lines::{Span, normalise, split_margin},
     replacement,
-    reviewed::{ReviewedCode, put_at},
+    reviewed::{ReviewedCode, move_to_span},
 };
 use crate::{
     change::Change,
     findings::{Finding, NO_FILE, Source, Status, finding_id},
     record::{Category, Label, Verification},
     redact::mask,
-    review::prompt::{answers::Claim, shown_line, shown_text},
+    review::prompt::{answers::Claim, display_line, display_text},
 };
 
-/// A shorter quote under the wrong path could match another file by chance.
-const DISTINCTIVE_CHARS: usize = 20;
+/// The shortest quote that is searched for in other files. A shorter one could match by chance.
+const DISTINCTIVE_BYTES: usize = 20;
 const TITLE_CHARS: usize = 100;
 const SCENARIO_CHARS: usize = 1000;
 
+/// Where a quote was found.
 pub struct Place {
     pub file: String,
+    /// Whether it is in lines that the change removes.
     pub removed: bool,
     pub span: Span,
 }
 
 impl Place {
-    pub fn give_to(&self, finding: &mut Finding) {
+    /// Moves the finding to this location.
+    pub fn apply_to(&self, finding: &mut Finding) {
         finding.file.clone_from(&self.file);
         finding.removed = self.removed;
-        put_at(finding, &self.span);
+        move_to_span(finding, &self.span);
     }
 }
 
-/// The claim as a finding, which is unlocated if its quote is not found. `intent` is what a scope finding may quote.
+/// Converts an agent's claim to a finding at the code that it quotes.
+///
+/// If the quote is not found, the finding's status is `Unlocated`. `intent` is the title and the description, which a
+/// claim about scope may quote instead of code.
 pub fn ground(code: &ReviewedCode, intent: &str, claim: &Claim, agent: &str) -> Finding {
-    let mut finding = as_claimed(claim, agent).with_claim();
+    let mut finding = unchecked_finding(claim, agent).with_claim();
     let quote = normalise(&claim.quote);
     if let Some(place) = locate(code, &claim.file, claim.line, &claim.quote) {
-        place.give_to(&mut finding);
+        place.apply_to(&mut finding);
         let proposed = claim.replacement.as_deref().filter(|_| !place.removed);
         finding.replacement = proposed
             .and_then(|text| replacement::fit(code, &place.file, &place.span, &claim.quote, text));
@@ -50,16 +58,19 @@ pub fn ground(code: &ReviewedCode, intent: &str, claim: &Claim, agent: &str) -> 
         .file(&claim.file)
         .is_some_and(|file| file.hunks.is_empty() && file.paths().contains(&&*quote))
     {
-        (finding.line, finding.quote) = (None, String::new());
+        // The file has no changed lines, as after a pure rename, so the claim quotes its path.
+        finding.line = None;
+        finding.quote.clear();
     } else if finding.is_in(Category::Scope)
         && !quote.is_empty()
         && normalise(intent).contains(&quote)
     {
-        (finding.line, finding.file) = (None, NO_FILE.to_owned());
+        finding.line = None;
+        finding.file = NO_FILE.to_owned();
     } else if let Some(place) = locate_with_omissions(code, claim) {
-        place.give_to(&mut finding);
+        place.apply_to(&mut finding);
     } else {
-        let file = paths_meant(&code.change, &claim.file)
+        let file = candidate_paths(&code.change, &claim.file)
             .into_iter()
             .find(|path| code.exists(path));
         finding.file = file.unwrap_or(finding.file);
@@ -71,11 +82,12 @@ pub fn ground(code: &ReviewedCode, intent: &str, claim: &Claim, agent: &str) -> 
     finding
 }
 
+/// Locates a quote that skips lines or contains `...`.
 fn locate_with_omissions(code: &ReviewedCode, claim: &Claim) -> Option<Place> {
     let line = u32::try_from(claim.line).unwrap_or_default();
-    let candidates = paths_meant(&code.change, &claim.file)
+    let candidates = candidate_paths(&code.change, &claim.file)
         .into_iter()
-        .cartesian_product(readings(&claim.quote));
+        .cartesian_product(quote_variants(&claim.quote));
     candidates.into_iter().find_map(|(file, quote)| {
         let spans = code
             .lines(&file)
@@ -83,14 +95,15 @@ fn locate_with_omissions(code: &ReviewedCode, claim: &Claim) -> Option<Place> {
             .flat_map(|lines| lines.find_with_omissions(&quote))
             .collect();
         Some(Place {
-            span: likeliest(&code.change, &file, spans, line)?,
+            span: best_span(&code.change, &file, spans, line)?,
             file,
             removed: false,
         })
     })
 }
 
-fn as_claimed(claim: &Claim, agent: &str) -> Finding {
+/// Copies the claim's fields into a finding, with secrets masked. The location is not checked yet.
+fn unchecked_finding(claim: &Claim, agent: &str) -> Finding {
     let clean = |text: &str| mask(text.trim()).into_owned();
     let remediation = Some(clean(&claim.remediation)).filter(|text| !text.is_empty());
     Finding {
@@ -100,12 +113,12 @@ fn as_claimed(claim: &Claim, agent: &str) -> Finding {
         file: clean(&claim.file),
         line: u32::try_from(claim.line).ok().filter(|line| *line > 0),
         quote: clean(&claim.quote),
-        title: shown_line(
+        title: display_line(
             claim.title.trim_end().trim_end_matches(['.', '。']),
             TITLE_CHARS,
         ),
         description: clean(&claim.description),
-        scenario: shown_text(&claim.scenario, SCENARIO_CHARS),
+        scenario: display_text(&claim.scenario, SCENARIO_CHARS),
         actionable: remediation.is_some() && claim.label != Label::Question,
         remediation,
         found_by: vec![Source::Agent(agent.to_owned())],
@@ -119,16 +132,19 @@ fn as_claimed(claim: &Claim, agent: &str) -> Finding {
     }
 }
 
-/// Looks in the head, then in the removed lines. The line number only chooses among several matches.
+/// Finds a quote in the head, or else in the removed lines.
+///
+/// `line` is used only to choose among several matches. If `file` does not have the quote, it is looked for in the
+/// added lines of the other changed files.
 pub fn locate(code: &ReviewedCode, file: &str, line: i64, quote: &str) -> Option<Place> {
     let line = u32::try_from(line).unwrap_or_default();
-    let readings = readings(quote);
+    let variants = quote_variants(quote);
     let look_in = |path: &str| {
-        readings
+        variants
             .iter()
             .cartesian_product([false, true])
             .find_map(|(quote, removed)| {
-                let span = likeliest(&code.change, path, code.find(path, quote, removed), line)?;
+                let span = best_span(&code.change, path, code.find(path, quote, removed), line)?;
                 Some(Place {
                     file: path.to_owned(),
                     removed,
@@ -136,13 +152,14 @@ pub fn locate(code: &ReviewedCode, file: &str, line: i64, quote: &str) -> Option
                 })
             })
     };
-    paths_meant(&code.change, file)
+    candidate_paths(&code.change, file)
         .iter()
         .find_map(|path| look_in(path))
-        .or_else(|| look_in(only_adder(code, quote)?))
+        .or_else(|| look_in(only_file_that_adds(code, quote)?))
 }
 
-fn likeliest(change: &Change, path: &str, spans: Vec<Span>, line: u32) -> Option<Span> {
+/// Chooses among matches. It prefers one that includes `line`, then one with an added line, then the nearest.
+fn best_span(change: &Change, path: &str, spans: Vec<Span>, line: u32) -> Option<Span> {
     let added: Vec<u32> = change
         .file(path)
         .iter()
@@ -152,18 +169,18 @@ fn likeliest(change: &Change, path: &str, spans: Vec<Span>, line: u32) -> Option
     let is_new = |span: &Span| {
         added
             .get(added.partition_point(|new| *new < span.line))
-            .is_some_and(|new| span.holds(*new))
+            .is_some_and(|new| span.contains_line(*new))
     };
     spans.into_iter().min_by_key(|span| {
         (
-            Reverse((span.holds(line), is_new(span))),
+            Reverse((span.contains_line(line), is_new(span))),
             span.line.abs_diff(line),
         )
     })
 }
 
-/// The quote as written, then without what a model copies along with code.
-fn readings(quote: &str) -> Vec<String> {
+/// Returns the texts to search for: the quote as written, then without code fences, line numbers and diff signs.
+fn quote_variants(quote: &str) -> Vec<String> {
     let lines = || {
         quote
             .lines()
@@ -188,7 +205,10 @@ fn readings(quote: &str) -> Vec<String> {
     .collect()
 }
 
-fn paths_meant(change: &Change, file: &str) -> Vec<String> {
+/// Returns the paths that a model may have meant by `file`, the most likely first.
+///
+/// It allows for a `:line` suffix, an `a/` or `b/` prefix, the old name of a renamed file and missing folders.
+fn candidate_paths(change: &Change, file: &str) -> Vec<String> {
     let named = file.trim().trim_matches('`');
     let is_lines = |lines: &str| {
         lines
@@ -233,11 +253,11 @@ fn paths_meant(change: &Change, file: &str) -> Vec<String> {
         .collect()
 }
 
-/// The one changed file whose added lines hold the quote.
-fn only_adder<'a>(code: &'a ReviewedCode, quote: &str) -> Option<&'a str> {
-    let quote = Some(normalise(quote)).filter(|quote| quote.len() >= DISTINCTIVE_CHARS)?;
-    let adders = code.change.files.iter().filter(|file| {
+/// Returns the changed file whose added lines contain the quote, if there is exactly one.
+fn only_file_that_adds<'a>(code: &'a ReviewedCode, quote: &str) -> Option<&'a str> {
+    let quote = Some(normalise(quote)).filter(|quote| quote.len() >= DISTINCTIVE_BYTES)?;
+    let files = code.change.files.iter().filter(|file| {
         normalise(&file.added().map(|line| line.text.as_str()).join("\n")).contains(&quote)
     });
-    adders.exactly_one().ok().map(|file| file.path.as_str())
+    files.exactly_one().ok().map(|file| file.path.as_str())
 }

@@ -1,4 +1,4 @@
-//! Consecutive lines of code, and finding a quote in them whatever its whitespace.
+//! Searches lines of code for a quote, ignoring differences in whitespace.
 
 use std::sync::LazyLock;
 
@@ -10,6 +10,7 @@ use crate::{files::notebook, text::pattern};
 /// How many lines a quote with omissions may cover.
 const MAX_SPREAD_LINES: u32 = 60;
 
+/// Consecutive lines of a file, indexed for searching.
 pub struct SearchableLines {
     first_line: u32,
     lines: Vec<String>,
@@ -19,14 +20,15 @@ pub struct SearchableLines {
     starts: Vec<usize>,
 }
 
-/// The whole lines that hold a quote.
+/// The whole lines that contain a quote.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Span {
     pub line: u32,
     pub end_line: u32,
     pub text: String,
-    /// What the first line has before the quote, indentation included, and the last line after it.
+    /// The text of the first line before the quote, including the indentation.
     pub before: String,
+    /// The text of the last line after the quote.
     pub after: String,
 }
 
@@ -38,11 +40,12 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_blank).filter(|word| !word.is_empty())
 }
 
+/// Trims the text, and replaces each run of whitespace with one space.
 pub fn normalise(text: &str) -> String {
     words(text).join(" ")
 }
 
-/// A line number and a `+` or `-`, in either order, as a model may copy them from its prompt.
+/// Matches a line number and a `+` or `-`, in either order. Models copy these from the diff into their quotes.
 static MARGIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^\s*(?:([+-]?)\s*[0-9]+\b(?:\s*[|:])?(?: {0,2}([+-]))?|([+-]))"));
 
@@ -78,6 +81,7 @@ impl SearchableLines {
         searchable
     }
 
+    /// Returns each line with its line number.
     pub fn numbered(&self) -> impl Iterator<Item = (u32, &str)> {
         self.lines
             .iter()
@@ -85,6 +89,7 @@ impl SearchableLines {
             .map(|(index, line)| (self.number(index), line.as_str()))
     }
 
+    /// Returns each match of the quote that does not start or end inside a word. At most one starts on each line.
     pub fn find(&self, quote: &str) -> Vec<Span> {
         let needle = normalise(quote);
         if needle.is_empty() {
@@ -96,14 +101,14 @@ impl SearchableLines {
             .map(|(start, _)| (start, start + needle.len()));
         let whole_words =
             places.filter(|&(start, end)| !self.splits_a_word(start) && !self.splits_a_word(end));
-        let one_a_line =
+        let one_per_line =
             whole_words.dedup_by(|one, next| self.index_at(one.0) == self.index_at(next.0));
-        one_a_line
+        one_per_line
             .map(|(start, end)| self.span(start, end))
             .collect()
     }
 
-    /// Finds a quote that leaves lines out or has `...` in it: each of its parts in order, and close together.
+    /// Finds a quote that skips lines or contains `...`. Its parts must appear in order and close together.
     pub fn find_with_omissions(&self, quote: &str) -> Vec<Span> {
         let parts = quote
             .lines()
@@ -135,12 +140,12 @@ impl SearchableLines {
         first.iter().filter_map(follow).collect()
     }
 
-    /// The first run of `count` lines whose text passes a test.
-    pub fn find_run(&self, count: usize, is_it: impl Fn(&str) -> bool) -> Option<String> {
+    /// Returns the text of the first `count` consecutive lines for which `is_match` is true.
+    pub fn find_run(&self, count: usize, is_match: impl Fn(&str) -> bool) -> Option<String> {
         self.lines
             .windows(count.max(1))
             .map(|run| run.join("\n"))
-            .find(|text| is_it(text))
+            .find(|text| is_match(text))
     }
 
     fn number(&self, index: usize) -> u32 {
@@ -153,6 +158,7 @@ impl SearchableLines {
         self.words[..offset].ends_with(in_word) && self.words[offset..].starts_with(in_word)
     }
 
+    /// Returns the index of the line that contains this offset of `words`.
     fn index_at(&self, offset: usize) -> usize {
         self.starts
             .partition_point(|&start| start <= offset)
@@ -160,7 +166,8 @@ impl SearchableLines {
     }
 
     fn span(&self, start: usize, end: usize) -> Span {
-        let (first, last) = (self.index_at(start), self.index_at(end - 1));
+        let first = self.index_at(start);
+        let last = self.index_at(end - 1);
         Span {
             line: self.number(first),
             end_line: self.number(last),
@@ -172,7 +179,7 @@ impl SearchableLines {
         }
     }
 
-    /// Where in a line the first visible character at or after this offset of `words` is.
+    /// Converts an offset of `words` to a byte position in line `index`: that of the next non-blank character.
     fn column(&self, index: usize, offset: usize) -> usize {
         let skipped = self.words[self.starts[index]..offset]
             .chars()
@@ -195,11 +202,12 @@ impl SearchableLines {
 }
 
 impl Span {
+    /// Returns whether the quote covers its lines completely, apart from whitespace.
     pub fn is_whole(&self) -> bool {
         self.before.chars().chain(self.after.chars()).all(is_blank)
     }
 
-    pub fn holds(&self, line: u32) -> bool {
+    pub fn contains_line(&self, line: u32) -> bool {
         (self.line..=self.end_line).contains(&line)
     }
 }
@@ -209,7 +217,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_quote_is_found_across_searchableand_not_inside_a_word() {
+    fn a_quote_is_found_across_lines_but_not_inside_a_word() {
         let searchable = SearchableLines::new(
             10,
             ["subtotal = 1", "", "\tx = total(a,", "", "   b)  # sum"],
@@ -226,7 +234,7 @@ mod tests {
     }
 
     #[test]
-    fn any_run_of_searchableis_found_where_it_is() {
+    fn any_consecutive_lines_are_found_at_their_own_line_number() {
         let mut random = fastrand::Rng::with_seed(7);
         let parts = ["é", "a", " ", "\t", "\u{feff}", "(", "字", "\u{a0}", "_"];
         for _ in 0..500 {
@@ -238,7 +246,8 @@ mod tests {
                 )
             };
             let lines: Vec<String> = (0..6).map(&mut line).collect();
-            let (first, more) = (random.usize(..4), random.usize(..3));
+            let first = random.usize(..4);
+            let more = random.usize(..3);
             let quote = lines[first..=first + more].join("\r\n");
             let found = SearchableLines::new(1, lines.iter().map(String::as_str)).find(&quote);
             assert_eq!(

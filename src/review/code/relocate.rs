@@ -1,4 +1,4 @@
-//! Follows a finding's code from one commit to the next, and tells whether it has changed.
+//! Follows a finding's code from one commit to the next.
 
 use std::ops::RangeInclusive;
 
@@ -8,34 +8,31 @@ use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
 use super::{
     lines::{SearchableLines, Span},
     replacement,
-    reviewed::{ReviewedCode, put_at},
+    reviewed::{ReviewedCode, move_to_span},
 };
 use crate::{
     change::FileChange,
-    context::Context,
-    digest::{digest, short_digest},
     findings::{Finding, NO_FILE, Status},
     git::Tree,
-    record::{Category, Verification},
     redact,
     store::quote_digest,
-    text::unticked,
 };
 
 /// How a finding's quote was found again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Relocation {
-    /// The edits to its file left these lines alone.
+    /// The edits to its file did not touch these lines.
     Stayed,
-    /// It is now the only copy, in another place or another file.
+    /// The quote is at another location or in another file, and occurs there at most once.
     Moved,
-    /// It has several copies, and the likeliest was taken.
+    /// The quote occurs several times, and the most likely occurrence was chosen.
     Guessed,
 }
 
-/// Moves a finding to its quote in the reviewed code.
+/// Updates a finding's file and lines to where its quote is in the reviewed code.
 ///
-/// If the quote is gone, the finding is marked so, and its lines are those that replaced the quoted ones.
+/// `previous` is the head of the last review, if it is available. If the quote is gone, this sets `tracking.quote_gone`
+/// and points the finding at the lines that replaced it.
 pub fn relocate(code: &ReviewedCode, previous: Option<&Tree>, finding: &mut Finding) -> Relocation {
     let before = previous
         .filter(|_| !finding.removed)
@@ -51,17 +48,17 @@ pub fn relocate(code: &ReviewedCode, previous: Option<&Tree>, finding: &mut Find
         return Relocation::Stayed;
     };
     let spans = code.occurrences(finding);
-    let found = match before.and_then(|before| follow(code, finding, &before)) {
-        Some(trail) => {
-            finding.line = Some(trail.line);
-            let stayed = spans.iter().find(|span| span.line == trail.line);
+    let found = match before.and_then(|before| map_lines(code, finding, &before)) {
+        Some(mapped) => {
+            finding.line = Some(mapped.line);
+            let stayed = spans.iter().find(|span| span.line == mapped.line);
             has_stayed &= stayed.is_some();
-            // With a copy fewer than before, the copies that remain are other code.
+            // If there are fewer copies than before, ours was removed and the remaining ones are other code.
             let found = stayed
-                .or_else(|| nearest(&spans, trail.line).filter(|_| spans.len() >= trail.copies));
+                .or_else(|| nearest(&spans, mapped.line).filter(|_| spans.len() >= mapped.copies));
             if found.is_none() {
-                finding.line = Some(*trail.replaced_by.start());
-                finding.end_line = Some(*trail.replaced_by.end());
+                finding.line = Some(*mapped.replaced_by.start());
+                finding.end_line = Some(*mapped.replaced_by.end());
             }
             found
         }
@@ -76,7 +73,7 @@ pub fn relocate(code: &ReviewedCode, previous: Option<&Tree>, finding: &mut Find
     };
     match found {
         Some(span) => {
-            put_at(finding, span);
+            move_to_span(finding, span);
             finding
                 .replacement
                 .take_if(|new| !replacement::still_fits(code, &finding.file, span, new));
@@ -93,7 +90,7 @@ pub fn relocate(code: &ReviewedCode, previous: Option<&Tree>, finding: &mut Find
     }
 }
 
-/// Finds a quote that the state dropped, by its digest.
+/// Restores a quote that was dropped from the state, by searching for lines with its digest.
 fn restore_quote(code: &ReviewedCode, before: Option<&SearchableLines>, finding: &mut Finding) {
     let Some((count, digest)) = &finding.tracking.dropped_quote else {
         return;
@@ -121,7 +118,8 @@ fn nearest(spans: &[Span], line: u32) -> Option<&Span> {
     spans.iter().min_by_key(|span| span.line.abs_diff(line))
 }
 
-/// The new path of a finding whose file is gone. Where git shows no rename, the file is known by the quote alone.
+/// Returns the new path of a finding whose file is gone. If git shows no rename, it looks for a new file that contains
+/// the quote.
 fn new_path(code: &ReviewedCode, previous: Option<&Tree>, finding: &Finding) -> Option<String> {
     let files = &code.change.files;
     let is_there = !code.lines(&finding.file).is_empty();
@@ -134,7 +132,7 @@ fn new_path(code: &ReviewedCode, previous: Option<&Tree>, finding: &Finding) -> 
     let may_be_new = |file: &&FileChange| {
         previous.is_none_or(|tree| !matches!(tree.entry(&file.path), Ok(Some(_))))
     };
-    let holds_quote = |file: &&FileChange| {
+    let contains_quote = |file: &&FileChange| {
         code.find(&file.path, &finding.quote, finding.removed)
             .iter()
             .any(Span::is_whole)
@@ -143,21 +141,26 @@ fn new_path(code: &ReviewedCode, previous: Option<&Tree>, finding: &Finding) -> 
         .iter()
         .find(|file| file.renamed_from.as_ref() == Some(&finding.file));
     renamed
-        .or_else(|| files.iter().filter(may_be_new).find(holds_quote))
+        .or_else(|| files.iter().filter(may_be_new).find(contains_quote))
         .map(|file| file.path.clone())
 }
 
-struct Trail {
-    /// Where the first quoted line is now.
+/// Where a finding's lines are after the edits since the previous head.
+struct MappedLines {
+    /// The new number of the first quoted line.
     line: u32,
-    /// The lines that stand where the quoted ones stood.
+    /// The lines that took the place of the quoted ones.
     replaced_by: RangeInclusive<u32>,
     /// How often the quote was in the file before.
     copies: usize,
 }
 
-/// Follows the finding's lines from the previous head, if that is where it was.
-fn follow(code: &ReviewedCode, finding: &Finding, before: &SearchableLines) -> Option<Trail> {
+/// Maps the finding's lines through the edits since `before`. Returns `None` if its quote was not at those lines.
+fn map_lines(
+    code: &ReviewedCode,
+    finding: &Finding,
+    before: &SearchableLines,
+) -> Option<MappedLines> {
     let copies = before
         .find(&finding.quote)
         .into_iter()
@@ -169,7 +172,7 @@ fn follow(code: &ReviewedCode, finding: &Finding, before: &SearchableLines) -> O
         &finding.file,
         &before.numbered().map(|(_, line)| line).collect_vec(),
     );
-    // The line that an old line became, and the whole edit that replaced it.
+    // Maps an old line to its new number, and to the range of the whole edit that replaced it.
     let map = |line: u32| {
         let index = line as usize - 1;
         let edit = edits
@@ -188,7 +191,7 @@ fn follow(code: &ReviewedCode, finding: &Finding, before: &SearchableLines) -> O
     };
     let (line, [start, _]) = map(quoted.line)?;
     let (_, [_, end]) = map(quoted.end_line)?;
-    Some(Trail {
+    Some(MappedLines {
         line,
         replaced_by: start..=end,
         copies: copies.len(),
@@ -205,7 +208,8 @@ fn edits(code: &ReviewedCode, path: &str, before: &[&str]) -> Vec<DiffOp> {
     capture_diff_slices(Algorithm::Patience, before, &now)
 }
 
-/// Says which lines of a file differ from the `previous` head. `None` if that commit cannot be read.
+/// Describes for a prompt which lines of a file differ from the `previous` head. Returns `None` if that commit cannot
+/// be read.
 pub fn new_lines(code: &ReviewedCode, previous: &Tree, path: &str) -> Option<String> {
     let Some(before) = redact::read(previous, path).ok()? else {
         return Some("all of it".to_owned());
@@ -228,59 +232,4 @@ pub fn new_lines(code: &ReviewedCode, previous: &Tree, path: &str) -> Option<Str
     } else {
         described
     })
-}
-
-/// Whether another changed file uses the finding's file, is used by it, or is named in the finding.
-pub fn bears_on(context: &Context, finding: &Finding, path: &str) -> bool {
-    let about_all = finding.file == NO_FILE
-        || [
-            Category::Documentation,
-            Category::TestCoverage,
-            Category::Scope,
-        ]
-        .into_iter()
-        .any(|it| finding.is_in(it));
-    let name = path.rsplit('/').next().unwrap_or(path);
-    let named = finding
-        .remediation
-        .iter()
-        .chain([&finding.description])
-        .any(|text| text.contains(name));
-    let uses = |user: &str, used: &str| context.depends_on(user).contains(&used);
-    path != finding.file
-        && (about_all || named || uses(&finding.file, path) || uses(path, &finding.file))
-}
-
-/// A digest of the finding's file and the changed files that bear on it.
-pub fn code_digest(code: &ReviewedCode, context: &Context, finding: &Finding) -> String {
-    let change = &code.change;
-    let bears_on_it = |file: &&FileChange| bears_on(context, finding, &file.path);
-    let edit = change.file(&finding.file);
-    let blob = change
-        .head
-        .as_ref()
-        .and_then(|head| head.entry(&finding.file).ok()?)
-        .filter(|_| finding.line.is_some());
-    let own = blob
-        .map(|entry| entry.id.as_str().to_owned())
-        .or_else(|| edit.map(FileChange::digest));
-    // A certain finding is never verified, and its check reads only its own file.
-    let others = if finding.verification == Verification::Certain {
-        &[][..]
-    } else {
-        &change.files
-    };
-    let related = others.iter().filter(bears_on_it).map(FileChange::digest);
-    let mut parts = own.into_iter().chain(related).collect_vec();
-    if finding.is_in(Category::Scope) {
-        let intent = &context.intent;
-        parts.extend([intent.title.clone(), unticked(&intent.description)]);
-        parts.extend(
-            intent
-                .issues
-                .iter()
-                .map(|issue| digest([&issue.title, &unticked(&issue.body)])),
-        );
-    }
-    short_digest(parts)
 }

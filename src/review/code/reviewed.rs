@@ -1,4 +1,6 @@
-//! The masked text of the reviewed code, from the head or, for a bare patch, from its hunks.
+//! Gives access to the reviewed code, with secrets masked.
+//!
+//! The text comes from the head commit. For a patch without a repository, it comes from the hunks.
 
 use std::{
     collections::HashMap,
@@ -12,6 +14,7 @@ use crate::{
     redact,
 };
 
+/// The files of a change. Each is loaded when it is first needed, and then cached.
 pub struct ReviewedCode {
     pub change: Arc<Change>,
     files: Mutex<HashMap<String, Arc<Vec<SearchableLines>>>>,
@@ -25,7 +28,8 @@ impl ReviewedCode {
         }
     }
 
-    /// The lines of a file as it stands after the change. Empty if there is no such file.
+    /// Returns the lines of a file after the change: one block, or one for each hunk of a patch. The list is empty if
+    /// there is no such file.
     pub fn lines(&self, path: &str) -> Arc<Vec<SearchableLines>> {
         let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
         files
@@ -53,12 +57,12 @@ impl ReviewedCode {
             .collect()
     }
 
-    /// Whether the head or the change has this file.
+    /// Returns whether the head or the change has this file.
     pub fn exists(&self, path: &str) -> bool {
         self.change.file(path).is_some() || !self.lines(path).is_empty()
     }
 
-    /// The lines of the head, or with `removed` the old side of the file's hunks.
+    /// Returns the lines of the head. If `removed` is set, returns the old side of the file's hunks instead.
     pub fn side(&self, path: &str, removed: bool) -> Arc<Vec<SearchableLines>> {
         if !removed {
             return self.lines(path);
@@ -75,12 +79,12 @@ impl ReviewedCode {
         )
     }
 
-    /// Every place of a quote in the head, or with `removed` among the removed lines.
+    /// Returns every match of a quote in the head. If `removed` is set, searches the removed lines instead.
     pub fn find(&self, path: &str, quote: &str, removed: bool) -> Vec<Span> {
         let is_removed = |span: &Span| {
             self.change
                 .file(path)
-                .is_some_and(|file| file.removed().any(|line| span.holds(line.old)))
+                .is_some_and(|file| file.removed().any(|line| span.contains_line(line.old)))
         };
         self.side(path, removed)
             .iter()
@@ -89,7 +93,7 @@ impl ReviewedCode {
             .collect()
     }
 
-    /// The places where a finding's quote stands as whole lines.
+    /// Returns the matches of a finding's quote that cover whole lines.
     pub fn occurrences(&self, finding: &Finding) -> Vec<Span> {
         self.find(&finding.file, &finding.quote, finding.removed)
             .into_iter()
@@ -97,6 +101,7 @@ impl ReviewedCode {
             .collect()
     }
 
+    /// Returns the id for a finding at its current location.
     pub fn id_of(&self, finding: &Finding) -> String {
         let earlier = self
             .occurrences(finding)
@@ -106,6 +111,9 @@ impl ReviewedCode {
         self.id_at(finding, earlier)
     }
 
+    /// Returns the id that a finding has at this occurrence of its quote, counted from 0.
+    ///
+    /// The id is made from the file's old path and the quote, so it survives a rename and shifted lines.
     pub fn id_at(&self, finding: &Finding, occurrence: usize) -> String {
         let file = self
             .change
@@ -119,7 +127,7 @@ impl ReviewedCode {
         ])
     }
 
-    /// Numbered lines around a place.
+    /// Returns the lines from `first` to `last`, each with its number in front.
     pub fn excerpt(&self, path: &str, first: u32, last: u32) -> Vec<String> {
         let files = self.lines(path);
         let lines = files
@@ -139,8 +147,8 @@ fn searchable(lines: Vec<&Line>, number: fn(&Line) -> u32) -> Option<SearchableL
     ))
 }
 
-/// Moves a finding to these lines.
-pub fn put_at(finding: &mut Finding, span: &Span) {
+/// Moves a finding to these lines. Its replacement is dropped if the quoted text changes.
+pub fn move_to_span(finding: &mut Finding, span: &Span) {
     if finding.quote != span.text {
         finding.replacement = None;
     }

@@ -1,4 +1,4 @@
-//! Accounts for every changed path and every agent. Pure.
+//! Builds the record of what happened to every changed file and what every agent did. Pure.
 
 use std::collections::BTreeMap;
 
@@ -16,18 +16,21 @@ use crate::{
     target::{Selection, Treatment},
 };
 
+/// The inputs from which the record is built.
 pub struct CoverageBuilder<'a> {
     pub change: &'a Change,
     pub selection: &'a Selection,
     pub cache: &'a ReadCache,
-    pub team: &'a [Agent],
+    /// The agents that are enabled in this mode.
+    pub enabled_agents: &'a [Agent],
     pub reports: &'a [AgentReport],
     pub mode: Mode,
-    /// The model, or why none reads anything.
+    /// The models, or the reason why this review uses none.
     pub models: Result<&'a Models, &'static str>,
 }
 
 impl CoverageBuilder<'_> {
+    /// Returns an entry for each changed file.
     pub fn coverage(&self) -> Vec<FileCoverage> {
         let cover = |file: &FileChange| {
             let (outcome, reason) = self.outcome(file);
@@ -37,20 +40,25 @@ impl CoverageBuilder<'_> {
                 .filter(|it| it.partly_read.contains(&file.path))
                 .map(|it| it.agent.clone());
             FileCoverage {
-                path: file.path.clone(),
-                renamed_from: file.renamed_from.clone(),
-                change: file.status,
-                outcome,
-                read_by: self.readers(file).into_iter().chain(partly).collect(),
-                reason: reason.to_owned(),
+                read_by: self
+                    .agents_that_read(file)
+                    .into_iter()
+                    .chain(partly)
+                    .collect(),
+                ..FileCoverage::not_read(file, outcome, reason)
             }
         };
         self.change.files.iter().map(cover).collect()
     }
 
+    /// Returns the file's outcome and, if it was not read, the reason.
     fn outcome(&self, file: &FileChange) -> (Outcome, &str) {
         let path = &file.path;
-        match (self.selection.treatment(path), self.models, self.miss(path)) {
+        match (
+            self.selection.treatment(path),
+            self.models,
+            self.failure_to_read(path),
+        ) {
             (Treatment::Ignored, ..) => (Outcome::Skipped, "ignored"),
             (Treatment::Sampled(reason) | Treatment::Skipped(reason), ..) => {
                 (Outcome::Skipped, reason)
@@ -68,7 +76,7 @@ impl CoverageBuilder<'_> {
             {
                 (Outcome::Read, "")
             }
-            _ if !self.readers(file).is_empty() => (Outcome::Carried, ""),
+            _ if !self.agents_that_read(file).is_empty() => (Outcome::Carried, ""),
             _ if self.mode == Mode::Triage => (
                 Outcome::Unread,
                 "not all of its hunks were in the top flagged batches",
@@ -77,30 +85,36 @@ impl CoverageBuilder<'_> {
         }
     }
 
-    fn miss(&self, path: &str) -> Option<&Gap> {
+    /// Returns the reason why an agent failed to read this file, if one did.
+    fn failure_to_read(&self, path: &str) -> Option<&Gap> {
         self.reports
             .iter()
             .find_map(|report| report.missed.get(path))
     }
 
-    /// In this review or an earlier one.
-    fn readers(&self, file: &FileChange) -> Vec<String> {
+    /// Returns the agents that read the file, in this review or an earlier one.
+    fn agents_that_read(&self, file: &FileChange) -> Vec<String> {
         let now = |agent: &Agent| {
             self.reports
                 .iter()
                 .any(|it| it.agent == agent.id && it.finished.contains(&file.path))
         };
-        let team = self.team.iter().filter(|agent| self.concerns(agent, file));
-        team.filter(|agent| now(agent) || self.cache.has_read(&agent.id, &file.path))
+        let enabled_agents = self
+            .enabled_agents
+            .iter()
+            .filter(|agent| self.applies_to(agent, file));
+        enabled_agents
+            .filter(|agent| now(agent) || self.cache.has_read(&agent.id, &file.path))
             .map(|it| it.id.clone())
             .collect()
     }
 
-    fn concerns(&self, agent: &Agent, file: &FileChange) -> bool {
+    /// Returns whether the file is source and matches the agent.
+    fn applies_to(&self, agent: &Agent, file: &FileChange) -> bool {
         self.selection.treatment(&file.path) == Treatment::Source && agent.matches(file)
     }
 
-    /// One gap for each cause, however many agents it stopped.
+    /// Returns one gap for each cause of unread files, even if it stopped several agents.
     pub fn gaps(&self) -> Vec<Gap> {
         let mut causes: BTreeMap<&str, (GapKind, Vec<&str>)> = BTreeMap::new();
         for (agent, gap) in self
@@ -140,7 +154,10 @@ impl CoverageBuilder<'_> {
         stopped.chain(too_large).collect()
     }
 
-    /// `unresolved` are files with a claim that only reading them again can bring back.
+    /// Returns what the next review does not have to read again.
+    ///
+    /// The `unresolved` files are left out. They have a claim that could not be verified and is not stored, so they
+    /// must be read again.
     pub fn reading(&self, unresolved: &[String]) -> Vec<Reading> {
         if self.models.is_err()
             || unresolved
@@ -155,20 +172,21 @@ impl CoverageBuilder<'_> {
             .filter(|file| !unresolved.contains(&file.path))
         {
             Some(file) => Entry {
-                agents: self.readers(file).into_iter().collect(),
-                settled: self.miss(path).is_none(),
+                agents: self.agents_that_read(file).into_iter().collect(),
+                finished_by_all: self.failure_to_read(path).is_none(),
             },
             None => Entry::default(),
         };
-        let concerns = |id: &str, path: &str| {
-            let agent = self.team.iter().find(|agent| agent.id == id);
+        let applies_to = |id: &str, path: &str| {
+            let agent = self.enabled_agents.iter().find(|agent| agent.id == id);
             agent
                 .zip(self.change.file(path))
-                .is_some_and(|(agent, file)| self.concerns(agent, file))
+                .is_some_and(|(agent, file)| self.applies_to(agent, file))
         };
-        self.cache.record(entry, concerns)
+        self.cache.record(entry, applies_to)
     }
 
+    /// Returns a record for each agent, with the counts of its valid and invalid claims.
     pub fn agents(&self, findings: &[Finding], discarded: &[Discarded]) -> Vec<AgentRun> {
         let run = |agent: &Agent| {
             let (status, why) = self.status(agent);
@@ -199,7 +217,7 @@ impl CoverageBuilder<'_> {
                     .sum(),
             }
         };
-        self.team.iter().map(run).collect()
+        self.enabled_agents.iter().map(run).collect()
     }
 
     fn status(&self, agent: &Agent) -> (AgentStatus, &str) {
@@ -207,7 +225,7 @@ impl CoverageBuilder<'_> {
             self.change
                 .files
                 .iter()
-                .filter(|file| self.concerns(agent, file))
+                .filter(|file| self.applies_to(agent, file))
         };
         match (
             self.models,

@@ -1,4 +1,4 @@
-//! What was read, in this review or an earlier one, and what was not.
+//! Tracks which files were read, in this review or an earlier one, and which were not.
 
 mod builder;
 mod read_cache;

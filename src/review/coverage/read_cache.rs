@@ -1,4 +1,7 @@
-//! What agents have finished reading, so that the next review reads only what changed.
+//! Remembers what agents have finished reading, so that the next review reads only what changed.
+//!
+//! A file is identified by a digest of its edit, the edits of the files that it depends on, and the mode. If any of
+//! those changes, the digest is new and the file is read again.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -12,24 +15,34 @@ use crate::{
     target::{Selection, Treatment},
 };
 
-/// Above this, files share digests by a hash of their path, so that the state fits in a comment.
+/// With more files than this, they are put in buckets by a hash of their path, and each bucket has one digest. That
+/// keeps the state small enough for a comment.
 const MAX_DIGESTS: usize = 512;
 
+/// Which agents have read a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
     pub agents: BTreeSet<String>,
-    /// No other agent has to read it.
-    pub settled: bool,
+    /// Whether every agent that had to read it has done so.
+    pub finished_by_all: bool,
 }
 
+/// Files that have one digest, so they are remembered and read again together. Usually it is a single file.
+struct Bucket {
+    digest: String,
+    paths: Vec<String>,
+}
+
+/// What earlier reviews have read of the current change.
 #[derive(Default)]
 pub struct ReadCache {
-    /// The files under each digest. They are remembered, and read again, together.
-    units: Vec<(String, Vec<String>)>,
+    buckets: Vec<Bucket>,
+    /// What earlier reviews read, by path.
     past: HashMap<String, Entry>,
 }
 
 impl ReadCache {
+    /// Matches the files of the change with `reading`, which the last review stored.
     pub fn new(
         change: &Change,
         selection: &Selection,
@@ -37,14 +50,14 @@ impl ReadCache {
         mode: Mode,
         reading: &[Reading],
     ) -> Self {
-        // Skipped files are here for the checks' findings in them, which are verified once.
-        let counts = |file: &&FileChange| {
+        // Skipped files are included so that the checks' findings in them are verified only once.
+        let is_tracked = |file: &&FileChange| {
             matches!(
                 selection.treatment(&file.path),
                 Treatment::Source | Treatment::Sampled(_) | Treatment::Skipped(_)
             )
         };
-        let files = change.files.iter().filter(counts).collect_vec();
+        let files = change.files.iter().filter(is_tracked).collect_vec();
         let edits: HashMap<&str, String> = change
             .files
             .iter()
@@ -66,30 +79,31 @@ impl ReadCache {
                     .chain([role, &mode.to_string()]),
             )
         };
-        let mut buckets: BTreeMap<String, Vec<&FileChange>> = BTreeMap::new();
+        let mut grouped: BTreeMap<String, Vec<&FileChange>> = BTreeMap::new();
         for file in &files {
             let key = if files.len() > MAX_DIGESTS {
                 digest([&file.path])[..2].to_owned()
             } else {
                 file.path.clone()
             };
-            buckets.entry(key).or_default().push(file);
+            grouped.entry(key).or_default().push(file);
         }
-        let unit = |files: Vec<&FileChange>| {
-            (
-                digest(files.iter().map(|file| digest_of(file))),
-                files.iter().map(|file| file.path.clone()).collect_vec(),
-            )
+        let bucket = |files: Vec<&FileChange>| Bucket {
+            digest: digest(files.iter().map(|file| digest_of(file))),
+            paths: files.iter().map(|file| file.path.clone()).collect(),
         };
-        let units = buckets.into_values().map(unit).collect_vec();
+        let buckets = grouped.into_values().map(bucket).collect_vec();
         Self {
-            past: recall(&units, reading),
-            units,
+            past: match_stored(&buckets, reading),
+            buckets,
         }
     }
 
-    pub fn is_settled(&self, path: &str) -> bool {
-        self.past.get(path).is_some_and(|entry| entry.settled)
+    /// Returns whether every agent that had to read this edit of the file has done so.
+    pub fn is_finished(&self, path: &str) -> bool {
+        self.past
+            .get(path)
+            .is_some_and(|entry| entry.finished_by_all)
     }
 
     pub fn has_read(&self, agent: &str, path: &str) -> bool {
@@ -98,8 +112,8 @@ impl ReadCache {
             .is_some_and(|entry| entry.agents.contains(agent))
     }
 
-    /// Counts these agents as having read a file.
-    pub fn keep(&mut self, path: &str, agents: impl IntoIterator<Item = String>) {
+    /// Marks a file as read by these agents.
+    pub fn mark_read(&mut self, path: &str, agents: impl IntoIterator<Item = String>) {
         let entry = self.past.entry(path.to_owned()).or_default();
         entry.agents.extend(agents);
     }
@@ -114,19 +128,24 @@ impl ReadCache {
             .for_each(|entry| drop(entry.agents.take(agent)));
     }
 
-    /// An agent has finished a bucket when it has read every file there that `concerns` it.
+    /// Returns what to store for the next review. `entry_of` gives the entry for a path after this review.
+    ///
+    /// An agent has finished a bucket when it has read every file in it for which `applies_to(agent, path)` is true.
     pub fn record(
         &self,
-        now: impl Fn(&str) -> Entry,
-        concerns: impl Fn(&str, &str) -> bool,
+        entry_of: impl Fn(&str) -> Entry,
+        applies_to: impl Fn(&str, &str) -> bool,
     ) -> Vec<Reading> {
         let mut groups: BTreeMap<Entry, Vec<String>> = BTreeMap::new();
-        for (digest, paths) in &self.units {
-            let entries = paths.iter().map(|path| (path, now(path))).collect_vec();
+        for Bucket { digest, paths } in &self.buckets {
+            let entries = paths
+                .iter()
+                .map(|path| (path, entry_of(path)))
+                .collect_vec();
             let finished = |agent: &&String| {
                 entries
                     .iter()
-                    .all(|(path, entry)| entry.agents.contains(*agent) || !concerns(agent, path))
+                    .all(|(path, entry)| entry.agents.contains(*agent) || !applies_to(agent, path))
             };
             let agents = entries
                 .iter()
@@ -136,7 +155,7 @@ impl ReadCache {
                 .collect();
             let entry = Entry {
                 agents,
-                settled: entries.iter().all(|(_, entry)| entry.settled),
+                finished_by_all: entries.iter().all(|(_, entry)| entry.finished_by_all),
             };
             if entry != Entry::default() {
                 groups.entry(entry).or_default().push(digest.clone());
@@ -144,26 +163,27 @@ impl ReadCache {
         }
         let reading = |(entry, digests): (Entry, _)| Reading {
             agents: Vec::from_iter(entry.agents),
-            settled: entry.settled,
+            settled: entry.finished_by_all,
             digests,
         };
         groups.into_iter().map(reading).collect()
     }
 }
 
-fn recall(units: &[(String, Vec<String>)], reading: &[Reading]) -> HashMap<String, Entry> {
+/// Returns an entry for each path whose bucket has a digest in `reading`.
+fn match_stored(buckets: &[Bucket], reading: &[Reading]) -> HashMap<String, Entry> {
     let known: HashMap<&String, &Reading> = reading
         .iter()
         .flat_map(|group| group.digests.iter().map(move |digest| (digest, group)))
         .collect();
     let mut past = HashMap::new();
-    for (group, paths) in units
+    for (group, paths) in buckets
         .iter()
-        .filter_map(|(digest, paths)| Some((known.get(digest)?, paths)))
+        .filter_map(|bucket| Some((known.get(&bucket.digest)?, &bucket.paths)))
     {
         let entry = Entry {
             agents: group.agents.iter().cloned().collect(),
-            settled: group.settled,
+            finished_by_all: group.settled,
         };
         past.extend(paths.iter().map(|path| (path.clone(), entry.clone())));
     }

@@ -1,7 +1,10 @@
-//! What models are asked for. Fields are generated in order, so reasoning comes before conclusions.
+//! The types of the answers that models return. Their JSON schemas are sent with each request.
 //!
-//! The stage of a request can be told from its schema: only triage has `agents`, only agents have `findings`,
-//! only verification has `verdict`, and only the summary has `summary`.
+//! A doc comment on one of these types or fields would be sent to the model, so use `//` comments here. A model writes
+//! the fields in order, so reasoning comes before conclusions. Fields that start with `_` are never read.
+//!
+//! A request's stage can be recognised from its schema: only triage has `agents`, only agents have `findings`, only
+//! verification has `verdict`, and only the summary has `summary`.
 
 use std::sync::Arc;
 
@@ -10,7 +13,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
-use super::shown_text::{shown_line, shown_text};
+use super::shorten::{display_line, display_text};
 use crate::{
     model::{ModelError, Shape},
     record::{Category, Judgement, Label, Risk, Severity, Stage},
@@ -19,7 +22,7 @@ use crate::{
 const REASONING_CHARS: usize = 800;
 const DETAIL_CHARS: usize = 300;
 
-/// Every schema that a review sends, with its stage.
+/// Returns every schema that a review sends, with its stage.
 pub fn answer_shapes() -> Result<Vec<(Stage, Arc<Shape>)>, ModelError> {
     Ok(vec![
         (Stage::Reply, Shape::of::<Response>()?),
@@ -34,6 +37,7 @@ pub fn answer_shapes() -> Result<Vec<(Stage, Arc<Shape>)>, ModelError> {
     ])
 }
 
+// The answer of triage in mode `agents`: the change's risk, and the agents that should run.
 #[derive(Deserialize, JsonSchema)]
 pub struct Picks {
     #[serde(default, rename = "reasoning")]
@@ -43,6 +47,7 @@ pub struct Picks {
     pub agents: Vec<String>,
 }
 
+// The answer of an agent.
 #[derive(Deserialize, JsonSchema)]
 pub struct Findings {
     #[serde(default, rename = "analysis")]
@@ -52,6 +57,7 @@ pub struct Findings {
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct Claim {
+    // The id of the agent that reports it, if several agents share the call.
     #[serde(default)]
     pub part: Option<String>,
     pub file: String,
@@ -75,15 +81,16 @@ pub struct Claim {
     pub unrepairable: bool,
 }
 
+/// Lists the categories that an agent may use. The others are for findings that come from the rules.
 fn agent_categories(_: &mut SchemaGenerator) -> Schema {
     use Category::{AcceptanceCriteria, Exemption, ProtectedPath, Settings};
-    let open_to_agents = |category: &Category| {
+    let is_for_agents = |category: &Category| {
         !matches!(
             category,
             AcceptanceCriteria | ProtectedPath | Exemption | Settings
         )
     };
-    json_schema!({ "type": "string", "enum": Category::iter().filter(open_to_agents).collect::<Vec<_>>() })
+    json_schema!({ "type": "string", "enum": Category::iter().filter(is_for_agents).collect::<Vec<_>>() })
 }
 
 /// Lists the severities as the prompt does, the most severe first.
@@ -91,6 +98,7 @@ fn severities(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "string", "enum": Severity::iter().rev().collect::<Vec<_>>() })
 }
 
+// The answer of verification.
 #[derive(Deserialize, JsonSchema)]
 pub struct Ruling {
     #[serde(default)]
@@ -115,12 +123,15 @@ pub struct Ruling {
 }
 
 impl Ruling {
-    /// Why the claim was confirmed, in a few paragraphs for the author.
+    /// Returns the explanation for the author of why the claim was confirmed.
     pub fn evidence(&self) -> String {
         let parts = [
-            ("", shown_text(&self.reasoning, REASONING_CHARS)),
-            ("When it happens: ", shown_line(&self.trigger, DETAIL_CHARS)),
-            ("Effect: ", shown_line(&self.harm, DETAIL_CHARS)),
+            ("", display_text(&self.reasoning, REASONING_CHARS)),
+            (
+                "When it happens: ",
+                display_line(&self.trigger, DETAIL_CHARS),
+            ),
+            ("Effect: ", display_line(&self.harm, DETAIL_CHARS)),
         ];
         let written = parts.iter().filter(|(_, text)| !text.is_empty());
         written
@@ -129,7 +140,7 @@ impl Ruling {
     }
 }
 
-// The answer about a claim whose lines already have findings.
+// The answer of verification about a claim whose lines already have findings.
 #[derive(Deserialize, JsonSchema)]
 pub struct RulingWithMatch {
     #[serde(flatten)]
@@ -145,6 +156,7 @@ pub enum Verdict {
     Rejected,
 }
 
+// The answer to a person's comment.
 #[derive(Deserialize, JsonSchema)]
 pub struct Response {
     #[serde(default, rename = "reasoning")]
@@ -163,6 +175,7 @@ pub enum Stance {
     None,
 }
 
+// The answer with the summary of the change.
 #[derive(Deserialize, JsonSchema)]
 pub struct Summary {
     pub summary: String,
@@ -180,6 +193,7 @@ pub struct NamedPlace {
     pub why: String,
 }
 
+// The answer about acceptance criteria.
 #[derive(Deserialize, JsonSchema)]
 pub struct Judgements {
     pub criteria: Vec<Judged>,
@@ -199,6 +213,7 @@ pub struct Judged {
     pub judgement: Judgement,
 }
 
+// The answer with the chosen labels.
 #[derive(Deserialize, JsonSchema)]
 pub struct Labels {
     #[serde(default)]
@@ -206,6 +221,7 @@ pub struct Labels {
     pub labels: Vec<String>,
 }
 
+// The answer of triage in mode `triage`: a category for each hunk, and scores for each category.
 #[derive(Deserialize, JsonSchema)]
 pub struct Sorting {
     #[serde(default)]

@@ -1,4 +1,4 @@
-//! Splits a diff into batches that fit a model. Nothing is ever cut off.
+//! Splits a diff into batches that fit in a model's context window. Nothing is truncated.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use crate::{change::FileChange, context::Context, redact::mask};
 
-/// Room for the heading that a piece is shown under, besides its path.
-const HEADING_CHARS: usize = 32;
+/// The space to allow for the markup around a piece's heading.
+const HEADING_BYTES: usize = 32;
 
-/// A hunk, or some of its lines, as a model is shown it.
+/// A hunk, or a part of one, formatted for a prompt.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Piece {
     pub path: Arc<str>,
@@ -18,21 +18,23 @@ pub struct Piece {
     pub text: Arc<str>,
 }
 
+/// The pieces that go in one prompt.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     pub pieces: Vec<Piece>,
-    /// How much the diff and its surroundings may take together.
+    /// The maximum size in bytes of the diff and its context together.
     pub limit: usize,
 }
 
+/// The result of `pack`.
 #[derive(Default)]
 pub struct Packed {
     pub batches: Vec<Batch>,
-    /// Single lines that no batch has room for.
+    /// Single lines that are too long for any batch.
     pub too_long: Vec<Piece>,
 }
 
-/// A file's diff, as a model is shown it.
+/// Formats a file's diff for a prompt.
 pub fn pieces(context: &Context, file: &FileChange) -> Vec<Piece> {
     let path: Arc<str> = file.path.as_str().into();
     let heading: Arc<str> = heading(file).into();
@@ -44,7 +46,9 @@ pub fn pieces(context: &Context, file: &FileChange) -> Vec<Piece> {
     context.diff_text(file).into_iter().map(piece).collect()
 }
 
-/// The path, and what happened to the file. A line break in a path must not start what looks like another file.
+/// Returns the file's path and what happened to it.
+///
+/// Line breaks are escaped, so that a path cannot imitate the heading of another file.
 pub fn heading(file: &FileChange) -> String {
     let from = file
         .renamed_from
@@ -54,18 +58,18 @@ pub fn heading(file: &FileChange) -> String {
     mask(&format!("{} ({}{from})", file.path, file.status)).replace('\n', "\\n")
 }
 
-/// The size of the pieces' text, without their headings.
+/// Returns the size of the pieces' text, without their headings.
 pub fn text_bytes(pieces: &[Piece]) -> usize {
     pieces.iter().map(|piece| piece.text.len()).sum()
 }
 
 impl Piece {
     fn size(&self) -> usize {
-        self.heading.len() + HEADING_CHARS + self.text.len()
+        self.heading.len() + HEADING_BYTES + self.text.len()
     }
 
-    /// A piece of the same file with these lines.
-    pub fn with(&self, lines: &[&str]) -> Self {
+    /// Returns a piece of the same file with these lines.
+    pub fn with_lines(&self, lines: &[&str]) -> Self {
         Self {
             text: lines.join("\n").into(),
             ..self.clone()
@@ -75,40 +79,44 @@ impl Piece {
     fn halves(&self) -> Option<[Self; 2]> {
         let lines = self.text.lines().collect_vec();
         let (first, second) = lines.split_at(lines.len() / 2);
-        (!first.is_empty()).then(|| [self.with(first), self.with(second)])
+        (!first.is_empty()).then(|| [self.with_lines(first), self.with_lines(second)])
     }
 
-    /// Done once for all agents, which then share the parts' text.
+    /// Splits the piece into parts that each fit in a batch with this `limit`.
+    ///
+    /// `pack` would split it too. Doing it first lets all agents share one copy of the parts.
     pub fn split_for(self, limit: usize) -> Vec<Self> {
-        self.split_to(room_in(limit))
+        self.split_to(max_diff_bytes(limit))
     }
 
-    fn split_to(self, room: usize) -> Vec<Self> {
-        match (self.size() > room).then(|| self.halves()).flatten() {
+    fn split_to(self, max_bytes: usize) -> Vec<Self> {
+        match (self.size() > max_bytes).then(|| self.halves()).flatten() {
             Some(halves) => halves
                 .into_iter()
-                .flat_map(|half| half.split_to(room))
+                .flat_map(|half| half.split_to(max_bytes))
                 .collect(),
             None => vec![self],
         }
     }
 }
 
-/// A third of the limit is kept for the surroundings.
-fn room_in(limit: usize) -> usize {
+/// Returns how much of a batch the diff may use. A third is reserved for the context.
+fn max_diff_bytes(limit: usize) -> usize {
     limit / 3 * 2
 }
 
-/// A file that fits in one batch is not spread over two.
+/// Packs the pieces into batches, in order. A file that fits in one batch is never split between two.
 pub fn pack(pieces: Vec<Piece>, limit: usize) -> Packed {
-    let room = room_in(limit);
-    let split = pieces.into_iter().flat_map(|piece| piece.split_to(room));
-    let (pieces, too_long): (Vec<_>, Vec<_>) = split.partition(|piece| piece.size() <= room);
+    let max_bytes = max_diff_bytes(limit);
+    let split = pieces
+        .into_iter()
+        .flat_map(|piece| piece.split_to(max_bytes));
+    let (pieces, too_long): (Vec<_>, Vec<_>) = split.partition(|piece| piece.size() <= max_bytes);
     let mut batches: Vec<Batch> = Vec::new();
     let mut left = 0;
     for file in pieces.chunk_by(|one, next| one.path == next.path) {
         let size: usize = file.iter().map(Piece::size).sum();
-        if size > left && size <= room {
+        if size > left && size <= max_bytes {
             left = 0;
         }
         for piece in file {
@@ -119,7 +127,7 @@ pub fn pack(pieces: Vec<Piece>, limit: usize) -> Packed {
                         pieces: vec![piece.clone()],
                         limit,
                     });
-                    left = room;
+                    left = max_bytes;
                 }
             }
             left -= piece.size();
@@ -137,7 +145,7 @@ impl Batch {
         self.pieces.iter().map(|piece| &*piece.path).collect()
     }
 
-    /// For a model that turned out to hold less than we thought. A single line has no halves.
+    /// Splits the batch in two, for a model that rejected it as too long. Returns `None` for a single line.
     pub fn halves(&self) -> Option<[Self; 2]> {
         let halves = match &self.pieces[..] {
             [] => return None,
@@ -150,6 +158,7 @@ impl Batch {
         }))
     }
 
+    /// Returns the diff with one heading for each file.
     pub fn text(&self) -> String {
         let files = self.pieces.chunk_by(|one, next| one.path == next.path);
         let show = |file: &[Piece]| {
@@ -162,6 +171,7 @@ impl Batch {
         files.map(show).join("\n\n")
     }
 
+    /// Returns the diff with a numbered heading for each piece, so that an answer can refer to it.
     pub fn numbered_text(&self) -> String {
         let show = |(number, piece): (usize, &Piece)| {
             format!("## Hunk {number}: {}\n{}", piece.heading, piece.text)

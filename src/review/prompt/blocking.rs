@@ -1,6 +1,6 @@
-//! Work that must not hold up the threads that wait for models.
+//! Runs slow synchronous work without blocking the async runtime.
 
-/// Runs git and parsing work off the threads that wait for models.
+/// Runs git or a parser on another thread, so that model calls continue meanwhile. A panic is passed on.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work)
         .await

@@ -1,4 +1,4 @@
-//! The part of a prompt that agents share: the diff, and as much of its surroundings as there is room for.
+//! Builds the part of a prompt that agents share: the diff, and as much context as fits.
 
 use std::collections::BTreeSet;
 
@@ -8,29 +8,28 @@ use minijinja::context;
 use super::{
     Batch, Push,
     batch::{heading, pieces},
-    templates,
+    clip, templates,
 };
 use crate::{
     change::{Change, FileChange},
-    config::Rules,
+    config::{Globs, Rules, Skill},
     context::{Context, Note},
     findings::Finding,
     record::{Gap, Mode},
     redact::{mask, mask_prose},
     target::ReviewTarget,
-    text::{Limit, truncate},
     tracker::LinkedIssue,
 };
 
-/// The headings and tags around the sections.
-const FRAME_CHARS: usize = 1300;
-const PATH_LIST_CHARS: usize = 2000;
-const SKILL_CHARS: usize = 24_000;
-const PAST_DISMISSALS_CHARS: usize = 4000;
-/// The heading and the explanation above them.
-const PAST_DISMISSALS_FRAME_CHARS: usize = 450;
-const CUT: &str = "\n[the rest did not fit]";
+/// The space to allow for the headings and tags around the sections.
+const FRAME_BYTES: usize = 1300;
+const PATH_LIST_BYTES: usize = 2000;
+const SKILL_BYTES: usize = 24_000;
+const PAST_DISMISSALS_BYTES: usize = 4000;
+/// The space to allow for the heading and the explanation above past dismissals.
+const PAST_DISMISSALS_FRAME_BYTES: usize = 450;
 
+/// The inputs from which the shared part of each prompt is built.
 pub struct PromptBuilder<'a> {
     pub change: &'a Change,
     pub context: &'a Context,
@@ -38,35 +37,38 @@ pub struct PromptBuilder<'a> {
     pub mode: Mode,
     /// The findings of earlier reviews.
     pub known: &'a [Finding],
-    /// Set when agents read only what was pushed since the last review.
+    /// The edits since the last review, if agents read only those.
     pub push: Option<&'a Push>,
 }
 
+/// The kind of call that a prompt is for. It decides which context the prompt includes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audience {
     Agent,
-    /// Verification, which is not told what others made of the change.
-    Verifier,
-    /// Judges criteria. It is told what verification is, except for earlier dismissals.
-    Judge,
-    /// Judges the criteria of private issues. Nothing that it writes is kept, so it alone is shown them.
-    PrivateJudge,
-    Scorer,
+    /// Verification. It gets no skills and no dismissals of this pull request, so that it judges independently.
+    Verification,
+    /// The call that judges criteria. It gets the same context as verification, without past dismissals.
+    Criteria,
+    /// The call that judges private criteria. Only it sees private issues, because its text is never stored.
+    PrivateCriteria,
+    /// The call that scores hunks in mode `triage`.
+    Scoring,
 }
 
+/// The shared part of a prompt.
 pub struct Shared {
     pub text: String,
-    /// Some of the repository's rules were left out.
-    pub rules_cut: bool,
-    /// The merged pull requests whose dismissals it holds.
+    /// Whether some of the repository's rules did not fit.
+    pub rules_truncated: bool,
+    /// The numbers of the merged pull requests whose dismissals it includes.
     pub dismissals_from: Vec<u64>,
 }
 
-/// Hands out what is left of a prompt.
-struct Room(usize);
+/// The number of bytes that are still free in a prompt.
+struct FreeSpace(usize);
 
-impl Room {
-    /// Takes a `1 / parts` share at most, so that later sections get some.
+impl FreeSpace {
+    /// Truncates the text to `1 / parts` of the free space, and subtracts what it uses. The rest is for later sections.
     fn take(&mut self, text: &str, parts: usize) -> String {
         let taken = clip(text, self.0 / parts);
         self.0 -= taken.len();
@@ -74,15 +76,7 @@ impl Room {
     }
 }
 
-pub fn clip(text: &str, limit: usize) -> String {
-    match limit.checked_sub(CUT.len()) {
-        _ if text.len() <= limit => text.to_owned(),
-        Some(room) => truncate(text, Limit::Bytes(room), CUT).into_owned(),
-        None => String::new(),
-    }
-}
-
-/// What an agent that matches every file is shown, if its model has room for all of it.
+/// Returns the shared prompt of an agent that matches every file and has no size limit.
 pub fn shown_to_agents(target: &ReviewTarget, context: &Context, mode: Mode) -> String {
     let pieces = target
         .selection
@@ -105,6 +99,7 @@ pub fn shown_to_agents(target: &ReviewTarget, context: &Context, mode: Mode) -> 
     shared.map_or_else(|gap| gap.message, |shared| shared.text)
 }
 
+/// Lists the files, each with its number of added and removed lines.
 fn path_list<'a>(files: impl Iterator<Item = &'a FileChange>) -> String {
     files
         .map(|file| {
@@ -119,11 +114,14 @@ fn path_list<'a>(files: impl Iterator<Item = &'a FileChange>) -> String {
 }
 
 impl PromptBuilder<'_> {
-    /// Whether this is the gate, whose agent gets the issue, the diff and CI, and nothing that the author or an earlier review said.
+    /// Returns whether the review is blind, as in mode `gate`.
+    ///
+    /// A blind review sees the issue, the diff and CI, but nothing that the author or an earlier review said.
     pub fn is_blind(&self) -> bool {
         self.mode == Mode::Gate
     }
 
+    /// Builds the shared prompt for `diff`, which covers `paths`. The context is truncated to fit in `limit` bytes.
     pub fn shared(
         &self,
         audience: Audience,
@@ -135,61 +133,55 @@ impl PromptBuilder<'_> {
             .iter()
             .filter_map(|path| self.change.file(path))
             .collect_vec();
-        let mut room = Room(limit.saturating_sub(diff.len() + FRAME_CHARS));
+        let mut space = FreeSpace(limit.saturating_sub(diff.len() + FRAME_BYTES));
         let all_guidance = self.guidance(&files, audience);
-        let (intent, issues) = (
-            room.take(&self.intent(), 5),
-            room.take(&self.issues(audience), 3),
-        );
-        let (guidance, ci) = (room.take(&all_guidance, 2), room.take(&self.ci(), 6));
-        let dismissals = room.take(
-            &if audience == Audience::Agent {
-                self.dismissed()
-            } else {
-                String::new()
-            },
-            4,
-        );
-        let (past_dismissals, dismissals_from) = self.past_dismissals(&files, audience, &mut room);
+        let intent = space.take(&self.intent(), 5);
+        let issues = space.take(&self.issues(audience), 3);
+        let guidance = space.take(&all_guidance, 2);
+        let ci = space.take(&self.ci(), 6);
+        let dismissals = match audience {
+            Audience::Agent => space.take(&self.dismissed(), 4),
+            _ => String::new(),
+        };
+        let (past_dismissals, dismissals_from) = self.past_dismissals(&files, audience, &mut space);
         let others = self
             .change
             .files
             .iter()
             .filter(|file| !paths.contains(file.path.as_str()));
-        let others = room.take(
+        let others = space.take(
             &clip(
-                &path_list(others.take(PATH_LIST_CHARS / 10)),
-                PATH_LIST_CHARS,
+                &path_list(others.take(PATH_LIST_BYTES / 10)),
+                PATH_LIST_BYTES,
             ),
             6,
         );
         let push = self.push.filter(|_| audience == Audience::Agent);
-        let affected = room.take(push.map_or("", |push| &push.affected), 2);
+        let affected = space.take(push.map_or("", |push| &push.affected), 2);
         let context = push.map_or(self.context, |push| &push.context);
-        let notes = room.take(&self.notes(context, &files, diff, audience), 1);
-        let rules_cut = guidance != all_guidance;
+        let notes = space.take(&self.notes(context, &files, diff, audience), 1);
+        let rules_truncated = guidance != all_guidance;
         let text = templates::render(
             "shared.md",
             context! { guidance, intent, issues, ci, dismissals, past_dismissals, notes, others, affected, diff },
         )?;
         Ok(Shared {
             text,
-            rules_cut,
+            rules_truncated,
             dismissals_from,
         })
     }
 
-    /// For triage and labels: the intent and the paths, with no code.
+    /// Builds a prompt with the intent and the paths but no code, for triage, labels and the summary.
     pub fn outline(&self, files: &[&FileChange], limit: usize) -> Result<String, Gap> {
-        let mut room = Room(limit.saturating_sub(FRAME_CHARS));
-        let (intent, issues) = (
-            room.take(&self.intent(), 3),
-            room.take(&self.issues(Audience::Agent), 4),
-        );
-        let paths = room.take(&path_list(files.iter().copied()), 1);
+        let mut space = FreeSpace(limit.saturating_sub(FRAME_BYTES));
+        let intent = space.take(&self.intent(), 3);
+        let issues = space.take(&self.issues(Audience::Agent), 4);
+        let paths = space.take(&path_list(files.iter().copied()), 1);
         templates::render("outline.md", context! { intent, issues, paths })
     }
 
+    /// Returns the masked title and description, or nothing in a blind review.
     pub fn intent(&self) -> String {
         let intent = &self.context.intent;
         let text = if self.is_blind() {
@@ -201,7 +193,9 @@ impl PromptBuilder<'_> {
     }
 
     fn issues(&self, audience: Audience) -> String {
-        let show = |issue: &LinkedIssue| match issue.private && audience != Audience::PrivateJudge {
+        let show = |issue: &LinkedIssue| match issue.private
+            && audience != Audience::PrivateCriteria
+        {
             true => format!(
                 "## {}\n[It is private, so its text is not shown. It may ask for more than the description says.]",
                 issue.reference
@@ -221,8 +215,9 @@ impl PromptBuilder<'_> {
         .into()
     }
 
+    /// Returns the rules and the guidance files that apply to these files. Agents also get the skills.
     fn guidance(&self, files: &[&FileChange], audience: Audience) -> String {
-        let applies = |paths: &crate::config::Globs| {
+        let applies = |paths: &Globs| {
             paths.is_empty()
                 || files
                     .iter()
@@ -255,10 +250,10 @@ impl PromptBuilder<'_> {
         mask(&rules.chain(guidance).chain(skills).join("\n\n")).into()
     }
 
-    /// Skills beyond the allowance are only described.
+    /// Returns each skill. One that does not fit in `SKILL_BYTES` has only its name and description.
     fn skills(&self) -> Vec<String> {
-        let mut left = SKILL_CHARS;
-        let show = |skill: &crate::config::Skill| {
+        let mut left = SKILL_BYTES;
+        let show = |skill: &Skill| {
             let body = if skill.body.len() <= left {
                 skill.body.as_str()
             } else {
@@ -270,6 +265,7 @@ impl PromptBuilder<'_> {
         self.rules.skills.iter().map(show).collect()
     }
 
+    /// Lists the findings that were dismissed on this pull request, with the reasons.
     fn dismissed(&self) -> String {
         let show = |finding: &Finding| {
             let reason = &finding.status.dismissal()?.reason;
@@ -295,18 +291,19 @@ impl PromptBuilder<'_> {
         .into()
     }
 
-    /// The closest dismissals of merged pull requests that fit whole, and the numbers of those pull requests.
+    /// Returns the most relevant dismissals from merged pull requests, and the numbers of those pull requests. A
+    /// dismissal is included in full or not at all.
     fn past_dismissals(
         &self,
         files: &[&FileChange],
         audience: Audience,
-        room: &mut Room,
+        space: &mut FreeSpace,
     ) -> (String, Vec<u64>) {
-        if !matches!(audience, Audience::Agent | Audience::Verifier) {
+        if !matches!(audience, Audience::Agent | Audience::Verification) {
             return Default::default();
         }
-        let limit = PAST_DISMISSALS_CHARS.min(room.0 / 3);
-        let mut used = PAST_DISMISSALS_FRAME_CHARS;
+        let limit = PAST_DISMISSALS_BYTES.min(space.0 / 3);
+        let mut used = PAST_DISMISSALS_FRAME_BYTES;
         let mut texts = Vec::new();
         let mut pulls = Vec::new();
         for past in self.context.dismissals_on(files) {
@@ -319,11 +316,12 @@ impl PromptBuilder<'_> {
             pulls.push(past.pull);
         }
         if !texts.is_empty() {
-            room.0 -= used;
+            space.0 -= used;
         }
         (texts.join("\n\n"), pulls)
     }
 
+    /// Returns the context that was looked up for these files, such as callers, definitions and history.
     fn notes(
         &self,
         context: &Context,
@@ -331,10 +329,10 @@ impl PromptBuilder<'_> {
         diff: &str,
         audience: Audience,
     ) -> String {
-        if self.is_blind() || audience == Audience::Scorer {
+        if self.is_blind() || audience == Audience::Scoring {
             return String::new();
         }
-        // Verification is shown only some of a file's diff.
+        // Verification sees only part of a file's diff, so leave out notes on symbols that are not in that part.
         let is_wanted = |note: &&Note| {
             audience == Audience::Agent
                 || !note.is_for_agents_only && note.symbol.iter().all(|name| diff.contains(name))

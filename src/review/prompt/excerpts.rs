@@ -1,4 +1,4 @@
-//! Picks the rows of a diff that have most to do with a subject, judged by the words that they share.
+//! Shortens a diff to the rows that are most relevant to a subject, measured by the words that they share with it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,15 +7,15 @@ use itertools::Itertools;
 use super::batch::{Piece, text_bytes};
 use crate::symbols::{is_distinctive, words_in};
 
-/// A shorter row can be in the subject's text by chance.
-const TELLING_ROW_CHARS: usize = 12;
-/// How much more a name of several words counts than a plain word.
+/// The shortest row that can count as quoted. A shorter one can be in the subject's text by chance.
+const MIN_QUOTED_BYTES: usize = 12;
+/// The weight of an identifier of several words, such as `retry_limit`, relative to a plain word.
 const DISTINCTIVE_WEIGHT: f64 = 3.0;
 
 /// What the excerpts should be about.
 pub struct Subject<'a> {
     pub text: &'a str,
-    /// Rows with one of these names come before rows that only share words with the text.
+    /// Symbol names. Rows that contain one are preferred to rows that only share words with the text.
     pub names: &'a [String],
     /// How many rows are shown on each side of a row that is picked.
     pub margin: usize,
@@ -24,31 +24,33 @@ pub struct Subject<'a> {
 struct Row<'a> {
     piece: usize,
     text: &'a str,
-    /// The subject's words that it holds.
+    /// The words of the subject that the row contains.
     shared: Vec<&'a str>,
 }
 
-struct Closeness {
+/// How relevant the row at `index` is. The fields are compared in this order.
+struct Relevance {
     has_name: bool,
     is_quoted: bool,
     score: f64,
     index: usize,
 }
 
-/// The parts of `pieces` that bear most on the subject, in their order, within `room` bytes. All of them, if they fit.
-pub fn excerpts(pieces: Vec<Piece>, subject: &Subject, room: usize) -> Vec<Piece> {
-    if text_bytes(&pieces) <= room {
+/// Returns the parts of `pieces` that are most relevant to the subject, in their original order and within `max_bytes`.
+/// If all pieces fit, they are returned unchanged.
+pub fn excerpts(pieces: Vec<Piece>, subject: &Subject, max_bytes: usize) -> Vec<Piece> {
+    if text_bytes(&pieces) <= max_bytes {
         return pieces;
     }
     let rows = rows(&pieces, subject);
-    let is_shown = choose(&rows, subject, room);
+    let is_shown = choose(&rows, subject, max_bytes);
     let runs = rows
         .iter()
         .zip(is_shown)
         .chunk_by(|(row, is_shown)| is_shown.then_some(row.piece));
     runs.into_iter()
         .filter_map(|(piece, run)| {
-            Some(pieces[piece?].with(&run.map(|(row, _)| row.text).collect_vec()))
+            Some(pieces[piece?].with_lines(&run.map(|(row, _)| row.text).collect_vec()))
         })
         .collect()
 }
@@ -70,17 +72,20 @@ fn rows<'a>(pieces: &'a [Piece], subject: &Subject) -> Vec<Row<'a>> {
         .collect()
 }
 
-/// Says for each row whether it is shown.
+/// Returns for each row whether it is shown.
 ///
-/// Rows that are quoted or hold a name get up to half of the room first, so that margins do not crowd them out.
-fn choose(rows: &[Row], subject: &Subject, room: usize) -> Vec<bool> {
+/// Rows that are quoted or contain a name are added first, without margins, in up to half of the space. Otherwise the
+/// margins of the first rows could use all of it.
+fn choose(rows: &[Row], subject: &Subject, max_bytes: usize) -> Vec<bool> {
     let ranked = ranked(rows, subject);
     let mut is_shown = vec![false; rows.len()];
     let mut used = 0;
-    let sure = ranked.iter().filter(|it| it.has_name || it.is_quoted);
-    let alone = sure.map(|it| (it.index, 0, room / 2));
-    let with_margins = ranked.iter().map(|it| (it.index, subject.margin, room));
-    for (index, margin, limit) in alone.chain(with_margins) {
+    let exact = ranked.iter().filter(|it| it.has_name || it.is_quoted);
+    let without_margins = exact.map(|it| (it.index, 0, max_bytes / 2));
+    let with_margins = ranked
+        .iter()
+        .map(|it| (it.index, subject.margin, max_bytes));
+    for (index, margin, limit) in without_margins.chain(with_margins) {
         let window = (index.saturating_sub(margin)..rows.len().min(index + margin + 1))
             .filter(|at| rows[*at].piece == rows[index].piece && !is_shown[*at])
             .collect_vec();
@@ -93,8 +98,8 @@ fn choose(rows: &[Row], subject: &Subject, room: usize) -> Vec<bool> {
     is_shown
 }
 
-/// The rows that have something of the subject, the closest first. A rare word counts for more.
-fn ranked(rows: &[Row], subject: &Subject) -> Vec<Closeness> {
+/// Returns the rows that have something in common with the subject, the most relevant first. Rare words weigh more.
+fn ranked(rows: &[Row], subject: &Subject) -> Vec<Relevance> {
     let counts: HashMap<&str, usize> = rows.iter().flat_map(|row| row.shared.clone()).counts();
     let weight = |word: &&str| {
         let rarity = (1.0 + rows.len() as f64 / counts[word] as f64).ln();
@@ -105,19 +110,19 @@ fn ranked(rows: &[Row], subject: &Subject) -> Vec<Closeness> {
     };
     let quoted: HashSet<&str> = subject.text.lines().map(str::trim).collect();
     let names: HashSet<&str> = subject.names.iter().map(String::as_str).collect();
-    let closeness = |(index, row): (usize, &Row)| {
+    let relevance = |(index, row): (usize, &Row)| {
         let code = row
             .text
             .trim_start_matches(|it: char| it == ' ' || it.is_ascii_digit());
         let code = code.strip_prefix(['+', '-']).unwrap_or(code).trim();
-        Closeness {
+        Relevance {
             has_name: row.shared.iter().any(|word| names.contains(word)),
-            is_quoted: code.len() >= TELLING_ROW_CHARS && quoted.contains(code),
+            is_quoted: code.len() >= MIN_QUOTED_BYTES && quoted.contains(code),
             score: row.shared.iter().map(weight).sum(),
             index,
         }
     };
-    let all = rows.iter().enumerate().map(closeness);
+    let all = rows.iter().enumerate().map(relevance);
     all.filter(|it| it.is_quoted || it.score > 0.0)
         .sorted_by(|one, other| {
             (other.has_name, other.is_quoted)
@@ -144,13 +149,13 @@ mod tests {
         }
     }
 
-    fn first_rows(subject: &Subject, room: usize) -> Vec<String> {
+    fn first_rows(subject: &Subject, max_bytes: usize) -> Vec<String> {
         let pieces = vec![
             piece("a", &[(50, "total = retry_limit * 2")]),
             piece("b", &[(1, "send(value)"), (70, "close_all(handles)")]),
         ];
-        let shown = excerpts(pieces, subject, room);
-        assert!(shown.iter().map(|it| it.text.len()).sum::<usize>() <= room);
+        let shown = excerpts(pieces, subject, max_bytes);
+        assert!(shown.iter().map(|it| it.text.len()).sum::<usize>() <= max_bytes);
         let start = |it: &Piece| format!("{}:{}", it.path, it.text[..4].trim());
         shown.iter().map(start).collect()
     }

@@ -1,23 +1,26 @@
-//! How a model is asked: the prompts, their batches, the tools and the forms of the answers.
+//! Builds prompts and calls models: the templates, the batches of the diff, the tools and the schemas of the answers.
+//!
+//! The published measurements depend on the exact text that is sent. Measure again after changing any of it.
 
 pub mod answers;
 mod batch;
 mod blocking;
 mod builder;
 mod excerpts;
+mod log;
 mod push;
 mod session;
-mod shown_text;
+mod shorten;
 mod templates;
 mod tools;
 
 pub use batch::{Batch, Piece, text_bytes};
 pub use blocking::blocking;
-pub use builder::{Audience, PromptBuilder, clip, shown_to_agents};
+pub use builder::{Audience, shown_to_agents};
 pub use excerpts::{Subject, excerpts};
+pub use log::Progress;
 pub use push::Push;
-pub use session::{Failure, Log, Progress, Session};
-pub use shown_text::{shown_line, shown_text};
+pub use session::{Failure, Session};
+pub use shorten::{clip, display_line, display_text};
 pub use templates::{prompt_version, prompts_digest, render, untrusted};
-#[cfg(test)]
-pub use tools::Tools;
+pub use tools::{ToolScope, Tools};

@@ -1,4 +1,4 @@
-//! What agents are shown of a push to a change that was reviewed before.
+//! Prepares what agents are shown after a push to a change that was already reviewed.
 
 use std::collections::HashSet;
 
@@ -15,30 +15,34 @@ use crate::{
     target::Pushed,
 };
 
-/// Of the related parts of the change, agents are shown this share, or as much as was pushed, within these limits.
+/// Agents are shown one eighth of the related parts of the change, or as much as was pushed if that is more.
 const AFFECTED_SHARE: usize = 8;
-const AFFECTED_CHARS: [usize; 2] = [3_000, 24_000];
+const MIN_AFFECTED_BYTES: usize = 3_000;
+const MAX_AFFECTED_BYTES: usize = 24_000;
+/// How many rows are shown on each side of a related row.
 const AFFECTED_MARGIN: usize = 8;
 
+/// The edits since the last review, prepared for prompts.
 pub struct Push {
     pub pushed: Pushed,
-    /// Looked up for the pushed lines alone.
+    /// The context of only the pushed lines.
     pub context: Context,
+    /// The diff of the push.
     pub pieces: Vec<Piece>,
     /// The parts of the whole change's diff that share names with the pushed lines.
     pub affected: String,
 }
 
 impl Push {
-    /// `sources` and `whole` are those of the whole change.
-    pub fn new(pushed: Pushed, sources: Sources, whole: &Context) -> Self {
+    /// Prepares a push. `sources` and `full_context` are those of the whole change.
+    pub fn new(pushed: Pushed, sources: Sources, full_context: &Context) -> Self {
         let files = &pushed.change.files;
         let context = Context::of_push(Sources {
             change: &pushed.change,
             files: &files.iter().collect_vec(),
             ..sources
         });
-        let own = files
+        let pushed_pieces = files
             .iter()
             .flat_map(|file| pieces(&context, file))
             .collect_vec();
@@ -53,17 +57,20 @@ impl Push {
             names: &context.changed_names,
             margin: AFFECTED_MARGIN,
         };
-        let related = related_pieces(&pushed.change, &subject, sources.files, whole);
-        let rest = without_rows_of(related, &own);
-        let [least, most] = AFFECTED_CHARS;
-        let room = (text_bytes(&rest) / AFFECTED_SHARE).max(text_bytes(&own));
+        let related = related_pieces(&pushed.change, &subject, sources.files, full_context);
+        let rest = without_rows_of(related, &pushed_pieces);
+        let max_bytes = (text_bytes(&rest) / AFFECTED_SHARE).max(text_bytes(&pushed_pieces));
         let affected = Batch {
-            pieces: excerpts(rest, &subject, room.clamp(least, most)),
+            pieces: excerpts(
+                rest,
+                &subject,
+                max_bytes.clamp(MIN_AFFECTED_BYTES, MAX_AFFECTED_BYTES),
+            ),
             limit: 0,
         };
         Self {
             affected: affected.text(),
-            pieces: own,
+            pieces: pushed_pieces,
             pushed,
             context,
         }
@@ -73,21 +80,21 @@ impl Push {
         self.pushed.change.files.iter().collect()
     }
 
-    /// The symbols of the `whole` change that the pushed lines, or the code around them, define or use.
-    pub fn names_of(&self, whole: &Context) -> HashSet<String> {
+    /// Returns the symbols of the whole change that appear in the pushed lines or in the code around them.
+    pub fn changed_names_nearby(&self, full_context: &Context) -> HashSet<String> {
         let words: HashSet<&str> = self
             .pieces
             .iter()
             .flat_map(|it| words_in(&it.text))
             .collect();
-        let names = whole.changed_names.iter();
+        let names = full_context.changed_names.iter();
         names
             .filter(|name| words.contains(name.as_str()))
             .cloned()
             .collect()
     }
 
-    /// Whether the change did not touch this file before the push.
+    /// Returns whether the change did not touch this file before the push.
     pub fn is_new(&self, path: &str) -> bool {
         let earlier = &self.pushed.earlier;
         earlier
@@ -96,47 +103,51 @@ impl Push {
     }
 }
 
-/// The diffs of the pushed files and of those that use them or are used by them, and other pieces that share a name.
+/// Returns the pieces of the whole change that are related to the push.
+///
+/// These are the diffs of the pushed files, of the files that use them and of the files that they use, and any other
+/// piece that shares a name with the push.
 fn related_pieces(
     pushed: &Change,
     subject: &Subject,
     source: &[&FileChange],
-    whole: &Context,
+    full_context: &Context,
 ) -> Vec<Piece> {
     let names: HashSet<&str> = words_in(subject.text)
         .filter(|word| is_distinctive(word))
         .chain(subject.names.iter().map(String::as_str))
         .collect();
     let used: HashSet<&str> = (pushed.files.iter())
-        .flat_map(|file| whole.depends_on(&file.path))
+        .flat_map(|file| full_context.depends_on(&file.path))
         .collect();
     let is_pushed = |path: &str| pushed.file(path).is_some();
     let related = |file: &&FileChange| {
         let path = file.path.as_str();
         let is_linked = is_pushed(path)
             || used.contains(path)
-            || whole.depends_on(path).into_iter().any(is_pushed);
-        let mut pieces = pieces(whole, file);
+            || full_context.depends_on(path).into_iter().any(is_pushed);
+        let mut pieces = pieces(full_context, file);
         pieces.retain(|piece| is_linked || words_in(&piece.text).any(|word| names.contains(word)));
         pieces
     };
     source.iter().flat_map(related).collect()
 }
 
-/// Leaves out the numbered rows that `shown` has.
+/// Removes from `all` the numbered rows that are already in `shown`.
 fn without_rows_of(all: Vec<Piece>, shown: &[Piece]) -> Vec<Piece> {
     let number = |row: &str| row.split_whitespace().next()?.parse::<u32>().ok();
-    let in_sight: HashSet<(&str, u32)> = shown
+    let shown_lines: HashSet<(&str, u32)> = shown
         .iter()
         .flat_map(|piece| (piece.text.lines()).filter_map(|row| Some((&*piece.path, number(row)?))))
         .collect();
     let rest_of = |piece: Piece| {
-        let is_in_sight =
-            |row: &&str| number(row).is_some_and(|line| in_sight.contains(&(&*piece.path, line)));
+        let is_shown = |row: &&str| {
+            number(row).is_some_and(|line| shown_lines.contains(&(&*piece.path, line)))
+        };
         let rows = piece.text.lines().collect_vec();
-        rows.split(is_in_sight)
+        rows.split(is_shown)
             .filter(|run| run.iter().any(|row| !row.starts_with(['@', '['])))
-            .map(|run| piece.with(run))
+            .map(|run| piece.with_lines(run))
             .collect_vec()
     };
     all.into_iter().flat_map(rest_of).collect()

@@ -1,12 +1,6 @@
-//! What every stage of one review works with, and the one way in which they ask a model.
+//! The data that the stages of one review share, and the methods through which they all call a model.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, stream};
 use itertools::Itertools;
@@ -18,129 +12,113 @@ use super::{
     batch::{Batch, Piece, pack, pieces},
     blocking,
     builder::{Audience, PromptBuilder},
+    log::Log,
     templates::render,
-    tools::Tools,
+    tools::{ToolScope, Tools},
 };
 use crate::{
     change::FileChange,
     context::Context,
+    findings::Finding,
     git::Tree,
-    model::{Ask, Models, lock},
-    record::{Gap, GapKind, Stage},
-    review::code::ReviewedCode,
+    model::{Ask, Models},
+    record::{Gap, GapKind},
+    review::{ReviewRequest, code::ReviewedCode, gather::Gathered},
 };
 
-/// A model that has no room for a diff this small has none for any other.
-const HOPELESS_CHARS: usize = 1000;
+/// If a model rejects a diff smaller than this as too long, the rest of the batch is not tried.
+const GIVE_UP_BYTES: usize = 1000;
 
+/// What a stage needs to call a model. A review without a model has no session.
 pub struct Session<'a> {
     pub models: &'a Models,
     pub code: Arc<ReviewedCode>,
     pub context: Arc<Context>,
     pub prompts: PromptBuilder<'a>,
-    pub source: &'a [&'a FileChange],
-    /// By path, a description of the lines that are new since the last review.
+    /// The changed files that are source code.
+    pub source: Vec<&'a FileChange>,
+    /// For each path, a description of the lines that are new since the last review.
     pub new_lines: BTreeMap<String, String>,
     pub other_repos: &'a [(String, Tree)],
     pub log: Log<'a>,
 }
 
-/// Counts model calls. The total grows as each stage starts.
-#[derive(Clone, Debug)]
-pub struct Progress {
-    pub done: usize,
-    pub total: usize,
-    pub doing: String,
-}
-
-pub struct Log<'a> {
-    progress: &'a (dyn Fn(Progress) + Sync),
-    started: AtomicUsize,
-    done: AtomicUsize,
-    notes: Mutex<BTreeSet<String>>,
-    /// The merged pull requests whose dismissals were in a prompt.
-    dismissals_from: Mutex<BTreeSet<u64>>,
-}
-
+/// A model call that failed.
 #[derive(Clone)]
 pub struct Failure {
     pub gap: Gap,
-    pub overflow: bool,
+    /// Whether the prompt was too long for the model. A shorter one may succeed.
+    pub is_too_long: bool,
 }
 
-/// A batch, and what a model made of it.
+/// A batch, and the model's answer about it or the failure.
 pub type Answered<T> = (Batch, Result<T, Failure>);
 
 impl From<Gap> for Failure {
     fn from(gap: Gap) -> Self {
         Self {
             gap,
-            overflow: false,
+            is_too_long: false,
         }
     }
 }
 
 impl Failure {
-    /// What went wrong, without the advice.
+    /// Returns the first line of the message, which says what went wrong.
     pub fn cause(&self) -> &str {
         self.gap.message.lines().next().unwrap_or_default()
     }
 }
 
-impl<'a> Log<'a> {
-    pub fn new(progress: &'a (dyn Fn(Progress) + Sync)) -> Self {
+impl<'a> Session<'a> {
+    /// Creates a session whose prompts show the whole change. `known` holds the findings of earlier reviews.
+    pub fn new(
+        request: &ReviewRequest<'a>,
+        gathered: &'a Gathered,
+        models: &'a Models,
+        code: Arc<ReviewedCode>,
+        known: &'a [Finding],
+    ) -> Self {
+        let target = request.target;
         Self {
-            progress,
-            started: AtomicUsize::new(0),
-            done: AtomicUsize::new(0),
-            notes: Mutex::default(),
-            dismissals_from: Mutex::default(),
+            models,
+            code,
+            context: gathered.context.clone(),
+            prompts: PromptBuilder {
+                change: &target.change,
+                context: &gathered.context,
+                rules: &target.rules,
+                mode: request.mode,
+                known,
+                push: None,
+            },
+            source: target.selection.source(&target.change),
+            new_lines: BTreeMap::new(),
+            other_repos: &gathered.other_repos,
+            log: Log::new(request.progress),
         }
     }
 
-    pub fn note(&self, note: String) {
-        lock(&self.notes).insert(note);
+    /// Returns the model that the settings name for triage. `None` selects the default.
+    pub fn triage_model(&self) -> Option<&'a str> {
+        self.prompts.rules.settings.triage.model.as_deref()
     }
 
-    pub fn notes(&self) -> Vec<String> {
-        let mut notes = lock(&self.notes).iter().cloned().collect_vec();
-        let pulls = lock(&self.dismissals_from);
-        if !pulls.is_empty() {
-            let plural = if pulls.len() == 1 { "" } else { "s" };
-            notes.push(format!(
-                "The model was shown what teammates dismissed in merged pull request{plural} {}.",
-                pulls.iter().join(", ")
-            ));
-        }
-        notes
+    /// Returns the model that the settings name for verification. `None` selects the default.
+    pub fn verification_model(&self) -> Option<&'a str> {
+        self.prompts.rules.settings.verification.model.as_deref()
     }
 
-    fn count(&self, counter: &AtomicUsize, ask: &Ask) {
-        counter.fetch_add(1, Relaxed);
-        let doing = match ask.stage {
-            Stage::Agent => format!("reading: {}", ask.name),
-            Stage::Verification => "verifying findings".to_owned(),
-            stage => stage.to_string(),
-        };
-        (self.progress)(Progress {
-            done: self.done.load(Relaxed),
-            total: self.started.load(Relaxed),
-            doing,
-        });
-    }
-}
-
-impl Session<'_> {
-    /// Asks a model, in the language of the settings.
+    /// Calls a model, and asks it to answer in the language that the settings name.
     pub async fn ask<T: DeserializeOwned + JsonSchema>(&self, ask: Ask<'_>) -> Result<T, Failure> {
         let system = &self.with_language(ask.system)?;
         let ask = Ask { system, ..ask };
-        self.log.count(&self.log.started, &ask);
+        self.log.call_started(&ask);
         let answer = self.models.ask(ask).await;
-        self.log.count(&self.log.done, &ask);
+        self.log.call_ended(&ask);
         answer.map_err(|error| Failure {
             gap: error.gap(),
-            overflow: error.is_overflow(),
+            is_too_long: error.is_overflow(),
         })
     }
 
@@ -152,7 +130,8 @@ impl Session<'_> {
         Ok(format!("{system}\n\n{request}"))
     }
 
-    pub fn tools(&self, may_leave: bool) -> Option<Tools> {
+    /// Returns the tools for a call, or `None` if the review is blind or there is no repository.
+    pub fn tools(&self, scope: ToolScope) -> Option<Tools> {
         let head = self
             .code
             .change
@@ -163,12 +142,14 @@ impl Session<'_> {
             head,
             base: self.code.change.base.clone(),
             other_repos: self.other_repos.to_vec(),
-            may_leave,
+            scope,
         })
     }
 
+    /// Returns the diff of these files, in pieces that each fit in a batch.
     pub async fn pieces(&self, files: &[&FileChange]) -> Vec<Piece> {
-        let (change, context) = (self.code.change.clone(), self.context.clone());
+        let change = self.code.change.clone();
+        let context = self.context.clone();
         let paths = files.iter().map(|file| file.path.clone()).collect_vec();
         let limit = self.models.batch_chars();
         blocking(move || {
@@ -182,8 +163,9 @@ impl Session<'_> {
         .await
     }
 
+    /// Builds the shared part of the prompt for a batch, and notes if rules were left out.
     pub fn shared(&self, audience: Audience, batch: &Batch) -> Result<String, Gap> {
-        let diff = if audience == Audience::Scorer {
+        let diff = if audience == Audience::Scoring {
             batch.numbered_text()
         } else {
             batch.text()
@@ -191,74 +173,85 @@ impl Session<'_> {
         let shared = self
             .prompts
             .shared(audience, &batch.paths(), &diff, batch.limit)?;
-        if shared.rules_cut && audience == Audience::Agent {
+        if shared.rules_truncated && audience == Audience::Agent {
             self.log.note(
                 "Some of the repository's rules, guidance and skills did not fit beside the diff."
                     .to_owned(),
             );
         }
-        lock(&self.log.dismissals_from).extend(shared.dismissals_from);
+        self.log.note_dismissals_from(shared.dismissals_from);
         Ok(shared.text)
     }
 
-    /// A question holds its prompt from its start, so no more are started than the model takes at once.
-    pub async fn few_at_once<T>(&self, questions: Vec<impl Future<Output = T>>) -> Vec<T> {
-        let numbered = questions
+    /// Runs model calls, at most as many at a time as the model allows. The results are in the order of `calls`.
+    ///
+    /// A call builds its prompt as soon as it starts, so starting all at once would use much more memory.
+    pub async fn run_concurrently<T>(&self, calls: Vec<impl Future<Output = T>>) -> Vec<T> {
+        let numbered = calls
             .into_iter()
             .enumerate()
-            .map(|(at, question)| async move { (at, question.await) });
+            .map(|(index, call)| async move { (index, call.await) });
         let answers: Vec<_> = stream::iter(numbered)
             .buffer_unordered(self.models.concurrency())
             .collect()
             .await;
         answers
             .into_iter()
-            .sorted_by_key(|(at, _)| *at)
+            .sorted_by_key(|(index, _)| *index)
             .map(|(_, answer)| answer)
             .collect()
     }
 
-    /// Asks about every piece, in batches that fit the model. Each piece comes back once, answered or failed.
-    pub async fn in_batches<T, Asking: Future<Output = Result<T, Failure>>>(
+    /// Packs the pieces into batches and calls `ask` for each.
+    ///
+    /// Every line is in exactly one of the returned batches, with an answer or a failure.
+    pub async fn in_batches<T, Call: Future<Output = Result<T, Failure>>>(
         &self,
         pieces: Vec<Piece>,
-        ask: impl Fn(Batch) -> Asking,
+        ask: impl Fn(Batch) -> Call,
     ) -> Vec<Answered<T>> {
         let packed = pack(pieces, self.models.batch_chars());
-        let answered = self
-            .few_at_once(
-                packed
-                    .batches
-                    .into_iter()
-                    .map(|batch| halving(batch, &ask))
-                    .collect(),
-            )
-            .await;
-        let too_long = packed.too_long.into_iter().map(|piece| {
-            let message = format!(
-                "{} has a line too long for the model to read\nhelp: ignore the file, or use a model with a larger window",
-                piece.path
-            );
-            (Batch { pieces: vec![piece], limit: 0 }, Err(Gap::new(GapKind::Limit, message).into()))
-        });
+        let calls = packed
+            .batches
+            .into_iter()
+            .map(|batch| ask_with_splitting(batch, &ask));
+        let answered = self.run_concurrently(calls.collect()).await;
+        let too_long = packed.too_long.into_iter().map(line_too_long);
         answered.into_iter().flatten().chain(too_long).collect()
     }
 }
 
-/// Halves are asked about in turn, so that a model which refuses everything is found out in a few calls.
-async fn halving<T, Asking: Future<Output = Result<T, Failure>>>(
+/// Returns the failure for a line that fits in no batch.
+fn line_too_long<T>(piece: Piece) -> Answered<T> {
+    let message = format!(
+        "{} has a line too long for the model to read\n\
+         help: ignore the file, or use a model with a larger window",
+        piece.path
+    );
+    let batch = Batch {
+        pieces: vec![piece],
+        limit: 0,
+    };
+    (batch, Err(Gap::new(GapKind::Limit, message).into()))
+}
+
+/// Calls `ask` for a batch. If the prompt is too long, it splits the batch in half and tries each half.
+///
+/// The halves are tried one after the other, so that a model that rejects everything costs only a few calls.
+async fn ask_with_splitting<T, Call: Future<Output = Result<T, Failure>>>(
     batch: Batch,
-    ask: &impl Fn(Batch) -> Asking,
+    ask: &impl Fn(Batch) -> Call,
 ) -> Vec<Answered<T>> {
-    let (mut waiting, mut answered) = (vec![batch], Vec::new());
+    let mut waiting = vec![batch];
+    let mut answered = Vec::new();
     while let Some(batch) = waiting.pop() {
         let answer = ask(batch.clone()).await;
-        if let Some(failure) = answer.as_ref().err().filter(|failure| failure.overflow) {
+        if let Some(failure) = answer.as_ref().err().filter(|failure| failure.is_too_long) {
             if let Some([first, second]) = batch.halves() {
                 waiting.extend([second, first]);
                 continue;
             }
-            if batch.size() < HOPELESS_CHARS {
+            if batch.size() < GIVE_UP_BYTES {
                 answered.extend(waiting.drain(..).map(|batch| (batch, Err(failure.clone()))));
             }
         }

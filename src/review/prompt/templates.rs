@@ -1,4 +1,4 @@
-//! The prompt files, compiled in, and the tags that mark what other people wrote.
+//! Renders the prompt templates, which are compiled in from `prompts/`, and marks untrusted text in them.
 
 use std::sync::LazyLock;
 
@@ -57,6 +57,7 @@ fn source(name: &str) -> Option<&'static str> {
         .map(|(_, text)| *text)
 }
 
+/// Renders the template with this file name. A missing value is an error.
 pub fn render(name: &str, values: Value) -> Result<String, Gap> {
     TEMPLATES
         .get_template(name)
@@ -69,14 +70,17 @@ pub fn render(name: &str, values: Value) -> Result<String, Gap> {
         })
 }
 
-/// The nonce is a digest of the text, so the text cannot hold its own closing tag, and equal texts stay cacheable.
+/// Wraps text that other people wrote in tags that mark it as untrusted.
+///
+/// The tags include a digest of the text. So the text cannot contain its own closing tag, and the same text always gets
+/// the same tags, which lets providers cache the prompt.
 pub fn untrusted(kind: &str, text: &str) -> String {
     let nonce = &digest([text])[..20];
     format!("<untrusted-{kind}-{nonce}>\n{text}\n</untrusted-{kind}-{nonce}>")
 }
 
-/// Changes whenever the wording that an agent is given does.
-pub fn prompt_version(speciality: &str) -> String {
+/// Returns a short digest of an agent's own prompt and of the templates that all agents use.
+pub fn prompt_version(agent_prompt: &str) -> String {
     let common = [
         "agent.system.md",
         "agent.task.md",
@@ -84,10 +88,10 @@ pub fn prompt_version(speciality: &str) -> String {
         "untrusted.md",
     ]
     .map(|name| source(name).unwrap_or_default());
-    digest(common.iter().chain([&speciality]))[..8].to_owned()
+    digest(common.iter().chain([&agent_prompt]))[..8].to_owned()
 }
 
-/// Changes whenever any stage's wording does.
+/// Returns a digest of all templates.
 pub fn prompts_digest() -> String {
     digest(FILES.map(|(_, text)| text))
 }

@@ -1,4 +1,6 @@
-//! The three read-only tools. They see git objects only, and only masked text.
+//! The three read-only tools that a model can call: `read_file`, `search` and `find_symbol`.
+//!
+//! They read only git objects, never the file system, and secrets are masked in their results.
 
 use std::ops::RangeInclusive;
 
@@ -16,20 +18,30 @@ use crate::{
     symbols,
 };
 
-const RESULT_CHARS: usize = 12_000;
+const RESULT_BYTES: usize = 12_000;
 const READ_LINES: usize = 250;
-const HITS: usize = 50;
-const HIT_CHARS: usize = 240;
+const MAX_HITS: usize = 50;
+const HIT_BYTES: usize = 240;
 
 #[derive(Clone)]
 pub struct Tools {
     pub head: Tree,
     pub base: Option<Tree>,
+    /// These are named in every call's tool descriptions, whatever its scope, so that providers can cache the start of
+    /// the prompt.
     pub other_repos: Vec<(String, Tree)>,
-    /// Everybody is offered the same tools, so that the prefix is cached, but not everybody may leave this repository.
-    pub may_leave: bool,
+    pub scope: ToolScope,
 }
 
+/// The repositories that a call's tools may read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ToolScope {
+    ThisRepository,
+    /// This one, and the others that the operator allows.
+    AllRepositories,
+}
+
+/// The arguments of all three tools.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Arguments {
@@ -73,18 +85,24 @@ impl Toolbox for Tools {
     }
 
     async fn call(&self, name: &str, arguments: Value) -> String {
-        let (tools, name) = (self.clone(), name.to_owned());
+        let tools = self.clone();
+        let name = name.to_owned();
         let result = blocking(move || match serde_json::from_value(arguments) {
             Ok(arguments) => tools
                 .run(&name, arguments)
                 .unwrap_or_else(|error| format!("The tool failed: {error}")),
             Err(error) => format!("The arguments do not fit the tool: {error}"),
         });
-        untrusted("tool-result", &clip(&mask(&result.await), RESULT_CHARS))
+        untrusted("tool-result", &clip(&mask(&result.await), RESULT_BYTES))
     }
 }
 
 impl Tools {
+    pub fn as_toolbox(&self) -> &dyn Toolbox {
+        self
+    }
+
+    /// Describes a tool. If there are other repositories, it adds a `repository` parameter.
     fn spec(&self, name: &str, description: &str, mut properties: Value) -> ToolSpec {
         if !self.other_repos.is_empty() {
             let names = self.other_repos.iter().map(|(name, _)| name).join(", ");
@@ -116,7 +134,7 @@ impl Tools {
             Some(name) => match self
                 .other_repos
                 .iter()
-                .find(|(other, _)| self.may_leave && *other == name)
+                .find(|(other, _)| self.scope == ToolScope::AllRepositories && *other == name)
             {
                 Some((_, tree)) => tree,
                 None => return Ok(format!("You cannot read {name}. Leave `repository` empty.")),
@@ -171,17 +189,17 @@ fn search(tree: &Tree, needle: &str) -> Result<String, GitError> {
             .filter(|(_, line)| line.contains(needle) && !line.contains('\0'));
         lines
             .map(|(number, line)| format!("{path}:{number}: {}", line.trim()))
-            .take(HITS + 1)
+            .take(MAX_HITS + 1)
             .collect_vec()
     });
-    Ok(listed(tree, hits))
+    Ok(format_hits(tree, hits))
 }
 
 fn find_symbol(tree: &Tree, name: &str) -> Result<String, GitError> {
     let hits = symbols::find(tree, name)?
         .into_iter()
         .sorted_by_key(|hit| !hit.is_definition);
-    Ok(listed(
+    Ok(format_hits(
         tree,
         hits.map(|hit| {
             let role = if hit.is_definition {
@@ -194,12 +212,13 @@ fn find_symbol(tree: &Tree, name: &str) -> Result<String, GitError> {
     ))
 }
 
-fn listed(tree: &Tree, hits: impl Iterator<Item = String>) -> String {
+/// Formats up to `MAX_HITS` search results, one on each line.
+fn format_hits(tree: &Tree, hits: impl Iterator<Item = String>) -> String {
     let mut hits = hits
-        .take(HITS + 1)
-        .map(|hit| hit[..hit.floor_char_boundary(HIT_CHARS)].to_owned())
+        .take(MAX_HITS + 1)
+        .map(|hit| hit[..hit.floor_char_boundary(HIT_BYTES)].to_owned())
         .collect_vec();
-    if let Some(extra) = hits.get_mut(HITS) {
+    if let Some(extra) = hits.get_mut(MAX_HITS) {
         *extra = "There are more.".to_owned();
     }
     if hits.is_empty() {

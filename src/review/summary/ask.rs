@@ -1,4 +1,4 @@
-//! Asks for the summary, in one call of a bounded size.
+//! Asks a model for the summary, in one call of limited size.
 
 use std::cmp::Reverse;
 
@@ -14,18 +14,18 @@ use crate::{
         prompt::{
             Batch, Failure, Piece, Session,
             answers::{NamedPlace, Summary},
-            clip, render, shown_line, text_bytes,
+            clip, display_line, render, text_bytes,
         },
     },
 };
 
-const OUTLINE_CHARS: usize = 4500;
-const DIFF_CHARS: usize = 8000;
+const OUTLINE_BYTES: usize = 4500;
+const DIFF_BYTES: usize = 8000;
 const MAX_FILES: usize = 12;
 const SUMMARY_CHARS: usize = 900;
 const WHY_CHARS: usize = 150;
 
-/// Gives `None` if the model wrote nothing.
+/// Returns a summary of the change, or `None` if the model's text is empty. The model sees the largest files.
 pub async fn summarise(session: &Session<'_>) -> Result<Option<ChangeSummary>, Failure> {
     let limit = session.models.batch_chars() / 2;
     let largest = session
@@ -35,10 +35,10 @@ pub async fn summarise(session: &Session<'_>) -> Result<Option<ChangeSummary>, F
         .sorted_by_key(|file| Reverse(file.changed_lines()))
         .take(MAX_FILES)
         .collect_vec();
-    let diff = shortened_diff(&session.pieces(&largest).await, limit.min(DIFF_CHARS));
+    let diff = shortened_diff(&session.pieces(&largest).await, limit.min(DIFF_BYTES));
     let outline = session
         .prompts
-        .outline(session.source, limit.min(OUTLINE_CHARS))?;
+        .outline(&session.source, limit.min(OUTLINE_BYTES))?;
     let ask = Ask {
         stage: Stage::Summary,
         name: "summary",
@@ -53,40 +53,41 @@ pub async fn summarise(session: &Session<'_>) -> Result<Option<ChangeSummary>, F
     let place = |named: &NamedPlace| KeyPlace {
         file: named.file.trim().to_owned(),
         line: named.line.try_into().ok(),
-        why: shown_line(&named.why, WHY_CHARS),
+        why: display_line(&named.why, WHY_CHARS),
     };
     let summary = ChangeSummary {
-        text: shown_line(&answer.summary, SUMMARY_CHARS),
+        text: display_line(&answer.summary, SUMMARY_CHARS),
         read_first: answer.read_first.iter().map(place).collect(),
     };
     Ok((!summary.text.is_empty()).then(|| within_change(summary, &session.code.change)))
 }
 
-/// Gives each file an equal share of the room. What a small file does not need goes to the larger ones.
-fn shortened_diff(pieces: &[Piece], mut room: usize) -> String {
+/// Shortens the diff to `max_bytes`. Each file gets an equal share, and what a small file does not need goes to the
+/// larger ones.
+fn shortened_diff(pieces: &[Piece], mut max_bytes: usize) -> String {
     let files = pieces
         .chunk_by(|one, next| one.path == next.path)
         .sorted_by_key(|file| text_bytes(file))
         .collect_vec();
     let mut shown = Vec::new();
     for (index, file) in files.iter().enumerate() {
-        let text = file_within(file, room / (files.len() - index));
-        room = room.saturating_sub(text.len());
+        let text = shortened_file(file, max_bytes / (files.len() - index));
+        max_bytes = max_bytes.saturating_sub(text.len());
         shown.push(text);
     }
     shown.iter().rev().join("\n\n")
 }
 
-/// A file's diff. If it is too long, the unchanged lines are left out first.
-fn file_within(pieces: &[Piece], room: usize) -> String {
+/// Shortens one file's diff to `max_bytes`. Unchanged lines are dropped first.
+fn shortened_file(pieces: &[Piece], max_bytes: usize) -> String {
     let batch = Batch {
         pieces: pieces.to_vec(),
-        limit: room,
+        limit: max_bytes,
     };
     let whole = batch.text();
-    if whole.len() <= room {
+    if whole.len() <= max_bytes {
         return whole;
     }
     let is_kept = |row: &&str| row.starts_with(['#', '[']) || !split_margin(row).0.is_empty();
-    clip(&whole.lines().filter(is_kept).join("\n"), room)
+    clip(&whole.lines().filter(is_kept).join("\n"), max_bytes)
 }

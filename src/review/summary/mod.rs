@@ -1,4 +1,4 @@
-//! The summary of the change, for the person who reviews it. Nothing else in a review depends on it.
+//! Writes the summary of the change for the people who review it. No other stage depends on it.
 
 mod ask;
 mod places;

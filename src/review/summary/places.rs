@@ -1,4 +1,4 @@
-//! Keeps the places of a summary that are really in the change. Pure.
+//! Checks the places that a summary names against the change. Pure.
 
 use itertools::Itertools;
 

@@ -1,4 +1,4 @@
-//! Decides when the summary is asked for, so that it takes neither time nor money from the agents and verification.
+//! Decides when to ask for the summary, so that it takes no time or budget from the agents and verification.
 
 use std::{pin::pin, time::Duration};
 
@@ -7,9 +7,9 @@ use tokio::time::timeout;
 
 use super::{ask::summarise, plan::SummaryPlan};
 use crate::{
-    record::{ChangeSummary, Mode},
+    record::ChangeSummary,
     review::{
-        agents::Roster,
+        agents::AgentPlan,
         prompt::{Failure, Session},
     },
     state::Review,
@@ -19,11 +19,12 @@ use crate::{
 const MAX_WAIT: Duration = Duration::from_secs(20);
 /// With fewer calls at once, the summary would make an agent wait.
 const MIN_CONCURRENCY: usize = 4;
-/// The calls that are expected besides those of the agents: triage, verification and the summary.
+/// The expected number of calls for triage, verification and the summary.
 const OTHER_CALLS: usize = 4;
-/// What a prompt is expected to hold besides the diff.
-const SURROUNDINGS_BYTES: usize = 20_000;
+/// The expected size of a prompt without its diff.
+const PROMPT_OVERHEAD_BYTES: usize = 20_000;
 
+/// When to ask for the summary, and the earlier summary to use if no new one is written.
 pub struct Schedule<'a> {
     timing: Timing<'a>,
     kept: Option<ChangeSummary>,
@@ -37,10 +38,16 @@ enum Timing<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(session: Option<&'a Session<'a>>, roster: &Roster, plan: SummaryPlan) -> Self {
+    pub fn new(
+        session: Option<&'a Session<'a>>,
+        agent_plan: &AgentPlan,
+        plan: SummaryPlan,
+    ) -> Self {
         let timing = match session.filter(|_| plan.asks) {
             None => Timing::Never,
-            Some(session) if has_room_to_spare(session, roster) => Timing::BesideAgents(session),
+            Some(session) if can_run_beside_agents(session, agent_plan) => {
+                Timing::BesideAgents(session)
+            }
             Some(session) => Timing::Last(session),
         };
         Self {
@@ -56,12 +63,12 @@ pub async fn with_summary(schedule: Schedule<'_>, stages: impl Future<Output = R
         Timing::Never => (stages.await, Ok(None)),
         Timing::BesideAgents(session) => match select(pin!(stages), pin!(summarise(session))).await
         {
-            Either::Left((review, asking)) => (review, finish(asking).await),
+            Either::Left((review, call)) => (review, wait_for_summary(call).await),
             Either::Right((answer, stages)) => (stages.await, answer.map_err(cause)),
         },
         Timing::Last(session) => match stages.await {
-            review if review.is_complete() => (review, finish(summarise(session)).await),
-            // What is left of the budget is for the job that completes the review.
+            review if review.is_complete() => (review, wait_for_summary(summarise(session)).await),
+            // Save the remaining budget for the job that completes the review.
             review => (review, Ok(None)),
         },
     };
@@ -75,10 +82,11 @@ pub async fn with_summary(schedule: Schedule<'_>, stages: impl Future<Output = R
     review
 }
 
-async fn finish(
-    asking: impl Future<Output = Result<Option<ChangeSummary>, Failure>>,
+/// Waits up to `MAX_WAIT` for the summary. An error is the reason why there is none.
+async fn wait_for_summary(
+    call: impl Future<Output = Result<Option<ChangeSummary>, Failure>>,
 ) -> Result<Option<ChangeSummary>, String> {
-    match timeout(MAX_WAIT, asking).await {
+    match timeout(MAX_WAIT, call).await {
         Ok(answer) => answer.map_err(cause),
         Err(_) => Err("the model took too long".to_owned()),
     }
@@ -88,17 +96,19 @@ fn cause(failure: Failure) -> String {
     failure.cause().to_owned()
 }
 
-/// Whether the budget would hold even if every matching agent ran and nothing were cached.
-fn has_room_to_spare(session: &Session, roster: &Roster) -> bool {
-    let team = session.prompts.rules.agents.iter();
-    let agents = match session.prompts.mode {
-        Mode::Agents => team.filter(|it| !roster.files_for(it).is_empty()).count(),
-        _ => 1,
-    };
-    let lines = roster.open_files().into_iter().flat_map(|it| it.lines());
+/// Returns whether the summary can run beside the agents.
+///
+/// The model must allow enough concurrent calls, and the budget must be enough even if every matching agent runs and
+/// nothing is cached.
+fn can_run_beside_agents(session: &Session, agent_plan: &AgentPlan) -> bool {
+    let agents = agent_plan.max_agents(session.prompts.mode, &session.prompts.rules.agents);
+    let lines = agent_plan
+        .files_to_read()
+        .into_iter()
+        .flat_map(|it| it.lines());
     // Line numbers and the code around each hunk about double the diff.
     let diff_bytes: usize = lines.map(|line| 2 * line.text.len()).sum();
     let models = session.models;
     models.concurrency() >= MIN_CONCURRENCY
-        && models.can_pay_for(agents + OTHER_CALLS, diff_bytes + SURROUNDINGS_BYTES)
+        && models.can_pay_for(agents + OTHER_CALLS, diff_bytes + PROMPT_OVERHEAD_BYTES)
 }

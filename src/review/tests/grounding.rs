@@ -1,3 +1,5 @@
+//! Tests of locating and verifying claims, and of the tools.
+
 use rstest::rstest;
 
 use super::*;
@@ -6,7 +8,7 @@ use crate::{
     model::Toolbox,
     review::{
         code::{ReviewedCode, locate},
-        prompt::Tools,
+        prompt::{ToolScope, Tools},
     },
 };
 
@@ -83,7 +85,7 @@ async fn invented_and_rejected_claims_are_withheld() {
 }
 
 #[tokio::test]
-async fn a_false_claim_does_not_take_a_true_one_on_the_same_line_with_it() {
+async fn rejecting_a_claim_keeps_other_claims_on_the_same_line() {
     let mut pull = Pull::with_bug();
     let descriptions = [
         "Skips one element.",
@@ -111,7 +113,7 @@ async fn a_false_claim_does_not_take_a_true_one_on_the_same_line_with_it() {
 
 #[rstest]
 #[tokio::test]
-async fn unrepairable_needs_both_the_finder_and_verification(#[values(false, true)] agrees: bool) {
+async fn unrepairable_needs_both_the_agent_and_verification(#[values(false, true)] agrees: bool) {
     let mut pull = Pull::with_bug();
     pull.plant([with(
         with(claim(BUG, "A back door."), "severity", "critical"),
@@ -144,10 +146,8 @@ fn quotes_are_found_with_or_without_a_repository(
     #[case] expected: Option<(u32, bool)>,
 ) {
     let patch = "--- a/src/a.py\n+++ b/src/a.py\n@@ -1,3 +1,3 @@\n def f(price):\n-    check(price)\n+    total = price * 2\n     return total\n";
-    let (before, after) = (
-        "def f(price):\n    check(price)\n    return total\n",
-        "def f(price):\r\n    total = price * 2\r\n    return total",
-    );
+    let before = "def f(price):\n    check(price)\n    return total\n";
+    let after = "def f(price):\r\n    total = price * 2\r\n    return total";
     for change in [
         Change::from_patch(patch.as_bytes()).unwrap(),
         Change::of(&[("src/a.py", before)], &[("src/a.py", after)]),
@@ -190,7 +190,7 @@ async fn findings_may_cite_untouched_files_and_the_description() {
 }
 
 #[tokio::test]
-async fn tools_stay_in_the_commit_and_show_only_masked_text() {
+async fn tools_read_only_the_commit_and_mask_secrets() {
     let secret = "words-that-open-the-tools-test";
     redact::register(secret);
     let head = TestRepo::new().commit(&[(
@@ -202,7 +202,7 @@ async fn tools_stay_in_the_commit_and_show_only_masked_text() {
         head,
         base: Some(TestRepo::new().commit(&[("src/a.py", "one\ntwo\nthree\n")])),
         other_repos: vec![("shop".into(), other)],
-        may_leave: false,
+        scope: ToolScope::ThisRepository,
     };
     let search_shop = json!({ "text": "total", "repository": "shop" });
     for (tool, arguments, expected) in [
@@ -250,7 +250,7 @@ async fn tools_stay_in_the_commit_and_show_only_masked_text() {
     }
     assert!(
         Tools {
-            may_leave: true,
+            scope: ToolScope::AllRepositories,
             ..tools
         }
         .call("search", search_shop)

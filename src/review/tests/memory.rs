@@ -1,9 +1,11 @@
+//! Tests of what a review reuses from earlier reviews, and of how findings are followed across pushes.
+
 use rstest::rstest;
 
 use super::*;
 
 #[tokio::test]
-async fn the_same_change_again_asks_nothing() {
+async fn reviewing_the_same_change_again_calls_no_model() {
     let mut pull = Pull::with_bug();
     let first = pull.review().await;
     let second = pull.review().await;
@@ -23,7 +25,7 @@ async fn the_same_change_again_asks_nothing() {
 }
 
 #[tokio::test]
-async fn what_one_mode_read_is_read_again_in_another() {
+async fn files_are_read_again_when_the_mode_changes() {
     let mut pull = Pull::with_bug();
     pull.review().await;
     pull.mode = Mode::Verified;
@@ -52,7 +54,7 @@ async fn a_finding_survives_rewording_shifts_and_renames() {
 }
 
 #[tokio::test]
-async fn a_full_review_that_misses_an_open_finding_clears_nothing() {
+async fn a_finding_stays_open_if_a_full_review_does_not_report_it() {
     let mut pull = Pull::with_bug();
     pull.review().await;
     pull.plant([]);
@@ -138,7 +140,7 @@ async fn a_copy_of_the_line_added_above_does_not_take_its_id() {
 }
 
 #[tokio::test]
-async fn fixing_a_caller_has_the_finding_on_the_signature_verified_again() {
+async fn a_finding_on_a_signature_is_verified_again_when_a_caller_changes() {
     let signature = "def page(items, size, start):";
     let after = PAGE.replace("def page(items, size):", signature);
     let mut pull = Pull::new(
@@ -252,7 +254,9 @@ async fn a_new_description_is_read_by_the_intent_agent_and_can_answer_a_scope_qu
 
 #[rstest]
 #[tokio::test]
-async fn a_one_hunk_push_costs_under_a_twentieth(#[values(300, 600)] count: usize) {
+async fn a_one_hunk_push_costs_under_a_twentieth_of_the_first_review(
+    #[values(300, 600)] count: usize,
+) {
     let files = (0..count)
         .map(|n| {
             (
@@ -304,7 +308,7 @@ const SWALLOWS: &str = "try:\n    pay()\nexcept Exception:\n    pass\n";
 const MAY_SWALLOW: &str = "pay().catch(() => {});\n";
 
 #[tokio::test]
-async fn a_certain_check_stands_until_it_is_no_longer_raised() {
+async fn a_certain_finding_stays_open_until_its_check_stops_reporting_it() {
     let mut pull = Pull::new(&[], &[("page.py", SWALLOWS)]);
     pull.review().await;
     assert!(only(&pull.review().await.findings).carried);
@@ -328,7 +332,8 @@ async fn an_uncertain_check_is_verified_once_and_only_with_a_model() {
         (Verification::Unverified, 0)
     );
 
-    (pull.mode, pull.state) = (Mode::Agents, State::default());
+    pull.mode = Mode::Agents;
+    pull.state = State::default();
     pull.answers("verdict", rejected());
     for calls in [3, 0] {
         assert_eq!(
@@ -341,7 +346,7 @@ async fn an_uncertain_check_is_verified_once_and_only_with_a_model() {
 
 #[rstest]
 #[tokio::test]
-async fn an_exemption_is_questioned_if_the_change_adds_it(#[values(false, true)] added: bool) {
+async fn an_exemption_that_the_change_adds_needs_approval(#[values(false, true)] added: bool) {
     let exempted = |text: &str| {
         text.replace(
             "    return",
@@ -369,7 +374,7 @@ async fn an_exemption_is_questioned_if_the_change_adds_it(#[values(false, true)]
 }
 
 #[tokio::test]
-async fn a_finding_whose_quote_is_gone_is_unverified_until_it_is_judged_again() {
+async fn a_finding_whose_quote_is_gone_is_unverified_until_verification_succeeds() {
     let mut pull = Pull::with_bug();
     let path = only(&pull.review().await.findings).file.clone();
     pull.push(&[(&path, "def page(items, size):\n    return items[0:size]\n")]);

@@ -1,4 +1,4 @@
-//! Reviews of real repositories by a scripted model behind a real HTTP server.
+//! The setup for tests that review real repositories with a scripted model behind a real HTTP server.
 
 mod grounding;
 mod memory;
@@ -36,7 +36,7 @@ const BUG: &str = "return items[:size - 1]";
 
 #[derive(Clone)]
 struct Call {
-    /// The top-level property that tells the stages apart.
+    /// The top-level property of the answer's schema, which identifies the stage.
     asks_for: &'static str,
     prompt: String,
     has_tools: bool,
@@ -45,7 +45,8 @@ struct Call {
 type Answer = Result<Value, StatusCode>;
 type Script = Box<dyn Fn(&Call) -> Option<Answer> + Send>;
 
-/// Every agent reports the planted claims whose `cue` or quote it is shown, and verification confirms them.
+/// The scripted model. By default, every agent reports each planted claim whose `cue` or quote is in its prompt, and
+/// verification confirms it.
 #[derive(Default)]
 struct Model {
     planted: Vec<Value>,
@@ -124,7 +125,8 @@ struct Pull {
 impl Pull {
     fn new(before: &[(&str, &str)], after: &[(&str, &str)]) -> Self {
         let repo = TestRepo::new();
-        let (base, head) = (repo.commit(before), repo.commit(after));
+        let base = repo.commit(before);
+        let head = repo.commit(after);
         Self {
             repo,
             base,
@@ -161,7 +163,7 @@ impl Pull {
         self.script(move |call| (call.asks_for == stage).then(|| answer.clone()));
     }
 
-    /// Of the last review.
+    /// Returns the model calls of the last review.
     fn calls(&self) -> Vec<Call> {
         self.model.lock().unwrap().calls.clone()
     }
@@ -187,7 +189,7 @@ impl Pull {
             .parse()
             .ok();
         tokio::spawn(async { axum::serve(listener, app).await });
-        // A family that is sent its schema together with tools, and a version that has no price.
+        // This model family accepts a schema and tools in one request, and this version has no known price.
         let mut settings = ModelSettings::new("openai-compatible/gemini-9".parse().unwrap());
         settings.access.insert(
             settings.model.provider,
@@ -288,7 +290,7 @@ fn only<T>(items: &[T]) -> &T {
     &items[0]
 }
 
-/// Distinct lines, so that none counts as moved.
+/// Returns `count` distinct lines, so that none counts as moved.
 fn lines(name: &str, count: usize) -> String {
     (0..count)
         .map(|number| format!("{name}_{number} = {number}\n"))

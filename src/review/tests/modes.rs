@@ -1,3 +1,5 @@
+//! Tests of the review modes and of acceptance criteria.
+
 use rstest::rstest;
 
 use super::*;
@@ -49,11 +51,12 @@ async fn each_mode_makes_only_its_calls(
 }
 
 #[tokio::test]
-async fn the_gate_is_blind() {
+async fn the_gate_gets_no_tools_description_or_dismissals() {
     let mut pull = Pull::with_bug();
     link(&mut pull, false, &["Pages are full"]);
-    (pull.mode, pull.intent.title, pull.intent.description) =
-        (Mode::Gate, "hearsay".into(), "hearsay".into());
+    pull.mode = Mode::Gate;
+    pull.intent.title = "hearsay".into();
+    pull.intent.description = "hearsay".into();
     pull.state.findings = vec![crate::render::testing::finding()];
     pull.dismiss_all("hearsay");
     pull.plant([claim(BUG, "Nothing is returned for one row.")]);
@@ -114,7 +117,8 @@ async fn criteria_are_judged_across_the_parts_of_a_large_change() {
         true,
         &["met in one part", "contradicted in the other", "in neither"],
     );
-    (pull.mode, pull.context_tokens) = (Mode::Gate, 8000);
+    pull.mode = Mode::Gate;
+    pull.context_tokens = 8000;
     pull.script(|call| {
         let answers = match call.prompt.contains("a_1 = 1") {
             true => [
@@ -175,7 +179,7 @@ fn scored(concerns: [f64; 3]) -> Pull {
 async fn only_the_top_flagged_batches_are_read(
     #[case] concerns: [f64; 3],
     #[case] expected: [Outcome; 3],
-    #[case] readers: usize,
+    #[case] agent_calls: usize,
 ) {
     let mut pull = scored(concerns);
     let review = pull.review().await;
@@ -192,7 +196,7 @@ async fn only_the_top_flagged_batches_are_read(
             pull.prompts("findings").len(),
             &*review.triage.batches[0].category
         ),
-        (readers, "tests")
+        (agent_calls, "tests")
     );
 
     assert_eq!(pull.review().await.coverage[0].outcome, Outcome::Unread);
@@ -219,7 +223,7 @@ async fn the_examples_in_the_manual_are_valid_settings() {
 }
 
 #[tokio::test]
-async fn what_triage_could_not_score_is_read() {
+async fn hunks_that_triage_could_not_score_are_read() {
     let mut pull = scored([0.0; 3]);
     pull.answers("hunks", REFUSED);
     let review = pull.review().await;

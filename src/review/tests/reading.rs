@@ -1,3 +1,5 @@
+//! Tests of which agents run, and of how a large diff is split.
+
 use super::*;
 
 fn two_files() -> Pull {
@@ -8,7 +10,7 @@ fn two_files() -> Pull {
 }
 
 #[tokio::test]
-async fn triage_picks_specialists_and_each_sees_only_its_files() {
+async fn triage_picks_agents_and_each_sees_only_its_files() {
     let mut pull = two_files();
     pull.answers(
         "agents",
@@ -60,9 +62,10 @@ async fn an_agent_that_may_not_block_only_suggests() {
 }
 
 #[tokio::test]
-async fn a_model_with_less_room_than_stated_still_reads_every_line() {
+async fn a_model_with_a_smaller_window_than_configured_still_reads_every_line() {
     let mut pull = Pull::new(&[], &[("a.py", &lines("a", 2000))]);
-    (pull.mode, pull.context_tokens) = (Mode::Verified, 20_000);
+    pull.mode = Mode::Verified;
+    pull.context_tokens = 20_000;
     pull.script(|call| (call.prompt.len() > 14_000).then_some(Err(StatusCode::PAYLOAD_TOO_LARGE)));
     let review = pull.review().await;
 
@@ -76,7 +79,7 @@ async fn a_model_with_less_room_than_stated_still_reads_every_line() {
 }
 
 #[tokio::test]
-async fn a_model_with_no_room_at_all_is_given_up_on() {
+async fn a_model_that_rejects_every_prompt_as_too_long_gets_few_calls() {
     let mut pull = Pull::new(&[], &[("a.py", &lines("a", 2000))]);
     pull.mode = Mode::Verified;
     pull.answers("findings", Err(StatusCode::PAYLOAD_TOO_LARGE));
@@ -97,13 +100,14 @@ async fn a_line_that_fits_no_batch_leaves_the_review_incomplete() {
 }
 
 #[tokio::test]
-async fn a_long_description_and_long_guidance_make_way_for_the_diff() {
+async fn a_long_description_and_long_guidance_are_truncated_to_fit_the_diff() {
     let mut pull = Pull::new(
         &[("AGENTS.md", &"Be brief. ".repeat(1000))],
         &[("a.py", &lines("a", 300))],
     );
-    (pull.mode, pull.context_tokens, pull.intent.description) =
-        (Mode::Verified, 8000, "é".repeat(30_000));
+    pull.mode = Mode::Verified;
+    pull.context_tokens = 8000;
+    pull.intent.description = "é".repeat(30_000);
     let review = pull.review().await;
 
     let limit = pull

@@ -1,44 +1,43 @@
-//! Checks and grades one claim, in a call that sees the code and the claim, but not the agent's reasoning or severity.
+//! Asks a model to confirm or reject one claim, and to grade it.
+//!
+//! The call sees the code and the claim, but not the agent's reasoning or severity.
 
 use itertools::Itertools;
 use minijinja::context;
 
 use super::{
     evidence::{evidence, excerpt, push_beside_diff, push_since},
-    question::{Answer, Confirmation, Question},
+    task::{Confirmation, Task, TaskResult},
 };
 use crate::{
     findings::{Finding, Status},
-    model::{Ask, Priority, Toolbox},
+    model::{Ask, Priority},
     policy,
     record::{Gap, Stage},
     redact::mask,
     review::{
-        agents::CONTRACTS,
+        agents::tool_scope,
         code::{Place, ReviewedCode, SearchableLines, Span, locate},
         prompt::{
-            Audience, Failure, Session,
+            Audience, Failure, Session, Tools,
             answers::{Ruling, RulingWithMatch, Verdict},
             blocking, clip, render,
         },
     },
 };
 
-/// How often the prompt is halved for a model that has no room for it.
-const HALVINGS: usize = 4;
+/// How many times the size limit is halved if the model rejects the prompt as too long.
+const MAX_HALVINGS: usize = 4;
 
-const NEIGHBOURS_CHARS: usize = 4000;
+const NEIGHBOURS_BYTES: usize = 4000;
 
-/// Asks the model, with a shorter prompt if it has no room for the whole.
-pub(super) async fn ruling(
-    session: &Session<'_>,
-    question: &Question,
-) -> Result<RulingWithMatch, Gap> {
-    let whole = session.models.batch_chars();
-    let mut answer = ask(session, question, whole).await;
-    for halvings in 1..=HALVINGS {
-        if answer.as_ref().is_err_and(|failure| failure.overflow) {
-            answer = ask(session, question, whole >> halvings).await;
+/// Returns the model's answer. If the prompt is too long, it tries again with a shorter one.
+pub(super) async fn ruling(session: &Session<'_>, task: &Task) -> Result<RulingWithMatch, Gap> {
+    let limit = session.models.batch_chars();
+    let mut answer = ask(session, task, limit).await;
+    for halvings in 1..=MAX_HALVINGS {
+        if answer.as_ref().is_err_and(|failure| failure.is_too_long) {
+            answer = ask(session, task, limit >> halvings).await;
         }
     }
     let explain = |Failure { gap, .. }| {
@@ -50,14 +49,15 @@ pub(super) async fn ruling(
     answer.map_err(explain)
 }
 
-pub async fn verify(session: &Session<'_>, question: &Question) -> Result<Answer, Gap> {
-    let RulingWithMatch { ruling, same_as } = ruling(session, question).await?;
+/// Verifies one claim or finding. An error is the gap to add to the review.
+pub async fn verify(session: &Session<'_>, task: &Task) -> Result<TaskResult, Gap> {
+    let RulingWithMatch { ruling, same_as } = ruling(session, task).await?;
     if ruling.verdict == Verdict::Rejected {
-        return Ok(Answer::Rejected(mask(&ruling.reasoning).into_owned()));
+        return Ok(TaskResult::Rejected(mask(&ruling.reasoning).into_owned()));
     }
     let code = session.code.clone();
-    let finding = question.finding.clone();
-    Ok(Answer::Confirmed(Confirmation {
+    let finding = task.finding.clone();
+    Ok(TaskResult::Confirmed(Confirmation {
         severity: ruling.severity,
         unrepairable: ruling.unrepairable,
         evidence: ruling.evidence(),
@@ -66,7 +66,10 @@ pub async fn verify(session: &Session<'_>, question: &Question) -> Result<Answer
     }))
 }
 
-/// The place for a finding that has none: where verification points, or else the line that replaced the quoted one.
+/// Returns a new location for a confirmed finding whose quote is not in the code.
+///
+/// It is the code that verification quotes. If that is not found and the finding's own code was rewritten, it is the
+/// nearest line that is not blank.
 fn new_place(code: &ReviewedCode, finding: &Finding, ruling: &Ruling) -> Option<Place> {
     let cited = || locate(code, &ruling.file, ruling.line, &ruling.quote);
     if finding.status == Status::Unlocated {
@@ -99,15 +102,11 @@ fn new_place(code: &ReviewedCode, finding: &Finding, ruling: &Ruling) -> Option<
         })
 }
 
-async fn ask(
-    session: &Session<'_>,
-    question: &Question,
-    limit: usize,
-) -> Result<RulingWithMatch, Failure> {
-    let finding = &question.finding;
-    let model = session.prompts.rules.settings.verification.model.as_deref();
-    let tools = session.tools(finding.is_by_agent(CONTRACTS));
-    let visible = question
+async fn ask(session: &Session<'_>, task: &Task, limit: usize) -> Result<RulingWithMatch, Failure> {
+    let finding = &task.finding;
+    let model = session.verification_model();
+    let tools = session.tools(tool_scope(|id| finding.is_by_agent(id)));
+    let visible = task
         .neighbours
         .iter()
         .filter(|other| other.is_open() || !session.prompts.is_blind());
@@ -115,9 +114,9 @@ async fn ask(
         &visible
             .map(|other| format!("{}: {}", other.id, other.description))
             .join("\n\n"),
-        NEIGHBOURS_CHARS.min(limit / 8),
+        NEIGHBOURS_BYTES.min(limit / 8),
     );
-    let task = context! {
+    let values = context! {
         code => excerpt(session, finding, limit / 4).await,
         neighbours => neighbours.as_str(),
         claim => claim(finding, limit / 4),
@@ -129,16 +128,16 @@ async fn ask(
         unlocated => finding.status == Status::Unlocated,
         removed => finding.removed && !finding.tracking.quote_gone,
         label => finding.label.to_string(),
-        earlier_grade => question.earlier_grade.map(|grade| grade.to_string()),
+        earlier_grade => task.earlier_grade.map(|grade| grade.to_string()),
     };
     let batch = evidence(session, finding, tools.is_some(), limit / 4 * 3).await;
     let system = &render(
         "verification.system.md",
         context! { tools => tools.is_some() },
     )?;
-    let shared = &session.shared(Audience::Verifier, &batch)?;
-    let task = &render("verification.task.md", task)?;
-    let tools = tools.as_ref().map(|tools| tools as &dyn Toolbox);
+    let shared = &session.shared(Audience::Verification, &batch)?;
+    let instructions = &render("verification.task.md", values)?;
+    let tools = tools.as_ref().map(Tools::as_toolbox);
     let ask = Ask {
         stage: Stage::Verification,
         name: &finding.id,
@@ -150,7 +149,7 @@ async fn ask(
         model,
         system,
         shared,
-        task,
+        task: instructions,
         tools,
     };
     if neighbours.is_empty() {
@@ -162,12 +161,13 @@ async fn ask(
     session.ask(ask).await
 }
 
-/// What a person said against the finding, unless the code that they meant is gone.
+/// Returns a person's argument against the finding, unless the code that it was about is gone.
 fn argument(finding: &Finding, limit: usize) -> Option<String> {
     let rebuttal = finding.status.rebuttal()?;
     (!finding.tracking.quote_gone).then(|| clip(&rebuttal.argument, limit))
 }
 
+/// Describes the claim for the prompt.
 fn claim(finding: &Finding, quote_limit: usize) -> String {
     let Finding {
         label,

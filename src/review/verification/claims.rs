@@ -1,4 +1,4 @@
-//! Turns what the checks and the agents reported into located claims, and applies exemptions.
+//! Locates the claims of the checks and the agents in the code, and applies exemptions.
 
 use super::known::Known;
 use crate::{
@@ -17,13 +17,17 @@ use crate::{
 
 #[derive(Default)]
 pub struct Claims {
-    /// Each is open, unlocated or exempt.
+    /// The claims to consider. Each is open, unlocated or exempt.
     pub claims: Vec<Finding>,
+    /// The claims that are in an ignored file, or whose quote was not found.
     pub discarded: Vec<Discarded>,
 }
 
 impl Claims {
-    /// `reported` has each agent's claims with its id. `intent` is what a claim about scope may quote.
+    /// Collects the claims of the checks (`raised`) and of the agents (`reported`, each with the agent's id).
+    ///
+    /// A claim whose quote is not found is discarded, unless it could block and its file exists. `intent` is the text
+    /// that a claim about scope may quote.
     pub fn gather(
         code: &ReviewedCode,
         rules: &Rules,
@@ -74,7 +78,9 @@ impl Claims {
         gathered
     }
 
-    /// Notes whether a known finding is exempt where it stands now. A check's own reports say that for its findings.
+    /// Marks a known finding as exempt if its file is ignored or a comment exempts its current lines.
+    ///
+    /// Comments are not looked up for a check's finding, because the check reports its exemptions itself.
     pub fn exempt(&mut self, known: &mut Known, code: &ReviewedCode, rules: &Rules) {
         let finding = &known.finding;
         if finding.status.is_closed() || known.exemption.is_some() {
@@ -85,20 +91,23 @@ impl Claims {
         } else if let Some(exemption) =
             exemption_of(code, finding).filter(|_| !finding.follows_check())
         {
-            self.claims.extend(question(finding, &exemption, rules));
+            self.claims
+                .extend(exemption_question(finding, &exemption, rules));
             known.exemption = Some(exemption.reason);
         }
     }
 
     fn add(&mut self, mut claim: Finding, exemption: Option<Exemption>, rules: &Rules) {
         if let Some(exemption) = exemption {
-            self.claims.extend(question(&claim, &exemption, rules));
+            self.claims
+                .extend(exemption_question(&claim, &exemption, rules));
             claim.status = Status::Exempt(exemption.reason);
         }
         self.claims.push(claim);
     }
 }
 
+/// Returns the exemption that a comment on or above the finding's lines gives it.
 fn exemption_of(code: &ReviewedCode, finding: &Finding) -> Option<Exemption> {
     let lines = checks::exemptable_lines(finding)?;
     let nearby = code.excerpt(&finding.file, lines.start().saturating_sub(1), *lines.end());
@@ -116,8 +125,10 @@ fn exemption_of(code: &ReviewedCode, finding: &Finding) -> Option<Exemption> {
     )
 }
 
-/// Asks a person to approve an exemption that the change itself adds, for a finding that the settings count.
-fn question(exempted: &Finding, exemption: &Exemption, rules: &Rules) -> Option<Finding> {
+/// Returns a finding that asks a person to approve an exemption.
+///
+/// Returns `None` unless the change itself adds the exemption, and the exempted finding could prevent approval.
+fn exemption_question(exempted: &Finding, exemption: &Exemption, rules: &Rules) -> Option<Finding> {
     let question = Finding {
         id: finding_id([exempted.id.as_str(), "exemption"]),
         severity: Severity::Medium,
@@ -140,7 +151,7 @@ fn question(exempted: &Finding, exemption: &Exemption, rules: &Rules) -> Option<
         verification: Verification::Certain,
         ..Finding::default()
     };
-    // An exempt issue is not verified, so its agent's severity does not show that it is harmless.
+    // An exempt issue is never verified, so the agent's severity is not reliable. Assume the worst.
     let mut at_worst = exempted.clone();
     if exempted.is_unverified() && !exempted.only_checks_found() {
         at_worst.severity = Severity::Critical;

@@ -6,22 +6,24 @@ use crate::{
     findings::Finding,
     record::Verification,
     review::{
-        code::bears_on,
+        code::is_related,
         prompt::{Batch, Piece, Push, Session, Subject, blocking, clip, excerpts},
     },
 };
 
 const LINES_AROUND: u32 = 25;
-/// How much of the diff is shown to a model that can look up more, and how many rows around each row that is picked.
-const EVIDENCE_CHARS: usize = 12_000;
+/// How much of the diff is shown to a model that has tools to look up more.
+const EVIDENCE_BYTES: usize = 12_000;
+/// How many rows are shown on each side of a relevant row.
 const EVIDENCE_MARGIN: usize = 15;
 
-/// The code around a finding, narrowed until it fits, so that the cited lines are the last to go.
+/// Returns the code around a finding. If it does not fit in `limit`, the surrounding lines are dropped first.
 pub async fn excerpt(session: &Session<'_>, finding: &Finding, limit: usize) -> String {
     let Some(lines) = finding.lines().filter(|_| !finding.removed) else {
         return String::new();
     };
-    let (code, path) = (session.code.clone(), finding.file.clone());
+    let code = session.code.clone();
+    let path = finding.file.clone();
     blocking(move || {
         let around = |more: u32| {
             code.excerpt(
@@ -42,45 +44,50 @@ pub async fn excerpt(session: &Session<'_>, finding: &Finding, limit: usize) -> 
     .await
 }
 
-/// The push, for a finding that held before it. Verification then has only to say whether the push fixed it.
+/// Returns the push if the finding was open and accepted before it. Verification then only has to decide whether the
+/// push fixed it.
 pub fn push_since<'a>(session: &Session<'a>, finding: &Finding) -> Option<&'a Push> {
-    let has_held = finding.carried
+    let was_accepted = finding.carried
         && finding.is_open()
         && matches!(
             finding.verification,
             Verification::Confirmed | Verification::NotNeeded
         );
-    session.prompts.push.filter(|_| has_held)
+    session.prompts.push.filter(|_| was_accepted)
 }
 
-/// The parts of the push that bear on a new claim. Lines that the change added and then removed are in no other diff.
+/// Returns the parts of the push that are relevant to a new claim.
+///
+/// Lines that an earlier commit added and this push removed appear only there, not in the change's diff.
 pub fn push_beside_diff(session: &Session<'_>, finding: &Finding, limit: usize) -> String {
     let Some(push) = session.prompts.push.filter(|_| !finding.carried) else {
         return String::new();
     };
-    let pieces = bearing_on(finding, push.pieces.clone(), limit.min(EVIDENCE_CHARS / 2));
+    let pieces = relevant_to_finding(finding, push.pieces.clone(), limit.min(EVIDENCE_BYTES / 2));
     Batch { pieces, limit }.text()
 }
 
-fn bearing_on(finding: &Finding, pieces: Vec<Piece>, room: usize) -> Vec<Piece> {
-    bearing_on_text(
+fn relevant_to_finding(finding: &Finding, pieces: Vec<Piece>, max_bytes: usize) -> Vec<Piece> {
+    relevant_to_text(
         &format!("{}\n{}", finding.quote, finding.description),
         pieces,
-        room,
+        max_bytes,
     )
 }
 
-/// The diff, or the parts of it that bear on `text` if it is longer than `room`.
-pub fn bearing_on_text(text: &str, pieces: Vec<Piece>, room: usize) -> Vec<Piece> {
+/// Returns the diff. If it is longer than `max_bytes`, returns only the parts that are relevant to `text`.
+pub fn relevant_to_text(text: &str, pieces: Vec<Piece>, max_bytes: usize) -> Vec<Piece> {
     let subject = Subject {
         text,
         names: &[],
         margin: EVIDENCE_MARGIN,
     };
-    excerpts(pieces, &subject, room)
+    excerpts(pieces, &subject, max_bytes)
 }
 
-/// The parts of the diff that bear on a finding: of the push, or else of its file and the files related to it.
+/// Returns the parts of the diff that are relevant to a finding.
+///
+/// They come from the push if `push_since` returns one, and otherwise from the finding's file and related files.
 pub async fn evidence(
     session: &Session<'_>,
     finding: &Finding,
@@ -94,18 +101,18 @@ pub async fn evidence(
                 .source
                 .iter()
                 .copied()
-                .filter(|file| bears_on(&session.context, finding, &file.path));
+                .filter(|file| is_related(&session.context, finding, &file.path));
             let own = session.code.change.file(&finding.file);
             let files = own.into_iter().chain(related).collect_vec();
             session.pieces(&files).await
         }
     };
-    let room = match has_tools {
-        true => EVIDENCE_CHARS.min(limit / 2),
+    let max_bytes = match has_tools {
+        true => EVIDENCE_BYTES.min(limit / 2),
         false => limit / 2,
     };
     let finding = finding.clone();
-    let pieces = blocking(move || bearing_on(&finding, pieces, room));
+    let pieces = blocking(move || relevant_to_finding(&finding, pieces, max_bytes));
     Batch {
         pieces: pieces.await,
         limit,

@@ -1,4 +1,4 @@
-//! A finding that a review follows, with what the review has learned about it.
+//! A finding together with what the current review has learned about it.
 
 use std::collections::HashSet;
 
@@ -11,28 +11,35 @@ use crate::{
     symbols::words_in,
 };
 
-/// How far above a finding the name of its function, or a call that guards it, is looked for.
+/// How many lines above a finding are searched for the name of its function, or for a call that guards it.
 const LINES_ABOVE: u32 = 25;
 
+/// A finding from an earlier review, or one that this review has just accepted.
+///
+/// Its status stays as it was until `into_finding` decides the new one.
 #[derive(Default)]
 pub struct Known {
     pub finding: Finding,
-    pub seen: Observation,
-    /// Why it is exempt in this commit.
+    /// What this review has learned about it so far.
+    pub observed: Observation,
+    /// The reason why it is exempt in this commit, if it is.
     pub exemption: Option<String>,
     /// The id of another finding that is the same defect.
     pub duplicate_of: Option<String>,
-    /// The settings hide it and it withholds nothing, so it is not worth a verification.
+    /// Whether the settings hide it and it cannot block. Such a finding is not verified again.
     pub is_hidden: bool,
-    /// It was graded below what blocks, and its code has changed since.
-    pub may_rise: bool,
-    /// This review reported it first.
+    /// Whether its severity is too low to block but its code has changed, so that it must be graded again.
+    pub needs_regrading: bool,
+    /// Whether this review was the first to report it.
     pub is_new: bool,
-    pub was_asked: bool,
+    /// Whether this review has sent it to verification.
+    pub was_sent: bool,
 }
 
 impl Known {
-    /// Finds an earlier finding in the reviewed code. `rules` is the short digest of the present rules.
+    /// Locates an earlier finding in the reviewed code, and notes whether its code or the rules changed.
+    ///
+    /// `previous` is the head of the last review, and `rules` is the short digest of the current rules.
     pub fn locate(
         mut finding: Finding,
         code: &ReviewedCode,
@@ -40,7 +47,7 @@ impl Known {
         previous: Option<&Tree>,
         rules: &str,
     ) -> Self {
-        // An exemption holds only if this review finds it again.
+        // Reopen an exempt finding. It becomes exempt again if this review finds the exemption.
         finding.status = next_status(&finding.status, &Evidence::Reviewed(Observation::default()));
         let was_gone = finding.tracking.quote_gone;
         relocate(code, previous, &mut finding);
@@ -51,7 +58,7 @@ impl Known {
         };
         let change = match finding.status {
             _ if finding.tracking.quote_gone => CodeChange::Gone,
-            // With no digest to compare, only a quote that is gone shows a change.
+            // There is no digest to compare, and the quote is still there, so assume no change.
             Status::Open | Status::Unlocated if finding.code_digest.is_empty() => {
                 CodeChange::Unchanged
             }
@@ -59,7 +66,7 @@ impl Known {
             Status::Fixed(_) if was_gone => CodeChange::Restored,
             _ => CodeChange::Changed,
         };
-        let seen = Observation {
+        let observed = Observation {
             code: change,
             rules_changed: !finding.tracking.rules.is_empty() && finding.tracking.rules != rules,
             was_confirmed: !finding.only_checks_found()
@@ -72,16 +79,17 @@ impl Known {
         finding.carried = true;
         Self {
             finding,
-            seen,
+            observed,
             ..Self::default()
         }
     }
 
-    /// Counts an open finding's code as changed if it has one of these names nearby. A push to a new caller, or to a
-    /// new function that it calls, may have fixed it.
+    /// Marks an open finding's code as changed if one of the pushed symbol `names` appears near it.
+    ///
+    /// A push may fix a finding without touching its file, by editing a caller or a function that it calls.
     pub fn note_pushed_names(&mut self, code: &ReviewedCode, names: &HashSet<String>) {
         let finding = &self.finding;
-        let may_change = self.seen.code == CodeChange::Unchanged
+        let may_change = self.observed.code == CodeChange::Unchanged
             && finding.is_open()
             && !finding.follows_check();
         let Some(lines) = finding.lines().filter(|_| may_change && !names.is_empty()) else {
@@ -94,70 +102,75 @@ impl Known {
             .flat_map(|line| words_in(line))
             .any(|word| names.contains(word))
         {
-            self.seen.code = CodeChange::Changed;
+            self.observed.code = CodeChange::Changed;
         }
     }
 
-    /// The severity that verification gave it in an earlier review.
+    /// Returns the severity that verification gave it in an earlier review.
     pub fn earlier_grade(&self) -> Option<Severity> {
         let is_graded = !self.is_new && self.finding.verification == Verification::Confirmed;
         is_graded.then_some(self.finding.severity)
     }
 
+    /// Returns whether this review rejected it.
     pub fn is_rejected(&self) -> bool {
-        // A rejection with the person's argument only says that the withdrawal still holds.
+        // If verification saw the person's argument, a rejection only means that the rebuttal still applies.
         let stays_rebutted =
-            self.finding.status.rebuttal().is_some() && self.seen.code != CodeChange::Gone;
-        matches!(self.seen.ruling, Ruling::Rejected(_)) && !stays_rebutted
+            self.finding.status.rebuttal().is_some() && self.observed.code != CodeChange::Gone;
+        matches!(self.observed.ruling, Ruling::Rejected(_)) && !stays_rebutted
     }
 
-    /// Whether verification of a claim is shown this finding, to say if the two are one defect.
+    /// Returns whether the verification of `claim` is shown this finding, to decide if they are the same defect.
     pub fn is_neighbour_of(&self, claim: &Finding) -> bool {
-        let stands = self.finding.is_open() || self.finding.status.is_closed_by_person();
-        stands && !self.is_rejected() && overlap(&self.finding, claim)
+        let is_relevant = self.finding.is_open() || self.finding.status.is_closed_by_person();
+        is_relevant && !self.is_rejected() && overlap(&self.finding, claim)
     }
 
-    /// Whether its status depends on a verification. `waived` is set in a mode that verifies no new issue.
-    pub fn needs_verification(&self, waived: bool) -> bool {
+    /// Returns whether it must be verified before its new status can be decided.
+    ///
+    /// `skips_verification` is true in a mode that does not verify new issues.
+    pub fn needs_verification(&self, skips_verification: bool) -> bool {
         let finding = &self.finding;
-        let seen = &self.seen;
-        if self.is_new || self.exemption.is_some() || seen.ruling != Ruling::None {
+        let observed = &self.observed;
+        if self.is_new || self.exemption.is_some() || observed.ruling != Ruling::None {
             return false;
         }
         let is_unverified = match finding.verification {
             Verification::Unverified => finding.is_graded(),
-            Verification::Waived => !waived,
+            Verification::Waived => !skips_verification,
             Verification::Certain => return false,
             _ => false,
         };
-        let has_changed =
-            seen.code != CodeChange::Unchanged && (!seen.reported_again || self.may_rise);
+        let has_changed = observed.code != CodeChange::Unchanged
+            && (!observed.reported_again || self.needs_regrading);
         match finding.status {
-            Status::Open | Status::Unlocated => is_unverified || seen.rules_changed || has_changed,
-            Status::Rebutted(_) => seen.code != CodeChange::Unchanged,
+            Status::Open | Status::Unlocated => {
+                is_unverified || observed.rules_changed || has_changed
+            }
+            Status::Rebutted(_) => observed.code != CodeChange::Unchanged,
             Status::Fixed(_) => {
-                matches!(seen.code, CodeChange::Unchanged | CodeChange::Restored)
-                    && !seen.reported_again
+                matches!(observed.code, CodeChange::Unchanged | CodeChange::Restored)
+                    && !observed.reported_again
                     && !finding.only_checks_found()
             }
             _ => false,
         }
     }
 
-    /// Whether a claim about the same defect adds nothing to it.
+    /// Returns whether `claim`, which is about the same defect, adds nothing to this finding.
     pub fn covers(&self, claim: &Finding) -> bool {
         let finding = &self.finding;
-        let is_gone = self.seen.code == CodeChange::Gone;
-        // A check that words a finding differently has found something else there.
+        let is_gone = self.observed.code == CodeChange::Gone;
+        // A different description from the same check means that it found something else on those lines.
         let is_other_hit = finding.follows_check()
             && claim.only_checks_found()
             && !finding.tracking.claim.is_empty()
             && finding.tracking.claim != claim.tracking.claim;
         let adds_nothing = claim.rank() <= finding.rank() && !is_other_hit && !self.is_rejected();
-        let is_surer = claim.verification == Verification::Certain
+        let is_more_certain = claim.verification == Verification::Certain
             && finding.verification != Verification::Certain;
         match finding.status {
-            // A dismissal does not pass to code that replaced the dismissed code.
+            // A dismissal does not apply to new code that replaced the dismissed code.
             Status::Dismissed(_) => {
                 !claim.exceeds(finding) && !is_other_hit && (!is_gone || claim.id == finding.id)
             }
@@ -170,7 +183,7 @@ impl Known {
             }
             Status::Open => {
                 adds_nothing
-                    && !is_surer
+                    && !is_more_certain
                     && (!is_gone
                         || claim.label < finding.label
                         || claim.status == Status::Unlocated)
@@ -178,15 +191,15 @@ impl Known {
             Status::Unlocated => adds_nothing && claim.status == Status::Unlocated,
             Status::Fixed(_) => {
                 adds_nothing
-                    && self.seen.code == CodeChange::Unchanged
+                    && self.observed.code == CodeChange::Unchanged
                     && finding.verification == Verification::Confirmed
             }
-            Status::Rebutted(_) => adds_nothing && !is_surer && !is_gone,
+            Status::Rebutted(_) => adds_nothing && !is_more_certain && !is_gone,
             Status::Withdrawn(_) | Status::Exempt(_) => false,
         }
     }
 
-    /// Whether it covers a claim that waits for verification, if that would grade the claim as it graded this finding.
+    /// Like `covers`, but assumes that verification would give an unverified claim the same severity as this finding.
     pub fn covers_once_graded(&self, claim: &Finding) -> bool {
         let mut claim = claim.clone();
         if claim.verification == Verification::Unverified
@@ -197,9 +210,9 @@ impl Known {
         self.covers(&claim)
     }
 
-    /// Takes in a report of the same defect that was not rejected.
+    /// Merges in a new report of the same defect that was not rejected.
     pub fn update(&mut self, mut report: Finding) {
-        let is_gone = self.seen.code == CodeChange::Gone;
+        let is_gone = self.observed.code == CodeChange::Gone;
         let is_replaced = !self.finding.is_open()
             || self.is_rejected()
             || self.finding.only_checks_found()
@@ -212,7 +225,7 @@ impl Known {
             || report.rank() > old.rank()
             || report.verification == Verification::Certain
         {
-            // A milder report does not lower an open finding, unless it has the only grade of the present code.
+            // A less severe report does not lower an open finding, unless it is the only grade of the current code.
             let is_regraded = report.verification == Verification::Confirmed
                 && (is_gone || old.verification == Verification::Unverified);
             if old.is_open()
@@ -220,12 +233,13 @@ impl Known {
                 && !report.only_checks_found()
                 && !is_regraded
             {
-                (report.severity, report.label) = (old.severity, old.label);
+                report.severity = old.severity;
+                report.label = old.label;
             }
             let mut tracking = old.tracking.clone();
-            tracking.moves += u32::from(
-                is_gone && old.is_open() && !report.only_checks_found() && !is_near(old, &report),
-            );
+            let has_moved =
+                is_gone && old.is_open() && !report.only_checks_found() && !is_near(old, &report);
+            tracking.moves = tracking.moves.saturating_add(u32::from(has_moved));
             tracking.quote_gone = false;
             tracking.dropped_quote = None;
             if report.only_checks_found() {
@@ -240,14 +254,15 @@ impl Known {
                 ..report
             };
         }
-        self.seen.reported_again = true;
-        self.seen.ruling = Ruling::Confirmed;
+        self.observed.reported_again = true;
+        self.observed.ruling = Ruling::Confirmed;
     }
 
-    /// The finding in its new status.
+    /// Returns the finding with its new status. `commit` is the reviewed commit.
     pub fn into_finding(mut self, commit: Option<&Oid>) -> Finding {
-        // Confirming it again must outweigh an overlapping job that found it fixed.
-        let is_confirmed = self.seen.reported_again || self.seen.ruling == Ruling::Confirmed;
+        // Raise the version, so that this copy is preferred to one from an overlapping job that found it fixed.
+        let is_confirmed =
+            self.observed.reported_again || self.observed.ruling == Ruling::Confirmed;
         if is_confirmed
             && self.finding.is_open()
             && !self.is_new
@@ -261,7 +276,7 @@ impl Known {
             (None, Some(id)) => Evidence::Duplicate(id),
             (None, None) => Evidence::Reviewed(Observation {
                 commit: commit.cloned(),
-                ..self.seen
+                ..self.observed
             }),
         };
         Finding {
@@ -271,7 +286,7 @@ impl Known {
     }
 }
 
-/// Whether `new` is in or beside the lines that replaced `old`.
+/// Returns whether `new` is in or next to the lines that replaced `old`.
 pub fn is_near(old: &Finding, new: &Finding) -> bool {
     let Some(lines) = old.lines() else {
         return true;

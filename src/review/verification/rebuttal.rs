@@ -2,7 +2,7 @@
 
 use super::{
     ask,
-    question::{Question, Subject},
+    task::{Origin, Task},
 };
 use crate::{
     findings::{Finding, Status},
@@ -14,6 +14,7 @@ use crate::{
     },
 };
 
+/// Returns whether the finding is confirmed or withdrawn, with verification's reasoning.
 pub async fn verify_rebuttal(
     session: &Session<'_>,
     finding: &Finding,
@@ -23,7 +24,7 @@ pub async fn verify_rebuttal(
         argument: argument.to_owned(),
         ..Rebuttal::default()
     };
-    let question = Question {
+    let task = Task {
         finding: Finding {
             status: Status::Rebutted(rebuttal),
             carried: false,
@@ -31,12 +32,12 @@ pub async fn verify_rebuttal(
         },
         neighbours: Vec::new(),
         earlier_grade: Some(finding.severity),
-        subject: Subject::Claim(Vec::new()),
+        origin: Origin::Claim(Vec::new()),
     };
-    let ruling = ask::ruling(session, &question).await?.ruling;
+    let ruling = ask::ruling(session, &task).await?.ruling;
     let reasoning = mask(&ruling.reasoning).into_owned();
     if ruling.verdict == Verdict::Confirmed {
-        return Ok(ReplyOutcome::Stands {
+        return Ok(ReplyOutcome::Confirmed {
             finding: finding.id.clone(),
             reasoning,
             trigger: mask(&ruling.trigger).into_owned(),
@@ -44,12 +45,12 @@ pub async fn verify_rebuttal(
             severity: ruling.severity,
         });
     }
-    // Only real code is shown: what verification cites, or else the finding's own lines.
+    // Show only real code: what verification quotes if that exists, and otherwise the finding's own lines.
     let code = session.code.clone();
     let cited = blocking(move || locate(&code, &ruling.file, ruling.line, &ruling.quote)).await;
     let mut shown = finding.clone();
     if let Some(place) = cited {
-        place.give_to(&mut shown);
+        place.apply_to(&mut shown);
     }
     Ok(ReplyOutcome::Withdrawn {
         finding: finding.id.clone(),

@@ -8,8 +8,8 @@ use super::{
     ask,
     claims::Claims,
     known::Known,
-    question::Answer,
-    tracker::{Terms, Tracker},
+    task::TaskResult,
+    tracker::{Options, Tracker},
 };
 use crate::{
     context::Context,
@@ -26,15 +26,20 @@ use crate::{
     state::Discarded,
 };
 
+/// The result of the verification stage.
 pub struct Verified {
-    /// In the order of the code.
+    /// All findings, in every status. Those that quote code are sorted by file and line.
     pub findings: Vec<Finding>,
     pub discarded: Vec<Discarded>,
+    /// One gap for each verification that failed.
     pub gaps: Vec<Gap>,
     /// Files that the next review must read again.
     pub unresolved: Vec<String>,
 }
 
+/// Turns the claims of the agents and the checks, and the earlier findings, into the findings of this review.
+///
+/// Without a session, nothing is verified, but findings are still located and the checks' claims are added.
 pub async fn verify_findings(
     request: &ReviewRequest<'_>,
     session: Option<&Session<'_>>,
@@ -43,6 +48,7 @@ pub async fn verify_findings(
     cache: &ReadCache,
     reports: &[AgentReport],
 ) -> Verified {
+    // Imported findings and those from the rules have no quote to follow. `run_review` updates them by id.
     let is_followed =
         |finding: &Finding| !finding.is_imported() && !policy::is_rule_finding(finding);
     let (followed, others): (Vec<_>, Vec<_>) = request
@@ -52,30 +58,25 @@ pub async fn verify_findings(
         .partition(is_followed);
     let (known, claims) = locate(request, session, code, context, followed, reports).await;
 
-    let terms = Terms {
+    let options = Options {
         has_model: session.is_some(),
-        waived: request.mode == Mode::Single,
+        skips_verification: request.mode == Mode::Single,
         settings: &request.target.rules.settings,
-        is_settled: &|path| cache.is_settled(path),
+        is_finished: &|path| cache.is_finished(path),
     };
-    let mut tracker = Tracker::new(known, claims.claims, terms);
+    let mut tracker = Tracker::new(known, claims.claims, options);
     let mut gaps = Vec::new();
+    // Verify in rounds, because the result for one claim can decide how another on the same lines is treated.
     while let Some(session) = session {
-        let questions = tracker.questions();
-        if questions.is_empty() {
+        let tasks = tracker.next_tasks();
+        if tasks.is_empty() {
             break;
         }
-        let answers = session
-            .few_at_once(
-                questions
-                    .iter()
-                    .map(|question| ask::verify(session, question))
-                    .collect(),
-            )
-            .await;
-        for (question, answer) in questions.into_iter().zip(answers) {
-            gaps.extend(answer.as_ref().err().cloned());
-            tracker.answer(question, answer.unwrap_or(Answer::Failed));
+        let calls = tasks.iter().map(|task| ask::verify(session, task));
+        let results = session.run_concurrently(calls.collect()).await;
+        for (task, result) in tasks.into_iter().zip(results) {
+            gaps.extend(result.as_ref().err().cloned());
+            tracker.apply_result(task, result.unwrap_or(TaskResult::Failed));
         }
     }
     exempt_verified(request, code, &mut tracker).await;
@@ -86,7 +87,7 @@ pub async fn verify_findings(
         unresolved,
         ..
     } = tracker;
-    let findings = conclude(request, code, context, known).await;
+    let findings = finalise(request, code, context, known).await;
     Verified {
         findings: [findings, others].concat(),
         discarded: [claims.discarded, discarded].concat(),
@@ -95,6 +96,7 @@ pub async fn verify_findings(
     }
 }
 
+/// Locates the earlier findings (`followed`) and the new claims in the reviewed code.
 async fn locate(
     request: &ReviewRequest<'_>,
     session: Option<&Session<'_>>,
@@ -106,7 +108,9 @@ async fn locate(
     let prompts = session.map(|session| &session.prompts);
     let intent = prompts.map(|it| it.intent()).unwrap_or_default();
     let push = prompts.and_then(|it| it.push);
-    let pushed_names = push.map(|it| it.names_of(context)).unwrap_or_default();
+    let pushed_names = push
+        .map(|it| it.changed_names_nearby(context))
+        .unwrap_or_default();
     let target = request.target;
     let raised = target.raised.clone();
     let reported = reports
@@ -139,15 +143,15 @@ async fn locate(
                 known.note_pushed_names(&code, &pushed_names);
             }
             known.is_hidden = hidden.contains(&known.finding.id);
-            if known.is_hidden && known.seen.code == CodeChange::Gone {
-                known.seen.ruling = Ruling::Rejected("Its code is gone.".to_owned());
+            if known.is_hidden && known.observed.code == CodeChange::Gone {
+                known.observed.ruling = Ruling::Rejected("Its code is gone.".to_owned());
             }
             // A change to its code may make an issue severe enough to block.
-            known.may_rise = known.finding.label == Label::Issue
+            known.needs_regrading = known.finding.label == Label::Issue
                 && known.finding.verification == Verification::Confirmed
-                && known.seen.code == CodeChange::Changed
+                && known.observed.code == CodeChange::Changed
                 && known.finding.severity < rules.settings.blocking.severity;
-            known.is_hidden &= !known.may_rise;
+            known.is_hidden &= !known.needs_regrading;
             claims.exempt(&mut known, &code, &rules);
             known
         };
@@ -165,21 +169,22 @@ async fn exempt_verified(
     let mut known = mem::take(&mut tracker.known);
     let code = code.clone();
     let rules = request.target.rules.clone();
-    let (known, questions) = blocking(move || {
-        let mut questions = Claims::default();
-        let stands = |known: &&mut Known| !known.is_rejected() && !known.finding.follows_check();
-        for known in known.iter_mut().filter(stands) {
-            questions.exempt(known, &code, &rules);
+    let (known, exemption_claims) = blocking(move || {
+        let mut exemptions = Claims::default();
+        let may_be_exempt =
+            |known: &&mut Known| !known.is_rejected() && !known.finding.follows_check();
+        for known in known.iter_mut().filter(may_be_exempt) {
+            exemptions.exempt(known, &code, &rules);
         }
-        (known, questions.claims)
+        (known, exemptions.claims)
     })
     .await;
     tracker.known = known;
-    tracker.admit(questions);
+    tracker.add_claims(exemption_claims);
 }
 
-/// Gives each finding its status, and records the code and the rules that it now holds for.
-async fn conclude(
+/// Gives each finding its new status, and records the code and the rules that the status applies to.
+async fn finalise(
     request: &ReviewRequest<'_>,
     code: &Arc<ReviewedCode>,
     context: &Arc<Context>,
@@ -188,18 +193,18 @@ async fn conclude(
     let code = code.clone();
     let context = context.clone();
     let revision = request.target.revision.clone();
-    let waived = request.mode == Mode::Single;
+    let skips_verification = request.mode == Mode::Single;
     blocking(move || {
-        let conclude = |known: Known| {
-            // It keeps its old digests, so that the next review verifies it.
-            let is_overdue = known.needs_verification(waived);
-            let stays_fixed =
+        let finalise_one = |known: Known| {
+            // If it still needs verification, it keeps its old digests, so that the next review verifies it.
+            let needs_verification = known.needs_verification(skips_verification);
+            let is_still_fixed =
                 matches!(known.finding.status, Status::Fixed(_)) && known.is_rejected();
-            let was_restored = known.seen.code == CodeChange::Restored;
+            let was_restored = known.observed.code == CodeChange::Restored;
             let mut finding = known.into_finding(revision.diff.commit());
-            if is_overdue {
+            if needs_verification {
                 finding.tracking.quote_gone |= was_restored;
-            } else if stays_fixed {
+            } else if is_still_fixed {
                 finding.code_digest.clear();
             } else if !finding.status.is_closed() || finding.status.rebuttal().is_some() {
                 finding.code_digest = code_digest(&code, &context, &finding);
@@ -209,7 +214,7 @@ async fn conclude(
                 && finding.severity == Severity::Critical;
             finding
         };
-        let findings = known.into_iter().map(conclude);
+        let findings = known.into_iter().map(finalise_one);
         findings
             .sorted_by(|one, other| (&one.file, one.line).cmp(&(&other.file, other.line)))
             .collect()

@@ -1,4 +1,4 @@
-//! Reads a replacement that is written as a diff of the quoted lines.
+//! Parses a replacement that the model wrote as a diff of the quoted lines.
 
 use std::sync::LazyLock;
 
@@ -8,18 +8,20 @@ use regex::Regex;
 use super::placing::{indentation, reindented};
 use crate::text::pattern;
 
-pub enum Reading {
+/// The form of a proposed replacement.
+pub enum Proposal {
     /// It is not a diff.
     Code,
-    /// Every line starts with `+`. These are the lines without it.
+    /// Every line starts with `+`. Holds the lines without that sign.
     OnlyAdded(String),
-    /// The old lines with the diff applied.
+    /// It is a diff. Holds the old lines with the diff applied.
     Applied(String),
-    /// It is a diff of other lines.
+    /// It is a diff that does not apply to the old lines.
     Unclear,
 }
 
-pub fn read(old: &str, new: &str) -> Reading {
+/// Detects whether `new` is a diff of the `old` lines, and applies it if so.
+pub fn parse(old: &str, new: &str) -> Proposal {
     static HEADER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^(?:@@.*@@|@@$|diff --git |index [0-9a-f]+\.\.|--- \S|\+\+\+ \S|\\ No newline)")
     });
@@ -38,7 +40,7 @@ pub fn read(old: &str, new: &str) -> Reading {
     let is_only_added = rows.iter().all(|row| row.sign == Sign::Added);
     let old_lines = old.lines().collect_vec();
     if is_only_added && !starts_a_line(old, '+') && !new.starts_with("++") {
-        return Reading::OnlyAdded(rows.iter().map(|row| row.text).join("\n"));
+        return Proposal::OnlyAdded(rows.iter().map(|row| row.text).join("\n"));
     }
     let removes_old_line = rows.iter().any(|row| {
         row.sign == Sign::Removed && old_lines.iter().any(|line| line.trim() == row.text.trim())
@@ -48,9 +50,9 @@ pub fn read(old: &str, new: &str) -> Reading {
     let has_removed_line = removes_old_line || new.lines().any(|line| line.starts_with("-  "));
     let removes = has_removed_line && !starts_a_line(old, '-');
     if !has_header && !adds && !removes {
-        return Reading::Code;
+        return Proposal::Code;
     }
-    apply(&old_lines, &rows).map_or(Reading::Unclear, Reading::Applied)
+    apply(&old_lines, &rows).map_or(Proposal::Unclear, Proposal::Applied)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,12 +79,12 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Applies the rows to the old lines, whatever the rows' indentation. Context beyond the old lines is left out.
+/// Applies the rows to the old lines, ignoring the rows' indentation and any context outside the old lines.
 fn apply(old: &[&str], rows: &[Row]) -> Option<String> {
     let is_change = |row: &Row| row.sign != Sign::Context;
     let mut first = rows.iter().position(is_change)?;
     let mut last = rows.iter().rposition(is_change)?;
-    // Only its context says where an insertion goes.
+    // A pure insertion needs one line of context, to say where it goes.
     if rows.iter().all(|row| row.sign != Sign::Removed) {
         let is_old = |row: &Row| old.iter().any(|line| line.trim() == row.text.trim());
         if first > 0 && is_old(&rows[first - 1]) {

@@ -1,4 +1,4 @@
-//! Makes a proposed replacement safe to apply with one click, or drops it.
+//! Repairs the replacement code that a model proposes, so that it is safe to apply with one click, or drops it.
 
 mod diff_form;
 mod placing;
@@ -21,15 +21,17 @@ use crate::{
 
 const MAX_BYTES: usize = 16_000;
 
-/// The lines that a replacement would take the place of.
+/// The lines that are to be replaced.
 struct Site<'a> {
     path: &'a str,
     span: &'a Span,
-    /// The file's text before and after those lines. A patch that fits no repository has neither.
+    /// The file's text before and after those lines. It is `None` for a patch without a repository.
     file: Option<(String, String)>,
 }
 
-/// The text that can replace the whole lines of `span`, if the proposal has one meaning and does no damage.
+/// Converts `proposed` to text that can replace the whole lines of `span`.
+///
+/// Returns `None` if the proposal is ambiguous, is not code, changes nothing or would break the file's syntax.
 pub fn fit(
     code: &ReviewedCode,
     path: &str,
@@ -40,7 +42,7 @@ pub fn fit(
     Site::of(code, path, span)?.fit(quote, proposed)
 }
 
-/// Whether a replacement from an earlier review is still safe to apply to `span`.
+/// Returns whether a replacement from an earlier review is still safe to apply to `span`.
 pub fn still_fits(code: &ReviewedCode, path: &str, span: &Span, replacement: &str) -> bool {
     Site::of(code, path, span).is_some_and(|site| site.accepts(replacement))
 }
@@ -58,7 +60,10 @@ impl<'a> Site<'a> {
         }
     }
 
-    /// `None` unless the file is UTF-8 and has the lines as they were shown, unlike a notebook or a masked value.
+    /// Finds the lines in the file's `stored` bytes.
+    ///
+    /// Returns `None` if the file is not UTF-8, or if the model was shown different text, as for a notebook or a masked
+    /// secret.
     fn in_file(path: &'a str, span: &'a Span, stored: &[u8]) -> Option<Self> {
         let text = str::from_utf8(stored).ok()?;
         let bytes = StoredLines::find(text, span.line, &span.text)?.bytes;
@@ -77,11 +82,11 @@ impl<'a> Site<'a> {
         let old = &self.span.text;
         let proposed = proposed.lines().join("\n");
         let unfenced = prose::without_fence(self.path, old, &proposed)?;
-        let (code, span, quote) = match diff_form::read(old, &unfenced) {
-            diff_form::Reading::Code => (unfenced, self.span.clone(), quote),
-            diff_form::Reading::OnlyAdded(code) => (code, self.span.clone(), quote),
-            diff_form::Reading::Applied(code) => (code, whole_lines(self.span), old.as_str()),
-            diff_form::Reading::Unclear => return None,
+        let (code, span, quote) = match diff_form::parse(old, &unfenced) {
+            diff_form::Proposal::Code => (unfenced, self.span.clone(), quote),
+            diff_form::Proposal::OnlyAdded(code) => (code, self.span.clone(), quote),
+            diff_form::Proposal::Applied(code) => (code, whole_lines(self.span), old.as_str()),
+            diff_form::Proposal::Unclear => return None,
         };
         let code = code.trim_matches('\n');
         if prose::is_not_code(self.path, old, code) {
@@ -91,17 +96,18 @@ impl<'a> Site<'a> {
             .file
             .as_ref()
             .map(|(before, after)| (&**before, &**after));
-        let readings = placing::readings(&span, quote, code, neighbours.unwrap_or_default());
-        // Where the likeliest reading changes nothing, the others only move the code.
-        if readings.first()?.trim_end() == old.trim_end() {
+        let candidates = placing::candidates(&span, quote, code, neighbours.unwrap_or_default());
+        // If the most likely candidate changes nothing, the others would only change the indentation.
+        if candidates.first()?.trim_end() == old.trim_end() {
             return None;
         }
-        readings
+        candidates
             .into_iter()
             .find(|new| self.accepts(new))
             .filter(|new| new.trim_end() != old.trim_end())
     }
 
+    /// Returns whether `new` can replace the lines without losing text, adding a secret or breaking the syntax.
     fn accepts(&self, new: &str) -> bool {
         let old = &self.span.text;
         let is_lossy =
@@ -110,11 +116,11 @@ impl<'a> Site<'a> {
         if normalise(new).is_empty() || is_lossy(old) || is_lossy(new) || has_secret {
             return false;
         }
-        let verdict = self.file.as_ref().and_then(|(before, after)| {
+        let parses = self.file.as_ref().and_then(|(before, after)| {
             let with = |lines: &str| [before, lines, after].concat();
             syntax::still_parses(self.path, &with(old), &with(new))
         });
-        verdict.unwrap_or_else(|| syntax::keeps_balance(self.path, old, new))
+        parses.unwrap_or_else(|| syntax::keeps_balance(self.path, old, new))
     }
 }
 

@@ -1,11 +1,20 @@
-//! Fits a replacement to the whole lines that a forge swaps for it: their indentation, and the code around the quote.
+//! Extends a replacement to whole lines, because a forge replaces whole lines.
+//!
+//! This restores the indentation and the code around the quote, which models often leave out.
 
 use itertools::Itertools;
 
 use crate::review::code::lines::Span;
 
-/// What `proposed` may mean as whole lines, the likeliest first. `neighbours` is the file before and after `span`.
-pub fn readings(span: &Span, quote: &str, proposed: &str, neighbours: (&str, &str)) -> Vec<String> {
+/// Returns the whole lines that `proposed` could mean, the most likely first.
+///
+/// `neighbours` is the file's text before and after `span`.
+pub fn candidates(
+    span: &Span,
+    quote: &str,
+    proposed: &str,
+    neighbours: (&str, &str),
+) -> Vec<String> {
     if !span.is_whole() {
         return Vec::from_iter(widened(span, proposed));
     }
@@ -17,9 +26,11 @@ pub fn readings(span: &Span, quote: &str, proposed: &str, neighbours: (&str, &st
         .collect()
 }
 
-/// The whole line, where only part of it was quoted.
+/// Returns the whole new line for a quote of only part of a line, or `None` if the proposal is ambiguous.
 fn widened(span: &Span, proposed: &str) -> Option<String> {
-    let (before, after, proposed) = (span.before.trim(), span.after.trim(), proposed.trim());
+    let before = span.before.trim();
+    let after = span.after.trim();
+    let proposed = proposed.trim();
     let repeats = [
         (before, proposed.starts_with(before)),
         (after, proposed.ends_with(after)),
@@ -37,7 +48,9 @@ fn widened(span: &Span, proposed: &str) -> Option<String> {
     }
 }
 
-/// A model leaves the indentation out of the first line or out of all of them, or writes it as in its quote.
+/// Returns the ways to indent `proposed` like `old`, the most likely first.
+///
+/// A model may omit the indentation of the first line or of all lines, or copy a wrong one from its own quote.
 fn indented(old: &str, quote: &str, proposed: &str) -> Vec<String> {
     let indent = indentation(old);
     let written = indentation(proposed);
@@ -58,8 +71,8 @@ fn indented(old: &str, quote: &str, proposed: &str) -> Vec<String> {
         let has_other_characters = !written.starts_with(indent) && !indent.starts_with(written);
         let is_off_by_one = written.len().abs_diff(indent.len()) == 1 && written.starts_with(' ');
         // Otherwise the new indentation may be the fix.
-        let is_slip = is_as_quoted || has_other_characters || is_off_by_one;
-        let as_written = (!is_slip).then(|| proposed.to_owned());
+        let is_mistake = is_as_quoted || has_other_characters || is_off_by_one;
+        let as_written = (!is_mistake).then(|| proposed.to_owned());
         return as_written.into_iter().chain(all_lines).collect();
     }
     let (first, rest) = proposed.split_once('\n').unwrap_or((proposed, ""));
@@ -69,15 +82,15 @@ fn indented(old: &str, quote: &str, proposed: &str) -> Vec<String> {
             .next()
             .is_some_and(|depth| depth <= indent.len());
     let first_line = Some(format!("{indent}{proposed}"));
-    let readings = if body_is_shallow || depths(rest).any(|depth| depth < indent.len()) {
+    let candidates = if body_is_shallow || depths(rest).any(|depth| depth < indent.len()) {
         [all_lines, first_line]
     } else {
         [first_line, all_lines]
     };
-    readings.into_iter().flatten().collect()
+    candidates.into_iter().flatten().collect()
 }
 
-/// Removes the lines at either end of `new` that repeat the file around the old lines, and would then be there twice.
+/// Removes lines from both ends of `new` if they repeat the surrounding code, which would then appear twice.
 fn without_neighbours(old: &str, new: &str, (before, after): (&str, &str)) -> String {
     let lines = new.lines().collect_vec();
     let old = old.lines().collect_vec();
@@ -102,7 +115,7 @@ fn without_neighbours(old: &str, new: &str, (before, after): (&str, &str)) -> St
     lines[start..end].join("\n")
 }
 
-/// Replaces the indentation `from` with `to` on every line. `None` if a line has less.
+/// Replaces the indentation `from` with `to` on every line. Returns `None` if a line does not start with `from`.
 pub fn reindented(text: &str, from: &str, to: &str) -> Option<String> {
     let line = |line: &str| match line.trim() {
         "" => Some(String::new()),
@@ -112,13 +125,14 @@ pub fn reindented(text: &str, from: &str, to: &str) -> Option<String> {
     Some(lines?.join("\n"))
 }
 
-/// The width of the indentation of each line that is not blank.
+/// Returns the width of the indentation of each line that is not blank.
 fn depths(text: &str) -> impl Iterator<Item = usize> {
     text.lines()
         .filter(|line| !line.trim().is_empty())
         .map(|line| indentation(line).len())
 }
 
+/// Returns the spaces and tabs at the start of the text.
 pub fn indentation(text: &str) -> &str {
     &text[..text.len() - text.trim_start_matches([' ', '\t']).len()]
 }

@@ -1,4 +1,4 @@
-//! Tells the code in a replacement from what a model writes around it, or in its place.
+//! Separates the code in a replacement from prose that a model writes around it or instead of it.
 
 use std::sync::LazyLock;
 
@@ -7,7 +7,9 @@ use regex::Regex;
 
 use crate::{symbols::FileKind, text::pattern};
 
-/// The code in the one fenced block or code span of `new`, or `new` if it has none. `None` if that is unclear.
+/// Returns the code inside the one fenced block or code span of `new`, or all of `new` if it has none.
+///
+/// Returns `None` if there are several blocks, or if a fence is not closed.
 pub fn without_fence(path: &str, old: &str, new: &str) -> Option<String> {
     static FENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:`{3,}[^`]*|~{3}[\w+-]*)$"));
     let is_fence = |line: &&str| FENCE.is_match(line);
@@ -39,7 +41,7 @@ fn without_backticks<'a>(path: &str, old: &str, new: &'a str) -> &'a str {
     }
 }
 
-/// Whether `new` is a placeholder, advice, or code with a part left out or with line numbers.
+/// Returns whether `new` is a placeholder, advice in words, code with a part left out, or code with line numbers.
 pub fn is_not_code(path: &str, old: &str, new: &str) -> bool {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -78,12 +80,13 @@ fn is_sentence(line: &str) -> bool {
     SENTENCE.is_match(line.trim())
 }
 
-/// Whether a line is itself running text, as in a documentation string or a template.
+/// Returns whether a line is prose, as in a docstring or a template.
 fn has_words(line: &str) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:\p{L}+,? ){3}[^=;{}\[\]]*$"));
     is_sentence(line) || WORDS.is_match(line) && !line.ends_with(':')
 }
 
+/// Returns whether the file contains prose rather than code.
 pub fn is_document(path: &str) -> bool {
     let is_build_file = ["requirements", "CMakeLists"]
         .iter()

@@ -1,7 +1,8 @@
-//! The rules of Python that its tree-sitter grammar does not enforce: indentation, the order of clauses, and line ends.
+//! Checks the Python rules that its tree-sitter grammar does not enforce: indentation, clause order and line ends.
 
 use super::placing::indentation;
 
+/// The keywords that can open a block.
 const OPENERS: &str = "case class def elif else except finally for if match try while with";
 
 /// An open block, and the first word of its latest statement.
@@ -10,7 +11,7 @@ struct Block<'a> {
     keyword: &'a str,
 }
 
-/// Whether the lines form statements and blocks. It does not look inside expressions.
+/// Returns whether the lines form valid statements and blocks. It does not look inside expressions.
 pub fn has_valid_layout(text: &str) -> bool {
     let mut open = vec![Block {
         indent: "",
@@ -45,7 +46,7 @@ pub fn has_valid_layout(text: &str) -> bool {
             Some(block)
                 if block.indent == indent
                     && may_follow(block.keyword, keyword)
-                    && is_whole(&code) =>
+                    && is_complete(&code) =>
             {
                 block.keyword = keyword;
             }
@@ -59,7 +60,7 @@ pub fn has_valid_layout(text: &str) -> bool {
     !expects_block && open.iter().all(|block| may_follow(block.keyword, ""))
 }
 
-/// The keyword or name that starts a statement. `async` is passed over, and a decorator gives `@`.
+/// Returns the keyword or name that starts a statement. It skips `async`, and returns `@` for a decorator.
 fn first_word(statement: &str) -> &str {
     let statement = statement.trim_start_matches("async ");
     let rest = statement.trim_start_matches(|it: char| it.is_alphanumeric() || it == '_');
@@ -69,6 +70,8 @@ fn first_word(statement: &str) -> &str {
     }
 }
 
+/// Returns whether a statement that starts with `next` may follow one that starts with `previous`. An empty `next`
+/// means the end of the block.
 fn may_follow(previous: &str, next: &str) -> bool {
     match (previous, next) {
         ("try", _) => matches!(next, "except" | "finally"),
@@ -81,8 +84,8 @@ fn may_follow(previous: &str, next: &str) -> bool {
     }
 }
 
-/// Whether a statement does not end in an operator, and has none of Python 2's backticks.
-fn is_whole(code: &str) -> bool {
+/// Returns whether a statement is complete: it does not end in an operator, and has none of Python 2's backticks.
+fn is_complete(code: &str) -> bool {
     let is_star_import = code.ends_with("import*");
     let is_cut = code.ends_with([
         '=', '+', '-', '*', '/', '%', '&', '|', '^', '<', '>', '~', '@',
@@ -119,7 +122,7 @@ fn logical_line(mut text: &str) -> (String, &str) {
     (code, text)
 }
 
-/// The text after the string literal that starts `text`, if one does.
+/// Returns the text after the string literal at the start of `text`, or `None` if there is no such literal.
 fn after_string(text: &str) -> Option<&str> {
     let quote = ["\"\"\"", "'''", "\"", "'"]
         .into_iter()

@@ -1,11 +1,13 @@
-//! Whether a file still parses after an edit.
+//! Checks that a file still parses after an edit.
 
 use serde::de::IgnoredAny;
 
 use super::{prose::is_document, python};
 use crate::symbols::{FileKind, Language, syntax_tree};
 
-/// `None` if there is no parser for the file, or it reads neither version.
+/// Returns whether the edit keeps the file's syntax valid.
+///
+/// Returns `None` if that is unknown: there is no parser for the file, or both versions have errors.
 pub fn still_parses(path: &str, before: &str, after: &str) -> Option<bool> {
     let extension = path.rsplit('.').next().unwrap_or(path).to_ascii_lowercase();
     let compare = |parses: fn(&str) -> bool| {
@@ -32,7 +34,8 @@ pub fn still_parses(path: &str, before: &str, after: &str) -> Option<bool> {
     }
 }
 
-/// Whether the new lines leave as many brackets and double quotes open as the old ones. It needs no parser.
+/// Returns whether the new lines leave as many brackets and double quotes open as the old ones. This is the fallback
+/// for files without a parser.
 pub fn keeps_balance(path: &str, old: &str, new: &str) -> bool {
     let balance = |text: &str| {
         let count = |character: char| text.matches(character).count().cast_signed();
@@ -54,7 +57,9 @@ fn is_yaml(text: &str) -> bool {
     serde_saphyr::from_multiple::<IgnoredAny>(text).is_ok()
 }
 
-/// A grammar may not know all of a language, so a file can have errors before the edit. It must not gain any.
+/// Compares the number of syntax errors before and after the edit.
+///
+/// A grammar may not cover all of a language, so a valid file can have errors. The edit must not add any.
 fn by_grammar(language: Language, before: &str, after: &str) -> Option<bool> {
     let errors_before = errors(language, before)?;
     match errors(language, after) {

@@ -1,3 +1,5 @@
+//! Tests of which proposed replacements are repaired and which are dropped.
+
 use rstest::rstest;
 
 use super::{super::lines::SearchableLines, Site};
@@ -33,7 +35,7 @@ fn fit(path: &str, stored: impl AsRef<[u8]>, quote: &str, proposed: &str) -> Opt
 #[case("+     x = g(a)")]
 #[case("def f(a):\n    b = 2\n    x = g(a)\n    return x")]
 #[case("x = g(a)\nreturn x")]
-fn a_replacement_with_one_meaning_is_repaired(
+fn an_unambiguous_replacement_is_repaired(
     #[case] proposed: &str,
     #[values(LINE, LINE.trim())] quote: &str,
 ) {
@@ -56,7 +58,7 @@ fn a_replacement_with_one_meaning_is_repaired(
 #[case("f(a) +", "x = g(a) +", None)]
 #[case("f(a) +", "g(\na) +", None)]
 #[case("f(a) +", "f(a) +", None)]
-fn a_replacement_is_right_for_whole_lines(
+fn a_replacement_is_extended_to_whole_lines(
     #[case] quote: &str,
     #[case] proposed: &str,
     #[case] fitted: Option<&str>,
@@ -65,7 +67,7 @@ fn a_replacement_is_right_for_whole_lines(
 }
 
 #[rstest]
-fn what_is_not_code_is_dropped_with_or_without_a_parser(
+fn text_that_is_not_code_is_dropped_with_or_without_a_parser(
     #[values("a.py", "a.rb", "a.lua")] path: &str,
 ) {
     for proposed in [
@@ -190,7 +192,7 @@ fn line_endings_and_a_byte_order_mark_make_no_difference(#[case] stored: &[u8]) 
 #[rstest]
 #[case::latin_1_on_the_line(b"x = 1  # caf\xe9\n")]
 #[case::latin_1_elsewhere(b"# caf\xe9\nx = 1\n")]
-fn a_file_that_is_not_utf_8_gets_none(#[case] stored: &[u8]) {
+fn a_file_that_is_not_utf_8_gets_no_replacement(#[case] stored: &[u8]) {
     assert_eq!(fit("a.py", stored, "x = 1", "x = 2"), None);
 }
 
@@ -204,7 +206,7 @@ fn the_stored_lines_must_be_those_that_were_shown() {
 }
 
 #[test]
-fn whatever_is_proposed_the_lines_around_it_stay_in_their_function() {
+fn a_random_proposal_never_loses_its_indentation_or_keeps_a_fence() {
     let pieces = [
         "\n", "\n", "    ", " ", "\t", "+", "-", "```", "`", "x = 1", "if a:", "(", ")", "é", LINE,
         "@@ ", "'", "\\",

@@ -1,4 +1,4 @@
-//! What verification is asked about one finding, and what it answers.
+//! The input and the result of one verification.
 
 use crate::{
     findings::Finding,
@@ -6,41 +6,46 @@ use crate::{
     review::code::Place,
 };
 
-/// One verification.
-pub struct Question {
+/// One claim or finding to verify.
+pub struct Task {
     pub finding: Finding,
-    /// The findings on the same lines, one of which a new claim may repeat.
+    /// The findings on the same lines. Verification says whether a new claim repeats one of them.
     pub neighbours: Vec<Finding>,
-    /// What an earlier review graded the same defect.
+    /// The severity that an earlier review gave the same defect.
     pub earlier_grade: Option<Severity>,
-    pub subject: Subject,
+    pub origin: Origin,
 }
 
-pub enum Subject {
+/// Where a task came from, so that its result can be applied there.
+pub enum Origin {
+    /// The known finding with this index.
     Known(usize),
-    /// A new claim, with the others of its group.
+    /// A new claim. Holds the other claims of its group.
     Claim(Vec<Finding>),
 }
 
-pub enum Answer {
+pub enum TaskResult {
     Confirmed(Confirmation),
+    /// Holds the model's reasoning.
     Rejected(String),
+    /// The model call failed.
     Failed,
 }
 
+/// What verification said about a claim that it confirmed.
 #[derive(Default)]
 pub struct Confirmation {
     pub severity: Severity,
     pub unrepairable: bool,
     pub evidence: String,
-    /// Where the defect is, for a finding that had no place.
+    /// The new location, for a finding whose quote was not in the code.
     pub place: Option<Place>,
-    /// The id of a neighbour, `new`, or anything else if verification did not say.
+    /// The id of the neighbour that is the same defect, or `new` if none is. Any other text means no answer.
     pub same_as: String,
 }
 
 impl Confirmation {
-    /// Gives the finding its grade, its evidence and its place.
+    /// Sets the finding's severity, evidence and location from this confirmation.
     pub fn apply_to(&self, finding: &mut Finding) {
         finding.unrepairable &= self.unrepairable;
         finding.evidence.clone_from(&self.evidence);
@@ -53,7 +58,7 @@ impl Confirmation {
             }
         }
         if let Some(place) = &self.place {
-            place.give_to(finding);
+            place.apply_to(finding);
         }
     }
 }
