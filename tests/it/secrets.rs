@@ -195,6 +195,21 @@ fn a_shallow_checkout_hides_no_commit(#[values(GitHub, GitLab)] forge: ForgeKind
     pr.expect_sticky_says(&format!("Commit {commit}"));
 }
 
+#[rstest]
+#[case::read(5 << 20, "GitHub")]
+#[case::too_large(65 << 20, "a file of more than 64 MiB")]
+fn a_token_in_an_earlier_version_of_a_large_file_needs_a_person(
+    #[case] bytes: usize,
+    #[case] said: &str,
+) {
+    let laptop = Laptop::new();
+    laptop.commits(&[("debug.log", &(" \n".repeat(bytes / 2) + &with_token()))]);
+    laptop.commits(&[("debug.log", "")]);
+
+    let result = reviewed_without_model(&laptop);
+    expect_in(secrets(&result)[0], said);
+}
+
 #[test]
 fn more_commits_than_the_limit_need_a_person() {
     let laptop = Laptop::new();

@@ -23,6 +23,7 @@ fn a_folder_with_brackets_is_matched_by_its_name() {
 #[rstest]
 #[case(&["docs/CODEOWNERS"], "Needs a person's review")]
 #[case(&[".gitlab/CODEOWNERS"], "Needs a person's review")]
+#[case(&[".secrets.baseline"], "Needs a person's review")]
 #[case(&["scripts/build.py"], "Needs a person's review")]
 #[case(&["profiles/views.py", "plugins/a.py", "images/resize.py", "agents/a.py"], "Approved")]
 fn codeowners_is_protected_and_ordinary_folders_are_not(
