@@ -1,4 +1,4 @@
-//! The changed files before and after, and what changed between them.
+//! Reads both versions of each changed file, and finds the symbols and calls that differ.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -23,30 +23,33 @@ const MAX_DROPPED_CALLS: usize = 10;
 const MAX_SYMBOLS: usize = 20_000;
 const MIN_SYMBOLS_PER_FILE: usize = 10;
 
-/// By path. Empty for a patch that has no repository.
+/// The old and new source of the changed files, by path. Empty for a patch that has no repository.
 #[derive(Default)]
 pub struct Versions {
     old: HashMap<String, Source>,
     pub new: HashMap<String, Source>,
-    /// Past the budget for reading, on either side.
+    /// The files of which either version did not fit in the budget for reading.
     left_out: BTreeSet<String>,
 }
 
-pub struct Changed<'a> {
+/// A changed file, with the symbols that it alters and the names that it calls.
+pub struct ChangedFile<'a> {
     pub file: &'a FileChange,
     pub source: Option<&'a Source>,
     pub symbols: Vec<Symbol>,
-    /// In order.
+    /// Sorted.
     pub added_lines: Vec<u32>,
-    /// What the removed lines called and the added lines do not, and then what the added lines call.
+    /// First the names that only removed lines call, then those that added lines call.
     pub called: Vec<&'a str>,
 }
 
-/// A table of constants defines more names than one search can hold. Each file keeps its gravest.
-pub fn cap_symbols(changed: &mut [Changed]) -> Option<SourceProblem> {
+/// Limits the number of symbols to look up, and reports the files that lost some.
+///
+/// A table of constants can define more names than one search can hold. Removed and altered symbols are kept first.
+pub fn cap_symbols(changed: &mut [ChangedFile]) -> Option<SourceProblem> {
     let share = (MAX_SYMBOLS / changed.len().max(1)).max(MIN_SYMBOLS_PER_FILE);
     let mut cut = Vec::new();
-    for Changed { file, symbols, .. } in changed
+    for ChangedFile { file, symbols, .. } in changed
         .iter_mut()
         .filter(|changed| changed.symbols.len() > share)
     {
@@ -97,9 +100,10 @@ impl Versions {
             },
             || read_sources(head, edited().map(|file| file.path.as_str())),
         );
-        let ((mut old, old_left_out), (mut new, new_left_out)) = (old?, new?);
+        let (mut old, old_left_out) = old?;
+        let (mut new, new_left_out) = new?;
         let mut left_out = BTreeSet::new();
-        // One side alone would make every symbol look new, or gone.
+        // With only one version, every symbol would look added or removed.
         for file in edited().filter(|file| {
             old_left_out.contains(file.old_path()) || new_left_out.contains(&file.path)
         }) {
@@ -111,7 +115,8 @@ impl Versions {
     }
 
     pub fn problem(&self) -> Option<SourceProblem> {
-        let (count, first) = (self.left_out.len(), redact::mask(self.left_out.first()?));
+        let count = self.left_out.len();
+        let first = redact::mask(self.left_out.first()?);
         let problem = format!(
             "the change is so large that {count} of its files, from {first} on, are shown without their functions, \
              callers and definitions"
@@ -122,7 +127,7 @@ impl Versions {
         })
     }
 
-    pub fn compare<'a>(&'a self, files: &[&'a FileChange]) -> Vec<Changed<'a>> {
+    pub fn compare<'a>(&'a self, files: &[&'a FileChange]) -> Vec<ChangedFile<'a>> {
         files
             .par_iter()
             .filter(|file| !self.left_out.contains(&file.path))
@@ -130,8 +135,9 @@ impl Versions {
             .collect()
     }
 
-    fn compare_one<'a>(&'a self, file: &'a FileChange) -> Changed<'a> {
-        let (old, source) = (self.old.get(file.old_path()), self.new.get(&file.path));
+    fn compare_one<'a>(&'a self, file: &'a FileChange) -> ChangedFile<'a> {
+        let old = self.old.get(file.old_path());
+        let source = self.new.get(&file.path);
         let added_lines: Vec<u32> = file.added().map(|line| line.new).sorted().collect();
         let called = source
             .map(|source| source.names_called_on(&added_lines))
@@ -142,7 +148,7 @@ impl Versions {
             .unique()
             .take(MAX_CALLED_NAMES)
             .collect();
-        Changed {
+        ChangedFile {
             file,
             source,
             symbols: altered_symbols(file, old, source),
@@ -151,7 +157,7 @@ impl Versions {
         }
     }
 
-    /// A changed line's true bytes. `None` where masking or decoding may have made two different lines look alike.
+    /// The exact text of a changed line. `None` if masking or decoding may have made two different lines look alike.
     pub fn exact<'a>(&'a self, file: &FileChange, line: &'a Line) -> Option<&'a str> {
         let (source, number) = match line.kind {
             LineKind::Removed => (self.old.get(file.old_path()), line.old),

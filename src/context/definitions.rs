@@ -1,24 +1,25 @@
-//! The definitions that new code calls, and those that it no longer calls.
+//! Notes that quote the definitions which the change calls, or stops calling.
 
 use std::collections::HashMap;
 
 use itertools::Itertools;
 
 use super::{
-    changed::Changed,
+    changed::ChangedFile,
     diff_text::row,
     notes::{MAX_QUOTES_PER_FILE, Note, Notes, clipped},
-    shelf::Shelf,
+    read_files::ReadFiles,
 };
 use crate::symbols::{Index, Source, folder_of, is_distinctive, is_import, module_name};
 
 const MAX_LINES: u32 = 25;
 const MAX_LINE_BYTES: usize = 200;
-/// A name that more files define says too little about which is meant.
+/// A name that is defined in more files than this is too ambiguous to look up.
 const MAX_DEFINERS: usize = 20;
 
+/// The definitions to look up for one changed file.
 pub struct Wanted<'a> {
-    changed: &'a Changed<'a>,
+    changed: &'a ChangedFile<'a>,
     /// Each name, with the file that probably defines it.
     names: Vec<(&'a str, usize)>,
 }
@@ -29,7 +30,7 @@ impl Wanted<'_> {
     }
 }
 
-pub fn wanted<'a>(index: &Index, changed: &'a [Changed]) -> Vec<Wanted<'a>> {
+pub fn wanted<'a>(index: &Index, changed: &'a [ChangedFile]) -> Vec<Wanted<'a>> {
     let definers_of = |name| {
         index
             .mentions(name)
@@ -41,8 +42,9 @@ pub fn wanted<'a>(index: &Index, changed: &'a [Changed]) -> Vec<Wanted<'a>> {
     let definers: HashMap<&str, Vec<usize>> = names
         .map(|name| (*name, definers_of(name).collect()))
         .collect();
-    let want = |changed: &'a Changed| {
-        let (source, home) = (changed.source?, index.file(&changed.file.path)?);
+    let want = |changed: &'a ChangedFile| {
+        let source = changed.source?;
+        let caller_file = index.file(&changed.file.path)?;
         let imports = source
             .text
             .lines()
@@ -51,11 +53,11 @@ pub fn wanted<'a>(index: &Index, changed: &'a [Changed]) -> Vec<Wanted<'a>> {
         let placed = changed.called.iter().filter_map(|name| {
             Some((
                 *name,
-                definer(index, source, &imports, home, name, &definers[name])?,
+                definer(index, source, &imports, caller_file, name, &definers[name])?,
             ))
         });
         let names = placed
-            .sorted_by_key(|(name, file)| !is_distinctive(name) && *file != home)
+            .sorted_by_key(|(name, file)| !is_distinctive(name) && *file != caller_file)
             .take(2 * MAX_QUOTES_PER_FILE)
             .collect();
         Some(Wanted { changed, names })
@@ -63,16 +65,17 @@ pub fn wanted<'a>(index: &Index, changed: &'a [Changed]) -> Vec<Wanted<'a>> {
     changed.iter().filter_map(want).collect()
 }
 
+/// Chooses the file whose definition of `name` the caller most likely uses. `None` if that is ambiguous.
 fn definer(
     index: &Index,
     caller: &Source,
     imports: &str,
-    home: usize,
+    caller_file: usize,
     name: &str,
     definers: &[usize],
 ) -> Option<usize> {
-    if definers.binary_search(&home).is_ok() {
-        return Some(home);
+    if definers.binary_search(&caller_file).is_ok() {
+        return Some(caller_file);
     }
     if definers.len() > MAX_DEFINERS {
         return None;
@@ -83,7 +86,8 @@ fn definer(
         .filter(|file| index.kind(*file).links_with(caller.kind))
         .collect_vec();
     let is_known = |file: &usize| {
-        let (path, module) = (index.path(*file), module_name(index.path(*file)));
+        let path = index.path(*file);
+        let module = module_name(path);
         caller.kind.shares_folder() && folder_of(path) == folder_of(&caller.path)
             || module == name
             || !module.is_empty() && imports.contains(module)
@@ -97,11 +101,11 @@ fn definer(
     only.or_else(|| linked.iter().copied().filter(is_known).exactly_one().ok())
 }
 
-pub fn add_notes(shelf: &Shelf, wanted: &[Wanted], notes: &mut Notes) {
+pub fn add_notes(read_files: &ReadFiles, wanted: &[Wanted], notes: &mut Notes) {
     for Wanted { changed, names } in wanted {
         for (name, source) in names
             .iter()
-            .filter_map(|(name, file)| Some((name, shelf.source(*file)?)))
+            .filter_map(|(name, file)| Some((name, read_files.source(*file)?)))
         {
             if let Some(rows) = first_rows(source, name, changed) {
                 let title = format!("`{name}`, as defined in {}", source.path);
@@ -115,7 +119,8 @@ pub fn add_notes(shelf: &Shelf, wanted: &[Wanted], notes: &mut Notes) {
     }
 }
 
-fn first_rows(source: &Source, name: &str, changed: &Changed) -> Option<String> {
+/// The first lines of a definition. `None` if the change adds lines to it in this file, because the diff shows those.
+fn first_rows(source: &Source, name: &str, changed: &ChangedFile) -> Option<String> {
     let named = source
         .outline()
         .definitions

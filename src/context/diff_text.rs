@@ -1,4 +1,4 @@
-//! A file's hunks as an agent sees them: numbered, widened to their functions, with moved code folded away.
+//! Formats a file's hunks for an agent: numbered, widened to their functions, and with moved code folded.
 
 use std::{
     borrow::Cow,
@@ -15,35 +15,37 @@ use crate::{
     text::{Limit, truncate},
 };
 
-/// A longer function is shown only this far on each side of a hunk, under its first line.
+/// Of a longer function, only the first line and `NEARBY_LINES` on each side of an edit are shown.
 const MAX_FUNCTION_LINES: u32 = 80;
 const NEARBY_LINES: u32 = 10;
 const MAX_WIDENED_LINE_BYTES: usize = 400;
-/// For a line in a hunk that is unchanged or removed.
+/// The limit for an unchanged or removed line in a hunk.
 const MAX_OLD_LINE_BYTES: usize = 4000;
-/// Lines left in sight at each end of a moved run, so that its place can be judged.
+/// How many lines stay visible at each end of a moved block, so that an agent can judge its new place.
 const FOLD_MARGIN: u32 = 1;
 
+/// What is needed to format the changed files: their new source, and the blocks that moved.
 #[derive(Default)]
 pub struct Layout {
     sources: HashMap<String, Source>,
     folds: HashMap<String, Folds>,
 }
 
-/// By their first lines.
+/// The folds of one file, by first line.
 #[derive(Default)]
 struct Folds {
     removed: BTreeMap<u32, Fold>,
     added: BTreeMap<u32, Fold>,
 }
 
+/// A block of moved lines, and the text that is shown instead.
 struct Fold {
     length: u32,
     text: String,
 }
 
-/// Hunks, and the lines of the new text that are shown with them.
-struct Run<'a> {
+/// Hunks that are shown together, and the range of lines in the new file that is shown with them.
+struct Piece<'a> {
     hunks: Vec<&'a Hunk>,
     window: RangeInclusive<u32>,
 }
@@ -52,29 +54,35 @@ impl Layout {
     pub fn new(files: &[&FileChange], versions: Versions) -> Self {
         let mut folds: HashMap<String, Folds> = HashMap::new();
         for found in moved::find(files, |file, line| versions.exact(file, line)) {
-            let (from, to) = (files[found.from_file], files[found.to_file]);
-            let (old, new) = (found.old_line + FOLD_MARGIN, found.new_line + FOLD_MARGIN);
+            let from = files[found.from_file];
+            let to = files[found.to_file];
+            let old = found.old_line + FOLD_MARGIN;
+            let new = found.new_line + FOLD_MARGIN;
             let length = found.length - 2 * FOLD_MARGIN;
             let how = if found.reindented {
                 "re-indented but otherwise unchanged"
             } else {
                 "unchanged"
             };
-            let left = format!("[{length} lines moved to {}:{new}, {how}]", to.path);
-            let came = format!(
+            let moved_away = format!("[{length} lines moved to {}:{new}, {how}]", to.path);
+            let moved_here = format!(
                 "[{length} lines moved here from {}:{old}, {how}]",
                 from.old_path()
             );
-            folds
-                .entry(from.path.clone())
-                .or_default()
-                .removed
-                .insert(old, Fold { length, text: left });
-            folds
-                .entry(to.path.clone())
-                .or_default()
-                .added
-                .insert(new, Fold { length, text: came });
+            folds.entry(from.path.clone()).or_default().removed.insert(
+                old,
+                Fold {
+                    length,
+                    text: moved_away,
+                },
+            );
+            folds.entry(to.path.clone()).or_default().added.insert(
+                new,
+                Fold {
+                    length,
+                    text: moved_here,
+                },
+            );
         }
         Self {
             sources: versions.new,
@@ -84,21 +92,21 @@ impl Layout {
 
     pub fn pieces(&self, file: &FileChange) -> Vec<String> {
         let source = self.sources.get(&file.path);
-        let mut pieces: Vec<String> = runs(file, source)
+        let mut texts: Vec<String> = pieces_of(file, source)
             .iter()
-            .map(|run| write_run(run, source, self.folds.get(&file.path)))
+            .map(|piece| format_piece(piece, source, self.folds.get(&file.path)))
             .collect();
         let facts = redact::mask(&facts_about(file)).into_owned();
-        match pieces.first_mut() {
+        match texts.first_mut() {
             Some(first) => first.insert_str(0, &facts),
-            None if facts.is_empty() => pieces.push("[no line changed]\n".to_owned()),
-            None => pieces.push(facts),
+            None if facts.is_empty() => texts.push("[no line changed]\n".to_owned()),
+            None => texts.push(facts),
         }
-        pieces
+        texts
     }
 }
 
-/// What the lines do not show.
+/// Describes what the hunks do not show, such as a rename or a changed mode.
 fn facts_about(file: &FileChange) -> String {
     let status = match file.status {
         Status::Added => Some("new file".to_owned()),
@@ -129,29 +137,31 @@ fn facts_about(file: &FileChange) -> String {
         .collect()
 }
 
-fn runs<'a>(file: &'a FileChange, source: Option<&Source>) -> Vec<Run<'a>> {
-    let mut runs: Vec<Run> = Vec::new();
+/// Groups the hunks whose windows overlap.
+fn pieces_of<'a>(file: &'a FileChange, source: Option<&Source>) -> Vec<Piece<'a>> {
+    let mut pieces: Vec<Piece> = Vec::new();
     for hunk in &file.hunks {
-        let mut run = Run {
+        let mut piece = Piece {
             hunks: vec![hunk],
             window: window_of(hunk, source),
         };
         while let Some(mut last) =
-            runs.pop_if(|last| source.is_some() && run.window.start() <= last.window.end())
+            pieces.pop_if(|last| source.is_some() && piece.window.start() <= last.window.end())
         {
-            last.hunks.append(&mut run.hunks);
-            let window = *last.window.start().min(run.window.start())
-                ..=*last.window.end().max(run.window.end());
-            run = Run {
+            last.hunks.append(&mut piece.hunks);
+            let window = *last.window.start().min(piece.window.start())
+                ..=*last.window.end().max(piece.window.end());
+            piece = Piece {
                 hunks: last.hunks,
                 window,
             };
         }
-        runs.push(run);
+        pieces.push(piece);
     }
-    runs
+    pieces
 }
 
+/// The lines to show for a hunk: its own, and the functions around its first and last edit.
 fn window_of(hunk: &Hunk, source: Option<&Source>) -> RangeInclusive<u32> {
     let first = hunk.lines.first().map_or(1, |line| line.new);
     let last = hunk.new_side().last().map_or(first, |line| line.new);
@@ -160,8 +170,9 @@ fn window_of(hunk: &Hunk, source: Option<&Source>) -> RangeInclusive<u32> {
         .iter()
         .filter(|line| line.kind != LineKind::Context)
         .map(|line| line.new);
-    let (first_edit, last_edit) = (edits.next(), edits.next_back());
-    let reach = |line: Option<u32>| {
+    let first_edit = edits.next();
+    let last_edit = edits.next_back();
+    let span = |line: Option<u32>| {
         let line = line?;
         let mut around = functions_around(source?, line).peekable();
         around.peek()?;
@@ -170,11 +181,11 @@ fn window_of(hunk: &Hunk, source: Option<&Source>) -> RangeInclusive<u32> {
             line.saturating_sub(NEARBY_LINES).max(1)..=line.saturating_add(NEARBY_LINES),
         ))
     };
-    let start = reach(first_edit).map_or(first, |reach| first.min(*reach.start()));
-    start..=reach(last_edit.or(first_edit)).map_or(last, |reach| last.max(*reach.end()))
+    let start = span(first_edit).map_or(first, |span| first.min(*span.start()));
+    start..=span(last_edit.or(first_edit)).map_or(last, |span| last.max(*span.end()))
 }
 
-/// The outermost first.
+/// The functions that contain a line, the outermost first.
 fn functions_around(source: &Source, line: u32) -> impl Iterator<Item = &RangeInclusive<u32>> {
     let functions = &source.outline().functions;
     functions[..functions.partition_point(|function| *function.start() <= line)]
@@ -182,10 +193,10 @@ fn functions_around(source: &Source, line: u32) -> impl Iterator<Item = &RangeIn
         .filter(move |function| *function.end() >= line)
 }
 
-fn write_run(run: &Run, source: Option<&Source>, folds: Option<&Folds>) -> String {
-    let mut next = *run.window.start();
-    let mut text = heading(run, source);
-    for hunk in &run.hunks {
+fn format_piece(piece: &Piece, source: Option<&Source>, folds: Option<&Folds>) -> String {
+    let mut next = *piece.window.start();
+    let mut text = heading(piece, source);
+    for hunk in &piece.hunks {
         let first = hunk.lines.first().map_or(next, |line| line.new);
         text.extend((next..first).filter_map(|number| unchanged_line(source?, number)));
         text.extend(hunk.lines.iter().filter_map(|line| hunk_line(line, folds)));
@@ -195,20 +206,20 @@ fn write_run(run: &Run, source: Option<&Source>, folds: Option<&Folds>) -> Strin
             .map_or(first, |line| line.new.saturating_add(1))
             .max(next);
     }
-    text.extend((next..=*run.window.end()).filter_map(|number| unchanged_line(source?, number)));
+    text.extend((next..=*piece.window.end()).filter_map(|number| unchanged_line(source?, number)));
     text
 }
 
-/// Names the function in which the piece starts, when its first line is out of sight.
-fn heading(run: &Run, source: Option<&Source>) -> String {
-    let start = *run.window.start();
+/// The `@@` line of a piece. It names the function in which the piece starts, unless its first line is shown.
+fn heading(piece: &Piece, source: Option<&Source>) -> String {
+    let start = *piece.window.start();
     let name = match source.filter(|source| !source.outline().functions.is_empty()) {
         Some(source) => {
             let cut = functions_around(source, start)
                 .find(|function| *function.start() < start && *function.end() > start + 2);
             cut.map(|function| source.excerpt(*function.start()))
         }
-        None => run.hunks.first().map(|hunk| hunk.heading.clone()),
+        None => piece.hunks.first().map(|hunk| hunk.heading.clone()),
     };
     format!(
         "{}\n",
@@ -225,7 +236,7 @@ fn unchanged_line(source: &Source, number: u32) -> Option<String> {
     })
 }
 
-/// `None` for a line inside a fold.
+/// Formats a line of a hunk. In a fold, the first line gives the fold's text and the others give `None`.
 fn hunk_line(line: &Line, folds: Option<&Folds>) -> Option<String> {
     let (number, folds) = match line.kind {
         LineKind::Context => return Some(row(line.new, ' ', &line.text)),
@@ -233,7 +244,7 @@ fn hunk_line(line: &Line, folds: Option<&Folds>) -> Option<String> {
         LineKind::Removed => (line.old, folds.map(|folds| &folds.removed)),
     };
     match folds.and_then(|folds| folds.range(..=number).next_back()) {
-        // No line of code starts without a number or a sign, so none can pass for this.
+        // Every row of code starts with a number or a sign, so code cannot imitate this text.
         Some((first, fold)) if number - first < fold.length => {
             (number == *first).then(|| format!("{}\n", redact::mask(&fold.text)))
         }
@@ -242,6 +253,7 @@ fn hunk_line(line: &Line, folds: Option<&Folds>) -> Option<String> {
     }
 }
 
+/// Formats a line of code with its number and sign.
 pub fn row(number: impl std::fmt::Display, sign: char, text: &str) -> String {
     let rows = text.split(notebook::LINE_BREAK);
     rows.map(|text| format!("{number:>4} {sign} {}\n", shortened(text, sign == '+')))
@@ -261,7 +273,7 @@ fn shortened(line: &str, is_added: bool) -> Cow<'_, str> {
     }
 }
 
-/// The number and the code of each `row` that has both, whatever its sign.
+/// Parses the output of `row` back into numbers and code. Rows that lack either are skipped.
 pub fn numbered_rows(text: &str) -> impl Iterator<Item = (u32, &str)> {
     text.lines().filter_map(|row| {
         let (number, rest) = row.trim().split_once(' ')?;

@@ -1,4 +1,4 @@
-//! Chooses the dismissals of merged pull requests that bear on some changed files. Pure.
+//! Chooses the dismissals of merged pull requests that relate to some changed files. Pure.
 
 use std::cell::LazyCell;
 
@@ -32,14 +32,15 @@ enum Relation {
     LinesAway(u32),
 }
 
-/// Those about one of the files, or about code in their diffs. The closest come first, and of those the latest.
-pub fn bearing_on<'a>(all: &'a [PastDismissal], files: &[&FileChange]) -> Vec<&'a PastDismissal> {
+/// The dismissals about one of the files, or about code in their diffs. The closest come first, then the latest.
+pub fn related_to<'a>(all: &'a [PastDismissal], files: &[&FileChange]) -> Vec<&'a PastDismissal> {
     let diffs = LazyCell::new(|| {
-        let code = |file: &&FileChange| squeezed(&file.lines().map(|line| &line.text).join(""));
+        let code =
+            |file: &&FileChange| without_whitespace(&file.lines().map(|line| &line.text).join(""));
         files.iter().map(code).collect_vec()
     });
     let closest = |past: &'a PastDismissal| {
-        let quote = squeezed(&past.finding.quote);
+        let quote = without_whitespace(&past.finding.quote);
         let relations = files.iter().zip(diffs.iter());
         let relations =
             relations.filter_map(|(file, diff)| relation(&past.finding, &quote, file, diff));
@@ -52,7 +53,7 @@ pub fn bearing_on<'a>(all: &'a [PastDismissal], files: &[&FileChange]) -> Vec<&'
         .collect()
 }
 
-/// `quote` and `diff` have no whitespace.
+/// How a dismissed finding relates to a file, if it does. `quote` and `diff` must have no whitespace.
 fn relation(finding: &Finding, quote: &str, file: &FileChange, diff: &str) -> Option<Relation> {
     let has_quote = !quote.is_empty() && diff.contains(quote);
     if !file.paths().contains(finding.file.as_str()) {
@@ -68,12 +69,12 @@ fn relation(finding: &Finding, quote: &str, file: &FileChange, diff: &str) -> Op
     Some(Relation::LinesAway(distances.min().unwrap_or(u32::MAX)))
 }
 
-fn squeezed(code: &str) -> String {
+fn without_whitespace(code: &str) -> String {
     code.split_whitespace().collect()
 }
 
 impl PastDismissal {
-    /// What a model is shown of it: masked, and of a bounded length.
+    /// The text for a prompt, masked and limited in length.
     pub fn text(&self) -> String {
         let finding = &self.finding;
         let dismissal = finding.status.dismissal().cloned().unwrap_or_default();
@@ -124,7 +125,7 @@ mod tests {
                 ..Finding::default()
             },
         });
-        let chosen = bearing_on(&all, &change.files.iter().collect_vec());
+        let chosen = related_to(&all, &change.files.iter().collect_vec());
         assert_eq!(chosen.iter().map(|it| it.pull).collect_vec(), [5, 4, 2, 1]);
     }
 }

@@ -1,6 +1,6 @@
-//! Hotspots, and files that usually change together but did not this time.
+//! Notes from git history: files that change often, and files that usually change together but did not this time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -11,7 +11,7 @@ use crate::{
 };
 
 const MAX_COMMITS: &str = "--max-count=300";
-/// A wider commit is a sweep, and says nothing about what belongs together.
+/// A commit with more files is a bulk edit, and does not show which files belong together.
 const MAX_COMMIT_FILES: usize = 30;
 const MIN_HOTSPOT_COMMITS: usize = 10;
 const MIN_SHARED_COMMITS: usize = 4;
@@ -23,7 +23,7 @@ struct Commit {
     paths: Vec<String>,
 }
 
-/// Only the base has to have a history: the head may be uncommitted work.
+/// Makes the notes from the history of the base. The head may be uncommitted work, which has no history.
 pub fn notes(change: &Change, files: &[&FileChange]) -> Result<Notes, GitError> {
     let mut notes = Notes::default();
     let Some(base) = change.base.as_ref().filter(|_| !files.is_empty()) else {
@@ -34,8 +34,7 @@ pub fn notes(change: &Change, files: &[&FileChange]) -> Result<Notes, GitError> 
         .iter()
         .flat_map(|commit| commit.paths.iter().map(move |path| (path.as_str(), commit)))
         .into_group_map();
-    let touched: std::collections::HashSet<&str> =
-        change.files.iter().flat_map(FileChange::paths).collect();
+    let touched: HashSet<&str> = change.files.iter().flat_map(FileChange::paths).collect();
     for file in files {
         let Some(own) = by_path.get(file.old_path()) else {
             continue;
@@ -71,6 +70,7 @@ pub fn notes(change: &Change, files: &[&FileChange]) -> Result<Notes, GitError> 
     Ok(notes)
 }
 
+/// The files that are in most of these commits, each with its number of commits. The most frequent comes first.
 fn partners<'a>(commits: &[&'a Commit]) -> impl Iterator<Item = (&'a str, usize)> {
     let least = MIN_SHARED_COMMITS.max((commits.len() * MIN_SHARED_PERCENT).div_ceil(100));
     let counts = commits
@@ -96,7 +96,7 @@ fn recent_commits(base: &Tree) -> Result<Vec<Commit>, GitError> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    // No path starts with a slash, so one marks a subject.
+    // No path starts with a slash, so a leading slash marks a commit's subject.
     let listing = [
         "diff-tree",
         "--stdin",

@@ -1,11 +1,11 @@
-//! The files that import a changed module.
+//! Notes that list the files which import a changed module.
 
 use std::collections::HashMap;
 
 use itertools::Itertools;
 
 use super::{
-    changed::Changed,
+    changed::ChangedFile,
     notes::{Note, Notes},
 };
 use crate::{
@@ -15,18 +15,16 @@ use crate::{
 
 const MAX_SHOWN: usize = 8;
 
-pub fn add_notes(index: &Index, changed: &[Changed], notes: &mut Notes) {
+pub fn add_notes(index: &Index, changed: &[ChangedFile], notes: &mut Notes) {
     let mut lists: HashMap<(&str, FileKind), String> = HashMap::new();
     for file in changed
         .iter()
         .map(|changed| changed.file)
         .filter(|file| file.status != Status::Added)
     {
-        let (path, module, kind) = (
-            file.old_path(),
-            module_name(file.old_path()),
-            FileKind::of(file.old_path()),
-        );
+        let path = file.old_path();
+        let module = module_name(path);
+        let kind = FileKind::of(path);
         let list = lists
             .entry((module, kind))
             .or_insert_with(|| importers(index, module, kind));

@@ -1,4 +1,4 @@
-//! One search of a tree, and one reading of the files that it turns up, serve every source that looks at code.
+//! Looks up callers, definitions, importers and docs. They share one search of the tree and one reading of its results.
 
 use std::collections::HashMap;
 
@@ -6,11 +6,12 @@ use itertools::Itertools;
 
 use super::{
     callers::{self, Caller},
-    changed::Changed,
-    definitions, importers,
+    changed::ChangedFile,
+    definitions,
+    impact::{self, Impact, Repository},
+    importers,
     notes::{Note, Notes},
-    reach::{self, Reach},
-    shelf::Shelf,
+    read_files::ReadFiles,
 };
 use crate::{
     git::{GitError, Tree},
@@ -27,49 +28,55 @@ pub struct Found {
     pub dependencies: HashMap<String, Vec<String>>,
 }
 
-pub fn in_head(head: &Tree, changed: &[Changed]) -> Result<Found, GitError> {
+/// Looks up the changed symbols and the called names in the head of the change.
+pub fn in_head(head: &Tree, changed: &[ChangedFile]) -> Result<Found, GitError> {
     let words = changed
         .iter()
-        .flat_map(|changed| reach::words_for(changed).chain(changed.called.iter().copied()));
+        .flat_map(|changed| impact::words_for(changed).chain(changed.called.iter().copied()));
     let index = Index::build(head, words)?;
-    let reaches = reach::reaches(&index, changed, true);
+    let impacts = impact::impacts(&index, changed, Repository::Own);
     let wanted = definitions::wanted(&index, changed);
 
-    let at_hand: HashMap<&str, &Source> = changed
+    let already_read: HashMap<&str, &Source> = changed
         .iter()
         .filter_map(|changed| changed.source)
         .map(|source| (&*source.path, source))
         .collect();
-    let lists = reaches
-        .iter()
-        .flat_map(|reach| [callers::files_to_read(reach), docs_to_read(reach).to_vec()]);
-    let files = in_turns(lists.chain(wanted.iter().map(definitions::Wanted::files)));
+    let lists = impacts.iter().flat_map(|impact| {
+        [
+            callers::files_to_read(impact),
+            docs_to_read(impact).to_vec(),
+        ]
+    });
+    let files = round_robin(lists.chain(wanted.iter().map(definitions::Wanted::files)));
     let (held, missing): (Vec<usize>, Vec<usize>) =
-        files.partition(|file| at_hand.contains_key(index.path(*file)));
+        files.partition(|file| already_read.contains_key(index.path(*file)));
     let read = index.read(&missing[..missing.len().min(MAX_FILES_READ)])?;
-    let shelf = Shelf::new(
+    let read_files = ReadFiles::new(
         &index,
         held.iter()
-            .map(|file| at_hand[index.path(*file)])
+            .map(|file| already_read[index.path(*file)])
             .chain(&read)
             .collect(),
     );
 
     let mut notes = Notes::default();
-    let callers = callers::choose(&shelf, &reaches, changed, None, &mut notes);
-    definitions::add_notes(&shelf, &wanted, &mut notes);
+    let callers = callers::choose(&read_files, &impacts, changed, None, &mut notes);
+    definitions::add_notes(&read_files, &wanted, &mut notes);
     importers::add_notes(&index, changed, &mut notes);
-    add_docs(&shelf, &reaches, &mut notes);
+    add_docs(&read_files, &impacts, &mut notes);
     Ok(Found {
         callers,
         notes,
-        dependencies: reach::dependencies(&index, &reaches),
+        dependencies: impact::dependencies(&index, &impacts),
     })
 }
 
-/// Another repository depends on names and signatures, and only its likely uses are worth the room.
-pub fn in_other_repo(name: &str, tree: &Tree, changed: &[Changed]) -> Result<Notes, GitError> {
-    let breaks = |changed: &&Changed| {
+/// Looks in another repository for uses of removed symbols and changed signatures.
+///
+/// To save room in the prompt, only likely uses are shown.
+pub fn in_other_repo(name: &str, tree: &Tree, changed: &[ChangedFile]) -> Result<Notes, GitError> {
+    let breaks = |changed: &&ChangedFile| {
         changed
             .symbols
             .iter()
@@ -77,21 +84,21 @@ pub fn in_other_repo(name: &str, tree: &Tree, changed: &[Changed]) -> Result<Not
     };
     let index = Index::build(
         tree,
-        changed.iter().filter(breaks).flat_map(reach::words_for),
+        changed.iter().filter(breaks).flat_map(impact::words_for),
     )?;
-    let mut reaches = reach::reaches(&index, changed, false);
-    reaches.retain(|reach| reach.symbol.alteration <= Alteration::Signature);
-    for reach in &mut reaches {
-        reach.code.retain(|candidate| candidate.is_likely);
+    let mut impacts = impact::impacts(&index, changed, Repository::Other);
+    impacts.retain(|impact| impact.symbol.alteration <= Alteration::Signature);
+    for impact in &mut impacts {
+        impact.code.retain(|candidate| candidate.is_likely);
     }
-    let files: Vec<usize> = in_turns(reaches.iter().map(callers::files_to_read))
+    let files: Vec<usize> = round_robin(impacts.iter().map(callers::files_to_read))
         .take(MAX_FILES_READ)
         .collect();
     let read = index.read(&files)?;
     let mut notes = Notes::default();
     callers::choose(
-        &Shelf::new(&index, read.iter().collect()),
-        &reaches,
+        &ReadFiles::new(&index, read.iter().collect()),
+        &impacts,
         &[],
         Some(name),
         &mut notes,
@@ -100,31 +107,30 @@ pub fn in_other_repo(name: &str, tree: &Tree, changed: &[Changed]) -> Result<Not
 }
 
 /// The first of every list, then the second of every list, and so on, without repeats.
-fn in_turns(lists: impl Iterator<Item = Vec<usize>>) -> impl Iterator<Item = usize> {
+fn round_robin(lists: impl Iterator<Item = Vec<usize>>) -> impl Iterator<Item = usize> {
     lists
         .flat_map(|list| list.into_iter().enumerate())
-        .sorted_by_key(|(turn, _)| *turn)
+        .sorted_by_key(|(rank, _)| *rank)
         .map(|(_, file)| file)
         .unique()
 }
 
-/// A plain word in prose is seldom about the code.
-fn docs_to_read<'a>(reach: &'a Reach) -> &'a [usize] {
+/// The docs that mention a symbol. Its name must be distinctive, because a common word is rarely about the code.
+fn docs_to_read<'a>(impact: &'a Impact) -> &'a [usize] {
     let is_wanted =
-        reach.symbol.alteration != Alteration::Added && is_distinctive(&reach.symbol.name);
-    &reach.prose[..if is_wanted {
-        reach.prose.len().min(DOCS_PER_SYMBOL)
-    } else {
-        0
-    }]
+        impact.symbol.alteration != Alteration::Added && is_distinctive(&impact.symbol.name);
+    if !is_wanted {
+        return &[];
+    }
+    &impact.prose[..impact.prose.len().min(DOCS_PER_SYMBOL)]
 }
 
-fn add_docs(shelf: &Shelf, reaches: &[Reach], notes: &mut Notes) {
-    for reach in reaches {
-        let name = &reach.symbol.name;
-        let rows = docs_to_read(reach)
+fn add_docs(read_files: &ReadFiles, impacts: &[Impact], notes: &mut Notes) {
+    for impact in impacts {
+        let name = &impact.symbol.name;
+        let rows = docs_to_read(impact)
             .iter()
-            .filter_map(|file| Some((shelf.source(*file)?, shelf.uses(*file, name))));
+            .filter_map(|file| Some((read_files.source(*file)?, read_files.uses(*file, name))));
         let mut rows = rows.flat_map(|(page, uses)| {
             uses.iter().take(2).map(move |found| {
                 format!("{}:{}: {}", page.path, found.line, page.excerpt(found.line))
@@ -133,7 +139,7 @@ fn add_docs(shelf: &Shelf, reaches: &[Reach], notes: &mut Notes) {
         let text = rows.join("\n");
         if !text.is_empty() {
             let note = Note::new("docs", &format!("Some docs that name `{name}`"), &text);
-            notes.add(Some(&reach.changed.file.path), note.about(name));
+            notes.add(Some(&impact.changed.file.path), note.about(name));
         }
     }
 }

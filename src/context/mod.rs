@@ -1,4 +1,4 @@
-//! What a careful reader would look up: callers, definitions, guidance, prior threads, dismissals and history.
+//! Gathers what agents see beside the diff: callers, definitions, guidance, earlier threads, dismissals and history.
 
 mod callers;
 mod changed;
@@ -7,12 +7,12 @@ mod diff_text;
 mod dismissals;
 pub mod guidance;
 mod history;
+mod impact;
 mod importers;
 mod lookup;
 mod notes;
-mod reach;
+mod read_files;
 mod samples;
-mod shelf;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -35,6 +35,7 @@ use crate::{
     tracker::LinkedIssue,
 };
 
+/// What the author says that the change is for.
 #[derive(Clone, Debug, Default)]
 pub struct Intent {
     pub title: String,
@@ -42,17 +43,18 @@ pub struct Intent {
     pub issues: Vec<LinkedIssue>,
 }
 
+/// Everything that was looked up for a change.
 #[derive(Default)]
 pub struct Context {
     pub intent: Intent,
     pub ci: Vec<CiCheck>,
-    /// On any file, the latest pull request first.
+    /// The dismissals on all files, the latest pull request first.
     pub past_dismissals: Vec<PastDismissal>,
-    /// Exactly those that the notes show.
+    /// The callers that the notes show.
     pub callers: Vec<Caller>,
     /// The symbols that the change removes, alters or adds.
     pub changed_names: Vec<String>,
-    /// Whether it removes a symbol or alters a signature.
+    /// Whether the change removes a symbol or alters a signature.
     pub changes_interface: bool,
     pub problems: Vec<SourceProblem>,
     layout: Layout,
@@ -63,10 +65,11 @@ pub struct Context {
 }
 
 impl Context {
-    /// A source that fails is named in `problems`, and the others go on.
+    /// Gathers the context of a whole change. If a source fails, it is listed in `problems` and the others still run.
     pub fn gather(sources: Sources) -> Self {
         let mut context = Self::default();
-        let (mut guides, mut history) = (Ok(Guides::default()), Ok(Notes::default()));
+        let mut guides = Ok(Guides::default());
+        let mut history = Ok(Notes::default());
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 guides = guidance::load(sources.rules_tree, sources.conventions, sources.change)
@@ -86,7 +89,7 @@ impl Context {
         context
     }
 
-    /// For the edits of one push. The guidance and the history are those of the whole change, and are left out.
+    /// Gathers the context of one push. Guidance and history are left out, because the whole change's context has them.
     pub fn of_push(sources: Sources) -> Self {
         let mut context = Self::default();
         context.look_up_code(&sources);
@@ -95,7 +98,7 @@ impl Context {
         context
     }
 
-    /// The change alone, with nothing looked up.
+    /// A context that can only format the diff. Nothing is looked up.
     pub fn bare(change: &Change) -> Self {
         Self {
             layout: Layout::new(
@@ -106,17 +109,17 @@ impl Context {
         }
     }
 
-    /// What goes beside this `diff` of these files. Masked, but written by others: not to be trusted.
+    /// The notes for a prompt that shows this `diff` of these files. They are masked, but their text is untrusted.
     pub fn notes_on(&self, files: &[&FileChange], diff: &str) -> Vec<Note> {
         self.notes.on(files, diff)
     }
 
-    /// The dismissals of merged pull requests that bear on these files, the closest first.
+    /// The dismissals of merged pull requests that relate to these files, the closest first.
     pub fn dismissals_on(&self, files: &[&FileChange]) -> Vec<&PastDismissal> {
-        dismissals::bearing_on(&self.past_dismissals, files)
+        dismissals::related_to(&self.past_dismissals, files)
     }
 
-    /// The most general first.
+    /// The guidance that applies to these files, the most general first.
     pub fn guidance_for(&self, files: &[&FileChange]) -> Vec<Guidance> {
         self.guides.applying_to(files)
     }
@@ -136,7 +139,7 @@ impl Context {
             .collect()
     }
 
-    /// What an agent is shown of a file: a piece for each hunk, or for each run of hunks that meet once widened.
+    /// A file's diff as an agent sees it. Each piece is one hunk, or several that overlap after widening.
     pub fn diff_text(&self, file: &FileChange) -> Vec<String> {
         self.layout.pieces(file)
     }
@@ -154,8 +157,9 @@ impl Context {
         self.changes_interface = symbols().any(|it| it.alteration <= Alteration::Signature);
         if let Some(head) = &sources.change.head {
             let found = self.or_report("callers", lookup::in_head(head, &changed));
-            (self.callers, self.notes, self.dependencies) =
-                (found.callers, found.notes, found.dependencies);
+            self.callers = found.callers;
+            self.notes = found.notes;
+            self.dependencies = found.dependencies;
             self.problems
                 .extend(head.search_gap().map(|problem| SourceProblem {
                     source: "callers".to_owned(),
@@ -172,6 +176,7 @@ impl Context {
         self.layout = Layout::new(sources.files, versions);
     }
 
+    /// Returns the value, or records the error in `problems` and returns the default.
     fn or_report<T: Default>(&mut self, source: &str, result: Result<T, GitError>) -> T {
         result.unwrap_or_else(|error| {
             let problem = crate::redact::mask(&error.to_string()).into_owned();

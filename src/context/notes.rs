@@ -1,4 +1,4 @@
-//! Notes by the file that they concern, and the budget of each source.
+//! Stores notes by file, and selects those that fit in a prompt.
 
 use std::{
     cell::LazyCell,
@@ -14,22 +14,23 @@ use crate::{
     text::{Limit, truncate},
 };
 
+/// One piece of context for a prompt, such as the callers of a function or a thread.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Note {
     pub source: &'static str,
     pub title: String,
     pub text: String,
-    /// The name that it is about.
+    /// The name of the symbol that it is about.
     pub symbol: Option<String>,
-    /// It may hold an argument against one of our findings, which must not reach verification this way.
+    /// Whether to hide it from verification, because it may contain an argument against one of our findings.
     pub is_for_agents_only: bool,
-    /// The file whose numbered lines the text is.
+    /// The file that the text quotes, if the text is numbered lines.
     quotes: Option<String>,
 }
 
 pub const MAX_QUOTES_PER_FILE: usize = 8;
 
-/// In the order shown, with the bytes that each may take in one prompt. Callers are counted out when they are found.
+/// The sources in the order shown, each with its limit in bytes for one prompt. `callers.rs` limits the callers itself.
 const BUDGETS: [(&str, usize); 8] = [
     ("callers", usize::MAX),
     ("contracts", 8_000),
@@ -41,7 +42,7 @@ const BUDGETS: [(&str, usize); 8] = [
     ("samples", 4_000),
 ];
 
-/// Under `None` are those about the change as a whole.
+/// Notes by the path of a changed file. Those about the whole change are under `None`.
 #[derive(Default)]
 pub struct Notes(HashMap<Option<String>, Vec<Note>>);
 
@@ -88,13 +89,14 @@ impl Notes {
         }
     }
 
+    /// The notes for a prompt about these files. A note is left out if `diff` already shows all the lines it quotes.
     pub fn on(&self, files: &[&FileChange], diff: &str) -> Vec<Note> {
-        let in_sight = LazyCell::new(|| numbered_rows(diff).collect::<HashSet<_>>());
+        let rows_in_diff = LazyCell::new(|| numbered_rows(diff).collect::<HashSet<_>>());
         let is_repeat = |note: &Note| {
             note.quotes
                 .as_ref()
                 .is_some_and(|path| files.iter().any(|file| file.path == *path))
-                && numbered_rows(&note.text).all(|row| in_sight.contains(&row))
+                && numbered_rows(&note.text).all(|row| rows_in_diff.contains(&row))
         };
         let keys = files
             .iter()
@@ -117,7 +119,7 @@ impl Notes {
     }
 }
 
-/// Every file gets its first note in before any gets its second.
+/// Selects the notes of one source that fit in `room`. Every file's first note is tried before any file's second.
 fn within_budget(lists: &[Vec<&Note>], source: &'static str, mut room: usize) -> Vec<Note> {
     let ranked = lists.iter().flat_map(|notes| {
         notes
@@ -125,7 +127,8 @@ fn within_budget(lists: &[Vec<&Note>], source: &'static str, mut room: usize) ->
             .filter(|note| note.source == source)
             .enumerate()
     });
-    let (mut shown, mut left_out) = (Vec::new(), 0);
+    let mut shown = Vec::new();
+    let mut left_out = 0;
     for note in ranked
         .sorted_by_key(|(rank, _)| *rank)
         .map(|(_, note)| *note)
@@ -149,7 +152,7 @@ fn within_budget(lists: &[Vec<&Note>], source: &'static str, mut room: usize) ->
     shown
 }
 
-/// At most so many bytes, and a mark where it was cut. Mask first: half a secret is not recognised.
+/// Cuts a text to `limit` bytes and marks the cut. Mask the text first, because a cut secret is not recognised.
 pub fn clipped(text: &str, limit: usize) -> String {
     truncate(text, Limit::Bytes(limit), " [cut]").into_owned()
 }

@@ -1,4 +1,4 @@
-//! The first changed lines of data files and snapshots that are too large to read.
+//! Notes that show the first changed lines of data files and snapshots which are too large to review.
 
 use super::{
     diff_text::row,

@@ -8,7 +8,7 @@ use crate::{
 
 #[derive(Clone, Copy)]
 pub struct Sources<'a> {
-    /// Masked.
+    /// The change, already masked.
     pub change: &'a Change,
     /// The source files to review.
     pub files: &'a [&'a FileChange],

@@ -3,8 +3,7 @@ use rstest::rstest;
 
 use super::*;
 use crate::{
-    forge::{Account, Comment},
-    forge::{PastThread, Thread},
+    forge::{Account, Comment, PastThread, Thread},
     git::{Tree, testing::TestRepo},
 };
 
@@ -141,7 +140,8 @@ fn a_broken_caller_is_found(
     #[case] parameter: &str,
     #[case] user: &str,
 ) {
-    let (home_path, user_path) = (format!("shop.{extension}"), format!("user.{extension}"));
+    let home_path = format!("shop.{extension}");
+    let user_path = format!("user.{extension}");
     let before = home.replace('$', parameter);
     let widened = home.replace(
         '$',
@@ -187,7 +187,7 @@ fn a_broken_caller_is_found(
     "var x = price(1)\n"
 )]
 #[case("a.rb", "def price(a$)\nend\n", ", b: 1, &block", "price(1)\n")]
-fn an_optional_parameter_breaks_nobody(
+fn an_optional_parameter_breaks_no_caller(
     #[case] path: &str,
     #[case] home: &str,
     #[case] more: &str,
@@ -217,7 +217,8 @@ fn users_of_other_kinds_of_member_are_found(
     #[case] edit: (&str, &str),
     #[case] user: &str,
 ) {
-    let (home_path, user_path) = (format!("shop.{extension}"), format!("app/user.{extension}"));
+    let home_path = format!("shop.{extension}");
+    let user_path = format!("app/user.{extension}");
     let before = [
         (&*home_path, &*home.replace('$', edit.0)),
         (&user_path, user),
@@ -256,7 +257,7 @@ fn other_languages_are_searched_by_word() {
 }
 
 #[test]
-fn a_prototype_is_a_use_and_hides_no_call() {
+fn a_prototype_and_a_call_in_the_same_file_are_both_found() {
     let before = [
         ("lib.c", "int run_all(int a) { return 0; }\n"),
         ("main.c", "int run_all(int a);\nint x = run_all(1);\n"),
@@ -276,7 +277,7 @@ fn a_prototype_is_a_use_and_hides_no_call() {
 }
 
 #[test]
-fn a_long_list_keeps_the_broken_and_says_that_it_was_cut() {
+fn a_long_list_keeps_the_broken_callers_and_says_that_it_was_cut() {
     let calls = "net_price(1, 2)\n".repeat(80) + "net_price(1)\n";
     let before = [
         ("a.py", "def net_price(a, b=0):\n    pass\n"),
@@ -295,7 +296,7 @@ fn a_long_list_keeps_the_broken_and_says_that_it_was_cut() {
 }
 
 #[test]
-fn a_namesake_elsewhere_is_not_a_dependency() {
+fn another_symbol_with_the_same_name_is_not_a_dependency() {
     let before = [
         ("a.py", "def load(x):\n    return 1\n"),
         ("b.py", "def load():\n    pass\nload()\n"),
@@ -313,7 +314,7 @@ fn a_namesake_elsewhere_is_not_a_dependency() {
 }
 
 #[test]
-fn definitions_importers_and_docs_come_along() {
+fn definitions_importers_and_docs_are_included() {
     let before = [
         ("pricing.py", "def net_price(a):\n    return a\n"),
         ("tax.py", "def tax_on(a):\n    return a / 5\n"),
@@ -337,7 +338,7 @@ fn definitions_importers_and_docs_come_along() {
 }
 
 #[test]
-fn a_definition_that_is_no_longer_called_comes_along() {
+fn a_definition_that_is_no_longer_called_is_included() {
     let before = [
         ("pricing.py", "def net_price(a):\n    return tax_on(a)\n"),
         ("tax.py", "def tax_on(a):\n    return round(a / 5)\n"),
@@ -360,7 +361,8 @@ fn a_definition_is_left_out_only_where_the_diff_shows_it() {
             ("tip.py", "def tip_on(a):\n    return 2\n"),
         ],
     );
-    let (context, files) = (gather(&change), all_files(&change));
+    let context = gather(&change);
+    let files = all_files(&change);
     let defined = |files: &[&FileChange], in_diff: &[&FileChange]| {
         let diff: String = in_diff
             .iter()
@@ -446,7 +448,8 @@ fn another_repository_is_searched_for_names_fields_and_routes() {
         ("job.py", "find_order(1)\n"),
         ("web.ts", "get(`/v1/orders/${o.order_id}`)\n"),
     ]);
-    let (files, other_repos) = (all_files(&change), [("acme/web".to_owned(), other)]);
+    let files = all_files(&change);
+    let other_repos = [("acme/web".to_owned(), other)];
     let context = Context::gather(Sources {
         other_repos: &other_repos,
         ..sources(&change, &files)
@@ -463,13 +466,14 @@ fn another_repository_is_searched_for_names_fields_and_routes() {
 }
 
 #[test]
-fn a_source_that_fails_is_named_and_the_rest_go_on() {
+fn a_source_that_fails_is_reported_and_the_others_still_run() {
     let change = Change::of(
         &[("a.py", "def run(): pass\n"), ("b.py", "run()\n")],
         &[("a.py", "")],
     );
     let gone = TestRepo::new().repo.tree(&"1".repeat(40).parse().unwrap());
-    let (files, other_repos) = (all_files(&change), [("acme/web".to_owned(), gone)]);
+    let files = all_files(&change);
+    let other_repos = [("acme/web".to_owned(), gone)];
     let context = Context::gather(Sources {
         other_repos: &other_repos,
         ..sources(&change, &files)
@@ -514,7 +518,8 @@ fn hunks_are_widened_to_their_function_and_merged() {
 
 #[test]
 fn moved_code_is_folded_but_its_edit_is_shown() {
-    let (body, kept) = (steps(0..900), steps(1000..2000));
+    let body = steps(0..900);
+    let kept = steps(1000..2000);
     let edited = body.replace("step(450)", "steal()");
     let moved = shown(&Change::of(
         &[("a.py", &(kept.clone() + &body)), ("b.py", "")],
@@ -529,7 +534,8 @@ fn moved_code_is_folded_but_its_edit_is_shown() {
 
 #[test]
 fn new_line_endings_are_not_a_move() {
-    let (body, crlf) = (steps(0..20), steps(0..20).replace('\n', "\r\n"));
+    let body = steps(0..20);
+    let crlf = body.replace('\n', "\r\n");
     assert!(
         !shown(&Change::of(
             &[("a.py", &body), ("b.py", "")],
@@ -540,7 +546,7 @@ fn new_line_endings_are_not_a_move() {
 }
 
 #[test]
-fn no_edit_is_lost_and_every_number_is_true() {
+fn every_edit_is_shown_with_correct_line_numbers() {
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..10 {
         let line = |at: usize| {

@@ -1,4 +1,4 @@
-//! What people already said about these files, so that a settled point is not raised again.
+//! Notes that quote the threads on the changed files, so that agents do not raise a resolved point again.
 
 use std::collections::HashMap;
 
@@ -13,15 +13,17 @@ use crate::{
     redact,
 };
 
+/// Matched anywhere in a comment and with any id, unlike in `forge::markers`. A match hides a thread from
+/// verification, so a false match is safer than a missed one.
 const FINDING_MARKER: &str = "<!-- finding:";
 const REPLY_MARKER: &str = "<!-- fs-review";
 const DISMISS_COMMAND: &str = "/fs-dismiss";
 const MAX_COMMENT_BYTES: usize = 500;
-/// A long thread shows how it began and how it ended.
+/// Of a long thread, only the first comment and this many of the last replies are shown.
 const LAST_REPLIES: usize = 3;
 
 pub fn notes(sources: &Sources) -> Notes {
-    let now_at: HashMap<&str, &str> = sources
+    let current_paths: HashMap<&str, &str> = sources
         .files
         .iter()
         .flat_map(|file| file.paths().map(|path| (path, file.path.as_str())))
@@ -30,7 +32,7 @@ pub fn notes(sources: &Sources) -> Notes {
     let past = sources
         .past_threads
         .iter()
-        .filter_map(|past| Some((past.pull, without_dismissals(past)?)))
+        .filter_map(|past| Some((past.pull, usable_past_thread(past)?)))
         .collect_vec();
     let past = past.iter().map(|(pull, thread)| (Some(*pull), thread));
     let mut notes = Notes::default();
@@ -41,10 +43,10 @@ pub fn notes(sources: &Sources) -> Notes {
         let file = thread
             .path
             .as_deref()
-            .and_then(|path| now_at.get(path).copied());
+            .and_then(|path| current_paths.get(path).copied());
         if file.is_some() || thread.path.is_none() && pull.is_none() {
             let mut note = Note::new("threads", &title(pull, thread), &transcript(thread));
-            // An argument that is put to us reaches verification only as a rebuttal, which has limits.
+            // An argument against a finding may reach verification only as a rebuttal, because rebuttals have limits.
             note.is_for_agents_only = is_ours(thread) || has_our_answer(thread);
             notes.add(file, note);
         }
@@ -52,15 +54,17 @@ pub fn notes(sources: &Sources) -> Notes {
     notes
 }
 
-/// An earlier thread without our replies. `None` if it may hold a dismissal, since only the state says which count,
-/// or an argument that we answered.
-fn without_dismissals(past: &PastThread) -> Option<Thread> {
+/// Returns a thread of an earlier pull request, without our replies.
+///
+/// `None` if it may contain a dismissal, because only the state says which dismissals are valid. Also `None` if we
+/// answered an argument in it, or if it is about our finding on a pull request that was not merged.
+fn usable_past_thread(past: &PastThread) -> Option<Thread> {
     let mut thread = past.thread.clone();
     let is_finding = is_ours(&thread);
     let mut replies = thread.comments.split_off(1.min(thread.comments.len()));
     replies.retain(|reply| !reply.body.contains(REPLY_MARKER));
     thread.comments.extend(replies);
-    // Our own first comment names the command, to say how to disagree.
+    // Skip our own first comment, which mentions the command in its instructions.
     let mut by_people = thread.comments.iter().skip(is_finding.into());
     let has_command = by_people.any(|it| it.body.to_lowercase().contains(DISMISS_COMMAND));
     (!has_command && !has_our_answer(&past.thread) && (past.merged || !is_finding))
@@ -114,7 +118,7 @@ fn title(pull: Option<u64>, thread: &Thread) -> String {
 
 fn transcript(thread: &Thread) -> String {
     let skipped = thread.comments.len().saturating_sub(1 + LAST_REPLIES);
-    let said = |comment: &Comment| {
+    let format_comment = |comment: &Comment| {
         let words = visible(&redact::mask_prose(&comment.body))
             .split_whitespace()
             .join(" ");
@@ -129,13 +133,13 @@ fn transcript(thread: &Thread) -> String {
         .comments
         .iter()
         .take(1)
-        .map(said)
+        .map(format_comment)
         .chain(cut)
-        .chain(thread.comments.iter().skip(1 + skipped).map(said))
+        .chain(thread.comments.iter().skip(1 + skipped).map(format_comment))
         .join("\n")
 }
 
-/// Without HTML comments, which nobody in the thread saw.
+/// Removes HTML comments, which people in the thread could not see.
 fn visible(body: &str) -> String {
     let mut parts = body.split("<!--");
     let first = parts.next();

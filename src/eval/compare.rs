@@ -1,29 +1,31 @@
-//! Two runs, case by case, and the limits that fail a CI job. Pure.
+//! Compares two runs case by case, and checks the goals that can fail a CI job. Pure.
 
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::{
-    EvalError, interval,
+    EvalError,
+    figures::Figures,
+    interval,
     run::Setup,
-    score::{CaseScore, Catch, Figures, Scores},
+    score::{CaseScore, Catch, Scores},
 };
 
-/// Over the cases that both runs finished under the same labels.
+/// A comparison of two runs. It covers only the cases that both finished with the same labels.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     pub baseline: Setup,
     pub shared: usize,
-    /// Finished in only one of the runs, or labelled differently.
+    /// The ids of the cases that only one run finished, or whose labels differ.
     pub left_out: Vec<String>,
     pub before: Figures,
     pub after: Figures,
     pub differences: Vec<Difference>,
-    /// How often chance alone would split the cases with more and with fewer catches this unevenly.
+    /// The p-value of a sign test on the cases that gained catches and those that lost some.
     pub p_value: f64,
 }
 
-/// Each pair is the baseline's count and then this run's.
+/// A case whose counts differ. Each pair is the baseline's count and then this run's.
 #[derive(Debug, Serialize)]
 pub struct Difference {
     pub id: String,
@@ -33,14 +35,14 @@ pub struct Difference {
 
 impl Comparison {
     pub fn of(baseline: &Scores, scores: &Scores) -> Result<Self, EvalError> {
-        let is_alike = |(old, new): &(&CaseScore, &CaseScore)| {
+        let is_comparable = |(old, new): &(&CaseScore, &CaseScore)| {
             old.case.is_same_change(&new.case) && old.case.bugs == new.case.bugs
         };
         let (old, new): (Vec<_>, Vec<_>) = itertools::iproduct!(&baseline.cases, &scores.cases)
-            .filter(is_alike)
+            .filter(is_comparable)
             .unzip();
         if new.is_empty() {
-            return Err(EvalError::NothingShared);
+            return Err(EvalError::NoSharedCases);
         }
         let all = old.iter().zip(&new).map(|(old, new)| Difference {
             id: new.id.clone(),
@@ -80,12 +82,12 @@ impl Comparison {
         })
     }
 
-    /// Net of gains, so that one bug lost and another won is no regression.
+    /// Describes each total that got worse by more than `tolerance`. A gain in one case cancels a loss in another.
     pub fn regressions(&self, tolerance: usize) -> Vec<String> {
         let lost = self.before.caught.saturating_sub(self.after.caught);
-        let unfounded = self.differences.iter().map(|case| case.unfounded);
-        let (before, after) = unfounded.fold((0, 0), |sum, case| (sum.0 + case.0, sum.1 + case.1));
-        let added = usize::saturating_sub(after, before);
+        let before: usize = self.differences.iter().map(|case| case.unfounded.0).sum();
+        let after: usize = self.differences.iter().map(|case| case.unfounded.1).sum();
+        let added = after.saturating_sub(before);
         let all = [
             (lost, "bugs caught fell"),
             (added, "unfounded findings rose"),
@@ -97,6 +99,7 @@ impl Comparison {
     }
 }
 
+/// The limits that `--min-caught` and `--max-unfounded` set.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Goals {
     pub min_caught_percent: Option<u8>,
@@ -104,7 +107,7 @@ pub struct Goals {
 }
 
 impl Goals {
-    /// A goal that the cases cannot show is missed.
+    /// Describes each goal that is not met. A goal also fails if there is no case to measure it on.
     pub fn missed_by(self, figures: &Figures) -> Vec<String> {
         let too_few = |goal: &u8| {
             figures.bugs == 0 || figures.caught * 100 < figures.bugs * usize::from(*goal)

@@ -1,4 +1,4 @@
-//! Changes whose defects are known, one JSON line each.
+//! Reads and samples a corpus: a list of changes whose bugs are known, with one JSON line for each.
 
 use std::collections::HashSet;
 
@@ -37,12 +37,12 @@ pub enum Kind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bug {
     pub file: String,
-    /// The first and the last, numbered as in the head.
+    /// The first and the last line, numbered as in the head.
     pub lines: (u32, u32),
     pub what: String,
     #[serde(default)]
     pub needs_other_files: bool,
-    /// Where it differs from the case's.
+    /// The commit that fixed it, if that differs from the case's `fixed_by`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fixed_by: Option<Oid>,
 }
@@ -66,7 +66,7 @@ impl Case {
     }
 
     fn check(&self) -> Result<(), String> {
-        jsonl::known_version(self.version, CORPUS_VERSION)?;
+        jsonl::check_version(self.version, CORPUS_VERSION)?;
         let problem = match self.kind {
             _ if self.id.trim().is_empty() => "`id` is empty",
             _ if self.base == self.head => "`base` and `head` are the same commit",
@@ -103,7 +103,7 @@ pub fn read(file: &str, text: &str) -> Result<Vec<Case>, EvalError> {
     }
 }
 
-/// No ids means every case.
+/// Keeps the cases with these ids, or every case if `ids` is empty.
 pub fn named(mut cases: Vec<Case>, ids: &[String]) -> Result<Vec<Case>, EvalError> {
     if let Some(unknown) = ids
         .iter()
@@ -115,7 +115,9 @@ pub fn named(mut cases: Vec<Case>, ids: &[String]) -> Result<Vec<Case>, EvalErro
     Ok(cases)
 }
 
-/// The draw depends only on the seed and the ids, and a larger sample holds a smaller one, so a run can be extended.
+/// Picks `size` cases at random.
+///
+/// The choice depends only on the seed and the ids. A larger sample contains a smaller one, so a run can be extended.
 pub fn sample(mut cases: Vec<Case>, size: usize, seed: u64) -> Vec<Case> {
     cases.sort_by_cached_key(|case| digest([&seed.to_string(), &case.id]));
     cases.truncate(size);
@@ -131,7 +133,7 @@ mod tests {
     const STORED: &str = include_str!("../../tests/fixtures/eval/corpus-v1.jsonl");
 
     #[test]
-    fn an_editors_habits_change_nothing() {
+    fn a_byte_order_mark_crlf_and_blank_lines_are_ignored() {
         let untidy = format!("\u{feff}{}", STORED.trim_end().replace('\n', "\r\n\r\n"));
         assert_eq!(
             read("corpus", &untidy).unwrap(),
@@ -147,7 +149,11 @@ mod tests {
     #[case("\"version\":1", "\"version\":2", "line 1: it has version 2")]
     #[case("shop-total", "shop-page", "line 2: an earlier case has the id")]
     #[case("\"bugs\":[]}", "\"bugs\":[", "line 3: EOF")]
-    fn a_corrupt_line_is_named(#[case] good: &str, #[case] bad: &str, #[case] message: &str) {
+    fn the_error_names_the_corrupt_line(
+        #[case] good: &str,
+        #[case] bad: &str,
+        #[case] message: &str,
+    ) {
         let error = read("corpus", &STORED.replace(good, bad))
             .unwrap_err()
             .to_string();
@@ -155,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn a_sample_follows_from_its_seed_and_grows_without_losing_cases() {
+    fn a_sample_depends_on_its_seed_and_contains_every_smaller_sample() {
         let first = &read("corpus", STORED).unwrap()[0];
         let cases: Vec<_> = (0..30)
             .map(|number| Case {

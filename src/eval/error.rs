@@ -1,8 +1,10 @@
+//! The errors of `fs-review eval`.
+
 use crate::{change::ChangeError, error::RunError, git::GitError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EvalError {
-    #[error("the case {case} cannot be right: {problem}\nhelp: correct its line in the corpus")]
+    #[error("case {case} is mislabelled: {problem}\nhelp: correct its line in the corpus")]
     Mislabelled { case: String, problem: String },
     #[error(transparent)]
     Git(#[from] GitError),
@@ -11,7 +13,7 @@ pub enum EvalError {
     #[error(transparent)]
     Pipeline(#[from] RunError),
     #[error(
-        "{file}, line {line}: {problem}\nhelp: correct that line or remove it; docs/measuring.md has the format"
+        "{file}, line {line}: {problem}\nhelp: correct that line or remove it; docs/reference/evaluation.md has the format"
     )]
     BadLine {
         file: String,
@@ -23,34 +25,34 @@ pub enum EvalError {
     #[error("the corpus has no case `{0}`\nhelp: use a case's `id`")]
     UnknownCase(String),
     #[error(
-        "case {case}: {problem}\nhelp: name a full clone of its repository with `--repo {repo}=PATH`"
+        "case {case}: {problem}\nhelp: point to a full clone of its repository with `--repo {repo}=PATH`"
     )]
-    NotHere {
+    CommitsNotFound {
         case: String,
         repo: String,
         problem: String,
     },
     #[error(
-        "{file} is not a run that this version can read: {problem}\nhelp: name a file that `eval run` saved"
+        "{file} is not a run that this version can read: {problem}\nhelp: use a file that `eval run` saved"
     )]
     BadRun { file: String, problem: String },
     #[error(
-        "{file} holds a run with another {what}\nhelp: name a new file with --save, or replace it with --restart"
+        "cannot resume the run in {file}: it used another {what}\nhelp: choose a new file with --save, or start again with --restart"
     )]
-    OtherSetup { file: String, what: &'static str },
+    DifferentSetup { file: String, what: &'static str },
     #[error(
-        "cannot save the run in {file}: {source}\nhelp: name a file in a folder that you may write to"
+        "cannot save the run in {file}: {source}\nhelp: give --save a file in a folder that you can write to"
     )]
-    Unsaved {
+    CannotSave {
         file: String,
         source: std::io::Error,
     },
     #[error(
         "the two runs have no finished case in common\nhelp: run both on the same cases of the same corpus"
     )]
-    NothingShared,
+    NoSharedCases,
     #[error(
-        "no change in this history fits a corpus\nhelp: mine a full clone; `git fetch --unshallow` makes one"
+        "no commit in this history is suitable for a corpus\nhelp: use a full clone; `git fetch --unshallow` makes one"
     )]
     NothingMined,
 }

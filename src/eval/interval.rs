@@ -9,34 +9,35 @@ const RESAMPLES: usize = 2000;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
     pub value: f64,
-    /// Missing where one sample is too few to tell.
+    /// `None` for the mean of a single value.
     pub interval: Option<(f64, f64)>,
 }
 
-/// Wilson's interval, which stays honest near 0 and 1.
+/// Estimates a proportion with Wilson's interval, which is also accurate near 0 and 1.
 pub fn share(hits: usize, total: usize) -> Option<Estimate> {
-    let (n, value) = (total as f64, mean_of(hits as f64, total)?);
+    let n = total as f64;
+    let value = mean_of(hits as f64, total)?;
     let centre = value + Z * Z / (2.0 * n);
-    let reach = Z * (value * (1.0 - value) / n + Z * Z / (4.0 * n * n)).sqrt();
-    let bound = |sign: f64| ((centre + sign * reach) / (1.0 + Z * Z / n)).clamp(0.0, 1.0);
+    let margin = Z * (value * (1.0 - value) / n + Z * Z / (4.0 * n * n)).sqrt();
+    let bound = |sign: f64| ((centre + sign * margin) / (1.0 + Z * Z / n)).clamp(0.0, 1.0);
     Some(Estimate {
         value,
         interval: Some((bound(-1.0), bound(1.0))),
     })
 }
 
-/// Events for each case, with the score interval of a Poisson count: seeing none does not prove that there are none.
+/// Estimates events per case with the score interval of a Poisson count. Its upper bound is never 0.
 pub fn rate(events: usize, cases: usize) -> Option<Estimate> {
     let count = events as f64;
-    let reach = Z * (count + Z * Z / 4.0).sqrt();
-    let bound = |sign: f64| (count + Z * Z / 2.0 + sign * reach).max(0.0) / cases as f64;
+    let margin = Z * (count + Z * Z / 4.0).sqrt();
+    let bound = |sign: f64| (count + Z * Z / 2.0 + sign * margin).max(0.0) / cases as f64;
     Some(Estimate {
         value: mean_of(count, cases)?,
         interval: Some((bound(-1.0), bound(1.0))),
     })
 }
 
-/// By a seeded bootstrap, since costs and times are skewed.
+/// Estimates a mean with a seeded bootstrap, because costs and times are skewed.
 pub fn mean(values: &[f64]) -> Option<Estimate> {
     let value = mean_of(values.iter().sum(), values.len())?;
     let mut random = fastrand::Rng::with_seed(0);
@@ -57,7 +58,7 @@ pub fn mean(values: &[f64]) -> Option<Estimate> {
     })
 }
 
-/// How often tosses of a coin would split at least this unevenly: the two-sided sign test.
+/// The p-value of the two-sided sign test: how often coin tosses would split at least this unevenly.
 pub fn sign_test(gained: usize, lost: usize) -> f64 {
     let tosses = gained + lost;
     let mut log_chance = -(tosses as f64) * std::f64::consts::LN_2;
@@ -83,7 +84,7 @@ mod tests {
     }
 
     #[test]
-    fn intervals_match_the_textbook() {
+    fn intervals_match_known_values() {
         assert_eq!(rounded(share(16, 20)), "0.584 0.919");
         assert_eq!(rounded(share(0, 10)), "0.000 0.278");
         assert_eq!(rounded(rate(0, 10)), "0.000 0.384");

@@ -1,10 +1,12 @@
-//! Files of one JSON value a line, as editors save them.
+//! Reads and writes JSON Lines. Byte-order marks, CRLF and blank lines are accepted.
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::EvalError;
 
-/// Stops at the first line that cannot be read or that `check` refuses: leaving it out would change a figure.
+/// Reads a value from each line.
+///
+/// Fails at the first line that cannot be parsed or that `check` rejects, because skipping it would change a figure.
 pub fn read<T: DeserializeOwned>(
     file: &str,
     text: &str,
@@ -44,7 +46,8 @@ pub fn write<T: Serialize>(values: &[T]) -> serde_json::Result<String> {
         .collect()
 }
 
-pub fn known_version(version: u32, known: u32) -> Result<(), String> {
+/// Fails unless `version` is the one that this program reads.
+pub fn check_version(version: u32, known: u32) -> Result<(), String> {
     if version == known {
         Ok(())
     } else {

@@ -1,4 +1,6 @@
-//! Whether a finding is about a known bug. Code checks the place, and a model of its own is asked about the defect.
+//! Decides whether a finding is about a known bug.
+//!
+//! Code compares the places. A separate model call compares the descriptions.
 
 use futures::future::join_all;
 
@@ -13,17 +15,18 @@ use crate::{
 };
 
 pub const PROMPT: &str = include_str!("../../prompts/judge.system.md");
-/// A finding may cite the line that feeds a faulty one, or the one that suffers from it.
-const SLACK_LINES: u32 = 5;
+/// How far from a bug a finding may be. It may cite a nearby cause or effect instead of the faulty line.
+const MAX_DISTANCE: u32 = 5;
 
 /// A finding at the place of a known bug.
 pub struct Pair<'a> {
-    /// Changes with the wording of either, so that no judgement outlives what it judged.
+    /// A digest of both descriptions, so that a judgement stops applying when either is reworded.
     pub id: String,
     pub bug: &'a Bug,
     pub finding: &'a Finding,
 }
 
+/// Pairs each known bug with each finding at its place.
 pub fn pairs(trial: &Trial) -> Vec<Pair<'_>> {
     let all = itertools::iproduct!(&trial.case.bugs, &trial.findings);
     let near = all.filter(|(bug, finding)| is_at(finding, bug));
@@ -35,6 +38,7 @@ pub fn pairs(trial: &Trial) -> Vec<Pair<'_>> {
     .collect()
 }
 
+/// Whether a finding reports a defect. Suggestions and nitpicks do not.
 pub fn is_claim(finding: &Finding) -> bool {
     finding.label >= Label::Question
 }
@@ -47,19 +51,17 @@ fn short_id<const N: usize>(parts: [&String; N]) -> String {
     digest(parts)[..12].to_owned()
 }
 
-/// A finding on removed lines, or on none, has no numbers in the head: its file is all that can be compared.
+/// Whether a finding is at the bug's place. If it has no line numbers in the head, only the file is compared.
 pub fn is_at(finding: &Finding, bug: &Bug) -> bool {
-    let (first, last) = (
-        bug.lines.0.saturating_sub(SLACK_LINES),
-        bug.lines.1.saturating_add(SLACK_LINES),
-    );
+    let first = bug.lines.0.saturating_sub(MAX_DISTANCE);
+    let last = bug.lines.1.saturating_add(MAX_DISTANCE);
     let lines = finding.lines().filter(|_| !finding.removed);
     finding.file == bug.file
         && lines.is_none_or(|lines| *lines.start() <= last && first <= *lines.end())
 }
 
-/// A pair that gets no answer stays doubtful, and is asked about again by the next run.
-pub async fn give_opinions(models: &Models, trial: &mut Trial) {
+/// Asks the judge about each pair that has no opinion yet. If a call fails, the pair stays doubtful until the next run.
+pub async fn add_opinions(models: &Models, trial: &mut Trial) {
     let open = pairs(trial)
         .into_iter()
         .filter(|pair| !trial.opinions.contains_key(&pair.id));
@@ -111,7 +113,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_right_place_is_the_same_file_within_a_few_lines() {
+    fn a_finding_is_at_a_bug_if_it_is_in_the_same_file_within_a_few_lines() {
         let bug = Bug {
             file: "a".into(),
             lines: (20, 22),

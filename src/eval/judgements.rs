@@ -1,4 +1,6 @@
-//! The file in which a person has the last word: one question a line, with an `answer` to fill in.
+//! The judgements file, in which a person overrules the judging model.
+//!
+//! Each line is a question with an `answer` to fill in.
 
 use std::collections::HashMap;
 
@@ -39,6 +41,7 @@ enum Topic {
     Founded,
 }
 
+/// The answers by question id. `None` means that the question is in the file and has no answer yet.
 #[derive(Debug, Default)]
 pub struct Judgements(HashMap<String, Option<bool>>);
 
@@ -46,7 +49,7 @@ impl Judgements {
     pub fn read(file: &str, text: &str) -> Result<Self, EvalError> {
         let mut answers = HashMap::new();
         jsonl::read(file, text, |question: &Question| {
-            jsonl::known_version(question.version, JUDGEMENTS_VERSION)?;
+            jsonl::check_version(question.version, JUDGEMENTS_VERSION)?;
             let kept: &mut Option<bool> = answers.entry(question.id.clone()).or_default();
             if kept
                 .zip(question.answer)
@@ -60,7 +63,7 @@ impl Judgements {
         Ok(Self(answers))
     }
 
-    /// A person's answer, else the model's.
+    /// Whether the finding is about the bug. A person's answer takes priority over the model's.
     pub fn same_defect(&self, trial: &Trial, pair: &Pair) -> Answer {
         match self.answer(&pair.id) {
             Some(true) => Answer::Yes,
@@ -72,6 +75,7 @@ impl Judgements {
         }
     }
 
+    /// Whether a person said that the finding is true.
     pub fn founded(&self, trial: &Trial, finding: &Finding) -> Option<bool> {
         self.answer(&judge::claim_id(trial, finding))
     }
@@ -80,7 +84,7 @@ impl Judgements {
         self.0.get(id).copied().flatten()
     }
 
-    /// The questions that the file lacks. They are only ever appended, so no answer is lost.
+    /// The questions that are not in the file yet. They are appended to it, so no answer is lost.
     pub fn new_questions(&self, run: &Run) -> Vec<Question> {
         let all = run
             .trials

@@ -1,4 +1,4 @@
-//! What the reviewer would have said of pull requests that are merged by now.
+//! Reviews pull requests that are already merged, to show what the verdicts would have been.
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ pub struct Replayed {
     pub report: Report,
 }
 
-/// Reviews a merged pull request as it stood. `rules` replace those that its target had then.
+/// Reviews a merged pull request as it was when merged. `rules` replace those that its target had then.
 pub async fn replay(
     hosted: &Hosted,
     number: u64,
@@ -47,7 +47,7 @@ pub async fn replay(
     if let Some(rules) = rules {
         target = target.under_rules(rules).await?;
     }
-    // The forge's threads hold what people found out later. Only the gate, which reads none, is given the forge.
+    // Threads may reveal bugs that people found later. So only mode `gate`, which reads no threads, gets the forge.
     let view = match target.rules.settings.mode {
         Mode::Gate => {
             Some(ForgeView::fetch(&*hosted.forge, &hosted.operator.bot, pull.clone()).await?)
@@ -73,15 +73,17 @@ pub async fn replay(
 /// Counts the verdicts. A pull request that was not reviewed in full never counts as one that passed.
 #[derive(Debug, Default, Serialize)]
 pub struct Totals {
+    /// How many would have been blocked.
     pub flagged: usize,
-    /// They would have got our approval, and not only a green status.
+    /// How many would have got our approval, and not only a green status.
     pub approved: usize,
+    /// How many were reviewed in full.
     pub judged: usize,
     pub unjudged: usize,
 }
 
 impl Totals {
-    /// `verdict` is missing for a pull request that could not be replayed.
+    /// Counts one pull request. `verdict` is `None` for one that could not be replayed.
     pub fn add(&mut self, verdict: Option<&Verdict>) {
         let Some(verdict) = verdict.filter(|it| it.action() != Action::Failure) else {
             self.unjudged += 1;

@@ -1,4 +1,4 @@
-//! What a run found, as it is saved. It holds no figures: they are worked out afresh, with a person's judgements.
+//! The saved form of a run. It has no figures: each report computes them again, using the latest judgements.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -18,16 +18,16 @@ pub const RUN_VERSION: u32 = 1;
 pub struct Run {
     pub version: u32,
     pub setup: Setup,
-    /// In order of their ids.
+    /// Sorted by case id.
     pub trials: Vec<Trial>,
 }
 
-/// What must stay the same for two reviews to belong to one run.
+/// The models, mode and rules of a run. A run can be resumed only with the same setup.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
     pub model: Option<String>,
     pub judge: Option<String>,
-    /// Missing when each case's settings choose it.
+    /// `None` if each case's settings choose it.
     pub mode: Option<Mode>,
     pub played_back: bool,
     /// A digest of the prompts, of the operator's settings and of any rules that replace the cases' own.
@@ -38,15 +38,15 @@ pub struct Setup {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub case: Case,
-    /// Why it is not finished. Such a case is in no figure, and the next run tries it again.
+    /// Why the review did not finish. The figures leave such a case out, and the next run tries it again.
     pub problem: Option<String>,
-    /// Missing for an unfinished case, and in a run that 0.1.0 saved.
+    /// `None` for an unfinished case, and in a run that 0.1.0 saved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<TrialVerdict>,
     pub findings: Vec<Finding>,
     /// Kept so that a miss can be traced to grounding or to verification.
     pub withheld: Vec<Withheld>,
-    /// The judging model's, by the id of a pair.
+    /// The judging model's opinions, by pair id.
     pub opinions: BTreeMap<String, Opinion>,
     pub tokens: Tokens,
     pub cost_usd: Option<f64>,
@@ -57,7 +57,7 @@ pub struct Trial {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrialVerdict {
     pub action: Action,
-    /// It would have got our approval, and not only a green status.
+    /// Whether it would have got our approval, and not only a green status.
     pub approved: bool,
 }
 
@@ -84,7 +84,7 @@ impl Trial {
                     .map(|gap| gap.message.clone())
                     .unwrap_or_default()
             }),
-            // What follows from the rules alone, such as a protected path, is no claim about the code.
+            // A finding that comes only from the rules, such as a protected path, says nothing about the code.
             findings: review
                 .findings
                 .into_iter()
@@ -130,11 +130,11 @@ impl Run {
         };
         let Versioned { version } =
             serde_json::from_str(text).map_err(|error| bad(error.to_string()))?;
-        jsonl::known_version(version, RUN_VERSION).map_err(bad)?;
+        jsonl::check_version(version, RUN_VERSION).map_err(bad)?;
         serde_json::from_str(text).map_err(|error| bad(error.to_string()))
     }
 
-    /// Refuses to go on in another way than it began, since its figures would describe neither.
+    /// Returns the run if it has this setup. Mixing two setups would give figures that describe neither.
     pub fn resumed(self, file: &str, setup: &Setup) -> Result<Self, EvalError> {
         let own = &self.setup;
         let differences = [
@@ -148,7 +148,7 @@ impl Run {
             ("set of prompts and rules", own.rules != setup.rules),
         ];
         match differences.into_iter().find(|(_, differs)| *differs) {
-            Some((what, _)) => Err(EvalError::OtherSetup {
+            Some((what, _)) => Err(EvalError::DifferentSetup {
                 file: file.to_owned(),
                 what,
             }),
@@ -156,7 +156,7 @@ impl Run {
         }
     }
 
-    /// A finished review of that change, under the labels that the corpus has now.
+    /// The finished review of this case, if there is one, with the labels that the corpus has now.
     pub fn finished(&self, case: &Case) -> Option<Trial> {
         let trial = self
             .trials
@@ -168,6 +168,7 @@ impl Run {
         })
     }
 
+    /// Adds a trial, replacing any earlier one for the same case.
     pub fn keep(&mut self, trial: Trial) {
         self.trials.retain(|old| old.case.id != trial.case.id);
         self.trials.push(trial);
@@ -175,6 +176,7 @@ impl Run {
             .sort_by(|one, other| one.case.id.cmp(&other.case.id));
     }
 
+    /// Drops the trials of all other cases.
     pub fn only(mut self, cases: &[Case]) -> Self {
         self.trials
             .retain(|trial| cases.iter().any(|case| case.id == trial.case.id));
@@ -182,7 +184,7 @@ impl Run {
     }
 
     pub fn save(&self, file: &Path) -> Result<(), EvalError> {
-        save::as_json(file, self).map_err(|source| EvalError::Unsaved {
+        save::as_json(file, self).map_err(|source| EvalError::CannotSave {
             file: file.display().to_string(),
             source,
         })
@@ -191,7 +193,7 @@ impl Run {
 
 #[cfg(test)]
 impl Run {
-    /// One bug caught, one doubtful, and a clean change with one issue.
+    /// The fixture: one bug caught, one doubtful, and a clean change with one issue.
     pub fn stored() -> Self {
         Self::read("run", include_str!("../../tests/fixtures/eval/run-v1.json")).unwrap()
     }

@@ -1,23 +1,19 @@
 //! Reviews the cases of a corpus, several at once, saving the run as each one ends.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
 
 use futures::{StreamExt, stream};
 
 use super::{
-    EvalError,
-    corpus::Case,
-    judge,
+    EvalError, judge,
+    locate::Located,
     run::{Run, Setup, Trial},
 };
 use crate::{
     config::Rules,
     digest::digest,
     error::{self, RunError},
-    git::{GitError, Oid, Repo, Tree},
+    git::Tree,
     model::{ModelId, Recording},
     policy::Report,
     review::{self, Progress, ReviewRequest, review_and_decide},
@@ -29,77 +25,11 @@ use crate::{
 
 pub struct Runner {
     operator: Operator,
-    /// The operator with the judging model in the reviewer's place.
+    /// A copy of the operator that uses the judging model.
     judge: Option<Operator>,
-    /// In place of those that each case's base had.
+    /// Rules that replace those of each case's base.
     rules: Option<Arc<Rules>>,
     pub setup: Setup,
-}
-
-/// A case whose commits were found.
-pub struct Located {
-    case: Case,
-    folder: PathBuf,
-    /// Where the head left the base. A base that moved on since would bring later rules and guidance with it.
-    start: Oid,
-}
-
-impl Located {
-    pub fn find(case: &Case, folder: PathBuf) -> Result<Self, EvalError> {
-        let look = || -> Result<(Oid, Tree), GitError> {
-            if !folder.is_dir() {
-                return Err(GitError::NotARepository(folder.display().to_string()));
-            }
-            let repo = Repo::open(&folder)?;
-            let (base, head) = (
-                repo.resolve(case.base.as_str())?,
-                repo.resolve(case.head.as_str())?,
-            );
-            Ok((
-                repo.merge_bases(&repo.remote(), &base, &head)?
-                    .into_iter()
-                    .next()
-                    .unwrap_or(base),
-                repo.tree(&head),
-            ))
-        };
-        let (start, head) = look().map_err(|error| EvalError::NotHere {
-            case: case.id.clone(),
-            repo: case.repo.clone(),
-            problem: error
-                .to_string()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .to_owned(),
-        })?;
-        match mislabelling(case, &start, &head) {
-            Some(problem) => Err(EvalError::Mislabelled {
-                case: case.id.clone(),
-                problem,
-            }),
-            None => Ok(Self {
-                case: case.clone(),
-                folder,
-                start,
-            }),
-        }
-    }
-}
-
-/// What no review could match, and so would pass for a miss.
-fn mislabelling(case: &Case, start: &Oid, head: &Tree) -> Option<String> {
-    if start == head.id() {
-        return Some("its `head` adds nothing to its `base`".to_owned());
-    }
-    case.bugs.iter().find_map(|bug| match head.text(&bug.file) {
-        Ok(None) => Some(format!("its `head` has no file `{}`", bug.file)),
-        Ok(Some(text)) if text.lines().count() < bug.lines.0 as usize => Some(format!(
-            "`{}` has no line {} in its `head`",
-            bug.file, bug.lines.0
-        )),
-        _ => None,
-    })
 }
 
 impl Runner {
@@ -108,11 +38,13 @@ impl Runner {
         judge: Option<ModelId>,
         rules: Option<&Tree>,
     ) -> error::Result<Self> {
-        // They would be read as they stand today, which is after every case.
+        // Other repositories would be read in their present state, which is later than every case.
         operator.other_repos.clear();
-        let (overrides, settings) = (operator.overrides.clone()?, operator.models.clone()?);
+        let overrides = operator.overrides.clone()?;
+        let settings = operator.models.clone()?;
         let judge = judge.zip(settings.clone()).map(|(model, mut settings)| {
-            (settings.model, settings.fallback) = (model, None);
+            settings.model = model;
+            settings.fallback = None;
             settings
         });
         let loaded = operator.load_rules(rules).await?;
@@ -133,7 +65,7 @@ impl Runner {
             models: Ok(Some(settings)),
             ..operator.clone()
         });
-        // A missing key is better told once, now, than once for each case.
+        // Report a missing key once, here, instead of once for each case.
         judge
             .iter()
             .chain([&operator])
@@ -146,7 +78,7 @@ impl Runner {
         })
     }
 
-    /// What `run` has finished is not reviewed again.
+    /// Reviews the cases that `run` has not finished, and saves it to `file` after each one.
     pub async fn complete(
         &self,
         run: &mut Run,
@@ -160,13 +92,14 @@ impl Runner {
             .map(|located| run.finished(&located.case))
             .collect();
         for (located, earlier) in cases.iter().zip(&earlier) {
-            // So that the file of an interrupted run does not pass for a whole one.
+            // Save a placeholder, so that an interrupted run does not look complete.
             let waiting =
                 || Trial::unfinished(&located.case, "it has not been reviewed yet".to_owned());
             run.keep(earlier.clone().unwrap_or_else(waiting));
         }
         run.save(file)?;
-        let (mut done, total) = (earlier.iter().flatten().count(), cases.len());
+        let mut done = earlier.iter().flatten().count();
+        let total = cases.len();
         progress(Progress {
             done,
             total,
@@ -210,12 +143,12 @@ impl Runner {
         };
         let judge = self.judge.as_ref().filter(|_| trial.problem.is_none());
         if let Some(models) = judge.and_then(|judge| judge.models().ok().flatten()) {
-            judge::give_opinions(&models, &mut trial).await;
+            judge::add_opinions(&models, &mut trial).await;
         }
         trial
     }
 
-    /// A review reads two commits and what led to them, and is given nothing else of the case.
+    /// Reviews a case. The review gets the two commits and their history, and none of the labels.
     async fn review(&self, located: &Located) -> Result<Report, RunError> {
         let range = LocalChange::Range {
             base: Some(located.start.to_string()),

@@ -1,4 +1,4 @@
-//! What a checkout knows about its branches and remotes, without asking a server.
+//! Reads a checkout's branches and remotes, without contacting a server.
 
 use bstr::ByteSlice;
 
@@ -11,7 +11,7 @@ pub struct Branch {
     /// Without the remote's name.
     pub name: String,
     pub tip: Oid,
-    /// Its remote's `HEAD` names it.
+    /// Whether its remote's `HEAD` points to it.
     pub is_remote_default: bool,
     /// The label of the branch that it tracks.
     pub upstream: Option<String>,
@@ -33,7 +33,7 @@ impl Repo {
         Remote::named(self.remotes().first().map_or("origin", String::as_str))
     }
 
-    /// The names of the remotes, in that same order.
+    /// The names of the remotes: `origin`, then `upstream`, then the others.
     pub(super) fn remotes(&self) -> Vec<String> {
         let mut names = self.lines(&["remote"]);
         names.sort_by_key(|name| (name != "origin", name != "upstream"));
@@ -105,7 +105,7 @@ impl Repo {
         self.lines(&["config", "--get", "init.defaultBranch"]).pop()
     }
 
-    /// The branch that was checked out after `git init` or `git clone`, as far as the reflog remembers.
+    /// The branch that was checked out after `git init` or `git clone`, according to the reflog.
     pub fn first_branch(&self) -> Option<String> {
         let log = self.lines(&[
             "log",
@@ -124,7 +124,9 @@ impl Repo {
         switched_from.or_else(|| self.branch_label("HEAD").filter(|_| !log.is_empty()))
     }
 
-    /// How many commits `head` has since it left the line of `base`. Commits that were merged into `base` count too.
+    /// Counts the commits of `head` that are not in the first-parent history of `base`.
+    ///
+    /// So commits that were merged into `base` count too.
     pub fn commits_ahead(&self, base: &Oid, head: &Oid) -> Option<usize> {
         let range = format!("{base}..{head}");
         self.lines(&[

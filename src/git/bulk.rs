@@ -10,11 +10,12 @@ use rayon::prelude::*;
 
 use super::{GitError, MAX_FILE_BYTES, Oid, Repo};
 
-/// Up to here, a round trip for each blob costs less than starting a process.
+/// For up to this many blobs, a round trip for each is faster than starting a process.
 const FEW_BLOBS: usize = 64;
 const MIN_BLOBS_PER_STREAM: usize = 1000;
 const MAX_STREAMS: usize = 8;
 
+/// A file or symlink in a tree.
 pub struct Listed {
     pub path: String,
     pub id: Oid,
@@ -29,7 +30,7 @@ impl Repo {
         Ok(files)
     }
 
-    /// What `look` makes of each blob, given its position and content. A blob that is too large looks empty.
+    /// Calls `look` with the position and content of each blob. A blob that is too large is passed as empty.
     pub fn map_blobs<T: Send>(
         &self,
         ids: &[&Oid],
@@ -40,7 +41,7 @@ impl Repo {
             .collect()
     }
 
-    /// As `map_blobs`, with `None` for each blob that is missing or damaged.
+    /// Like `map_blobs`, but gives `None` for each blob that is missing or damaged.
     pub(super) fn map_readable_blobs<T: Send>(
         &self,
         ids: &[&Oid],
@@ -105,7 +106,7 @@ impl Repo {
     }
 }
 
-/// A row is `MODE TYPE ID\tPATH`.
+/// Parses a row of `git ls-tree`: `MODE TYPE ID\tPATH`.
 fn parse_listed(row: &[u8]) -> Option<Listed> {
     let (facts, path) = row.split_once_str("\t")?;
     let (mode, id) = facts.to_str().ok()?.split_once(" blob ")?;
@@ -116,7 +117,7 @@ fn parse_listed(row: &[u8]) -> Option<Listed> {
     })
 }
 
-/// Reads the next reply into `blob`. False if git says that the blob is missing.
+/// Reads the next reply into `blob`. Returns false if git says that the blob is missing.
 fn read_blob(replies: &mut impl BufRead, blob: &mut Vec<u8>) -> io::Result<bool> {
     let mut header = String::new();
     replies.read_line(&mut header)?;

@@ -12,7 +12,7 @@ pub struct CatFile {
 }
 
 impl CatFile {
-    /// `git` is the repository's command, with no subcommand yet.
+    /// Starts the process. `git` is the repository's command, with no subcommand yet.
     pub fn start(mut git: Command) -> io::Result<Self> {
         let mut child = git
             .args(["cat-file", "--batch-command=%(objecttype) %(objectsize)"])
@@ -32,6 +32,7 @@ impl CatFile {
         })
     }
 
+    /// Sends a request, and returns the object's size from the header of the reply.
     pub fn ask(&mut self, verb: &str, name: &str) -> io::Result<u64> {
         self.requests
             .write_all(format!("{verb} {name}\n").as_bytes())?;

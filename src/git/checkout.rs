@@ -5,7 +5,7 @@ use std::{
     process::Command,
 };
 
-use super::{GitError, Oid, Repo, repo::finish};
+use super::{GitError, Oid, Repo, process::stdout_of};
 
 pub struct HooksFolder {
     pub path: PathBuf,
@@ -34,12 +34,12 @@ impl Repo {
 
     /// Where git looks for hooks, which `core.hooksPath` or a symlink may have moved.
     pub fn hooks_folder(&self) -> Result<HooksFolder, GitError> {
-        // Our usual command turns hooks off through that same setting.
+        // `self.command` overrides `core.hooksPath` to turn hooks off, so it cannot be used here.
         let ask = |args: &[&str]| {
             let mut command = Command::new("git");
             command.current_dir(self.work_tree().unwrap_or(&self.0.layout.git_dir));
             command.args(args);
-            finish(command, b"").map(|output| line(&output))
+            stdout_of(command, b"").map(|output| line(&output))
         };
         // Git resolves the symlinks in these paths.
         let path = PathBuf::from(ask(&[
@@ -68,14 +68,16 @@ impl Repo {
         Ok(HooksFolder { path, owner })
     }
 
-    /// Adds a worktree, so this is for a temporary repository. None of the user's filters runs on its files.
+    /// Checks a commit out into `folder`, without running the user's filters.
+    ///
+    /// This adds a worktree, so use it only on a temporary repository.
     pub fn check_out(&self, commit: &Oid, folder: &Path) -> Result<(), GitError> {
         let mut command = self.command(&["worktree", "add", "--quiet", "--detach"]);
         command.arg(folder).arg(commit.as_str());
         command
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1");
-        finish(command, b"").map(drop)
+        stdout_of(command, b"").map(drop)
     }
 }
 

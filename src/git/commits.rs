@@ -1,19 +1,56 @@
-//! The commits of a change, and the versions of files that they wrote.
+//! Reads commits: their ancestry, their messages and the versions of files that they wrote.
 
 use bstr::ByteSlice;
 
-use super::{GitError, Oid, Repo};
+use super::{
+    GitError, Oid, Repo,
+    oid::{oids, parse_oid},
+};
 
 /// A file as one commit left it.
 pub struct Version {
     pub commit: Oid,
     pub path: String,
     pub blob: Oid,
-    /// The same path in each parent that has it.
+    /// The blob at the same path in each parent that has one.
     pub parents: Vec<Oid>,
 }
 
 impl Repo {
+    pub fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
+        self.run(&[
+            "merge-base",
+            "--is-ancestor",
+            ancestor.as_str(),
+            of.as_str(),
+        ])
+        .is_ok()
+    }
+
+    /// Whether a commit has no parent. This reads the raw commit, because git hides the parents at a shallow boundary.
+    pub fn is_root(&self, commit: &Oid) -> Result<bool, GitError> {
+        let raw = self.blob(commit, u64::MAX)?.unwrap_or_default();
+        Ok(!raw
+            .lines()
+            .nth(1)
+            .is_some_and(|line| line.starts_with(b"parent ")))
+    }
+
+    /// The messages of the latest commits that `head` has and `base` lacks, oldest first.
+    pub fn messages(&self, base: &Oid, head: &Oid) -> Result<String, GitError> {
+        let range = format!("{base}..{head}");
+        let format = ["--format=%B", "--no-commit-header", "--encoding=UTF-8"];
+        let text = self.run(
+            &[
+                &["rev-list", "--reverse", "--no-merges", "--max-count=20"],
+                &format[..],
+                &[&range],
+            ]
+            .concat(),
+        )?;
+        Ok(text.to_str_lossy().into_owned())
+    }
+
     /// The newest `limit` commits that `head` has and `bases` lack, oldest first.
     pub fn commits_since(
         &self,
@@ -26,7 +63,7 @@ impl Repo {
         args.extend([head.as_str(), "--not"]);
         args.extend(bases.iter().map(Oid::as_str));
         let listed = self.run(&args)?;
-        Ok(listed.lines().filter_map(parse_oid).collect())
+        Ok(oids(&listed).collect())
     }
 
     /// What each commit adds or edits, in the order given. For a merge, that is what differs from all its parents.
@@ -38,6 +75,8 @@ impl Repo {
     }
 }
 
+/// Parses the output of `git diff-tree --raw`.
+///
 /// A commit's id is followed by `:MODES IDS STATUS` and a path for each file, with a colon for each parent.
 fn parse_versions(output: &[u8]) -> Vec<Version> {
     let mut versions = Vec::new();
@@ -53,7 +92,7 @@ fn parse_versions(output: &[u8]) -> Vec<Version> {
     versions
 }
 
-/// `None` for a deleted file, a symlink or a submodule.
+/// Parses the entry of one file. `None` for a deleted file, a symlink or a submodule.
 fn parse_version(commit: &Oid, facts: &[u8], path: &[u8]) -> Option<Version> {
     let parents = facts.iter().take_while(|byte| **byte == b':').count();
     let words: Vec<&[u8]> = facts[parents..].split_str(" ").collect();
@@ -69,8 +108,4 @@ fn parse_version(commit: &Oid, facts: &[u8], path: &[u8]) -> Option<Version> {
         blob: sides.pop()??,
         parents: sides.into_iter().flatten().collect(),
     })
-}
-
-fn parse_oid(text: &[u8]) -> Option<Oid> {
-    text.to_str().ok()?.parse().ok()
 }

@@ -5,7 +5,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::{GitError, Oid, Repo, repo::failure};
+use super::{GitError, Oid, Repo, process::failure};
 
 const PLAIN_PATCH: [&str; 12] = [
     "--patch",
@@ -23,7 +23,9 @@ const PLAIN_PATCH: [&str; 12] = [
 ];
 
 impl Repo {
-    /// The patch between two trees, or `None` if it is longer than `limit`. A file larger than `largest` counts as binary.
+    /// The patch between two trees, or `None` if it is longer than `limit`.
+    ///
+    /// A file larger than `largest` counts as binary.
     pub fn diff_trees(
         &self,
         base: &Oid,
@@ -55,8 +57,9 @@ impl Repo {
     }
 }
 
+/// Runs a command and returns its output, or `None` if that is longer than `limit`.
 fn bounded_output(mut command: Command, limit: usize) -> Result<Option<Vec<u8>>, GitError> {
-    // A file, since nobody would drain a second pipe.
+    // Errors go to a file. A second pipe would not be read meanwhile, and git would block when it is full.
     let mut errors = tempfile::tempfile().map_err(GitError::Scratch)?;
     command
         .stdin(Stdio::null())

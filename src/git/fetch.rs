@@ -6,21 +6,21 @@ use backon::BlockingRetryable;
 use bstr::ByteSlice;
 use itertools::Itertools;
 
-use super::{GitError, Oid, Remote, Repo, repo::finish};
+use super::{GitError, Oid, Remote, Repo, oid::oids, process::stdout_of};
 
-/// It reaches the merge base of most changes, and gives the context some history.
+/// The depth of the first fetch. It reaches the merge base of most changes, and gives the context some history.
 pub(super) const FIRST_DEPTH: u32 = 100;
-/// Git's and curl's words for a server error or a lost connection, after which a fetch is tried again.
-const PASSING_FAULTS: [&str; 5] = [
+/// Messages of git and curl for a server error or a lost connection. A fetch that fails with one is retried.
+const TRANSIENT_ERRORS: [&str; 5] = [
     "returned error: 5",
     "returned error: 429",
     "Empty reply",
     "Recv failure",
     "early EOF",
 ];
-const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
+const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
 
-/// How much comes with the commits that are asked for.
+/// How much history a fetch gets.
 #[derive(Clone, Copy)]
 pub(super) enum Extent {
     /// All history that is not here yet.
@@ -41,18 +41,18 @@ impl Repo {
         if missing.is_empty() {
             Ok(())
         } else if !present.is_empty() && self.shallow_commits().is_empty() {
-            // With whole history at hand only what is new travels, and a depth would cut that history.
+            // In a full clone, git fetches only what is new. A depth would make the clone shallow.
             self.fetch_commits(remote, &missing, Extent::Everything)
         } else {
             self.fetch_commits(remote, &commits, Extent::Depth(FIRST_DEPTH))
         }
     }
 
-    /// As `resolve`, but a shallow checkout first fetches what it lacks from its remote.
+    /// Like `resolve`, but a shallow checkout first fetches what it lacks from its remote.
     pub fn resolve_or_fetch(&self, revision: &str) -> Result<Oid, GitError> {
         let unknown = match self.resolve(revision) {
             Err(error) if !self.shallow_commits().is_empty() => error,
-            settled => return settled,
+            result => return result,
         };
         let (name, ancestry) =
             revision.split_at(revision.find(['~', '^']).unwrap_or(revision.len()));
@@ -78,7 +78,7 @@ impl Repo {
             .map_err(|_| unknown)
     }
 
-    /// The tip of a branch, or of `HEAD`, without its history.
+    /// Fetches the tip of a branch, or of `HEAD`, without its history.
     pub fn fetch_tip(&self, remote: &Remote, reference: &str) -> Result<Oid, GitError> {
         self.fetch(remote, &[reference], Extent::Depth(1))?;
         self.resolve("FETCH_HEAD")
@@ -113,7 +113,7 @@ impl Repo {
             "--stdin",
         ]);
         fetch.args(["--end-of-options", &self.remote().url]);
-        match finish(fetch, missing.iter().join("\n").as_bytes()) {
+        match stdout_of(fetch, missing.iter().join("\n").as_bytes()) {
             Ok(_) => HashSet::new(),
             Err(error) => {
                 tracing::debug!("{error}");
@@ -151,15 +151,15 @@ impl Repo {
 
     fn fetch(&self, remote: &Remote, wanted: &[&str], extent: Extent) -> Result<(), GitError> {
         tracing::info!("fetching commits from {}", remote.url);
-        let may_pass = |error: &GitError| match error {
-            GitError::Fetch { reason, .. } => {
-                PASSING_FAULTS.iter().any(|fault| reason.contains(fault))
-            }
+        let is_transient = |error: &GitError| match error {
+            GitError::Fetch { reason, .. } => TRANSIENT_ERRORS
+                .iter()
+                .any(|message| reason.contains(message)),
             _ => false,
         };
         (|| self.fetch_once(remote, wanted, extent))
-            .retry(PAUSES.into_iter())
-            .when(may_pass)
+            .retry(RETRY_DELAYS.into_iter())
+            .when(is_transient)
             .call()
     }
 
@@ -174,19 +174,14 @@ impl Repo {
             .args(matches!(extent, Extent::CommitsOnly(_)).then_some("--filter=tree:0"))
             .args(["--end-of-options", &remote.url])
             .args(wanted);
-        finish(fetch, b"").map(drop).map_err(|error| match error {
-            GitError::Failed { reason, .. } => GitError::Fetch {
-                url: remote.url.clone(),
-                reason,
-            },
-            other => other,
-        })
+        stdout_of(fetch, b"")
+            .map(drop)
+            .map_err(|error| match error {
+                GitError::Failed { reason, .. } => GitError::Fetch {
+                    url: remote.url.clone(),
+                    reason,
+                },
+                other => other,
+            })
     }
-}
-
-/// The ids in a text that has one on each line.
-pub(super) fn oids(lines: &[u8]) -> impl Iterator<Item = Oid> {
-    lines
-        .lines()
-        .filter_map(|line| line.to_str().ok()?.parse().ok())
 }

@@ -1,6 +1,6 @@
 //! Commits, trees, blobs and fetching, through the git command.
 //!
-//! Only plumbing with explicit flags is used, so that the user's git settings alter nothing.
+//! Only plumbing with explicit flags is used, so that the user's git settings do not affect the results.
 
 mod branches;
 mod bulk;
@@ -9,16 +9,17 @@ mod checkout;
 mod commits;
 mod diff;
 mod fetch;
-mod history;
+mod merge_base;
 mod objects;
 mod oid;
 mod pack;
+mod process;
 mod remote;
 mod repo;
-mod snapshot;
 #[cfg(test)]
 pub mod testing;
 mod tree;
+mod uncommitted;
 mod version;
 
 pub use branches::Branch;
@@ -28,8 +29,8 @@ pub use commits::Version;
 pub use oid::Oid;
 pub use remote::{Network, Remote};
 pub use repo::Repo;
-pub use snapshot::{Direction, Untracked};
 pub use tree::Tree;
+pub use uncommitted::{Direction, Untracked};
 pub use version::version;
 
 /// The first git with `merge-tree --write-tree`. `cat-file --batch-command` came with 2.36.

@@ -5,7 +5,7 @@ use std::{io, sync::PoisonError};
 use super::{GitError, Oid, Repo, cat_file::CatFile, version::too_old};
 
 impl Repo {
-    /// Fails if no object can be read, as with too old a git. Every repository has the empty tree.
+    /// Checks that objects can be read, which fails if git is too old. It reads the empty tree, which always exists.
     pub fn check_readable(&self) -> Result<(), GitError> {
         self.object_size(&self.empty_tree()).map(drop)
     }
@@ -39,7 +39,7 @@ impl Repo {
             Some(reader) => reader,
             None => CatFile::start(self.command(&[])).map_err(GitError::NotRunnable)?,
         };
-        // After a failure the stream may be out of step, so the reader is not put back.
+        // After a failure the stream may be out of sync, so the reader is not put back.
         let value = read(&mut reader)
             .map_err(|_| too_old().unwrap_or_else(|| GitError::BadObject(id.clone())))?;
         *slot = Some(reader);

@@ -1,5 +1,8 @@
+//! The id of a git object.
+
 use std::{fmt, str::FromStr};
 
+use bstr::ByteSlice;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +18,7 @@ pub struct Oid(String);
 pub struct NotAnOid(String);
 
 impl Oid {
-    /// Git knows this tree in every repository.
+    /// The id of the empty tree, which exists in every repository.
     pub(super) fn empty_tree(sha256: bool) -> Self {
         const SHA1: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
         const SHA256: &str = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321";
@@ -55,4 +58,13 @@ impl fmt::Display for Oid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
+}
+
+pub(super) fn parse_oid(text: &[u8]) -> Option<Oid> {
+    text.to_str().ok()?.parse().ok()
+}
+
+/// Parses a text that has one id on each line. Other lines are skipped.
+pub(super) fn oids(lines: &[u8]) -> impl Iterator<Item = Oid> {
+    lines.lines().filter_map(parse_oid)
 }

@@ -1,6 +1,6 @@
-//! Carries the objects of uncommitted work from one run to the next, without adding them to the repository.
+//! Saves and restores the objects of uncommitted work between runs, without adding them to the repository.
 
-use super::{GitError, MAX_FILE_BYTES, Oid, Repo, repo::finish};
+use super::{GitError, MAX_FILE_BYTES, Oid, Repo, process::stdout_of};
 
 impl Repo {
     /// Packs the objects that `tree` has and `commit` lacks, except files that are too large to read.
@@ -23,6 +23,6 @@ impl Repo {
     /// Makes the objects of a pack readable until this run ends. Git names each by its content, so a damaged pack
     /// cannot give a wrong file.
     pub fn unpack(&self, pack: &[u8]) -> Result<(), GitError> {
-        finish(self.in_scratch(&["unpack-objects", "-q"]), pack).map(drop)
+        stdout_of(self.in_scratch(&["unpack-objects", "-q"]), pack).map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! How git reaches a server: its address, the login, the proxy and whom to trust.
+//! How git reaches a server: its address, the login, the proxy and the trusted certificates.
 
 use std::{
     fs, io,
@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 use secrecy::{ExposeSecret, SecretString};
 
 const AUTHORITIES: &str = "authorities.pem";
-/// Holds the header, since other processes can read arguments.
+/// The variable that passes the authorization header to git. An argument would be visible to other processes.
 const HEADER_VARIABLE: &str = "FS_REVIEW_GIT_HEADER";
 
 static NETWORK: OnceLock<Network> = OnceLock::new();
@@ -35,7 +35,7 @@ impl Remote {
         }
     }
 
-    /// As it travels, which is also how a server would echo it.
+    /// Encodes a login for Basic authentication. This is also the form in which a server could echo it.
     pub fn login(user: &str, password: &str) -> SecretString {
         BASE64_STANDARD.encode(format!("{user}:{password}")).into()
     }
@@ -69,23 +69,25 @@ impl Remote {
     }
 }
 
-/// What git must be told to connect as our HTTP client does. In a partial clone any command may fetch.
+/// The settings that make git connect as our HTTP client does.
+///
+/// Every git command gets them, because in a partial clone any command may fetch.
 #[derive(Debug)]
 pub struct Network {
     pub ca_file: Option<PathBuf>,
-    /// `GIT_SSL_CAINFO`.
+    /// The value of `GIT_SSL_CAINFO`.
     pub own_ca_file: Option<PathBuf>,
     /// Git reads this variable only in lower case.
     pub http_proxy: Option<String>,
 }
 
 impl Network {
-    /// It holds for every repository that is opened from now on.
+    /// Applies these settings to every repository that is opened from now on.
     pub fn install(self) {
         NETWORK.get_or_init(|| self);
     }
 
-    /// Git takes one file and then trusts nothing else, so it gets ours joined to those that it trusted before.
+    /// Writes one file with our certificates and those that git already trusts. Git accepts only a single CA file.
     pub(super) fn write_authorities(scratch: &Path) -> io::Result<()> {
         let Some(Self {
             ca_file: Some(ours),
@@ -121,7 +123,7 @@ impl Network {
         git.envs(network.http_proxy.iter().map(|proxy| ("http_proxy", proxy)));
         if network.ca_file.is_some() {
             let file = scratch.join(AUTHORITIES);
-            // As a setting, it yields to one that the checkout has for its own server.
+            // Unlike the variable, this setting lets a checkout keep its own CA file for its server.
             git.env_remove("GIT_SSL_CAINFO")
                 .args(["-c", &format!("http.sslCAInfo={}", file.display())]);
             git.args(["-c", &format!("http.proxySSLCAInfo={}", file.display())]);

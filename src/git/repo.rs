@@ -1,16 +1,20 @@
-//! Finding a repository and running git in it.
+//! Finds or creates a repository, and builds the git commands that run in it.
 
 use std::{
     ffi::OsStr,
     fs,
-    io::Write,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    process::{Command, ExitStatus, Output, Stdio},
+    process::Command,
     sync::{Arc, Mutex},
 };
 
-use super::{GitError, Network, Oid, cat_file::CatFile, version::too_old};
+use super::{
+    GitError, Network, Oid,
+    cat_file::CatFile,
+    process::{stdout_of, subcommand},
+    version::too_old,
+};
 use crate::scratch::Scratch;
 
 const SETTINGS: [&str; 6] = [
@@ -22,10 +26,9 @@ const SETTINGS: [&str; 6] = [
     "core.packedGitWindowSize=32m",
     "core.packedGitLimit=128m",
 ];
-/// Git exits with this when it does not know an option.
-const USAGE_ERROR: i32 = 129;
 const TEMPORARY_FOLDER: &str = "repo.git";
-const INHERITED_LOCATIONS: [&str; 5] = [
+/// Variables that would redirect git or change its output. They are removed from its environment.
+const IGNORED_VARIABLES: [&str; 5] = [
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
     "GIT_COMMON_DIR",
@@ -33,17 +36,18 @@ const INHERITED_LOCATIONS: [&str; 5] = [
     "GIT_DIFF_OPTS",
 ];
 
-/// A repository. Clones share one long-lived reader of objects.
+/// A git repository. Copies of this value share one `git cat-file` process.
 #[derive(Clone)]
 pub struct Repo(pub(super) Arc<Inner>);
 
 pub(super) struct Inner {
     pub layout: Layout,
-    /// Holds what we write, so that a review leaves nothing behind in the user's repository.
+    /// A temporary folder for what we write, so that a review leaves nothing in the user's repository.
     pub scratch: Scratch,
     pub reader: Mutex<Option<CatFile>>,
 }
 
+/// Where a repository keeps its files.
 pub(super) struct Layout {
     pub git_dir: PathBuf,
     pub objects: PathBuf,
@@ -101,7 +105,7 @@ impl Repo {
 
     /// A temporary repository to fetch into. It borrows the objects of `checkout`, which is never written to.
     pub fn temporary(checkout: Option<&Path>) -> Result<Self, GitError> {
-        // A partial clone would lend commits without their files.
+        // A partial clone is not used, because it has commits without their files.
         let lender = checkout
             .and_then(|folder| Self::open(folder).ok())
             .filter(|repo| !repo.is_partial());
@@ -179,7 +183,7 @@ impl Repo {
         .map_err(|_| GitError::UnknownRevision(revision.to_owned()))
     }
 
-    /// Whether it is ours to write to.
+    /// Whether we created this repository, and so may write to it.
     pub(super) fn is_temporary(&self) -> bool {
         self.0.layout.git_dir == self.0.scratch.path().join(TEMPORARY_FOLDER)
     }
@@ -200,12 +204,12 @@ impl Repo {
     }
 
     pub fn run_with_input(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, GitError> {
-        finish(self.command(args), input)
+        stdout_of(self.command(args), input)
     }
 
     pub(super) fn run_for_oid(&self, command: Command) -> Result<Oid, GitError> {
         let name = subcommand(&command);
-        let output = finish(command, b"")?;
+        let output = stdout_of(command, b"")?;
         let parsed = String::from_utf8_lossy(&output).trim().parse::<Oid>();
         parsed.map_err(|error| GitError::Failed {
             command: name,
@@ -215,10 +219,10 @@ impl Repo {
 
     pub(super) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new("git");
-        for name in INHERITED_LOCATIONS {
+        for name in IGNORED_VARIABLES {
             command.env_remove(name);
         }
-        // Naming the folder outright also spares a container the ownership check on a mounted checkout.
+        // Setting `GIT_DIR` also skips git's ownership check, which fails on a checkout that is mounted in a container.
         command
             .current_dir(self.work_tree().unwrap_or(self.0.scratch.path()))
             .env("GIT_DIR", &self.0.layout.git_dir)
@@ -244,53 +248,4 @@ pub(super) fn new_scratch() -> Result<Scratch, GitError> {
     fs::create_dir(scratch.path().join("objects")).map_err(GitError::Scratch)?;
     Network::write_authorities(scratch.path()).map_err(GitError::Scratch)?;
     Ok(scratch)
-}
-
-pub(super) fn output_of(command: &mut Command, input: &[u8]) -> Result<Output, GitError> {
-    if input.is_empty() {
-        return command
-            .stdin(Stdio::null())
-            .output()
-            .map_err(GitError::NotRunnable);
-    }
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = command.spawn().map_err(GitError::NotRunnable)?;
-    let stdin = child.stdin.take();
-    std::thread::scope(|scope| {
-        // If git stops reading early, its exit status says why.
-        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-        child.wait_with_output().map_err(GitError::NotRunnable)
-    })
-}
-
-pub(super) fn finish(mut command: Command, input: &[u8]) -> Result<Vec<u8>, GitError> {
-    let output = output_of(&mut command, input)?;
-    if output.status.success() {
-        Ok(output.stdout)
-    } else {
-        Err(failure(&command, output.status, &output.stderr))
-    }
-}
-
-pub(super) fn failure(command: &Command, status: ExitStatus, stderr: &[u8]) -> GitError {
-    if status.code() == Some(USAGE_ERROR)
-        && let Some(error) = too_old()
-    {
-        return error;
-    }
-    GitError::Failed {
-        command: subcommand(command),
-        reason: String::from_utf8_lossy(stderr).trim().to_owned(),
-    }
-}
-
-fn subcommand(command: &Command) -> String {
-    let mut words = command.get_args().map(|word| word.to_string_lossy());
-    words
-        .find(|word| !word.starts_with('-') && !word.contains('='))
-        .unwrap_or_default()
-        .into_owned()
 }

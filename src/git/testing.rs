@@ -9,7 +9,7 @@ use std::{
 
 use super::{Repo, Tree};
 
-/// Its folder lives as long as any tree that came from it.
+/// A repository in a temporary folder, which is kept until the last tree that came from it is dropped.
 pub struct TestRepo {
     pub repo: Repo,
     pub folder: PathBuf,

@@ -20,7 +20,7 @@ pub struct Tree {
     folders: Arc<Mutex<HashMap<Oid, Arc<Folder>>>>,
     /// The blobs that a partial clone lacks and could not fetch.
     unfetched: Arc<OnceLock<HashSet<Oid>>>,
-    /// The paths that a search had to pass over.
+    /// The paths that a search had to skip.
     unsearched: Arc<Mutex<BTreeSet<String>>>,
     files: Arc<Mutex<Option<Arc<[Listed]>>>>,
 }
@@ -129,7 +129,7 @@ impl Tree {
         self.follow_links_noting(path, |_| {})
     }
 
-    /// The same, and `passed` is told of each link on the way.
+    /// Like `follow_links`, and calls `passed` with the path of each symlink on the way.
     pub fn follow_links_noting(
         &self,
         path: &str,
@@ -179,8 +179,10 @@ impl Tree {
         Ok(hits.into_iter().flatten().collect())
     }
 
-    /// What `look` makes of each file, given its position and content. A file that is too large looks empty. One whose
-    /// blob is missing or damaged is passed over, and `search_gap` names it.
+    /// Calls `look` with the position and content of each file.
+    ///
+    /// A file that is too large is passed as empty. One whose blob is missing or damaged is skipped, and `search_gap`
+    /// reports it.
     pub fn search<T: Send>(
         &self,
         files: &[&Listed],
@@ -189,23 +191,23 @@ impl Tree {
         let unfetched = self
             .unfetched
             .get_or_init(|| self.repo.fetch_missing_blobs(&self.id));
-        let (mut passed, present): (Vec<usize>, Vec<usize>) =
+        let (mut skipped, present): (Vec<usize>, Vec<usize>) =
             (0..files.len()).partition(|at| unfetched.contains(&files[*at].id));
         let ids: Vec<&Oid> = present.iter().map(|at| &files[*at].id).collect();
         let seen = self
             .repo
             .map_readable_blobs(&ids, |at, blob| look(present[at], blob))?;
         let unreadable = present.iter().zip(&seen).filter(|(_, seen)| seen.is_none());
-        passed.extend(unreadable.map(|(at, _)| at));
+        skipped.extend(unreadable.map(|(at, _)| at));
         let mut unsearched = self
             .unsearched
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        unsearched.extend(passed.into_iter().map(|at| files[at].path.clone()));
+        unsearched.extend(skipped.into_iter().map(|at| files[at].path.clone()));
         Ok(seen.into_iter().flatten().collect())
     }
 
-    /// A sentence that names the files which searches have had to pass over, if there are any.
+    /// A sentence that names the files which searches have skipped, if there are any.
     pub fn search_gap(&self) -> Option<String> {
         const NAMES_SHOWN: usize = 5;
         let paths = self
@@ -239,7 +241,7 @@ impl Tree {
     }
 }
 
-/// A tree object is a run of `MODE NAME\0ID`.
+/// Parses a tree object, which is a sequence of `MODE NAME\0ID`.
 fn parse_folder(mut raw: &[u8], id_bytes: usize) -> Option<Folder> {
     let mut folder = Folder::new();
     while !raw.is_empty() {
@@ -292,20 +294,20 @@ mod tests {
     }
 
     #[test]
-    fn text_keeps_a_byte_order_mark() {
+    fn text_drops_a_byte_order_mark() {
         let tree = TestRepo::new().commit(&[("a.py", "\u{feff}import os")]);
         assert_eq!(tree.text("a.py").unwrap().unwrap(), "import os");
     }
 
     #[test]
-    fn search_reads_files_that_git_takes_for_binary() {
+    fn search_reads_files_that_git_treats_as_binary() {
         let tree = TestRepo::new().commit(&[("café.py", "# \0\nneedle()"), ("other.py", "hay")]);
         assert_eq!(tree.files_containing(&["needle"]).unwrap(), ["café.py"]);
         assert!(tree.files_containing(&["absent", ""]).unwrap().is_empty());
     }
 
     #[rstest::rstest]
-    fn search_passes_over_a_missing_or_damaged_blob_and_names_it(
+    fn search_skips_a_missing_or_damaged_blob_and_names_it(
         #[values(1, 100)] others: usize,
         #[values(None, Some(0), Some(60))] bytes_kept: Option<usize>,
     ) {

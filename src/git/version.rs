@@ -1,4 +1,4 @@
-//! Git's version. A review asks for it only after git has failed, which saves the commit hook a process.
+//! Git's version. A review checks it only after git has failed, so that the commit hook starts one process fewer.
 
 use std::process::Command;
 
@@ -8,8 +8,8 @@ use super::{GitError, OLDEST_VERSION};
 pub fn version() -> Result<(u32, u32), GitError> {
     let output = Command::new("git").arg("--version").output();
     let output = output.map_err(GitError::NotRunnable)?;
-    let said = String::from_utf8_lossy(&output.stdout);
-    let mut numbers = said
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let mut numbers = printed
         .trim()
         .split([' ', '.'])
         .filter_map(|word| word.parse().ok());
@@ -18,7 +18,7 @@ pub fn version() -> Result<(u32, u32), GitError> {
         Some((major, minor)) => Err(GitError::TooOld { major, minor }),
         None => Err(GitError::Failed {
             command: "--version".into(),
-            reason: said.trim().to_owned(),
+            reason: printed.trim().to_owned(),
         }),
     }
 }

@@ -7,9 +7,10 @@ use crate::context::notes::clipped;
 
 pub const MAX_FILE_BYTES: usize = 24_000;
 pub const BUDGET_BYTES: usize = 48_000;
-/// A file is left out if it cannot have this much.
+/// A file is left out if there is no room for this much of it.
 const MIN_FILE_BYTES: usize = 400;
 
+/// One guidance file as a prompt shows it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Guidance {
     pub path: String,
@@ -79,7 +80,7 @@ impl Fitted {
     }
 }
 
-/// Takes so many bytes from `room` if it has them.
+/// Subtracts `bytes` from `room` if they fit, and returns whether they did.
 fn take(room: &mut usize, bytes: usize) -> bool {
     let fits = bytes <= *room;
     if fits {
@@ -88,7 +89,7 @@ fn take(room: &mut usize, bytes: usize) -> bool {
     fits
 }
 
-/// The longest that any text may be for all to fit, so that a long file cannot push out a short one.
+/// The largest limit per text at which all texts fit. Only long texts are cut, so they cannot displace short ones.
 fn fair_share(lengths: impl ExactSizeIterator<Item = usize>, mut room: usize) -> usize {
     let count = lengths.len();
     for (taken, length) in lengths.sorted().enumerate() {

@@ -1,4 +1,4 @@
-//! Reads front matter as Cursor and people write it. A YAML parser would refuse the usual `globs: *.ts`.
+//! A lenient parser for the front matter of rule files. A YAML parser would reject the common `globs: *.ts`.
 
 use std::collections::HashMap;
 
@@ -42,7 +42,7 @@ impl<'a> FrontMatter<'a> {
         self.lines(key).join(" ").trim_matches(QUOTES).to_owned()
     }
 
-    /// The items of a YAML list, or of a text with commas.
+    /// The items of a YAML list, or of a comma-separated text.
     pub fn list(&self, key: &str) -> Vec<String> {
         let joined = self
             .lines(key)
@@ -69,7 +69,7 @@ impl<'a> FrontMatter<'a> {
             .collect()
     }
 
-    /// The lines of a value, without comments, nulls and the sign that opens a block of text.
+    /// The lines of a value, without comments, nulls and the `>` or `|` that starts a block.
     fn lines(&self, key: &str) -> impl Iterator<Item = &'a str> {
         let lines = self.0.get(&key.to_lowercase()).into_iter().flatten();
         lines

@@ -1,4 +1,4 @@
-//! The guidance that was read, and which of it applies to some changed files.
+//! Holds the guidance that was read, and selects what applies to some changed files.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,25 +16,25 @@ const PATHS_NAMED: usize = 10;
 
 #[derive(Default)]
 pub struct Guides {
-    /// The files that apply to all of each folder. The root is "".
+    /// For each folder, the guidance files that apply to everything in it. The root is "".
     pub(super) by_folder: BTreeMap<String, Vec<String>>,
     /// The masked text of each of those files.
     pub(super) texts: BTreeMap<String, String>,
-    /// Also the symlinks that led to a text.
+    /// The paths under which those files were found or imported, before symlinks were followed.
     pub(super) named: BTreeSet<String>,
     pub(super) rules: Vec<Rule>,
-    /// The files of rules, used or not, with the symlinks and folders that lead to them.
+    /// The rule files, used or not, and the symlinks and folders that lead to any guidance.
     pub(super) rule_paths: BTreeSet<String>,
     pub(super) problems: BTreeSet<String>,
 }
 
 impl Guides {
-    /// What a prompt about these files is shown.
+    /// The guidance for a prompt about these files.
     pub fn applying_to(&self, files: &[&FileChange]) -> Vec<Guidance> {
         self.fitted(files).shown
     }
 
-    /// Stored reviews hold this digest, so it must stay the same for the same files.
+    /// A digest of all guidance. Stored reviews contain it, so the way it is computed must not change.
     pub fn digest(&self) -> String {
         let scopes = self
             .by_folder

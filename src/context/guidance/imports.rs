@@ -3,9 +3,10 @@
 use itertools::Itertools;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 
-/// Each `@path` outside code.
+/// The path of each `@path` that is not in a code block or code span.
 pub fn imports_of(text: &str) -> Vec<String> {
-    let (mut imports, mut in_code) = (Vec::new(), false);
+    let mut imports = Vec::new();
+    let mut in_code = false;
     for event in TextMergeStream::new(Parser::new(text)) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => in_code = true,

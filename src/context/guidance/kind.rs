@@ -1,4 +1,4 @@
-//! Tells from a path whether a file is guidance, and of which tool.
+//! Decides from a path whether a file is guidance, and for which tool.
 
 use crate::symbols::folder_of;
 
@@ -22,7 +22,7 @@ pub enum Tool {
     Copilot,
 }
 
-/// The kind of a guidance file, and the folder outside which it never applies. The root is "".
+/// The kind of a guidance file, and the folder to which it is limited. The root is "".
 pub fn kind_of(path: &str) -> Option<(Kind, &str)> {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let folder_name = folder.rsplit('/').next();
@@ -52,7 +52,7 @@ pub fn is_rules_folder(path: &str) -> bool {
     owner_of(path, CURSOR_RULES).is_some() || owner_of(path, COPILOT_RULES) == Some("")
 }
 
-/// The folder that has `rules`, if `path` is those rules or is below them.
+/// The part of `path` before `rules`, such as `web` for `web/.cursor/rules/ui`. `None` outside such a folder.
 fn owner_of<'a>(path: &'a str, rules: &str) -> Option<&'a str> {
     path.match_indices(rules).find_map(|(at, _)| {
         let after = &path[at + rules.len()..];

@@ -19,7 +19,7 @@ use crate::{
     text,
 };
 
-/// With more than this in the tree, only those of the change's folders are read.
+/// If the tree has more guidance files than this, only those for the changed folders are read.
 const MAX_GUIDES: usize = 200;
 const MAX_SCOPED_FILES: usize = 500;
 const MAX_IMPORT_DEPTH: usize = 4;
@@ -55,7 +55,7 @@ pub(in crate::context) fn load(
     if found.len() > MAX_GUIDES {
         found.retain(|(_, (_, folder))| loader.changed_folders.contains(folder));
     }
-    // `AGENTS.md` and its like come first, because other tools' files are often symlinks to them.
+    // `AGENTS.md` and similar files come first, because other tools' files are often symlinks to them.
     found.sort_by_key(|(_, (kind, _))| *kind != Kind::WithImports);
     let mut scoped_files = 0;
     for (path, (kind, folder)) in found {
@@ -82,7 +82,7 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    /// The paths of the guidance files, with those behind a symlink to a folder of rules.
+    /// The paths of the guidance files, including those behind a symlink to a folder of rules.
     fn guidance_paths(&mut self) -> Result<Vec<String>, GitError> {
         let files = self.tree.files()?;
         let mut paths = Vec::new();
@@ -101,11 +101,12 @@ impl Loader<'_> {
         Ok(paths)
     }
 
-    /// Adds a file and what it imports. Returns whether the file is there.
+    /// Adds a file and what it imports. Returns whether the file exists.
     fn add_with_imports(&mut self, folder: &str, path: &str) -> Result<bool, GitError> {
         self.guides.named.insert(path.to_owned());
         let mut queue = VecDeque::from([(path.to_owned(), 0)]);
-        let (mut added, mut imports) = (Vec::new(), 0);
+        let mut added = Vec::new();
+        let mut imports = 0;
         while let Some((named, depth)) = queue.pop_front() {
             let Some(real) = self.keep_text(&named)?.filter(|real| !added.contains(real)) else {
                 continue;
@@ -187,7 +188,7 @@ impl Loader<'_> {
             .any(|path| path == real)
     }
 
-    /// Says why a file is not used, unless the change is outside its folder.
+    /// Records why a file is not used, unless the change is outside its folder.
     fn note_unused(&mut self, folder: &str, path: &str, cause: &str) {
         if self.changed_folders.contains(folder) {
             let problem = format!("{path} is not used: {cause}");
@@ -195,7 +196,7 @@ impl Loader<'_> {
         }
     }
 
-    /// Follows symlinks, and counts each one on the way as a rule.
+    /// Follows symlinks. Each one is recorded, because editing it would change the guidance.
     fn follow(&mut self, path: &str) -> Result<Option<String>, GitError> {
         self.tree
             .follow_links_noting(path, |link| _ = self.guides.rule_paths.insert(link))
@@ -203,7 +204,7 @@ impl Loader<'_> {
 
     /// Reads a file into `texts`. Returns the path under which it is kept.
     fn keep_text(&mut self, path: &str) -> Result<Option<String>, GitError> {
-        let Some(real) = self.tree.follow_links(path)? else {
+        let Some(real) = self.follow(path)? else {
             return Ok(None);
         };
         if !self.guides.texts.contains_key(&real) {

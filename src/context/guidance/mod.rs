@@ -1,4 +1,4 @@
-//! The team's written guidance. It is read from the rules tree only, so a change cannot write its own.
+//! The team's written guidance. It is read from the rules tree only, so a change cannot supply its own guidance.
 
 mod budget;
 mod front_matter;
@@ -23,7 +23,7 @@ pub fn digest_and_files(
     conventions: Option<&str>,
     change: &Change,
 ) -> (String, Vec<String>) {
-    // `Context::gather` meets the same failure, and reports it.
+    // `Context::gather` gets the same error, and reports it.
     let guides = load(rules_tree, conventions, change).unwrap_or_default();
     (guides.digest(), guides.paths())
 }

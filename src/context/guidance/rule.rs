@@ -12,7 +12,7 @@ const FILES_NAMED: usize = 5;
 const SCOPE_BYTES: usize = 600;
 
 pub struct Rule {
-    /// With symlinks followed.
+    /// The real path, after symlinks are followed.
     pub path: String,
     /// It never applies outside this folder.
     pub folder: String,
@@ -29,7 +29,7 @@ impl Rule {
         }
     }
 
-    /// What a prompt about these changed files is shown of it, if it applies to any.
+    /// The rule as guidance for a prompt about these files. `None` if it applies to none of them.
     pub fn guidance_for(&self, paths: &[&str]) -> Option<Guidance> {
         let matching = paths.iter().filter(|it| self.applies_to(it)).collect_vec();
         if matching.is_empty() {
@@ -79,7 +79,7 @@ impl Rule {
     }
 }
 
-/// Names the files of these folders. The root is "".
+/// Describes the files of these folders, as in "every file in web/". The root is "".
 pub fn files_in(folders: &[&str]) -> String {
     if folders.contains(&"") {
         return "every file".to_owned();

@@ -16,13 +16,13 @@ pub enum Scope {
 }
 
 pub struct Patterns {
-    /// As the file has them, so an exclusion starts with `!`.
+    /// The patterns as written in the file. An exclusion starts with `!`.
     pub written: Vec<String>,
     included: Globs,
     excluded: Globs,
 }
 
-/// Returns a rule's scope and its text, or `None` if it is not meant for reviews. An error is the cause.
+/// Returns a rule's scope and its text, or `None` if it is not meant for reviews. An error says why it is invalid.
 pub fn parse(tool: Tool, content: &str) -> Result<Option<(Scope, &str)>, String> {
     let (front, body) = text::split_front_matter(content)
         .ok_or("its front matter never ends; close it with a line of `---`")?;
@@ -116,7 +116,7 @@ impl Patterns {
     }
 }
 
-/// The path of a file from a folder that holds it.
+/// `path` relative to `folder`. `None` if it is outside the folder.
 pub fn within<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     match folder {
         "" => Some(path),
@@ -131,6 +131,6 @@ fn from_top<'a>(patterns: impl Iterator<Item = &'a str>) -> Result<Globs, String
         _ if pattern.contains('/') => pattern.to_owned(),
         _ => format!("/{pattern}"),
     });
-    // The error's help is about the patterns of our own settings.
+    // Drop the error's `help:` line, which is about our own settings.
     Globs::new(anchored).map_err(|error| error.to_string().lines().take(1).join(""))
 }

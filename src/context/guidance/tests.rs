@@ -18,7 +18,7 @@ fn change_of(path: &str) -> Change {
     }
 }
 
-/// What a prompt about the changed file is shown, and the problems.
+/// The guidance for a prompt about the changed file, and the problems.
 fn read(tree: &Tree, conventions: Option<&str>, changed: &str) -> (Vec<Guidance>, String) {
     let change = change_of(changed);
     let guides = load(Some(tree), conventions, &change).unwrap();
@@ -118,7 +118,10 @@ fn a_rule_applies_to_the_files_that_it_names(
 #[case("my.cursor/rules/a.mdc", "alwaysApply: true")]
 #[case("web/.cursor/rules/a.mdc", "globs: {broken")]
 #[case("web/.cursor/BUGBOT.md", "")]
-fn a_file_that_is_not_for_this_review_is_left_out_quietly(#[case] path: &str, #[case] front: &str) {
+fn a_file_that_is_not_for_this_review_is_left_out_without_a_problem(
+    #[case] path: &str,
+    #[case] front: &str,
+) {
     let repo = TestRepo::new();
     let tree = repo.commit(&[(path, &with_front_matter(front))]);
     assert_eq!(read(&tree, None, "a.ts"), (vec![], String::new()));
@@ -172,7 +175,24 @@ fn symlinks_are_followed_and_their_targets_count_as_rules() {
 }
 
 #[test]
-fn the_digest_follows_a_rules_text_and_scope() {
+fn every_symlink_on_the_way_to_guidance_counts_as_a_rule() {
+    let repo = TestRepo::new();
+    repo.link("AGENTS.md", "current.md");
+    repo.link("current.md", "v1.md");
+    repo.link("shared", "docs");
+    let tree = repo.commit(&[
+        ("v1.md", "See @shared/style.md"),
+        ("docs/style.md", "Be brief."),
+    ]);
+
+    let (_, files) = digest_and_files(Some(&tree), None, &change_of("a.ts"));
+    for link in ["AGENTS.md", "current.md", "shared"] {
+        assert!(files.contains(&link.to_owned()), "{link} in {files:?}");
+    }
+}
+
+#[test]
+fn the_digest_changes_with_a_rules_text_and_scope() {
     let repo = TestRepo::new();
     let after = |path: &str, text: &str| {
         digest_and_files(
@@ -222,7 +242,7 @@ fn rules_stay_within_the_budget_and_the_cut_is_reported(
 }
 
 #[test]
-fn no_front_matter_causes_a_panic() {
+fn random_front_matter_never_causes_a_panic() {
     let pieces = "---\n|\n|globs:|applyTo: |description: |  |- |\"|[|]|{|}|,|*|!|/|\\|é| #|\u{a0}";
     let pieces = pieces.split('|').collect_vec();
     let mut random = fastrand::Rng::with_seed(1);

@@ -1,4 +1,4 @@
-//! From a small fix, by blame, to the change that wrote the lines it repaired.
+//! Finds commits that introduced a bug, by running `git blame` on the lines that a small fix replaced.
 
 use std::{cmp::Reverse, collections::HashSet};
 
@@ -17,39 +17,46 @@ use crate::{
 
 const FIX_WORDS: &str =
     "fix fixes fixed fixing bug bugfix hotfix regression crash panic broken incorrect wrong repair";
-/// A subject with one of these is about upkeep, whatever else it says.
-const UPKEEP_WORDS: &str = "typo typos spelling grammar doc docs docstring documentation javadoc comment comments \
+/// A commit whose subject has one of these is maintenance, even if it also says "fix".
+const MAINTENANCE_WORDS: &str = "typo typos spelling grammar doc docs docstring documentation javadoc comment comments \
     readme changelog lint linter linting clippy rubocop flake mypy pyright typing types annotation annotations warning \
     warnings style formatting rustfmt gofmt whitespace indentation test tests spec specs ci build chore refactor \
     cleanup perf deprecation deprecated";
 const MAX_FIX_LINES: usize = 30;
-/// Repaired lines that are further apart than this are not one place.
+/// Fixed lines that are further apart than this count as separate places.
 const MAX_GAP: u32 = 10;
-/// How many repairs are gathered for each one wanted, so that there is a choice.
-const SURPLUS: usize = 4;
+/// How many fixes are traced for each case that is wanted, so that the best can be chosen.
+const FIXES_PER_CASE: usize = 4;
 const MAX_WHAT_CHARS: usize = 500;
 
-pub struct Repair<'a> {
+/// A fix, and the commit that probably introduced its bug.
+pub struct TracedFix<'a> {
     pub fix: &'a Commit,
-    pub culprit: &'a Commit,
+    pub introduced_by: &'a Commit,
     pub bug: Bug,
+    /// A score for how likely the blame is to be right.
     evidence: u8,
 }
 
-/// The most convincing first.
-pub fn repairs<'a>(history: &'a History, wanted: usize) -> Result<Vec<Repair<'a>>, EvalError> {
+/// Traces the fixes in the history. Those with the strongest evidence come first.
+pub fn traced_fixes<'a>(
+    history: &'a History,
+    wanted: usize,
+) -> Result<Vec<TracedFix<'a>>, EvalError> {
     let fixes = history
         .commits
         .iter()
         .filter(|commit| says_fix(&commit.subject));
     let traced = fixes.filter_map(|fix| trace(history, fix).transpose());
-    let mut repairs: Vec<Repair> = traced.take(wanted.saturating_mul(SURPLUS)).try_collect()?;
-    repairs.sort_by_key(|repair| Reverse(repair.evidence));
-    Ok(repairs)
+    let mut found: Vec<TracedFix> = traced
+        .take(wanted.saturating_mul(FIXES_PER_CASE))
+        .try_collect()?;
+    found.sort_by_key(|fix| Reverse(fix.evidence));
+    Ok(found)
 }
 
 fn says_fix(subject: &str) -> bool {
-    has_word(subject, FIX_WORDS) && !has_word(subject, UPKEEP_WORDS)
+    has_word(subject, FIX_WORDS) && !has_word(subject, MAINTENANCE_WORDS)
 }
 
 fn has_word(text: &str, words: &str) -> bool {
@@ -61,9 +68,10 @@ fn has_word(text: &str, words: &str) -> bool {
     })
 }
 
-fn trace<'a>(history: &'a History, fix: &'a Commit) -> Result<Option<Repair<'a>>, EvalError> {
-    let repair = history.change(fix)?;
-    if product_files(&repair)
+/// Finds the commit that introduced the bug. `None` if there is none, or if it or the fix is too large.
+fn trace<'a>(history: &'a History, fix: &'a Commit) -> Result<Option<TracedFix<'a>>, EvalError> {
+    let fix_change = history.change(fix)?;
+    if product_files(&fix_change)
         .map(FileChange::changed_lines)
         .sum::<usize>()
         > MAX_FIX_LINES
@@ -71,7 +79,7 @@ fn trace<'a>(history: &'a History, fix: &'a Commit) -> Result<Option<Repair<'a>>
         return Ok(None);
     }
     let mut origins = Vec::new();
-    for file in product_files(&repair) {
+    for file in product_files(&fix_change) {
         let lines = file
             .removed()
             .filter(is_logic)
@@ -81,26 +89,26 @@ fn trace<'a>(history: &'a History, fix: &'a Commit) -> Result<Option<Repair<'a>>
             origins.extend(history.blame(fix.parent.as_str(), file.old_path(), &lines)?);
         }
     }
-    // Of several authors of the repaired lines, the latest is the likeliest to have broken them.
-    let authors = origins
+    // If several commits wrote the fixed lines, the latest most likely introduced the bug.
+    let blamed = origins
         .iter()
         .filter_map(|origin| history.find(&origin.commit));
-    let Some(culprit) = authors.max_by_key(|commit| commit.time) else {
+    let Some(introduced_by) = blamed.max_by_key(|commit| commit.time) else {
         return Ok(None);
     };
-    let change = history.change(culprit)?;
+    let change = history.change(introduced_by)?;
     let own = origins
         .iter()
-        .filter(|origin| origin.commit == culprit.id)
+        .filter(|origin| origin.commit == introduced_by.id)
         .collect_vec();
     let Some((file, lines)) = place(&change, &own).filter(|_| is_small(&change)) else {
         return Ok(None);
     };
 
-    let age = fix.time.saturating_sub(culprit.time);
+    let age = fix.time.saturating_sub(introduced_by.time);
     let message = format!("{} {}", fix.subject, fix.body);
     let signs = [
-        (3, message.contains(culprit.id.short())),
+        (3, message.contains(introduced_by.id.short())),
         (
             2,
             has_word(&message, "regression regressed introduced broke"),
@@ -109,7 +117,7 @@ fn trace<'a>(history: &'a History, fix: &'a Commit) -> Result<Option<Repair<'a>>
         (1, age < YEAR_SECONDS),
         (
             2,
-            repair
+            fix_change
                 .files
                 .iter()
                 .any(|file| checks::FileKind::of(&file.path).is_test),
@@ -128,15 +136,15 @@ fn trace<'a>(history: &'a History, fix: &'a Commit) -> Result<Option<Repair<'a>>
         needs_other_files: false,
         fixed_by: Some(fix.id.clone()),
     };
-    Ok(Some(Repair {
+    Ok(Some(TracedFix {
         fix,
-        culprit,
+        introduced_by,
         bug,
         evidence,
     }))
 }
 
-/// The longest stretch of those lines that the change wrote, and did not merely move.
+/// The file and range of the largest group of blamed lines that the change wrote. Moved lines do not count.
 fn place(change: &Change, origins: &[&Origin]) -> Option<(String, (u32, u32))> {
     let old: HashSet<&str> = change
         .files
@@ -144,7 +152,7 @@ fn place(change: &Change, origins: &[&Origin]) -> Option<(String, (u32, u32))> {
         .flat_map(FileChange::removed)
         .map(|line| line.text.trim())
         .collect();
-    let stretches = product_files(change).filter_map(|file| {
+    let groups = product_files(change).filter_map(|file| {
         let is_blamed = |line| {
             origins
                 .iter()
@@ -163,10 +171,10 @@ fn place(change: &Change, origins: &[&Origin]) -> Option<(String, (u32, u32))> {
             (*longest.first()?, *longest.last()?),
         ))
     });
-    stretches.max().map(|(_, file, lines)| (file, lines))
+    groups.max().map(|(_, file, lines)| (file, lines))
 }
 
-/// The fix's own words, without trailers such as `Signed-off-by:`.
+/// Describes the bug with the fix's commit message, without trailers such as `Signed-off-by:`.
 fn what(fix: &Commit) -> String {
     let is_trailer = |line: &str| {
         line.split_once(": ")
@@ -193,7 +201,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn upkeep_is_no_fix() {
+    fn a_maintenance_commit_is_not_a_fix() {
         assert!(
             says_fix("fix(router): keep the last segment")
                 && says_fix("Avoid a panic on empty input")

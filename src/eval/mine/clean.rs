@@ -1,4 +1,4 @@
-//! Changes whose every line of logic stood.
+//! Finds clean changes: commits whose lines of logic were not edited later.
 
 use std::collections::HashSet;
 
@@ -10,12 +10,14 @@ use super::{
 };
 use crate::{change::FileChange, digest::digest, eval::EvalError, git::Oid};
 
-/// A change with fewer new lines gives a reviewer little to be wrong about, and is taken only for want of others.
+/// A change with fewer new lines rarely gets a false finding, so it is used only if there are too few larger ones.
 const SUBSTANTIAL_LINES: usize = 8;
 const MAX_TRIED: usize = 1000;
 
-/// Each with its main file. Lines must stand for a year or, in a history shorter than two, until its end.
-pub fn survivors<'a>(
+/// Returns up to `wanted` clean commits, each with its main file.
+///
+/// The lines must be unchanged a year later. In a history shorter than two years, they must be unchanged at its end.
+pub fn find<'a>(
     history: &'a History,
     excluded: &HashSet<&Oid>,
     wanted: usize,
@@ -24,17 +26,18 @@ pub fn survivors<'a>(
     let Some((first, last)) = times.minmax().into_option() else {
         return Ok(Vec::new());
     };
-    let trial = YEAR_SECONDS.min(last.saturating_sub(first) / 2);
+    let period = YEAR_SECONDS.min(last.saturating_sub(first) / 2);
     let old_enough =
-        |commit: &&Commit| last.saturating_sub(commit.time) >= trial && commit.id != history.tip;
+        |commit: &&Commit| last.saturating_sub(commit.time) >= period && commit.id != history.tip;
     let candidates = history
         .commits
         .iter()
         .filter(old_enough)
         .filter(|commit| !excluded.contains(&commit.id));
 
-    let (mut substantial, mut slight) = (Vec::new(), Vec::new());
-    // In the order of a digest: spread over the history, and the same each time.
+    let mut substantial = Vec::new();
+    let mut small = Vec::new();
+    // Sorting by digest spreads the choice over the history, and gives the same one each time.
     for commit in candidates
         .sorted_by_cached_key(|commit| digest([commit.id.as_str()]))
         .take(MAX_TRIED)
@@ -58,29 +61,30 @@ pub fn survivors<'a>(
         let found = if is_substantial {
             &mut substantial
         } else {
-            &mut slight
+            &mut small
         };
-        if found.len() < wanted && stood(history, commit, &files, trial)? {
+        if found.len() < wanted && is_unchanged_after(history, commit, &files, period)? {
             found.push((commit, main.path.clone()));
         }
     }
-    Ok(substantial.into_iter().chain(slight).take(wanted).collect())
+    Ok(substantial.into_iter().chain(small).take(wanted).collect())
 }
 
 fn new_logic(file: &FileChange) -> usize {
     file.added().filter(is_logic).count()
 }
 
-fn stood(
+/// Whether every line of logic that the commit added is still there after the period, which is in seconds.
+fn is_unchanged_after(
     history: &History,
     commit: &Commit,
     files: &[&FileChange],
-    trial: i64,
+    period: i64,
 ) -> Result<bool, EvalError> {
-    let later = if trial < YEAR_SECONDS {
+    let later = if period < YEAR_SECONDS {
         Some(history.tip.clone())
     } else {
-        history.tip_at(commit.time + trial)?
+        history.tip_at(commit.time + period)?
     };
     let Some(later) = later else { return Ok(false) };
     for file in files {

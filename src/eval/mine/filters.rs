@@ -6,10 +6,10 @@ use crate::{
     symbols::FileKind,
 };
 
-/// Larger changes make costly cases, and their lines are blamed for much that they did not cause.
+/// Larger changes cost more to review, and are often blamed for bugs that they did not cause.
 const MAX_CHANGED_LINES: usize = 400;
 
-/// The code that ships: no tests, samples, settings or other people's code.
+/// The changed files that are product code: not tests, samples, settings or third-party code.
 pub fn product_files(change: &Change) -> impl Iterator<Item = &FileChange> {
     change.files.iter().filter(|file| {
         let kind = checks::FileKind::of(&file.path);
@@ -28,7 +28,7 @@ pub fn is_small(change: &Change) -> bool {
         <= MAX_CHANGED_LINES
 }
 
-/// Not blank, a lone bracket, a comment or an import.
+/// Whether a line is logic: not blank, a lone bracket, a comment or an import.
 pub fn is_logic(line: &&Line) -> bool {
     let text = line.text.trim();
     let is_comment = ["//", "#", "/*", "* ", "-- ", "\"\"\""]

@@ -1,4 +1,4 @@
-//! The commits to mine, and who last wrote a line.
+//! Reads the commits to mine, and runs `git blame`.
 
 use std::{collections::HashMap, slice};
 
@@ -24,12 +24,12 @@ pub struct Commit {
 pub struct History<'a> {
     repo: &'a Repo,
     pub tip: Oid,
-    /// Those with one parent, the newest first.
+    /// The commits that have exactly one parent, the newest first.
     pub commits: Vec<Commit>,
     by_id: HashMap<Oid, usize>,
 }
 
-/// Where a line was written.
+/// The commit that wrote a line, with the line's file and number in that commit.
 pub struct Origin {
     pub commit: Oid,
     pub file: String,
@@ -50,7 +50,7 @@ impl<'a> History<'a> {
         let listing = repo.run(&[&["rev-list"], &options[..], &[tip.as_str(), "--"]].concat())?;
         let commits = String::from_utf8_lossy(&listing)
             .split('\0')
-            .filter_map(commit)
+            .filter_map(parse_commit)
             .collect_vec();
         let by_id = commits
             .iter()
@@ -69,7 +69,7 @@ impl<'a> History<'a> {
         self.commits.get(*self.by_id.get(id)?)
     }
 
-    /// A change that is too large to load is empty, and so fits nothing.
+    /// Loads a commit's change. One that is too large comes back empty, so it never becomes a case.
     pub fn change(&self, commit: &Commit) -> Result<Change, ChangeError> {
         match Change::between(self.repo, slice::from_ref(&commit.parent), &commit.id) {
             Err(ChangeError::TooLarge) => Ok(Change::default()),
@@ -91,7 +91,9 @@ impl<'a> History<'a> {
         Ok(String::from_utf8_lossy(&found).trim().parse().ok())
     }
 
-    /// Looks through reformatting and moves. No `lines` means all of them; a file that is not there has none.
+    /// Finds the origin of these lines, or of all if `lines` is empty. Whitespace changes and moves are ignored.
+    ///
+    /// A missing file gives an empty list.
     pub fn blame(
         &self,
         revisions: &str,
@@ -127,24 +129,27 @@ impl<'a> History<'a> {
                 .map(String::as_str)
                 .chain([revisions, "--", file]),
         );
-        Ok(origins(&String::from_utf8_lossy(&self.repo.run(&args)?)))
+        Ok(parse_blame(&String::from_utf8_lossy(
+            &self.repo.run(&args)?,
+        )))
     }
 }
 
-fn commit(text: &str) -> Option<Commit> {
+fn parse_commit(text: &str) -> Option<Commit> {
     let (id, parent, time, subject, body) = text.splitn(5, '\n').collect_tuple()?;
-    let (subject, body) = (subject.to_owned(), body.trim().to_owned());
     Some(Commit {
         id: id.parse().ok()?,
         parent: parent.parse().ok()?,
         time: time.parse().ok()?,
-        subject,
-        body,
+        subject: subject.to_owned(),
+        body: body.trim().to_owned(),
     })
 }
 
-/// Each run of lines opens with `COMMIT LINE-THEN LINE-NOW COUNT`, and closes with its file's name at the time.
-fn origins(blame: &str) -> Vec<Origin> {
+/// Parses the output of `git blame --incremental`.
+///
+/// Each group of lines starts with `COMMIT LINE-THEN LINE-NOW COUNT`, and ends with the file's name in that commit.
+fn parse_blame(blame: &str) -> Vec<Origin> {
     let opening = |line: &str| -> Option<(Oid, u32, u32)> {
         let (commit, first, _, count) = line.split(' ').collect_tuple()?;
         Some((

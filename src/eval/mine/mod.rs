@@ -1,4 +1,4 @@
-//! Builds a corpus from history alone. Its labels are guesses, for a person to correct.
+//! Builds a corpus from git history. The labels are guesses, which a person should correct.
 
 mod bugs;
 mod clean;
@@ -19,6 +19,7 @@ use crate::{
     symbols::FileKind,
 };
 
+/// How many cases of each kind to mine.
 pub struct Wanted {
     /// `owner/name`, for the cases' `repo`.
     pub repo: String,
@@ -28,28 +29,33 @@ pub struct Wanted {
 
 pub fn mine(repo: &Repo, tip: &Oid, wanted: &Wanted) -> Result<Vec<Case>, EvalError> {
     let history = History::read(repo, tip)?;
-    let repairs = bugs::repairs(&history, wanted.bugs)?;
-    let involved: HashSet<&Oid> = repairs
+    let traced_fixes = bugs::traced_fixes(&history, wanted.bugs)?;
+    let involved: HashSet<&Oid> = traced_fixes
         .iter()
-        .flat_map(|repair| [&repair.culprit.id, &repair.fix.id])
+        .flat_map(|traced| [&traced.introduced_by.id, &traced.fix.id])
         .collect();
     let mut cases = Vec::new();
-    for culprit in repairs
+    for introduced_by in traced_fixes
         .iter()
-        .map(|repair| repair.culprit)
+        .map(|traced| traced.introduced_by)
         .unique_by(|commit| &commit.id)
         .take(wanted.bugs)
     {
-        let own = repairs
+        let own = traced_fixes
             .iter()
-            .filter(|repair| repair.culprit.id == culprit.id);
+            .filter(|traced| traced.introduced_by.id == introduced_by.id);
         let bugs = own
-            .map(|repair| repair.bug.clone())
+            .map(|traced| traced.bug.clone())
             .unique_by(Bug::place)
             .collect_vec();
-        cases.push(case(&wanted.repo, culprit, &bugs[0].file.clone(), bugs));
+        cases.push(case(
+            &wanted.repo,
+            introduced_by,
+            &bugs[0].file.clone(),
+            bugs,
+        ));
     }
-    for (commit, file) in clean::survivors(&history, &involved, wanted.clean)? {
+    for (commit, file) in clean::find(&history, &involved, wanted.clean)? {
         cases.push(case(&wanted.repo, commit, &file, Vec::new()));
     }
     if cases.is_empty() {

@@ -1,5 +1,6 @@
-//! The figures of a run as people read them. The text and the page say the same things in the same words.
+//! The report on a run. This file has the wording that the text and the HTML page share.
 
+mod measures;
 mod page;
 mod text;
 
@@ -7,9 +8,9 @@ use serde::Serialize;
 
 use super::{
     compare::{Comparison, Difference},
-    interval::Estimate,
+    figures::Figures,
     run::Setup,
-    score::{BugScore, Catch, Figures, Scores},
+    score::{BugScore, Catch, Scores},
 };
 use crate::{render::count, store::result_v1::WithheldReason};
 
@@ -23,120 +24,8 @@ pub struct Report {
     pub comparison: Option<Comparison>,
     /// Regressions and missed goals.
     pub failures: Vec<String>,
-    /// The file in which a person can settle what is in doubt.
+    /// The path of the judgements file, in which a person answers the open questions.
     pub judgements: String,
-}
-
-struct Measure {
-    topic: Topic,
-    name: &'static str,
-    estimate: Option<Estimate>,
-    unit: fn(f64) -> String,
-    /// The page shows it at the top too.
-    is_key: bool,
-}
-
-/// The part of the page that shows a measure.
-#[derive(Clone, Copy, PartialEq)]
-enum Topic {
-    Catches,
-    Verdicts,
-    Noise,
-    Cost,
-}
-
-impl Measure {
-    fn value(&self) -> String {
-        self.estimate.map_or_else(
-            || "unknown".to_owned(),
-            |estimate| (self.unit)(estimate.value),
-        )
-    }
-
-    fn interval(&self) -> String {
-        let interval = self.estimate.and_then(|estimate| estimate.interval);
-        interval
-            .map(|(low, high)| format!("{} to {}", (self.unit)(low), (self.unit)(high)))
-            .unwrap_or_default()
-    }
-}
-
-fn measures(figures: &Figures) -> Vec<Measure> {
-    use Topic::{Catches, Cost, Noise, Verdicts};
-    let measure = |topic, name, estimate, unit| Measure {
-        topic,
-        name,
-        estimate,
-        unit,
-        is_key: false,
-    };
-    let key = |measure| Measure {
-        is_key: true,
-        ..measure
-    };
-    let percent: fn(f64) -> String = |share| format!("{:.0}%", share * 100.0);
-    let rate: fn(f64) -> String = |rate| format!("{rate:.2}");
-    let tokens: fn(f64) -> String = |tokens| format!("{tokens:.0}");
-    let dollars: fn(f64) -> String = |cost| format!("${cost:.3}");
-    let seconds: fn(f64) -> String = |seconds| format!("{seconds:.1} s");
-    vec![
-        key(measure(
-            Catches,
-            "Bugs caught",
-            figures.caught_share,
-            percent,
-        )),
-        key(measure(
-            Verdicts,
-            "Bugs blocked",
-            figures.bugs_blocked_share,
-            percent,
-        )),
-        key(measure(
-            Verdicts,
-            "Clean changes blocked",
-            figures.clean_blocked_share,
-            percent,
-        )),
-        measure(
-            Verdicts,
-            "Changes approved",
-            figures.approved_share,
-            percent,
-        ),
-        measure(
-            Verdicts,
-            "Clean changes approved",
-            figures.clean_approved_share,
-            percent,
-        ),
-        key(measure(Catches, "Precision", figures.precision, percent)),
-        measure(
-            Noise,
-            "Findings per clean change",
-            figures.findings_per_clean_change,
-            rate,
-        ),
-        key(measure(
-            Noise,
-            "Unfounded per clean change",
-            figures.unfounded_per_clean_change,
-            rate,
-        )),
-        measure(Cost, "Tokens per review", figures.tokens_per_review, tokens),
-        key(measure(
-            Cost,
-            "Cost per review",
-            figures.cost_usd_per_review,
-            dollars,
-        )),
-        key(measure(
-            Cost,
-            "Time per review",
-            figures.seconds_per_review,
-            seconds,
-        )),
-    ]
 }
 
 impl Report {
@@ -155,7 +44,7 @@ impl Report {
         format!("Caught {caught} of {}{doubt}", count(bugs, "known bug"))
     }
 
-    fn byline(&self) -> String {
+    fn subtitle(&self) -> String {
         let Scores {
             setup,
             figures,
@@ -166,7 +55,7 @@ impl Report {
             "{}, {} clean; {}",
             count(cases.len(), "case"),
             figures.clean_changes,
-            described(setup)
+            describe(setup)
         )
     }
 
@@ -176,7 +65,7 @@ impl Report {
         let unfinished = self.scores.unfinished.iter();
         let unfinished = unfinished.map(|case| {
             format!(
-                "{} is unfinished, and in no figure: {}",
+                "{} is unfinished, so the figures leave it out: {}",
                 case.id, case.problem
             )
         });
@@ -202,7 +91,7 @@ impl Report {
     }
 }
 
-fn described(setup: &Setup) -> String {
+fn describe(setup: &Setup) -> String {
     let mode = setup
         .mode
         .map(|mode| format!(", mode {mode}"))
@@ -219,6 +108,7 @@ fn described(setup: &Setup) -> String {
     )
 }
 
+/// Explains why a bug was missed or not blocked, if the reason is known.
 fn bug_note(bug: &BugScore) -> &'static str {
     match bug.withheld {
         None if bug.result == Catch::Caught && bug.blocked == Some(false) => {
@@ -226,24 +116,24 @@ fn bug_note(bug: &BugScore) -> &'static str {
         }
         None => "",
         Some(WithheldReason::Rejected) => " (verification rejected a finding there)",
-        Some(WithheldReason::Ungrounded) => " (a finding there quoted no real code)",
+        Some(WithheldReason::Ungrounded) => " (a finding there quoted code that does not exist)",
         Some(_) => " (the settings withheld a finding there)",
     }
 }
 
 impl Comparison {
-    fn byline(&self) -> String {
+    fn subtitle(&self) -> String {
         let mut text = format!(
             "{} in common. The baseline was {}.",
             count(self.shared, "case"),
-            described(&self.baseline)
+            describe(&self.baseline)
         );
         if !self.left_out.is_empty() {
             text += &format!(" Not compared: {}.", self.left_out.join(", "));
         }
         if self.before.caught != self.after.caught {
             text += &format!(
-                " Chance alone would give such a difference in catches with p = {:.2}.",
+                " Sign test on the difference in catches: p = {:.2}.",
                 self.p_value
             );
         }
@@ -252,7 +142,7 @@ impl Comparison {
 }
 
 impl Difference {
-    fn described(&self) -> String {
+    fn describe(&self) -> String {
         let counts = [("caught", self.caught), ("unfounded", self.unfounded)].into_iter();
         let changed = counts
             .filter(|(_, (old, new))| old != new)

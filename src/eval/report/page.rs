@@ -5,24 +5,29 @@ use std::iter::zip;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Measure, Report, Topic, bug_note, measures};
+use super::{
+    Report, bug_note,
+    measures::{Measure, Topic, measures},
+};
 use crate::{
     eval::{
         compare::Comparison,
-        score::{CaseScore, Catch, Figures},
+        figures::Figures,
+        score::{CaseScore, Catch},
     },
     render::page::{Bar, Plot, Tone, page},
 };
 
 impl Report {
     pub fn html(&self) -> String {
-        let (cases, all) = (&self.scores.cases, measures(&self.scores.figures));
+        let cases = &self.scores.cases;
+        let all = measures(&self.scores.figures);
         let by_tokens = cases
             .iter()
             .sorted_by_key(|case| std::cmp::Reverse(case.tokens));
         let data = json!({
             "headline": self.headline(),
-            "byline": self.byline(),
+            "subtitle": self.subtitle(),
             "warnings": self.warnings(),
             "failures": self.failures,
             "judgements": self.judgements,
@@ -31,24 +36,24 @@ impl Report {
             "verdicts": Plot::up_to(1.0, self.bars(Topic::Verdicts)),
             "approved_bugs": self.approved_bugs().collect_vec(),
             "rates": Plot::fitted(self.bars(Topic::Noise)),
-            "spending": about(Topic::Cost, &self.scores.figures).map(|each| (each.name, each.value(), each.interval())).collect_vec(),
-            "tokens": Plot::fitted(by_tokens.map(spent)),
+            "spending": measures_of(Topic::Cost, &self.scores.figures).map(|each| (each.name, each.value(), each.interval())).collect_vec(),
+            "tokens": Plot::fitted(by_tokens.map(token_bar)),
             "comparison": self.comparison.as_ref().map(compared),
             "cases": cases.iter().map(card).collect_vec(),
         });
         page(include_str!("page.html"), data)
     }
 
-    /// With a baseline, both bars of a measure are over the cases that the runs share.
+    /// The bars for one topic. With a baseline, each measure has two, which cover only the shared cases.
     fn bars(&self, topic: Topic) -> Vec<Bar> {
         let Some(comparison) = &self.comparison else {
-            return about(topic, &self.scores.figures)
+            return measures_of(topic, &self.scores.figures)
                 .map(|measure| bar(&measure, ""))
                 .collect();
         };
         let pairs = zip(
-            about(topic, &comparison.before),
-            about(topic, &comparison.after),
+            measures_of(topic, &comparison.before),
+            measures_of(topic, &comparison.after),
         );
         pairs
             .flat_map(|(before, after)| {
@@ -61,7 +66,7 @@ impl Report {
     }
 }
 
-fn about(topic: Topic, figures: &Figures) -> impl Iterator<Item = Measure> {
+fn measures_of(topic: Topic, figures: &Figures) -> impl Iterator<Item = Measure> {
     measures(figures)
         .into_iter()
         .filter(move |measure| measure.topic == topic)
@@ -80,7 +85,7 @@ fn bar(measure: &Measure, suffix: &str) -> Bar {
     }
 }
 
-fn spent(case: &CaseScore) -> Bar {
+fn token_bar(case: &CaseScore) -> Bar {
     let cost = case
         .cost_usd
         .map(|cost| format!(", ${cost:.3}"))
@@ -95,14 +100,15 @@ fn spent(case: &CaseScore) -> Bar {
 fn compared(comparison: &Comparison) -> Value {
     let pairs = zip(measures(&comparison.before), measures(&comparison.after));
     json!({
-        "byline": comparison.byline(),
+        "subtitle": comparison.subtitle(),
         "rows": pairs.map(|(before, after)| (before.name, before.value(), after.value())).collect_vec(),
-        "differences": comparison.differences.iter().map(|case| (&case.id, case.described())).collect_vec(),
+        "differences": comparison.differences.iter().map(|case| (&case.id, case.describe())).collect_vec(),
     })
 }
 
 fn card(case: &CaseScore) -> Value {
-    let (caught, unfounded) = (case.bugs_that_are(Catch::Caught), case.unfounded());
+    let caught = case.bugs_that_are(Catch::Caught);
+    let unfounded = case.unfounded();
     let mut summary = if case.bugs.is_empty() {
         "clean".to_owned()
     } else {

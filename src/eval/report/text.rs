@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use super::{Report, bug_note, measures};
+use super::{Report, bug_note, measures::measures};
 use crate::{
     eval::{
         compare::Comparison,
@@ -20,17 +20,17 @@ impl Report {
                 cases.iter().flat_map(|case| bugs(case, Catch::Missed)),
             ),
             section(
-                "Doubtful: the right place, but is it the right defect?",
+                "Doubtful: a finding is at the bug's place, but may be about another defect",
                 cases.iter().flat_map(doubts),
             ),
             section(
-                "Unmatched: counted as unfounded until a person says otherwise",
+                "Unmatched: counted as unfounded until you mark them as true",
                 cases.iter().flat_map(unmatched),
             ),
         ];
         if sections[1..].iter().any(|lines| !lines.is_empty()) {
             sections.push(vec![format!(
-                "Settle these in {}, then run `fs-review eval report`.",
+                "Answer the questions about these in {}, then run `fs-review eval report`.",
                 self.judgements
             )]);
         }
@@ -56,10 +56,14 @@ impl Report {
         let rows = measures(&self.scores.figures)
             .into_iter()
             .map(|measure| row(measure.name, &measure.value(), &measure.interval()));
-        [self.headline(), self.byline(), row("", "", "95% interval")]
-            .into_iter()
-            .chain(rows)
-            .collect()
+        [
+            self.headline(),
+            self.subtitle(),
+            row("", "", "95% interval"),
+        ]
+        .into_iter()
+        .chain(rows)
+        .collect()
     }
 }
 
@@ -119,9 +123,9 @@ fn compared(comparison: &Comparison) -> Vec<String> {
     let cases = comparison
         .differences
         .iter()
-        .map(|case| format!("  {}: {}", case.id, case.described()));
+        .map(|case| format!("  {}: {}", case.id, case.describe()));
     let heading = [
-        format!("Against the baseline: {}", comparison.byline()),
+        format!("Against the baseline: {}", comparison.subtitle()),
         row("", "baseline", "this run"),
     ];
     heading.into_iter().chain(rows).chain(cases).collect()

@@ -1,4 +1,4 @@
-//! What happened on each pull request, in the one form that ledgers and the forge are both read into.
+//! What happened on each pull request. Both ledgers and the forge are read into these types.
 
 use std::collections::BTreeMap;
 
@@ -16,11 +16,11 @@ pub struct Activity {
     pub pulls: BTreeMap<PullId, PullActivity>,
     /// Only ledgers have costs.
     pub has_costs: bool,
-    /// What could not be read, and so is in no figure.
+    /// A message for each record that could not be read. The figures leave those out.
     pub left_out: Vec<String>,
 }
 
-/// Both fields are missing for local reviews.
+/// Identifies a pull request. Both fields are `None` for local reviews.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct PullId {
     pub repo: Option<String>,
@@ -30,7 +30,7 @@ pub struct PullId {
 #[derive(Debug, Default)]
 pub struct PullActivity {
     pub reviews: Vec<Reviewed>,
-    /// When the latest update between reviews was.
+    /// The time of the latest event that was not a review, such as a command.
     pub updated: Option<DateTime<Utc>>,
     pub replies: Vec<Replied>,
     /// Oldest first.
@@ -65,7 +65,7 @@ pub struct OnPull<T> {
 }
 
 impl Activity {
-    /// When the latest review or update was.
+    /// The time of the latest review or update.
     pub fn latest(&self) -> Option<DateTime<Utc>> {
         self.pulls.values().filter_map(PullActivity::latest).max()
     }
@@ -91,13 +91,13 @@ impl PullActivity {
         self.reviews.iter().map(|review| review.at).max()
     }
 
-    /// Adds findings, in place of earlier records of them.
+    /// Adds findings, replacing earlier records with the same id.
     pub fn add_findings(&mut self, findings: impl IntoIterator<Item = FindingRecord>) {
         let by_id = findings.into_iter().map(|it| (it.id.clone(), it));
         self.findings.extend(by_id);
     }
 
-    /// The findings that count. Duplicates, exempt findings and those that cite no real code do not.
+    /// The findings that the figures count: not duplicates, exempt findings or those that quote nonexistent code.
     pub fn raised(&self) -> impl Iterator<Item = &FindingRecord> {
         use RecordedStatus::{Dismissed, Fixed, Open, Withdrawn};
         let all = self.findings.values();
@@ -105,7 +105,7 @@ impl PullActivity {
     }
 }
 
-/// The finding's folder with a final `/`, or its file if that is at the top. `None` if it has no file.
+/// The finding's folder with a final `/`, or its file if that is in the root. `None` if it has no file.
 pub fn folder_of(finding: &FindingRecord) -> Option<&str> {
     let file = Some(finding.file.as_str()).filter(|file| !["", NO_FILE].contains(file))?;
     Some(file.rfind('/').map_or(file, |slash| &file[..=slash]))

@@ -17,15 +17,15 @@ pub struct AgentStats {
     pub agent: String,
     pub model: String,
     pub prompt_version: String,
-    /// The agent last ran with this model and prompt.
+    /// Whether these are the model and prompt that the agent last ran with.
     pub current: bool,
     pub reviews: u64,
-    /// Findings that passed the review, also if they were later dismissed or withdrawn.
+    /// Findings that the review accepted, including those that were later dismissed or withdrawn.
     pub valid: u64,
     pub invalid: u64,
     pub dismissed: u64,
     pub withdrawn: u64,
-    /// Valid findings that were neither dismissed nor withdrawn, over valid plus invalid ones.
+    /// Valid findings that were neither dismissed nor withdrawn, divided by valid plus invalid ones.
     pub efficiency: Option<f64>,
     pub flagged: bool,
 }
@@ -37,7 +37,7 @@ fn key(score: &Score) -> Key<'_> {
     [&score.agent, &score.model, &score.prompt_version]
 }
 
-/// Gives a row for each agent, model and prompt. An agent's latest comes first.
+/// Returns a row for each agent, model and prompt. Within an agent, the most recently used comes first.
 pub fn agents<'a>(pulls: impl Iterator<Item = &'a PullActivity>) -> Vec<AgentStats> {
     let mut rows: HashMap<Key, AgentStats> = HashMap::new();
     let mut used = Vec::new();
@@ -67,7 +67,9 @@ pub fn agents<'a>(pulls: impl Iterator<Item = &'a PullActivity>) -> Vec<AgentSta
     sorted
 }
 
-/// Counts each dismissed or withdrawn finding against the model and prompt with which its agent last raised one there.
+/// Counts the dismissed and withdrawn findings of a pull request.
+///
+/// Each goes to the model and prompt with which its agent last raised a finding on that pull request.
 fn add_noise<'a>(rows: &mut HashMap<Key<'a>, AgentStats>, pull: &'a PullActivity) {
     let raising = pull.scores.iter().filter(|score| score.valid > 0);
     let latest: HashMap<&str, Key> = raising.map(|it| (it.agent.as_str(), key(it))).collect();
@@ -128,7 +130,7 @@ mod tests {
     #[case(0, 4, false)]
     #[case(2, 3, true)]
     #[case(3, 3, false)]
-    fn an_agent_is_flagged_under_half_after_five(
+    fn an_agent_is_flagged_below_half_efficiency_once_it_has_five_findings(
         #[case] valid: u32,
         #[case] invalid: u32,
         #[case] flagged: bool,

@@ -12,7 +12,7 @@ use crate::store::{
     ledger::{EntryKind, LEDGER_VERSION, LedgerEntry},
 };
 
-/// `ledgers` are names and contents. A line that several of them hold counts once.
+/// Reads ledgers, each given as its name and content. A line that is in several of them counts once.
 ///
 /// Local reviews from before `since` are left out here, because they belong to no pull request.
 pub fn activity(ledgers: &[(String, Vec<u8>)], since: DateTime<Utc>) -> Activity {
@@ -135,7 +135,7 @@ mod tests {
     }
 
     #[test]
-    fn old_and_repeated_lines_do_not_count_however_the_file_was_saved() {
+    fn old_and_repeated_lines_are_ignored_despite_crlf_and_byte_order_marks() {
         let [old, first, second] = [9, 10, 11].map(|second| line(second, &Review::default()));
         let stats = read(&format!(
             "\u{feff}{old}\r\n\r\n{first}\r\n\u{feff}{first}\n{second}"
@@ -185,7 +185,7 @@ mod tests {
     }
 
     #[test]
-    fn replies_add_to_the_cost_and_are_no_reviews() {
+    fn replies_add_to_the_cost_but_not_to_the_number_of_reviews() {
         let update = |cost_usd| {
             let mut usage = Usage {
                 cost_usd,

@@ -1,5 +1,6 @@
-//! How the reviewer has done over time. `ledger` and `pulls` each read an `Activity`, `summary` works out the figures,
-//! and `text` and `page` show them.
+//! Reports on past reviews, for `fs-review stats`.
+//!
+//! `ledger` and `pulls` each read an `Activity`, `summary` computes the figures, and `text` and `page` show them.
 
 mod activity;
 mod agents;

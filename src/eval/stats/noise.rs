@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::activity::{OnPull, folder_of};
 use crate::store::{FindingRecord, RecordedStatus};
 
-/// Each list has the noisiest first, and leaves out what had no noise.
+/// Rankings by noise, which is the findings that were dismissed or withdrawn. Entries with none are left out.
 #[derive(Debug, Serialize)]
 pub struct Noisiest {
     pub agents: Vec<Noise>,

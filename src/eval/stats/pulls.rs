@@ -12,7 +12,7 @@ use crate::{
 
 const PULLS_AT_ONCE: usize = 4;
 
-/// Reads the pull requests that were updated since then.
+/// Reads the pull requests that were updated after `since`.
 pub async fn activity(
     forge: &dyn Forge,
     bot: &BotIdentity,

@@ -1,4 +1,4 @@
-//! The `rules:` entries that repeated dismissals suggest.
+//! Suggests `rules:` entries from repeated dismissals.
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -15,7 +15,7 @@ type Dismissed = OnPull<FindingRecord>;
 
 #[derive(Debug, Serialize)]
 pub struct SuggestedRule {
-    /// A file, or a folder with a final `/`. Missing if the rule is for every file.
+    /// A file, or a folder with a final `/`. `None` if the rule is for every file.
     pub path: Option<String>,
     pub category: String,
     pub rule: String,
@@ -26,11 +26,13 @@ pub struct SuggestedRule {
     pub pulls: Vec<PullId>,
 }
 
-/// Suggests a rule for dismissals of one category in one folder, and for the others if they give the same reason.
+/// Suggests a rule for each group of dismissals that share a category, and either a folder or a reason.
 ///
 /// The rule with the most dismissals comes first.
 pub fn suggest(dismissed: &[Dismissed]) -> Vec<SuggestedRule> {
-    let candidates = dismissed.iter().filter(|it| follows_rules(&it.record));
+    let candidates = dismissed
+        .iter()
+        .filter(|it| is_preventable_by_rule(&it.record));
     let by_folder = groups(candidates, |it| folder_of(it).unwrap_or_default().into());
     let (repeated, single): (Vec<_>, Vec<_>) =
         by_folder.partition(|group| group.len() >= MIN_DISMISSALS);
@@ -44,7 +46,7 @@ pub fn suggest(dismissed: &[Dismissed]) -> Vec<SuggestedRule> {
 }
 
 /// Whether a rule could have prevented the finding. Only agents read rules, and rules are about files.
-fn follows_rules(finding: &FindingRecord) -> bool {
+fn is_preventable_by_rule(finding: &FindingRecord) -> bool {
     let is_agent = |name: &String| matches!(Source::from(name.as_str()), Source::Agent(_));
     finding.found_by.iter().any(is_agent) && folder_of(finding).is_some()
 }
@@ -62,7 +64,7 @@ fn groups<'a>(
     groups.into_values()
 }
 
-/// `None` if nobody gave a reason, since a rule would then have nothing to say.
+/// Writes a rule from the reasons of a group. `None` if no dismissal has a reason.
 fn rule_for(group: &[&Dismissed]) -> Option<SuggestedRule> {
     let findings = || group.iter().map(|it| &it.record);
     let reasons = findings()
@@ -89,7 +91,7 @@ fn reason(finding: &FindingRecord) -> &str {
     finding.reason.trim().trim_end_matches('.')
 }
 
-/// The one file that all are, else the deepest folder that holds them all. `None` if that is the top.
+/// The file, if all paths are the same, or else the deepest folder that contains them. `None` for the root.
 fn common_path<'a>(mut files: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let first = files.next()?;
     let common = files.fold(first, |common, file| {
@@ -119,7 +121,7 @@ mod tests {
     #[case(&["x.py scope style old", "b/x.py scope style old"], &["all: old."])]
     #[case(&["x.py secret check:secrets fake", "x.py secret check:secrets fake"], &[])]
     #[case(&["N/A scope intent agreed", "N/A scope intent agreed"], &[])]
-    fn repeated_dismissals_suggest(#[case] dismissals: &[&str], #[case] expected: &[&str]) {
+    fn repeated_dismissals_suggest_a_rule(#[case] dismissals: &[&str], #[case] expected: &[&str]) {
         let dismissed = |words: &&str| {
             let [file, category, source, reason] =
                 words.split(' ').map(str::to_owned).collect_array().unwrap();

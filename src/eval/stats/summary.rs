@@ -1,4 +1,4 @@
-//! Works out the figures and lists of the report, which is also its JSON. Pure.
+//! Computes the figures and lists of the report. Pure.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use crate::{
     store::{FindingRecord, RecordedStatus},
 };
 
-/// Each list of findings or overrides has the highest pull request number first.
+/// The report, which is also its JSON form. Its lists start with the highest pull request number.
 #[derive(Debug, Serialize)]
 pub struct Stats {
     pub version: u32,
@@ -34,19 +34,19 @@ pub struct Stats {
     pub withdrawn: Vec<OnPull<FindingRecord>>,
     pub fixed: Vec<OnPull<FindingRecord>>,
     pub agents: Vec<AgentStats>,
-    /// Only days that had a review.
+    /// The number of reviews on each day that had any.
     pub daily: BTreeMap<NaiveDate, usize>,
     pub left_out: Vec<String>,
-    /// The pull requests are in several repositories, so a number alone does not name one.
+    /// Whether the pull requests are in several repositories, so that a number alone does not identify one.
     #[serde(skip)]
     pub spans_repos: bool,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Cost {
-    /// Of reviews and replies.
+    /// The cost of all reviews and replies.
     pub total_usd: f64,
-    /// Of a review.
+    /// The median cost of a review.
     pub median_usd: Option<f64>,
     pub replies_usd: f64,
     /// Reviews by a model with no known price, which the costs leave out.
@@ -139,7 +139,7 @@ fn counted<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
         .collect()
 }
 
-/// By nearest rank, so it is always a value that occurred.
+/// The nearest-rank percentile, which is always one of the values.
 fn percentile<T: Copy>(sorted: &[T], percent: usize) -> Option<T> {
     sorted
         .get((sorted.len() * percent).div_ceil(100).checked_sub(1)?)

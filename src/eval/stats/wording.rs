@@ -1,4 +1,4 @@
-//! The words that the text and the page share. They are plain text, which each format makes inert.
+//! The wording that the text and the HTML page share. It is plain text, which each format must escape.
 
 use std::time::Duration;
 
@@ -59,7 +59,7 @@ pub fn title(stats: &Stats) -> String {
     count(stats.reviews, "review") + &period.unwrap_or_default()
 }
 
-/// What became of the findings.
+/// How many findings were fixed, dismissed, withdrawn or are still open.
 pub fn finding_figures(stats: &Stats) -> Vec<Figure> {
     let found = &stats.findings;
     let counts = [
@@ -194,7 +194,7 @@ fn why_withdrawn(finding: &FindingRecord) -> String {
     }
 }
 
-/// The noisiest agents, categories and paths, each under its name in the singular.
+/// The noisiest agents, categories and paths, each list with its label.
 pub fn noisiest(stats: &Stats) -> [(&'static str, &[Noise]); 3] {
     let noisiest = &stats.noisiest;
     [

@@ -6,21 +6,21 @@ use rayon::prelude::*;
 
 use crate::symbols::{Index, Source, Use};
 
-/// The files that were read, by their place in the index.
-pub struct Shelf<'a> {
+/// The files that were read, by their position in the index.
+pub struct ReadFiles<'a> {
     files: HashMap<usize, (&'a Source, HashMap<&'a str, Vec<Use>>)>,
 }
 
-impl<'a> Shelf<'a> {
+impl<'a> ReadFiles<'a> {
     pub fn new(index: &'a Index, sources: Vec<&'a Source>) -> Self {
-        let shelve = |source: &'a Source| {
+        let parse = |source: &'a Source| {
             Some((
                 index.file(&source.path)?,
                 (source, source.uses(index.words())),
             ))
         };
         Self {
-            files: sources.into_par_iter().filter_map(shelve).collect(),
+            files: sources.into_par_iter().filter_map(parse).collect(),
         }
     }
 

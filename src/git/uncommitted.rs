@@ -1,4 +1,4 @@
-//! Turns what is not committed into trees, so that everything else reads only git objects.
+//! Turns uncommitted work and patches into trees, so that everything else reads only git objects.
 
 use std::{
     collections::HashSet,
@@ -13,13 +13,13 @@ use bstr::ByteSlice;
 
 use super::{
     GitError, MAX_FILE_BYTES, Oid, Repo,
-    repo::{finish, output_of},
+    process::{output_of, stdout_of},
     version::too_old,
 };
 
 /// Something in the work tree that git neither tracks nor ignores.
 pub struct Untracked {
-    /// From the root of the work tree. That of a nested repository or worktree ends in a slash.
+    /// Relative to the root of the work tree. The path of a nested repository or worktree ends in a slash.
     pub path: PathBuf,
     /// The outermost folder around it that holds nothing tracked, or else its own path.
     pub group: PathBuf,
@@ -42,7 +42,7 @@ impl Repo {
         self.write_tree()
     }
 
-    /// During a merge, what git made of it by itself, conflict markers and all.
+    /// During a merge, the tree that git merged automatically, including conflict markers.
     pub fn automatic_merge(&self) -> Option<Oid> {
         if !self.0.layout.git_dir.join("MERGE_HEAD").exists() {
             return None;
@@ -68,7 +68,7 @@ impl Repo {
             let mut command =
                 self.in_scratch(&["ls-files", "-z", "--others", "--exclude-standard"]);
             command.args(options);
-            let listing = finish(command, b"")?;
+            let listing = stdout_of(command, b"")?;
             let names = listing.split_str("\0").filter(|name| !name.is_empty());
             Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
         };
@@ -83,7 +83,7 @@ impl Repo {
         Ok(untracked.collect())
     }
 
-    /// The files as they are now, with all untracked ones that can be read. Not for a review: some may be private.
+    /// The current files, including all readable untracked ones. Do not use it for a review: some may be private.
     pub fn working_tree(&self) -> Result<Oid, GitError> {
         let root = self.work_tree().unwrap_or(Path::new(""));
         let untracked = self.untracked()?;
@@ -100,17 +100,18 @@ impl Repo {
         self.copy_index()?;
         if self.0.layout.index.exists() {
             // Files that a sparse checkout leaves out keep their committed content.
-            finish(self.in_scratch(&["add", "--update", "--sparse"]), b"")?;
+            stdout_of(self.in_scratch(&["add", "--update", "--sparse"]), b"")?;
         } else if let Ok(head) = self.resolve("HEAD") {
             // After `git clone --no-checkout`, no file has been deleted.
-            finish(self.in_scratch(&["read-tree", head.as_str()]), b"")?;
+            stdout_of(self.in_scratch(&["read-tree", head.as_str()]), b"")?;
         }
         self.add_files(untracked);
         self.write_tree()
     }
 
-    /// The tree that a series of patches makes of `start`, or in reverse the one that it came from. `None` if it does
-    /// not fit. `has_context` is false for patches that were made with `--unified=0`.
+    /// Applies a series of patches to `start`, or reverts them, and returns the tree. `None` if one does not apply.
+    ///
+    /// `has_context` is false for patches that were made with `--unified=0`.
     pub fn patched_tree(
         &self,
         start: &Oid,
@@ -118,7 +119,7 @@ impl Repo {
         direction: Direction,
         has_context: bool,
     ) -> Result<Option<Oid>, GitError> {
-        finish(self.in_scratch(&["read-tree", start.as_str()]), b"")?;
+        stdout_of(self.in_scratch(&["read-tree", start.as_str()]), b"")?;
         let mut patches: Vec<_> = patches.iter().collect();
         if direction == Direction::Reverse {
             patches.reverse();
@@ -132,7 +133,7 @@ impl Repo {
             ]);
             apply.args((direction == Direction::Reverse).then_some("--reverse"));
             apply.args((!has_context).then_some("--unidiff-zero"));
-            if let Err(error) = finish(apply, patch) {
+            if let Err(error) = stdout_of(apply, patch) {
                 tracing::debug!("{error}");
                 return Ok(None);
             }
@@ -147,7 +148,7 @@ impl Repo {
         }
         let names = paths.iter().map(|path| path.as_os_str().as_bytes());
         let add = self.in_scratch(&["update-index", "--add", "--replace", "-z", "--stdin"]);
-        if finish(add, &bstr::join("\0", names)).is_err() && paths.len() > 1 {
+        if stdout_of(add, &bstr::join("\0", names)).is_err() && paths.len() > 1 {
             let (first, second) = paths.split_at(paths.len() / 2);
             self.add_files(first);
             self.add_files(second);
@@ -166,7 +167,7 @@ impl Repo {
             return Ok(());
         };
         let copy = self.0.scratch.path().join("index");
-        // Git tells from the index's own time which files may have changed unnoticed.
+        // Keep the modification time: git uses it to decide which files may have changed since.
         fs::copy(index, &copy)
             .and_then(|_| fs::File::open(copy)?.set_modified(written))
             .map_err(GitError::Scratch)

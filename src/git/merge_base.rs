@@ -1,4 +1,4 @@
-//! Finds the merge base for certain, with as little history as that takes.
+//! Finds the correct merge base, also in a shallow clone, and fetches as little history as possible for that.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -7,20 +7,22 @@ use itertools::Itertools;
 
 use super::{
     GitError, Oid, Remote, Repo,
-    fetch::{Extent, FIRST_DEPTH, oids},
-    repo::{failure, output_of},
+    fetch::{Extent, FIRST_DEPTH},
+    oid::oids,
+    process::{failure, output_of},
 };
 
-/// The last is git's own number for "all of it".
+/// The depths to try in turn. The last is git's value for an unlimited depth.
 const DEPTHS: [u32; 4] = [FIRST_DEPTH, 400, 2_000, 0x7fff_ffff];
 
 /// The parents of each commit.
 type Graph<'a> = HashMap<&'a str, Vec<&'a str>>;
 
 impl Repo {
-    /// The best common ancestors: several after criss-cross merges. A shallow clone can give a wrong one, so more
-    /// history is fetched until both commits reach what they share. Afterwards the merge bases and the commits from
-    /// them to `head` are here, with their files.
+    /// The merge bases of two commits. There are several after criss-cross merges.
+    ///
+    /// A shallow clone can give a wrong answer, so more history is fetched until the answer is certain. Afterwards
+    /// the repository has the merge bases and the commits from them to `head`, with their files.
     pub fn merge_bases(
         &self,
         remote: &Remote,
@@ -41,42 +43,9 @@ impl Repo {
         Ok(bases)
     }
 
-    pub fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
-        self.run(&[
-            "merge-base",
-            "--is-ancestor",
-            ancestor.as_str(),
-            of.as_str(),
-        ])
-        .is_ok()
-    }
-
-    /// Asks the commit itself, since the last one of a shallow clone only looks like a root.
-    pub fn is_root(&self, commit: &Oid) -> Result<bool, GitError> {
-        let raw = self.blob(commit, u64::MAX)?.unwrap_or_default();
-        Ok(!raw
-            .lines()
-            .nth(1)
-            .is_some_and(|line| line.starts_with(b"parent ")))
-    }
-
-    /// The messages of the latest commits that `head` has and `base` lacks, oldest first.
-    pub fn messages(&self, base: &Oid, head: &Oid) -> Result<String, GitError> {
-        let range = format!("{base}..{head}");
-        let format = ["--format=%B", "--no-commit-header", "--encoding=UTF-8"];
-        let text = self.run(
-            &[
-                &["rev-list", "--reverse", "--no-merges", "--max-count=20"],
-                &format[..],
-                &[&range],
-            ]
-            .concat(),
-        )?;
-        Ok(text.to_str_lossy().into_owned())
-    }
-
-    /// Fetches history without files, which no review of `head` needs. That goes into another repository, so that
-    /// this one never has a commit whose files are missing.
+    /// Finds the merge bases by fetching commits without their files, which a review of `head` does not need.
+    ///
+    /// Those commits go into another repository, so that this one never has a commit whose files are missing.
     fn merge_bases_from_commits(
         &self,
         remote: &Remote,
@@ -119,7 +88,7 @@ impl Repo {
         self.visible_merge_bases(target, head)
     }
 
-    /// The merge bases, unless history that is not here could hold a better one.
+    /// The merge bases, or `None` if history that has not been fetched could contain a better one.
     fn certain_merge_bases(&self, target: &Oid, head: &Oid) -> Result<Option<Vec<Oid>>, GitError> {
         let shallow = self.shallow_commits();
         let bases = self.visible_merge_bases(target, head)?;
@@ -157,8 +126,10 @@ fn graph(listing: &str) -> Graph<'_> {
         .collect()
 }
 
-/// The depth from `head` that reaches its `own` commits, the bases, and from those every older commit that one of its
-/// own builds on. Without that last path, the older commit would look like one of its own.
+/// The depth to fetch from `head` so that git can work out which commits are the change's `own`.
+///
+/// It must reach those commits and the bases. If an own commit has a parent that is older than the bases, it must also
+/// cover the path from the bases to that parent. Otherwise the parent would look like part of the change.
 fn depth_needed(graph: &Graph, head: &Oid, bases: &[Oid], own: &HashSet<Oid>) -> u32 {
     let from_head = distances(graph, vec![head.as_str()]);
     let from_bases = distances(graph, bases.iter().map(Oid::as_str).collect());
@@ -194,7 +165,7 @@ mod tests {
     use crate::git::testing::TestRepo;
 
     #[test]
-    fn a_shallow_clone_does_not_mislead_about_the_merge_base() {
+    fn the_merge_base_is_correct_in_a_shallow_clone() {
         let origin = TestRepo::new();
         origin.commit(&[("a", "root")]);
         origin.git(&["branch", "side"]);
@@ -260,7 +231,7 @@ mod tests {
     #[case::far_behind(2, 450, false)]
     #[case::far_ahead(130, 2, false)]
     #[case::target_merged_in(2, 150, true)]
-    fn the_changes_own_commits_are_fetched_with_their_files_and_the_targets_are_not(
+    fn files_are_fetched_for_the_commits_of_the_change_but_not_for_those_of_the_target(
         #[case] ahead: usize,
         #[case] behind: usize,
         #[case] merges: bool,
