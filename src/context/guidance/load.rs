@@ -1,6 +1,6 @@
 //! Finds and reads the guidance files of a tree.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::{collections::{BTreeSet, VecDeque}, path::Path};
 
 use itertools::Itertools;
 
@@ -108,6 +108,10 @@ impl Loader<'_> {
         let mut added = Vec::new();
         let mut imports = 0;
         while let Some((named, depth)) = queue.pop_front() {
+            // A missing file counts too, because creating it would add guidance. `@team` is a mention, not a file.
+            if Path::new(&named).extension().is_some() {
+                self.guides.rule_paths.insert(without_dots(&named));
+            }
             let Some(real) = self.keep_text(&named)?.filter(|real| !added.contains(real)) else {
                 continue;
             };

@@ -175,6 +175,15 @@ fn symlinks_are_followed_and_their_targets_count_as_rules() {
 }
 
 #[test]
+fn a_missing_import_counts_as_a_rule_but_a_mention_does_not() {
+    let repo = TestRepo::new();
+    let tree = repo.commit(&[("AGENTS.md", "See @docs/style.md, or ask @billing.")]);
+
+    let (_, files) = digest_and_files(Some(&tree), None, &change_of("a.ts"));
+    assert_eq!(files, ["AGENTS.md", "docs/style.md"]);
+}
+
+#[test]
 fn every_symlink_on_the_way_to_guidance_counts_as_a_rule() {
     let repo = TestRepo::new();
     repo.link("AGENTS.md", "current.md");
