@@ -1,4 +1,4 @@
-//! Reads the address of a pull request or a repository, and decides which server and which token it calls for.
+//! Parses the address of a pull request or a repository, and selects the server and the token for it.
 
 use itertools::Itertools;
 use secrecy::SecretString;
@@ -30,7 +30,8 @@ pub struct Address {
 }
 
 impl Server {
-    /// Either root implies the other. With neither, it is the forge's own service.
+    /// Builds a server. A missing web or API address is derived from the other one. If both are missing, the forge's
+    /// public service is used.
     pub fn new(kind: Kind, web: Option<Url>, api: Option<Url>) -> Result<Self> {
         let web = match (web, &api, kind) {
             (Some(web), _, _) => web,
@@ -50,14 +51,15 @@ impl Server {
 
     /// The segments of `url` after this server's prefix, if it is on this server.
     fn segments<'a>(&self, url: &'a Url) -> Option<Vec<&'a str>> {
-        let (path, prefix) = (segments(url), segments(&self.web));
+        let path = segments(url);
+        let prefix = segments(&self.web);
         let (start, rest) = path.split_at_checked(prefix.len())?;
         (url.origin() == self.web.origin() && start == prefix).then(|| rest.to_vec())
     }
 }
 
 impl Address {
-    /// A server that is not among the `known` ones gets no token.
+    /// Parses a web or clone address. A server that is not in `known` gets no token.
     pub fn parse(text: &str, known: &[Server]) -> Result<Self> {
         let url = parse_url(&from_ssh(text.trim(), known))?;
         let unreadable = |why: &str| {
@@ -68,16 +70,16 @@ impl Address {
                  server of your own in GH_HOST, GITLAB_HOST or GITEA_HOST, with its scheme and port"
             ))
         };
-        let shape = kind_by_path(&segments(&url));
-        let fits = |server: &&Server| {
-            shape.is_none_or(|kind| kind == server.kind) && server.segments(&url).is_some()
+        let kind_in_path = kind_by_path(&segments(&url));
+        let is_match = |server: &&Server| {
+            kind_in_path.is_none_or(|kind| kind == server.kind) && server.segments(&url).is_some()
         };
-        let server = match known.iter().find(fits) {
+        let server = match known.iter().find(is_match) {
             Some(server) => server.clone(),
             None => {
-                let kind = shape
+                let kind = kind_in_path
                     .or_else(|| kind_by_host(&url))
-                    .ok_or_else(|| unreadable("its forge is unknown"))?;
+                    .ok_or_else(|| unreadable("could not determine which forge it is on"))?;
                 Server::new(
                     kind,
                     Some(parse_url(&url.origin().ascii_serialization())?),
@@ -87,7 +89,7 @@ impl Address {
         };
         let path = server.segments(&url).unwrap_or_default();
         let (project, number) =
-            split(server.kind, &path).ok_or_else(|| unreadable("it names no repository"))?;
+            split(server.kind, &path).ok_or_else(|| unreadable("it does not name a repository"))?;
         Ok(Self {
             server,
             project,
@@ -96,7 +98,7 @@ impl Address {
     }
 }
 
-/// An `http` or `https` address, without the password that it may hold.
+/// Parses an `http` or `https` address, and drops its user, password, query and fragment.
 pub fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text)
         .ok()
@@ -197,10 +199,8 @@ fn split(kind: Kind, path: &[&str]) -> Option<(String, Option<u64>)> {
 }
 
 fn api_root(kind: Kind, web: &Url) -> Result<Url> {
-    let (host, root) = (
-        web.host_str().unwrap_or_default(),
-        web.as_str().trim_end_matches('/'),
-    );
+    let host = web.host_str().unwrap_or_default();
+    let root = web.as_str().trim_end_matches('/');
     parse_url(&match kind {
         Kind::GitHub if is_hosted_github(host) => format!("https://api.{host}"),
         Kind::GitHub => format!("{root}/api/v3"),
@@ -209,7 +209,7 @@ fn api_root(kind: Kind, web: &Url) -> Result<Url> {
     })
 }
 
-/// The address of a server, given that or the address of its API.
+/// The web address of a server, given its web address or its API address.
 pub fn web_root(api: &Url) -> Result<Url> {
     match api
         .host_str()
@@ -290,7 +290,7 @@ mod tests {
     }
 
     #[test]
-    fn any_other_gets_none() {
+    fn an_unknown_server_gets_no_token() {
         assert_eq!(
             read("http://tea.test:3001/a/b/pulls/7/files"),
             "http://tea.test:3001/api/v1 a/b Some(7) false"

@@ -1,24 +1,25 @@
-//! The ways in which forges differ that text and policy must allow for. Each adapter states its own.
+//! The differences between forges that affect rendering and policy. Each adapter defines its own `Dialect`.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
     pub max_comment_bytes: usize,
     pub suggestions: Suggestions,
-    /// A status is a job of the pipeline, so any but success can block a merge.
+    /// A status is a job in the pipeline, so any state except success can block a merge.
     pub status_is_job: bool,
     /// An inline comment that cannot be placed is posted as a general one.
     pub unplaced_notes: bool,
-    /// A review takes several requests, so a refusal leaves its earlier parts standing.
-    pub piecemeal_reviews: bool,
+    /// A review takes several requests. If one is refused, the earlier parts stay posted.
+    pub reviews_in_parts: bool,
     /// Only the latest verdict of each account counts.
     pub replaces_verdicts: bool,
     /// After a rebase or a merge of the target, an earlier approval is reported as given for the new head.
     pub moves_approvals: bool,
     /// fullsend's fix agent is given the body of a change request, and not the sticky comment.
     pub findings_in_change_request: bool,
+    pub issue_syntax: IssueSyntax,
     /// `Fixes #12` links an issue in a title too.
     pub links_issues_in_title: bool,
-    /// What stands before the commit in a file's web address.
+    /// The path segments before the commit in a file's web address.
     pub files_route: &'static str,
     /// The query that shows a Markdown file as numbered lines.
     pub source_query: &'static str,
@@ -33,4 +34,12 @@ pub enum Suggestions {
     WithOffsets,
     /// The forge cannot apply a replacement, so it is shown as a diff.
     Unsupported,
+}
+
+/// The keywords and references that link a pull request to an issue on its forge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IssueSyntax {
+    GitHub,
+    /// GitHub's, and also `Implements #12`, `GL-12` and `shop#12`.
+    GitLab,
 }

@@ -1,4 +1,4 @@
-//! Something that happened to a pull request.
+//! The events that start a job, in the same form for every forge.
 
 use std::fmt::Display;
 
@@ -14,7 +14,7 @@ pub const MAX_EVENT_BYTES: usize = 25 << 20;
 pub enum Trigger {
     Pull(Box<Event>),
     MergeGroup(MergeGroup),
-    /// With the reason why there is nothing to do.
+    /// There is nothing to do, for this reason.
     Nothing(String),
 }
 
@@ -74,12 +74,12 @@ pub struct Event {
     pub edited: bool,
     /// Why the job is skipped for a fork, if the forge gives this kind of job no secrets and no write token.
     pub fork_skip_reason: Option<&'static str>,
-    /// Jobs like this one also run, with a write token, when a fork is pushed to.
+    /// This kind of job also runs, with a write token, after a push to a fork.
     pub follows_fork_pushes: bool,
-    /// The job that this one follows.
+    /// What started the earlier job, if GitHub's `workflow_run` event started this one.
     pub follows: Option<FollowedJob>,
     pub also_answers: AlsoAnswers,
-    /// The person who caused it, if it says that they have write permission.
+    /// The person who caused the event, if the payload shows that they have write permission.
     pub known_writer: Option<Account>,
     /// When the head was pushed, if the event is about that.
     pub pushed_at: Option<DateTime<Utc>>,
@@ -88,18 +88,17 @@ pub struct Event {
     pub pull: EventPull,
 }
 
-/// The comments that a job answers besides its own, because they start no job that can.
+/// The comments that a job answers besides the one that started it. They start no job that could answer them.
 #[derive(Clone, Debug)]
 pub enum AlsoAnswers {
     Nothing,
     /// This person's reviews, and their inline comments.
     ReviewsBy(Account),
-    /// Anyone's reviews and inline comments, on a fork's pull request.
-    ReviewsOnForks,
+    /// Every comment, if the pull request is from a fork.
     AllOnForks,
 }
 
-/// What started a job that another follows.
+/// What started the job that a `workflow_run` job follows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FollowedJob {
     Change,
@@ -107,7 +106,7 @@ pub enum FollowedJob {
     Comment,
 }
 
-/// What an event says of its pull request. `None` where it says nothing.
+/// The pull request as the event's payload describes it. A field is `None` if the payload lacks it.
 #[derive(Clone, Debug, Default)]
 pub struct EventPull {
     pub head: Option<Oid>,
@@ -140,7 +139,6 @@ pub enum EventKind {
     /// Opened, pushed to, edited, retargeted, labelled, or out of draft.
     Changed,
     Reopened,
-
     Commented {
         comment: Comment,
         in_reply_to: Option<u64>,
@@ -151,9 +149,36 @@ pub enum EventKind {
     },
     /// A person submitted a review with no verdict. The event does not name its comments.
     CommentedInReview,
-    /// A merge request's pipeline, which is not told what happened.
+    /// A merge request pipeline. GitLab does not tell it what happened.
     Pipeline,
     Polled,
+}
+
+/// An action on a pull request that starts a job. Each adapter maps its forge's action names to these.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum PullAction {
+    OpenedOrPushed,
+    Reopened,
+    Edited,
+    ReviewLabelAdded,
+    /// It is no longer a draft, or someone requested a review.
+    ReadyForReview,
+}
+
+impl PullAction {
+    /// Builds the event. `updated` is the pull request's update time in the payload.
+    pub(super) fn into_event(self, number: u64, updated: Option<DateTime<Utc>>) -> Event {
+        let kind = match self {
+            Self::Reopened => EventKind::Reopened,
+            _ => EventKind::Changed,
+        };
+        Event {
+            labelled: self == Self::ReviewLabelAdded,
+            edited: self == Self::Edited,
+            pushed_at: updated.filter(|_| self == Self::OpenedOrPushed),
+            ..Event::new(number, kind)
+        }
+    }
 }
 
 impl Event {
@@ -174,7 +199,7 @@ impl Event {
         }
     }
 
-    /// The comment that caused it.
+    /// The comment that caused the event.
     pub fn comment(&self) -> Option<&Comment> {
         match &self.kind {
             EventKind::Commented { comment, .. } => Some(comment),
@@ -183,17 +208,19 @@ impl Event {
         }
     }
 
-    /// Whether this job answers a comment: the one that started it, and any that starts no job that could answer.
+    /// Whether this job must answer a comment. It answers the comment that started it, and those that no other job can.
     pub fn answers(&self, comment: &Comment, pull: &Pull) -> bool {
         let is_in_review = comment.kind != CommentKind::General;
         let is_also_answered = match &self.also_answers {
             AlsoAnswers::Nothing => false,
             AlsoAnswers::ReviewsBy(person) => is_in_review && comment.author.is(person),
-            AlsoAnswers::ReviewsOnForks => is_in_review && pull.fork,
             AlsoAnswers::AllOnForks => pull.fork,
         };
+        // A fork's own job has no write token, so the job that follows it answers the reviews.
+        let answers_for_fork = self.follows.is_some() && pull.fork && is_in_review;
         self.comment().is_some_and(|own| own.id == comment.id)
             || matches!(self.kind, EventKind::Pipeline | EventKind::Polled)
             || is_also_answered
+            || answers_for_fork
     }
 }

@@ -10,6 +10,8 @@ mod gitlab;
 pub mod markers;
 mod merge_rules;
 mod site;
+#[cfg(test)]
+mod testing;
 mod transport;
 mod types;
 
@@ -18,7 +20,7 @@ use chrono::{DateTime, Utc};
 pub use types::*;
 
 pub use self::{
-    dialect::{Dialect, Suggestions},
+    dialect::{Dialect, IssueSyntax, Suggestions},
     error::{ForgeError, Result},
     event::*,
     gitea::Gitea,
@@ -31,9 +33,9 @@ use crate::{git::Remote, record::CiCheck};
 
 /// One repository on a forge.
 ///
-/// Reads follow every page and retry by themselves. A write is sent again only after a rate limit or a lock, which is
-/// known not to have applied it: after `Unavailable` the caller looks before it tries again. A write that finds its
-/// work already done succeeds.
+/// Reads fetch every page and are retried. A write is retried only after a rate limit or a lock, because then it was
+/// not applied. After `Unavailable`, the caller must check whether the write was applied before it tries again. A write
+/// succeeds if its work is already done.
 #[async_trait]
 pub trait Forge: Send + Sync {
     fn dialect(&self) -> Dialect;
@@ -43,56 +45,56 @@ pub trait Forge: Send + Sync {
 
     async fn pull(&self, number: u64) -> Result<Pull>;
     async fn branch(&self, name: &str) -> Result<Branch>;
-    /// A person who is no member has `Role::None`; only a failed lookup is an error.
+    /// The account's role in the repository. A non-member has `Role::None`, and only a failed lookup is an error.
     async fn role(&self, account: &Account) -> Result<Role>;
     async fn conversation(&self, pull: &Pull) -> Result<Conversation>;
-    /// The latest time known to be no later than the push of the head, to tell which commit a command was meant for.
+    /// When the head was pushed, or the best known lower bound. It shows which commit a command was meant for.
     async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<PushTime>>;
     /// When the target branch last changed, whether a person or the forge changed it. `None` if it never did, or if
     /// there is no token to ask with.
     async fn retargeted_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>>;
     /// The open pull requests. Takes one request for every 50 or 100.
     async fn open_pulls(&self) -> Result<Vec<Pull>>;
-    /// The approvals by the token's own account that still stand. Reads no comments, so it works when they cannot be
-    /// listed.
+    /// The active approvals of the token's account. Reads no comments, so it works when they cannot be listed.
     async fn own_approvals(&self, number: u64) -> Result<Vec<NativeReview>>;
     /// The newest status of each name. Where jobs are statuses, they are included.
     async fn statuses(&self, target: StatusTarget<'_>) -> Result<Vec<Status>>;
-    /// CI on the head, given its statuses, without this job and whatever waits for it.
+    /// The CI results for the head, given its statuses. Leaves out this job and the jobs that wait for it.
     async fn checks(&self, pull: &Pull, statuses: &[Status]) -> Result<Vec<CiCheck>>;
-    /// `None` if there is no such issue, or the number is a pull request's.
+    /// Reads an issue. `None` if it does not exist, or if the number belongs to a pull request.
     async fn issue(&self, number: u64) -> Result<Option<Issue>>;
     /// The numbers of the open issues. Takes one request for every 50 or 100. `None` if the forge refuses to list them.
     async fn open_issues(&self) -> Result<Option<Vec<u64>>>;
-    /// What was said on other recent pull requests, from a small and fixed number of requests.
+    /// Threads and comments from other recent pull requests. Takes a small, bounded number of requests.
     async fn past_pulls(&self, pull: &Pull) -> Result<PastPulls>;
     /// Pull requests in any state that were updated since then, the latest first.
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>>;
     async fn labels(&self) -> Result<Vec<RepoLabel>>;
-    /// Who added and removed the pull request's labels, oldest first. Empty if the forge refuses to tell.
+    /// Who added and removed the pull request's labels, oldest first. Empty if the forge refuses the request.
     async fn label_events(&self, pull: &Pull) -> Result<Vec<LabelEvent>>;
     /// The pull requests whose changes are in a merge queue's commit.
     async fn queued_pulls(&self, group: &MergeGroup) -> Result<Vec<u64>>;
-    /// Tries each thing that a review needs of the token, and changes nothing. An error means that it sees no project.
+    /// Checks each permission that a review needs, without changing anything. Fails if the token cannot see the
+    /// project.
     async fn try_access(&self) -> Result<Vec<Access>>;
     async fn merge_rules(&self) -> Result<MergeRules>;
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment>;
     async fn edit_comment(&self, pull: &Pull, comment: &Comment, body: &str) -> Result<()>;
     async fn delete_comment(&self, pull: &Pull, comment: &Comment) -> Result<()>;
-    /// Reacts with eyes.
+    /// Adds the eyes reaction to a comment.
     async fn acknowledge(&self, pull: &Pull, comment: &Comment) -> Result<()>;
-    /// Who has reacted to a comment with eyes.
+    /// The accounts that added the eyes reaction to a comment.
     async fn acknowledged_by(&self, pull: &Pull, comment: &Comment) -> Result<Vec<Account>>;
     /// Posts inline comments and a verdict, with as few notifications as the forge allows.
     ///
-    /// Returns the new threads as far as they could be read, and perhaps older ones too.
+    /// Returns the new threads that could be read back. Older threads may be included.
     async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<Vec<Thread>>;
-    /// Takes back our approval or change request.
+    /// Withdraws our approval or change request.
     async fn withdraw_review(&self, pull: &Pull, review: &NativeReview, why: &str) -> Result<()>;
     async fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()>;
     async fn set_resolved(&self, pull: &Pull, thread: &Thread, resolved: bool) -> Result<()>;
-    /// With a `colour` (`RRGGBB`), the label is first created if the repository lacks it.
+    /// Adds a label. With a `colour` (`RRGGBB`), the label is first created if the repository lacks it.
     async fn add_label(&self, pull: &Pull, name: &str, colour: Option<&str>) -> Result<()>;
     async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()>;
     async fn set_status(&self, target: StatusTarget<'_>, status: &Status) -> Result<()>;

@@ -1,4 +1,4 @@
-//! Where a forge is, and how we reach it.
+//! A forge's addresses and token, and the CI job that we run in.
 
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
@@ -8,19 +8,19 @@ use crate::{git::Remote, redact};
 /// One installation of a forge.
 #[derive(Clone, Debug)]
 pub struct Site {
-    /// Where people browse it, with any path prefix.
+    /// The web address, with any path prefix.
     pub web: Url,
     pub api: Url,
-    /// Only ever this site's own.
+    /// The token for this site. It must never be another site's token.
     pub token: Option<SecretString>,
     pub client: reqwest::Client,
 }
 
-/// The CI job that we run in. It is no evidence about the change.
+/// The CI job that we run in. Its own result is left out of the CI checks.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     pub name: Option<String>,
-    /// What names the workflow run in its web address.
+    /// The workflow run's id or number, as it appears in its web address.
     pub run: Option<String>,
 }
 
@@ -54,7 +54,7 @@ impl Job {
     }
 }
 
-/// Unlike `Url::join`, this keeps the last segment of `root`.
+/// Appends `path` to `root`. Unlike `Url::join`, this keeps the last segment of `root`.
 pub(super) fn below(root: &Url, path: &str) -> String {
     format!("{}/{path}", root.as_str().trim_end_matches('/'))
 }

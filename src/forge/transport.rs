@@ -1,4 +1,4 @@
-//! What every request to a forge shares: a time limit, retries, and errors that name the next step.
+//! HTTP handling that all forges share: time limits, retries, paging and error messages.
 
 use std::time::Duration;
 
@@ -20,20 +20,21 @@ const PAUSES: [Duration; 3] = [
     Duration::from_millis(600),
     Duration::from_millis(1800),
 ];
-/// A rate limit that lasts longer is left to the next run.
+/// The longest wait before a retry. If a rate limit lasts longer, the request fails.
 const LONGEST_PAUSE: Duration = Duration::from_secs(90);
 pub const MAX_PAGES: u32 = 300;
 const MAX_EXPLANATION_CHARS: usize = 400;
 pub const PAGE_SIZE: u32 = 100;
-/// Rate limits that may name no time. GitHub's come with 403 or 422, and its advice is to wait a minute.
-const LIMITS: [&str; 4] = [
+/// Phrases in rate limit errors that may not say how long to wait. GitHub sends them with 403 or 422, and advises
+/// waiting a minute.
+const RATE_LIMIT_PHRASES: [&str; 4] = [
     "secondary rate limit",
     "submitted too quickly",
     "; abuse",
     "requested too many times",
 ];
-/// GitLab's 409 while another request holds what ours would change.
-const LOCKS: [&str; 2] = ["is in progress", "Resource lock"];
+/// Phrases in GitLab's 409 response when another request has locked the resource.
+const LOCK_PHRASES: [&str; 2] = ["is in progress", "Resource lock"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -51,7 +52,7 @@ impl Effect {
 }
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct Response {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -63,9 +64,9 @@ pub async fn exchange<F>(
     url: &Url,
     effect: Effect,
     send: impl Fn() -> F,
-) -> Result<Answer>
+) -> Result<Response>
 where
-    F: Future<Output = std::result::Result<Answer, String>>,
+    F: Future<Output = std::result::Result<Response, String>>,
 {
     let mut pauses = PAUSES.into_iter();
     loop {
@@ -91,50 +92,52 @@ where
 }
 
 fn pause_before_retry(
-    answer: Option<&Answer>,
+    response: Option<&Response>,
     effect: Effect,
     usual: Duration,
 ) -> Option<Duration> {
-    let transient = answer.is_none_or(Answer::is_transient);
-    let retry =
-        answer.is_some_and(Answer::is_limited_or_locked) || (transient && effect == Effect::Reads);
-    let pause = answer.and_then(Answer::asked_pause).unwrap_or(usual);
+    let transient = response.is_none_or(Response::is_transient);
+    let retry = response.is_some_and(Response::is_limited_or_locked)
+        || (transient && effect == Effect::Reads);
+    let pause = response
+        .and_then(Response::requested_pause)
+        .unwrap_or(usual);
     (retry && pause <= LONGEST_PAUSE).then_some(pause)
 }
 
-/// Gathers pages until the last, or until one ends in an item that is not `wanted`.
+/// Reads pages until the last one, or until a page ends with an item that is not `wanted`.
 ///
-/// Pages are asked for by number. An address in a `Link` header is never followed, so the token stays on its host.
-pub async fn pages<T: DeserializeOwned, F: Future<Output = Result<Answer>>>(
+/// Pages are requested by number. An address in a `Link` header is never followed, so the token goes to no other host.
+pub async fn pages<T: DeserializeOwned, F: Future<Output = Result<Response>>>(
     action: &str,
     wanted: impl Fn(&T) -> bool,
     fetch: impl Fn(u32) -> F,
 ) -> Result<Vec<T>> {
     let mut items = Vec::new();
     for page in 1..=MAX_PAGES {
-        let answer = fetch(page).await?;
+        let response = fetch(page).await?;
         let before = items.len();
-        items.extend(answer.json::<Vec<T>>(action)?);
+        items.extend(response.json::<Vec<T>>(action)?);
         // The total may count items that the token cannot see, so an empty page ends the list too.
-        let lacks_items = items.len() > before && answer.total() > Some(items.len());
-        let has_more = answer.has_next_page() || lacks_items;
+        let lacks_items = items.len() > before && response.total() > Some(items.len());
+        let has_more = response.has_next_page() || lacks_items;
         if !has_more || items.last().is_some_and(|last| !wanted(last)) {
             items.retain(wanted);
             return Ok(items);
         }
     }
-    Err(endless(action))
+    Err(too_many_pages(action))
 }
 
-pub fn endless(action: &str) -> ForgeError {
+pub fn too_many_pages(action: &str) -> ForgeError {
     ForgeError::Malformed(format!(
-        "cannot {action}: the list has no end\nhelp: check any proxy in front of the API"
+        "cannot {action}: the list has too many pages\nhelp: check any proxy in front of the API"
     ))
 }
 
-impl Answer {
-    /// Sends a request once, and reads the whole answer.
-    pub async fn to(request: reqwest::RequestBuilder) -> reqwest::Result<Self> {
+impl Response {
+    /// Sends a request once, and reads the whole response.
+    pub async fn receive(request: reqwest::RequestBuilder) -> reqwest::Result<Self> {
         let response = request.send().await?;
         Ok(Self {
             status: response.status(),
@@ -147,7 +150,7 @@ impl Answer {
         serde_json::from_slice(&self.body).map_err(|error| unreadable(action, &error))
     }
 
-    /// Passes a success on. `help` gives the next step for what only the adapter can explain.
+    /// Turns an unsuccessful response into an error. `help` gives the next step for 401, 403, 404 and 410.
     pub fn accept(
         self,
         action: &str,
@@ -155,11 +158,11 @@ impl Answer {
         help: impl FnOnce(&Self) -> String,
     ) -> Result<Self> {
         if self.status.is_success() {
-            // A gateway's sign-in page must not pass for a write that was applied.
-            let is_page = self
+            // A gateway's sign-in page can have status 200, and must not count as a successful write.
+            let is_html = self
                 .header("content-type")
                 .is_some_and(|kind| kind.starts_with("text/html"));
-            let is_page = is_page && self.body.trim_ascii_start().starts_with(b"<");
+            let is_page = is_html && self.body.trim_ascii_start().starts_with(b"<");
             return if is_page {
                 Err(unreadable(action, &"it is a web page"))
             } else {
@@ -183,7 +186,7 @@ impl Answer {
             404 | 410 => (ForgeError::NotFound, help(&self)),
             _ => (
                 ForgeError::Refused,
-                "fix what the server names, then run again".into(),
+                "fix the problem that the server reports, then run again".into(),
             ),
         };
         Err(kind(format!(
@@ -193,7 +196,7 @@ impl Answer {
         )))
     }
 
-    /// The server's own words, on one line and after a colon. An HTML page has none.
+    /// The server's error message on one line, after a colon. Empty if there is none, as for an HTML page.
     pub fn explanation(&self) -> String {
         let body: Value = serde_json::from_slice(&self.body).unwrap_or_default();
         let errors = body["errors"].as_array().into_iter().flatten();
@@ -223,7 +226,7 @@ impl Answer {
         net::header(&self.headers, name)
     }
 
-    /// The length of the whole list. For some of Gitea's lists, nothing else says that there are more pages.
+    /// The length of the whole list. For some of Gitea's lists, nothing else mentions_any that there are more pages.
     fn total(&self) -> Option<usize> {
         self.header("x-total-count")?.parse().ok()
     }
@@ -244,19 +247,19 @@ impl Answer {
     fn is_limited_or_locked(&self) -> bool {
         match self.status {
             StatusCode::TOO_MANY_REQUESTS => true,
-            StatusCode::FORBIDDEN => self.asked_pause().is_some(),
-            StatusCode::UNPROCESSABLE_ENTITY => self.says(&LIMITS),
-            StatusCode::CONFLICT => self.says(&LOCKS),
+            StatusCode::FORBIDDEN => self.requested_pause().is_some(),
+            StatusCode::UNPROCESSABLE_ENTITY => self.mentions_any(&RATE_LIMIT_PHRASES),
+            StatusCode::CONFLICT => self.mentions_any(&LOCK_PHRASES),
             _ => false,
         }
     }
 
-    fn says(&self, phrases: &[&str]) -> bool {
-        let said = self.explanation();
-        phrases.iter().any(|phrase| said.contains(phrase))
+    fn mentions_any(&self, phrases: &[&str]) -> bool {
+        let explanation = self.explanation();
+        phrases.iter().any(|phrase| explanation.contains(phrase))
     }
 
-    fn asked_pause(&self) -> Option<Duration> {
+    fn requested_pause(&self) -> Option<Duration> {
         let number = |name| self.header(name)?.parse::<u64>().ok();
         let until_reset = || {
             let reset = number("x-ratelimit-reset")
@@ -267,13 +270,13 @@ impl Answer {
                     .saturating_add(1),
             )
         };
-        let unspecified = || self.says(&LIMITS).then_some(60);
+        let unspecified = || self.mentions_any(&RATE_LIMIT_PHRASES).then_some(60);
         net::asked_wait(&self.headers, Utc::now())
             .or_else(|| until_reset().or_else(unspecified).map(Duration::from_secs))
     }
 }
 
-/// Masked first, so that the cut cannot split a token.
+/// Puts text on one line of bounded length. Secrets are masked first, so that the cut cannot split a token.
 pub fn one_line(text: &str) -> String {
     let text = mask(text);
     let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
@@ -287,8 +290,8 @@ pub fn one_line(text: &str) -> String {
 
 pub fn unreadable(action: &str, cause: &dyn std::fmt::Display) -> ForgeError {
     ForgeError::Malformed(format!(
-        "cannot {action}: the answer is not what the API promises: {}\n\
-         help: check that GITHUB_API_URL, CI_API_V4_URL or GITEA_HOST leads to the API, and not to a sign-in page",
+        "cannot {action}: unexpected response from the API: {}\n\
+         help: check that GITHUB_API_URL, CI_API_V4_URL or GITEA_HOST points to the API, and not to a sign-in page",
         one_line(&cause.to_string())
     ))
 }
@@ -299,7 +302,7 @@ pub fn bad_request(action: &str, cause: &dyn std::fmt::Display) -> ForgeError {
     ))
 }
 
-/// Text as one segment of a path, or one value of a query.
+/// Escapes text for use as one path segment or one query value.
 pub fn escaped(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(text, RESERVED).to_string()
@@ -310,7 +313,7 @@ pub fn path_of(branch: &str) -> String {
     branch.split('/').map(escaped).join("/")
 }
 
-/// "Not found" as a value.
+/// Turns `NotFound` into `None`.
 pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(ForgeError::NotFound(_)) => Ok(None),
@@ -318,7 +321,7 @@ pub fn found<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// For a step that can be done without. Only an outage is still an error.
+/// Turns any error except `Unavailable` into `None`, for a step that is not required.
 pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),
@@ -336,8 +339,8 @@ mod tests {
 
     const USUAL: Duration = Duration::from_millis(5);
 
-    fn answer(status: u16, headers: &[(&'static str, &str)], body: &str) -> Answer {
-        Answer {
+    fn response(status: u16, headers: &[(&'static str, &str)], body: &str) -> Response {
+        Response {
             status: StatusCode::from_u16(status).unwrap(),
             headers: headers
                 .iter()
@@ -349,21 +352,25 @@ mod tests {
 
     #[test]
     fn a_write_is_sent_again_only_after_a_rate_limit() {
-        let pause = |answer: Option<&Answer>| pause_before_retry(answer, Effect::Writes, USUAL);
+        let pause =
+            |response: Option<&Response>| pause_before_retry(response, Effect::Writes, USUAL);
         assert_eq!(pause(None), None);
-        assert_eq!(pause(Some(&answer(502, &[("retry-after", "1")], ""))), None);
-        assert_eq!(pause(Some(&answer(403, &[], ""))), None);
-        assert_eq!(pause(Some(&answer(429, &[], ""))), Some(USUAL));
         assert_eq!(
-            pause(Some(&answer(403, &[("retry-after", "7")], ""))),
+            pause(Some(&response(502, &[("retry-after", "1")], ""))),
+            None
+        );
+        assert_eq!(pause(Some(&response(403, &[], ""))), None);
+        assert_eq!(pause(Some(&response(429, &[], ""))), Some(USUAL));
+        assert_eq!(
+            pause(Some(&response(403, &[("retry-after", "7")], ""))),
             Some(Duration::from_secs(7))
         );
     }
 
     #[test]
-    fn a_limit_or_a_lock_is_no_refusal_whatever_its_status() {
+    fn a_rate_limit_or_a_lock_is_retried_whatever_its_status() {
         let pause = |status, body: &str| {
-            pause_before_retry(Some(&answer(status, &[], body)), Effect::Writes, USUAL)
+            pause_before_retry(Some(&response(status, &[], body)), Effect::Writes, USUAL)
         };
         let invalid =
             |error: &str| format!(r#"{{"message": "Validation Failed", "errors": [{error}]}}"#);
@@ -395,22 +402,23 @@ mod tests {
 
     #[test]
     fn a_read_is_sent_again_unless_the_wait_is_long() {
-        let pause = |answer: Option<&Answer>| pause_before_retry(answer, Effect::Reads, USUAL);
+        let pause =
+            |response: Option<&Response>| pause_before_retry(response, Effect::Reads, USUAL);
         assert_eq!(pause(None), Some(USUAL));
-        assert_eq!(pause(Some(&answer(503, &[], ""))), Some(USUAL));
-        assert_eq!(pause(Some(&answer(404, &[], ""))), None);
+        assert_eq!(pause(Some(&response(503, &[], ""))), Some(USUAL));
+        assert_eq!(pause(Some(&response(404, &[], ""))), None);
         let spent = [
             ("x-ratelimit-remaining", "0"),
             ("x-ratelimit-reset", "99999999999"),
         ];
-        assert_eq!(pause(Some(&answer(403, &spent, ""))), None);
+        assert_eq!(pause(Some(&response(403, &spent, ""))), None);
     }
 
     #[test]
-    fn an_error_keeps_the_words_of_the_server_on_one_line() {
+    fn an_error_includes_the_servers_message_on_one_line() {
         let body =
             r#"{"message": "Validation\nFailed", "errors": ["no such line", {"code": "invalid"}]}"#;
-        let error = answer(422, &[], body)
+        let error = response(422, &[], body)
             .accept("post", "GitHub", |_| String::new())
             .unwrap_err();
         assert!(matches!(error, ForgeError::Refused(_)));
@@ -425,7 +433,7 @@ mod tests {
     #[tokio::test]
     async fn paging_goes_past_a_short_page_and_stops_at_an_unwanted_item() {
         let fetch = |page: u32| async move {
-            Ok(answer(200, &[("x-next-page", "9")], &format!("[{page}]")))
+            Ok(response(200, &[("x-next-page", "9")], &format!("[{page}]")))
         };
         assert_eq!(
             pages("list", |item: &u32| *item < 4, fetch).await.unwrap(),

@@ -1,4 +1,4 @@
-//! What every forge has, under one name each. A merge request is a pull request here.
+//! The data types that all forges share. A merge request is a pull request here.
 
 use chrono::{DateTime, Utc};
 
@@ -9,9 +9,9 @@ use crate::{
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Account {
-    /// On GitHub a bot's always ends in `[bot]`, whichever API named it.
+    /// The user name. On GitHub, a bot's always ends in `[bot]`, whichever API returned it.
     pub login: String,
-    /// Where the forge looks members up by number.
+    /// The numeric id. GitLab needs it to look up a member.
     pub id: Option<u64>,
     pub bot: bool,
 }
@@ -28,7 +28,7 @@ pub enum Role {
     None,
     Read,
     Triage,
-    /// Or higher.
+    /// Write permission or higher.
     Write,
 }
 
@@ -45,9 +45,9 @@ pub struct Pull {
     pub labels: Vec<String>,
     pub head: Oid,
     pub target: String,
-    /// The name of its own branch, which may be in a fork.
+    /// The source branch, which may be in a fork.
     pub source: String,
-    /// A commit of the target from before the merge, from which a merged change can still be told.
+    /// A commit of the target from before the merge. A merged change is diffed against it.
     pub base: Option<Oid>,
     pub default_branch: String,
     /// Anyone can read what is posted on it.
@@ -77,7 +77,7 @@ pub struct Branch {
     pub protected: bool,
 }
 
-/// Everything said on a pull request, oldest first, without the forge's own notes.
+/// The comments, threads and reviews of a pull request, oldest first, without system notes.
 #[derive(Clone, Debug, Default)]
 pub struct Conversation {
     /// The token's own account.
@@ -106,7 +106,7 @@ pub enum CommentKind {
     #[default]
     General,
     Inline,
-    /// The text of a native review. It takes no reaction.
+    /// The text of a native review. It cannot have reactions.
     Review,
 }
 
@@ -118,7 +118,7 @@ pub struct Thread {
     pub resolved: bool,
     /// The forge did not say whether it is resolved, so a false `resolved` does not mean open.
     pub resolution_unknown: bool,
-    /// The login, spelled as in `Account`.
+    /// The login of the account that resolved it, spelled as in `Account`.
     pub resolved_by: Option<String>,
     pub can_resolve: bool,
     /// The forge shows it as one conversation with another thread, so a reply may be meant for either.
@@ -127,7 +127,7 @@ pub struct Thread {
     pub comments: Vec<Comment>,
 }
 
-/// What was said on other recent pull requests, the latest first.
+/// Threads and comments from other recent pull requests, the latest first.
 #[derive(Clone, Debug, Default)]
 pub struct PastPulls {
     /// Inline threads, from pull requests in any state.
@@ -160,9 +160,9 @@ pub struct NativeReview {
     pub withdrawn: bool,
     /// The forge says that its author may approve into the target branch. False where it does not say.
     pub is_official: bool,
-    /// `None` when it is not known to be about any one commit.
+    /// The reviewed commit. `None` if it could not be determined.
     pub commit: Option<Oid>,
-    /// `None` where the forge keeps no text with it.
+    /// The review's text. `None` if the forge stores no text with it.
     pub body: Option<String>,
     /// `None` if the forge did not say.
     pub submitted: Option<DateTime<Utc>>,
@@ -191,10 +191,10 @@ pub struct ReviewDraft {
 pub struct InlineComment {
     /// The id of its finding.
     pub finding: String,
-    /// `None` only under `Dialect::unplaced_notes`.
+    /// The position in the diff. `None` only with `Dialect::unplaced_notes`.
     pub anchor: Option<Anchor>,
     pub body: String,
-    /// The same, for posting as a general comment: it names its place and has no suggestion.
+    /// The text to post as a general comment instead. It names the file and line, and has no suggestion.
     pub unplaced_body: String,
 }
 
@@ -203,19 +203,37 @@ pub struct InlineComment {
 pub struct Anchor {
     pub path: String,
     pub old_path: String,
-    /// Of the last line: an added one has only `new_line`, a removed one only `old_line`, and context both.
+    /// The last line's numbers. An added line has only `new_line`, a removed one only `old_line`, and context both.
     pub old_line: Option<u32>,
     pub new_line: Option<u32>,
     /// The first of several lines, on the new side if there is a `new_line` and else on the old.
     pub start_line: Option<u32>,
 }
 
-/// One thing that a review needs of the token, and whether it has it.
+/// A permission that a review needs, and the result of checking it.
 pub struct Access {
     pub what: &'static str,
     pub outcome: super::Result<()>,
     /// A review works without it.
     pub is_optional: bool,
+}
+
+impl Access {
+    pub(super) fn required(what: &'static str, outcome: super::Result<()>) -> Self {
+        Self {
+            what,
+            outcome,
+            is_optional: false,
+        }
+    }
+
+    pub(super) fn optional(what: &'static str, outcome: super::Result<()>) -> Self {
+        Self {
+            what,
+            outcome,
+            is_optional: true,
+        }
+    }
 }
 
 /// The label that starts a review.
@@ -321,12 +339,12 @@ pub struct MergeGroup {
     pub target: String,
 }
 
-/// A sign that something may have happened to a pull request.
+/// A hint for the poll that a pull request may have changed.
 #[derive(Clone, Debug, Default)]
 pub struct Activity {
     pub number: u64,
     pub at: DateTime<Utc>,
-    /// The same for as long as nothing more happens.
+    /// A digest that stays the same until something else happens.
     pub fingerprint: String,
     pub open: bool,
     pub has_comments: bool,
@@ -335,9 +353,9 @@ pub struct Activity {
     pub branch: Option<String>,
     /// The head in the listing. An entry made from an event has none.
     pub head: Option<Oid>,
-    /// The entry was made from a command, an approval or a pipeline, so it lacks what the listing tells.
+    /// The entry was made from a command, an approval or a pipeline, so it lacks the listing's fields.
     pub is_unlisted: bool,
-    /// Its pipeline changed, which each of our own statuses causes too.
+    /// Its pipeline was updated. Setting one of our own statuses also does that.
     pub is_pipeline_update: bool,
 }
 

@@ -1,7 +1,7 @@
-//! An issue's acceptance criteria.
+//! Finds an issue's acceptance criteria.
 //!
-//! This reads lines, not Markdown's tree: people write a bold heading right under a list, or `•` for a bullet, and a
-//! Markdown parser folds both into the text before them.
+//! This reads lines, not the Markdown tree. People write a bold heading right under a list, or `•` for a bullet, and a
+//! Markdown parser merges both into the text before them.
 
 use std::sync::LazyLock;
 
@@ -33,7 +33,7 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         r"^\P{L}*(?i:no response|n/?a|none(?: yet)?|not applicable|tb[acd]|to ?do|to be (?:defined|determined|discussed|added)|criteri(?:on|a))?\P{L}*$",
     )
 });
-/// A box that a template makes the reporter tick. It asks nothing of the change.
+/// A checkbox that a template makes the reporter tick. It is not a requirement for the change.
 static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^\P{L}*(?i:I(?: have|['’]ve)? (?:already )?(?:agree|acknowledge|understand|confirm(?:ed)?|searched|read|checked|verified|looked|tried|reviewed|included|provided)|I(?: am|['’]m) (?:willing|using|running)|I(?: would|['’]d) (?:like to (?:work|help|submit|contribute)|be willing))(?-u:\b)",
@@ -43,7 +43,7 @@ static DECORATION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"</?(?:h[1-6]|b|strong|u|summary|details|ul|ol)>|\{color[^}]*\}"));
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?(?:-->|\z)"));
 
-/// Below every real heading: a line that is bold, or ends in a colon.
+/// The heading level of a line that is bold or ends in a colon. It is below every Markdown heading.
 const LABEL: usize = 7;
 const MAX_PARENT_BYTES: usize = 200;
 
@@ -69,7 +69,7 @@ enum Kind {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Found {
-    /// What stands under the headings of criteria.
+    /// The items under the criteria headings.
     pub criteria: Vec<String>,
     /// The checklist items elsewhere.
     pub checklist: Vec<String>,
@@ -119,7 +119,8 @@ fn without_code_and_comments(markdown: &str, headings: &Headings) -> String {
         ["markdown", "md", "text", "gherkin"].contains(&language.to_lowercase().as_str())
             && line_above.is_some_and(|line| line.starts_with("### ") && headings.starts(line))
     };
-    let (mut visible, mut end) = (String::new(), 0);
+    let mut visible = String::new();
+    let mut end = 0;
     for (event, range) in Parser::new(markdown).into_offset_iter() {
         let kept = match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(kind)))
@@ -145,11 +146,11 @@ fn without_code_and_comments(markdown: &str, headings: &Headings) -> String {
     visible + &markdown[end..]
 }
 
-/// With each wrapped item on one line, and underlined headings known as such.
+/// Classifies the lines. Joins each wrapped item into one line, and recognises underlined headings.
 fn lines(text: &str, headings: &Headings) -> Vec<Line> {
     let mut lines: Vec<Line> = Vec::new();
     for line in text.lines().map(|line| classify(line, headings)) {
-        close_up_scenario(&mut lines, &line);
+        join_scenario_lines(&mut lines, &line);
         let is_rule = line.kind == Kind::Text
             && line.text.len() >= 3
             && line.text.chars().all(|mark| "=-*_".contains(mark));
@@ -198,8 +199,9 @@ fn lines(text: &str, headings: &Headings) -> Vec<Line> {
     lines
 }
 
-/// Before a scenario's first line, drops its title. Before a later line, drops the blank lines since the last one.
-fn close_up_scenario(lines: &mut Vec<Line>, next: &Line) {
+/// Prepares `lines` for a scenario's next line. Before its first line, drops its title. Before a later line, drops the
+/// blank lines since the previous one.
+fn join_scenario_lines(lines: &mut Vec<Line>, next: &Line) {
     if !SCENARIO_WORD.is_match(&next.text) {
         return;
     }
@@ -251,7 +253,7 @@ fn classify(line: &str, headings: &Headings) -> Line {
             (Kind::Heading(hashes), plain.trim_start_matches('#'))
         }
         None if text == "_No response_" => (Kind::Text, text),
-        // With a bold word at each end, a step would pass for a label.
+        // A step that starts and ends with a bold word is not a label.
         None if scenario_word.is_some_and(|word| word[0].trim_end().ends_with(['*', '_'])) => {
             (Kind::Text, text)
         }
@@ -345,7 +347,7 @@ impl Section<'_> {
     }
 }
 
-/// An item that only introduces those nested in it, by ending in a colon, becomes the start of each.
+/// The text of each item. An item that ends in a colon and has nested items is put before each of them instead.
 fn texts(items: &[&Line]) -> Vec<String> {
     let mut criteria = Vec::new();
     let mut parents: Vec<&Line> = Vec::new();
@@ -431,7 +433,7 @@ mod tests {
         "### Acceptance criteria\n\n```markdown\n- It is late\n- It is refused\n```\n\n### Logs"
     )]
     #[case("**Acceptance criteria**\nIt is late\n\nIt is refused\n\n**Design**\nUse a queue")]
-    fn a_forms_answer_needs_no_list(#[case] body: &str) {
+    fn criteria_from_an_issue_form_need_no_list(#[case] body: &str) {
         assert_eq!(find(body, false), ["It is late", "It is refused"]);
     }
 
@@ -473,7 +475,7 @@ mod tests {
     #[case("h3. Acceptance criteria\n* (/) one\n* (x) two")]
     #[case("h3. Acceptance criteria\n||Criterion||\n|one|\n|two|")]
     #[case("h3. Acceptance criteria\none\nh3. Definition of done\nAll of these.\n* two")]
-    fn jira_markup_needs_no_heading(#[case] body: &str) {
+    fn criteria_are_found_in_jira_markup(#[case] body: &str) {
         assert_eq!(find(&jira_markup::to_markdown(body), false), ["one", "two"]);
     }
 

@@ -1,4 +1,4 @@
-//! The ways in which reading the linked issues fails.
+//! Errors from reading the linked issues.
 
 use super::keywords::Service;
 use crate::forge::ForgeError;

@@ -13,7 +13,7 @@ const BUILT_IN: [&str; 3] = [
     "definition of done",
 ];
 
-/// The built-in headings of criteria and a repository's own, each as its words.
+/// The criteria headings, built in or from the settings. Each is stored as its lower-case words.
 pub struct Headings(Vec<String>);
 
 impl Headings {
@@ -27,7 +27,7 @@ impl Headings {
         self.rest_of(&words(text)).is_some()
     }
 
-    /// Whether the text is a heading and nothing more, but for decoration, a remark or a second heading.
+    /// Whether the text is only a heading, apart from decoration, a remark or a second heading.
     pub fn is_whole(&self, text: &str) -> bool {
         let text = without_emoji(text);
         let text = text.trim_start_matches(|character: char| !character.is_alphabetic());

@@ -12,8 +12,8 @@ use super::{
     headings::Headings,
     jira_markup,
     keywords::Service,
-    request::{self, Answer, Failure},
-    service::{Tracker, lists},
+    request::{self, Failure, Response},
+    service::{Tracker, is_listed},
 };
 use crate::{
     forge::{Issue, IssueState},
@@ -24,7 +24,7 @@ use crate::{
 pub struct JiraSettings {
     /// The site, or `https://api.atlassian.com/ex/jira/CLOUD_ID` for a scoped token.
     pub url: Url,
-    /// For Cloud. Without it, the token is a personal access token of Data Center.
+    /// The account's email address, for Cloud. Without it, the token is a Data Center personal access token.
     pub email: Option<String>,
     pub token: SecretString,
     pub projects: Vec<String>,
@@ -52,7 +52,8 @@ impl Jira {
         }
     }
 
-    /// The gateway for scoped tokens does not tell which Cloud site is behind it.
+    /// Whether a link is to the configured site. The gateway for scoped tokens does not show which Cloud site is behind
+    /// it, so any Cloud site matches.
     fn is_our_site(&self, url: &Url) -> bool {
         match self.settings.url.host_str() {
             Some("api.atlassian.com") => url
@@ -70,7 +71,7 @@ impl Tracker for Jira {
     }
 
     fn serves(&self, project: &str, url: Option<&Url>) -> bool {
-        lists(&self.settings.projects, project) && url.is_none_or(|url| self.is_our_site(url))
+        is_listed(&self.settings.projects, project) && url.is_none_or(|url| self.is_our_site(url))
     }
 
     async fn issue(&self, key: &str, headings: &Headings) -> Result<Issue, Failure> {
@@ -81,23 +82,23 @@ impl Tracker for Jira {
                 "{site}/rest/api/2/issue/{key}?fields=*all,-comment,-worklog,-attachment&expand=names"
             ))
         };
-        request::send(request, &self.authorization, |answer| {
-            read(answer, headings)
+        request::send(request, &self.authorization, |response| {
+            read(response, headings)
         })
         .await
     }
 }
 
-fn read(answer: Answer, headings: &Headings) -> Result<Issue, Failure> {
-    let fields = &answer.json["fields"];
+fn read(response: Response, headings: &Headings) -> Result<Issue, Failure> {
+    let fields = &response.json["fields"];
     match (fields["summary"].as_str(), request::description(fields)) {
-        (Some(title), Some(body)) if answer.status.is_success() => Ok(Issue {
+        (Some(title), Some(body)) if response.status.is_success() => Ok(Issue {
             title: title.into(),
-            body: with_custom_fields(jira_markup::to_markdown(body), &answer.json, headings),
+            body: with_custom_fields(jira_markup::to_markdown(body), &response.json, headings),
             private: true,
             state: state(fields),
         }),
-        _ => Err(answer.failure(answer.cause(), answer.json["errorMessages"][0].as_str())),
+        _ => Err(response.failure(response.cause(), response.json["errorMessages"][0].as_str())),
     }
 }
 
@@ -119,7 +120,7 @@ fn with_custom_fields(description: String, issue: &Value, headings: &Headings) -
     }
 }
 
-/// Each team names its own statuses, but their categories are fixed.
+/// Reads the state from the status category. Teams name their own statuses, but the categories are fixed.
 fn state(fields: &Value) -> IssueState {
     if fields["status"]["statusCategory"]["key"] != "done" {
         return IssueState::Open;

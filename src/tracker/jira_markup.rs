@@ -1,8 +1,8 @@
-//! Jira's headings, lists, tables and code blocks as Markdown. Inline markup stays: people and models read it as it is.
+//! Converts Jira's headings, lists, tables and code blocks to Markdown. Inline markup is readable, so it is kept.
 
 use itertools::Itertools as _;
 
-/// Whether text from elsewhere was pasted from Jira.
+/// Whether text from another tracker looks as if it was pasted from Jira.
 pub fn is_jira(text: &str) -> bool {
     text.lines().any(|line| heading(line).is_some())
         && !text.lines().any(|line| line.starts_with("```"))
@@ -35,7 +35,8 @@ pub fn to_markdown(text: &str) -> String {
     text.lines().map(convert).join("\n")
 }
 
-/// The closing tag, and the text on both sides of the opening one, unless the block closes on this line.
+/// If the line opens a code block that it does not close: the closing tag, and the text before and after the opening
+/// tag.
 fn opens_code(line: &str) -> Option<(&'static str, &str, &str)> {
     [("{code", "{code}"), ("{noformat", "{noformat}")]
         .into_iter()

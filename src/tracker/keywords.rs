@@ -20,13 +20,13 @@ pub enum Service {
 pub enum Meaning {
     Closes,
     Refers,
-    /// The issue's key in the title or in the branch name is no link.
+    /// The issue's key in the title or in the branch name does not count as a link.
     Unlinks,
 }
 
-/// Words with one meaning, and the services that know them.
+/// Words with one meaning, and the services that support them.
 pub struct Keywords {
-    /// With commas between them.
+    /// The words, separated by commas.
     words: &'static str,
     meaning: Meaning,
     services: &'static [Service],
@@ -72,7 +72,7 @@ static KEYWORDS: [Keywords; 6] = [
     },
 ];
 
-/// It has one group for each row of the table.
+/// Matches any keyword. It has one capture group for each row of `KEYWORDS`.
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     let groups = KEYWORDS
         .iter()
@@ -96,7 +96,7 @@ pub fn split(text: &str) -> Option<(&str, &'static Keywords, &str)> {
 }
 
 impl Keywords {
-    /// What they mean for an issue in `service`, when a pull request on `forge` says them.
+    /// What the words mean for an issue in `service`, in a pull request on `forge`.
     pub fn meaning(&self, service: Service, forge: Service) -> Option<Meaning> {
         // GitLab closes an outside tracker's issues with its own words.
         let is_known = self.services.contains(&service) || self.services.contains(&forge);

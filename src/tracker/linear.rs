@@ -8,8 +8,8 @@ use url::Url;
 use super::{
     headings::Headings,
     keywords::Service,
-    request::{self, Answer, Cause, Failure},
-    service::{Tracker, lists},
+    request::{self, Cause, Failure, Response},
+    service::{Tracker, is_listed},
 };
 use crate::{
     forge::{Issue, IssueState},
@@ -20,7 +20,7 @@ const QUERY: &str = "query Issue($id: String!) { issue(id: $id) { title descript
 
 #[derive(Clone, Debug)]
 pub struct LinearSettings {
-    /// Of the GraphQL endpoint.
+    /// The GraphQL endpoint.
     pub url: Url,
     pub key: SecretString,
     pub teams: Vec<String>,
@@ -57,7 +57,7 @@ impl Tracker for Linear {
     }
 
     fn serves(&self, team: &str, url: Option<&Url>) -> bool {
-        lists(&self.settings.teams, team)
+        is_listed(&self.settings.teams, team)
             && url.is_none_or(|url| url.host_str() == Some("linear.app"))
     }
 
@@ -68,10 +68,11 @@ impl Tracker for Linear {
     }
 }
 
-/// Errors can come with status 200, and a rate limit comes with 400.
-fn read(answer: Answer) -> Result<Issue, Failure> {
-    let (issue, error) = (&answer.json["data"]["issue"], &answer.json["errors"][0]);
-    if answer.status.is_success()
+/// Converts a response. Errors can come with status 200, and a rate limit comes with 400.
+fn read(response: Response) -> Result<Issue, Failure> {
+    let issue = &response.json["data"]["issue"];
+    let error = &response.json["errors"][0];
+    if response.status.is_success()
         && error.is_null()
         && let (Some(title), Some(body)) = (issue["title"].as_str(), request::description(issue))
     {
@@ -83,10 +84,10 @@ fn read(answer: Answer) -> Result<Issue, Failure> {
         });
     }
     let message = error["message"].as_str();
-    Err(answer.failure(cause(error).unwrap_or(answer.cause()), message))
+    Err(response.failure(cause(error).unwrap_or(response.cause()), message))
 }
 
-/// Linear's own client goes by `type`. Some errors have only a `code`, or only a message.
+/// Classifies an error by its `type`, as Linear's own client does. Some errors have only a `code`, or only a message.
 fn cause(error: &Value) -> Option<Cause> {
     let by_field = |field: &str| match error["extensions"][field].as_str()? {
         "ratelimited"
@@ -112,7 +113,7 @@ fn cause(error: &Value) -> Option<Cause> {
         .or((is_missing || is_bad_key).then_some(Cause::Missing))
 }
 
-/// Each team names its own states, but their types are fixed.
+/// Reads the state from its type. Teams name their own states, but the types are fixed.
 fn state(issue: &Value) -> IssueState {
     let time = |field: &str| issue[field].as_str()?.parse().ok();
     match issue["state"]["type"].as_str() {

@@ -11,13 +11,16 @@ use regex::Regex;
 use url::Url;
 
 use super::keywords::{self, Keywords, Meaning, Service};
-use crate::text::pattern;
+use crate::{
+    forge::{Dialect, IssueSyntax},
+    text::pattern,
+};
 
-/// In prose, these stand for the start of a list item and for something that is left out.
+/// Placeholders in the result of `prose`: `ITEM` starts a list item, and `GAP` replaces code or ends a list.
 const ITEM: char = '\u{1e}';
 const GAP: &str = "\u{fffc}";
 
-/// A key with whatever touches it, so that `eng-1a` and the version `eng-1.2` can be left out.
+/// Matches a key and the characters next to it, so that `eng-1a` and the version `eng-1.2` can be rejected.
 static BARE_KEY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[A-Za-z0-9][A-Za-z0-9_]*-[1-9][A-Za-z0-9]*(?:\.[0-9])?"));
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,23 +42,22 @@ pub struct PullTexts<'a> {
     pub branch: &'a str,
     pub project: &'a str,
     pub url: &'a str,
-    /// The forge links its own issues in a title too.
-    pub title_links_issues: bool,
+    pub dialect: Dialect,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Link {
     pub target: Target,
     pub closes: bool,
-    /// The description has it. A title or a branch name may only look like a link.
-    pub is_described: bool,
+    /// The link is in the description. Text in a title or a branch name may look like a link by accident.
+    pub is_in_description: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
-    /// In the pull request's own repository.
+    /// An issue in the pull request's own repository.
     Number(u64),
-    /// It looks like a tracker's key. So does `UTF-8`, so only listed projects count.
+    /// Text that looks like a tracker's key. `UTF-8` does too, so only listed projects count.
     Key {
         project: String,
         number: u64,
@@ -101,54 +103,58 @@ pub fn find(
     };
     let mut links = Vec::new();
     let mut unlinked = HashSet::new();
-    for (text, is_described) in [(pull.description, true), (title, false)] {
+    for (text, is_in_description) in [(pull.description, true), (title, false)] {
         let prose = prose(text.trim_start_matches('\u{feff}'));
         for (keywords, reference) in after_keywords(&prose) {
             let Some((target, service)) = target(reference, pull).and_then(locate) else {
                 continue;
             };
-            let is_read = is_described || service != forge || pull.title_links_issues;
-            match keywords.meaning(service, forge).filter(|_| is_read) {
+            let can_link =
+                is_in_description || service != forge || pull.dialect.links_issues_in_title;
+            match keywords.meaning(service, forge).filter(|_| can_link) {
                 Some(Meaning::Unlinks) => unlinked.extend([target.to_string()]),
                 Some(meaning) => links.push(Link {
                     target,
                     closes: meaning == Meaning::Closes,
-                    is_described,
+                    is_in_description,
                 }),
                 None => {}
             }
         }
     }
-    // A keyword says better than a bare key whether the issue is closed.
-    let worded: HashSet<String> = links.iter().map(|link| link.target.to_string()).collect();
+    // A keyword decides whether the link closes the issue, so a bare key for the same issue is skipped.
+    let linked_by_keyword: HashSet<String> =
+        links.iter().map(|link| link.target.to_string()).collect();
     for word in [title, branch]
         .iter()
         .flat_map(|text| BARE_KEY.find_iter(text))
     {
-        let found = readings(word.as_str())
+        let found = key_candidates(word.as_str())
             .filter_map(|text| key(text, None))
             .find_map(locate)
-            .filter(|(target, service)| *service != forge && !worded.contains(&target.to_string()));
+            .filter(|(target, service)| {
+                *service != forge && !linked_by_keyword.contains(&target.to_string())
+            });
         links.extend(found.map(|(target, service)| Link {
             target,
             closes: service == Service::Linear,
-            is_described: false,
+            is_in_description: false,
         }));
     }
-    links.retain(|link| link.is_described || !unlinked.contains(&link.target.to_string()));
+    links.retain(|link| link.is_in_description || !unlinked.contains(&link.target.to_string()));
     without_repeats(links)
 }
 
 impl PullTexts<'_> {
-    /// The service whose keywords the forge has. Every forge but GitLab has GitHub's.
+    /// The service whose keywords the forge uses.
     fn forge(&self) -> Service {
-        match self.url.trim_end_matches('/').rsplit('/').nth(1) {
-            Some("merge_requests") => Service::GitLab,
-            _ => Service::GitHub,
+        match self.dialect.issue_syntax {
+            IssueSyntax::GitHub => Service::GitHub,
+            IssueSyntax::GitLab => Service::GitLab,
         }
     }
 
-    /// On GitLab, a project can be named without its group.
+    /// Whether `name` is the pull request's project. On GitLab, the group can be left out.
     fn is_project(&self, name: &str) -> bool {
         let short = self.project.rsplit('/').next().unwrap_or_default();
         name.eq_ignore_ascii_case(self.project)
@@ -157,12 +163,12 @@ impl PullTexts<'_> {
 }
 
 /// The word, and what follows each underscore in it. An underscore is part of a key, or separates it from other words.
-fn readings(word: &str) -> impl Iterator<Item = &str> {
+fn key_candidates(word: &str) -> impl Iterator<Item = &str> {
     let after_underscores = word.match_indices('_').map(|(at, _)| &word[at + 1..]);
     std::iter::once(word).chain(after_underscores)
 }
 
-/// An issue that is linked twice closes if either link says so.
+/// Merges repeated links. The result closes the issue if any of them does.
 fn without_repeats(links: Vec<Link>) -> Vec<Link> {
     let mut kept: Vec<Link> = Vec::new();
     let mut places = HashMap::new();
@@ -176,10 +182,11 @@ fn without_repeats(links: Vec<Link>) -> Vec<Link> {
     kept
 }
 
-/// The text that a reader sees, without code, and with each Markdown link as its address.
+/// The visible text without code, with each Markdown link replaced by its address.
 fn prose(markdown: &str) -> String {
     let mut prose = String::new();
-    let (mut in_code, mut link) = (false, None);
+    let mut in_code = false;
+    let mut link = None;
     for event in Parser::new_ext(markdown, pulldown_cmark::Options::ENABLE_TASKLISTS) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => in_code = true,
@@ -196,13 +203,13 @@ fn prose(markdown: &str) -> String {
             Event::Start(Tag::Item) => prose.push(ITEM),
             Event::Start(Tag::Link { dest_url, .. }) => link = Some((prose.len(), dest_url)),
             Event::End(TagEnd::Link) => {
-                let says_it_all = |start: usize| {
+                let text_has_keyword = |start: usize| {
                     keywords::split(&prose[start..]).is_some_and(|(before, _, after)| {
                         before.is_empty() && (after.is_empty() || REFERENCE.is_match(after))
                     })
                 };
                 if let Some((start, address)) =
-                    link.take().filter(|(start, _)| !says_it_all(*start))
+                    link.take().filter(|(start, _)| !text_has_keyword(*start))
                 {
                     prose.replace_range(start.., &format!("{} ", address.replace('<', "")));
                 }
@@ -223,7 +230,7 @@ fn after_keywords(mut rest: &str) -> Vec<(&'static Keywords, &str)> {
         rest = after;
         let with_keywords = |reference| (keywords, reference);
         if !rest.trim_start().starts_with(ITEM) {
-            found.extend(take_run(&mut rest).into_iter().map(with_keywords));
+            found.extend(take_references(&mut rest).into_iter().map(with_keywords));
             continue;
         }
         while let Some(mut item) = rest
@@ -231,7 +238,7 @@ fn after_keywords(mut rest: &str) -> Vec<(&'static Keywords, &str)> {
             .strip_prefix(ITEM)
             .filter(|item| REFERENCE.is_match(item))
         {
-            found.extend(take_run(&mut item).into_iter().map(with_keywords));
+            found.extend(take_references(&mut item).into_iter().map(with_keywords));
             let (remark, after) = item.split_at(item.find(['\n', ITEM]).unwrap_or(item.len()));
             // A remark holds no list, so this goes only one level deep.
             found.extend(after_keywords(remark));
@@ -241,7 +248,7 @@ fn after_keywords(mut rest: &str) -> Vec<(&'static Keywords, &str)> {
     found
 }
 
-fn take_run<'a>(rest: &mut &'a str) -> Vec<&'a str> {
+fn take_references<'a>(rest: &mut &'a str) -> Vec<&'a str> {
     let mut references = Vec::new();
     while let Some(reference) = REFERENCE.find(rest) {
         references.push(reference.as_str().trim_end_matches(['.', '!', ':']));
@@ -267,7 +274,8 @@ fn target(reference: &str, pull: &PullTexts) -> Option<Target> {
     }
 }
 
-/// The repository's pages lie beside the pull request's: `REPO/pull/7` or `REPO/-/merge_requests/7`.
+/// The issue number, if `url` is an issue in the same repository as `pull_url`, which is `REPO/pull/7` or
+/// `REPO/-/merge_requests/7`.
 fn own_issue(url: &Url, pull_url: &str) -> Option<u64> {
     fn split(url: &Url) -> Option<(String, &str, &str)> {
         let (rest, number) = url.path().trim_end_matches('/').rsplit_once('/')?;
@@ -286,7 +294,7 @@ fn own_issue(url: &Url, pull_url: &str) -> Option<u64> {
         .filter(|_| is_ours && ["issues", "work_items"].contains(&kind))
 }
 
-/// `…/issue/ENG-12/title` in Linear, and `…/browse/PROJ-4` in Jira.
+/// The key in an issue's address: `…/issue/ENG-12/title` in Linear, or `…/browse/PROJ-4` in Jira.
 fn key_in(url: Url) -> Option<Target> {
     let text = url
         .path_segments()?
@@ -327,7 +335,11 @@ mod tests {
             branch,
             project: "acme/shop",
             url,
-            title_links_issues: url == GITLAB,
+            dialect: if url == GITLAB {
+                Dialect::GITLAB
+            } else {
+                Dialect::GITHUB
+            },
         };
         let links = find(&pull, |project, _| match project {
             "ENG" => Some(Service::Linear),
@@ -393,7 +405,7 @@ mod tests {
         "ENG-1 ENG-3"
     )]
     #[case("See ENG-1 and PROJ-2", "", "")]
-    fn each_service_has_its_own_words(
+    fn each_service_has_its_own_keywords(
         #[case] description: &str,
         #[case] on_github: &str,
         #[case] on_gitlab: &str,
@@ -443,7 +455,7 @@ mod tests {
         "Fixes [#1](https://forge.test/other/repo/issues/1), fixes <a href=\"https://other.test\">#2</a>"
     )]
     #[case("Fixes #99999999999999999999999")]
-    fn these_are_not_links(#[case] description: &str) {
+    fn hidden_foreign_or_malformed_references_are_not_links(#[case] description: &str) {
         assert_eq!(linked(description), "");
     }
 
@@ -451,7 +463,8 @@ mod tests {
     fn exactly_the_visible_links_are_found_however_they_are_written() {
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..300 {
-            let (mut blocks, mut expected) = (Vec::new(), Vec::new());
+            let mut blocks = Vec::new();
+            let mut expected = Vec::new();
             for number in 1..random.u64(2..8) {
                 let keyword = random
                     .choice(["Closes", "fixes:", "RESOLVES", "Refs", "Part of"])

@@ -34,11 +34,11 @@ use crate::{
     text::some_of,
 };
 
-const AT_ONCE: usize = 6;
+const CONCURRENT_READS: usize = 6;
 /// With more links than this, the forge is first asked which issues are open, so that the others need no request.
 const MANY_LINKS: usize = 200;
 
-/// Its text is untrusted, and has secrets masked.
+/// An open issue that the pull request links. Its text is untrusted, and secrets in it are masked.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct LinkedIssue {
     /// `#12` or `ENG-12`.
@@ -48,7 +48,7 @@ pub struct LinkedIssue {
     pub title: String,
     pub body: String,
     pub criteria: Vec<String>,
-    /// It comes from a tracker that those who can read the pull request may have no access to.
+    /// People who can read the pull request may have no access to the issue.
     pub private: bool,
     #[serde(skip)]
     pub checklist: Checklist,
@@ -58,7 +58,7 @@ pub struct LinkedIssue {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Checklist {
     pub items: usize,
-    /// The gate takes them for the criteria of an issue that has no others.
+    /// They are used as the criteria. Gate mode does this for an issue that has no others.
     pub is_criteria: bool,
 }
 
@@ -69,7 +69,7 @@ pub struct Linked {
     pub unread: Unread,
 }
 
-/// The references of the linked issues of which nothing else is used.
+/// The references of the linked issues that are not reviewed against.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Unread {
     pub closed: Vec<String>,
@@ -108,7 +108,7 @@ impl Trackers {
             branch: &pull.source,
             project: forge.project(),
             url: &pull.url,
-            title_links_issues: forge.dialect().links_issues_in_title,
+            dialect: forge.dialect(),
         });
         let mut closed = Vec::new();
         if links.len() > MANY_LINKS
@@ -122,25 +122,31 @@ impl Trackers {
                     .map(|link| link.target.to_string()),
             );
         }
-        let own_since = (pull.state == PullState::Merged).then_some(pull.created);
+        let merged_pull_created = (pull.state == PullState::Merged).then_some(pull.created);
         let mut linked = self
-            .read_all(links, settings, own_since, |number| forge.issue(number))
+            .read_all(links, settings, merged_pull_created, |number| {
+                forge.issue(number)
+            })
             .await?;
         linked.unread.closed.extend(closed);
         Ok(linked)
     }
 
-    /// An issue that was closed after `own_since` counts as open: merging this pull request may have closed it.
-    async fn read_all<Answer: Future<Output = Result<Option<Issue>, ForgeError>>>(
+    /// Reads the linked issues.
+    ///
+    /// `merged_pull_created` is the pull request's creation time, if it is merged. An issue that was closed after that
+    /// counts as open, because the merge may have closed it.
+    async fn read_all<F: Future<Output = Result<Option<Issue>, ForgeError>>>(
         &self,
         links: Vec<Link>,
         settings: &Settings,
-        own_since: Option<DateTime<Utc>>,
-        forge_issue: impl Fn(u64) -> Answer,
+        merged_pull_created: Option<DateTime<Utc>>,
+        forge_issue: impl Fn(u64) -> F,
     ) -> Result<Linked, TrackerError> {
         let headings = Headings::new(&settings.criteria_headings);
         let read = |link: Link| {
-            let (forge_issue, headings) = (&forge_issue, &headings);
+            let forge_issue = &forge_issue;
+            let headings = &headings;
             async move {
                 let issue = match &link.target {
                     Target::Number(number) => forge_issue(*number).await?,
@@ -154,13 +160,13 @@ impl Trackers {
                 Ok::<_, TrackerError>((link, issue))
             }
         };
-        let is_closed = |issue: &Issue| match (issue.state, own_since) {
+        let is_closed = |issue: &Issue| match (issue.state, merged_pull_created) {
             (IssueState::Open, _) => false,
             (IssueState::Closed(_), None) => true,
             (IssueState::Closed(at), Some(since)) => at.is_some_and(|at| at < since),
         };
-        let mut issues =
-            stream::iter(links.into_iter().map(read).collect::<Vec<_>>()).buffered(AT_ONCE);
+        let mut issues = stream::iter(links.into_iter().map(read).collect::<Vec<_>>())
+            .buffered(CONCURRENT_READS);
         let mut linked = Linked::default();
         while let Some((link, issue)) = issues.try_next().await? {
             match issue {
@@ -195,7 +201,8 @@ impl Trackers {
     }
 }
 
-/// A missing issue is an error if the description links it, because a wrong token can get the same answer.
+/// Reads an issue from a tracker. A missing issue is an error if the description links it, because a wrong token can
+/// get the same response.
 async fn read_from(
     tracker: &dyn Tracker,
     link: &Link,
@@ -204,13 +211,13 @@ async fn read_from(
     let key = link.target.to_string();
     match tracker.issue(&key, headings).await {
         Ok(issue) => Ok(Some(issue)),
-        Err(failure) if failure.is_missing() && !link.is_described => Ok(None),
-        Err(failure) => Err(failure.about(tracker.service(), &key)),
+        Err(failure) if failure.is_missing() && !link.is_in_description => Ok(None),
+        Err(failure) => Err(failure.into_error(tracker.service(), &key)),
     }
 }
 
 impl LinkedIssue {
-    /// For a pull request that the gate leaves to another mode.
+    /// Stops using a plain checklist as the criteria. Call it when gate mode passes the pull request to another mode.
     pub fn drop_plain_checklist(&mut self) {
         if std::mem::take(&mut self.checklist.is_criteria) {
             self.criteria.clear();
@@ -242,20 +249,22 @@ impl LinkedIssue {
 
 /// Says which linked issues and checklists are not judged, without quoting them.
 pub fn notes(open: &[LinkedIssue], unread: &Unread) -> Vec<String> {
-    const NAMED: usize = 10;
+    const MAX_NAMED: usize = 10;
     let named = |references: &[String]| {
-        (!references.is_empty()).then(|| some_of(references, NAMED, references.len()))
+        (!references.is_empty()).then(|| some_of(references, MAX_NAMED, references.len()))
     };
-    let those = |is_meant: fn(&LinkedIssue) -> bool| {
-        let issues = open.iter().filter(|issue| is_meant(issue));
+    let references_of = |is_wanted: fn(&LinkedIssue) -> bool| {
+        let issues = open.iter().filter(|issue| is_wanted(issue));
         named(
             &issues
                 .map(|issue| issue.reference.clone())
                 .collect::<Vec<_>>(),
         )
     };
-    let with_checklist = those(|issue| issue.checklist.items > 0 && !issue.checklist.is_criteria);
-    let without_criteria = those(|issue| issue.checklist.items == 0 && issue.criteria.is_empty());
+    let with_checklist =
+        references_of(|issue| issue.checklist.items > 0 && !issue.checklist.is_criteria);
+    let without_criteria =
+        references_of(|issue| issue.checklist.items == 0 && issue.criteria.is_empty());
     let notes = [
         with_checklist.map(|issues| {
             format!(

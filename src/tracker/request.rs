@@ -1,4 +1,4 @@
-//! One request to a tracker: retried, limited in time and size, and explained when it fails.
+//! Sends a request to a tracker, with retries, limits on time and size, and error messages.
 
 use std::time::Duration;
 
@@ -10,12 +10,12 @@ use serde_json::Value;
 use super::{TrackerError, keywords::Service};
 use crate::{net, redact::mask};
 
-const TIME: Duration = Duration::from_secs(20);
-const MAX_ANSWER_BYTES: usize = 4 << 20;
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+const MAX_RESPONSE_BYTES: usize = 4 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 500 });
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
-pub struct Answer {
+pub struct Response {
     pub status: StatusCode,
     /// Null when it is not JSON.
     pub json: Value,
@@ -33,13 +33,13 @@ pub enum Cause {
     Unavailable,
     Denied,
     Missing,
-    /// For a reason that only the server's message gives.
+    /// Refused for another reason, which the server's message gives.
     Refused,
     Malformed,
 }
 
-impl Answer {
-    /// With the server's own words, if it gave any.
+impl Response {
+    /// Builds a failure that includes the server's message, if there is one.
     pub fn failure(&self, cause: Cause, message: Option<&str>) -> Failure {
         let message = message
             .map(|message| format!(": {:.300}", mask(message)))
@@ -75,15 +75,15 @@ impl Failure {
         self.cause == Cause::Missing
     }
 
-    pub fn about(self, tracker: Service, key: &str) -> TrackerError {
+    pub fn into_error(self, tracker: Service, key: &str) -> TrackerError {
         let help = match self.cause {
-            Cause::Unavailable => "review again when the tracker is back",
+            Cause::Unavailable => "review again when the tracker is available",
             Cause::Denied => "check that the tracker's key is valid and may read issues",
             Cause::Missing => {
-                "check the link; a wrong key, or one that may not see the issue, gets the same answer"
+                "check the link; a wrong key, or one that may not see the issue, gets the same response"
             }
-            Cause::Refused => "show this answer to the tracker's administrator",
-            Cause::Malformed => "check the tracker's address: this is not the answer of its API",
+            Cause::Refused => "show this message to the tracker's administrator",
+            Cause::Malformed => "check the tracker's address: the response is not from its API",
         };
         TrackerError::Unreadable {
             tracker,
@@ -97,13 +97,13 @@ impl Failure {
 pub async fn send<T>(
     request: impl Fn() -> RequestBuilder,
     authorization: &SecretString,
-    read: impl Fn(Answer) -> Result<T, Failure>,
+    read: impl Fn(Response) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     let mut authorization =
         header::HeaderValue::from_str(authorization.expose_secret()).map_err(|_| {
             Failure::new(
                 Cause::Denied,
-                "the key holds a character that cannot be sent",
+                "the key contains a character that cannot be sent",
             )
         })?;
     authorization.set_sensitive(true);
@@ -124,38 +124,37 @@ pub async fn send<T>(
         .await
 }
 
-async fn receive(request: RequestBuilder) -> Result<Answer, Failure> {
-    let lost = |error: reqwest::Error| {
+async fn receive(request: RequestBuilder) -> Result<Response, Failure> {
+    let unreachable = |error: reqwest::Error| {
         Failure::new(Cause::Unavailable, net::explain(&error.without_url()))
     };
     let response = request
         .header(header::ACCEPT, "application/json")
-        .timeout(TIME)
+        .timeout(TIME_LIMIT)
         .send()
         .await
-        .map_err(lost)?;
-    let (status, retry_after) = (
-        response.status(),
-        net::asked_wait(response.headers(), chrono::Utc::now()),
-    );
+        .map_err(unreachable)?;
+    let status = response.status();
+    let retry_after = net::asked_wait(response.headers(), chrono::Utc::now());
     let too_large = || {
         Failure::new(
             Cause::Malformed,
-            format!("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20),
+            format!("its response is over {} MiB", MAX_RESPONSE_BYTES >> 20),
         )
     };
-    let body = net::body(response, MAX_ANSWER_BYTES)
+    let body = net::body(response, MAX_RESPONSE_BYTES)
         .await
-        .map_err(lost)?
+        .map_err(unreachable)?
         .ok_or_else(too_large)?;
-    Ok(Answer {
+    Ok(Response {
         status,
         json: serde_json::from_slice(&body).unwrap_or_default(),
         retry_after,
     })
 }
 
-/// An issue's description is text or null. Anything else must not pass for an issue with no criteria.
+/// An issue's description, which must be text or null. Anything else gives `None`, so that it is not mistaken for an
+/// issue with no criteria.
 pub fn description(issue: &Value) -> Option<&str> {
     issue.get("description").and_then(|text| {
         if text.is_null() {

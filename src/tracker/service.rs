@@ -9,14 +9,14 @@ use crate::forge::Issue;
 #[async_trait]
 pub trait Tracker: Send + Sync {
     fn service(&self) -> Service;
-    /// Whether the operator lists this team or project, and the link, if it was a URL, leads here.
+    /// Whether the operator listed this team or project, and `url`, if given, is on this tracker.
     fn serves(&self, project: &str, url: Option<&Url>) -> bool;
-    /// With a body in Markdown, which includes any other field that is named like one of `headings`.
+    /// Reads an issue. Its body is Markdown, and includes any custom field whose name is one of `headings`.
     async fn issue(&self, key: &str, headings: &Headings) -> Result<Issue, Failure>;
 }
 
 /// Whether `project` is among `projects`, in any case.
-pub fn lists(projects: &[String], project: &str) -> bool {
+pub fn is_listed(projects: &[String], project: &str) -> bool {
     projects
         .iter()
         .any(|listed| listed.eq_ignore_ascii_case(project))

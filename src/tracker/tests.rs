@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::*;
+use crate::forge::Dialect;
 
 const KEY: &str = "made-up-tracker-key";
 const EMAIL: &str = "bot@example.test";
@@ -68,7 +69,7 @@ fn linear(headers: &HeaderMap, request: &Value, calls: usize) -> (StatusCode, Js
     }
 }
 
-/// Like Jira Cloud, it takes wrong credentials for an anonymous visitor's.
+/// A fake Jira. Like Jira Cloud, it treats wrong credentials as an anonymous request.
 async fn jira(headers: HeaderMap, Path(key): Path<String>) -> (StatusCode, Json<Value>) {
     let known = [
         format!("Bearer {KEY}"),
@@ -121,7 +122,8 @@ async fn read(
         key: key.into(),
         teams: vec!["eng".into()],
     };
-    let (url, email) = (site.join("jira/").unwrap(), email.map(Into::into));
+    let url = site.join("jira/").unwrap();
+    let email = email.map(Into::into);
     let jira = JiraSettings {
         url,
         email,
@@ -142,7 +144,7 @@ async fn read(
         branch: "",
         project: "acme/shop",
         url: "https://forge.test/acme/shop/pull/7",
-        title_links_issues: false,
+        dialect: Dialect::GITHUB,
     });
     let on_forge = |number| async move {
         Ok((number != 404).then(|| Issue {
@@ -193,13 +195,13 @@ async fn issues_come_from_the_forge_linear_and_both_kinds_of_jira(
 }
 
 #[tokio::test]
-async fn other_projects_and_other_sites_are_not_asked_for() {
+async fn other_projects_and_other_sites_are_not_requested() {
     let description = "Fixes UTF-8, OPS-1, https://jira.example.test/browse/PROJ-1, https://example.test/issue/ENG-1";
     assert_eq!(read(description, KEY, None).await.unwrap(), []);
 }
 
 #[tokio::test]
-async fn a_rate_limit_is_waited_out() {
+async fn a_rate_limited_request_is_retried() {
     assert_eq!(
         read("Fixes ENG-2", KEY, None).await.unwrap()[0].title,
         "Refunds"
@@ -210,11 +212,11 @@ async fn a_rate_limit_is_waited_out() {
 #[case("ENG-1", "a-revoked-tracker-key", "key is valid")]
 #[case("PROJ-1", "a-revoked-tracker-key", "a wrong key")]
 #[case("ENG-404", KEY, "Entity not found")]
-#[case("ENG-503", KEY, "when the tracker is back")]
-#[case("PROJ-503", KEY, "when the tracker is back")]
-#[case("PROJ-3", KEY, "not the answer of its API")]
+#[case("ENG-503", KEY, "when the tracker is available")]
+#[case("PROJ-503", KEY, "when the tracker is available")]
+#[case("PROJ-3", KEY, "not from its API")]
 #[tokio::test]
-async fn a_tracker_that_fails_is_an_error_without_the_key(
+async fn a_tracker_error_explains_the_failure_and_hides_the_api_key(
     #[case] issue: &str,
     #[case] key: &str,
     #[case] says: &str,
@@ -230,7 +232,7 @@ async fn a_tracker_that_fails_is_an_error_without_the_key(
 }
 
 #[tokio::test]
-async fn too_many_open_issues_are_refused_not_dropped() {
+async fn too_many_open_issues_are_an_error() {
     let description: String = (1..=MAX_OPEN_ISSUES + 1)
         .map(|number| format!("Fixes #{number}\n"))
         .collect();

@@ -13,7 +13,7 @@ use crate::{
 
 const MAX_REASON_CHARS: usize = 300;
 
-/// A comment with more commands than this is refused whole.
+/// The most commands in one comment. With more, none of them runs.
 pub const MAX_COMMANDS: usize = 500;
 
 const NAMES: [&str; 6] = ["ask", "dismiss", "help", "override", "reopen", "review"];
@@ -24,7 +24,7 @@ const FULLSEND_NAMES: [&str; 6] = ["code", "fix", "fix-stop", "prioritize", "ret
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     Review,
-    /// Without an id, it means the finding in whose thread it stands.
+    /// Without an id, it applies to the finding of the thread that it is posted in.
     Dismiss {
         id: Option<String>,
         reason: String,
@@ -40,14 +40,14 @@ pub enum Command {
     /// A comment with no command in one of our threads. `parse` never gives this.
     Reply,
     Help,
-    /// With the name as it was typed, after `/fs-`.
+    /// An unknown command, with the name after `/fs-` in lower case.
     Unknown(String),
     /// The comment has more than `MAX_COMMANDS`.
     TooMany,
 }
 
 impl Command {
-    /// The least role that may give it.
+    /// The lowest role that may use the command.
     pub fn role(&self) -> Role {
         match self {
             Self::Help | Self::Unknown(_) | Self::TooMany => Role::None,
@@ -84,12 +84,12 @@ impl Command {
     }
 }
 
-/// The name of ours that is most like `typed`, if any is.
+/// The known command name that is closest to `typed`, if any is close.
 pub fn nearest_name(typed: &str) -> Option<&'static str> {
     nearest(typed, &NAMES, 0.6)
 }
 
-/// Reads the commands in a comment. A command opens a line that is not quoted and not code.
+/// Parses the commands in a comment. A command must start a line that is not quoted and not code.
 pub fn parse(comment: &str) -> Vec<Command> {
     let names = names(comment);
     let ends = names.iter().skip(1).map(|(span, _)| span.start);
@@ -113,7 +113,7 @@ pub fn is_bare(comment: &str) -> bool {
 
 /// Where each command's name is, with the punctuation after it, and the name in lower case.
 fn names(comment: &str) -> Vec<(Range<usize>, String)> {
-    // A path such as `/fs-review/docs` or `/fs-review.yaml` is no command.
+    // A path such as `/fs-review/docs` or `/fs-review.yaml` is not a command.
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?mi)^[\s\u{feff}--\n]*/fs-([a-z][a-z_-]{0,30})(?:[,:;，：]|[.!?]*(?:[\s--\n]|$))",
@@ -141,7 +141,7 @@ fn names(comment: &str) -> Vec<(Range<usize>, String)> {
     outside_code.take(MAX_COMMANDS + 1).collect()
 }
 
-/// `text` is what follows the name, up to the next command.
+/// Parses one command. `text` is what follows the name, up to the next command. Each finding id gives one `Command`.
 fn read(name: &str, text: &str) -> Vec<Command> {
     let (line, below) = text.split_once('\n').unwrap_or((text, ""));
     let (ids, rest) = leading_ids(line);
@@ -210,7 +210,7 @@ mod tests {
     #[case("/fs-review, please")]
     #[case("\u{feff}/fs-review!")]
     #[case("```\ncode\n```\n/fs-review.")]
-    fn a_command_may_open_any_line(#[case] comment: &str) {
+    fn a_command_may_start_any_line(#[case] comment: &str) {
         assert_eq!(parse(comment), [Command::Review]);
     }
 
@@ -255,7 +255,7 @@ mod tests {
     #[case("> /fs-dismiss 0a1b2c3d")]
     #[case("```\n/fs-dismiss 0a1b2c3d\n```")]
     #[case("<!--\n/fs-override hidden\n-->")]
-    fn talk_about_a_command_is_no_command(#[case] comment: &str) {
+    fn a_quoted_or_mentioned_command_is_ignored(#[case] comment: &str) {
         assert_eq!(parse(comment), []);
     }
 
@@ -273,7 +273,7 @@ mod tests {
     }
 
     #[test]
-    fn too_many_ids_refuse_the_comment() {
+    fn a_comment_with_too_many_ids_is_refused() {
         let ids = "0a1b2c3d ".repeat(MAX_COMMANDS + 1);
         assert_eq!(parse(&format!("/fs-dismiss {ids}")), [Command::TooMany]);
     }

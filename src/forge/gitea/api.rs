@@ -9,7 +9,7 @@ use crate::{
     forge::{
         Result, Site,
         site::below,
-        transport::{self, Answer, Effect},
+        transport::{self, Effect, Response},
     },
     net,
 };
@@ -17,7 +17,8 @@ use crate::{
 /// The most items that a server with default settings puts on a page.
 const PAGE_SIZE: u32 = 50;
 
-/// In every method, `action` completes "cannot …". A `path` is below the repository, unless it starts with a slash.
+/// Sends requests for one repository. In every method, `action` completes "cannot …", and `path` is relative to the
+/// repository unless it starts with a slash.
 pub struct Api {
     pub site: Site,
     pub project: String,
@@ -65,7 +66,7 @@ impl Api {
         .await
     }
 
-    pub async fn post(&self, action: &str, path: &str, body: Value) -> Result<Answer> {
+    pub async fn post(&self, action: &str, path: &str, body: Value) -> Result<Response> {
         self.send(action, Method::POST, path, body).await
     }
 
@@ -73,15 +74,33 @@ impl Api {
         self.send(action, Method::PATCH, path, body).await.map(drop)
     }
 
-    /// Succeeds also if it is gone already.
+    /// Deletes a resource. Succeeds if it does not exist.
     pub async fn delete(&self, action: &str, path: &str) -> Result<()> {
         transport::found(self.send(action, Method::DELETE, path, Value::Null).await).map(drop)
     }
 
-    async fn send(&self, action: &str, method: Method, path: &str, body: Value) -> Result<Answer> {
+    async fn send(
+        &self,
+        action: &str,
+        method: Method,
+        path: &str,
+        body: Value,
+    ) -> Result<Response> {
+        let response = self.send_unchecked(action, method, path, body).await?;
+        self.check(action, response)
+    }
+
+    /// Sends a request and returns the response whatever its status, for a caller that needs the status.
+    pub async fn send_unchecked(
+        &self,
+        action: &str,
+        method: Method,
+        path: &str,
+        body: Value,
+    ) -> Result<Response> {
         let effect = Effect::of(&method);
         let url = self.url(path);
-        let answer = transport::exchange(action, &self.site.api, effect, || async {
+        transport::exchange(action, &self.site.api, effect, || async {
             let mut request = self.site.client.request(method.clone(), &url);
             if let Some(token) = &self.site.token {
                 request = request.bearer_auth(token.expose_secret());
@@ -89,13 +108,16 @@ impl Api {
             if !body.is_null() {
                 request = request.json(&body);
             }
-            Answer::to(request)
+            Response::receive(request)
                 .await
                 .map_err(|error| net::explain(&error))
-        });
-        answer
-            .await?
-            .accept(action, "Gitea", |answer| self.help(answer))
+        })
+        .await
+    }
+
+    /// Turns an unsuccessful response into an error.
+    pub fn check(&self, action: &str, response: Response) -> Result<Response> {
+        response.accept(action, "Gitea", |response| self.help(response))
     }
 
     fn url(&self, path: &str) -> String {
@@ -106,22 +128,22 @@ impl Api {
         below(&self.site.api, path.trim_end_matches('/'))
     }
 
-    fn help(&self, answer: &Answer) -> String {
+    fn help(&self, response: &Response) -> String {
         let project = &self.project;
-        match answer.status {
+        match response.status {
             _ if self.site.token.is_none() => format!(
                 "check the name `{project}`; if it is private, set GITEA_TOKEN, and GITEA_HOST to the server's address"
             ),
             StatusCode::UNAUTHORIZED => {
                 "the token is wrong or was deleted: set GITEA_TOKEN to a valid one".into()
             }
-            StatusCode::FORBIDDEN if answer.explanation().contains("scope") => {
+            StatusCode::FORBIDDEN if response.explanation().contains("scope") => {
                 "create a token with the scopes write:repository, write:issue and read:user, and set GITEA_TOKEN to it"
                     .into()
             }
             StatusCode::FORBIDDEN => format!(
                 "set GITEA_TOKEN to the token of an account with write permission in `{project}` (for a fork's pull \
-                 request, the job's own token only reads)"
+                 request, the job's own token is read-only)"
             ),
             _ => format!("check that it exists in `{project}`, and that the token can see it"),
         }

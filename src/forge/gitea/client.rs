@@ -1,7 +1,10 @@
-//! The connection to one Gitea repository, and what it has read so far.
+//! The client for one Gitea repository, and its caches.
 
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
 use itertools::Itertools;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 use super::{api::Api, wire};
 use crate::forge::{
@@ -14,6 +17,10 @@ pub struct Gitea {
     identity: OnceCell<Account>,
     repository: OnceCell<wire::Repository>,
     pub(super) assignees: OnceCell<Vec<wire::User>>,
+    pub(super) teams: OnceCell<Vec<wire::Team>>,
+    /// When each pull request's target last changed, as `head_pushed_at` saw in the timeline. An entry is used once, and
+    /// is dropped when its pull request is read again.
+    pub(super) retargets: Mutex<HashMap<u64, Option<DateTime<Utc>>>>,
 }
 
 impl Gitea {
@@ -27,6 +34,8 @@ impl Gitea {
             identity: OnceCell::new(),
             repository: OnceCell::new(),
             assignees: OnceCell::new(),
+            teams: OnceCell::new(),
+            retargets: Mutex::default(),
         }
     }
 
@@ -56,9 +65,11 @@ impl Gitea {
         self.repository.get_or_try_init(ask).await
     }
 
-    /// The error for a repository that we know by a former name. Gitea then answers reads, but no write and no fetch.
+    /// The error to report if the repository was renamed. Under the former name, Gitea allows reads but no write or
+    /// fetch.
     pub(super) fn renamed(&self, repository: &wire::Repository) -> Option<ForgeError> {
-        let (former, name) = (&self.api.project, &repository.full_name);
+        let former = &self.api.project;
+        let name = &repository.full_name;
         (!name.eq_ignore_ascii_case(former)).then(|| {
             ForgeError::NotFound(format!(
                 "the repository `{former}` is now `{name}`\nhelp: use that name in the address, or in the remote `origin`"

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use super::{Gitea, wire};
 use crate::forge::{
     AlsoAnswers, BrokenEvent, CommentKind, Event, EventKind, EventPull, REVIEW_LABEL, Trigger,
-    markers::has_marker,
+    event::PullAction, markers::has_marker,
 };
 
-const NO_SECRETS: &str = "a fork's job gets no secrets; adding the label `ready-for-review` starts one that obeys the commands so far";
+const NO_SECRETS: &str = "a fork's job gets no secrets; add the label `ready-for-review` to start a job that runs the earlier commands";
 
 #[derive(Deserialize)]
 struct Payload {
@@ -23,7 +23,7 @@ struct Payload {
     sender: Option<wire::User>,
 }
 
-/// The event names neither the review nor its inline comments.
+/// A review in a payload. It has no id for the review or for its inline comments.
 #[derive(Deserialize)]
 struct Review {
     #[serde(rename = "type")]
@@ -37,12 +37,12 @@ struct Changes {
 }
 
 impl Gitea {
-    /// Reads the event with this name.
+    /// Parses the event with this name.
     pub fn read_event(name: &str, json: &str) -> Result<Trigger, BrokenEvent> {
         let payload: Payload =
             serde_json::from_str(json).map_err(|error| BrokenEvent::new(name, error))?;
         let trigger = match (name, payload.action.as_str()) {
-            ("pull_request" | "pull_request_target", _) => payload.change(name),
+            ("pull_request" | "pull_request_target", _) => payload.pull_action(name),
             ("issue_comment", "created") => payload.comment(),
             ("pull_request_review" | "pull_request_review_comment", _) => payload.review(),
             (_, action) => Ok(Trigger::unknown(name, action)),
@@ -53,49 +53,48 @@ impl Gitea {
 
 /// Each method's error is the name of a field that the payload lacks.
 impl Payload {
-    fn change(self, name: &str) -> Result<Trigger, &'static str> {
+    fn pull_action(self, name: &str) -> Result<Trigger, &'static str> {
         let pull = self.pull_request.ok_or("pull_request")?;
-        let action = self.action.as_str();
         // Where the event does not say what was added, any label that is there may be new.
         let added = self.changes.as_ref().map(|it| &it.added_labels);
         let mut added = added.unwrap_or(&pull.labels).iter().flatten();
-        let kind = match action {
-            "opened" | "synchronized" | "edited" | "review_requested" => EventKind::Changed,
-            "reopened" => EventKind::Reopened,
-            "label_updated" if added.any(|it| it.name.eq_ignore_ascii_case(REVIEW_LABEL)) => {
-                EventKind::Changed
-            }
+        let has_review_label = added.any(|it| it.name.eq_ignore_ascii_case(REVIEW_LABEL));
+        let action = match self.action.as_str() {
+            "opened" | "synchronized" => PullAction::OpenedOrPushed,
+            "reopened" => PullAction::Reopened,
+            "edited" => PullAction::Edited,
+            "review_requested" => PullAction::ReadyForReview,
+            "label_updated" if has_review_label => PullAction::ReviewLabelAdded,
             "label_updated" => return Ok(Trigger::other_label()),
             "" => return Err("action"),
-            _ => return Ok(Trigger::other_action(action)),
+            other => return Ok(Trigger::other_action(other)),
         };
         let pull = pull.into_pull().ok_or("pull_request.head.sha")?;
         let has_secrets = name == "pull_request_target";
         Ok(Trigger::from(Event {
-            labelled: action == "label_updated",
-            edited: action == "edited",
             fork_skip_reason: (!has_secrets).then_some(NO_SECRETS),
             also_answers: match has_secrets {
                 true => AlsoAnswers::AllOnForks,
                 false => AlsoAnswers::Nothing,
             },
-            pushed_at: matches!(action, "opened" | "synchronized").then_some(pull.updated),
             // The API shows a change before its event is sent, so there is nothing else to wait for.
             pull: EventPull {
                 head: Some(pull.head),
                 ..EventPull::default()
             },
-            ..Event::new(pull.number, kind)
+            ..action.into_event(pull.number, Some(pull.updated))
         }))
     }
 
-    /// A reply in a thread has this event too, and cannot be told from a general comment.
+    /// Converts a comment's event. A reply in a thread has the same event as a general comment.
     fn comment(self) -> Result<Trigger, &'static str> {
         let issue = self.issue.ok_or("issue")?;
         let comment = self.comment.ok_or("comment")?;
         let comment = comment.into_kind(CommentKind::General);
         if issue.pull_request.is_none() {
-            return Ok(Trigger::nothing("the comment is on a plain issue"));
+            return Ok(Trigger::nothing(
+                "the comment is on an issue, not a pull request",
+            ));
         }
         if has_marker(&comment.body) {
             return Ok(Trigger::nothing("the comment is our own"));

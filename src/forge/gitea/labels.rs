@@ -1,4 +1,4 @@
-//! Reads, adds and removes labels. Gitea knows them by id, and lets several have one name.
+//! Reads, adds and removes labels. Gitea identifies them by id, and several can have the same name.
 
 use serde_json::json;
 
@@ -70,7 +70,7 @@ impl Gitea {
     }
 }
 
-/// Gives `kind` for an exclusive label `kind/bug`.
+/// The scope of an exclusive label: `kind` for `kind/bug`.
 fn exclusive_scope(label: &Label) -> Option<&str> {
     let (scope, _) = label.name.rsplit_once('/')?;
     label.exclusive.then_some(scope)

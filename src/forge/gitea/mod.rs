@@ -1,14 +1,17 @@
 //! Gitea, and Forgejo, which has the same API.
 
+mod access;
 mod api;
 mod client;
 mod event;
 mod labels;
+mod merge_rules;
 mod past;
 mod pending;
 mod reviews;
 mod roles;
-mod setup;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod timeline;
 mod wire;
@@ -24,8 +27,9 @@ pub use self::client::Gitea;
 use self::timeline::Timeline;
 use super::{
     Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue,
-    LabelEvent, MergeGroup, MergeRules, NativeReview, NativeVerdict, PastPulls, Pull, PushTime,
-    RepoLabel, Result, ReviewDraft, Role, Status, StatusState, StatusTarget, Suggestions, Thread,
+    IssueSyntax, LabelEvent, MergeGroup, MergeRules, NativeReview, NativeVerdict, PastPulls, Pull,
+    PushTime, RepoLabel, Result, ReviewDraft, Role, Status, StatusState, StatusTarget, Suggestions,
+    Thread,
     transport::{found, optional},
 };
 use crate::{git::Remote, record::CiCheck};
@@ -37,10 +41,11 @@ impl Dialect {
         suggestions: Suggestions::Unsupported,
         status_is_job: false,
         unplaced_notes: false,
-        piecemeal_reviews: true,
+        reviews_in_parts: true,
         replaces_verdicts: true,
         moves_approvals: false,
         findings_in_change_request: false,
+        issue_syntax: IssueSyntax::GitHub,
         links_issues_in_title: true,
         files_route: "src/commit",
         source_query: "display=source",
@@ -64,12 +69,13 @@ impl Forge for Gitea {
     async fn pull(&self, number: u64) -> Result<Pull> {
         let action = format!("read pull request #{number}");
         let pull: wire::Pull = self.api.get(&action, &format!("pulls/{number}")).await?;
+        self.retargets.lock().await.remove(&number);
         if let Some(error) = pull.repository().and_then(|it| self.renamed(it)) {
             tracing::warn!("{error}");
         }
         pull.into_pull().ok_or_else(|| {
             ForgeError::Malformed(format!(
-                "cannot {action}: Gitea names no head commit\nhelp: push its branch again"
+                "cannot {action}: Gitea reports no head commit\nhelp: push its branch again"
             ))
         })
     }
@@ -91,26 +97,18 @@ impl Forge for Gitea {
     }
 
     async fn head_pushed_at(&self, pull: &Pull) -> Result<Option<PushTime>> {
-        let recorded = self.timeline(pull).await?.pushed_at(&pull.head, Utc::now());
-        Ok(Some(match recorded {
-            Some(time) => time,
-            // It was migrated. Its earlier comments now carry the name of whoever did that, and must not count.
-            None => PushTime {
-                at: self.repository().await?.created_at,
-                exact: false,
-            },
-        }))
+        self.pushed_at(pull).await.map(Some)
     }
 
     async fn retargeted_at(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
-        Ok(self.timeline(pull).await?.retargeted_at())
+        self.last_retarget(pull).await
     }
 
     async fn open_pulls(&self) -> Result<Vec<Pull>> {
         let open = self
             .api
             .all_pages("list the open pull requests", "pulls?state=open");
-        Ok(each_once(open.await?))
+        Ok(unique_pulls(open.await?))
     }
 
     async fn own_approvals(&self, number: u64) -> Result<Vec<NativeReview>> {
@@ -151,7 +149,8 @@ impl Forge for Gitea {
     }
 
     async fn issue(&self, number: u64) -> Result<Option<Issue>> {
-        let (action, path) = (format!("read issue #{number}"), format!("issues/{number}"));
+        let action = format!("read issue #{number}");
+        let path = format!("issues/{number}");
         let issue = found(self.api.get::<wire::Issue>(&action, &path).await)?;
         Ok(issue
             .filter(|issue| issue.pull_request.is_none())
@@ -174,7 +173,7 @@ impl Forge for Gitea {
         let recent = self
             .api
             .pages_while("list the pull requests", past::LATEST_FIRST, is_recent);
-        Ok(each_once(recent.await?))
+        Ok(unique_pulls(recent.await?))
     }
 
     async fn labels(&self) -> Result<Vec<RepoLabel>> {
@@ -210,8 +209,8 @@ impl Forge for Gitea {
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {
         let action = "post a comment";
         let path = format!("issues/{}/comments", pull.number);
-        let answer = self.api.post(action, &path, json!({ "body": body }));
-        let comment: wire::Comment = answer.await?.json(action)?;
+        let response = self.api.post(action, &path, json!({ "body": body }));
+        let comment: wire::Comment = response.await?.json(action)?;
         Ok(comment.into_kind(CommentKind::General))
     }
 
@@ -300,7 +299,7 @@ impl Forge for Gitea {
 }
 
 /// Converts a listing, in which a pull request that was updated meanwhile can be on two pages.
-fn each_once(listed: Vec<wire::Pull>) -> Vec<Pull> {
+fn unique_pulls(listed: Vec<wire::Pull>) -> Vec<Pull> {
     let pulls = listed.into_iter().filter_map(wire::Pull::into_pull);
     pulls.unique_by(|pull| pull.number).collect()
 }

@@ -1,15 +1,15 @@
-//! What was said on other recent pull requests. Each takes requests of its own, so only a few are read.
+//! Reads the threads and comments of other recent pull requests. Each needs its own requests, so only a few are read.
 
 use futures::future::try_join_all;
 use itertools::Itertools;
 
-use super::{Gitea, wire};
+use super::{Gitea, reviews::reviews_path, wire};
 use crate::forge::{MergedPull, PastPulls, PastThread, Pull, PullState, Result};
 
 pub const LATEST_FIRST: &str = "pulls?state=all&sort=recentupdate";
 /// How many pull requests' threads are read, in any state.
 const RECENT_PULLS: usize = 4;
-/// How many reviews with inline comments one of those may have. Part of a thread could mislead.
+/// A pull request with more reviews with inline comments than this is skipped, because partial threads could mislead.
 const REVIEWS_PER_PULL: usize = 8;
 /// How many merged pull requests' general comments are read.
 const MERGED_PULLS: usize = 10;
@@ -38,7 +38,7 @@ impl Gitea {
     }
 
     async fn past_threads(&self, other: &Pull) -> Result<Vec<PastThread>> {
-        let path = format!("pulls/{}/reviews", other.number);
+        let path = reviews_path(other.number);
         let mut reviews: Vec<wire::Review> = self.api.page("read the reviews", &path, 1).await?;
         reviews.retain(|review| review.comments_count > 0 && !review.is_pending());
         if reviews.len() > REVIEWS_PER_PULL {

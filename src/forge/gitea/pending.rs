@@ -1,20 +1,20 @@
-//! Clears the account's pending review, which Gitea would publish with its next one.
+//! Clears the account's pending review, which Gitea would publish with its next review.
 //!
-//! An account has one pending review. A request that posts inline comments fills it, and then submits it. So it may be
-//! left from a failed request, be in use by an overlapping job, or be the draft of a person whose token we have.
+//! An account has at most one pending review. A request that posts inline comments fills it and then submits it. So it
+//! may be left from a failed request, be in use by an overlapping job, or be a draft by the token's owner.
 
 use std::time::Duration;
 
-use super::{Gitea, threads, wire};
+use super::{Gitea, reviews::review_path, threads, wire};
 use crate::forge::{ForgeError, Result};
 
 /// A pending review that gains no comment for this long is not in use.
 const IDLE: Duration = Duration::from_secs(2);
 
 impl Gitea {
-    /// Deletes the pending review that a failed request of ours left, and says whether there was one.
+    /// Deletes a pending review left by a failed request of ours, and returns whether there was one.
     ///
-    /// Any other gives `Unavailable`, so that the caller reads the pull request again.
+    /// Any other pending review gives `Unavailable`, so that the caller reads the pull request again.
     pub(super) async fn discard_pending_review(&self, number: u64) -> Result<bool> {
         let Some(mut pending) = self.pending_review(number).await? else {
             return Ok(false);
@@ -43,7 +43,7 @@ impl Gitea {
                 }
             }
         }
-        let path = format!("pulls/{number}/reviews/{}", pending.id);
+        let path = review_path(number, pending.id);
         self.api.delete("delete our pending review", &path).await?;
         Ok(true)
     }

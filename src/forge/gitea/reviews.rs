@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use http::{Method, StatusCode};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -23,11 +24,11 @@ use crate::{
 };
 
 /// How many reviews' comments are read at once. Each review takes a request.
-const AT_ONCE: usize = 4;
+const CONCURRENT_READS: usize = 4;
 
 impl Gitea {
     async fn reviews(&self, number: u64) -> Result<Vec<wire::Review>> {
-        let path = format!("pulls/{number}/reviews");
+        let path = reviews_path(number);
         self.api.all_pages("read the reviews", &path).await
     }
 
@@ -60,7 +61,7 @@ impl Gitea {
         })
     }
 
-    /// The threads that the comments of these reviews make.
+    /// Reads the inline comments of these reviews, and groups them into threads.
     pub(super) async fn threads(
         &self,
         number: u64,
@@ -71,22 +72,26 @@ impl Gitea {
             .filter(|review| review.comments_count > 0)
             .map(|review| self.inline_comments(number, review.id))
             .collect_vec();
-        let comments = stream::iter(reads).buffered(AT_ONCE).try_concat().await?;
+        let comments = stream::iter(reads)
+            .buffered(CONCURRENT_READS)
+            .try_concat()
+            .await?;
         Ok(threads::group(comments, self.identity().await?))
     }
 
-    /// Gives none if the review was deleted since it was listed.
+    /// Reads a review's inline comments. Empty if the review was deleted after it was listed.
     pub(super) async fn inline_comments(
         &self,
         number: u64,
         review: u64,
     ) -> Result<Vec<wire::InlineComment>> {
-        let path = format!("pulls/{number}/reviews/{review}/comments");
+        let path = format!("{}/comments", review_path(number, review));
         let read = self.api.unpaged("read the inline comments", &path);
         Ok(found(read.await)?.unwrap_or_default())
     }
 
-    /// The verdict goes last, since the page shows each reviewer's latest review beside their name.
+    /// Posts the inline comments, then the verdict. The verdict is last because the page shows each reviewer's latest
+    /// review beside their name.
     pub(super) async fn post_review(
         &self,
         pull: &Pull,
@@ -106,11 +111,11 @@ impl Gitea {
             with_comments.push(post("COMMENT", body, comments).await?);
         }
         if let Some(verdict) = verdict
-            && !self.has_given(pull.number, draft).await?
+            && !self.is_latest_verdict(pull.number, draft).await?
         {
             post(verdict, &draft.body, Vec::new()).await?;
         }
-        // The review is posted, so a failure here is not its failure.
+        // The review is already posted, so a failed read is ignored.
         let threads = self.threads(pull.number, &with_comments).await;
         Ok(threads.unwrap_or_default())
     }
@@ -135,24 +140,25 @@ impl Gitea {
         self.discard_pending_review(number).await?;
         let review =
             json!({ "commit_id": commit, "event": event, "body": body, "comments": comments });
-        let path = format!("pulls/{number}/reviews");
-        match self.api.post(action, &path, review).await {
-            // Gitea fails every time at some comments, such as one in a file with a very long line. It then leaves the
-            // review pending, which shows that nothing was published.
-            Err(ForgeError::Unavailable(why)) if why.contains("answered 500") => {
-                Err(match self.discard_pending_review(number).await? {
-                    true => ForgeError::Refused(format!(
-                        "cannot {action}: Gitea cannot place one of its comments\nhelp: read the finding in the review comment"
-                    )),
-                    false => ForgeError::Unavailable(why),
-                })
-            }
-            answer => answer?.json(action),
+        let path = reviews_path(number);
+        let response = self
+            .api
+            .send_unchecked(action, Method::POST, &path, review)
+            .await?;
+        // Gitea always answers 500 to some comments, such as one in a file with a very long line. It then leaves the
+        // review pending, which proves that nothing was published.
+        if response.status == StatusCode::INTERNAL_SERVER_ERROR
+            && self.discard_pending_review(number).await?
+        {
+            return Err(ForgeError::Refused(format!(
+                "cannot {action}: Gitea cannot place one of its comments\nhelp: read the finding in the review comment"
+            )));
         }
+        self.api.check(action, response)?.json(action)
     }
 
     /// Whether our latest verdict is this one. An overlapping job may have given it since the reviews were read.
-    async fn has_given(&self, number: u64, draft: &ReviewDraft) -> Result<bool> {
+    async fn is_latest_verdict(&self, number: u64, draft: &ReviewDraft) -> Result<bool> {
         let latest = submitted_reviews(&self.own_reviews(number).await?)
             .into_iter()
             .rfind(|it| it.verdict != NativeVerdict::Comment);
@@ -168,7 +174,7 @@ impl Gitea {
     pub(super) async fn delete_empty_reviews(&self, number: u64) -> Result<()> {
         let own = self.own_reviews(number).await?;
         for review in own.iter().filter(|it| it.is_empty()) {
-            let path = format!("pulls/{number}/reviews/{}", review.id);
+            let path = review_path(number, review.id);
             self.api.delete("delete our empty review", &path).await?;
         }
         Ok(())
@@ -182,7 +188,7 @@ impl Gitea {
         why: &str,
     ) -> Result<()> {
         let action = "withdraw our review";
-        let path = format!("pulls/{}/reviews/{}", pull.number, review.id);
+        let path = review_path(pull.number, review.id);
         if self
             .inline_comments(pull.number, review.id)
             .await?
@@ -190,7 +196,8 @@ impl Gitea {
         {
             return self.api.delete(action, &path).await;
         }
-        let (path, reason) = (format!("{path}/dismissals"), json!({ "message": why }));
+        let path = format!("{path}/dismissals");
+        let reason = json!({ "message": why });
         match self.api.post(action, &path, reason).await {
             Err(ForgeError::Denied(_)) => Err(ForgeError::Denied(format!(
                 "cannot {action}: it has inline comments, which would be deleted with it\n\
@@ -201,10 +208,18 @@ impl Gitea {
     }
 }
 
+pub(super) fn reviews_path(number: u64) -> String {
+    format!("pulls/{number}/reviews")
+}
+
+pub(super) fn review_path(number: u64, review: u64) -> String {
+    format!("{}/{review}", reviews_path(number))
+}
+
 /// Converts the submitted reviews.
 ///
-/// Asking an account for a review again stops its verdict from counting, until the request is taken back. So such a
-/// verdict of ours is taken to be about no commit, and is replaced.
+/// While a new review is requested from an account, its earlier verdict does not count. Such a verdict of ours is
+/// returned without a commit, so that it is replaced.
 fn submitted_reviews(reviews: &[wire::Review]) -> Vec<NativeReview> {
     let requests = reviews.iter().filter(|review| review.is_request());
     let requested: HashMap<Account, u64> = requests.map(|it| (it.author(), it.id)).collect();
@@ -221,7 +236,8 @@ fn submitted_reviews(reviews: &[wire::Review]) -> Vec<NativeReview> {
     submitted
 }
 
-/// A comment is on one line, so it goes on the last of several. Gitea shows the lines above it.
+/// Builds the request for an inline comment. Gitea has no ranges, so it goes on the last line, and Gitea shows the
+/// lines above it.
 fn placed(comment: &InlineComment) -> Option<Value> {
     let anchor = comment.anchor.as_ref()?;
     let old_line = anchor.old_line.filter(|_| anchor.new_line.is_none());

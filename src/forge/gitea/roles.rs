@@ -1,6 +1,7 @@
-//! Finds a person's role. Gitea tells only an administrator what another person's permission is.
+//! Finds a person's role. Only an administrator can read another person's permission.
 //!
-//! It tells anyone who can be assigned to an issue: whoever may write, and the members of teams that may not.
+//! Any token can list the possible assignees, so we start from those. They are the people with write permission, and
+//! the members of teams without it.
 
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::forge::{
 };
 
 impl Gitea {
-    /// An assignee whose write permission cannot be confirmed has the triage role.
+    /// Finds an account's role. An assignee whose write permission cannot be confirmed has the triage role.
     pub(super) async fn look_up_role(&self, account: &Account) -> Result<Role> {
         if account.bot {
             return Ok(Role::Write);
@@ -24,8 +25,8 @@ impl Gitea {
                 .unpaged("list the repository's members", "assignees")
         };
         let assignees = self.assignees.get_or_try_init(ask).await?;
-        let is_it = |user: &wire::User| user.login.eq_ignore_ascii_case(&account.login);
-        Ok(if !assignees.iter().any(is_it) {
+        let is_account = |user: &wire::User| user.login.eq_ignore_ascii_case(&account.login);
+        Ok(if !assignees.iter().any(is_account) {
             Role::None
         } else if self.is_known_to_write(account).await? {
             Role::Write
@@ -59,7 +60,11 @@ impl Gitea {
     }
 
     /// The teams that have access to the repository.
-    pub(super) async fn teams(&self) -> Result<Vec<wire::Team>> {
+    pub(super) async fn teams(&self) -> Result<&[wire::Team]> {
+        Ok(self.teams.get_or_try_init(|| self.read_teams()).await?)
+    }
+
+    async fn read_teams(&self) -> Result<Vec<wire::Team>> {
         match self
             .api
             .unpaged("list the repository's teams", "teams")

@@ -1,7 +1,7 @@
-//! Makes threads of inline comments. Pure.
+//! Groups inline comments into threads. It does no I/O.
 //!
-//! Gitea's API has no threads, no replies and no way to resolve. So a reply of ours is a new comment on the same line
-//! that names its thread, and we resolve a thread of ours by folding its first comment. Both are undone on reading.
+//! Gitea's API has no threads, no replies and no way to resolve. So our reply is a new comment on the same line that
+//! names its thread, and we resolve our thread by folding its first comment. Reading removes both kinds of markup.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ const FOLD_START: &str =
     "<!-- fs-review:resolved -->\n<details>\n<summary>This finding is closed.</summary>\n\n";
 const FOLD_END: &str = "\n\n</details>";
 
-/// A line of the diff. Its number on the side that does not have it is 0.
+/// A line of the diff. The number is 0 on the side that does not have the line.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub path: String,
@@ -36,7 +36,7 @@ impl Place {
         }
     }
 
-    /// A comment at this place, as a review takes it.
+    /// The JSON for a comment at this place, as part of a review.
     pub fn comment(&self, body: &str) -> Value {
         json!({ "path": self.path, "old_position": self.old_line, "new_position": self.new_line, "body": body })
     }
@@ -71,7 +71,7 @@ fn unfolded(body: &str) -> Option<&str> {
     body.strip_prefix(FOLD_START)?.strip_suffix(FOLD_END)
 }
 
-/// One inline comment, with its text as it was given to us.
+/// One inline comment, without our reply or folding markup.
 struct Entry {
     comment: Comment,
     place: Place,
@@ -109,12 +109,13 @@ impl From<wire::InlineComment> for Entry {
 }
 
 impl Entry {
-    /// The thread that it starts.
+    /// Starts a thread with this comment.
     fn into_thread(self, identity: &Account) -> Thread {
         let Self { comment, place, .. } = self;
         let folded_by = self.is_folded.then(|| comment.author.login.clone());
         let resolved = self.is_folded || self.resolver.is_some();
-        // With a person's token, we cannot undo what they resolved on the page, so that must not pass for our doing.
+        // With a personal token, the owner may have resolved the thread on the web page. We cannot undo that, so it
+        // must not count as resolved by us.
         let resolver = self.resolver.filter(|login| *login != comment.author.login);
         Thread {
             id: match place.old_line {

@@ -7,7 +7,7 @@ use super::{Gitea, wire};
 use crate::{
     forge::{
         LabelChange, LabelEvent, Pull, PushTime, Result,
-        transport::{MAX_PAGES, endless},
+        transport::{MAX_PAGES, too_many_pages},
     },
     git::Oid,
 };
@@ -16,7 +16,7 @@ use crate::{
 /// filled it, and does not say how many pages there are.
 const EMPTY_PAGES: usize = 3;
 
-/// Its entries, oldest first.
+/// A pull request's timeline, oldest entry first.
 #[derive(Default)]
 pub struct Timeline(Vec<Entry>);
 
@@ -38,6 +38,31 @@ struct Push {
 }
 
 impl Gitea {
+    /// When the head was pushed. Always reads the timeline, because Gitea records a push a moment late.
+    pub(super) async fn pushed_at(&self, pull: &Pull) -> Result<PushTime> {
+        let timeline = self.timeline(pull).await?;
+        let retargeted = timeline.retargeted_at();
+        self.retargets.lock().await.insert(pull.number, retargeted);
+        Ok(match timeline.pushed_at(&pull.head, Utc::now()) {
+            Some(time) => time,
+            // The pull request was migrated. Its earlier comments now show the migrating user as their author, so they
+            // must not count as commands.
+            None => PushTime {
+                at: self.repository().await?.created_at,
+                exact: false,
+            },
+        })
+    }
+
+    /// When the target last changed. Needs no request directly after `pushed_at`.
+    pub(super) async fn last_retarget(&self, pull: &Pull) -> Result<Option<DateTime<Utc>>> {
+        let known = self.retargets.lock().await.remove(&pull.number);
+        match known {
+            Some(time) => Ok(time),
+            None => Ok(self.timeline(pull).await?.retargeted_at()),
+        }
+    }
+
     pub(super) async fn timeline(&self, pull: &Pull) -> Result<Timeline> {
         let action = "read the timeline";
         let path = format!("issues/{}/timeline", pull.number);
@@ -55,17 +80,13 @@ impl Gitea {
             }
             timeline.0.extend(entries.into_iter().flatten());
         }
-        Err(endless(action))
+        Err(too_many_pages(action))
     }
 }
 
 impl Timeline {
-    fn last(&self, kind: &str) -> Option<&Entry> {
-        self.0.iter().rfind(|entry| entry.kind == kind)
-    }
-
     /// When `head` was pushed. A change of the target counts as a push. `None` if no push was ever recorded.
-    pub fn pushed_at(&self, head: &Oid, now: DateTime<Utc>) -> Option<PushTime> {
+    fn pushed_at(&self, head: &Oid, now: DateTime<Utc>) -> Option<PushTime> {
         let last_push = self.0.iter().rposition(|entry| entry.kind == "pull_push")?;
         let (entry, later) = self.0[last_push..].split_first()?;
         let push: Push = serde_json::from_str(&entry.body).unwrap_or_default();
@@ -83,8 +104,12 @@ impl Timeline {
         })
     }
 
-    pub fn retargeted_at(&self) -> Option<DateTime<Utc>> {
-        Some(self.last("change_target_branch")?.created_at)
+    fn retargeted_at(&self) -> Option<DateTime<Utc>> {
+        let retarget = self
+            .0
+            .iter()
+            .rfind(|entry| entry.kind == "change_target_branch")?;
+        Some(retarget.created_at)
     }
 
     pub fn label_events(self) -> Vec<LabelEvent> {

@@ -1,4 +1,4 @@
-//! The parts of Gitea's answers and events that we read.
+//! The parts of Gitea's responses and events that we read.
 
 use std::collections::HashMap;
 
@@ -21,8 +21,8 @@ pub struct User {
     id: i64,
 }
 
-/// Converts a user, who is null for a team or a deleted account. The API marks no account as a bot, so only the job's
-/// own is taken for one.
+/// Converts a user, which is null for a team or a deleted account. The API marks no account as a bot, so only the job
+/// token's account counts as one.
 pub fn account(user: Option<User>) -> Account {
     match user {
         Some(user) => Account {
@@ -45,7 +45,7 @@ pub struct Repository {
     pub default_branch: String,
     pub private: bool,
     pub created_at: DateTime<Utc>,
-    /// Those of the token, or in a comment's event those of the commenter.
+    /// The token's permissions. In a comment's event, they are the commenter's.
     pub permissions: Permissions,
 }
 
@@ -95,7 +95,7 @@ pub struct Pull {
 
 #[derive(Deserialize)]
 struct Side {
-    /// The branch's name. It is empty for a head that was pushed to `refs/for/`, which any reader may do.
+    /// The branch's name. It is empty for a head that was pushed to `refs/for/`, which needs only read permission.
     label: String,
     sha: String,
     repo_id: i64,
@@ -259,7 +259,7 @@ impl Review {
         self.state == "REQUEST_REVIEW"
     }
 
-    /// The latest time known to be no later than its submission.
+    /// When it was submitted, or a lower bound if it was dismissed.
     fn time(&self) -> DateTime<Utc> {
         if self.dismissed {
             self.submitted_at
@@ -287,7 +287,8 @@ impl Review {
         })
     }
 
-    /// Its text, if it has any. Reviews and comments are numbered apart, and only the address has the text's comment id.
+    /// The review's text as a comment, if it has any. Reviews and comments have separate ids, and only `html_url` has
+    /// the comment's id.
     pub fn text(&self) -> Option<forge::Comment> {
         let (_, id) = self.html_url.rsplit_once("#issuecomment-")?;
         (!self.body.is_empty()).then_some(forge::Comment {
@@ -309,7 +310,7 @@ pub struct Reaction {
 
 #[derive(Deserialize)]
 pub struct Status {
-    /// It counts up for each commit.
+    /// It increases with each status of a commit.
     pub id: u64,
     pub context: String,
     status: String,
@@ -318,7 +319,7 @@ pub struct Status {
 }
 
 impl Status {
-    /// Converts it, unless it is of a job that was skipped and so says nothing.
+    /// Converts it, unless it belongs to a skipped job.
     pub fn into_status(self) -> Option<forge::Status> {
         Some(forge::Status {
             state: match self.status.as_str() {

@@ -1,4 +1,5 @@
-//! Tries the token. GitHub does not tell a job's token what it may do, so each write is one that cannot succeed.
+//! Checks the token's permissions, for `doctor`. GitHub does not list them, so each is tested with an invalid write or
+//! a read.
 
 use http::Method;
 use serde::de::IgnoredAny;
@@ -27,31 +28,11 @@ impl GitHub {
             ),
         );
         Ok(vec![
-            Access {
-                what: WRITE,
-                outcome: found(review).map(drop),
-                is_optional: false,
-            },
-            Access {
-                what: "statuses: write",
-                outcome: status,
-                is_optional: false,
-            },
-            Access {
-                what: "issues: read",
-                outcome: found(issues).map(drop),
-                is_optional: false,
-            },
-            Access {
-                what: "issues: write",
-                outcome: labels,
-                is_optional: true,
-            },
-            Access {
-                what: "checks: read",
-                outcome: found(ignore_invalid(checks)).map(drop),
-                is_optional: false,
-            },
+            Access::required(WRITE, found(review).map(drop)),
+            Access::required("statuses: write", status),
+            Access::required("issues: read", found(issues).map(drop)),
+            Access::optional("issues: write", labels),
+            Access::required("checks: read", found(ignore_invalid(checks)).map(drop)),
         ])
     }
 
@@ -73,8 +54,8 @@ impl GitHub {
 }
 
 /// Treats a validation error as success: GitHub validates a request only after it has accepted the token.
-fn ignore_invalid(answer: Result<()>) -> Result<()> {
-    match answer {
+fn ignore_invalid(response: Result<()>) -> Result<()> {
+    match response {
         Err(ForgeError::Refused(_)) => Ok(()),
         other => other,
     }

@@ -1,6 +1,6 @@
 //! Requests to GitHub's REST and GraphQL APIs.
 //!
-//! octocrab carries them, but with our own bodies and answers: its types cannot express a review's comments, and
+//! octocrab sends them, but the request and response types are ours. Its types cannot express a review's comments, and
 //! reject permissions that GitHub documents.
 
 use http::{Method, Request, StatusCode};
@@ -13,7 +13,7 @@ use crate::{
     forge::{
         ForgeError, Result, Site,
         site::below,
-        transport::{self, Answer, Effect, PAGE_SIZE},
+        transport::{self, Effect, PAGE_SIZE, Response},
     },
     net,
 };
@@ -21,12 +21,12 @@ use crate::{
 pub const READ: &str = "pull-requests: read";
 pub const WRITE: &str = "pull-requests: write";
 
-/// What a request is for, in the words of an error message.
+/// What a request is for. It is used in error messages.
 #[derive(Clone, Copy)]
 pub struct Purpose<'a> {
     /// Completes "cannot …".
     pub action: &'a str,
-    /// As a workflow's `permissions` spell it.
+    /// The permission that it needs, spelled as in a workflow's `permissions`.
     pub permission: &'static str,
 }
 
@@ -63,7 +63,7 @@ impl Api {
         })
     }
 
-    /// `path` is below the repository, here and in what follows.
+    /// Reads one resource. In every method, `path` is relative to the repository.
     pub async fn get<T: DeserializeOwned>(&self, purpose: Purpose<'_>, path: &str) -> Result<T> {
         self.get_from(purpose, &self.project, path).await
     }
@@ -105,7 +105,7 @@ impl Api {
         .await
     }
 
-    /// For a list that each page wraps in an object, under `field`.
+    /// Reads a list whose pages are objects, with the items under `field`.
     pub async fn list_in<T: DeserializeOwned>(
         &self,
         purpose: Purpose<'_>,
@@ -113,18 +113,18 @@ impl Api {
         field: &str,
     ) -> Result<Vec<T>> {
         let unwrapped = |page| async move {
-            let answer = self.page(purpose, path, page).await?;
-            Ok(Answer {
-                body: answer.json::<Value>(purpose.action)?[field]
+            let response = self.page(purpose, path, page).await?;
+            Ok(Response {
+                body: response.json::<Value>(purpose.action)?[field]
                     .to_string()
                     .into(),
-                ..answer
+                ..response
             })
         };
         transport::pages(purpose.action, |_| true, unwrapped).await
     }
 
-    async fn page(&self, purpose: Purpose<'_>, path: &str, page: u32) -> Result<Answer> {
+    async fn page(&self, purpose: Purpose<'_>, path: &str, page: u32) -> Result<Response> {
         let joint = if path.contains('?') { '&' } else { '?' };
         let url = self.url(
             &self.project,
@@ -140,7 +140,7 @@ impl Api {
         method: Method,
         path: &str,
         body: Value,
-    ) -> Result<Answer> {
+    ) -> Result<Response> {
         let body = Some(&body).filter(|body| !body.is_null());
         self.send(
             purpose,
@@ -164,7 +164,7 @@ impl Api {
             Effect::Reads
         };
         let body = json!({ "query": query, "variables": variables });
-        let answer = self
+        let response = self
             .send(
                 purpose,
                 effect,
@@ -173,7 +173,7 @@ impl Api {
                 Some(&body),
             )
             .await?;
-        let mut reply: serde_json::Map<String, Value> = answer.json(purpose.action)?;
+        let mut reply: serde_json::Map<String, Value> = response.json(purpose.action)?;
         if let Some(error) = reply.get("errors").and_then(|errors| errors.get(0)) {
             return Err(self.graphql_error(purpose, error));
         }
@@ -193,15 +193,17 @@ impl Api {
         method: Method,
         url: &str,
         body: Option<&Value>,
-    ) -> Result<Answer> {
-        let answer = transport::exchange(purpose.action, &self.root, effect, || async {
+    ) -> Result<Response> {
+        let response = transport::exchange(purpose.action, &self.root, effect, || async {
             self.send_once(method.clone(), url, body)
                 .await
                 .map_err(|error| net::explain(&error))
         });
-        answer.await?.accept(purpose.action, "GitHub", |answer| {
-            self.help(purpose, answer.status)
-        })
+        response
+            .await?
+            .accept(purpose.action, "GitHub", |response| {
+                self.help(purpose, response.status)
+            })
     }
 
     async fn send_once(
@@ -209,7 +211,7 @@ impl Api {
         method: Method,
         url: &str,
         body: Option<&Value>,
-    ) -> octocrab::Result<Answer> {
+    ) -> octocrab::Result<Response> {
         let request = Request::builder()
             .method(method)
             .uri(url)
@@ -218,21 +220,22 @@ impl Api {
             .octocrab
             .execute(self.octocrab.build_request(request, body)?)
             .await?;
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
+        let headers = response.headers().clone();
         let body = self.octocrab.body_to_string(response).await?;
         let status = if url.ends_with("/graphql") {
             transient_status(&body).unwrap_or(status)
         } else {
             status
         };
-        Ok(Answer {
+        Ok(Response {
             status,
             headers,
             body: body.into(),
         })
     }
 
-    /// GraphQL reports failures with status 200.
+    /// Converts a GraphQL error, which comes with status 200.
     fn graphql_error(&self, purpose: Purpose<'_>, error: &Value) -> ForgeError {
         let (kind, help): (fn(String) -> ForgeError, String) = match error["type"].as_str() {
             Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => (
@@ -250,7 +253,7 @@ impl Api {
             None => (ForgeError::Unavailable, "run again later".into()),
             Some(_) => (
                 ForgeError::Refused,
-                "fix what the server names, then run again".into(),
+                "fix the problem that the server reports, then run again".into(),
             ),
         };
         let message = transport::one_line(error["message"].as_str().unwrap_or("an error"));
@@ -282,7 +285,7 @@ impl Api {
     }
 }
 
-/// The status that REST would give to a GraphQL error which is worth another try.
+/// The REST status that corresponds to a GraphQL error, if the request should be retried.
 fn transient_status(body: &str) -> Option<StatusCode> {
     let reply: Value = serde_json::from_str(body).ok()?;
     let error = &reply["errors"][0];
@@ -295,7 +298,7 @@ fn transient_status(body: &str) -> Option<StatusCode> {
     }
 }
 
-/// `/graphql` beside the REST API on github.com, `/api/graphql` on Enterprise Server.
+/// The GraphQL endpoint: `/graphql` on github.com, and `/api/graphql` on Enterprise Server.
 fn graphql_url(rest: &Url) -> String {
     let root = rest.as_str().trim_end_matches('/');
     format!("{}/graphql", root.strip_suffix("/v3").unwrap_or(root))

@@ -1,4 +1,4 @@
-//! What CI says about a commit: check runs, beside the statuses.
+//! Reads a commit's check runs, and combines them with its statuses.
 
 use serde::Deserialize;
 
@@ -42,7 +42,8 @@ impl GitHub {
 }
 
 impl CheckRun {
-    /// A job does not know its own display name, so all that is unfinished in its run is left out.
+    /// Whether this check run is our own job, or may be waiting for it. A job does not know its display name, so every
+    /// unfinished job in its workflow run counts.
     fn is_part_of(&self, job: &Job) -> bool {
         let url = self.details_url.as_deref().unwrap_or_default();
         let is_other_app = self.app["slug"]
@@ -61,11 +62,12 @@ impl From<CheckRun> for CiCheck {
             Some("skipped" | "neutral" | "cancelled" | "stale") => CiResult::Skipped,
             Some(_) => CiResult::Failed,
         };
-        let said = ["title", "summary"].map(|field| run.output[field].as_str().unwrap_or_default());
+        let output =
+            ["title", "summary"].map(|field| run.output[field].as_str().unwrap_or_default());
         Self {
             name: run.name,
             result,
-            detail: one_line(&said.join(" ")),
+            detail: one_line(&output.join(" ")),
         }
     }
 }

@@ -7,13 +7,12 @@ use super::{GitHub, wire};
 use crate::{
     forge::{
         BrokenEvent, Comment, CommentKind, Event, EventKind, EventPull, FollowedJob, MergeGroup,
-        REVIEW_LABEL, Trigger,
+        REVIEW_LABEL, Trigger, event::PullAction,
     },
     git::Oid,
 };
 
-const NO_SECRETS: &str =
-    "a fork's job gets no secrets, so nothing was reviewed; a maintainer's `/fs-review` does that";
+const NO_SECRETS: &str = "a fork's job gets no secrets, so nothing was reviewed; a maintainer can comment `/fs-review` to start a review";
 
 #[derive(Deserialize)]
 struct Payload {
@@ -82,7 +81,7 @@ impl GitHub {
         }
     }
 
-    /// Reads the event with this name. `has_command` says whether a comment holds one.
+    /// Parses the event with this name. `has_command` says whether a comment contains a command.
     pub fn read_event(
         name: &str,
         json: &str,
@@ -121,36 +120,28 @@ impl GitHub {
             }
             ("pull_request" | "pull_request_target", action) => {
                 let pull = pull?;
-                let kind = match action {
-                    "opened" | "synchronize" | "ready_for_review" | "edited" => EventKind::Changed,
-                    "reopened" => EventKind::Reopened,
-                    "labeled"
-                        if label
-                            .is_some_and(|label| label.name.eq_ignore_ascii_case(REVIEW_LABEL)) =>
-                    {
-                        EventKind::Changed
-                    }
+                let has_review_label =
+                    label.is_some_and(|label| label.name.eq_ignore_ascii_case(REVIEW_LABEL));
+                let action = match action {
+                    "opened" | "synchronize" => PullAction::OpenedOrPushed,
+                    "reopened" => PullAction::Reopened,
+                    "edited" => PullAction::Edited,
+                    "ready_for_review" => PullAction::ReadyForReview,
+                    "labeled" if has_review_label => PullAction::ReviewLabelAdded,
                     "labeled" => return Ok(Trigger::other_label()),
                     "" => return Err(lacks("action")),
-                    _ => return Ok(Trigger::other_action(action)),
+                    other => return Ok(Trigger::other_action(other)),
                 };
-                let pushed_at = pull
-                    .updated_at
-                    .filter(|_| matches!(action, "opened" | "synchronize"));
-                let former_description = changes["body"]["from"].as_str().map(str::to_owned);
                 Event {
-                    labelled: action == "labeled",
-                    edited: action == "edited",
-                    pushed_at,
-                    former_description,
-                    ..Event::new(pull.number, kind)
+                    former_description: changes["body"]["from"].as_str().map(str::to_owned),
+                    ..action.into_event(pull.number, pull.updated_at)
                 }
             }
             ("issue_comment" | "pull_request_review_comment", "created") => {
                 let (number, kind) = match issue {
                     Some(IssuePayload {
                         pull_request: None, ..
-                    }) => return nothing("the comment is on a plain issue"),
+                    }) => return nothing("the comment is on an issue, not a pull request"),
                     Some(issue) => (issue.number, CommentKind::General),
                     None => (pull?.number, CommentKind::Inline),
                 };
@@ -158,10 +149,10 @@ impl GitHub {
                 let in_reply_to = payload.in_reply_to_id;
                 let comment = payload.into_comment(kind).map_err(broken)?;
                 if comment.author.bot {
-                    return nothing("the comment is a bot's, or our own");
+                    return nothing("the comment is from a bot or from us");
                 }
                 if in_reply_to.is_none() && !has_command(&comment.body) {
-                    return nothing("the comment holds no command");
+                    return nothing("the comment has no command");
                 }
                 Event::new(
                     number,
@@ -178,10 +169,10 @@ impl GitHub {
                     action == "submitted" && review.state.as_deref() == Some("commented");
                 let comment = review.into_comment(CommentKind::Review).map_err(broken)?;
                 if only_comments && !has_command(&comment.body) {
-                    return nothing("the review holds no verdict and no command");
+                    return nothing("the review has no verdict and no command");
                 }
                 if comment.author.bot {
-                    return nothing("the review is a bot's, or our own");
+                    return nothing("the review is from a bot or from us");
                 }
                 let kind = match only_comments {
                     true => EventKind::Commented {

@@ -22,7 +22,8 @@ impl GitHub {
         let reading = |action| purpose(action, "contents: read");
         let repository: Repository = self.api.get(reading("read the repository"), "").await?;
         let name = path_of(&repository.default_branch);
-        let (rules, branch) = (format!("rules/branches/{name}"), format!("branches/{name}"));
+        let rules = format!("rules/branches/{name}");
+        let branch = format!("branches/{name}");
         let protection = format!("{branch}/protection");
         let (rules, branch, protection) = tokio::join!(
             self.api.list(reading("read the branch's rules"), &rules),
@@ -39,8 +40,10 @@ impl GitHub {
     }
 }
 
-/// Anyone who can read the repository sees its rulesets, and the protection rule's checks in `branch`. The rest of
-/// that rule, in `protection`, takes an administrator.
+/// Combines the rulesets with the branch protection rule.
+///
+/// Read access is enough for the rulesets, and for the protection rule's checks in `branch`. Only an administrator can
+/// read the rest of that rule, in `protection`.
 fn combine(
     name: String,
     rules: Option<Vec<Value>>,
@@ -51,7 +54,8 @@ fn combine(
     let sees_rulesets = rules.is_some() || is_unprotected;
     let has_no_protection_rule = is_unprotected || branch["protection"]["enabled"] == false;
     let sees_all = sees_rulesets && (protection.is_some() || has_no_protection_rule);
-    let (rules, protection) = (rules.unwrap_or_default(), protection.unwrap_or_default());
+    let rules = rules.unwrap_or_default();
+    let protection = protection.unwrap_or_default();
     let parameters = || rules.iter().map(|rule| &rule["parameters"]);
     let is_on = |in_ruleset: &str, in_protection: &Value| {
         let is_set = |value: &Value| *value == true || value.as_u64() > Some(0);

@@ -4,9 +4,10 @@ mod access;
 mod api;
 mod checks;
 mod client;
-mod commits;
 mod event;
+mod merge_queue;
 mod merge_rules;
+mod past;
 mod review;
 mod threads;
 mod timeline;
@@ -25,8 +26,8 @@ use self::{
 };
 use super::{
     Access, Account, Branch, Comment, CommentKind, Conversation, Dialect, Forge, ForgeError, Issue,
-    LabelEvent, MergeGroup, MergeRules, NativeReview, NativeVerdict, PastPulls, Pull, PushTime,
-    RepoLabel, Result, ReviewDraft, Role, Status, StatusTarget, Suggestions, Thread,
+    IssueSyntax, LabelEvent, MergeGroup, MergeRules, NativeReview, NativeVerdict, PastPulls, Pull,
+    PushTime, RepoLabel, Result, ReviewDraft, Role, Status, StatusTarget, Suggestions, Thread,
     transport::{escaped, found, optional, path_of},
 };
 use crate::{git::Remote, record::CiCheck};
@@ -37,28 +38,15 @@ impl Dialect {
         suggestions: Suggestions::ForRange,
         status_is_job: false,
         unplaced_notes: false,
-        piecemeal_reviews: false,
+        reviews_in_parts: false,
         replaces_verdicts: true,
         moves_approvals: true,
         findings_in_change_request: true,
+        issue_syntax: IssueSyntax::GitHub,
         links_issues_in_title: false,
         files_route: "blob",
         source_query: "plain=1",
     };
-}
-
-impl GitHub {
-    async fn general_comments(&self, number: u64) -> Result<Vec<Comment>> {
-        let path = format!("issues/{number}/comments");
-        let listed = self
-            .api
-            .list::<wire::Comment>(purpose("read the comments", READ), &path)
-            .await?;
-        Ok(listed
-            .into_iter()
-            .map(|comment| comment.into_kind(CommentKind::General))
-            .collect())
-    }
 }
 
 #[async_trait]
@@ -92,10 +80,8 @@ impl Forge for GitHub {
     }
 
     async fn branch(&self, name: &str) -> Result<Branch> {
-        let (action, path) = (
-            format!("read the branch `{name}`"),
-            format!("branches/{}", path_of(name)),
-        );
+        let action = format!("read the branch `{name}`");
+        let path = format!("branches/{}", path_of(name));
         let branch: wire::Branch = self
             .api
             .get(purpose(&action, "contents: read"), &path)
@@ -204,14 +190,15 @@ impl Forge for GitHub {
     }
 
     async fn issue(&self, number: u64) -> Result<Option<Issue>> {
-        let (action, path) = (format!("read issue #{number}"), format!("issues/{number}"));
+        let action = format!("read issue #{number}");
+        let path = format!("issues/{number}");
         let issue = found(
             self.api
                 .get::<wire::Issue>(purpose(&action, "issues: read"), &path)
                 .await,
         )?;
         let issue = issue.filter(|issue| issue.pull_request.is_none());
-        Ok(issue.map(|issue| issue.asked_of(&self.project)))
+        Ok(issue.map(|issue| issue.into_issue(&self.project)))
     }
 
     async fn open_issues(&self) -> Result<Option<Vec<u64>>> {
@@ -225,10 +212,8 @@ impl Forge for GitHub {
     }
 
     async fn recent_pulls(&self, since: DateTime<Utc>) -> Result<Vec<Pull>> {
-        let (read, path) = (
-            purpose("list the pull requests", READ),
-            "pulls?state=all&sort=updated&direction=desc",
-        );
+        let read = purpose("list the pull requests", READ);
+        let path = "pulls?state=all&sort=updated&direction=desc";
         let pulls = self
             .api
             .list_while(read, path, |pull: &wire::Pull| pull.updated_at >= since)
@@ -278,15 +263,13 @@ impl Forge for GitHub {
     }
 
     async fn post_comment(&self, pull: &Pull, body: &str) -> Result<Comment> {
-        let (post, path) = (
-            purpose("post a comment", WRITE),
-            format!("issues/{}/comments", pull.number),
-        );
-        let answer = self
+        let post = purpose("post a comment", WRITE);
+        let path = format!("issues/{}/comments", pull.number);
+        let response = self
             .api
             .write(post, Method::POST, &path, json!({ "body": body }))
             .await?;
-        Ok(answer
+        Ok(response
             .json::<wire::Comment>(post.action)?
             .into_kind(CommentKind::General))
     }
@@ -297,7 +280,7 @@ impl Forge for GitHub {
         } else {
             Method::PATCH
         };
-        self.change(
+        self.write(
             "edit a comment",
             method,
             &comment_path(pull, comment),
@@ -308,7 +291,7 @@ impl Forge for GitHub {
 
     async fn delete_comment(&self, pull: &Pull, comment: &Comment) -> Result<()> {
         found(
-            self.change(
+            self.write(
                 "delete a comment",
                 Method::DELETE,
                 &comment_path(pull, comment),
@@ -324,7 +307,7 @@ impl Forge for GitHub {
             return Ok(());
         }
         let path = format!("{}/reactions", comment_path(pull, comment));
-        self.change(
+        self.write(
             "react to a comment",
             Method::POST,
             &path,
@@ -351,7 +334,7 @@ impl Forge for GitHub {
     async fn submit_review(&self, pull: &Pull, review: &ReviewDraft) -> Result<Vec<Thread>> {
         let path = format!("pulls/{}/reviews", pull.number);
         match self
-            .change(
+            .write(
                 "submit the review",
                 Method::POST,
                 &path,
@@ -368,7 +351,7 @@ impl Forge for GitHub {
             }
             Err(error) => Err(error),
             Ok(()) if review.comments.is_empty() => Ok(Vec::new()),
-            // The answer does not hold the comments. The review is posted, so a failure here is not its failure.
+            // The response does not include the comments. The review is already posted, so a failed read is ignored.
             Ok(()) => Ok(self.threads_by_rest(pull).await.unwrap_or_default()),
         }
     }
@@ -376,7 +359,7 @@ impl Forge for GitHub {
     async fn withdraw_review(&self, pull: &Pull, review: &NativeReview, why: &str) -> Result<()> {
         let path = format!("pulls/{}/reviews/{}/dismissals", pull.number, review.id);
         match self
-            .change(
+            .write(
                 "dismiss our review",
                 Method::PUT,
                 &path,
@@ -404,7 +387,7 @@ impl Forge for GitHub {
             .map(|comment| comment.id)
             .unwrap_or_default();
         let path = format!("pulls/{}/comments/{first}/replies", pull.number);
-        self.change(
+        self.write(
             "reply in a thread",
             Method::POST,
             &path,
@@ -429,7 +412,7 @@ impl Forge for GitHub {
             optional(created)?;
         }
         let path = format!("issues/{}/labels", pull.number);
-        let added = self.change(&action, Method::POST, &path, json!({ "labels": [name] }));
+        let added = self.write(&action, Method::POST, &path, json!({ "labels": [name] }));
         match added.await {
             Err(ForgeError::Denied(_) | ForgeError::Refused(_)) if !may_create => {
                 Err(ForgeError::Denied(format!(
@@ -444,7 +427,7 @@ impl Forge for GitHub {
     async fn remove_label(&self, pull: &Pull, name: &str) -> Result<()> {
         let path = format!("issues/{}/labels/{}", pull.number, escaped(name));
         found(
-            self.change(
+            self.write(
                 &format!("remove the label `{name}`"),
                 Method::DELETE,
                 &path,
@@ -476,7 +459,7 @@ impl Forge for GitHub {
 
     async fn close(&self, pull: &Pull) -> Result<()> {
         let path = format!("pulls/{}", pull.number);
-        self.change(
+        self.write(
             "close the pull request",
             Method::PATCH,
             &path,

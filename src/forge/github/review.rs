@@ -1,4 +1,4 @@
-//! A native review as GitHub takes it: one request, all or nothing.
+//! Builds the request for a native review. GitHub applies all of it or none.
 
 use serde_json::{Value, json};
 
@@ -49,7 +49,7 @@ mod tests {
     }
 
     #[test]
-    fn a_removed_line_is_on_the_left_and_one_line_is_no_range() {
+    fn a_removed_line_is_on_the_left_and_a_single_line_has_no_start() {
         let expected = json!({"path": "new.rs", "body": "text", "line": 4, "side": "LEFT"});
         assert_eq!(placed(&anchor(Some(4), None, Some(4)), "text"), expected);
     }

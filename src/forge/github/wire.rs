@@ -1,4 +1,4 @@
-//! The parts of GitHub's REST answers that we read.
+//! The parts of GitHub's REST responses that we read.
 
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
@@ -148,8 +148,9 @@ pub struct Issue {
 }
 
 impl Issue {
-    /// A transferred issue answers from its new repository, which may be a private one.
-    pub fn asked_of(self, project: &str) -> forge::Issue {
+    /// Converts an issue that was requested from `project`. If it was transferred, its new repository may be private,
+    /// so it is treated as private.
+    pub fn into_issue(self, project: &str) -> forge::Issue {
         let home = format!("/repos/{project}").to_lowercase();
         let private = self
             .repository_url
@@ -206,13 +207,13 @@ pub struct Permission {
 }
 
 impl Permission {
-    /// `permission` folds triage into read, and `role_name` may be a custom role's.
+    /// Converts the permission. `permission` reports triage as read, and `role_name` may name a custom role.
     pub fn role(&self) -> Role {
-        let triages = self.role_name.as_deref() == Some("triage")
+        let can_triage = self.role_name.as_deref() == Some("triage")
             || self.user["permissions"]["triage"] == true;
         match self.permission.as_str() {
             "admin" | "maintain" | "write" => Role::Write,
-            _ if triages => Role::Triage,
+            _ if can_triage => Role::Triage,
             "read" => Role::Read,
             _ => Role::None,
         }
@@ -266,7 +267,7 @@ impl Review {
     /// The review and its text, unless it is still pending.
     pub fn submitted(self) -> Option<(NativeReview, forge::Comment)> {
         let verdict = match self.state.as_str() {
-            // GitHub forgets what a dismissed review said. Either way, it replaces its author's earlier verdict.
+            // GitHub does not keep a dismissed review's verdict. Either kind replaces its author's earlier verdict.
             "CHANGES_REQUESTED" | "DISMISSED" => NativeVerdict::RequestChanges,
             "APPROVED" => NativeVerdict::Approve,
             "COMMENTED" => NativeVerdict::Comment,
@@ -325,7 +326,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_bot_is_never_the_person_of_the_same_name() {
+    fn a_bot_differs_from_a_person_with_the_same_login() {
         let named =
             |kind| account(from_value(json!({"login": "reviewer", "__typename": kind})).unwrap());
         assert_eq!(named("Bot").login, "reviewer[bot]");
@@ -333,8 +334,8 @@ mod tests {
     }
 
     #[test]
-    fn a_custom_role_counts_for_what_it_may_do() {
-        let role = |answer| from_value::<Permission>(answer).unwrap().role();
+    fn a_custom_role_is_judged_by_its_permissions() {
+        let role = |response| from_value::<Permission>(response).unwrap().role();
         let triager = json!({"permissions": {"triage": true}});
         assert_eq!(
             role(json!({"permission": "read", "role_name": "gardener", "user": triager})),
@@ -352,11 +353,11 @@ mod tests {
     }
 
     #[test]
-    fn a_pull_request_from_a_deleted_fork_by_a_deleted_account_still_reads() {
+    fn a_pull_request_from_a_deleted_fork_by_a_deleted_account_is_parsed() {
         let sha = "a".repeat(40);
         let base = json!({"sha": sha, "ref": "main", "repo": {"id": 1, "full_name": "acme/shop"}});
-        let answer = json!({"number": 7, "state": "open", "user": null, "head": {"sha": sha, "repo": null}, "base": base});
-        let pull = forge::Pull::from(from_value::<Pull>(answer).unwrap());
+        let response = json!({"number": 7, "state": "open", "user": null, "head": {"sha": sha, "repo": null}, "base": base});
+        let pull = forge::Pull::from(from_value::<Pull>(response).unwrap());
         assert!(pull.fork);
         assert_eq!(pull.author.login, "ghost");
     }

@@ -1,4 +1,4 @@
-//! Tries the token: its user's role, and its scope by a write that cannot succeed.
+//! Checks the token's role and scope, for `doctor`.
 
 use gitlab::api::projects::merge_requests::notes::CreateMergeRequestNote;
 
@@ -10,20 +10,12 @@ impl GitLab {
         self.details().await?;
         let (scope, role) = tokio::join!(self.try_scope(), self.try_role());
         Ok(vec![
-            Access {
-                what: "the `api` scope",
-                outcome: scope,
-                is_optional: false,
-            },
-            Access {
-                what: "the Developer role",
-                outcome: role,
-                is_optional: false,
-            },
+            Access::required("the `api` scope", scope),
+            Access::required("the Developer role", role),
         ])
     }
 
-    /// No merge request has the number 0, and the scope is checked before that is found out.
+    /// Tests the scope with a note on merge request 0, which never exists. GitLab checks the scope first.
     async fn try_scope(&self) -> Result<()> {
         let note = CreateMergeRequestNote::builder()
             .project(self.id())

@@ -1,4 +1,4 @@
-//! What a poll needs beyond `Forge`: cheap signs that something happened, and a place for its watermark.
+//! Lists recent activity for a poll, with few requests.
 
 use chrono::{DateTime, Utc};
 use gitlab::api::{
@@ -6,23 +6,18 @@ use gitlab::api::{
     projects::{
         merge_requests::{MergeRequestState, MergeRequests, MergeRequestsBuilder},
         pipelines::Pipelines,
-        variables::{CreateProjectVariable, ProjectVariable, UpdateProjectVariable},
     },
 };
 use itertools::Itertools;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{GitLab, api::Call, wire};
 use crate::{
     digest::digest,
-    forge::{
-        Activity, Job, Result, Site,
-        transport::{found, optional},
-    },
+    forge::{Activity, Job, Result, Site, transport::optional},
 };
 
-/// A note moves `updated_at` only once a minute, so the other fields are needed too.
+/// The fields in a fingerprint. A note changes `updated_at` at most once a minute, so the others are needed too.
 const FINGERPRINT_FIELDS: [&str; 9] = [
     "updated_at",
     "user_notes_count",
@@ -34,11 +29,6 @@ const FINGERPRINT_FIELDS: [&str; 9] = [
     "title",
     "description",
 ];
-
-#[derive(Deserialize)]
-struct Variable {
-    value: Option<String>,
-}
 
 impl GitLab {
     /// The projects of a group and its subgroups that can have merge requests.
@@ -65,7 +55,7 @@ impl GitLab {
         Ok(projects.into_iter().map(connect).collect())
     }
 
-    /// Every open merge request, those that were closed since the first time, and pipelines since the second.
+    /// Lists all open merge requests, those closed since `closed_since`, and pipelines changed since `pipelines_since`.
     pub async fn all_activity(
         &self,
         closed_since: DateTime<Utc>,
@@ -80,7 +70,8 @@ impl GitLab {
         Ok([listed, pipelines].concat())
     }
 
-    /// Merge requests that were updated since then, and commands, approvals and pipelines, which need not update one.
+    /// Lists the merge requests updated since `since`. Also lists commands, approvals and pipelines, because these may
+    /// not change `updated_at`.
     pub async fn activity_since(&self, since: DateTime<Utc>) -> Result<Vec<Activity>> {
         let (updated, notes, approvals) = tokio::try_join!(
             self.listed(None, Some(since)),
@@ -106,7 +97,7 @@ impl GitLab {
             .collect())
     }
 
-    /// Pipelines that changed since then. A new head pipeline lacks our status.
+    /// Lists the pipelines that changed since `since`. They matter because a new head pipeline lacks our status.
     async fn pipeline_activity(
         &self,
         since: DateTime<Utc>,
@@ -119,8 +110,8 @@ impl GitLab {
         let listed = self.call("list the pipelines", listed)?;
         let pipelines: Vec<wire::Pipeline> = optional(listed.all().await)?.unwrap_or_default();
         let is_updated = |branch: &str| {
-            let mut open = updated.iter().filter(|sign| sign.open);
-            open.any(|sign| sign.branch.as_deref() == Some(branch))
+            let mut open = updated.iter().filter(|entry| entry.open);
+            open.any(|entry| entry.branch.as_deref() == Some(branch))
         };
         let mut others = Vec::new();
         let branches = pipelines.iter().filter_map(wire::Pipeline::branch);
@@ -131,15 +122,15 @@ impl GitLab {
                 .source_branch(branch);
             others.extend(self.list_activity(&open).await?);
         }
-        let signs = pipelines.iter().flat_map(|pipeline| {
+        let entries = pipelines.iter().flat_map(|pipeline| {
             merge_requests_of(pipeline, updated, &others)
                 .into_iter()
-                .flat_map(|sign| from_pipeline(pipeline, sign, since))
+                .flat_map(|entry| from_pipeline(pipeline, entry, since))
         });
-        Ok(signs.collect())
+        Ok(entries.collect())
     }
 
-    /// In the order of creation, which an update during the listing cannot shuffle.
+    /// Lists merge requests in the order of creation, so that an update during paging cannot reorder them.
     async fn listed(
         &self,
         state: Option<MergeRequestState>,
@@ -163,51 +154,17 @@ impl GitLab {
             .await?;
         Ok(rows.iter().filter_map(activity).collect())
     }
-
-    /// Takes the Maintainer role.
-    pub async fn variable(&self, key: &str) -> Result<Option<String>> {
-        let variable = ProjectVariable::builder()
-            .project(self.id())
-            .key(key)
-            .build();
-        let variable = found(
-            self.call(&format!("read the variable {key}"), variable)?
-                .json::<Variable>()
-                .await,
-        )?;
-        Ok(variable.and_then(|variable| variable.value))
-    }
-
-    /// A new one is protected, which keeps it out of most jobs.
-    pub async fn set_variable(&self, key: &str, value: &str) -> Result<()> {
-        let action = format!("write the variable {key}");
-        let update = UpdateProjectVariable::builder()
-            .project(self.id())
-            .key(key)
-            .value(value)
-            .build();
-        if found(self.call(&action, update)?.send().await)?.is_some() {
-            return Ok(());
-        }
-        let create = CreateProjectVariable::builder()
-            .project(self.id())
-            .key(key)
-            .value(value)
-            .protected(true)
-            .build();
-        self.call(&action, create)?.send().await
-    }
 }
 
 fn activity(row: &Value) -> Option<Activity> {
     let number = row["iid"].as_u64()?;
-    let facts = FINGERPRINT_FIELDS
+    let fields = FINGERPRINT_FIELDS
         .iter()
         .map(|field| row[field].to_string());
     Some(Activity {
         number,
         at: row["updated_at"].as_str()?.parse().ok()?,
-        fingerprint: digest([number.to_string()].into_iter().chain(facts)),
+        fingerprint: digest([number.to_string()].into_iter().chain(fields)),
         open: row["state"] == "opened",
         has_comments: row["user_notes_count"] != 0,
         labels: serde_json::from_value(row["labels"].clone()).unwrap_or_default(),
@@ -243,27 +200,27 @@ fn merge_requests_of(
     updated: &[Activity],
     others: &[Activity],
 ) -> Vec<Activity> {
-    let is_its_branch = |sign: &&Activity| {
-        sign.branch.as_deref() == pipeline.branch() && sign.head.as_ref() == Some(&pipeline.sha)
+    let is_its_branch = |entry: &&Activity| {
+        entry.branch.as_deref() == pipeline.branch() && entry.head.as_ref() == Some(&pipeline.sha)
     };
     let numbers = match pipeline.merge_request_ref() {
         Some((number, _)) => vec![number],
         None => {
-            let signs = updated.iter().chain(others).filter(is_its_branch);
-            signs.map(|sign| sign.number).collect()
+            let entries = updated.iter().chain(others).filter(is_its_branch);
+            entries.map(|entry| entry.number).collect()
         }
     };
-    let entry = |number: u64| {
-        let listed = updated.iter().find(|sign| sign.number == number).cloned();
+    let entry_of = |number: u64| {
+        let listed = updated.iter().find(|entry| entry.number == number).cloned();
         listed.unwrap_or_else(|| unlisted(number))
     };
-    numbers.into_iter().map(entry).collect()
+    numbers.into_iter().map(entry_of).collect()
 }
 
-/// An entry for the pipeline's creation and one for its latest update, as far as they came since then.
+/// One entry for the pipeline's creation and one for its latest update, each only if it is not before `since`.
 fn from_pipeline(
     pipeline: &wire::Pipeline,
-    sign: Activity,
+    entry: Activity,
     since: DateTime<Utc>,
 ) -> impl Iterator<Item = Activity> {
     let changes = [(pipeline.created_at, false), (pipeline.updated_at, true)];
@@ -271,12 +228,12 @@ fn from_pipeline(
         .into_iter()
         .filter_map(move |(at, is_pipeline_update)| {
             let at = at.filter(|at| *at >= since)?;
-            let facts = format!("{} {} {at} {is_pipeline_update}", sign.number, pipeline.id);
+            let fields = format!("{} {} {at} {is_pipeline_update}", entry.number, pipeline.id);
             Some(Activity {
-                at: at.max(sign.at),
-                fingerprint: digest([facts]),
+                at: at.max(entry.at),
+                fingerprint: digest([fields]),
                 is_pipeline_update,
-                ..sign.clone()
+                ..entry.clone()
             })
         })
 }
@@ -291,6 +248,7 @@ fn may_need_answer(note: &Value) -> bool {
     note["noteable_type"] == "MergeRequest"
         && (has_line("/fs-") || note["type"].is_string() && !has_line("<!-- f"))
 }
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -298,7 +256,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_note_shows_although_the_time_of_update_stood_still() {
+    fn a_new_note_changes_the_fingerprint_even_if_the_update_time_is_the_same() {
         let with_notes = |count: u32| {
             activity(
                 &json!({"iid": 7, "updated_at": "2026-01-01T00:00:00Z", "user_notes_count": count}),

@@ -1,7 +1,7 @@
 //! Requests to GitLab's REST API.
 //!
-//! The gitlab crate describes them and our own client sends them: the crate's takes no path prefix, and its paging
-//! stops at a short page, which a list of notes can have anywhere.
+//! The gitlab crate builds them and our own client sends them. The crate's client supports no path prefix, and it stops
+//! paging at a short page, although any page of notes can be short.
 
 use std::fmt::Display;
 
@@ -15,7 +15,7 @@ use crate::{
     forge::{
         Result, Site,
         site::below,
-        transport::{self, Answer, Effect, PAGE_SIZE, bad_request},
+        transport::{self, Effect, PAGE_SIZE, Response, bad_request},
     },
     net, text,
 };
@@ -33,7 +33,7 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// `action` completes "cannot …". `endpoint` is what one of the crate's builders built.
+    /// Prepares a request. `action` completes "cannot …", and `endpoint` is the result of one of the crate's builders.
     pub fn new(
         site: &'a Site,
         subject: &'a str,
@@ -59,15 +59,15 @@ impl<'a> Call<'a> {
     }
 
     pub async fn send(self) -> Result<()> {
-        self.answer().await.map(drop)
+        self.response().await.map(drop)
     }
 
     pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
-        self.answer().await?.json(&self.action)
+        self.response().await?.json(&self.action)
     }
 
     pub async fn text(self) -> Result<String> {
-        Ok(text::decode(&self.answer().await?.body).into_owned())
+        Ok(text::decode(&self.response().await?.body).into_owned())
     }
 
     pub async fn all<T: DeserializeOwned>(self) -> Result<Vec<T>> {
@@ -80,7 +80,7 @@ impl<'a> Call<'a> {
     ) -> Result<Vec<T>> {
         let call = &self;
         transport::pages(&self.action, wanted, |page| async move {
-            call.page(page).answer().await
+            call.page(page).response().await
         })
         .await
     }
@@ -98,17 +98,25 @@ impl<'a> Call<'a> {
         call
     }
 
-    async fn answer(&self) -> Result<Answer> {
-        let effect = Effect::of(&self.method);
-        let answer = transport::exchange(&self.action, &self.url, effect, || async {
-            self.send_once().await.map_err(|error| net::explain(&error))
-        });
-        answer
-            .await?
-            .accept(&self.action, "GitLab", |answer| self.help(answer))
+    async fn response(&self) -> Result<Response> {
+        self.check(self.send_unchecked().await?)
     }
 
-    async fn send_once(&self) -> reqwest::Result<Answer> {
+    /// Sends the request and returns the response whatever its status, for a caller that needs the status.
+    pub async fn send_unchecked(&self) -> Result<Response> {
+        let effect = Effect::of(&self.method);
+        transport::exchange(&self.action, &self.url, effect, || async {
+            self.send_once().await.map_err(|error| net::explain(&error))
+        })
+        .await
+    }
+
+    /// Turns an unsuccessful response into an error.
+    pub fn check(&self, response: Response) -> Result<Response> {
+        response.accept(&self.action, "GitLab", |response| self.help(response))
+    }
+
+    async fn send_once(&self) -> reqwest::Result<Response> {
         let mut request = self
             .site
             .client
@@ -119,28 +127,28 @@ impl<'a> Call<'a> {
         if let Some((kind, body)) = &self.body {
             request = request.header(CONTENT_TYPE, *kind).body(body.clone());
         }
-        Answer::to(request).await
+        Response::receive(request).await
     }
 
-    fn help(&self, answer: &Answer) -> String {
+    fn help(&self, response: &Response) -> String {
         let subject = self.subject;
-        match answer.status {
+        match response.status {
             _ if self.site.token.is_none() => format!(
                 "check the name `{subject}`; if it is private, set GITLAB_TOKEN, and unless it is on gitlab.com set \
                  GITLAB_HOST to the server's address with any path prefix"
             ),
             StatusCode::UNAUTHORIZED => {
                 "GITLAB_TOKEN is wrong, has expired or is a CI job token: set it to a project, \
-                                         group or personal access token with the `api` scope"
+                 group or personal access token with the `api` scope"
                     .into()
             }
-            StatusCode::FORBIDDEN if answer.explanation().contains("insufficient_scope") => {
+            StatusCode::FORBIDDEN if response.explanation().contains("insufficient_scope") => {
                 "the token lacks the `api` scope: create one that has it, and set GITLAB_TOKEN to that".into()
             }
             StatusCode::FORBIDDEN => {
                 format!("the token needs the `api` scope, and its user the Developer role or higher in `{subject}`")
             }
-            _ if answer.explanation().contains("Project Not Found") => format!(
+            _ if response.explanation().contains("Project Not Found") => format!(
                 "the project `{subject}` does not exist, or the token belongs to another: check its path and id, and \
                  that the token's user is a member"
             ),

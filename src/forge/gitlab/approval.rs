@@ -1,7 +1,7 @@
-//! Gives and takes back our approval, and tells it from one that the token's owner gave by hand.
+//! Gives and withdraws our approval, and distinguishes it from a manual approval by the token's owner.
 //!
-//! An approval has no text to put a marker in. With a personal token, we therefore react to the merge request with an
-//! emoji just before we approve, and an approval without that reaction is the person's.
+//! An approval has no text to put a marker in. So with a personal token, we add an emoji reaction (the mark) to the
+//! merge request just before we approve. An approval without that reaction is the person's.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use gitlab::api::projects::merge_requests::{
@@ -10,6 +10,7 @@ use gitlab::api::projects::merge_requests::{
     approvals::MergeRequestApprovals,
     awards::{CreateMergeRequestAward, DeleteMergeRequestAward, MergeRequestAwards},
 };
+use http::StatusCode;
 use serde::Deserialize;
 
 use super::{GitLab, wire};
@@ -72,7 +73,7 @@ impl Approval {
 
     /// When the same person has approved, according to the system notes.
     fn noted_times(&self, discussions: &[wire::Discussion]) -> impl Iterator<Item = DateTime<Utc>> {
-        let records_it = |note: &&wire::Note| {
+        let is_approval_note = |note: &&wire::Note| {
             note.system
                 && note.body.as_deref() == Some("approved this merge request")
                 && note
@@ -81,7 +82,7 @@ impl Approval {
                     .is_some_and(|author| author.id == self.user.id)
         };
         let notes = discussions.iter().flat_map(|discussion| &discussion.notes);
-        notes.filter(records_it).map(|note| note.created_at)
+        notes.filter(is_approval_note).map(|note| note.created_at)
     }
 
     /// Whether this is the person's first approval after `marked`, and came soon after.
@@ -102,7 +103,7 @@ impl GitLab {
         Ok(approvals.unwrap_or_default())
     }
 
-    /// Leaves out an approval that the token's owner gave by hand, so that nothing takes it for ours.
+    /// Leaves out a manual approval by the token's owner, so that it is not treated as ours.
     pub(super) async fn without_owners_approval(
         &self,
         number: u64,
@@ -150,9 +151,11 @@ impl GitLab {
             .sha(commit.as_str())
             .build();
         let approving = self.call("approve the merge request", endpoint)?;
-        let refusal = match approving.send().await {
-            // GitLab says the same to a second approval as to a user who may not approve.
-            Err(ForgeError::Denied(why)) if why.contains("401") => {
+        let response = approving.send_unchecked().await?;
+        let status = response.status;
+        let refusal = match approving.check(response).map(drop) {
+            // GitLab answers 401 both to a second approval and to a user who may not approve.
+            Err(_) if status == StatusCode::UNAUTHORIZED => {
                 if !self.read_own_approvals(number).await?.is_empty() {
                     return Ok(());
                 }
@@ -180,7 +183,7 @@ impl GitLab {
             .project(self.id())
             .merge_request(number)
             .build();
-        found(self.call("take back our approval", endpoint)?.send().await)?;
+        found(self.call("withdraw our approval", endpoint)?.send().await)?;
         self.remove_mark(number).await
     }
 
@@ -204,7 +207,7 @@ impl GitLab {
             .find(|award| award.name == MARK && Some(award.user.id) == identity.id))
     }
 
-    /// Replaces an older one, since its time counts.
+    /// Adds the mark. An older one is removed first, because the mark's time is compared with the approval's.
     async fn add_mark(&self, number: u64) -> Result<()> {
         self.remove_mark(number).await?;
         let award = CreateMergeRequestAward::builder()
@@ -212,7 +215,7 @@ impl GitLab {
             .merge_request(number)
             .name(MARK)
             .build();
-        // A second one is "not found".
+        // GitLab answers 404 if the reaction already exists.
         found(self.call("mark our approval", award)?.send().await).map(drop)
     }
 
@@ -234,6 +237,23 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
+    use crate::forge::{Job, testing::serve};
+
+    #[tokio::test]
+    async fn a_403_is_a_missing_permission_even_if_the_project_name_contains_401() {
+        let server = serve(|path| match path {
+            "/user" => (StatusCode::OK, json!({"id": 5, "bot": true})),
+            _ if path.ends_with("/approvals") => (StatusCode::OK, json!({})),
+            _ => (StatusCode::FORBIDDEN, json!({})),
+        })
+        .await;
+        let gitlab = GitLab::new(server.site, "team-401/shop", Some(1), Job::default());
+        let approved = gitlab.approve(7, &"a".repeat(40).parse().unwrap()).await;
+        assert!(
+            matches!(approved, Err(ForgeError::Denied(_))),
+            "{approved:?}"
+        );
+    }
 
     #[test]
     fn only_a_system_note_dates_an_approval() {

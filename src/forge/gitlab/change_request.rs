@@ -1,4 +1,5 @@
-//! A change request is a note with markers: GitLab's own kind is only for a merge request's assigned reviewers.
+//! Writes and parses change requests as notes with markers. Only assigned reviewers can use GitLab's own change
+//! requests.
 
 use crate::{
     forge::{Comment, NativeReview, NativeVerdict, ReviewDraft},
@@ -35,7 +36,7 @@ fn compose(opening: &str, text: &str, commit: Option<&Oid>) -> String {
         .to_owned()
 }
 
-/// The change request that a note of ours stands for, if it is one.
+/// Parses a note of ours as a change request. `None` if it is not one.
 pub fn read(comment: &Comment) -> Option<NativeReview> {
     let body = comment.body.trim();
     let opening = [HAND_OFF, OLD_HAND_OFF, DISMISSED]
@@ -67,10 +68,8 @@ mod tests {
     use super::*;
 
     fn draft(hand_off: bool) -> ReviewDraft {
-        let (commit, body) = (
-            "a".repeat(40).parse().unwrap(),
-            "See the review.".to_owned(),
-        );
+        let commit = "a".repeat(40).parse().unwrap();
+        let body = "See the review.".to_owned();
         ReviewDraft {
             commit,
             verdict: NativeVerdict::RequestChanges,
@@ -89,7 +88,7 @@ mod tests {
     }
 
     #[test]
-    fn it_reads_back_as_written_and_hands_off_only_when_asked() {
+    fn a_change_request_reads_back_as_written_and_has_the_hand_off_marker_only_if_asked() {
         for draft in [draft(true), draft(false)] {
             assert_eq!(note(&draft).starts_with(HAND_OFF), draft.hand_off);
             let review = read_back(note(&draft)).unwrap();
@@ -101,7 +100,7 @@ mod tests {
     }
 
     #[test]
-    fn a_dismissed_one_starts_no_agent() {
+    fn a_dismissed_change_request_has_no_hand_off_marker() {
         for body in [note(&draft(true)), format!("{OLD_HAND_OFF}\n\nOld")] {
             let dismissed = dismissed_note(&read_back(body).unwrap(), "Superseded");
             assert!(!dismissed.contains(HAND_OFF) && !dismissed.contains(OLD_HAND_OFF));
@@ -110,7 +109,7 @@ mod tests {
     }
 
     #[test]
-    fn a_note_that_only_quotes_a_marker_is_none() {
+    fn a_note_that_only_quotes_a_marker_is_not_a_change_request() {
         assert_eq!(
             read_back(format!("About {HAND_OFF} and {COMMIT_OPEN}this -->")),
             None

@@ -1,4 +1,4 @@
-//! Reads a project's CI file. Pure.
+//! Parses a project's CI file. It does no I/O.
 
 use serde_json::{Map, Value};
 
@@ -17,7 +17,7 @@ const KEYWORDS: [&str; 11] = [
     "workflow",
 ];
 
-/// Whether the file defines or includes anything but fs-review's jobs. One that cannot be parsed may do so.
+/// Whether the file defines or includes any job besides fs-review's. True if it cannot be parsed.
 pub fn has_own_jobs(text: &str) -> bool {
     let Ok(file) = serde_saphyr::from_str::<Map<String, Value>>(text) else {
         return true;

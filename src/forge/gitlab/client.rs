@@ -1,4 +1,4 @@
-//! The connection to one GitLab project, and what it has read so far.
+//! The client for one GitLab project, and its caches.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -32,15 +32,15 @@ use crate::forge::{
 pub struct GitLab {
     pub(super) site: Site,
     pub(super) path: String,
-    /// The number where it is known: a project that has moved takes no writes under its old path.
+    /// The numeric id if known, else the path. A project that has moved refuses writes under its old path.
     id: String,
     pub(super) job: Job,
     pub(super) own_pipeline: Option<Pipeline>,
     pub(super) details: OnceCell<wire::Project>,
     pub(super) identity: OnceCell<Account>,
-    /// Each merge request as it was last read, which tells where the statuses of its head belong.
-    pub(super) seen: Mutex<HashMap<u64, wire::MergeRequest>>,
-    /// Kept until their merge request is read again.
+    /// Each merge request as it was last read. It shows which pipeline gets the statuses of its head.
+    pub(super) merge_requests: Mutex<HashMap<u64, wire::MergeRequest>>,
+    /// Each merge request's diff versions. Kept until the merge request is read again.
     pub(super) versions: Mutex<HashMap<u64, Vec<wire::Version>>>,
     /// When each target last changed, from the discussions. Kept until their merge request is read again.
     pub(super) retargets: Mutex<HashMap<u64, Option<DateTime<Utc>>>>,
@@ -60,7 +60,7 @@ impl GitLab {
             own_pipeline: None,
             details: OnceCell::new(),
             identity: OnceCell::new(),
-            seen: Mutex::default(),
+            merge_requests: Mutex::default(),
             versions: Mutex::default(),
             retargets: Mutex::default(),
             rows: Mutex::default(),
@@ -68,7 +68,7 @@ impl GitLab {
         }
     }
 
-    /// Names the merge request pipeline that this job is part of.
+    /// Sets the merge request pipeline that this job is part of.
     pub fn running_in(self, own_pipeline: Option<Pipeline>) -> Self {
         Self {
             own_pipeline,
@@ -76,7 +76,7 @@ impl GitLab {
         }
     }
 
-    /// Whether this is its path or its id.
+    /// Whether `name` is the project's path or id.
     pub fn is_named(&self, name: &str) -> bool {
         self.path.eq_ignore_ascii_case(name) || self.id == name
     }
@@ -121,7 +121,7 @@ impl GitLab {
             endpoints::versions(self.id(), pull.number),
         )?;
         let versions: Vec<wire::Version> = found(listing.all().await)?.unwrap_or_default();
-        // The head's own may be yet to come.
+        // Cache only once the head has a version. GitLab creates it shortly after the push.
         if versions
             .first()
             .is_some_and(|newest| newest.is_of(&pull.head))
@@ -149,7 +149,7 @@ impl GitLab {
         edit
     }
 
-    /// A group's label of that name counts: GitLab then refuses to make another.
+    /// Creates a label, and ignores a refusal. GitLab refuses if the project or its group already has the label.
     pub(super) async fn create_label(&self, name: &str, colour: &str) -> Result<()> {
         let label = CreateLabel::builder()
             .project(self.id())

@@ -27,9 +27,10 @@ impl GitLab {
         let approvals = self
             .without_owners_approval(pull.number, approvals.approved_by, &discussions)
             .await?;
-        conversation
-            .reviews
-            .extend(self.attribute(pull, approvals, &discussions).await?);
+        conversation.reviews.extend(
+            self.approvals_as_reviews(pull, approvals, &discussions)
+                .await?,
+        );
         Ok(conversation)
     }
 
@@ -75,8 +76,9 @@ impl GitLab {
         )
     }
 
-    /// An approval names no commit and may outlive a push, so it counts for the head only with evidence.
-    async fn attribute(
+    /// Converts approvals to native reviews. An approval names no commit and may remain after a push, so it counts for
+    /// the head only if it is known to have been given for it.
+    async fn approvals_as_reviews(
         &self,
         pull: &Pull,
         approvals: Vec<Approval>,
@@ -93,8 +95,12 @@ impl GitLab {
                 .collect());
         };
         let only_head = versions.iter().all(|version| version.is_of(&pull.head));
-        let known = |approval: &Approval| approval.time(discussions).map(|time| time >= pushed);
-        let undated = !only_head && approvals.iter().any(|approval| known(approval).is_none());
+        let is_after_push =
+            |approval: &Approval| approval.time(discussions).map(|time| time >= pushed);
+        let undated = !only_head
+            && approvals
+                .iter()
+                .any(|approval| is_after_push(approval).is_none());
         let later_approvers = if undated {
             self.approvers_since(pull, pushed).await?
         } else {
@@ -102,7 +108,8 @@ impl GitLab {
         };
         let review = |approval: Approval| {
             let of_head = only_head
-                || known(&approval).unwrap_or_else(|| later_approvers.contains(&approval.user.id));
+                || is_after_push(&approval)
+                    .unwrap_or_else(|| later_approvers.contains(&approval.user.id));
             approval.into_review(of_head.then_some(pull), discussions)
         };
         Ok(approvals.into_iter().map(review).collect())
@@ -122,7 +129,7 @@ impl GitLab {
         action: &str,
         since: DateTime<Utc>,
     ) -> Result<Vec<wire::Event>> {
-        // The filter is a day in the server's own time zone, and leaves that day out.
+        // The filter is a day in the server's time zone and excludes that day, so go back two days.
         let day = since
             .date_naive()
             .checked_sub_days(Days::new(2))
@@ -141,7 +148,7 @@ impl Approval {
     fn into_review(self, of_head: Option<&Pull>, discussions: &[wire::Discussion]) -> NativeReview {
         let submitted = self.time(discussions);
         NativeReview {
-            // It has no id, and its time tells it from the same person's next one.
+            // An approval has no id. Its time distinguishes it from the same person's next one.
             id: submitted.map_or(self.user.id, |time| time.timestamp_millis().unsigned_abs()),
             author: self.user.into(),
             verdict: NativeVerdict::Approve,

@@ -13,7 +13,7 @@ pub struct Custom {
     field: Option<(&'static str, String)>,
 }
 
-/// Shaped like what the crate's builders return.
+/// The same kind of result as the crate's builders return.
 type Built = Result<Custom, Infallible>;
 
 impl Endpoint for Custom {
@@ -42,7 +42,7 @@ fn merge_request(project: &str, number: u64, rest: &str) -> String {
     )
 }
 
-/// Newest first.
+/// Lists a merge request's diff versions, newest first.
 pub fn versions(project: &str, number: u64) -> Built {
     Ok(Custom {
         method: Method::GET,
@@ -85,7 +85,7 @@ pub fn resolve(project: &str, number: u64, discussion: &str, resolved: bool) -> 
     })
 }
 
-/// Newest first. `after` is a day, which is itself left out.
+/// Lists the project's events after the day `after`, newest first.
 pub fn events(project: &str, action: &str, after: chrono::NaiveDate) -> Built {
     let path = format!(
         "projects/{}/events?action={action}&after={after}&sort=desc",

@@ -1,11 +1,11 @@
-//! What the jobs of a pipeline mean for our status. GitLab lists jobs and commit statuses together. Pure.
+//! Interprets a pipeline's jobs and commit statuses, which GitLab lists together. It does no I/O.
 
 use serde::Deserialize;
 
 use super::wire::{self, Pipeline};
 use crate::forge::{Job, STATUS_NAME, Status, StatusState, hold_job_name};
 
-/// GitLab has no state for an error, so its description tells it from a failure.
+/// Starts the description of an error status. GitLab has no error state, so the state is `failed`.
 pub const ERROR_PREFIX: &str = "error: ";
 
 /// A job or a commit status.
@@ -23,7 +23,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// `None` for a job that has not run, and for one that cannot fail the pipeline and has not passed.
+    /// Converts it. `None` for a job that has not run, and for one that is allowed to fail and has not passed.
     pub fn to_status(&self) -> Option<Status> {
         let description = self.description.as_deref().unwrap_or_default();
         let (state, description) =
@@ -68,7 +68,8 @@ pub fn blocking_hold<'a>(rows: &'a [Row], status_name: &str) -> Option<&'a Row> 
     })
 }
 
-/// Whether the pipeline does not pass only because none of the project's jobs ran, so that a success would make it pass.
+/// Whether the pipeline is blocked only because none of the project's jobs ran. A successful status would then make it
+/// pass.
 pub fn ran_no_job(pipeline: &Pipeline, rows: &[Row], job: &Job, project: &wire::Project) -> bool {
     let skipped_fails = project.allow_merge_on_skipped_pipeline != Some(true);
     if rows.is_empty() {

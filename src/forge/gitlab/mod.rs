@@ -16,6 +16,7 @@ mod pipeline;
 mod quick_actions;
 mod review;
 mod status;
+mod variables;
 mod wire;
 
 use async_trait::async_trait;
@@ -38,8 +39,8 @@ use itertools::Itertools;
 use self::quick_actions::escape_commands;
 pub use self::{client::GitLab, wire::Pipeline};
 use super::{
-    Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, LabelEvent,
-    MergeGroup, MergeRules, NativeReview, PastPulls, Pull, PushTime, RepoLabel, Result,
+    Access, Account, Branch, Comment, Conversation, Dialect, Forge, ForgeError, Issue, IssueSyntax,
+    LabelEvent, MergeGroup, MergeRules, NativeReview, PastPulls, Pull, PushTime, RepoLabel, Result,
     ReviewDraft, Role, Status, StatusTarget, Suggestions, Thread,
     transport::{found, optional},
 };
@@ -51,10 +52,11 @@ impl Dialect {
         suggestions: Suggestions::WithOffsets,
         status_is_job: true,
         unplaced_notes: true,
-        piecemeal_reviews: true,
+        reviews_in_parts: true,
         replaces_verdicts: false,
         moves_approvals: false,
         findings_in_change_request: false,
+        issue_syntax: IssueSyntax::GitLab,
         links_issues_in_title: true,
         files_route: "blob",
         source_query: "plain=1",
@@ -86,7 +88,10 @@ impl Forge for GitLab {
         )?;
         let (request, project) =
             tokio::try_join!(request.json::<wire::MergeRequest>(), self.details())?;
-        self.seen.lock().await.insert(number, request.clone());
+        self.merge_requests
+            .lock()
+            .await
+            .insert(number, request.clone());
         self.versions.lock().await.remove(&number);
         self.retargets.lock().await.remove(&number);
         request.into_pull(project).ok_or_else(|| {
@@ -306,7 +311,7 @@ impl Forge for GitLab {
             .merge_request(pull.number)
             .note(comment.id)
             .name("eyes");
-        // A second one is "not found".
+        // GitLab answers 404 if the reaction already exists.
         found(self.call("react to a note", award.build())?.send().await).map(drop)
     }
 

@@ -1,4 +1,4 @@
-//! What was said on other recent merge requests. Each takes a request, so only a few are read.
+//! Reads the threads and comments of other recent merge requests. Each takes a request, so only a few are read.
 
 use futures::future::try_join_all;
 use gitlab::api::projects::merge_requests::{MergeRequestOrderBy, MergeRequests};
@@ -11,7 +11,7 @@ use crate::forge::{CommentKind, MergedPull, PastPulls, PastThread, Pull, Result}
 const RECENT_PULLS: usize = 4;
 /// How many merged ones are read besides those.
 const MERGED_PULLS: usize = 6;
-/// A dismissal takes the sticky comment and a person's command.
+/// The fewest notes that a merge request with a dismissal has: the sticky comment and a person's command.
 const NOTES_FOR_A_DISMISSAL: u64 = 2;
 
 impl GitLab {

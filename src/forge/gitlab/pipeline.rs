@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Where the statuses of a commit belong.
-pub(super) enum Place {
+pub(super) enum StatusPlace {
     Pipeline(Pipeline),
     /// The commit is the head of this merge request, and has no pipeline.
     NoPipeline(Box<wire::MergeRequest>),
@@ -30,24 +30,24 @@ pub(super) enum Place {
 }
 
 impl GitLab {
-    pub(super) async fn place(&self, target: StatusTarget<'_>) -> Result<Place> {
+    pub(super) async fn place(&self, target: StatusTarget<'_>) -> Result<StatusPlace> {
         let commit = target.commit;
         let request = match target.pull {
-            Some(number) => self.seen.lock().await.get(&number).cloned(),
+            Some(number) => self.merge_requests.lock().await.get(&number).cloned(),
             None => None,
         };
         let Some(request) = request.filter(|it| it.sha.as_ref() == Some(commit)) else {
-            return Ok(Place::Unknown);
+            return Ok(StatusPlace::Unknown);
         };
         Ok(match self.head_pipeline(&request, commit).await? {
-            None => Place::NoPipeline(Box::new(request)),
+            None => StatusPlace::NoPipeline(Box::new(request)),
             Some(pipeline)
                 if pipeline.project_id.is_some()
                     && pipeline.project_id != request.target_project_id =>
             {
-                Place::Fork
+                StatusPlace::Fork
             }
-            Some(pipeline) => Place::Pipeline(pipeline),
+            Some(pipeline) => StatusPlace::Pipeline(pipeline),
         })
     }
 
@@ -57,7 +57,7 @@ impl GitLab {
         head: &Oid,
     ) -> Result<Option<Pipeline>> {
         for pipeline in request.head_pipeline.iter().chain(&self.own_pipeline) {
-            if self.builds(pipeline, head).await? {
+            if self.is_for_head(pipeline, head).await? {
                 return Ok(Some(pipeline.clone()));
             }
         }
@@ -77,7 +77,7 @@ impl GitLab {
     }
 
     /// Whether a pipeline is for `head`. A merged results pipeline runs on a merge of it.
-    async fn builds(&self, pipeline: &Pipeline, head: &Oid) -> Result<bool> {
+    async fn is_for_head(&self, pipeline: &Pipeline, head: &Oid) -> Result<bool> {
         let is_merge = pipeline
             .merge_request_ref()
             .is_some_and(|(_, kind)| kind == "merge");
@@ -116,7 +116,8 @@ impl GitLab {
         Ok(files.iter().any(|file| ci_config::has_own_jobs(file)))
     }
 
-    /// Whether a recent pipeline came from GitLab's own CI. Many servers turn Auto DevOps on for projects that it never builds.
+    /// Whether a recent pipeline came from GitLab's own CI. Many servers turn Auto DevOps on for projects that it never
+    /// builds.
     async fn has_run_jobs(&self) -> Result<bool> {
         let listed = Pipelines::builder().project(self.id()).build();
         let listed: Vec<Pipeline> = self

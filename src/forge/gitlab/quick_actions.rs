@@ -1,9 +1,11 @@
-//! The last guard against text that GitLab would run as our user, such as a line that reads `/approve`.
+//! Escapes text that GitLab would run as a quick action by our user, such as the line `/approve`.
 
 use itertools::Itertools;
 
-/// Escapes every line that is shaped like a quick action, in code blocks too: versions of GitLab disagree on where one
-/// ends. GitLab deletes carriage returns before it looks, so they go first.
+/// Escapes every line that looks like a quick action.
+///
+/// Code blocks are included, because GitLab versions differ on where one ends. Carriage returns are removed first, as
+/// GitLab does.
 pub fn escape_commands(body: &str) -> String {
     let escape = |line: &str| {
         if is_command(line) {
@@ -40,7 +42,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn commands_are_escaped_wherever_they_hide() {
+    fn commands_are_escaped_in_code_blocks_and_around_carriage_returns() {
         assert_eq!(
             escape_commands(" /close\n\r/APP\rROVE\n```\n/label ~x\n"),
             "\\/close\n\\/APPROVE\n```\n\\/label ~x\n"
@@ -54,7 +56,7 @@ mod tests {
     }
 
     #[test]
-    fn nothing_survives_and_defusing_twice_changes_nothing() {
+    fn no_command_remains_and_escaping_twice_changes_nothing() {
         let mut random = fastrand::Rng::with_seed(5);
         let pieces = ["/", "close", "\r", "\n", " ", "```", "\\", "é"];
         for _ in 0..500 {

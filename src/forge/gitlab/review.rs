@@ -1,4 +1,4 @@
-//! A review on GitLab: an approval or a note, then a discussion for each finding.
+//! Posts and withdraws reviews. A review is an approval or a note, then a discussion for each finding.
 
 use gitlab::api::projects::merge_requests::discussions::{
     CreateMergeRequestDiscussion, Position, TextPosition,
@@ -14,8 +14,10 @@ use crate::forge::{
 };
 
 impl GitLab {
-    /// The verdict goes first, so that its refusal leaves nothing posted, as on GitHub. Discussions go singly: drafts
-    /// would be published together with a crashed run's leftovers, and invalid ones vanish without a word.
+    /// Posts the verdict, then each discussion.
+    ///
+    /// The verdict is first so that nothing is posted if it is refused, as on GitHub. Draft notes are not used: GitLab
+    /// would publish them together with those left by a crashed run, and it silently drops invalid ones.
     pub(super) async fn post_review(
         &self,
         pull: &Pull,
@@ -40,7 +42,7 @@ impl GitLab {
         let version = versions
             .first()
             .filter(|newest| newest.is_of(&review.commit));
-        // GitLab answers 500 to some positions every time, which must not hold up the other comments.
+        // GitLab always answers 500 to some positions. One such error must not stop the other comments.
         let mut outage = None;
         let mut threads = Vec::new();
         for comment in &review.comments {
@@ -112,7 +114,7 @@ impl GitLab {
             discussion.position(position);
         }
         let call = self.call("start a discussion", discussion.build())?;
-        // It is posted, so an answer that cannot be read is no failure.
+        // The discussion is already posted, so a response that cannot be parsed is ignored.
         let posted = serde_json::from_str::<Discussion>(&call.text().await?).ok();
         Ok(posted.and_then(|posted| posted.thread(&pull.url)))
     }

@@ -1,4 +1,4 @@
-//! Reads and sets commit statuses. On GitLab each is a job, and only the head pipeline's decide about a merge.
+//! Reads and sets commit statuses. On GitLab each status is a job, and only those in the head pipeline affect a merge.
 
 use std::cmp::Reverse;
 
@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::{
     GitLab,
     jobs::{self, ERROR_PREFIX, Row},
-    pipeline::Place,
+    pipeline::StatusPlace,
     wire::Pipeline,
 };
 use crate::{
@@ -26,7 +26,7 @@ const RAN_NO_JOB: &str = "no commit status was set: the pipeline ran none of the
 const NO_PIPELINE: &str = "no commit status was set: the commit has no pipeline, and a status would create one without the project's jobs\n\
     help: run a pipeline for it; the next poll sets the status there";
 
-/// What a request for a status names.
+/// The commit, pipeline and ref in a status request.
 #[derive(Clone, Copy)]
 struct Address<'a> {
     commit: &'a Oid,
@@ -53,9 +53,10 @@ impl<'a> Address<'a> {
 }
 
 impl GitLab {
-    /// A status whose hold job is yet to be started is left out, so that the next job sets it again and starts it.
+    /// Reads the statuses. One whose hold job has not been started is left out, so that the next job sets it again and
+    /// starts the hold job.
     pub(super) async fn read_statuses(&self, target: StatusTarget<'_>) -> Result<Vec<Status>> {
-        let Place::Pipeline(pipeline) = self.place(target).await? else {
+        let StatusPlace::Pipeline(pipeline) = self.place(target).await? else {
             let rows = self.rows(Address::of_commit(target.commit, None)).await?;
             return Ok(rows.iter().filter_map(Row::to_status).collect());
         };
@@ -72,7 +73,7 @@ impl GitLab {
 
     /// Whether the hold job of this status blocked the head pipeline when its statuses were last read.
     pub async fn is_held(&self, pull: &Pull, status_name: &str) -> Result<bool> {
-        let Place::Pipeline(pipeline) = self.place(pull.into()).await? else {
+        let StatusPlace::Pipeline(pipeline) = self.place(pull.into()).await? else {
             return Ok(false);
         };
         let known = self.rows.lock().await;
@@ -80,9 +81,9 @@ impl GitLab {
         Ok(rows.is_some_and(|rows| jobs::blocking_hold(rows, status_name).is_some()))
     }
 
-    /// Sets no status that would make a pipeline pass without the project's own jobs.
+    /// Sets a status, unless it would make a pipeline pass without the project's own jobs.
     ///
-    /// GitLab blocks such a merge by itself, so that is a plain refusal. Any other may be `StatusRequired`.
+    /// GitLab blocks such a merge by itself, so that case gives `Refused`. Any other refusal may give `StatusRequired`.
     pub(super) async fn write_status(
         &self,
         target: StatusTarget<'_>,
@@ -91,7 +92,7 @@ impl GitLab {
         let commit = target.commit;
         let project = self.details().await?;
         let written = match self.place(target).await? {
-            Place::Pipeline(pipeline) => {
+            StatusPlace::Pipeline(pipeline) => {
                 let known = self.rows.lock().await.remove(&pipeline.id);
                 let rows = match known {
                     Some(rows) => rows,
@@ -107,7 +108,7 @@ impl GitLab {
                     return Err(ForgeError::Refused(RAN_NO_JOB.into()));
                 }
             }
-            Place::NoPipeline(request) => {
+            StatusPlace::NoPipeline(request) => {
                 // The target counts too, since the change may delete the CI file.
                 if self
                     .has_own_ci(&[&request.target_branch, commit.as_str()])
@@ -120,8 +121,8 @@ impl GitLab {
                 self.write_at(Address::of_commit(commit, Some(&reference)), status)
                     .await
             }
-            Place::Fork => Err(ForgeError::Refused(RUNS_IN_FORK.into())),
-            Place::Unknown => {
+            StatusPlace::Fork => Err(ForgeError::Refused(RUNS_IN_FORK.into())),
+            StatusPlace::Unknown => {
                 self.write_at(Address::of_commit(commit, None), status)
                     .await
             }
@@ -190,7 +191,8 @@ impl GitLab {
                 if rows.iter().filter_map(Row::to_status).contains(status) {
                     return Ok(());
                 }
-                // A pending job cannot be reworded, only ended and replaced. Cancelling it lets no merge through.
+                // A pending status cannot be edited, so cancel and replace it. A cancelled status still blocks the
+                // merge.
                 self.post_status(address, status, CommitStatusState::Canceled)
                     .await?;
                 self.post_status(address, status, state).await
@@ -250,7 +252,7 @@ impl GitLab {
     }
 }
 
-/// Names the likely cause, which GitLab's answer does not.
+/// Adds the likely cause to an error, because GitLab's response does not give it.
 fn explain_refusal(error: ForgeError, pipeline: &Pipeline, name: &str) -> ForgeError {
     match (error, pipeline.branch()) {
         (ForgeError::Refused(why), _) if why.contains("has already been taken") => {

@@ -1,4 +1,4 @@
-//! The parts of GitLab's answers that we read.
+//! The parts of GitLab's responses that we read.
 
 use std::sync::LazyLock;
 
@@ -24,7 +24,7 @@ pub struct User {
 }
 
 impl From<User> for Account {
-    /// Most answers leave `bot` out, and only the name tells.
+    /// Most responses lack `bot`, so the user name decides.
     fn from(user: User) -> Self {
         static BOT_NAME: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^((project|group)_\d+_bot|service_account_)"));
@@ -150,7 +150,7 @@ impl MergeRequest {
             base: self.diff_refs["start_sha"]
                 .as_str()
                 .and_then(|sha| sha.parse().ok()),
-            // Without a token only public projects answer, and they leave this out.
+            // Without a token, only public projects can be read, and they leave this field out.
             public: project
                 .visibility
                 .as_deref()
@@ -394,7 +394,7 @@ impl Discussion {
             .collect()
     }
 
-    /// A lone note is no thread until someone replies.
+    /// Converts it to a thread. `None` for a single note without replies.
     pub fn thread(&self, pull_url: &str) -> Option<Thread> {
         let first = self
             .notes
@@ -428,13 +428,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_name_like_a_bots_earns_a_fork_nothing() {
+    fn the_author_of_a_fork_is_not_a_bot_whatever_the_name() {
         let from_project = |source: u64| {
-            let answer = json!({
+            let response = json!({
                 "iid": 1, "state": "opened", "sha": "a".repeat(40), "target_branch": "main",
                 "author": {"id": 9, "username": "project_7_bot_1f"}, "source_project_id": source, "target_project_id": 7,
             });
-            from_value::<MergeRequest>(answer)
+            from_value::<MergeRequest>(response)
                 .unwrap()
                 .into_pull(&Project::default())
                 .unwrap()
@@ -483,7 +483,7 @@ mod tests {
     }
 
     #[test]
-    fn a_retarget_is_no_push_and_a_return_to_an_old_head_is_one() {
+    fn the_push_time_ignores_a_retarget_and_counts_a_return_to_an_old_head() {
         let version = |head: &str, day: u32| json!({"head_commit_sha": head.repeat(40), "created_at": format!("2026-01-0{day}T00:00:00Z")});
         let versions: Vec<Version> = from_value(json!([
             version("a", 4),

@@ -1,25 +1,17 @@
-//! Where commits came from: when a head was pushed, and which pull requests a merge queue put together.
+//! Finds the pull requests in a merge queue's commit.
 
 use std::collections::{BTreeSet, HashSet};
 
-use chrono::{DateTime, Utc};
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{GitHub, api::purpose, wire};
 use crate::{
     forge::{
-        MergeGroup, Pull, PushTime, Result,
-        transport::{escaped, found, optional, path_of},
+        MergeGroup, Result,
+        transport::{escaped, found, path_of},
     },
     git::Oid,
 };
-
-#[derive(Deserialize)]
-struct Push {
-    after: String,
-    timestamp: DateTime<Utc>,
-}
 
 #[derive(Deserialize)]
 struct Reference {
@@ -29,42 +21,10 @@ struct Reference {
 }
 
 impl GitHub {
-    pub(super) async fn pushed_at(&self, pull: &Pull) -> Result<Option<PushTime>> {
-        let read = purpose("find when the head was pushed", "contents: read");
-        let source = self.sources.lock().await.get(&pull.number).cloned();
-        if let Some(source) = source {
-            let path = format!(
-                "activity?ref={}",
-                escaped(&format!("refs/heads/{}", source.branch))
-            );
-            let pushes: Option<Vec<Push>> =
-                optional(self.api.get_from(read, &source.project, &path).await)?;
-            if let Some(push) = pushes
-                .into_iter()
-                .flatten()
-                .find(|push| push.after == pull.head.as_str())
-            {
-                return Ok(Some(PushTime {
-                    at: push.timestamp,
-                    exact: true,
-                }));
-            }
-        }
-        // The committer chooses this date. It is only a lower bound, and not even that if it is in the future.
-        let commit: Option<Value> = found(
-            self.api
-                .get(read, &format!("commits/{}?per_page=1", pull.head))
-                .await,
-        )?;
-        let date =
-            commit.and_then(|commit| commit["commit"]["committer"]["date"].as_str()?.parse().ok());
-        Ok(date
-            .filter(|date| *date <= pull.updated)
-            .map(|at| PushTime { at, exact: false }))
-    }
-
-    /// A group's branch names only its last pull request. Those ahead of it have queue branches of their own, which
-    /// survive a squash or a rebase; after a true merge their heads are in the group too.
+    /// The numbers of the pull requests in a merge group.
+    ///
+    /// The group's branch names only the last one. Those ahead of it are found by their own queue branches, which also
+    /// works after a squash or a rebase. With merge commits, their heads are in the group too.
     pub(super) async fn pulls_in(&self, group: &MergeGroup) -> Result<Vec<u64>> {
         let read = purpose(
             "find the pull requests in the merge group",
@@ -122,7 +82,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_queue_branch_names_its_pull_request_whatever_the_target_is_called() {
+    fn the_number_comes_from_the_last_segment_of_a_queue_branch() {
         assert_eq!(
             queued_number("refs/heads/gh-readonly-queue/pr-1-old/pr-27-0a1b"),
             Some(27)
