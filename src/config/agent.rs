@@ -13,25 +13,24 @@ pub(super) const GENERAL: &str = "general";
 pub struct Agent {
     pub id: String,
     pub name: String,
-    /// What triage reads to decide whether it fits a change.
+    /// Triage reads this to decide whether the agent should review a change.
     pub description: String,
-    /// Empty means every file.
+    /// The files that the agent reviews. Empty means every file.
     pub file_types: Globs,
-    /// `provider/name`.
+    /// The requested model, as `provider/name`.
     pub model: Option<String>,
     pub enabled: bool,
     pub may_block: bool,
     pub builtin: bool,
-    /// The repository's file that defines it, or overrides the built-in.
+    /// The path of the repository's file that defines the agent or overrides the built-in one.
     pub file: Option<String>,
     pub prompt: String,
-    /// By a model's name, with or without its provider.
+    /// Prompts for specific models. The key is a model's name, with or without its provider.
     pub prompts: BTreeMap<String, String>,
 }
 
 impl Agent {
-    pub const ID_HELP: &str =
-        "use small letters, digits and hyphens; `general`, `criteria` and `policy` are taken";
+    pub const ID_HELP: &str = "use lowercase letters, digits and hyphens; `general`, `criteria` and `policy` are reserved";
 
     pub fn matches(&self, file: &FileChange) -> bool {
         self.file_types.is_empty() || file.paths().any(|path| self.file_types.is_match(path))
@@ -45,7 +44,7 @@ impl Agent {
             .unwrap_or(&self.prompt)
     }
 
-    /// Our id for what Gryndel calls an agent.
+    /// Maps an alias to the agent's id. `bugs` is Gryndel's name for `correctness`.
     pub fn canonical_id(id: &str) -> &str {
         match id {
             "bugs" => "correctness",
@@ -60,7 +59,7 @@ impl Agent {
         is_plain && (1..=60).contains(&id.len()) && ![GENERAL, "criteria", "policy"].contains(&id)
     }
 
-    /// What to say to someone who named an agent that does not exist.
+    /// Returns the help text for an unknown agent id.
     pub fn suggest<'a>(id: &str, known: impl IntoIterator<Item = &'a Self>) -> String {
         hints::for_value(
             id,

@@ -1,11 +1,11 @@
-//! An agent's file: front matter, then the prompt.
+//! Parses an agent file: YAML front matter, then the prompt.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::{Agent, ConfigError, Globs, source::Text, values, yaml};
+use super::{Agent, ConfigError, Globs, source::RuleFile, values, yaml};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,8 +23,8 @@ struct FrontMatter {
     prompts: BTreeMap<String, Option<String>>,
 }
 
-/// Lays a file over an agent. What the file leaves out stays as it was.
-pub fn apply(file: &Text, agent: Agent) -> Result<Agent, ConfigError> {
+/// Overrides the fields of `agent` that the file sets.
+pub fn apply(file: &RuleFile, agent: Agent) -> Result<Agent, ConfigError> {
     let (front, body) = yaml::split_front_matter(file)?;
     let front: FrontMatter = yaml::parse(file, front)?;
     let agent = Agent {
@@ -63,13 +63,15 @@ pub fn apply(file: &Text, agent: Agent) -> Result<Agent, ConfigError> {
         agent.id
     );
     let help = format!(
-        "add that; to change a built-in, name the file after it: {}",
+        "add it, or to change a built-in agent, name the file after its id: {}",
         Agent::suggest(&agent.id, &known(&agent))
     );
-    Err(file.mistake(1, problem, help).into())
+    Err(file.error_at(1, problem, help).into())
 }
 
-/// A built-in file is parsed while the list of built-ins is being made, so it must not ask for that list.
+/// Returns the agents to suggest in an error.
+///
+/// A built-in file is parsed while `Agent::builtins` is initialising, so calling it then would deadlock.
 fn known(agent: &Agent) -> Vec<Agent> {
     if agent.builtin {
         Vec::new()
@@ -78,7 +80,7 @@ fn known(agent: &Agent) -> Vec<Agent> {
     }
 }
 
-fn model(file: &Text, front: &FrontMatter) -> Result<Option<String>, ConfigError> {
+fn model(file: &RuleFile, front: &FrontMatter) -> Result<Option<String>, ConfigError> {
     let (name, line) = match (&front.provider, &front.model) {
         (None, None) => return Ok(None),
         (Some(provider), Some(model)) => (
@@ -92,7 +94,7 @@ fn model(file: &Text, front: &FrontMatter) -> Result<Option<String>, ConfigError
         return Ok(Some(name));
     }
     Err(file
-        .mistake(
+        .error_at(
             line,
             "not a model's full name",
             "write `model: PROVIDER/NAME`, or both `provider` and `model`",

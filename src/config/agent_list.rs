@@ -1,4 +1,4 @@
-//! Lists the agents: the built-in ones, and a team's own.
+//! Loads the built-in agents and the repository's own.
 
 use std::sync::LazyLock;
 
@@ -6,8 +6,8 @@ use super::{
     AGENTS_FOLDER, ConfigError,
     agent::{Agent, GENERAL},
     agent_file,
-    error::Mistake,
-    source::{Place, Source, Text},
+    error::FileError,
+    source::{Location, RuleFile, Source},
 };
 
 const MAX_AGENTS: usize = 50;
@@ -30,12 +30,12 @@ const BUILTINS: &[(&str, &str)] = &prompts![
 ];
 
 impl Agent {
-    /// The one reader of the modes that have no specialists.
+    /// Returns the agent for the modes that run only one.
     pub fn general() -> Self {
         builtin(GENERAL, include_str!("../../prompts/agents/general.md")).unwrap_or_default()
     }
 
-    /// A test keeps the built-in files valid.
+    /// Returns the built-in agents. An invalid file would be left out, so a test checks them all.
     pub fn builtins() -> Vec<Self> {
         static PARSED: LazyLock<Vec<Agent>> = LazyLock::new(|| {
             BUILTINS
@@ -48,8 +48,8 @@ impl Agent {
 }
 
 fn builtin(id: &str, text: &str) -> Result<Agent, ConfigError> {
-    let file = Text::decode(
-        Place::Repo(format!("prompts/agents/{id}.md")),
+    let file = RuleFile::decode(
+        Location::Repo(format!("prompts/agents/{id}.md")),
         text.as_bytes(),
     )?;
     agent_file::apply(
@@ -61,7 +61,7 @@ fn builtin(id: &str, text: &str) -> Result<Agent, ConfigError> {
     )
 }
 
-/// The built-ins with the repository's changes, then its own agents.
+/// Returns the built-in agents with the repository's overrides, followed by the repository's own agents.
 pub(super) fn read_all(source: &mut Source<'_>) -> Result<Vec<Agent>, ConfigError> {
     let mut agents = Agent::builtins();
     for name in source
@@ -76,17 +76,20 @@ pub(super) fn read_all(source: &mut Source<'_>) -> Result<Vec<Agent>, ConfigErro
             ));
             continue;
         };
-        let refuse =
-            |problem: String, help: &str| ConfigError::from(Mistake::new(&path, problem, help));
+        let invalid =
+            |problem: String, help: &str| ConfigError::from(FileError::new(&path, problem, help));
         if !Agent::is_valid_id(id) {
-            return Err(refuse(
+            return Err(invalid(
                 format!("`{id}` cannot be an agent's id"),
                 Agent::ID_HELP,
             ));
         }
-        let file = source
-            .read(&path)?
-            .ok_or_else(|| refuse("it leads to no file".into(), "make it a plain file"))?;
+        let file = source.read(&path)?.ok_or_else(|| {
+            invalid(
+                "it does not resolve to a file".into(),
+                "make it a regular file",
+            )
+        })?;
         let from = |agent: Agent| {
             agent_file::apply(
                 &file,
@@ -100,8 +103,8 @@ pub(super) fn read_all(source: &mut Source<'_>) -> Result<Vec<Agent>, ConfigErro
             Some(Agent {
                 file: Some(other), ..
             }) => {
-                return Err(refuse(
-                    format!("`{other}` is the same agent"),
+                return Err(invalid(
+                    format!("`{other}` defines the same agent"),
                     "keep one of the two",
                 ));
             }
@@ -109,7 +112,7 @@ pub(super) fn read_all(source: &mut Source<'_>) -> Result<Vec<Agent>, ConfigErro
             None => agents.push(from(Agent::blank(id))?),
         }
         if agents.len() > BUILTINS.len() + MAX_AGENTS {
-            return Err(refuse(
+            return Err(invalid(
                 format!("there are more than {MAX_AGENTS} agents"),
                 "merge or remove some",
             ));

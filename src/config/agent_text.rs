@@ -1,10 +1,10 @@
-//! Agents written out as files.
+//! Generates agent files.
 
 use serde_json::json;
 
 use super::Agent;
 
-/// A file that gives this agent when it is read. Values are written as JSON, which YAML includes.
+/// Returns the text of a file that defines this agent. Values are written as JSON, which is valid YAML.
 pub fn as_file(agent: &Agent) -> String {
     let fields = [
         ("name", json!(agent.name)),
@@ -25,7 +25,7 @@ pub fn as_file(agent: &Agent) -> String {
     format!("---\n{front}---\n{}\n", agent.prompt)
 }
 
-/// A file to fill in. As it stands it is valid and alters no review.
+/// Returns a template for an agent file. It is valid and has no effect until it is edited.
 pub fn scaffold(id: &str) -> String {
     if Agent::builtins().iter().any(|agent| agent.id == id) {
         return format!(
@@ -42,7 +42,7 @@ pub fn scaffold(id: &str) -> String {
     format!(
         "---\n\
          name: \"{id}\"\n\
-         # Triage picks the agent by this alone.\n\
+         # Triage reads only this to decide whether the agent runs.\n\
          description: Name the kinds of change that it is for.\n\
          # Such as [sql, billing/, \"*.test.ts\"]. Empty means every file.\n\
          file_types: []\n\

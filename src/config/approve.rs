@@ -1,4 +1,4 @@
-//! The settings `approve` and `low_risk`: which clean changes get our approval.
+//! The settings `approve` and `low_risk`, which decide which clean changes are approved.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use serde::{
     de::{self, IntoDeserializer as _, Visitor},
 };
 
-use super::{spelling, values};
+use super::values;
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
@@ -17,19 +17,20 @@ use super::{spelling, values};
 #[strum(serialize_all = "kebab-case")]
 #[schemars(transform = or_boolean)]
 pub enum Approve {
-    /// Every clean change.
+    /// Approve every clean change.
     #[default]
     Always,
-    /// One that is small, touches no sensitive path, is not rated high-risk, has no failed check and needed no dismissal.
+    /// Approve a clean change if it is small, touches no sensitive path and is not rated high-risk.
+    /// It must also have no failed check and need no dismissal.
     LowRisk,
-    /// None. A clean change gets only a green status.
+    /// Never approve. A clean change gets only a green status.
     Never,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LowRisk {
-    /// The most lines that a low-risk change adds and removes, in all its files.
+    /// The most lines that a low-risk change may add and remove in total.
     #[serde(deserialize_with = "values::at_least_one")]
     #[schemars(range(min = 1))]
     pub max_lines: usize,
@@ -42,7 +43,7 @@ impl Default for LowRisk {
 }
 
 impl Approve {
-    /// Reads one of the names, `true` or `false`.
+    /// Deserializes `always`, `low-risk`, `never` or a boolean.
     pub(super) fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(ApproveVisitor)
     }
@@ -70,13 +71,14 @@ impl Visitor<'_> for ApproveVisitor {
     }
 
     fn visit_str<E: de::Error>(self, name: &str) -> Result<Approve, E> {
-        match spelling::as_bool(name) {
+        match values::as_bool(name) {
             Some(approves) => self.visit_bool(approves),
-            None => Approve::deserialize(spelling::as_name(name).into_deserializer()),
+            None => Approve::deserialize(values::as_name(name).into_deserializer()),
         }
     }
 }
 
+/// Extends the JSON schema of `Approve` to accept a boolean.
 fn or_boolean(schema: &mut Schema) {
     *schema = json_schema!({ "anyOf": [schema, { "type": "boolean" }] });
 }

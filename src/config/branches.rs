@@ -3,9 +3,9 @@
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{globs::MAX_PATTERN_BYTES, values::parsed};
+use super::{globs::check_pattern, values::parsed};
 
-/// A pattern for a branch's whole name. `*` stops at a `/`, and `**` does not.
+/// A pattern that matches a whole branch name. `**` matches `/`, and `*` does not.
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
 pub struct BranchPattern {
@@ -34,12 +34,11 @@ impl BranchPattern {
 
 fn compile(pattern: &str) -> Result<GlobSet, String> {
     let name = pattern.strip_prefix("refs/heads/").unwrap_or(pattern);
-    let glob = match name {
-        "" => return Err("it is empty".into()),
-        _ if name.starts_with('!') => return Err("a pattern cannot be negated".into()),
-        _ if name.len() > MAX_PATTERN_BYTES => return Err("it is too long".into()),
-        _ if name.ends_with('/') => format!("{name}**"),
-        _ => name.to_owned(),
+    check_pattern(name)?;
+    let glob = if name.ends_with('/') {
+        format!("{name}**")
+    } else {
+        name.to_owned()
     };
     GlobBuilder::new(&glob)
         .literal_separator(true)
@@ -85,7 +84,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_is_an_error_with_help() {
+    fn an_invalid_pattern_is_an_error_with_help() {
         for pattern in [" ", "!main", "release/[0", &"{".repeat(9_000)] {
             let error = BranchPattern::new(pattern).unwrap_err();
             assert!(error.contains("help: patterns look like"), "{error}");

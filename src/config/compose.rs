@@ -1,4 +1,4 @@
-//! The settings file and its chain of `base:` files, made into one.
+//! Reads the settings file and its chain of `base:` files, and merges them.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -6,8 +6,8 @@ use serde_saphyr::Spanned;
 
 use super::{
     ConfigError, SETTINGS_FILE, Settings,
-    error::Mistake,
-    source::{Source, Text},
+    error::FileError,
+    source::{RuleFile, Source},
     values, yaml,
 };
 
@@ -15,13 +15,13 @@ const MAX_BASES: usize = 5;
 
 /// One settings file.
 pub struct Layer {
-    pub file: Text,
+    pub file: RuleFile,
     pub references: References,
-    /// The keys that it sets, with their checked values.
+    /// The keys that the file sets, with their validated values.
     values: Value,
 }
 
-/// The values that name something else, with their lines.
+/// The values that refer to files or agents, with line numbers for errors.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct References {
@@ -33,27 +33,27 @@ pub struct References {
 }
 
 impl Layer {
-    fn parse(file: Text) -> Result<Self, ConfigError> {
+    fn parse(file: RuleFile) -> Result<Self, ConfigError> {
         let settings: Settings = yaml::parse(&file, &file.content)?;
         let written: Value = yaml::parse(&file, &file.content)?;
         let references = yaml::parse(&file, &file.content)?;
         Ok(Self {
-            values: only_written(json!(settings), &written),
+            values: keep_set_keys(json!(settings), &written),
             references,
             file,
         })
     }
 }
 
-/// The deepest base first, and the repository's file last.
+/// Reads the settings files, from the deepest base to the repository's own file.
 pub fn layers(source: &mut Source<'_>) -> Result<Vec<Layer>, ConfigError> {
     let mut layers: Vec<Layer> = Vec::new();
     let mut next = source.read(SETTINGS_FILE)?;
     if next.is_none() && source.tree.entry(SETTINGS_FILE)?.is_some() {
-        return Err(Mistake::new(
+        return Err(FileError::new(
             SETTINGS_FILE,
-            "it leads to no file in the repository",
-            "make it a plain file",
+            "it does not resolve to a file in the repository",
+            "make it a regular file",
         )
         .into());
     }
@@ -65,18 +65,18 @@ pub fn layers(source: &mut Source<'_>) -> Result<Vec<Layer>, ConfigError> {
                 let problem = format!("`base:` goes more than {MAX_BASES} files deep");
                 return Err(layer
                     .file
-                    .mistake(line, problem, "merge some of the files")
+                    .error_at(line, problem, "merge some of the files")
                     .into());
             }
             next = source.follow(&layer.file, line, &base.value)?;
             let is_next = |earlier: &Layer| {
                 next.as_ref()
-                    .is_some_and(|file| file.place == earlier.file.place)
+                    .is_some_and(|file| file.location == earlier.file.location)
             };
             if layers.iter().chain([&layer]).any(is_next) {
                 return Err(layer
                     .file
-                    .mistake(line, "`base:` goes round in a circle", "remove this line")
+                    .error_at(line, "the `base:` files form a cycle", "remove this line")
                     .into());
             }
         }
@@ -86,7 +86,7 @@ pub fn layers(source: &mut Source<'_>) -> Result<Vec<Layer>, ConfigError> {
     Ok(layers)
 }
 
-/// Later files win, key by key. Only `rules` add up.
+/// Merges the files key by key. A later value replaces an earlier one, except that `rules` are appended.
 pub fn merge(layers: &[Layer]) -> Result<Settings, ConfigError> {
     let mut merged = json!({});
     for (key, value) in layers
@@ -101,12 +101,14 @@ pub fn merge(layers: &[Layer]) -> Result<Settings, ConfigError> {
         }
     }
     serde_json::from_value(merged)
-        .map_err(|error| Mistake::new(SETTINGS_FILE, error.to_string(), "simplify it").into())
+        .map_err(|error| FileError::new(SETTINGS_FILE, error.to_string(), "simplify it").into())
 }
 
-/// A key with nothing after it, or with only empty items, sets nothing: `protected_paths:` over a commented-out list
-/// must not disable them.
-fn only_written(checked: Value, written: &Value) -> Value {
+/// Keeps only the keys that the file sets.
+///
+/// A key with no value, or with only empty items, is not set. Otherwise `protected_paths:` above a commented-out list
+/// would turn protection off.
+fn keep_set_keys(checked: Value, written: &Value) -> Value {
     let Value::Object(keys) = checked else {
         return checked;
     };
@@ -116,6 +118,6 @@ fn only_written(checked: Value, written: &Value) -> Value {
     };
     let is_set = |key: &str| written.get(key).filter(|value| !is_empty(value));
     keys.into_iter()
-        .filter_map(|(key, value)| is_set(&key).map(|written| (key, only_written(value, written))))
+        .filter_map(|(key, value)| is_set(&key).map(|written| (key, keep_set_keys(value, written))))
         .collect()
 }

@@ -1,4 +1,4 @@
-//! What can be wrong with the rules.
+//! Errors from loading settings, agents and skills.
 
 use std::fmt;
 
@@ -9,7 +9,7 @@ pub enum ConfigError {
     #[error(transparent)]
     Git(#[from] GitError),
     #[error("{0}")]
-    Invalid(Box<Mistake>),
+    Invalid(Box<FileError>),
     #[error(
         "cannot fetch {url}: {reason}\nhelp: check the address, and that it can be read without signing in"
     )]
@@ -18,18 +18,18 @@ pub enum ConfigError {
     Interrupted(#[from] tokio::task::JoinError),
 }
 
-/// A mistake in a file, and how to mend it.
+/// An error in a rule file, and how to fix it.
 #[derive(Debug, Default, PartialEq)]
-pub struct Mistake {
+pub struct FileError {
     pub file: String,
     pub line: Option<u32>,
-    /// That line with secrets masked, unless it sets a key.
+    /// The text of the line, with secrets masked. Omitted if the line may set an API key.
     pub quote: Option<String>,
     pub problem: String,
     pub help: String,
 }
 
-impl Mistake {
+impl FileError {
     pub fn new(
         file: impl fmt::Display,
         problem: impl Into<String>,
@@ -44,7 +44,7 @@ impl Mistake {
         }
     }
 
-    /// The place and the problem, without the help.
+    /// Returns the location and the problem, without the help.
     pub fn cause(&self) -> String {
         let Self { file, problem, .. } = self;
         match (self.line, &self.quote) {
@@ -57,13 +57,13 @@ impl Mistake {
     }
 }
 
-impl From<Mistake> for ConfigError {
-    fn from(mistake: Mistake) -> Self {
-        Self::Invalid(Box::new(mistake))
+impl From<FileError> for ConfigError {
+    fn from(error: FileError) -> Self {
+        Self::Invalid(Box::new(error))
     }
 }
 
-impl fmt::Display for Mistake {
+impl fmt::Display for FileError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}\nhelp: {}", self.cause(), self.help)
     }

@@ -1,4 +1,4 @@
-//! Path patterns. One set of rules serves `ignore`, `paths`, path rules and agents' file types.
+//! Path patterns, as used by `ignore`, `paths`, `rules` and an agent's `file_types`.
 
 use std::borrow::Cow;
 
@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use super::{
-    spelling,
+    path_syntax,
     values::{self, parsed},
 };
 
@@ -43,12 +43,13 @@ impl Globs {
         Ok(Self { patterns, set })
     }
 
-    /// An empty list matches nothing.
+    /// Returns whether any pattern matches. An empty list matches nothing.
     pub fn is_match(&self, path: &str) -> bool {
         self.set.is_match(path)
     }
 
-    /// For where too many matches do no harm: a bare word then names a folder at the top as well.
+    /// Like `is_match`, but a single word such as `src` also matches that top-level folder. Use it only where extra
+    /// matches are harmless.
     pub fn is_match_or_folder(&self, path: &str) -> bool {
         let top = path.split('/').next();
         self.is_match(path) || self.patterns.iter().any(|word| Some(word.trim()) == top)
@@ -63,30 +64,36 @@ impl Globs {
     }
 }
 
+/// Applies the checks that patterns of paths, branches and labels have in common.
+pub fn check_pattern(pattern: &str) -> Result<(), String> {
+    if pattern.trim().is_empty() {
+        return Err("it is empty".into());
+    }
+    if pattern.starts_with('!') {
+        return Err("a pattern cannot be negated".into());
+    }
+    if pattern.len() > MAX_PATTERN_BYTES {
+        return Err(format!("it is longer than {MAX_PATTERN_BYTES} bytes"));
+    }
+    Ok(())
+}
+
 fn compile(pattern: &str) -> Result<Vec<Glob>, GlobError> {
     let bad = |reason: String| GlobError {
         pattern: pattern.to_owned(),
         reason,
     };
-    if pattern.trim().is_empty() {
-        return Err(bad("it is empty".into()));
-    }
-    if pattern.starts_with('!') {
-        return Err(bad("a pattern cannot be negated".into()));
-    }
-    if pattern.len() > MAX_PATTERN_BYTES {
-        return Err(bad(format!("it is longer than {MAX_PATTERN_BYTES} bytes")));
-    }
+    check_pattern(pattern).map_err(bad)?;
     if pattern.trim().contains(char::is_control) {
         return Err(bad(
-            "in double quotes, a backslash changes the next character; write `/` between folders"
+            "in double quotes, a backslash escapes the next character; write `/` between folders"
                 .into(),
         ));
     }
-    let path = spelling::with_forward_slashes(pattern.trim());
+    let path = path_syntax::with_forward_slashes(pattern.trim());
     if path.split('/').any(|name| name == "..") {
         return Err(bad(
-            "it starts at the top of the repository, so it cannot hold `..`".into(),
+            "it is relative to the repository root, so it cannot contain `..`".into(),
         ));
     }
     let build = |glob: &String| {
@@ -97,7 +104,7 @@ fn compile(pattern: &str) -> Result<Vec<Glob>, GlobError> {
     };
     let (globs, errors): (Vec<_>, Vec<_>) = expand(&path)
         .iter()
-        .flat_map(|glob| spelling::readings(glob))
+        .flat_map(|glob| path_syntax::interpretations(glob))
         .map(|glob| build(&glob))
         .partition_result();
     match errors.first() {
@@ -106,21 +113,21 @@ fn compile(pattern: &str) -> Result<Vec<Glob>, GlobError> {
     }
 }
 
-/// The globs over whole paths that a pattern stands for.
+/// Expands a pattern into globs that match whole paths.
 fn expand(pattern: &str) -> Vec<String> {
     let last_name = pattern.rsplit('/').next().unwrap_or(pattern);
     let is_literal = !last_name.contains(['*', '?']);
-    let from_top = spelling::from_top(pattern);
-    if from_top.is_empty() || pattern.ends_with('/') {
-        vec![format!("{from_top}**")]
+    let from_root = path_syntax::from_root(pattern);
+    if from_root.is_empty() || pattern.ends_with('/') {
+        vec![format!("{from_root}**")]
     } else if pattern.contains('/') && is_literal {
-        vec![format!("{from_top}/**"), from_top]
+        vec![format!("{from_root}/**"), from_root]
     } else if pattern.contains('/') {
-        vec![from_top]
+        vec![from_root]
     } else if is_literal && pattern.starts_with('.') {
         vec![format!("**/*{pattern}")]
     } else if is_literal && !pattern.contains('.') {
-        // `tsx` is an extension and `Makefile` a name, and nothing tells them apart.
+        // A single word may be an extension (`tsx`) or a file name (`Makefile`), so match both.
         vec![format!("**/*.{pattern}"), format!("**/{pattern}")]
     } else {
         vec![format!("**/{pattern}")]
@@ -139,7 +146,7 @@ impl Serialize for Globs {
     }
 }
 
-/// Checked one at a time, so that an error has the line of its pattern.
+/// One pattern. Each is validated separately, so that an error points to its line.
 struct Pattern(String);
 
 impl<'de> Deserialize<'de> for Pattern {
@@ -222,7 +229,7 @@ mod tests {
     }
 
     #[test]
-    fn a_pattern_that_could_not_work_is_refused() {
+    fn an_invalid_pattern_is_rejected() {
         let nested = format!("{}a{}", "{".repeat(20_000), "}".repeat(20_000));
         for pattern in [
             "",

@@ -1,4 +1,4 @@
-//! What someone probably meant.
+//! Builds the `help:` text for errors in settings and agent files.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::Settings;
 use crate::text;
 
-/// Whether a key is about an endpoint, a key, a budget or a command to run.
-pub fn is_the_operators(key: &str) -> bool {
+/// Returns whether a key names something that only the operator sets: an endpoint, API key, budget or command.
+pub fn is_operator_only(key: &str) -> bool {
     const WORDS: &[&str] = &[
         "url",
         "endpoint",
@@ -36,6 +36,7 @@ pub fn is_the_operators(key: &str) -> bool {
     WORDS.iter().any(|word| key.contains(&format!("_{word}_"))) || key == "_baseurl_"
 }
 
+/// Returns help for an unknown value: the closest known value, or the list of all of them.
 pub fn for_value(value: &str, known: &[&str]) -> String {
     match text::nearest(&format!("{value:.100}").to_lowercase(), known, 0.8) {
         Some(best) => format!("did you mean `{best}`?"),
@@ -46,7 +47,7 @@ pub fn for_value(value: &str, known: &[&str]) -> String {
     }
 }
 
-/// Also knows a key in the wrong section, and other reviewers' names for ours.
+/// Returns help for an unknown key. Recognises keys in the wrong section, and the names that other review tools use.
 pub fn for_key(key: &str, known: &[&str]) -> String {
     let defaults = defaults();
     let sections = defaults
@@ -83,7 +84,7 @@ pub fn for_key(key: &str, known: &[&str]) -> String {
     }
 }
 
-/// For a line that is not YAML, or whose value has the wrong type.
+/// Returns help for a line that is invalid YAML, or whose value has the wrong type.
 pub fn for_line(line: &str) -> String {
     if [": *", "- *", "[*", ", *"]
         .iter()
@@ -104,7 +105,7 @@ pub fn for_line(line: &str) -> String {
         return "put a path with brackets or braces in quotes".into();
     }
     if line.contains('\u{a0}') {
-        return "this line holds a no-break space, as text from a web page does: type a plain one"
+        return "this line has a no-break space, perhaps copied from a web page: replace it with a normal space"
             .into();
     }
     if line.starts_with('\t') {
@@ -124,7 +125,7 @@ pub fn for_line(line: &str) -> String {
         Some(Value::Bool(_)) => format!("`{key}` takes `true` or `false`, and is given once"),
         Some(Value::Number(default)) => format!("`{key}` takes a number, such as `{key}: {default}`"),
         Some(Value::Object(keys)) => format!("`{key}` takes these keys, indented below it: {}", keys.keys().join(", ")),
-        _ => "check the indentation, and quote text that holds `: `; docs/settings.md and docs/agents.md have examples"
+        _ => "check the indentation, and quote text that contains `: `; docs/reference/settings.md and docs/guides/agents.md have examples"
             .into(),
     }
 }

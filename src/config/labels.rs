@@ -10,13 +10,16 @@ use serde::{
     de::{self, SeqAccess, Visitor},
 };
 
-use super::{globs::MAX_PATTERN_BYTES, spelling, values::List};
+use super::{
+    globs::check_pattern,
+    values::{self, List},
+};
 use crate::text::pattern;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Labels {
     Off,
-    /// Those whose name says that they classify a change. Any other label may start automation.
+    /// Only labels whose name classifies a change. Any other label might trigger automation.
     #[default]
     Classifying,
     Matching(LabelPatterns),
@@ -49,12 +52,7 @@ impl Labels {
             ))
         };
         let compile = |pattern: &String| {
-            if pattern.len() > MAX_PATTERN_BYTES {
-                return Err(bad(format!("it is longer than {MAX_PATTERN_BYTES} bytes")));
-            }
-            if pattern.starts_with('!') {
-                return Err(bad("a pattern cannot be negated".into()));
-            }
+            check_pattern(pattern).map_err(bad)?;
             let mut glob = pattern.trim().to_lowercase().replace('[', "\\[");
             if glob.ends_with(['/', ':']) {
                 glob.push('*');
@@ -68,7 +66,7 @@ impl Labels {
     }
 }
 
-/// Whether a name in lower case gives the kind, area or priority of a change.
+/// Returns whether a lowercase label describes the kind, area or priority of a change.
 fn classifies(name: &str) -> bool {
     static CLASS: LazyLock<Regex> = LazyLock::new(|| {
         let families = "area|category|comp|component|domain|feature|kind|lang|language|module|os|package|pkg|\
@@ -130,7 +128,7 @@ impl<'de> Visitor<'de> for LabelsVisitor {
     }
 
     fn visit_str<E: de::Error>(self, line: &str) -> Result<Labels, E> {
-        match spelling::as_bool(line) {
+        match values::as_bool(line) {
             Some(is_on) => self.visit_bool(is_on),
             None => Labels::matching(List(PhantomData).visit_str::<E>(line)?),
         }

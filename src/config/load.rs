@@ -1,14 +1,14 @@
-//! From a tree to its rules.
+//! Loads the rules from a git tree.
 
 use std::collections::BTreeSet;
 
 use tokio::{runtime::Handle, task::spawn_blocking};
 
 use super::{
-    Agent, ConfigError, Overrides, Rules, SETTINGS_FILE, Settings, Skill, agent_list,
+    Agent, ConfigError, Overrides, Rules, SETTINGS_FILE, Settings, agent_list,
     compose::{self, Layer},
-    error::Mistake,
-    skill,
+    error::FileError,
+    path_syntax, skill,
     source::{Fetch, Source, download},
 };
 use crate::{
@@ -25,7 +25,9 @@ const MISNAMED: [&str; 4] = [
     ".github/fs-review.yaml",
 ];
 
-/// With no tree, the defaults under the operator's settings. With no client, a remote `base:` is an error.
+/// Loads the rules, and applies the operator's overrides.
+///
+/// Without a tree, the defaults are used. Without an HTTP client, a remote `base:` is an error.
 pub async fn load(
     tree: Option<&Tree>,
     operator: &Overrides,
@@ -33,14 +35,11 @@ pub async fn load(
 ) -> Result<Rules, ConfigError> {
     let Some(tree) = tree.cloned() else {
         let settings = Settings::default().overridden_by(operator);
-        return Ok(Rules::new(
-            settings,
-            Agent::builtins(),
-            Vec::new(),
-            Skill::issue_labels(),
-        ));
+        return Ok(Rules::builtin(settings));
     };
-    let (operator, http, runtime) = (operator.clone(), http.cloned(), Handle::current());
+    let operator = operator.clone();
+    let http = http.cloned();
+    let runtime = Handle::current();
     spawn_blocking(move || {
         read(&tree, &operator, &|url| {
             runtime.block_on(download(http.as_ref(), url)).map(Some)
@@ -49,23 +48,23 @@ pub async fn load(
     .await?
 }
 
-/// A finding if the rules would not load once this change is merged. Nothing that the change names is fetched.
+/// Returns a finding if the rules would fail to load after this change is merged. Remote files are not fetched.
 pub fn check_proposed(head: &Tree, change: &Change, operator: &Overrides) -> Option<Finding> {
-    let mistake_in = |tree: &Tree| match read(tree, operator, &|_| Ok(None)) {
-        Err(ConfigError::Invalid(mistake)) => Some(*mistake),
+    let error_in = |tree: &Tree| match read(tree, operator, &|_| Ok(None)) {
+        Err(ConfigError::Invalid(error)) => Some(*error),
         _ => None,
     };
-    let mistake = mistake_in(head)?;
-    if change.base.as_ref().and_then(mistake_in).as_ref() == Some(&mistake) {
+    let error = error_in(head)?;
+    if change.base.as_ref().and_then(error_in).as_ref() == Some(&error) {
         return None;
     }
-    let Mistake {
+    let FileError {
         file,
         line,
         quote,
         problem,
         help,
-    } = mistake;
+    } = error;
     Some(Finding {
         id: finding_id(["settings", &file, &problem]),
         severity: Severity::High,
@@ -104,7 +103,7 @@ fn read(tree: &Tree, operator: &Overrides, fetch: Fetch<'_>) -> Result<Rules, Co
     let agents = agent_list::read_all(&mut source)?;
     check_agent_ids(&layers, &agents)?;
     let (skills, label_skill) = skill::read_all(&mut source, &layers)?;
-    warn_of_idle_settings(&mut source, &settings)?;
+    warn_about_ineffective_settings(&mut source, &settings)?;
 
     let rules = Rules::new(settings, agents, skills, label_skill);
     if rules.agents.is_empty()
@@ -114,7 +113,7 @@ fn read(tree: &Tree, operator: &Overrides, fetch: Fetch<'_>) -> Result<Rules, Co
             .all_agents()
             .find_map(|agent| agent.file.as_deref())
             .unwrap_or(SETTINGS_FILE);
-        return Err(Mistake::new(
+        return Err(FileError::new(
             file,
             "no agent is both enabled and allowed",
             "enable one, or set another `mode`",
@@ -144,7 +143,7 @@ fn check_agent_ids(layers: &[Layer], agents: &[Agent]) -> Result<(), ConfigError
             let problem = format!("unknown agent `{}`", id.value);
             return Err(layer
                 .file
-                .mistake(
+                .error_at(
                     id.referenced.line(),
                     problem,
                     Agent::suggest(&id.value, agents),
@@ -155,8 +154,11 @@ fn check_agent_ids(layers: &[Layer], agents: &[Agent]) -> Result<(), ConfigError
     Ok(())
 }
 
-/// Settings that are valid, but do not do what their writer expects.
-fn warn_of_idle_settings(source: &mut Source<'_>, settings: &Settings) -> Result<(), ConfigError> {
+/// Warns about settings that are valid but probably do not have the intended effect.
+fn warn_about_ineffective_settings(
+    source: &mut Source<'_>,
+    settings: &Settings,
+) -> Result<(), ConfigError> {
     for name in MISNAMED {
         if !source.files.contains(name) && source.tree.entry(name)?.is_some() {
             source.warnings.push(format!(
@@ -172,10 +174,10 @@ fn warn_of_idle_settings(source: &mut Source<'_>, settings: &Settings) -> Result
         }
     }
     if let Some(path) = &settings.conventions
-        && source.note(path)?.is_none()
+        && source.track(path)?.is_none()
     {
-        // Whoever adds it later writes a rule.
-        source.files.insert(path.clone());
+        // Protect the path now, because a pull request that creates the file adds a rule.
+        source.files.insert(path_syntax::from_root(path));
         source.warnings.push(format!(
             "`conventions` names `{path}`, which does not exist"
         ));

@@ -1,4 +1,6 @@
-//! Typed settings, agents and skills, and their order: defaults, `base:` files, the repository's file, the operator.
+//! Loads and validates settings, agents and skills.
+//!
+//! Settings apply in this order: defaults, `base:` files, the repository's file, the operator's overrides.
 
 mod agent;
 mod agent_file;
@@ -12,12 +14,13 @@ mod globs;
 mod hints;
 mod labels;
 mod load;
+mod login;
+mod path_syntax;
 mod protected;
 mod rules;
 mod settings;
 mod skill;
 mod source;
-mod spelling;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -30,6 +33,7 @@ pub use error::ConfigError;
 pub use globs::{Globs, MAX_PATTERN_BYTES};
 pub use labels::Labels;
 pub use load::{check_proposed, load};
+pub use login::names_login;
 pub use rules::Rules;
 pub use settings::*;
 pub use skill::Skill;

@@ -1,4 +1,4 @@
-//! The paths that get more care by default.
+//! The default protected and sensitive paths.
 
 use std::sync::LazyLock;
 
@@ -11,16 +11,18 @@ pub const PREFIXES: &[&str] = &[
     "scripts/",
 ];
 
-/// The default of release 0.1.0. It stands for the default in the digest of the rules, which stored reviews hold.
+/// The default list in release 0.1.0. The rules digest uses it in place of `PREFIXES`, so that stored reviews stay
+/// valid.
 #[rustfmt::skip]
-pub const FIRST_PREFIXES: &[&str] = &[
+pub const PREFIXES_IN_0_1_0: &[&str] = &[
     ".claude/", ".cursor/", ".gitattributes", ".github/", ".pre-commit-config.yaml", "AGENTS.md", "agents/",
     "api-servers/", "CLAUDE.md", "CODEOWNERS", "Containerfile", "Dockerfile", "harness/", "images/", "plugins/",
     "policies/", "profiles/", "providers/", "scripts/", "skills/",
     ".agents/", ".fs-review.yaml", ".fs-review/", ".fullsend/", ".gitlab-ci.yml",
 ];
 
-/// Files and folders that instruct or choose a reviewer, wherever they lie. A new one counts too: once merged, it is a rule.
+/// Names of files and folders, at any depth, that instruct or choose a reviewer. A new file counts too, because it
+/// becomes a rule once it is merged.
 const RULE_NAMES: &[&str] = &[
     "AGENTS.md",
     "CLAUDE.md",
@@ -52,6 +54,6 @@ const SENSITIVE_PATTERNS: &[&str] = &[
 pub static SENSITIVE: LazyLock<Globs> =
     LazyLock::new(|| Globs::new(SENSITIVE_PATTERNS.iter().copied()).unwrap_or_default());
 
-pub fn is_named_as_a_rule(path: &str) -> bool {
+pub fn has_rule_file_name(path: &str) -> bool {
     path.split('/').any(|name| RULE_NAMES.contains(&name))
 }

@@ -1,4 +1,4 @@
-//! Everything that a repository and the operator say about a review.
+//! The loaded rules: settings, agents and skills.
 
 use std::path::Path;
 
@@ -10,17 +10,17 @@ use crate::digest::digest;
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub settings: Settings,
-    /// The enabled ones that the settings allow.
+    /// The agents that are enabled and allowed by the setting `agents`.
     pub agents: Vec<Agent>,
-    /// The disabled ones, and those that the settings leave out.
+    /// The agents that are disabled or not allowed.
     pub idle_agents: Vec<Agent>,
-    /// The repository's.
+    /// The repository's skills, except `label_skill`.
     pub skills: Vec<Skill>,
     pub label_skill: Skill,
     pub warnings: Vec<String>,
     /// Every file and folder that is read as a rule.
     pub files: Vec<String>,
-    /// Of what the rules mean, so a comment or a line ending does not alter it.
+    /// A digest of the parsed rules. Comments and line endings do not affect it.
     pub digest: String,
 }
 
@@ -50,21 +50,33 @@ impl Rules {
         }
     }
 
-    /// Whether a change to `path` needs a person. With a list that has every default prefix, rule files count too.
+    /// Returns rules with only the built-in agents and skills.
+    pub(super) fn builtin(settings: Settings) -> Self {
+        Self::new(
+            settings,
+            Agent::builtins(),
+            Vec::new(),
+            Skill::issue_labels(),
+        )
+    }
+
+    /// Returns whether a change to `path` needs a person's approval.
+    ///
+    /// If `protected_paths` has every default prefix, all rule files are protected too.
     pub fn is_protected(&self, path: &str) -> bool {
         let prefixes = &self.settings.protected_paths;
         let is_rule = || {
-            protected::is_named_as_a_rule(path)
+            protected::has_rule_file_name(path)
                 || self
                     .files
                     .iter()
                     .any(|rule| Path::new(path).starts_with(rule))
         };
-        // A list that was copied from the first release lacks the later defaults.
+        // A list copied from release 0.1.0 still counts, although it lacks the newer defaults.
         let has_defaults = || {
             protected::PREFIXES
                 .iter()
-                .filter(|default| protected::FIRST_PREFIXES.contains(default))
+                .filter(|default| protected::PREFIXES_IN_0_1_0.contains(default))
                 .all(|default| prefixes.iter().any(|prefix| prefix == default))
         };
         prefixes.iter().any(|prefix| path.starts_with(prefix)) || (is_rule() && has_defaults())
@@ -78,7 +90,7 @@ impl Rules {
         self.is_protected(path) || self.settings.sensitive_paths.is_match(path)
     }
 
-    /// Whether the agent with this id may run.
+    /// Returns whether the agent with this id may run.
     pub fn has_agent(&self, id: &str) -> bool {
         self.agents.iter().any(|agent| agent.id == id)
     }
@@ -88,11 +100,13 @@ impl Rules {
     }
 }
 
-/// The settings as they go into the digest. What a repository has not set looks as it did in release 0.1.0, so that an
-/// upgrade does not put every open pull request's review out of date.
+/// Returns the settings as they are hashed for the digest.
+///
+/// Default values hash as they did in release 0.1.0, so that an upgrade does not outdate the review of every open pull
+/// request.
 fn for_digest(settings: &Settings) -> Value {
-    /// Each with the JSON pointer of its section.
-    const LATER_KEYS: &[(&str, &str)] = &[
+    /// The keys added after 0.1.0, each with the JSON pointer of its section. List every new setting here.
+    const NEWER_KEYS: &[(&str, &str)] = &[
         ("", "criteria_headings"),
         ("", "approve"),
         ("", "low_risk"),
@@ -105,9 +119,9 @@ fn for_digest(settings: &Settings) -> Value {
     let defaults = json!(Settings::default());
     let mut values = json!(settings);
     if settings.protected_paths == protected::PREFIXES {
-        values["protected_paths"] = json!(protected::FIRST_PREFIXES);
+        values["protected_paths"] = json!(protected::PREFIXES_IN_0_1_0);
     }
-    for (section, later) in LATER_KEYS {
+    for (section, later) in NEWER_KEYS {
         let default = defaults.pointer(&format!("{section}/{later}"));
         if let Some(Value::Object(keys)) = values.pointer_mut(section) {
             keys.retain(|key, value| key != later || Some(&*value) != default);
@@ -118,11 +132,6 @@ fn for_digest(settings: &Settings) -> Value {
 
 impl Default for Rules {
     fn default() -> Self {
-        Self::new(
-            Settings::default(),
-            Agent::builtins(),
-            Vec::new(),
-            Skill::issue_labels(),
-        )
+        Self::builtin(Settings::default())
     }
 }

@@ -1,21 +1,26 @@
-//! `.fs-review.yaml` as types. Their doc comments are what editors show, through the schema.
+//! The types of `.fs-review.yaml`, and their defaults.
+//!
+//! The doc comment of each field is shown to users, in an editor's tooltip and in `docs/reference/settings.md`. After
+//! changing one, run `UPDATE_SCHEMAS=1 cargo test schema`.
 
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Approve, Globs, Labels, LowRisk, branches::BranchPattern, protected, values};
+use super::{
+    Approve, Globs, Labels, LowRisk, branches::BranchPattern, names_login, protected, values,
+};
 use crate::record::{Category, Mode, Severity};
 
-/// How fs-review reviews a repository.
+/// The settings of fs-review for one repository.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(title = "fs-review settings")]
 pub struct Settings {
-    /// A settings file that this one builds on: a path from this file's folder, or a URL that the operator allows.
+    /// A settings file to inherit from: a relative path, or a URL that the operator allows.
     pub base: Option<String>,
-    /// Who reads the change, and whether their issues are verified.
+    /// `agents`, `verified`, `single`, `triage`, `gate` or `checks`.
     #[serde(deserialize_with = "values::choice")]
     pub mode: Mode,
     /// Report only: never approve, request changes, set an outcome label or close.
@@ -23,74 +28,74 @@ pub struct Settings {
     pub advisory: bool,
     /// Files that are not reviewed.
     pub ignore: Globs,
-    /// Review only pull requests that touch one of these. Empty means all.
+    /// Review only pull requests that touch one of these paths. Empty means all.
     pub paths: Globs,
-    /// Logins whose pull requests are skipped, in any letter case.
+    /// Logins whose pull requests are skipped.
     #[serde(deserialize_with = "values::list")]
     pub skip_authors: Vec<String>,
-    /// Patterns of source branches whose pull requests are skipped. Only a protected branch of the same repository counts.
+    /// Patterns of protected source branches whose pull requests are skipped.
     #[serde(deserialize_with = "values::list")]
     #[schemars(with = "Vec<String>")]
     pub skip_branches: Vec<BranchPattern>,
-    /// Path prefixes whose change needs a person's approval. Setting this replaces the defaults.
+    /// Path prefixes where a change needs a person's approval.
     #[serde(deserialize_with = "values::prefixes")]
     pub protected_paths: Vec<String>,
-    /// Files whose change is never low-risk, and goes through triage even at ten lines or fewer. Protected paths count too.
+    /// Files where a change is never low-risk.
     pub sensitive_paths: Globs,
-    /// Findings below this severity are withheld.
+    /// Withhold findings below this severity.
     #[serde(deserialize_with = "values::choice")]
     pub severity_threshold: Severity,
-    /// Which findings request changes.
+    /// Which findings block a pull request.
     #[serde(deserialize_with = "values::or_default")]
     pub blocking: Blocking,
-    /// Which clean changes get an approval and `ready-for-merge`. `true` means `always`, and `false` means `never`.
+    /// Which clean changes are approved.
     #[serde(deserialize_with = "Approve::read")]
     pub approve: Approve,
-    /// For `approve: low-risk`.
+    /// The limits for `approve: low-risk`.
     #[serde(deserialize_with = "values::or_default")]
     pub low_risk: LowRisk,
-    /// How many suggestions, nitpicks and questions are posted.
+    /// How many suggestions, nitpicks and questions are posted: 0, 3, 10 or 50.
     #[serde(deserialize_with = "values::choice")]
     pub comment_level: CommentLevel,
-    /// Summarise a change of more than ten lines, and name the places to read first.
+    /// Summarise a change of more than ten lines, and say what to read first.
     #[serde(deserialize_with = "values::or_default")]
     pub summary: bool,
-    /// Answer `/fs-ask` and replies in our threads.
+    /// Answer `/fs-ask` and replies in fs-review's threads.
     #[serde(deserialize_with = "values::or_default")]
     pub replies: bool,
-    /// The language in which models write, as a name or a code. Left out, they write in English.
+    /// The language that models write in, as a name or a code. English if not set.
     #[serde(deserialize_with = "values::language")]
     pub language: Option<String>,
     /// Close a pull request whose verdict is `reject`.
     #[serde(deserialize_with = "values::or_default")]
     pub close_rejected: bool,
-    /// Let a pull request's author dismiss its findings and override its status.
+    /// Let the author dismiss findings and override the status.
     #[serde(deserialize_with = "values::or_default")]
     pub author_may_clear: bool,
-    /// The path of one more guidance file, from the top of the repository.
+    /// The path of an extra guidance file, from the repository root.
     #[serde(deserialize_with = "values::path")]
     pub conventions: Option<String>,
-    /// Short rules for the files that they match. They add to those of `base`.
+    /// Short review rules, for some or all files.
     #[serde(deserialize_with = "path_rules")]
     pub rules: Vec<PathRule>,
-    /// Which of the repository's labels a model may add: `true` for those that classify, `false` for none, or patterns.
+    /// Which labels a model may add.
     pub labels: Labels,
-    /// More headings that open an issue's acceptance criteria.
+    /// Extra headings that start an issue's acceptance criteria.
     #[serde(deserialize_with = "values::list")]
     pub criteria_headings: Vec<String>,
-    /// The ids of the agents that may run. Empty means every enabled one.
+    /// The ids of the agents that may run. Empty means all enabled agents.
     #[serde(deserialize_with = "values::list")]
     pub agents: Vec<String>,
-    /// Folders with a SKILL.md, from this file's folder. Each replaces any skill of its name, a built-in too.
+    /// Folders of skills. Each replaces any skill of the same name.
     #[serde(deserialize_with = "values::list")]
     pub skills: Vec<String>,
-    /// The call that picks agents and, in mode `triage`, scores batches.
+    /// Settings for triage, which picks agents or, in mode `triage`, scores batches of hunks.
     #[serde(deserialize_with = "values::or_default")]
     pub triage: TriageSettings,
-    /// The call that checks each issue.
+    /// Settings for verification, which confirms or rejects each claim.
     #[serde(deserialize_with = "values::or_default")]
     pub verification: VerificationSettings,
-    /// For mode `gate`.
+    /// Settings for mode `gate`.
     #[serde(deserialize_with = "values::or_default")]
     pub gate: GateSettings,
 }
@@ -98,13 +103,13 @@ pub struct Settings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Blocking {
-    /// Issues of this severity or above block. A finding below it is shown, and leaves the status green.
+    /// The lowest severity that blocks.
     #[serde(deserialize_with = "values::choice")]
     pub severity: Severity,
-    /// Only these categories block. A finding in another is shown, and leaves the status green. Empty means all.
+    /// The categories that block. Empty means all.
     #[serde(deserialize_with = "values::choices")]
     pub categories: Vec<Category>,
-    /// This many blocking findings are listed first. The rest block too.
+    /// How many blocking findings are listed first.
     #[serde(deserialize_with = "values::at_least_one")]
     #[schemars(range(min = 1))]
     pub max: usize,
@@ -113,7 +118,7 @@ pub struct Blocking {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum CommentLevel {
-    /// None.
+    /// No suggestions, nitpicks or questions.
     Whisper,
     /// Up to 3.
     Quiet,
@@ -127,10 +132,10 @@ pub enum CommentLevel {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PathRule {
-    /// The files that it is for. Left out, it is for all.
+    /// The files that the rule applies to.
     #[serde(default = "every_file")]
     pub paths: Globs,
-    /// A sentence or two.
+    /// The rule, in a sentence or two.
     #[serde(deserialize_with = "values::or_default")]
     pub rule: String,
 }
@@ -138,26 +143,26 @@ pub struct PathRule {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TriageSettings {
-    /// PROVIDER/NAME, among those that the operator allows.
+    /// The model for triage, as `PROVIDER/NAME`.
     #[serde(deserialize_with = "values::model")]
     pub model: Option<String>,
-    /// How many flagged batches reach the reader.
+    /// How many flagged batches are reviewed in mode `triage`.
     #[serde(deserialize_with = "values::at_least_one")]
     #[schemars(range(min = 1))]
     pub max_batches: usize,
-    /// The score for a likely defect at which a batch is flagged.
+    /// The score for a likely defect that flags a batch.
     #[serde(deserialize_with = "values::score")]
     #[schemars(range(min = 0, max = 1))]
     pub concern: f64,
-    /// The score for drift from the description at which a batch is flagged.
+    /// The score for differing from the description that flags a batch.
     #[serde(deserialize_with = "values::score")]
     #[schemars(range(min = 0, max = 1))]
     pub drift: f64,
-    /// The score for risk at which a batch is flagged.
+    /// The score for risk that flags a batch.
     #[serde(deserialize_with = "values::score")]
     #[schemars(range(min = 0, max = 1))]
     pub risk: f64,
-    /// The score for breaking the repository's rules at which a batch is flagged.
+    /// The score for breaking the repository's rules that flags a batch.
     #[serde(deserialize_with = "values::score")]
     #[schemars(range(min = 0, max = 1))]
     pub rules: f64,
@@ -166,7 +171,7 @@ pub struct TriageSettings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct VerificationSettings {
-    /// PROVIDER/NAME, among those that the operator allows.
+    /// The model for verification, as `PROVIDER/NAME`.
     #[serde(deserialize_with = "values::model")]
     pub model: Option<String>,
 }
@@ -174,15 +179,15 @@ pub struct VerificationSettings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct GateSettings {
-    /// The logins of coding agents. With neither these nor a signature, every pull request is gated.
+    /// Logins of coding agents, whose pull requests are gated.
     #[serde(deserialize_with = "values::list")]
     pub accounts: Vec<String>,
-    /// Text in a description that marks the pull request as an agent's.
+    /// Text in a description that marks a coding agent's pull request.
     pub signature: Option<String>,
-    /// The mode for other pull requests. Left out, they are skipped.
+    /// The mode for pull requests that are not gated.
     #[serde(deserialize_with = "values::other_mode")]
     pub others: Option<Mode>,
-    /// How long to wait for the other checks, such as `90s` or `5m`.
+    /// How long the gate waits for other checks, such as `90s`. At most `6h`.
     #[serde(
         serialize_with = "values::wait::serialize",
         deserialize_with = "values::wait::deserialize"
@@ -191,7 +196,7 @@ pub struct GateSettings {
     pub wait: Duration,
 }
 
-/// What the operator sets. It is applied last.
+/// The operator's settings, which override the repository's.
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
     pub mode: Option<Mode>,
@@ -199,33 +204,12 @@ pub struct Overrides {
     pub severity_threshold: Option<Severity>,
     pub protected_paths: Option<Vec<String>>,
     pub skip_authors: Option<Vec<String>>,
-    /// The URL prefixes under which a `base:` may lie.
+    /// The URL prefixes that a `base:` may start with.
     pub remote_bases: Vec<String>,
 }
 
-/// Whether a name that someone typed in a list of accounts means this login.
-///
-/// `NAME[bot]` and `app/NAME`, as GitHub's CLI writes it, mean only the bot. A bare name means the person or the bot,
-/// since GitHub's pages and GraphQL show a bot without its suffix.
-pub fn names_login(name: &str, login: &str) -> bool {
-    // GitHub shows its coding agent as `Copilot`.
-    fn app(name: &str) -> &str {
-        match name {
-            "copilot" => "copilot-swe-agent",
-            other => other,
-        }
-    }
-    let name = name.trim().trim_start_matches('@').to_lowercase();
-    let login = login.to_lowercase();
-    let Some(bot) = login.strip_suffix("[bot]") else {
-        return name == login;
-    };
-    let name = name.strip_prefix("app/").unwrap_or(&name);
-    app(name.strip_suffix("[bot]").unwrap_or(name)) == app(bot)
-}
-
 impl Settings {
-    /// Whether a model may answer people's questions.
+    /// Returns whether a model may answer people's questions.
     pub fn allows_replies(&self) -> bool {
         self.replies && self.mode != Mode::Checks
     }
@@ -254,6 +238,7 @@ impl Settings {
 }
 
 impl CommentLevel {
+    /// Returns the maximum number of suggestions, nitpicks and questions to post.
     pub fn cap(self) -> usize {
         match self {
             Self::Whisper => 0,
@@ -340,7 +325,7 @@ fn every_file() -> Globs {
     Globs::new(["*"]).unwrap_or_default()
 }
 
-/// Reads the rules, without empty items and those that have no text.
+/// Deserializes `rules`, skipping empty items and rules without text.
 fn path_rules<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathRule>, D::Error> {
     let rules: Vec<Option<PathRule>> = values::or_default(deserializer)?;
     Ok(rules

@@ -7,25 +7,26 @@ use serde::{Deserialize, Serialize};
 use super::{
     ConfigError,
     compose::Layer,
-    source::{Place, Source, Text},
-    spelling, yaml,
+    path_syntax,
+    source::{Location, RuleFile, Source},
+    yaml,
 };
 
 const FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];
 const ISSUE_LABELS: &str = "issue-labels";
-/// fullsend's. The work of the first three is done here by the built-in agents.
+/// The names of fullsend's built-in skills. Here, the built-in agents replace the first three.
 const BUILTIN_NAMES: [&str; 4] = ["pr-review", "code-review", "docs-review", ISSUE_LABELS];
 const MAX_SKILLS: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Skill {
-    /// Its folder's.
+    /// The name of the skill's folder.
     pub name: String,
     pub description: String,
     pub body: String,
 }
 
-/// Other tools read these files too, so other keys are welcome.
+/// A skill's front matter. Unknown keys are allowed, because other tools read the same files.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct FrontMatter {
@@ -37,16 +38,16 @@ impl Skill {
         let content = include_str!("../../prompts/skills/issue-labels.md").to_owned();
         Self::parse(
             ISSUE_LABELS,
-            &Text {
-                place: Place::Repo(ISSUE_LABELS.into()),
+            &RuleFile {
+                location: Location::Repo(ISSUE_LABELS.into()),
                 content,
             },
         )
     }
 
-    fn parse(name: &str, file: &Text) -> Self {
+    fn parse(name: &str, file: &RuleFile) -> Self {
         let (front, body) = yaml::split_front_matter(file).unwrap_or(("", file.content.trim()));
-        // A description with `: ` in it is not YAML, but it is common, and other tools take it.
+        // A description that contains `: ` is invalid YAML, but it is common and other tools accept it.
         let description = match yaml::parse::<FrontMatter>(file, front) {
             Ok(front) => front.description,
             Err(_) => front
@@ -62,7 +63,7 @@ impl Skill {
     }
 }
 
-/// The repository's skills by name, and the one that chooses labels.
+/// Returns the repository's skills, sorted by name, and the skill that chooses labels.
 pub(super) fn read_all(
     source: &mut Source<'_>,
     layers: &[Layer],
@@ -93,7 +94,7 @@ pub(super) fn read_all(
     Ok((skills.into_values().collect(), label_skill))
 }
 
-/// Those that settings files name. A later file's replaces an earlier one's of the same name.
+/// Reads the skills listed under `skills:`. A later file's skill replaces an earlier one with the same name.
 fn listed(
     source: &mut Source<'_>,
     layers: &[Layer],
@@ -105,10 +106,10 @@ fn listed(
             if index == MAX_SKILLS {
                 return Err(layer
                     .file
-                    .mistake(line, format!("more than {MAX_SKILLS} skills"), "list fewer")
+                    .error_at(line, format!("more than {MAX_SKILLS} skills"), "list fewer")
                     .into());
             }
-            let folder = spelling::with_forward_slashes(&folder.value);
+            let folder = path_syntax::with_forward_slashes(&folder.value);
             let folder = folder.trim_end_matches("/SKILL.md").trim_end_matches('/');
             let name = folder.rsplit('/').next().unwrap_or(folder);
             let file = source.follow(&layer.file, line, &format!("{folder}/SKILL.md"))?;
@@ -118,15 +119,16 @@ fn listed(
     Ok(skills)
 }
 
-/// Whether the front matter has `fs-review: ignore` under `metadata`, as that of `init --skill` does.
-fn is_for_other_tools(file: &Text) -> bool {
+/// Returns whether the front matter has `fs-review: ignore` under `metadata`. `init --skill` writes that.
+fn is_for_other_tools(file: &RuleFile) -> bool {
     let front = yaml::split_front_matter(file)
         .ok()
         .and_then(|(front, _)| yaml::parse::<serde_json::Value>(file, front).ok());
     front.is_some_and(|front| front["metadata"]["fs-review"] == "ignore")
 }
 
-/// A skill that was written for another tool must not stop reviews, so its faults are warnings.
+/// Reads a skill from a standard folder. Errors become warnings, because a skill written for another tool must not stop
+/// reviews.
 fn discover(
     source: &mut Source<'_>,
     folder: &str,
@@ -138,8 +140,8 @@ fn discover(
         ),
         Ok(Some(file)) if is_for_other_tools(&file) => return Ok(None),
         Ok(file) => return Ok(file.map(|file| Skill::parse(name, &file))),
-        Err(ConfigError::Invalid(mistake)) => {
-            format!("the skill `{name}` is not read: {}", mistake.problem)
+        Err(ConfigError::Invalid(error)) => {
+            format!("the skill `{name}` is not read: {}", error.problem)
         }
         Err(error) => return Err(error),
     };

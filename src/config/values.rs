@@ -1,4 +1,4 @@
-//! Values that are checked as they are read, so that an error has their line.
+//! Deserializers that validate each value as it is read, so that an error points to its line.
 
 use std::{fmt, marker::PhantomData, time::Duration};
 
@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_saphyr::Spanned;
 
-use super::spelling;
+use super::path_syntax;
 use crate::record::Mode;
 
 /// Reads a string and parses it.
@@ -80,6 +80,20 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
     }
 }
 
+/// Reads one of YAML's words for true and false, in any letter case.
+pub fn as_bool(word: &str) -> Option<bool> {
+    match word.to_lowercase().as_str() {
+        "true" | "yes" | "on" | "y" => Some(true),
+        "false" | "no" | "off" | "n" => Some(false),
+        _ => None,
+    }
+}
+
+/// Converts a name to the enums' spelling: lowercase, with `-` for `_`.
+pub fn as_name(written: &str) -> String {
+    written.to_lowercase().replace('_', "-")
+}
+
 /// Reads one of an enum's names in any letter case, with `_` or `-`.
 pub fn choice<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
@@ -109,14 +123,14 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Choice<T> {
             }
 
             fn visit_str<E: de::Error>(self, name: &str) -> Result<T, E> {
-                T::deserialize(spelling::as_name(name).into_deserializer())
+                T::deserialize(as_name(name).into_deserializer())
             }
         }
         deserializer.deserialize_string(Name(PhantomData)).map(Self)
     }
 }
 
-/// Like [`list`], with the place of each item.
+/// Like [`list`], but keeps the location of each item.
 pub fn spanned_list<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Vec<Spanned<String>>, D::Error> {
@@ -164,10 +178,10 @@ impl<'de> Visitor<'de> for WrittenVisitor {
 fn checked<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
     is_valid: impl FnOnce(&T) -> bool,
-    complaint: &str,
+    message: &str,
 ) -> Result<T, D::Error> {
     match Option::deserialize(deserializer)? {
-        Some(value) if !is_valid(&value) => Err(D::Error::custom(complaint)),
+        Some(value) if !is_valid(&value) => Err(D::Error::custom(message)),
         value => Ok(value.unwrap_or_default()),
     }
 }
@@ -208,7 +222,7 @@ pub fn model<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String
 
 const MAX_LANGUAGE_CHARS: usize = 40;
 
-/// Reads a language's name or code. `no` is Norwegian, although YAML also has it for false.
+/// Reads a language's name or code. `no` means Norwegian here, not YAML's false.
 pub fn language<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let is_language = |name: &str| {
         name.starts_with(char::is_alphabetic)
@@ -226,13 +240,13 @@ pub fn language<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Str
 /// Reads the path of a file, whose folders may be separated by backslashes.
 pub fn path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let path: Option<String> = Option::deserialize(deserializer)?;
-    Ok(path.map(|path| spelling::with_forward_slashes(&path)))
+    Ok(path.map(|path| path_syntax::with_forward_slashes(&path)))
 }
 
 pub fn other_mode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Mode>, D::Error> {
-    let complaint = "`others` cannot be `gate`\nhelp: to gate every pull request, remove `accounts` and `signature`";
+    let message = "`others` cannot be `gate`\nhelp: to gate every pull request, remove `accounts` and `signature`";
     match Option::deserialize(deserializer)? {
-        Some(Choice(Mode::Gate)) => Err(D::Error::custom(complaint)),
+        Some(Choice(Mode::Gate)) => Err(D::Error::custom(message)),
         mode => Ok(mode.map(|Choice(mode)| mode)),
     }
 }
@@ -240,11 +254,11 @@ pub fn other_mode<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<M
 pub const NOT_PREFIXES: &str =
     "protected paths are prefixes, not patterns\nhelp: write them like `deploy/` or `Dockerfile`";
 
-/// The prefix as paths in git spell it. `None` for a pattern that no prefix can stand for.
+/// Normalises a protected path to a prefix of git paths. Returns `None` if it cannot be written as a prefix.
 pub fn as_prefix(written: &str) -> Option<String> {
-    let path = spelling::with_forward_slashes(written.trim()).replace('\\', "");
+    let path = path_syntax::with_forward_slashes(written.trim()).replace('\\', "");
     let folder = path.strip_suffix("**").filter(|rest| rest.ends_with('/'));
-    let prefix = spelling::from_top(folder.unwrap_or(&path));
+    let prefix = path_syntax::from_root(folder.unwrap_or(&path));
     let is_pattern = prefix.contains(['*', '?']) || prefix.contains('{') && prefix.contains(',');
     let matches_nothing = prefix.starts_with("../") || prefix.contains(char::is_control);
     (!prefix.is_empty() && !is_pattern && !matches_nothing).then_some(prefix)
@@ -281,7 +295,7 @@ pub mod wait {
                     .ok()
                     .filter(|wait| *wait <= LONGEST);
                 wait.map(Self)
-                    .ok_or("not a time of up to six hours\nhelp: write it like `90s` or `5m`")
+                    .ok_or("not a duration of six hours or less\nhelp: write it like `90s` or `5m`")
             })
         }
     }

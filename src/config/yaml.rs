@@ -1,13 +1,13 @@
-//! YAML within limits, with errors that point at the line.
+//! Parses YAML with size limits, and reports errors with their line.
 
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Error, MessageFormatter as _, UserMessageFormatter, granit_parser::Parser};
 
 use super::{
     ConfigError,
-    error::Mistake,
+    error::FileError,
     hints,
-    source::{Place, Text},
+    source::{Location, RuleFile},
 };
 use crate::text;
 
@@ -15,8 +15,8 @@ const MAX_DEPTH: usize = 16;
 const MAX_NODES: usize = 20_000;
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
-/// Reads `yaml`, which is the file or its first lines. With nothing but comments, that is the default.
-pub fn parse<T: DeserializeOwned + Default>(file: &Text, yaml: &str) -> Result<T, ConfigError> {
+/// Parses `yaml`, which is the whole file or its front matter. Returns the default if it has only comments.
+pub fn parse<T: DeserializeOwned + Default>(file: &RuleFile, yaml: &str) -> Result<T, ConfigError> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         budget: serde_saphyr::budget! {
@@ -33,12 +33,12 @@ pub fn parse<T: DeserializeOwned + Default>(file: &Text, yaml: &str) -> Result<T
         .map_err(|error| explain(file, &error).into())
 }
 
-/// Decodes and reads a whole file of the repository.
+/// Decodes and parses a whole file from the repository.
 pub fn parse_file<T: DeserializeOwned + Default>(
     path: &str,
     bytes: &[u8],
 ) -> Result<T, ConfigError> {
-    let file = Text::decode(Place::Repo(path.to_owned()), bytes)?;
+    let file = RuleFile::decode(Location::Repo(path.to_owned()), bytes)?;
     parse(&file, &file.content)
 }
 
@@ -63,35 +63,35 @@ fn with_blank_strings_as_null(yaml: &str) -> String {
     rewritten
 }
 
-/// The front matter and the body. The front matter keeps its opening `---`, so its lines keep their numbers.
-pub fn split_front_matter(file: &Text) -> Result<(&str, &str), ConfigError> {
+/// Splits a file into front matter and body. The front matter keeps its opening `---`, so line numbers stay correct.
+pub fn split_front_matter(file: &RuleFile) -> Result<(&str, &str), ConfigError> {
     text::split_front_matter(&file.content).ok_or_else(|| {
         let help = "close it with a line of `---`";
-        file.mistake(1, "the front matter never ends", help).into()
+        file.error_at(1, "the front matter never ends", help).into()
     })
 }
 
-fn explain(file: &Text, error: &Error) -> Mistake {
+fn explain(file: &RuleFile, error: &Error) -> FileError {
     let line = error.location().map_or(0, |location| location.line());
     match error.original_error() {
-        Error::SerdeUnknownField { field, .. } if hints::is_the_operators(field) => {
+        Error::SerdeUnknownField { field, .. } if hints::is_operator_only(field) => {
             let problem = format!("only the operator sets `{field}`");
             let help = "endpoints, keys, budgets and commands come from flags, the environment or the CI job's inputs";
-            Mistake {
+            FileError {
                 quote: None,
-                ..file.mistake(line, problem, help)
+                ..file.error_at(line, problem, help)
             }
         }
         Error::SerdeUnknownField {
             field, expected, ..
-        } => file.mistake(
+        } => file.error_at(
             line,
             format!("unknown key `{field}`"),
             hints::for_key(field, expected),
         ),
         Error::SerdeUnknownVariant {
             variant, expected, ..
-        } => file.mistake(
+        } => file.error_at(
             line,
             format!("unknown value `{variant}`"),
             hints::for_value(variant, expected),
@@ -99,7 +99,7 @@ fn explain(file: &Text, error: &Error) -> Mistake {
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => {
             let problem =
                 format!("it expands past {MAX_NODES} values, {MAX_DEPTH} levels or 1 MiB");
-            file.mistake(
+            file.error_at(
                 line,
                 problem,
                 "write the values out, with fewer aliases and less nesting",
@@ -115,12 +115,12 @@ fn explain(file: &Text, error: &Error) -> Mistake {
             let message =
                 message.replace("invalid u64", "this is not a whole number without quotes");
             match message.split_once("\nhelp: ") {
-                Some((problem, help)) => file.mistake(line, problem, help),
+                Some((problem, help)) => file.error_at(line, problem, help),
                 None => {
-                    let mistake = file.mistake(line, message, "");
-                    Mistake {
-                        help: hints::for_line(mistake.quote.as_deref().unwrap_or_default()),
-                        ..mistake
+                    let error = file.error_at(line, message, "");
+                    FileError {
+                        help: hints::for_line(error.quote.as_deref().unwrap_or_default()),
+                        ..error
                     }
                 }
             }

@@ -4,7 +4,7 @@ use url::Url;
 
 use super::{Credentials, ModelError, ModelId, Provider};
 
-/// Portals show an endpoint's whole URL, so a base URL may end in one of these.
+/// Endpoint paths to strip from a base URL. Cloud portals show the full URL, and users paste it.
 const ENDPOINTS: [&str; 4] = ["/chat/completions", "/responses", "/messages", "/api/chat"];
 
 /// How to reach one provider.
@@ -12,16 +12,18 @@ const ENDPOINTS: [&str; 4] = ["/chat/completions", "/responses", "/messages", "/
 pub struct Access {
     pub credentials: Credentials,
     pub base_url: Option<Url>,
-    /// Bedrock and Vertex.
+    /// Used by Bedrock and Vertex.
     pub region: Option<String>,
-    /// Vertex.
+    /// Used by Vertex.
     pub project: Option<String>,
 }
 
 impl Access {
-    /// `is_main` says whether `FS_REVIEW_API_KEY` and `FS_REVIEW_BASE_URL` belong to this provider.
+    /// Checks that the model has credentials and an address.
+    ///
+    /// `is_main` is true if `FS_REVIEW_API_KEY` and `FS_REVIEW_BASE_URL` apply to this provider.
     pub(super) fn check(&self, id: &ModelId, is_main: bool) -> Result<(), ModelError> {
-        let lacks = |what, help: String| {
+        let missing = |what, help: String| {
             Err(ModelError::Missing {
                 model: id.to_string(),
                 what,
@@ -31,22 +33,22 @@ impl Access {
         self.credentials.check(id, is_main)?;
         match id.provider {
             Provider::Vertex if self.project.is_none() => {
-                lacks("project", "set FS_REVIEW_VERTEX_PROJECT".into())
+                missing("project", "set FS_REVIEW_VERTEX_PROJECT".into())
             }
             _ if self.base(id.provider).is_some() => Ok(()),
-            Provider::Bedrock => lacks(
+            Provider::Bedrock => missing(
                 "region",
                 "set FS_REVIEW_BEDROCK_REGION or AWS_REGION".into(),
             ),
-            Provider::Vertex => lacks(
+            Provider::Vertex => missing(
                 "region",
                 "set FS_REVIEW_VERTEX_REGION to a region, or to global".into(),
             ),
-            _ if is_main => lacks(
+            _ if is_main => missing(
                 "address",
                 "set FS_REVIEW_BASE_URL to the server's URL, ending in /v1".into(),
             ),
-            provider => lacks(
+            provider => missing(
                 "address",
                 format!("add {provider}=URL to FS_REVIEW_PROVIDER_URLS"),
             ),
@@ -57,12 +59,12 @@ impl Access {
         self.region.as_deref().unwrap_or("global")
     }
 
-    /// The API's root. An address with no path gets the provider's usual one.
+    /// Returns the API's base URL. A URL without a path gets the provider's default path.
     pub(super) fn base(&self, provider: Provider) -> Option<Url> {
         let mut url = self
             .base_url
             .clone()
-            .or_else(|| self.usual_host(provider)?.parse().ok())?;
+            .or_else(|| self.default_host(provider)?.parse().ok())?;
         let path = url.path().trim_end_matches('/').to_owned();
         if let Some(root) = ENDPOINTS.iter().find_map(|end| path.strip_suffix(end)) {
             url.set_path(root);
@@ -77,7 +79,7 @@ impl Access {
         Some(url)
     }
 
-    fn usual_host(&self, provider: Provider) -> Option<String> {
+    fn default_host(&self, provider: Provider) -> Option<String> {
         let host = match provider {
             Provider::Anthropic => "api.anthropic.com".into(),
             Provider::OpenAi => "api.openai.com".into(),
@@ -119,7 +121,7 @@ mod tests {
         Some("us-east5"),
         "https://us-east5-aiplatform.googleapis.com/v1"
     )]
-    fn a_provider_has_its_usual_address(
+    fn a_provider_has_a_default_address(
         #[case] provider: Provider,
         #[case] region: Option<&str>,
         #[case] url: &str,

@@ -1,4 +1,4 @@
-//! What a caller asks a model, and the tools that it offers.
+//! A caller's question to a model, and the tools that the model may call.
 
 use async_trait::async_trait;
 use serde::Serialize;
@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use crate::record::Stage;
 
-/// One question. `system` and `shared` are the prefix that providers cache, so they should repeat byte for byte.
+/// One question. Providers cache `system` and `shared` as a prefix, so keep them identical between questions.
 #[derive(Clone, Copy)]
 pub struct Ask<'a> {
     pub stage: Stage,
-    /// Who asks: an agent's id, or the id of the finding being verified.
+    /// The caller's name in the usage: an agent's id, or the id of the finding being verified.
     pub name: &'a str,
     pub priority: Priority,
     /// The model that the repository asks for. It is used if the operator allows it.
@@ -21,7 +21,7 @@ pub struct Ask<'a> {
     pub tools: Option<&'a dyn Toolbox>,
 }
 
-/// Which questions start first, and so get the money when it is short.
+/// The order in which questions start. When the budget is low, higher priorities get it first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     High,
@@ -32,7 +32,8 @@ pub enum Priority {
 #[async_trait]
 pub trait Toolbox: Sync {
     fn tools(&self) -> Vec<ToolSpec>;
-    /// A mistake, such as an unknown tool or a missing file, is explained in the text: the model can correct it.
+    /// Runs a tool. An error, such as an unknown tool or a missing file, is returned as text so that the model can
+    /// retry.
     async fn call(&self, name: &str, arguments: Value) -> String;
 }
 

@@ -1,4 +1,6 @@
-//! What each provider and model can do. Requests are built from this table, less what a refusal has shown to be missing.
+//! The features of each provider and model.
+//!
+//! Requests are built from `Capabilities::of`, adjusted by the quirks learned from rejected requests.
 
 use std::collections::BTreeSet;
 
@@ -16,9 +18,9 @@ pub struct Capabilities {
     pub limit_field: &'static str,
     /// The highest length limit that the model accepts.
     pub longest_answer: u32,
-    /// Whether a chat completion's reasoning goes back with its tool calls.
+    /// Whether reasoning is sent back with tool calls in chat completions.
     pub echoes_reasoning: bool,
-    pub cut_check: CutCheck,
+    pub truncation_check: TruncationCheck,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +41,7 @@ pub enum Api {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Schemas {
     Never,
-    /// With both, the server refuses the request, or the schema keeps the model from calling a tool.
+    /// Only in requests without tools. With both, the server rejects the request or the model cannot call a tool.
     WithoutTools,
     Always,
 }
@@ -48,7 +50,7 @@ pub enum Schemas {
 pub enum Caching {
     /// The server caches by itself, or not at all.
     Automatic,
-    /// `prompt_cache_key` sends requests with one prefix to one cache.
+    /// `prompt_cache_key` routes requests with the same prefix to the same cache.
     Key,
     /// The key, and a `prompt_cache_breakpoint` at the end of the shared prefix.
     Breakpoint,
@@ -56,18 +58,18 @@ pub enum Caching {
     Marks,
 }
 
-/// Where a gateway wants the cache mark of a tool's result.
+/// Where a gateway expects the cache mark of a tool result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResultMark {
     /// On its text, as OpenRouter does.
     Text,
-    /// On the message, as LiteLLM does. It would pass a mark on the text to a place that Claude may refuse.
+    /// On the message, as LiteLLM does. It would forward a mark on the text to a position that Claude may reject.
     Message,
 }
 
-/// How far the server's token count is used to notice a prompt that it cut.
+/// How the server's token count is used to detect a truncated prompt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CutCheck {
+pub enum TruncationCheck {
     /// The provider refuses a prompt that is too long.
     Off,
     /// Only the clearest signs count, since gateways differ in what they count.
@@ -77,10 +79,10 @@ pub enum CutCheck {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Address {
-    /// The provider's own.
-    Usual,
+    /// The provider's default address.
+    Default,
     /// A base URL from the operator. It may lead to a gateway or a local server.
-    Given,
+    Custom,
 }
 
 /// How the reasoning effort is sent.
@@ -92,12 +94,13 @@ pub enum EffortField {
     Tokens,
 }
 
-/// A difference from the table that a server has shown. It holds for one model, until the review ends. A later variant
-/// wins over an earlier one.
+/// A difference from the expected capabilities, learned from a server's response.
+///
+/// It applies to one model until the review ends. Quirks are applied in the order of the variants, so a later one wins.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Quirk {
     NoTools,
-    /// One schema was refused. It is named by its digest.
+    /// The schema with this digest was rejected.
     NoSchema(String),
     NoSchemaWithTools,
     NoEffort,
@@ -117,7 +120,7 @@ pub enum Quirk {
 pub type Quirks = BTreeSet<Quirk>;
 
 impl Capabilities {
-    /// Looks a model up in the table.
+    /// Returns the expected capabilities of a model.
     pub fn of(id: &ModelId, address: Address) -> Self {
         use Family::{Claude, Gemini, Gpt, Other};
         use Provider::{Anthropic, Azure, Bedrock, Compatible, Ollama, OpenAi, Vertex};
@@ -132,13 +135,13 @@ impl Capabilities {
             (Provider::Gemini, _) => Api::Gemini,
             (Ollama, _) => Api::Ollama,
             // Recent GPT models take tools only through Responses, which gateways often lack.
-            (OpenAi, _) if address == Address::Usual => Api::Responses,
+            (OpenAi, _) if address == Address::Default => Api::Responses,
             (Azure, Gpt(version)) if version >= (5, 4) => Api::Responses,
             (OpenAi | Azure | Compatible, _) => Api::Chat,
         };
         let schemas = match (api, family) {
             (_, Claude(version)) if version < (4, 5) => Schemas::Never,
-            // A gateway may enforce the schema with a forced tool, so that ours are never called.
+            // A gateway may enforce the schema with a forced tool call, which prevents calls to our tools.
             (Api::Chat, Claude(_)) => Schemas::WithoutTools,
             (_, Gemini(version)) if version < (3, 0) => Schemas::WithoutTools,
             (Api::Ollama, _) => Schemas::WithoutTools,
@@ -149,12 +152,12 @@ impl Capabilities {
             (Api::Messages, _) | (Api::Chat, Claude(_)) => Caching::Marks,
             (Api::Chat | Api::Responses, Gpt(version)) if version >= (5, 6) => Caching::Breakpoint,
             (Api::Chat | Api::Responses, Gpt(_)) => Caching::Key,
-            _ if provider == Azure || provider == OpenAi && address == Address::Usual => {
+            _ if provider == Azure || provider == OpenAi && address == Address::Default => {
                 Caching::Key
             }
             _ => Caching::Automatic,
         };
-        // OpenRouter's names start with the maker's.
+        // OpenRouter's model names start with the vendor.
         let result_mark = match id.name.starts_with("anthropic/") {
             true => ResultMark::Text,
             false => ResultMark::Message,
@@ -172,13 +175,15 @@ impl Capabilities {
             (_, Gpt(version)) if version >= (5, 0) => "max_completion_tokens",
             _ => "max_tokens",
         };
-        let cut_check = match (provider, family) {
-            (Ollama, _) => CutCheck::Full,
-            (Anthropic | OpenAi | Compatible, _) if address == Address::Usual => CutCheck::Off,
-            (Anthropic | OpenAi | Compatible, Other) => CutCheck::Full,
+        let truncation_check = match (provider, family) {
+            (Ollama, _) => TruncationCheck::Full,
+            (Anthropic | OpenAi | Compatible, _) if address == Address::Default => {
+                TruncationCheck::Off
+            }
+            (Anthropic | OpenAi | Compatible, Other) => TruncationCheck::Full,
             // A local model may be served under a hosted one's name.
-            (Anthropic | OpenAi | Compatible, _) => CutCheck::Lenient,
-            (Provider::Gemini | Azure | Bedrock | Vertex, _) => CutCheck::Off,
+            (Anthropic | OpenAi | Compatible, _) => TruncationCheck::Lenient,
+            (Provider::Gemini | Azure | Bedrock | Vertex, _) => TruncationCheck::Off,
         };
         let longest_answer = match family {
             Claude(version) if version < (3, 7) => 8192,
@@ -196,11 +201,11 @@ impl Capabilities {
             limit_field,
             longest_answer,
             echoes_reasoning: true,
-            cut_check,
+            truncation_check,
         }
     }
 
-    /// What is left for a question with this schema.
+    /// Applies the learned quirks, for a question whose schema has this digest.
     pub fn with(mut self, quirks: &Quirks, schema: &str) -> Self {
         for quirk in quirks {
             match quirk {
@@ -219,7 +224,7 @@ impl Capabilities {
                 Quirk::IsOllama => {
                     self.api = Api::Ollama;
                     self.schemas = self.schemas.min(Schemas::WithoutTools);
-                    self.cut_check = CutCheck::Full;
+                    self.truncation_check = TruncationCheck::Full;
                 }
                 Quirk::OnlyChat => self.api = Api::Chat,
                 Quirk::NoSchema(_) => {}

@@ -1,4 +1,4 @@
-//! Gives an answer's values the types that the schema asks for, where a value has only one meaning.
+//! Converts the values in an answer to the types in its schema, where the conversion is unambiguous.
 
 use std::sync::LazyLock;
 
@@ -11,10 +11,10 @@ use crate::text::pattern;
 
 /// Repairs `value` as far as possible. Validation reports what is left.
 pub fn conform(value: &mut Value, schema: &Value) {
-    if let Some(meant) = meant(value, schema) {
-        *value = meant;
+    if let Some(converted) = convert(value, schema) {
+        *value = converted;
     }
-    let schema = solid(schema);
+    let schema = non_null(schema);
     match value {
         Value::Array(items) if allows(schema, "array") => items
             .iter_mut()
@@ -40,7 +40,7 @@ fn conform_fields(fields: &mut Map<String, Value>, schema: &Value) {
     }
 }
 
-/// The name under which `fields` has a property, in any letter case and with any separator.
+/// Finds the key in `fields` that matches `property`, ignoring letter case and separators.
 pub fn field_name(fields: &Map<String, Value>, property: &str) -> Option<String> {
     if fields.contains_key(property) {
         return Some(property.to_owned());
@@ -49,7 +49,7 @@ pub fn field_name(fields: &Map<String, Value>, property: &str) -> Option<String>
     fields.keys().find(|name| letters(name) == wanted).cloned()
 }
 
-/// Whether `value` is an object with more than half of the properties that the schema requires.
+/// Returns whether `value` is an object with more than half of the required properties.
 pub fn resembles(value: &Value, schema: &Value) -> bool {
     value.as_object().is_some_and(|fields| {
         let present = required(schema).filter(|name| field_name(fields, name).is_some());
@@ -66,8 +66,9 @@ pub fn branches(node: &Value) -> Option<&Vec<Value>> {
     node["oneOf"].as_array().or(node["anyOf"].as_array())
 }
 
-/// The first number in `"2-3"`, `"L12"` or `[2, 3]`. A line only chooses among the places of a quote, so one without
-/// a number counts as left out.
+/// Returns the first number in a value such as `"2-3"`, `"L12"` or `[2, 3]`.
+///
+/// A line number only selects among the occurrences of a quote, so a value without a number is treated as missing.
 fn first_line(value: &Value) -> Option<Value> {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9]+"));
     match value {
@@ -79,9 +80,9 @@ fn first_line(value: &Value) -> Option<Value> {
     }
 }
 
-/// What a value of another type, or in another spelling, stands for.
-fn meant(value: &Value, schema: &Value) -> Option<Value> {
-    let schema = solid(schema);
+/// Converts a value with the wrong type or spelling. Returns `None` if there is no conversion.
+fn convert(value: &Value, schema: &Value) -> Option<Value> {
+    let schema = non_null(schema);
     let is_list = allows(schema, "array");
     match value {
         Value::Null if is_list => Some(Value::Array(Vec::new())),
@@ -102,11 +103,11 @@ fn meant(value: &Value, schema: &Value) -> Option<Value> {
     }
 }
 
-/// A list that was written as a string: JSON, or names with commas.
+/// Parses a list that was written as a string, either as JSON or as comma-separated names.
 fn list_in(text: &str, schema: &Value) -> Option<Value> {
     match loose_json::whole(text) {
         Some(list @ Value::Array(_)) => Some(list),
-        Some(item @ Value::Object(_)) => meant(&item, schema),
+        Some(item @ Value::Object(_)) => convert(&item, schema),
         _ if allows(&schema["items"], "string") && !text.contains(['[', '{']) => {
             let names = text.split(',').map(str::trim);
             Some(names.filter(|name| !name.is_empty()).collect())
@@ -135,7 +136,7 @@ fn scalar_in(text: &str, schema: &Value) -> Option<Value> {
         .filter(|parsed: &Value| is_number && parsed.is_number())
 }
 
-/// The choice with the same letters, or else the only one that starts with them, such as `nitpick` for `nit`.
+/// Finds the enum value with the same letters, or else the only one that starts with them (`nitpick` for `nit`).
 fn choice_in<'a>(text: &str, schema: &'a Value) -> Option<&'a str> {
     const SHORTEST_START: usize = 3;
     let choices = std::iter::once(schema)
@@ -154,7 +155,7 @@ fn choice_in<'a>(text: &str, schema: &'a Value) -> Option<&'a str> {
     same.or(longer.exactly_one().ok()).copied()
 }
 
-/// The letters and digits, in lower case.
+/// Returns only the letters and digits, in lowercase.
 fn letters(text: &str) -> String {
     text.chars()
         .filter(|character| character.is_alphanumeric())
@@ -169,10 +170,10 @@ fn allows(schema: &Value, kind: &str) -> bool {
     }
 }
 
-/// The branch of an optional value that is not null.
-fn solid(schema: &Value) -> &Value {
+/// Returns the non-null branch of an optional value's schema.
+fn non_null(schema: &Value) -> &Value {
     match branches(schema).map(Vec::as_slice) {
-        Some([solid, null]) if null["type"] == "null" => solid,
+        Some([non_null, null]) if null["type"] == "null" => non_null,
         _ => schema,
     }
 }

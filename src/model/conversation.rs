@@ -1,5 +1,6 @@
-//! The turns from a question to a valid answer: tool calls, then corrections. Turns are only ever appended, because
-//! providers bind their caches and their thinking to what came before.
+//! Runs the turns from a question to a valid answer: tool calls, then corrections.
+//!
+//! Turns are only appended, because a provider's cache and thinking depend on the earlier turns staying unchanged.
 
 use futures::future::join_all;
 use serde_json::Value;
@@ -21,7 +22,7 @@ use crate::{
 
 const CORRECTIONS: usize = 2;
 const CALLS_PER_TURN: usize = 12;
-/// An answer that goes back for correction is cut to this, so that a rambling one cannot fill the window.
+/// An invalid answer is truncated to this size before it is sent back, so that it cannot fill the context window.
 const MAX_ECHO_BYTES: usize = 40_000;
 const ANSWER_NOW: &str =
     "No more tools can be called. Give your answer now, from what you have read.";
@@ -29,31 +30,35 @@ const FEWER_TOOL_TURNS: &str = "To stay within the budget, the model was given f
 const TOO_MANY_CALLS: &str = "Not run: too many calls in one turn.";
 const BAD_ARGUMENTS: &str = "Not run: the arguments are not JSON.";
 
-pub async fn hold(mut sender: Sender<'_>) -> Result<Value, ModelError> {
+/// Runs a conversation until the model gives a valid answer or a request fails.
+pub async fn run(mut sender: Sender<'_>) -> Result<Value, ModelError> {
     let Sender {
         shared,
         route,
         question,
         ..
     } = sender;
-    let capabilities = || route.capabilities(&question.shape.digest);
-    let open = || Conversation::open(question, capabilities(), &shared.settings);
-    let mut talk = open();
+    let current_capabilities = || route.capabilities(&question.shape.digest);
+    let open = || Conversation::open(question, current_capabilities(), &shared.settings);
+    let mut conversation = open();
     let mut lost_tool_turns = false;
     loop {
-        let reply = match sender.send(&talk.can, &talk.request()).await? {
+        let reply = match sender
+            .send(&conversation.capabilities, &conversation.request())
+            .await?
+        {
             Sent::Answered(reply) => *reply,
             Sent::EndTools => {
-                lost_tool_turns |= talk.tool_use == ToolUse::Allowed;
-                talk.end_tools();
+                lost_tool_turns |= conversation.tool_use == ToolUse::Allowed;
+                conversation.end_tools();
                 continue;
             }
             Sent::Adapted => {
-                let can = capabilities();
-                if talk.can_go_on_with(&can) {
-                    talk.can = can;
+                let capabilities = current_capabilities();
+                if conversation.can_continue_with(&capabilities) {
+                    conversation.capabilities = capabilities;
                 } else {
-                    talk = open();
+                    conversation = open();
                 }
                 continue;
             }
@@ -61,18 +66,18 @@ pub async fn hold(mut sender: Sender<'_>) -> Result<Value, ModelError> {
         if lost_tool_turns {
             shared.note(FEWER_TOOL_TURNS.into());
         }
-        if !reply.tool_calls.is_empty() && talk.tool_use == ToolUse::Allowed {
-            talk.run_tools(reply, &sender).await;
+        if !reply.tool_calls.is_empty() && conversation.tool_use == ToolUse::Allowed {
+            conversation.run_tools(reply, &sender).await;
             continue;
         }
-        // Text beside a tool call is a remark on the way to an answer.
+        // Text that comes with a tool call is commentary, not the answer.
         let answer = match reply.tool_calls.is_empty() {
             true => question.shape.read(&reply.text),
             false => Err("it went on calling tools after its last turn".into()),
         };
         match answer {
             Ok(answer) => return Ok(answer),
-            Err(problem) if talk.corrections > 0 => talk.correct(&reply, &problem),
+            Err(problem) if conversation.corrections > 0 => conversation.correct(&reply, &problem),
             Err(problem) => return Err(ModelError::malformed(&route.id, &problem)),
         }
     }
@@ -80,24 +85,29 @@ pub async fn hold(mut sender: Sender<'_>) -> Result<Value, ModelError> {
 
 pub struct Conversation<'a> {
     question: &'a Question<'a>,
-    pub can: Capabilities,
+    pub capabilities: Capabilities,
     tools: &'a [ToolSpec],
     tool_use: ToolUse,
     task: String,
     turns: Vec<Turn>,
     cache_key: String,
     tool_turns: usize,
-    /// Bytes of tool results that the window still has room for.
+    /// The bytes of tool results that still fit in the context window.
     tool_room: usize,
     corrections: usize,
 }
 
 impl<'a> Conversation<'a> {
-    pub fn open(question: &'a Question<'a>, can: Capabilities, settings: &ModelSettings) -> Self {
-        let has_tools = can.has_tools && !question.tools.is_empty() && settings.tool_turns > 0;
-        let mut talk = Self {
+    pub fn open(
+        question: &'a Question<'a>,
+        capabilities: Capabilities,
+        settings: &ModelSettings,
+    ) -> Self {
+        let has_tools =
+            capabilities.has_tools && !question.tools.is_empty() && settings.tool_turns > 0;
+        let mut conversation = Self {
             question,
-            can,
+            capabilities,
             tools: if has_tools { &question.tools } else { &[] },
             tool_use: if has_tools {
                 ToolUse::Allowed
@@ -111,11 +121,15 @@ impl<'a> Conversation<'a> {
             tool_room: settings.batch_chars() * 3 / 4,
             corrections: CORRECTIONS,
         };
-        // Local servers make a grammar of the schema, and do not show it to the model.
-        if can.schemas != Schemas::Always {
-            talk.task = format!("{}\n\n{}", talk.task, schema_in_words(&question.shape));
+        // Local servers compile the schema to a grammar, and do not show it to the model.
+        if capabilities.schemas != Schemas::Always {
+            conversation.task = format!(
+                "{}\n\n{}",
+                conversation.task,
+                schema_instruction(&question.shape)
+            );
         }
-        talk
+        conversation
     }
 
     pub fn request(&self) -> Request<'_> {
@@ -130,7 +144,7 @@ impl<'a> Conversation<'a> {
             },
             task: &self.task,
             turns: &self.turns,
-            schema: self.sends_schema().then_some(&question.shape.portable),
+            schema: self.sends_schema().then_some(&question.shape.strict),
             tools: self.tools,
             tool_use: self.tool_use,
             is_worth_caching: !question.tools.is_empty() || question.stage == Stage::Agent,
@@ -139,30 +153,34 @@ impl<'a> Conversation<'a> {
     }
 
     fn sends_schema(&self) -> bool {
-        match self.can.schemas {
+        match self.capabilities.schemas {
             Schemas::Never => false,
             Schemas::WithoutTools => self.tools.is_empty(),
             Schemas::Always => true,
         }
     }
 
-    /// Whether the turns so far can be kept with these capabilities. A correction holds the schema itself.
-    fn can_go_on_with(&self, can: &Capabilities) -> bool {
-        let keeps_schema = can.schemas == self.can.schemas || self.corrections < CORRECTIONS;
-        can.api == self.can.api && can.has_tools == self.can.has_tools && keeps_schema
+    /// Returns whether the turns so far are valid with these capabilities. A correction already includes the schema.
+    fn can_continue_with(&self, capabilities: &Capabilities) -> bool {
+        let keeps_schema =
+            capabilities.schemas == self.capabilities.schemas || self.corrections < CORRECTIONS;
+        capabilities.api == self.capabilities.api
+            && capabilities.has_tools == self.capabilities.has_tools
+            && keeps_schema
     }
 
-    /// Takes one step from allowing tools to forbidding them. Claude is first only asked, which keeps its cache.
+    /// Moves one step from allowing tools to forbidding them. Claude is first only asked to stop, which keeps its
+    /// cache.
     fn end_tools(&mut self) {
         if self.tool_use != ToolUse::Allowed {
             self.tool_use = ToolUse::Forbidden;
             return;
         }
-        self.tool_use = match self.can.caching {
+        self.tool_use = match self.capabilities.caching {
             Caching::Marks => ToolUse::Discouraged,
             _ => ToolUse::Forbidden,
         };
-        // Inside the last message, because some servers refuse a user's message straight after a tool's.
+        // Append to the last message, because some servers reject a user message directly after a tool message.
         let last = match self.turns.last_mut() {
             None => Some(&mut self.task),
             Some(Turn::Correction { request, .. }) => Some(request),
@@ -189,7 +207,7 @@ impl<'a> Conversation<'a> {
             result.text = text;
         }
         self.turns.push(Turn::Tools {
-            said: reply.said,
+            model_output: reply.model_output,
             results,
         });
         self.tool_turns -= 1;
@@ -225,40 +243,41 @@ impl<'a> Conversation<'a> {
 
     fn correct(&mut self, reply: &Reply, problem: &str) {
         self.corrections -= 1;
-        // Without tools, such a server enforces the schema. Claude's thinking is bound to its list of tools.
+        // These servers enforce the schema only without tools. Claude keeps its tools, because its thinking depends on
+        // them.
         let is_answering = self.tool_use != ToolUse::Allowed || !reply.text.trim().is_empty();
         if is_answering
-            && self.can.schemas == Schemas::WithoutTools
-            && self.can.caching != Caching::Marks
+            && self.capabilities.schemas == Schemas::WithoutTools
+            && self.capabilities.caching != Caching::Marks
         {
             self.tools = &[];
         }
         if self.tools.is_empty() || !reply.tool_calls.is_empty() {
             self.tool_use = ToolUse::Forbidden;
         }
-        let said = mask(reply.text.trim());
-        let said = match &said[..said.floor_char_boundary(MAX_ECHO_BYTES)] {
+        let model_output = mask(reply.text.trim());
+        let model_output = match &model_output[..model_output.floor_char_boundary(MAX_ECHO_BYTES)] {
             "" => "(no answer)",
-            said => said,
+            model_output => model_output,
         };
         let problem = match reply.tool_calls.is_empty() {
             true => mask(problem),
             false => ANSWER_NOW.into(),
         };
         self.turns.push(Turn::Correction {
-            said: said.into(),
+            model_output: model_output.into(),
             request: format!(
                 "That answer cannot be used:\n{problem}\n\n{}",
-                schema_in_words(&self.question.shape)
+                schema_instruction(&self.question.shape)
             ),
         });
     }
 }
 
-/// Asks for the schema in words.
-fn schema_in_words(shape: &Shape) -> String {
+/// Returns the prompt text that asks for an answer in the schema.
+fn schema_instruction(shape: &Shape) -> String {
     format!(
         "Reply with one JSON object that fits this schema, and nothing else:\n{}",
-        shape.portable
+        shape.strict
     )
 }

@@ -1,21 +1,16 @@
 //! Reads a provider's credentials from the environment, and adds them to a request.
 //!
-//! Only the variables named here are read. No profile, login cache or metadata service is asked: on a shared runner,
-//! those hold an identity that the operator did not choose.
+//! Only the variables named here are read. Profiles, login caches and metadata services are never used, because on a
+//! shared runner they may have an identity that the operator did not choose.
 
 use std::time::SystemTime;
 
-use aws_sigv4::{
-    http_request::{SignableBody, SignableRequest, SigningSettings, sign},
-    sign::v4::SigningParams,
-};
 use itertools::Itertools;
 use reqwest::{Request, header::HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use strum::IntoEnumIterator;
-use url::Position;
 
-use super::{ModelError, ModelId, Provider};
+use super::{ModelError, ModelId, Provider, aws_signer::AwsSigner, error::AuthenticationError};
 
 /// The key of the main model's provider. It wins over that provider's own variables.
 const MAIN_KEY: &str = "FS_REVIEW_API_KEY";
@@ -25,10 +20,10 @@ const AWS_SECRET_KEY: &str = "AWS_SECRET_ACCESS_KEY";
 const AWS_SESSION_TOKEN: &str = "AWS_SESSION_TOKEN";
 const AWS_VARIABLES: [&str; 3] = [AWS_KEY_ID, AWS_SECRET_KEY, AWS_SESSION_TOKEN];
 
-/// Gives a variable's value without the white space around it, or `None` if it is unset or empty.
+/// Returns a variable's trimmed value, or `None` if it is unset or empty.
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// What proves the operator's identity to one provider.
+/// The operator's credentials for one provider.
 #[derive(Clone, Debug, Default)]
 pub enum Credentials {
     #[default]
@@ -39,36 +34,16 @@ pub enum Credentials {
     EntraToken(SecretString),
     /// An AWS access key, which signs each request to Bedrock.
     Aws(AwsSigner),
-    /// The variables hold a mistake. It is reported only if a model of this provider is named, because a job may have
-    /// set them for another tool.
-    Unusable(Mistake),
+    /// The variables are invalid. This is reported only if a model of this provider is configured, because the job may
+    /// have set them for another tool.
+    Unusable(CredentialsProblem),
 }
 
-/// An AWS access key, with the region that it signs for.
+/// What is missing, and how to set it. Never contains a variable's value.
 #[derive(Clone, Debug)]
-pub struct AwsSigner {
-    key_id: SecretString,
-    secret_key: SecretString,
-    session_token: Option<SecretString>,
-    region: String,
-}
-
-/// What a model lacks, and how to give it. It never holds a variable's value.
-#[derive(Clone, Debug)]
-pub struct Mistake {
-    lacks: &'static str,
+pub struct CredentialsProblem {
+    missing: &'static str,
     help: String,
-}
-
-/// Why credentials could not be added to a request. Trying again does not help.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot add the credentials to the request: {0}")]
-pub struct AuthenticationError(String);
-
-impl AuthenticationError {
-    fn new(cause: impl ToString) -> Self {
-        Self(cause.to_string())
-    }
 }
 
 /// Lists the variables that hold a provider's key or token. The first that is set wins, as in the vendor's SDK.
@@ -129,21 +104,23 @@ impl Credentials {
         read.map_or_else(Self::Unusable, Option::unwrap_or_default)
     }
 
-    /// Says whether the operator gave any credentials, usable or not.
+    /// Returns whether the operator set any credentials, valid or not.
     pub fn is_set(&self) -> bool {
         !matches!(self, Self::Unset)
     }
 
     /// Checks that these credentials are enough to call the model.
     pub(super) fn check(&self, id: &ModelId, is_main: bool) -> Result<(), ModelError> {
-        let Mistake { lacks, help } = match self {
-            Self::Unusable(mistake) => mistake.clone(),
-            Self::Unset if !works_without_key(id.provider) => Mistake::unset(id.provider, is_main),
+        let CredentialsProblem { missing, help } = match self {
+            Self::Unusable(problem) => problem.clone(),
+            Self::Unset if !works_without_key(id.provider) => {
+                CredentialsProblem::unset(id.provider, is_main)
+            }
             _ => return Ok(()),
         };
         Err(ModelError::Missing {
             model: id.to_string(),
-            what: lacks,
+            what: missing,
             help,
         })
     }
@@ -174,7 +151,7 @@ impl Credentials {
             Self::Key(key) => vec![key_header(provider, key)],
             Self::EntraToken(token) => vec![bearer_header(token)],
             Self::Aws(signer) => signer.headers(request, SystemTime::now())?,
-            Self::Unusable(mistake) => return Err(AuthenticationError::new(&mistake.help)),
+            Self::Unusable(problem) => return Err(AuthenticationError::new(&problem.help)),
         };
         for (name, value) in headers {
             let mut value = HeaderValue::try_from(value).map_err(AuthenticationError::new)?;
@@ -208,8 +185,11 @@ fn bearer_header(token: &SecretString) -> Header {
     ("authorization", format!("Bearer {}", token.expose_secret()))
 }
 
-/// Reads one secret, and refuses a value that was copied wrongly.
-fn secret(name: &str, environment: Environment<'_>) -> Result<Option<SecretString>, Mistake> {
+/// Reads one secret. Rejects a value with whitespace or non-ASCII characters, which indicates a copying error.
+fn secret(
+    name: &str,
+    environment: Environment<'_>,
+) -> Result<Option<SecretString>, CredentialsProblem> {
     let Some(value) = environment(name) else {
         return Ok(None);
     };
@@ -221,16 +201,16 @@ fn secret(name: &str, environment: Environment<'_>) -> Result<Option<SecretStrin
     } else {
         "a character that no key has"
     };
-    Err(Mistake {
-        lacks: "usable credentials",
+    Err(CredentialsProblem {
+        missing: "usable credentials",
         help: format!("{name} holds {stray}; set it to the key or token alone"),
     })
 }
 
-impl Mistake {
+impl CredentialsProblem {
     fn unset(provider: Provider, is_main: bool) -> Self {
         let variables = variables_to_try(provider, is_main).join(" or ");
-        let (lacks, help) = match provider {
+        let (missing, help) = match provider {
             Provider::Bedrock => (
                 "credentials",
                 format!("set {AWS_KEY_ID} and {AWS_SECRET_KEY}, or an API key in {variables}"),
@@ -239,25 +219,28 @@ impl Mistake {
             Provider::Vertex => ("access token", format!("set {variables}")),
             _ => ("API key", format!("set {variables}")),
         };
-        Self { lacks, help }
+        Self { missing, help }
     }
 
     fn incomplete(help: String) -> Self {
         Self {
-            lacks: "complete AWS credentials",
+            missing: "complete AWS credentials",
             help,
         }
     }
 }
 
 impl AwsSigner {
-    /// Reads AWS's three variables. Gives `None` if none of them is set.
-    fn read(region: Option<&str>, environment: Environment<'_>) -> Result<Option<Self>, Mistake> {
+    /// Reads the three AWS variables. Returns `None` if none of them is set.
+    fn read(
+        region: Option<&str>,
+        environment: Environment<'_>,
+    ) -> Result<Option<Self>, CredentialsProblem> {
         let key_id = secret(AWS_KEY_ID, environment)?;
         let secret_key = secret(AWS_SECRET_KEY, environment)?;
         let session_token = secret(AWS_SESSION_TOKEN, environment)?;
         let set_too = |missing: &str, given: &str| {
-            Err(Mistake::incomplete(format!(
+            Err(CredentialsProblem::incomplete(format!(
                 "{given} is set, so set {missing} too"
             )))
         };
@@ -273,7 +256,7 @@ impl AwsSigner {
         };
         // AWS gives this prefix to temporary keys, and refuses one that comes without its token.
         if key_id.expose_secret().starts_with("ASIA") && session_token.is_none() {
-            return Err(Mistake::incomplete(format!(
+            return Err(CredentialsProblem::incomplete(format!(
                 "{AWS_KEY_ID} is a temporary key, so set {AWS_SESSION_TOKEN} too"
             )));
         }
@@ -281,8 +264,8 @@ impl AwsSigner {
             name.bytes()
                 .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
         };
-        let region = region.filter(is_region).ok_or_else(|| Mistake {
-            lacks: "region to sign for",
+        let region = region.filter(is_region).ok_or_else(|| CredentialsProblem {
+            missing: "region to sign for",
             help: "set FS_REVIEW_BEDROCK_REGION or AWS_REGION to a region such as us-east-1, even with a base URL"
                 .into(),
         })?;
@@ -293,63 +276,6 @@ impl AwsSigner {
             region: region.into(),
         }))
     }
-
-    /// Signs a request with Signature Version 4, and returns the headers to add.
-    fn headers(
-        &self,
-        request: &Request,
-        time: SystemTime,
-    ) -> Result<Vec<Header>, AuthenticationError> {
-        let identity = aws_credential_types::Credentials::new(
-            self.key_id.expose_secret(),
-            self.secret_key.expose_secret(),
-            self.session_token
-                .as_ref()
-                .map(|token| token.expose_secret().to_owned()),
-            None,
-            "environment",
-        )
-        .into();
-        let parameters = SigningParams::builder()
-            .identity(&identity)
-            .region(&self.region)
-            .name("bedrock")
-            .time(time)
-            .settings(SigningSettings::default())
-            .build()
-            .map_err(AuthenticationError::new)?;
-        let signed =
-            sign(signable(request)?, &parameters.into()).map_err(AuthenticationError::new)?;
-        let (headers, _) = signed.into_parts().0.into_parts();
-        Ok(headers
-            .iter()
-            .map(|header| (header.name(), header.value().to_owned()))
-            .collect())
-    }
-}
-
-/// Gives the parts of a request that a signature covers, as the server will see them.
-fn signable(request: &Request) -> Result<SignableRequest<'_>, AuthenticationError> {
-    // A URL's user, password and fragment are not sent. Its path stays escaped: the signer escapes it once more, as
-    // AWS does, so the `%2F` in an ARN is signed as `%252F`.
-    let url = request.url();
-    let origin = url.origin().ascii_serialization();
-    let target = &url[Position::BeforePath..Position::AfterQuery];
-    let headers = request
-        .headers()
-        .iter()
-        .filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
-    let body = request
-        .body()
-        .map_or(Some(&[][..]), reqwest::Body::as_bytes)
-        .ok_or_else(|| AuthenticationError::new("a streamed body cannot be signed"))?;
-    SignableRequest::new(
-        request.method().as_str(),
-        format!("{origin}{target}"),
-        headers,
-        SignableBody::Bytes(body),
-    )
-    .map_err(AuthenticationError::new)
 }
 
 #[cfg(test)]
@@ -413,7 +339,7 @@ mod tests {
     #[case(Provider::Azure, "authorization: Bearer AZURE_OPENAI_AD_TOKEN")]
     #[case(Provider::Bedrock, "authorization: Bearer AWS_BEARER_TOKEN_BEDROCK")]
     #[case(Provider::Vertex, "authorization: Bearer GOOGLE_OAUTH_ACCESS_TOKEN")]
-    fn with_every_variable_set_a_provider_gets_only_its_own_first(
+    fn a_provider_uses_the_first_of_its_own_variables(
         #[case] provider: Provider,
         #[case] header: &str,
     ) {
@@ -490,14 +416,14 @@ mod tests {
     #[case(Provider::Azure, &[(AZURE_TOKEN, "Bearer abc")], "AZURE_OPENAI_AD_TOKEN holds a space")]
     #[case(Provider::Vertex, &[], "has no access token")]
     #[case(Provider::Compatible, &[(MAIN_KEY, "abc…")], "FS_REVIEW_API_KEY holds a character")]
-    fn a_mistake_names_the_variable_and_shows_no_value(
+    fn an_error_names_the_variable_but_not_its_value(
         #[case] provider: Provider,
         #[case] set: Variables<'_>,
-        #[case] said: &str,
+        #[case] expected: &str,
     ) {
         let credentials = read(provider, set);
         let error = error(&credentials, provider);
-        assert!(error.contains(said), "{error}");
+        assert!(error.contains(expected), "{error}");
         assert!(set.iter().all(|(_, value)| !error.contains(value)));
         assert_eq!(credentials.is_set(), !set.is_empty());
     }

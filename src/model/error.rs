@@ -1,4 +1,4 @@
-//! Why a model gave no answer.
+//! Errors from calling a model.
 
 use std::fmt::Display;
 
@@ -12,11 +12,14 @@ use crate::{
 
 const MAX_DETAIL_CHARS: usize = 400;
 
-/// Every `detail` has been through [`detail`]. No message holds a cost, because gaps are posted.
+/// An error from calling a model.
+///
+/// Build every `detail` field with [`detail`], which masks secrets. Messages are posted on pull requests, so they must
+/// not include costs. `render::problem` recognises these errors by their wording.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ModelError {
     #[error(
-        "{variable} cannot be used: {detail}\nhelp: correct or unset it; docs/models.md lists the options"
+        "{variable} cannot be used: {detail}\nhelp: correct or unset it; docs/reference/models.md lists the options"
     )]
     Setting {
         variable: &'static str,
@@ -34,7 +37,7 @@ pub enum ModelError {
     )]
     KeyRefused { model: String, detail: String },
     #[error(
-        "the account behind {model} is out of credit or quota: {detail}\nhelp: check its billing, spending limits and daily quota"
+        "the account for {model} is out of credit or quota: {detail}\nhelp: check its billing, spending limits and daily quota"
     )]
     Quota { model: String, detail: String },
     #[error(
@@ -61,7 +64,7 @@ pub enum ModelError {
     Timeout { model: String, limit: String },
     #[error(
         "{model} rejected the {request}: {detail}\n\
-         help: check FS_REVIEW_MODEL and FS_REVIEW_BASE_URL; `fs-review doctor` tries a whole exchange"
+         help: check FS_REVIEW_MODEL and FS_REVIEW_BASE_URL; `fs-review doctor` tests the model"
     )]
     Rejected {
         model: String,
@@ -69,7 +72,7 @@ pub enum ModelError {
         detail: String,
     },
     #[error(
-        "the prompt is too long for {model}: {detail}\nhelp: set FS_REVIEW_CONTEXT_TOKENS to what the model takes in one request, or use a model with a larger window"
+        "the prompt is too long for {model}: {detail}\nhelp: set FS_REVIEW_CONTEXT_TOKENS to the model's context window, or use a model with a larger window"
     )]
     Overflow { model: String, detail: String },
     #[error(
@@ -77,7 +80,7 @@ pub enum ModelError {
     )]
     Truncated { model: String },
     #[error(
-        "the answer of {model} is larger than {megabytes} MB\nhelp: check that the server obeys `max_tokens`"
+        "the answer of {model} is larger than {megabytes} MB\nhelp: check that the server respects `max_tokens`"
     )]
     TooLarge { model: String, megabytes: usize },
     #[error(
@@ -124,12 +127,12 @@ impl ModelError {
         Gap::new(kind, self.to_string())
     }
 
-    /// A shorter prompt may succeed.
+    /// Returns whether the prompt was too long, so that a shorter one may succeed.
     pub fn is_overflow(&self) -> bool {
         matches!(self, Self::Overflow { .. })
     }
 
-    /// Another model may succeed.
+    /// Returns whether the model is unavailable, so that another one may succeed.
     pub(super) fn is_outage(&self) -> bool {
         matches!(
             self,
@@ -141,7 +144,7 @@ impl ModelError {
         )
     }
 
-    /// The message without its help.
+    /// Returns the message without its help.
     pub(super) fn cause(&self) -> String {
         self.to_string().lines().next().unwrap_or_default().into()
     }
@@ -154,7 +157,18 @@ impl ModelError {
     }
 }
 
-/// A server's or a model's words as one short line. They are masked first, so that the cut cannot split a key.
+/// Why credentials could not be added to a request. Trying again does not help.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot add the credentials to the request: {0}")]
+pub struct AuthenticationError(String);
+
+impl AuthenticationError {
+    pub(super) fn new(cause: impl ToString) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// Shortens text from a server or a model to one line. Secrets are masked first, so that truncation cannot split one.
 pub(super) fn detail(text: &str) -> String {
     let masked = mask(text);
     let words = masked.split(|letter: char| letter.is_whitespace() || letter.is_control());

@@ -1,4 +1,4 @@
-//! One request and its reply, the same for every provider.
+//! Provider-independent types for one request and its reply.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use crate::record::{Stage, Tokens};
 
 pub const MAX_ANSWER_MEGABYTES: usize = 4;
 pub const MAX_ANSWER_BYTES: usize = MAX_ANSWER_MEGABYTES << 20;
-/// On the low side, so that estimates are high: code takes three to four bytes a token.
+/// A low value, so that token estimates are high. Code has three to four bytes per token.
 pub const BYTES_PER_TOKEN: f64 = 2.5;
 
 pub struct Request<'a> {
@@ -28,15 +28,15 @@ pub struct Request<'a> {
     pub cache_key: &'a str,
 }
 
-/// What the model said, and what it was told in return.
+/// One model reply, and our response to it.
 pub enum Turn {
     Tools {
-        /// The reply in its API's own form, since signatures and thinking must go back unchanged.
-        said: Value,
+        /// The reply in the API's own format, because signatures and thinking must be sent back unchanged.
+        model_output: Value,
         results: Vec<ToolResult>,
     },
     Correction {
-        said: String,
+        model_output: String,
         request: String,
     },
 }
@@ -46,7 +46,7 @@ pub enum ToolUse {
     Allowed,
     /// The prompt asks for the answer, but the request would let the model call a tool.
     Discouraged,
-    /// The request rules tool calls out, or has no tools.
+    /// The request forbids tool calls, or has no tools.
     Forbidden,
 }
 
@@ -73,7 +73,7 @@ pub struct PromptSize {
 }
 
 impl Request<'_> {
-    /// The first message as one text.
+    /// Returns the first message as one string.
     pub fn opening(&self) -> String {
         match self.prefix {
             "" => self.task.to_owned(),
@@ -85,24 +85,27 @@ impl Request<'_> {
         self.tool_use == ToolUse::Forbidden && !self.tools.is_empty()
     }
 
-    /// Every text of ours in the prompt.
+    /// Returns the plain text in the prompt, without the schema, the tool definitions and the model's tool calls.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         let turns = self.turns.iter().flat_map(|turn| match turn {
             Turn::Tools { results, .. } => results.iter().map(|it| it.text.as_str()).collect(),
-            Turn::Correction { said, request } => vec![said.as_str(), request.as_str()],
+            Turn::Correction {
+                model_output,
+                request,
+            } => vec![model_output.as_str(), request.as_str()],
         });
         [self.system, self.prefix, self.task]
             .into_iter()
             .chain(turns)
     }
 
-    /// The size of all that is sent.
+    /// Returns the size of the whole prompt in bytes.
     pub fn bytes(&self) -> usize {
-        let said = self.turns.iter().filter_map(|turn| match turn {
-            Turn::Tools { said, .. } => Some(said),
+        let model_output = self.turns.iter().filter_map(|turn| match turn {
+            Turn::Tools { model_output, .. } => Some(model_output),
             Turn::Correction { .. } => None,
         });
-        let json = serde_json::to_vec(&(self.schema, self.tools, said.collect::<Vec<_>>()));
+        let json = serde_json::to_vec(&(self.schema, self.tools, model_output.collect::<Vec<_>>()));
         self.texts().map(str::len).sum::<usize>() + json.map_or(0, |json| json.len())
     }
 
@@ -124,13 +127,13 @@ pub fn tokens_in(bytes: usize) -> u64 {
 #[derive(Default)]
 pub struct Reply {
     /// The reply as it must be sent back after a tool call.
-    pub said: Value,
+    pub model_output: Value,
     pub text: String,
     pub tool_calls: Vec<ToolCall>,
     pub stop: Stop,
     /// None when the server did not say.
-    pub counted: Option<Counted>,
-    /// The reply came from Ollama's imitation of chat completions.
+    pub counts: Option<TokenCounts>,
+    /// The reply came from Ollama's OpenAI-compatible API.
     pub is_from_ollama: bool,
 }
 
@@ -146,14 +149,14 @@ pub enum Stop {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Counted {
+pub struct TokenCounts {
     pub tokens: Tokens,
     /// The part of the input that was written to the cache, which costs more.
     pub cache_writes: u64,
 }
 
-impl Counted {
-    /// How much of the prompt is in the provider's cache after this request.
+impl TokenCounts {
+    /// Returns how many prompt tokens are in the provider's cache after this request.
     pub fn in_cache(self) -> u64 {
         self.tokens.cached_tokens + self.cache_writes
     }

@@ -1,4 +1,4 @@
-//! What a failed request means: which error it is, whether it was billed, and whether to try again.
+//! Classifies a failed request: which error it is, whether it was billed, and whether to retry.
 
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ const OVERFLOW: &[&str] = &[
     "too many input tokens",
     TOO_LARGE,
 ];
-/// Also said of a request that alone is over a rate limit, which waiting does not help.
+/// Providers also use this for a single request that exceeds a rate limit. Waiting does not help then.
 const TOO_LARGE: &str = "request too large";
 const NO_CREDIT: &[&str] = &[
     "insufficient_quota",
@@ -64,21 +64,21 @@ pub enum Failure {
     },
     /// No connection was made.
     Unreachable(String),
-    /// The connection broke, or the reply did.
+    /// The connection was lost, or the reply is incomplete.
     Broken(String),
-    /// The reply is not this API's at all.
-    Foreign(String),
+    /// The reply is not in this API's format, or the request could not be authenticated.
+    Unrecognised(String),
     TooLarge,
     Timeout(Duration),
 }
 
 pub enum Retry {
     Never,
-    /// A few more times.
+    /// Retry a few times.
     Soon,
-    /// A few more times, with longer waits. The server may have said how long.
+    /// Retry a few times with longer waits, or with the wait that the server requested.
     Later(Option<Duration>),
-    /// For as long as there is time.
+    /// Retry until the time runs out.
     AfterRateLimit(Option<Duration>),
 }
 
@@ -95,7 +95,7 @@ impl From<reqwest::Error> for Failure {
 }
 
 impl Failure {
-    /// The failure that an `error` object in a reply with status 200 stands for.
+    /// Builds a failure from the `error` object in a reply with status 200.
     pub fn reported(error: &Value) -> Self {
         let status = ["code", "http_status"].into_iter().find_map(|name| {
             let digits = error[name].to_string();
@@ -108,7 +108,7 @@ impl Failure {
         }
     }
 
-    /// `request` says which one it was, such as "agent request".
+    /// Converts the failure to an error. `request` describes the request, such as "agent request".
     pub fn error(&self, id: &ModelId, origin: String, request: String) -> ModelError {
         let model = id.to_string();
         let (status, body) = match self {
@@ -126,7 +126,7 @@ impl Failure {
                     detail: detail(cause),
                 };
             }
-            Self::Foreign(cause) => {
+            Self::Unrecognised(cause) => {
                 return ModelError::Rejected {
                     model,
                     request,
@@ -176,13 +176,15 @@ impl Failure {
         }
     }
 
-    /// Whether the model did answer, but so badly that the server made it an error.
+    /// Returns whether the server rejected the model's own output as invalid.
     pub fn is_bad_generation(&self) -> bool {
         self.mentions(BAD_GENERATION)
     }
 
-    /// What the provider may charge. A gateway's error or a broken connection can hide a finished answer. But 502s that
-    /// come within a second, one after another, are from a gateway that cannot reach the model.
+    /// Returns what the provider may have billed.
+    ///
+    /// A gateway error or a lost connection can hide a finished answer. But repeated 502s that each arrive within a
+    /// second mean that the gateway cannot reach the model.
     pub fn charge(&self, error: &ModelError, took: Duration, is_repeated: bool) -> Charge {
         match (self, error) {
             (Self::Timeout(_) | Self::TooLarge, _) => Charge::Unfinished,
@@ -202,7 +204,7 @@ impl Failure {
 
     pub fn retry(&self, error: &ModelError, now: DateTime<Utc>) -> Retry {
         let is_rate_limit = matches!(error, ModelError::RateLimited { .. });
-        let may_pass = is_rate_limit
+        let is_temporary = is_rate_limit
             || matches!(
                 error,
                 ModelError::Unavailable { .. } | ModelError::Unreachable { .. }
@@ -213,18 +215,24 @@ impl Failure {
             body,
         } = self
         else {
-            return if may_pass { Retry::Soon } else { Retry::Never };
+            return if is_temporary {
+                Retry::Soon
+            } else {
+                Retry::Never
+            };
         };
         let advice = header(headers, "x-should-retry").and_then(|advice| advice.parse().ok());
         match rate_limit::asked_wait(headers, body, now) {
-            _ if !advice.unwrap_or(may_pass) => Retry::Never,
+            _ if !advice.unwrap_or(is_temporary) => Retry::Never,
             wait if is_rate_limit => Retry::AfterRateLimit(wait),
             None if status.as_u16() != 529 => Retry::Soon,
             wait => Retry::Later(wait),
         }
     }
 
-    /// Only the start is read: a server that echoes the prompt must not let the change steer us.
+    /// Returns whether the error body contains one of the phrases.
+    ///
+    /// Only the start is searched. A server may echo the prompt, and text in the change must not affect the result.
     pub fn mentions(&self, phrases: &[&str]) -> bool {
         let Self::Status { body, .. } = self else {
             return false;
@@ -234,7 +242,7 @@ impl Failure {
     }
 }
 
-/// The message inside any provider's error body, else the body.
+/// Extracts the message from a provider's error body. Falls back to the whole body.
 fn explanation(body: &str) -> String {
     let json: Value = serde_json::from_str(body).unwrap_or_default();
     let places = [

@@ -1,4 +1,4 @@
-//! Tells a model's family and version from its name.
+//! Detects a model's family and version from its name.
 
 use std::sync::LazyLock;
 
@@ -15,7 +15,7 @@ const NEWEST: Version = (99, 0);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Claude(Version),
-    /// OpenAI's hosted models. The o-series reasons as GPT-5 does, and counts as that.
+    /// OpenAI's hosted models. The o-series counts as GPT-5, because both are reasoning models.
     Gpt(Version),
     Gemini(Version),
     /// An open model, or a name that the operator chose.
@@ -69,7 +69,7 @@ mod tests {
     #[case("openai/gpt-oss-120b", Other)]
     #[case("olmo3", Other)]
     #[case("qwen3-claude-4-distill", Other)]
-    fn a_name_tells_the_family(#[case] name: &str, #[case] family: Family) {
+    fn the_family_is_detected_from_the_name(#[case] name: &str, #[case] family: Family) {
         assert_eq!(Family::of(name), family);
     }
 }

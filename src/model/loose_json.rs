@@ -2,44 +2,44 @@
 
 use serde_json::Value;
 
-/// The value that is all of `text`, but for a code fence.
+/// Parses `text` if it is exactly one array or object, optionally in a code fence.
 pub fn whole(text: &str) -> Option<Value> {
     let text = text.trim().trim_start_matches("```json");
     let text = text.trim_matches('`').trim();
-    let (tidied, length) = tidy(Some(text).filter(|text| text.starts_with(['[', '{']))?);
-    serde_json::from_str(&tidied)
+    let (output, length) = to_strict_json(Some(text).filter(|text| text.starts_with(['[', '{']))?);
+    serde_json::from_str(&output)
         .ok()
         .filter(|_| length == text.len())
 }
 
-/// The bracketed value that starts `text` as strict JSON, and how many bytes of `text` it took.
+/// Rewrites the array or object at the start of `text` as strict JSON. Also returns the number of bytes read.
 ///
-/// It accepts trailing commas, `//` comments, keys without quotes, single quotes, Python's constants, and line breaks
-/// and stray backslashes in strings.
-pub fn tidy(text: &str) -> (String, usize) {
-    let mut tidied = String::new();
+/// Accepts trailing commas, `//` comments, unquoted keys, single quotes, Python's constants, and line breaks and stray
+/// backslashes in strings.
+pub fn to_strict_json(text: &str) -> (String, usize) {
+    let mut output = String::new();
     let mut depth = 0_usize;
     let mut previous = ' ';
     let mut rest = text;
     while let Some(character) = rest.chars().next() {
         let starts_value = matches!(previous, '{' | '[' | ',' | ':');
         let length = match character {
-            '"' => push_string(rest, '"', &mut tidied),
-            '\'' if starts_value => push_string(rest, '\'', &mut tidied),
+            '"' => push_string(rest, '"', &mut output),
+            '\'' if starts_value => push_string(rest, '\'', &mut output),
             '/' if rest.starts_with("//") && previous != ':' => {
                 rest = rest.trim_start_matches(|character| character != '\n');
                 continue;
             }
-            _ if character.is_ascii_alphabetic() && starts_value => push_word(rest, &mut tidied),
+            _ if character.is_ascii_alphabetic() && starts_value => push_word(rest, &mut output),
             _ => {
                 if matches!(character, '}' | ']') {
                     depth = depth.saturating_sub(1);
                     if previous == ',' {
-                        tidied.truncate(tidied.trim_end().len().saturating_sub(1));
+                        output.truncate(output.trim_end().len().saturating_sub(1));
                     }
                 }
                 depth += usize::from(matches!(character, '{' | '['));
-                tidied.push(character);
+                output.push(character);
                 character.len_utf8()
             }
         };
@@ -51,17 +51,17 @@ pub fn tidy(text: &str) -> (String, usize) {
             break;
         }
     }
-    (tidied, text.len() - rest.len())
+    (output, text.len() - rest.len())
 }
 
 /// Copies the string that starts `text`, and returns how many bytes it took.
-fn push_string(text: &str, quote: char, tidied: &mut String) -> usize {
-    tidied.push('"');
+fn push_string(text: &str, quote: char, output: &mut String) -> usize {
+    output.push('"');
     let mut characters = text.char_indices().skip(1).peekable();
     while let Some((at, character)) = characters.next() {
         match character {
             _ if character == quote => {
-                tidied.push('"');
+                output.push('"');
                 return at + 1;
             }
             '\\' => {
@@ -72,30 +72,30 @@ fn push_string(text: &str, quote: char, tidied: &mut String) -> usize {
                     "\"'\\/bfnrt".contains(*next) || *next == 'u' && is_code_point
                 };
                 match characters.next_if(is_escape) {
-                    Some((_, '\'')) => tidied.push('\''),
-                    Some((_, escaped)) => tidied.extend(['\\', escaped]),
-                    None => tidied.push_str("\\\\"),
+                    Some((_, '\'')) => output.push('\''),
+                    Some((_, escaped)) => output.extend(['\\', escaped]),
+                    None => output.push_str("\\\\"),
                 }
             }
-            '"' | '\n' | '\r' | '\t' => tidied.extend(character.escape_default()),
-            _ => tidied.push(character),
+            '"' | '\n' | '\r' | '\t' => output.extend(character.escape_default()),
+            _ => output.push(character),
         }
     }
     text.len()
 }
 
 /// Copies the key or constant that starts `text`, and returns how many bytes it took.
-fn push_word(text: &str, tidied: &mut String) -> usize {
+fn push_word(text: &str, output: &mut String) -> usize {
     let rest = text.trim_start_matches(|character: char| {
         character.is_ascii_alphanumeric() || character == '_'
     });
     let word = &text[..text.len() - rest.len()];
     match word {
-        _ if rest.trim_start().starts_with(':') => tidied.extend(["\"", word, "\""]),
-        "True" => tidied.push_str("true"),
-        "False" => tidied.push_str("false"),
-        "None" => tidied.push_str("null"),
-        _ => tidied.push_str(word),
+        _ if rest.trim_start().starts_with(':') => output.extend(["\"", word, "\""]),
+        "True" => output.push_str("true"),
+        "False" => output.push_str("false"),
+        "None" => output.push_str("null"),
+        _ => output.push_str(word),
     }
     word.len()
 }

@@ -1,21 +1,22 @@
-//! Asks a model for a typed answer. `conversation` holds the turns, `send` sends each within the `budget`, and `api`
-//! writes it in the form that `capabilities` lists for the model.
+//! Asks a model a question and returns a typed answer. Start at [`Models::ask`].
+//!
+//! `conversation` runs the turns. `send` sends each request within the `budget`. `api` builds the request in the format
+//! that `capabilities` selects for the model.
 
 mod access;
 mod answer_limit;
 mod api;
 mod ask;
+mod aws_signer;
 mod budget;
 mod capabilities;
 mod conform;
 mod conversation;
 mod credentials;
-mod cut;
 mod error;
 mod exchange;
 mod failure;
 mod family;
-mod flaw;
 mod lock;
 mod loose_json;
 mod prefixes;
@@ -27,6 +28,7 @@ mod rate_limit;
 mod recording;
 mod refusal;
 pub mod repair;
+mod reply_check;
 mod retries;
 mod route;
 mod schema;
@@ -37,6 +39,7 @@ mod shared;
 mod tests;
 mod throttle;
 mod transport;
+mod truncation;
 
 use std::sync::Arc;
 
@@ -55,7 +58,7 @@ pub use self::{
     settings::{Budget, Effort, ModelSettings, Recording},
 };
 use self::{
-    budget::Quote,
+    budget::CostEstimate,
     exchange::{PromptSize, tokens_in},
     question::Question,
     retries::Fallback,
@@ -66,7 +69,7 @@ use self::{
 use crate::record::Usage;
 pub use lock::lock;
 
-/// The models of one review, with its budget and what it has spent. The clock starts when this is made.
+/// The models of one review, with its budget and usage. The time budget starts when this is created.
 #[derive(Clone)]
 pub struct Models {
     shared: Arc<Shared>,
@@ -90,6 +93,7 @@ impl Models {
         })
     }
 
+    /// Asks a question, and returns the answer after validating it against the schema of `T`.
     pub async fn ask<T: DeserializeOwned + JsonSchema>(
         &self,
         ask: Ask<'_>,
@@ -110,33 +114,34 @@ impl Models {
             .map_err(|error| ModelError::malformed(&route.id, &error.to_string()))
     }
 
-    /// Keeps money for verifying a finding with a prompt of this length. Findings with one key are verified once.
-    pub fn expect_verification(&self, wish: Option<&str>, key: String, prompt_bytes: usize) {
-        let quote = self.quote(wish, prompt_bytes);
-        self.shared.meter.expect_verification(key, &quote);
+    /// Reserves budget for verifying a finding with a prompt of this size. Findings with the same key are verified
+    /// once.
+    pub fn expect_verification(&self, requested: Option<&str>, key: String, prompt_bytes: usize) {
+        let estimate = self.estimate(requested, prompt_bytes);
+        self.shared.meter.expect_verification(key, &estimate);
     }
 
-    /// Whether what is left of the budget pays for so many calls to the main model, with prompts of this length.
+    /// Returns whether the remaining budget covers `calls` calls to the main model, with prompts of this size.
     pub fn can_pay_for(&self, calls: usize, prompt_bytes: usize) -> bool {
         self.shared
             .meter
-            .can_pay_for(calls, &self.quote(None, prompt_bytes))
+            .can_pay_for(calls, &self.estimate(None, prompt_bytes))
     }
 
-    fn quote(&self, wish: Option<&str>, prompt_bytes: usize) -> Quote {
+    fn estimate(&self, requested: Option<&str>, prompt_bytes: usize) -> CostEstimate {
         let size = PromptSize {
             tokens: tokens_in(prompt_bytes),
             cached: 0,
         };
-        Quote::new(self.route(wish).tariff(&self.shared.settings), size)
+        CostEstimate::new(self.route(requested).pricing(&self.shared.settings), size)
     }
 
-    /// The model that a wish leads to, as `provider/name`.
-    pub fn model_name(&self, wish: Option<&str>) -> String {
-        self.route(wish).id.to_string()
+    /// Returns the `provider/name` of the requested model if the operator allows it, or else of the main model.
+    pub fn model_name(&self, requested: Option<&str>) -> String {
+        self.route(requested).id.to_string()
     }
 
-    /// How much `Ask::shared` may hold. Every model has the window that the operator states.
+    /// Returns the maximum length of `Ask::shared`. All models are assumed to have the configured context window.
     pub fn batch_chars(&self) -> usize {
         self.shared.settings.batch_chars()
     }
@@ -149,7 +154,7 @@ impl Models {
         self.shared.meter.usage()
     }
 
-    /// What a reader of the review should know about its models. Never a cost.
+    /// Returns the notes about models to show in the review. They never include costs.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.shared.notes();
         if self.is_played_back() {
@@ -162,12 +167,14 @@ impl Models {
         self.shared.settings.is_played_back()
     }
 
-    fn route(&self, wish: Option<&str>) -> &Route {
-        let Some(wish) = wish else { return &self.main };
-        let id = wish.parse::<ModelId>().ok();
+    fn route(&self, requested: Option<&str>) -> &Route {
+        let Some(requested) = requested else {
+            return &self.main;
+        };
+        let id = requested.parse::<ModelId>().ok();
         id.and_then(|id| self.find(&id)).unwrap_or_else(|| {
             self.shared.note(format!(
-                "The operator does not allow the model {wish}, so {} was used.",
+                "The operator does not allow the model {requested}, so {} was used.",
                 self.main.id
             ));
             &self.main
@@ -183,11 +190,13 @@ impl Models {
     async fn answer(&self, route: &Route, question: &Question<'_>) -> Result<Value, ModelError> {
         self.shared
             .meter
-            .in_time(self.answer_or_fall_back(route, question))
+            .within_time_budget(self.answer_or_fall_back(route, question))
             .await
     }
 
-    /// The fallback starts the conversation afresh: one provider's turns mean nothing to another.
+    /// Asks the model, and then the fallback if there is an outage.
+    ///
+    /// The fallback starts a new conversation, because turns cannot be moved between providers.
     async fn answer_or_fall_back(
         &self,
         route: &Route,
@@ -202,7 +211,7 @@ impl Models {
             .and_then(|id| self.find(id));
         let ticket = self.shared.meter.join(question.stage, question.priority);
         let ask = |route, fallback| {
-            conversation::hold(Sender::new(
+            conversation::run(Sender::new(
                 &self.shared,
                 route,
                 question,
@@ -226,9 +235,9 @@ impl Models {
                 ));
                 Ok(answer)
             }
-            // With no fallback after all, the rate limit is waited out.
+            // The fallback is down too, so wait for the first model's rate limit to end.
             (Err(error), ModelError::RateLimited { .. }) if error.is_outage() => {
-                route.end_rest();
+                route.end_cooldown();
                 ask(route, Fallback::Absent).await
             }
             (error, _) => error,

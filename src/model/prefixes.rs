@@ -1,4 +1,4 @@
-//! What is known about the prompt prefixes that questions to one model share.
+//! Tracks shared prompt prefixes, to estimate prompt sizes and to get more cache hits.
 
 use std::{
     collections::HashMap,
@@ -9,16 +9,16 @@ use std::{
 use tokio::sync::OwnedMutexGuard;
 
 use super::{
-    exchange::{Counted, PromptSize, Request, tokens_in},
+    exchange::{PromptSize, Request, TokenCounts, tokens_in},
     lock::lock,
 };
 
-/// The longest that a request waits for the first one with its prefix. The cache can be read once the provider has
-/// begun the first answer, which is long before that answer arrives.
+/// The maximum time that a request waits for the first request with the same prefix. The cache is ready once the
+/// provider starts the first answer, long before that answer is complete.
 const HEAD_START: Duration = Duration::from_secs(5);
-/// Providers cache no shorter prefix.
+/// Providers do not cache shorter prefixes.
 const SHORTEST_CACHED_BYTES: usize = 2000;
-/// What a provider adds to a prompt, such as its instructions for tools.
+/// The tokens that a provider adds to a prompt, such as its tool instructions.
 const PROVIDER_TOKENS: u64 = 500;
 
 /// The provider's count of the first `bytes` of a prompt.
@@ -40,15 +40,15 @@ impl Measured {
         },
     };
 
-    /// A request and its reply, which the next request of the conversation repeats.
-    pub fn turn(request: &Request<'_>, counted: Counted) -> Self {
-        let tokens = counted.tokens.input_tokens + counted.tokens.output_tokens;
+    /// Measures a request and its reply. The next request in the conversation repeats both.
+    pub fn turn(request: &Request<'_>, counts: TokenCounts) -> Self {
+        let tokens = counts.tokens.input_tokens + counts.tokens.output_tokens;
         Self {
-            prompt_tokens: counted.tokens.input_tokens,
+            prompt_tokens: counts.tokens.input_tokens,
             bytes: request.bytes(),
             size: PromptSize {
                 tokens,
-                cached: counted.in_cache(),
+                cached: counts.in_cache(),
             },
         }
     }
@@ -75,11 +75,11 @@ impl Prefixes {
         measured.unwrap_or(Measured::NOTHING).estimate(bytes)
     }
 
-    /// Keeps the count of a conversation's first request.
-    pub fn measure(&self, request: &Request<'_>, counted: Counted) {
+    /// Records the token count of a conversation's first request.
+    pub fn measure(&self, request: &Request<'_>, counts: TokenCounts) {
         let size = PromptSize {
-            tokens: counted.tokens.input_tokens,
-            cached: counted.in_cache(),
+            tokens: counts.tokens.input_tokens,
+            cached: counts.in_cache(),
         };
         let bytes = request.system.len() + request.prefix.len();
         lock(&self.measured).insert(
@@ -92,8 +92,9 @@ impl Prefixes {
         );
     }
 
-    /// Lets the first request with a prefix begin before the others, so that they read it from the cache. The first
-    /// gets a guard, to drop when it has its reply.
+    /// Waits for the first request with the same prefix, so that this one can use the cache.
+    ///
+    /// The first request gets a guard, which it must drop when its reply arrives.
     pub async fn wait_for_first(&self, request: &Request<'_>) -> Option<OwnedMutexGuard<()>> {
         if !request.is_worth_caching
             || request.prefix.len() + request.system.len() < SHORTEST_CACHED_BYTES

@@ -1,13 +1,13 @@
-//! What tokens cost: the operator's price, else the list price in genai-prices.
+//! Token prices: the operator's price if set, or else the list price from genai-prices.
 
 use std::str::FromStr;
 
 use genai_prices::{PriceRequest, Usage, UsageKey};
 use url::Url;
 
-use super::{ModelId, Provider, exchange::Counted, family::Family};
+use super::{ModelId, Provider, exchange::TokenCounts, family::Family};
 
-/// US dollars for a million tokens.
+/// Prices in US dollars per million tokens.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Price {
     pub input: f64,
@@ -42,15 +42,16 @@ impl FromStr for Price {
                 cached,
             }),
             _ => Err(format!(
-                "`{text}` is not INPUT/OUTPUT or INPUT/OUTPUT/CACHED, in dollars a million tokens"
+                "`{text}` is not INPUT/OUTPUT or INPUT/OUTPUT/CACHED, in dollars per million tokens"
             )),
         }
     }
 }
 
+/// Where a model's price comes from.
 #[derive(Clone, Debug)]
-pub enum Tariff {
-    Stated(Price),
+pub enum Pricing {
+    Configured(Price),
     Listed {
         name: String,
         provider: Option<&'static str>,
@@ -59,15 +60,15 @@ pub enum Tariff {
     Unknown,
 }
 
-impl Tariff {
-    /// Decodes the bundled table on first use, which takes tens of milliseconds.
+impl Pricing {
+    /// Looks up a model's list price. The first call decodes the bundled table, which takes tens of milliseconds.
     pub fn listed(id: &ModelId, base: &Url) -> Self {
         let listed = |provider, url| Self::Listed {
             name: id.name.clone(),
             provider,
             url,
         };
-        // Nobody runs these families on their own hardware, so behind any gateway they cost what their maker charges.
+        // These families cannot be self-hosted, so use the vendor's price behind any gateway.
         let by_name = (Family::of(&id.name) != Family::Other).then(|| Self::Listed {
             name: id.name.rsplit('/').next().unwrap_or_default().into(),
             provider: None,
@@ -88,20 +89,18 @@ impl Tariff {
         };
         candidates
             .into_iter()
-            .find(|tariff| tariff.cost(Counted::default()).is_some())
+            .find(|pricing| pricing.cost(TokenCounts::default()).is_some())
             .unwrap_or(Self::Unknown)
     }
 
-    pub fn cost(&self, counted: Counted) -> Option<f64> {
-        let (input, output) = (
-            counted.tokens.input_tokens as f64,
-            counted.tokens.output_tokens as f64,
-        );
-        let cached = (counted.tokens.cached_tokens as f64).min(input);
-        let written = (counted.cache_writes as f64).min(input - cached);
+    pub fn cost(&self, counts: TokenCounts) -> Option<f64> {
+        let input = counts.tokens.input_tokens as f64;
+        let output = counts.tokens.output_tokens as f64;
+        let cached = (counts.tokens.cached_tokens as f64).min(input);
+        let written = (counts.cache_writes as f64).min(input - cached);
         match self {
             Self::Unknown => None,
-            Self::Stated(price) => Some(
+            Self::Configured(price) => Some(
                 ((input - cached) * price.input + cached * price.cached + output * price.output)
                     / 1e6,
             ),
@@ -117,7 +116,8 @@ impl Tariff {
                     (UsageKey::OUTPUT_TOKENS, output),
                 ]);
                 let mut request = PriceRequest::new(name, &usage);
-                (request.provider_id, request.provider_api_url) = (*provider, url.as_deref());
+                request.provider_id = *provider;
+                request.provider_api_url = url.as_deref();
                 genai_prices::calculate(&request)
                     .ok()
                     .map(|price| price.total_price)
@@ -133,8 +133,8 @@ mod tests {
     use super::*;
     use crate::record::Tokens;
 
-    fn cost(model: &str, base: &str, counted: Counted) -> Option<f64> {
-        Tariff::listed(&model.parse().unwrap(), &base.parse().unwrap()).cost(counted)
+    fn cost(model: &str, base: &str, counts: TokenCounts) -> Option<f64> {
+        Pricing::listed(&model.parse().unwrap(), &base.parse().unwrap()).cost(counts)
     }
 
     #[test]
@@ -147,7 +147,7 @@ mod tests {
         let cost = cost(
             "anthropic/claude-sonnet-4-5",
             "http://localhost",
-            Counted {
+            TokenCounts {
                 tokens,
                 cache_writes: 40_000,
             },
@@ -181,11 +181,11 @@ mod tests {
     #[case("openai-compatible/gpt-5", "http://localhost:4000/v1", true)]
     #[case("openai-compatible/mistral-small", "http://localhost:11434/v1", false)]
     #[case("anthropic/unheard-of", "https://api.anthropic.com/v1", false)]
-    fn a_price_is_known_only_for_what_is_sold(
+    fn only_hosted_models_have_a_list_price(
         #[case] model: &str,
         #[case] base: &str,
         #[case] known: bool,
     ) {
-        assert_eq!(cost(model, base, Counted::default()).is_some(), known);
+        assert_eq!(cost(model, base, TokenCounts::default()).is_some(), known);
     }
 }

@@ -1,4 +1,5 @@
-//! A whole exchange with a model, for `doctor`. A server can pass a greeting and still fail on a tool's result.
+//! Tests a model for `doctor`. The test includes a tool call, because a server can answer a simple prompt and still
+//! reject a tool result.
 
 use std::sync::{
     Arc,
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::record::Stage;
 
-const GREETING: Ask<'static> = Ask {
+const TEST_QUESTION: Ask<'static> = Ask {
     stage: Stage::Agent,
     name: "doctor",
     priority: Priority::Normal,
@@ -69,20 +70,20 @@ impl Models {
             .map(ToString::to_string)
     }
 
-    /// Asks for a tool call and then a structured answer. `Ok(false)`: the model answered, but used no tool.
-    pub async fn probe(&self, wish: Option<&str>) -> Result<bool, ModelError> {
+    /// Asks for a tool call and then a structured answer. Returns whether the model called the tool.
+    pub async fn probe(&self, requested: Option<&str>) -> Result<bool, ModelError> {
         let tool = WordTool::default();
         let ask = Ask {
             task: "Call get_word once, then give the word that it returns as `word`.",
             tools: Some(&tool),
-            ..GREETING
+            ..TEST_QUESTION
         };
         let question = Question::new(ask, Shape::of::<Echo>()?);
         let ticket = self.shared.meter.join(question.stage, question.priority);
-        // Not through `ask`, where the fallback would hide this model's failure.
+        // Do not use `ask`: the fallback would hide this model's failure.
         let sender = Sender::new(
             &self.shared,
-            self.route(wish),
+            self.route(requested),
             &question,
             &ticket,
             Fallback::Absent,
@@ -90,7 +91,7 @@ impl Models {
         let answer = self
             .shared
             .meter
-            .in_time(conversation::hold(sender))
+            .within_time_budget(conversation::run(sender))
             .await?;
         tracing::debug!(
             "the model answered {:?}",
@@ -99,18 +100,24 @@ impl Models {
         Ok(tool.called.load(Ordering::Relaxed))
     }
 
-    /// Sends a schema with almost no room for an answer. If the server refuses it, the notes say so.
+    /// Tests whether the server accepts a schema, with a minimal answer limit. A rejection is recorded in the notes.
     pub async fn probe_schema(
         &self,
-        wish: Option<&str>,
+        requested: Option<&str>,
         stage: Stage,
         shape: Arc<Shape>,
     ) -> Result<(), ModelError> {
-        let question = Question::new(Ask { stage, ..GREETING }, shape);
+        let question = Question::new(
+            Ask {
+                stage,
+                ..TEST_QUESTION
+            },
+            shape,
+        );
         match self
             .shared
             .meter
-            .in_time(self.send_once(self.route(wish), &question))
+            .within_time_budget(self.send_once(self.route(requested), &question))
             .await
         {
             Err(
@@ -127,9 +134,12 @@ impl Models {
         let mut sender = Sender::new(&self.shared, route, question, &ticket, Fallback::Absent);
         sender.limit = AnswerLimit::fixed(PROBE_TOKENS);
         loop {
-            let can = route.capabilities(&question.shape.digest);
-            let talk = Conversation::open(question, can, &self.shared.settings);
-            if !matches!(sender.send(&can, &talk.request()).await?, Sent::Adapted) {
+            let capabilities = route.capabilities(&question.shape.digest);
+            let conversation = Conversation::open(question, capabilities, &self.shared.settings);
+            if !matches!(
+                sender.send(&capabilities, &conversation.request()).await?,
+                Sent::Adapted
+            ) {
                 return Ok(());
             }
         }

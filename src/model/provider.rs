@@ -27,14 +27,14 @@ impl FromStr for Provider {
             .find(|provider| provider.to_string().eq_ignore_ascii_case(text.trim()))
             .ok_or_else(|| {
                 format!(
-                    "`{text}` is not a provider; they are {}",
+                    "`{text}` is not a provider; the providers are {}",
                     Self::iter().join(", ")
                 )
             })
     }
 }
 
-/// `provider/name`. The name may hold slashes of its own.
+/// A model's full name, `provider/name`. The name may contain more slashes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ModelId {
     pub provider: Provider,

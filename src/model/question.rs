@@ -12,7 +12,7 @@ use crate::{
     redact::mask,
 };
 
-/// An `Ask` as it may leave the machine: masked.
+/// An `Ask` with its secrets masked, ready to send.
 pub struct Question<'a> {
     pub stage: Stage,
     pub name: &'a str,
@@ -42,13 +42,13 @@ impl<'a> Question<'a> {
         }
     }
 
-    /// Covers everything that the model is told at first.
+    /// Returns a digest of the model's name and everything in the first request.
     pub fn digest(&self, model: &str) -> String {
-        let definitions = serde_json::json!([self.shape.portable, self.tools]).to_string();
+        let definitions = serde_json::json!([self.shape.strict, self.tools]).to_string();
         digest([model, &self.system, &self.shared, &self.task, &definitions])
     }
 
-    /// Whether the review is complete without its answer. Its failure must then not hold up other questions.
+    /// Returns whether the review is complete without this answer. Such a question's failure must not delay the others.
     pub fn is_optional(&self) -> bool {
         self.stage == Stage::Summary
     }

@@ -1,4 +1,4 @@
-//! Reads how long a provider wants us to wait, from wherever it says so.
+//! Reads how long to wait from a provider's rate limit response.
 
 use std::{sync::LazyLock, time::Duration};
 
@@ -12,7 +12,7 @@ use crate::{
     text::pattern,
 };
 
-/// The wait that a refusal asks for: `Retry-After`, Google's `retryDelay`, a sentence, or a limit's reset time.
+/// Returns the requested wait, from `Retry-After`, Google's `retryDelay`, the message or a limit's reset time.
 pub fn asked_wait(headers: &HeaderMap, body: &str, now: DateTime<Utc>) -> Option<Duration> {
     let retry_delay = || {
         google_details(body)
@@ -21,16 +21,16 @@ pub fn asked_wait(headers: &HeaderMap, body: &str, now: DateTime<Utc>) -> Option
     };
     net::asked_wait(headers, now)
         .or_else(retry_delay)
-        .or_else(|| wait_in_words(body))
+        .or_else(|| wait_in_message(body))
         .or_else(|| reset_wait(headers, now))
 }
 
-/// Whether a rate limit will not end today. Google names a short wait for these too.
+/// Returns whether the limit is a daily quota, or zero. Google suggests a short wait even for these.
 pub fn is_daily(body: &str) -> bool {
     let is_daily_quota = |detail: &Value| detail["violations"].to_string().contains("PerDay");
     google_details(body).iter().any(is_daily_quota)
         || body.contains(", limit: 0")
-        || body.contains("per day") && wait_in_words(body).is_none()
+        || body.contains("per day") && wait_in_message(body).is_none()
 }
 
 fn google_details(body: &str) -> Vec<Value> {
@@ -45,14 +45,14 @@ fn google_details(body: &str) -> Vec<Value> {
 }
 
 /// Reads "try again in 1m26.4s" and "retry after 60 seconds".
-fn wait_in_words(body: &str) -> Option<Duration> {
+fn wait_in_message(body: &str) -> Option<Duration> {
     static SENTENCE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?i)(?:try again|retry) (?:in|after) ((?:[0-9]+(?:\.[0-9]+)? ?[a-z]+)+)")
     });
     duration(&SENTENCE.captures(body)?[1])
 }
 
-/// The time until every limit with nothing remaining is reset. Providers name these headers in pairs, such as
+/// Returns the time until every exhausted limit is reset. The headers come in pairs, such as
 /// `x-ratelimit-remaining-tokens` and `x-ratelimit-reset-tokens`.
 fn reset_wait(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
     let used_up = headers.keys().map(|name| name.as_str()).filter(|name| {

@@ -1,4 +1,4 @@
-//! Answers on disk, one file for each question, named by the question's digest.
+//! Records and plays back answers. Each question has one file, named after its digest.
 
 use std::{
     fs, io,
@@ -16,7 +16,7 @@ const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 struct Entry {
     version: u32,
-    /// Null when the prompt was too long, which is kept so that a playback splits it in the same way.
+    /// Null if the prompt was too long. That is recorded so that playback splits the prompt in the same way.
     answer: Option<Value>,
     calls: Vec<Call>,
 }

@@ -1,8 +1,8 @@
-//! Reads from a refused request what the server lacks, and says what the review gave up for it.
+//! Works out from a rejected request which feature the server does not support.
 
 use super::{
     ModelError, Provider,
-    api::Target,
+    api::{REASONING_FIELDS, Target},
     capabilities::{Api, Caching, EffortField, Quirk, ResultMark},
     exchange::Request,
     failure::Failure,
@@ -33,12 +33,6 @@ const SCHEMA: &[&str] = &[
 ];
 const EFFORT: &[&str] = &["effort", "think"];
 const CACHE_FIELDS: &[&str] = &["prompt_cache", "cache_control"];
-const REASONING_FIELDS: &[&str] = &[
-    "reasoning_content",
-    "reasoning_details",
-    "thinking_blocks",
-    "extra_content",
-];
 const LIMIT_FIELDS: &[&str] = &[
     "max_tokens",
     "max_completion_tokens",
@@ -54,8 +48,9 @@ const OVER_LIMIT: &[&str] = &[
 ];
 const SHORTEST_LIMIT: u32 = 2000;
 
-/// The quirk that a refusal points to. Of several, it is the one that gives up least. `schema` names the request's
-/// schema.
+/// Returns the quirk that explains a rejected request. `schema` is the digest of the request's schema.
+///
+/// If several quirks match, returns the one that disables the least.
 pub fn quirk(
     failure: &Failure,
     error: &ModelError,
@@ -71,7 +66,7 @@ pub fn quirk(
         ) => status.as_u16(),
         _ => return None,
     };
-    let can = target.can;
+    let capabilities = target.capabilities;
     let is_refusal = match status {
         400 | 404 | 422 | 501 => true,
         // Local servers refuse with 500, but most 500s are outages.
@@ -88,9 +83,9 @@ pub fn quirk(
     let is_about = |phrases: &[&str]| is_refusal && failure.mentions(phrases);
     let has_tools = !request.tools.is_empty();
     let has_schema = request.schema.is_some();
-    let has_effort = can.effort != EffortField::Absent;
-    // The operator's address was for chat completions.
-    let lacks_api = match (can.api, target.id.provider) {
+    let has_effort = capabilities.effort != EffortField::Absent;
+    // The operator's base URL may support only chat completions.
+    let lacks_api = match (capabilities.api, target.id.provider) {
         (Api::Ollama, provider) => {
             provider != Provider::Ollama && matches!(status, 401 | 403..=405)
         }
@@ -102,7 +97,7 @@ pub fn quirk(
         (Quirk::OnlyChat, lacks_api),
         (
             Quirk::NeedsResponses,
-            can.api == Api::Chat && is_about(&["/v1/responses"]),
+            capabilities.api == Api::Chat && is_about(&["/v1/responses"]),
         ),
         (
             Quirk::AnswerLimit(shorter),
@@ -110,24 +105,24 @@ pub fn quirk(
         ),
         (
             Quirk::MaxCompletionTokens,
-            can.api == Api::Chat
-                && can.limit_field == "max_tokens"
+            capabilities.api == Api::Chat
+                && capabilities.limit_field == "max_tokens"
                 && is_about(&["max_completion_tokens"]),
         ),
         (
             Quirk::NoMarkOnResultText,
-            can.result_mark == ResultMark::Text && is_about(&["tool_result.content"]),
+            capabilities.result_mark == ResultMark::Text && is_about(&["tool_result.content"]),
         ),
         (
             Quirk::NoCacheFields,
-            can.caching != Caching::Automatic && is_about(CACHE_FIELDS),
+            capabilities.caching != Caching::Automatic && is_about(CACHE_FIELDS),
         ),
         (
             Quirk::NoReasoningEcho,
-            can.api == Api::Chat
-                && can.echoes_reasoning
+            capabilities.api == Api::Chat
+                && capabilities.echoes_reasoning
                 && !request.turns.is_empty()
-                && is_about(REASONING_FIELDS),
+                && is_about(&REASONING_FIELDS),
         ),
         (
             Quirk::NoEffort,
@@ -135,7 +130,7 @@ pub fn quirk(
         ),
         (
             Quirk::NoEffort,
-            has_effort && can.api == Api::Responses && is_about(&["encrypted content"]),
+            has_effort && capabilities.api == Api::Responses && is_about(&["encrypted content"]),
         ),
         (
             Quirk::NoSchemaWithTools,
@@ -152,8 +147,8 @@ pub fn quirk(
         .find_map(|(quirk, is_seen)| is_seen.then_some(quirk))
 }
 
-/// Says what a review gave up for a quirk that a request of this stage met, if anything.
-pub fn loss(quirk: &Quirk, target: &Target<'_>, stage: Stage) -> Option<String> {
+/// Returns a note for the review about what a quirk disabled, if users need to know.
+pub fn user_note(quirk: &Quirk, target: &Target<'_>, stage: Stage) -> Option<String> {
     let model = target.id;
     Some(match quirk {
         Quirk::NoTools => {
@@ -175,11 +170,11 @@ pub fn loss(quirk: &Quirk, target: &Target<'_>, stage: Stage) -> Option<String> 
         Quirk::AnswerLimit(_) => {
             format!("{model} refused the answer's length limit, so a lower one was used.")
         }
-        Quirk::OnlyChat if target.can.api == Api::Ollama => format!(
+        Quirk::OnlyChat if target.capabilities.api == Api::Ollama => format!(
             "{model} is served by Ollama, but its own API cannot be reached, so the window could not be set. \
              Set OLLAMA_CONTEXT_LENGTH on the server."
         ),
-        // A lost effort is noted where it is sent, since the table can rule it out too.
+        // `send` adds the note about reasoning effort, because a model may also lack it without a quirk.
         Quirk::NoEffort
         | Quirk::NoMarkOnResultText
         | Quirk::NoReasoningEcho

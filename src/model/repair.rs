@@ -1,12 +1,13 @@
-//! Finds the answer in a model's text. Nothing is completed or guessed: an answer that breaks off must not pass for a
-//! short one.
+//! Extracts the JSON answer from a model's text.
+//!
+//! Missing parts are never filled in, so a truncated answer cannot be mistaken for a complete one.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{
     conform::{conform, field_name, required, resembles},
-    loose_json::{self, tidy},
+    loose_json::{self, to_strict_json},
 };
 use crate::text::decode;
 
@@ -19,7 +20,7 @@ const THINKING: [(&str, &str); 6] = [
     ("<|channel|>analysis", "<|channel|>final"),
 ];
 
-/// The first complete answer, whatever surrounds it, with its values repaired.
+/// Returns the first complete answer in `text`, with its values converted to the schema's types.
 pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
     let text = decode(text.as_bytes());
     let text = without_thinking(text.trim());
@@ -50,18 +51,19 @@ pub fn find_answer(text: &str, schema: &Value) -> Result<Value, String> {
     Ok(answer)
 }
 
-/// Empty brackets before more text may be a check box, and must not pass for "nothing found".
+/// Parses a list at the start of `text`. Empty brackets followed by text may be a checkbox, so they do not count as an
+/// empty list.
 fn bare_list(text: &str) -> Option<Vec<Value>> {
     let text = text
         .trim_start_matches("```json")
         .trim_start_matches("```")
         .trim_start();
-    let (tidied, length) = tidy(Some(text).filter(|text| text.starts_with('['))?);
-    let list: Vec<Value> = serde_json::from_str(&tidied).ok()?;
+    let (output, length) = to_strict_json(Some(text).filter(|text| text.starts_with('['))?);
+    let list: Vec<Value> = serde_json::from_str(&output).ok()?;
     (!list.is_empty() || text[length..].trim().trim_matches('`').is_empty()).then_some(list)
 }
 
-/// The answer that a bare list stands for: it holds the answer, or the answer's items.
+/// Builds the answer from a bare list, which contains either the answer or its items.
 fn from_list(list: Vec<Value>, schema: &Value) -> Value {
     match (list.as_slice(), sole_list(schema)) {
         ([only], _) if resembles(only, schema) => only.clone(),
@@ -70,7 +72,7 @@ fn from_list(list: Vec<Value>, schema: &Value) -> Value {
     }
 }
 
-/// The first answer and the text after it. Without one, the items that stand in the text make an answer.
+/// Returns the first answer and the text after it. If there is none, builds one from the separate items in the text.
 fn first_answer<'a>(mut text: &'a str, schema: &Value) -> Result<(Value, &'a str), String> {
     let item_schema = sole_list(schema).map(|name| &schema["properties"][name]["items"]);
     let is_item = |value: &Value| item_schema.is_some_and(|schema| resembles(value, schema));
@@ -82,11 +84,11 @@ fn first_answer<'a>(mut text: &'a str, schema: &Value) -> Result<(Value, &'a str
             .trim_end()
             .strip_suffix('[')
             .map_or(brace, str::len);
-        let (candidate, length) = tidy(&text[start..]);
+        let (candidate, length) = to_strict_json(&text[start..]);
         text = &text[start + length..];
         let value = match serde_json::from_str::<Value>(&candidate) {
             Ok(value) => unwrapped(value, schema, is_item),
-            // The real answer is broken. What follows, or lies inside it, is not a second one.
+            // The answer itself is invalid. Do not accept an object inside it or after it instead.
             Err(error) if has_quoted_key || !items.is_empty() => {
                 return Err(format!("broken JSON: {error}"));
             }
@@ -117,7 +119,7 @@ fn first_answer<'a>(mut text: &'a str, schema: &Value) -> Result<(Value, &'a str
     Ok((from_list(items, schema), text))
 }
 
-/// The answer or the items that `value` wraps, as in `{"result": ANSWER}` or `{"issues": ITEMS}`. Otherwise `value`.
+/// Unwraps `{"result": ANSWER}` or `{"issues": ITEMS}`. Returns other values unchanged.
 fn unwrapped(value: Value, schema: &Value, is_item: impl Fn(&Value) -> bool) -> Value {
     let inner = match &value {
         _ if resembles(&value, schema) || is_item(&value) => return value,
@@ -151,7 +153,8 @@ pub(super) fn without_thinking(text: &str) -> &str {
             .split_once(close)
             .map_or("", |(_, answer)| answer.trim_start());
     }
-    // Some templates open the block themselves. Inside a JSON string, none of these can follow its end.
+    // Some chat templates add the opening tag themselves. Check what follows a closing tag, to skip one inside a JSON
+    // string.
     let is_outside = |rest: &&str| {
         let rest = rest.trim_start_matches(' ');
         rest.is_empty() || rest.starts_with(['\n', '\r']) || rest.starts_with("{\"")
@@ -168,7 +171,7 @@ pub(super) fn without_thinking(text: &str) -> &str {
     answer.map_or(text, str::trim_start)
 }
 
-/// The property that a bare list can only have meant.
+/// Returns the name of the schema's only required property, if it is a list.
 fn sole_list(schema: &Value) -> Option<&str> {
     let [name] = schema["required"].as_array()?.as_slice() else {
         return None;

@@ -1,4 +1,4 @@
-//! How long one request may take or wait, and when it is tried again.
+//! Timeouts and retries for one request.
 
 use std::time::Duration;
 
@@ -11,11 +11,11 @@ const RETRIES: usize = 4;
 const FIRST_WAIT: Duration = Duration::from_millis(if cfg!(test) { 1 } else { 150 });
 /// How long a request waits for a rate limit if there is no time budget.
 const WAIT_WITHOUT_BUDGET: Duration = Duration::from_secs(600);
-/// How long it waits if the fallback could answer instead.
+/// How long a request waits for a rate limit if a fallback model is available.
 const WAIT_BEFORE_FALLBACK: Duration = Duration::from_secs(20);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
-/// Whether another model would answer if this one does not.
+/// Whether a fallback model is available.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fallback {
     Available,
@@ -31,7 +31,7 @@ pub struct Retries<'a> {
     deadline: Option<Instant>,
 }
 
-/// How long one request may take. Half of the time that is left is kept for a fallback.
+/// Returns the timeout for one request. Half of the remaining time is kept for the fallback, if there is one.
 pub fn time_limit(shared: &Shared, fallback: Fallback) -> Duration {
     let timeout = shared.settings.timeout;
     let left = shared
@@ -56,8 +56,8 @@ impl<'a> Retries<'a> {
         }
     }
 
-    /// How long to sleep before the next try, or `None` to give up. A wait that the server asks for pauses every
-    /// request to the model.
+    /// Returns the delay before the next attempt, or `None` to give up. A wait requested by the server pauses all
+    /// requests to the model.
     pub fn next(&mut self, retry: Retry, slot: Slot<'_>) -> Option<Duration> {
         let longest_wait = self.longest_wait();
         let deadline = *self

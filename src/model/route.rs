@@ -1,4 +1,4 @@
-//! One model, and what the review has learned about it.
+//! The state of one model during a review: its connection, rate limit, quirks and outages.
 
 use std::{
     sync::{
@@ -16,15 +16,15 @@ use super::{
     capabilities::{Address, Capabilities, Quirk, Quirks},
     lock::lock,
     prefixes::Prefixes,
-    price::Tariff,
+    price::Pricing,
     retries::Fallback,
     throttle::Throttle,
 };
 
-/// How long a model that is down is left alone.
-const REST: Duration = Duration::from_secs(30);
+/// How long no requests are sent to a model after an outage.
+const COOLDOWN: Duration = Duration::from_secs(30);
 /// Longer than any review.
-pub const LONG_REST: Duration = Duration::from_secs(24 * 3600);
+pub const LONG_COOLDOWN: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Route {
     pub id: ModelId,
@@ -32,12 +32,12 @@ pub struct Route {
     pub http: reqwest::Client,
     pub throttle: Throttle,
     pub prefixes: Prefixes,
-    /// The server's count of the last prompt that it cut.
-    pub cut_at: Mutex<Option<u64>>,
-    tariff: OnceLock<Tariff>,
+    /// The server's token count for the last prompt that it truncated.
+    pub truncated_at: Mutex<Option<u64>>,
+    pricing: OnceLock<Pricing>,
     answer_tokens: AtomicU32,
     quirks: Mutex<Quirks>,
-    /// Until when requests fail at once, and with which error.
+    /// The end of the cooldown, and the error that requests fail with until then.
     down: Mutex<Option<(Instant, ModelError)>>,
 }
 
@@ -54,8 +54,8 @@ impl Route {
             http: http.clone(),
             throttle: Throttle::new(),
             prefixes: Prefixes::default(),
-            cut_at: Mutex::default(),
-            tariff: OnceLock::new(),
+            truncated_at: Mutex::default(),
+            pricing: OnceLock::new(),
             answer_tokens: AtomicU32::new(settings.longest_answer()),
             quirks: Mutex::default(),
             down: Mutex::default(),
@@ -72,60 +72,60 @@ impl Route {
             })
     }
 
-    /// The price. It is looked up on first use, since the table takes time to decode.
-    pub fn tariff(&self, settings: &ModelSettings) -> &Tariff {
-        self.tariff.get_or_init(|| settings.tariff(&self.id))
+    /// Returns the model's pricing. It is looked up on first use, because decoding the price table is slow.
+    pub fn pricing(&self, settings: &ModelSettings) -> &Pricing {
+        self.pricing.get_or_init(|| settings.pricing(&self.id))
     }
 
-    /// What the model can do for a question with this schema.
+    /// Returns the model's capabilities for a question whose schema has this digest.
     pub fn capabilities(&self, schema: &str) -> Capabilities {
         let address = self
             .access
             .base_url
             .as_ref()
-            .map_or(Address::Usual, |_| Address::Given);
+            .map_or(Address::Default, |_| Address::Custom);
         let listed = Capabilities::of(&self.id, address);
         listed.with(&lock(&self.quirks), schema)
     }
 
-    /// Keeps a quirk, and says whether a request that was built with `used` would now be built differently.
+    /// Records a quirk. Returns whether the capabilities now differ from `used`.
     pub fn learn(&self, quirk: Quirk, used: &Capabilities, schema: &str) -> bool {
         lock(&self.quirks).insert(quirk);
         self.capabilities(schema) != *used
     }
 
-    /// The length limit that a question starts with.
+    /// Returns the initial answer limit for a question.
     pub fn answer_tokens(&self) -> u32 {
         self.answer_tokens.load(Relaxed)
     }
 
-    /// Gives later questions the room that one turned out to need.
+    /// Raises the initial answer limit for later questions.
     pub fn raise_answer_tokens(&self, tokens: u32) {
         self.answer_tokens.fetch_max(tokens, Relaxed);
     }
 
-    /// Makes requests fail at once for a while, if they would meet the same error.
-    pub fn rest_after(&self, error: &ModelError, fallback: Fallback) {
+    /// Starts a cooldown if other requests would get the same error. During it, they fail without being sent.
+    pub fn start_cooldown_after(&self, error: &ModelError, fallback: Fallback) {
         use ModelError::{KeyRefused, Quota, RateLimited, Timeout, Unavailable, Unreachable};
         match (error, fallback) {
             (KeyRefused { .. }, _) | (Timeout { .. }, Fallback::Available) => {
-                self.rest(error, LONG_REST)
+                self.start_cooldown(error, LONG_COOLDOWN)
             }
             (Unreachable { .. } | Quota { .. } | RateLimited { .. }, _)
             | (Unavailable { .. }, Fallback::Available) => {
-                self.rest(error, REST);
+                self.start_cooldown(error, COOLDOWN);
             }
             _ => {}
         }
     }
 
-    pub fn rest(&self, error: &ModelError, rest: Duration) {
+    pub fn start_cooldown(&self, error: &ModelError, duration: Duration) {
         if self.check_health().is_ok() {
-            *lock(&self.down) = Some((Instant::now() + rest, error.clone()));
+            *lock(&self.down) = Some((Instant::now() + duration, error.clone()));
         }
     }
 
-    pub fn end_rest(&self) {
+    pub fn end_cooldown(&self) {
         *lock(&self.down) = None;
     }
 

@@ -1,4 +1,4 @@
-//! The shape of an answer: a strict schema that every provider accepts, and the type's own, which is checked here.
+//! Builds the JSON schema of an answer, and validates answers against it.
 
 use std::{
     collections::BTreeMap,
@@ -15,19 +15,20 @@ use crate::{digest::digest, redact::mask};
 
 const MAX_PROBLEMS: usize = 10;
 
+/// The schema of one answer type, with its validator.
 pub struct Shape {
-    /// What the provider is sent.
-    pub portable: Value,
-    /// Tells this schema from others.
+    /// The strict form of the schema, which every provider accepts. This is the one that is sent.
+    pub strict: Value,
+    /// Identifies the schema.
     pub digest: String,
-    /// Says which fields may be left out.
-    natural: Value,
+    /// The schema as derived from the type, in which fields may be optional. Answers are validated against this one.
+    original: Value,
     validator: jsonschema::Validator,
     deserializes: fn(&Value) -> Result<(), serde_json::Error>,
 }
 
 impl Shape {
-    /// Built once for each type.
+    /// Returns the shape of `T`. It is built once and cached.
     pub fn of<T: DeserializeOwned + JsonSchema>() -> Result<Arc<Self>, ModelError> {
         static SHAPES: Mutex<BTreeMap<&str, Arc<Shape>>> = Mutex::new(BTreeMap::new());
         let mut shapes = lock(&SHAPES);
@@ -36,18 +37,18 @@ impl Shape {
         }
         let settings =
             SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-        let natural = settings
+        let original = settings
             .into_generator()
             .into_root_schema_for::<T>()
             .to_value();
-        let validator = jsonschema::validator_for(&natural)
+        let validator = jsonschema::validator_for(&original)
             .map_err(|error| ModelError::Schema(error.to_string()))?;
         let deserializes = |answer: &Value| T::deserialize(answer).map(drop);
-        let portable = portable(&natural);
+        let strict = strict(&original);
         let shape = Arc::new(Self {
-            digest: digest([portable.to_string().as_str()]),
-            portable,
-            natural,
+            digest: digest([strict.to_string().as_str()]),
+            strict,
+            original,
             validator,
             deserializes,
         });
@@ -55,9 +56,9 @@ impl Shape {
         Ok(shape)
     }
 
-    /// The masked answer in a model's text, or what is wrong with it in words for the model.
+    /// Extracts and validates the answer, and masks its secrets. The error text is sent to the model.
     pub fn read(&self, text: &str) -> Result<Value, String> {
-        let mut answer = repair::find_answer(text, &self.natural)?;
+        let mut answer = repair::find_answer(text, &self.original)?;
         let problems = self.validator.iter_errors(&answer).take(MAX_PROBLEMS);
         let problems = problems
             .map(|error| detail(&format!("answer{}: {error}", error.instance_path())))
@@ -80,24 +81,25 @@ fn mask_strings(value: &mut Value) {
     }
 }
 
-/// Every property required and no others allowed; no `oneOf`, `const`, bounds, formats or defaults.
-fn portable(natural: &Value) -> Value {
+/// Converts a schema to the strict form: all properties required, no other properties, and no `oneOf`, `const`, bounds,
+/// formats or defaults.
+fn strict(original: &Value) -> Value {
     let kept = ["type", "description", "enum"].into_iter();
     let mut node: Map<_, _> = kept
-        .filter_map(|key| Some((key.to_owned(), natural.get(key)?.clone())))
+        .filter_map(|key| Some((key.to_owned(), original.get(key)?.clone())))
         .collect();
-    if let Some(only) = natural.get("const") {
+    if let Some(only) = original.get("const") {
         node.insert("enum".into(), json!([only]));
     }
-    if let Some(items) = natural.get("items") {
-        node.insert("items".into(), portable(items));
+    if let Some(items) = original.get("items") {
+        node.insert("items".into(), strict(items));
     }
-    if let Some(properties) = natural["properties"].as_object() {
+    if let Some(properties) = original["properties"].as_object() {
         node.insert(
             "properties".into(),
             properties
                 .iter()
-                .map(|(name, child)| (name, portable(child)))
+                .map(|(name, child)| (name, strict(child)))
                 .collect(),
         );
         node.insert(
@@ -106,10 +108,10 @@ fn portable(natural: &Value) -> Value {
         );
         node.insert("additionalProperties".into(), false.into());
     }
-    if let Some(branches) = conform::branches(natural) {
-        add_branches(&mut node, branches.iter().map(portable).collect());
+    if let Some(branches) = conform::branches(original) {
+        add_branches(&mut node, branches.iter().map(strict).collect());
     }
-    if node.contains_key("enum") && natural["type"].is_array() {
+    if node.contains_key("enum") && original["type"].is_array() {
         return nullable_choice(node);
     }
     node.into()
@@ -124,8 +126,10 @@ fn nullable_choice(mut node: Map<String, Value>) -> Value {
     json!({ "anyOf": [node, { "type": "null" }] })
 }
 
-/// An enum whose variants are documented comes as a branch for each. It becomes one list, with the meanings in its
-/// description.
+/// Adds the branches of a `oneOf` or `anyOf`.
+///
+/// schemars gives each documented enum variant its own branch. Those are merged into one `enum`, with the variants'
+/// docs in the description.
 fn add_branches(node: &mut Map<String, Value>, branches: Vec<Value>) {
     if !branches
         .iter()

@@ -1,4 +1,4 @@
-//! Sends the requests of one conversation: within the budget, and again after a failure that may pass.
+//! Sends the requests of one conversation within the budget, and retries temporary failures.
 
 use chrono::Utc;
 
@@ -6,17 +6,17 @@ use super::{
     ModelError,
     answer_limit::AnswerLimit,
     api::{self, Target},
-    budget::{Charge, Demand, Quote, Reservation, Ticket},
+    budget::{Charge, CostEstimate, Demand, Reservation, Ticket},
     capabilities::{Caching, Capabilities, EffortField, Quirk},
-    exchange::{BYTES_PER_TOKEN, Counted, PromptSize, Reply, Request},
+    exchange::{BYTES_PER_TOKEN, PromptSize, Reply, Request, TokenCounts},
     failure::{Failure, Retry},
-    flaw::flaw,
     prefixes::Measured,
-    price::Tariff,
+    price::Pricing,
     question::Question,
     refusal,
+    reply_check::reply_error,
     retries::{self, Fallback, Retries},
-    route::{LONG_REST, Route},
+    route::{LONG_COOLDOWN, Route},
     shared::Shared,
     throttle::Slot,
     transport,
@@ -35,15 +35,15 @@ pub struct Sender<'a> {
 
 pub enum Sent {
     Answered(Box<Reply>),
-    /// The server lacks something that the request used. The request must be built again.
+    /// The server does not support a feature that the request used. Build the request again.
     Adapted,
-    /// The budget has no room for the tool turn that the request allows. Nothing was sent.
+    /// The budget does not cover another tool turn. Nothing was sent.
     EndTools,
 }
 
 enum Attempt<'a> {
     Done(Sent),
-    /// The answer gets more room.
+    /// Retry with a higher answer limit.
     Again,
     Failed(ModelError, Retry, Slot<'a>),
 }
@@ -69,19 +69,19 @@ impl<'a> Sender<'a> {
 
     pub async fn send(
         &mut self,
-        can: &Capabilities,
+        capabilities: &Capabilities,
         request: &Request<'_>,
     ) -> Result<Sent, ModelError> {
         let mut retries = Retries::new(self.shared, self.fallback);
         loop {
-            let (error, wait) = match self.attempt(can, request).await? {
+            let (error, wait) = match self.attempt(capabilities, request).await? {
                 Attempt::Done(sent) => return Ok(sent),
                 Attempt::Again => continue,
                 Attempt::Failed(error, retry, slot) => (error, retries.next(retry, slot)),
             };
             let Some(wait) = wait else {
                 if !self.question.is_optional() {
-                    self.route.rest_after(&error, self.fallback);
+                    self.route.start_cooldown_after(&error, self.fallback);
                 }
                 return Err(error);
             };
@@ -95,41 +95,41 @@ impl<'a> Sender<'a> {
         }
     }
 
-    /// How many bytes of tool results the budget can pay for.
+    /// Returns how many bytes of tool results the budget covers.
     pub fn room_for_results(&self) -> usize {
-        let quote = Quote::new(self.tariff(), PromptSize::default());
-        (self.ticket.room_for_results(&quote) as f64 * BYTES_PER_TOKEN) as usize
+        let estimate = CostEstimate::new(self.pricing(), PromptSize::default());
+        (self.ticket.room_for_results(&estimate) as f64 * BYTES_PER_TOKEN) as usize
     }
 
-    /// The turn that a request continues. A conversation that was started again has none.
+    /// Returns the previous turn, or `None` if the conversation is new or was restarted.
     fn turn_before(&self, request: &Request<'_>) -> Option<Measured> {
         self.last_turn.filter(|_| !request.turns.is_empty())
     }
 
-    fn tariff(&self) -> &'a Tariff {
-        self.route.tariff(&self.shared.settings)
+    fn pricing(&self) -> &'a Pricing {
+        self.route.pricing(&self.shared.settings)
     }
 
     async fn attempt(
         &mut self,
-        can: &Capabilities,
+        capabilities: &Capabilities,
         request: &Request<'_>,
     ) -> Result<Attempt<'a>, ModelError> {
         let Self { shared, route, .. } = *self;
         let base = route.base()?;
         route.check_health()?;
-        self.note_limits(can);
-        let Some(mut reservation) = self.reserve(can, request).await? else {
+        self.note_limits(capabilities);
+        let Some(mut reservation) = self.reserve(capabilities, request).await? else {
             return Ok(Attempt::Done(Sent::EndTools));
         };
-        let _first = match can.caching {
+        let _first = match capabilities.caching {
             Caching::Automatic => None,
             _ => route.prefixes.wait_for_first(request).await,
         };
         let slot = route.throttle.slot().await;
         route.check_health()?;
-        // Another request may have met a refusal while this one waited.
-        if route.capabilities(&self.question.shape.digest) != *can {
+        // Another request may have revealed a quirk while this one waited.
+        if route.capabilities(&self.question.shape.digest) != *capabilities {
             return Ok(Attempt::Done(Sent::Adapted));
         }
 
@@ -143,9 +143,9 @@ impl<'a> Sender<'a> {
             id: &route.id,
             access: &route.access,
             base: &base,
-            can,
+            capabilities,
             effort: shared.settings.effort,
-            answer_tokens: reservation.grant.answer_tokens,
+            answer_tokens: reservation.allowance.answer_tokens,
             window_tokens: shared.settings.ollama_window(),
         };
         let posting = transport::send(
@@ -167,14 +167,14 @@ impl<'a> Sender<'a> {
         }
     }
 
-    fn note_limits(&self, can: &Capabilities) {
+    fn note_limits(&self, capabilities: &Capabilities) {
         let id = &self.route.id;
-        if matches!(self.tariff(), Tariff::Unknown) {
+        if matches!(self.pricing(), Pricing::Unknown) {
             self.shared.note(format!(
                 "{id} has no known price, so only the token and time budgets hold for it."
             ));
         }
-        if self.shared.settings.effort.is_some() && can.effort == EffortField::Absent {
+        if self.shared.settings.effort.is_some() && capabilities.effort == EffortField::Absent {
             self.shared.note(format!(
                 "{id} does not take this reasoning effort, so it used its default."
             ));
@@ -183,26 +183,27 @@ impl<'a> Sender<'a> {
 
     async fn reserve(
         &self,
-        can: &Capabilities,
+        capabilities: &Capabilities,
         request: &Request<'_>,
     ) -> Result<Option<Reservation<'a>>, ModelError> {
         let bytes = request.bytes();
-        let mut last_quote: Option<Quote> = None;
+        let mut last_estimate: Option<CostEstimate> = None;
         let demand = || {
             let size = match self.turn_before(request) {
                 Some(last_turn) => last_turn.estimate(bytes),
                 None => self.route.prefixes.estimate(request, bytes),
             };
-            last_quote.take_if(|quote| quote.size != size);
+            last_estimate.take_if(|estimate| estimate.size != size);
             Demand {
                 tool_use: request.tool_use,
-                quote: *last_quote.get_or_insert_with(|| Quote::new(self.tariff(), size)),
-                answer_tokens: self.limit.wanted.min(can.longest_answer),
-                least_answer_tokens: self.limit.least,
+                estimate: *last_estimate
+                    .get_or_insert_with(|| CostEstimate::new(self.pricing(), size)),
+                answer_tokens: self.limit.requested.min(capabilities.longest_answer),
+                min_answer_tokens: self.limit.min,
                 is_rate_limited: self.route.throttle.has_paused(),
             }
         };
-        self.ticket.reserve(self.tariff(), demand).await
+        self.ticket.reserve(self.pricing(), demand).await
     }
 
     fn on_reply(
@@ -213,48 +214,48 @@ impl<'a> Sender<'a> {
         request: &Request<'_>,
     ) -> Result<Attempt<'a>, ModelError> {
         let last_turn = self.turn_before(request);
-        let flaw = flaw(
+        let error = reply_error(
             self.route,
             &reply,
             target,
             request,
             last_turn.map(|it| it.prompt_tokens),
         );
-        // A server that reports no usage gets an estimate, so that the token budget still holds.
-        let answer_tokens = || reply.said.to_string().len().div_ceil(3) as u64;
-        let counted = reply
-            .counted
-            .unwrap_or_else(|| Counted::new(reservation.prompt_tokens, 0, 0, answer_tokens()));
-        let limited_by = reservation.grant.limited_by.take();
+        // Estimate the usage if the server reports none, so that the token budget still applies.
+        let answer_tokens = || reply.model_output.to_string().len().div_ceil(3) as u64;
+        let counts = reply
+            .counts
+            .unwrap_or_else(|| TokenCounts::new(reservation.prompt_tokens, 0, 0, answer_tokens()));
+        let limited_by = reservation.allowance.limited_by.take();
         self.question
-            .log(reservation.settle(Charge::Counted(counted), flaw.as_ref()));
+            .log(reservation.finish_request(Charge::Reported(counts), error.as_ref()));
 
         // Ollama may have cut this prompt by too little for the count to show it.
         if reply.is_from_ollama && self.learn(Quirk::IsOllama, target, request) {
             return Ok(Attempt::Done(Sent::Adapted));
         }
-        if request.turns.is_empty() && !flaw.as_ref().is_some_and(ModelError::is_overflow) {
-            self.route.prefixes.measure(request, counted);
+        if request.turns.is_empty() && !error.as_ref().is_some_and(ModelError::is_overflow) {
+            self.route.prefixes.measure(request, counts);
         }
-        match flaw {
+        match error {
             None => {
-                self.last_turn = Some(Measured::turn(request, counted));
+                self.last_turn = Some(Measured::turn(request, counts));
                 Ok(Attempt::Done(Sent::Answered(Box::new(reply))))
             }
             Some(cut @ ModelError::Truncated { .. }) => {
-                let prompt = u32::try_from(counted.tokens.input_tokens).unwrap_or(u32::MAX);
+                let prompt = u32::try_from(counts.tokens.input_tokens).unwrap_or(u32::MAX);
                 let in_window = self.shared.settings.window().saturating_sub(prompt);
-                let longer = self.limit.after_cut(
+                let longer = self.limit.after_cutoff(
                     &reply,
                     target.answer_tokens,
-                    in_window.min(target.can.longest_answer),
+                    in_window.min(target.capabilities.longest_answer),
                 );
                 self.limit = longer.ok_or(limited_by.unwrap_or(cut))?;
-                self.route.raise_answer_tokens(self.limit.wanted);
-                self.ticket.expect_answer(self.limit.least);
+                self.route.raise_answer_tokens(self.limit.requested);
+                self.ticket.expect_answer(self.limit.min);
                 Ok(Attempt::Again)
             }
-            Some(flaw) => Err(flaw),
+            Some(error) => Err(error),
         }
     }
 
@@ -270,7 +271,8 @@ impl<'a> Sender<'a> {
         let error = failure.error(target.id, origin, request.describe());
         let is_repeated = slot.failed();
         let charge = failure.charge(&error, reservation.elapsed(), is_repeated);
-        self.question.log(reservation.settle(charge, Some(&error)));
+        self.question
+            .log(reservation.finish_request(charge, Some(&error)));
         if failure.is_bad_generation() {
             // An empty answer, which the model is asked to correct.
             return Attempt::Done(Sent::Answered(Box::default()));
@@ -294,22 +296,22 @@ impl<'a> Sender<'a> {
             };
             return Attempt::Failed(error, retry, slot);
         }
-        // Such tries cost money, which the fallback or the next run needs.
-        let is_costly = self.fallback == Fallback::Available || self.ticket.has_lost_much();
+        // These retries are billed, and would use up the budget of the fallback or the next run.
+        let is_costly = self.fallback == Fallback::Available || self.ticket.has_lost_too_much();
         if is_repeated && charge != Charge::Nothing && is_costly {
-            self.route.rest(&error, LONG_REST);
+            self.route.start_cooldown(&error, LONG_COOLDOWN);
             return Attempt::Failed(error, Retry::Never, slot);
         }
         let retry = failure.retry(&error, Utc::now());
         Attempt::Failed(error, retry, slot)
     }
 
-    /// Keeps a quirk, and notes what it costs. Returns whether it changes the request.
+    /// Records a quirk, and adds a note about its effect. Returns whether it changes the request.
     fn learn(&self, quirk: Quirk, target: &Target<'_>, request: &Request<'_>) -> bool {
-        if let Some(loss) = refusal::loss(&quirk, target, request.stage) {
-            self.shared.note(loss);
+        if let Some(user_note) = refusal::user_note(&quirk, target, request.stage) {
+            self.shared.note(user_note);
         }
         self.route
-            .learn(quirk, target.can, &self.question.shape.digest)
+            .learn(quirk, target.capabilities, &self.question.shape.digest)
     }
 }

@@ -1,33 +1,33 @@
-//! What the operator decides about models.
+//! The operator's settings for models.
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-use super::{Access, ModelError, ModelId, Price, Provider, price::Tariff};
+use super::{Access, ModelError, ModelId, Price, Provider, price::Pricing};
 
-/// Readers miss more as a prompt grows, so a larger window does not get a larger batch.
+/// Models miss more defects in a longer prompt, so batches are capped even with a large context window.
 const MAX_BATCH_CHARS: usize = 160_000;
-const USUAL_WINDOW: u32 = 128_000;
-/// Smaller, because Ollama takes the memory for the whole window when it loads a model.
+const DEFAULT_WINDOW: u32 = 128_000;
+/// Ollama's default is smaller, because it allocates memory for the whole window when it loads a model.
 const OLLAMA_WINDOW: u32 = 32_768;
 
 #[derive(Clone, Debug)]
 pub struct ModelSettings {
     pub model: ModelId,
-    /// Answers when another model has an outage.
+    /// The model to use when another has an outage.
     pub fallback: Option<ModelId>,
     /// The other models that a repository may ask for.
     pub allowed: Vec<ModelId>,
     pub access: BTreeMap<Provider, Access>,
-    /// In place of the bundled list prices.
+    /// Prices that override the bundled list prices.
     pub prices: BTreeMap<ModelId, Price>,
     pub budget: Budget,
     pub concurrency: usize,
-    /// For one request.
+    /// The timeout for one request.
     pub timeout: Duration,
     /// The context window of every model, if the operator states one.
     pub context_tokens: Option<u32>,
     pub answer_tokens: u32,
-    /// `None` leaves it to each model.
+    /// The reasoning effort. `None` uses each model's default.
     pub effort: Option<Effort>,
     /// Rounds of tool calls before a model must answer.
     pub tool_turns: usize,
@@ -43,7 +43,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// A share of the money and the tokens, from 0 to 1. The time limit stays whole.
+    /// Scales the cost and token limits by `share`, from 0 to 1. The time limit is unchanged.
     pub fn share(self, share: f64) -> Self {
         Self {
             cost_usd: self.cost_usd.map(|limit| limit * share),
@@ -79,7 +79,7 @@ pub enum Effort {
 }
 
 impl Effort {
-    /// The effort as a number of tokens, for models that take no level.
+    /// Returns the effort as a token budget, for models that do not accept a level.
     pub(super) fn thinking_tokens(self) -> u32 {
         match self {
             Self::None => 0,
@@ -129,7 +129,7 @@ impl ModelSettings {
         }
     }
 
-    /// Whether every model named has a key and an address.
+    /// Checks that every configured model has credentials and an address.
     pub fn check(&self) -> Result<(), ModelError> {
         self.called().try_for_each(|id| {
             self.access_to(id)
@@ -137,18 +137,18 @@ impl ModelSettings {
         })
     }
 
-    /// Checks that every model named has a price, so that a cost limit can hold.
+    /// Checks that every configured model has a price, so that the cost limit can be enforced.
     pub fn check_prices(&self) -> Result<(), ModelError> {
         match self
             .called()
-            .find(|id| matches!(self.tariff(id), Tariff::Unknown))
+            .find(|id| matches!(self.pricing(id), Pricing::Unknown))
         {
             None => Ok(()),
             Some(id) => Err(ModelError::Missing {
                 model: id.to_string(),
                 what: "known price, so FS_REVIEW_MAX_COST cannot limit it",
                 help: format!(
-                    "set FS_REVIEW_PRICES to {id}=INPUT/OUTPUT, in dollars for a million tokens (0/0 if it is free)"
+                    "set FS_REVIEW_PRICES to {id}=INPUT/OUTPUT, in dollars per million tokens (0/0 if it is free)"
                 ),
             }),
         }
@@ -160,17 +160,17 @@ impl ModelSettings {
             .chain(&self.allowed)
     }
 
-    /// The models that may get a request.
+    /// Returns the models that may be called. There are none during playback.
     fn called(&self) -> impl Iterator<Item = &ModelId> {
         self.named().filter(|_| !self.is_played_back())
     }
 
-    /// The operator's price for a model, else its list price.
-    pub(super) fn tariff(&self, id: &ModelId) -> Tariff {
+    /// Returns the operator's price for a model, or else its list price.
+    pub(super) fn pricing(&self, id: &ModelId) -> Pricing {
         match (self.prices.get(id), self.access_to(id).base(id.provider)) {
-            (Some(price), _) => Tariff::Stated(*price),
-            (None, Some(base)) => Tariff::listed(id, &base),
-            (None, None) => Tariff::Unknown,
+            (Some(price), _) => Pricing::Configured(*price),
+            (None, Some(base)) => Pricing::listed(id, &base),
+            (None, None) => Pricing::Unknown,
         }
     }
 
@@ -178,7 +178,7 @@ impl ModelSettings {
     pub(super) fn window(&self) -> u32 {
         match self.named().any(|id| id.provider == Provider::Ollama) {
             true => self.ollama_window(),
-            false => self.context_tokens.unwrap_or(USUAL_WINDOW),
+            false => self.context_tokens.unwrap_or(DEFAULT_WINDOW),
         }
     }
 
@@ -195,12 +195,13 @@ impl ModelSettings {
         matches!(self.recording, Some(Recording::Play(_)))
     }
 
-    /// The answer shares the window with the prompt, so a small window leaves it only a part.
+    /// Returns the answer limit. It is at most a quarter of the context window, which the prompt needs too.
     pub(super) fn longest_answer(&self) -> u32 {
         self.answer_tokens.min(self.window() / 4).max(1)
     }
 
-    /// Half of the room for input, at three characters a token. The rest is for instructions and tool results.
+    /// Returns the maximum batch size: half of the input tokens, at three characters per token. The rest is for
+    /// instructions and tool results.
     pub(super) fn batch_chars(&self) -> usize {
         let room = self.window().saturating_sub(self.longest_answer()) as usize;
         (room / 2).saturating_mul(3).min(MAX_BATCH_CHARS)

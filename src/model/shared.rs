@@ -1,4 +1,4 @@
-//! What all the requests of one review share.
+//! The state shared by all requests of one review.
 
 use std::{collections::BTreeSet, sync::Mutex};
 

@@ -19,7 +19,7 @@ struct State {
     in_flight: u32,
     allowed: f64,
     paused_until: Instant,
-    /// Pauses since the last answer.
+    /// The number of pauses since the last answer.
     pauses: u32,
     has_failed_last: bool,
 }
@@ -75,13 +75,14 @@ impl Slot<'_> {
         state.allowed += 1.0 / state.allowed;
     }
 
-    /// Notes a failure, and says whether the request before it failed too.
+    /// Records a failure. Returns whether the previous request failed too.
     pub fn failed(&self) -> bool {
         std::mem::replace(&mut lock(&self.0.state).has_failed_last, true)
     }
 
-    /// Pauses every request for as long as the server asked, or else for longer each time. Returns false, and
-    /// pauses nothing, if the pause would not end before the deadline.
+    /// Pauses all requests for the time that the server requested, or else with exponential backoff.
+    ///
+    /// Returns false without pausing if the pause would not end before the deadline.
     pub fn pause(&self, asked: Option<Duration>, deadline: Instant) -> bool {
         let mut state = lock(&self.0.state);
         let now = Instant::now();

@@ -1,11 +1,11 @@
-//! Sends a request to a provider, and reads no more of the reply than the limit allows.
+//! Sends an HTTP request to a provider, and reads the response up to a size limit.
 
 use super::{Credentials, Provider, api::Post, exchange::MAX_ANSWER_BYTES, failure::Failure};
 
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
-/// Returns the body of a success. An answer over the limit is refused. An error's body is cut, so that its status
-/// still counts.
+/// Returns the body of a successful response, or fails if it is too large. An oversized error body is truncated
+/// instead, so that its status is still reported.
 pub async fn send(
     http: &reqwest::Client,
     credentials: &Credentials,
@@ -19,7 +19,7 @@ pub async fn send(
     let mut request = request.build()?;
     credentials
         .authenticate(provider, &mut request)
-        .map_err(|error| Failure::Foreign(error.to_string()))?;
+        .map_err(|error| Failure::Unrecognised(error.to_string()))?;
     let mut response = http.execute(request).await?;
     let mut body = Vec::new();
     while body.len() <= MAX_ANSWER_BYTES

@@ -44,7 +44,7 @@ fn every_built_in_file_is_valid() {
 #[case("web/useCart.ts", "contracts frontend")]
 #[case("web/cart.scss", "styles")]
 #[case("README.md", "")]
-fn specialists_match_their_files(#[case] path: &str, #[case] expected: &str) {
+fn built_in_agents_match_their_file_types(#[case] path: &str, #[case] expected: &str) {
     let agents = Agent::builtins();
     assert_eq!(
         ids(agents
@@ -122,13 +122,13 @@ async fn a_team_overrides_single_fields_and_limits_the_list() {
 #[case("pay", "---\ndescription: Money\n---", "needs a prompt")]
 #[case("My Agent", "Prompt", "cannot be an agent's id")]
 #[tokio::test]
-async fn a_mistake_in_an_agent_is_explained(
+async fn an_invalid_agent_file_is_explained(
     #[case] id: &str,
     #[case] text: &str,
-    #[case] says: &str,
+    #[case] expected: &str,
 ) {
     let error = error(&[(&format!("{AGENTS_FOLDER}/{id}.md"), text)]).await;
-    assert!(error.contains(says), "{error}");
+    assert!(error.contains(expected), "{error}");
 }
 
 #[tokio::test]
@@ -205,13 +205,9 @@ async fn a_built_in_skill_shadows_the_repositorys_unless_the_settings_name_it() 
 #[tokio::test]
 async fn an_agent_that_is_written_out_reads_back_the_same() {
     let prompts = [("a/b".to_owned(), "Say \"no\":\n---\n# twice".to_owned())].into();
-    let (id, file) = (
-        "own".to_owned(),
-        Some(".fs-review/agents/own.md".to_owned()),
-    );
     let agent = Agent {
-        id,
-        file,
+        id: "own".into(),
+        file: Some(".fs-review/agents/own.md".into()),
         builtin: false,
         model: Some("a/b".into()),
         prompts,
@@ -228,7 +224,9 @@ async fn an_agent_that_is_written_out_reads_back_the_same() {
 
 #[rstest]
 #[tokio::test]
-async fn a_scaffold_loads_and_alters_no_review(#[values("security", "payments")] id: &str) {
+async fn a_scaffold_loads_and_does_not_change_the_active_agents(
+    #[values("security", "payments")] id: &str,
+) {
     let rules = rules(&[(&format!("{AGENTS_FOLDER}/{id}.md"), &scaffold(id))]).await;
     assert_eq!(
         rules.agents.iter().map(as_file).collect::<Vec<_>>(),

@@ -1,4 +1,4 @@
-//! Rules as they load from real repositories.
+//! Tests that load rules from real git repositories.
 
 mod agents;
 mod manual;

@@ -6,7 +6,7 @@ use crate::{change::Change, record::Mode};
 
 const TEAM: &str = "base: all.yaml\nskills: [skills/issue-labels]\n";
 
-/// Its address, and an operator who allows its folder `acme`.
+/// Starts a server. Returns its address, and overrides that allow its folder `acme`.
 async fn server() -> (String, Overrides) {
     let app = Router::new()
         .route("/acme/team.yaml", get(async || TEAM))
@@ -53,7 +53,7 @@ async fn an_allowed_remote_base_brings_its_own_base_and_skills() {
 #[tokio::test]
 async fn a_remote_base_that_cannot_be_used_is_an_error() {
     let (site, operator) = server().await;
-    for (path, says) in [
+    for (path, expected) in [
         ("acme-fork/all.yaml", "only the operator"),
         ("acme/../other/all.yaml", "only the operator"),
         ("acme/..%2Fother/all.yaml", "only the operator"),
@@ -71,7 +71,7 @@ async fn a_remote_base_that_cannot_be_used_is_an_error() {
         )
         .await
         .unwrap_err();
-        assert!(error.to_string().contains(says), "{path}: {error}");
+        assert!(error.to_string().contains(expected), "{path}: {error}");
     }
 }
 

@@ -35,7 +35,8 @@ async fn every_key_may_be_empty(#[values("", "~", "null", "\"\"", "' ' # later")
         rules(&[(SETTINGS_FILE, &own), ("base.yaml", base)]).await
     };
     let defaults = serde_json::json!(Settings::default());
-    let (mut keys, mut nested_keys) = (String::new(), String::new());
+    let mut keys = String::new();
+    let mut nested_keys = String::new();
     for (key, value) in defaults.as_object().unwrap() {
         if key != "base" {
             keys += &format!("{key}: {empty}\n");
@@ -102,7 +103,7 @@ async fn a_rule_with_empty_paths_is_for_every_file_and_one_without_text_is_dropp
     "protected_paths: [a/, b/, c/d/, e/, 'f/[id]/']"
 )]
 #[tokio::test]
-async fn a_value_with_one_meaning_is_read(#[case] typed: &str, #[case] meant: &str) {
+async fn an_unambiguous_shorthand_is_accepted(#[case] typed: &str, #[case] meant: &str) {
     assert_eq!(
         rules(&[(SETTINGS_FILE, typed)]).await.settings,
         rules(&[(SETTINGS_FILE, meant)]).await.settings
@@ -111,13 +112,13 @@ async fn a_value_with_one_meaning_is_read(#[case] typed: &str, #[case] meant: &s
 
 #[tokio::test]
 async fn a_list_with_every_default_prefix_still_protects_rule_files() {
-    let list = serde_json::json!(crate::config::protected::FIRST_PREFIXES);
+    let list = serde_json::json!(crate::config::protected::PREFIXES_IN_0_1_0);
     let rules = rules(&[(SETTINGS_FILE, &format!("protected_paths: {list}"))]).await;
     assert!(rules.is_protected("images/logo.png") && rules.is_protected("api/AGENTS.md"));
 }
 
 #[tokio::test]
-async fn files_read_the_same_however_they_are_saved() {
+async fn line_endings_and_byte_order_marks_do_not_change_the_digest() {
     let files = [
         (
             SETTINGS_FILE,
@@ -162,7 +163,7 @@ async fn files_read_the_same_however_they_are_saved() {
 #[case("low_risk: {max_lines: 299}", false)]
 #[case("blocking: {severity: high}", false)]
 #[tokio::test]
-async fn a_later_key_alters_the_digest_only_if_it_is_not_the_default(
+async fn a_newer_key_changes_the_digest_only_if_it_is_not_the_default(
     #[case] text: &str,
     #[case] is_same: bool,
 ) {
@@ -216,7 +217,7 @@ async fn a_later_key_alters_the_digest_only_if_it_is_not_the_default(
 #[case("gate:\n  others: gate", 3, "cannot be `gate`")]
 #[case("protected_paths: ['deploy/*.sh']", 2, "prefixes, not patterns")]
 #[case("base: ../outside.yaml", 2, "there is no file")]
-#[case("base: .fs-review.yaml", 2, "circle")]
+#[case("base: .fs-review.yaml", 2, "cycle")]
 #[case("skills: [missing]", 2, "no file `missing/SKILL.md`")]
 #[case("base_url: https://model.example.test", 2, "only the operator")]
 #[case(
@@ -227,16 +228,20 @@ async fn a_later_key_alters_the_digest_only_if_it_is_not_the_default(
 #[case("max_cost: 100", 2, "only the operator")]
 #[case("model: openai/large", 2, "only the operator")]
 #[tokio::test]
-async fn a_mistake_is_shown_at_its_line(#[case] text: &str, #[case] line: u32, #[case] says: &str) {
+async fn an_error_points_to_its_line(
+    #[case] text: &str,
+    #[case] line: u32,
+    #[case] expected: &str,
+) {
     let error = error(&[(SETTINGS_FILE, &format!("labels: true\n{text}\n"))]).await;
     assert!(
-        error.starts_with(&format!(".fs-review.yaml:{line}: ")) && error.contains(says),
+        error.starts_with(&format!(".fs-review.yaml:{line}: ")) && error.contains(expected),
         "{error}"
     );
 }
 
 #[tokio::test]
-async fn a_key_in_the_file_is_not_repeated() {
+async fn an_api_key_in_the_file_is_not_shown_in_the_error() {
     let error = error(&[(SETTINGS_FILE, "api_key: hunter2")]).await;
     assert!(
         error.contains("only the operator sets `api_key`") && !error.contains("hunter2"),
@@ -291,7 +296,7 @@ async fn utf16_reads_like_utf8() {
 }
 
 #[tokio::test]
-async fn a_link_on_the_way_to_a_rule_is_protected() {
+async fn a_symlink_in_the_path_of_a_rule_file_is_protected() {
     let repo = TestRepo::new();
     repo.link("shared", "v1");
     let tree = repo.commit(&[
@@ -402,6 +407,15 @@ async fn rule_files_are_protected_at_any_depth_until_the_list_is_replaced() {
     );
 }
 
+#[rstest]
+#[tokio::test]
+async fn a_conventions_file_is_protected_before_it_exists(
+    #[values("docs/style.md", "./docs/style.md", "/docs/style.md")] path: &str,
+) {
+    let rules = rules(&[(SETTINGS_FILE, &format!("conventions: {path}"))]).await;
+    assert!(rules.is_protected("docs/style.md"));
+}
+
 #[test]
 fn authentication_migrations_and_manifests_are_sensitive() {
     let rules = Rules::default();
@@ -444,7 +458,7 @@ async fn settings_that_would_silently_do_nothing_get_a_warning() {
 }
 
 #[test]
-fn a_change_is_told_only_of_the_mistakes_that_it_makes() {
+fn a_change_gets_a_finding_only_for_errors_that_it_introduces() {
     let check = |before: &[(&str, &str)], after: &[(&str, &str)]| {
         let change = Change::of(before, after);
         check_proposed(

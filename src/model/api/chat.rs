@@ -1,11 +1,11 @@
-//! OpenAI's chat completions, as Azure, gateways and local servers offer it too.
+//! OpenAI's chat completions API, which Azure, gateways and local servers also implement.
 
 use serde_json::{Map, Value, json};
 
 use super::{
     Post, Target,
     parts::{
-        arguments, below, cache_mark, correction, count, items, marked_turns, message, of_type,
+        arguments, cache_mark, correction, count, items, join_path, marked_turns, message, of_type,
         openai_usage, system_message, text, text_block, tools,
     },
 };
@@ -19,9 +19,9 @@ use crate::{
     },
 };
 
-/// The fields in which servers give reasoning or its signature, and want it back. Each goes back under its own name,
-/// since a server refuses the others' names.
-const REASONING: [&str; 4] = [
+/// The fields that carry reasoning or its signature. Each must be sent back under the name it arrived with, because
+/// servers reject the other names.
+pub const REASONING_FIELDS: [&str; 4] = [
     "reasoning_content",
     "reasoning_details",
     "thinking_blocks",
@@ -35,7 +35,7 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
     let body = json!({
         "model": target.id.name,
         "messages": messages(target, request),
-        target.can.limit_field: target.answer_tokens,
+        target.capabilities.limit_field: target.answer_tokens,
         "tools": tools(request, function),
         "tool_choice": request.forbids_tools().then_some("none"),
         "response_format": format,
@@ -43,7 +43,7 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
         "prompt_cache_key": cache_key(target, request),
     });
     Post {
-        url: below(target.base, &["chat", "completions"]),
+        url: join_path(target.base, &["chat", "completions"]),
         headers: &[],
         body,
     }
@@ -54,13 +54,18 @@ pub fn function(tool: &ToolSpec) -> Value {
 }
 
 pub fn cache_key<'a>(target: &Target<'_>, request: &Request<'a>) -> Option<&'a str> {
-    matches!(target.can.caching, Caching::Key | Caching::Breakpoint).then_some(request.cache_key)
+    matches!(
+        target.capabilities.caching,
+        Caching::Key | Caching::Breakpoint
+    )
+    .then_some(request.cache_key)
 }
 
-/// The first message's content. It is one text unless the prefix needs a mark, since some servers take no list.
+/// Returns the content of the first message. It is a plain string unless the prefix needs a cache mark, because some
+/// servers reject a list.
 pub fn opening(target: &Target<'_>, request: &Request<'_>, text_type: &str) -> Value {
     let is_shared = request.is_worth_caching && !request.prefix.is_empty();
-    let prefix = match target.can.caching {
+    let prefix = match target.capabilities.caching {
         Caching::Marks if is_shared && text_type == "text" => text_block(request.prefix, true),
         Caching::Breakpoint if is_shared => {
             json!({ "type": text_type, "text": request.prefix, "prompt_cache_breakpoint": { "mode": "explicit" } })
@@ -76,36 +81,42 @@ fn messages(target: &Target<'_>, request: &Request<'_>) -> Vec<Value> {
     let has_marks = target.marks_cache(request);
     for (turn, is_marked) in marked_turns(request, has_marks) {
         match turn {
-            Turn::Tools { said, results } => {
-                messages.push(echo(said, target.can.echoes_reasoning));
+            Turn::Tools {
+                model_output,
+                results,
+            } => {
+                messages.push(echo(model_output, target.capabilities.echoes_reasoning));
                 let last = results.len().saturating_sub(1);
-                let place = has_marks.then_some(target.can.result_mark);
+                let place = has_marks.then_some(target.capabilities.result_mark);
                 let results = results.iter().enumerate();
                 messages.extend(
                     results
                         .map(|(index, it)| result_message(it, place, is_marked && index == last)),
                 );
             }
-            Turn::Correction { said, request } => messages.extend(correction(said, request)),
+            Turn::Correction {
+                model_output,
+                request,
+            } => messages.extend(correction(model_output, request)),
         }
     }
     messages
 }
 
-fn echo(said: &Value, with_reasoning: bool) -> Value {
-    let reasoning = REASONING
+fn echo(model_output: &Value, with_reasoning: bool) -> Value {
+    let reasoning = REASONING_FIELDS
         .into_iter()
-        .filter(|name| with_reasoning && !said[name].is_null());
+        .filter(|name| with_reasoning && !model_output[name].is_null());
     let mut message: Map<_, _> = ["content", "tool_calls"]
         .into_iter()
         .chain(reasoning)
-        .map(|name| (name.to_owned(), said[name].clone()))
+        .map(|name| (name.to_owned(), model_output[name].clone()))
         .collect();
     message.insert("role".into(), "assistant".into());
     message.into()
 }
 
-/// A result keeps its form when the mark moves on to a later one.
+/// Builds the message for a tool result. Its format must stay the same when the cache mark moves to a later result.
 fn result_message(result: &ToolResult, place: Option<ResultMark>, is_marked: bool) -> Value {
     let (content, mark) = match place {
         Some(ResultMark::Text) => (json!([text_block(&result.text, is_marked)]), None),
@@ -124,8 +135,11 @@ pub fn reply(body: &Value) -> Result<Option<Reply>, Failure> {
         .first()
         .filter(|choice| choice["message"].is_object());
     let choice = choice.ok_or_else(|| Failure::Broken("the reply holds no choice".into()))?;
-    let said = &choice["message"];
-    let stop = match (text(&said["refusal"]), text(&choice["finish_reason"])) {
+    let model_output = &choice["message"];
+    let stop = match (
+        text(&model_output["refusal"]),
+        text(&choice["finish_reason"]),
+    ) {
         (_, reason @ ("error" | "abort" | "insufficient_system_resource")) => {
             return Err(Failure::Broken(format!("the answer ended with `{reason}`")));
         }
@@ -135,42 +149,44 @@ pub fn reply(body: &Value) -> Result<Option<Reply>, Failure> {
         ("", _) => Stop::Finished,
         (words, _) => Stop::Refusal(words.into()),
     };
-    let content = &said["content"];
+    let content = &model_output["content"];
     let blocks = of_type(content, "text").map(|block| text(&block["text"]));
     let usage = &body["usage"];
-    let mut counted = openai_usage(
+    let mut counts = openai_usage(
         &usage["prompt_tokens"],
         &usage["prompt_tokens_details"],
         &usage["completion_tokens"],
     );
-    counted.cache_writes = counted
+    counts.cache_writes = counts
         .cache_writes
         .max(count(&usage["cache_creation_input_tokens"]));
     // Gemini and xAI count thinking only in the total.
-    let beyond_input = count(&usage["total_tokens"]).saturating_sub(counted.tokens.input_tokens);
-    counted.tokens.output_tokens = counted.tokens.output_tokens.max(beyond_input);
+    let beyond_input = count(&usage["total_tokens"]).saturating_sub(counts.tokens.input_tokens);
+    counts.tokens.output_tokens = counts.tokens.output_tokens.max(beyond_input);
     Ok(Some(Reply {
-        said: with_readable_arguments(said.clone()),
+        model_output: with_valid_arguments(model_output.clone()),
         text: content.as_str().into_iter().chain(blocks).collect(),
-        tool_calls: tool_calls(said),
+        tool_calls: tool_calls(model_output),
         stop,
-        counted: Some(counted),
+        counts: Some(counts),
         is_from_ollama: body["system_fingerprint"] == "fp_ollama",
     }))
 }
 
-pub fn tool_calls(said: &Value) -> Vec<ToolCall> {
+pub fn tool_calls(model_output: &Value) -> Vec<ToolCall> {
     let call = |call: &Value| ToolCall {
         id: text(&call["id"]).into(),
         name: text(&call["function"]["name"]).into(),
         arguments: arguments(&call["function"]["arguments"]),
     };
-    items(&said["tool_calls"]).map(call).collect()
+    items(&model_output["tool_calls"]).map(call).collect()
 }
 
-/// Empties arguments that are not JSON, since servers refuse a conversation that holds them.
-fn with_readable_arguments(mut said: Value) -> Value {
-    let calls = said.get_mut("tool_calls").and_then(Value::as_array_mut);
+/// Replaces tool arguments that are not JSON with `{}`, because servers reject a conversation that contains them.
+fn with_valid_arguments(mut model_output: Value) -> Value {
+    let calls = model_output
+        .get_mut("tool_calls")
+        .and_then(Value::as_array_mut);
     let all = calls
         .into_iter()
         .flatten()
@@ -182,5 +198,5 @@ fn with_readable_arguments(mut said: Value) -> Value {
     }) {
         *value = "{}".into();
     }
-    said
+    model_output
 }

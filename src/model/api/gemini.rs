@@ -4,14 +4,14 @@ use serde_json::{Value, json};
 
 use super::{
     Post, Target,
-    parts::{arguments, below, count, items, text, tools},
+    parts::{arguments, count, items, join_path, text, tools},
 };
 use crate::{
     json::without_nulls,
     model::{
         Effort,
         capabilities::EffortField,
-        exchange::{Counted, Reply, Request, Stop, ToolCall, ToolResult, Turn},
+        exchange::{Reply, Request, Stop, TokenCounts, ToolCall, ToolResult, Turn},
     },
 };
 
@@ -34,7 +34,7 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
         "generationConfig": without_nulls(generation),
     });
     Post {
-        url: below(
+        url: join_path(
             target.base,
             &[
                 "models",
@@ -49,7 +49,7 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
     }
 }
 
-/// Only the levels from low to high are common to Gemini's models.
+/// Builds `thinkingConfig`. Only the levels from low to high work on all Gemini models.
 fn thinking(target: &Target<'_>) -> Option<Value> {
     // The Pro models cannot stop thinking.
     let least = if target.id.name.contains("-pro") {
@@ -58,7 +58,7 @@ fn thinking(target: &Target<'_>) -> Option<Value> {
         Effort::None
     };
     let effort = target.effort?.max(least);
-    match target.can.effort {
+    match target.capabilities.effort {
         EffortField::Absent => None,
         EffortField::Tokens => Some(json!({ "thinkingBudget": effort.thinking_tokens() })),
         EffortField::Level => {
@@ -71,11 +71,17 @@ fn thinking(target: &Target<'_>) -> Option<Value> {
 fn contents(request: &Request<'_>) -> Vec<Value> {
     let say = |role: &str, text: &str| json!({ "role": role, "parts": [{ "text": text }] });
     let turns = request.turns.iter().flat_map(|turn| match turn {
-        Turn::Tools { said, results } => [
-            json!({ "role": "model", "parts": said }),
+        Turn::Tools {
+            model_output,
+            results,
+        } => [
+            json!({ "role": "model", "parts": model_output }),
             json!({ "role": "user", "parts": results.iter().map(result_part).collect::<Vec<_>>() }),
         ],
-        Turn::Correction { said, request } => [say("model", said), say("user", request)],
+        Turn::Correction {
+            model_output,
+            request,
+        } => [say("model", model_output), say("user", request)],
     });
     [say("user", &request.opening())]
         .into_iter()
@@ -99,10 +105,10 @@ pub fn reply(body: &Value) -> Option<Reply> {
         _ if candidate.is_null() => return None,
         (_, "" | "STOP") => Stop::Finished,
         (_, "MAX_TOKENS" | "CONTINUATION") => Stop::Length,
-        // The model's own mistakes. It is given no answer to read, and so is asked again.
+        // The model produced invalid output. Return an empty reply, so that it is asked again.
         (_, "MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "UNEXPECTED_TOOL_CALL") => {
             return Some(Reply {
-                counted: Some(counted(body)),
+                counts: Some(counts(body)),
                 ..Reply::default()
             });
         }
@@ -117,19 +123,19 @@ pub fn reply(body: &Value) -> Option<Reply> {
     });
     let answer = items(parts).filter(|part| part["thought"] != true);
     Some(Reply {
-        said: parts.clone(),
+        model_output: parts.clone(),
         text: answer.map(|part| text(&part["text"])).collect(),
         tool_calls: tool_calls.collect(),
         stop,
-        counted: Some(counted(body)),
+        counts: Some(counts(body)),
         ..Reply::default()
     })
 }
 
-fn counted(body: &Value) -> Counted {
+fn counts(body: &Value) -> TokenCounts {
     let count = |name: &str| count(&body["usageMetadata"][name]);
     let output = count("candidatesTokenCount") + count("thoughtsTokenCount");
-    Counted::new(
+    TokenCounts::new(
         count("promptTokenCount"),
         count("cachedContentTokenCount"),
         0,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Post, Target,
     parts::{
-        below, cache_mark, correction, count, marked_turns, message, of_type, text, text_block,
+        cache_mark, correction, count, join_path, marked_turns, message, of_type, text, text_block,
         tools,
     },
 };
@@ -14,12 +14,12 @@ use crate::{
     model::{
         Effort, Provider,
         capabilities::EffortField,
-        exchange::{Counted, Reply, Request, Stop, ToolCall, ToolResult, Turn},
+        exchange::{Reply, Request, Stop, TokenCounts, ToolCall, ToolResult, Turn},
     },
 };
 
-/// The least that Claude accepts as `budget_tokens`.
-const LEAST_THINKING: u32 = 1024;
+/// The minimum `budget_tokens` that Claude accepts.
+const MIN_THINKING_TOKENS: u32 = 1024;
 
 pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
     let name = target.id.name.as_str();
@@ -28,12 +28,12 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
     let (url, headers): (_, &[_]) = match target.id.provider {
         Provider::Bedrock => {
             body["anthropic_version"] = "bedrock-2023-05-31".into();
-            (below(target.base, &["model", name, "invoke"]), &[])
+            (join_path(target.base, &["model", name, "invoke"]), &[])
         }
         Provider::Vertex => {
             body["anthropic_version"] = "vertex-2023-10-16".into();
             let project = target.access.project.as_deref().unwrap_or_default();
-            let place = below(
+            let place = join_path(
                 target.base,
                 &[
                     "projects",
@@ -43,7 +43,7 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
                 ],
             );
             (
-                below(
+                join_path(
                     &place,
                     &[
                         "publishers",
@@ -58,7 +58,7 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
         _ => {
             body["model"] = name.into();
             (
-                below(target.base, &["messages"]),
+                join_path(target.base, &["messages"]),
                 &[("anthropic-version", "2023-06-01")],
             )
         }
@@ -87,15 +87,15 @@ fn body(target: &Target<'_>, request: &Request<'_>) -> Value {
     })
 }
 
-/// Turns thinking on. It is never turned off, since the newest models refuse that.
+/// Builds the `thinking` field. It never disables thinking, because the newest models reject that.
 fn thinking(target: &Target<'_>) -> Option<Value> {
     let effort = target.effort.filter(|effort| *effort > Effort::None)?;
-    match target.can.effort {
+    match target.capabilities.effort {
         EffortField::Absent => None,
         EffortField::Level => Some(json!({ "type": "adaptive" })),
         EffortField::Tokens => {
             let tokens = effort.thinking_tokens().min(target.answer_tokens / 4 * 3);
-            (tokens >= LEAST_THINKING)
+            (tokens >= MIN_THINKING_TOKENS)
                 .then(|| json!({ "type": "enabled", "budget_tokens": tokens }))
         }
     }
@@ -108,11 +108,17 @@ fn messages(request: &Request<'_>, has_marks: bool) -> Vec<Value> {
         .chain([text_block(request.task, false)])
         .collect();
     let turns = marked_turns(request, has_marks).flat_map(|(turn, is_marked)| match turn {
-        Turn::Tools { said, results } => [
-            message("assistant", said.clone()),
+        Turn::Tools {
+            model_output,
+            results,
+        } => [
+            message("assistant", model_output.clone()),
             message("user", result_blocks(results, is_marked)),
         ],
-        Turn::Correction { said, request } => correction(said, request),
+        Turn::Correction {
+            model_output,
+            request,
+        } => correction(model_output, request),
     });
     [message("user", opening)]
         .into_iter()
@@ -149,13 +155,13 @@ pub fn reply(body: &Value) -> Option<Reply> {
     let writes = count(&usage["cache_creation_input_tokens"]);
     let input = count(&usage["input_tokens"]) + reads + writes;
     Some(Reply {
-        said: blocks.clone(),
+        model_output: blocks.clone(),
         text: of_type(blocks, "text")
             .map(|block| text(&block["text"]))
             .collect(),
         tool_calls: tool_calls.collect(),
         stop,
-        counted: Some(Counted::new(
+        counts: Some(TokenCounts::new(
             input,
             reads,
             writes,

@@ -1,6 +1,6 @@
-//! The providers' APIs. Each file builds a request's address and body, and reads the reply. Nothing here does I/O.
+//! The providers' APIs. Each module builds a request's URL and body, and parses the reply. None does I/O.
 //!
-//! Replies are kept as JSON, because a tool turn must go back with fields that only its provider knows.
+//! Replies are kept as JSON, because a tool turn must be sent back with its provider-specific fields.
 
 mod chat;
 mod gemini;
@@ -12,7 +12,10 @@ mod target;
 
 use serde_json::Value;
 
-pub use self::target::{Post, Target};
+pub use self::{
+    chat::REASONING_FIELDS,
+    target::{Post, Target},
+};
 use super::{
     capabilities::Api,
     exchange::{Reply, Request},
@@ -22,7 +25,7 @@ use crate::{json::without_nulls, record::Tokens};
 
 /// Builds a request. No temperature is sent: reasoning models reject one.
 pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
-    let mut post = match target.can.api {
+    let mut post = match target.capabilities.api {
         Api::Messages => messages::post(target, request),
         Api::Chat => chat::post(target, request),
         Api::Responses => responses::post(target, request),
@@ -33,19 +36,19 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
     post
 }
 
-/// Reads a reply whose status was a success.
+/// Parses the body of a successful HTTP response.
 pub fn reply(target: &Target<'_>, body: &[u8]) -> Result<Reply, Failure> {
     let body: Value = serde_json::from_slice(body).map_err(|error| match error.is_eof() {
         true => Failure::Broken(format!("broken JSON: {error}")),
-        false => Failure::Foreign(format!("the reply is not JSON: {error}")),
+        false => Failure::Unrecognised(format!("the reply is not JSON: {error}")),
     })?;
-    // Gateways report a failure behind them with status 200.
+    // Gateways may report an upstream failure with status 200.
     let places = ["/error", "/choices/0/error"];
     let mut errors = places.iter().filter_map(|place| body.pointer(place));
     if let Some(error) = errors.find(|error| !error.is_null()) {
         return Err(Failure::reported(error));
     }
-    let reply = match target.can.api {
+    let reply = match target.capabilities.api {
         Api::Messages => messages::reply(&body),
         Api::Chat => chat::reply(&body)?,
         Api::Responses => responses::reply(&body),
@@ -53,9 +56,9 @@ pub fn reply(target: &Target<'_>, body: &[u8]) -> Result<Reply, Failure> {
         Api::Ollama => ollama::reply(&body, target.answer_tokens),
     };
     let mut reply =
-        reply.ok_or_else(|| Failure::Foreign(format!("the reply holds no answer: {body}")))?;
-    reply.counted = reply
-        .counted
-        .filter(|counted| counted.tokens != Tokens::default());
+        reply.ok_or_else(|| Failure::Unrecognised(format!("the reply holds no answer: {body}")))?;
+    reply.counts = reply
+        .counts
+        .filter(|counts| counts.tokens != Tokens::default());
     Ok(reply)
 }

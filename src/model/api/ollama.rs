@@ -1,4 +1,4 @@
-//! Ollama's own `/api/chat`. Unlike its chat completions, this sets the window and can forbid cutting the prompt.
+//! Ollama's native `/api/chat`. Unlike its chat completions API, it can set the context window and disable truncation.
 
 use serde_json::{Value, json};
 use url::Url;
@@ -6,12 +6,12 @@ use url::Url;
 use super::{
     Post, Target,
     chat::{function, tool_calls},
-    parts::{below, correction, count, message, system_message, text, tools},
+    parts::{correction, count, join_path, message, system_message, text, tools},
 };
 use crate::model::{
     Effort,
     capabilities::EffortField,
-    exchange::{Counted, Reply, Request, Stop, Turn},
+    exchange::{Reply, Request, Stop, TokenCounts, Turn},
 };
 
 pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
@@ -25,7 +25,7 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
         "model": target.id.name,
         "messages": messages(request),
         "stream": false,
-        // Without these, a prompt that does not fit loses messages, and so does one whose answer fills the window.
+        // Without these, Ollama drops messages when the prompt or the answer overflows the context window.
         "truncate": false,
         "shift": false,
         "tools": tools(request, function),
@@ -34,13 +34,13 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
         "options": { "num_ctx": target.window_tokens, "num_predict": target.answer_tokens },
     });
     Post {
-        url: below(&root(target.base), &["api", "chat"]),
+        url: join_path(&root(target.base), &["api", "chat"]),
         headers: &[],
         body,
     }
 }
 
-/// The server's address, without the `/v1` or `/api` that a base URL may end in.
+/// Returns the server's address without a trailing `/v1` or `/api`.
 fn root(base: &Url) -> Url {
     let path = base.path().trim_end_matches('/');
     let mut root = base.clone();
@@ -53,34 +53,42 @@ fn messages(request: &Request<'_>) -> Vec<Value> {
     messages.push(message("user", request.opening()));
     for turn in request.turns {
         match turn {
-            Turn::Tools { said, results } => {
-                messages.push(said.clone());
+            Turn::Tools {
+                model_output,
+                results,
+            } => {
+                messages.push(model_output.clone());
                 messages.extend(results.iter().map(|result| {
                     json!({ "role": "tool", "tool_name": result.name, "tool_call_id": result.id, "content": result.text })
                 }));
             }
-            Turn::Correction { said, request } => messages.extend(correction(said, request)),
+            Turn::Correction {
+                model_output,
+                request,
+            } => messages.extend(correction(model_output, request)),
         }
     }
     messages
 }
 
 pub fn reply(body: &Value, answer_tokens: u32) -> Option<Reply> {
-    let said = body.get("message").filter(|said| said.is_object())?;
+    let model_output = body
+        .get("message")
+        .filter(|model_output| model_output.is_object())?;
     let output = count(&body["eval_count"]);
     let stop = match text(&body["done_reason"]) {
-        // Ollama ends an answer that repeats one token, and leaves it unfinished.
+        // Ollama aborts an answer that keeps repeating one token, and sets `done` to false.
         _ if body["done"] == false => Stop::Length,
         "length" if output < answer_tokens.into() => Stop::Window,
         "length" => Stop::Length,
         _ => Stop::Finished,
     };
     Some(Reply {
-        said: said.clone(),
-        text: text(&said["content"]).into(),
-        tool_calls: tool_calls(said),
+        model_output: model_output.clone(),
+        text: text(&model_output["content"]).into(),
+        tool_calls: tool_calls(model_output),
         stop,
-        counted: Some(Counted::new(
+        counts: Some(TokenCounts::new(
             count(&body["prompt_eval_count"]),
             0,
             0,

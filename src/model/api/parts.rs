@@ -7,12 +7,12 @@ use crate::{
     json::without_nulls,
     model::{
         ToolSpec,
-        exchange::{Counted, Request, Turn},
+        exchange::{Request, TokenCounts, Turn},
     },
 };
 
-/// `base` with more segments, each escaped. A query, such as Azure's `api-version`, stays.
-pub fn below(base: &Url, segments: &[&str]) -> Url {
+/// Appends escaped path segments to `base`. Keeps the query, such as Azure's `api-version`.
+pub fn join_path(base: &Url, segments: &[&str]) -> Url {
     let mut url = base.clone();
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty().extend(segments);
@@ -24,21 +24,21 @@ pub fn message(role: &str, content: impl Into<Value>) -> Value {
     json!({ "role": role, "content": content.into() })
 }
 
-/// The two messages of a correction: what the model said, and what it is asked for instead.
-pub fn correction(said: &str, request: &str) -> [Value; 2] {
-    [message("assistant", said), message("user", request)]
+/// Returns the two messages of a correction: the invalid answer, and the request to fix it.
+pub fn correction(model_output: &str, request: &str) -> [Value; 2] {
+    [message("assistant", model_output), message("user", request)]
 }
 
 pub fn system_message(request: &Request<'_>) -> Option<Value> {
     (!request.system.is_empty()).then(|| message("system", request.system))
 }
 
-/// The request's tools in an API's form, or `None` if it has none.
+/// Converts the request's tools to an API's format. Returns `None` if there are no tools.
 pub fn tools(request: &Request<'_>, form: impl Fn(&ToolSpec) -> Value) -> Option<Vec<Value>> {
     (!request.tools.is_empty()).then(|| request.tools.iter().map(form).collect())
 }
 
-/// A text block. Claude caches a prompt up to each marked block.
+/// Builds a text block. Claude caches a prompt up to each marked block.
 pub fn text_block(text: &str, is_marked: bool) -> Value {
     without_nulls(json!({ "type": "text", "text": text, "cache_control": cache_mark(is_marked) }))
 }
@@ -47,8 +47,9 @@ pub fn cache_mark(is_marked: bool) -> Option<Value> {
     is_marked.then(|| json!({ "type": "ephemeral" }))
 }
 
-/// Each turn, and whether it ends in a cache mark for Claude. The last two do: Claude looks only 20 blocks back from
-/// a mark, and allows four.
+/// Returns each turn, and whether it ends with a cache mark.
+///
+/// The last two turns are marked, because Claude looks back only 20 blocks from a mark and allows four marks.
 pub fn marked_turns<'a>(
     request: &Request<'a>,
     has_marks: bool,
@@ -70,16 +71,16 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// A number of tokens. It is capped, so that sums cannot overflow.
+/// Reads a token count, capped so that sums cannot overflow.
 pub fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0).min(u32::MAX.into())
 }
 
-/// Reads the usage of chat completions and of Responses, which differ in their names.
-pub fn openai_usage(input: &Value, details: &Value, output: &Value) -> Counted {
+/// Reads the usage of chat completions or Responses. The caller picks the fields, because their names differ.
+pub fn openai_usage(input: &Value, details: &Value, output: &Value) -> TokenCounts {
     let writes =
         count(&details["cache_write_tokens"]).max(count(&details["cache_creation_tokens"]));
-    Counted::new(
+    TokenCounts::new(
         count(input),
         count(&details["cached_tokens"]),
         writes,

@@ -8,8 +8,8 @@ use super::{
     Post, Target,
     chat::{cache_key, opening},
     parts::{
-        arguments, below, correction, items, message, of_type, openai_usage, system_message, text,
-        tools,
+        arguments, correction, items, join_path, message, of_type, openai_usage, system_message,
+        text, tools,
     },
 };
 use crate::model::{
@@ -29,7 +29,7 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
             "strict": false,
         })
     });
-    let reasons = target.can.effort != EffortField::Absent;
+    let reasons = target.capabilities.effort != EffortField::Absent;
     let body = json!({
         "model": model,
         "store": false,
@@ -43,14 +43,15 @@ pub fn post(target: &Target<'_>, request: &Request<'_>) -> Post {
         "prompt_cache_key": cache_key(target, request),
     });
     Post {
-        url: below(&base, &["responses"]),
+        url: join_path(&base, &["responses"]),
         headers: &[],
         body,
     }
 }
 
-/// Splits an Azure deployment's URL into the root of the `v1` API and the deployment's name. Azure has no Responses
-/// under a deployment, nor in the older versions that such a URL often names.
+/// Splits an Azure deployment URL into the root of the `v1` API and the deployment's name.
+///
+/// Azure does not serve Responses under a deployment, or in the older API versions that such a URL often has.
 fn without_deployment(base: &Url) -> Option<(Url, &str)> {
     let (root, name) = base.path().split_once("/openai/deployments/")?;
     let mut url = base.clone();
@@ -64,13 +65,19 @@ fn input(target: &Target<'_>, request: &Request<'_>) -> Vec<Value> {
     input.push(message("user", opening(target, request, "input_text")));
     for turn in request.turns {
         match turn {
-            Turn::Tools { said, results } => {
-                input.extend(items(said).cloned());
+            Turn::Tools {
+                model_output,
+                results,
+            } => {
+                input.extend(items(model_output).cloned());
                 input.extend(results.iter().map(
                     |result| json!({ "type": "function_call_output", "call_id": result.id, "output": result.text }),
                 ));
             }
-            Turn::Correction { said, request } => input.extend(correction(said, request)),
+            Turn::Correction {
+                model_output,
+                request,
+            } => input.extend(correction(model_output, request)),
         }
     }
     input
@@ -97,11 +104,11 @@ pub fn reply(body: &Value) -> Option<Reply> {
     });
     let usage = &body["usage"];
     Some(Reply {
-        said: output.clone(),
+        model_output: output.clone(),
         text: answer(output),
         tool_calls: tool_calls.collect(),
         stop,
-        counted: Some(openai_usage(
+        counts: Some(openai_usage(
             &usage["input_tokens"],
             &usage["input_tokens_details"],
             &usage["output_tokens"],
@@ -110,7 +117,7 @@ pub fn reply(body: &Value) -> Option<Reply> {
     })
 }
 
-/// The text of the final answer. A message in another phase is the model's commentary, even if it fits the schema.
+/// Returns the text of the final answer. Messages in other phases are commentary, even if they match the schema.
 fn answer(output: &Value) -> String {
     let in_phase = |phase: Value| {
         let messages = of_type(output, "message").filter(move |message| message["phase"] == phase);
@@ -122,7 +129,7 @@ fn answer(output: &Value) -> String {
     match in_phase("final_answer".into()).dedup().at_most_one() {
         Ok(Some(answer)) => answer,
         Ok(None) => in_phase(Value::Null).last().unwrap_or_default(),
-        // Two answers that differ are none, so the model is asked again.
+        // Conflicting answers count as no answer, so the model is asked again.
         Err(_) => String::new(),
     }
 }

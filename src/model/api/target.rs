@@ -1,4 +1,4 @@
-//! Where a request goes, and what is sent there.
+//! The inputs and the output of building a request.
 
 use serde_json::Value;
 use url::Url;
@@ -9,26 +9,26 @@ use crate::model::{
     exchange::Request,
 };
 
-/// Where one request goes, and its settings.
+/// The model, address and options for one request.
 pub struct Target<'a> {
     pub id: &'a ModelId,
     pub access: &'a Access,
     pub base: &'a Url,
-    pub can: &'a Capabilities,
+    pub capabilities: &'a Capabilities,
     pub effort: Option<Effort>,
     pub answer_tokens: u32,
     pub window_tokens: u32,
 }
 
 impl Target<'_> {
-    /// Whether a request gets Claude's cache marks.
+    /// Returns whether a request gets Claude's cache marks.
     pub(super) fn marks_cache(&self, request: &Request<'_>) -> bool {
-        request.is_worth_caching && self.can.caching == Caching::Marks
+        request.is_worth_caching && self.capabilities.caching == Caching::Marks
     }
 
-    /// The effort, if the model takes it in this form.
+    /// Returns the effort, if the model accepts it in this format.
     pub(super) fn effort_as(&self, field: EffortField) -> Option<Effort> {
-        self.effort.filter(|_| self.can.effort == field)
+        self.effort.filter(|_| self.capabilities.effort == field)
     }
 }
 

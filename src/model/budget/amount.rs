@@ -4,8 +4,8 @@ use std::{iter::Sum, ops::Add};
 
 use crate::model::{
     Budget, ModelError,
-    exchange::{Counted, PromptSize},
-    price::Tariff,
+    exchange::{PromptSize, TokenCounts},
+    price::Pricing,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -15,15 +15,15 @@ pub struct Amount {
 }
 
 impl Amount {
-    /// Tokens with no known price cost nothing here, so only the token budget limits them.
-    pub fn of(tariff: &Tariff, counted: Counted) -> Self {
+    /// Returns the cost and the total tokens. Without a known price the cost is 0, so only the token budget applies.
+    pub fn of(pricing: &Pricing, counts: TokenCounts) -> Self {
         Self {
-            cost: tariff.cost(counted).unwrap_or(0.0),
-            tokens: counted.tokens.input_tokens as f64 + counted.tokens.output_tokens as f64,
+            cost: pricing.cost(counts).unwrap_or(0.0),
+            tokens: counts.tokens.input_tokens as f64 + counts.tokens.output_tokens as f64,
         }
     }
 
-    /// A budget's limits. One that is not set is 0.
+    /// Returns a budget's limits, with 0 for a limit that is not set.
     pub fn limit(budget: &Budget) -> Self {
         Self {
             cost: budget.cost_usd.unwrap_or(0.0),
@@ -52,7 +52,7 @@ impl Amount {
         }
     }
 
-    /// How many times `each` can be added to this amount within the budget, and the limit that allows no more.
+    /// Returns how many times `each` fits in the rest of the budget, and the error for the limit that is reached first.
     pub fn room_for(self, each: Self, budget: &Budget) -> (f64, ModelError) {
         let room = |limit: Option<f64>, used: f64, each: f64| match limit {
             Some(limit) if each > 0.0 => (limit - used) / each,
@@ -86,23 +86,26 @@ impl Sum for Amount {
     }
 }
 
-/// What one request may cost.
+/// The estimated prices for one request.
 #[derive(Clone, Copy, Debug)]
-pub struct Quote {
+pub struct CostEstimate {
     pub size: PromptSize,
-    /// One token of the prompt, if it is written to the cache.
+    /// The price of one prompt token, if it is written to the cache.
     pub prompt_token: Amount,
-    /// The whole prompt, if the provider's cache works as it has so far.
+    /// The cost of the whole prompt, if the provider's cache works as it has so far.
     pub likely_prompt: Amount,
     pub answer_token: Amount,
 }
 
-impl Quote {
-    pub fn new(tariff: &Tariff, size: PromptSize) -> Self {
+impl CostEstimate {
+    pub fn new(pricing: &Pricing, size: PromptSize) -> Self {
         let input_tokens = size.tokens.max(1);
         let price = |cached: u64, answer| {
             let written = input_tokens.saturating_sub(cached);
-            Amount::of(tariff, Counted::new(input_tokens, cached, written, answer))
+            Amount::of(
+                pricing,
+                TokenCounts::new(input_tokens, cached, written, answer),
+            )
         };
         let prompt = price(0, 0);
         Self {
@@ -113,8 +116,8 @@ impl Quote {
         }
     }
 
-    /// The most that a request to this model costs, given its numbers of tokens.
-    pub fn most(&self, prompt_tokens: u64, answer_tokens: u32) -> Amount {
+    /// Returns the maximum cost of a request with these token counts.
+    pub fn max_cost(&self, prompt_tokens: u64, answer_tokens: u32) -> Amount {
         self.prompt_token.times(prompt_tokens as f64)
             + self.answer_token.times(answer_tokens.into())
     }

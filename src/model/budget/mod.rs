@@ -1,5 +1,6 @@
-//! The budget and the usage of one review. `allocator` decides what may be sent; this file waits for its decisions and
-//! keeps the clock and the list of calls.
+//! Tracks the budget and the usage of one review.
+//!
+//! `allocator` decides what may be sent. This module waits for its decisions, tracks the time and records the calls.
 
 mod allocator;
 mod amount;
@@ -10,24 +11,25 @@ use std::{sync::Mutex, time::Duration};
 
 use tokio::{sync::Notify, time::Instant};
 
-pub use self::{allocator::Demand, amount::Quote};
+pub use self::{allocator::Demand, amount::CostEstimate};
 use self::{
-    allocator::{Allocator, Decision, Grant, Place},
+    allocator::{Allocator, Allowance, NextStep, QueuePosition},
     amount::Amount,
 };
 use super::{
     Budget, ModelError, Priority,
-    exchange::{Counted, ToolUse},
+    exchange::{TokenCounts, ToolUse},
     lock::lock,
-    price::Tariff,
+    price::Pricing,
 };
 use crate::record::{Call, Stage, Usage};
 
-/// The parts of the time budget after which agents, and then verification, get no more tool turns. Under a rate
-/// limit they are halved.
+/// The shares of the time budget after which agents and verification get no more tool turns. They are halved under a
+/// rate limit.
 const AGENT_TOOL_TIME: f64 = 0.5;
 const VERIFICATION_TOOL_TIME: f64 = 0.8;
 
+/// Enforces the cost, token and time budgets, and records every call.
 pub struct Meter {
     time: Option<Duration>,
     began: Instant,
@@ -36,35 +38,35 @@ pub struct Meter {
     changed: Notify,
 }
 
-/// A question's place in the queue and its reserved money. Both are given up when this is dropped.
+/// A question's position in the queue and its reserved budget. Dropping it releases both.
 pub struct Ticket<'a> {
     meter: &'a Meter,
-    place: Place,
+    position: QueuePosition,
 }
 
-/// Room for one request. It is charged when dropped.
+/// The budget reserved for one request. Dropping it records the charge.
 pub struct Reservation<'a> {
     ticket: &'a Ticket<'a>,
-    tariff: &'a Tariff,
+    pricing: &'a Pricing,
     pub prompt_tokens: u64,
-    pub grant: Grant,
+    pub allowance: Allowance,
     sent: Option<Posted>,
 }
 
 struct Posted {
     at: Instant,
     call: Call,
-    counted: Counted,
+    counts: TokenCounts,
 }
 
 /// What the provider charges for a request.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Charge {
     Nothing,
-    Counted(Counted),
-    /// The answer was lost on its way. The prompt and an answer of the usual length are counted.
+    Reported(TokenCounts),
+    /// The answer was lost in transit. Counts the prompt and an answer of typical length.
     Lost,
-    /// The model was still writing. The prompt and the longest answer are counted.
+    /// The model was still writing. Counts the prompt and an answer of maximum length.
     Unfinished,
 }
 
@@ -79,12 +81,12 @@ impl Meter {
         }
     }
 
-    /// `None` when there is no time budget.
+    /// Returns the time left, or `None` if there is no time budget.
     pub fn time_left(&self) -> Option<Duration> {
         Some(self.time?.saturating_sub(self.began.elapsed()))
     }
 
-    pub async fn in_time<T>(
+    pub async fn within_time_budget<T>(
         &self,
         work: impl Future<Output = Result<T, ModelError>>,
     ) -> Result<T, ModelError> {
@@ -101,16 +103,16 @@ impl Meter {
     pub fn join(&self, stage: Stage, priority: Priority) -> Ticket<'_> {
         Ticket {
             meter: self,
-            place: lock(&self.allocator).join(stage, priority),
+            position: lock(&self.allocator).join(stage, priority),
         }
     }
 
-    pub fn expect_verification(&self, key: String, quote: &Quote) {
-        lock(&self.allocator).expect_verification(key, quote);
+    pub fn expect_verification(&self, key: String, estimate: &CostEstimate) {
+        lock(&self.allocator).expect_verification(key, estimate);
     }
 
-    pub fn can_pay_for(&self, calls: usize, quote: &Quote) -> bool {
-        lock(&self.allocator).can_pay_for(calls, quote)
+    pub fn can_pay_for(&self, calls: usize, estimate: &CostEstimate) -> bool {
+        lock(&self.allocator).can_pay_for(calls, estimate)
     }
 
     /// Adds calls that were made, and paid for, by an earlier run.
@@ -136,11 +138,13 @@ impl Meter {
 }
 
 impl Ticket<'_> {
-    /// Waits for the question's turn and for room in the budget. `None`: the budget has no room for the tool turn
-    /// that the request allows. `demand` is called after each wait, since other replies improve its estimate.
+    /// Waits for the question's turn, and reserves budget for one request.
+    ///
+    /// Returns `None` if there is not enough budget or time for another tool turn. `demand` is called after each wait,
+    /// because other replies improve its estimate.
     pub async fn reserve<'a>(
         &'a self,
-        tariff: &'a Tariff,
+        pricing: &'a Pricing,
         mut demand: impl FnMut() -> Demand,
     ) -> Result<Option<Reservation<'a>>, ModelError> {
         let meter = self.meter;
@@ -148,23 +152,23 @@ impl Ticket<'_> {
             let changed = meter.changed.notified();
             let demand = demand();
             if demand.tool_use == ToolUse::Allowed
-                && !meter.has_time_for_tools(self.place.stage, demand.is_rate_limited)
+                && !meter.has_time_for_tools(self.position.stage, demand.is_rate_limited)
             {
                 return Ok(None);
             }
-            let decision = lock(&meter.allocator).decide(self.place, &demand);
-            match decision {
-                Decision::Wait => changed.await,
-                Decision::EndTools => return Ok(None),
-                Decision::Refuse(error) => return Err(error),
-                Decision::Send(grant) => {
+            let next_step = lock(&meter.allocator).decide(self.position, &demand);
+            match next_step {
+                NextStep::Wait => changed.await,
+                NextStep::EndTools => return Ok(None),
+                NextStep::Refuse(error) => return Err(error),
+                NextStep::Send(allowance) => {
                     // The next question in the queue may start now.
                     meter.changed.notify_waiters();
                     return Ok(Some(Reservation {
                         ticket: self,
-                        tariff,
-                        prompt_tokens: demand.quote.size.tokens,
-                        grant,
+                        pricing,
+                        prompt_tokens: demand.estimate.size.tokens,
+                        allowance,
                         sent: None,
                     }));
                 }
@@ -174,23 +178,23 @@ impl Ticket<'_> {
 
     /// Reserves answers of at least this length for this stage from now on.
     pub fn expect_answer(&self, tokens: u32) {
-        lock(&self.meter.allocator).saw_answer(self.place.stage, tokens);
+        lock(&self.meter.allocator).record_answer_length(self.position.stage, tokens);
     }
 
-    /// Whether answers that never arrived have taken a large part of the budget.
-    pub fn has_lost_much(&self) -> bool {
-        lock(&self.meter.allocator).has_lost_much()
+    /// Returns whether lost answers have used a large share of the budget.
+    pub fn has_lost_too_much(&self) -> bool {
+        lock(&self.meter.allocator).has_lost_too_much()
     }
 
-    /// How many tokens of tool results the question can pay for.
-    pub fn room_for_results(&self, quote: &Quote) -> u64 {
-        lock(&self.meter.allocator).room_for_results(quote)
+    /// Returns how many tokens of tool results the budget covers.
+    pub fn room_for_results(&self, estimate: &CostEstimate) -> u64 {
+        lock(&self.meter.allocator).room_for_results(estimate)
     }
 }
 
 impl Drop for Ticket<'_> {
     fn drop(&mut self) {
-        lock(&self.meter.allocator).leave(self.place);
+        lock(&self.meter.allocator).leave(self.position);
         self.meter.changed.notify_waiters();
     }
 }
@@ -204,11 +208,11 @@ impl Reservation<'_> {
             error: Some("abandoned before it was answered".into()),
             ..call
         };
-        let counted = self.count(Charge::Lost);
-        self.sent = Some(Posted { at, call, counted });
+        let counts = self.count(Charge::Lost);
+        self.sent = Some(Posted { at, call, counts });
     }
 
-    /// How long ago the request was sent.
+    /// Returns the time since the request was sent.
     pub fn elapsed(&self) -> Duration {
         self.sent
             .as_ref()
@@ -216,41 +220,41 @@ impl Reservation<'_> {
     }
 
     /// Records how the request ended, and returns its entry in the usage.
-    pub fn settle(mut self, charge: Charge, error: Option<&ModelError>) -> Option<Call> {
-        if let (Charge::Counted(counted), None) = (&charge, error) {
+    pub fn finish_request(mut self, charge: Charge, error: Option<&ModelError>) -> Option<Call> {
+        if let (Charge::Reported(counts), None) = (&charge, error) {
             self.ticket
-                .expect_answer(counted.tokens.output_tokens.try_into().unwrap_or(u32::MAX));
+                .expect_answer(counts.tokens.output_tokens.try_into().unwrap_or(u32::MAX));
         }
-        let counted = self.count(charge);
+        let counts = self.count(charge);
         if matches!(charge, Charge::Lost | Charge::Unfinished) {
-            lock(&self.ticket.meter.allocator).lose(Amount::of(self.tariff, counted));
+            lock(&self.ticket.meter.allocator).record_loss(Amount::of(self.pricing, counts));
         }
         let sent = self.sent.as_mut()?;
-        sent.counted = counted;
+        sent.counts = counts;
         sent.call.error = error.map(ModelError::cause);
-        Some(sent.call(self.tariff))
+        Some(sent.call(self.pricing))
     }
 
-    fn count(&self, charge: Charge) -> Counted {
-        let longest = self.grant.answer_tokens;
+    fn count(&self, charge: Charge) -> TokenCounts {
+        let longest = self.allowance.answer_tokens;
         let answer_tokens = match charge {
-            Charge::Nothing => return Counted::default(),
-            Charge::Counted(counted) => return counted,
+            Charge::Nothing => return TokenCounts::default(),
+            Charge::Reported(counts) => return counts,
             Charge::Lost => lock(&self.ticket.meter.allocator)
-                .usual_answer(self.ticket.place.stage)
+                .typical_answer(self.ticket.position.stage)
                 .min(longest),
             Charge::Unfinished => longest,
         };
-        Counted::new(self.prompt_tokens, 0, 0, answer_tokens.into())
+        TokenCounts::new(self.prompt_tokens, 0, 0, answer_tokens.into())
     }
 }
 
 impl Posted {
-    fn call(&self, tariff: &Tariff) -> Call {
+    fn call(&self, pricing: &Pricing) -> Call {
         Call {
             duration_ms: millis(self.at.elapsed()),
-            tokens: self.counted.tokens,
-            cost_usd: tariff.cost(self.counted),
+            tokens: self.counts.tokens,
+            cost_usd: pricing.cost(self.counts),
             ..self.call.clone()
         }
     }
@@ -258,13 +262,13 @@ impl Posted {
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        let Ticket { meter, place } = self.ticket;
+        let Ticket { meter, position } = self.ticket;
         let mut charged = Amount::default();
         if let Some(sent) = &self.sent {
-            charged = Amount::of(self.tariff, sent.counted);
-            lock(&meter.calls).push(sent.call(self.tariff));
+            charged = Amount::of(self.pricing, sent.counts);
+            lock(&meter.calls).push(sent.call(self.pricing));
         }
-        lock(&meter.allocator).settle(*place, charged);
+        lock(&meter.allocator).finish_request(*position, charged);
         meter.changed.notify_waiters();
     }
 }

@@ -1,21 +1,21 @@
-//! Random reviews against the allocator alone.
+//! Runs random reviews against the allocator, without a server.
 
 use super::{
-    allocator::{Allocator, Decision, Demand, Place},
-    amount::{Amount, Quote},
+    allocator::{Allocator, Demand, NextStep, QueuePosition},
+    amount::{Amount, CostEstimate},
 };
 use crate::{
     model::{
         Budget, Priority,
-        exchange::{Counted, PromptSize, ToolUse},
-        price::Tariff,
+        exchange::{PromptSize, TokenCounts, ToolUse},
+        price::Pricing,
     },
     record::Stage,
 };
 
 /// A question to a model that calls a tool whenever it may.
 struct Question {
-    place: Place,
+    position: QueuePosition,
     prompt_tokens: u64,
     tool_use: ToolUse,
     has_started: bool,
@@ -24,8 +24,8 @@ struct Question {
 }
 
 #[test]
-fn any_budget_is_kept_and_every_question_that_starts_is_answered() {
-    let tariff = Tariff::Stated("3/15".parse().unwrap());
+fn the_budget_is_never_exceeded_and_every_started_question_is_answered() {
+    let pricing = Pricing::Configured("3/15".parse().unwrap());
     for seed in 0..500 {
         let mut random = fastrand::Rng::with_seed(seed);
         let limit = random.f64() * 3.0;
@@ -37,7 +37,7 @@ fn any_budget_is_kept_and_every_question_that_starts_is_answered() {
         let priorities = [Priority::High, Priority::Normal, Priority::Low];
         let mut open: Vec<_> = (0..random.usize(1..12))
             .map(|_| Question {
-                place: allocator.join(Stage::Agent, priorities[random.usize(..3)]),
+                position: allocator.join(Stage::Agent, priorities[random.usize(..3)]),
                 prompt_tokens: random.u64(500..60_000),
                 tool_use: ToolUse::Allowed,
                 has_started: false,
@@ -58,18 +58,20 @@ fn any_budget_is_kept_and_every_question_that_starts_is_answered() {
             let is_over = match question.in_flight.take() {
                 Some(limit) => {
                     let answer = random.u64(..=u64::from(limit.min(3000)));
-                    let charged =
-                        Amount::of(&tariff, Counted::new(question.prompt_tokens, 0, 0, answer));
-                    allocator.settle(question.place, charged);
+                    let charged = Amount::of(
+                        &pricing,
+                        TokenCounts::new(question.prompt_tokens, 0, 0, answer),
+                    );
+                    allocator.finish_request(question.position, charged);
                     spent += charged.cost;
                     question.prompt_tokens += answer + random.u64(..5000);
                     question.tool_use == ToolUse::Forbidden
                 }
-                None => ask(&mut allocator, question, &tariff).is_err(),
+                None => ask(&mut allocator, question, &pricing).is_err(),
             };
             if is_over {
                 let question = open.swap_remove(index);
-                allocator.leave(question.place);
+                allocator.leave(question.position);
             }
         }
         assert!(spent <= limit, "seed {seed}: {spent} of {limit}");
@@ -77,26 +79,26 @@ fn any_budget_is_kept_and_every_question_that_starts_is_answered() {
 }
 
 /// Acts on the allocator's decision. It is an error if the question is refused.
-fn ask(allocator: &mut Allocator, question: &mut Question, tariff: &Tariff) -> Result<(), ()> {
+fn ask(allocator: &mut Allocator, question: &mut Question, pricing: &Pricing) -> Result<(), ()> {
     let size = PromptSize {
         tokens: question.prompt_tokens,
         cached: 0,
     };
     let demand = Demand {
         tool_use: question.tool_use,
-        quote: Quote::new(tariff, size),
+        estimate: CostEstimate::new(pricing, size),
         answer_tokens: 16_000,
-        least_answer_tokens: 0,
+        min_answer_tokens: 0,
         is_rate_limited: false,
     };
-    match allocator.decide(question.place, &demand) {
-        Decision::Wait => {}
-        Decision::EndTools => question.tool_use = ToolUse::Forbidden,
-        Decision::Send(grant) => {
+    match allocator.decide(question.position, &demand) {
+        NextStep::Wait => {}
+        NextStep::EndTools => question.tool_use = ToolUse::Forbidden,
+        NextStep::Send(allowance) => {
             question.has_started = true;
-            question.in_flight = Some(grant.answer_tokens);
+            question.in_flight = Some(allowance.answer_tokens);
         }
-        Decision::Refuse(_) => {
+        NextStep::Refuse(_) => {
             assert!(
                 !question.has_started,
                 "a question was refused after it had started"

@@ -13,7 +13,7 @@ fn read(text: &str) -> Result<Report, String> {
 
 #[test]
 fn the_schema_that_is_sent_is_strict_and_plain() {
-    let schema = &Shape::of::<Report>().unwrap().portable;
+    let schema = &Shape::of::<Report>().unwrap().strict;
     let weight =
         json!({ "type": "string", "enum": ["very-high", "low"], "description": "low: Can wait." });
     let found = json!({
@@ -74,7 +74,7 @@ fn the_schema_that_is_sent_is_strict_and_plain() {
 #[case::backslashes(
     r#"{"summary": "\d+ in C:\users", "findings": [{"line": 3, "weight": "very-high"}]}"#
 )]
-fn a_slip_with_one_meaning_is_repaired(#[case] text: &str) {
+fn an_unambiguous_format_error_is_repaired(#[case] text: &str) {
     assert_eq!(
         read(text).unwrap().findings,
         [Found {
@@ -115,9 +115,9 @@ fn a_slip_with_one_meaning_is_repaired(#[case] text: &str) {
     r#"{"findings": [{"line": 99999999999, "weight": "low"}]}"#,
     "99999999999"
 )]
-fn anything_else_is_a_problem(#[case] text: &str, #[case] problem: &str) {
-    let said = read(text).unwrap_err();
-    assert!(said.contains(problem), "{said}");
+fn an_ambiguous_or_incomplete_answer_is_rejected(#[case] text: &str, #[case] problem: &str) {
+    let error = read(text).unwrap_err();
+    assert!(error.contains(problem), "{error}");
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn null_is_an_empty_list_and_every_bare_item_counts() {
 }
 
 #[test]
-fn no_part_of_an_answer_passes_for_the_whole() {
+fn a_truncated_answer_is_always_rejected() {
     let whole = r#"{"summary": "é \" {\"findings\": []}", "findings": [{"line": 3, "weight": "low", "fix": "}]}"}]}"#;
     assert!(read(whole).is_ok());
     assert!(
@@ -139,7 +139,7 @@ fn no_part_of_an_answer_passes_for_the_whole() {
 }
 
 #[test]
-fn any_mixture_of_syntax_is_read_or_explained() {
+fn random_syntax_is_parsed_or_rejected_with_a_reason() {
     let pieces = [
         "{",
         "}",
@@ -256,17 +256,17 @@ async fn the_key_is_in_no_prompt_and_no_answer() {
 }
 
 #[tokio::test]
-async fn a_wish_is_granted_only_if_the_operator_allows_it() {
+async fn a_requested_model_is_used_only_if_the_operator_allows_it() {
     let server = Server::replying(vec![says(CLEAN)]).await;
     let allowed = vec!["openai-compatible/large".parse().unwrap()];
     let models = models(&ModelSettings {
         allowed,
         ..server.settings("openai-compatible/small")
     });
-    for wish in ["openai-compatible/large", "openai-compatible/dearest"] {
+    for requested in ["openai-compatible/large", "openai-compatible/largest"] {
         models
             .ask::<Report>(Ask {
-                model: Some(wish),
+                model: Some(requested),
                 ..ASK
             })
             .await
@@ -284,7 +284,7 @@ async fn a_wish_is_granted_only_if_the_operator_allows_it() {
         models
             .notes()
             .iter()
-            .any(|note| note.contains("does not allow the model openai-compatible/dearest"))
+            .any(|note| note.contains("does not allow the model openai-compatible/largest"))
     );
 }
 

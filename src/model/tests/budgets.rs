@@ -70,7 +70,7 @@ async fn answers_of_full_length_in_parallel_cannot_overspend() {
 }
 
 #[tokio::test]
-async fn thinking_that_fills_the_limit_is_never_tried_again_with_less() {
+async fn an_answer_cut_off_by_thinking_is_never_retried_with_a_lower_limit() {
     let server = Server::start(|_, body| {
         let limit = body["max_tokens"].as_u64().unwrap();
         let mut reply = if limit < 2500 {
@@ -173,7 +173,7 @@ async fn a_question_of_high_priority_goes_before_those_that_wait() {
 }
 
 #[tokio::test]
-async fn money_that_is_kept_for_a_finding_goes_only_to_verification() {
+async fn budget_reserved_for_a_finding_is_used_only_for_verification() {
     let server = Server::replying(vec![says(CLEAN)]).await;
     let models = models(&priced(&server, 0.19));
     models.expect_verification(None, "a finding".into(), 1000);
@@ -198,25 +198,25 @@ async fn money_that_is_kept_for_a_finding_goes_only_to_verification() {
 async fn agents_get_no_tool_turn_in_the_second_half_of_the_time() {
     let meter = budget::Meter::new(Budget::default(), 8);
     tokio::time::advance(Budget::default().time.unwrap().mul_f64(0.6)).await;
-    let tariff = price::Tariff::Unknown;
+    let pricing = price::Pricing::Unknown;
     for (stage, has_tools) in [(Stage::Agent, false), (Stage::Verification, true)] {
         let demand = || budget::Demand {
-            least_answer_tokens: 0,
+            min_answer_tokens: 0,
             is_rate_limited: false,
             tool_use: exchange::ToolUse::Allowed,
-            quote: Quote::new(&tariff, PromptSize::default()),
+            estimate: CostEstimate::new(&pricing, PromptSize::default()),
             answer_tokens: 2000,
         };
         let ticket = meter.join(stage, Priority::Normal);
         assert_eq!(
-            ticket.reserve(&tariff, demand).await.unwrap().is_some(),
+            ticket.reserve(&pricing, demand).await.unwrap().is_some(),
             has_tools
         );
     }
 }
 
 #[tokio::test]
-async fn room_that_was_reserved_and_not_used_goes_to_the_next_agent() {
+async fn an_unused_reservation_goes_to_the_next_agent() {
     let server = Server::replying(vec![says(CLEAN)]).await;
     let models = models(&priced(&server, 0.5));
     assert!(
@@ -229,7 +229,7 @@ async fn room_that_was_reserved_and_not_used_goes_to_the_next_agent() {
 }
 
 #[tokio::test]
-async fn an_answer_cut_short_by_the_budget_blames_the_budget() {
+async fn an_answer_cut_off_by_the_budget_gives_a_budget_error() {
     let server = Server::replying(vec![completion(json!({ "content": "{" }), "length")]).await;
     let models = models(&priced(&server, 0.15));
     let outcome = models
@@ -244,7 +244,7 @@ async fn an_answer_cut_short_by_the_budget_blames_the_budget() {
 
 #[rstest]
 #[tokio::test]
-async fn without_a_price_the_token_budget_still_holds(#[values(true, false)] reports_usage: bool) {
+async fn the_token_budget_applies_without_a_price(#[values(true, false)] reports_usage: bool) {
     let silent = json!({ "choices": says(CLEAN)["choices"] });
     let server = Server::replying(vec![if reports_usage { says(CLEAN) } else { silent }]).await;
     let mut settings = server.settings("openai-compatible/small");
@@ -280,7 +280,7 @@ async fn no_more_requests_are_in_flight_than_allowed() {
         ..settings
     });
     tokio::select! {
-        _ = join_all((0..6).map(|_| ask(&models))) => panic!("nobody answered"),
+        _ = join_all((0..6).map(|_| ask(&models))) => panic!("the server never answers"),
         _ = async { (listener.accept().await, listener.accept().await) } => {}
     }
     assert_eq!(

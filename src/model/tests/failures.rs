@@ -41,16 +41,16 @@ use crate::record::GapKind;
     "rejected the agent request: HTTP 404 no such model"
 )]
 #[tokio::test]
-async fn only_a_passing_failure_is_retried(
+async fn only_a_temporary_failure_is_retried(
     #[case] status: u16,
     #[case] message: &'static str,
     #[case] requests: usize,
-    #[case] said: &str,
+    #[case] expected: &str,
 ) {
     let server = Server::start(move |_, _| refusal(status, message)).await;
     let error = ask(&server.models()).await.unwrap_err().to_string();
     assert!(
-        error.contains(said) && error.contains("\nhelp: "),
+        error.contains(expected) && error.contains("\nhelp: "),
         "{error}"
     );
     assert_eq!(server.seen().len(), requests);
@@ -96,7 +96,7 @@ async fn a_gateways_empty_or_broken_reply_is_asked_for_again(#[case] reply: Valu
 #[case("x-should-retry", "false")]
 #[case("retry-after", "86400")]
 #[tokio::test]
-async fn a_server_can_say_that_waiting_is_useless(
+async fn response_headers_can_prevent_retries(
     #[case] name: &'static str,
     #[case] value: &'static str,
 ) {
@@ -107,7 +107,7 @@ async fn a_server_can_say_that_waiting_is_useless(
 }
 
 #[tokio::test]
-async fn a_refused_key_is_tried_once_and_never_repeated() {
+async fn a_rejected_key_is_tried_once_and_never_shown() {
     let server =
         Server::start(|_, _| refusal(401, &format!("{} wrong key {KEY}", "x".repeat(370)))).await;
     let models = server.models();
@@ -120,7 +120,7 @@ async fn a_refused_key_is_tried_once_and_never_repeated() {
 }
 
 #[tokio::test]
-async fn a_dead_server_is_found_out_once() {
+async fn an_unreachable_server_is_not_tried_for_the_next_question() {
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let models = models(&settings_at(
@@ -137,7 +137,7 @@ async fn a_dead_server_is_found_out_once() {
 }
 
 #[tokio::test]
-async fn a_silent_server_meets_the_time_out_or_the_time_budget() {
+async fn a_silent_server_hits_the_timeout_or_the_time_budget() {
     let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let settings = settings_at(
         &format!("http://{}", silent.local_addr().unwrap()),
@@ -168,7 +168,7 @@ async fn a_silent_server_meets_the_time_out_or_the_time_budget() {
 #[case(500, "tools param requires --jinja flag", "tools")]
 #[case(400, "Use 'max_completion_tokens' instead", "max_tokens")]
 #[tokio::test]
-async fn what_a_server_refuses_is_left_out_from_then_on(
+async fn a_rejected_field_is_left_out_of_later_requests(
     #[case] status: u16,
     #[case] message: &'static str,
     #[case] field: &'static str,
@@ -242,7 +242,7 @@ async fn a_body_of_unknown_length_is_read_only_up_to_the_limit(
     )]
     provider: &str,
     #[case] status: u16,
-    #[case] said: &str,
+    #[case] expected: &str,
 ) {
     // The body never ends, so a client that waits for all of it times out.
     let server = Server::start(move |_, _| {
@@ -261,7 +261,7 @@ async fn a_body_of_unknown_length_is_read_only_up_to_the_limit(
         ..server.settings(&format!("{provider}/small"))
     };
     let error = ask(&models(&settings)).await.unwrap_err().to_string();
-    assert!(error.contains(said), "{error}");
+    assert!(error.contains(expected), "{error}");
 }
 
 #[rstest]
@@ -316,7 +316,7 @@ async fn a_rate_limit_is_waited_out_if_the_fallback_is_down_too() {
 #[case(500, "Internal error while processing a tool call")]
 #[case(403, "assumed-role/devtools-ci is not authorized")]
 #[tokio::test]
-async fn an_error_that_only_mentions_tools_gives_nothing_up(
+async fn an_unrelated_error_that_mentions_tools_does_not_disable_them(
     #[case] status: u16,
     #[case] message: &'static str,
 ) {

@@ -161,10 +161,10 @@ fn calls_tool(arguments: &str) -> Value {
     )
 }
 
-struct Reader;
+struct FileTool;
 
 #[async_trait]
-impl Toolbox for Reader {
+impl Toolbox for FileTool {
     fn tools(&self) -> Vec<ToolSpec> {
         let parameters =
             json!({ "type": "object", "properties": { "path": { "type": "string" } } });
@@ -192,7 +192,7 @@ const ASK: Ask<'static> = Ask {
     system: "You review.",
     shared: "The diff.",
     task: "Find bugs.",
-    tools: Some(&Reader),
+    tools: Some(&FileTool),
 };
 
 async fn ask(models: &Models) -> Result<Report, ModelError> {

@@ -1,5 +1,5 @@
-//! How each API says that an answer is no answer, and what the table lists. Whole reviews against strict fakes are in the
-//! integration tests.
+//! Tests of each API's failure replies, and of the expected capabilities. The integration tests run whole reviews
+//! against strict fakes.
 
 use rstest::rstest;
 
@@ -35,83 +35,86 @@ fn response(output: Value) -> Value {
 #[rstest]
 #[case(
     "openai/gpt-5.6",
-    Address::Usual,
+    Address::Default,
     Api::Responses,
     Schemas::Always,
     Caching::Breakpoint
 )]
 #[case(
     "openai/gpt-4.1",
-    Address::Given,
+    Address::Custom,
     Api::Chat,
     Schemas::Always,
     Caching::Key
 )]
 #[case(
     "openai/Qwen/Qwen3",
-    Address::Given,
+    Address::Custom,
     Api::Chat,
     Schemas::WithoutTools,
     Caching::Automatic
 )]
 #[case(
     "azure/our-deployment",
-    Address::Given,
+    Address::Custom,
     Api::Chat,
     Schemas::Always,
     Caching::Key
 )]
 #[case(
     "azure/gpt-5.5",
-    Address::Given,
+    Address::Custom,
     Api::Responses,
     Schemas::Always,
     Caching::Key
 )]
 #[case(
     "anthropic/claude-opus-4-1",
-    Address::Usual,
+    Address::Default,
     Api::Messages,
     Schemas::Never,
     Caching::Marks
 )]
 #[case(
     "bedrock/arn:aws:bedrock:::profile/ours",
-    Address::Usual,
+    Address::Default,
     Api::Messages,
     Schemas::Always,
     Caching::Marks
 )]
 #[case(
     "openai-compatible/anthropic/claude-sonnet-5",
-    Address::Given,
+    Address::Custom,
     Api::Chat,
     Schemas::WithoutTools,
     Caching::Marks
 )]
 #[case(
     "gemini/gemini-2.5-pro",
-    Address::Usual,
+    Address::Default,
     Api::Gemini,
     Schemas::WithoutTools,
     Caching::Automatic
 )]
 #[case(
     "ollama/gpt-oss:20b",
-    Address::Usual,
+    Address::Default,
     Api::Ollama,
     Schemas::WithoutTools,
     Caching::Automatic
 )]
-fn the_table_decides_before_the_first_request(
+fn capabilities_are_chosen_from_the_model_and_address(
     #[case] model: &str,
     #[case] address: Address,
     #[case] api: Api,
     #[case] schemas: Schemas,
     #[case] caching: Caching,
 ) {
-    let can = Capabilities::of(&model.parse().unwrap(), address);
-    assert_eq!((can.api, can.schemas, can.caching), (api, schemas, caching));
+    let capabilities = Capabilities::of(&model.parse().unwrap(), address);
+    assert_eq!(
+        (capabilities.api, capabilities.schemas, capabilities.caching),
+        (api, schemas, caching)
+    );
 }
 
 #[rstest]
@@ -246,7 +249,7 @@ async fn a_turn_with_no_answer_is_asked_for_again(
 #[case("gemini/x", gemini(json!({ "text": CLEAN }), "CONTINUATION"), "cut off")]
 #[case("openai/x", json!({ "hello": "world" }), "holds no answer")]
 #[tokio::test]
-async fn a_failure_with_status_200_is_never_no_findings(
+async fn a_failure_with_status_200_is_an_error(
     #[case] model: &str,
     #[case] body: Value,
     #[case] why: &str,

@@ -1,51 +1,56 @@
-//! Tells from a server's token count that it dropped part of a prompt.
+//! Detects from a server's token count that it silently truncated a prompt.
 
 use itertools::Itertools;
 
 use super::{
-    capabilities::CutCheck,
+    capabilities::TruncationCheck,
     exchange::{Request, Turn},
 };
 
-/// A lower count says little: some servers leave the cached part of a prompt out of it.
-const LEAST_COUNT: u64 = 1024;
+/// A lower count is unreliable, because some servers leave out the cached part of the prompt.
+const MIN_RELIABLE_COUNT: u64 = 1024;
 /// Code takes three to four characters a token.
-const MOST_CHARS_PER_TOKEN: f64 = 4.5;
-/// A count this near a power of two has stopped at the size of a window, or at half of it.
+const MAX_CHARS_PER_TOKEN: f64 = 4.5;
+/// A count this close to a power of two suggests truncation at the context window, or at half of it.
 const NEAR_WINDOW: u64 = 8;
 const SMALLEST_WINDOW: u64 = 512;
 /// A server may leave the tools out of the last turn's prompt.
 const TOOL_TOKENS: u64 = 500;
 
-/// The counts of earlier prompts.
+/// The token counts of earlier prompts.
 #[derive(Clone, Copy, Default)]
-pub struct Earlier {
-    /// That of the request which this one continues.
+pub struct EarlierCounts {
+    /// The count of the previous request in this conversation.
     pub last_turn: Option<u64>,
-    /// That of the last prompt which the server cut.
-    pub cut_at: Option<u64>,
+    /// The count of the last prompt that the server truncated.
+    pub truncated_at: Option<u64>,
 }
 
-/// Whether `read` tokens are too few for a request.
-pub fn was_cut(check: CutCheck, request: &Request<'_>, read: u64, earlier: Earlier) -> bool {
-    if check == CutCheck::Off {
+/// Returns whether the server's count of `read` tokens is too low for the request.
+pub fn was_truncated(
+    check: TruncationCheck,
+    request: &Request<'_>,
+    read: u64,
+    earlier: EarlierCounts,
+) -> bool {
+    if check == TruncationCheck::Off {
         return false;
     }
     let length = Length::of(request.texts());
     let stops_as_before = earlier
-        .cut_at
+        .truncated_at
         .is_some_and(|count| count.abs_diff(read) <= NEAR_WINDOW);
     let is_too_low = match check {
-        CutCheck::Full => {
-            (LEAST_COUNT..length.least()).contains(&read)
+        TruncationCheck::Full => {
+            (MIN_RELIABLE_COUNT..length.least()).contains(&read)
                 || lost_a_message(request, read, earlier.last_turn)
         }
-        _ => (2 * LEAST_COUNT..length.least() / 2).contains(&read),
+        _ => (2 * MIN_RELIABLE_COUNT..length.least() / 2).contains(&read),
     };
     stops_as_before || is_too_low || length.stops_at_window(read)
 }
 
-/// Whether the count grew by less than the tool results that were added. Ollama drops the oldest messages first.
+/// Returns whether the count grew by less than the added tool results. Ollama drops the oldest messages first.
 fn lost_a_message(request: &Request<'_>, read: u64, read_before: Option<u64>) -> bool {
     let (Some(Turn::Tools { results, .. }), Some(before)) = (request.turns.last(), read_before)
     else {
@@ -68,7 +73,7 @@ impl Length {
         });
         Self {
             by_words,
-            by_chars: (chars as f64 / MOST_CHARS_PER_TOKEN) as u64,
+            by_chars: (chars as f64 / MAX_CHARS_PER_TOKEN) as u64,
         }
     }
 
@@ -146,7 +151,7 @@ mod tests {
     #[case::just_over_the_window("a b c d e ", 4096, true, true)]
     #[case::placeholder(CODE, 10, false, false)]
     #[case::text_with_long_tokens(RULE, 3000, false, false)]
-    fn a_count_shows_a_cut(
+    fn a_low_token_count_means_truncation(
         #[case] line: &str,
         #[case] read: u64,
         #[case] full: bool,
@@ -154,20 +159,20 @@ mod tests {
     ) {
         let task = line.repeat(1000);
         assert_eq!(
-            was_cut(
-                CutCheck::Full,
+            was_truncated(
+                TruncationCheck::Full,
                 &request(&task, &[]),
                 read,
-                Earlier::default()
+                EarlierCounts::default()
             ),
             full
         );
         assert_eq!(
-            was_cut(
-                CutCheck::Lenient,
+            was_truncated(
+                TruncationCheck::Lenient,
                 &request(&task, &[]),
                 read,
-                Earlier::default()
+                EarlierCounts::default()
             ),
             lenient
         );
@@ -176,41 +181,49 @@ mod tests {
     #[rstest]
     #[case::whole(12_000, false)]
     #[case::without_the_first_message(8400, true)]
-    fn a_count_that_grows_too_little_shows_a_lost_message(#[case] read: u64, #[case] is_cut: bool) {
+    fn a_count_that_grows_too_little_means_a_dropped_message(
+        #[case] read: u64,
+        #[case] is_truncated: bool,
+    ) {
         let result = ToolResult {
             id: String::new(),
             name: String::new(),
             text: CODE.repeat(1000),
         };
         let turns = [Turn::Tools {
-            said: Default::default(),
+            model_output: Default::default(),
             results: vec![result],
         }];
         let task = CODE.repeat(330);
         assert_eq!(
-            was_cut(
-                CutCheck::Full,
+            was_truncated(
+                TruncationCheck::Full,
                 &request(&task, &turns),
                 read,
-                Earlier {
+                EarlierCounts {
                     last_turn: Some(3000),
-                    cut_at: None
+                    truncated_at: None
                 }
             ),
-            is_cut
+            is_truncated
         );
     }
 
     #[test]
-    fn a_count_at_which_the_server_has_cut_before_is_a_cut() {
+    fn the_count_of_an_earlier_truncated_prompt_means_truncation() {
         let task = CODE.repeat(400);
-        let earlier = Earlier {
+        let earlier = EarlierCounts {
             last_turn: None,
-            cut_at: Some(3000),
+            truncated_at: Some(3000),
         };
-        assert!(was_cut(CutCheck::Full, &request(&task, &[]), 3000, earlier));
-        assert!(!was_cut(
-            CutCheck::Full,
+        assert!(was_truncated(
+            TruncationCheck::Full,
+            &request(&task, &[]),
+            3000,
+            earlier
+        ));
+        assert!(!was_truncated(
+            TruncationCheck::Full,
             &request(&task, &[]),
             2900,
             earlier

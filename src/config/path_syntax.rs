@@ -1,4 +1,4 @@
-//! The ways in which people write a path: with backslashes, with `./`, or with brackets that are part of a name.
+//! Normalises paths that are written with backslashes, with `./`, or with brackets that are part of a name.
 
 use std::sync::LazyLock;
 
@@ -28,8 +28,8 @@ pub fn with_forward_slashes(path: &str) -> String {
         .collect()
 }
 
-/// Removes a leading `/`, each `./` and repeated slashes. A trailing slash stays, unless nothing else does.
-pub fn from_top(path: &str) -> String {
+/// Removes a leading `/`, each `./` and repeated slashes. Keeps a trailing slash unless the result is empty.
+pub fn from_root(path: &str) -> String {
     let names = path
         .split('/')
         .filter(|name| !matches!(*name, "" | "."))
@@ -41,10 +41,10 @@ pub fn from_top(path: &str) -> String {
     }
 }
 
-/// The globs that a pattern may mean. Its brackets and braces may be glob syntax, or part of a name such as `[locale]`.
+/// Returns each glob that a pattern may mean, starting with the standard glob interpretation.
 ///
-/// The first is the reading as glob syntax.
-pub fn readings(glob: &str) -> Vec<String> {
+/// Brackets and braces may be glob syntax, or part of a name such as `[locale]`.
+pub fn interpretations(glob: &str) -> Vec<String> {
     static NAME_IN_BRACKETS: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^(?:\[\[[\w.=-]+\]\]|\[(?<inside>[\w.=-]+)\])(?:\.|$)"));
     static BRACKETS: LazyLock<Regex> =
@@ -78,7 +78,8 @@ pub fn readings(glob: &str) -> Vec<String> {
         .collect()
 }
 
-/// Whether text in brackets is written like a class: ranges such as `a-z`, and other characters in ascending order.
+/// Returns whether text in brackets looks like a character class: ranges such as `a-z`, and other characters in
+/// ascending order.
 fn is_character_class(inside: &str) -> bool {
     static RANGE: LazyLock<Regex> =
         LazyLock::new(|| pattern("[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]"));
@@ -92,18 +93,4 @@ fn is_character_class(inside: &str) -> bool {
 fn escape(name: &str) -> String {
     static SYNTAX: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\[\]{}]"));
     SYNTAX.replace_all(name, r"\$0").into_owned()
-}
-
-/// Reads one of YAML's words for true and false, in any letter case.
-pub fn as_bool(word: &str) -> Option<bool> {
-    match word.to_lowercase().as_str() {
-        "true" | "yes" | "on" | "y" => Some(true),
-        "false" | "no" | "off" | "n" => Some(false),
-        _ => None,
-    }
-}
-
-/// Spells a name as the enums do: in lower case, with `-` for `_`.
-pub fn as_name(written: &str) -> String {
-    written.to_lowercase().replace('_', "-")
 }

@@ -1,17 +1,19 @@
-//! Finds why a reply that arrived as a success cannot be used.
+//! Checks a successful response for a truncated prompt, a cut-off answer or a refusal.
 
 use super::{
     ModelError,
     api::Target,
-    cut::{Earlier, was_cut},
     error::detail,
     exchange::{Reply, Request, Stop},
     lock::lock,
     route::Route,
+    truncation::{EarlierCounts, was_truncated},
 };
 
-/// `last_turn` is the count of the conversation's previous prompt. The route remembers where a prompt was cut.
-pub fn flaw(
+/// Returns the error if the reply cannot be used. Records the token count of a truncated prompt in `route`.
+///
+/// `last_turn` is the token count of the conversation's previous prompt.
+pub fn reply_error(
     route: &Route,
     reply: &Reply,
     target: &Target<'_>,
@@ -19,20 +21,18 @@ pub fn flaw(
     last_turn: Option<u64>,
 ) -> Option<ModelError> {
     let model = target.id.to_string();
-    let read = reply
-        .counted
-        .map_or(0, |counted| counted.tokens.input_tokens);
-    let mut cut_at = lock(&route.cut_at);
-    if was_cut(
-        target.can.cut_check,
+    let read = reply.counts.map_or(0, |counts| counts.tokens.input_tokens);
+    let mut truncated_at = lock(&route.truncated_at);
+    if was_truncated(
+        target.capabilities.truncation_check,
         request,
         read,
-        Earlier {
+        EarlierCounts {
             last_turn,
-            cut_at: *cut_at,
+            truncated_at: *truncated_at,
         },
     ) {
-        *cut_at = Some(read);
+        *truncated_at = Some(read);
         let detail = format!("the server read only {read} tokens of it");
         return Some(ModelError::Overflow { model, detail });
     }
