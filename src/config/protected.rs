@@ -37,6 +37,7 @@ const RULE_NAMES: &[&str] = &[
     ".gitguardian.yml",
     ".gitleaks.toml",
     ".gitleaksignore",
+    ".secrets.baseline",
     "gitleaks.toml",
 ];
 
