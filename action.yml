@@ -1,88 +1,105 @@
+# Setup: docs/start/github.md. Inputs and outputs: docs/reference/inputs.md, which is generated from this file.
 name: fs-review
-description: Review a pull request with AI agents, and publish a verdict that is fit to be a required check.
+description: Review a pull request with AI agents, and publish a verdict that can be a required check.
 branding:
   icon: check-circle
   color: green
 
 inputs:
   model:
-    description: The model, as PROVIDER/NAME.
+    description: The model, as `PROVIDER/NAME`. A review needs one, except in mode `checks`.
   api-key:
-    description: The key of that model's provider.
+    description: The API key for the model's provider.
   base-url:
-    description: The provider's address, if it is not the usual one.
+    description: >-
+      The API URL of the model's provider. Default: the provider's public API.
   fallback-model:
-    description: The model that answers during an outage.
+    description: The model to use when another model is unavailable.
   allowed-models:
-    description: Other models that the repository's settings may ask for.
+    description: Other models that the repository's settings and agents may use.
   github-token:
-    description: The token that reads the pull request and publishes the review. Unset, the job's own.
-  # `runs.env` cannot see `github.token`. As the default of github-token, it could not be told from a given value.
+    description: >-
+      The token that reads the pull request and publishes the review. Default: the job's token.
+  # `runs.env` cannot read `github.token`. This is a separate input so that we can detect whether github-token was set.
   job-token:
-    description: For the Action's own use. Leave it out.
+    description: For internal use. Do not set it.
     default: ${{ github.token }}
   advisory:
-    description: With true, never approve, request changes or close. Unset, the repository's settings decide.
+    description: >-
+      If `true`, only comment and never approve, request changes or close. Default: from `.fs-review.yaml`.
   mode:
-    description: agents, verified, single, triage, gate or checks. Unset, the repository's settings decide.
+    description: >-
+      The review mode: `agents`, `verified`, `single`, `triage`, `gate` or `checks`. Default: from
+      `.fs-review.yaml`.
   severity-threshold:
-    description: Withhold findings below info, low, medium, high or critical.
+    description: >-
+      Hide findings below this severity: `info`, `low`, `medium`, `high` or `critical`. Default: from
+      `.fs-review.yaml`.
   skip-authors:
-    description: Logins whose pull requests are skipped.
+    description: >-
+      Skip the pull requests of these authors. Default: from `.fs-review.yaml`.
   max-cost:
-    description: Dollars for one commit. Unset is 2, and 0 is no limit.
+    description: >-
+      The cost limit in dollars for all reviews of one commit. 0 means no limit. Default: `2`.
   max-minutes:
-    description: Minutes for one review. Unset is 10, and 0 is no limit.
+    description: >-
+      The time limit in minutes for one review. 0 means no limit. Default: `10`.
   max-reviews-per-day:
-    description: Reviews of one pull request in 24 hours. Unset is 6, and 0 is no limit.
+    description: >-
+      The maximum number of reviews of one pull request in 24 hours. 0 means no limit. Default: `6`.
   max-replies-per-day:
-    description: Comments on one pull request that a model answers in 24 hours. Unset is 20, and 0 is no limit.
+    description: >-
+      The maximum number of model replies on one pull request in 24 hours. 0 means no limit. Default: `20`.
   phase:
-    description: begin, review, publish or withdraw. Unset, the whole job runs.
+    description: >-
+      Run only one phase: `begin`, `review`, `publish` or `withdraw`. Default: the whole job.
   result:
-    description: The result file, in the workspace. Unset, a single phase uses review.json.
+    description: >-
+      The path of the result file in the workspace. Default: `review.json` for a single phase.
   ledger:
-    description: A JSONL file in the workspace that gains a line for each review, decision or reply.
+    description: The path of a JSONL file in the workspace. A line is appended for each review, decision or reply.
   number:
-    description: The pull request, in a job that no pull request's event started.
+    description: The pull request's number, for a job that was not started by a pull request event.
   name:
-    description: Keeps this job apart from another on the same pull request. Its status is fs-review/NAME.
+    description: The name of this job, if several review the same pull request. Its status is `fs-review/NAME`.
   login:
-    description: The login that publishes, for a review phase that has another's token.
+    description: The login that publishes the reviews, if the review phase has the token of a different account.
   state-key:
     description: A secret that signs the state in the sticky comment.
   command:
-    description: run, or doctor to try the setup and post nothing.
+    description: The command. Use `doctor` to check the setup without posting anything.
     default: run
 
 outputs:
   action:
-    description: approve, comment, request-changes, reject, failure or skipped.
+    description: >-
+      The verdict: `approve`, `comment`, `request-changes`, `reject`, `failure` or `skipped`.
   complete:
-    description: true if the review finished.
+    description: Whether the review is complete, as `true` or `false`.
   findings:
-    description: How many findings were published.
+    description: The number of published findings.
   blocking:
-    description: How many of them block.
+    description: The number of findings that block.
   status:
-    description: The commit status that was set, as pending, success, failure or error.
+    description: >-
+      The commit status that was set: `pending`, `success`, `failure` or `error`.
   skipped:
-    description: Why nothing was reviewed.
+    description: The reason why the review was skipped, if it was.
   review-due:
-    description: After the begin phase, true if the review phase has work to do.
+    description: After the `begin` phase, `true` if the `review` phase needs to run.
   comment-url:
-    description: The address of the sticky comment.
+    description: The URL of the sticky comment.
   result:
-    description: The result file, if one was written.
+    description: The path of the result file, if one was written.
 
 runs:
   using: docker
-  # A release's tag names its published image here instead.
+  # A release replaces this with its published image.
   image: Dockerfile
   args:
     - ${{ inputs.command }}
-  # An input that was left out arrives empty, which means unset. The runner drops a line whose variable is in the
-  # `env` of the workflow, the job or the step. src/cli/actions.rs reads these lines to warn about that.
+  # An omitted input is empty, which means unset. The runner ignores a line whose variable is set in the `env` of the
+  # workflow, the job or the step. src/cli/actions.rs reads these lines to warn about that.
   env:
     FS_REVIEW_MODEL: ${{ inputs.model }}
     FS_REVIEW_API_KEY: ${{ inputs.api-key }}

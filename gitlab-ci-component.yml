@@ -1,50 +1,68 @@
-# fs-review for GitLab CI. GITLAB_TOKEN and FS_REVIEW_API_KEY are masked CI/CD variables, never inputs.
+# fs-review for GitLab CI. Set GITLAB_TOKEN and FS_REVIEW_API_KEY as masked CI/CD variables. They are not inputs.
+# In fs-review's manual, see docs/start/gitlab.md for the setup and docs/reference/inputs.md for the inputs.
 spec:
   inputs:
     image:
-      description: The image of a release of fs-review.
+      description: >-
+        The container image of an fs-review release. Default: the release's own image, or `$FS_REVIEW_IMAGE` in a copy
+        from `init` or a branch.
       default: $FS_REVIEW_IMAGE
     model:
-      description: The model, as PROVIDER/NAME.
+      description: The model, as `PROVIDER/NAME`. A review needs one, except in mode `checks`.
       default: ""
     base-url:
-      description: The provider's address, if it is not the usual one.
+      description: >-
+        The API URL of the model's provider. Default: the provider's public API.
       default: ""
     mode:
-      description: Unset, the repository's settings decide.
+      description: >-
+        The review mode: `agents`, `verified`, `single`, `triage`, `gate` or `checks`. Default: from
+        `.fs-review.yaml`.
       options: ["", agents, verified, single, triage, gate, checks]
       default: ""
     advisory:
-      description: With true, never approve, request changes or close. With false, the repository's settings decide.
+      description: >-
+        If `true`, only comment and never approve, request changes or close. If `false`, `.fs-review.yaml` decides.
       type: boolean
       default: false
     required:
-      description: Block the pipeline of a pushed commit until its verdict exists. It does nothing with advisory.
+      description: >-
+        If `true`, add the hold job, which blocks a pipeline until it has a verdict. It is ignored with `advisory`.
       type: boolean
       default: false
     reviewer:
-      description: With required, the login of the token's user. The default matches generated bot names.
+      description: >-
+        With `required`, the login of the token's user, as a shell pattern. Default: any bot name that GitLab
+        generates.
       regex: ^[\w.*|-]+$
       default: project_*_bot*|group_*_bot*|service_account_*
     runs-in:
-      description: The poll's job, a child job for each merge request, the author's own pipeline, or another project.
+      description: >-
+        Where reviews run: `schedule` (in the poll's job), `child-pipeline` (one job for each merge request),
+        `merge-request` (in the author's pipeline) or `another-project` (not in this project).
       options: [schedule, child-pipeline, merge-request, another-project]
       default: schedule
     since:
-      description: A merge request that was never reviewed is due only for activity after this time.
+      description: >-
+        Ignore merge requests that were never reviewed and have no activity after this time. Default: a day before the
+        first poll.
       default: ""
     projects:
-      description: The paths of the projects to poll, separated by commas. Unset, this project.
+      description: >-
+        The paths of the projects to poll, separated by commas. Default: this project.
       default: ""
     group:
-      description: Poll every project of this group.
+      description: Poll every project of this group and its subgroups.
       default: ""
     max-reviews-per-poll:
-      description: The rest wait for the next poll. 0 is no limit.
+      description: >-
+        The maximum number of reviews that one poll starts. The rest wait for the next poll. 0 means no limit.
       type: number
       default: 10
     stage:
-      description: The stage of the poll's jobs. They do not wait for earlier stages.
+      description: >-
+        The stage of the poll's jobs. It must be one of the pipeline's `stages`. The jobs do not wait for earlier
+        stages.
       default: test
 ---
 .fs-review:
@@ -104,7 +122,8 @@ fs-review-jobs:
     - if: $CI_PIPELINE_SOURCE == "schedule"
     - if: $CI_PIPELINE_SOURCE == "trigger" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
 
-# GitLab creates no pipeline from `.post` jobs alone. So these two only join the project's own, and never replace it.
+# GitLab creates no pipeline from `.post` jobs alone. So the next two jobs are added to the project's own pipeline, and
+# never create one that replaces it.
 fs-review-run:
   extends: .fs-review
   stage: .post
@@ -144,7 +163,7 @@ fs-review-hold:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event" || $CI_OPEN_MERGE_REQUESTS
       when: manual
       allow_failure: false
-    # A merge request that is opened later is judged by the pipeline that its branch already has.
+    # Hold branch pipelines too: a merge request that is opened later uses the pipeline that its branch already has.
     - if: $CI_COMMIT_BRANCH && $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH && $CI_COMMIT_REF_PROTECTED != "true"
       when: manual
       allow_failure: false

@@ -1,8 +1,8 @@
-//! Short digests, for telling whether something changed.
+//! Short digests, used to detect whether something changed.
 
 use sha2::{Digest as _, Sha256};
 
-/// 128 bits of SHA-256 over the parts, so that nobody can craft a second change with the digest of a reviewed one.
+/// Returns 128 bits of the SHA-256 of the parts. That is too long for an attacker to match the digest of a reviewed change.
 pub fn digest<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> String {
     let mut hasher = Sha256::new();
     for part in parts {
@@ -12,7 +12,7 @@ pub fn digest<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> Strin
     hex::encode(&hasher.finalize()[..16])
 }
 
-/// The first 32 bits of the digest, for values that are stored many times or that people type.
+/// Returns the first 32 bits of the digest, for values that are stored many times or that people type.
 pub fn short_digest<Part: AsRef<[u8]>>(parts: impl IntoIterator<Item = Part>) -> String {
     digest(parts)[..8].to_owned()
 }

@@ -1,4 +1,4 @@
-//! The error of the steps that get a change, review it and publish the result.
+//! The error type for the steps that load a change, review it and publish the result.
 
 use crate::{
     change::ChangeError,
@@ -44,7 +44,7 @@ pub enum RunError {
     Internal(#[from] tokio::task::JoinError),
 }
 
-/// A bad option. It is kept until the option is needed, so that in CI the pull request is told of it.
+/// An invalid option. The error is deferred until the option is needed, so that a CI job can report it on the pull request.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Misconfigured(pub String);
@@ -56,7 +56,7 @@ impl Misconfigured {
 }
 
 impl RunError {
-    /// The error as the reason why a review is incomplete.
+    /// Converts the error into the reason why a review is incomplete.
     pub fn gap(&self) -> Gap {
         let message = match self {
             Self::Config(ConfigError::Invalid(mistake)) => format!("{INVALID_SETTINGS}\n{mistake}"),
@@ -65,7 +65,7 @@ impl RunError {
         Gap::new(GapKind::Failure, redact::mask(&message))
     }
 
-    /// Whether a status was refused that merging depends on. The job explains that on the pull request.
+    /// Whether the forge refused a status that is required for merging. The job explains that on the pull request.
     pub fn is_refused_status(&self) -> bool {
         matches!(self, Self::Forge(ForgeError::StatusRequired(_)))
     }
@@ -79,7 +79,7 @@ impl RunError {
     }
 }
 
-/// Runs git or a parser off the threads that wait for the network.
+/// Runs blocking work, such as git or a parser, outside the async worker threads.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {

@@ -1,4 +1,4 @@
-//! Helps to build JSON values.
+//! Helpers that build JSON values.
 
 use serde_json::Value;
 

@@ -1,4 +1,4 @@
-//! fs-review: an AI code reviewer for GitHub, GitLab, Gitea and the terminal. `docs/architecture.md` is the map.
+//! An AI code reviewer for GitHub, GitLab, Gitea and the terminal. See `docs/background/architecture.md` for an overview.
 //!
 //! This library has no public API. It exists for the `fs-review` program and its fuzz target, and may change in any
 //! release.

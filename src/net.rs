@@ -1,4 +1,4 @@
-//! The one HTTP client, so that a proxy or a private CA holds for every connection.
+//! The shared HTTP client, so that a proxy or a private CA applies to every connection.
 
 use std::{fs, path::Path, time::Duration};
 
@@ -20,7 +20,7 @@ pub enum NetError {
     Setup(String),
 }
 
-/// Obeys `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Callers set their own time limits.
+/// Builds the client. It uses `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Callers set their own time limits.
 pub fn client(ca_file: Option<&Path>) -> Result<Client, NetError> {
     let mut builder = Client::builder()
         .user_agent(concat!("fs-review/", env!("CARGO_PKG_VERSION")))
@@ -37,7 +37,7 @@ pub fn client(ca_file: Option<&Path>) -> Result<Client, NetError> {
         let certificates =
             Certificate::from_pem_bundle(&pem).map_err(|error| unusable(explain(&error)))?;
         if certificates.is_empty() {
-            return Err(unusable("it holds none".into()));
+            return Err(unusable("the file contains no certificate".into()));
         }
         builder = builder.tls_certs_merge(certificates);
     }
@@ -46,7 +46,7 @@ pub fn client(ca_file: Option<&Path>) -> Result<Client, NetError> {
         .map_err(|error| NetError::Setup(explain(&error)))
 }
 
-/// Keys travel in headers that reqwest does not know to strip, so no redirect may leave their host.
+/// Follows redirects only within the same origin. reqwest does not strip the custom headers that carry keys.
 fn same_origin_only() -> Policy {
     Policy::custom(|attempt| {
         let same_origin = attempt
@@ -61,7 +61,7 @@ fn same_origin_only() -> Policy {
     })
 }
 
-/// The innermost cause, which is the one that says what happened: "Connection refused", "invalid peer certificate".
+/// Returns an error's innermost cause, which says what happened, such as "Connection refused".
 pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source())
         .last()
@@ -69,7 +69,7 @@ pub fn explain(error: &(dyn std::error::Error + 'static)) -> String {
         .to_string()
 }
 
-/// `None` as soon as it is longer than `limit`.
+/// Reads a response's body. Stops and returns `None` once it is longer than `limit`.
 pub async fn body(mut response: Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await? {
@@ -85,7 +85,7 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok().map(str::trim)
 }
 
-/// `Retry-After` in any of its forms.
+/// Returns how long the server asks us to wait, from `Retry-After` in seconds or as a date, or from `Retry-After-Ms`.
 pub fn asked_wait(headers: &HeaderMap, now: DateTime<Utc>) -> Option<Duration> {
     let number = |name, per_second: f64| {
         Duration::try_from_secs_f64(header(headers, name)?.parse::<f64>().ok()? / per_second).ok()
@@ -112,7 +112,7 @@ mod tests {
     #[case("retry-after", "-1", None)]
     #[case("retry-after", "1e300", None)]
     #[case("retry-after", "soon", None)]
-    fn a_wait_is_read_in_every_form(
+    fn retry_after_is_parsed_in_every_form(
         #[case] name: &'static str,
         #[case] value: &str,
         #[case] millis: Option<u64>,

@@ -1,4 +1,4 @@
-//! Replaces a file in one step, so that a failed or interrupted write leaves the previous content.
+//! Replaces a file atomically, so that a failed or interrupted write leaves the previous content.
 
 use std::{
     fs::{self, Metadata, OpenOptions, Permissions},
@@ -9,7 +9,7 @@ use std::{
 
 use serde::Serialize;
 
-/// Linux gives up after as many.
+/// The same limit as in Linux.
 const MAX_LINKS: usize = 40;
 /// The umask is applied to this.
 const NEW_FILE_MODE: u32 = 0o666;
@@ -40,12 +40,12 @@ pub fn write(file: &Path, text: &str) -> io::Result<()> {
     }
 }
 
-/// Follows symlinks to a regular file, or to the place for a new one. Anything else gives `None`.
+/// Follows symlinks to a regular file, or to the place for a new one. Returns `None` for anything else.
 fn replaceable_target(file: &Path) -> io::Result<Option<PathBuf>> {
     let mut file = file.to_owned();
     for _ in 0..MAX_LINKS {
         let folder = folder_of(&file).canonicalize()?;
-        // A descriptor can lead to a regular file, but whoever opened it would not see a replacement.
+        // A descriptor can point to a regular file, but the process that opened it would not see a replacement.
         if folder == Path::new("/dev/fd") || (folder.starts_with("/proc") && folder.ends_with("fd"))
         {
             return Ok(None);
@@ -59,7 +59,7 @@ fn replaceable_target(file: &Path) -> io::Result<Option<PathBuf>> {
     Ok(None)
 }
 
-/// Puts a new file in place of `file`, with the same mode and owner. It follows no symlink of that name.
+/// Puts a new file in place of `file`, with the same mode and owner. If `file` is a symlink, the link itself is replaced.
 pub fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
     let previous = file.symlink_metadata().ok().filter(Metadata::is_file);
     let permissions = previous

@@ -1,21 +1,21 @@
-//! What every folder does to plain text.
+//! Helpers for plain text.
 
 use std::{borrow::Cow, fmt::Display};
 
 use itertools::Itertools;
 use regex::Regex;
 
-/// The one of `known` that is most like `typed`, if their likeness from 0 to 1 is above `least`.
-pub fn nearest<'a>(typed: &str, known: &[&'a str], least: f64) -> Option<&'a str> {
-    let likeness = |name: &&str| strsim::jaro_winkler(typed, name);
+/// Returns the name in `known` that is most similar to `typed`, if the similarity (from 0 to 1) is above `threshold`.
+pub fn nearest<'a>(typed: &str, known: &[&'a str], threshold: f64) -> Option<&'a str> {
+    let similarity = |name: &&str| strsim::jaro_winkler(typed, name);
     known
         .iter()
         .copied()
-        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
-        .filter(|name| likeness(name) > least)
+        .max_by(|one, other| similarity(one).total_cmp(&similarity(other)))
+        .filter(|name| similarity(name) > threshold)
 }
 
-/// A file as an editor saved it: UTF-8, or what its byte-order mark says.
+/// Decodes a file as UTF-8, or in the encoding that its byte-order mark names.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
@@ -45,7 +45,7 @@ pub enum Limit {
 }
 
 /// Keeps the start of `text` up to `limit`, and adds `mark` if anything was cut. The mark does not count towards the
-/// limit. Mask first: half a secret is not recognised.
+/// limit. Mask secrets first, because half a secret is not recognised.
 pub fn truncate<'a>(text: &'a str, limit: Limit, mark: &str) -> Cow<'a, str> {
     let end = match limit {
         Limit::Bytes(bytes) => text.floor_char_boundary(bytes),
@@ -61,7 +61,8 @@ pub fn truncate<'a>(text: &'a str, limit: Limit, mark: &str) -> Cow<'a, str> {
     }
 }
 
-/// Keep `(?i)` off large classes such as `[^\S\n]`: folding one takes longer than a whole commit hook.
+/// Compiles a constant regex. Avoid `(?i)` on large classes such as `[^\S\n]`: case folding one takes longer than the
+/// whole commit hook.
 #[expect(
     clippy::expect_used,
     reason = "the patterns are constants, and tests use each"
@@ -75,7 +76,7 @@ pub fn unticked(markdown: &str) -> String {
     markdown.replace(" [x]", " [ ]").replace(" [X]", " [ ]")
 }
 
-/// The first `shown` of `total` names, and how many more there are.
+/// Lists the first `shown` of `total` names, and says how many more there are.
 pub fn some_of(
     names: impl IntoIterator<Item = impl Display>,
     shown: usize,

@@ -14,7 +14,7 @@ jobs:
     timeout-minutes: 30
     container:
       image: ${{ vars.FS_REVIEW_IMAGE }}
-    # Nothing of the change is checked out or run.
+    # The pull request's code is not checked out or run.
     steps:
       - run: fs-review run
         env:

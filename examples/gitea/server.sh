@@ -29,7 +29,7 @@ find_gitea() {
     echo "$gitea_prefix/bin/gitea"
 }
 
-# Becomes Gitea, with none of the caller's variables. Gitea refuses to run as root, so root runs it as `nobody`.
+# Replaces this shell with Gitea, with none of the caller's variables. Gitea refuses to run as root, so root runs it as `nobody`.
 exec_gitea() {
     local unprivileged=()
     if [ "$(id -u)" = 0 ]; then unprivileged=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups); fi

@@ -16,7 +16,7 @@ permissions: {}
 
 jobs:
   review:
-    # The App's own comments and reviews start this workflow too, and a fork's job has no secret to make a token from.
+    # Skip the App's own comments and reviews, which start this workflow too. Skip forks, whose jobs cannot read the App's key.
     if: >-
       (!github.event.issue || github.event.issue.pull_request)
       && (!github.event.comment || github.event.comment.in_reply_to_id || contains(github.event.comment.body, '/fs-'))
@@ -25,7 +25,7 @@ jobs:
       && (!github.event.pull_request || github.event.pull_request.head.repo.full_name == github.repository)
     runs-on: ubuntu-latest
     timeout-minutes: 30
-    # A newer push replaces a waiting one. A comment has its own group.
+    # A newer push replaces a queued one. Commands are never cancelled.
     concurrency:
       group: >-
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{

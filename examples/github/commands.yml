@@ -29,5 +29,5 @@ jobs:
         with:
           model: anthropic/claude-sonnet-5
           api-key: ${{ secrets.FS_REVIEW_API_KEY }}
-          # Nothing here sees a push, so nothing could withdraw an approval.
+          # This workflow does not run on a push, so it could not withdraw an approval.
           advisory: true

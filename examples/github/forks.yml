@@ -1,6 +1,6 @@
-# Use it beside fs-review.yml. A fork's own jobs have no secrets and cannot write, so this one follows each of them from
-# the default branch. It reviews a member's push, withdraws the verdict on anyone else's, and settles
-# an approval or answers a reply.
+# Reviews pull requests from forks. Use it beside fs-review.yml. See docs/guides/github-workflows.md.
+# A fork's own jobs have no secrets and cannot write, so this workflow runs from the default branch after each of them.
+# It reviews a member's push, withdraws the verdict after anyone else's push, and handles approvals and replies.
 name: fs-review for forks
 
 on: # zizmor: ignore[dangerous-triggers] Nothing from the fork is checked out, downloaded or run.
@@ -48,7 +48,7 @@ jobs:
       checks: read
       pull-requests: write
       statuses: write
-    # Each of these jobs reads the pull request afresh, so any can stand in for another.
+    # A newer job replaces a queued one, because each job reads the pull request's current state.
     concurrency:
       group: fs-review-${{ matrix.number }}-fork
     steps:

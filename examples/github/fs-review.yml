@@ -27,7 +27,7 @@ jobs:
       checks: read
       pull-requests: write
       statuses: write
-    # A newer push replaces a waiting one. A comment has its own group.
+    # A newer push replaces a queued one. Commands are never cancelled.
     concurrency:
       group: >-
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{

@@ -1,4 +1,5 @@
-# The merge gate, for a repository with no CI of its own. Use it in place of fs-review.yml.
+# Runs the tests and then the merge gate, for a repository with no other CI. Use it in place of fs-review.yml.
+# See docs/guides/criteria.md.
 # On Enterprise Server, use actions/upload-artifact@v3-node20, since later versions do not work there.
 name: fs-review
 
@@ -16,7 +17,7 @@ on:
 permissions: {}
 
 jobs:
-  # This job runs the pull request's code and is no sandbox, so it has no model key.
+  # This job runs the pull request's code and is not a sandbox, so it has no model key.
   tests:
     name: fs-review tests
     if: contains(fromJSON('["opened", "reopened", "synchronize"]'), github.event.action)
@@ -29,7 +30,7 @@ jobs:
     concurrency:
       group: fs-review-tests-${{ github.event.pull_request.number }}
     steps:
-      # On the runner, not in the Action's image, which lacks the project's tools.
+      # Run fs-review on the runner, because the Action's image does not have the project's tools.
       - shell: bash
         run: |
           release="$GITHUB_SERVER_URL/OWNER/fs-review/releases/download/v0.2.0"
@@ -55,7 +56,7 @@ jobs:
       checks: read
       pull-requests: write
       statuses: write
-    # A newer push replaces a waiting one. A comment has its own group.
+    # A newer push replaces a queued one. Commands are never cancelled.
     concurrency:
       group: >-
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{

@@ -1,4 +1,5 @@
-# The job that holds the model's key cannot write, and the jobs that write call no model. Use it in place of fs-review.yml.
+# Splits the review so that the job with the model's key cannot write, and the jobs that write call no model.
+# Use it in place of fs-review.yml. See docs/guides/github-workflows.md.
 # Enterprise Server supports only the artifact actions' tag v3-node20, which has no `overwrite`.
 name: fs-review
 
@@ -50,7 +51,7 @@ jobs:
       checks: read
       pull-requests: read
       statuses: read
-    # A newer push replaces a waiting one. A comment has its own group.
+    # A newer push replaces a queued one. Commands are never cancelled.
     concurrency:
       group: >-
         fs-review-${{ github.event.pull_request.number || github.event.issue.number || github.sha }}-${{
@@ -62,7 +63,7 @@ jobs:
           model: anthropic/claude-sonnet-5
           api-key: ${{ secrets.FS_REVIEW_API_KEY }}
           state-key: ${{ secrets.FS_REVIEW_STATE_KEY }}
-      # An incomplete review fails its step, and is published all the same.
+      # An incomplete review fails its step, but must still be published.
       - if: always()
         uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
@@ -74,7 +75,7 @@ jobs:
   publish:
     name: fs-review publish
     needs: [begin, review]
-    # A review that a newer one replaced has nothing to publish.
+    # If a newer push cancelled the review job, there is nothing to publish.
     if: ${{ !cancelled() && needs.begin.result == 'success' && needs.review.result != 'cancelled' }}
     runs-on: ubuntu-latest
     timeout-minutes: 30

@@ -1,5 +1,5 @@
 # Reviews through Vertex AI with the job's OIDC identity, and no stored key. Use it in place of fs-review.yml.
-# docs/clouds.md has the set-up.
+# See docs/guides/clouds.md for the setup.
 name: fs-review
 
 on:

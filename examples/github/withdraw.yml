@@ -1,6 +1,6 @@
-# Use it beside fs-review.yml. It takes our approval and label off a push that starts no review job, such as a fork's or
-# one with [skip ci] in its message. It calls no model. Give it the same github-token, state-key, advisory and
-# tracker settings as the review job.
+# Removes our approval and label after a push that starts no review job, such as a fork's or one with [skip ci] in its
+# message. It calls no model. Use it beside fs-review.yml, with the same github-token, state-key, advisory and tracker
+# settings as the review job.
 name: fs-review withdraw
 
 on: # zizmor: ignore[dangerous-triggers] Nothing from the pull request is checked out or run.

@@ -4,11 +4,11 @@ include:
     inputs:
       image: $FS_REVIEW_IMAGE
       model: anthropic/claude-sonnet-5
-      projects: "" # Their paths, separated by commas. Empty means this project.
+      projects: "" # The projects to review, separated by commas. Empty means this project.
       since: "2027-01-01T00:00:00Z"
       advisory: true # Remove this line to let it approve and request changes.
 
-# A Developer's token cannot keep the watermark in a project's variables.
+# Keep the time of the last poll in the cache, because a Developer's token cannot write a project's variables.
 .fs-review:
   variables:
     FS_REVIEW_WATERMARK_DIR: watermarks

@@ -1,7 +1,7 @@
 //! The inputs, the step summary and the step outputs of GitHub Actions.
 //!
-//! `action.yml` copies each input to a variable. The runner skips that if the workflow, the job or the step has the
-//! variable in its `env`, and does not say which of them has. It always passes the input as `INPUT_NAME` too.
+//! `action.yml` copies each input to a variable. The runner skips the copy if the workflow, the job or the step sets
+//! that variable in its `env`. It always passes the input as `INPUT_NAME` too, so we can detect this.
 
 use std::{
     io::{self, Write},
@@ -17,29 +17,29 @@ const MAX_SUMMARY_BYTES: usize = 1_000_000;
 /// The variables in which the runner passes the tokens that are inputs.
 pub const TOKEN_INPUTS: [&str; 2] = ["INPUT_GITHUB-TOKEN", "INPUT_JOB-TOKEN"];
 
-/// The value of one of the Action's inputs. `None` if it is empty, or if another action runs this program.
+/// Returns one of the Action's inputs. `None` if it is empty, or if another action runs this program.
 fn input(name: &str) -> Option<String> {
     variable("INPUT_JOB-TOKEN")?;
     variable(&format!("INPUT_{}", name.to_uppercase()))
 }
 
-/// The input `github-token`, if it should be used in place of `GITHUB_TOKEN`.
+/// Returns the input `github-token`, if it should be used in place of `GITHUB_TOKEN`.
 ///
-/// Many workflows put the job's own token in that variable for other steps. That is no choice of a token for us.
+/// Many workflows set that variable to the job's own token for other steps, so that value does not override the input.
 pub fn preferred_token() -> Option<String> {
     let in_variable = variable("GITHUB_TOKEN");
     input("github-token").filter(|_| in_variable.is_none() || in_variable == input("job-token"))
 }
 
-/// Each input with its variable, from the lines of `action.yml` such as `VARIABLE: ${{ inputs.NAME }}`.
-fn inputs_and_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+/// Returns each input with its variable, from the lines of `action.yml` such as `VARIABLE: ${{ inputs.NAME }}`.
+pub fn inputs_and_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     include_str!("../../action.yml").lines().filter_map(|line| {
         let (variable, expression) = line.trim().split_once(": ${{ inputs.")?;
         Some((expression.split(' ').next()?, variable))
     })
 }
 
-/// Adds a warning to the job for each input that was given and that a variable replaces.
+/// Adds a warning to the job for each input that a variable overrides.
 pub fn warn_of_ignored_inputs() {
     for (name, usual_variable) in inputs_and_variables() {
         let Some(given) = input(name) else { continue };
@@ -49,7 +49,7 @@ pub fn warn_of_ignored_inputs() {
             _ => usual_variable,
         };
         if variable(source) != Some(given) {
-            // Not through the log, which disarms the runner's commands. Both names are our own text.
+            // The logger escapes workflow commands, so write directly. Both names come from our own `action.yml`.
             let _ = writeln!(
                 io::stderr(),
                 "::warning::The input {name} is ignored, because {source} is set in the env of the step, the job \
@@ -59,6 +59,7 @@ pub fn warn_of_ignored_inputs() {
     }
 }
 
+/// Adds the review, or the reason for a skip, to the step summary.
 pub fn write_summary(finished: &Finished, review: Option<&Review>) -> Result<()> {
     if let Some(file) = variable("GITHUB_STEP_SUMMARY") {
         let skipped = finished
@@ -78,6 +79,7 @@ pub fn write_summary(finished: &Finished, review: Option<&Review>) -> Result<()>
     Ok(())
 }
 
+/// Sets the step outputs that `action.yml` declares.
 pub fn write_outputs(
     finished: &Finished,
     review: Option<&Review>,
@@ -112,7 +114,7 @@ pub fn write_outputs(
             ("comment-url", finished.comment_url.clone()),
             ("result", result_file.map(|file| file.display().to_string())),
         ];
-        // On one line each, no value can set another output.
+        // Remove line breaks, so that a value cannot set another output.
         let lines = outputs.map(|(name, value)| {
             format!(
                 "{name}={}\n",

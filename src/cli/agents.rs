@@ -6,8 +6,9 @@ use itertools::Itertools as _;
 
 use super::{
     Result,
-    change_options::{ChangeOptions, Named},
-    operator_options::{self, OperatorOptions},
+    change_options::{ChangeOptions, LoadedChange},
+    common::split_list,
+    operator_options::OperatorOptions,
     output, rules_option,
 };
 use crate::{
@@ -21,43 +22,58 @@ use crate::{
 };
 
 const FILES_NAMED: usize = 3;
-const UNMERGED_RULES: &str = "\n\nThe settings and agents that this change edits do not count yet. To try them, add `--rules .`.";
+const UNMERGED_RULES: &str = "\n\nThis change edits the settings or the agents. Those edits apply only after it is merged. To try them, add `--rules .`.";
+
+const EXAMPLES: &str = "\
+Examples:
+  fs-review agents
+  fs-review agents show security";
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    list: Reading,
+    list: ListOptions,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
     /// List the agents of this working tree (the default)
-    List(Reading),
-    /// Print one agent in full, as an agent file
+    #[command(after_help = "Examples:\n  fs-review agents list")]
+    List(ListOptions),
+    /// Print one agent in the format of an agent file
+    #[command(after_help = "Examples:\n  fs-review agents show security")]
     Show {
-        /// The agent, as `fs-review agents` lists it
+        /// The agent's id, from `fs-review agents`
         id: String,
         #[command(flatten)]
-        reading: Reading,
+        options: ListOptions,
     },
-    /// Write a file for a new agent, or for changes to a built-in
+    /// Create a file for a new agent, or to customise a built-in agent
+    #[command(after_help = "Examples:\n  fs-review agents new billing")]
     New {
-        /// Small letters, digits and hyphens. It names the file
+        /// The agent's id and file name, in lowercase letters, digits and hyphens
         id: String,
     },
-    /// Say which agents would run on a change, and why
+    /// Explain which agents would run on a change, and why
+    #[command(after_help = "Examples:\n  fs-review agents explain --rules .")]
     Explain(Box<Explain>),
 }
 
 #[derive(clap::Args)]
-struct Reading {
+struct ListOptions {
     /// URL prefixes from which `base:` may load settings
-    #[arg(long, env = "FS_REVIEW_REMOTE_BASES", value_name = "LIST")]
+    #[arg(
+        long,
+        env = "FS_REVIEW_REMOTE_BASES",
+        value_name = "LIST",
+        hide_env_values = true
+    )]
     remote_bases: Option<String>,
-    /// A PEM file of certificate authorities to trust
+    /// A PEM file with extra certificate authorities to trust
     #[arg(long, env = "FS_REVIEW_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
 }
@@ -72,8 +88,8 @@ struct Explain {
 
 pub async fn run(args: Args) -> Result<u8> {
     let text = match args.command.unwrap_or(Command::List(args.list)) {
-        Command::List(reading) => list(&reading.rules().await?),
-        Command::Show { id, reading } => show(&reading.rules().await?, Agent::canonical_id(&id))?,
+        Command::List(options) => list(&options.rules().await?),
+        Command::Show { id, options } => show(&options.rules().await?, Agent::canonical_id(&id))?,
         Command::New { id } => create(Agent::canonical_id(&id))?,
         Command::Explain(args) => explain(&args.change.load(&args.operator).await?),
     };
@@ -81,15 +97,16 @@ pub async fn run(args: Args) -> Result<u8> {
     Ok(0)
 }
 
-impl Reading {
-    /// Of the working tree, so that an edit can be checked before it is committed. Outside a repository, the defaults.
+impl ListOptions {
+    /// Loads the rules of the working tree, so that an edit can be checked before it is committed. Outside a repository,
+    /// returns the defaults.
     async fn rules(self) -> Result<Rules> {
         let tree = match Repo::open(&env::current_dir()?) {
             Ok(repo) => Some(repo.tree(&repo.working_tree()?)),
             Err(GitError::NotARepository(_)) => None,
             Err(error) => return Err(error.into()),
         };
-        let remote_bases = self.remote_bases.as_deref().map(operator_options::list);
+        let remote_bases = self.remote_bases.as_deref().map(split_list);
         let http = remote_bases
             .is_some()
             .then(|| net::client(self.ca_file.as_deref()))
@@ -139,14 +156,14 @@ fn list(rules: &Rules) -> String {
     let idle = rules
         .idle_agents
         .iter()
-        .map(|agent| row(agent, why_idle(agent)));
+        .map(|agent| row(agent, idle_reason(agent)));
     table(
         ["AGENT", "STATE", "MODEL", "FROM", "FILE TYPES"],
         active.chain(idle),
     )
 }
 
-fn why_idle(agent: &Agent) -> &'static str {
+fn idle_reason(agent: &Agent) -> &'static str {
     if agent.enabled {
         "not listed in `agents:`"
     } else {
@@ -177,23 +194,27 @@ fn create(id: &str) -> Result<String> {
         Err(GitError::NotARepository(_)) => None,
         other => Some(other?),
     };
-    let top = repo.as_ref().and_then(Repo::work_tree);
-    let top = top.ok_or("an agent belongs to a git repository\nhelp: run this in a checkout")?;
+    let root = repo.as_ref().and_then(Repo::work_tree);
+    let root = root.ok_or("this is not a git repository\nhelp: run this in a checkout")?;
     let path = format!("{AGENTS_FOLDER}/{id}.md");
-    fs::create_dir_all(top.join(AGENTS_FOLDER))
-        .and_then(|()| fs::File::create_new(top.join(&path)))
+    fs::create_dir_all(root.join(AGENTS_FOLDER))
+        .and_then(|()| fs::File::create_new(root.join(&path)))
         .and_then(|mut file| file.write_all(config::scaffold(id).as_bytes()))
         .map_err(|error| {
-            format!("cannot create {path}: {error}\nhelp: if it is there already, edit it")
+            format!("cannot create {path}: {error}\nhelp: if the file exists, edit it")
         })?;
     Ok(format!(
         "Wrote {path}. Fill it in, then check it with `fs-review agents`. It takes effect once it is merged."
     ))
 }
 
-fn explain(named: &Named) -> String {
-    let target = &named.target;
-    let other_rules = named.asked.rules.as_deref().map(rules_option::describe);
+fn explain(loaded: &LoadedChange) -> String {
+    let target = &loaded.target;
+    let other_rules = loaded
+        .local_request
+        .rules
+        .as_deref()
+        .map(rules_option::describe);
     let ReviewTarget {
         change,
         selection,
@@ -220,7 +241,7 @@ fn explain(named: &Named) -> String {
         [
             agent.id.clone(),
             Runs::No.to_string(),
-            why_idle(agent).into(),
+            idle_reason(agent).into(),
             String::new(),
         ]
     });

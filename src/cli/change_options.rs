@@ -1,4 +1,4 @@
-//! The flags that name a change.
+//! The flags that select a change, and the code that loads it.
 
 use std::{
     env,
@@ -31,52 +31,54 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct ChangeOptions {
-    /// What the change starts from [default: the default branch; on that branch with no change, the last commit's parent]
+    /// The commit to compare with [default: the default branch, or the last commit's parent if you are on that branch with no changes]
     #[arg(long, value_name = "REV")]
     base: Option<String>,
-    /// Where it ends [default: this branch with its uncommitted work]
+    /// The last commit of the change [default: this branch with its uncommitted work]
     #[arg(long, value_name = "REV")]
     head: Option<String>,
-    /// A patch file, or - for standard input
+    /// Read the change from a patch file, or from standard input with `-`
     #[arg(long, value_name = "FILE", conflicts_with = "head")]
     patch: Option<PathBuf>,
-    /// The address of a pull request or a merge request, or its number in this repository
+    /// A pull request's URL, or its number in this repository
     #[arg(long, value_name = "URL|NUMBER", conflicts_with_all = ["base", "head", "patch"])]
     pr: Option<String>,
-    /// Only the staged change, compared with the last commit
+    /// Include only the staged change, compared with the last commit
     #[arg(long, conflicts_with_all = ["base", "head", "patch", "pr"])]
     staged: bool,
     #[command(flatten)]
     rules: RulesOption,
-    /// Only these files and folders
+    /// Include only these files and folders
     #[arg(value_name = "PATH", conflicts_with = "pr")]
     paths: Vec<PathBuf>,
 }
 
-pub struct Named {
+/// A change that is loaded and ready for review.
+pub struct LoadedChange {
     pub target: ReviewTarget,
     pub operator: Operator,
-    pub asked: Request,
+    /// The flags that selected a local change. They are saved in the branch's memory.
+    pub local_request: Request,
     hosted: Option<(Arc<dyn Forge>, PullSnapshot)>,
 }
 
 impl ChangeOptions {
-    pub async fn load(self, options: &OperatorOptions) -> Result<Named> {
-        let mut named = match &self.pr {
-            Some(named) => self.load_pull(named, options).await?,
+    pub async fn load(self, options: &OperatorOptions) -> Result<LoadedChange> {
+        let mut loaded = match &self.pr {
+            Some(pr) => self.load_pull(pr, options).await?,
             None => self.load_local(options).await?,
         };
         if let Some(revision) = self.rules.revision {
             let source = rules_option::describe(&revision);
-            let note = format!("The rules are those of {source}. CI takes them from the base.");
-            named.target.local_notes.push(note);
-            named.asked.rules = Some(revision);
+            let note = format!("The rules come from {source}. CI takes them from the base.");
+            loaded.target.local_notes.push(note);
+            loaded.local_request.rules = Some(revision);
         }
-        Ok(named)
+        Ok(loaded)
     }
 
-    async fn load_pull(&self, named: &str, options: &OperatorOptions) -> Result<Named> {
-        let (hosted, pull) = RepoOptions { repo: None }.pull(named, options).await?;
+    async fn load_pull(&self, pr: &str, options: &OperatorOptions) -> Result<LoadedChange> {
+        let (hosted, pull) = RepoOptions { repo: None }.pull(pr, options).await?;
         let number = pull.number;
         let view = ForgeView::fetch(&*hosted.forge, &hosted.operator.bot, pull).await?;
         let mut target = hosted.load(&view.pull).await?;
@@ -85,17 +87,17 @@ impl ChangeOptions {
             target = target.under_rules(Arc::new(rules)).await?;
         }
         let snapshot = PullSnapshot::new(view, &Event::new(number, EventKind::Changed));
-        Ok(Named {
+        Ok(LoadedChange {
             target,
             operator: hosted.operator,
-            asked: Request::default(),
+            local_request: Request::default(),
             hosted: Some((hosted.forge, snapshot)),
         })
     }
 
-    async fn load_local(&self, options: &OperatorOptions) -> Result<Named> {
+    async fn load_local(&self, options: &OperatorOptions) -> Result<LoadedChange> {
         let here = env::current_dir()?;
-        let mut asked = Request {
+        let mut local_request = Request {
             base: self.base.clone(),
             head: self.head.clone(),
             staged: self.staged,
@@ -106,9 +108,9 @@ impl ChangeOptions {
             Some(file) => {
                 let text = files::read("the patch", file, MAX_PATCH_BYTES)?;
                 if text.trim_ascii().is_empty() {
-                    return Err("the patch is empty\nhelp: check that the command which made it found a change".into());
+                    return Err("the patch is empty\nhelp: check the command that wrote it".into());
                 }
-                asked.patch = Some(digest([&text]));
+                local_request.patch = Some(digest([&text]));
                 LocalChange::Patch {
                     text,
                     base: self.base.clone(),
@@ -122,13 +124,13 @@ impl ChangeOptions {
         };
         let operator = options.operator();
         let choices = Choices {
-            paths: asked.paths.clone(),
+            paths: local_request.paths.clone(),
             rules: self.rules.tree()?,
         };
-        Ok(Named {
+        Ok(LoadedChange {
             target: local::load(&here, change, choices, &operator).await?,
             operator,
-            asked,
+            local_request,
             hosted: None,
         })
     }
@@ -143,9 +145,12 @@ impl ChangeOptions {
     }
 }
 
-impl Named {
-    /// A review of the whole change, which follows the findings that the pull request already has.
-    pub fn request<'a>(&'a self, progress: &'a (dyn Fn(Progress) + Sync)) -> ReviewRequest<'a> {
+impl LoadedChange {
+    /// Builds the request to review the whole change. For a pull request, it includes the existing findings.
+    pub fn review_request<'a>(
+        &'a self,
+        progress: &'a (dyn Fn(Progress) + Sync),
+    ) -> ReviewRequest<'a> {
         let local = ReviewRequest::local(&self.target, &self.operator, progress);
         let Some((forge, snapshot)) = &self.hosted else {
             return local;
@@ -160,15 +165,15 @@ impl Named {
         }
     }
 
-    /// The memory of a local change's branch. A pull request has none, nor has a patch that fits no repository.
+    /// Returns the memory of a local change's branch. `None` for a pull request, and for a patch outside its repository.
     pub fn memory(&self) -> Result<Option<Memory>> {
         let head = self.target.change.head.as_ref();
         let local = head.filter(|_| self.hosted.is_none());
-        let memory = local.map(|tree| Memory::of(tree.repo(), self.asked.head.as_deref()));
+        let memory = local.map(|tree| Memory::of(tree.repo(), self.local_request.head.as_deref()));
         Ok(memory.transpose()?)
     }
 
-    /// Why the pull request's findings and dismissals could not be read.
+    /// Returns why the pull request's stored findings and dismissals could not be read.
     pub fn untrusted(&self) -> Option<&Untrusted> {
         self.hosted.as_ref()?.1.untrusted.as_ref()
     }

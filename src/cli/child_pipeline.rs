@@ -7,19 +7,20 @@ use serde_json::{Map, Value, json};
 
 use crate::redact;
 
-/// GitLab.com's free tier allows 500 in a pipeline. The rest stay due.
+/// GitLab.com's free tier allows 500 jobs in a pipeline. Any other merge requests wait for the next poll.
 const MAX_JOBS: usize = 400;
 
 pub struct ChildPipeline {
     pub image: String,
     pub tags: Vec<String>,
     pub settings: BTreeMap<String, String>,
-    /// Keeps the jobs of two differently configured polls apart.
+    /// The status name. It separates the jobs of two polls with different settings.
     pub name: String,
 }
 
 impl ChildPipeline {
-    /// A job is told only which merge request is its own, and decides afresh: by its turn another may have been there.
+    /// Builds the pipeline. Each job gets only its merge request's number and checks again whether a review is due,
+    /// because another job may have reviewed it in the meantime.
     pub fn with_jobs(&self, due: &[(String, u64)]) -> Value {
         let mut pipeline = Map::new();
         for (project, number) in due.iter().take(MAX_JOBS) {
@@ -51,8 +52,9 @@ impl ChildPipeline {
     }
 }
 
-/// This poll's own options as variables, but for those in `except`. Keys have no flag, so none is among them; neither
-/// is a value that may hold one, since the file is an artifact.
+/// Returns this poll's options as variables for the child jobs, without the options in `except`.
+///
+/// The file is an artifact, so it must hold no secret. Keys have no flag, and values that may contain one are left out.
 pub fn inherited_settings(
     poll: &clap::Command,
     except: &clap::Command,

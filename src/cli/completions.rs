@@ -4,9 +4,14 @@ use clap_complete::Shell;
 
 use super::{Result, output};
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review completions bash > ~/.local/share/bash-completion/completions/fs-review";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The shell that will run the script
+    /// The shell
     shell: Shell,
 }
 

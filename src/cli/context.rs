@@ -11,10 +11,17 @@ use super::{
 };
 use crate::{render::inert, review};
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review context
+  fs-review context --pr 12 --format json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     change: ChangeOptions,
+    /// The output format
     #[arg(long, value_enum, default_value = "text")]
     format: TextOrJson,
     #[command(flatten)]
@@ -22,10 +29,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<u8> {
-    let named = args.change.load(&args.operator).await?;
-    let request = named.request(&|_| ());
+    let loaded = args.change.load(&args.operator).await?;
+    let request = loaded.review_request(&|_| ());
     let context = review::gather_context(&request).await?.context;
-    let shown = review::shown_to_agents(&named.target, &context, request.mode);
+    let shown = review::shown_to_agents(&loaded.target, &context, request.mode);
     for problem in &context.problems {
         tracing::warn!("{}: {}", problem.source, problem.problem);
     }

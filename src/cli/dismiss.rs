@@ -10,14 +10,20 @@ use crate::{
     trigger::command,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review dismiss 0a1b2c3d 'The caller checks for an empty list'
+  fs-review dismiss 0a1b2c3d --undo";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The finding, as `fs-review findings` lists it
+    /// The finding's id, from `fs-review findings`
     #[arg(value_parser = finding_id)]
     id: String,
-    /// Why it is wrong, or need not be fixed
+    /// Why the finding is wrong, or does not need a fix
     reason: Vec<String>,
-    /// Take the dismissal back
+    /// Undo the dismissal
     #[arg(long, conflicts_with = "reason")]
     undo: bool,
 }
@@ -30,7 +36,7 @@ pub fn run(args: &Args) -> Result<u8> {
     if args.undo {
         let name = render::name_of(&local_loop::undo_dismissal(&memory, &args.id)?);
         output::print(&format!(
-            "Reopened {name}\n  The next review shows it again if it still holds."
+            "Reopened {name}\n  The next review shows it again if it still applies."
         ))?;
         return Ok(0);
     }
@@ -47,7 +53,7 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     let name = render::name_of(&local_loop::dismiss(&memory, &args.id, reason)?);
     output::print(&format!(
-        "Dismissed {name}\n  This holds for this branch on this machine. If CI reports it too, answer on the pull request."
+        "Dismissed {name}\n  This applies only to this branch on this machine. If CI reports it too, answer on the pull request."
     ))?;
     Ok(0)
 }

@@ -16,12 +16,19 @@ use crate::{
     target::Operator,
 };
 
-/// The two columns before the text.
+/// As wide as the two columns before the text.
 const INDENT: &str = "                  ";
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review doctor --model anthropic/claude-sonnet-5
+  # Check everything except the model
+  fs-review doctor --mode checks --repo https://github.com/acme/shop";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The repository to try the token on [default: this job's, else the remote `origin`]
+    /// The repository to check the token on [default: this CI job's, or the remote `origin`]
     #[arg(long, value_name = "URL")]
     repo: Option<String>,
     #[command(flatten)]
@@ -29,22 +36,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<u8> {
-    let (folder, operator) = (env::current_dir()?, args.operator.operator());
+    let folder = env::current_dir()?;
+    let operator = args.operator.operator();
     let connection = args
         .connect(&folder, &operator)
-        .unwrap_or_else(|error| Connection::Broken(error.to_string()));
-    let found = doctor::examine(&folder, &operator, connection).await;
-    output::print(&found.iter().map(row).collect::<String>())?;
-    Ok(
-        if found
-            .iter()
-            .any(|diagnosis| diagnosis.health == Health::Failed)
-        {
-            FAILED
-        } else {
-            0
-        },
-    )
+        .unwrap_or_else(|error| Connection::Failed(error.to_string()));
+    let diagnoses = doctor::examine(&folder, &operator, connection).await;
+    output::print(&diagnoses.iter().map(row).collect::<String>())?;
+    let failed = diagnoses.iter().any(|it| it.health == Health::Failed);
+    Ok(if failed { FAILED } else { 0 })
 }
 
 impl Args {
@@ -54,14 +54,14 @@ impl Args {
             Some(url) => Some(url.clone()),
             None if options.ci().is_some() => None,
             None if options.tokens().is_empty() => {
-                return Ok(Connection::Unwanted(
-                    "none of GITHUB_TOKEN, GITLAB_TOKEN and GITEA_TOKEN is set; a local review needs none",
+                return Ok(Connection::Skipped(
+                    "GITHUB_TOKEN, GITLAB_TOKEN and GITEA_TOKEN are not set; a local review needs none",
                 ));
             }
             None => match Repo::open(folder).ok().and_then(|repo| repo.origin_url()) {
                 None => {
-                    return Ok(Connection::Unwanted(
-                        "there is no remote `origin`; name a repository with --repo",
+                    return Ok(Connection::Skipped(
+                        "there is no remote `origin`\nhelp: name a repository with --repo",
                     ));
                 }
                 origin => origin,
@@ -85,10 +85,8 @@ fn row(
         Health::Skipped | Health::Note | Health::Warning => AnsiColor::Yellow,
         Health::Failed => AnsiColor::Red,
     };
-    let (style, text) = (
-        colour.on_default().bold(),
-        inert::terminal(&redact::mask(text)),
-    );
+    let style = colour.on_default().bold();
+    let text = inert::terminal(&redact::mask(text));
     format!(
         "{style}{health:<8}{style:#}{topic:<10}{}\n",
         text.trim_end().replace('\n', &format!("\n{INDENT}"))

@@ -1,4 +1,4 @@
-//! Reading and writing the files that users name.
+//! Reads and writes the files that flags name.
 
 use std::{
     fs::{self, File, OpenOptions},
@@ -7,12 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::variable;
 use crate::{
     render::inert,
     save,
     store::{
-        ledger::LedgerEntry,
         result::{self, MAX_RESULT_BYTES, ResultError},
         result_v1::Review,
     },
@@ -41,7 +39,7 @@ pub enum FileError {
     BadResult { path: PathBuf, source: ResultError },
 }
 
-/// `-` is standard input.
+/// Reads a file of at most `limit` bytes. The path `-` is standard input.
 pub fn read(what: &'static str, path: &Path, limit: usize) -> Result<Vec<u8>, FileError> {
     let mut bytes = Vec::new();
     let mut read_from =
@@ -79,12 +77,12 @@ pub fn read_result(path: &Path) -> Result<Review, FileError> {
     })
 }
 
-/// Replaces the file in one step.
+/// Replaces a file atomically.
 pub fn write(path: &Path, text: &str) -> Result<(), FileError> {
     save::write(path, text).map_err(|source| unwritable(path, source))
 }
 
-/// In one write, so that lines from parallel jobs do not mix.
+/// Appends text in one write, so that lines from parallel jobs do not mix.
 pub fn append(path: &Path, text: &str) -> Result<(), FileError> {
     let open = |()| OpenOptions::new().append(true).create(true).open(path);
     path.parent()
@@ -103,10 +101,10 @@ fn unwritable(path: &Path, source: io::Error) -> FileError {
 
 /// Appends lines, starting on a new one: an editor may have saved the file without its last newline.
 pub fn append_lines(path: &Path, lines: &str) -> Result<(), FileError> {
-    let is_open_ended = last_byte(path).is_some_and(|byte| byte != b'\n');
+    let lacks_newline = last_byte(path).is_some_and(|byte| byte != b'\n');
     append(
         path,
-        &format!("{}{lines}", if is_open_ended { "\n" } else { "" }),
+        &format!("{}{lines}", if lacks_newline { "\n" } else { "" }),
     )
 }
 
@@ -119,49 +117,9 @@ fn last_byte(path: &Path) -> Option<u8> {
     Some(byte[0])
 }
 
-/// The format that the name of an output file asks for.
-pub fn format_of<Format: clap::ValueEnum>(output: Option<&Path>) -> Option<Format> {
-    let extension = output?.extension()?.to_str()?;
-    Format::from_str(
-        if extension == "md" {
-            "markdown"
-        } else {
-            extension
-        },
-        true,
-    )
-    .ok()
-}
-
+/// Formats a value as indented JSON that is safe to print on a terminal.
 pub fn json(value: &impl serde::Serialize) -> serde_json::Result<String> {
     Ok(inert::json(&serde_json::to_string_pretty(value)?) + "\n")
-}
-
-/// The files that a review leaves besides its result.
-#[derive(clap::Args)]
-pub struct Records {
-    /// Add a line for each review, and for each update between reviews, to this JSONL file
-    #[arg(long, env = "FS_REVIEW_LEDGER", value_name = "FILE")]
-    ledger: Option<PathBuf>,
-}
-
-impl Records {
-    pub fn keep(&self, review: Option<&Review>, entries: &[LedgerEntry]) -> super::Result<()> {
-        let review = review.filter(|review| review.skipped.is_none());
-        let for_fullsend = match review.zip(variable("FULLSEND_OUTPUT_DIR")) {
-            Some((review, folder)) => write(
-                &Path::new(&folder).join("agent-result.json"),
-                &json(&result::strict(review))?,
-            ),
-            None => Ok(()),
-        };
-        if let Some(ledger) = &self.ledger {
-            for entry in entries {
-                append_lines(ledger, &(serde_json::to_string(entry)? + "\n"))?;
-            }
-        }
-        Ok(for_fullsend?)
-    }
 }
 
 #[cfg(test)]

@@ -16,15 +16,22 @@ use crate::{
     store::result_v1,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review findings
+  fs-review findings --pr 12 --format json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// The output format
     #[arg(long, value_enum, default_value = "text")]
     format: TextOrJson,
     #[command(flatten)]
     source: FindingsOptions,
 }
 
-/// A result's finding, with what only a listing knows.
+/// A finding in the JSON output: the fields of a result, and two that only a listing has.
 #[derive(Serialize)]
 struct Listed<'a> {
     #[serde(flatten)]

@@ -1,4 +1,4 @@
-//! The flags that say whose findings `findings` and `fix` read.
+//! The flags that select the review whose findings `findings` and `fix` read.
 
 use std::env;
 
@@ -22,7 +22,7 @@ const NO_REVIEW_HELP: &str = "help: run `fs-review review`, or name a pull reque
 
 #[derive(clap::Args)]
 pub struct FindingsOptions {
-    /// A pull request's address or number [default: the last local review, else this branch's pull request]
+    /// A pull request's URL or number [default: the last local review, or this branch's pull request]
     #[arg(long, value_name = "URL|NUMBER")]
     pr: Option<String>,
     #[command(flatten)]
@@ -31,11 +31,11 @@ pub struct FindingsOptions {
     operator: OperatorOptions,
 }
 
-/// The files whose line numbers a pull request's findings get.
+/// Which version of the files the line numbers of a pull request's findings refer to.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lines {
     WorkingTree,
-    /// The working tree's if the pull request is checked out, and else those of its head.
+    /// The working tree if the pull request is checked out, otherwise its head commit.
     Nearest,
 }
 
@@ -43,7 +43,7 @@ impl FindingsOptions {
     pub async fn load(&self, lines: Lines) -> Result<Listing> {
         let checkout = Repo::open(&env::current_dir()?);
         let (hosted, pull) = match &self.pr {
-            Some(named) => self.repo.pull(named, &self.operator).await?,
+            Some(pr) => self.repo.pull(pr, &self.operator).await?,
             None => {
                 let repo = checkout.as_ref().map_err(|_| {
                     "this is not a git repository\nhelp: run this in a checkout, or name a pull request with --pr"
@@ -75,10 +75,10 @@ impl FindingsOptions {
         Ok(pull_listing(&hosted, pull, files).await?)
     }
 
-    /// Looks in the repository of `origin`, and then in that of `upstream`, where a fork's pull requests are.
+    /// Finds this branch's pull request in `origin`, and then in `upstream`, where a fork's pull requests are.
     async fn pull_of(&self, repo: &Repo) -> Result<(Hosted, Pull)> {
-        let unreachable = |why| format!("{NO_REVIEW}\n{NO_REVIEW_HELP}\nnote: {why}");
-        let origin = self.repo.connect(&self.operator).map_err(unreachable)?;
+        let not_found = |why| format!("{NO_REVIEW}\n{NO_REVIEW_HELP}\nnote: {why}");
+        let origin = self.repo.connect(&self.operator).map_err(not_found)?;
         let http = origin.operator.http()?;
         let upstream = repo
             .remote_url("upstream")
@@ -86,7 +86,7 @@ impl FindingsOptions {
             .map(|forge| hosted(forge, origin.operator.clone()));
         for hosted in [origin].into_iter().chain(upstream) {
             let found = branch_pull(&*hosted.forge, repo).await;
-            if let Some(pull) = found.map_err(|error| unreachable(error.into()))? {
+            if let Some(pull) = found.map_err(|error| not_found(error.into()))? {
                 return Ok((hosted, pull));
             }
         }
@@ -94,13 +94,13 @@ impl FindingsOptions {
     }
 }
 
-/// Whether the checkout is on a pull request's branch, or builds on its head.
+/// Whether the checkout is on a pull request's branch, or contains its head commit.
 fn has_pull(repo: &Repo, pull: &Pull) -> bool {
     let is_on_branch = !pull.fork && repo.current_branch().as_ref() == Some(&pull.source);
     is_on_branch || (repo.resolve("HEAD")).is_ok_and(|head| repo.is_ancestor(&pull.head, &head))
 }
 
-/// Reads a finding's id as people paste it: in backticks, in capitals, or with the `f_` of its marker.
+/// Parses a finding's id as people paste it: in backticks, in capitals, or with the `f_` of its marker.
 pub fn finding_id(text: &str) -> std::result::Result<String, &'static str> {
     let id = text
         .trim_matches(|it: char| !it.is_alphanumeric())

@@ -20,14 +20,23 @@ use crate::{
     render::{self, inert},
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  # Show the diff without applying it
+  fs-review fix --dry-run
+  # Apply one finding's suggested change
+  fs-review fix 0a1b2c3d";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The findings to fix [default: all that are open]
+    /// The findings to fix [default: all open findings]
     #[arg(value_name = "ID", value_parser = finding_id)]
     ids: Vec<String>,
-    /// Print the diff, and change no file
+    /// Print the diff without changing any file
     #[arg(long)]
     dry_run: bool,
+    /// The output format
     #[arg(long, value_enum, default_value = "text")]
     format: TextOrJson,
     #[command(flatten)]
@@ -41,7 +50,7 @@ pub async fn run(args: Args) -> Result<u8> {
     let root = repo.as_ref().and_then(Repo::work_tree);
     let root = root.ok_or("there is no working tree to fix\nhelp: run this in a checkout")?;
     let listing = args.source.load(Lines::WorkingTree).await?;
-    let mut fixes = fix::plan(root, &chosen(&listing, &args.ids)?);
+    let mut fixes = fix::plan(root, &selected(&listing, &args.ids)?);
     if !args.dry_run {
         fixes.iter_mut().for_each(FileFix::write);
     }
@@ -52,16 +61,16 @@ pub async fn run(args: Args) -> Result<u8> {
         .then(|| fixes.iter().map(FileFix::diff).join(""));
     match (args.format, diff) {
         (TextOrJson::Json, diff) => output::print(&as_json(&outcomes, diff)?)?,
-        (TextOrJson::Text, None) => output::print(&account(&outcomes, "Applied"))?,
+        (TextOrJson::Text, None) => output::print(&as_text(&outcomes, "Applied"))?,
         (TextOrJson::Text, Some(diff)) => {
             output::print_patch(&diff)?;
-            tracing::info!("{}", account(&outcomes, "Would apply"));
+            tracing::info!("{}", as_text(&outcomes, "Would apply"));
         }
     }
     listing.problem.map_or(Ok(0), |problem| Err(problem.into()))
 }
 
-fn chosen<'a>(listing: &'a Listing, ids: &[String]) -> Result<Vec<&'a OpenFinding>> {
+fn selected<'a>(listing: &'a Listing, ids: &[String]) -> Result<Vec<&'a OpenFinding>> {
     if ids.is_empty() {
         return Ok(listing.findings.iter().collect());
     }
@@ -74,7 +83,7 @@ fn chosen<'a>(listing: &'a Listing, ids: &[String]) -> Result<Vec<&'a OpenFindin
     ids.iter().unique().map(find).collect()
 }
 
-fn account(outcomes: &[&Outcome], applied: &str) -> String {
+fn as_text(outcomes: &[&Outcome], applied: &str) -> String {
     let line = |(open, outcome): &&Outcome| match outcome {
         Ok(()) => format!("{applied} {}", render::name_of(&open.finding)),
         Err(why) => inert::one_line(&format!(

@@ -1,4 +1,4 @@
-//! Which forge to talk to, and with which token.
+//! Chooses the forge, its server and the token for it.
 
 use std::{collections::HashMap, env, fmt, sync::Arc};
 
@@ -8,13 +8,14 @@ use reqwest::Client;
 use secrecy::SecretString;
 use url::Url;
 
-use super::actions;
+use super::{actions, shared_flags};
 use crate::forge::{
     Forge, ForgeError, GitHub, GitLab, Gitea, Job, Pipeline, Result, Site,
     address::{Address, Kind, Server, is_project, parse_url, web_root},
 };
 
-/// In order of preference. fullsend's own names say nothing of the forge, so they count only in its CI.
+/// The token variables, in order of preference. fullsend's names do not identify a forge, so they are used only for the
+/// forge that runs the job.
 const GITHUB_TOKENS: [&str; 5] = [
     "REVIEW_TOKEN",
     "GITHUB_TOKEN",
@@ -27,31 +28,32 @@ const GITEA_TOKENS: [&str; 2] = ["GITEA_TOKEN", "GITHUB_TOKEN"];
 const FULLSEND_TOKENS: [&str; 2] = ["REVIEW_TOKEN", "FULLSEND_FORGE_TOKEN"];
 
 #[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Forge")]
+#[command(next_help_heading = shared_flags::FORGE)]
 pub struct ForgeOptions {
-    /// The GitHub server that GITHUB_TOKEN is for [default: GH_HOST, else https://github.com]
+    /// The GitHub server that GITHUB_TOKEN is for [default: GH_HOST, or `https://github.com`]
     #[arg(long, env = "GITHUB_SERVER_URL", value_name = "URL")]
     github_url: Option<String>,
-    /// Its REST API, if that is not in the usual place
+    /// The URL of GitHub's REST API [default: derived from --github-url]
     #[arg(long, env = "GITHUB_API_URL", value_name = "URL")]
     github_api_url: Option<String>,
-    /// The GitLab server that GITLAB_TOKEN is for, with any path prefix [default: GITLAB_HOST, else https://gitlab.com]
+    /// The GitLab server that GITLAB_TOKEN is for, with any path prefix [default: GITLAB_HOST, or `https://gitlab.com`]
     #[arg(long, env = "CI_SERVER_URL", value_name = "URL")]
     gitlab_url: Option<String>,
-    /// Its REST API, if that is not in the usual place
+    /// The URL of GitLab's REST API [default: derived from --gitlab-url]
     #[arg(long, env = "CI_API_V4_URL", value_name = "URL")]
     gitlab_api_url: Option<String>,
     #[arg(skip = Variables::of_process())]
     variables: Variables,
 }
 
-/// What has no flag: tokens, which would show in a list of processes, and what CI says about the job.
+/// The environment, for values that have no flag: what CI says about the job, and tokens, which would be visible in the
+/// process list.
 #[derive(Clone, Default)]
 struct Variables(HashMap<String, String>);
 
-/// All of these need a running tokio runtime.
+/// The methods that connect need a running tokio runtime.
 impl ForgeOptions {
-    /// The repository that this CI job is about.
+    /// Connects to the repository of this CI job.
     pub fn in_ci(&self, client: &Client) -> Result<Arc<dyn Forge>> {
         match self.ci() {
             Some(Kind::GitLab) => Ok(Arc::new(self.gitlab_in_ci(client)?)),
@@ -61,14 +63,14 @@ impl ForgeOptions {
                 self.open(kind, site, project)
             }
             None => Err(ForgeError::Malformed(
-                "cannot tell the forge: neither GITHUB_REPOSITORY nor CI_PROJECT_PATH is set\n\
+                "cannot determine the forge: neither GITHUB_REPOSITORY nor CI_PROJECT_PATH is set\n\
                  help: run this in GitHub Actions, GitLab CI or Gitea Actions; elsewhere, use `fs-review review --pr URL`"
                     .into(),
             )),
         }
     }
 
-    /// The repository of a pull request's address, and its number.
+    /// Connects to the repository in a pull request's URL, and returns the pull request's number too.
     pub fn for_url(&self, url: &str, client: &Client) -> Result<(Arc<dyn Forge>, u64)> {
         let address = self.address(url)?;
         let number = address.number.ok_or_else(|| {
@@ -80,7 +82,7 @@ impl ForgeOptions {
         Ok((self.connect(address, client)?, number))
     }
 
-    /// The repository at a web or clone address; without one, this CI job's.
+    /// Connects to the repository at a web or clone URL. Without a URL, connects to this CI job's repository.
     pub fn for_project(&self, url: Option<&str>, client: &Client) -> Result<Arc<dyn Forge>> {
         match url {
             Some(url) => self.connect(self.address(url)?, client),
@@ -88,7 +90,7 @@ impl ForgeOptions {
         }
     }
 
-    /// Every forge token in the environment, used or not, for masking.
+    /// Returns every forge token in the environment, used or not, for masking.
     pub fn tokens(&self) -> Vec<String> {
         let names = GITHUB_TOKENS
             .iter()
@@ -102,7 +104,7 @@ impl ForgeOptions {
             .collect()
     }
 
-    /// Whose CI this is, if any.
+    /// Returns the forge whose CI runs this job, if any.
     pub fn ci(&self) -> Option<Kind> {
         let set = |name| self.variables.get(name).is_some();
         match self.variables.get("FULLSEND_FORGE") {
@@ -115,7 +117,8 @@ impl ForgeOptions {
         }
     }
 
-    /// A fork's pipeline runs in the fork, but its merge request belongs to the target project.
+    /// Connects to the GitLab project of this job. A fork's pipeline runs in the fork, so the merge request's project is
+    /// preferred.
     pub fn gitlab_in_ci(&self, client: &Client) -> Result<GitLab> {
         let site = self.site_with_token(Kind::GitLab, client)?;
         let path = self.variables.project(&[
@@ -130,6 +133,7 @@ impl ForgeOptions {
         Ok(GitLab::new(site, path, id, self.job()).running_in(self.merge_request_pipeline()))
     }
 
+    /// Returns the configured server of a forge. It is an error if the server has no token.
     pub fn site_with_token(&self, kind: Kind, client: &Client) -> Result<Site> {
         let server = self.server(kind)?;
         if server.token.is_some() {
@@ -176,7 +180,7 @@ impl ForgeOptions {
         })
     }
 
-    /// The one server of this kind that the token belongs to.
+    /// Returns the configured server of a forge. The forge's token is sent to no other server.
     fn server(&self, kind: Kind) -> Result<Server> {
         let (web, api, host) = match kind {
             Kind::GitHub => (&self.github_url, &self.github_api_url, "GH_HOST"),
@@ -186,16 +190,17 @@ impl ForgeOptions {
             }
             Kind::Gitea => (&None, &None, "GITEA_HOST"),
         };
-        let (web, api) = (root(web.as_deref())?, root(api.as_deref())?);
+        let web = server_url(web.as_deref())?;
+        let api = server_url(api.as_deref())?;
         let web = if web.is_none() && api.is_none() {
-            root(self.variables.get(host))?
+            server_url(self.variables.get(host))?
                 .as_ref()
                 .map(web_root)
                 .transpose()?
         } else {
             web
         };
-        // Most Gitea servers are self-hosted, so a token is not presumed to be for gitea.com.
+        // Most Gitea servers are self-hosted, so a token is not assumed to be for gitea.com.
         if kind == Kind::Gitea && web.is_none() && api.is_none() {
             return Server::new(kind, None, None);
         }
@@ -225,8 +230,7 @@ impl ForgeOptions {
             return Ok(None);
         };
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            let why =
-                "holds a space or another character that no token has\nhelp: copy the token again";
+            let why = "contains a space or another character that is not valid in a token\nhelp: copy the token again";
             return Err(ForgeError::Denied(format!("{name} {why}")));
         }
         if token.starts_with("glcbt-") || self.variables.get("CI_JOB_TOKEN") == Some(token) {
@@ -275,11 +279,6 @@ impl ForgeOptions {
     }
 }
 
-/// Whether this process is a job of Gitea Actions or Forgejo Actions.
-pub fn is_gitea_job() -> bool {
-    Variables::of_process().is_gitea_job()
-}
-
 fn site(server: Server, client: &Client) -> Site {
     let Server {
         web, api, token, ..
@@ -292,8 +291,8 @@ fn site(server: Server, client: &Client) -> Site {
     }
 }
 
-/// A server's address. A bare host name means HTTPS, and empty means unset.
-fn root(text: Option<&str>) -> Result<Option<Url>> {
+/// Parses a server's URL. A bare host name means HTTPS, and empty means unset.
+fn server_url(text: Option<&str>) -> Result<Option<Url>> {
     let with_scheme = |text: &str| {
         if text.contains("://") {
             text.to_owned()
@@ -342,7 +341,7 @@ impl Variables {
             .filter(|path| is_project(path))
             .ok_or_else(|| {
                 ForgeError::Malformed(format!(
-                    "cannot tell the project\nhelp: set {} to OWNER/NAME",
+                    "cannot determine the project\nhelp: set {} to OWNER/NAME",
                     names.join(" or ")
                 ))
             })
@@ -382,10 +381,8 @@ mod tests {
 
     #[test]
     fn a_token_goes_only_to_its_own_server() {
-        let (public, own) = (
-            "https://github.com/a/b/pull/1",
-            "https://git.test/a/b/pull/1",
-        );
+        let public = "https://github.com/a/b/pull/1";
+        let own = "https://git.test/a/b/pull/1";
         let plain = [
             ("GITHUB_TOKEN", ""),
             ("GH_TOKEN", "hub\n"),
@@ -410,8 +407,10 @@ mod tests {
     #[test]
     fn gitea_gets_a_token_only_where_its_server_is_named() {
         let pull = "https://gitea.com/a/b/pulls/1";
-        let (own, other) = (("GITEA_TOKEN", "tea"), ("GITHUB_TOKEN", "hub"));
-        let (host, job) = (("GITEA_HOST", "gitea.com"), ("GITEA_ACTIONS", "true"));
+        let own = ("GITEA_TOKEN", "tea");
+        let other = ("GITHUB_TOKEN", "hub");
+        let host = ("GITEA_HOST", "gitea.com");
+        let job = ("GITEA_ACTIONS", "true");
         assert_eq!(token_for(pull, &[own, other]), None);
         let api = ("GITEA_HOST", "https://gitea.com/api/v1/");
         assert_eq!(token_for(pull, &[api, own]), Some("tea".into()));
@@ -425,7 +424,7 @@ mod tests {
     }
 
     #[test]
-    fn a_job_token_is_named_as_such() {
+    fn a_gitlab_job_token_is_refused() {
         let options = options(&[("GITLAB_TOKEN", "same"), ("CI_JOB_TOKEN", "same")]);
         assert!(
             options

@@ -13,29 +13,40 @@ use crate::{
     setup::coderabbit,
     setup::init::{self, Choices, EXAMPLE_ACTION, EXAMPLE_IMAGE, EXAMPLE_MODEL, Written},
     setup::layout::guess_forge,
+    setup::next_steps::next_steps,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  # Set up CI for the forge of the remote `origin`
+  fs-review init
+  # Set up a GitLab project that polls another
+  fs-review init --forge gitlab --project acme/shop
+  # Install only the commit hook
+  fs-review init --hook";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Whose CI to set up [default: told from the remote `origin`]
+    /// The forge to set up CI for [default: detected from the remote `origin`]
     #[arg(long, value_enum)]
     forge: Option<ForgeName>,
-    /// Install the commit hook. Without --forge, set up no CI
+    /// Install the commit hook. CI files are then written only with --forge
     #[arg(long)]
     hook: bool,
-    /// Write a skill that teaches a coding agent to review its work. Without --forge, set up no CI
+    /// Write a skill that teaches a coding agent to review its work. CI files are then written only with --forge
     #[arg(long)]
     skill: bool,
-    /// The model that CI reviews with
+    /// The model to write into the CI files
     #[arg(long, value_name = "PROVIDER/NAME", default_value = EXAMPLE_MODEL, value_parser = model)]
     model: String,
     /// On GitHub: the repository that hosts fs-review, and its tag, branch or commit
     #[arg(long, value_name = "OWNER/NAME@REF", default_value = released_action(), value_parser = action)]
     action: String,
-    /// On GitLab and Gitea: the image of a release of fs-review
-    #[arg(long, default_value = released_image(), value_parser = plain)]
+    /// On GitLab and Gitea: the container image of an fs-review release
+    #[arg(long, default_value = released_image(), value_parser = yaml_safe)]
     image: String,
-    /// On GitLab: the projects that this one polls, separated by commas [default: itself]
+    /// On GitLab: the projects to poll [default: this project]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = project)]
     project: Vec<String>,
 }
@@ -99,7 +110,7 @@ pub fn run(args: &Args) -> Result<u8> {
         output::print(&match file.write(root)? {
             Written::Created => format!("wrote {name}"),
             Written::Kept => format!("kept {name}, which exists already"),
-            Written::Lacks(how) => format!("kept {name}, which exists already. {how}"),
+            Written::NeedsEdit(how) => format!("kept {name}, which exists already. {how}"),
             Written::Refused(why) => format!("did not write {name}, because {why}"),
         })?;
     }
@@ -108,33 +119,33 @@ pub fn run(args: &Args) -> Result<u8> {
     }
     if let Some(forge) = forge {
         let steps = (1..)
-            .zip(init::next_steps(forge, root, &choices))
+            .zip(next_steps(forge, root, &choices))
             .map(|(number, step)| format!("{number}. {step}\n"));
         output::print(&format!("\nNext:\n{}", steps.collect::<String>()))?;
     }
     Ok(0)
 }
 
-/// The tag of this binary's release. Only the release workflow sets the variable.
+/// Returns the Action reference of this binary's release. Only the release workflow sets the variable.
 fn released_action() -> &'static str {
     option_env!("FS_REVIEW_RELEASE_ACTION")
         .filter(|action| !action.is_empty())
         .unwrap_or(EXAMPLE_ACTION)
 }
 
-/// The image of this binary's release. Only the release workflow sets the variable.
+/// Returns the image of this binary's release. Only the release workflow sets the variable.
 fn released_image() -> &'static str {
     option_env!("FS_REVIEW_RELEASE_IMAGE")
         .filter(|image| !image.is_empty())
         .unwrap_or(EXAMPLE_IMAGE)
 }
 
-/// It goes into YAML without quotes.
-fn plain(text: &str) -> std::result::Result<String, String> {
-    let is_plain = text
+/// Accepts only text that is safe in YAML without quotes.
+fn yaml_safe(text: &str) -> std::result::Result<String, String> {
+    let is_safe = text
         .chars()
         .all(|letter| letter.is_ascii_alphanumeric() || "._/:@$-".contains(letter));
-    if is_plain && !text.is_empty() && !text.starts_with('@') && !text.ends_with(':') {
+    if is_safe && !text.is_empty() && !text.starts_with('@') && !text.ends_with(':') {
         Ok(text.to_owned())
     } else {
         Err("use only letters, digits and ._/:@$- between them".into())
@@ -142,7 +153,7 @@ fn plain(text: &str) -> std::result::Result<String, String> {
 }
 
 fn model(text: &str) -> std::result::Result<String, String> {
-    text.parse::<ModelId>().and_then(|_| plain(text))
+    text.parse::<ModelId>().and_then(|_| yaml_safe(text))
 }
 
 fn project(text: &str) -> std::result::Result<String, String> {
@@ -157,7 +168,7 @@ fn project(text: &str) -> std::result::Result<String, String> {
 fn action(text: &str) -> std::result::Result<String, String> {
     match text.split_once('@') {
         Some((repository, reference)) if repository.contains('/') && !reference.is_empty() => {
-            plain(text)
+            yaml_safe(text)
         }
         _ => Err("write it as OWNER/NAME@REF".into()),
     }

@@ -24,31 +24,38 @@ use crate::{
 const BLOCKED: u8 = 1;
 const SKIP: &str = "or skip the hook with git's `--no-verify`";
 
-/// An item of `--block`, which may be empty.
-type Listed = Option<Category>;
+/// An item of `--block`. An empty item is `None`.
+type BlockItem = Option<Category>;
+
+const EXAMPLES: &str = "\
+Examples:
+  fs-review local
+  # Wait longer for the model, and block only on secrets
+  fs-review local --budget 1m --block secret";
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// How long to wait for the model
     #[arg(long, default_value = "20s", value_name = "TIME", value_parser = humantime::parse_duration)]
     budget: Duration,
-    /// The categories in which secrets and certain or verified findings block the commit; empty blocks nothing
+    /// The categories that block the commit. Only secrets and certain or verified findings block. An empty list blocks nothing
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = category)]
     #[arg(default_value = "secret,destructive-migration,swallowed-error,disabled-test")]
-    block: Vec<Listed>,
+    block: Vec<BlockItem>,
     #[command(flatten)]
     operator: OperatorOptions,
 }
 
 impl Args {
-    /// What the hook runs with when a flag or a variable is wrong: the checks, with every default.
+    /// Returns the arguments to use when a flag or a variable is invalid: only the checks, with default options.
     pub fn checks_only() -> Option<Self> {
         tracing::warn!("only the checks run, with the default options");
         let command = <Self as clap::Args>::augment_args(clap::Command::new("local"));
-        let found = command
+        let matches = command
             .mut_args(|arg| arg.env(None))
             .try_get_matches_from(["local", "--mode=checks"]);
-        Self::from_arg_matches(&found.ok()?).ok()
+        Self::from_arg_matches(&matches.ok()?).ok()
     }
 }
 
@@ -59,7 +66,7 @@ pub async fn run(args: Args) -> Result<u8> {
         files::read("the diff", Path::new("-"), MAX_PATCH_BYTES)?
     };
     let change = if text.trim_ascii().is_empty() {
-        asked_by_pre_commit().unwrap_or(LocalChange::Staged)
+        pre_commit_change().unwrap_or(LocalChange::Staged)
     } else {
         LocalChange::Patch { text, base: None }
     };
@@ -92,7 +99,7 @@ pub async fn run(args: Args) -> Result<u8> {
     Ok(BLOCKED)
 }
 
-/// Names the categories that block, and for each finding what lets it through.
+/// Names the categories that block, and says how to fix or exempt each finding.
 fn blocked_message(blocking: &[&Finding]) -> String {
     let help = |finding: &&Finding| {
         let place = finding.place();
@@ -115,9 +122,9 @@ fn blocked_message(blocking: &[&Finding]) -> String {
     )
 }
 
-/// What the pre-commit framework wants checked, if that is not the staged change.
-fn asked_by_pre_commit() -> Option<LocalChange> {
-    // After a checkout, the two refs are the old branch and the new one.
+/// Returns the change that the pre-commit framework wants checked, if that is not the staged change.
+fn pre_commit_change() -> Option<LocalChange> {
+    // In a post-checkout hook the two refs are the old branch and the new one, which is not a change to review.
     let range = variable("PRE_COMMIT_FROM_REF")
         .zip(variable("PRE_COMMIT_TO_REF"))
         .filter(|_| variable("PRE_COMMIT_CHECKOUT_TYPE").is_none());
@@ -126,7 +133,7 @@ fn asked_by_pre_commit() -> Option<LocalChange> {
             base: Some(from),
             head: Some(to),
         }),
-        // It does not tell a hook about `--all-files`.
+        // pre-commit does not tell a hook about `--all-files`.
         None => is_pre_commit_run().then_some(LocalChange::StagedOrAll),
     }
 }
@@ -137,7 +144,7 @@ fn is_pre_commit_run() -> bool {
     is_set("PRE_COMMIT") && !is_set("GIT_PREFIX") && !is_set("GIT_INDEX_FILE")
 }
 
-/// The exit status after one of the hook's own errors, which never block a commit or a push.
+/// Returns the exit code after one of the hook's own errors, which never block a commit or a push.
 pub fn fail_open() -> u8 {
     if is_pre_commit_run() {
         return FAILED;
@@ -146,7 +153,7 @@ pub fn fail_open() -> u8 {
     0
 }
 
-fn category(name: &str) -> std::result::Result<Listed, String> {
+fn category(name: &str) -> std::result::Result<BlockItem, String> {
     let known = || <Category as strum::IntoEnumIterator>::iter().join(", ");
     let name = Some(name.trim()).filter(|name| !name.is_empty());
     name.map(str::parse)

@@ -1,4 +1,4 @@
-//! The commands, a file each. Only code in this folder reads flags or the environment.
+//! The command line, with one file for each command. Only this folder reads flags and environment variables.
 
 mod actions;
 mod agents;
@@ -6,10 +6,12 @@ mod change_options;
 mod child_pipeline;
 mod common;
 mod completions;
+mod conclude;
 mod context;
 mod dismiss;
 mod doctor;
 mod eval;
+mod event;
 mod files;
 mod findings;
 mod findings_options;
@@ -23,12 +25,14 @@ mod output;
 mod poll;
 mod progress;
 mod publish;
+mod records;
 mod replay;
 mod repo_options;
 mod report_files;
 mod review;
 mod rules_option;
 mod run;
+mod shared_flags;
 mod signals;
 mod stats;
 #[cfg(test)]
@@ -43,10 +47,19 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::common::{Error, FAILED, Result, ignoring_empty_variables, variable};
 use crate::scratch;
 
+const EXAMPLES: &str = "\
+Examples:
+  # Review this branch
+  fs-review review
+  # Set up reviews in CI, then check the setup
+  fs-review init
+  fs-review doctor";
+
 /// An AI code reviewer for GitHub, GitLab, Gitea and the terminal
 #[derive(Parser)]
 #[command(name = "fs-review", version, arg_required_else_help = true)]
-#[command(mut_subcommands = hide_unused_model_flags)]
+#[command(mut_subcommands = shared_flags::hide_unused)]
+#[command(after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -54,44 +67,44 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Review a change, and post nothing. A second review of a branch reads only what changed
+    /// Review a local change or a pull request, and post nothing
     Review(review::Args),
-    /// Print the open findings of the last local review or of a pull request, and call no model
+    /// List the open findings of the last local review or of a pull request
     Findings(findings::Args),
     /// Apply the findings' suggested changes to the working tree
     Fix(fix::Args),
     /// Dismiss a finding of the last local review, for this branch on this machine
     Dismiss(dismiss::Args),
-    /// In CI: read the event, review the pull request and publish the verdict
+    /// Review a pull request in CI, and publish the verdict
     Run(run::Args),
-    /// On GitLab, from a webhook or a schedule: find the merge requests that are due, and review them
+    /// Find the GitLab merge requests that need a review, and review them
     Poll(poll::Args),
-    /// In CI: run the project's tests on a trusted author's pull request, and set the status fs-review/tests
+    /// Run the tests of a trusted author's pull request in CI, and set the status `fs-review/tests`
     Tests(test_command::Args),
-    /// Write a workflow or pipeline and a settings file, the commit hook, or a skill for coding agents
+    /// Write the CI files and settings, the commit hook, or a skill for coding agents
     Init(init::Args),
-    /// Try git, the token, the settings and the model, and say how to mend what fails
+    /// Check git, the token, the settings and the model, and say how to fix each problem
     Doctor(doctor::Args),
-    /// Post a result on its pull request
+    /// Post a saved result on its pull request
     Publish(publish::Args),
-    /// The commit hook: review a diff on standard input, else the staged change
+    /// Review the staged change, or a diff on standard input, as a commit hook
     Local(local::Args),
-    /// Print what the agents would be shown, and call no model
+    /// Print the context that the agents would get, without calling a model
     Context(context::Args),
-    /// List, show and scaffold agents, and explain which would run
+    /// List, show and create agents, and explain which would run
     Agents(agents::Args),
-    /// Review merged pull requests as they then stood, and post nothing
+    /// Review pull requests that are already merged, and post nothing
     Replay(replay::Args),
-    /// Report what was fixed, dismissed, withdrawn and overridden, with noise, suggested rules and cost
+    /// Report on past reviews: fixed and dismissed findings, noise, suggested rules and cost
     Stats(stats::Args),
-    /// Measure the reviewer on changes whose bugs are known
+    /// Measure review quality on changes with known bugs
     Eval(eval::Args),
-    /// Print a script that completes commands and flags in a shell
+    /// Print a shell completion script
     Completions(completions::Args),
 }
 
 impl Command {
-    /// Whether it catches SIGINT and SIGTERM itself, to tell the forge that it was cancelled.
+    /// Whether the command handles SIGINT and SIGTERM itself, to report the cancellation on the forge.
     fn handles_signals(&self) -> bool {
         matches!(self, Self::Run(_) | Self::Poll(_) | Self::Tests(_))
     }
@@ -119,16 +132,7 @@ impl Command {
     }
 }
 
-fn hide_unused_model_flags(command: clap::Command) -> clap::Command {
-    match command.get_name() {
-        "agents" | "context" | "findings" | "fix" | "publish" | "stats" | "tests" => {
-            model_options::hidden(command)
-        }
-        _ => command,
-    }
-}
-
-/// Runs the command that the arguments name.
+/// Parses the arguments and runs the command.
 pub fn main() -> ExitCode {
     let is_hook = env::args_os()
         .nth(1)
@@ -138,7 +142,7 @@ pub fn main() -> ExitCode {
     actions::warn_of_ignored_inputs();
     let parsed = ignoring_empty_variables(Cli::command())
         .try_get_matches()
-        .and_then(|found| Cli::from_arg_matches(&found));
+        .and_then(|matches| Cli::from_arg_matches(&matches));
     let command = match parsed {
         Ok(cli) => Some(cli.command),
         Err(usage) => {
@@ -164,7 +168,7 @@ fn execute(command: Command) -> Result<u8> {
     if command.handles_signals() {
         run_to_end(command)
     } else {
-        signals::cleaning_up(|| run_to_end(command))?
+        signals::with_cleanup(|| run_to_end(command))?
     }
 }
 

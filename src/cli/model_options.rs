@@ -6,7 +6,10 @@ use itertools::Itertools;
 use strum::IntoEnumIterator;
 use url::Url;
 
-use super::variable;
+use super::{
+    common::{non_blank, split_list},
+    shared_flags, variable,
+};
 use crate::{
     model::{
         Access, Budget, Credentials, Effort, ModelError, ModelId, ModelSettings, Provider,
@@ -15,17 +18,15 @@ use crate::{
     redact,
 };
 
-const HEADING: &str = "Models";
-
-/// Values are text here, because CI passes an input that was left out as an empty variable. Keys have no flags:
-/// other processes can read a command line.
+/// The values are strings that are parsed later, because CI passes an omitted input as an empty variable. Keys have no
+/// flags, because other processes can read a command line.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = HEADING, about = None, long_about = None)]
+#[command(next_help_heading = shared_flags::MODELS, about = None, long_about = None)]
 pub struct ModelOptions {
-    /// The model. Its key is read from FS_REVIEW_API_KEY, else from the provider's usual variable
+    /// The model. Its key is read from FS_REVIEW_API_KEY, or from the provider's standard variable
     #[arg(long, env = "FS_REVIEW_MODEL", value_name = "PROVIDER/NAME")]
     model: Option<String>,
-    /// The address of that model's provider, such as http://localhost:8000/v1
+    /// The API URL of the model's provider, such as `http://localhost:8000/v1`
     #[arg(
         long,
         env = "FS_REVIEW_BASE_URL",
@@ -33,13 +34,13 @@ pub struct ModelOptions {
         hide_env_values = true
     )]
     base_url: Option<String>,
-    /// The model that answers when another has an outage
+    /// The model to use when another model is unavailable
     #[arg(long, env = "FS_REVIEW_FALLBACK_MODEL", value_name = "PROVIDER/NAME")]
     fallback_model: Option<String>,
-    /// Other models that a repository may ask for, separated by commas
+    /// Other models that a repository's settings and agents may use
     #[arg(long, env = "FS_REVIEW_ALLOWED_MODELS", value_name = "LIST")]
     allowed_models: Option<String>,
-    /// The addresses of other providers, as PROVIDER=URL, separated by commas
+    /// The API URLs of other providers, each as `PROVIDER=URL`
     #[arg(
         long,
         env = "FS_REVIEW_PROVIDER_URLS",
@@ -47,77 +48,64 @@ pub struct ModelOptions {
         hide_env_values = true
     )]
     provider_urls: Option<String>,
-    /// The AWS region for bedrock/ [default: AWS_REGION, else AWS_DEFAULT_REGION]
+    /// The AWS region for `bedrock/` models [default: AWS_REGION, or AWS_DEFAULT_REGION]
     #[arg(long, env = "FS_REVIEW_BEDROCK_REGION", value_name = "REGION")]
     bedrock_region: Option<String>,
-    /// The Google Cloud project for vertex/ [default: GOOGLE_CLOUD_PROJECT]
+    /// The Google Cloud project for `vertex/` models [default: GOOGLE_CLOUD_PROJECT]
     #[arg(long, env = "FS_REVIEW_VERTEX_PROJECT", value_name = "ID")]
     vertex_project: Option<String>,
-    /// The region for vertex/ [default: global]
+    /// The region for `vertex/` models [default: global]
     #[arg(long, env = "FS_REVIEW_VERTEX_REGION", value_name = "REGION")]
     vertex_region: Option<String>,
-    /// The most that the reviews of one commit may cost; 0 for no limit [default: 2]
+    /// The cost limit for all reviews of one commit. 0 means no limit [default: 2]
     #[arg(long, env = "FS_REVIEW_MAX_COST", value_name = "DOLLARS")]
     max_cost: Option<String>,
-    /// The longest that one review may take; 0 for no limit [default: 10]
+    /// The time limit for one review. 0 means no limit [default: 10]
     #[arg(long, env = "FS_REVIEW_MAX_MINUTES", value_name = "MINUTES")]
     max_minutes: Option<String>,
-    /// The most tokens, in and out and cached, that the reviews of one commit may use; 0 for no limit [default: 5000000]
+    /// The token limit for all reviews of one commit, counting input, output and cached tokens. 0 means no limit [default: 5000000]
     #[arg(long, env = "FS_REVIEW_MAX_TOKENS", value_name = "N")]
     max_tokens: Option<String>,
-    /// Dollars for a million tokens, as PROVIDER/NAME=INPUT/OUTPUT[/CACHED], separated by commas
+    /// Prices in dollars per million tokens, each as `PROVIDER/NAME=INPUT/OUTPUT[/CACHED]`
     #[arg(long, env = "FS_REVIEW_PRICES", value_name = "LIST")]
     prices: Option<String>,
-    /// How many requests may be in flight [default: 8]
+    /// The maximum number of parallel requests [default: 8]
     #[arg(long, env = "FS_REVIEW_CONCURRENCY", value_name = "N")]
     concurrency: Option<String>,
-    /// How long one request may take, such as 90s [default: 10m]
+    /// The time limit for one request, such as `90s` [default: 10m]
     #[arg(long, env = "FS_REVIEW_MODEL_TIMEOUT", value_name = "DURATION")]
     model_timeout: Option<String>,
-    /// The smallest context window among the models, which sets the size of a batch [default: 128000; 32768 with ollama/]
+    /// The smallest context window of the models in use. It sets the size of a batch [default: `128000`, or `32768` for `ollama/`]
     #[arg(long, env = "FS_REVIEW_CONTEXT_TOKENS", value_name = "N")]
     context_tokens: Option<String>,
-    /// The longest answer, reasoning included; at most a quarter of the window. An answer that reasoning cut short gets more [default: 16000]
+    /// The token limit for one answer with its reasoning, up to a quarter of the window. It is raised if reasoning cuts an answer short [default: 16000]
     #[arg(long, env = "FS_REVIEW_ANSWER_TOKENS", value_name = "N")]
     answer_tokens: Option<String>,
-    /// How much models reason: none, minimal, low, medium, high, xhigh or max [default: each model's own]
+    /// The reasoning effort: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max` [default: the model's own]
     #[arg(long, env = "FS_REVIEW_REASONING_EFFORT", value_name = "LEVEL")]
     reasoning_effort: Option<String>,
-    /// Rounds of tool calls before a model must answer; 0 for no tools [default: 8]
+    /// The maximum rounds of tool calls before a model must answer. 0 turns tools off [default: 8]
     #[arg(long, env = "FS_REVIEW_TOOL_TURNS", value_name = "N")]
     tool_turns: Option<String>,
-    /// Save every answer in this folder
+    /// Save every model answer in this folder
     #[arg(long, env = "FS_REVIEW_RECORD", value_name = "DIR")]
     record: Option<String>,
-    /// Take every answer from this folder, and call no model
+    /// Read every answer from this folder instead of calling a model
     #[arg(long, env = "FS_REVIEW_PLAYBACK", value_name = "DIR")]
     playback: Option<String>,
-}
-
-/// Hides the model flags from the help of a command and its subcommands. They are still accepted, so that a script can
-/// pass the same flags to every command.
-pub fn hidden(command: clap::Command) -> clap::Command {
-    let hide = |flag: clap::Arg| {
-        if flag.get_help_heading() == Some(HEADING) {
-            flag.hide(true)
-        } else {
-            flag
-        }
-    };
-    command.mut_args(hide).mut_subcommands(hidden)
 }
 
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl ModelOptions {
-    /// None when no model is named.
+    /// Parses the model settings. `None` if no model is set.
     pub fn settings(&self) -> Result<Option<ModelSettings>, ModelError> {
         self.settings_in(&variable)
     }
 
-    /// Whether a key is set for the named model or, with none named, in `FS_REVIEW_API_KEY`.
+    /// Whether the model has a key. If no model is set, checks `FS_REVIEW_API_KEY`.
     pub fn has_key(&self) -> bool {
-        match given(&self.model).and_then(|model| model.parse::<ModelId>().ok()) {
+        match non_blank(&self.model).and_then(|model| model.parse::<ModelId>().ok()) {
             Some(model) => Credentials::read(model.provider, true, None, &variable).is_set(),
             None => variable("FS_REVIEW_API_KEY").is_some(),
         }
@@ -127,60 +115,60 @@ impl ModelOptions {
         &self,
         environment: Environment<'_>,
     ) -> Result<Option<ModelSettings>, ModelError> {
-        // Every key is hidden from the output, whether or not it is used.
+        // Every key is masked in the output, whether or not it is used.
         Credentials::variables()
             .filter_map(environment)
             .for_each(|key| redact::register(&key));
 
-        let Some(model) = one("FS_REVIEW_MODEL", &self.model, ModelId::from_str)? else {
+        let Some(model) = parse_one("FS_REVIEW_MODEL", &self.model, ModelId::from_str)? else {
             return Ok(None);
         };
-        let usual = ModelSettings::new(model.clone());
+        let defaults = ModelSettings::new(model.clone());
         let access = Provider::iter()
             .map(|provider| Ok((provider, self.access(provider, &model, environment)?)));
         let settings = ModelSettings {
-            fallback: one(
+            fallback: parse_one(
                 "FS_REVIEW_FALLBACK_MODEL",
                 &self.fallback_model,
                 ModelId::from_str,
             )?,
-            allowed: list(
+            allowed: parse_list(
                 "FS_REVIEW_ALLOWED_MODELS",
                 &self.allowed_models,
                 ModelId::from_str,
             )?,
             access: access.collect::<Result<_, ModelError>>()?,
-            prices: list("FS_REVIEW_PRICES", &self.prices, |item| {
+            prices: parse_list("FS_REVIEW_PRICES", &self.prices, |item| {
                 pair(item, str::parse)
             })?
             .into_iter()
             .collect(),
             budget: self.budget()?,
-            concurrency: one("FS_REVIEW_CONCURRENCY", &self.concurrency, at_least(1))?
-                .unwrap_or(usual.concurrency),
-            timeout: one("FS_REVIEW_MODEL_TIMEOUT", &self.model_timeout, duration)?
-                .unwrap_or(usual.timeout),
-            context_tokens: one(
+            concurrency: parse_one("FS_REVIEW_CONCURRENCY", &self.concurrency, at_least(1))?
+                .unwrap_or(defaults.concurrency),
+            timeout: parse_one("FS_REVIEW_MODEL_TIMEOUT", &self.model_timeout, duration)?
+                .unwrap_or(defaults.timeout),
+            context_tokens: parse_one(
                 "FS_REVIEW_CONTEXT_TOKENS",
                 &self.context_tokens,
                 at_least(2048),
             )?,
-            effort: one("FS_REVIEW_REASONING_EFFORT", &self.reasoning_effort, effort)?,
-            answer_tokens: one("FS_REVIEW_ANSWER_TOKENS", &self.answer_tokens, at_least(16))?
-                .unwrap_or(usual.answer_tokens),
-            tool_turns: one("FS_REVIEW_TOOL_TURNS", &self.tool_turns, at_least(0))?
-                .unwrap_or(usual.tool_turns),
+            effort: parse_one("FS_REVIEW_REASONING_EFFORT", &self.reasoning_effort, effort)?,
+            answer_tokens: parse_one("FS_REVIEW_ANSWER_TOKENS", &self.answer_tokens, at_least(16))?
+                .unwrap_or(defaults.answer_tokens),
+            tool_turns: parse_one("FS_REVIEW_TOOL_TURNS", &self.tool_turns, at_least(0))?
+                .unwrap_or(defaults.tool_turns),
             recording: self.recording()?,
             model,
         };
         settings.check()?;
-        if given(&self.max_cost).is_some() && settings.budget.cost_usd.is_some() {
+        if non_blank(&self.max_cost).is_some() && settings.budget.cost_usd.is_some() {
             settings.check_prices()?;
         }
         Ok(Some(settings))
     }
 
-    /// `FS_REVIEW_API_KEY` and `FS_REVIEW_BASE_URL` go to the main model's provider and to no other.
+    /// Returns a provider's key and URL. `FS_REVIEW_API_KEY` and `FS_REVIEW_BASE_URL` apply only to the main model's provider.
     fn access(
         &self,
         provider: Provider,
@@ -188,12 +176,13 @@ impl ModelOptions {
         environment: Environment<'_>,
     ) -> Result<Access, ModelError> {
         let is_main = provider == main.provider;
-        let main_url = one("FS_REVIEW_BASE_URL", &self.base_url, address)?.filter(|_| is_main);
-        let urls = list("FS_REVIEW_PROVIDER_URLS", &self.provider_urls, |item| {
+        let main_url =
+            parse_one("FS_REVIEW_BASE_URL", &self.base_url, address)?.filter(|_| is_main);
+        let urls = parse_list("FS_REVIEW_PROVIDER_URLS", &self.provider_urls, |item| {
             pair::<Provider, _>(item, address)
         })?;
         let or_variables = |value, names: &[&str]| {
-            given(value)
+            non_blank(value)
                 .map(str::to_owned)
                 .or_else(|| names.iter().find_map(|name| environment(name)))
         };
@@ -214,72 +203,58 @@ impl ModelOptions {
     }
 
     fn budget(&self) -> Result<Budget, ModelError> {
-        let usual = Budget::default();
-        let cost = one("FS_REVIEW_MAX_COST", &self.max_cost, |text| {
+        let defaults = Budget::default();
+        let cost = parse_one("FS_REVIEW_MAX_COST", &self.max_cost, |text| {
             at_least(0.0)(text.trim_start_matches('$'))
         })?;
-        let minutes = one("FS_REVIEW_MAX_MINUTES", &self.max_minutes, at_least(0.0))?;
+        let minutes = parse_one("FS_REVIEW_MAX_MINUTES", &self.max_minutes, at_least(0.0))?;
         let time = minutes
             .map(|minutes: f64| Duration::try_from_secs_f64(minutes * 60.0).unwrap_or_default());
-        let tokens = one("FS_REVIEW_MAX_TOKENS", &self.max_tokens, at_least(0))?;
+        let tokens = parse_one("FS_REVIEW_MAX_TOKENS", &self.max_tokens, at_least(0))?;
         Ok(Budget {
-            cost_usd: cost.or(usual.cost_usd).filter(|cost| *cost > 0.0),
-            time: time.or(usual.time).filter(|time| !time.is_zero()),
-            tokens: tokens.or(usual.tokens).filter(|tokens| *tokens > 0),
+            cost_usd: cost.or(defaults.cost_usd).filter(|cost| *cost > 0.0),
+            time: time.or(defaults.time).filter(|time| !time.is_zero()),
+            tokens: tokens.or(defaults.tokens).filter(|tokens| *tokens > 0),
         })
     }
 
     fn recording(&self) -> Result<Option<Recording>, ModelError> {
-        match (given(&self.record), given(&self.playback)) {
-            (Some(_), Some(_)) => Err(unusable(
-                "FS_REVIEW_PLAYBACK",
-                "FS_REVIEW_RECORD is set too",
-            )),
+        match (non_blank(&self.record), non_blank(&self.playback)) {
+            (Some(_), Some(_)) => Err(invalid("FS_REVIEW_PLAYBACK", "FS_REVIEW_RECORD is set too")),
             (Some(folder), None) => Ok(Some(Recording::Record(folder.into()))),
             (None, folder) => Ok(folder.map(|folder| Recording::Play(folder.into()))),
         }
     }
 }
 
-fn given(value: &Option<String>) -> Option<&str> {
-    value
-        .as_deref()
-        .map(str::trim)
-        .filter(|value| !value.is_empty())
-}
-
-fn unusable(variable: &'static str, why: &str) -> ModelError {
+fn invalid(variable: &'static str, why: &str) -> ModelError {
     ModelError::Setting {
         variable,
         detail: redact::mask(why).into_owned(),
     }
 }
 
-fn one<T>(
+fn parse_one<T>(
     variable: &'static str,
     value: &Option<String>,
     parse: impl Fn(&str) -> Result<T, String>,
 ) -> Result<Option<T>, ModelError> {
-    given(value)
+    non_blank(value)
         .map(parse)
         .transpose()
-        .map_err(|why| unusable(variable, &why))
+        .map_err(|why| invalid(variable, &why))
 }
 
-fn list<T>(
+fn parse_list<T>(
     variable: &'static str,
     value: &Option<String>,
     parse: impl Fn(&str) -> Result<T, String>,
 ) -> Result<Vec<T>, ModelError> {
-    let items = given(value)
-        .unwrap_or_default()
-        .split([',', '\n'])
-        .map(str::trim)
-        .filter(|item| !item.is_empty());
-    items
-        .map(parse)
+    split_list(value.as_deref().unwrap_or_default())
+        .iter()
+        .map(|item| parse(item))
         .collect::<Result<_, _>>()
-        .map_err(|why| unusable(variable, &why))
+        .map_err(|why| invalid(variable, &why))
 }
 
 fn pair<Name: FromStr<Err = String>, T>(
@@ -306,7 +281,7 @@ fn effort(text: &str) -> Result<Effort, String> {
     level.ok_or_else(|| format!("`{text}` is not one of {}", Effort::iter().join(", ")))
 }
 
-/// A bare number is seconds.
+/// Parses a duration. A bare number is seconds.
 fn duration(text: &str) -> Result<Duration, String> {
     let duration = text
         .parse()
@@ -318,12 +293,12 @@ fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| format!("`{text}` is not a time such as 90s or 5m"))
 }
 
-/// The text is not repeated in the error: an address can hold a password.
+/// Parses a URL. The error does not repeat the text, because a URL can contain a password.
 fn address(text: &str) -> Result<Url, String> {
     let url = Url::parse(text)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| "it is not an address that starts with http:// or https://".into())
+    url.ok_or_else(|| "it is not a URL that starts with http:// or https://".into())
 }
 
 #[cfg(test)]
@@ -338,7 +313,7 @@ mod tests {
         ModelOptions::augment_args(clap::Command::new("test"))
     }
 
-    /// Each variable that is `set` holds its own name, backwards.
+    /// Parses flags. The value of each variable in `set` is its own name, backwards.
     fn settings(flags: &str, set: &[&str]) -> Result<Option<ModelSettings>, ModelError> {
         let command = command().mut_args(|flag| flag.env(None));
         let matches =
@@ -422,11 +397,11 @@ mod tests {
         "--model=openai/x --record=a --playback=b",
         "FS_REVIEW_RECORD is set too"
     )]
-    fn a_mistake_is_named(#[case] flags: &str, #[case] said: &str) {
+    fn an_invalid_option_is_explained(#[case] flags: &str, #[case] expected: &str) {
         let error = settings(flags, &["OPENAI_API_KEY"])
             .unwrap_err()
             .to_string();
-        assert!(error.contains(said), "{error}");
+        assert!(error.contains(expected), "{error}");
     }
 
     #[test]

@@ -1,12 +1,12 @@
-//! The options that every reviewing command shares.
+//! The flags that the commands share, and the `Operator` that is built from them.
 
 use std::{env, path::PathBuf, sync::Arc};
 
 use clap::builder::BoolishValueParser;
 
 use super::{
-    Result, forge_options::ForgeOptions, model_options::ModelOptions,
-    tracker_options::TrackerOptions, variable,
+    Result, common::split_list, forge_options::ForgeOptions, model_options::ModelOptions,
+    shared_flags, tracker_options::TrackerOptions, variable,
 };
 use crate::{
     config::{NOT_PREFIXES, Overrides, as_prefix},
@@ -18,38 +18,48 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Operator's settings")]
+#[command(next_help_heading = shared_flags::SETTINGS)]
 pub struct OperatorOptions {
-    /// Overrides the repository's mode: agents, verified, single, triage, gate or checks
+    /// The review mode: `agents`, `verified`, `single`, `triage`, `gate` or `checks` [default: from the settings]
     #[arg(long, env = "FS_REVIEW_MODE")]
     mode: Option<String>,
-    /// Never approve, request changes or close
+    /// Only comment: never approve, request changes or close [default: from the settings]
     #[arg(long, env = "FS_REVIEW_ADVISORY", value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     advisory: Option<bool>,
-    /// Withhold findings below this: info, low, medium, high or critical
+    /// Hide findings below this severity: `info`, `low`, `medium`, `high` or `critical` [default: from the settings]
     #[arg(
         long,
         env = "REVIEW_FINDING_SEVERITY_THRESHOLD",
         value_name = "SEVERITY"
     )]
     severity_threshold: Option<String>,
-    /// Path prefixes whose change needs a person's approval; empty protects none [env: REVIEW_PROTECTED_PATHS]
+    /// Path prefixes where a change needs a teammate's approval. An empty list protects nothing [default: from the settings] [env: REVIEW_PROTECTED_PATHS]
     #[arg(long, value_name = "LIST")]
     protected_paths: Option<String>,
-    /// Authors whose pull requests are skipped
+    /// Skip the pull requests of these authors [default: from the settings]
     #[arg(long, env = "REVIEW_SKIP_AUTHORS", value_name = "LIST")]
     skip_authors: Option<String>,
     /// URL prefixes from which `base:` may load settings
-    #[arg(long, env = "FS_REVIEW_REMOTE_BASES", value_name = "LIST")]
+    #[arg(
+        long,
+        env = "FS_REVIEW_REMOTE_BASES",
+        value_name = "LIST",
+        hide_env_values = true
+    )]
     remote_bases: Option<String>,
-    /// Projects on the same forge, or git URLs, in which to look for users of what changed
-    #[arg(long, env = "FS_REVIEW_OTHER_REPOS", value_name = "LIST")]
+    /// Other repositories to search for callers of the changed code: projects on the same forge, or git URLs
+    #[arg(
+        long,
+        env = "FS_REVIEW_OTHER_REPOS",
+        value_name = "LIST",
+        hide_env_values = true
+    )]
     other_repos: Option<String>,
-    /// Let a public pull request quote trackers and other repositories
+    /// Allow the review of a public pull request to quote trackers and other repositories
     #[arg(long, env = "FS_REVIEW_QUOTE_PRIVATE", value_parser = BoolishValueParser::new())]
     quote_private: bool,
-    /// Reviews of one pull request in 24 hours; 0 means no limit
+    /// The maximum number of reviews of one pull request in 24 hours. 0 means no limit
     #[arg(
         long,
         env = "FS_REVIEW_MAX_REVIEWS_PER_DAY",
@@ -57,7 +67,7 @@ pub struct OperatorOptions {
         default_value_t = 6
     )]
     max_reviews_per_day: usize,
-    /// Comments on one pull request that a model answers in 24 hours; 0 means no limit
+    /// The maximum number of model replies on one pull request in 24 hours. 0 means no limit
     #[arg(
         long,
         env = "FS_REVIEW_MAX_REPLIES_PER_DAY",
@@ -65,16 +75,16 @@ pub struct OperatorOptions {
         default_value_t = 20
     )]
     max_replies_per_day: usize,
-    /// The model that wrote the change, which the gate refuses as its reviewer
+    /// The model that wrote the change. Mode `gate` refuses to review with the same model
     #[arg(long, env = "FS_REVIEW_AUTHOR_MODEL", value_name = "NAME")]
     author_model: Option<String>,
-    /// Keeps this job apart from another on the same pull request; its status is fs-review/NAME
+    /// The name of the review job, if several review the same pull request. Its status is `fs-review/NAME`
     #[arg(long, env = "FS_REVIEW_NAME", value_parser = job_name)]
     name: Option<String>,
-    /// The login that publishes, where this job's token is another's
+    /// The login that publishes the reviews, if the token belongs to a different account
     #[arg(long, env = "FS_REVIEW_LOGIN")]
     login: Option<String>,
-    /// A PEM file of certificate authorities to trust, for every connection
+    /// A PEM file with extra certificate authorities to trust, for every connection
     #[arg(long, env = "FS_REVIEW_CA_FILE", value_name = "FILE")]
     ca_file: Option<PathBuf>,
     #[command(flatten)]
@@ -86,6 +96,7 @@ pub struct OperatorOptions {
 }
 
 impl OperatorOptions {
+    /// Builds the operator. It also registers the secrets for masking, and configures git's network access.
     pub fn operator(&self) -> Operator {
         let state_key = variable("FS_REVIEW_STATE_KEY");
         self.forge
@@ -116,27 +127,31 @@ impl OperatorOptions {
             ca_file,
             reviews_per_day: self.max_reviews_per_day,
             replies_per_day: self.max_replies_per_day,
-            other_repos: self.other_repos.as_deref().map(list).unwrap_or_default(),
+            other_repos: self
+                .other_repos
+                .as_deref()
+                .map(split_list)
+                .unwrap_or_default(),
             quote_private: self.quote_private,
             author_model: self.author_model.clone(),
             http: Arc::default(),
         }
     }
 
-    /// The repository that this CI job belongs to.
+    /// Connects to the repository of this CI job.
     pub fn in_ci(&self) -> Result<Hosted> {
         let operator = self.operator();
         Ok(hosted(self.forge.in_ci(&operator.http()?)?, operator))
     }
 
-    /// The repository and the number of the pull request at `url`.
+    /// Connects to the repository in a pull request's URL, and returns the pull request's number too.
     pub fn at_url(&self, url: &str) -> Result<(Hosted, u64)> {
         let operator = self.operator();
         let (forge, number) = self.forge.for_url(url, &operator.http()?)?;
         Ok((hosted(forge, operator), number))
     }
 
-    /// A GitLab runner names the authority of its own server.
+    /// Returns the CA file from the flag, or else from the variables of a GitLab runner or of OpenSSL.
     fn ca_file(&self) -> Option<PathBuf> {
         let mut implied = ["CI_SERVER_TLS_CA_FILE", "SSL_CERT_FILE"]
             .into_iter()
@@ -148,7 +163,7 @@ impl OperatorOptions {
     }
 
     fn overrides(&self) -> std::result::Result<Overrides, Misconfigured> {
-        // Not parsed with the flags, so that a mistake still withdraws an old approval.
+        // These are parsed here and not by clap, so that a job with an invalid value still withdraws an old approval.
         let mode = self.mode.as_deref().map(|text| {
             let help = "use agents, verified, single, triage, gate or checks";
             text.trim()
@@ -162,14 +177,14 @@ impl OperatorOptions {
                 ))
             })
         });
-        // Here an empty variable means something: fullsend's users set it to protect nothing.
+        // An empty value is not the same as unset here: fullsend's users set it to protect nothing.
         let protected = self
             .protected_paths
             .clone()
             .or_else(|| env::var("REVIEW_PROTECTED_PATHS").ok());
         if protected
             .as_ref()
-            .is_some_and(|text| text.contains(',') && list(text).is_empty())
+            .is_some_and(|text| text.contains(',') && split_list(text).is_empty())
         {
             let help = "name some paths, or leave it empty to protect none";
             return Err(Misconfigured(format!(
@@ -184,19 +199,24 @@ impl OperatorOptions {
             })
         };
         let protected_paths = protected
-            .map(|text| list(&text).iter().map(prefix).collect())
+            .map(|text| split_list(&text).iter().map(prefix).collect())
             .transpose()?;
         Ok(Overrides {
             mode: mode.transpose()?,
             advisory: self.advisory,
             severity_threshold: threshold.transpose()?,
             protected_paths,
-            skip_authors: self.skip_authors.as_deref().map(list),
-            remote_bases: self.remote_bases.as_deref().map(list).unwrap_or_default(),
+            skip_authors: self.skip_authors.as_deref().map(split_list),
+            remote_bases: self
+                .remote_bases
+                .as_deref()
+                .map(split_list)
+                .unwrap_or_default(),
         })
     }
 }
 
+/// Combines a forge and an operator with the job's checkout folder.
 pub fn hosted(forge: Arc<dyn Forge>, operator: Operator) -> Hosted {
     let workspace = variable("GITHUB_WORKSPACE").or_else(|| variable("CI_PROJECT_DIR"));
     Hosted {
@@ -208,15 +228,6 @@ pub fn hosted(forge: Arc<dyn Forge>, operator: Operator) -> Hosted {
     }
 }
 
-/// Separated by commas or by lines.
-pub fn list(text: &str) -> Vec<String> {
-    text.split([',', '\n'])
-        .map(str::trim)
-        .filter(|item| !item.is_empty())
-        .map(str::to_owned)
-        .collect()
-}
-
 fn job_name(name: &str) -> std::result::Result<String, &'static str> {
     let is_plain = name
         .bytes()
@@ -224,6 +235,6 @@ fn job_name(name: &str) -> std::result::Result<String, &'static str> {
     if is_plain && (1..=40).contains(&name.len()) && name != "tests" && !name.contains("--") {
         Ok(name.to_owned())
     } else {
-        Err("use up to 40 letters, digits, `-` and `_`; `tests` is taken")
+        Err("use up to 40 letters, digits, `-` and `_`; `tests` is reserved")
     }
 }

@@ -15,7 +15,7 @@ use tracing_subscriber::{
 };
 
 use super::{Result, files, variable};
-use crate::render::inert;
+use crate::{record::Gap, render::inert};
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 
@@ -26,21 +26,45 @@ pub enum TextOrJson {
     Json,
 }
 
-/// Colour is kept only on a terminal.
-pub fn print(text: &str) -> Result<()> {
-    let ending = if text.ends_with('\n') { "" } else { "\n" };
-    printed(write!(anstream::stdout(), "{text}{ending}"))
+/// The formats of a report from `stats` or `eval`.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum ReportFormat {
+    #[default]
+    Text,
+    Json,
+    Html,
 }
 
-/// Prints a patch byte for byte, except on a terminal, which would obey the control characters in it.
+/// Returns the format from `--format`, or else from the extension of the output file, or else the default.
+pub fn choose_format<Format: clap::ValueEnum + Default>(
+    flag: Option<Format>,
+    file: Option<&Path>,
+) -> Format {
+    let from_extension = || {
+        let name = match file?.extension()?.to_str()? {
+            "md" => "markdown",
+            other => other,
+        };
+        Format::from_str(name, true).ok()
+    };
+    flag.or_else(from_extension).unwrap_or_default()
+}
+
+/// Prints text on standard output. Colour is kept only on a terminal.
+pub fn print(text: &str) -> Result<()> {
+    let ending = if text.ends_with('\n') { "" } else { "\n" };
+    check_write(write!(anstream::stdout(), "{text}{ending}"))
+}
+
+/// Prints a patch byte for byte, except on a terminal, where control characters are made harmless.
 pub fn print_patch(patch: &str) -> Result<()> {
     let mut out = io::stdout();
     let shown = out.is_terminal().then(|| inert::terminal(patch));
-    printed(out.write_all(shown.as_deref().unwrap_or(patch).as_bytes()))
+    check_write(out.write_all(shown.as_deref().unwrap_or(patch).as_bytes()))
 }
 
-/// A reader that has gone, such as `head`, is no error.
-fn printed(outcome: io::Result<()>) -> Result<()> {
+/// Reports a failed write. A closed pipe, as after `| head`, is not an error.
+fn check_write(outcome: io::Result<()>) -> Result<()> {
     match outcome {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("cannot print the result: {error}").into())
@@ -49,7 +73,7 @@ fn printed(outcome: io::Result<()>) -> Result<()> {
     }
 }
 
-/// To a file if one is named. If that fails it is printed, so that nothing is lost.
+/// Writes text to `file`, or prints it if there is none. If the write fails, the text is printed so that it is not lost.
 pub fn deliver(text: &str, file: Option<&Path>) -> Result<()> {
     let Some(file) = file else { return print(text) };
     files::write(file, &anstream::adapter::strip_str(text).to_string())
@@ -64,8 +88,15 @@ pub fn error(message: &str) {
     );
 }
 
+/// Prints why a review is incomplete on standard error, since the review itself may have gone to a file.
+pub fn gaps(gaps: &[Gap]) {
+    for gap in gaps {
+        error(&format!("the review is incomplete: {}", gap.message));
+    }
+}
+
 pub fn start_logging() {
-    // Only our own messages: a library's may hold a request's headers.
+    // Log only our own messages, because a library's may contain request headers.
     let level = variable("FS_REVIEW_LOG")
         .and_then(|level| level.parse().ok())
         .unwrap_or(Level::INFO);
@@ -77,7 +108,7 @@ pub fn start_logging() {
         .init();
 }
 
-/// A message may quote a server or a file name, and CI runs commands that it finds in a log.
+/// Formats a log line safely. A message may quote a server or a file name, and CI runs commands that it finds in a log.
 struct InertLine;
 
 impl<S, N> FormatEvent<S, N> for InertLine

@@ -14,11 +14,14 @@ use itertools::Itertools;
 use super::{
     FAILED, Result,
     child_pipeline::{self, ChildPipeline},
-    files::{self, Records},
-    operator_options::{OperatorOptions, hosted, list},
+    common::split_list,
+    conclude::conclude,
+    files,
+    operator_options::{OperatorOptions, hosted},
     output,
+    records::Records,
     report_files::ReportFiles,
-    run::{cancellation, conclude},
+    signals::cancellation,
     variable,
 };
 use crate::{
@@ -35,7 +38,14 @@ use crate::{
     target::Operator,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review poll --project acme/shop
+  # Write a child pipeline for a whole group
+  fs-review poll --group acme --emit-pipeline fs-review-jobs.yml";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     poll: PollOptions,
@@ -55,13 +65,13 @@ struct PollOptions {
     /// Poll every project of this group and its subgroups
     #[arg(long, env = "FS_REVIEW_GROUP", value_name = "PATH")]
     group: Option<String>,
-    /// A merge request that was never reviewed is due only for activity after this [default: a day before the first poll]
+    /// Ignore merge requests that were never reviewed and have no activity after this time [default: a day before the first poll]
     #[arg(long, env = "FS_REVIEW_SINCE", value_name = "TIME", value_parser = start_time)]
     since: Option<DateTime<Utc>>,
-    /// Review the older open merge requests too
+    /// Also review the open merge requests from before --since
     #[arg(long, env = "FS_REVIEW_BACKFILL", value_parser = BoolishValueParser::new())]
     backfill: bool,
-    /// Reviews that one poll may begin; 0 means no limit
+    /// The maximum number of reviews that one poll starts. 0 means no limit
     #[arg(
         long,
         env = "FS_REVIEW_MAX_REVIEWS_PER_POLL",
@@ -69,24 +79,24 @@ struct PollOptions {
         default_value_t = 10
     )]
     max_reviews_per_poll: usize,
-    /// Keep the watermark in this folder, and not in a variable of each project
+    /// Store the time of the last poll (the watermark) in this folder [default: a CI/CD variable in each project]
     #[arg(long, env = "FS_REVIEW_WATERMARK_DIR", value_name = "FOLDER")]
     watermark_dir: Option<PathBuf>,
-    /// Review nothing: write a child pipeline with a job for each merge request that is due
+    /// Instead of reviewing, write a child pipeline with one job for each merge request that needs a review
     #[arg(long, value_name = "FILE")]
     emit_pipeline: Option<PathBuf>,
-    /// The image of those jobs [default: CI_JOB_IMAGE]
+    /// The container image of the child jobs [default: CI_JOB_IMAGE]
     #[arg(long, env = "FS_REVIEW_JOB_IMAGE", value_name = "IMAGE")]
     job_image: Option<String>,
-    /// The runner tags of those jobs
+    /// The runner tags of the child jobs
     #[arg(long, env = "FS_REVIEW_JOB_TAGS", value_name = "LIST")]
     job_tags: Option<String>,
-    /// Look at this merge request alone, as one of those jobs does
+    /// Handle only this merge request. The child jobs use this flag
     #[arg(long, value_name = "N", conflicts_with = "emit_pipeline")]
     merge_request: Option<u64>,
 }
 
-/// What became of the merge requests that were due.
+/// Counts what happened to the merge requests that were due.
 #[derive(Default)]
 struct Tally {
     ran: usize,
@@ -96,7 +106,8 @@ struct Tally {
 }
 
 pub async fn run(args: Args) -> Result<u8> {
-    let (options, operator) = (&args.poll, args.operator.operator());
+    let options = &args.poll;
+    let operator = args.operator.operator();
     let child = options
         .emit_pipeline
         .as_ref()
@@ -165,7 +176,7 @@ pub async fn run(args: Args) -> Result<u8> {
     if let Some((file, child)) = options.emit_pipeline.as_ref().zip(child) {
         let due = tally.delegated.into_iter().sorted().collect_vec();
         files::write(file, &serde_saphyr::to_string(&child.with_jobs(&due))?)?;
-        // A failure here would keep the child pipeline from starting, and so hold up all the others.
+        // Exit with 0 even if a merge request failed. Otherwise the child pipeline would not start for the others.
         return Ok(0);
     }
     Ok(if tally.failed || unreachable > 0 {
@@ -177,12 +188,13 @@ pub async fn run(args: Args) -> Result<u8> {
 
 impl Args {
     async fn projects(&self, operator: &Operator) -> Result<Vec<Project>> {
-        let (forge, client) = (&self.operator.forge, operator.http()?);
+        let forge = &self.operator.forge;
+        let client = operator.http()?;
         let paths = self
             .poll
             .project
             .iter()
-            .flat_map(|paths| list(paths))
+            .flat_map(|paths| split_list(paths))
             .collect_vec();
         let group = self
             .poll
@@ -226,7 +238,7 @@ impl Args {
 }
 
 impl PollOptions {
-    /// What to look at: the named merge request, or else that of the webhook that triggered this pipeline, if one did.
+    /// Returns what to poll: the merge request from the flag, the one from this pipeline's webhook, or all of them.
     fn focus(&self) -> Result<Focus> {
         if let Some(number) = self.merge_request {
             return Ok(Focus::Number(number));
@@ -240,11 +252,13 @@ impl PollOptions {
 
     fn child_pipeline(&self, operator: &Operator) -> Result<ChildPipeline> {
         let image = self.job_image.clone().or_else(|| variable("CI_JOB_IMAGE"));
+        let all_flags = Args::augment_args(clap::Command::new("poll"));
+        let poll_flags = Self::augment_args(clap::Command::new("poll"));
         Ok(ChildPipeline {
             image: image
                 .ok_or("the child jobs have no image: CI_JOB_IMAGE is not set\nhelp: name one with --job-image")?,
-            tags: self.job_tags.as_deref().map(list).unwrap_or_default(),
-            settings: child_pipeline::inherited_settings(&Args::augment_args(clap::Command::new("poll")), &Self::augment_args(clap::Command::new("poll"))),
+            tags: self.job_tags.as_deref().map(split_list).unwrap_or_default(),
+            settings: child_pipeline::inherited_settings(&all_flags, &poll_flags),
             name: operator.bot.status_name(),
         })
     }
@@ -260,7 +274,7 @@ impl Tally {
     ) {
         let status = match handled {
             Handled::Postponed => return self.postponed += 1,
-            // Its path goes into a script.
+            // The path goes into a shell script, so it must be a valid project path.
             Handled::Delegated if is_project(project) => {
                 return self.delegated.push((project.to_owned(), number));
             }

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::{render::inert, review::Progress};
 
-/// The spinner is cleared when the returned function is dropped.
+/// Returns a function that shows progress. The spinner is cleared when the function is dropped.
 pub fn reporter() -> impl Fn(Progress) + Sync {
     let spinner = OnceLock::new();
     move |Progress { done, total, doing }| {

@@ -3,11 +3,8 @@
 use std::path::PathBuf;
 
 use super::{
-    Result,
-    files::{self, Records},
-    operator_options::OperatorOptions,
+    Result, conclude::conclude, event, files, operator_options::OperatorOptions, records::Records,
     report_files::ReportFiles,
-    run::conclude,
 };
 use crate::{
     error::RunError,
@@ -16,11 +13,16 @@ use crate::{
     target::Hosted,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review publish review.json --pr https://github.com/acme/shop/pull/12";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A review.json, or a plain fullsend result
+    /// The result to post: a `review.json`, or a result in fullsend's format
     file: PathBuf,
-    /// The pull request's address, outside CI
+    /// The pull request's URL. It is required outside CI
     #[arg(long, value_name = "URL")]
     pr: Option<String>,
     #[command(flatten)]
@@ -31,9 +33,9 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<u8> {
     let result = files::read_result(&args.file).map_err(|error| error.to_string());
-    // A result that cannot be read is published as a failure, if anything else says where.
-    let claimed = result.as_ref().ok().and_then(|review| review.pr_number);
-    let (hosted, number) = match (destination(&args, claimed), &result) {
+    // An unreadable result is published as a failure, if --pr or the event identifies the pull request.
+    let number_in_result = result.as_ref().ok().and_then(|review| review.pr_number);
+    let (hosted, number) = match (destination(&args, number_in_result), &result) {
         (Err(_), Err(unreadable)) => return Err(unreadable.as_str().into()),
         (found, _) => found?,
     };
@@ -49,14 +51,14 @@ pub async fn run(args: Args) -> Result<u8> {
     conclude(finished, &args.records, &ReportFiles::default(), None)
 }
 
-fn destination(args: &Args, claimed: Option<u64>) -> Result<(Hosted, u64)> {
+fn destination(args: &Args, number_in_result: Option<u64>) -> Result<(Hosted, u64)> {
     if let Some(url) = &args.pr {
         return args.operator.at_url(url);
     }
     let hosted = args.operator.in_ci()?;
-    // The job's own event says which pull request it may write to.
-    let number = super::run::number_of_this_job()
-        .or(claimed)
+    // Prefer the job's event to the result, so that a result cannot direct the job to another pull request.
+    let number = event::number_of_this_job(args.operator.forge.ci())
+        .or(number_in_result)
         .ok_or_else(|| RunError::WrongResult {
             found: "a local change".into(),
             expected: "a pull request".into(),

@@ -18,7 +18,14 @@ use crate::{
     render::{self, Audience, inert},
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review replay 101 102 103
+  # Try your uncommitted settings on a merged pull request
+  fs-review replay 101 --rules .";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The numbers of merged pull requests
     #[arg(required = true, value_name = "NUMBER", value_parser = number)]
@@ -27,6 +34,7 @@ pub struct Args {
     repo: RepoOptions,
     #[command(flatten)]
     rules: RulesOption,
+    /// The output format
     #[arg(long, value_enum, default_value = "text")]
     format: TextOrJson,
     #[command(flatten)]
@@ -58,7 +66,7 @@ pub async fn run(args: Args) -> Result<u8> {
                     ))?;
                 }
                 let review = render::result(&report, Audience::Local);
-                super::review::report_gaps(&review.gaps);
+                output::gaps(&review.gaps);
                 reviews.push(review);
             }
             Err(error) => output::error(&format!("cannot replay #{number}: {error}")),
@@ -80,5 +88,5 @@ pub async fn run(args: Args) -> Result<u8> {
 }
 
 fn number(text: &str) -> std::result::Result<u64, &'static str> {
-    pull_number(text).ok_or("give a number, such as 12, and the address with --repo")
+    pull_number(text).ok_or("use a number, such as 12, and pass the repository's URL with --repo")
 }

@@ -10,17 +10,17 @@ use crate::{forge::Pull, git::Repo, target::Hosted};
 
 #[derive(clap::Args)]
 pub struct RepoOptions {
-    /// The repository's web or clone address [default: this CI job's, else the remote `origin`]
+    /// The repository's web or clone URL [default: this CI job's, or the remote `origin`]
     #[arg(long, value_name = "URL")]
     pub repo: Option<String>,
 }
 
 impl RepoOptions {
-    /// Reads the pull request at an address, or the one of this repository with a number.
-    pub async fn pull(&self, named: &str, options: &OperatorOptions) -> Result<(Hosted, Pull)> {
-        let (hosted, number) = match pull_number(named) {
+    /// Fetches a pull request by its URL, or by its number in this repository.
+    pub async fn pull(&self, pr: &str, options: &OperatorOptions) -> Result<(Hosted, Pull)> {
+        let (hosted, number) = match pull_number(pr) {
             Some(number) => (self.connect(options)?, number),
-            None => options.at_url(named)?,
+            None => options.at_url(pr)?,
         };
         let pull = hosted.forge.pull(number).await?;
         Ok((hosted, pull))
@@ -31,7 +31,7 @@ impl RepoOptions {
             (Some(url), _) => Some(url.clone()),
             (None, Some(_)) => None,
             (None, None) => Some(origin().ok_or(
-                "cannot tell the repository: this is no checkout with a remote `origin`\nhelp: name it with --repo URL",
+                "cannot determine the repository: this is not a checkout with a remote `origin`\nhelp: name it with --repo URL",
             )?),
         };
         let operator = options.operator();
@@ -42,7 +42,7 @@ impl RepoOptions {
     }
 }
 
-/// Reads `12`, `#12` or `!12`.
+/// Parses `12`, `#12` or `!12`.
 pub fn pull_number(text: &str) -> Option<u64> {
     text.trim().trim_start_matches(['#', '!']).parse().ok()
 }

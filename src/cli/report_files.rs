@@ -23,7 +23,7 @@ impl ReportFiles {
             .map(AsRef::as_ref)
     }
 
-    /// The files for one of several merge requests: `report.json` becomes `report/acme/shop/7.json`.
+    /// Returns the files for one of several merge requests: `report.json` becomes `report/acme/shop/7.json`.
     pub fn of_merge_request(&self, project: &str, number: u64) -> Self {
         let rename = |file: &PathBuf| {
             let name =
@@ -36,7 +36,7 @@ impl ReportFiles {
         }
     }
 
-    /// Writes both files, also if the first cannot be written.
+    /// Writes both files, even if the first cannot be written.
     pub fn write(&self, review: &Review) -> Result<()> {
         let write = |file: &Option<PathBuf>, render: fn(&Review) -> String| {
             file.as_ref()

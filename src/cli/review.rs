@@ -6,37 +6,48 @@ use chrono::Utc;
 
 use super::{
     FAILED, Result,
-    change_options::{ChangeOptions, Named},
+    change_options::{ChangeOptions, LoadedChange},
     common::is_in_ci,
-    files::{self, Records},
+    files,
     operator_options::OperatorOptions,
     output, progress,
+    records::Records,
 };
 use crate::{
     change::Change,
     findings::Finding,
     local_loop::{self, Memory, Recall},
     policy::Report,
-    record::{Action, Gap},
+    record::Action,
     render::{self, Audience},
     review::review_and_decide,
     store::{ledger::LedgerEntry, result_v1},
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  # Review this branch with its uncommitted work
+  fs-review review
+  # Review a pull request, and save a web page
+  fs-review review --pr 12 --output review.html
+  # Review one folder, and exit with the verdict's code
+  fs-review review --base main --exit-code src/billing";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     change: ChangeOptions,
-    /// Review everything again, whatever is remembered of this branch. Dismissals still hold
+    /// Review the whole change again, and not only what changed since the last review. Dismissals still apply
     #[arg(long)]
     fresh: bool,
-    /// [default: text, or what the extension of --output names]
+    /// The output format [default: from the extension of --output, or `text`]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write the review to this file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Exit with the verdict: 0 approve, 1 request-changes, 2 comment, 3 failure, 4 reject
+    /// Exit with the verdict's code: 0 approve, 1 request-changes, 2 comment, 3 failure, 4 reject
     #[arg(long)]
     exit_code: bool,
     #[command(flatten)]
@@ -45,8 +56,9 @@ pub struct Args {
     operator: OperatorOptions,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {
+    #[default]
     Text,
     Json,
     Markdown,
@@ -56,36 +68,33 @@ enum Format {
 }
 
 pub async fn run(args: Args) -> Result<u8> {
-    let named = args.change.load(&args.operator).await?;
-    let memory = named.memory()?;
-    let mut report = review(&named, memory.as_ref(), args.fresh).await?;
+    let loaded = args.change.load(&args.operator).await?;
+    let memory = loaded.memory()?;
+    let mut report = review(&loaded, memory.as_ref(), args.fresh).await?;
     let note = |why| {
         format!(
             "The pull request's dismissals and open findings may be missing here, because its stored state was not trusted: {why}."
         )
     };
-    report.review.notes.extend(named.untrusted().map(note));
+    report.review.notes.extend(loaded.untrusted().map(note));
     let result = render::result(&report, Audience::Local);
-    let format = args
-        .format
-        .or_else(|| files::format_of(args.output.as_deref()))
-        .unwrap_or(Format::Text);
-    let mut text = format.render(&report, &result, &named.target.change)?;
-    // Those commands act on the branch that is checked out, which --head may not name.
-    if memory.is_some() && named.asked.head.is_none() && matches!(format, Format::Text) {
+    let format = output::choose_format(args.format, args.output.as_deref());
+    let mut text = format.render(&report, &result, &loaded.target.change)?;
+    // `fix` and `dismiss` act on the branch that is checked out, and --head may name another.
+    if memory.is_some() && loaded.local_request.head.is_none() && matches!(format, Format::Text) {
         text += &next_steps(&report.verdict.shown);
     }
     let delivered = output::deliver(&text, args.output.as_deref());
     args.records
-        .keep(Some(&result), &[LedgerEntry::of(&report, Utc::now(), None)])?;
+        .save(Some(&result), &[LedgerEntry::of(&report, Utc::now(), None)])?;
     delivered?;
-    // These formats have no place for it, and a file may go unread.
+    // Log the notes too: SARIF and Code Quality cannot hold them, and the user may not open an output file.
     if args.output.is_some() || matches!(format, Format::Sarif | Format::Codequality) {
-        for note in &named.target.local_notes {
+        for note in &loaded.target.local_notes {
             tracing::info!("{note}");
         }
     }
-    report_gaps(&result.gaps);
+    output::gaps(&result.gaps);
     Ok(match report.verdict.action() {
         Action::RequestChanges if args.exit_code => 1,
         Action::Comment if args.exit_code => 2,
@@ -95,14 +104,14 @@ pub async fn run(args: Args) -> Result<u8> {
     })
 }
 
-async fn review(named: &Named, memory: Option<&Memory>, is_fresh: bool) -> Result<Report> {
+async fn review(loaded: &LoadedChange, memory: Option<&Memory>, is_fresh: bool) -> Result<Report> {
     let progress = progress::reporter();
-    let request = named.request(&progress);
+    let request = loaded.review_request(&progress);
     let Some(memory) = memory else {
         return Ok(review_and_decide(request, None).await?);
     };
-    // A recording must hold every answer, and playing one back must ask for them.
-    let is_recorded = (named.operator.models.iter().flatten()).any(|it| it.recording.is_some());
+    // Recording and playback need every model call, so they cannot reuse an earlier review.
+    let is_recorded = (loaded.operator.models.iter().flatten()).any(|it| it.recording.is_some());
     let recall = if is_in_ci() {
         Recall::Nothing
     } else if is_fresh || is_recorded {
@@ -110,7 +119,7 @@ async fn review(named: &Named, memory: Option<&Memory>, is_fresh: bool) -> Resul
     } else {
         Recall::Everything
     };
-    Ok(local_loop::review(request, memory, named.asked.clone(), recall).await?)
+    Ok(local_loop::review(request, memory, loaded.local_request.clone(), recall).await?)
 }
 
 /// Names the commands that act on the findings.
@@ -125,13 +134,6 @@ fn next_steps(shown: &[Finding]) -> String {
         .any(Finding::may_be_dismissed)
         .then(|| "  `fs-review dismiss ID REASON` dismisses a finding that is wrong.\n".to_owned());
     fix.into_iter().chain(dismiss).collect()
-}
-
-/// Prints why a review is incomplete on standard error too, since the review itself may have gone to a file.
-pub fn report_gaps(gaps: &[Gap]) {
-    for gap in gaps {
-        output::error(&format!("the review is incomplete: {}", gap.message));
-    }
 }
 
 impl Format {

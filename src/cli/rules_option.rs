@@ -1,16 +1,16 @@
-//! The flag that tries other rules than those of a change's base.
+//! The `--rules` flag, which replaces the rules from a change's base.
 
 use std::env;
 
 use super::Result;
 use crate::git::{Repo, Tree};
 
-/// No revision has this name.
+/// The value that means the working tree. It is not a valid git revision.
 const WORKING_TREE: &str = ".";
 
 #[derive(clap::Args)]
 pub struct RulesOption {
-    /// Take settings, agents and skills from this commit, or with `.` from the working tree [default: the change's base]
+    /// Load the settings, agents and skills from this commit, or from the working tree with `.` [default: the change's base]
     #[arg(long = "rules", id = "rules", value_name = "REV")]
     pub revision: Option<String>,
 }
@@ -29,7 +29,7 @@ impl RulesOption {
     }
 }
 
-/// Names where the rules come from, in a sentence.
+/// Describes the source of the rules, for use in a sentence.
 pub fn describe(revision: &str) -> &str {
     match revision {
         WORKING_TREE => "the working tree",

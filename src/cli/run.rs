@@ -2,38 +2,40 @@
 
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
-use tokio::signal::unix::{SignalKind, signal};
-
 use super::{
-    FAILED, Result, actions,
-    files::{self, Records},
-    forge_options::is_gitea_job,
+    Result,
+    conclude::conclude,
+    event::{number_in_ref, trigger},
+    files,
     operator_options::OperatorOptions,
     output, progress,
+    records::Records,
     report_files::ReportFiles,
-    review::report_gaps,
-    variable,
+    signals::cancellation,
 };
 use crate::{
-    forge::{AlsoAnswers, Event, EventKind, GitHub, Gitea, MAX_EVENT_BYTES, Trigger},
+    forge::{Event, EventKind, Trigger},
     job::{self, Finished, Job, merge_queue},
-    render::{self, Audience},
-    store::result_v1::{REVIEW_VERSION, Review},
-    trigger::command,
 };
 
 const RESULT_FILE: &str = "review.json";
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review run --model anthropic/claude-sonnet-5 --advisory
+  # Publish the result of an earlier review phase
+  fs-review run --phase publish --result review.json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Run one phase only, so that the job with the model's key needs no write token
+    /// Run only one phase, so that the job with the model's key needs no write token
     #[arg(long, env = "FS_REVIEW_PHASE", value_enum, default_value = "all")]
     phase: Phase,
-    /// Where the review phase writes its result and the publish phase reads it [default: review.json]
+    /// The result file, which the review phase writes and the publish phase reads [default: `review.json` for a single phase]
     #[arg(long, env = "FS_REVIEW_RESULT", value_name = "FILE")]
     result: Option<PathBuf>,
-    /// The pull request to look at, in a job that no pull request's event started
+    /// The pull request's number, for a job that was not started by a pull request event
     #[arg(long, env = "FS_REVIEW_NUMBER", value_name = "N")]
     number: Option<u64>,
     #[command(flatten)]
@@ -61,13 +63,13 @@ pub async fn run(args: Args) -> Result<u8> {
     let written = result_file
         .as_deref()
         .filter(|_| matches!(args.phase, Phase::All | Phase::Review));
-    // The change may have put a file or a link there. It must be neither published nor written through.
+    // The change may have put a file or a symlink at these paths. Remove it, so that we neither publish it nor follow it.
     let outputs = args.reports.paths().chain(written);
     for file in outputs.filter(|file| file.is_relative()) {
         let _ = std::fs::remove_file(file);
     }
-    let trigger = trigger(args.number);
-    // A job that cannot read its event must still take our approval off unread code.
+    let trigger = trigger(args.number, args.operator.forge.ci());
+    // If the event is unreadable, still withdraw our approval from code that was not reviewed.
     if trigger.is_err()
         && args.phase != Phase::Review
         && let Some((hosted, number)) = args.operator.in_ci().ok().zip(number_in_ref())
@@ -114,163 +116,4 @@ async fn run_job(args: &Args, event: &Event, result_file: Option<&Path>) -> Resu
     let progress = progress::reporter();
     let job = Job::new(&hosted, event, phase, &progress);
     Ok(job.unless_cancelled(job.run(), cancellation()?).await?)
-}
-
-pub fn trigger(number: Option<u64>) -> Result<Trigger> {
-    let on_gitlab = variable("GITLAB_CI").is_some();
-    if let Some(number) =
-        number.map_or_else(merge_request_of_pipeline, |number| Ok(Some(number)))?
-    {
-        let event = Event::new(
-            number,
-            if on_gitlab {
-                EventKind::Pipeline
-            } else {
-                EventKind::Changed
-            },
-        );
-        let follows = match variable("GITHUB_EVENT_PATH") {
-            Some(path) if variable("GITHUB_EVENT_NAME").as_deref() == Some("workflow_run") => {
-                Some(GitHub::followed_job(&read_event(&path)?))
-            }
-            _ => None,
-        };
-        // A fork's own job cannot write, so the one that follows it answers for it.
-        let also_answers = match follows {
-            Some(_) => AlsoAnswers::ReviewsOnForks,
-            None => AlsoAnswers::Nothing,
-        };
-        return Ok(Trigger::from(Event {
-            follows,
-            also_answers,
-            ..event
-        }));
-    }
-    match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
-        Some((name, path)) if is_gitea_job() => Ok(Gitea::read_event(&name, &read_event(&path)?)?),
-        Some((name, path)) => {
-            let has_command = |comment: &str| !command::parse(comment).is_empty();
-            Ok(GitHub::read_event(&name, &read_event(&path)?, has_command)?)
-        }
-        None if on_gitlab => {
-            Err("this is not a merge request pipeline, and its branch has no open merge request in this project\nhelp: in a scheduled one, use `fs-review poll`".into())
-        }
-        None => Err("there is no event to read: GITHUB_EVENT_NAME or GITHUB_EVENT_PATH is not set\n\
-            help: `run` is for GitHub Actions, GitLab CI and Gitea Actions; on your own machine, use `fs-review review`"
-            .into()),
-    }
-}
-
-fn read_event(path: &str) -> Result<String> {
-    Ok(files::read_text(
-        "the event",
-        Path::new(path),
-        MAX_EVENT_BYTES,
-    )?)
-}
-
-/// A branch pipeline names its branch's open merge requests, as `group/project!7,upstream/project!9`.
-fn merge_request_of_pipeline() -> Result<Option<u64>> {
-    if let Some(number) = variable("CI_MERGE_REQUEST_IID") {
-        return Ok(number.parse().ok());
-    }
-    let prefix = format!("{}!", variable("CI_PROJECT_PATH").unwrap_or_default());
-    let open = variable("CI_OPEN_MERGE_REQUESTS").unwrap_or_default();
-    open.split(',')
-        .filter_map(|open| open.strip_prefix(&prefix)?.parse().ok())
-        .at_most_one()
-        .map_err(|_| {
-            "this branch has several open merge requests, and its pipeline counts for all of them\n\
-            help: use merge request pipelines or `fs-review poll`, or close all but one"
-                .into()
-        })
-}
-
-fn number_in_ref() -> Option<u64> {
-    variable("GITHUB_REF")?
-        .strip_prefix("refs/pull/")?
-        .split('/')
-        .next()?
-        .parse()
-        .ok()
-}
-
-/// Completes when the runner cancels the job. GitHub sends SIGINT first.
-pub fn cancellation() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-/// Tells the log, the runner and the ledger how a job ended, and gives its exit status.
-///
-/// Every file is written, also if writing another one fails.
-pub fn conclude(
-    finished: Finished,
-    records: &Records,
-    reports: &ReportFiles,
-    result_file: Option<&Path>,
-) -> Result<u8> {
-    let result = finished
-        .report
-        .as_ref()
-        .map(|report| render::result(report, Audience::Forge(&finished.pull_context)));
-    let skip = Review {
-        version: REVIEW_VERSION,
-        skipped: finished.skipped.clone(),
-        ..Review::default()
-    };
-    let shown = result.as_ref().filter(|_| finished.skipped.is_none());
-    let text = match (&finished.skipped, &finished.report) {
-        (Some(reason), _) => Some(format!("skipped: {}", render::inert::terminal(reason))),
-        (None, Some(report)) if finished.reviewed => Some(render::terminal(report, None)),
-        _ => None,
-    };
-    let stored = Review {
-        skipped: finished.skipped.clone(),
-        replies: finished.replies.clone(),
-        ..result.clone().unwrap_or(skip)
-    };
-    let written = [
-        result_file.map_or(Ok(()), |file| {
-            Ok(files::write(file, &files::json(&stored)?)?)
-        }),
-        records.keep(shown, &finished.ledger),
-        shown.map_or(Ok(()), |review| reports.write(review)),
-        actions::write_outputs(&finished, shown, result_file),
-        actions::write_summary(&finished, shown),
-        text.map_or(Ok(()), |text| output::print(&text)),
-    ];
-    if let Some(status) = finished.status {
-        tracing::info!("the status is {status}");
-    }
-    report_gaps(if finished.error.is_none() {
-        &finished.gaps
-    } else {
-        &[]
-    });
-    let mut errors = written
-        .into_iter()
-        .filter_map(Result::err)
-        .chain(finished.error.map(Into::into))
-        .collect::<Vec<_>>();
-    let last = errors.pop();
-    errors
-        .iter()
-        .for_each(|error| output::error(&error.to_string()));
-    last.map_or(Ok(if finished.gaps.is_empty() { 0 } else { FAILED }), Err)
-}
-
-pub fn number_of_this_job() -> Option<u64> {
-    match trigger(None) {
-        Ok(Trigger::Pull(event)) => Some(event.number),
-        _ => None,
-    }
 }

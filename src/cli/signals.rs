@@ -1,4 +1,4 @@
-//! Removes the temporary folders when Ctrl-C or SIGTERM ends a command.
+//! Handles Ctrl-C and SIGTERM.
 
 use std::{io, thread};
 
@@ -7,15 +7,16 @@ use signal_hook::{
     iterator::Signals,
     low_level::emulate_default_handler,
 };
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::scratch;
 
 /// Runs `work`. On a signal, the process removes its temporary folders and then ends by that signal, so that a shell
 /// script around it stops too.
-pub fn cleaning_up<T>(work: impl FnOnce() -> T) -> io::Result<T> {
+pub fn with_cleanup<T>(work: impl FnOnce() -> T) -> io::Result<T> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let handle = signals.handle();
-    // A thread of its own, since `work` may be blocked on its input or on git.
+    // Use a separate thread, because `work` may be blocked on its input or on git.
     let watcher = thread::Builder::new().spawn(move || {
         // Ctrl-C also reaches git, whose failure can end `work` before this thread wakes.
         let received = signals
@@ -30,4 +31,16 @@ pub fn cleaning_up<T>(work: impl FnOnce() -> T) -> io::Result<T> {
     handle.close();
     let _ = watcher.join();
     Ok(outcome)
+}
+
+/// Returns a future that completes when the runner cancels the job. GitHub sends SIGINT first.
+pub fn cancellation() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
 }

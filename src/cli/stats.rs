@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
-    FAILED, Result, files, operator_options::OperatorOptions, output, repo_options::RepoOptions,
+    FAILED, Result, files,
+    operator_options::OperatorOptions,
+    output::{self, ReportFormat},
+    repo_options::RepoOptions,
     variable,
 };
 use crate::eval::stats::{self, Activity, Stats};
@@ -14,22 +17,30 @@ const MAX_LEDGER_BYTES: usize = 64 << 20;
 const DAYS_OF_PULLS: u32 = 30;
 const PROBLEMS_SHOWN: usize = 20;
 
+const EXAMPLES: &str = "\
+Examples:
+  # Read the pull requests of the last 90 days
+  fs-review stats --days 90
+  # Read a ledger, and save a web page
+  fs-review stats ledger.jsonl --output stats.html";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Ledgers to read, or - for standard input [default: FS_REVIEW_LEDGER, else the repository's pull requests]
+    /// The ledger files to read, or `-` for standard input [default: FS_REVIEW_LEDGER, or the repository's pull requests]
     #[arg(value_name = "LEDGER", conflicts_with = "repo")]
     ledgers: Vec<PathBuf>,
-    /// One more ledger, named as for `run` and `review`
+    /// A ledger file to read. It is the same as LEDGER
     #[arg(long, value_name = "FILE", conflicts_with = "repo")]
     ledger: Vec<PathBuf>,
     #[command(flatten)]
     repo: RepoOptions,
-    /// Only the last N days [default: all of a ledger, and 30 for pull requests]
+    /// Include only the last N days [default: all of a ledger, or 30 days of pull requests]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=36_500))]
     days: Option<u32>,
-    /// [default: text, or what the extension of --output names]
+    /// The output format [default: from the extension of --output, or `text`]
     #[arg(long, value_enum)]
-    format: Option<Format>,
+    format: Option<ReportFormat>,
     /// Write the report to this file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -37,23 +48,12 @@ pub struct Args {
     operator: OperatorOptions,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Html,
-}
-
 pub async fn run(args: Args) -> Result<u8> {
     let stats = gather(&args).await?;
-    let report = match args
-        .format
-        .or_else(|| files::format_of(args.output.as_deref()))
-        .unwrap_or(Format::Text)
-    {
-        Format::Text => stats::text(&stats) + "\n",
-        Format::Json => files::json(&stats)?,
-        Format::Html => stats::html(&stats),
+    let report = match output::choose_format(args.format, args.output.as_deref()) {
+        ReportFormat::Text => stats::text(&stats) + "\n",
+        ReportFormat::Json => files::json(&stats)?,
+        ReportFormat::Html => stats::html(&stats),
     };
     output::deliver(&report, args.output.as_deref())?;
     if stats.left_out.is_empty() {

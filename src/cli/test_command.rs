@@ -3,10 +3,8 @@
 use std::{env, ffi::OsStr, time::Duration};
 
 use super::{
-    Result,
-    operator_options::{OperatorOptions, list},
-    output,
-    run::{cancellation, trigger},
+    Result, common::split_list, event::trigger, operator_options::OperatorOptions, output,
+    signals::cancellation,
 };
 use crate::{
     forge::Trigger,
@@ -14,15 +12,20 @@ use crate::{
     test_run::{self, TestPlan, Tested},
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review tests --authors 'my-agent[bot]' --command 'make test'";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The shell command that runs the project's tests
     #[arg(long, env = "FS_REVIEW_TEST_COMMAND")]
     command: Option<String>,
-    /// The logins whose code may run. It is no sandbox
+    /// The authors whose code may run. The tests do not run in a sandbox
     #[arg(long, env = "FS_REVIEW_TEST_AUTHORS", value_name = "LIST")]
     authors: Option<String>,
-    /// When to stop the command; 0 means never
+    /// The time limit for the command. 0 means no limit
     #[arg(
         long,
         env = "FS_REVIEW_TEST_TIMEOUT",
@@ -31,17 +34,17 @@ pub struct Args {
     )]
     #[arg(value_parser = humantime::parse_duration)]
     timeout: Duration,
-    /// The pull request to test, in a job that no pull request's event started
+    /// The pull request's number, for a job that was not started by a pull request event
     #[arg(long, env = "FS_REVIEW_NUMBER", value_name = "N")]
     number: Option<u64>,
     #[command(flatten)]
     operator: OperatorOptions,
 }
 
-/// Tests that fail are a result, not an error: their status says so, and the job goes on to the review.
+/// Runs the tests. Failing tests exit with 0: their status reports the failure, and the job continues to the review.
 pub async fn run(args: Args) -> Result<u8> {
     let plan = args.plan()?;
-    let tested = match trigger(args.number)? {
+    let tested = match trigger(args.number, args.operator.forge.ci())? {
         Trigger::Pull(event) => {
             test_run::run(
                 &args.operator.in_ci()?,
@@ -51,7 +54,7 @@ pub async fn run(args: Args) -> Result<u8> {
             )
             .await?
         }
-        Trigger::MergeGroup(_) => Tested::Skipped("a merge group has no one author".into()),
+        Trigger::MergeGroup(_) => Tested::Skipped("a merge group has no single author".into()),
         Trigger::Nothing(reason) => Tested::Skipped(reason),
     };
     output::print(&inert::terminal(&match tested {
@@ -73,10 +76,10 @@ impl Args {
         let authors = self
             .authors
             .as_deref()
-            .map(list)
+            .map(split_list)
             .filter(|authors| !authors.is_empty());
         let authors = authors.ok_or(
-            "nobody's code may run\nhelp: list the logins in --authors or FS_REVIEW_TEST_AUTHORS",
+            "no author is allowed to run tests\nhelp: list the logins in --authors or FS_REVIEW_TEST_AUTHORS",
         )?;
         let inherited = env::vars_os()
             .filter(|(name, _)| is_inherited(name))
@@ -90,7 +93,8 @@ impl Args {
     }
 }
 
-/// By name, since `LC_` is also a well-known prefix for carrying other values through ssh.
+/// Whether the test command inherits a variable. The locale variables are listed one by one, because the prefix `LC_` is
+/// also used to pass other values through ssh.
 fn is_inherited(name: &OsStr) -> bool {
     let locale = [
         "LC_ALL",

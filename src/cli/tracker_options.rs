@@ -1,19 +1,20 @@
-//! The operator's settings for Linear and Jira. Keys come from the environment only, so no process list shows them.
+//! The flags for Linear and Jira. Keys have no flag, because other processes can read a command line.
 
 use secrecy::SecretString;
 use url::Url;
 
+use super::{common::non_blank, shared_flags};
 use crate::tracker::{JiraSettings, LinearSettings, TrackerError, TrackerSettings};
 
 const LINEAR_URL: &str = "https://api.linear.app/graphql";
 
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Trackers")]
+#[command(next_help_heading = shared_flags::TRACKERS)]
 pub struct TrackerOptions {
-    /// The Linear teams whose issues may be linked, such as ENG. The key is in LINEAR_API_KEY
+    /// The Linear teams whose issues may be linked, such as `ENG`. The key is read from LINEAR_API_KEY
     #[arg(long, env = "FS_REVIEW_LINEAR_TEAMS", value_name = "KEYS")]
     linear_teams: Option<String>,
-    /// Linear's GraphQL endpoint, if not the public one
+    /// Linear's GraphQL URL [default: the public one]
     #[arg(
         long,
         env = "FS_REVIEW_LINEAR_URL",
@@ -21,10 +22,10 @@ pub struct TrackerOptions {
         hide_env_values = true
     )]
     linear_url: Option<String>,
-    /// The Jira projects whose issues may be linked, such as PROJ. The token is in JIRA_API_TOKEN
+    /// The Jira projects whose issues may be linked, such as `PROJ`. The token is read from JIRA_API_TOKEN
     #[arg(long, env = "FS_REVIEW_JIRA_PROJECTS", value_name = "KEYS")]
     jira_projects: Option<String>,
-    /// Jira's address
+    /// The URL of the Jira server
     #[arg(
         long,
         env = "FS_REVIEW_JIRA_URL",
@@ -32,7 +33,7 @@ pub struct TrackerOptions {
         hide_env_values = true
     )]
     jira_url: Option<String>,
-    /// The account of a Jira Cloud token. Leave it out for Data Center
+    /// The email address that a Jira Cloud token belongs to. Leave it out for Data Center
     #[arg(long, env = "FS_REVIEW_JIRA_EMAIL", value_name = "EMAIL")]
     jira_email: Option<String>,
 }
@@ -42,19 +43,19 @@ impl TrackerOptions {
         self.settings_with(super::variable)
     }
 
-    /// A tracker is in use once its teams or projects are listed.
+    /// Parses the settings. A tracker is used only if its teams or projects are listed.
     fn settings_with(
         &self,
         variable: impl Fn(&str) -> Option<String>,
     ) -> Result<TrackerSettings, TrackerError> {
         let secret = |given, missing| {
-            filled(&variable(missing))
+            non_blank(&variable(missing))
                 .map(SecretString::from)
                 .ok_or(TrackerError::Incomplete { given, missing })
         };
         let linear = list(&self.linear_teams).map(|teams| {
             let url = address(
-                filled(&self.linear_url).unwrap_or(LINEAR_URL),
+                non_blank(&self.linear_url).unwrap_or(LINEAR_URL),
                 "FS_REVIEW_LINEAR_URL",
             )?;
             Ok::<_, TrackerError>(LinearSettings {
@@ -64,12 +65,13 @@ impl TrackerOptions {
             })
         });
         let jira = list(&self.jira_projects).map(|projects| {
-            let (given, missing) = ("FS_REVIEW_JIRA_PROJECTS", "FS_REVIEW_JIRA_URL");
+            let given = "FS_REVIEW_JIRA_PROJECTS";
+            let missing = "FS_REVIEW_JIRA_URL";
             let url = address(
-                filled(&self.jira_url).ok_or(TrackerError::Incomplete { given, missing })?,
+                non_blank(&self.jira_url).ok_or(TrackerError::Incomplete { given, missing })?,
                 missing,
             )?;
-            let email = filled(&self.jira_email).map(str::to_owned);
+            let email = non_blank(&self.jira_email).map(str::to_owned);
             Ok::<_, TrackerError>(JiraSettings {
                 url,
                 email,
@@ -84,16 +86,8 @@ impl TrackerOptions {
     }
 }
 
-/// CI passes an input that was left out as an empty variable.
-fn filled(value: &Option<String>) -> Option<&str> {
-    value
-        .as_deref()
-        .map(str::trim)
-        .filter(|value| !value.is_empty())
-}
-
 fn list(value: &Option<String>) -> Option<Vec<String>> {
-    let keys = filled(value)?
+    let keys = non_blank(value)?
         .split([',', ' ', '\r', '\n'])
         .filter(|key| !key.is_empty());
     Some(keys.map(str::to_owned).collect())

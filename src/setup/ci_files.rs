@@ -20,7 +20,7 @@ use crate::{
 const DEFAULT_REVIEWER: &str = "project_*_bot*|group_*_bot*|service_account_*";
 const TOPIC: &str = "ci";
 
-/// What the CI files say.
+/// What was found in the CI files.
 #[derive(Default)]
 pub struct CiFiles {
     pub mistakes: Vec<Diagnosis>,
@@ -63,7 +63,7 @@ impl CiFiles {
         for (id, job) in workflow["jobs"].as_object().into_iter().flatten() {
             if job["name"].as_str().unwrap_or(id) == STATUS_NAME {
                 let text = format!(
-                    "{path} has a job named `{STATUS_NAME}`, which is taken for the required status\nhelp: rename the job"
+                    "{path} has a job named `{STATUS_NAME}`, which can be mistaken for the required status\nhelp: rename the job"
                 );
                 self.add(Health::Warning, text);
             }
@@ -122,8 +122,8 @@ impl CiFiles {
             let runs_in = inputs["runs-in"].as_str().unwrap_or("schedule");
             if matches!(runs_in, "schedule" | "child-pipeline") && ci_config::has_own_jobs(text) {
                 let text = format!(
-                    "{PIPELINE_FILE} polls beside the project's own jobs, which a schedule or a webhook starts too\n\
-                     help: poll from a project of its own; `fs-review init --forge gitlab` says how"
+                    "{PIPELINE_FILE} polls beside the project's own jobs, so each schedule or webhook starts those jobs too\n\
+                     help: poll from a separate project; `fs-review init --forge gitlab` prints the steps"
                 );
                 self.add(Health::Warning, text);
             }
@@ -138,7 +138,7 @@ impl CiFiles {
             self.add(Health::Failed, placeholder(path, reference));
         } else if !PINNED.is_match(reference) {
             let text = format!(
-                "{path} uses `{reference}`, which looks like a branch. Only a release has an image; on a branch, \
+                "{path} uses `{reference}`, which looks like a branch. Only a release has a prebuilt image, so \
                  the Action compiles in every job\nhelp: use a release's tag, such as {}",
                 release_tag()
             );
@@ -153,18 +153,18 @@ fn has_placeholder(name: &str) -> bool {
 
 fn placeholder(path: &str, name: &str) -> String {
     format!(
-        "{path} still has the placeholder `{name}`\nhelp: in place of {PLACEHOLDER_OWNER}, name the owner of your copy of fs-review"
+        "{path} still has the placeholder `{name}`\nhelp: replace {PLACEHOLDER_OWNER} with the owner of your copy of fs-review"
     )
 }
 
-/// Says that a GitLab job has the status's name.
+/// Returns the message for a GitLab job that has the same name as our status.
 pub fn same_name(place: &str, help: &str) -> String {
     format!(
         "{place} has a job named `{STATUS_NAME}`, so GitLab refuses the status of that name\nhelp: {help}"
     )
 }
 
-/// Parses the last document, which follows any header. Gives null for a file that is not YAML: the forge reports that.
+/// Parses the last YAML document, which follows any header. Returns null for invalid YAML, which the forge reports itself.
 fn parse(text: &str) -> Value {
     let documents: Vec<Value> = serde_saphyr::from_multiple(text).unwrap_or_default();
     documents.into_iter().next_back().unwrap_or_default()

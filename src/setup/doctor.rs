@@ -1,4 +1,4 @@
-//! Tries each thing that a review needs, and goes on after a failure so that one run names them all.
+//! Checks everything that a review needs. It continues after a failure, so that one run reports every problem.
 
 use std::{path::Path, sync::Arc};
 
@@ -21,30 +21,32 @@ use crate::{
     target::Operator,
 };
 
+/// The result of connecting to the forge.
 pub enum Connection {
     To(Arc<dyn Forge>),
-    /// Why no forge is tried. A local review needs none.
-    Unwanted(&'static str),
-    Broken(String),
+    /// No connection was attempted, for this reason. A local review needs none.
+    Skipped(&'static str),
+    Failed(String),
 }
 
+/// Runs every check, and returns the lines of the report.
 pub async fn examine(folder: &Path, operator: &Operator, connection: Connection) -> Vec<Diagnosis> {
-    let version = git::version().map(|(major, minor)| format!("{major}.{minor}"));
+    let version = git::version().map(|(major, minor)| format!("version {major}.{minor}"));
     let has_git = version.is_ok();
-    let mut found = vec![Diagnosis::of("git", version)];
+    let mut diagnoses = vec![Diagnosis::of("git", version)];
     let forge = match &connection {
         Connection::To(forge) => Some(&**forge),
-        Connection::Unwanted(why) => {
-            found.push(Diagnosis::new("token", Health::Skipped, why));
+        Connection::Skipped(why) => {
+            diagnoses.push(Diagnosis::new("token", Health::Skipped, why));
             None
         }
-        Connection::Broken(why) => {
-            found.push(Diagnosis::new("token", Health::Failed, why));
+        Connection::Failed(why) => {
+            diagnoses.push(Diagnosis::new("token", Health::Failed, why));
             None
         }
     };
     let default_branch = match forge {
-        Some(forge) => try_forge(forge, &mut found).await,
+        Some(forge) => check_forge(forge, &mut diagnoses).await,
         None => None,
     };
     // A token that cannot fetch the code was reported already.
@@ -52,17 +54,17 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
     let (tree, source) = choose_tree(folder, default_branch)
         .await
         .unwrap_or_else(|error| {
-            found.extend(has_git.then(|| Diagnosis::new("settings", Health::Failed, error)));
+            diagnoses.extend(has_git.then(|| Diagnosis::new("settings", Health::Failed, error)));
             (None, "a working tree that cannot be read")
         });
     let rules = match read_rules(tree.as_ref(), operator).await {
         Ok(rules) => {
-            found.push(Diagnosis::new(
+            diagnoses.push(Diagnosis::new(
                 "settings",
                 Health::Ok,
                 describe(&rules, source),
             ));
-            found.extend(
+            diagnoses.extend(
                 rules
                     .warnings
                     .iter()
@@ -71,24 +73,24 @@ pub async fn examine(folder: &Path, operator: &Operator, connection: Connection)
             rules
         }
         Err(error) => {
-            found.push(Diagnosis::new("settings", Health::Failed, error));
+            diagnoses.push(Diagnosis::new("settings", Health::Failed, error));
             Rules::default()
         }
     };
-    found.extend(examine_setup(tree, forge, &rules.settings).await);
-    found.extend(
+    diagnoses.extend(check_ci(tree, forge, &rules.settings).await);
+    diagnoses.extend(
         operator
             .trackers
             .as_ref()
             .err()
             .map(|error| Diagnosis::new("trackers", Health::Failed, error)),
     );
-    found.extend(try_models(operator, &rules).await);
-    found
+    diagnoses.extend(check_models(operator, &rules).await);
+    diagnoses
 }
 
 /// Checks the CI files, and whether the forge's settings make the review required.
-async fn examine_setup(
+async fn check_ci(
     tree: Option<Tree>,
     forge: Option<&dyn Forge>,
     settings: &Settings,
@@ -104,28 +106,28 @@ async fn examine_setup(
         has_hold_job: files.has_hold_job,
         reviewer: files.reviewer.as_deref(),
     };
-    let mut found = files.mistakes;
+    let mut diagnoses = files.mistakes;
     if let Some(forge) = forge {
         match forge.merge_rules().await {
-            Ok(rules) => found.extend(merge_rules::diagnose(&rules, setup)),
+            Ok(rules) => diagnoses.extend(merge_rules::diagnose(&rules, setup)),
             Err(error) => {
                 let text = format!("the token cannot see whether the review is required: {error}");
-                found.push(Diagnosis::new("merge", Health::Note, text));
+                diagnoses.push(Diagnosis::new("merge", Health::Note, text));
             }
         }
     }
-    found
+    diagnoses
 }
 
-/// Gives the default branch, if the token can fetch it.
-async fn try_forge(forge: &dyn Forge, found: &mut Vec<Diagnosis>) -> Option<Tree> {
+/// Checks the token's permissions. Returns the default branch, if the token can fetch it.
+async fn check_forge(forge: &dyn Forge, diagnoses: &mut Vec<Diagnosis>) -> Option<Tree> {
     match forge.try_access().await {
-        Ok(tried) => found.extend(tried.into_iter().map(|access| match access.outcome {
+        Ok(tried) => diagnoses.extend(tried.into_iter().map(|access| match access.outcome {
             Err(error) if access.is_optional => Diagnosis::new("token", Health::Warning, error),
             outcome => Diagnosis::of("token", outcome.map(|()| access.what)),
         })),
         Err(error) => {
-            found.push(Diagnosis::new("token", Health::Failed, error));
+            diagnoses.push(Diagnosis::new("token", Health::Failed, error));
             return None;
         }
     }
@@ -135,16 +137,17 @@ async fn try_forge(forge: &dyn Forge, found: &mut Vec<Diagnosis>) -> Option<Tree
         Ok(repo.tree(&repo.fetch_tip(&remote, "HEAD")?))
     })
     .await;
-    found.push(Diagnosis::of(
+    diagnoses.push(Diagnosis::of(
         "token",
         fetched
             .as_ref()
-            .map(|_| format!("fetches the code of {}", forge.project())),
+            .map(|_| format!("can fetch the code of {}", forge.project())),
     ));
     fetched.ok()
 }
 
-/// The working tree where there is one, so that an edit can be tried before it is committed, and its name.
+/// Returns the tree to read the settings from, and its name. It prefers the working tree, so that an edit can be checked
+/// before it is committed.
 async fn choose_tree(
     folder: &Path,
     default_branch: Option<Tree>,
@@ -173,29 +176,26 @@ async fn read_rules(tree: Option<&Tree>, operator: &Operator) -> Result<Rules> {
 fn describe(rules: &Rules, source: &str) -> String {
     let has_file = rules.files.iter().any(|file| file == SETTINGS_FILE);
     let file = if has_file {
-        SETTINGS_FILE
+        format!("with {SETTINGS_FILE} from {source}")
     } else {
-        "the defaults"
+        format!("with default settings (no {SETTINGS_FILE} was read from {source})")
     };
     let advisory = if rules.settings.advisory {
         ", advisory"
     } else {
         ""
     };
-    format!(
-        "mode {}{advisory} ({file}, for {source})",
-        rules.settings.mode
-    )
+    format!("mode `{}`{advisory}, {file}", rules.settings.mode)
 }
 
-async fn try_models(operator: &Operator, rules: &Rules) -> Vec<Diagnosis> {
+async fn check_models(operator: &Operator, rules: &Rules) -> Vec<Diagnosis> {
     let settings = &rules.settings;
     let models = match operator.models() {
         _ if settings.mode == Mode::Checks => {
             return vec![Diagnosis::new(
                 "model",
                 Health::Skipped,
-                "mode checks needs none",
+                "mode `checks` needs no model",
             )];
         }
         Ok(Some(models)) => models,
@@ -204,7 +204,7 @@ async fn try_models(operator: &Operator, rules: &Rules) -> Vec<Diagnosis> {
             return vec![Diagnosis::new(
                 "model",
                 Health::Failed,
-                format!("none is named\nhelp: {help}"),
+                format!("no model is set\nhelp: {help}"),
             )];
         }
         Err(error) => return vec![Diagnosis::new("model", Health::Failed, error)],
@@ -222,14 +222,14 @@ async fn try_models(operator: &Operator, rules: &Rules) -> Vec<Diagnosis> {
     let distinct = requested
         .map(Option::as_deref)
         .unique_by(|model| models.model_name(*model));
-    let mut found = join_all(distinct.map(|model| try_model(&models, model))).await;
-    found.extend(
+    let mut diagnoses = join_all(distinct.map(|model| check_model(&models, model))).await;
+    diagnoses.extend(
         models
             .notes()
             .into_iter()
             .map(|note| Diagnosis::new("model", Health::Warning, note)),
     );
-    found
+    diagnoses
 }
 
 /// Tries each schema that a review sends, then a tool call. Returns whether the tool was called.
@@ -240,7 +240,7 @@ async fn probe(models: &Models, model: Option<&str>) -> std::result::Result<bool
     models.probe(model).await
 }
 
-async fn try_model(models: &Models, model: Option<&str>) -> Diagnosis {
+async fn check_model(models: &Models, model: Option<&str>) -> Diagnosis {
     let name = models.model_name(model);
     match probe(models, model).await {
         Ok(true) => Diagnosis::new(
@@ -249,9 +249,9 @@ async fn try_model(models: &Models, model: Option<&str>) -> Diagnosis {
             format!("{name} called a tool and gave a structured answer"),
         ),
         Ok(false) => {
-            let help = "choose a model that calls tools, turn tool calls on in its server, and keep FS_REVIEW_TOOL_TURNS above 0";
+            let help = "choose a model that calls tools, enable tool calls on its server, and keep FS_REVIEW_TOOL_TURNS above 0";
             let text = format!(
-                "{name} answered without calling the tool, so agents could look nothing up\nhelp: {help}"
+                "{name} answered without calling the tool, so agents could not read or search other files\nhelp: {help}"
             );
             Diagnosis::new("model", Health::Warning, text)
         }

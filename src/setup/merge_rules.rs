@@ -1,4 +1,4 @@
-//! Tells from the forge's settings whether the review really is required, for `doctor`. Pure.
+//! Decides from the forge's settings whether a merge requires the review, for `doctor`. It does no I/O.
 
 use globset::Glob;
 
@@ -14,7 +14,7 @@ use crate::{
 const GITLAB_STALE_SETTING: &str = "\"Remove all approvals\" under Settings > Merge requests > Approval settings (Premium and Ultimate)";
 const PIPELINE_SETTING: &str = "\"Pipelines must succeed\" under Settings > Merge requests";
 
-/// What the repository's own files say.
+/// The setup that the repository's settings and CI files describe.
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
     pub advisory: bool,
@@ -71,12 +71,12 @@ fn on_pipeline(rules: &PipelineRules, setup: Setup) -> Vec<Diagnosis> {
     let login = &rules.account.login;
     if !rules.account.bot {
         let rule = if rules.requires_our_approval {
-            ". It does not approve a skip or an override, so the approval rule blocks those"
+            ". It does not approve skipped or overridden reviews, so the approval rule blocks those merge requests"
         } else {
             ""
         };
         let text = format!(
-            "the token is the personal one of {login}, so the review speaks and approves as that person{rule}\n\
+            "this is the personal token of {login}, so the review comments and approves as that person{rule}\n\
              help: use the token of a service account with the Developer role"
         );
         found.push(Diagnosis::new("token", Health::Warning, text));
@@ -127,7 +127,7 @@ fn on_pipeline(rules: &PipelineRules, setup: Setup) -> Vec<Diagnosis> {
     found
 }
 
-/// Says what a rule that only we satisfy means for a change that the settings do not let us approve.
+/// Explains what happens if an approval rule requires our approval, but the `approve` setting does not allow it.
 fn rule_without_approval(rules: &PipelineRules, approve: Approve) -> Option<Diagnosis> {
     if !rules.requires_our_approval || approve == Approve::Always {
         return None;
@@ -162,16 +162,18 @@ fn gitlab_requirement(rules: &PipelineRules, setup: Setup, has_hold_job: bool) -
     match (rules.pipeline_must_succeed, has_hold_job) {
         (Some(true), true) => required(
             setup,
-            &format!("pipelines must succeed, and `{hold}` blocks each until it has the status"),
+            &format!(
+                "pipelines must succeed, and `{hold}` blocks each pipeline until it has the review's status"
+            ),
         ),
         (Some(true), false) if !rules.has_own_ci => required(
             setup,
-            "pipelines must succeed, and with no CI jobs only the status makes one",
+            "pipelines must succeed, and with no CI jobs a pipeline exists only when it has the review's status",
         ),
         (Some(true), false) => not_required(
             setup,
             &format!(
-                "no job `{hold}` was found, so a pipeline can pass before it has the status\n\
+                "no job `{hold}` was found, so a pipeline can pass before it has the review's status\n\
                  help: include the component in this project, with `required: true`"
             ),
         ),
@@ -225,9 +227,9 @@ fn advisory_threads(must_be_resolved: bool) -> Option<Diagnosis> {
     })
 }
 
-/// The setting removes an approval when no job of ours can.
+/// Checks that the forge removes approvals after a push. This matters when the push starts no job of ours.
 fn stale_approvals(is_on: Option<bool>, setting: &str) -> Diagnosis {
-    let risk = "a push with `[skip ci]` or from a fork may start no job that can withdraw a stale approval";
+    let risk = "a push with `[skip ci]` or from a fork can keep an old approval, because no job may run to withdraw it";
     let (health, text) = match is_on {
         Some(true) => (Health::Ok, "a push removes earlier approvals".to_owned()),
         Some(false) => (Health::Warning, format!("{risk}\nhelp: turn on {setting}")),

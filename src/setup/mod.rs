@@ -1,4 +1,4 @@
-//! Setting a repository up: the files that `init` writes, and what `doctor` tries.
+//! Sets up a repository: the files that `init` writes, and the checks that `doctor` runs.
 
 mod ci_files;
 pub mod coderabbit;
@@ -7,3 +7,4 @@ pub mod doctor;
 pub mod init;
 pub mod layout;
 mod merge_rules;
+pub mod next_steps;

@@ -1,14 +1,15 @@
-//! `fs-review tests`: the one place where a change's code is run. It is no sandbox.
+//! Runs a pull request's tests for `fs-review tests`. This is the only place that runs a change's code, and it is not a
+//! sandbox.
 
+mod orphans;
 mod process;
-mod strays;
 
 use std::time::Duration;
 
 use itertools::Itertools;
 
 pub use self::process::TestPlan;
-use self::process::{Ending, Ran};
+use self::process::{Outcome, Ran};
 use crate::{
     config::names_login,
     error::{Result, RunError, blocking},
@@ -26,14 +27,14 @@ const LINES_SHOWN: usize = 200;
 
 pub enum Tested {
     Skipped(String),
-    /// With the end of the output, masked.
+    /// `output` is the end of the command's output, with secrets masked.
     Ran {
         summary: String,
         output: String,
     },
 }
 
-/// When `cancelled` completes, the command is stopped and the status becomes an error.
+/// Runs the tests and sets their status. When `cancelled` completes, the command is stopped and the status becomes an error.
 pub async fn run(
     hosted: &Hosted,
     number: u64,
@@ -41,7 +42,7 @@ pub async fn run(
     cancelled: impl Future<Output = ()>,
 ) -> Result<Tested> {
     let pull = hosted.forge.pull(number).await?;
-    if let Some(reason) = refusal(&pull, &plan.authors) {
+    if let Some(reason) = skip_reason(&pull, &plan.authors) {
         return Ok(Tested::Skipped(reason));
     }
     set_status(hosted, &pull, StatusState::Pending, "The tests are running").await?;
@@ -49,7 +50,7 @@ pub async fn run(
         ran = test_head(hosted, &pull, plan) => ran,
         () = cancelled => Err(RunError::Cancelled),
     };
-    let Ran { ending, output } = match ran {
+    let Ran { outcome, output } = match ran {
         Ok(ran) => ran,
         Err(error) => {
             let why = if matches!(error, RunError::Cancelled) {
@@ -57,8 +58,8 @@ pub async fn run(
             } else {
                 "The tests could not be run"
             };
-            if let Err(unset) = set_status(hosted, &pull, StatusState::Error, why).await {
-                tracing::warn!("{unset}");
+            if let Err(status_error) = set_status(hosted, &pull, StatusState::Error, why).await {
+                tracing::warn!("{status_error}");
             }
             return Err(error);
         }
@@ -67,11 +68,11 @@ pub async fn run(
         .lines()
         .tail(LINES_SHOWN)
         .join("\n");
-    let (state, summary) = summarise(ending, plan.timeout);
+    let (state, summary) = summarise(outcome, plan.timeout);
     let description = if state == StatusState::Success {
         summary.clone()
     } else {
-        with_end_of(&output, &summary)
+        status_description(&output, &summary)
     };
     set_status(hosted, &pull, state, &description).await?;
     let failure = Some(&*output).filter(|_| state != StatusState::Success);
@@ -85,8 +86,9 @@ pub async fn run(
     Ok(Tested::Ran { summary, output })
 }
 
-/// Only the operator's list counts: anyone can write a signature, and the settings are the repository's.
-fn refusal(pull: &Pull, authors: &[String]) -> Option<String> {
+/// Returns why the tests must not run. Only the operator's list of authors is used, because anyone can write a signature
+/// or edit the repository's settings.
+fn skip_reason(pull: &Pull, authors: &[String]) -> Option<String> {
     let login = &pull.author.login;
     if pull.state != PullState::Open {
         Some("the pull request is closed".into())
@@ -102,13 +104,13 @@ fn refusal(pull: &Pull, authors: &[String]) -> Option<String> {
 }
 
 async fn test_head(hosted: &Hosted, pull: &Pull, plan: &TestPlan) -> Result<Ran> {
-    let (remote, head) = (hosted.forge.remote(), pull.head.clone());
-    // No checkout lends its objects: its settings may hold a token, and an alternate would lead there.
+    let remote = hosted.forge.remote();
+    let head = pull.head.clone();
+    // Do not borrow objects from the job's checkout. Its git config may hold a token, and an alternates file would reveal
+    // its path.
     let (_repo, worktree) = blocking(move || {
-        let (repo, worktree) = (
-            Repo::temporary(None)?,
-            Scratch::new().map_err(GitError::Scratch)?,
-        );
+        let repo = Repo::temporary(None)?;
+        let worktree = Scratch::new().map_err(GitError::Scratch)?;
         repo.obtain(&remote, &[&head])?;
         repo.check_out(&head, worktree.path())?;
         Ok((repo, worktree))
@@ -120,13 +122,13 @@ async fn test_head(hosted: &Hosted, pull: &Pull, plan: &TestPlan) -> Result<Ran>
         .map_err(RunError::TestCommand)
 }
 
-fn summarise(ending: Ending, timeout: Duration) -> (StatusState, String) {
-    let summary = match ending {
-        Ending::Exited(status) if status.success() => {
+fn summarise(outcome: Outcome, timeout: Duration) -> (StatusState, String) {
+    let summary = match outcome {
+        Outcome::Exited(status) if status.success() => {
             return (StatusState::Success, "The tests passed".into());
         }
-        Ending::Exited(status) => format!("The tests failed ({status})"),
-        Ending::TimedOut => format!(
+        Outcome::Exited(status) => format!("The tests failed ({status})"),
+        Outcome::TimedOut => format!(
             "The tests timed out after {}",
             humantime::format_duration(timeout)
         ),
@@ -134,7 +136,8 @@ fn summarise(ending: Ending, timeout: Duration) -> (StatusState, String) {
     (StatusState::Failure, summary)
 }
 
-fn with_end_of(output: &str, summary: &str) -> String {
+/// Returns the summary, followed by as much of the end of the output as fits in a status.
+fn status_description(output: &str, summary: &str) -> String {
     // GitHub refuses a description with a character beyond the basic plane, such as most emoji.
     let line = inert::one_line(&output.replace(|letter| letter > '\u{ffff}', " "))
         .split_whitespace()
@@ -167,7 +170,7 @@ async fn set_status(
     Ok(publish::ensure_status(&*hosted.forge, pull.into(), &status).await?)
 }
 
-/// One comment, which the first failure posts and later runs keep up to date.
+/// Posts a comment for the first failure, and edits it on later runs.
 async fn comment(
     forge: &dyn Forge,
     pull: &Pull,
@@ -181,11 +184,12 @@ async fn comment(
         &summary,
         failure.unwrap_or_default(),
     );
-    let (body, talk) = (format!("{MARKER}\n{text}"), forge.conversation(pull).await?);
-    match talk
+    let body = format!("{MARKER}\n{text}");
+    let conversation = forge.conversation(pull).await?;
+    match conversation
         .comments
         .iter()
-        .find(|old| old.author.is(&talk.identity) && old.body.starts_with(MARKER))
+        .find(|old| old.author.is(&conversation.identity) && old.body.starts_with(MARKER))
     {
         Some(old) if old.body != body => forge.edit_comment(pull, old, &body).await?,
         None if failure.is_some() => drop(forge.post_comment(pull, &body).await?),
@@ -199,13 +203,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_description_ends_as_the_output_does_and_fits_a_status() {
-        assert_eq!(with_end_of(" \n", "Failed"), "Failed");
+    fn a_status_description_shows_the_end_of_the_output() {
+        assert_eq!(status_description(" \n", "Failed"), "Failed");
         assert_eq!(
-            with_end_of("one\n\u{1f4a5}  two\n", "Failed"),
+            status_description("one\n\u{1f4a5}  two\n", "Failed"),
             "Failed: one two"
         );
-        let long = with_end_of(&format!("{}\n1 failed", "é".repeat(500)), "Failed");
+        let long = status_description(&format!("{}\n1 failed", "é".repeat(500)), "Failed");
         assert!(
             long.starts_with("Failed: …é") && long.ends_with("é 1 failed"),
             "{long}"

@@ -1,4 +1,4 @@
-//! Runs the test command with a bare environment, and keeps the end of what it prints.
+//! Runs the test command with a minimal environment, and keeps the end of its output.
 
 use std::{
     collections::VecDeque,
@@ -12,15 +12,15 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{io::AsyncReadExt, net::unix::pipe, process::Command, time::timeout};
 
-use super::strays::Strays;
+use super::orphans::Orphans;
 use crate::scratch::Scratch;
 
 const BYTES_KEPT: usize = 256 << 10;
-/// Where strays cannot be found, one may hold the pipe open for ever.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+/// How long to wait for the remaining output. Outside Linux, an orphan may keep the pipe open forever.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct TestPlan {
-    /// For `sh -c`.
+    /// The command, which is passed to `sh -c`.
     pub command: String,
     pub authors: Vec<String>,
     /// Zero means no limit.
@@ -30,36 +30,37 @@ pub struct TestPlan {
 }
 
 pub struct Ran {
-    pub ending: Ending,
+    pub outcome: Outcome,
     pub output: String,
 }
 
 #[derive(Clone, Copy)]
-pub enum Ending {
+pub enum Outcome {
     Exited(ExitStatus),
     TimedOut,
 }
 
-/// Everything that the command started. Dropping it stops them, so a cancelled job leaves none either.
-struct Family {
+/// Every process that the command started. Dropping it kills them, also when the job is cancelled.
+struct ProcessTree {
     group: Option<Pid>,
-    strays: Strays,
+    orphans: Orphans,
 }
 
-impl Drop for Family {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         if let Some(group) = self.group {
-            // It fails when they have all ended by themselves.
+            // This fails if they have all exited already.
             let _ = kill_process_group(group, Signal::KILL);
         }
-        self.strays.stop(self.group);
+        self.orphans.stop(self.group);
     }
 }
 
 pub async fn run(plan: &TestPlan, folder: &Path) -> io::Result<Ran> {
-    let (home, (reader, writer)) = (Scratch::new()?, io::pipe()?);
+    let home = Scratch::new()?;
+    let (reader, writer) = io::pipe()?;
     let mut reader = pipe::Receiver::from_owned_fd(reader.into())?;
-    let strays = Strays::watch();
+    let orphans = Orphans::watch();
     let mut child = Command::new("sh")
         .args(["-c", &plan.command])
         .current_dir(folder)
@@ -72,37 +73,37 @@ pub async fn run(plan: &TestPlan, folder: &Path) -> io::Result<Ran> {
         .stderr(writer)
         .process_group(0)
         .spawn()?;
-    let family = Family {
+    let processes = ProcessTree {
         group: child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)),
-        strays,
+        orphans,
     };
 
-    let mut end = End::default();
+    let mut tail = OutputTail::default();
     let limit = if plan.timeout.is_zero() {
         Duration::MAX
     } else {
         plan.timeout
     };
-    let ending = tokio::select! {
-        status = timeout(limit, child.wait()) => status.ok().transpose()?.map_or(Ending::TimedOut, Ending::Exited),
+    let outcome = tokio::select! {
+        status = timeout(limit, child.wait()) => status.ok().transpose()?.map_or(Outcome::TimedOut, Outcome::Exited),
         // A command may close its output and go on working.
-        never = async { end.read(&mut reader).await; std::future::pending().await } => never,
+        never = async { tail.read(&mut reader).await; std::future::pending().await } => never,
     };
-    drop(family);
-    let _ = timeout(LAST_WORDS, end.read(&mut reader)).await;
+    drop(processes);
+    let _ = timeout(DRAIN_TIMEOUT, tail.read(&mut reader)).await;
     Ok(Ran {
-        ending,
-        output: end.into_text(),
+        outcome,
+        output: tail.into_text(),
     })
 }
 
 #[derive(Default)]
-struct End {
+struct OutputTail {
     bytes: VecDeque<u8>,
     is_cut: bool,
 }
 
-impl End {
+impl OutputTail {
     async fn read(&mut self, reader: &mut pipe::Receiver) {
         let mut chunk = vec![0; 16 << 10];
         while let Ok(size @ 1..) = reader.read(&mut chunk).await {
@@ -113,7 +114,7 @@ impl End {
         }
     }
 
-    /// Without the word that was cut, since half a secret would not be masked.
+    /// Returns the text. If the start was cut, the first word is dropped, because half a secret would not be masked.
     fn into_text(mut self) -> String {
         let text = String::from_utf8_lossy(self.bytes.make_contiguous());
         text.trim_start_matches(|letter: char| self.is_cut && !letter.is_whitespace())

@@ -6,7 +6,7 @@ use crate::cli::{Error, Result, files};
 
 const MAX_FILE_BYTES: usize = 64 << 20;
 
-/// Hands `parse` the file's name and its text.
+/// Reads a file, and calls `parse` with its name and its text.
 pub fn load<T, E: Into<Error>>(
     what: &'static str,
     file: &Path,

@@ -9,24 +9,29 @@ use crate::{
     render::count,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review eval mine --output corpus.jsonl --bugs 30 --clean 15";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Write the corpus to this file
     #[arg(long, value_name = "FILE")]
     output: PathBuf,
-    /// How many changes with a bug
+    /// The number of changes with a bug to collect
     #[arg(long, value_name = "N", default_value_t = 20)]
     bugs: usize,
-    /// How many clean changes
+    /// The number of clean changes to collect
     #[arg(long, value_name = "N", default_value_t = 10)]
     clean: usize,
-    /// The end of the history to mine
+    /// The newest commit to search from
     #[arg(long, value_name = "REV", default_value = "HEAD")]
     head: String,
-    /// What the cases call this repository [default: from the address of origin, else the folder's name]
+    /// The repository's name in the corpus [default: from the remote `origin`, or the folder's name]
     #[arg(long, value_name = "OWNER/NAME")]
     repo: Option<String>,
-    /// Replace the file if it is there
+    /// Overwrite the file if it exists
     #[arg(long)]
     force: bool,
 }
@@ -35,7 +40,7 @@ pub fn run(args: Args) -> Result<u8> {
     let file = args.output.display();
     if !args.force && args.output.metadata().is_ok_and(|found| found.len() > 0) {
         return Err(format!(
-            "{file} exists, and may hold corrections\nhelp: name another file, or add --force"
+            "{file} exists, and may hold your corrections\nhelp: name another file, or add --force"
         )
         .into());
     }
@@ -55,7 +60,7 @@ pub fn run(args: Args) -> Result<u8> {
         .or_else(|| origin_name(&repo))
         .or_else(folder_name)
         .unwrap_or_default();
-    tracing::info!("tracing the fixes of {name} to the changes that they repaired");
+    tracing::info!("finding the bug fixes in {name}, and the changes that introduced those bugs");
     let cases = mine(
         &repo,
         &repo.resolve(&args.head)?,
@@ -71,7 +76,7 @@ pub fn run(args: Args) -> Result<u8> {
     let clean = cases.len() - bugs;
     if bugs < args.bugs || clean < args.clean {
         tracing::warn!(
-            "this history has fewer fitting changes than the {} and {} asked for",
+            "this history has too few suitable changes: you asked for {} with a bug and {} clean",
             args.bugs,
             args.clean
         );
@@ -81,12 +86,12 @@ pub fn run(args: Args) -> Result<u8> {
         count(bugs, "change")
     );
     tracing::info!(
-        "blame only guesses: read each case beside its fix, reword `what`, and delete the wrong ones"
+        "git blame can be wrong: compare each case with its fix, reword `what`, and delete the wrong cases"
     );
     Ok(0)
 }
 
-/// Only the last two parts of the address, which may begin with a password.
+/// Returns `OWNER/NAME` from the URL of `origin`. The rest is dropped, because it may contain a password.
 fn origin_name(repo: &Repo) -> Option<String> {
     let address = repo.origin_url()?;
     let path = address
@@ -96,6 +101,7 @@ fn origin_name(repo: &Repo) -> Option<String> {
         .trim_end_matches('/')
         .trim_end_matches(".git");
     let mut parts = path.rsplit(['/', ':']);
-    let (name, owner) = (parts.next()?, parts.next()?);
+    let name = parts.next()?;
+    let owner = parts.next()?;
     Some(format!("{owner}/{name}"))
 }

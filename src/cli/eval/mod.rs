@@ -8,7 +8,13 @@ mod run;
 use self::load::load;
 use super::Result;
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review eval mine --output corpus.jsonl
+  fs-review eval run corpus.jsonl";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -16,11 +22,11 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Build a corpus from this repository's history, with no model
+    /// Build a corpus from this repository's history, without calling a model
     Mine(mine::Args),
-    /// Review the cases of a corpus, and report what was caught
+    /// Review the cases of a corpus, and report which bugs were caught
     Run(Box<run::Args>),
-    /// Report on a saved run, or compare two, with no model
+    /// Report on a saved run, or compare two runs, without calling a model
     Report(report::Args),
 }
 

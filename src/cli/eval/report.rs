@@ -1,17 +1,26 @@
-//! `fs-review eval report`, which is also how `eval run` ends.
+//! `fs-review eval report`. `eval run` ends with the same report.
 
 use std::path::{Path, PathBuf};
 
 use super::load;
 use crate::{
-    cli::{FAILED, Result, files, output},
+    cli::{
+        FAILED, Result, files,
+        output::{self, ReportFormat},
+    },
     eval::{Comparison, Goals, Judgements, REPORT_VERSION, Report, Run, Scores, jsonl},
     render::count,
 };
 
 const REGRESSED: u8 = 1;
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review eval report --output report.html
+  fs-review eval report new.json --baseline old.json --fail-on-regression";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A file that `eval run` saved
     #[arg(default_value = "eval-run.json")]
@@ -23,13 +32,13 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Report")]
 pub struct ReportOptions {
-    /// [default: text, or what the extension of --output names]
+    /// The output format [default: from the extension of --output, or `text`]
     #[arg(long, value_enum)]
-    format: Option<Format>,
+    format: Option<ReportFormat>,
     /// Write the report to this file
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Where a person settles doubtful and unmatched findings [default: eval-judgements.jsonl, beside the run]
+    /// The file in which you judge doubtful and unmatched findings [default: `eval-judgements.jsonl`, beside the run]
     #[arg(long, value_name = "FILE")]
     judgements: Option<PathBuf>,
     /// An earlier run, to compare with case by case
@@ -38,7 +47,7 @@ pub struct ReportOptions {
     /// Exit with 1 if fewer bugs are caught than in the baseline, or more findings are unfounded
     #[arg(long, requires = "baseline")]
     fail_on_regression: bool,
-    /// By how many either may be worse
+    /// With --fail-on-regression, how much worse each count may be
     #[arg(
         long,
         value_name = "N",
@@ -46,19 +55,12 @@ pub struct ReportOptions {
         requires = "fail_on_regression"
     )]
     tolerance: usize,
-    /// Exit with 1 if less than this share of the bugs is caught
+    /// Exit with 1 if less than this percentage of the bugs is caught
     #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(..=100))]
     min_caught: Option<u8>,
     /// Exit with 1 if a clean change gets more unfounded findings than this, on average
     #[arg(long, value_name = "RATE")]
     max_unfounded: Option<f64>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Html,
 }
 
 pub struct Reporter<'a> {
@@ -82,7 +84,7 @@ impl ReportOptions {
             .is_some_and(|output| resolved(output) == resolved(run_file))
         {
             return Err(
-                "the report would replace the run\nhelp: give --output another name".into(),
+                "the report would overwrite the run\nhelp: give --output another name".into(),
             );
         }
         let reporter = Reporter {
@@ -99,22 +101,17 @@ impl ReportOptions {
         };
         reporter.judgements().map(|_| reporter)
     }
-
-    fn format(&self) -> Format {
-        self.format
-            .or_else(|| files::format_of(self.output.as_deref()))
-            .unwrap_or(Format::Text)
-    }
 }
 
 impl Reporter<'_> {
     pub fn deliver(&self, run: &Run) -> Result<u8> {
         let judgements = self.judgements()?;
         let report = self.report(run, &judgements)?;
-        let text = match self.options.format() {
-            Format::Text => report.text(),
-            Format::Json => files::json(&report)?,
-            Format::Html => report.html(),
+        let text = match output::choose_format(self.options.format, self.options.output.as_deref())
+        {
+            ReportFormat::Text => report.text(),
+            ReportFormat::Json => files::json(&report)?,
+            ReportFormat::Html => report.html(),
         };
         output::deliver(&text, self.options.output.as_deref())?;
         self.add_questions(run, &judgements)?;
@@ -124,10 +121,8 @@ impl Reporter<'_> {
             .iter()
             .for_each(|failure| output::error(failure));
         if let [first, ..] = &report.scores.unfinished[..] {
-            let (cases, why) = (
-                count(report.scores.unfinished.len(), "case"),
-                &first.problem,
-            );
+            let cases = count(report.scores.unfinished.len(), "case");
+            let why = &first.problem;
             output::error(&format!(
                 "{cases} not finished; {}: {why}\nhelp: `eval run` resumes the run",
                 first.id
@@ -144,7 +139,7 @@ impl Reporter<'_> {
     fn report(&self, run: &Run, judgements: &Judgements) -> Result<Report> {
         let options = self.options;
         let scores = Scores::of(run, judgements);
-        // With nothing finished, why that is so matters more than that nothing can be compared.
+        // If no case finished, skip the comparison. Its error would hide the reason why none did.
         let baseline = self.baseline.as_ref().filter(|_| !scores.cases.is_empty());
         let comparison = baseline
             .map(|old| Comparison::of(&Scores::of(old, judgements), &scores))

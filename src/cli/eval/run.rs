@@ -14,34 +14,41 @@ use crate::{
     target::Operator,
 };
 
+const EXAMPLES: &str = "\
+Examples:
+  fs-review eval run corpus.jsonl --sample 10
+  # Try your uncommitted settings, and compare with an earlier run
+  fs-review eval run corpus.jsonl --rules . --save new.json --baseline eval-run.json";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The cases, as `eval mine` writes them
+    /// The corpus file, as written by `eval mine`
     corpus: PathBuf,
-    /// Keep the run in this file. One that is there is resumed
+    /// Save the run in this file. If it exists, the run is resumed
     #[arg(long, value_name = "FILE", default_value = "eval-run.json")]
     save: PathBuf,
-    /// Review every case again
+    /// Review every case again, and do not resume
     #[arg(long)]
     restart: bool,
-    /// Where a case's repository is; may be repeated, and PATH may hold {owner} and {name} [default: here]
+    /// A checkout of the cases' repository. It can be repeated, and PATH can contain `{owner}` and `{name}` [default: the current folder]
     #[arg(long = "repo", value_name = "[OWNER/NAME=]PATH")]
     repos: Vec<String>,
-    /// Only these cases, separated by commas
+    /// Review only these cases, separated by commas
     #[arg(long = "case", value_name = "ID", value_delimiter = ',')]
     cases: Vec<String>,
-    /// Only this many cases, drawn at random
+    /// Review only this many cases, chosen at random
     #[arg(long, value_name = "N")]
     sample: Option<NonZeroUsize>,
-    /// The same seed draws the same sample
+    /// The random seed for --sample
     #[arg(long, value_name = "N", default_value_t = 0, requires = "sample")]
     seed: u64,
-    /// How many cases are reviewed at once
+    /// The number of cases to review in parallel
     #[arg(long, value_name = "N", default_value = "2")]
     jobs: NonZeroUsize,
     #[command(flatten)]
     rules: RulesOption,
-    /// The model that says whether a finding is the known bug, or `none` [default: the reviewing model]
+    /// The model that judges whether a finding is the known bug, or `none` [default: the reviewing model]
     #[arg(long, value_name = "PROVIDER/NAME")]
     judge: Option<String>,
     #[command(flatten)]
@@ -51,7 +58,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<u8> {
-    // Whatever can be wrong is found before the first model call.
+    // Validate all the input before the first model call.
     let cases = args.cases()?;
     if args.save.canonicalize().is_ok_and(|save| {
         args.corpus

@@ -1,4 +1,4 @@
-//! Decides what each of CodeRabbit's keys becomes. No file that CodeRabbit reviewed is left out without a note.
+//! Converts CodeRabbit's keys to our settings. It adds a note wherever we would skip a file that CodeRabbit reviewed.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +23,7 @@ pub struct Conversion {
     pub notes: Notes,
 }
 
-/// Converts a parsed file, or gives `None` if it is not a mapping. `files` are the repository's paths.
+/// Converts a parsed file, or returns `None` if it is not a mapping. `files` are the repository's paths.
 pub fn convert(document: Value, files: &[String]) -> Option<Conversion> {
     if !document.is_object() && !document.is_null() {
         return None;
@@ -64,7 +64,7 @@ impl Converter<'_> {
         self.notes.entry(note).or_default().push(subject.into());
     }
 
-    /// Removes a key and reads its value. A value that `read` refuses is noted.
+    /// Removes a key and reads its value. Adds a note if `read` rejects the value.
     fn take<T>(&mut self, key: &'static str, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
         let pointer = format!("/{}", key.replace('.', "/"));
         let value = self.document.pointer_mut(&pointer)?.take();
@@ -85,7 +85,7 @@ impl Converter<'_> {
             .unwrap_or_default()
     }
 
-    /// The patterns that include, and those that exclude without their `!`.
+    /// Returns the include patterns, and the exclude patterns without their `!`.
     fn filters(&mut self) -> (Vec<String>, Vec<String>) {
         let mut includes = Vec::new();
         let mut excludes = Vec::new();
@@ -115,7 +115,7 @@ impl Converter<'_> {
         ignore.into_iter().unique().collect()
     }
 
-    /// Carries over all the includes or none, since a part of them would skip more pull requests.
+    /// Converts the includes to `paths`. It keeps all of them or none, because a shorter list would skip more pull requests.
     fn paths(&mut self, includes: &[String]) -> Vec<String> {
         let translations: Option<Vec<Translation>> = includes
             .iter()
@@ -125,7 +125,7 @@ impl Converter<'_> {
         let limits_nothing = includes.iter().any(|pattern| matches_all(pattern))
             || includes.iter().all(|it| may_be_default_exclusion(it));
         let (note, translations) = match translations {
-            _ if limits_nothing => (Note::IncludesLiftDefaults, Vec::new()),
+            _ if limits_nothing => (Note::IncludesCancelDefaults, Vec::new()),
             None => (Note::IncludesWouldSkipMore, Vec::new()),
             Some(translations) => (Note::IncludesSelectPullRequests, translations),
         };
@@ -166,7 +166,7 @@ impl Converter<'_> {
         rules
     }
 
-    /// Gives the patterns of a translation, and notes what may surprise.
+    /// Returns the patterns of a translation, and adds notes for any surprising differences.
     fn accept(&mut self, original: &str, ours: Translation) -> Vec<String> {
         if ours.fit == Fit::Wider {
             self.note(Note::WiderPattern, original);
@@ -234,7 +234,7 @@ fn matches_all(pattern: &str) -> bool {
 
 /// Whether a pattern has the form of CodeRabbit's default exclusions, such as `**/dist/**` and `**/*.svg`.
 ///
-/// An include that equals one of them only lifts it, and limits nothing. Their list changes, so we do not keep a copy.
+/// An include that equals one of them only cancels that exclusion. CodeRabbit's list changes, so we do not keep a copy.
 fn may_be_default_exclusion(pattern: &str) -> bool {
     pattern.starts_with("**/") && !pattern.contains('{')
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use crate::config::{self, ConfigError, MAX_RULE_BYTES};
 
-/// Whether anything has this name, a broken link included.
+/// Whether the path exists, even as a broken symlink.
 pub fn exists(root: &Path, name: &str) -> bool {
     root.join(name).symlink_metadata().is_ok()
 }
@@ -19,7 +19,7 @@ pub fn exists(root: &Path, name: &str) -> bool {
 pub fn read<T: DeserializeOwned + Default>(root: &Path, name: &str) -> Result<T, String> {
     let bytes = bytes(root, name).map_err(|error| format!("{name}: {error}"))?;
     config::parse_file(name, &bytes).map_err(|error| match error {
-        // The help is about our own keys.
+        // Drop the `help:` line, which is about our own keys.
         ConfigError::Invalid(mistake) => mistake.cause(),
         other => other.to_string(),
     })

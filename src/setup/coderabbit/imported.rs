@@ -1,4 +1,4 @@
-//! The settings that were carried over, and their YAML.
+//! The settings that were imported, and their YAML.
 
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use crate::{
 const EXAMPLE_IGNORE: &str = "ignore: []\n";
 const RULES_HEADING: &str = "\n# Short rules for some paths:\n";
 
-/// Its fields are keys of [`Settings`].
+/// The imported values. The fields are keys of [`Settings`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Imported {
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -52,7 +52,7 @@ impl Imported {
         self
     }
 
-    /// Gives an empty text if nothing is set.
+    /// Returns the values as YAML, or an empty string if nothing is set.
     pub fn yaml(&self) -> Result<String, String> {
         if *self == Self::default() {
             return Ok(String::new());

@@ -1,4 +1,4 @@
-//! Rewrites a pattern of minimatch, CodeRabbit's glob library, as patterns of ours.
+//! Translates a pattern from minimatch, CodeRabbit's glob library, into our glob syntax.
 //!
 //! In minimatch a pattern always matches the whole path from the top, and a folder's name does not match its files.
 
@@ -24,11 +24,12 @@ pub struct Translation {
 pub enum Fit {
     /// The same files match, apart from letter case.
     Exact,
-    /// Ours match what the writer meant, such as the files in `dist/`, and the original did not.
+    /// The translation matches more files. For example, `dist/` matches nothing in minimatch, and the folder's files here.
     Wider,
 }
 
-/// Translates a pattern, or gives `None` if ours cannot express it. `files` tells the name of a file from that of a folder.
+/// Translates a pattern, or returns `None` if our syntax cannot express it. `files` is used to distinguish file names from
+/// folder names.
 pub fn translate(original: &str, files: &[String]) -> Option<Translation> {
     static UNSUPPORTED: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^[!#]|[?*+@!]\(|\[[!^]|\[:|\\(?:[^\[\]()]|$)"));
@@ -45,7 +46,7 @@ pub fn translate(original: &str, files: &[String]) -> Option<Translation> {
     let patterns = alternatives
         .iter()
         .flat_map(|glob| split_list(glob))
-        .map(|glob| respell(&glob))
+        .map(|glob| normalise(&glob))
         .collect::<Option<Vec<_>>>()?;
     Globs::new(&patterns).ok()?;
     Some(Translation {
@@ -57,7 +58,7 @@ pub fn translate(original: &str, files: &[String]) -> Option<Translation> {
 /// Rewrites `@(a|b)` as `{a,b}`, and `?(a|b)` as `{,a,b}`.
 fn extglobs_as_braces(glob: &str) -> String {
     static EXTGLOB: LazyLock<Regex> = LazyLock::new(|| pattern(r"([@?])\(([\w.|-]+)\)"));
-    // Two stars that an empty choice brings together would cross folders.
+    // An empty choice could join two stars into `**`, which matches across folders.
     if glob.contains(")*") {
         return glob.to_owned();
     }
@@ -73,7 +74,7 @@ fn extglobs_as_braces(glob: &str) -> String {
 static EXTENSIONS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\*[\w.-]*\.\{\w[\w.]*(?:,\w[\w.]*)+\}$"));
 
-/// Gives each alternative. `None` for too many, and for braces that hold no list, such as `{1..3}`.
+/// Expands braces into alternatives. `None` if there are too many, and for braces that hold no list, such as `{1..3}`.
 fn expand_braces(glob: &str) -> Option<Vec<String>> {
     static INNERMOST: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{([^{}]*,[^{}]*)\}"));
     let mut pending = vec![glob.to_owned()];
@@ -114,7 +115,7 @@ fn split_list(glob: &str) -> Vec<String> {
 }
 
 /// Anchors a pattern at the top, and writes `*` for each `**` that is only part of a name.
-fn respell(glob: &str) -> Option<String> {
+fn normalise(glob: &str) -> Option<String> {
     static STARS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\*{2,}"));
     let names = glob.split('/').map(|name| match name {
         "**" => name.into(),
@@ -152,7 +153,7 @@ fn may_name_a_folder(glob: &str, files: &[String]) -> bool {
         return false;
     }
     let matches_a_file = |pattern: String| {
-        let globs = Globs::new(respell(&pattern));
+        let globs = Globs::new(normalise(&pattern));
         globs.is_ok_and(|globs| files.iter().any(|file| globs.is_match(file)))
     };
     let has_extension = name.trim_start_matches('.').contains('.');
@@ -201,7 +202,7 @@ mod tests {
     }
 
     #[test]
-    fn what_ours_cannot_express_is_refused() {
+    fn an_unsupported_pattern_is_refused() {
         let explosive = "{a,b}".repeat(90);
         for original in [
             "",

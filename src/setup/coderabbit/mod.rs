@@ -1,4 +1,4 @@
-//! Carries the settings of a `.coderabbit.yaml` over to ours.
+//! Imports the settings of a `.coderabbit.yaml`.
 
 mod convert;
 mod file;
@@ -19,7 +19,7 @@ use crate::{
 const NAMES: [&str; 2] = [".coderabbit.yaml", ".coderabbit.yml"];
 
 pub struct Import {
-    /// The text of a new settings file, unless nothing could be read.
+    /// The text of a new settings file. `None` if the import failed.
     pub settings: Option<String>,
     /// What to tell the user.
     pub report: String,

@@ -1,4 +1,4 @@
-//! What the user must be told about a conversion.
+//! The notes that tell the user about a conversion.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ pub enum Note {
     EmptyFilter,
     WiderExclusion,
     ExcludesAll,
-    IncludesLiftDefaults,
+    IncludesCancelDefaults,
     IncludesWouldSkipMore,
     Malformed,
     /// Keys of this section. The top level has the empty name.

@@ -1,4 +1,4 @@
-//! What `init` says about a CodeRabbit file.
+//! The text that `init` prints about a CodeRabbit file.
 
 use itertools::Itertools;
 
@@ -21,7 +21,7 @@ pub fn nothing(source: &str) -> String {
     format!("{source} has nothing that can be carried over.\n")
 }
 
-/// Says what an existing settings file lacks.
+/// Lists what to add to an existing settings file.
 pub fn addition(source: &str, yaml: &str) -> String {
     if yaml.is_empty() {
         return format!("{SETTINGS_FILE} has all that can be carried over from {source}.\n");
@@ -31,7 +31,7 @@ pub fn addition(source: &str, yaml: &str) -> String {
     )
 }
 
-/// Says what a new settings file got.
+/// Lists what was imported into a new settings file.
 pub fn summary(source: &str, imported: &Imported) -> String {
     let lists = [
         ("ignore", imported.ignore.len()),
@@ -86,8 +86,8 @@ fn label(note: &Note) -> &'static str {
              If you want one, add it to `ignore` without the `!`"
         }
         Note::ExcludesAll => "Filters that exclude every file",
-        Note::IncludesLiftDefaults => {
-            "Includes that may only lift CodeRabbit's default exclusions. \
+        Note::IncludesCancelDefaults => {
+            "Includes that may only cancel CodeRabbit's default exclusions. \
              To review only pull requests that touch them, add them to `paths`"
         }
         Note::IncludesWouldSkipMore => {
@@ -103,7 +103,7 @@ fn label(note: &Note) -> &'static str {
         }
         Note::OnlyAtTop => {
             "Patterns that match only in the top folder, as in CodeRabbit. \
-             For every folder, remove the leading `/` that they got"
+             For every folder, remove the leading `/` that was added"
         }
         Note::LoginMatchesBot => "Logins that here also skip a bot of that name",
         Note::LostCharacters => "Instructions that lost characters, because the file is not UTF-8",

@@ -1,16 +1,16 @@
-//! Finds the processes that left the command's group, as a daemon does. Only Linux has the means.
+//! Stops the processes that left the test command's process group, as a daemon does. This works only on Linux.
 
 use std::{collections::HashSet, fs, thread, time::Duration};
 
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, waitpid};
 
-/// Each round stops one generation. The limit is for a process that we may not signal.
+/// Each round kills one generation of processes. The limit ends the loop if we are not allowed to signal one.
 const MAX_ROUNDS: usize = 500;
 const PAUSE: Duration = Duration::from_millis(10);
 
-pub struct Strays {
-    /// Our children from before the command.
-    own: HashSet<Pid>,
+pub struct Orphans {
+    /// The children that we had before the command started.
+    existing: HashSet<Pid>,
 }
 
 struct Child {
@@ -18,13 +18,13 @@ struct Child {
     has_ended: bool,
 }
 
-impl Strays {
-    /// From now on, an orphan of the command becomes our child.
+impl Orphans {
+    /// Makes this process the parent of every orphan that the command leaves.
     pub fn watch() -> Self {
         #[cfg(target_os = "linux")]
         {
             use rustix::process::{DumpableBehavior, set_child_subreaper, set_dumpable_behavior};
-            // The second keeps our own environment, with the token, from being read in /proc by anyone but root.
+            // `NotDumpable` stops everyone except root from reading our environment, with its token, in /proc.
             let set = set_child_subreaper(Some(getpid()))
                 .and(set_dumpable_behavior(DumpableBehavior::NotDumpable));
             if let Err(error) = set {
@@ -32,15 +32,15 @@ impl Strays {
             }
         }
         Self {
-            own: children().map(|child| child.id).collect(),
+            existing: children().map(|child| child.id).collect(),
         }
     }
 
-    /// The `shell` is the runtime's to wait for.
+    /// Kills every new child. It does not reap `shell`, because tokio does that.
     pub fn stop(&self, shell: Option<Pid>) {
         for _ in 0..MAX_ROUNDS {
             let is_done = |child: &Child| {
-                self.own.contains(&child.id) || Some(child.id) == shell && child.has_ended
+                self.existing.contains(&child.id) || Some(child.id) == shell && child.has_ended
             };
             let left: Vec<Pid> = children()
                 .filter(|child| !is_done(child))
@@ -70,10 +70,11 @@ fn children() -> impl Iterator<Item = Child> {
         .filter_map(move |entry| {
             let id = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
             let stat = fs::read(entry.path().join("stat")).ok()?;
-            // The name before the state and the parent is in brackets, and may hold anything.
+            // The state and the parent follow the process name, which is in parentheses and may contain any character.
             let stat = String::from_utf8_lossy(&stat);
             let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-            let (state, parent) = (fields.next()?, Pid::from_raw(fields.next()?.parse().ok()?)?);
+            let state = fields.next()?;
+            let parent = Pid::from_raw(fields.next()?.parse().ok()?)?;
             (parent == us).then_some(Child {
                 id,
                 has_ended: state == "Z",
