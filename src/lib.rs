@@ -6,6 +6,7 @@
 mod change;
 mod checks;
 mod cli;
+mod command;
 mod config;
 mod context;
 mod digest;
@@ -14,7 +15,7 @@ mod eval;
 mod files;
 mod findings;
 mod forge;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 mod fuzzing;
 mod git;
 mod job;
@@ -40,8 +41,7 @@ mod target;
 mod test_run;
 mod text;
 mod tracker;
-mod trigger;
 
 pub use cli::main;
-#[cfg(fuzzing)]
+#[cfg(feature = "fuzzing")]
 pub use fuzzing::fuzz;

@@ -1,4 +1,4 @@
-//! Feeds one input to every parser that we wrote. The code is in `src/fuzzing.rs`.
+//! Feeds arbitrary input to our own parsers. The code is in `src/fuzzing.rs`.
 
 #![no_main]
 

@@ -21,6 +21,8 @@ mod testing;
 use std::{collections::HashMap, rc::Rc};
 
 pub use allowlist::Allowlist;
+#[cfg(any(test, feature = "fuzzing"))]
+pub use allowlist::fuzz_allowlists;
 use check::Identity;
 pub use check::Input;
 pub(crate) use check::{Check, Form, Found, Hit};

@@ -4,10 +4,10 @@ use std::env;
 
 use super::{Result, common::is_in_ci, findings_options::finding_id, output};
 use crate::{
+    command,
     git::Repo,
     local_loop::{self, Memory},
     render,
-    trigger::command,
 };
 
 const EXAMPLES: &str = "\

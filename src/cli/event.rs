@@ -6,10 +6,8 @@ use itertools::Itertools;
 
 use super::{Result, files, variable};
 use crate::{
-    forge::{
-        AlsoAnswers, Event, EventKind, GitHub, Gitea, MAX_EVENT_BYTES, Trigger, address::Kind,
-    },
-    trigger::command,
+    command,
+    forge::{Event, EventKind, GitHub, Gitea, MAX_EVENT_BYTES, Trigger, address::Kind},
 };
 
 /// Returns what started this job. `number` is a pull request that a flag names, and `ci` is the forge that runs the job.
@@ -32,16 +30,7 @@ pub fn trigger(number: Option<u64>, ci: Option<Kind>) -> Result<Trigger> {
             }
             _ => None,
         };
-        // A fork's own job cannot write, so the `workflow_run` job that follows it handles its events.
-        let also_answers = match follows {
-            Some(_) => AlsoAnswers::ReviewsOnForks,
-            None => AlsoAnswers::Nothing,
-        };
-        return Ok(Trigger::from(Event {
-            follows,
-            also_answers,
-            ..event
-        }));
+        return Ok(Trigger::from(Event { follows, ..event }));
     }
     match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
         Some((name, path)) if ci == Some(Kind::Gitea) => Ok(Gitea::read_event(&name, &read_event(&path)?)?),

@@ -407,8 +407,8 @@ mod tests {
     #[test]
     fn the_manual_lists_every_key() {
         let manual = concat!(
-            include_str!("../../docs/models.md"),
-            include_str!("../../docs/clouds.md")
+            include_str!("../../docs/guides/models.md"),
+            include_str!("../../docs/reference/models.md")
         );
         assert!(Credentials::variables().all(|name| manual.contains(name)));
     }

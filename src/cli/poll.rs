@@ -32,7 +32,7 @@ use crate::{
     },
     job::Finished,
     poll::{
-        Allowance, Handled, Poll, Project, Store,
+        Handled, Poll, Project, ReviewQuota, Store,
         webhook::{self, Focus},
     },
     target::Operator,
@@ -127,7 +127,7 @@ pub async fn run(args: Args) -> Result<u8> {
     let poll = Poll {
         start: options.since,
         backfill: options.backfill,
-        allowance: Allowance::new(
+        quota: ReviewQuota::new(
             Some(options.max_reviews_per_poll)
                 .filter(|cap| *cap > 0)
                 .unwrap_or(usize::MAX),
@@ -152,12 +152,12 @@ pub async fn run(args: Args) -> Result<u8> {
     for project in &projects {
         let polled = match &focus {
             &Focus::Number(number) => {
-                let ticket = poll.allowance.ticket();
+                let ticket = poll.quota.ticket();
                 poll.visit(project, number, None, ticket).await;
                 Ok(())
             }
-            Focus::Everything => poll.sweep(project).await,
-            Focus::MergeRequest(webhook) => poll.answer(project, webhook).await,
+            Focus::Everything => poll.visit_active(project).await,
+            Focus::MergeRequest(webhook) => poll.visit_for_webhook(project, webhook).await,
             Focus::Nothing => Ok(()),
         };
         if let Err(error) = polled {

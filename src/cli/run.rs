@@ -87,7 +87,7 @@ pub async fn run(args: Args) -> Result<u8> {
     let finished = match trigger? {
         Trigger::Pull(event) => run_job(&args, &event, result_file.as_deref()).await?,
         Trigger::MergeGroup(group) if matches!(args.phase, Phase::All | Phase::Publish) => {
-            let status = merge_queue::settle(&args.operator.in_ci()?, &group).await?;
+            let status = merge_queue::set_group_status(&args.operator.in_ci()?, &group).await?;
             output::print(&format!("{}: {}", status.state, status.description))?;
             Finished {
                 status: Some(status.state),

@@ -13,6 +13,15 @@ pub enum Kind {
     Gitea,
 }
 
+/// The words in a host name that identify a forge.
+pub const HOST_NAMES: [(&str, Kind); 5] = [
+    ("gitea", Kind::Gitea),
+    ("forgejo", Kind::Gitea),
+    ("codeberg", Kind::Gitea),
+    ("github", Kind::GitHub),
+    ("gitlab", Kind::GitLab),
+];
+
 /// A server that the operator named, or that an address implies.
 #[derive(Clone, Debug)]
 pub struct Server {
@@ -145,8 +154,8 @@ fn from_ssh(text: &str, known: &[Server]) -> String {
     let Some((authority, path)) = scp_like().or_else(ssh) else {
         return text.to_owned();
     };
-    let host = authority.split(':').next().unwrap_or(authority);
-    match known.iter().find(|it| it.web.host_str() == Some(host)) {
+    let host = host_of(authority);
+    match known.iter().find(|it| it.web.host_str() == Some(&host)) {
         Some(server) => below(&server.web, path),
         None => format!("https://{host}/{path}"),
     }
@@ -171,12 +180,19 @@ fn kind_by_path(path: &[&str]) -> Option<Kind> {
 }
 
 fn kind_by_host(url: &Url) -> Option<Kind> {
-    url.host_str()?.split('.').find_map(|label| match label {
-        "github" | "ghe" => Some(Kind::GitHub),
-        "gitlab" => Some(Kind::GitLab),
-        "gitea" | "forgejo" | "codeberg" => Some(Kind::Gitea),
-        _ => None,
+    url.host_str()?.split('.').find_map(|label| {
+        // "ghe" is not in `HOST_NAMES`, because it is part of many other words.
+        let mut names = HOST_NAMES.into_iter().chain([("ghe", Kind::GitHub)]);
+        names.find_map(|(name, kind)| (name == label).then_some(kind))
     })
+}
+
+/// Returns the host in a web or SSH address, in lower case.
+pub fn host_of(address: &str) -> String {
+    let rest = address.rsplit("://").next().unwrap_or_default();
+    let authority = rest.split('/').next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    host.split(':').next().unwrap_or_default().to_lowercase()
 }
 
 fn split(kind: Kind, path: &[&str]) -> Option<(String, Option<u64>)> {

@@ -4,12 +4,12 @@ use chrono::Utc;
 
 use super::{Inputs, Job, Phase};
 use crate::{
+    command::{self, Command},
     forge::{EventKind, FollowedJob, Pull},
     policy::{Admission, Cause, Due, Waiting},
     record::Mode,
     snapshot::{PullSnapshot, markers},
     state::Balance,
-    trigger::command::{self, Command},
 };
 
 impl Job<'_> {

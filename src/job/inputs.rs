@@ -150,6 +150,6 @@ impl Inputs {
         self.state
             .failure
             .as_ref()
-            .filter(|failure| failure.request == self.revision.request())
+            .filter(|failure| failure.request == self.revision.request_key())
     }
 }

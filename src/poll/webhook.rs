@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::trigger::command;
+use crate::command;
 
 /// Which merge requests a poll looks at.
 #[derive(Debug, PartialEq)]

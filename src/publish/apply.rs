@@ -120,7 +120,7 @@ impl<'a> Publisher<'a> {
                     return Err(error);
                 }
                 Err(error) => {
-                    let may_be_half_done = view.dialect.piecemeal_reviews && step.has_parts();
+                    let may_be_half_done = view.dialect.reviews_in_parts && step.has_parts();
                     let fallback = self.record_refusal(step, &error, &mut publication);
                     if may_be_half_done {
                         return Ok(Pass::Interrupted);

@@ -7,11 +7,11 @@ use itertools::Itertools;
 
 use super::ForgeView;
 use crate::{
+    command::{self, Command, MAX_COMMANDS},
     forge::{Comment, Event, EventKind, Thread, markers::is_finding},
     record::Answer,
     render::{ParsedSticky, answers},
     state::State,
-    trigger::command::{self, Command, MAX_COMMANDS},
 };
 
 /// A comment is not answered if the pull request was last updated this long after it, unless it started the job.

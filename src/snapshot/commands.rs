@@ -10,12 +10,12 @@ use super::{
     command_comment::{self, CommandComment},
 };
 use crate::{
+    command::Command,
     config::Settings,
     forge::{Account, Comment, Event, NativeReview, NativeVerdict, Pull, PushTime, Role},
     policy::Request,
     render::answers::Abilities,
     state::{Grant, State},
-    trigger::command::Command,
 };
 
 /// The limit on role lookups for commenters, and again for approvers. Each costs a request, and anyone can comment.

@@ -12,13 +12,13 @@ use super::{
     markers,
 };
 use crate::{
+    command::Command,
     config::Settings,
     findings::{Dismissal, Evidence, Finding, Status, next_status},
     forge::{Pull, PushTime, Role},
     policy::{Clearance, withholds_approval},
     render::answers::{self, Refusal},
     state::{Diff, Override, State},
-    trigger::command::Command,
 };
 
 /// The number of handled comments whose ids the state keeps.

@@ -7,11 +7,11 @@ use super::{
     command_comment::{CommandComment, Topic},
 };
 use crate::{
+    command::{self, Command, MAX_COMMANDS},
     config::Settings,
     forge::{Account, Role},
     record::Answer,
     render::answers::{self, Refusal},
-    trigger::command::{self, Command, MAX_COMMANDS},
 };
 
 /// The limit on notices per pull request for a person without triage permission. Anyone can comment.

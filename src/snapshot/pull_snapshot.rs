@@ -7,12 +7,12 @@ use itertools::Itertools;
 
 use super::{Commands, ForgeView};
 use crate::{
+    command::Command,
     forge::{self, Event, Forge, PullState, Role},
     policy::Waiting,
     record::Action,
     state::{Revision, State},
     store::Untrusted,
-    trigger::command::Command,
 };
 
 /// A pull request at one reading.

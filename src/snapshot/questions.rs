@@ -9,6 +9,7 @@ use super::{
     markers,
 };
 use crate::{
+    command::{self, Command},
     config::Settings,
     findings::{Evidence, Finding},
     forge::{Comment, markers::is_finding},
@@ -22,7 +23,6 @@ use crate::{
     },
     state::{Questions, State},
     text::{Limit, truncate},
-    trigger::command::{self, Command},
 };
 
 /// The limit on the text of a question that is sent to a model.
@@ -248,7 +248,7 @@ impl Question {
             ReplyOutcome::Failed { why } => (replies::failed(why), None),
             ReplyOutcome::NotVerified { finding }
             | ReplyOutcome::Withdrawn { finding, .. }
-            | ReplyOutcome::Stands { finding, .. } => {
+            | ReplyOutcome::Confirmed { finding, .. } => {
                 self.record_argument(state, finding, outcome, settings)
             }
         };
@@ -274,7 +274,7 @@ impl Question {
             return (replies::not_verified(finding, why), None);
         }
         let text = match outcome {
-            ReplyOutcome::Stands {
+            ReplyOutcome::Confirmed {
                 reasoning,
                 trigger,
                 harm,

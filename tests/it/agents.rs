@@ -98,5 +98,5 @@ fn explain_says_how_to_try_an_agent_that_is_not_merged() {
         row(&tried, "payments"),
         "payments maybe if triage picks it billing/tax.py"
     );
-    expect_not_in(&tried, "do not count yet");
+    expect_not_in(&tried, "apply only after it is merged");
 }

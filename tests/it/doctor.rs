@@ -21,10 +21,10 @@ fn a_working_setup_passes_and_nothing_is_posted(#[values(GitHub, GitLab)] forge:
     let pr = healthy(forge);
     let before = pr.transcript();
     let run = pr.job(&["doctor"]).succeeds();
-    run.expect_said("mode verified (.fs-review.yaml, for the default branch)")
+    run.expect_said("mode `verified`, with .fs-review.yaml from the default branch")
         .expect_said("called a tool");
     run.expect_said(forge.pick("statuses: write", "the `api` scope"))
-        .expect_said("fetches the code");
+        .expect_said("can fetch the code");
     assert_eq!(pr.model.calls().last().unwrap().tool_results(), ["lantern"]);
     assert_eq!(pr.transcript(), before);
     assert!(pr.world().statuses.is_empty());
@@ -110,7 +110,7 @@ fn outside_ci_the_token_is_tried_on_the_remote() {
         .env("GITLAB_TOKEN", TOKEN);
     with_token
         .succeeds()
-        .expect_said("fetches the code of acme/shop");
+        .expect_said("can fetch the code of acme/shop");
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn a_model_is_needed_unless_the_mode_has_none() {
         .job(&["doctor", "--mode", "checks"])
         .without_model()
         .succeeds()
-        .expect_said("needs none");
+        .expect_said("needs no model");
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn mining_finds_a_buggy_change_and_a_clean_one() {
     );
     laptop
         .job(&["eval", "mine", "--output", CORPUS])
-        .fails_with("may hold corrections");
+        .fails_with("may hold your corrections");
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn a_change_that_was_rewritten_is_not_clean() {
     laptop.commits(BUGGY).commits(CLEAN);
     laptop
         .job(&["eval", "mine", "--output", CORPUS])
-        .fails_with("no change in this history fits");
+        .fails_with("no commit in this history is suitable");
 }
 
 #[test]

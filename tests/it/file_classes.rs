@@ -310,7 +310,7 @@ fn binaries_are_skipped_whatever_their_extension() {
 #[case("vendor/tool.v2", |seed| binary(b"\x7fELF", seed), "an executable")]
 #[case("lib/tool.dll", |seed: u8| lfs_pointer(&seed.to_string()).into(), "an executable")]
 #[case("src/rates.py", |seed: u8| lfs_pointer(&seed.to_string()).into(), "Git LFS")]
-#[case("src/rates.py", |seed| binary(b"", seed), "not text")]
+#[case("src/rates.py", |seed| binary(b"", seed), "contents are binary")]
 fn an_unreadable_executable_or_source_file_needs_a_person(
     #[case] path: &str,
     #[case] content: fn(u8) -> Vec<u8>,

@@ -68,7 +68,7 @@ fn a_person_is_not_skipped_under_a_bots_name(#[case] name: &str, #[case] person:
 fn a_comment_by_copilot_counts_as_a_bot_comment() {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     pr.says(COPILOT, "/fs-review");
-    pr.ci_runs().expect_said("a bot's");
+    pr.ci_runs().expect_said("from a bot");
 
     assert!(pr.server.requests().is_empty());
 }
@@ -333,7 +333,12 @@ fn fullsends_comment_is_taken_over_and_says_how_to_lift_its_change_request(
 ) {
     let pr = Scenario::on(GitHub).opens(CLEAN);
     let id = fullsend_requests_changes(&pr, login);
-    let job = || pr.ci().env("FULLSEND_APP_SET", app_set).succeeds();
+    let job = || {
+        pr.ci()
+            .env("FULLSEND_APP_SET", app_set)
+            .env("FS_REVIEW_STATE_KEY", "the-operators-key")
+            .succeeds()
+    };
     let comment = || readable(&pr.world().find_comment(id).unwrap().2.body);
     job().expect_said("Dismiss review");
 

@@ -46,7 +46,7 @@ fn on_github_it_writes_the_first_example_and_settings_that_load() {
     laptop
         .job(&["doctor"])
         .fails_with("still has the placeholder `OWNER/fs-review@v")
-        .expect_said("mode agents (.fs-review.yaml");
+        .expect_said("mode `agents`, with .fs-review.yaml");
 }
 
 #[rstest]

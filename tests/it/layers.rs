@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["review", "publish"],
     &["target"],
     &["snapshot"],
-    &["trigger"],
+    &["command"],
     &["render"],
     &["store"],
     &["policy"],
@@ -145,7 +145,10 @@ fn is_test_code(attributes: &[Attribute]) -> bool {
         .iter()
         .filter_map(|attribute| attribute.meta.require_list().ok())
         .filter(|list| list.path.is_ident("cfg"))
-        .any(|list| ["test", "any (test , fuzzing)"].contains(&list.tokens.to_string().as_str()))
+        .any(|list| {
+            ["test", r#"any (test , feature = "fuzzing")"#]
+                .contains(&list.tokens.to_string().as_str())
+        })
 }
 
 struct Crate(BTreeMap<Segments, Module>);

@@ -128,7 +128,10 @@ fn fix_is_idempotent_and_does_not_change_a_copy(#[case] new: String) {
     laptop.job(&["fix"]).succeeds();
     assert_eq!(laptop.read(PAGE), fixed);
 
-    laptop.job(&["fix"]).succeeds().expect_said("there already");
+    laptop
+        .job(&["fix"])
+        .succeeds()
+        .expect_said("already applied");
     assert_eq!(laptop.read(PAGE), fixed);
 }
 

@@ -182,22 +182,32 @@ fn untracked_files_never_fail_a_review() {
     );
     let result = laptop.review();
 
-    assert_eq!(result["action"], "approve");
+    assert_eq!(result["action"], "comment");
     assert_eq!(with_outcome(&result, "read"), ["src/greet.py", PAGE]);
     assert_eq!(
+        with_outcome(&result, "unread"),
+        ["bundle.js", "huge.py", "packages/", "refused.py"]
+    );
+    assert_eq!(
         with_outcome(&result, "skipped"),
-        [
-            "bundle.js",
-            "empty/",
-            "huge.py",
-            "linked/",
-            "nested/",
-            "packages/",
-            "refused.py",
-            "shop.sql"
-        ]
+        ["empty/", "linked/", "nested/", "shop.sql"]
     );
     laptop.job(&["agents"]).succeeds();
+}
+
+#[test]
+fn untracked_source_that_is_too_large_needs_a_person_unless_it_is_ignored() {
+    let laptop = Laptop::with(&[(".fs-review.yaml", "ignore: [ignored.py]\n")]);
+    let large = numbered("value", 40_000);
+    laptop.commits(CLEAN).writes(&[("ignored.py", &large)]);
+    laptop.job(&["review", "--exit-code"]).succeeds();
+
+    laptop.writes(&[("large.py", &large)]);
+    laptop
+        .job(&["review", "--exit-code"])
+        .exits(2)
+        .expect_said("large.py")
+        .expect_said("`git add`");
 }
 
 #[rstest]

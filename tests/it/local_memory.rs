@@ -209,7 +209,7 @@ fn a_memory_that_cannot_be_written_does_not_fail_the_review() {
     laptop.writes(BUGGY).writes(&[(".git/fs-review", "")]);
     laptop.model.finds(off_by_one());
     let run = laptop.job(&["review", "--exit-code"]).exits(1);
-    run.expect_said("this review is not remembered");
+    run.expect_said("this review was not saved");
 }
 
 #[test]

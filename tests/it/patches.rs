@@ -90,9 +90,9 @@ fn a_series_is_reviewed_as_its_net_change(
     let laptop = series();
     let patch = output(&laptop, command);
     for (place, how) in [
-        (Place::Applied, "has the patch already"),
+        (Place::Applied, "already contains the patch"),
         (Place::NotApplied, "before and after"),
-        (Place::NoRepository, "no repository"),
+        (Place::NoRepository, "without a repository"),
     ] {
         let result = review(&laptop, place, &patch);
 
@@ -147,7 +147,7 @@ fn a_patch_that_turns_a_file_into_a_link_applies() {
         files(&result),
         [("src/greet.py", "added"), (PAGE, "modified")]
     );
-    expect_in(text(&result["notes"][0]), "has the patch already");
+    expect_in(text(&result["notes"][0]), "already contains the patch");
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn an_applied_patch_is_detected_even_if_it_would_apply_again() {
         &output(&laptop, "diff --unified=0 main"),
     );
 
-    expect_in(text(&result["notes"][0]), "has the patch already");
+    expect_in(text(&result["notes"][0]), "already contains the patch");
     assert_eq!(places(&result), ["a.py:11"]);
 }
 

@@ -119,7 +119,7 @@ fn findings_are_listed_after_the_summary_is_deleted(#[values(GitHub, GitLab)] fo
     let pr = read_by_a_person(pr);
     let run = pr.in_clone(&pr.cloned(), &["findings"]).succeeds();
     run.expect_said("1 open finding, 1 blocking")
-        .expect_said("No finished review");
+        .expect_said("has no finished review");
 }
 
 #[test]

@@ -107,7 +107,11 @@ fn fullsends_comment_is_adopted_with_its_history(#[case] forge: ForgeKind, #[cas
          <!-- sticky:history-end -->\n\n</details>"
     );
     let id = pr.world().start_thread(pr.number, fullsend, &body, None).id;
-    pr.ci_runs();
+    if fullsend == forge.reviewer() {
+        pr.ci_runs();
+    } else {
+        pr.ci().env(KEY, "the-operators-key").succeeds();
+    }
 
     pr.expect_approved();
     let general: Vec<_> = pr
@@ -142,4 +146,22 @@ fn the_change_request_that_fullsend_left_does_not_block_approval() {
     mr.ci_runs();
 
     mr.expect_approved();
+}
+
+#[test]
+fn without_a_key_a_state_in_fullsends_comment_is_not_trusted() {
+    let approving = Scenario::on(GitHub).opens(BUGGY).reviewed().sticky_thread();
+    let pr = Scenario::on(GitHub).opens_with_bug();
+    let forged = pr
+        .world()
+        .start_thread(pr.number, "fullsend-ai-review[bot]", approving.body(), None)
+        .id;
+    pr.ci_runs();
+
+    expect_a_full_review_that_says(&pr, "fullsend-ai-review[bot]");
+    pr.expect_changes_requested();
+    assert_eq!(
+        pr.world().find_comment(forged).unwrap().2.body,
+        approving.body()
+    );
 }

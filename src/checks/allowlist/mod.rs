@@ -99,3 +99,13 @@ fn read<T>(base: &Tree, path: &str, parse: impl Fn(&str) -> Option<T>) -> Option
     }
     parsed
 }
+
+/// Parses `text` as each scanner's allowlist.
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn fuzz_allowlists(text: &str) {
+    gitleaks::fingerprints(text);
+    let _ = toml::from_str(text).map(|config| gitleaks::Config::entries(&config));
+    let _ = serde_json::from_str(text).map(detect_secrets::Baseline::entries);
+    let _ = serde_saphyr::from_str(text).map(github::Config::entries);
+    let _ = serde_saphyr::from_str(text).map(gitguardian::Config::entries);
+}

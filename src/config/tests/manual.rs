@@ -10,8 +10,8 @@ use crate::record::Category;
 
 const SETTINGS_PATH: &str = "docs/reference/settings.md";
 const SETTINGS_PAGE: &str = include_str!("../../../docs/reference/settings.md");
-const AGENTS_GUIDE: &str = include_str!("../../../docs/agents.md");
-const AGENTS_PAGE: &str = include_str!("../../../docs/agents.md");
+const AGENTS_GUIDE: &str = include_str!("../../../docs/guides/agents.md");
+const AGENTS_PAGE: &str = include_str!("../../../docs/reference/agents.md");
 const TABLE_START: &str = "<!-- Generated from src/config/ by `UPDATE_SCHEMAS=1 cargo test schema`. Do not edit the table. -->";
 const TABLE_END: &str = "<!-- End of the generated table. -->";
 

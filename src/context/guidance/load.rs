@@ -1,6 +1,9 @@
 //! Finds and reads the guidance files of a tree.
 
-use std::{collections::{BTreeSet, VecDeque}, path::Path};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    path::Path,
+};
 
 use itertools::Itertools;
 

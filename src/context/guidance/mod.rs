@@ -27,3 +27,14 @@ pub fn digest_and_files(
     let guides = load(rules_tree, conventions, change).unwrap_or_default();
     (guides.digest(), guides.paths())
 }
+
+/// Parses `text` as each kind of guidance file.
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn fuzz(text: &str) {
+    for import in imports::imports_of(text) {
+        imports::without_dots(&import);
+    }
+    for tool in [kind::Tool::Cursor, kind::Tool::Copilot] {
+        let _ = scope::parse(tool, text);
+    }
+}

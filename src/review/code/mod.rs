@@ -4,7 +4,7 @@ mod ground;
 mod lines;
 mod related;
 mod relocate;
-mod replacement;
+pub mod replacement;
 mod reviewed;
 
 pub use ground::{Place, ground, locate};

@@ -219,7 +219,7 @@ async fn the_examples_in_the_manual_are_valid_settings() {
                 .mode,
         );
     }
-    assert_eq!(modes, [Mode::Verified, Mode::Triage]);
+    assert_eq!(modes, [Mode::Verified, Mode::Triage, Mode::Gate]);
 }
 
 #[tokio::test]

@@ -60,3 +60,15 @@ fn committed_files(repo: &Repo) -> Option<Vec<String>> {
     let files = repo.tree(&repo.resolve("HEAD").ok()?).files().ok()?;
     Some(files.iter().map(|file| file.path.clone()).collect())
 }
+
+/// Converts `bytes` as CodeRabbit's file, and as one of its patterns.
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn fuzz(bytes: &[u8]) {
+    let files = ["src/a.js".to_owned()];
+    minimatch::translate(&crate::text::decode(bytes), &files);
+    let document = crate::config::parse_file(NAMES[0], bytes).unwrap_or_default();
+    if let Some(Conversion { imported, notes }) = convert::convert(document, &files) {
+        let _ = imported.settings_file(NAMES[0]);
+        report::notes(&notes);
+    }
+}

@@ -131,3 +131,15 @@ fn whole_lines(span: &Span) -> Span {
         ..span.clone()
     }
 }
+
+/// Like `fit`, for a file's `stored` bytes.
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn fit_in_file(
+    path: &str,
+    span: &Span,
+    stored: &[u8],
+    quote: &str,
+    proposed: &str,
+) -> Option<String> {
+    Site::in_file(path, span, stored)?.fit(quote, proposed)
+}

@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use super::{super::lines::SearchableLines, Site};
+use super::{super::lines::SearchableLines, Site, fit_in_file};
 
 const PYTHON: &str = "def f(a):\n    b = 2\n    x = f(a) + 1\n    return x\n";
 const LINE: &str = "    x = f(a) + 1";
@@ -14,7 +14,7 @@ fn fit(path: &str, stored: impl AsRef<[u8]>, quote: &str, proposed: &str) -> Opt
         .find(quote)
         .pop()
         .unwrap();
-    Site::in_file(path, &span, stored.as_ref())?.fit(quote, proposed)
+    fit_in_file(path, &span, stored.as_ref(), quote, proposed)
 }
 
 #[rstest]

@@ -1,3 +1,0 @@
-//! The commands in people's comments, which start a job.
-
-pub mod command;
