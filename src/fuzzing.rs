@@ -156,7 +156,9 @@ mod tests {
             let input: String = (0..rng.usize(..20))
                 .map(|_| pieces[rng.usize(..pieces.len())])
                 .collect();
-            GROUPS.iter().for_each(|group| group(input.as_bytes()));
+            for selector in 0..GROUPS.len() as u8 {
+                fuzz(&[&[selector], input.as_bytes()].concat());
+            }
         }
     }
 }

@@ -37,7 +37,7 @@ Keys and tokens have no flag, because other processes can read a command line.
 
 | Variable | Description |
 |---|---|
-| `FS_REVIEW_API_KEY` | The key for `--model`. [Models](models.md) lists each provider's own variables. |
+| `FS_REVIEW_API_KEY` | The key for `--model`. [Models](../guides/models.md) lists each provider's own variables. |
 | `GITHUB_TOKEN`, or `GH_TOKEN` | The token for [GitHub](../start/github.md). |
 | `GITLAB_TOKEN` | The token for [GitLab](../start/gitlab.md). |
 | `GITEA_TOKEN` | The token for [Gitea](../start/gitea.md). Outside CI it also needs `GITEA_HOST`. |
@@ -88,7 +88,7 @@ The inputs and outputs of the GitHub Action, and the inputs of the GitLab compon
 
 ## Action inputs
 
-See [GitHub](../start/github.md) for a complete workflow, and [Models](../guides/models.md) for model names and keys.
+See [GitHub](../start/github.md) for the setup, and [Models](../guides/models.md) for model names and keys.
 Separate the items of a list with commas or line breaks. An empty input counts as unset.
 ";
 
@@ -107,7 +107,7 @@ The step succeeds for every finished review, whatever the verdict. It fails for 
 const COMPONENT_INTRODUCTION: &str = "
 ## GitLab component inputs
 
-See [GitLab](../start/gitlab.md) for a complete pipeline. Store `GITLAB_TOKEN` and `FS_REVIEW_API_KEY` as masked CI/CD
+See [GitLab](../start/gitlab.md) for the setup. Store `GITLAB_TOKEN` and `FS_REVIEW_API_KEY` as masked CI/CD
 variables. For any other option of [`fs-review poll`](commands.md#poll), set its variable as a CI/CD variable too.
 ";
 
