@@ -5,10 +5,10 @@ use serde::Serialize;
 
 use super::{
     EvalError,
-    figures::Figures,
+    figures::{Figures, Scores},
     interval,
     run::Setup,
-    score::{CaseScore, Catch, Scores},
+    score::{CaseScore, Catch},
 };
 
 /// A comparison of two runs. It covers only the cases that both finished with the same labels.

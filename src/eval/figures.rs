@@ -6,9 +6,27 @@ use serde::Serialize;
 use super::{
     corpus::Kind,
     interval::{self, Estimate},
-    run::Setup,
+    judgements::Judgements,
+    run::{Run, Setup},
     score::{CaseScore, Catch, Standing},
 };
+
+/// The scores of a whole run.
+#[derive(Debug, Serialize)]
+pub struct Scores {
+    pub setup: Setup,
+    pub figures: Figures,
+    /// The ids of the cases with a known bug that would have been approved. `None` if a verdict is unknown.
+    pub approved_with_bug: Option<Vec<String>>,
+    pub cases: Vec<CaseScore>,
+    pub unfinished: Vec<Unfinished>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Unfinished {
+    pub id: String,
+    pub problem: String,
+}
 
 #[derive(Debug, Serialize)]
 pub struct Figures {
@@ -30,6 +48,33 @@ pub struct Figures {
     pub cost_usd_per_review: Option<Estimate>,
     /// `None` if the answers were played back, because that takes no time.
     pub seconds_per_review: Option<Estimate>,
+}
+
+impl Scores {
+    pub fn of(run: &Run, judgements: &Judgements) -> Self {
+        let mut cases = Vec::new();
+        let mut unfinished = Vec::new();
+        for trial in &run.trials {
+            match &trial.problem {
+                None => cases.push(CaseScore::of(trial, judgements)),
+                Some(problem) => unfinished.push(Unfinished {
+                    id: trial.case.id.clone(),
+                    problem: problem.clone(),
+                }),
+            }
+        }
+        let figures = Figures::of(&cases.iter().collect_vec(), &run.setup);
+        let approved_with_bug = cases.iter().filter(|case| case.is_approved_with_bug());
+        Self {
+            setup: run.setup.clone(),
+            approved_with_bug: figures
+                .approved_share
+                .map(|_| approved_with_bug.map(|case| case.id.clone()).collect()),
+            figures,
+            cases,
+            unfinished,
+        }
+    }
 }
 
 impl Figures {

@@ -1,33 +1,15 @@
 //! Scores each case of a run: which bugs were caught, and which findings are unfounded. Pure.
 
-use itertools::Itertools;
 use serde::Serialize;
 
 use super::{
     corpus::{Bug, Case, Kind},
-    figures::Figures,
     judge::{self, Pair, is_claim},
     judgements::Judgements,
     opinion::Answer,
-    run::{Run, Setup, Trial, TrialVerdict},
+    run::{Trial, TrialVerdict},
 };
 use crate::store::result_v1::{Finding, WithheldReason};
-
-#[derive(Debug, Serialize)]
-pub struct Scores {
-    pub setup: Setup,
-    pub figures: Figures,
-    /// The ids of the cases with a known bug that would have been approved. `None` if a verdict is unknown.
-    pub approved_with_bug: Option<Vec<String>>,
-    pub cases: Vec<CaseScore>,
-    pub unfinished: Vec<Unfinished>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Unfinished {
-    pub id: String,
-    pub problem: String,
-}
 
 #[derive(Debug, Serialize)]
 pub struct CaseScore {
@@ -89,35 +71,8 @@ pub enum Standing {
     Advice,
 }
 
-impl Scores {
-    pub fn of(run: &Run, judgements: &Judgements) -> Self {
-        let mut cases = Vec::new();
-        let mut unfinished = Vec::new();
-        for trial in &run.trials {
-            match &trial.problem {
-                None => cases.push(CaseScore::of(trial, judgements)),
-                Some(problem) => unfinished.push(Unfinished {
-                    id: trial.case.id.clone(),
-                    problem: problem.clone(),
-                }),
-            }
-        }
-        let figures = Figures::of(&cases.iter().collect_vec(), &run.setup);
-        let approved_with_bug = cases.iter().filter(|case| case.is_approved_with_bug());
-        Self {
-            setup: run.setup.clone(),
-            approved_with_bug: figures
-                .approved_share
-                .map(|_| approved_with_bug.map(|case| case.id.clone()).collect()),
-            figures,
-            cases,
-            unfinished,
-        }
-    }
-}
-
 impl CaseScore {
-    fn of(trial: &Trial, judgements: &Judgements) -> Self {
+    pub fn of(trial: &Trial, judgements: &Judgements) -> Self {
         let pairs = judge::pairs(trial);
         let best =
             |among: &dyn Fn(&&Pair) -> bool| {

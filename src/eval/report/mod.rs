@@ -8,9 +8,9 @@ use serde::Serialize;
 
 use super::{
     compare::{Comparison, Difference},
-    figures::Figures,
+    figures::{Figures, Scores},
     run::Setup,
-    score::{BugScore, Catch, Scores},
+    score::{BugScore, Catch},
 };
 use crate::{render::count, store::result_v1::WithheldReason};
 
