@@ -25,25 +25,23 @@ impl Reviewers {
         }
     }
 
-    /// Finds the reviewer from the status or the sticky comments, or else from the findings' threads.
+    /// Finds the reviewer from the status, or else from the sticky comments and the findings' threads.
     async fn find_login(&self, forge: &dyn Forge, view: &mut ForgeView) -> Option<String> {
         if let Some(login) = author_linked_from_status(view) {
             return Some(login);
         }
-        let stickies = view.stickies().map(|(comment, _)| comment).collect_vec();
-        if let Some(login) = self.trusted_bot(forge, view, &stickies).await {
+        let stickies = view.stickies().map(|(comment, _)| comment);
+        let threads = view.comments().filter(|it| is_finding(&it.body));
+        let comments = stickies.chain(threads).collect_vec();
+        if let Some(login) = self.trusted_bot(forge, view, &comments).await {
             return Some(login);
         }
         // Only the status can identify any other author of a sticky comment. The caller may not have read it.
-        if !stickies.is_empty() && view.statuses.is_empty() {
+        if view.statuses.is_empty() && view.stickies().next().is_some() {
             let statuses = forge.statuses((&view.pull).into()).await;
             view.statuses = statuses.unwrap_or_default();
-            if let Some(login) = author_linked_from_status(view) {
-                return Some(login);
-            }
         }
-        let threads = view.comments().filter(|it| is_finding(&it.body));
-        self.trusted_bot(forge, view, &threads.collect_vec()).await
+        author_linked_from_status(view)
     }
 
     /// Returns the login of the first trusted bot among the authors of `comments`.
