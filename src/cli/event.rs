@@ -7,7 +7,9 @@ use itertools::Itertools;
 use super::{Result, files, variable};
 use crate::{
     command,
-    forge::{Event, EventKind, GitHub, Gitea, MAX_EVENT_BYTES, Trigger, address::Kind},
+    forge::{
+        AlsoAnswers, Event, EventKind, GitHub, Gitea, MAX_EVENT_BYTES, Trigger, address::Kind,
+    },
 };
 
 /// Returns what started this job. `number` is a pull request that a flag names, and `ci` is the forge that runs the job.
@@ -30,7 +32,16 @@ pub fn trigger(number: Option<u64>, ci: Option<Kind>) -> Result<Trigger> {
             }
             _ => None,
         };
-        return Ok(Trigger::from(Event { follows, ..event }));
+        // A team that uses Gitea without Actions starts every job this way, so no comment has a job of its own.
+        let also_answers = match ci {
+            Some(Kind::Gitea) => AlsoAnswers::All,
+            _ => AlsoAnswers::Nothing,
+        };
+        return Ok(Trigger::from(Event {
+            follows,
+            also_answers,
+            ..event
+        }));
     }
     match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
         Some((name, path)) if ci == Some(Kind::Gitea) => Ok(Gitea::read_event(&name, &read_event(&path)?)?),

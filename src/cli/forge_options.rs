@@ -30,7 +30,7 @@ const FULLSEND_TOKENS: [&str; 2] = ["REVIEW_TOKEN", "FULLSEND_FORGE_TOKEN"];
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = shared_flags::FORGE)]
 pub struct ForgeOptions {
-    /// The GitHub server that GITHUB_TOKEN is for [default: GH_HOST, or `https://github.com`]
+    /// The GitHub server that GITHUB_TOKEN is for, or in a Gitea job the Gitea server [default: GH_HOST, or `https://github.com`]
     #[arg(long, env = "GITHUB_SERVER_URL", value_name = "URL")]
     github_url: Option<String>,
     /// The URL of GitHub's REST API [default: derived from --github-url]
@@ -64,7 +64,8 @@ impl ForgeOptions {
             }
             None => Err(ForgeError::Malformed(
                 "cannot determine the forge: neither GITHUB_REPOSITORY nor CI_PROJECT_PATH is set\n\
-                 help: run this in GitHub Actions, GitLab CI or Gitea Actions; elsewhere, use `fs-review review --pr URL`"
+                 help: run this in GitHub Actions, GitLab CI or Gitea Actions; elsewhere, use `fs-review review --pr URL`\n\
+                 help: to post on Gitea without Actions, see docs/start/gitea.md#without-actions"
                     .into(),
             )),
         }

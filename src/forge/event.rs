@@ -96,6 +96,7 @@ pub enum AlsoAnswers {
     ReviewsBy(Account),
     /// Every comment, if the pull request is from a fork.
     AllOnForks,
+    All,
 }
 
 /// What started the job that a `workflow_run` job follows.
@@ -215,6 +216,7 @@ impl Event {
             AlsoAnswers::Nothing => false,
             AlsoAnswers::ReviewsBy(person) => is_in_review && comment.author.is(person),
             AlsoAnswers::AllOnForks => pull.fork,
+            AlsoAnswers::All => true,
         };
         // A fork's own job has no write token, so the job that follows it answers the reviews.
         let answers_for_fork = self.follows.is_some() && pull.fork && is_in_review;

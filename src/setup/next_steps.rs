@@ -46,7 +46,7 @@ fn gitea_steps(choices: &Choices) -> Vec<String> {
     );
     let steps = [
         "Create an account for fs-review, and add it to the repository as a collaborator with write permission.",
-        "Create a token for it with the scopes write:repository, write:issue, read:user and read:organization. Store \
+        "Create a token for it with the scopes write:repository, write:issue, read:user and, in an organisation, read:organization. Store \
          that as the Actions secret FS_REVIEW_TOKEN, and the model's key as FS_REVIEW_API_KEY.",
         "On Gitea 1.25, anyone who can open a pull request can read those secrets. Continue only if you trust them all.",
         "Check that `runs-on` in the workflow names a runner of yours that runs containers.",

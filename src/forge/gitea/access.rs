@@ -47,7 +47,7 @@ impl Gitea {
                 require(repository.private, || {
                     "anyone who can open a pull request here can read the Actions secrets: for a review's event, \
                      Gitea 1.25 runs a fork's workflows with them\n\
-                     help: see the warning about secrets in docs/start/gitea.md"
+                     help: store no token or key as a secret here, and see docs/start/gitea.md#without-actions"
                         .into()
                 }),
             ),

@@ -127,3 +127,28 @@ fn doctor_names_a_repository_that_was_archived_or_renamed() {
     edit(json!({ "name": name }));
     doctor(&pr, &clone).fails_with(&format!("is now `{}-2`", pr.repository.name));
 }
+
+#[test]
+#[ignore = "needs a real Gitea: run `.ci/run gitea`"]
+fn without_actions_a_run_answers_each_comment_once() {
+    let pr = GiteaPull::new().opens_with_bug();
+    let folder = TempDir::new().unwrap();
+    let run = || {
+        let args = ["run", "--number", &pr.number.to_string()];
+        pr.outside_ci(REVIEWER, folder.path(), &args)
+            .env("GITEA_ACTIONS", "true")
+            .env("GITHUB_SERVER_URL", &pr.ci.relay.url)
+            .env("GITHUB_REPOSITORY", &pr.repository.name)
+            .model(pr.model())
+            .succeeds()
+    };
+    run();
+    pr.expect_changes_requested();
+
+    let help = pr.says(MAINTAINER, "/fs-help");
+    let question = pr.says(MAINTAINER, "/fs-ask Why is this wrong?");
+    run();
+    run();
+    pr.expect_answer(help, "/fs-dismiss");
+    assert_eq!(pr.answers_to(question).len(), 1);
+}
