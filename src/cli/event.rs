@@ -28,7 +28,7 @@ pub fn trigger(number: Option<u64>, ci: Option<Kind>) -> Result<Trigger> {
         );
         let follows = match variable("GITHUB_EVENT_PATH") {
             Some(path) if variable("GITHUB_EVENT_NAME").as_deref() == Some("workflow_run") => {
-                Some(GitHub::followed_job(&read_event(&path)?))
+                Some(GitHub::followed_job(&read_payload(&path)?))
             }
             _ => None,
         };
@@ -44,10 +44,10 @@ pub fn trigger(number: Option<u64>, ci: Option<Kind>) -> Result<Trigger> {
         }));
     }
     match variable("GITHUB_EVENT_NAME").zip(variable("GITHUB_EVENT_PATH")) {
-        Some((name, path)) if ci == Some(Kind::Gitea) => Ok(Gitea::read_event(&name, &read_event(&path)?)?),
+        Some((name, path)) if ci == Some(Kind::Gitea) => Ok(Gitea::read_event(&name, &read_payload(&path)?)?),
         Some((name, path)) => {
             let has_command = |comment: &str| !command::parse(comment).is_empty();
-            Ok(GitHub::read_event(&name, &read_event(&path)?, has_command)?)
+            Ok(GitHub::read_event(&name, &read_payload(&path)?, has_command)?)
         }
         None if on_gitlab => {
             Err("this is not a merge request pipeline, and its branch has no open merge request in this project\nhelp: in a scheduled one, use `fs-review poll`".into())
@@ -58,7 +58,7 @@ pub fn trigger(number: Option<u64>, ci: Option<Kind>) -> Result<Trigger> {
     }
 }
 
-fn read_event(path: &str) -> Result<String> {
+fn read_payload(path: &str) -> Result<String> {
     Ok(files::read_text(
         "the event",
         Path::new(path),

@@ -95,6 +95,7 @@ impl Job<'_> {
             settings: &inputs.settings,
             revision: &inputs.revision,
             edits: inputs.target.as_ref().map(|target| target.edits()).ok(),
+            // In the last round, as after a decision, review only what is out of date.
             cause: if inputs.is_last_round {
                 Cause::Decision
             } else {

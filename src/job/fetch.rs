@@ -68,8 +68,8 @@ impl Job<'_> {
     /// `has_written` says whether this job has already written to the forge while publishing.
     pub(super) async fn refresh(&self, inputs: &mut Inputs, has_written: bool) -> Result<()> {
         let mut snapshot = self.read().await?;
-        let request = Revision::of_pull(&snapshot.view.pull).request_key();
-        let has_changed = request != inputs.revision.request_key();
+        let request = Revision::of_pull(&snapshot.view.pull).pull_key();
+        let has_changed = request != inputs.revision.pull_key();
         if has_changed {
             self.withdraw_if_unreviewed(&mut snapshot).await?;
         }
@@ -190,7 +190,7 @@ impl Job<'_> {
 /// Converts an error into a failure that can be stored in the state.
 pub(super) fn failure(pull: &Pull, error: &RunError) -> Failure {
     Failure {
-        request: Revision::of_pull(pull).request_key(),
+        request: Revision::of_pull(pull).pull_key(),
         gap: error.gap(),
         is_temporary: error.is_outage() || matches!(error, RunError::Cancelled),
     }

@@ -150,6 +150,6 @@ impl Inputs {
         self.state
             .failure
             .as_ref()
-            .filter(|failure| failure.request == self.revision.request_key())
+            .filter(|failure| failure.request == self.revision.pull_key())
     }
 }

@@ -159,6 +159,7 @@ impl Job<'_> {
             && !inputs.is_last_round
             && inputs.target.is_ok()
             && inputs.failure().is_none();
+        // The review must be out of date, and not only incomplete. It must also be due for this job's own cause.
         may_review_again && is_ours && is_due(Cause::Decision) && is_due(due.cause)
     }
 

@@ -27,7 +27,7 @@ impl Job<'_> {
         let is_due = step != NextStep::Publish;
         let failed = |gap| {
             Produced::Result(JobResult::Failed(Failure {
-                request: inputs.revision.request_key(),
+                request: inputs.revision.pull_key(),
                 gap,
                 is_temporary: false,
             }))

@@ -145,7 +145,7 @@ impl Job<'_> {
             "This pull request has reached its daily limit of {limit} reviews in 24 hours. `/fs-review` by a person with write permission gets one more."
         );
         Failure {
-            request: inputs.revision.request_key(),
+            request: inputs.revision.pull_key(),
             gap: Gap::new(GapKind::DailyLimit, message),
             is_temporary: true,
         }

@@ -7,7 +7,7 @@ use crate::{
 };
 
 impl Job<'_> {
-    /// Runs the whole job: reads the pull request, skips it if there is nothing to do, and otherwise calls `run_on`.
+    /// Runs the whole job: reads the pull request and, unless there is nothing to do, loads the change and calls `run_on`.
     pub async fn run(&self) -> Result<Finished> {
         // This also withdraws our approval from unreviewed code, before any other step can fail.
         let snapshot = self.fetch().await?;
@@ -18,7 +18,7 @@ impl Job<'_> {
         let inputs = self.load(snapshot).await;
         let step = next_step(&self.due(&inputs));
         let mut finished = self.run_on(inputs).await?;
-        // Report the gaps of the review that ran out of budget. A rerun then fails with the same advice.
+        // The budget is used up, so no review ran. Fail with the last review's gaps, so that a rerun gives the same advice.
         if let (NextStep::OutOfBudget, Some(report)) = (step, &finished.report) {
             finished.gaps = report.verdict.gaps().cloned().collect();
         }

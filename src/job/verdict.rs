@@ -130,7 +130,7 @@ impl Inputs {
         ) + &render::approval_note(verdict, str::to_owned).unwrap_or_default();
         let posted = Posted {
             head: view.pull.head.clone(),
-            request: self.revision.request_key(),
+            request: self.revision.pull_key(),
             action: verdict.action(),
             status: verdict.own_status(),
             digest: Some(short_digest([displayed])),

@@ -37,13 +37,13 @@ impl Job<'_> {
         // A skipped or overridden change passes without a review. Keep the approval that we gave it to satisfy the
         // forge's approval rule.
         let has_passed = state.posted.as_ref().is_some_and(|posted| {
-            posted.request == now.request_key() && posted.status == StatusState::Success
+            posted.request == now.pull_key() && posted.status == StatusState::Success
         });
         if has_passed && view.conversation.requires_our_approval {
             return Ok(());
         }
         let is_status_outdated = state.posted.as_ref().is_some_and(|posted| {
-            posted.head == view.pull.head && posted.request != now.request_key()
+            posted.head == view.pull.head && posted.request != now.pull_key()
         });
         let publication = if is_status_outdated && !is_overridden {
             withdrawal_with_status(view)

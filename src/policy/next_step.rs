@@ -209,7 +209,7 @@ mod tests {
                 by: String::new(),
                 reason: String::new(),
             }),
-            failed_tries: has("no tries left").then(|| (MAX_TRIES, revision.request_key())),
+            failed_tries: has("no tries left").then(|| (MAX_TRIES, revision.pull_key())),
             ..State::default()
         };
         let requests = [

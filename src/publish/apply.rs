@@ -99,7 +99,7 @@ impl<'a> Publisher<'a> {
         }
         self.opened.clear();
         let mut steps = self.plan(&publication, view);
-        let outcome = if steps.is_empty() {
+        let pass = if steps.is_empty() {
             Pass::NothingToWrite
         } else {
             Pass::Written
@@ -132,7 +132,7 @@ impl<'a> Publisher<'a> {
                 }
             }
         }
-        Ok(outcome)
+        Ok(pass)
     }
 
     /// Returns the plan, without the steps that this publisher has already posted or given up on.

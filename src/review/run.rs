@@ -1,4 +1,4 @@
-//! Runs one review: checks the gate, collects the context, runs the stages and updates the findings.
+//! Runs one review: tests the preconditions of mode `gate`, collects the context, runs the stages and updates the findings.
 
 use std::time::Instant;
 

@@ -29,7 +29,7 @@ impl State {
         let has_current_failure = |it: &Self| {
             it.failure
                 .as_ref()
-                .is_some_and(|failure| failure.request == now.request_key())
+                .is_some_and(|failure| failure.request == now.pull_key())
         };
         if has_current_failure(&other) && !has_current_failure(&state) {
             state.failure.clone_from(&other.failure);

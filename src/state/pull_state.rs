@@ -29,7 +29,7 @@ pub struct State {
     pub overflowed: bool,
     /// The failure that happened since the latest review, if any.
     pub failure: Option<Failure>,
-    /// How many consecutive reviews were incomplete, and their `Revision::request_key`.
+    /// How many consecutive reviews were incomplete, and their `Revision::pull_key`.
     pub failed_tries: Option<(u32, String)>,
     pub spending: Spending,
     /// The last head that was allowed to be reviewed. Any later job may review that head again.
@@ -75,7 +75,7 @@ pub struct Override {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Posted {
     pub head: Oid,
-    /// The `Revision::request_key` that the verdict is for.
+    /// The `Revision::pull_key` that the verdict is for.
     pub request: String,
     pub action: Action,
     pub status: StatusState,
@@ -107,13 +107,13 @@ impl State {
     pub fn looks_reviewed(&self, now: &Revision) -> bool {
         self.review
             .as_ref()
-            .is_some_and(|review| review.revision.request_key() == now.request_key())
+            .is_some_and(|review| review.revision.pull_key() == now.pull_key())
     }
 
     /// Returns how many consecutive reviews of `now` were incomplete.
     pub fn failed_tries(&self, now: &Revision) -> u32 {
         match &self.failed_tries {
-            Some((tries, request)) if *request == now.request_key() => *tries,
+            Some((tries, request)) if *request == now.pull_key() => *tries,
             _ => 0,
         }
     }
@@ -157,7 +157,7 @@ impl State {
             if review.is_complete() {
                 self.failed_tries = None;
             } else {
-                self.count_failed_try(&review.revision.request_key());
+                self.count_failed_try(&review.revision.pull_key());
             }
             self.failure = None;
         }
@@ -201,14 +201,14 @@ impl State {
         is_new
     }
 
-    /// Counts one more incomplete review. The count starts again if the last one had another `request_key`.
-    fn count_failed_try(&mut self, request_key: &str) {
+    /// Counts one more incomplete review. The count starts again if the last one had another `pull_key`.
+    fn count_failed_try(&mut self, pull_key: &str) {
         let before = self
             .failed_tries
             .take()
-            .filter(|(_, failed)| failed == request_key)
+            .filter(|(_, failed)| failed == pull_key)
             .map_or(0, |(tries, _)| tries);
-        self.failed_tries = Some((before.saturating_add(1), request_key.to_owned()));
+        self.failed_tries = Some((before.saturating_add(1), pull_key.to_owned()));
     }
 
     fn add_run(&mut self, run: Run) {

@@ -23,7 +23,7 @@ pub enum JobResult {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
-    /// The `Revision::request_key` of the review that failed.
+    /// The `Revision::pull_key` of the review that failed.
     pub request: String,
     pub gap: Gap,
     /// Whether it goes away by itself, like a forge outage or the daily limit. Polls do not count those as tries.

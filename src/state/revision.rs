@@ -49,7 +49,7 @@ impl Revision {
 
     /// Returns a digest of the head, the target and the description, which is all that is known before git fetches
     /// anything.
-    pub fn request_key(&self) -> String {
+    pub fn pull_key(&self) -> String {
         let head = self.diff.files().map_or("", Oid::as_str);
         digest([head, &self.diff.target, &self.description])
     }
@@ -58,7 +58,7 @@ impl Revision {
     pub fn key(&self) -> String {
         let bases = self.diff.merge_bases.iter().map(Oid::as_str);
         short_digest(
-            [self.request_key().as_str(), &self.rules, &self.issues]
+            [self.pull_key().as_str(), &self.rules, &self.issues]
                 .into_iter()
                 .chain(bases),
         )

@@ -84,7 +84,7 @@ impl From<State> for state::State {
             overflowed: old.overflowed,
             failure: None,
             failed_tries: (old.failed_tries > 0)
-                .then(|| (old.failed_tries, review.revision.request_key())),
+                .then(|| (old.failed_tries, review.revision.pull_key())),
             spending: state::Spending::default(),
             admitted: head.clone(),
             by_agent: old.by_agent,
@@ -106,7 +106,7 @@ impl From<State> for state::State {
             answers: Vec::new(),
             posted: head.map(|head| Posted {
                 head,
-                request: review.revision.request_key(),
+                request: review.revision.pull_key(),
                 action,
                 status,
                 digest: None,
