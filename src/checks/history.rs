@@ -254,7 +254,7 @@ fn record_leaks(
     }
 }
 
-/// The text of a blob. Empty if it is too large to read.
+/// Reads the text of a blob. Fails if it is too large.
 fn text_of(repo: &Repo, blob: &Oid) -> Result<String, ScanError> {
     let bytes = repo.blob(blob, MAX_COMPARED_BYTES)?;
     Ok(decode(&bytes.ok_or(ScanError::FileTooLarge)?).into_owned())
